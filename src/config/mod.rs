@@ -1,0 +1,1 @@
+//! The settings of `ansible.cfg` and the `ANSIBLE_*` environment.

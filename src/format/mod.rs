@@ -1,0 +1,1 @@
+//! YAML, JSON and TOML to and from values, with positions.

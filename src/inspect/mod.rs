@@ -1,0 +1,1 @@
+//! Why a value is what it is: explain, check, diff and graph.

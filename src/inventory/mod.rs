@@ -1,0 +1,1 @@
+//! Hosts, groups, patterns, and one reader per source format.

@@ -1,0 +1,88 @@
+//! Bounds on input, so that a hostile or mistaken file gets a quick refusal.
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// One bound on input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Limit {
+    /// How deep lists, maps and brackets nest.
+    Nesting,
+    /// How many nodes the YAML aliases of one document expand to.
+    Aliases,
+    /// How many hosts one range such as `web[1:50]` makes.
+    HostRange,
+    /// How deep variables, includes and macros refer to each other.
+    TemplateDepth,
+    /// How many steps one value takes to work out.
+    Work,
+    /// How often one regular expression backtracks.
+    Backtracking,
+    /// How many bytes or items one value holds.
+    ValueSize,
+}
+
+impl Limit {
+    /// Every limit.
+    pub const ALL: &[Self] = &[
+        Self::Nesting,
+        Self::Aliases,
+        Self::HostRange,
+        Self::TemplateDepth,
+        Self::Work,
+        Self::Backtracking,
+        Self::ValueSize,
+    ];
+
+    /// The name that messages and settings use.
+    pub fn name(self) -> &'static str {
+        self.name_and_default().0
+    }
+
+    fn name_and_default(self) -> (&'static str, usize) {
+        match self {
+            Self::Nesting => ("nesting", 200),
+            Self::Aliases => ("aliases", 5_000_000),
+            Self::HostRange => ("host-range", 1_000_000),
+            Self::TemplateDepth => ("template-depth", 500),
+            Self::Work => ("work", 20_000_000),
+            Self::Backtracking => ("backtracking", 5_000_000),
+            Self::ValueSize => ("value-size", 128 << 20),
+        }
+    }
+}
+
+/// The current size of each [`Limit`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits([usize; Limit::ALL.len()]);
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self(std::array::from_fn(|index| Limit::ALL[index].name_and_default().1))
+    }
+}
+
+impl Limits {
+    /// The most that `limit` allows.
+    pub fn get(&self, limit: Limit) -> usize {
+        self.0[limit as usize]
+    }
+
+    /// Raises or lowers one limit.
+    pub fn set(&mut self, limit: Limit, most: usize) {
+        self.0[limit as usize] = most;
+    }
+
+    /// Refuses an `amount` past the limit.
+    #[inline]
+    pub(crate) fn check(&self, limit: Limit, amount: usize) -> Result<()> {
+        if amount <= self.get(limit) { Ok(()) } else { Err(self.exceeded(limit)) }
+    }
+
+    #[cold]
+    pub(crate) fn exceeded(&self, limit: Limit) -> Error {
+        let (name, most) = (limit.name(), self.get(limit));
+        Error::new(ErrorKind::Limit, format!("the input is past the {name} limit of {most}"))
+            .with_hint(format!("raise it with --max {name}=N"))
+    }
+}

@@ -1,0 +1,1 @@
+//! Self-contained copies of playbooks and kustomizations.

@@ -1,0 +1,1 @@
+//! Pure functions on values: rules, keyed lists and three-way merge.

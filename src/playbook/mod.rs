@@ -1,0 +1,1 @@
+//! Plays, roles and tasks, parsed into types once.

@@ -1,0 +1,1 @@
+//! Connections to hosts, and the modules that run on them.

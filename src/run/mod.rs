@@ -1,0 +1,1 @@
+//! Runs Ansible playbooks on the store.

@@ -1,0 +1,1 @@
+//! Layers, precedence, snapshots, merge closures and the resolver.

@@ -1,0 +1,142 @@
+//! What a filter, a test and a lookup are, and how a name finds one.
+
+mod ansible;
+mod args;
+mod collections;
+mod data;
+mod jinja;
+mod lookups;
+
+use std::any::Any;
+use std::sync::LazyLock;
+
+use foldhash::HashMap;
+
+pub(crate) use args::Args;
+
+use super::Runtime;
+use crate::error::Result;
+use crate::value::Value;
+
+type FilterFn = fn(&Runtime, &Value, Args) -> Result<Value>;
+type TestFn = fn(&Runtime, &Value, Args) -> Result<bool>;
+type LookupFn = fn(&Runtime, Args) -> Result<Vec<Value>>;
+
+pub(crate) type Filter = Plugin<FilterFn>;
+pub(crate) type Test = Plugin<TestFn>;
+/// A lookup takes its terms as positional arguments, and gives what `query` would.
+pub(crate) type Lookup = Plugin<LookupFn>;
+
+/// How much the engine settles before it calls a plugin.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Input {
+    /// Plain data all the way down. A failure anywhere in the arguments becomes the result.
+    Settled,
+    /// No argument is itself a failure or `hostvars`, but containers may hold such things.
+    Shallow,
+    /// As `Shallow`, and `hostvars` arrives unread, for [`Runtime::item`] or [`Runtime::iterate`].
+    Lazy,
+    /// Anything, undefined values included.
+    Anything,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Plugin<F> {
+    /// The short name of a built-in, or the full name of a collection's plugin.
+    pub name: &'static str,
+    pub run: F,
+    pub input: Input,
+    pub short_name_works: bool,
+    pub moves_secrets: bool,
+}
+
+impl<F: Copy> Plugin<F> {
+    pub const fn new(name: &'static str, run: F) -> Self {
+        Self { name, run, input: Input::Settled, short_name_works: false, moves_secrets: false }
+    }
+
+    pub const fn taking(mut self, input: Input) -> Self {
+        self.input = input;
+        self
+    }
+
+    /// For a collection's plugin that Ansible also finds by its short name.
+    pub const fn also_short(mut self) -> Self {
+        self.short_name_works = true;
+        self
+    }
+
+    /// For a plugin that only moves a container's items around, so each keeps its own secrecy.
+    /// Any other plugin's whole result is a secret if its arguments hold one.
+    pub const fn structural(mut self) -> Self {
+        self.moves_secrets = true;
+        self
+    }
+}
+
+/// A Python object that isn't data, such as a `timedelta`. It can't be a variable's value.
+pub(crate) trait Foreign: Any + Send + Sync {
+    fn type_name(&self) -> &'static str;
+
+    /// Python's `str`, where that is the same on every run.
+    fn text(&self) -> Option<String> {
+        None
+    }
+
+    fn is_truthy(&self) -> bool {
+        true
+    }
+
+    fn attribute(&self, _name: &str) -> Option<Value> {
+        None
+    }
+
+    /// Calls a method, or the object itself if `name` is empty. `None` means that there is no such method.
+    fn call(&self, _runtime: &Runtime, _name: &str, _args: Args) -> Option<Result<Value>> {
+        None
+    }
+}
+
+pub(crate) fn foreign(object: impl Foreign) -> Value {
+    Value::object::<Box<dyn Foreign>>(Box::new(object))
+}
+
+pub(crate) fn as_foreign(value: &Value) -> Option<&dyn Foreign> {
+    value.as_object::<Box<dyn Foreign>>().map(Box::as_ref)
+}
+
+pub(crate) fn downcast<T: Foreign>(value: &Value) -> Option<&T> {
+    (as_foreign(value)? as &dyn Any).downcast_ref()
+}
+
+/// The plugins of one kind, by name.
+pub(crate) struct Registry<F: 'static>(HashMap<&'static str, &'static Plugin<F>>);
+
+impl<F> Registry<F> {
+    /// A later family's plugin hides an earlier one's, as Ansible's `unique` hides Jinja's.
+    fn of(families: &[&[&'static [Plugin<F>]]]) -> Self {
+        let mut by_name = HashMap::default();
+        for plugin in families.iter().copied().flatten().copied().flatten() {
+            by_name.insert(plugin.name, plugin);
+            if let Some((_, short)) = plugin.name.rsplit_once('.').filter(|_| plugin.short_name_works) {
+                by_name.insert(short, plugin);
+            }
+        }
+        Self(by_name)
+    }
+
+    pub fn find(&self, name: &str) -> Option<&'static Plugin<F>> {
+        let short = ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix));
+        self.0.get(short.unwrap_or(name)).copied()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.0.keys().copied()
+    }
+}
+
+pub(crate) static FILTERS: LazyLock<Registry<FilterFn>> =
+    LazyLock::new(|| Registry::of(&[jinja::FILTERS, ansible::FILTERS, data::FILTERS, collections::FILTERS]));
+pub(crate) static TESTS: LazyLock<Registry<TestFn>> =
+    LazyLock::new(|| Registry::of(&[jinja::TESTS, ansible::TESTS, data::TESTS, collections::TESTS]));
+pub(crate) static LOOKUPS: LazyLock<Registry<LookupFn>> = LazyLock::new(|| Registry::of(&[lookups::LOOKUPS]));

@@ -1,0 +1,159 @@
+//! The ordered map behind [`Kind::Map`](super::Kind::Map).
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use indexmap::{Equivalent, IndexMap};
+
+use super::{Value, python};
+
+/// A map that keeps the order of its keys. Keys match as in Python, so `1`, `1.0` and `true` are one.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Map(IndexMap<Key, Value, foldhash::fast::RandomState>);
+
+#[derive(Clone)]
+struct Key(Value);
+
+impl PartialEq for Key {
+    fn eq(&self, other: &Self) -> bool {
+        other.0.equivalent(self)
+    }
+}
+
+impl Eq for Key {}
+
+impl Hash for Key {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl Equivalent<Key> for Value {
+    fn equivalent(&self, key: &Key) -> bool {
+        python::equal(self, &key.0) || *self == key.0
+    }
+}
+
+impl Equivalent<Key> for str {
+    fn equivalent(&self, key: &Key) -> bool {
+        key.0.as_written().is_some_and(|text| text == self)
+    }
+}
+
+impl Map {
+    /// An empty map.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// An empty map with room for `capacity` entries.
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self(IndexMap::with_capacity_and_hasher(capacity, Default::default()))
+    }
+
+    /// The number of entries.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Whether it has no entries.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The value under a text key.
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.0.get(key)
+    }
+
+    /// The value under a key of any type.
+    pub fn get_key(&self, key: &Value) -> Option<&Value> {
+        self.0.get(key)
+    }
+
+    /// The key as it was written, which knows its line, and its value.
+    pub fn entry(&self, key: &str) -> Option<(&Value, &Value)> {
+        self.0.get_key_value(key).map(|(key, value)| (&key.0, value))
+    }
+
+    /// The value under a key of any type, to change in place.
+    pub fn get_key_mut(&mut self, key: &Value) -> Option<&mut Value> {
+        self.0.get_mut(key)
+    }
+
+    /// Whether it has a text key.
+    pub fn contains(&self, key: &str) -> bool {
+        self.0.contains_key(key)
+    }
+
+    /// Sets a key, which keeps its position if it was present, and returns the value that it had.
+    pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
+        self.0.insert(Key(key.into()), value.into())
+    }
+
+    /// Takes a text key out, keeping the order of the rest.
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        self.0.shift_remove(key)
+    }
+
+    /// Takes a key of any type out, keeping the order of the rest.
+    pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
+        self.0.shift_remove(key)
+    }
+
+    /// Keeps the entries that `keep` accepts.
+    pub fn retain(&mut self, mut keep: impl FnMut(&Value, &mut Value) -> bool) {
+        self.0.retain(|key, value| keep(&key.0, value));
+    }
+
+    /// The entries, in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&Value, &Value)> + ExactSizeIterator + Clone {
+        self.0.iter().map(|(key, value)| (&key.0, value))
+    }
+
+    /// Copies of the entries, in order.
+    pub fn cloned(&self) -> impl DoubleEndedIterator<Item = (Value, Value)> + ExactSizeIterator {
+        self.iter().map(|(key, value)| (key.clone(), value.clone()))
+    }
+
+    /// The keys, in order.
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone {
+        self.0.keys().map(|key| &key.0)
+    }
+
+    /// The keys that are text, in order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.keys().filter_map(Value::as_str)
+    }
+
+    /// The values, in order.
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone {
+        self.0.values()
+    }
+
+    /// The values, in order, to change in place.
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.0.values_mut()
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
+    fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
+        self.0.extend(entries.into_iter().map(|(key, value)| (Key(key.into()), value.into())));
+    }
+}
+
+impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
+        let mut map = Self::new();
+        map.extend(entries);
+        map
+    }
+}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}

@@ -1,0 +1,390 @@
+//! The immutable value tree, paths into it, and where each node came from.
+
+mod convert;
+mod map;
+mod origin;
+mod path;
+pub(crate) mod python;
+mod time;
+
+use std::any::Any;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use arcstr::ArcStr;
+use num_bigint::BigInt;
+
+pub use map::Map;
+pub use origin::{Origin, Source};
+pub use path::{Step, VarPath};
+pub use time::Timestamp;
+
+use crate::error::{Error, Result};
+
+/// What a secret prints as.
+pub const MASK: &str = "********";
+
+/// A node of data. Cloning is cheap, since text and containers are shared.
+///
+/// `==` compares content strictly: `1`, `1.0` and `true` all differ. It ignores origins, secrecy and
+/// the order of keys.
+#[derive(Clone, Default)]
+pub struct Value {
+    kind: Kind,
+    source: Source,
+    /// The line in the high 24 bits, and the flags below in the low 8.
+    tag: u32,
+}
+
+const SECRET: u32 = 1;
+const TUPLE: u32 = 1 << 1;
+const HOLDS_SECRET: u32 = 1 << 2;
+const HOLDS_PENDING: u32 = 1 << 3;
+const HOLDS_FAILURE: u32 = 1 << 4;
+const HOLDS_INTERNAL: u32 = 1 << 5;
+const DECRYPTED: u32 = 1 << 6;
+/// The flags that a container takes from its items, so that most walks can skip it whole.
+const INHERITED: u32 = HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL;
+const FLAGS: u32 = 0xff;
+
+/// The content of a [`Value`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub enum Kind {
+    /// YAML's null, Python's `None`.
+    #[default]
+    Null,
+    /// True or false.
+    Bool(bool),
+    /// An integer.
+    Int(i64),
+    /// An integer that does not fit [`Kind::Int`].
+    BigInt(Arc<BigInt>),
+    /// A floating-point number.
+    Float(f64),
+    /// Plain text, which is never rendered, whatever it looks like.
+    Str(ArcStr),
+    /// Binary data.
+    Bytes(Arc<Vec<u8>>),
+    /// A date, with or without a time.
+    Timestamp(Arc<Timestamp>),
+    /// A list.
+    List(Arc<Vec<Value>>),
+    /// A map, in the order that its keys were written.
+    Map(Arc<Map>),
+    /// Jinja source that has yet to be rendered. A resolved value holds none.
+    Template(ArcStr),
+    /// An Ansible Vault envelope that has yet to be opened. A resolved value holds none.
+    Vault(ArcStr),
+    /// Inside a template: something undefined or broken, which is an error only once it is used.
+    #[doc(hidden)]
+    Failed(Error),
+    /// Inside a template: `omit`.
+    #[doc(hidden)]
+    Omit,
+    /// Inside a template: something that isn't data, such as a macro or `hostvars`.
+    #[doc(hidden)]
+    Object(Object),
+}
+
+/// Something that only the template engine understands.
+#[doc(hidden)]
+#[derive(Clone, Debug)]
+pub struct Object(Arc<Box<dyn Any + Send + Sync>>);
+
+impl Value {
+    /// Null, from nowhere.
+    pub const NULL: Self = Self { kind: Kind::Null, source: Source::UNKNOWN, tag: 0 };
+
+    /// A value with no origin.
+    pub fn new(kind: Kind) -> Self {
+        let tag = match &kind {
+            Kind::List(items) => items.iter().fold(0, |tag, item| tag | item.tag) & INHERITED,
+            Kind::Map(map) => map.iter().fold(0, |tag, (key, item)| tag | key.tag | item.tag) & INHERITED,
+            Kind::Template(_) => HOLDS_PENDING,
+            Kind::Vault(_) => HOLDS_PENDING | HOLDS_SECRET | SECRET,
+            Kind::Failed(_) => HOLDS_FAILURE,
+            Kind::Omit | Kind::Object(_) => HOLDS_INTERNAL,
+            _ => 0,
+        };
+        Self { kind, source: Source::UNKNOWN, tag }
+    }
+
+    /// Text from a trusted file: a template if it holds Jinja's delimiters, else plain text.
+    pub fn template(text: impl Into<ArcStr>) -> Self {
+        let text = text.into();
+        let opens_tag =
+            text.match_indices('{').any(|(at, _)| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')));
+        Self::new(if opens_tag || text.starts_with("#jinja2:") { Kind::Template(text) } else { Kind::Str(text) })
+    }
+
+    /// Binary data.
+    pub fn bytes(bytes: impl Into<Vec<u8>>) -> Self {
+        Self::new(Kind::Bytes(Arc::new(bytes.into())))
+    }
+
+    /// A list that templates see as a Python tuple.
+    pub(crate) fn tuple(items: impl Into<Vec<Value>>) -> Self {
+        let mut tuple = Self::from(items.into());
+        tuple.tag |= TUPLE;
+        tuple
+    }
+
+    pub(crate) fn failed(error: Error) -> Self {
+        Self::new(Kind::Failed(error))
+    }
+
+    pub(crate) fn object<T: Any + Send + Sync>(object: T) -> Self {
+        Self::new(Kind::Object(Object(Arc::new(Box::new(object)))))
+    }
+
+    /// The content.
+    #[inline]
+    pub fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
+    /// Where it was written.
+    pub fn origin(&self) -> Origin {
+        Origin { source: self.source, line: self.tag >> 8 }
+    }
+
+    /// The same value, written at `origin`.
+    #[must_use]
+    pub fn at(mut self, origin: Origin) -> Self {
+        self.source = origin.source;
+        self.tag = origin.line << 8 | self.tag & FLAGS;
+        self
+    }
+
+    /// Whether the whole value is a secret, a container's keys and length included.
+    pub fn is_secret(&self) -> bool {
+        self.tag & SECRET != 0
+    }
+
+    /// Whether it or anything in it is a secret.
+    pub fn holds_secret(&self) -> bool {
+        self.tag & HOLDS_SECRET != 0
+    }
+
+    /// The same value, as a whole a secret if `secret` is true. Nothing makes a secret public again.
+    #[must_use]
+    pub fn secret_if(mut self, secret: bool) -> Self {
+        if secret {
+            self.tag |= SECRET | HOLDS_SECRET;
+        }
+        self
+    }
+
+    /// The same value with every scalar in it a secret. Its keys stay readable.
+    #[must_use]
+    pub fn with_secret_leaves(&self) -> Self {
+        match self.kind {
+            Kind::List(_) | Kind::Map(_) => self.map_children(Self::with_secret_leaves),
+            _ => self.clone().secret_if(true),
+        }
+    }
+
+    /// The value as it may be shown, with [`MASK`] for each secret.
+    #[must_use]
+    pub fn masked(&self) -> Self {
+        let secret_key = || self.as_map().is_some_and(|map| map.keys().any(Self::holds_secret));
+        if !self.holds_secret() {
+            self.clone()
+        } else if self.is_secret() || secret_key() {
+            Self::from(MASK).at(self.origin())
+        } else {
+            self.map_children(Self::masked)
+        }
+    }
+
+    /// Whether it holds a template to render or a vault envelope to open.
+    pub fn is_pending(&self) -> bool {
+        self.tag & HOLDS_PENDING != 0
+    }
+
+    /// The same value with each template in it turned into plain text.
+    #[must_use]
+    pub fn into_plain(self) -> Self {
+        match &self.kind {
+            _ if !self.is_pending() => self,
+            Kind::Template(text) => Self::from(text.clone()).at(self.origin()).secret_if(self.is_secret()),
+            _ => self.map_children(|child| child.clone().into_plain()),
+        }
+    }
+
+    /// The same value, as the secret content of an inline vault envelope.
+    pub(crate) fn into_decrypted(mut self) -> Self {
+        self.tag |= DECRYPTED;
+        self.secret_if(true)
+    }
+
+    /// Whether it came straight out of an inline vault envelope.
+    pub(crate) fn is_decrypted(&self) -> bool {
+        self.tag & DECRYPTED != 0
+    }
+
+    pub(crate) fn holds_failure(&self) -> bool {
+        self.tag & HOLDS_FAILURE != 0
+    }
+
+    /// Whether it is or holds `omit` or an object.
+    pub(crate) fn holds_internal(&self) -> bool {
+        self.tag & HOLDS_INTERNAL != 0
+    }
+
+    pub(crate) fn is_tuple(&self) -> bool {
+        self.tag & TUPLE != 0
+    }
+
+    /// Raises this value's own failure, as using an undefined value does.
+    #[inline]
+    pub(crate) fn defined(&self) -> Result<&Self> {
+        match &self.kind {
+            Kind::Failed(error) => Err(error.clone()),
+            _ => Ok(self),
+        }
+    }
+
+    /// Raises the first failure anywhere in this value.
+    pub(crate) fn wholly_defined(&self) -> Result<&Self> {
+        if self.holds_failure() {
+            self.defined()?;
+            self.children().try_for_each(|child| child.wholly_defined().map(drop))?;
+        }
+        Ok(self)
+    }
+
+    /// A list's items or a map's values; nothing for a scalar.
+    pub fn children(&self) -> impl Iterator<Item = &Value> {
+        self.as_list().into_iter().flatten().chain(self.as_map().into_iter().flat_map(Map::values))
+    }
+
+    /// A container like this one, with `change` applied to each item. A scalar is returned as it is.
+    #[must_use]
+    pub fn map_children(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
+        let Ok(changed) = self.try_map_children(|child| Ok::<_, std::convert::Infallible>(change(child)));
+        changed
+    }
+
+    /// Like [`map_children`](Self::map_children), for a change that can fail.
+    pub fn try_map_children<E>(&self, mut change: impl FnMut(&Value) -> Result<Value, E>) -> Result<Self, E> {
+        let changed = match &self.kind {
+            Kind::List(items) => items.iter().map(change).collect::<Result<Self, E>>()?,
+            Kind::Map(map) => {
+                let mut copy = Map::clone(map);
+                for item in copy.values_mut() {
+                    *item = change(item)?;
+                }
+                copy.into()
+            }
+            _ => return Ok(self.clone()),
+        };
+        let mut changed = changed.at(self.origin()).secret_if(self.is_secret());
+        changed.tag |= self.tag & TUPLE;
+        Ok(changed)
+    }
+
+    /// Whether it is null.
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Null)
+    }
+
+    /// The boolean, if it is one.
+    pub fn as_bool(&self) -> Option<bool> {
+        if let Kind::Bool(flag) = self.kind { Some(flag) } else { None }
+    }
+
+    /// The integer, if it is one that fits.
+    pub fn as_i64(&self) -> Option<i64> {
+        if let Kind::Int(number) = self.kind { Some(number) } else { None }
+    }
+
+    /// The text, if it is plain text.
+    pub fn as_str(&self) -> Option<&str> {
+        if let Kind::Str(text) = &self.kind { Some(text) } else { None }
+    }
+
+    /// The text as written, if it is plain text or a template.
+    pub fn as_written(&self) -> Option<&ArcStr> {
+        if let Kind::Str(text) | Kind::Template(text) = &self.kind { Some(text) } else { None }
+    }
+
+    /// The items, if it is a list.
+    pub fn as_list(&self) -> Option<&[Value]> {
+        if let Kind::List(items) = &self.kind { Some(items) } else { None }
+    }
+
+    /// The entries, if it is a map.
+    pub fn as_map(&self) -> Option<&Map> {
+        self.as_shared_map().map(Arc::as_ref)
+    }
+
+    pub(crate) fn as_shared_map(&self) -> Option<&Arc<Map>> {
+        if let Kind::Map(map) = &self.kind { Some(map) } else { None }
+    }
+
+    pub(crate) fn as_object<T: Any>(&self) -> Option<&T> {
+        if let Kind::Object(object) = &self.kind { object.0.downcast_ref() } else { None }
+    }
+
+    /// The value under `key`, if it is a map that has one.
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        self.as_map()?.get(key)
+    }
+
+    /// The address of its shared content, which identifies it for as long as a clone lives.
+    pub(crate) fn address(&self) -> Option<usize> {
+        match &self.kind {
+            Kind::List(items) => Some(Arc::as_ptr(items).addr()),
+            Kind::Map(map) => Some(Arc::as_ptr(map).addr()),
+            Kind::Template(text) | Kind::Vault(text) => Some(text.as_ptr().addr()),
+            Kind::Object(object) => Some(Arc::as_ptr(&object.0).addr()),
+            _ => None,
+        }
+    }
+}
+
+impl PartialEq for Value {
+    fn eq(&self, other: &Self) -> bool {
+        use Kind::*;
+        match (&self.kind, &other.kind) {
+            (Null, Null) | (Omit, Omit) => true,
+            (Bool(a), Bool(b)) => a == b,
+            (Int(a), Int(b)) => a == b,
+            (BigInt(a), BigInt(b)) => a == b,
+            (Float(a), Float(b)) => a.to_bits() == b.to_bits() || (a.is_nan() && b.is_nan()),
+            (Str(a), Str(b)) | (Template(a), Template(b)) | (Vault(a), Vault(b)) => a == b,
+            (Bytes(a), Bytes(b)) => a == b,
+            (Timestamp(a), Timestamp(b)) => a == b,
+            (List(a), List(b)) => a == b,
+            (Map(a), Map(b)) => a == b,
+            (Failed(a), Failed(b)) => a.kind() == b.kind() && a.message() == b.message(),
+            (Object(a), Object(b)) => Arc::ptr_eq(&a.0, &b.0),
+            _ => false,
+        }
+    }
+}
+
+impl Eq for Value {}
+
+impl Hash for Value {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        python::hash(self, state);
+    }
+}
+
+/// Never shows a secret.
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&python::repr(&self.masked()))
+    }
+}
+
+/// The text that Python's `str` gives, with secrets masked.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&python::text(&self.masked()))
+    }
+}

@@ -1,0 +1,60 @@
+//! Dates and times, as YAML 1.1 and Python have them.
+
+use std::fmt::Write;
+
+use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+
+/// A date, perhaps with a time, perhaps with an offset from UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Timestamp {
+    pub(crate) date: NaiveDate,
+    pub(crate) time: Option<NaiveTime>,
+    pub(crate) offset: Option<FixedOffset>,
+}
+
+impl Timestamp {
+    /// ISO 8601 text, with `separator` between the date and the time.
+    pub fn iso(&self, separator: char) -> String {
+        let mut text = format!("{:04}-{:02}-{:02}", self.date.year(), self.date.month(), self.date.day());
+        if let Some(time) = self.time {
+            let _ = write!(text, "{separator}{:02}:{:02}:{:02}", time.hour(), time.minute(), time.second());
+            if time.nanosecond() >= 1000 {
+                let _ = write!(text, ".{:06}", time.nanosecond() / 1000);
+            }
+        }
+        if let Some(offset) = self.offset {
+            let _ = write!(text, "{offset}");
+        }
+        text
+    }
+
+    /// The moment that it names, with the offset taken out.
+    pub(crate) fn instant(&self) -> NaiveDateTime {
+        let local = self.date.and_time(self.time.unwrap_or_default());
+        self.offset.and_then(|offset| local.checked_sub_offset(offset)).unwrap_or(local)
+    }
+
+    /// Python compares only dates with dates, and times that both have an offset or both lack one.
+    pub(crate) fn is_comparable_with(&self, other: &Self) -> bool {
+        self.time.is_some() == other.time.is_some() && self.offset.is_some() == other.offset.is_some()
+    }
+
+    pub(crate) fn python_repr(&self) -> String {
+        let date = format!("{}, {}, {}", self.date.year(), self.date.month(), self.date.day());
+        let Some(time) = self.time else { return format!("datetime.date({date})") };
+        let rest = match (time.second(), time.nanosecond() / 1000) {
+            (0, 0) => String::new(),
+            (second, 0) => format!(", {second}"),
+            (second, micro) => format!(", {second}, {micro}"),
+        };
+        let zone = match self.offset.map(|offset| offset.local_minus_utc()) {
+            None => String::new(),
+            Some(0) => ", tzinfo=datetime.timezone.utc".to_owned(),
+            Some(east @ 1..) => format!(", tzinfo=datetime.timezone(datetime.timedelta(seconds={east}))"),
+            Some(west) => {
+                format!(", tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds={}))", 86_400 + west)
+            }
+        };
+        format!("datetime.datetime({date}, {}, {}{rest}{zone})", time.hour(), time.minute())
+    }
+}
