@@ -15,6 +15,7 @@ pub mod loader;
 pub mod localize;
 pub mod merge;
 pub mod playbook;
+mod pyregex;
 #[cfg(feature = "run")]
 mod remote;
 #[cfg(feature = "run")]
