@@ -1,1 +1,48 @@
 //! YAML, JSON and TOML to and from values, with positions.
+//!
+//! Text that holds Jinja is read as a template, except in keys and under `!unsafe`. No message quotes the
+//! input, since it may have been decrypted; a hint may.
+
+mod entries;
+pub(crate) mod exact;
+mod facts;
+mod json;
+mod key_values;
+mod literal;
+mod toml;
+mod yaml;
+
+pub use self::toml::parse_toml;
+pub(crate) use entries::sorted_entries;
+pub use facts::parse_facts;
+pub(crate) use json::{JsonOptions, parse_plain_json, python_json};
+pub use json::{parse_json, write_json};
+pub(crate) use key_values::parse_command_line;
+pub use key_values::{KeyValues, parse_key_values};
+pub(crate) use literal::parse_python_literal;
+pub(crate) use yaml::{
+    DuplicateKey, Event, EventKind, ScalarStyle, duplicate_keys, float_text, is_typed_when_plain, plain_scalar,
+    yaml_events,
+};
+pub use yaml::{parse_yaml, parse_yaml_documents, write_yaml};
+
+use crate::error::{ErrorKind, Result};
+use crate::limits::Limits;
+use crate::value::{Source, Value};
+
+/// Reads JSON, or else YAML, as Ansible reads a file of variables. The two differ on numbers such as `1e3`.
+pub fn parse_data(text: &str, source: Source, limits: &Limits) -> Result<Value> {
+    match parse_json(text, source, limits) {
+        Err(error) if error.kind() != ErrorKind::Limit => parse_yaml(text, source, limits),
+        outcome => outcome,
+    }
+}
+
+fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Runs one level of a recursive reader or writer, whatever the nesting limit has been raised to.
+fn with_stack<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(64 << 10, 1 << 20, level)
+}

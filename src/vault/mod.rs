@@ -1,1 +1,208 @@
 //! Ansible Vault.
+
+mod envelope;
+mod password;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+use std::{fmt, io};
+
+use arcstr::ArcStr;
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+pub use envelope::is_encrypted;
+pub(crate) use envelope::{DEFAULT_LABEL, Envelope};
+use password::Provider;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::exact;
+use crate::value::{Kind, Value};
+
+/// Starts the content of a sealed value that isn't text. No UTF-8 text starts like this.
+const TYPED: &[u8] = b"\xffkkvars\n";
+
+type Prompter = Arc<dyn Fn(&str) -> io::Result<String> + Send + Sync>;
+
+/// The vault passwords. Each is fetched when it is first needed, and only once.
+#[derive(Default)]
+pub struct Keyring {
+    identities: Vec<Identity>,
+    prompter: Option<Prompter>,
+    pub(crate) policy: Policy,
+    opened: RwLock<HashMap<ArcStr, Arc<OnceLock<Result<Value>>>>>,
+}
+
+/// How the passwords may be used.
+#[derive(Default)]
+pub(crate) struct Policy {
+    /// Only a password with the envelope's label is tried.
+    pub labels_must_match: bool,
+    pub encrypt_label: Option<String>,
+    pub refuses_scripts: bool,
+}
+
+struct Identity {
+    label: String,
+    provider: Provider,
+    password: OnceLock<Result<Vec<u8>>>,
+}
+
+impl Keyring {
+    /// Adds a password. Ansible's label for one that has none is `default`.
+    pub fn add_password(&mut self, label: impl Into<String>, password: impl Into<Vec<u8>>) {
+        self.add(label.into(), Provider::Given(password.into()));
+    }
+
+    /// Adds a file that holds a password, or an executable that prints one.
+    pub fn add_file(&mut self, label: impl Into<String>, path: impl Into<PathBuf>) {
+        self.add(label.into(), Provider::File(path.into()));
+    }
+
+    /// Adds a password that `ask` gets from the user.
+    pub fn add_prompt(
+        &mut self,
+        label: impl Into<String>,
+        ask: impl Fn() -> io::Result<String> + Send + Sync + 'static,
+    ) {
+        self.add(label.into(), Provider::Prompt(Box::new(ask)));
+    }
+
+    /// Says how to ask the user for a label's password, for the `prompt` identities that are added after this.
+    pub fn set_prompter(&mut self, ask: impl Fn(&str) -> io::Result<String> + Send + Sync + 'static) {
+        self.prompter = Some(Arc::new(ask));
+    }
+
+    /// Adds what `--vault-id` takes: `LABEL@SOURCE` or `SOURCE`, where the source is a file or `prompt`.
+    pub fn add_identity(&mut self, identity: &str) {
+        self.add_identity_with(identity, DEFAULT_LABEL, |path| expand_home(path.as_ref()));
+    }
+
+    pub(crate) fn add_identity_with(&mut self, identity: &str, default_label: &str, locate: impl Fn(&str) -> PathBuf) {
+        let (label, source) = identity.split_once('@').unwrap_or(("", identity));
+        let label = if label.is_empty() { default_label } else { label }.to_owned();
+        if !matches!(source, "prompt" | "prompt_ask_vault_pass") {
+            return self.add_file(label, locate(source));
+        }
+        let prompter = self.prompter.clone();
+        self.add_prompt(label.clone(), move || match &prompter {
+            Some(ask) => ask(&label),
+            None => Err(io::Error::other("this program can't ask for one")),
+        });
+    }
+
+    fn add(&mut self, label: String, provider: Provider) {
+        self.identities.push(Identity { label, provider, password: OnceLock::new() });
+        self.opened.get_mut().clear();
+    }
+
+    /// Whether it has no source of a password.
+    pub fn is_empty(&self) -> bool {
+        self.identities.is_empty()
+    }
+
+    /// The content of an envelope.
+    pub fn decrypt(&self, envelope: &str) -> Result<Vec<u8>> {
+        self.decrypt_among(&self.identities, envelope)
+    }
+
+    fn decrypt_among(&self, identities: &[Identity], envelope: &str) -> Result<Vec<u8>> {
+        let envelope = Envelope::parse(envelope)?;
+        let label = envelope.label.as_deref().unwrap_or(DEFAULT_LABEL);
+        // A label is only a hint, but following it first spares needless prompts.
+        let (mut order, others): (Vec<_>, Vec<_>) =
+            (0..identities.len()).partition(|at| identities[*at].label == label);
+        if !self.policy.labels_must_match {
+            order.extend(others);
+        }
+        let mut failure = None;
+        for index in order {
+            match self.password(index).map(|password| envelope.open(password)) {
+                Ok(Some(plain)) => return Ok(plain),
+                Ok(None) => {}
+                Err(error) => failure = failure.or(Some(error)),
+            }
+        }
+        let id = envelope.label.as_ref().map(|label| format!(" (vault id {label})")).unwrap_or_default();
+        Err(failure.unwrap_or_else(|| match identities {
+            [] => no_password(&format!("this is encrypted{id}")),
+            _ => Error::new(ErrorKind::Vault, format!("none of the vault passwords decrypts this{id}")),
+        }))
+    }
+
+    fn password(&self, index: usize) -> Result<&[u8]> {
+        let (earlier, identity) = (&self.identities[..index], &self.identities[index]);
+        let password = identity.password.get_or_init(|| {
+            let password = identity.provider.fetch(&identity.label, !self.policy.refuses_scripts)?;
+            if !is_encrypted(&password) {
+                return Ok(password);
+            }
+            // A password file may itself be encrypted, with a password that was given before it.
+            let inner = self.decrypt_among(earlier, &String::from_utf8_lossy(&password));
+            Ok(inner.map_err(|error| error.context("the vault password file"))?.trim_ascii().to_vec())
+        });
+        password.as_deref().map_err(Error::clone)
+    }
+
+    /// An envelope under the first password, or the one that `vault_encrypt_identity` names.
+    pub fn encrypt(&self, plain: &[u8]) -> Result<String> {
+        let wanted = self.policy.encrypt_label.as_ref();
+        let mut identities = self.identities.iter().enumerate();
+        let Some((index, identity)) =
+            identities.find(|(_, identity)| wanted.is_none_or(|label| *label == identity.label))
+        else {
+            let id = wanted.map(|label| format!(" with the vault id {label}")).unwrap_or_default();
+            return Err(no_password(&format!("a secret has to be encrypted{id}")));
+        };
+        Ok(Envelope::seal(plain, self.password(index)?, &identity.label, None)?.to_text())
+    }
+
+    /// The secret inside a [`Kind::Vault`] value, with the same origin. Any other value is returned as it is.
+    pub fn open(&self, value: &Value) -> Result<Value> {
+        let Kind::Vault(envelope) = value.kind() else { return Ok(value.clone()) };
+        let known = self.opened.read().get(envelope).cloned();
+        let slot = known.unwrap_or_else(|| self.opened.write().entry(envelope.clone()).or_default().clone());
+        match slot.get_or_init(|| self.decrypt(envelope).and_then(|plain| unsealed(&plain))) {
+            Ok(secret) => Ok(secret.clone().at(value.origin())),
+            Err(error) => Err(error.clone().at(value.origin())),
+        }
+    }
+
+    /// A [`Kind::Vault`] value that [`open`](Self::open) turns back into `value`. Ansible can open it if that is text.
+    pub fn seal(&self, value: &Value) -> Result<Value> {
+        let envelope = match value.as_str() {
+            Some(text) => self.encrypt(text.as_bytes())?,
+            None => self.encrypt(&[TYPED, exact::encode(value)?.as_bytes()].concat())?,
+        };
+        Ok(Value::new(Kind::Vault(envelope.into())).at(value.origin()))
+    }
+}
+
+fn unsealed(plain: &[u8]) -> Result<Value> {
+    let text = |bytes| str::from_utf8(bytes).map_err(|_| Error::invalid("the decrypted value is not UTF-8 text"));
+    let value = match plain.strip_prefix(TYPED) {
+        Some(encoded) => {
+            exact::decode(text(encoded)?).map_err(|error| error.reworded("the decrypted value is damaged"))?
+        }
+        None => text(plain)?.into(),
+    };
+    Ok(value.into_decrypted())
+}
+
+fn no_password(need: &str) -> Error {
+    Error::new(ErrorKind::Vault, format!("{need}, and no vault password was given"))
+        .with_hint("use --vault-password-file, --vault-id or --ask-vault-pass")
+}
+
+/// Puts the home folder in place of a leading `~`, which a shell leaves alone in `dev@~/password`.
+pub(crate) fn expand_home(path: &Path) -> PathBuf {
+    let under_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    under_home.unwrap_or_else(|| path.to_owned())
+}
+
+/// Shows the labels only.
+impl fmt::Debug for Keyring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.identities.iter().map(|identity| &identity.label)).finish()
+    }
+}

@@ -1,0 +1,197 @@
+//! Writes JSON byte for byte as Python's `json.dumps` does.
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::fmt::Write;
+
+use crate::error::{Error, Result};
+use crate::format::{sorted_entries, with_stack};
+use crate::value::{Kind, Map, Value, python};
+
+/// The arguments of `json.dumps`, with its defaults.
+#[derive(Clone, Debug)]
+pub(crate) struct JsonOptions {
+    pub indent: Option<Cow<'static, str>>,
+    /// Between items, and after a key.
+    pub separators: Option<(String, String)>,
+    pub sort_keys: bool,
+    pub ensure_ascii: bool,
+    pub allow_nan: bool,
+    pub skip_keys: bool,
+    /// Writes dates as ISO text and bytes as the text that they hold, as Ansible's encoder does.
+    pub dates_and_bytes: bool,
+}
+
+impl Default for JsonOptions {
+    fn default() -> Self {
+        Self {
+            indent: None,
+            separators: None,
+            sort_keys: false,
+            ensure_ascii: true,
+            allow_nan: true,
+            skip_keys: false,
+            dates_and_bytes: true,
+        }
+    }
+}
+
+/// Appends `value` with two-space indentation, as if it were nested `indent_level` deep, and no final newline.
+/// Secrets are written in the clear, and what JSON has no type for is written as text.
+pub fn write_json(out: &mut String, value: &Value, indent_level: usize) {
+    let options = JsonOptions { indent: Some("  ".into()), ensure_ascii: false, ..JsonOptions::default() };
+    // A lenient writer has no failures.
+    let _ = Writer::new(out, &options, true).value(value, indent_level);
+}
+
+pub(crate) fn python_json(value: &Value, options: &JsonOptions) -> Result<String> {
+    let mut out = String::new();
+    Writer::new(&mut out, options, false).value(value, 0)?;
+    Ok(out)
+}
+
+struct Writer<'a> {
+    out: &'a mut String,
+    options: &'a JsonOptions,
+    comma: &'a str,
+    colon: &'a str,
+    lenient: bool,
+}
+
+impl<'a> Writer<'a> {
+    fn new(out: &'a mut String, options: &'a JsonOptions, lenient: bool) -> Self {
+        let (comma, colon) = match &options.separators {
+            Some((comma, colon)) => (comma.as_str(), colon.as_str()),
+            None if options.indent.is_some() => (",", ": "),
+            None => (", ", ": "),
+        };
+        Self { out, options, comma, colon, lenient }
+    }
+
+    fn value(&mut self, value: &Value, level: usize) -> Result<()> {
+        match value.kind() {
+            Kind::Str(text) | Kind::Template(text) => self.string(text),
+            Kind::Null => self.out.push_str("null"),
+            Kind::Bool(flag) => self.out.push_str(if *flag { "true" } else { "false" }),
+            Kind::Int(number) => self.out.push_str(itoa::Buffer::new().format(*number)),
+            Kind::BigInt(number) => self.out.push_str(&number.to_string()),
+            Kind::Float(number) => self.float(*number)?,
+            Kind::List(items) => self.container(['[', ']'], items.iter(), level, Self::value)?,
+            Kind::Map(map) => self.map(map, level)?,
+            Kind::Vault(envelope) => self.map(&Map::from_iter([("__ansible_vault", envelope)]), level)?,
+            Kind::Timestamp(timestamp) if self.options.dates_and_bytes => self.string(&timestamp.iso('T')),
+            Kind::Bytes(bytes) if self.lenient || (self.options.dates_and_bytes && str::from_utf8(bytes).is_ok()) => {
+                self.string(&String::from_utf8_lossy(bytes));
+            }
+            _ if self.lenient => self.string(&python::text(value)),
+            _ => return Err(unwritable(value.defined()?, "value")),
+        }
+        Ok(())
+    }
+
+    fn float(&mut self, number: f64) -> Result<()> {
+        match number.partial_cmp(&0.0) {
+            _ if number.is_finite() => self.out.push_str(&python::float_repr(number)),
+            _ if !self.options.allow_nan => return Err(Error::template("strict JSON has no NaN or infinity")),
+            None => self.out.push_str("NaN"),
+            Some(Ordering::Less) => self.out.push_str("-Infinity"),
+            Some(_) => self.out.push_str("Infinity"),
+        }
+        Ok(())
+    }
+
+    fn map(&mut self, map: &Map, level: usize) -> Result<()> {
+        let skips = self.options.skip_keys;
+        let is_kept = |(key, _): &(&Value, &Value)| !skips || key.as_written().is_some() || is_bare(key);
+        if self.options.sort_keys {
+            self.container(['{', '}'], sorted_entries(map)?.into_iter().filter(is_kept), level, Self::entry)
+        } else {
+            self.container(['{', '}'], map.iter().filter(is_kept), level, Self::entry)
+        }
+    }
+
+    fn entry(&mut self, (key, value): (&Value, &Value), level: usize) -> Result<()> {
+        match key.kind() {
+            Kind::Str(text) | Kind::Template(text) => self.string(text),
+            _ if is_bare(key) => {
+                self.out.push('"');
+                self.value(key, level)?;
+                self.out.push('"');
+            }
+            Kind::Timestamp(_) | Kind::Bytes(_) if self.lenient => self.value(key, level)?,
+            _ if self.lenient => self.string(&python::text(key)),
+            _ => return Err(unwritable(key, "key")),
+        }
+        self.out.push_str(self.colon);
+        self.value(value, level)
+    }
+
+    fn container<T>(
+        &mut self,
+        [open, close]: [char; 2],
+        items: impl Iterator<Item = T>,
+        level: usize,
+        write: impl Fn(&mut Self, T, usize) -> Result<()>,
+    ) -> Result<()> {
+        with_stack(|| {
+            self.out.push(open);
+            let mut is_empty = true;
+            for item in items {
+                if !std::mem::take(&mut is_empty) {
+                    self.out.push_str(self.comma);
+                }
+                self.new_line(level + 1);
+                write(self, item, level + 1)?;
+            }
+            if !is_empty {
+                self.new_line(level);
+            }
+            self.out.push(close);
+            Ok(())
+        })
+    }
+
+    fn new_line(&mut self, level: usize) {
+        if let Some(indent) = &self.options.indent {
+            self.out.push('\n');
+            (0..level).for_each(|_| self.out.push_str(indent));
+        }
+    }
+
+    fn string(&mut self, mut text: &str) {
+        let highest = if self.options.ensure_ascii { b'~' } else { u8::MAX };
+        let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > highest);
+        self.out.push('"');
+        while let Some(at) = text.bytes().position(is_special) {
+            let (plain, rest) = text.split_at(at);
+            self.out.push_str(plain);
+            let mut rest = rest.chars();
+            match rest.next().unwrap_or_default() {
+                '"' => self.out.push_str("\\\""),
+                '\\' => self.out.push_str("\\\\"),
+                '\n' => self.out.push_str("\\n"),
+                '\r' => self.out.push_str("\\r"),
+                '\t' => self.out.push_str("\\t"),
+                '\u{8}' => self.out.push_str("\\b"),
+                '\u{c}' => self.out.push_str("\\f"),
+                other => {
+                    for unit in other.encode_utf16(&mut [0; 2]) {
+                        let _ = write!(self.out, "\\u{unit:04x}");
+                    }
+                }
+            }
+            text = rest.as_str();
+        }
+        self.out.push_str(text);
+        self.out.push('"');
+    }
+}
+
+/// Whether JSON writes it without quotes or brackets.
+fn is_bare(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_))
+}
+
+fn unwritable(value: &Value, role: &str) -> Error {
+    Error::template(format!("JSON has no {role} of type {}", python::type_name(value)))
+}

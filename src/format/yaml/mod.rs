@@ -1,0 +1,13 @@
+//! YAML 1.1, as Ansible reads it.
+
+mod events;
+mod read;
+mod scalar;
+mod write;
+
+pub(crate) use events::{Event, EventKind, ScalarStyle, yaml_events};
+pub(crate) use read::{DuplicateKey, duplicate_keys};
+pub use read::{parse_yaml, parse_yaml_documents};
+pub(crate) use scalar::{is_typed_when_plain, plain_scalar};
+pub(crate) use write::float_text;
+pub use write::write_yaml;

@@ -1,0 +1,168 @@
+//! Finds, reads, decrypts and parses the project's files.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::Loader;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::{duplicate_keys, parse_data};
+use crate::limits::Limit;
+use crate::value::{Map, Source, Value, python};
+use crate::vault::is_encrypted;
+
+const BOM: &str = "\u{feff}";
+
+/// What a file holds.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Contents<T> {
+    /// The content, decrypted.
+    pub data: T,
+    /// Whether the file was encrypted.
+    pub secret: bool,
+}
+
+impl Loader {
+    /// A file's bytes as they are on disk, even if it is encrypted.
+    pub(crate) fn read_raw(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
+        let path = self.absolute(path);
+        self.permit_read(&path)?;
+        let most = (self.limits.get(Limit::ValueSize) as u64).saturating_add(1);
+        let mut data = Vec::new();
+        let read = File::open(&path).and_then(|file| {
+            data.reserve(file.metadata()?.len().min(most) as usize);
+            file.take(most).read_to_end(&mut data)
+        });
+        let size = read.map_err(|error| Error::io(&path, error))?;
+        self.limits.check(Limit::ValueSize, size).map_err(|error| error.at(Source::named(&path).line(0)))?;
+        Ok(data)
+    }
+
+    /// A file's bytes, decrypted if it is a vault file.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Contents<Vec<u8>>> {
+        let data = self.read_raw(&path)?;
+        let envelope = data.strip_prefix(BOM.as_bytes()).unwrap_or(&data).trim_ascii_start();
+        if !is_encrypted(envelope) {
+            return Ok(Contents { data, secret: false });
+        }
+        let plain = self.keyring.decrypt(&String::from_utf8_lossy(envelope));
+        Ok(Contents { data: plain.map_err(|error| error.at(self.source(path).line(0)))?, secret: true })
+    }
+
+    /// Like [`read`](Self::read), for UTF-8 text. A byte order mark is dropped.
+    pub fn read_text(&self, path: impl AsRef<Path>) -> Result<Contents<String>> {
+        let Contents { data, secret } = self.read(&path)?;
+        let mut text = String::from_utf8(data).map_err(|error| {
+            let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+            Error::syntax("the file is not UTF-8 text")
+                .at(self.source(path).line(valid.filter(|byte| **byte == b'\n').count() + 1))
+                .with_hint("save it as UTF-8, rather than UTF-16 or a legacy encoding")
+        })?;
+        if text.starts_with(BOM) {
+            text.drain(..BOM.len());
+        }
+        Ok(Contents { data: text, secret })
+    }
+
+    /// The source that the values of the file at `path` carry.
+    pub fn source(&self, path: impl AsRef<Path>) -> Source {
+        Source::named(self.absolute(path))
+    }
+
+    /// A YAML or JSON file, which is read only once. Each scalar of an encrypted file is a secret.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Value> {
+        let path = self.absolute(path);
+        if let Some(document) = self.documents.read().get(&path) {
+            return Ok(document.clone());
+        }
+        let Contents { data, secret } = self.read_text(&path)?;
+        let document = match self.parse(&data, Source::named(&path)) {
+            Ok(document) if secret => document.with_secret_leaves(),
+            Err(error) if secret && error.kind() != ErrorKind::Limit => {
+                // Only a hint can quote the text.
+                return Err(error.clone().reworded(format!("once decrypted: {}", error.message())));
+            }
+            outcome => outcome?,
+        };
+        Ok(self.documents.write().entry(path).or_insert(document).clone())
+    }
+
+    fn parse(&self, text: &str, source: Source) -> Result<Value> {
+        let document = parse_data(text, source, &self.limits)?;
+        if self.refuses_duplicate_keys
+            && let Some(duplicate) = duplicate_keys(text, source, &self.limits).unwrap_or_default().first()
+        {
+            let message = format!("the key '{}' is already set at {}", duplicate.key, duplicate.earlier);
+            return Err(Error::syntax(message).at(duplicate.key.origin()));
+        }
+        Ok(document)
+    }
+
+    /// A file of variables. An empty one has none, and so has a locked one under `skip_locked`.
+    pub fn load_vars(&self, path: impl AsRef<Path>) -> Result<Arc<Map>> {
+        let document = match self.load(&path) {
+            Err(error) if error.kind() == ErrorKind::Vault && self.permissions.skip_locked => {
+                self.warn(error.context("skipped"));
+                return Ok(Arc::default());
+            }
+            outcome => outcome?,
+        };
+        match document.as_shared_map() {
+            Some(variables) => Ok(variables.clone()),
+            None if !python::truthy(&document) => Ok(Arc::default()),
+            None => {
+                let found = python::type_name(&document);
+                Err(Error::invalid(format!("a file of variables must hold a map, not a {found}")).at(document.origin()))
+            }
+        }
+    }
+
+    /// The first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` in `folder`. If that is a folder, the files in it.
+    pub fn vars_files(&self, folder: &Path, name: &str) -> Result<Vec<PathBuf>> {
+        self.vars_files_among(folder, name, &self.vars_extensions)
+    }
+
+    /// Like [`vars_files`](Self::vars_files), trying `extensions` in order. The empty one stands for none.
+    pub(crate) fn vars_files_among(
+        &self,
+        folder: &Path,
+        name: &str,
+        extensions: &[impl AsRef<str>],
+    ) -> Result<Vec<PathBuf>> {
+        let extensions = || extensions.iter().map(|extension| extension.as_ref().trim_start_matches('.'));
+        let folder = self.absolute(folder);
+        let candidate =
+            |extension| folder.join(if extension == "" { name.to_owned() } else { format!("{name}.{extension}") });
+        let Some(found) = extensions().map(candidate).find(|path| path.exists()) else { return Ok(Vec::new()) };
+        self.permit_read(&found)?;
+        if !found.is_dir() {
+            return Ok(vec![found]);
+        }
+        let is_wanted = |entry: &DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let has_known_type = entry.path().extension().is_none_or(|extension| {
+                entry.file_type().is_file() && extensions().any(|known| !known.is_empty() && extension == known)
+            });
+            entry.depth() == 0 || (has_known_type && !name.starts_with('.') && !name.ends_with('~'))
+        };
+        let mut files = Vec::new();
+        for entry in WalkDir::new(&found).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+            match entry {
+                Ok(entry) => {
+                    self.permit_read(entry.path())?;
+                    if entry.file_type().is_file() {
+                        files.push(entry.into_path());
+                    }
+                }
+                // A link to nothing, such as an editor's lock.
+                Err(error) if error.path().is_some_and(|path| path.is_symlink() && !path.exists()) => {}
+                Err(error) => return Err(Error::io(&found, error)),
+            }
+        }
+        Ok(files)
+    }
+}
