@@ -1,0 +1,84 @@
+//! Where roles and imported playbooks are.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::loader::Loader;
+use crate::value::Source;
+
+/// A role's folder and the names that it goes by.
+pub(super) struct FoundRole {
+    pub name: String,
+    pub path: PathBuf,
+    pub collection: Option<String>,
+}
+
+/// Looks in `collections`, then beside the playbook, along `roles_path`, and beside the role that needs it.
+pub(super) fn role(
+    name: &str,
+    collections: &[String],
+    playbook_dir: &Path,
+    beside: Option<&Path>,
+    loader: &Loader,
+) -> Result<FoundRole> {
+    let qualified = split_qualified(name).into_iter();
+    for (collection, role) in qualified.chain(collections.iter().map(|collection| (collection.as_str(), name))) {
+        let path = in_collection(collection, playbook_dir, loader).map(|root| root.join("roles").join(role.replace('.', "/")));
+        if let Some(path) = path.filter(|path| path.is_dir() && !name.contains('/')) {
+            return Ok(FoundRole { name: role.to_owned(), path, collection: Some(collection.to_owned()) });
+        }
+    }
+    let mut folders = vec![playbook_dir.join("roles")];
+    folders.extend(loader.config().paths("DEFAULT_ROLES_PATH"));
+    folders.extend(beside.map(Path::to_owned));
+    folders.push(playbook_dir.to_owned());
+    if let Some(path) = folders.iter().map(|folder| loader.absolute(folder.join(name))).find(|path| path.is_dir()) {
+        return Ok(FoundRole { name: name.to_owned(), path, collection: None });
+    }
+    let path = loader.absolute(name);
+    if path.is_dir() {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        return Ok(FoundRole { name, path, collection: None });
+    }
+    let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
+    let known = entries.filter(|entry| entry.path().is_dir()).filter_map(|entry| entry.file_name().into_string().ok());
+    Err(not_found("role", name, &folders).suggesting(name, known))
+}
+
+pub(super) fn playbook(name: &str, folder: &Path, loader: &Loader) -> Result<PathBuf> {
+    let installed = split_qualified(name).and_then(|(collection, playbook)| {
+        let stem = in_collection(collection, folder, loader)?.join("playbooks").join(playbook.replace('.', "/"));
+        ["yml", "yaml"].iter().map(|extension| stem.with_extension(extension)).find(|file| file.is_file())
+    });
+    installed.map_or_else(|| file("playbook", name, &[folder.to_owned()], loader), Ok)
+}
+
+/// The first of `folders` that holds the file `name`.
+pub(super) fn file(what: &str, name: &str, folders: &[PathBuf], loader: &Loader) -> Result<PathBuf> {
+    let place = |folder: &PathBuf| loader.absolute(if name.starts_with('~') { name.into() } else { folder.join(name) });
+    folders.iter().map(place).find(|file| file.is_file()).ok_or_else(|| not_found(what, name, folders))
+}
+
+fn not_found(what: &str, name: &str, folders: &[PathBuf]) -> Error {
+    let mut places = indexmap::IndexSet::new();
+    places.extend(folders.iter().filter_map(|folder| Source::named(folder).short_name()));
+    let places: Vec<_> = places.iter().map(|place| if place.is_empty() { "." } else { place }).collect();
+    Error::new(ErrorKind::Io, format!("the {what} '{name}' was not found in {}", places.join(", ")))
+}
+
+/// `namespace.collection` and the rest of a fully qualified name.
+fn split_qualified(name: &str) -> Option<(&str, &str)> {
+    let (at, _) = name.match_indices('.').nth(1).filter(|_| !name.contains('/'))?;
+    Some((name.get(..at)?, name.get(at + 1..)?))
+}
+
+fn in_collection(collection: &str, playbook_dir: &Path, loader: &Loader) -> Option<PathBuf> {
+    let (namespace, name) = collection.split_once('.')?;
+    // A playbook that ships inside a collection finds its neighbours too.
+    let around = playbook_dir.ancestors().filter(|folder| folder.ends_with("ansible_collections")).map(Path::to_owned);
+    let roots = [playbook_dir.join("collections")].into_iter().chain(loader.config().paths("COLLECTIONS_PATHS")).chain(around);
+    roots
+        .map(|root| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") })
+        .map(|root| loader.absolute(root.join(namespace).join(name)))
+        .find(|folder| folder.is_dir())
+}
