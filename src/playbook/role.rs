@@ -13,6 +13,8 @@ use crate::limits::Limit;
 use crate::loader::Loader;
 use crate::value::{Map, Value, python};
 
+const MAIN_ENDINGS: &[&str] = &[".yml", ".yaml", ".json", ""];
+
 /// One use of a role, with what was written beside its name.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -151,7 +153,7 @@ impl RoleReader<'_> {
     }
 
     fn meta(&self, role: &Path, name: &str) -> Result<Map> {
-        let Some(file) = entry_file(&role.join("meta"), name, false) else { return Ok(Map::new()) };
+        let Some(file) = first_file(&role.join("meta"), name, MAIN_ENDINGS) else { return Ok(Map::new()) };
         match self.loader.load(&file)? {
             meta if meta.is_null() => Ok(Map::new()),
             meta => as_map(&meta, "a role's meta file").cloned(),
@@ -165,20 +167,19 @@ pub(super) fn entry_files(role: &Path, part: &str, from: Option<&str>, loader: &
     if from.is_some() && !loader.absolute(folder.join(name)).starts_with(role) {
         return Err(Error::invalid(format!("{part}_from must name a file inside the role, and '{name}' is outside")));
     }
-    let files = match entry_file(&folder, name, from.is_some()) {
-        Some(file) => vec![loader.absolute(file)],
-        None if matches!(part, "defaults" | "vars") && folder.join(name).is_dir() => loader.vars_files(&folder, name)?,
-        None if from.is_some() => {
-            let role = role.file_name().unwrap_or_default().display();
-            return Err(Error::new(crate::ErrorKind::Io, format!("the role '{role}' has no file {part}/{name}")));
-        }
-        None => Vec::new(),
+    let endings = if from.is_some() { &["", ".yml", ".yaml", ".json"] } else { MAIN_ENDINGS };
+    let files = match part {
+        "defaults" | "vars" => loader.vars_files_among(&folder, name, endings)?,
+        _ => first_file(&folder, name, endings).map(|file| loader.absolute(file)).into_iter().collect(),
     };
+    if files.is_empty() && from.is_some() {
+        let role = role.file_name().unwrap_or_default().display();
+        return Err(Error::new(crate::ErrorKind::Io, format!("the role '{role}' has no file {part}/{name}")));
+    }
     Ok(files)
 }
 
-fn entry_file(folder: &Path, name: &str, exact_first: bool) -> Option<PathBuf> {
-    let endings = if exact_first { ["", ".yml", ".yaml", ".json"] } else { [".yml", ".yaml", ".json", ""] };
+fn first_file(folder: &Path, name: &str, endings: &[&str]) -> Option<PathBuf> {
     endings.iter().map(|ending| folder.join(format!("{name}{ending}"))).find(|file| file.is_file())
 }
 
