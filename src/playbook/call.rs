@@ -8,12 +8,28 @@ use crate::format;
 use crate::value::{Kind, Map, Value};
 
 /// Modules whose arguments are a command line.
-const COMMAND_LINE: &[&str] =
-    &["command", "shell", "script", "raw", "win_command", "win_shell", "ansible.windows.win_command", "ansible.windows.win_shell"];
+const COMMAND_LINE: &[&str] = &[
+    "command",
+    "shell",
+    "script",
+    "raw",
+    "win_command",
+    "win_shell",
+    "ansible.windows.win_command",
+    "ansible.windows.win_shell",
+];
 
 /// Other modules that take words without a `key=`.
 const FREE_FORM: &[&str] = &[
-    "include_vars", "include_tasks", "import_tasks", "include_role", "import_role", "add_host", "group_by", "set_fact", "meta",
+    "include_vars",
+    "include_tasks",
+    "import_tasks",
+    "include_role",
+    "import_role",
+    "add_host",
+    "group_by",
+    "set_fact",
+    "meta",
 ];
 
 /// A module and its arguments, not yet rendered.

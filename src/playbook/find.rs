@@ -23,7 +23,8 @@ pub(super) fn role(
 ) -> Result<FoundRole> {
     let qualified = split_qualified(name).into_iter();
     for (collection, role) in qualified.chain(collections.iter().map(|collection| (collection.as_str(), name))) {
-        let path = in_collection(collection, playbook_dir, loader).map(|root| root.join("roles").join(role.replace('.', "/")));
+        let path =
+            in_collection(collection, playbook_dir, loader).map(|root| root.join("roles").join(role.replace('.', "/")));
         if let Some(path) = path.filter(|path| path.is_dir() && !name.contains('/')) {
             return Ok(FoundRole { name: role.to_owned(), path, collection: Some(collection.to_owned()) });
         }
@@ -76,7 +77,8 @@ fn in_collection(collection: &str, playbook_dir: &Path, loader: &Loader) -> Opti
     let (namespace, name) = collection.split_once('.')?;
     // A playbook that ships inside a collection finds its neighbours too.
     let around = playbook_dir.ancestors().filter(|folder| folder.ends_with("ansible_collections")).map(Path::to_owned);
-    let roots = [playbook_dir.join("collections")].into_iter().chain(loader.config().paths("COLLECTIONS_PATHS")).chain(around);
+    let roots =
+        [playbook_dir.join("collections")].into_iter().chain(loader.config().paths("COLLECTIONS_PATHS")).chain(around);
     roots
         .map(|root| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") })
         .map(|root| loader.absolute(root.join(namespace).join(name)))

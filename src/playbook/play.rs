@@ -10,17 +10,33 @@ use super::keywords::{self, Keyword, Shape};
 use super::role::{Request, Role, RoleReader};
 use super::task::{Frame, Node, Task};
 use super::tasks::{Included, TaskReader};
+use super::template;
 use super::{Importer, as_list, as_map, find, folder_of, one_or_many, path_value, variables};
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::loader::Loader;
-use crate::template;
 use crate::value::{Map, Origin, Value, python};
 
 const PLAY_KEYWORDS: &[&str] = &[
-    "name", "hosts", "vars", "vars_files", "vars_prompt", "roles", "pre_tasks", "tasks", "post_tasks", "handlers",
-    "gather_facts", "gather_subset", "gather_timeout", "fact_path", "force_handlers", "max_fail_percentage", "serial",
-    "strategy", "order",
+    "name",
+    "hosts",
+    "vars",
+    "vars_files",
+    "vars_prompt",
+    "roles",
+    "pre_tasks",
+    "tasks",
+    "post_tasks",
+    "handlers",
+    "gather_facts",
+    "gather_subset",
+    "gather_timeout",
+    "fact_path",
+    "force_handlers",
+    "max_fail_percentage",
+    "serial",
+    "strategy",
+    "order",
 ];
 
 /// A play: which hosts, with which variables, roles and tasks.
@@ -73,7 +89,13 @@ impl Body {
 }
 
 impl Play {
-    pub(super) fn parse(written: &Value, file: &Path, importer: &Importer, loader: &Loader, extra: &Map) -> Result<Self> {
+    pub(super) fn parse(
+        written: &Value,
+        file: &Path,
+        importer: &Importer,
+        loader: &Loader,
+        extra: &Map,
+    ) -> Result<Self> {
         let fields = as_map(written, "a play")?;
         let field = |name| fields.get(name).unwrap_or(&Value::NULL);
         let mut frame = Frame { keywords: importer.keywords.clone(), files: vec![file.to_owned()], ..Frame::default() };
@@ -91,7 +113,8 @@ impl Play {
             }
         }
         let patterns = one_or_many(field("hosts"));
-        if patterns.is_empty() || !patterns.iter().all(|pattern| pattern.as_map().is_none() && python::truthy(pattern)) {
+        if patterns.is_empty() || !patterns.iter().all(|pattern| pattern.as_map().is_none() && python::truthy(pattern))
+        {
             let error = Error::syntax("a play needs 'hosts': a pattern or a list of patterns");
             return Err(error.at(field("hosts").origin()).at(written.origin()));
         }
@@ -188,7 +211,8 @@ impl Play {
         let mut step = |task: &Arc<Task>| {
             visit(task)?;
             let Some(include) = task.include().filter(|include| !include.is_static) else { return Ok(()) };
-            let is_literal = task.call.args.iter().all(|(name, value)| !value.is_pending() || name.as_str() == Some("apply"));
+            let is_literal =
+                task.call.args.iter().all(|(name, value)| !value.is_pending() || name.as_str() == Some("apply"));
             if !is_literal || !followed.insert((task.origin, include.target.clone())) {
                 return Ok(());
             }

@@ -12,14 +12,42 @@ use crate::layer::{Layer, Rank};
 use crate::value::{Map, Origin, Value};
 
 const TASK_KEYWORDS: &[&str] = &[
-    "name", "vars", "args", "action", "local_action", "async", "poll", "changed_when", "failed_when", "until", "retries",
-    "delay", "loop", "loop_control", "register", "listen",
+    "name",
+    "vars",
+    "args",
+    "action",
+    "local_action",
+    "async",
+    "poll",
+    "changed_when",
+    "failed_when",
+    "until",
+    "retries",
+    "delay",
+    "loop",
+    "loop_control",
+    "register",
+    "listen",
 ];
 
 /// All that `include_tasks` and `include_role` take. Other keywords go under `apply`.
 const INCLUDE_KEYWORDS: &[&str] = &[
-    "action", "args", "collections", "debugger", "ignore_errors", "loop", "loop_control", "name", "no_log", "register",
-    "run_once", "tags", "timeout", "vars", "when", "listen",
+    "action",
+    "args",
+    "collections",
+    "debugger",
+    "ignore_errors",
+    "loop",
+    "loop_control",
+    "name",
+    "no_log",
+    "register",
+    "run_once",
+    "tags",
+    "timeout",
+    "vars",
+    "when",
+    "listen",
 ];
 
 /// An item in a list of tasks.
@@ -190,7 +218,8 @@ impl Frame {
     /// Where the task looks for files, before the playbook's folder.
     pub fn search_path(&self) -> Vec<PathBuf> {
         let roles = self.roles.iter().rev().map(|role| role.path.clone());
-        let folders: indexmap::IndexSet<_> = roles.chain(self.files.last().map(|file| folder_of(file).into())).collect();
+        let folders: indexmap::IndexSet<_> =
+            roles.chain(self.files.last().map(|file| folder_of(file).into())).collect();
         folders.into_iter().collect()
     }
 
@@ -275,7 +304,8 @@ impl Task {
             }
             [(module, arguments)] => Call::parse(module, arguments, args)?,
             [(first, _), (second, _), ..] => {
-                let message = format!("a task takes one module, but neither '{first}' nor '{second}' is a task keyword");
+                let message =
+                    format!("a task takes one module, but neither '{first}' nor '{second}' is a task keyword");
                 let known = || keywords::names().chain(TASK_KEYWORDS.iter().copied());
                 let error = Error::syntax(message).at(second.origin());
                 return Err(error.suggesting(&first.to_string(), known()).suggesting(&second.to_string(), known()));
@@ -339,7 +369,14 @@ impl Task {
         let options: &[&str] = match kind {
             IncludeKind::Tasks => &["file", Call::FREE_FORM],
             IncludeKind::Role => &[
-                "name", "role", "tasks_from", "vars_from", "defaults_from", "handlers_from", "allow_duplicates", "public",
+                "name",
+                "role",
+                "tasks_from",
+                "vars_from",
+                "defaults_from",
+                "handlers_from",
+                "allow_duplicates",
+                "public",
                 "rolespec_validate",
             ],
         };

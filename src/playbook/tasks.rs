@@ -57,7 +57,11 @@ impl<'a> TaskReader<'a> {
         let mut args = Map::new();
         for (name, value) in task.call.args.iter() {
             let known = || self.known(&task.frame);
-            let rendered = if value.is_pending() { static_text(value, task.call.name(), self.loader, known)?.into() } else { value.clone() };
+            let rendered = if value.is_pending() {
+                static_text(value, task.call.name(), self.loader, known)?.into()
+            } else {
+                value.clone()
+            };
             args.insert(name, rendered.at(value.origin()));
         }
         let (_, nodes) = self.include(&task, import, &args, None)?;
@@ -147,7 +151,8 @@ impl<'a> TaskReader<'a> {
     fn task_folders(&self, frame: &Frame) -> Vec<PathBuf> {
         let role = frame.role().map(|role| &role.path);
         let beside = frame.files.iter().rev().map(|file| folder_of(file).to_owned());
-        let (own, outer): (Vec<_>, Vec<_>) = beside.partition(|folder| role.is_none_or(|role| folder.starts_with(role)));
+        let (own, outer): (Vec<_>, Vec<_>) =
+            beside.partition(|folder| role.is_none_or(|role| folder.starts_with(role)));
         let in_role = role.into_iter().flat_map(|role| [role.join("tasks"), role.clone()]);
         let playbook = [self.play.folder().to_owned(), self.play.folder().join("tasks")];
         own.into_iter().chain(in_role).chain(outer).chain(playbook).collect()
@@ -184,7 +189,8 @@ impl<'a> TaskReader<'a> {
         let files = |part, from: &Option<String>| {
             entry_files(&role.path, part, from.as_deref(), self.loader).map_err(|error| error.at(role.written.origin()))
         };
-        let (handler_files, task_files) = (files("handlers", &role.entry.handlers)?, files("tasks", &role.entry.tasks)?);
+        let (handler_files, task_files) =
+            (files("handlers", &role.entry.handlers)?, files("tasks", &role.entry.tasks)?);
         for file in handler_files {
             let handlers = self.file(&file, &frame, true)?;
             self.handlers.push(handlers);
@@ -218,5 +224,6 @@ fn validation_task(role: &Role, spec: &Value) -> Value {
         ("validate_args_context", context),
     ]);
     let name = format!("Validating arguments against arg spec '{entry}'{summary}");
-    map(&[("name", name.into()), ("ansible.builtin.validate_argument_spec", args), ("tags", "always".into())]).at(spec.origin())
+    map(&[("name", name.into()), ("ansible.builtin.validate_argument_spec", args), ("tags", "always".into())])
+        .at(spec.origin())
 }

@@ -106,7 +106,8 @@ fn play_magic(play: &Play, public_roles: &[Arc<Role>]) -> Map {
     let imported = public_roles.iter().filter(|role| !play.roles.iter().any(|listed| Arc::ptr_eq(listed, role)));
     let roles: Vec<_> = play.roles.iter().chain(imported).collect();
     let own: Value = roles.iter().map(|role| role.full_name()).collect();
-    let dependent: IndexSet<_> = roles.iter().flat_map(|role| role.all_dependencies()).map(|role| role.full_name()).collect();
+    let dependent: IndexSet<_> =
+        roles.iter().flat_map(|role| role.all_dependencies()).map(|role| role.full_name()).collect();
     let all: IndexSet<_> = roles.iter().map(|role| role.full_name()).chain(dependent.iter().cloned()).collect();
     Map::from_iter([
         ("playbook_dir", path_value(play.folder())),
@@ -153,7 +154,8 @@ pub(crate) fn batches<'h>(play: &Play, scope: &Scope, hosts: &'h [HostId]) -> Re
             Some(share) => share.parse().map(|share: f64| (share / 100.0 * hosts.len() as f64).max(1.0)),
             None => text.trim().parse(),
         };
-        let not_a_size = |_| Error::invalid(format!("'serial' takes counts or percentages, not '{text}'")).at(written.origin());
+        let not_a_size =
+            |_| Error::invalid(format!("'serial' takes counts or percentages, not '{text}'")).at(written.origin());
         let size = size.map_err(not_a_size)? as usize;
         let (batch, later) = rest.split_at_checked(size).filter(|_| size > 0).unwrap_or((rest, &[]));
         batches.push(batch);
@@ -235,7 +237,8 @@ impl PlayContexts {
         let Some(index) = self.play_of(resolver, host)? else { return Ok(Context::default()) };
         let play = &self.playbook.plays()[index];
         let targets = self.targets(resolver, index)?;
-        let prepared = self.layers[index].get_or_init(|| self.prepare(resolver, play)).as_ref().map_err(Clone::clone)?;
+        let prepared =
+            self.layers[index].get_or_init(|| self.prepare(resolver, play)).as_ref().map_err(Clone::clone)?;
         let mut base = Context { inventory: prepared.inventory.clone(), ..Context::default() };
         base.layers.reserve(prepared.shared.layers.len() + 1);
         base.layers.extend(targets.batches.get(targets.batch_of.get(&host).copied().unwrap_or(0)).cloned());
@@ -249,7 +252,8 @@ impl PlayContexts {
             // The files of a play that doesn't concern the host are read only if its pattern may need them.
             let mut context = Context::default();
             if ["hosts", "serial", "order"].iter().filter_map(|name| play.option(name)).any(Value::is_pending) {
-                let variables = PlayVariables::new(play, play.public_listed_roles(loader), prompt_defaults(play), loader)?;
+                let variables =
+                    PlayVariables::new(play, play.public_listed_roles(loader), prompt_defaults(play), loader)?;
                 context = variables.context(resolver, None, context)?;
             }
             let scope = resolver.scope_without_host(&context)?;
