@@ -1,6 +1,7 @@
 //! Bounds on input, so that a hostile or mistaken file gets a quick refusal.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::value::Value;
 
 /// One bound on input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +78,14 @@ impl Limits {
     #[inline]
     pub(crate) fn check(&self, limit: Limit, amount: usize) -> Result<()> {
         if amount <= self.get(limit) { Ok(()) } else { Err(self.exceeded(limit)) }
+    }
+
+    /// Refuses a value that is too large or too deep.
+    #[inline]
+    pub(crate) fn admit(&self, value: Value) -> Result<Value> {
+        self.check(Limit::ValueSize, value.weight())?;
+        self.check(Limit::Nesting, value.depth())?;
+        Ok(value)
     }
 
     #[cold]

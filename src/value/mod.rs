@@ -35,6 +35,9 @@ pub struct Value {
     source: Source,
     /// The line in the high 24 bits, and the flags below in the low 8.
     tag: u32,
+    /// Roughly the bytes that it prints as. Sharing lets this far exceed the memory that it takes.
+    weight: u32,
+    depth: u16,
 }
 
 const SECRET: u32 = 1;
@@ -44,9 +47,11 @@ const HOLDS_PENDING: u32 = 1 << 3;
 const HOLDS_FAILURE: u32 = 1 << 4;
 const HOLDS_INTERNAL: u32 = 1 << 5;
 const DECRYPTED: u32 = 1 << 6;
+const HOLDS_TUPLE: u32 = 1 << 7;
 /// The flags that a container takes from its items, so that most walks can skip it whole.
-const INHERITED: u32 = HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL;
+const INHERITED: u32 = HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL | HOLDS_TUPLE;
 const FLAGS: u32 = 0xff;
+const NODE_WEIGHT: u32 = 8;
 
 /// The content of a [`Value`].
 #[derive(Clone, Debug, Default)]
@@ -95,20 +100,62 @@ pub struct Object(Arc<Box<dyn Any + Send + Sync>>);
 
 impl Value {
     /// Null, from nowhere.
-    pub const NULL: Self = Self { kind: Kind::Null, source: Source::UNKNOWN, tag: 0 };
+    pub const NULL: Self = Self { kind: Kind::Null, source: Source::UNKNOWN, tag: 0, weight: NODE_WEIGHT, depth: 0 };
 
     /// A value with no origin.
+    #[inline]
     pub fn new(kind: Kind) -> Self {
-        let tag = match &kind {
-            Kind::List(items) => items.iter().fold(0, |tag, item| tag | item.tag) & INHERITED,
-            Kind::Map(map) => map.iter().fold(0, |tag, (key, item)| tag | key.tag | item.tag) & INHERITED,
-            Kind::Template(_) => HOLDS_PENDING,
-            Kind::Vault(_) => HOLDS_PENDING | HOLDS_SECRET | SECRET,
-            Kind::Failed(_) => HOLDS_FAILURE,
-            Kind::Omit | Kind::Object(_) => HOLDS_INTERNAL,
-            _ => 0,
-        };
-        Self { kind, source: Source::UNKNOWN, tag }
+        let mut value = Self::NULL;
+        let mut bytes = 0;
+        match &kind {
+            Kind::List(items) => items.iter().for_each(|item| value.absorb(item)),
+            Kind::Map(map) => map.iter().flat_map(<[_; 2]>::from).for_each(|item| value.absorb(item)),
+            Kind::Str(text) => bytes = text.len(),
+            Kind::Bytes(data) => bytes = data.len(),
+            Kind::Template(_) => value.tag = HOLDS_PENDING,
+            Kind::Vault(_) => value.tag = HOLDS_PENDING | HOLDS_SECRET | SECRET,
+            Kind::Failed(_) => value.tag = HOLDS_FAILURE,
+            Kind::Omit | Kind::Object(_) => value.tag = HOLDS_INTERNAL,
+            _ => {}
+        }
+        value.weight = value.weight.saturating_add(bytes.try_into().unwrap_or(u32::MAX));
+        value.kind = kind;
+        value
+    }
+
+    fn absorb(&mut self, child: &Self) {
+        self.tag |= child.tag & INHERITED;
+        self.weight = self.weight.saturating_add(child.weight);
+        self.depth = self.depth.max(child.depth.saturating_add(1));
+    }
+
+    /// Appends to a list, in place if nothing else holds it.
+    pub(crate) fn push(&mut self, item: Self) {
+        self.absorb(&item);
+        if let Kind::List(items) = &mut self.kind {
+            Arc::make_mut(items).push(item);
+        }
+    }
+
+    /// Sets a key of a map, in place if nothing else holds it.
+    pub(crate) fn insert(&mut self, key: Self, item: Self) {
+        self.absorb(&key);
+        self.absorb(&item);
+        if let Kind::Map(map) = &mut self.kind
+            && let Some(old) = Arc::make_mut(map).insert(key.clone(), item)
+        {
+            self.weight = self.weight.saturating_sub(key.weight).saturating_sub(old.weight);
+        }
+    }
+
+    /// Roughly how many bytes it prints as.
+    pub(crate) fn weight(&self) -> usize {
+        self.weight as usize
+    }
+
+    /// How deep containers nest in it.
+    pub(crate) fn depth(&self) -> usize {
+        self.depth.into()
     }
 
     /// Text from a trusted file: a template if it holds Jinja's delimiters, else plain text.
@@ -127,7 +174,7 @@ impl Value {
     /// A list that templates see as a Python tuple.
     pub(crate) fn tuple(items: impl Into<Vec<Value>>) -> Self {
         let mut tuple = Self::from(items.into());
-        tuple.tag |= TUPLE;
+        tuple.tag |= TUPLE | HOLDS_TUPLE;
         tuple
     }
 
@@ -234,6 +281,30 @@ impl Value {
         self.tag & HOLDS_INTERNAL != 0
     }
 
+    pub(crate) fn holds_tuple(&self) -> bool {
+        self.tag & HOLDS_TUPLE != 0
+    }
+
+    /// Whether no template could tell the two apart: as `==`, and alike in key order and secrecy too.
+    pub(crate) fn is_identical(&self, other: &Self) -> bool {
+        if (self.tag ^ other.tag) & FLAGS != 0 || self.weight != other.weight {
+            return false;
+        }
+        match (&self.kind, &other.kind) {
+            (Kind::List(a), Kind::List(b)) => {
+                Arc::ptr_eq(a, b) || (a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.is_identical(b)))
+            }
+            (Kind::Map(a), Kind::Map(b)) => {
+                let mut entries = a.iter().zip(b.iter());
+                Arc::ptr_eq(a, b)
+                    || (a.len() == b.len() && entries.all(|(a, b)| a.0.is_identical(b.0) && a.1.is_identical(b.1)))
+            }
+            (Kind::Failed(a), Kind::Failed(b)) => self == other && a.origin() == b.origin() && a.host() == b.host(),
+            (Kind::Template(_), _) => self == other && self.origin() == other.origin(),
+            _ => self == other,
+        }
+    }
+
     pub(crate) fn is_tuple(&self) -> bool {
         self.tag & TUPLE != 0
     }
@@ -282,7 +353,9 @@ impl Value {
             _ => return Ok(self.clone()),
         };
         let mut changed = changed.at(self.origin()).secret_if(self.is_secret());
-        changed.tag |= self.tag & TUPLE;
+        if self.is_tuple() {
+            changed.tag |= TUPLE | HOLDS_TUPLE;
+        }
         Ok(changed)
     }
 

@@ -87,6 +87,10 @@ pub(crate) trait Foreign: Any + Send + Sync {
         true
     }
 
+    fn is_callable(&self) -> bool {
+        false
+    }
+
     fn attribute(&self, _name: &str) -> Option<Value> {
         None
     }
