@@ -1,1 +1,261 @@
-//! Hosts, groups, patterns, and one reader per source format.
+//! Hosts, groups and patterns, and the variables that an inventory gives each host.
+
+mod address;
+mod pattern;
+mod source;
+mod stack;
+mod tree;
+mod vars_folder;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use arcstr::ArcStr;
+
+pub use source::load_kubekey_config;
+#[cfg(feature = "inspect")]
+pub(crate) use tree::PRIORITY;
+pub use tree::{Group, HostId};
+
+use crate::error::{Error, Result};
+use crate::layer::{Dialect, Layer, Rank};
+use crate::loader::Loader;
+use crate::value::{Map, Origin, Value};
+use source::Reader;
+use stack::{MAGIC_NAMES, Stack};
+use tree::{ALL, GroupId, Tree};
+
+/// Hosts and groups with their variables. Cloning one is cheap.
+#[derive(Clone)]
+pub struct Inventory {
+    tree: Arc<Tree>,
+    stack: Arc<Stack>,
+    sources: Arc<[String]>,
+    source_dirs: Arc<[PathBuf]>,
+    playbook_dir: Arc<Path>,
+    groups_value: Arc<OnceLock<Value>>,
+    loader: Arc<Loader>,
+}
+
+impl Inventory {
+    /// Reads files, folders, scripts and `a,b,` host lists, in order.
+    ///
+    /// With no `sources`, it reads those that Ansible's settings name, or else `./inventory`.
+    pub fn load(sources: &[String], playbook_dir: &Path, loader: &Arc<Loader>) -> Result<Self> {
+        Self::load_with_extra_vars(sources, playbook_dir, &Map::new(), loader)
+    }
+
+    /// Like [`load`](Self::load), with the variables that a `constructed` source reads under `use_extra_vars`.
+    pub fn load_with_extra_vars(
+        sources: &[String],
+        playbook_dir: &Path,
+        extra_vars: &Map,
+        loader: &Arc<Loader>,
+    ) -> Result<Self> {
+        let mut reader = Reader::new(loader, extra_vars);
+        let (sources, source_dirs) = reader.read_sources(sources)?;
+        stack::warn_of_vars_plugins(loader);
+        let mut inventory = Self::new(reader.finish()?, loader);
+        (inventory.sources, inventory.source_dirs) = (sources.into(), source_dirs.into());
+        inventory.set_playbook_dir(playbook_dir);
+        Ok(inventory)
+    }
+
+    /// An inventory in the shape of Ansible's YAML or of KubeKey's `Inventory`. It reads no `group_vars`.
+    pub fn from_value(document: &Value, loader: &Arc<Loader>) -> Result<Self> {
+        let no_extra_vars = Map::new();
+        let mut reader = Reader::new(loader, &no_extra_vars);
+        reader.read_document(document)?;
+        Ok(Self::new(reader.finish()?, loader))
+    }
+
+    fn new(tree: Tree, loader: &Arc<Loader>) -> Self {
+        Self {
+            tree: Arc::new(tree),
+            stack: Arc::new(Stack::new(&[], None, loader)),
+            sources: Arc::default(),
+            source_dirs: Arc::default(),
+            playbook_dir: loader.root().into(),
+            groups_value: Arc::default(),
+            loader: loader.clone(),
+        }
+    }
+
+    /// Whose rules it follows.
+    pub fn dialect(&self) -> Dialect {
+        self.tree.dialect
+    }
+
+    /// The absolute paths and the host lists that it was read from.
+    pub fn sources(&self) -> &[String] {
+        &self.sources
+    }
+
+    /// The folder whose `group_vars` and `host_vars` beat those beside the sources.
+    pub fn playbook_dir(&self) -> &Path {
+        &self.playbook_dir
+    }
+
+    /// Reads the playbook's `group_vars` and `host_vars` from another folder.
+    pub fn set_playbook_dir(&mut self, dir: &Path) {
+        self.playbook_dir = self.loader.absolute(dir).into();
+        if self.dialect() == Dialect::Ansible {
+            self.stack = Arc::new(Stack::new(&self.source_dirs, Some(&self.playbook_dir), &self.loader));
+        }
+    }
+
+    /// The `group_vars` folders that it reads, from the lowest precedence to the highest.
+    pub fn group_vars_folders(&self) -> impl Iterator<Item = &Path> {
+        self.stack.group_folders.iter().map(|folder| folder.path.as_path())
+    }
+
+    /// The `host_vars` folders that it reads, from the lowest precedence to the highest.
+    pub fn host_vars_folders(&self) -> impl Iterator<Item = &Path> {
+        self.stack.host_folders.iter().map(|folder| folder.path.as_path())
+    }
+
+    /// The hosts that `hostvars` lists, in the order that they were declared. Ansible's implicit `localhost` is
+    /// not among them, and KubeKey's is.
+    pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
+        self.tree.host_ids()
+    }
+
+    /// One more than the highest [`HostId::index`].
+    pub fn id_count(&self) -> usize {
+        self.tree.hosts.len()
+    }
+
+    /// The host with exactly this name. `localhost` always exists.
+    pub fn host(&self, name: &str) -> Option<HostId> {
+        self.tree.find_host(name).or_else(|| self.tree.find_local(name))
+    }
+
+    /// A host's name.
+    pub fn name(&self, host: HostId) -> &ArcStr {
+        &self.tree.host(host).name
+    }
+
+    /// Whether it is the local machine, which exists although no source declares it.
+    pub fn is_implicit(&self, host: HostId) -> bool {
+        self.tree.host(host).implicit
+    }
+
+    /// Appends the host's layers to `out`, from the lowest precedence to the highest.
+    ///
+    /// The files of the host and of its groups are read on first use, and no others.
+    pub fn layers(&self, host: HostId, out: &mut Vec<Layer>) -> Result<()> {
+        self.stack.layers(&self.tree, host, &self.loader, out)
+    }
+
+    /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or `group_names`.
+    pub fn magic(&self, host: HostId, name: &str) -> Option<Value> {
+        stack::magic(&self.tree, host, name)
+    }
+
+    /// The names that [`magic`](Self::magic) may answer for this host.
+    pub fn magic_names(&self, host: HostId) -> &'static [&'static str] {
+        match (self.dialect(), &self.tree.host(host).provenance) {
+            (Dialect::KubeKey, _) => &MAGIC_NAMES[..1],
+            (Dialect::Ansible, None) => &MAGIC_NAMES[..3],
+            (Dialect::Ansible, Some(_)) => &MAGIC_NAMES,
+        }
+    }
+
+    /// The `groups` variable: a map from each group to the names of all its hosts.
+    pub fn groups_value(&self) -> Value {
+        let names = |group| self.members(group).iter().map(|host| self.name(*host)).collect::<Value>();
+        let build = || self.groups().map(|group| (group.name(), names(group))).collect::<Map>().into();
+        self.groups_value.get_or_init(build).clone()
+    }
+
+    /// Every group, `all` and `ungrouped` first.
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.tree.groups.iter()
+    }
+
+    /// The group with exactly this name.
+    pub fn group(&self, name: &str) -> Option<&Group> {
+        self.tree.find_group(name).map(|group| &self.tree.groups[group])
+    }
+
+    /// The groups that a group lists itself.
+    pub fn children<'i>(&'i self, group: &'i Group) -> impl DoubleEndedIterator<Item = &'i Group> {
+        group.children.iter().map(|child| &self.tree.groups[*child])
+    }
+
+    /// The hosts of a group and of all its descendants, each once.
+    pub fn members(&self, group: &Group) -> &[HostId] {
+        self.tree.members(group.id)
+    }
+
+    /// The groups whose variables reach a host, from the lowest precedence to the highest.
+    pub fn groups_of(&self, host: HostId) -> impl Iterator<Item = &Group> {
+        self.tree.groups_of(host).into_iter().map(|group| &self.tree.groups[group])
+    }
+
+    /// Adds a host, or more variables and groups to one that exists, as the `add_host` task does.
+    ///
+    /// A port in `name` sets `ansible_port`.
+    pub fn add_host(&mut self, name: &str, groups: &[String], mut vars: Map) -> Result<HostId> {
+        let (name, port) = address::split_port(name, false);
+        if name.is_empty() {
+            return Err(Error::invalid("a host needs a name"));
+        }
+        vars.extend(port.map(|port| ("ansible_port", port)));
+        let groups = groups.iter().map(|group| self.add_group(group)).collect::<Result<Vec<_>>>()?;
+        let tree = self.tree_mut();
+        let host = tree.find_host(name).unwrap_or_else(|| {
+            let host = tree.push_host(name, Some(Arc::default()));
+            tree.join(host, ALL);
+            host
+        });
+        if !vars.is_empty() {
+            let entry = tree.host_mut(host);
+            entry.layers.push(Layer::new(Rank::InventoryHost, &entry.name, vars));
+        }
+        groups.into_iter().for_each(|group| tree.join(host, group));
+        tree.complete([host].into_iter())?;
+        Ok(host)
+    }
+
+    /// Puts a host in a group, and that group in `parents`, as the `group_by` task does.
+    pub fn add_to_group(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<()> {
+        // Only a new parent can close a cycle, and a refusal must leave the inventory as it was.
+        let is_linked = |parent: &String| {
+            self.group(parent).is_some_and(|parent| self.children(parent).any(|child| child.name() == group))
+        };
+        let before = (!parents.iter().all(is_linked)).then(|| self.clone());
+        let outcome = self.regroup(host, group, parents);
+        if let (Err(_), Some(before)) = (&outcome, before) {
+            *self = before;
+        }
+        outcome
+    }
+
+    fn regroup(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<()> {
+        let group = self.add_group(group)?;
+        for parent in parents {
+            let parent = self.add_group(parent)?;
+            self.tree_mut().link(parent, group, Origin::default());
+        }
+        let tree = self.tree_mut();
+        tree.join(host, group);
+        tree.complete([host].into_iter())
+    }
+
+    fn add_group(&mut self, name: &str) -> Result<GroupId> {
+        let name = source::group_name(name, self.loader.config())?;
+        Ok(self.tree_mut().add_group(&name))
+    }
+
+    fn tree_mut(&mut self) -> &mut Tree {
+        self.groups_value = Arc::default();
+        Arc::make_mut(&mut self.tree)
+    }
+}
+
+impl std::fmt::Debug for Inventory {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Inventory").field("sources", &self.sources).finish_non_exhaustive()
+    }
+}

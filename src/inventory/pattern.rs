@@ -1,0 +1,235 @@
+//! Host patterns, such as `web:&prod:!canary[0]`.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::tree::{HostId, Tree};
+use super::{Inventory, address};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limits;
+use crate::pyregex::{Flags, Regex};
+use crate::value::python;
+
+/// The hosts that a pattern selects, and what its terms named.
+#[derive(Default)]
+struct Selection {
+    hosts: Vec<HostId>,
+    /// The terms that name no host and no group.
+    unknown: Vec<String>,
+    /// Whether a term that adds hosts names a host or a group.
+    names_something: bool,
+}
+
+impl Inventory {
+    /// The hosts that a pattern selects, in Ansible's order. A term that names nothing is a warning.
+    pub fn select(&self, pattern: &str) -> Result<Vec<HostId>> {
+        let selection = self.evaluate(&split_terms(pattern))?;
+        self.report_unknown(&selection)?;
+        Ok(selection.hosts)
+    }
+
+    /// Like [`select`](Self::select), but a pattern that names nothing known is an error, with near names.
+    pub fn select_known(&self, pattern: &str) -> Result<Vec<HostId>> {
+        let selection = self.evaluate(&split_terms(pattern))?;
+        match selection.unknown.first() {
+            Some(term) if !selection.names_something => Err(self.unknown(term)),
+            _ => self.report_unknown(&selection).map(|()| selection.hosts),
+        }
+    }
+
+    /// Keeps those of `hosts` that `limit` selects. In it, `@FILE` stands for the lines of a file.
+    pub fn limit(&self, mut hosts: Vec<HostId>, limit: &str) -> Result<Vec<HostId>> {
+        if limit.is_empty() {
+            return Ok(hosts);
+        }
+        let mut terms = Vec::new();
+        for term in split_terms(limit) {
+            match term.strip_prefix('@') {
+                Some(file) => {
+                    let text = self.loader.read_text(file)?;
+                    terms.extend(text.data.lines().map(|line| line.trim().to_owned()));
+                }
+                None => terms.push(term.to_owned()),
+            }
+        }
+        let terms: Vec<&str> = terms.iter().map(String::as_str).filter(|term| !term.is_empty()).collect();
+        let allowed = self.evaluate(&terms)?;
+        self.report_unknown(&allowed)?;
+        let allowed = HashSet::from_iter(allowed.hosts);
+        hosts.retain(|host| allowed.contains(host));
+        Ok(hosts)
+    }
+
+    fn evaluate(&self, terms: &[&str]) -> Result<Selection> {
+        let (mut narrowing, mut adding): (Vec<&str>, Vec<&str>) =
+            terms.iter().partition(|term| term.starts_with(['&', '!']));
+        if adding.is_empty() {
+            adding.push("all");
+        }
+        narrowing.sort_by_key(|term| term.starts_with('!'));
+        let mut selection = Selection::default();
+        let mut seen = HashSet::default();
+        let mut implicit = None;
+        for term in adding {
+            // A host's name hides a group's here, but not after `&` or `!`.
+            let found = match self.tree.find_host(term) {
+                Some(host) => Some(vec![host]),
+                None => self.matching(term, &mut selection.unknown)?,
+            };
+            selection.names_something |= found.is_some();
+            for host in found.into_iter().flatten() {
+                let host = if self.is_implicit(host) { *implicit.get_or_insert(host) } else { host };
+                selection.hosts.extend(seen.insert(host).then_some(host));
+            }
+        }
+        for term in narrowing {
+            let (sign, rest) = term.split_at(1);
+            if rest.is_empty() {
+                return Err(Error::syntax(format!("'{sign}' in a host pattern needs a name after it")));
+            }
+            let found: HashSet<HostId> = self.matching(rest, &mut selection.unknown)?.into_iter().flatten().collect();
+            selection.hosts.retain(|host| found.contains(host) == (sign == "&"));
+        }
+        Ok(selection)
+    }
+
+    /// The hosts of one term. If it names nothing, it is added to `unknown` instead.
+    fn matching(&self, term: &str, unknown: &mut Vec<String>) -> Result<Option<Vec<HostId>>> {
+        let (name, subscript) = Subscript::split(term);
+        let Some(hosts) = named(&self.tree, name, self.loader.limits())? else {
+            unknown.push(name.to_owned());
+            return Ok(None);
+        };
+        let Some(subscript) = subscript.filter(|_| !hosts.is_empty()) else {
+            return Ok(Some(hosts));
+        };
+        let picked = subscript.apply(&hosts).ok_or_else(|| {
+            Error::new(ErrorKind::UnknownHost, format!("'{term}' is out of range: '{name}' has {} hosts", hosts.len()))
+        });
+        picked.map(|hosts| Some(hosts.to_vec()))
+    }
+
+    fn report_unknown(&self, selection: &Selection) -> Result<()> {
+        for term in &selection.unknown {
+            match self.loader.config().text("HOST_PATTERN_MISMATCH").as_deref() {
+                Some("error") => return Err(self.unknown(term)),
+                Some("ignore") => {}
+                _ => self.loader.warn(self.unknown(term)),
+            }
+        }
+        Ok(())
+    }
+
+    fn unknown(&self, term: &str) -> Error {
+        let names = self.hosts().map(|host| self.name(host)).chain(self.groups().map(|group| group.name()));
+        Error::new(ErrorKind::UnknownHost, format!("no host or group matches '{term}'")).suggesting(term, names)
+    }
+}
+
+/// Commas separate terms. Without any, colons and spaces do, unless the pattern is one address.
+fn split_terms(pattern: &str) -> Vec<&str> {
+    let terms: Vec<&str> = if pattern.contains(',') {
+        pattern.split(',').collect()
+    } else if address::parse(pattern, true).is_some() {
+        vec![pattern]
+    } else {
+        let last_close = pattern.rfind(']').unwrap_or(0);
+        let (mut terms, mut start, mut bracketed) = (Vec::new(), 0, false);
+        for (at, c) in pattern.char_indices() {
+            if bracketed || (c == '[' && at < last_close) {
+                bracketed = c != ']';
+            } else if matches!(c, ':' | '[' | ']') || c.is_whitespace() {
+                terms.push(&pattern[start..at]);
+                start = at + c.len_utf8();
+            }
+        }
+        terms.push(&pattern[start..]);
+        terms
+    };
+    terms.into_iter().map(str::trim).filter(|term| !term.is_empty()).collect()
+}
+
+/// The hosts of the groups and the hosts that a name, glob or `~regex` matches, or `None` if it matches neither.
+fn named(tree: &Tree, name: &str, limits: &Limits) -> Result<Option<Vec<HostId>>> {
+    let (mut groups, mut hosts) = (Vec::new(), Vec::new());
+    if let Some(matcher) = Matcher::new(name, limits)? {
+        for group in &tree.groups {
+            groups.extend(matcher.matches(&group.name)?.then_some(group.id));
+        }
+        for host in tree.host_ids() {
+            hosts.extend(matcher.matches(&tree.host(host).name)?.then_some(host));
+        }
+    } else {
+        groups.extend(tree.find_group(name));
+        hosts.extend(tree.find_host(name).filter(|_| groups.is_empty() || name.contains(['.', '['])));
+    }
+    let mut found: Vec<HostId> = groups.iter().flat_map(|group| tree.members(*group)).copied().chain(hosts).collect();
+    if found.is_empty() {
+        found.extend(tree.find_local(name));
+    }
+    Ok((!found.is_empty() || !groups.is_empty()).then_some(found))
+}
+
+enum Matcher {
+    Glob(glob::Pattern),
+    Regex(Arc<Regex>),
+}
+
+impl Matcher {
+    /// `None` for a plain name.
+    fn new(term: &str, limits: &Limits) -> Result<Option<Self>> {
+        if let Some(regex) = term.strip_prefix('~') {
+            let regex = Regex::new(regex, Flags::default(), limits);
+            return Ok(Some(Self::Regex(regex.map_err(|error| error.context(format!("the host pattern '{term}'")))?)));
+        }
+        if !term.contains(['*', '?', '[']) {
+            return Ok(None);
+        }
+        // To the glob crate, `**` is about folders.
+        let mut characters: Vec<char> = term.chars().collect();
+        characters.dedup_by(|a, b| (*a, *b) == ('*', '*'));
+        Ok(glob::Pattern::new(&String::from_iter(characters)).ok().map(Self::Glob))
+    }
+
+    fn matches(&self, name: &str) -> Result<bool> {
+        match self {
+            Self::Glob(glob) => Ok(glob.matches(name)),
+            Self::Regex(regex) => Ok(regex.match_start(name)?.is_some()),
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Subscript {
+    Index(i64),
+    /// Both ends count.
+    Slice(usize, usize),
+}
+
+impl Subscript {
+    fn split(term: &str) -> (&str, Option<Self>) {
+        let parts = term.strip_suffix(']').filter(|_| !term.starts_with('~')).and_then(|rest| rest.rsplit_once('['));
+        let parts = parts.filter(|(name, _)| !name.is_empty());
+        parts.and_then(|(name, inside)| Some((name, Some(Self::parse(inside)?)))).unwrap_or((term, None))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        if address::is_digits(text.strip_prefix('-').unwrap_or(text)) {
+            return Some(Self::Index(text.parse().unwrap_or(i64::MAX)));
+        }
+        let number = |digits: &str| address::is_digits(digits).then(|| digits.parse().unwrap_or(usize::MAX));
+        let (first, last) = text.split_once([':', '-'])?;
+        match (number(first)?, if last.is_empty() { usize::MAX } else { number(last)? }) {
+            (first, 0) => Some(Self::Index(first.try_into().unwrap_or(i64::MAX))),
+            (first, last) => Some(Self::Slice(first, last)),
+        }
+    }
+
+    fn apply(self, hosts: &[HostId]) -> Option<&[HostId]> {
+        match self {
+            Self::Index(index) => python::position(index, hosts.len()).and_then(|at| hosts.get(at..=at)),
+            Self::Slice(first, last) => Some(hosts.get(first..hosts.len().min(last.saturating_add(1))).unwrap_or(&[])),
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! Finds the format of each source, and hands it to that format's reader.
+
+mod document;
+mod edit;
+mod ini;
+mod kubekey;
+mod script;
+
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(super) use edit::group_name;
+pub use kubekey::load_kubekey_config;
+
+use super::address;
+use super::tree::{Provenance, Tree, UNGROUPED};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format;
+use crate::layer::Dialect;
+use crate::limits::Limit;
+use crate::loader::Loader;
+use crate::pyregex::{Flags, Regex};
+use crate::value::{Map, Source, Value, python};
+
+const NOT_SOURCES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
+
+/// A plugin's name without the prefix of Ansible's own collection.
+pub(super) fn builtin_name(name: &str) -> &str {
+    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
+}
+
+/// Builds one tree from any number of sources.
+pub(super) struct Reader<'a> {
+    tree: Tree,
+    loader: &'a Loader,
+    extra_vars: &'a Map,
+    /// Where the hosts that are being read come from.
+    provenance: Option<Arc<Provenance>>,
+    /// The folder of each file read so far.
+    dirs_read: Vec<PathBuf>,
+    enabled_plugins: Vec<String>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(loader: &'a Loader, extra_vars: &'a Map) -> Self {
+        Self {
+            tree: Tree::new(Dialect::Ansible),
+            loader,
+            extra_vars,
+            provenance: None,
+            dirs_read: Vec::new(),
+            enabled_plugins: loader.config().list("INVENTORY_ENABLED"),
+        }
+    }
+
+    pub fn finish(mut self) -> Result<Tree> {
+        if self.tree.dialect == Dialect::KubeKey {
+            self.finish_kubekey();
+        }
+        self.tree.complete(self.tree.host_ids())?;
+        Ok(self.tree)
+    }
+
+    /// Returns the sources as `ansible_inventory_sources` lists them, and the folders that they are in.
+    pub fn read_sources(&mut self, sources: &[String]) -> Result<(Vec<String>, Vec<PathBuf>)> {
+        let defaults = sources.is_empty().then(|| self.default_sources());
+        let (mut names, mut dirs) = (Vec::new(), Vec::new());
+        for source in defaults.as_deref().unwrap_or(sources) {
+            let path = self.loader.absolute(source);
+            if source.contains(',') && !path.exists() {
+                self.read_host_list(source)?;
+                names.push(source.clone());
+                continue;
+            }
+            if path.is_dir() {
+                self.read_folder(&path, 0)?;
+                dirs.push(path.clone());
+            } else {
+                self.read_file(&path)?;
+                dirs.extend(path.parent().map(Path::to_owned));
+            }
+            names.push(path.to_string_lossy().into_owned());
+        }
+        Ok((names, dirs))
+    }
+
+    fn default_sources(&self) -> Vec<String> {
+        let config = self.loader.config();
+        if config.is_set("DEFAULT_HOST_LIST") {
+            return config.list("DEFAULT_HOST_LIST");
+        }
+        let mut usual = ["inventory".to_owned()].into_iter().chain(config.list("DEFAULT_HOST_LIST"));
+        let found = usual.find(|source| self.loader.absolute(source).exists());
+        if found.is_none() {
+            let warning = Error::new(ErrorKind::UnknownHost, "there is no inventory, so the only host is localhost");
+            self.loader.warn(warning.with_hint("name one with -i"));
+        }
+        found.into_iter().collect()
+    }
+
+    fn is_enabled(&self, plugin: &str) -> bool {
+        self.enabled_plugins.iter().any(|enabled| builtin_name(enabled) == plugin)
+    }
+
+    fn read_host_list(&mut self, list: &str) -> Result<()> {
+        let origin = Source::named("--inventory").line(0);
+        self.use_dialect(Dialect::Ansible).map_err(|error| error.at(origin))?;
+        self.provenance = Some(Arc::new(Provenance { file: list.into(), folder: Value::NULL }));
+        let mut plugins = self.enabled_plugins.iter().map(|name| builtin_name(name));
+        let has_ranges = plugins.find(|name| name.ends_with("host_list")) == Some("advanced_host_list");
+        for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+            let (name, port) = address::split_port(entry, has_ranges);
+            let names = if has_ranges { address::expand(name, self.loader.limits())? } else { vec![name.to_owned()] };
+            for name in names {
+                if self.tree.find_host(&name).is_none() {
+                    self.add_host(&name, UNGROUPED, port, origin)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_folder(&mut self, folder: &Path, depth: usize) -> Result<()> {
+        let whole = Source::named(folder).line(0);
+        self.loader.limits().check(Limit::Nesting, depth).map_err(|error| error.at(whole))?;
+        self.loader.permit_read(folder)?;
+        let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let mut names: Vec<_> = entries.map_err(|cause| Error::io(folder, cause))?;
+        names.sort();
+        let config = self.loader.config();
+        let endings = config.list("INVENTORY_IGNORE_EXTS");
+        let patterns = config.value("INVENTORY_IGNORE_PATTERNS").unwrap_or_default();
+        let regexes =
+            patterns.children().map(|pattern| Regex::new(&pattern.to_string(), Flags::default(), self.loader.limits()));
+        let regexes: Vec<_> = regexes.collect::<Result<_>>().map_err(|error| error.at(patterns.origin()))?;
+        names.retain(|name| {
+            let name = name.to_string_lossy();
+            !(name.starts_with('.')
+                || NOT_SOURCES.contains(&&*name)
+                || endings.iter().any(|ending| name.ends_with(ending))
+                || regexes.iter().any(|regex| matches!(regex.search(&name), Ok(Some(_)))))
+        });
+        if names.is_empty() && depth == 0 {
+            self.loader.warn(Error::invalid("the folder holds no inventory source").at(whole));
+        }
+        for path in names.into_iter().map(|name| folder.join(name)) {
+            if path.is_dir() {
+                self.read_folder(&path, depth + 1)?;
+            } else {
+                self.read_file(&path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn read_file(&mut self, path: &Path) -> Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        let text = |path: &Path| Value::from(path.to_string_lossy());
+        self.provenance = Some(Arc::new(Provenance { file: text(path), folder: text(folder) }));
+        self.read_in_its_format(path).map_err(|error| error.at(Source::named(path).line(0)))?;
+        self.dirs_read.push(folder.to_owned());
+        Ok(())
+    }
+
+    fn read_in_its_format(&mut self, path: &Path) -> Result<()> {
+        self.loader.permit_read(path)?;
+        if self.is_enabled("script") && is_program(path) {
+            return self.read_script(path);
+        }
+        let extension = path.extension().map(|extension| format!(".{}", extension.to_string_lossy()));
+        let is_yaml = match extension.as_deref() {
+            Some(".toml") if self.is_enabled("toml") => {
+                let contents = self.loader.read_text(path)?;
+                let document = format::parse_toml(&contents.data, Source::named(path), self.loader.limits())?;
+                return self.read_toml(&if contents.secret { document.with_secret_leaves() } else { document });
+            }
+            None | Some(".config") => true,
+            Some(extension) => {
+                self.loader.config().list("YAML_FILENAME_EXTENSIONS").iter().any(|yaml| yaml == extension)
+            }
+        };
+        // As in Ansible, what is not a YAML map gets a second chance as INI, whatever its name.
+        let not_yaml = match is_yaml.then(|| self.loader.load(path)) {
+            Some(Ok(document)) if document.as_map().is_some() => return self.read_yaml_file(path, &document),
+            Some(Ok(document)) if document.is_null() => return Ok(()),
+            Some(Ok(document)) => Some(document::not_a_map(&document)),
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::Vault | ErrorKind::Limit) => return Err(error),
+            Some(Err(error)) => Some(error),
+            None => None,
+        };
+        if !self.is_enabled("ini") {
+            return Err(not_yaml.unwrap_or_else(not_enabled));
+        }
+        let contents = self.loader.read(path)?;
+        self.read_ini(&contents.data, Source::named(path), contents.secret).map_err(|not_ini| match not_yaml {
+            _ if contents.data.starts_with(b"#!") => not_ini.with_hint("if it is a script, make it executable"),
+            Some(not_yaml) if extension.is_some() || ini::looks_like_yaml(&contents.data) => not_yaml,
+            _ => not_ini,
+        })
+    }
+
+    fn read_yaml_file(&mut self, path: &Path, document: &Value) -> Result<()> {
+        match document.get("plugin").filter(|plugin| python::truthy(plugin)) {
+            Some(plugin) => match plugin.as_str().map(builtin_name) {
+                Some(name) if !self.is_enabled("auto") && !self.is_enabled(name) => Err(not_enabled()),
+                Some("constructed") => Err(Error::unsupported("the constructed plugin needs the template engine")),
+                Some(_) => self.read_through_ansible(path, plugin),
+                None => Err(Error::invalid("'plugin' must name an inventory plugin").at(plugin.origin())),
+            },
+            None if kubekey::kind(document).is_some() => self.read_kubekey_file(path),
+            None if self.is_enabled("yaml") => self.read_document(document),
+            None => Err(not_enabled()),
+        }
+    }
+
+    pub fn read_document(&mut self, document: &Value) -> Result<()> {
+        if kubekey::kind(document).is_some() { self.read_kubekey(document) } else { self.read_yaml(document) }
+    }
+
+    /// The first source to declare anything chooses the dialect.
+    fn use_dialect(&mut self, dialect: Dialect) -> Result<()> {
+        if self.tree.dialect == dialect {
+            return Ok(());
+        }
+        let has_vars = self.tree.groups.iter().any(|group| !group.layers.is_empty());
+        if dialect == Dialect::Ansible || has_vars || self.tree.groups.len() > 2 || self.tree.host_ids().count() > 0 {
+            return Err(Error::invalid("a KubeKey Inventory can't be combined with Ansible's inventory sources"));
+        }
+        self.tree = Tree::new(dialect);
+        Ok(())
+    }
+}
+
+fn not_enabled() -> Error {
+    Error::invalid("none of the inventory plugins in enable_plugins reads this file")
+}
+
+/// On some file systems every file is executable, so the content decides too.
+fn is_program(path: &Path) -> bool {
+    const OPENINGS: [&[u8]; 4] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
+    let mut start = [0; 4];
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && OPENINGS.iter().any(|opening| start.starts_with(opening))
+}
