@@ -1,8 +1,61 @@
 //! Jinja as Ansible runs it.
+//!
+//! minijinja parses; the tree is then walked here, on kkvars' own values, because Python's
+//! semantics, undefined values that chain, secrecy and mutation don't fit minijinja's value type.
 
+mod access;
+mod calls;
+mod compile;
+mod expression;
+mod files;
+mod frames;
+mod globals;
+mod literal;
+mod loops;
+mod macros;
+mod mutation;
+mod output;
 mod plugins;
 mod python;
 mod runtime;
+mod scan;
+mod session;
+mod standalone;
+mod statement;
+mod syntax;
+mod tree;
 
-pub use runtime::RenderOptions;
+pub(crate) use access::hostvars;
+pub use files::RenderOptions;
 pub(crate) use runtime::Runtime;
+pub(crate) use session::{Owner, Session, Templates, Variables};
+pub(crate) use standalone::{evaluate, render};
+pub(crate) use syntax::Form;
+pub(crate) use tree::Template;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::loader::Loader;
+use crate::value::Value;
+
+/// What the template `node` stands for, given how its render ended.
+pub(crate) fn outcome(node: &Value, rendered: Result<Value>) -> Value {
+    match rendered {
+        Ok(value) => value.at(node.origin()).secret_if(node.is_secret()),
+        Err(error) => Value::failed(withheld_if(node.is_secret(), error, "a template").at(node.origin())),
+    }
+}
+
+/// What the vault envelope `node` stands for.
+pub(crate) fn decrypted(loader: &Loader, node: &Value) -> Value {
+    loader.keyring().open(node).unwrap_or_else(|error| Value::failed(error.at(node.origin())).into_decrypted())
+}
+
+/// Drops a message that may quote a secret. One that has a place came from elsewhere, and is safe.
+fn withheld_if(secret: bool, error: Error, subject: &str) -> Error {
+    let is_safe = matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle) || error.origin().is_known();
+    match error.kind() {
+        _ if !secret || is_safe => error,
+        ErrorKind::Undefined => error.reworded(format!("{subject} that involves a secret needs something undefined")),
+        _ => error.reworded(format!("{subject} failed; the details are withheld because they involve a secret")),
+    }
+}

@@ -1,103 +1,174 @@
-//! What a filter, a test, a lookup or a method may ask of the engine.
+//! One render, and what a filter, a test, a lookup or a method may ask of it.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
 
 use arcstr::ArcStr;
 
-use super::plugins::Args;
+use super::files::Files;
+use super::frames::{Frames, Parent};
+use super::mutation::Edits;
+use super::output::Output;
+use super::plugins::{Foreign, as_foreign};
+use super::session::{Session, Variables};
+use super::syntax::Form;
+use super::tree::Template;
 use crate::error::{Error, Result};
-use crate::limits::Limits;
+use crate::limits::{Limit, Limits};
 use crate::loader::Loader;
-use crate::value::{Map, Value};
+use crate::value::{Kind, Value, python};
 
-#[derive(Clone, Debug, Default)]
-pub struct RenderOptions {
-    pub syntax: Map,
-    pub vars: Map,
+pub(crate) struct Runtime<'a> {
+    pub(super) variables: &'a dyn Variables,
+    pub(super) session: &'a Session<'a>,
+    pub(super) frames: RefCell<Frames>,
+    /// Present in a template that may change a container in place.
+    pub(super) edits: RefCell<Option<Box<Edits>>>,
+    pub(super) files: RefCell<Files>,
+    tainted: Cell<bool>,
+    impure: Cell<bool>,
 }
 
-pub(crate) struct Runtime<'a>(&'a Loader);
+impl<'a> Runtime<'a> {
+    pub fn new(variables: &'a dyn Variables) -> Self {
+        Self {
+            variables,
+            session: variables.session(),
+            frames: RefCell::default(),
+            edits: RefCell::default(),
+            files: RefCell::default(),
+            tainted: Cell::new(false),
+            impure: Cell::new(false),
+        }
+    }
 
-fn pending<T>() -> Result<T> {
-    Err(Error::unsupported("the engine is not wired in"))
-}
+    /// Renders a template. The result may hold failures and objects that [`finish`](Self::finish) settles.
+    pub fn run(&self, template: &Template) -> Result<Value> {
+        if template.mutates {
+            self.edits.borrow_mut().get_or_insert_default();
+        }
+        let mut out = Output::default();
+        self.session.nested(|| self.template(template, &mut out))?;
+        let mut value = out.into_value(self)?;
+        if let Some(text) = value.as_str().filter(|_| template.final_newlines > 0) {
+            let present = text.len() - text.trim_end_matches('\n').len();
+            let missing = template.syntax.newline.repeat(template.final_newlines.saturating_sub(present));
+            value = Value::from(format!("{text}{missing}")).secret_if(value.is_secret());
+        }
+        value.defined()?;
+        Ok(value.secret_if(self.tainted.get()))
+    }
 
-impl Runtime<'_> {
+    /// The finished value of an expression or a condition.
+    pub fn evaluate(&self, source: &ArcStr, form: Form) -> Result<Value> {
+        self.finish(&self.run(&*self.session.compile(&source.trim().into(), form)?)?)
+    }
+
+    /// Whether the result may differ between two renders that read the same values.
+    pub fn is_impure(&self) -> bool {
+        self.impure.get()
+    }
+
     pub fn loader(&self) -> &Loader {
-        self.0
+        self.session.loader
     }
+
     pub fn limits(&self) -> &Limits {
-        self.0.limits()
+        self.session.loader.limits()
     }
+
     /// Counts `steps` against the work limit.
-    pub fn charge(&self, _steps: usize) -> Result<()> {
-        pending()
+    pub fn charge(&self, steps: usize) -> Result<()> {
+        self.session.charge(steps)
     }
+
     /// Refuses to build a value of this many bytes or items, if that is past the limit.
-    pub fn check_size(&self, _size: usize) -> Result<()> {
-        pending()
+    pub fn check_size(&self, size: usize) -> Result<()> {
+        self.limits().check(Limit::ValueSize, size)
     }
+
     /// Says that the result may differ between two calls with the same arguments.
-    pub fn mark_impure(&self) {}
+    pub fn mark_impure(&self) {
+        self.impure.set(true);
+    }
+
     /// Makes the whole template's result a secret, because a secret decided something.
-    pub fn taint(&self) {}
-    /// Applies a filter as a template would. An undefined input gives a `Failed` value.
-    pub fn filter(&self, _name: &str, _value: &Value, _args: Args) -> Result<Value> {
-        pending()
+    pub fn taint(&self) {
+        self.tainted.set(true);
     }
-    pub fn test(&self, _name: &str, _value: &Value, _args: Args) -> Result<bool> {
-        pending()
+
+    pub(super) fn taint_if(&self, secret: bool) {
+        self.tainted.set(self.tainted.get() || secret);
     }
-    /// Runs a lookup as `query` would.
-    pub fn query(&self, _name: &str, _args: Args) -> Result<Vec<Value>> {
-        pending()
-    }
-    /// Jinja's `value[key]`. What is missing comes back as a `Failed` value.
-    pub fn item(&self, _value: &Value, _key: &Value) -> Result<Value> {
-        pending()
-    }
-    /// Jinja's `value.name`. What is missing comes back as a `Failed` value.
-    pub fn attribute(&self, _value: &Value, _name: &str) -> Result<Value> {
-        pending()
-    }
-    /// Python's `list(value)`: items, keys, characters or bytes.
-    pub fn iterate<'v>(&self, _value: &'v Value) -> Result<Cow<'v, [Value]>> {
-        pending()
-    }
+
     /// Python's `str(value)`, which raises any failure inside it.
-    pub fn text<'v>(&self, _value: &'v Value) -> Result<Cow<'v, str>> {
-        pending()
+    pub fn text<'v>(&self, value: &'v Value) -> Result<Cow<'v, str>> {
+        if !value.holds_internal() {
+            return Ok(python::text(value.wholly_defined()?));
+        }
+        match as_foreign(value) {
+            Some(object) => object.text().map(Cow::Owned).ok_or_else(|| not_data(object)),
+            None => Ok(python::text(&self.settle(value)?).into_owned().into()),
+        }
     }
+
     /// Python's `bool(value)`, which raises a failure, and taints the result for a secret.
-    pub fn truthy(&self, _value: &Value) -> Result<bool> {
-        pending()
+    pub fn truthy(&self, value: &Value) -> Result<bool> {
+        self.taint_if(value.is_secret());
+        match value.defined()?.kind() {
+            Kind::Object(_) => Ok(as_foreign(value).is_none_or(Foreign::is_truthy)),
+            Kind::List(_) | Kind::Map(_) => Ok(python::truthy(&self.current(value))),
+            _ => Ok(python::truthy(value)),
+        }
     }
-    /// Plain data all the way down, or the first failure.
-    pub fn settle(&self, _value: &Value) -> Result<Value> {
-        pending()
-    }
+
     /// A variable's resolved value, or a `Failed` one.
-    pub fn variable(&self, _name: &str) -> Value {
-        Value::NULL
+    pub fn variable(&self, name: &str) -> Value {
+        let name = ArcStr::from(name);
+        match self.host_variable(None, &name) {
+            Some(place) => self.force(place),
+            None => Value::failed(Error::undefined_variable(&name)),
+        }
     }
+
     pub fn variable_names(&self) -> Vec<ArcStr> {
-        Vec::new()
+        self.variables.names(None)
     }
+
     /// Renders the templates in `node` with the current variables.
-    pub fn render(&self, _node: &Value) -> Result<Value> {
-        pending()
+    pub fn render(&self, node: &Value) -> Result<Value> {
+        self.variables.resolve(None, node).defined().cloned()
     }
+
     /// The folders that relative files are looked for in: roles, then the playbook's.
     pub fn search_path(&self) -> Vec<PathBuf> {
-        Vec::new()
+        self.variables.search_path()
     }
-    /// Finds `name` along the search path, under `subfolder` (`files`, `templates`, `vars`) first.
-    pub fn find_file(&self, _subfolder: &str, _name: &str) -> Option<PathBuf> {
-        None
+
+    /// Runs `work` in a new scope of local variables: under `parent`, or else under the current one.
+    pub(super) fn scoped<T>(&self, parent: Option<Parent>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let outer = {
+            let mut frames = self.frames.borrow_mut();
+            let parent = parent.unwrap_or(frames.current());
+            frames.enter(parent)
+        };
+        let result = work();
+        self.frames.borrow_mut().leave(outer);
+        result
     }
-    /// Renders a template file.
-    pub fn render_file(&self, _path: &Path, _options: &RenderOptions) -> Result<Value> {
-        pending()
+
+    pub(super) fn set_local(&self, name: &ArcStr, value: Value) {
+        self.frames.borrow_mut().set(name, value);
+    }
+}
+
+pub(super) fn not_data(object: &dyn Foreign) -> Error {
+    let error = Error::template(format!("a value of type {} is not data", object.type_name()));
+    match object.type_name() {
+        "range" => error.with_hint("add '| list'"),
+        "Undefined" => error.reworded("an inline 'if' without 'else' gave no value").with_hint("add else ''"),
+        _ if object.is_callable() => error.with_hint("call it, or read a key of that name with ['brackets']"),
+        _ => error,
     }
 }

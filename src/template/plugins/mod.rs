@@ -15,7 +15,7 @@ use foldhash::HashMap;
 pub(crate) use args::Args;
 
 use super::Runtime;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::value::Value;
 
 type FilterFn = fn(&Runtime, &Value, Args) -> Result<Value>;
@@ -132,6 +132,13 @@ impl<F> Registry<F> {
     pub fn find(&self, name: &str) -> Option<&'static Plugin<F>> {
         let short = ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix));
         self.0.get(short.unwrap_or(name)).copied()
+    }
+
+    /// The error for a name that [`find`](Self::find) doesn't know.
+    pub fn unknown(&self, kind: &str, name: &str) -> Error {
+        Error::template(format!("there is no {kind} named '{name}'"))
+            .with_hint(format!("kkvars can't run Python plugins, such as those in {kind}_plugins or in a collection"))
+            .suggesting(name, self.names())
     }
 
     pub fn names(&self) -> impl Iterator<Item = &'static str> {

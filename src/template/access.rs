@@ -1,0 +1,264 @@
+//! Reading variables, attributes and items, no further than a template asks.
+
+use std::borrow::Cow;
+
+use arcstr::ArcStr;
+
+use super::frames::Parent;
+use super::globals::{self, Blank, Range};
+use super::plugins::{Args, Foreign, as_foreign, downcast, foreign};
+use super::session::Owner;
+use super::{Runtime, python};
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::python::{integer, position, repr, type_name};
+use crate::value::{Kind, Map, Step, Value, VarPath};
+
+/// The `hostvars` variable.
+struct AllHosts;
+
+/// One entry of `hostvars`.
+struct OneHost(usize);
+
+pub(crate) fn hostvars() -> Value {
+    Value::object(AllHosts)
+}
+
+/// A value that may still hold templates, and whose they are.
+pub(super) struct Place {
+    pub value: Value,
+    owner: Owner,
+    /// How it was reached, while the session traces.
+    path: Option<Box<VarPath>>,
+}
+
+impl From<Value> for Place {
+    #[inline]
+    fn from(value: Value) -> Self {
+        Self { value, owner: None, path: None }
+    }
+}
+
+/// A method that has been looked up and not yet called.
+struct Method(Value, ArcStr);
+
+impl Foreign for Method {
+    fn type_name(&self) -> &'static str {
+        "builtin_function_or_method"
+    }
+
+    fn is_callable(&self) -> bool {
+        true
+    }
+
+    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
+        name.is_empty().then(|| runtime.call_method(self.0.clone().into(), &self.1, args))
+    }
+}
+
+/// Whether it is `hostvars` or one of its entries.
+pub(super) fn is_host_map(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Object(_)) && as_foreign(value).is_none()
+}
+
+impl Runtime<'_> {
+    /// A local, else a host variable, else a global, else undefined.
+    pub(super) fn name(&self, name: &ArcStr) -> Place {
+        let sees_host = match self.frames.borrow().find(name) {
+            Ok(local) => return local.clone().into(),
+            Err(end) => matches!(end, Parent::Host),
+        };
+        let found = match sees_host {
+            true if self.edits.borrow().is_some() => self.own_copy(name).map(Place::from),
+            true => self.host_variable(None, name),
+            false => None,
+        };
+        found.unwrap_or_else(|| {
+            globals::find(name).unwrap_or_else(|| Value::failed(Error::undefined_variable(name))).into()
+        })
+    }
+
+    pub(super) fn host_variable(&self, owner: Owner, name: &ArcStr) -> Option<Place> {
+        let path = self.session.traces.then(|| Box::new(VarPath::variable(name.clone())));
+        let Some(value) = self.variables.lookup(owner, name) else {
+            self.observe(&Place { value: Value::NULL, owner, path: path.filter(|_| globals::find(name).is_none()) });
+            return None;
+        };
+        Some(Place { value, owner, path })
+    }
+
+    /// Tells a trace that the template used what is at `place`.
+    #[inline]
+    pub(super) fn observe(&self, place: &Place) {
+        if let Some(path) = &place.path {
+            self.variables.observe(place.owner, VarPath::clone(path));
+        }
+    }
+
+    /// The value at `place`, with every template in it rendered.
+    #[inline]
+    pub(super) fn force(&self, place: Place) -> Value {
+        self.observe(&place);
+        if place.value.is_pending() { self.variables.resolve(place.owner, &place.value) } else { place.value }
+    }
+
+    /// `parent[key]`, or with `dotted`, `parent.key`, which tries attributes before items.
+    pub(super) fn step(&self, parent: Place, key: &Value, dotted: bool) -> Result<Place> {
+        if parent.value.defined().is_err() {
+            return Ok(parent);
+        }
+        let secret = parent.value.is_secret() || key.defined()?.holds_secret();
+        let name = if let Kind::Str(name) = key.kind() { Some(name) } else { None };
+        let has_method = |name: &&ArcStr| self.has_method(&parent.value, name);
+        let mut method = name.filter(|_| dotted).filter(has_method);
+        if method.is_none() {
+            if let Some(mut child) = self.child(&parent, key)? {
+                child.value = child.value.secret_if(secret);
+                return Ok(child);
+            }
+            method = name.filter(has_method);
+        }
+        if let Some(method) = method {
+            return Ok(foreign(Method(self.force(parent), method.clone())).into());
+        }
+        self.observe(&parent);
+        let attribute = name.and_then(|name| {
+            let own = as_foreign(&parent.value).and_then(|object| object.attribute(name));
+            own.or_else(|| python::attribute(&parent.value, name))
+        });
+        Ok(attribute.unwrap_or_else(|| Value::failed(missing(&parent.value, key, secret))).secret_if(secret).into())
+    }
+
+    pub(super) fn has_method(&self, value: &Value, name: &str) -> bool {
+        if is_host_map(value) { matches!(name, "get" | "keys" | "values" | "items") } else { python::has_method(value, name) }
+    }
+
+    /// The item under `key`, with its own template rendered but none of those inside it.
+    pub(super) fn child(&self, parent: &Place, key: &Value) -> Result<Option<Place>> {
+        let container = self.current(&parent.value);
+        let at = |len| position(integer(key)?, len);
+        let child = match container.kind() {
+            Kind::Map(map) => map.get_key(key).cloned(),
+            Kind::List(items) => at(items.len()).map(|index| items[index].clone()),
+            Kind::Str(text) if integer(key).is_some() => {
+                let character = at(text.chars().count()).and_then(|index| text.chars().nth(index));
+                character.map(|character| character.to_string().into())
+            }
+            Kind::Bytes(bytes) => at(bytes.len()).map(|index| bytes[index].into()),
+            Kind::Object(_) => return self.child_of_object(&container, key),
+            _ => None,
+        };
+        Ok(child.map(|mut value| {
+            if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) {
+                value = self.variables.resolve(parent.owner, &value);
+            }
+            let step = || key.as_i64().map(Step::Index).or_else(|| key.as_written().cloned().map(Step::Key));
+            let path = parent.path.as_ref().map(|path| match step() {
+                Some(step) if !key.is_secret() && container.children().next().is_some() => Box::new(path.join(step)),
+                _ => path.clone(),
+            });
+            Place { value, owner: parent.owner, path }
+        }))
+    }
+
+    fn child_of_object(&self, object: &Value, key: &Value) -> Result<Option<Place>> {
+        if downcast::<Range>(object).is_some() {
+            return self.child(&self.opened(object)?.into_owned().into(), key);
+        }
+        let Kind::Str(name) = key.kind() else { return Ok(None) };
+        Ok(match (object.as_object(), object.as_object()) {
+            (Some(AllHosts), _) => self.variables.host(name).map(|host| Value::object(OneHost(host)).into()),
+            (_, Some(OneHost(host))) => self.host_variable(Some(*host), name),
+            _ => None,
+        })
+    }
+
+    /// Jinja's `value[key]`. What is missing comes back as a `Failed` value.
+    pub fn item(&self, value: &Value, key: &Value) -> Result<Value> {
+        Ok(self.force(self.step(value.clone().into(), key, false)?))
+    }
+
+    /// Jinja's `value.name`. What is missing comes back as a `Failed` value.
+    pub fn attribute(&self, value: &Value, name: &str) -> Result<Value> {
+        Ok(self.force(self.step(value.clone().into(), &name.into(), true)?))
+    }
+
+    /// The keys of `hostvars` or of one of its entries, without reading a value.
+    pub(super) fn host_map_keys(&self, value: &Value) -> Vec<Value> {
+        match value.as_object() {
+            Some(OneHost(host)) => self.variables.names(Some(*host)).into_iter().map(Value::from).collect(),
+            None => self.variables.hosts().into_iter().map(|(name, _)| name.into()).collect(),
+        }
+    }
+
+    /// The container that an object stands for, one level deep. Anything else is returned as it is.
+    pub(super) fn opened<'v>(&self, value: &'v Value) -> Result<Cow<'v, Value>> {
+        let opened = if !matches!(value.kind(), Kind::Object(_)) {
+            return Ok(Cow::Borrowed(value));
+        } else if is_host_map(value) {
+            let keys = self.host_map_keys(value);
+            self.charge(keys.len())?;
+            keys.iter().map(|key| Ok((key, self.item(value, key)?))).collect::<Result<Map>>()?.into()
+        } else if let Some(range) = downcast::<Range>(value) {
+            range.items(self)?
+        } else if downcast::<Blank>(value).is_some() {
+            Value::from("")
+        } else {
+            return Ok(Cow::Borrowed(value));
+        };
+        Ok(Cow::Owned(opened.secret_if(value.is_secret())))
+    }
+
+    /// Plain data all the way down, or the first failure.
+    pub fn settle(&self, value: &Value) -> Result<Value> {
+        if !value.holds_internal() {
+            return value.wholly_defined().cloned();
+        }
+        let settled = self.session.nested(|| self.opened(value)?.try_map_children(|child| self.settle(child)))?;
+        self.limits().admit(settled)
+    }
+
+    /// Python's `list(value)`: items, keys, characters or bytes.
+    pub fn iterate<'v>(&self, value: &'v Value) -> Result<Cow<'v, [Value]>> {
+        let mut items: Cow<[Value]> = match value.defined()?.kind() {
+            Kind::List(items) => items.as_slice().into(),
+            Kind::Map(map) => map.keys().cloned().collect(),
+            Kind::Str(text) => {
+                self.charge(text.len())?;
+                text.split_inclusive(|_| true).map(Value::from).collect()
+            }
+            Kind::Bytes(bytes) => {
+                self.charge(bytes.len())?;
+                bytes.iter().copied().map(Value::from).collect()
+            }
+            _ if is_host_map(value) => self.host_map_keys(value).into(),
+            _ => match self.opened(value)? {
+                Cow::Owned(opened) => opened.children().cloned().collect(),
+                Cow::Borrowed(_) => return Err(Error::template(format!("{} has no items to go through", kind_of(value)))),
+            },
+        };
+        self.charge(items.len())?;
+        if value.is_secret() {
+            items = items.iter().map(|item| item.clone().secret_if(true)).collect();
+        }
+        Ok(items)
+    }
+}
+
+/// "a value of type int", for messages.
+pub(super) fn kind_of(value: &Value) -> String {
+    format!("a value of type {}", as_foreign(value).map_or(type_name(value), Foreign::type_name))
+}
+
+fn missing(parent: &Value, key: &Value, secret: bool) -> Error {
+    let undefined = |message: String| Error::new(ErrorKind::Undefined, message);
+    match parent.kind() {
+        _ if secret => undefined("a secret key, or a key of a secret, is undefined".to_owned()),
+        _ if parent.as_object::<AllHosts>().is_some() => undefined(format!("hostvars has no host {}", repr(key))),
+        _ if is_host_map(parent) => {
+            Error::undefined_variable(key.as_str().unwrap_or_default()).context("in another host's variables")
+        }
+        Kind::Map(_) => undefined(format!("the map has no key {}", repr(key))),
+        Kind::List(items) => undefined(format!("the list of {} has no item {}", items.len(), repr(key))),
+        _ => undefined(format!("{} has no attribute {}", kind_of(parent), repr(key))),
+    }
+}

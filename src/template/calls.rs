@@ -1,0 +1,200 @@
+//! Calls filters, tests, lookups, methods and functions, and keeps failures and secrets straight.
+
+use std::borrow::Cow;
+
+use arcstr::ArcStr;
+
+use super::access::{Place, is_host_map, kind_of};
+use super::globals::Range;
+use super::mutation::MUTATING_METHODS;
+use super::plugins::{Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast};
+use super::tree::{Argument, Expr};
+use super::{Runtime, python, withheld_if};
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::{Kind, Value};
+
+/// Evaluated arguments.
+#[derive(Default)]
+pub(super) struct Given {
+    pub positional: Vec<Value>,
+    pub named: Vec<(ArcStr, Value)>,
+}
+
+impl Given {
+    pub fn as_args(&self) -> Args<'_> {
+        Args { positional: &self.positional, named: &self.named }
+    }
+
+    fn converted(args: Args, convert: impl Fn(&Value) -> Result<Value>) -> Result<Self> {
+        Ok(Self {
+            positional: args.positional.iter().map(&convert).collect::<Result<_>>()?,
+            named: args.named.iter().map(|(name, value)| Ok((name.clone(), convert(value)?))).collect::<Result<_>>()?,
+        })
+    }
+}
+
+/// Using something undefined inside a call doesn't stop the template: the call's value is undefined.
+pub(super) fn deferred(result: Result<Value>) -> Result<Value> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::Undefined => Ok(Value::failed(error)),
+        other => other,
+    }
+}
+
+impl Runtime<'_> {
+    pub(super) fn arguments(&self, arguments: &[Argument], evaluate: fn(&Self, &Expr) -> Result<Value>) -> Result<Given> {
+        let mut given = Given::default();
+        for argument in arguments {
+            match argument {
+                Argument::Positional(value) => given.positional.push(evaluate(self, value)?),
+                Argument::Named(name, value) => given.named.push((name.clone(), evaluate(self, value)?)),
+                Argument::Spread(values) => given.positional.extend_from_slice(&self.iterate(&self.operand(values)?)?),
+                Argument::SpreadNamed(values) => {
+                    let values = self.operand(values)?;
+                    let invalid = || Error::template("what follows ** must be a map with text keys");
+                    for (name, value) in self.opened(values.defined()?)?.as_map().ok_or_else(invalid)?.iter() {
+                        let name = name.as_written().ok_or_else(invalid)?;
+                        given.named.push((name.clone(), value.clone().secret_if(values.is_secret())));
+                    }
+                }
+            }
+        }
+        Ok(given)
+    }
+
+    /// An argument as far settled as a plugin wants it.
+    fn prepared(&self, value: &Value, input: Input) -> Result<Value> {
+        match input {
+            Input::Settled => self.settle(value),
+            Input::Lazy if is_host_map(value) => Ok(value.clone()),
+            Input::Shallow | Input::Lazy => self.opened(value.defined()?).map(Cow::into_owned),
+            Input::Anything => Ok(value.clone()),
+        }
+    }
+
+    fn invoke<F>(
+        &self,
+        (kind, plugin): (&str, &Plugin<F>),
+        value: &Value,
+        args: Args,
+        run: impl FnOnce(&Value, Args) -> Result<Value>,
+    ) -> Result<Value> {
+        let prepared;
+        let is_plain = |value: &Value| !value.holds_internal() && !value.holds_failure();
+        let (value, args) = if is_plain(value) && args.values().all(is_plain) {
+            (value, args)
+        } else {
+            // These two show a range for what it is. To every other plugin it is a list.
+            let shows_range = matches!(plugin.name, "string" | "type_debug") && downcast::<Range>(value).is_some();
+            let input = if shows_range { Input::Anything } else { plugin.input };
+            let prepare = |value: &Value| self.prepared(value, input);
+            prepared = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {
+                Ok(prepared) => prepared,
+                Err(error) => return Ok(Value::failed(error)),
+            };
+            (&prepared.0, prepared.1.as_args())
+        };
+        self.charge(1 + value.as_list().map_or_else(|| value.as_str().map_or(0, str::len) / 256, |items| items.len() / 8))?;
+        let all = || args.values().chain([value]);
+        let holds_secret = all().any(Value::holds_secret);
+        let result = deferred(run(value, args).map_err(|error| {
+            let subject = format!("the {kind} '{}'", plugin.name);
+            let is_own = !error.origin().is_known() && !matches!(error.kind(), ErrorKind::Undefined | ErrorKind::Limit);
+            withheld_if(holds_secret, if is_own { error.context(&subject) } else { error }, &subject)
+        }))?;
+        let secret = if plugin.moves_secrets { all().any(Value::is_secret) } else { holds_secret };
+        let passes_through = matches!(plugin.name, "default" | "d" | "ternary" | "mandatory");
+        let result = if passes_through { result } else { self.distinct_from(result, all()) };
+        self.limits().admit(result.secret_if(secret))
+    }
+
+    pub(super) fn apply(&self, filter: &Filter, value: &Value, args: Args) -> Result<Value> {
+        self.invoke(("filter", filter), value, args, |value, args| (filter.run)(self, value, args))
+    }
+
+    /// A test's result, which is undefined if its input is.
+    pub(super) fn check(&self, test: &Test, value: &Value, args: Args) -> Result<Value> {
+        self.invoke(("test", test), value, args, |value, args| (test.run)(self, value, args).map(Value::from))
+    }
+
+    /// Applies a filter as a template would. An undefined input gives a `Failed` value.
+    pub fn filter(&self, name: &str, value: &Value, args: Args) -> Result<Value> {
+        let filter = FILTERS.find(name).ok_or_else(|| FILTERS.unknown("filter", name))?;
+        self.session.nested(|| self.apply(filter, value, args))
+    }
+
+    pub fn test(&self, name: &str, value: &Value, args: Args) -> Result<bool> {
+        self.truthy(&self.check(TESTS.find(name).ok_or_else(|| TESTS.unknown("test", name))?, value, args)?)
+    }
+
+    /// Runs a lookup as `query` would.
+    pub fn query(&self, name: &str, args: Args) -> Result<Vec<Value>> {
+        Ok(self.iterate(&self.look_up(name, args)?)?.into_owned())
+    }
+
+    /// A lookup's results as a list, or a `Failed` value if a term is undefined.
+    pub(super) fn look_up(&self, name: &str, args: Args) -> Result<Value> {
+        let lookup = LOOKUPS.find(name).ok_or_else(|| LOOKUPS.unknown("lookup", name))?;
+        self.invoke(("lookup", lookup), &Value::NULL, args, |_, args| (lookup.run)(self, args).map(Value::from))
+    }
+
+    pub(super) fn call_expr(&self, callee: &Expr, given: Given) -> Result<Value> {
+        deferred(match callee {
+            Expr::Attribute(receiver, name) => {
+                self.call_method(self.place(receiver)?, name.as_str().unwrap_or_default(), given.as_args())
+            }
+            _ => self.call(&self.value(callee)?, given.as_args()),
+        })
+    }
+
+    pub(super) fn call(&self, callee: &Value, args: Args) -> Result<Value> {
+        if callee.defined().is_err() {
+            return Ok(callee.clone());
+        }
+        let called = as_foreign(callee).and_then(|object| object.call(self, "", args));
+        called.unwrap_or_else(|| Err(Error::template(format!("{} can't be called", kind_of(callee)))))
+    }
+
+    pub(super) fn call_method(&self, receiver: Place, name: &str, args: Args) -> Result<Value> {
+        if let Some(result) = as_foreign(&receiver.value).and_then(|object| object.call(self, name, args)) {
+            return Ok(result?.secret_if(receiver.value.is_secret()));
+        }
+        if receiver.value.defined().is_err() || !self.has_method(&receiver.value, name) {
+            return self.call(&self.force(self.step(receiver, &name.into(), true)?), args);
+        }
+        if let Some(failed) = args.values().find(|value| value.defined().is_err()) {
+            return Ok(failed.clone());
+        }
+        let is_container = matches!(receiver.value.kind(), Kind::List(_) | Kind::Map(_)) || is_host_map(&receiver.value);
+        let whole_is_secret = receiver.value.is_secret();
+        match (name, args.positional) {
+            _ if !is_container => {}
+            _ if MUTATING_METHODS.contains(&name) => return self.mutate(&self.force(receiver), name, args),
+            ("get", [key, fallback @ ..]) if fallback.len() < 2 && args.named.is_empty() => {
+                let found = self.child(&receiver, &super::expression::as_key(key.clone())?)?;
+                if found.is_none() {
+                    self.observe(&receiver);
+                }
+                let found = found.map(|child| self.force(child)).or(fallback.first().cloned());
+                return Ok(found.unwrap_or_default().secret_if(whole_is_secret || key.holds_secret()));
+            }
+            ("keys", []) if args.named.is_empty() => {
+                self.observe(&receiver);
+                return Ok(Value::from(self.iterate(&self.current(&receiver.value))?.into_owned()).secret_if(whole_is_secret));
+            }
+            _ => {}
+        }
+        let receiver = self.frozen(self.force(receiver))?;
+        let receiver = self.opened(&receiver)?;
+        let given = Given::converted(args, |value| {
+            let value = self.frozen(value.clone())?;
+            if value.holds_internal() { self.settle(&value) } else { Ok(value) }
+        })?;
+        let holds_secret = given.as_args().values().chain([&*receiver]).any(Value::holds_secret);
+        self.charge(receiver.weight() / 256)?;
+        let result = python::call_method(self, &receiver, name, given.as_args())
+            .map_err(|error| withheld_if(holds_secret, error, &format!("the method '{name}'")))?;
+        let secret = if matches!(name, "values" | "items" | "copy") { whole_is_secret } else { holds_secret };
+        Ok(self.distinct_from(result, [&*receiver]).secret_if(secret))
+    }
+}

@@ -1,0 +1,89 @@
+//! Macros, and the callers of `{% call %}`.
+
+use std::sync::Arc;
+
+use arcstr::{ArcStr, literal};
+
+use super::Runtime;
+use super::frames::Parent;
+use super::plugins::{Args, Foreign, foreign};
+use super::tree::Macro;
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::{Map, Source, Value};
+
+struct Closure {
+    definition: Arc<Macro>,
+    scope: Parent,
+    file: Source,
+    /// The render that `scope` belongs to.
+    render: Arc<()>,
+}
+
+impl Runtime<'_> {
+    pub(super) fn closure(&self, definition: &Arc<Macro>) -> Value {
+        let mut files = self.files.borrow_mut();
+        let render = files.render.get_or_insert_default().clone();
+        foreign(Closure { definition: definition.clone(), scope: self.frames.borrow_mut().keep(), file: files.current, render })
+    }
+}
+
+impl Closure {
+    fn bind(&self, runtime: &Runtime, args: Args) -> Result<()> {
+        let Macro { name, parameters, takes_varargs, takes_kwargs, takes_caller, .. } = &*self.definition;
+        let absent = |what: &ArcStr| Value::failed(Error::new(ErrorKind::Undefined, format!("the macro '{name}' got no '{what}'")));
+        let mut named: Map = args.named.iter().map(|(name, value)| (name, value)).collect();
+        for (index, (parameter, default)) in parameters.iter().enumerate() {
+            let value = match (args.positional.get(index).cloned().or_else(|| named.remove(parameter)), default) {
+                (Some(given), _) => given,
+                (None, Some(default)) => runtime.value(default)?,
+                (None, None) => absent(parameter),
+            };
+            runtime.set_local(parameter, value);
+        }
+        if *takes_caller {
+            let caller = literal!("caller");
+            runtime.set_local(&caller, named.remove(&caller).unwrap_or_else(|| absent(&caller)));
+        }
+        match args.positional.get(parameters.len()..).unwrap_or_default() {
+            extra if *takes_varargs => runtime.set_local(&literal!("varargs"), Value::tuple(extra)),
+            [] => {}
+            _ => return Err(Error::template(format!("the macro '{name}' takes at most {} arguments", parameters.len()))),
+        }
+        if *takes_kwargs {
+            runtime.set_local(&literal!("kwargs"), named.into());
+        } else if let Some(extra) = named.keys().next() {
+            return Err(Error::template(format!("the macro '{name}' has no room for the argument '{extra}'")));
+        }
+        Ok(())
+    }
+
+    fn run(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+        if !runtime.files.borrow().render.as_ref().is_some_and(|render| Arc::ptr_eq(render, &self.render)) {
+            return Err(Error::unsupported("a macro can't be called from another variable"));
+        }
+        runtime.session.nested(|| {
+            runtime.scoped(Some(self.scope), || {
+                self.bind(runtime, args)?;
+                runtime.in_file(self.file, || runtime.capture(&self.definition.body))
+            })
+        })
+    }
+}
+
+impl Foreign for Closure {
+    fn type_name(&self) -> &'static str {
+        "Macro"
+    }
+
+    fn is_callable(&self) -> bool {
+        true
+    }
+
+    fn attribute(&self, name: &str) -> Option<Value> {
+        (name == "name").then(|| Value::from(&self.definition.name))
+    }
+
+    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
+        name.is_empty().then(|| self.run(runtime, args))
+    }
+}

@@ -1,0 +1,98 @@
+//! What a template writes, and how that becomes a value.
+
+use super::Runtime;
+use super::plugins::as_foreign;
+use super::runtime::not_data;
+use crate::error::{Error, Result};
+use crate::value::{Kind, Map, Value};
+
+/// One node keeps its type, none is null, and several join into text.
+#[derive(Default)]
+pub(super) enum Output {
+    #[default]
+    Empty,
+    One(Value),
+    Text { text: String, secret: bool },
+    /// Something undefined was written, which makes the whole output undefined.
+    Failed(Error),
+}
+
+impl Output {
+    pub fn write(&mut self, node: &Value, runtime: &Runtime) -> Result<()> {
+        runtime.taint_if(node.is_null() && node.is_secret());
+        match self {
+            _ if node.is_null() => {}
+            Self::Failed(_) => {}
+            Self::Empty => *self = Self::One(node.clone()),
+            Self::One(first) => {
+                let first = std::mem::take(first);
+                *self = Self::Text { text: String::with_capacity(64), secret: false };
+                self.write(&first, runtime)?;
+                self.write(node, runtime)?;
+            }
+            Self::Text { text, secret } => match runtime.append(text, node) {
+                Ok(holds_secret) => {
+                    *secret |= holds_secret;
+                    runtime.check_size(text.len())?;
+                }
+                Err(error) => *self = Self::Failed(error),
+            },
+        }
+        Ok(())
+    }
+
+    pub fn into_value(self, runtime: &Runtime) -> Result<Value> {
+        Ok(match self {
+            Self::Empty => Value::NULL,
+            Self::One(node) => node,
+            Self::Text { text, secret } => {
+                runtime.charge(text.len() / 256)?;
+                Value::from(text).secret_if(secret)
+            }
+            Self::Failed(error) => Value::failed(error),
+        })
+    }
+}
+
+impl Runtime<'_> {
+    /// Appends `node` as it prints inside text, and says whether that wrote a secret.
+    fn append(&self, text: &mut String, node: &Value) -> Result<bool> {
+        match node.kind() {
+            Kind::Str(part) => text.push_str(part),
+            Kind::Omit => {}
+            Kind::Bytes(bytes) => text.push_str(&String::from_utf8_lossy(bytes)),
+            _ if as_foreign(node).is_some() => text.push_str(&self.text(node)?),
+            _ => {
+                let node = self.finish(node)?;
+                text.push_str(&self.text(&node)?);
+                return Ok(node.holds_secret());
+            }
+        }
+        Ok(node.holds_secret())
+    }
+
+    /// A value as it leaves the engine: tuples are lists, `omit` is gone from containers, and a
+    /// failure or an object anywhere in it is an error.
+    pub fn finish(&self, value: &Value) -> Result<Value> {
+        if !(value.holds_failure() || value.holds_internal() || value.holds_tuple()) {
+            return Ok(value.clone());
+        }
+        let kept = |item: &&Value| !matches!(item.kind(), Kind::Omit);
+        let finished = match value.defined()?.kind() {
+            Kind::List(items) => items.iter().filter(kept).map(|item| self.finish(item)).collect::<Result<Value>>()?,
+            Kind::Map(map) => {
+                let entries = map.iter().filter(|(_, item)| kept(item)).map(|(key, item)| match self.finish(key)? {
+                    key if key.as_list().is_some() => Err(Error::template("a tuple can't stay a map's key")),
+                    key => Ok((key, self.finish(item)?)),
+                });
+                entries.collect::<Result<Map>>()?.into()
+            }
+            Kind::Object(_) => match as_foreign(value) {
+                Some(object) => return Err(not_data(object)),
+                None => self.session.nested(|| self.finish(&self.opened(value)?))?,
+            },
+            _ => return Ok(value.clone()),
+        };
+        self.limits().admit(finished.at(value.origin()).secret_if(value.is_secret()))
+    }
+}

@@ -1,0 +1,343 @@
+//! Rewrites Jinja2 source into the subset that minijinja parses as Jinja2 would.
+//!
+//! Text and literals move to a table and leave their index behind, so that delimiters, whitespace
+//! control, escapes and big integers follow Jinja2's rules here and never meet minijinja's lexer.
+
+use std::fmt::Write;
+
+use super::literal;
+use super::syntax::{Form, Syntax};
+use crate::error::{Error, Result};
+use crate::limits::{Limit, Limits};
+use crate::value::Value;
+
+/// What `{% do expression %}` assigns to: minijinja's own `do` takes only calls.
+pub(super) const DISCARD: &str = "__do__";
+
+/// Operators chain into a tree as deep as the chain is long, at less stack per level than brackets.
+const OPERATORS_PER_NESTING_LEVEL: usize = 5;
+
+#[derive(Default)]
+pub(super) struct Scanned {
+    pub source: String,
+    pub constants: Vec<Value>,
+    /// Each tag, by its offset in `source`.
+    pub tags: Vec<Tag>,
+    /// The offsets of each `-` that stands for a unary `+`.
+    pub pluses: Vec<usize>,
+    /// An upper bound on the depth of the syntax tree.
+    pub depth: usize,
+    /// The line that the scan has reached.
+    pub line: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tag {
+    offset: usize,
+    pub line: usize,
+    /// Whether it ends in `with context` or `without context`.
+    pub context: Option<bool>,
+}
+
+impl Scanned {
+    pub fn tag_at(&self, offset: usize) -> Tag {
+        let after = self.tags.partition_point(|tag| tag.offset <= offset);
+        self.tags.get(after.saturating_sub(1)).copied().unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Opener {
+    Block,
+    Variable,
+    Comment,
+}
+
+/// The kind of the token before the current one.
+#[derive(Clone, Copy, PartialEq)]
+enum Previous {
+    Operand,
+    Operator,
+    Dot,
+}
+
+pub(super) struct Scanner<'a> {
+    pub syntax: &'a Syntax,
+    pub form: Form,
+    pub limits: &'a Limits,
+    /// The value of `jinja2_extensions`.
+    pub extensions: &'a str,
+    pub rest: &'a str,
+    pub out: &'a mut Scanned,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn scan(mut self) -> Result<()> {
+        if matches!(self.form, Form::Expression | Form::Condition) {
+            return self.output_tag(None);
+        }
+        let mut starts_line = true;
+        let mut branches = 0;
+        while let Some((at, opener, length)) = self.next_opener() {
+            let text = self.advance(at);
+            self.advance(length);
+            self.text_before_tag(text, opener, starts_line);
+            let before = self.rest;
+            match opener {
+                Opener::Variable => self.output_tag(Some(&self.syntax.variable.1))?,
+                Opener::Comment => self.comment()?,
+                Opener::Block => self.block_tag(&mut branches)?,
+            }
+            starts_line = before[..before.len() - self.rest.len()].ends_with('\n');
+        }
+        self.text(self.rest);
+        Ok(())
+    }
+
+    fn advance(&mut self, length: usize) -> &'a str {
+        let (passed, rest) = self.rest.split_at(length);
+        self.out.line += passed.bytes().filter(|byte| *byte == b'\n').count();
+        self.rest = rest;
+        passed
+    }
+
+    fn advance_to(&mut self, rest: &str) -> &'a str {
+        self.advance(self.rest.len() - rest.len())
+    }
+
+    fn next_opener(&self) -> Option<(usize, Opener, usize)> {
+        let Syntax { block, variable, comment, .. } = self.syntax;
+        let openers = [(Opener::Block, &block.0), (Opener::Variable, &variable.0), (Opener::Comment, &comment.0)];
+        let bytes = self.rest.as_bytes();
+        (0..bytes.len()).find_map(|at| {
+            let here = openers.iter().filter(|(_, start)| bytes[at..].starts_with(start.as_bytes()));
+            here.max_by_key(|(_, start)| start.len()).map(|(opener, start)| (at, *opener, start.len()))
+        })
+    }
+
+    /// Emits `text`, less the whitespace that the tag being opened takes away.
+    fn text_before_tag(&mut self, mut text: &str, opener: Opener, starts_line: bool) {
+        if self.rest.starts_with(['-', '+']) {
+            if self.advance(1) == "-" {
+                text = text.trim_end();
+            }
+        } else if opener != Opener::Variable && self.syntax.lstrip_blocks {
+            let line_start = text.rfind('\n').map_or(0, |at| at + 1);
+            if (line_start > 0 || starts_line) && text[line_start..].trim().is_empty() {
+                text = &text[..line_start];
+            }
+        }
+        self.text(text);
+    }
+
+    fn text(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.out.source.push_str("{{");
+            let text = if self.syntax.newline == "\n" { text.into() } else { text.replace('\n', &self.syntax.newline).into() };
+            self.constant(text);
+            self.out.source.push_str("}}");
+        }
+    }
+
+    fn constant(&mut self, value: Value) {
+        let _ = write!(self.out.source, " {} ", self.out.constants.len());
+        self.out.constants.push(value);
+    }
+
+    /// What follows the closing delimiter at the start of `text`, less the whitespace that it takes away.
+    fn after_closer<'t>(&self, text: &'t str, closer: &str, opener: Opener) -> Option<&'t str> {
+        let signed = |sign: char| text.strip_prefix(sign)?.strip_prefix(closer);
+        let is_block = opener != Opener::Variable;
+        let trimmed = |rest: &'t str| rest.strip_prefix('\n').filter(|_| is_block && self.syntax.trim_blocks).unwrap_or(rest);
+        (signed('-').map(str::trim_start))
+            .or_else(|| signed('+').filter(|_| is_block))
+            .or_else(|| text.strip_prefix(closer).map(trimmed))
+    }
+
+    fn comment(&mut self) -> Result<()> {
+        let closer = &self.syntax.comment.1;
+        let end = self.rest.find(closer).ok_or_else(|| Error::syntax(format!("a comment has no closing {closer}")))?;
+        let sign = usize::from(self.rest[..end].ends_with(['-', '+']));
+        self.advance_to(self.after_closer(&self.rest[end - sign..], closer, Opener::Comment).unwrap_or_default());
+        Ok(())
+    }
+
+    /// Copies a `raw` block's content as text. False if the tag being opened isn't `raw`.
+    fn raw_block(&mut self) -> Result<bool> {
+        let (start, closer) = &self.syntax.block;
+        let Some(tail) = self.rest.trim_start().strip_prefix("raw").map(str::trim_start) else { return Ok(false) };
+        // Unlike every other tag, `raw` keeps the newline after it.
+        let Some(body) = tail.strip_prefix(closer).or_else(|| self.after_closer(tail, closer, Opener::Variable)) else {
+            return Ok(false);
+        };
+        let starts_line = self.advance_to(body).ends_with('\n');
+        let end = body.match_indices(start).find_map(|(at, _)| {
+            let tag = &body[at + start.len()..];
+            let tail = tag.strip_prefix(['-', '+']).unwrap_or(tag).trim_start().strip_prefix("endraw")?;
+            Some((at, self.after_closer(tail.trim_start(), closer, Opener::Block)?))
+        });
+        let (at, after) = end.ok_or_else(|| Error::syntax("a raw block has no endraw"))?;
+        let text = self.advance(at);
+        self.advance(start.len());
+        self.text_before_tag(text, Opener::Block, starts_line);
+        self.advance_to(after);
+        Ok(true)
+    }
+
+    fn open_tag(&mut self, start: &str) {
+        self.out.tags.push(Tag { offset: self.out.source.len(), line: self.out.line, context: None });
+        self.out.source.push_str(start);
+    }
+
+    /// The brackets make a bare tuple parse.
+    fn output_tag(&mut self, closer: Option<&str>) -> Result<()> {
+        self.open_tag("{{(");
+        let start = self.out.source.len();
+        self.tokens(closer, Opener::Variable, false)?;
+        if self.out.source.len() == start {
+            return Err(Error::syntax("an expression is empty"));
+        }
+        self.out.source.push_str(")}}");
+        Ok(())
+    }
+
+    fn block_tag(&mut self, branches: &mut usize) -> Result<()> {
+        if self.raw_block()? {
+            return Ok(());
+        }
+        self.open_tag("{% ");
+        self.advance_to(self.rest.trim_start());
+        let keyword = self.word();
+        let extension = match keyword {
+            "do" => "jinja2.ext.do",
+            "break" | "continue" => "jinja2.ext.loopcontrols",
+            _ => "",
+        };
+        if !self.extensions.contains(extension) {
+            return Err(Error::syntax(format!("the tag '{keyword}' needs an extension"))
+                .with_hint(format!("add {extension} to jinja2_extensions in ansible.cfg")));
+        }
+        // Each `elif` nests inside the one before it.
+        *branches = if keyword == "if" { branches.saturating_sub(1) } else { *branches + usize::from(keyword == "elif") };
+        self.deepen(*branches)?;
+        let _ = if keyword == "do" { write!(self.out.source, "set {DISCARD} = ") } else { write!(self.out.source, "{keyword} ") };
+        self.tokens(Some(&self.syntax.block.1), Opener::Block, keyword == "for")?;
+        let source = &mut self.out.source;
+        // Jinja2 allows Python's colon at the end of a tag that opens a body.
+        if source.ends_with(": ") && !keyword.starts_with("end") {
+            source.truncate(source.len() - 2);
+        }
+        if let Some(tag) = self.out.tags.last_mut() {
+            tag.context = [(" with context ", true), (" without context ", false)]
+                .iter()
+                .find_map(|(words, shared)| source.ends_with(words).then_some(*shared));
+        }
+        source.push_str("%}");
+        Ok(())
+    }
+
+    fn word(&mut self) -> &'a str {
+        self.advance(self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len()))
+    }
+
+    fn deepen(&mut self, operators: usize) -> Result<()> {
+        self.out.depth = self.out.depth.max(operators);
+        self.limits.check(Limit::Nesting, operators / OPERATORS_PER_NESTING_LEVEL)
+    }
+
+    /// Copies tokens up to `closer`, or up to the end if there is none.
+    fn tokens(&mut self, closer: Option<&str>, opener: Opener, is_loop: bool) -> Result<()> {
+        let mut previous = Previous::Operator;
+        // Each open bracket's closer, and the depth at which its items start.
+        let mut brackets: Vec<(char, usize)> = Vec::new();
+        let (mut depth, mut deepest_item) = (0, 0);
+        // A loop's sequence gets brackets too, between `in` and `if`, `recursive` or the end.
+        let (mut awaits_sequence, mut in_sequence) = (is_loop, false);
+        loop {
+            self.advance_to(self.rest.trim_start());
+            let end = closer.map_or(self.rest.is_empty().then_some(""), |closer| self.after_closer(self.rest, closer, opener));
+            if let Some(after) = end.filter(|_| brackets.is_empty()) {
+                self.advance_to(after);
+                self.out.source.push_str(if in_sequence { ") " } else { "" });
+                return Ok(());
+            }
+            let Some(first) = self.rest.chars().next() else {
+                let missing = brackets.last().map_or(closer.unwrap_or_default().to_owned(), |open| open.0.to_string());
+                return Err(Error::syntax(format!("a closing {missing} is missing")));
+            };
+            let after_dot = previous == Previous::Dot;
+            let follows_operand = std::mem::replace(&mut previous, Previous::Operand) == Previous::Operand;
+            match first {
+                '"' | '\'' if !after_dot => self.strings(opener)?,
+                '0'..='9' => {
+                    let (number, rest) = literal::number(self.rest, after_dot)?;
+                    self.advance_to(rest);
+                    self.constant(number);
+                }
+                _ if first.is_alphabetic() || first == '_' => {
+                    let word = self.word();
+                    let at_top = brackets.is_empty() && follows_operand;
+                    if at_top && matches!(word, "if" | "recursive") && std::mem::take(&mut in_sequence) {
+                        self.out.source.push_str(") ");
+                    }
+                    let _ = write!(self.out.source, "{word} ");
+                    if brackets.is_empty() && word == "in" && std::mem::take(&mut awaits_sequence) {
+                        self.out.source.push('(');
+                        in_sequence = true;
+                    }
+                    if !after_dot && matches!(word, "and" | "or" | "not" | "in" | "is" | "if" | "else") {
+                        previous = Previous::Operator;
+                        depth += 1;
+                    }
+                }
+                _ => {
+                    let pair = ["**", "//", "==", "!=", "<=", ">="].iter().any(|pair| self.rest.starts_with(pair));
+                    let mut symbol = self.advance(if pair { 2 } else { first.len_utf8() });
+                    previous = Previous::Operator;
+                    depth += 1;
+                    match first {
+                        '(' | '[' | '{' => {
+                            brackets.push(([')', ']', '}'][usize::from(first == '[') + 2 * usize::from(first == '{')], depth));
+                            self.limits.check(Limit::Nesting, brackets.len())?;
+                        }
+                        ')' | ']' | '}' => {
+                            let open = brackets.pop().filter(|open| open.0 == first);
+                            depth = open.ok_or_else(|| Error::syntax(format!("this {first} closes nothing")))?.1;
+                            previous = Previous::Operand;
+                        }
+                        ',' => depth = brackets.last().map_or(0, |open| open.1),
+                        '.' => previous = Previous::Dot,
+                        '+' if !follows_operand => {
+                            self.out.pluses.push(self.out.source.len());
+                            symbol = "-";
+                        }
+                        ':' if brackets.is_empty() && std::mem::take(&mut in_sequence) => self.out.source.push(')'),
+                        '+' | '-' | '*' | '/' | '%' | '~' | '|' | ':' | '=' | '<' | '>' | '!' => {}
+                        _ => return Err(Error::syntax(format!("the character {first} makes no sense here"))),
+                    }
+                    let _ = write!(self.out.source, "{symbol} ");
+                }
+            }
+            // A chain that starts with a bracket adds its length to the depth inside that bracket.
+            deepest_item = deepest_item.max(depth);
+            self.deepen(if brackets.is_empty() { depth + deepest_item } else { depth })?;
+        }
+    }
+
+    /// Reads adjacent string literals as one.
+    fn strings(&mut self, opener: Opener) -> Result<()> {
+        let mut text = String::new();
+        while self.rest.starts_with(['"', '\'']) {
+            let (raw, rest) = literal::string(self.rest)?;
+            let raw = raw.replace('\n', &self.syntax.newline);
+            if opener == Opener::Variable && matches!(self.form, Form::Inline | Form::Expression) {
+                text.push_str(&raw);
+            } else {
+                literal::unescape(&raw, &mut text)?;
+            }
+            self.advance_to(rest.trim_start());
+        }
+        self.constant(text.into());
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! What all the renders on one thread share, and the trait through which they see variables.
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use arcstr::ArcStr;
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::compile::{Failure, compile};
+use super::syntax::{Form, Syntax};
+use super::tree::Template;
+use crate::error::Result;
+use crate::limits::Limit;
+use crate::loader::Loader;
+use crate::value::{Map, Value, VarPath};
+
+/// Whose variables are meant: the template's own host's, or those of a host in `hostvars`.
+pub(crate) type Owner = Option<usize>;
+
+/// The variables that a template sees. What fails comes back as a `Failed` value, not as an error.
+pub(crate) trait Variables {
+    fn session(&self) -> &Session<'_>;
+
+    /// A variable. A container may still hold templates, so that reading one key costs only that key.
+    fn lookup(&self, owner: Owner, name: &ArcStr) -> Option<Value>;
+
+    /// A pending node with everything in it rendered and decrypted.
+    fn resolve(&self, owner: Owner, node: &Value) -> Value;
+
+    fn names(&self, owner: Owner) -> Vec<ArcStr>;
+
+    /// Calls `work` with `overrides` on top of these variables.
+    fn overridden(&self, overrides: &Map, work: &dyn Fn(&dyn Variables) -> Result<Value>) -> Result<Value>;
+
+    fn search_path(&self) -> Vec<PathBuf>;
+
+    /// The keys of `hostvars`.
+    fn hosts(&self) -> Vec<(ArcStr, usize)> {
+        Vec::new()
+    }
+
+    fn host(&self, _name: &str) -> Option<usize> {
+        None
+    }
+
+    /// Notes that a path was read. Called only while the session traces.
+    fn observe(&self, _owner: Owner, _path: VarPath) {}
+}
+
+/// Compiled templates by their source, so that each compiles once for all hosts and threads.
+#[derive(Default)]
+pub(crate) struct Templates(RwLock<HashMap<(ArcStr, Form, Option<Arc<Syntax>>), Compiled>>);
+
+type Compiled = Result<Arc<Template>, Failure>;
+
+pub(crate) struct Session<'a> {
+    pub loader: &'a Loader,
+    pub traces: bool,
+    templates: &'a Templates,
+    work: Cell<usize>,
+    depth: Cell<usize>,
+}
+
+/// Deep nesting moves to a new stack on the heap, so that no thread's own stack overflows.
+pub(super) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(256 << 10, 4 << 20, work)
+}
+
+impl<'a> Session<'a> {
+    pub fn new(loader: &'a Loader, templates: &'a Templates) -> Self {
+        Self { loader, templates, traces: false, work: Cell::new(0), depth: Cell::new(0) }
+    }
+
+    pub fn compile(&self, source: &ArcStr, form: Form) -> Result<Arc<Template>> {
+        self.compile_with(source, form, None).map_err(|(error, _)| error)
+    }
+
+    pub(super) fn compile_with(&self, source: &ArcStr, form: Form, syntax: Option<Arc<Syntax>>) -> Compiled {
+        static DEFAULT: LazyLock<Arc<Syntax>> = LazyLock::new(Arc::default);
+        let key = (source.clone(), form, syntax);
+        if let Some(compiled) = self.templates.0.read().get(&key) {
+            return compiled.clone();
+        }
+        let compiled = compile(source, form, Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT)), self.loader).map(Arc::new);
+        self.templates.0.write().insert(key, compiled.clone());
+        compiled
+    }
+
+    #[inline]
+    pub fn charge(&self, steps: usize) -> Result<()> {
+        self.work.set(self.work.get().saturating_add(steps));
+        self.loader.limits().check(Limit::Work, self.work.get())
+    }
+
+    /// Runs `work` one level deeper. Each outermost value gets the whole work limit.
+    pub fn nested<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let depth = self.depth.get();
+        self.loader.limits().check(Limit::TemplateDepth, depth + 1)?;
+        if depth == 0 {
+            self.work.set(0);
+        }
+        self.depth.set(depth + 1);
+        let result = with_stack(work);
+        self.depth.set(depth);
+        result
+    }
+}

@@ -1,0 +1,101 @@
+//! The delimiters and whitespace rules that a template is read with.
+
+use crate::error::{Error, Result};
+use crate::format;
+use crate::limits::Limits;
+use crate::value::{Map, Value, python};
+
+/// What a piece of Jinja source is, which decides how its string literals read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Form {
+    /// A variable's value. A backslash inside `{{ }}` is literal.
+    Inline,
+    /// A template file.
+    File,
+    /// An expression without delimiters, read as if it stood in an inline `{{ }}`.
+    Expression,
+    /// A `when` condition. A backslash escapes, and string literals may hold templates.
+    Condition,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Syntax {
+    pub block: (String, String),
+    pub variable: (String, String),
+    pub comment: (String, String),
+    pub trim_blocks: bool,
+    pub lstrip_blocks: bool,
+    pub keep_trailing_newline: bool,
+    pub newline: String,
+}
+
+impl Default for Syntax {
+    fn default() -> Self {
+        let pair = |start: &str, end: &str| (start.to_owned(), end.to_owned());
+        Self {
+            block: pair("{%", "%}"),
+            variable: pair("{{", "}}"),
+            comment: pair("{#", "#}"),
+            trim_blocks: true,
+            lstrip_blocks: false,
+            keep_trailing_newline: false,
+            newline: "\n".to_owned(),
+        }
+    }
+}
+
+impl Syntax {
+    /// The default syntax with `settings`, named as Jinja names them, applied.
+    pub fn with(settings: &Map) -> Result<Self> {
+        let mut syntax = Self::default();
+        settings.iter().try_for_each(|(name, value)| syntax.set(&python::text(name), value))?;
+        Ok(syntax)
+    }
+
+    fn set(&mut self, name: &str, value: &Value) -> Result<()> {
+        let wrong = |expected| Error::syntax(format!("the template setting '{name}' must be {expected}"));
+        let text = || value.as_written().filter(|text| !text.is_empty()).map(ToString::to_string).ok_or(wrong("text"));
+        let flag = || value.as_bool().ok_or(wrong("True or False"));
+        match name {
+            "block_start_string" => self.block.0 = text()?,
+            "block_end_string" => self.block.1 = text()?,
+            "variable_start_string" => self.variable.0 = text()?,
+            "variable_end_string" => self.variable.1 = text()?,
+            "comment_start_string" => self.comment.0 = text()?,
+            "comment_end_string" => self.comment.1 = text()?,
+            "trim_blocks" => self.trim_blocks = flag()?,
+            "lstrip_blocks" => self.lstrip_blocks = flag()?,
+            "keep_trailing_newline" => self.keep_trailing_newline = flag()?,
+            "newline_sequence" => match text()?.as_str() {
+                newline @ ("\n" | "\r" | "\r\n") => self.newline = newline.to_owned(),
+                _ => return Err(wrong("\\n, \\r or \\r\\n")),
+            },
+            "line_statement_prefix" | "line_comment_prefix" if value.is_null() => {}
+            "line_statement_prefix" | "line_comment_prefix" => {
+                return Err(Error::unsupported(format!("the template setting '{name}' is not supported")));
+            }
+            _ => return Err(Error::syntax(format!("'{name}' is not a template setting"))),
+        }
+        Ok(())
+    }
+
+    /// Applies a `#jinja2:` first line, if `source` has one, and returns the rest.
+    pub fn read_header<'s>(&mut self, source: &'s str, limits: &Limits) -> Result<&'s str> {
+        let Some(header) = source.strip_prefix("#jinja2:") else { return Ok(source) };
+        let (line, rest) = header.split_once('\n').ok_or_else(|| Error::syntax("nothing follows the #jinja2 line"))?;
+        for setting in line.split(',') {
+            let parsed = setting.split_once(':').and_then(|(name, literal)| {
+                Some((name.trim(), format::parse_python_literal(literal.trim(), limits)?))
+            });
+            let (name, value) = parsed.ok_or_else(|| {
+                Error::syntax(format!("'{}' in the #jinja2 line is not NAME: VALUE", setting.trim()))
+            })?;
+            self.set(name, &value)?;
+        }
+        let starts = [&self.block.0, &self.variable.0, &self.comment.0];
+        if starts[0] == starts[1] || starts[0] == starts[2] || starts[1] == starts[2] {
+            return Err(Error::syntax("blocks, variables and comments need different start strings"));
+        }
+        Ok(rest)
+    }
+}
