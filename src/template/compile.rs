@@ -41,7 +41,8 @@ pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: 
     let stack = PARSER_STACK + STACK_PER_LEVEL * (scanned.depth + scanned.tags.len().min(150));
     stacker::maybe_grow(stack, stack, || {
         let parsed = machinery::parse(&scanned.source, "", Default::default()).map_err(|error| {
-            let line = scanned.tag_at(error.range().map_or(usize::MAX, |range| range.start)).line;
+            let tag = error.line().and_then(|line| scanned.tags.get(line.saturating_sub(2)));
+            let line = tag.map_or(scanned.line, |tag| tag.line);
             match error.detail().unwrap_or("it doesn't parse") {
                 detail if detail.contains("recursion") => (limits.exceeded(Limit::Nesting), line),
                 detail => (Error::syntax(format!("the template has a syntax error: {detail}")), line),

@@ -89,7 +89,7 @@ impl Runtime<'_> {
             }
             Kind::Object(_) => match as_foreign(value) {
                 Some(object) => return Err(not_data(object)),
-                None => self.session.nested(|| self.finish(&self.opened(value)?))?,
+                None => self.session.nested(|| self.finish(&*self.opened(value)?))?,
             },
             _ => return Ok(value.clone()),
         };

@@ -186,7 +186,8 @@ impl<'a> Scanner<'a> {
 
     fn open_tag(&mut self, start: &str) {
         self.out.tags.push(Tag { offset: self.out.source.len(), line: self.out.line, context: None });
-        self.out.source.push_str(start);
+        // One line per tag lets the line of a syntax error name the tag.
+        let _ = writeln!(self.out.source, "{start}");
     }
 
     /// The brackets make a bare tuple parse.

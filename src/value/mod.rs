@@ -32,25 +32,25 @@ pub const MASK: &str = "********";
 #[derive(Clone, Default)]
 pub struct Value {
     kind: Kind,
-    source: Source,
-    /// The line in the high 24 bits, and the flags below in the low 8.
-    tag: u32,
+    origin: Origin,
+    flags: u16,
     /// Roughly the bytes that it prints as. Sharing lets this far exceed the memory that it takes.
     weight: u32,
     depth: u16,
 }
 
-const SECRET: u32 = 1;
-const TUPLE: u32 = 1 << 1;
-const HOLDS_SECRET: u32 = 1 << 2;
-const HOLDS_PENDING: u32 = 1 << 3;
-const HOLDS_FAILURE: u32 = 1 << 4;
-const HOLDS_INTERNAL: u32 = 1 << 5;
-const DECRYPTED: u32 = 1 << 6;
-const HOLDS_TUPLE: u32 = 1 << 7;
+const SECRET: u16 = 1;
+const TUPLE: u16 = 1 << 1;
+const HOLDS_SECRET: u16 = 1 << 2;
+const HOLDS_PENDING: u16 = 1 << 3;
+const HOLDS_FAILURE: u16 = 1 << 4;
+const HOLDS_INTERNAL: u16 = 1 << 5;
+const DECRYPTED: u16 = 1 << 6;
+const HOLDS_TUPLE: u16 = 1 << 7;
+const HOLDS_TRUSTED: u16 = 1 << 8;
+const SUBCLASS: u16 = 1 << 9;
 /// The flags that a container takes from its items, so that most walks can skip it whole.
-const INHERITED: u32 = HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL | HOLDS_TUPLE;
-const FLAGS: u32 = 0xff;
+const INHERITED: u16 = HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL | HOLDS_TUPLE | HOLDS_TRUSTED;
 const NODE_WEIGHT: u32 = 8;
 
 /// The content of a [`Value`].
@@ -100,7 +100,7 @@ pub struct Object(Arc<Box<dyn Any + Send + Sync>>);
 
 impl Value {
     /// Null, from nowhere.
-    pub const NULL: Self = Self { kind: Kind::Null, source: Source::UNKNOWN, tag: 0, weight: NODE_WEIGHT, depth: 0 };
+    pub const NULL: Self = Self { kind: Kind::Null, origin: Origin::UNKNOWN, flags: 0, weight: NODE_WEIGHT, depth: 0 };
 
     /// A value with no origin.
     #[inline]
@@ -112,10 +112,10 @@ impl Value {
             Kind::Map(map) => map.iter().flat_map(<[_; 2]>::from).for_each(|item| value.absorb(item)),
             Kind::Str(text) => bytes = text.len(),
             Kind::Bytes(data) => bytes = data.len(),
-            Kind::Template(_) => value.tag = HOLDS_PENDING,
-            Kind::Vault(_) => value.tag = HOLDS_PENDING | HOLDS_SECRET | SECRET,
-            Kind::Failed(_) => value.tag = HOLDS_FAILURE,
-            Kind::Omit | Kind::Object(_) => value.tag = HOLDS_INTERNAL,
+            Kind::Template(_) => value.flags = HOLDS_PENDING,
+            Kind::Vault(_) => value.flags = HOLDS_PENDING | HOLDS_SECRET | SECRET,
+            Kind::Failed(_) => value.flags = HOLDS_FAILURE,
+            Kind::Omit | Kind::Object(_) => value.flags = HOLDS_INTERNAL,
             _ => {}
         }
         value.weight = value.weight.saturating_add(bytes.try_into().unwrap_or(u32::MAX));
@@ -124,7 +124,7 @@ impl Value {
     }
 
     fn absorb(&mut self, child: &Self) {
-        self.tag |= child.tag & INHERITED;
+        self.flags |= child.flags & INHERITED;
         self.weight = self.weight.saturating_add(child.weight);
         self.depth = self.depth.max(child.depth.saturating_add(1));
     }
@@ -163,7 +163,15 @@ impl Value {
         let text = text.into();
         let opens_tag =
             text.match_indices('{').any(|(at, _)| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')));
-        Self::new(if opens_tag || text.starts_with("#jinja2:") { Kind::Template(text) } else { Kind::Str(text) })
+        let is_template = opens_tag || text.starts_with("#jinja2:");
+        let mut value = Self::new(if is_template { Kind::Template(text) } else { Kind::Str(text) });
+        value.flags |= HOLDS_TRUSTED;
+        value
+    }
+
+    /// Whether it is text as its author wrote it in a trusted file, which may serve as an expression.
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.flags & HOLDS_TRUSTED != 0 && self.as_written().is_some()
     }
 
     /// Binary data.
@@ -174,7 +182,7 @@ impl Value {
     /// A list that templates see as a Python tuple.
     pub(crate) fn tuple(items: impl Into<Vec<Value>>) -> Self {
         let mut tuple = Self::from(items.into());
-        tuple.tag |= TUPLE | HOLDS_TUPLE;
+        tuple.flags |= TUPLE | HOLDS_TUPLE;
         tuple
     }
 
@@ -194,32 +202,31 @@ impl Value {
 
     /// Where it was written.
     pub fn origin(&self) -> Origin {
-        Origin { source: self.source, line: self.tag >> 8 }
+        self.origin
     }
 
     /// The same value, written at `origin`.
     #[must_use]
     pub fn at(mut self, origin: Origin) -> Self {
-        self.source = origin.source;
-        self.tag = origin.line << 8 | self.tag & FLAGS;
+        self.origin = origin;
         self
     }
 
     /// Whether the whole value is a secret, a container's keys and length included.
     pub fn is_secret(&self) -> bool {
-        self.tag & SECRET != 0
+        self.flags & SECRET != 0
     }
 
     /// Whether it or anything in it is a secret.
     pub fn holds_secret(&self) -> bool {
-        self.tag & HOLDS_SECRET != 0
+        self.flags & HOLDS_SECRET != 0
     }
 
     /// The same value, as a whole a secret if `secret` is true. Nothing makes a secret public again.
     #[must_use]
     pub fn secret_if(mut self, secret: bool) -> Self {
         if secret {
-            self.tag |= SECRET | HOLDS_SECRET;
+            self.flags |= SECRET | HOLDS_SECRET;
         }
         self
     }
@@ -248,46 +255,56 @@ impl Value {
 
     /// Whether it holds a template to render or a vault envelope to open.
     pub fn is_pending(&self) -> bool {
-        self.tag & HOLDS_PENDING != 0
+        self.flags & HOLDS_PENDING != 0
     }
 
     /// The same value with each template in it turned into plain text.
     #[must_use]
     pub fn into_plain(self) -> Self {
         match &self.kind {
-            _ if !self.is_pending() => self,
-            Kind::Template(text) => Self::from(text.clone()).at(self.origin()).secret_if(self.is_secret()),
+            _ if self.flags & (HOLDS_PENDING | HOLDS_TRUSTED) == 0 => self,
+            Kind::Template(text) | Kind::Str(text) => Self::from(text.clone()).at(self.origin()).secret_if(self.is_secret()),
             _ => self.map_children(|child| child.clone().into_plain()),
         }
     }
 
     /// The same value, as the secret content of an inline vault envelope.
     pub(crate) fn into_decrypted(mut self) -> Self {
-        self.tag |= DECRYPTED;
+        self.flags |= DECRYPTED;
         self.secret_if(true)
     }
 
     /// Whether it came straight out of an inline vault envelope.
     pub(crate) fn is_decrypted(&self) -> bool {
-        self.tag & DECRYPTED != 0
+        self.flags & DECRYPTED != 0
     }
 
     pub(crate) fn holds_failure(&self) -> bool {
-        self.tag & HOLDS_FAILURE != 0
+        self.flags & HOLDS_FAILURE != 0
     }
 
     /// Whether it is or holds `omit` or an object.
     pub(crate) fn holds_internal(&self) -> bool {
-        self.tag & HOLDS_INTERNAL != 0
+        self.flags & HOLDS_INTERNAL != 0
+    }
+
+    /// The same text as Jinja's `Markup`, or the same tuple as a group of `groupby`.
+    pub(crate) fn into_subclass(mut self) -> Self {
+        self.flags |= SUBCLASS;
+        self
+    }
+
+    pub(crate) fn is_subclass(&self) -> bool {
+        self.flags & SUBCLASS != 0
     }
 
     pub(crate) fn holds_tuple(&self) -> bool {
-        self.tag & HOLDS_TUPLE != 0
+        self.flags & HOLDS_TUPLE != 0
     }
 
     /// Whether no template could tell the two apart: as `==`, and alike in key order and secrecy too.
     pub(crate) fn is_identical(&self, other: &Self) -> bool {
-        if (self.tag ^ other.tag) & FLAGS != 0 || self.weight != other.weight {
+        if self.flags != other.flags || self.weight != other.weight {
             return false;
         }
         match (&self.kind, &other.kind) {
@@ -306,7 +323,7 @@ impl Value {
     }
 
     pub(crate) fn is_tuple(&self) -> bool {
-        self.tag & TUPLE != 0
+        self.flags & TUPLE != 0
     }
 
     /// Raises this value's own failure, as using an undefined value does.
@@ -354,7 +371,7 @@ impl Value {
         };
         let mut changed = changed.at(self.origin()).secret_if(self.is_secret());
         if self.is_tuple() {
-            changed.tag |= TUPLE | HOLDS_TUPLE;
+            changed.flags |= TUPLE | HOLDS_TUPLE | self.flags & SUBCLASS;
         }
         Ok(changed)
     }

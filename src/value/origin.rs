@@ -16,8 +16,6 @@ static NAMES: LazyLock<RwLock<IndexSet<Arc<Path>>>> = LazyLock::new(RwLock::defa
 pub struct Source(u32);
 
 impl Source {
-    pub(super) const UNKNOWN: Self = Self(0);
-
     /// The source with this path or label.
     pub fn named(name: impl AsRef<Path>) -> Self {
         let name = name.as_ref();
@@ -42,21 +40,19 @@ impl Source {
 
     /// A line of this source, counted from 1. Line 0 stands for the whole source.
     pub fn line(self, line: usize) -> Origin {
-        let line = u32::try_from(line).ok().filter(|line| *line <= Origin::LAST_LINE);
-        Origin { source: self, line: line.unwrap_or(0) }
+        Origin { source: self, line: line.try_into().unwrap_or(0) }
     }
 }
 
 /// A source and a line in it. The default is an unknown place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Origin {
-    pub(super) source: Source,
-    pub(super) line: u32,
+    source: Source,
+    line: u32,
 }
 
 impl Origin {
-    /// A value keeps its line in 24 bits.
-    pub(super) const LAST_LINE: u32 = (1 << 24) - 1;
+    pub(super) const UNKNOWN: Self = Self { source: Source(0), line: 0 };
 
     /// The file or label.
     pub fn source(self) -> Source {
