@@ -32,6 +32,7 @@ pub struct Inventory {
     stack: Arc<Stack>,
     sources: Arc<[String]>,
     source_dirs: Arc<[PathBuf]>,
+    files: Arc<[PathBuf]>,
     playbook_dir: Arc<Path>,
     groups_value: Arc<OnceLock<Value>>,
     loader: Arc<Loader>,
@@ -55,7 +56,8 @@ impl Inventory {
         let mut reader = Reader::new(loader, extra_vars);
         let (sources, source_dirs) = reader.read_sources(sources)?;
         stack::warn_of_vars_plugins(loader);
-        let mut inventory = Self::new(reader.finish()?, loader);
+        let files = std::mem::take(&mut reader.files).into();
+        let mut inventory = Self { files, ..Self::new(reader.finish()?, loader) };
         (inventory.sources, inventory.source_dirs) = (sources.into(), source_dirs.into());
         inventory.set_playbook_dir(playbook_dir);
         Ok(inventory)
@@ -75,6 +77,7 @@ impl Inventory {
             stack: Arc::new(Stack::new(&[], None, loader)),
             sources: Arc::default(),
             source_dirs: Arc::default(),
+            files: Arc::default(),
             playbook_dir: loader.root().into(),
             groups_value: Arc::default(),
             loader: loader.clone(),
@@ -89,6 +92,11 @@ impl Inventory {
     /// The absolute paths and the host lists that it was read from.
     pub fn sources(&self) -> &[String] {
         &self.sources
+    }
+
+    /// The source files that were read, without scripts and variable files.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     /// The folder whose `group_vars` and `host_vars` beat those beside the sources.

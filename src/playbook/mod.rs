@@ -1,5 +1,6 @@
 //! Plays, roles and tasks, parsed into types once.
 
+mod arguments;
 mod call;
 mod find;
 mod keywords;
@@ -11,6 +12,7 @@ mod tasks;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+pub(crate) use arguments::argument_errors;
 pub use call::Call;
 pub use keywords::{Keyword, Keywords};
 pub use play::{Body, Play};

@@ -154,6 +154,9 @@ impl IniFile<'_, '_> {
             let (key, text) = word.split_once('=').ok_or_else(|| {
                 Error::syntax("expected name=value after the host").with_hint("put a value with spaces in quotes")
             })?;
+            if vars.contains(key) {
+                self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(std::mem::take(&mut vars))), origin)?;
+            }
             vars.insert(Value::from(key).at(origin), self.value(text, origin));
         }
         self.reader.add_hosts(&pattern, self.group, (!vars.is_empty()).then(|| Arc::new(vars)).as_ref(), origin)

@@ -38,7 +38,9 @@ pub(super) struct Reader<'a> {
     extra_vars: &'a Map,
     /// Where the hosts that are being read come from.
     provenance: Option<Arc<Provenance>>,
-    /// The folder of each file read so far.
+    /// The files read so far, other than scripts.
+    pub files: Vec<PathBuf>,
+    /// The folder of each file and script read so far.
     dirs_read: Vec<PathBuf>,
     enabled_plugins: Vec<String>,
 }
@@ -50,6 +52,7 @@ impl<'a> Reader<'a> {
             loader,
             extra_vars,
             provenance: None,
+            files: Vec::new(),
             dirs_read: Vec::new(),
             enabled_plugins: loader.config().list("INVENTORY_ENABLED"),
         }
@@ -169,6 +172,7 @@ impl<'a> Reader<'a> {
         if self.is_enabled("script") && is_program(path) {
             return self.read_script(path);
         }
+        self.files.push(path.to_owned());
         let extension = path.extension().map(|extension| format!(".{}", extension.to_string_lossy()));
         let is_yaml = match extension.as_deref() {
             Some(".toml") if self.is_enabled("toml") => {
