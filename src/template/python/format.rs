@@ -2,7 +2,7 @@
 
 use super::bytes::escape_non_ascii;
 use super::spec::take;
-use super::{format_value, repr};
+use super::{attribute, format_value, repr, type_name};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::value::Value;
@@ -98,7 +98,8 @@ impl Formatter<'_, '_> {
             let cut = if is_attribute { Some(steps.split_at(until_step(steps))) } else { steps.split_once(']') };
             let (key, tail) = cut.filter(|(key, _)| !key.is_empty()).ok_or_else(malformed)?;
             value = match is_attribute {
-                true => self.runtime.attribute(&value, key)?,
+                true => attribute(value.defined()?, key)
+                    .ok_or_else(|| Error::template(format!("{} has no attribute '{key}'", type_name(&value))))?,
                 false => self.runtime.item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))?,
             };
             steps = tail;

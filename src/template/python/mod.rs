@@ -4,6 +4,7 @@ mod bytes;
 pub(crate) mod chars;
 mod containers;
 mod format;
+pub(crate) mod markup;
 mod numbers;
 mod operators;
 mod order;
@@ -19,7 +20,7 @@ pub(crate) use numbers::{parse_float, parse_int, round, to_float, to_int, trunca
 pub(crate) use operators::{Operator, binary, negate};
 pub(crate) use order::{compare, contains, equal, hashable, less, sort_by_keys};
 pub(crate) use percent::percent;
-pub(crate) use slice::slice;
+pub(crate) use slice::{bound, slice};
 pub(crate) use spec::format_value;
 pub(crate) use strftime::strftime;
 pub(crate) use time::{TimeDelta, timedelta};
@@ -34,6 +35,10 @@ pub(crate) fn attribute(value: &Value, name: &str) -> Option<Value> {
     match value.kind() {
         Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_) => numbers::attribute(value, name),
         Kind::Timestamp(timestamp) => time::attribute(timestamp, name),
+        // The tuples that `groupby` makes have names for their two items.
+        Kind::List(items) if value.is_tuple() && value.is_subclass() => {
+            items.get(["grouper", "list"].iter().position(|field| *field == name)?).cloned()
+        }
         _ => None,
     }
 }
@@ -56,6 +61,7 @@ pub(crate) fn call_method(runtime: &Runtime, value: &Value, name: &str, args: Ar
         return Err(Error::template(format!("{} has no method '{name}'", type_name(value))));
     }
     match value.kind() {
+        Kind::Str(text) if value.is_subclass() => markup::call(runtime, text, name, args),
         Kind::Str(text) => strings::call(runtime, text, name, args),
         Kind::Bytes(bytes) => bytes::call(runtime, bytes, name, args),
         Kind::List(items) => containers::call_on_list(value, items, name, args),
@@ -128,7 +134,7 @@ fn first_and<'a, const N: usize>(args: Args<'a>) -> Result<(&'a Value, [Option<&
 }
 
 /// The only argument, by position.
-fn only(args: Args<'_>) -> Result<&Value> {
+pub(crate) fn only(args: Args<'_>) -> Result<&Value> {
     Ok(first_and::<1>(args)?.0)
 }
 

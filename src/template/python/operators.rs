@@ -4,7 +4,7 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{One, Pow, Signed, ToPrimitive, Zero};
 
-use super::{TimeDelta, count, expected, percent, time, timedelta, to_float, type_name};
+use super::{TimeDelta, count, expected, markup, percent, time, timedelta, to_float, type_name};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::template::plugins::downcast;
@@ -46,6 +46,7 @@ pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> R
         (_, Bool(_) | Int(_) | Big(_) | Float(_), Bool(_) | Int(_) | Big(_) | Float(_)) => {
             floats(op, to_float(a)?, to_float(b)?).map(Value::from)
         }
+        (Operator::Add, Str(_), Str(_)) if a.is_subclass() || b.is_subclass() => markup::add(runtime, a, b),
         (Operator::Add, Str(a), Str(b)) => {
             runtime.check_size(a.len() + b.len())?;
             Ok([a.as_str(), b.as_str()].concat().into())
@@ -60,6 +61,7 @@ pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> R
         }
         (Operator::Multiply, Str(_) | Bytes(_) | List(_), Bool(_) | Int(_) | Big(_)) => repeat(runtime, a, count(b)?),
         (Operator::Multiply, Bool(_) | Int(_) | Big(_), Str(_) | Bytes(_) | List(_)) => repeat(runtime, b, count(a)?),
+        (Operator::Remainder, Str(format), _) if a.is_subclass() => markup::remainder(runtime, format, b),
         (Operator::Remainder, Str(format), _) => percent(runtime, format, b).map(Value::from),
         (Operator::Remainder, Bytes(_), _) => Err(Error::unsupported("kkvars does not format bytes with %")),
         _ => time::arithmetic(op, a, b).unwrap_or_else(|| {
@@ -96,7 +98,7 @@ fn repeat(runtime: &Runtime, sequence: &Value, times: usize) -> Result<Value> {
     match sequence.kind() {
         Kind::Str(text) => {
             runtime.check_size(text.len().saturating_mul(times))?;
-            Ok(text.as_str().repeat(times).into())
+            Ok(markup::like(sequence, text.as_str().repeat(times)))
         }
         Kind::Bytes(bytes) => {
             runtime.check_size(bytes.len().saturating_mul(times))?;

@@ -3,7 +3,7 @@
 use num_traits::Signed;
 
 use super::operators::sequence_like;
-use super::{expected, given, index};
+use super::{expected, given, index, markup};
 use crate::error::{Error, Result};
 use crate::value::{Kind, Value};
 
@@ -14,7 +14,7 @@ pub(crate) fn slice(value: &Value, start: &Value, stop: &Value, step: &Value) ->
     if step == 0 {
         return Err(Error::template("a slice's step can't be zero"));
     }
-    Ok(match value.kind() {
+    let part = match value.kind() {
         Kind::Str(text) if text.is_ascii() => {
             pick(text.as_bytes(), start, stop, step).into_iter().map(char::from).collect::<String>().into()
         }
@@ -22,11 +22,12 @@ pub(crate) fn slice(value: &Value, start: &Value, stop: &Value, step: &Value) ->
         Kind::Bytes(bytes) => Value::bytes(pick(bytes, start, stop, step)),
         Kind::List(items) => sequence_like(value, pick(items, start, stop, step)),
         _ => return Err(expected("a list or text to slice", value)),
-    })
+    };
+    Ok(markup::like(value, part))
 }
 
 /// An integer of any size, as one that is just as far out of range.
-pub(super) fn bound(value: &Value) -> Result<i64> {
+pub(crate) fn bound(value: &Value) -> Result<i64> {
     match value.kind() {
         Kind::BigInt(number) => Ok(if number.is_negative() { -i64::MAX } else { i64::MAX }),
         _ => index(value),

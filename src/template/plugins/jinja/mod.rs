@@ -1,6 +1,27 @@
 //! Jinja2's own filters and tests.
 
-use super::{Filter, Test};
+mod html;
+mod items;
+mod numbers;
+mod ordering;
+mod pprint;
+mod predicates;
+mod selection;
+mod sequences;
+mod text;
+mod urlize;
+mod wordwrap;
 
-pub(super) const FILTERS: &[&[Filter]] = &[];
-pub(super) const TESTS: &[&[Test]] = &[];
+use super::{Filter, Test};
+use crate::error::Result;
+use crate::template::Runtime;
+use crate::value::Value;
+
+pub(super) const FILTERS: &[&[Filter]] =
+    &[html::FILTERS, numbers::FILTERS, ordering::FILTERS, selection::FILTERS, sequences::FILTERS, text::FILTERS];
+pub(super) const TESTS: &[&[Test]] = &[predicates::TESTS];
+
+/// An optional argument that switches something on if it is truthy.
+fn switch(runtime: &Runtime, argument: Option<&Value>, default: bool) -> Result<bool> {
+    argument.map_or(Ok(default), |argument| runtime.truthy(argument))
+}

@@ -1,0 +1,87 @@
+//! Filters that make and round numbers.
+
+use std::cmp::Ordering;
+
+use super::switch;
+use crate::error::{Error, Result};
+use crate::template::Runtime;
+use crate::template::plugins::{Args, Filter, Input};
+use crate::template::python::{self, Operator, binary, expected, given, parse_int, to_float, to_int, truncate};
+use crate::value::python::integer;
+use crate::value::{Kind, Value};
+
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("int", int).taking(Input::Shallow),
+    Filter::new("float", float).taking(Input::Shallow),
+    Filter::new("abs", abs),
+    Filter::new("round", round),
+    Filter::new("filesizeformat", file_size),
+];
+
+fn int(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [default, base] = args.bind(["default", "base"])?;
+    let exact = match value.kind() {
+        Kind::Str(text) => base.map_or(Some(10), integer).and_then(|base| parse_int(text, base.try_into().ok()?)),
+        Kind::Float(number) if number.is_infinite() => return truncate(*number),
+        _ => to_int(value).ok(),
+    };
+    let number = exact.or_else(|| to_float(value).and_then(truncate).ok());
+    Ok(number.or_else(|| default.cloned()).unwrap_or_else(|| 0.into()))
+}
+
+fn float(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [default] = args.bind(["default"])?;
+    match to_float(value) {
+        Err(_) if !matches!(value.kind(), Kind::BigInt(_)) => Ok(default.cloned().unwrap_or_else(|| 0.0.into())),
+        number => number.map(Value::from),
+    }
+}
+
+fn abs(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    args.bind([])?;
+    if let Kind::Float(number) = value.kind() {
+        return Ok(number.abs().into());
+    }
+    let negated = python::negate(value).map_err(|_| expected("a number", value))?;
+    match python::compare(value, &negated)? {
+        Some(Ordering::Greater) => binary(runtime, Operator::Multiply, value, &1.into()),
+        _ => Ok(negated),
+    }
+}
+
+fn round(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [precision, method] = args.bind(["precision", "method"])?;
+    let zero = Value::from(0);
+    let precision = precision.unwrap_or(&zero);
+    let to_whole = match method.map_or(Some("common"), Value::as_str) {
+        Some("common") => return python::round(value, given(Some(precision)).map(python::bound).transpose()?),
+        Some("ceil") => f64::ceil,
+        Some("floor") => f64::floor,
+        _ => return Err(Error::template("the method must be 'common', 'ceil' or 'floor'")),
+    };
+    crate::value::python::float(value).ok_or_else(|| expected("a number", value))?;
+    let scale = binary(runtime, Operator::Power, &10.into(), precision)?;
+    let scaled = binary(runtime, Operator::Multiply, value, &scale)?;
+    let whole = if let Kind::Float(number) = scaled.kind() { truncate(to_whole(*number))? } else { scaled };
+    binary(runtime, Operator::Divide, &whole, &scale)
+}
+
+fn file_size(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [is_binary] = args.bind(["binary"])?;
+    let (base, units) = match switch(runtime, is_binary, false)? {
+        true => (1024_u128, ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB", "ZiB", "YiB"]),
+        false => (1000, ["kB", "MB", "GB", "TB", "PB", "EB", "ZB", "YB"]),
+    };
+    let size = to_float(value)?;
+    if size == 1.0 {
+        return Ok("1 Byte".into());
+    }
+    if size < base as f64 {
+        return Ok(format!("{} Bytes", truncate(size)?).into());
+    }
+    let mut scales = units.into_iter().zip(2..).map(|(unit, power)| (unit, base.pow(power)));
+    let largest = (units[7], base.pow(9));
+    let (unit, limit) = scales.find(|(_, limit)| size.is_finite() && (size as u128) < *limit).unwrap_or(largest);
+    let amount = python::format_value(runtime, &(base as f64 * size / limit as f64).into(), ".1f")?;
+    Ok(format!("{amount} {unit}").into())
+}

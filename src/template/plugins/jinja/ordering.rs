@@ -1,0 +1,113 @@
+//! Filters that put items in order.
+
+use super::items::{Attribute, defined_items, no_items};
+use super::sequences::pairs;
+use super::switch;
+use crate::error::{Error, Result};
+use crate::template::Runtime;
+use crate::template::plugins::{Args, Filter, Input};
+use crate::template::python::{equal, less, sort_by_keys};
+use crate::value::Value;
+
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("sort", sort).taking(Input::Lazy).structural(),
+    Filter::new("dictsort", dictsort).taking(Input::Shallow).structural(),
+    Filter::new("groupby", groupby).taking(Input::Lazy).structural(),
+    Filter::new("min", extreme::<false>).taking(Input::Lazy).structural(),
+    Filter::new("max", extreme::<true>).taking(Input::Lazy).structural(),
+];
+
+/// What an item is ordered by. The order gives away something of a secret key.
+fn key(runtime: &Runtime, attribute: &Attribute, item: &Value, case_sensitive: bool) -> Result<Value> {
+    let key = attribute.of(runtime, item)?;
+    if key.holds_secret() {
+        runtime.taint();
+    }
+    Ok(match key.as_str() {
+        Some(text) if !case_sensitive && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) => {
+            text.to_lowercase().into()
+        }
+        _ => key.into_owned(),
+    })
+}
+
+fn sorted<'v>(
+    items: &'v [Value],
+    reverse: bool,
+    key: impl Fn(&Value) -> Result<Value>,
+) -> Result<Vec<(Value, &'v Value)>> {
+    let mut entries = items.iter().map(|item| Ok((key(item)?, item))).collect::<Result<Vec<_>>>()?;
+    sort_by_keys(&mut entries, reverse)?;
+    Ok(entries)
+}
+
+/// Python's `sorted` wants a boolean or an integer here.
+fn is_reversed(argument: Option<&Value>) -> Result<bool> {
+    Ok(argument.map_or(Ok(0), crate::template::python::index)? != 0)
+}
+
+fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [reverse, case_sensitive, attribute] = args.bind(["reverse", "case_sensitive", "attribute"])?;
+    let (reverse, case_sensitive) = (is_reversed(reverse)?, switch(runtime, case_sensitive, false)?);
+    let attributes = match attribute.and_then(Value::as_str) {
+        Some(paths) => paths.split(',').map(Attribute::parse).collect(),
+        None => vec![Attribute::new(attribute)],
+    };
+    // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and integers have one.
+    let keys = |item: &Value| {
+        let mut keys = attributes.iter().map(|attribute| key(runtime, attribute, item, case_sensitive));
+        match keys.next().transpose()? {
+            Some(only) if attributes.len() == 1 && (only.as_str().is_some() || only.as_i64().is_some()) => Ok(only),
+            Some(only) if attributes.len() == 1 && crate::value::python::float(&only).is_some() => Ok(only),
+            first => first.map(Ok).into_iter().chain(keys).collect(),
+        }
+    };
+    Ok(sorted(&defined_items(runtime, value)?, reverse, keys)?.into_iter().map(|(_, item)| item).collect())
+}
+
+fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [case_sensitive, by, reverse] = args.bind(["case_sensitive", "by", "reverse"])?;
+    let side = match by.map_or(Some("key"), Value::as_str) {
+        Some("key") => Attribute::parse("0"),
+        Some("value") => Attribute::parse("1"),
+        _ => return Err(Error::template("'by' must be 'key' or 'value'")),
+    };
+    let (case_sensitive, pairs) = (switch(runtime, case_sensitive, false)?, pairs(value)?);
+    let entries = sorted(&pairs, is_reversed(reverse)?, |pair| key(runtime, &side, pair, case_sensitive))?;
+    Ok(entries.into_iter().map(|(_, pair)| pair).collect())
+}
+
+fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    // In ansible-core 2.19 a missing attribute is undefined before the default gets its turn.
+    let [attribute, _default, case_sensitive] = args.bind(["attribute", "default", "case_sensitive"])?;
+    let attribute = Attribute::new(Some(attribute.ok_or_else(|| Args::missing("attribute"))?));
+    let (case_sensitive, items) = (switch(runtime, case_sensitive, false)?, defined_items(runtime, value)?);
+    let entries = sorted(&items, false, |item| key(runtime, &attribute, item, case_sensitive))?;
+    let (mut groups, mut entries) = (Vec::new(), entries.into_iter().peekable());
+    while let Some((key, first)) = entries.next() {
+        let mut members = vec![first.clone()];
+        while let Some((next, item)) = entries.peek()
+            && equal(&key, next)?
+        {
+            members.push(Value::clone(item));
+            entries.next();
+        }
+        groups.push(Value::tuple([attribute.of(runtime, first)?.into_owned(), members.into()]).into_subclass());
+    }
+    Ok(groups.into())
+}
+
+fn extreme<const LARGEST: bool>(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
+    let (case_sensitive, attribute) = (switch(runtime, case_sensitive, false)?, Attribute::new(attribute));
+    let items = runtime.iterate(value)?;
+    let mut entries = items.iter().map(|item| Ok((key(runtime, &attribute, item, case_sensitive)?, item)));
+    let mut best = entries.next().unwrap_or_else(|| Err(no_items()))?;
+    for entry in entries {
+        let entry = entry?;
+        if if LARGEST { less(&best.0, &entry.0) } else { less(&entry.0, &best.0) }? {
+            best = entry;
+        }
+    }
+    Ok(best.1.clone())
+}

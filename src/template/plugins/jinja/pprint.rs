@@ -1,0 +1,61 @@
+//! The filter `pprint`. Python does not recognise Ansible's lists and dicts, so it lays out only text and tuples.
+
+use crate::error::{Error, Result};
+use crate::template::Runtime;
+use crate::template::plugins::Args;
+use crate::template::python::{chars, repr, strings};
+use crate::value::{Kind, Value, python};
+
+const WIDTH: usize = 80;
+
+pub(super) fn pprint(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    args.bind([])?;
+    layout(runtime, value, 0, 0).map(Value::from)
+}
+
+/// `value` as it is written at column `indent`, with `trailing` characters to follow on its last line.
+fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> Result<String> {
+    let flat = repr(runtime, value)?;
+    if indent + flat.chars().count() + trailing <= WIDTH || value.is_subclass() {
+        return Ok(flat);
+    }
+    let next_line = |indent| format!("\n{:indent$}", "");
+    Ok(match value.kind() {
+        Kind::Str(text) if indent == 0 => match literals(text, 1, 1).as_slice() {
+            [] | [_] => flat,
+            several => format!("({})", several.join(&next_line(1))),
+        },
+        Kind::Str(text) if !text.is_empty() => literals(text, indent, trailing).join(&next_line(indent)),
+        Kind::List(items) if value.is_tuple() => {
+            let close = if items.len() == 1 { ",)" } else { ")" };
+            let after = |place| if place + 1 == items.len() { trailing + close.len() } else { 1 };
+            let items = items.iter().enumerate().map(|(place, item)| layout(runtime, item, indent + 1, after(place)));
+            format!("({}{close}", items.collect::<Result<Vec<_>>>()?.join(&format!(",{}", next_line(indent + 1))))
+        }
+        Kind::Bytes(_) => return Err(Error::unsupported("kkvars does not lay out long bytes")),
+        _ => flat,
+    })
+}
+
+/// Quoted pieces of `text` that each fit a line, cut after line breaks and spaces.
+fn literals(text: &str, indent: usize, trailing: usize) -> Vec<String> {
+    let quoted = |piece: &str| python::repr(&piece.into());
+    let fits = |start, end| {
+        indent + quoted(&text[start..end]).chars().count() + if end == text.len() { trailing } else { 0 } <= WIDTH
+    };
+    let (mut pieces, mut end) = (Vec::new(), 0);
+    for mut line in strings::lines(text, true, chars::is_line_break) {
+        let mut start = end;
+        while !line.is_empty() {
+            let rest = line.trim_start_matches(|c| !chars::is_space(c)).trim_start_matches(chars::is_space);
+            let word_end = end + line.len() - rest.len();
+            if start < end && !fits(start, word_end) {
+                pieces.push(quoted(&text[start..end]));
+                start = end;
+            }
+            (line, end) = (rest, word_end);
+        }
+        pieces.push(quoted(&text[start..end]));
+    }
+    pieces
+}
