@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
+use crate::template::globals::Blank;
+use crate::template::plugins::downcast;
 use crate::template::python::{chars, given, parse_int};
 use crate::value::{Kind, Value};
 
@@ -17,7 +19,10 @@ pub(super) fn defined_items<'v>(runtime: &Runtime, value: &'v Value) -> Result<C
 }
 
 pub(super) fn is_undefined(value: &Value) -> bool {
-    matches!(value.kind(), Kind::Failed(error) if error.kind() == ErrorKind::Undefined)
+    match value.kind() {
+        Kind::Failed(error) => error.kind() == ErrorKind::Undefined,
+        _ => downcast::<Blank>(value).is_some(),
+    }
 }
 
 pub(super) fn no_items() -> Error {

@@ -7,8 +7,7 @@ use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{self, Operator, binary, expected, given, parse_int, to_float, to_int, truncate};
-use crate::value::python::integer;
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Value, python as values};
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("int", int).taking(Input::Shallow),
@@ -21,7 +20,9 @@ pub(super) const FILTERS: &[Filter] = &[
 fn int(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default, base] = args.bind(["default", "base"])?;
     let exact = match value.kind() {
-        Kind::Str(text) => base.map_or(Some(10), integer).and_then(|base| parse_int(text, base.try_into().ok()?)),
+        Kind::Str(text) => {
+            base.map_or(Some(10), values::integer).and_then(|base| parse_int(text, base.try_into().ok()?))
+        }
         Kind::Float(number) if number.is_infinite() => return truncate(*number),
         _ => to_int(value).ok(),
     };
@@ -59,7 +60,7 @@ fn round(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Some("floor") => f64::floor,
         _ => return Err(Error::template("the method must be 'common', 'ceil' or 'floor'")),
     };
-    crate::value::python::float(value).ok_or_else(|| expected("a number", value))?;
+    values::float(value).ok_or_else(|| expected("a number", value))?;
     let scale = binary(runtime, Operator::Power, &10.into(), precision)?;
     let scaled = binary(runtime, Operator::Multiply, value, &scale)?;
     let whole = if let Kind::Float(number) = scaled.kind() { truncate(to_whole(*number))? } else { scaled };

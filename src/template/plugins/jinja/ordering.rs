@@ -6,8 +6,9 @@ use super::switch;
 use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{equal, less, sort_by_keys};
+use crate::template::python::{equal, index, less, sort_by_keys};
 use crate::value::Value;
+use crate::value::python::float;
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("sort", sort).taking(Input::Lazy).structural(),
@@ -43,7 +44,7 @@ fn sorted<'v>(
 
 /// Python's `sorted` wants a boolean or an integer here.
 fn is_reversed(argument: Option<&Value>) -> Result<bool> {
-    Ok(argument.map_or(Ok(0), crate::template::python::index)? != 0)
+    Ok(argument.map_or(Ok(0), index)? != 0)
 }
 
 fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -53,12 +54,11 @@ fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Some(paths) => paths.split(',').map(Attribute::parse).collect(),
         None => vec![Attribute::new(attribute)],
     };
-    // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and integers have one.
+    // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and numbers have one.
     let keys = |item: &Value| {
         let mut keys = attributes.iter().map(|attribute| key(runtime, attribute, item, case_sensitive));
         match keys.next().transpose()? {
-            Some(only) if attributes.len() == 1 && (only.as_str().is_some() || only.as_i64().is_some()) => Ok(only),
-            Some(only) if attributes.len() == 1 && crate::value::python::float(&only).is_some() => Ok(only),
+            Some(only) if attributes.len() == 1 && (only.as_str().is_some() || float(&only).is_some()) => Ok(only),
             first => first.map(Ok).into_iter().chain(keys).collect(),
         }
     };

@@ -1,19 +1,21 @@
 //! Jinja2's tests.
 
 use std::cmp::Ordering;
+use std::sync::LazyLock;
 
 use super::items::is_undefined;
 use crate::error::{Error, Result};
 use crate::template::Runtime;
-use crate::template::plugins::{self, Args, Input, Test};
+use crate::template::access::is_host_map;
+use crate::template::plugins::{self, Args, Foreign, Input, Test, as_foreign};
 use crate::template::python::{self, Operator, chars, markup};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Map, Value};
 
 /// A test of the value's type, which says nothing of a secret's content.
 macro_rules! kind {
     ($name:literal, $kind:pat) => {
-        Test::new($name, |_, value, args| args.bind([]).map(|_| matches!(value.kind(), $kind)))
-            .taking(Input::Shallow)
+        Test::new($name, |_, value, args| args.bind([]).map(|_| matches!(shape(value), $kind)))
+            .taking(Input::Lazy)
             .structural()
     };
 }
@@ -64,6 +66,12 @@ pub(super) const TESTS: &[Test] = &[
     Test::new("ge", |_, value, args| ordered(value, args, Ordering::is_ge)),
 ];
 
+/// `hostvars` is a map, which there is no need to read to say so.
+fn shape(value: &Value) -> &Kind {
+    static MAP: LazyLock<Value> = LazyLock::new(|| Map::new().into());
+    if is_host_map(value) { MAP.kind() } else { value.kind() }
+}
+
 fn defined<const WANTED: bool>(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     args.bind([])?;
     if is_undefined(value) { Ok(!WANTED) } else { value.defined().map(|_| WANTED) }
@@ -71,7 +79,7 @@ fn defined<const WANTED: bool>(_: &Runtime, value: &Value, args: Args) -> Result
 
 fn callable(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     args.bind([])?;
-    Ok(matches!(value.kind(), Kind::Object(_)))
+    Ok(as_foreign(value).is_some_and(Foreign::is_callable))
 }
 
 /// Python has one null, one true and one false. Whether other equal values are one object is its own affair.

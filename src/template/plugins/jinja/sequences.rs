@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::items::{Attribute, defined_items, no_items};
 use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
+use crate::template::access::is_host_map;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{self, Operator, expected, given, markup, strings};
 use crate::value::{Kind, Value};
@@ -19,7 +20,7 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("items", items).taking(Input::Shallow).structural(),
     Filter::new("batch", batch).taking(Input::Lazy).structural(),
     Filter::new("slice", slice).taking(Input::Lazy).structural(),
-    Filter::new("attr", attr).taking(Input::Shallow).structural(),
+    Filter::new("attr", attr).taking(Input::Lazy).structural(),
     // These two may read one public attribute of items that hold secrets too, so they mark their own results.
     Filter::new("join", join).taking(Input::Lazy).structural(),
     Filter::new("sum", sum).taking(Input::Lazy).structural(),
@@ -123,7 +124,7 @@ fn slice(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn attr(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let name = python::string(args.require(["name"])?[0])?;
-    if value.as_map().is_some() && !python::has_method(value, name) {
+    if (value.as_map().is_some() || is_host_map(value)) && !runtime.has_method(value, name) {
         return Err(Error::new(ErrorKind::Undefined, format!("a dict has no attribute '{name}'; keys don't count")));
     }
     runtime.attribute(value, name)
