@@ -7,8 +7,7 @@ use crate::value::{Kind, Map, Value, python};
 
 /// What `ast.literal_eval` makes of `text`, if it is a literal. Text that holds Jinja is a template.
 ///
-/// As in Ansible's inventories, tuples and sets become lists, and bytes and `...` become text. Text with a
-/// complex number in it is no literal here.
+/// As in Ansible's inventories, tuples and sets become lists, and bytes, complex numbers and `...` become text.
 pub(crate) fn parse_python_literal(text: &str, limits: &Limits) -> Option<Value> {
     let mut reader = Reader { rest: text, depth: 0, limits };
     let (items, has_comma) = reader.items(None, Reader::value).filter(|(items, _)| !items.is_empty())?;
@@ -17,6 +16,20 @@ pub(crate) fn parse_python_literal(text: &str, limits: &Limits) -> Option<Value>
 
 fn parenthesized(mut items: Vec<Value>, has_comma: bool) -> Option<Value> {
     if has_comma || items.is_empty() { Some(Value::tuple(items)) } else { items.pop() }
+}
+
+/// The text that Python prints for a complex number.
+fn complex(real: f64, imaginary: f64) -> Value {
+    let sign = if imaginary < 0.0 { "" } else { "+" };
+    if real.to_bits() == 0 {
+        format!("{}j", short_float(imaginary + 0.0)).into()
+    } else {
+        format!("({}{sign}{}j)", short_float(real), short_float(imaginary + 0.0)).into()
+    }
+}
+
+fn short_float(number: f64) -> String {
+    python::float_repr(number).trim_end_matches(".0").to_owned()
 }
 
 fn storable(value: &Value) -> Value {
@@ -34,7 +47,7 @@ struct Reader<'a> {
     limits: &'a Limits,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     fn skip_blanks(&mut self) {
         loop {
             self.rest = self.rest.trim_start_matches([' ', '\t', '\u{c}', '\r', '\n']);
@@ -68,17 +81,38 @@ impl Reader<'_> {
     }
 
     fn value(&mut self) -> Option<Value> {
-        let is_negative = self.skip("-");
-        if !is_negative && !self.skip("+") {
-            return self.unsigned();
+        let sign = self.sign();
+        if let Some(size) = self.imaginary() {
+            return Some(if sign == Some(-1.0) { complex(-0.0, -size) } else { complex(0.0, size) });
         }
-        let number = self.unsigned()?;
-        match number.kind() {
-            Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_) if !is_negative => Some(number),
-            Kind::Int(_) | Kind::BigInt(_) => Some((-python::big_integer(&number)?).into()),
-            Kind::Float(size) => Some((-size).into()),
-            _ => None,
+        let value = self.unsigned()?;
+        let real = match value.kind() {
+            Kind::Float(size) => (sign.unwrap_or(1.0) * size).into(),
+            Kind::Int(_) | Kind::BigInt(_) if sign == Some(-1.0) => (-python::big_integer(&value)?).into(),
+            Kind::Int(_) | Kind::BigInt(_) => value,
+            _ => return sign.is_none().then_some(value),
+        };
+        match self.sign() {
+            Some(sign) => Some(complex(python::float(&real)?, sign * self.imaginary()?)),
+            None => Some(real),
         }
+    }
+
+    fn sign(&mut self) -> Option<f64> {
+        if self.skip("-") { Some(-1.0) } else { self.skip("+").then_some(1.0) }
+    }
+
+    fn imaginary(&mut self) -> Option<f64> {
+        self.skip_blanks();
+        let (written, rest) = self.number_token();
+        let digits = written.strip_suffix(['j', 'J']).filter(|_| self.is_at_number())?;
+        let size = digits.replace('_', "").parse().ok()?;
+        self.rest = rest;
+        Some(size)
+    }
+
+    fn is_at_number(&self) -> bool {
+        self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.')
     }
 
     fn unsigned(&mut self) -> Option<Value> {
@@ -98,7 +132,7 @@ impl Reader<'_> {
             parenthesized(items, has_comma)
         } else if self.skip("{") {
             self.dict_or_set()
-        } else if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        } else if self.is_at_number() {
             self.number()
         } else {
             self.strings()
@@ -118,14 +152,18 @@ impl Reader<'_> {
         Some(map_of(&entries?).into())
     }
 
-    fn number(&mut self) -> Option<Value> {
+    fn number_token(&self) -> (&'a str, &'a str) {
         let mut previous = 0;
         let belongs = |byte: &u8| {
             let follows_e = std::mem::replace(&mut previous, *byte).eq_ignore_ascii_case(&b'e');
             byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_') || (follows_e && matches!(byte, b'-' | b'+'))
         };
+        self.rest.split_at(self.rest.bytes().take_while(belongs).count())
+    }
+
+    fn number(&mut self) -> Option<Value> {
         let written;
-        (written, self.rest) = self.rest.split_at(self.rest.bytes().take_while(belongs).count());
+        (written, self.rest) = self.number_token();
         let (radix, digits) = match written.as_bytes() {
             [b'0', b'x' | b'X', ..] => (16, &written[2..]),
             [b'0', b'o' | b'O', ..] => (8, &written[2..]),

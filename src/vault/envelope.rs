@@ -29,6 +29,9 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
+    /// What deriving the keys counts for against the work limit.
+    pub const WORK: usize = 5 * ROUNDS as usize;
+
     pub fn parse(text: &str) -> Result<Self> {
         let (header, body) = text.split_once(['\n', '\r']).unwrap_or((text, ""));
         let fields: Vec<&str> = header.split(';').map(str::trim).collect();

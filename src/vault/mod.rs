@@ -31,6 +31,8 @@ pub struct Keyring {
     prompter: Option<Prompter>,
     pub(crate) policy: Policy,
     opened: RwLock<HashMap<ArcStr, Arc<OnceLock<Result<Value>>>>>,
+    /// The envelope of each opened text, by the address of the text, which `opened` keeps alive.
+    envelopes: RwLock<HashMap<usize, ArcStr>>,
 }
 
 /// How the passwords may be used.
@@ -94,6 +96,7 @@ impl Keyring {
     fn add(&mut self, label: String, provider: Provider) {
         self.identities.push(Identity { label, provider, password: OnceLock::new() });
         self.opened.get_mut().clear();
+        self.envelopes.get_mut().clear();
     }
 
     /// Whether it has no source of a password.
@@ -162,10 +165,21 @@ impl Keyring {
         let Kind::Vault(envelope) = value.kind() else { return Ok(value.clone()) };
         let known = self.opened.read().get(envelope).cloned();
         let slot = known.unwrap_or_else(|| self.opened.write().entry(envelope.clone()).or_default().clone());
-        match slot.get_or_init(|| self.decrypt(envelope).and_then(|plain| unsealed(&plain))) {
+        let opened = slot.get_or_init(|| {
+            let secret = unsealed(&self.decrypt(envelope)?)?;
+            self.envelopes.write().extend(secret.as_str().map(|text| (text.as_ptr().addr(), envelope.clone())));
+            Ok(secret)
+        });
+        match opened {
             Ok(secret) => Ok(secret.clone().at(value.origin())),
             Err(error) => Err(error.clone().at(value.origin())),
         }
+    }
+
+    /// The envelope that [`open`](Self::open) took this very text out of.
+    pub fn envelope_of(&self, value: &Value) -> Option<ArcStr> {
+        let text = value.as_str().filter(|_| value.is_decrypted())?;
+        self.envelopes.read().get(&text.as_ptr().addr()).cloned()
     }
 
     /// A [`Kind::Vault`] value that [`open`](Self::open) turns back into `value`. Ansible can open it if that is text.

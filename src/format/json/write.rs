@@ -6,6 +6,7 @@ use std::fmt::Write;
 
 use crate::error::{Error, Result};
 use crate::format::{sorted_entries, with_stack};
+use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Value, python};
 
 /// The arguments of `json.dumps`, with its defaults.
@@ -17,9 +18,10 @@ pub(crate) struct JsonOptions {
     pub sort_keys: bool,
     pub ensure_ascii: bool,
     pub allow_nan: bool,
-    pub skip_keys: bool,
-    /// Writes dates as ISO text and bytes as the text that they hold, as Ansible's encoder does.
-    pub dates_and_bytes: bool,
+    /// Writes dates as ISO text, and makes keys text before it sorts them, as Ansible's encoder does.
+    pub as_ansible: bool,
+    /// Bounds the size of the text.
+    pub limits: Limits,
 }
 
 impl Default for JsonOptions {
@@ -30,8 +32,8 @@ impl Default for JsonOptions {
             sort_keys: false,
             ensure_ascii: true,
             allow_nan: true,
-            skip_keys: false,
-            dates_and_bytes: true,
+            as_ansible: true,
+            limits: Limits::default(),
         }
     }
 }
@@ -79,10 +81,8 @@ impl<'a> Writer<'a> {
             Kind::List(items) => self.container(['[', ']'], items.iter(), level, Self::value)?,
             Kind::Map(map) => self.map(map, level)?,
             Kind::Vault(envelope) => self.map(&Map::from_iter([("__ansible_vault", envelope)]), level)?,
-            Kind::Timestamp(timestamp) if self.options.dates_and_bytes => self.string(&timestamp.iso('T')),
-            Kind::Bytes(bytes) if self.lenient || (self.options.dates_and_bytes && str::from_utf8(bytes).is_ok()) => {
-                self.string(&String::from_utf8_lossy(bytes));
-            }
+            Kind::Timestamp(timestamp) if self.options.as_ansible => self.string(&timestamp.iso('T')),
+            Kind::Bytes(bytes) if self.lenient => self.string(&String::from_utf8_lossy(bytes)),
             _ if self.lenient => self.string(&python::text(value)),
             _ => return Err(unwritable(value.defined()?, "value")),
         }
@@ -101,12 +101,16 @@ impl<'a> Writer<'a> {
     }
 
     fn map(&mut self, map: &Map, level: usize) -> Result<()> {
-        let skips = self.options.skip_keys;
-        let is_kept = |(key, _): &(&Value, &Value)| !skips || key.as_written().is_some() || is_bare(key);
-        if self.options.sort_keys {
-            self.container(['{', '}'], sorted_entries(map)?.into_iter().filter(is_kept), level, Self::entry)
+        if self.options.as_ansible && !self.lenient && map.keys().any(is_bare) {
+            let as_text = |key: &Value| {
+                if is_bare(key) { python_json(key, self.options).map(Value::from) } else { Ok(key.clone()) }
+            };
+            let renamed = map.iter().map(|(key, value)| Ok((as_text(key)?, value))).collect::<Result<Map>>()?;
+            self.map(&renamed, level)
+        } else if self.options.sort_keys {
+            self.container(['{', '}'], sorted_entries(map)?.into_iter(), level, Self::entry)
         } else {
-            self.container(['{', '}'], map.iter().filter(is_kept), level, Self::entry)
+            self.container(['{', '}'], map.iter(), level, Self::entry)
         }
     }
 
@@ -139,6 +143,9 @@ impl<'a> Writer<'a> {
             for item in items {
                 if !std::mem::take(&mut is_empty) {
                     self.out.push_str(self.comma);
+                }
+                if !self.lenient {
+                    self.options.limits.check(Limit::ValueSize, self.out.len())?;
                 }
                 self.new_line(level + 1);
                 write(self, item, level + 1)?;

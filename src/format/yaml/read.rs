@@ -15,7 +15,11 @@ const BYTES_PER_NODE: usize = 64;
 
 /// Reads one YAML document. Empty text is null.
 pub fn parse_yaml(text: &str, source: Source, limits: &Limits) -> Result<Value> {
-    let mut documents = parse_yaml_documents(text, source, limits)?.into_iter();
+    only_document(parse_yaml_documents(text, source, limits)?, source)
+}
+
+pub(crate) fn only_document(documents: Vec<Value>, source: Source) -> Result<Value> {
+    let mut documents = documents.into_iter();
     match (documents.next(), documents.next()) {
         (_, Some(second)) => Err(Error::syntax("a second YAML document starts here, and only one is allowed")
             .at(second.origin())
@@ -26,7 +30,24 @@ pub fn parse_yaml(text: &str, source: Source, limits: &Limits) -> Result<Value> 
 
 /// Reads every document of a YAML stream.
 pub fn parse_yaml_documents(text: &str, source: Source, limits: &Limits) -> Result<Vec<Value>> {
-    Ok(Reader::read(text, source, limits)?.items)
+    Ok(Reader::read(text, source, limits, Dialect::Ansible)?.items)
+}
+
+/// Reads a stream as the `from_yaml` filter does: no text is a template, and Ansible's own tags are unknown.
+pub(crate) fn parse_plain_yaml_documents(text: &str, limits: &Limits) -> Result<Vec<Value>> {
+    Ok(Reader::read(text, Source::default(), limits, Dialect::Plain)?.items)
+}
+
+/// Like [`parse_yaml`], but `plain` says what a scalar with neither quotes nor a tag means.
+pub(crate) fn parse_yaml_typed(text: &str, source: Source, limits: &Limits, plain: fn(&str) -> Value) -> Result<Value> {
+    only_document(Reader::read(text, source, limits, Dialect::Typed(plain))?.items, source)
+}
+
+#[derive(Clone, Copy)]
+enum Dialect {
+    Ansible,
+    Plain,
+    Typed(fn(&str) -> Value),
 }
 
 /// A key that one map has twice. The later one wins.
@@ -39,7 +60,7 @@ pub(crate) struct DuplicateKey {
 
 /// The repeated keys of a YAML or JSON text. Overriding a key that `<<` brought in doesn't count.
 pub(crate) fn duplicate_keys(text: &str, source: Source, limits: &Limits) -> Result<Vec<DuplicateKey>> {
-    Ok(Reader::read(text, source, limits)?.duplicates)
+    Ok(Reader::read(text, source, limits, Dialect::Ansible)?.duplicates)
 }
 
 /// A finished node, with the size that it has once its aliases are expanded.
@@ -68,6 +89,7 @@ struct Open {
 
 struct Reader<'a> {
     limits: &'a Limits,
+    dialect: Dialect,
     texts: SharedText,
     /// The finished documents, then the children of each open container.
     items: Vec<Value>,
@@ -79,9 +101,10 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn read(text: &str, source: Source, limits: &'a Limits) -> Result<Self> {
+    fn read(text: &str, source: Source, limits: &'a Limits, dialect: Dialect) -> Result<Self> {
         let mut reader = Self {
             limits,
+            dialect,
             texts: SharedText::for_input(text),
             items: Vec::new(),
             open: Vec::new(),
@@ -103,6 +126,11 @@ impl<'a> Reader<'a> {
             && self.anchors.insert(name.clone(), None).is_some()
         {
             return Err(Error::syntax("this anchor is already defined").with_hint(format!("rename one &{name}")));
+        }
+        if let Some(tag) =
+            tag.as_deref().filter(|tag| matches!(self.dialect, Dialect::Plain) && tag.len() > 1 && tag.starts_with('!'))
+        {
+            return Err(wrong_tag(tag));
         }
         match kind {
             EventKind::DocumentStart | EventKind::DocumentEnd => self.anchors.clear(),
@@ -142,7 +170,9 @@ impl<'a> Reader<'a> {
     }
 
     fn is_unsafe(&self, tag: Option<&str>) -> bool {
-        tag == Some("!unsafe") || self.open.last().is_some_and(|parent| parent.under_unsafe)
+        matches!(self.dialect, Dialect::Plain)
+            || tag == Some("!unsafe")
+            || self.open.last().is_some_and(|parent| parent.under_unsafe)
     }
 
     fn awaits_key(&self) -> bool {
@@ -158,7 +188,10 @@ impl<'a> Reader<'a> {
             line => Type::implied_by(line.unwrap_or(text)),
         };
         let scalar_type = match tag {
-            None if style == ScalarStyle::Plain => Type::implied_by(text),
+            None if style == ScalarStyle::Plain => match self.dialect {
+                Dialect::Typed(plain) if text != "<<" || !self.awaits_key() => return Ok(Some(plain(text))),
+                _ => Type::implied_by(text),
+            },
             None => Type::Text,
             Some("!" | "!unsafe") => unquoted(),
             Some("!vault" | "!vault-encrypted") if unquoted() == Type::Text => {

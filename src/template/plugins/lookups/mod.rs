@@ -1,5 +1,83 @@
-//! Lookups.
+//! Lookups. One that runs a command, fetches a URL or writes a file needs a permission of the loader's.
 
-use super::Lookup;
+mod commands;
+mod config;
+mod csvfile;
+mod files;
+mod first_found;
+mod ini;
+mod lists;
+mod options;
+mod password;
+mod sequence;
+mod url;
+mod variables;
 
-pub(super) const LOOKUPS: &[&[Lookup]] = &[];
+use std::path::PathBuf;
+
+use super::{Input, Lookup};
+use crate::error::{Error, ErrorKind, Result};
+use crate::template::Runtime;
+
+pub(super) const LOOKUPS: &[&[Lookup]] = &[&[
+    Lookup::new("config", config::config),
+    Lookup::new("csvfile", csvfile::csvfile),
+    Lookup::new("dict", lists::dict).taking(Input::Shallow).structural(),
+    Lookup::new("env", variables::env).taking(Input::Anything),
+    Lookup::new("file", files::file),
+    Lookup::new("fileglob", files::fileglob),
+    Lookup::new("first_found", first_found::first_found),
+    Lookup::new("indexed_items", lists::indexed_items).structural(),
+    Lookup::new("ini", ini::ini),
+    Lookup::new("inventory_hostnames", variables::inventory_hostnames),
+    Lookup::new("items", lists::items).structural(),
+    Lookup::new("lines", commands::lines),
+    Lookup::new("list", lists::list).taking(Input::Shallow).structural(),
+    Lookup::new("nested", lists::nested).structural(),
+    Lookup::new("password", password::password),
+    Lookup::new("pipe", commands::pipe),
+    Lookup::new("random_choice", lists::random_choice).structural(),
+    Lookup::new("sequence", sequence::sequence),
+    Lookup::new("subelements", lists::subelements).structural(),
+    Lookup::new("template", files::template).taking(Input::Shallow),
+    Lookup::new("together", lists::together).structural(),
+    Lookup::new("unvault", files::unvault),
+    Lookup::new("url", url::url),
+    Lookup::new("varnames", variables::varnames),
+    Lookup::new("vars", variables::vars).taking(Input::Shallow),
+    Lookup::new("community.general.flattened", lists::flattened).structural().also_short(),
+]];
+
+/// Finds a file along the search path. An untrusted project learns nothing of what exists outside it.
+fn find(runtime: &Runtime, subfolder: &str, name: &str) -> Result<Option<PathBuf>> {
+    let found = runtime.find_file(subfolder, name);
+    let missing = || playbook_folder(runtime).join(crate::vault::expand_home(name.as_ref()));
+    runtime.loader().permit_read(found.clone().unwrap_or_else(missing))?;
+    Ok(found)
+}
+
+fn find_or_fail(runtime: &Runtime, subfolder: &str, name: &str) -> Result<PathBuf> {
+    find(runtime, subfolder, name)?.ok_or_else(|| {
+        Error::new(ErrorKind::Io, format!("the file '{name}' was not found")).with_hint(format!(
+            "a relative name is looked for beside the role or the playbook, and in their {subfolder}/"
+        ))
+    })
+}
+
+fn playbook_folder(runtime: &Runtime) -> PathBuf {
+    runtime.loader().absolute(runtime.search_path().pop().unwrap_or_default())
+}
+
+/// Refuses a lookup that reaches beyond the project's files, unless the user allowed it.
+fn permit_exec(runtime: &Runtime, action: &str) -> Result<()> {
+    runtime.mark_impure();
+    let permissions = runtime.loader().permissions();
+    if permissions.untrusted {
+        Err(Error::new(ErrorKind::Refused, format!("--untrusted does not {action}")))
+    } else if permissions.exec {
+        Ok(())
+    } else {
+        Err(Error::new(ErrorKind::Refused, format!("a command that only reads does not {action}"))
+            .with_hint("allow it with --allow-exec"))
+    }
+}

@@ -1,0 +1,133 @@
+//! The `ini` lookup.
+
+use indexmap::IndexMap;
+
+use super::find_or_fail;
+use super::options::{Options, push_found};
+use crate::error::{Error, Result};
+use crate::format::ini::{self, Entry, Sections};
+use crate::pyregex::{Flags, Regex};
+use crate::template::Runtime;
+use crate::template::plugins::Args;
+use crate::template::python::{decode, string};
+use crate::value::{Value, python};
+
+const OPTIONS: [&str; 9] =
+    ["type", "file", "section", "re", "encoding", "default", "case_sensitive", "allow_no_value", "interpolation"];
+const PROPERTIES_SECTION: &str = "java_properties";
+/// As deep as Python follows `%(name)s`.
+const DEEPEST_REFERENCE: usize = 10;
+
+pub(super) fn ini(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
+    let mut options = Options::of(args);
+    // Ansible takes these three only as keywords, and ignores them inside a term.
+    let interpolates = options.flag("interpolation", true);
+    let dialect = ini::Options {
+        keeps_case: options.get("case_sensitive").is_some_and(python::truthy),
+        allows_bare_keys: options.flag("allow_no_value", options.flag("allow_none", false)),
+        ..ini::Options::default()
+    };
+    let mut results = Vec::new();
+    for term in args.positional {
+        let key = read_term(string(term)?, &mut options)?;
+        let (sections, name) = read_file(runtime, &options, dialect)?;
+        let entries = sections.entries(&name).ok_or_else(|| {
+            Error::template(format!("{} has no section [{name}]", options.text_or("file", "ansible.ini")))
+        })?;
+        let section = Section { runtime, entries, dialect, interpolates };
+        if options.flag("re", false) {
+            let pattern = Regex::new(&key, Flags::default(), runtime.limits())?;
+            for (key, entry) in &section.entries {
+                let value = section.value(entry)?;
+                results.extend(pattern.match_start(key)?.map(|_| value));
+            }
+        } else {
+            let value =
+                section.entries.get(dialect.key(&key).as_str()).map(|entry| section.value(entry)).transpose()?;
+            push_found(&mut results, value.or_else(|| options.get("default").cloned()).unwrap_or_else(|| "".into()));
+        }
+    }
+    Ok(results)
+}
+
+/// The key of a term such as `port section=db file=my app.ini`, in which keys and values may hold spaces.
+fn read_term(term: &str, options: &mut Options) -> Result<String> {
+    let mut phrases: Vec<String> = Vec::new();
+    for word in term.split_whitespace() {
+        let starts_option = word.split_once('=').is_some_and(|(name, _)| OPTIONS.contains(&name));
+        match phrases.last_mut() {
+            Some(phrase) if !starts_option => phrase.extend([" ", word]),
+            _ => phrases.push(word.to_owned()),
+        }
+    }
+    let mut key = None;
+    for phrase in &phrases {
+        match phrase.split_once('=') {
+            Some((name, value)) if OPTIONS.contains(&name) && !value.contains('=') => options.set(name, value),
+            Some(_) => return Err(Error::template(format!("'{phrase}' is not one of its options"))),
+            None => key = Some(phrase.clone()),
+        }
+    }
+    key.ok_or_else(|| Error::template("a term must start with the key to look up"))
+}
+
+/// The file, and the name of the section to look in.
+fn read_file(runtime: &Runtime, options: &Options, dialect: ini::Options) -> Result<(Sections, String)> {
+    let first_section = match options.text_or("type", "ini").as_str() {
+        "ini" => None,
+        "properties" => Some(PROPERTIES_SECTION),
+        other => return Err(Error::template(format!("the type is 'ini' or 'properties', not '{other}'"))),
+    };
+    let path = find_or_fail(runtime, "files", &options.text_or("file", "ansible.ini"))?;
+    let (contents, source) = (runtime.loader().read(&path)?, runtime.loader().source(&path));
+    if contents.secret {
+        runtime.taint();
+    }
+    let text = decode(&contents.data, &options.text_or("encoding", "utf-8"), "strict")
+        .map_err(|error| error.at(source.line(0)))?;
+    runtime.charge(text.len() / 16)?;
+    let sections = Sections::parse(&text, source, ini::Options { first_section, ..dialect })?;
+    Ok((sections, first_section.map_or_else(|| options.text_or("section", "global"), str::to_owned)))
+}
+
+struct Section<'a> {
+    runtime: &'a Runtime<'a>,
+    entries: IndexMap<&'a str, &'a Entry>,
+    dialect: ini::Options<'a>,
+    interpolates: bool,
+}
+
+impl Section<'_> {
+    fn value(&self, entry: &Entry) -> Result<Value> {
+        if entry.is_bare || !self.interpolates {
+            return Ok((!entry.is_bare).then_some(&entry.text).into());
+        }
+        let mut text = String::new();
+        self.interpolate(&entry.text, 1, &mut text).map_err(|error| error.at(entry.origin))?;
+        Ok(text.into())
+    }
+
+    fn interpolate(&self, mut text: &str, depth: usize, out: &mut String) -> Result<()> {
+        while let Some((before, after)) = text.split_once('%') {
+            self.runtime.charge(1)?;
+            out.push_str(before);
+            if let Some(rest) = after.strip_prefix('%') {
+                out.push('%');
+                text = rest;
+                continue;
+            }
+            let Some((name, rest)) = after.strip_prefix('(').and_then(|reference| reference.split_once(")s")) else {
+                return Err(Error::template("a % must be doubled, or start a reference such as %(name)s")
+                    .with_hint("pass interpolation=false to read the value as it is"));
+            };
+            match self.entries.get(self.dialect.key(name).as_str()) {
+                Some(entry) if depth <= DEEPEST_REFERENCE => self.interpolate(&entry.text, depth + 1, out)?,
+                Some(_) => return Err(Error::template("the %(name)s references go too deep")),
+                None => return Err(Error::template("a %(name)s reference names no key of the section")),
+            }
+            text = rest;
+        }
+        out.push_str(text);
+        self.runtime.check_size(out.len())
+    }
+}

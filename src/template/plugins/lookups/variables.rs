@@ -1,0 +1,54 @@
+//! Lookups of variables, hosts and the environment.
+
+use super::options::{Options, each_term};
+use crate::error::{Error, Result};
+use crate::pyregex::{Flags, Regex};
+use crate::template::Runtime;
+use crate::template::plugins::Args;
+use crate::template::python::string;
+use crate::value::{Kind, Value};
+
+pub(super) fn env(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
+    let options = Options::of(args);
+    each_term(args, |term| {
+        let name = term.split_whitespace().next().ok_or_else(|| Error::template("the name is empty"))?;
+        Ok(match (runtime.loader().env(name)?, options.get("default")) {
+            (Some(text), _) => text.into(),
+            (None, Some(default)) => match default.kind() {
+                Kind::Failed(error) => Value::failed(error.clone().context(format!("${name} is not set"))),
+                _ => default.clone(),
+            },
+            (None, None) => "".into(),
+        })
+    })
+}
+
+pub(super) fn vars(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
+    let options = Options::of(args);
+    each_term(args, |name| {
+        let value = runtime.variable(name);
+        let is_missing = matches!(value.kind(), Kind::Failed(error) if error.missing_variable() == Some(name));
+        Ok(options.get("default").filter(|_| is_missing).cloned().unwrap_or(value))
+    })
+}
+
+pub(super) fn varnames(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
+    let (names, mut found) = (runtime.variable_names(), Vec::new());
+    for pattern in args.positional {
+        let pattern = Regex::new(string(pattern)?, Flags::default(), runtime.limits())?;
+        runtime.charge(names.len())?;
+        for name in &names {
+            found.extend(pattern.search(name)?.map(|_| Value::from(name)));
+        }
+    }
+    Ok(found)
+}
+
+pub(super) fn inventory_hostnames(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
+    if args.positional.is_empty() {
+        return Ok(Vec::new());
+    }
+    let patterns = args.positional.iter().map(string).collect::<Result<Vec<_>>>()?;
+    let _ = (runtime, patterns);
+    Err(Error::unsupported("it is not wired in"))
+}
