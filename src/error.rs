@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::limits::Limit;
 use crate::value::{Origin, Source};
 
 /// The result of anything in this crate that can fail.
@@ -56,6 +57,7 @@ struct Details {
     variable: Option<String>,
     missing: Option<String>,
     hint: Option<String>,
+    limit: Option<Limit>,
 }
 
 impl Error {
@@ -69,6 +71,7 @@ impl Error {
             variable: None,
             missing: None,
             hint: None,
+            limit: None,
         }))
     }
 
@@ -95,6 +98,15 @@ impl Error {
     pub(crate) fn undefined_variable(name: &str) -> Self {
         Self::new(ErrorKind::Undefined, format!("'{name}' is undefined"))
             .edit(|details| details.missing = Some(name.to_owned()))
+    }
+
+    pub(crate) fn past(limit: Limit, message: String) -> Self {
+        Self::new(ErrorKind::Limit, message).edit(|details| details.limit = Some(limit))
+    }
+
+    /// Whether it depends on how much was already in progress, and not on the value alone.
+    pub(crate) fn is_too_deep(&self) -> bool {
+        matches!(self.0.limit, Some(Limit::TemplateDepth | Limit::Work))
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Details)) -> Self {

@@ -2,9 +2,36 @@
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use kkvars::Value;
+use kkvars::value::Source;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+use super::output::{self, Format};
+use super::sources::SourceArgs;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  kkvars eval host1 \"groups.all | map('extract', hostvars, 'node_ip')\"")]
+pub struct Args {
+    host: String,
+    /// A Jinja expression, with or without {{ }} around it
+    #[arg(allow_hyphen_values = true)]
+    expression: String,
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    sources: SourceArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let snapshot = args.sources.open()?.snapshot();
+    let resolver = snapshot.resolver();
+    let scope = resolver.host(&args.host)?;
+    let origin = Source::named("the expression").line(0);
+    let is_template = ["{{", "{%"].iter().any(|opener| args.expression.starts_with(opener));
+    let value = if is_template {
+        scope.render(&Value::template(&args.expression).at(origin))
+    } else {
+        scope.evaluate(&args.expression, origin)
+    };
+    output::print(&args.sources.shown(&value?), args.output)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,9 +2,24 @@
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use super::output::{self, Format};
+use super::sources::SourceArgs;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  kkvars hosts 'web:&prod:!web3'\n  kkvars hosts all --where 'app.port > 1024'")]
+pub struct Args {
+    /// Names, groups, wildcards and ~regular expressions, joined by : or ,
+    #[arg(default_value = "all")]
+    pattern: String,
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
+    output: Format,
+    #[command(flatten)]
+    sources: SourceArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let snapshot = args.sources.open()?.snapshot();
+    let hosts = args.sources.select(&snapshot, &args.pattern)?;
+    output::print(&hosts.into_iter().map(|host| snapshot.inventory().name(host)).collect(), args.output)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -14,7 +14,7 @@ mod groups;
 mod history;
 mod hosts;
 mod localize;
-mod output;
+pub mod output;
 mod render;
 mod result;
 mod rollback;
@@ -25,40 +25,85 @@ mod unset;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use sources::SourceArgs;
+
+const EXAMPLES: &str = "\
+Examples:
+  kkvars get host1                    every variable of host1
+  kkvars get web app.port -o table    one value, for each host of a group
+  kkvars explain host1 app.port       where that value comes from
+  kkvars check                        undefined variables, cycles and likely mistakes
+  kkvars diff --from main             what your changes do to every host
+  kkvars run site.yml --check         run a playbook";
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = EXAMPLES, arg_required_else_help = true, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    /// Print the whole inventory with resolved values, as a dynamic inventory for Ansible
+    #[arg(long, conflicts_with = "host")]
+    list: bool,
+    /// Print one host's resolved values, as a dynamic inventory for Ansible
+    #[arg(long, value_name = "HOST")]
+    host: Option<String>,
+    #[command(flatten)]
+    sources: SourceArgs,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print the resolved variables of a host or of a pattern's hosts
     Get(get::Args),
+    /// List the hosts that a pattern names
     Hosts(hosts::Args),
+    /// List each group with all its hosts
     Groups(groups::Args),
+    /// Print the value of a Jinja expression on a host
     Eval(eval::Args),
+    /// Print a template file as Ansible's template module would write it
     Render(render::Args),
+    /// Show where a value comes from, what it overrides and what it reads
     Explain(explain::Args),
+    /// Resolve everything, and report errors and likely mistakes
     Check(check::Args),
+    /// Show the resolved values that differ between two revisions, folders or hosts
     Diff(diff::Args),
+    /// Draw the group tree, or a variable's dependencies
     Graph(graph::Args),
+    /// Merge values into hosts' stored runtime layers
     Set(set::Args),
+    /// Remove a value from hosts' stored runtime layers
     Unset(unset::Args),
+    /// Replace hosts' stored facts, from a file or from the hosts themselves
     Facts(facts::Args),
+    /// Print the global result, or merge into it
     Result(result::Args),
+    /// Like set, but also remove what the last apply of that name had and this one lacks
     Apply(apply::Args),
+    /// List the revisions of the stored layers
     History(history::Args),
+    /// Write a new revision equal to an old one
     Rollback(rollback::Args),
+    /// Run an Ansible playbook
     Run(run::Args),
+    /// Write a self-contained copy of a playbook with its inventory, or of a kustomization
     Localize(localize::Args),
+    /// Merge YAML or JSON documents by rules
     Combine(combine::Args),
 }
 
 pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    match cli.command {
+    let Some(command) = cli.command else {
+        return match cli.host {
+            Some(_) => dynamic::run(dynamic::Args {}),
+            None if cli.list => dynamic::run(dynamic::Args {}),
+            None => Cli::command().error(clap::error::ErrorKind::MissingSubcommand, "give a command first, or --list or --host").exit(),
+        };
+    };
+    match command {
         Command::Get(args) => get::run(args),
         Command::Hosts(args) => hosts::run(args),
         Command::Groups(args) => groups::run(args),

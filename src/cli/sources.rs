@@ -1,1 +1,193 @@
-//! The flags that name a project.
+//! The flags that name a project, which most commands share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Context;
+use kkvars::config::Config;
+use kkvars::inventory::HostId;
+use kkvars::loader::{Loader, Permissions};
+use kkvars::store::{Snapshot, Sources, Store};
+use kkvars::value::Source;
+use kkvars::vault::Keyring;
+use kkvars::{ErrorKind, Limit, Limits, Value};
+
+use super::output;
+
+#[derive(clap::Args, Clone)]
+#[command(next_help_heading = "Sources")]
+pub struct SourceArgs {
+    /// An inventory file, folder, script or "a,b," host list [default: ansible.cfg's, else ./inventory]
+    #[arg(short, long = "inventory", value_name = "SOURCE", alias = "inventory-file")]
+    pub inventories: Vec<String>,
+    /// Extra variables: k=v, inline YAML or JSON, or @file
+    #[arg(short, long, value_name = "VARS")]
+    pub extra_vars: Vec<String>,
+    /// A KubeKey Config
+    #[arg(short, long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Resolve as a task of this playbook would
+    #[arg(long, value_name = "FILE")]
+    pub playbook: Option<PathBuf>,
+    /// The play, counted from 1 [default: the first that targets the host]
+    #[arg(long, value_name = "N", requires = "playbook")]
+    pub play: Option<usize>,
+    /// Where the playbook's group_vars and host_vars are
+    #[arg(long, value_name = "DIR")]
+    pub playbook_dir: Option<PathBuf>,
+    /// A folder with one JSON file of facts per host
+    #[arg(long, value_name = "DIR")]
+    pub facts: Option<PathBuf>,
+    /// Merge rules [default: ./kkvars.yml]
+    #[arg(long, value_name = "FILE")]
+    pub rules: Option<PathBuf>,
+    /// Stored layers: a SQLite file or a postgres:// URL [default: ./.kkvars/state.db]
+    #[arg(long, value_name = "PATH_OR_URL", env = "KKVARS_STATE", hide_env_values = true)]
+    pub state: Option<String>,
+    /// Read the stored layers as they were at this revision
+    #[arg(long, value_name = "REV")]
+    pub at: Option<u64>,
+    /// Only the hosts that this pattern also names
+    #[arg(short, long, value_name = "PATTERN")]
+    pub limit: Option<String>,
+    /// Only the hosts for which this Jinja condition holds
+    #[arg(long = "where", value_name = "EXPR")]
+    pub condition: Option<String>,
+
+    /// A file or script that gives the vault password
+    #[arg(long, value_name = "FILE", alias = "vault-pass-file", help_heading = "Secrets")]
+    pub vault_password_file: Vec<PathBuf>,
+    /// A labelled vault password: ID@FILE or ID@prompt
+    #[arg(long, value_name = "ID@FILE", help_heading = "Secrets")]
+    pub vault_id: Vec<String>,
+    /// Ask for the vault password
+    #[arg(short = 'J', long, alias = "ask-vault-password", help_heading = "Secrets")]
+    pub ask_vault_pass: bool,
+    /// Go on without the encrypted files that no password opens
+    #[arg(long, help_heading = "Secrets")]
+    pub skip_locked: bool,
+    /// Print secrets in the clear
+    #[arg(long, help_heading = "Secrets")]
+    pub show_secrets: bool,
+
+    /// Let the pipe, lines and url lookups run
+    #[arg(long, help_heading = "Safety", conflicts_with = "untrusted")]
+    pub allow_exec: bool,
+    /// Run nothing, and read no environment variable and no file outside the current folder
+    #[arg(long, help_heading = "Safety")]
+    pub untrusted: bool,
+    /// Change a limit on input, such as nesting=500
+    #[arg(long, value_name = "LIMIT=N", value_parser = limit, value_delimiter = ',', env = "KKVARS_MAX", help_heading = "Safety")]
+    pub max: Vec<(Limit, usize)>,
+}
+
+fn limit(setting: &str) -> Result<(Limit, usize), String> {
+    let parsed = setting.split_once('=').and_then(|(name, most)| {
+        Some((*Limit::ALL.iter().find(|limit| limit.name().eq_ignore_ascii_case(name))?, most.parse().ok()?))
+    });
+    let names: Vec<_> = Limit::ALL.iter().map(|limit| limit.name()).collect();
+    parsed.ok_or_else(|| format!("write LIMIT=NUMBER, where LIMIT is one of {}", names.join(", ")))
+}
+
+impl SourceArgs {
+    /// The project with its stored layers, if it has any. Nothing is created.
+    pub fn open(&self) -> anyhow::Result<Store> {
+        let store = self.open_files()?;
+        self.attach_state(&store)?;
+        Ok(store)
+    }
+
+    pub fn attach_state(&self, store: &Store) -> anyhow::Result<()> {
+        if self.untrusted && self.state.is_none() && Path::new(&self.state_location()).exists() {
+            store.snapshot().loader().permit_read(self.state_location())?;
+        }
+        Ok(())
+    }
+
+    pub fn open_files(&self) -> anyhow::Result<Store> {
+        Ok(Store::open(&self.sources(), self.loader_at(&current_folder()?)?)?)
+    }
+
+    pub fn state_location(&self) -> String {
+        self.state.clone().filter(|location| !location.is_empty()).unwrap_or_else(|| ".kkvars/state.db".to_owned())
+    }
+
+    pub fn sources(&self) -> Sources {
+        let mut sources = Sources::default();
+        sources.inventories = self.inventories.clone();
+        sources.extra_vars = self.extra_vars.clone();
+        sources.kubekey_config = self.config.clone();
+        sources.playbook = self.playbook.clone();
+        sources.play = self.play;
+        sources.playbook_dir = self.playbook_dir.clone();
+        sources.facts = self.facts.clone();
+        sources.rules = self.rules.clone();
+        sources.limit = self.limit.clone();
+        sources
+    }
+
+    /// What a command that only reads may do.
+    pub fn permissions(&self) -> Permissions {
+        let mut permissions = Permissions::default();
+        permissions.exec = self.allow_exec;
+        permissions.untrusted = self.untrusted;
+        permissions.skip_locked = self.skip_locked;
+        permissions
+    }
+
+    pub fn loader_at(&self, root: &Path) -> anyhow::Result<Arc<Loader>> {
+        self.loader_with(root, self.permissions())
+    }
+
+    /// A loader for the project at `root`, whose warnings are printed before the command ends.
+    pub fn loader_with(&self, root: &Path, permissions: Permissions) -> anyhow::Result<Arc<Loader>> {
+        let mut keyring = Keyring::default();
+        keyring.set_prompter(|label: &str| rpassword::prompt_password(format!("Vault password ({label}): ")));
+        self.vault_id.iter().for_each(|identity| keyring.add_identity(identity));
+        self.vault_password_file.iter().for_each(|file| keyring.add_file("default", file));
+        if self.ask_vault_pass {
+            keyring.add_identity("prompt");
+        }
+        let mut limits = Limits::default();
+        self.max.iter().for_each(|(limit, most)| limits.set(*limit, *most));
+        let loader = Arc::new(Loader::new(root.to_owned(), Config::discover(root)?, keyring, limits, permissions));
+        output::watch(&loader);
+        Ok(loader)
+    }
+
+    /// The hosts that `pattern` names, narrowed by `--limit` and `--where`.
+    pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> anyhow::Result<Vec<HostId>> {
+        let inventory = snapshot.inventory();
+        let named = inventory.host(pattern).map_or_else(|| inventory.select_known(pattern), |host| Ok(vec![host]))?;
+        self.narrow(snapshot, named)
+    }
+
+    pub fn narrow(&self, snapshot: &Snapshot, mut hosts: Vec<HostId>) -> anyhow::Result<Vec<HostId>> {
+        if let Some(limit) = &self.limit {
+            hosts = snapshot.inventory().limit(hosts, limit)?;
+        }
+        let Some(condition) = &self.condition else { return Ok(hosts) };
+        let condition = Value::template(condition).at(Source::named("--where").line(0));
+        let mut kept = Vec::new();
+        let keep = |host, holds| {
+            kept.extend(Some(host).filter(|_| holds));
+            Ok(())
+        };
+        snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep).map_err(|error| match error.kind() {
+            ErrorKind::Undefined if error.hint().is_none() => {
+                error.with_hint("guard it with 'is defined' or 'default'")
+            }
+            _ => error,
+        })?;
+        Ok(kept)
+    }
+
+    /// `value` with its secrets masked, unless the user asked to see them.
+    pub fn shown(&self, value: &Value) -> Value {
+        if self.show_secrets { value.clone() } else { value.masked() }
+    }
+}
+
+pub fn current_folder() -> anyhow::Result<PathBuf> {
+    std::env::current_dir().context("the current folder can't be read")
+}

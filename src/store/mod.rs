@@ -1,1 +1,115 @@
 //! Layers, precedence, snapshots, merge closures and the resolver.
+//!
+//! A [`Store`] is shared between threads. Readers take a [`Snapshot`], which never changes, and
+//! resolve variables through its [`Resolver`]. Writers pass a closure to [`Store::merge`].
+//!
+//! ```
+//! use std::sync::Arc;
+//!
+//! use kkvars::inventory::Inventory;
+//! use kkvars::store::{Store, merges};
+//! use kkvars::Value;
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let yaml = |text| serde_yaml::from_str::<serde_yaml::Value>(text).map(Value::from);
+//! let loader = Arc::default();
+//! let inventory = Inventory::from_value(&yaml("all: {hosts: {web1: {port: 80}}}")?, &loader)?;
+//! let store = Store::new(inventory, loader);
+//!
+//! store.merge(merges::runtime(["web1"], [yaml("url: 'http://{{ inventory_hostname }}:{{ port }}'")?]))?;
+//!
+//! let url = store.snapshot().resolver().host("web1")?.get(&"url".parse()?)?;
+//! assert_eq!(url.as_str(), Some("http://web1:80"));
+//! # Ok(())
+//! # }
+//! ```
+
+mod builtin;
+mod cycle;
+mod draft;
+mod facts;
+pub mod merges;
+mod nodes;
+mod parallel;
+pub(crate) mod play;
+mod precedence;
+mod rendering;
+mod resolver;
+mod scope;
+mod sharing;
+mod snapshot;
+mod sources;
+mod trace;
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use parking_lot::{ReentrantMutex, RwLock};
+
+pub use draft::Draft;
+pub use precedence::Definition;
+pub use resolver::{Context, Resolver};
+pub use scope::{Resolved, Scope};
+pub use snapshot::{HostLayers, Snapshot, StoredLayers};
+pub use sources::Sources;
+pub use trace::{Read, Trace};
+
+use crate::error::{Error, Result};
+use crate::inventory::Inventory;
+use crate::loader::Loader;
+pub use crate::template::RenderOptions;
+
+/// Every host's variables, with the remote and runtime layers and the global result on top.
+pub struct Store {
+    current: RwLock<Arc<Snapshot>>,
+    /// Writers take turns. The flag is up while this thread's closure runs.
+    writing: ReentrantMutex<Cell<bool>>,
+}
+
+impl Store {
+    /// A store over an inventory alone.
+    pub fn new(inventory: Inventory, loader: Arc<Loader>) -> Self {
+        Self::starting_from(Snapshot::new(inventory, snapshot::Project::new(loader)))
+    }
+
+    /// A store over a project's files, as the command line reads them.
+    pub fn open(sources: &Sources, loader: Arc<Loader>) -> Result<Self> {
+        sources.read(loader).map(Self::starting_from)
+    }
+
+    fn starting_from(snapshot: Snapshot) -> Self {
+        Self { current: RwLock::new(Arc::new(snapshot)), writing: ReentrantMutex::default() }
+    }
+
+    /// The store as it is now. Later merges don't change it, and it never waits for one.
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.current.read().clone()
+    }
+
+    /// Runs `change` on a private draft, and publishes the draft only if `change` succeeds.
+    ///
+    /// [`merges`] has four ready closures. A closure may take snapshots of the store, which don't
+    /// show the draft. It may not start another merge: that is an error.
+    pub fn merge<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
+        let writing = self.writing.lock();
+        if writing.replace(true) {
+            return Err(Error::invalid("a merge can't start inside another").with_hint("apply it to the draft"));
+        }
+        let _turn = Turn(&writing);
+        let mut draft = Draft::new(Snapshot::clone(&self.snapshot()));
+        let outcome = change(&mut draft)?;
+        let next = Arc::new(draft.into_snapshot());
+        // The old snapshot is freed after the lock is released, so readers don't wait for that.
+        let _previous = std::mem::replace(&mut *self.current.write(), next);
+        Ok(outcome)
+    }
+}
+
+/// Lowers the writer's flag, even if its closure panics.
+struct Turn<'a>(&'a Cell<bool>);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.set(false);
+    }
+}

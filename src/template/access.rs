@@ -16,11 +16,15 @@ use crate::value::{Kind, Map, Step, Value, VarPath};
 /// The `hostvars` variable.
 struct AllHosts;
 
-/// One entry of `hostvars`.
-struct OneHost(usize);
+/// One entry of `hostvars`, or the `vars` variable.
+struct OneHost(Owner);
 
 pub(crate) fn hostvars() -> Value {
     Value::object(AllHosts)
+}
+
+pub(crate) fn own_vars() -> Value {
+    Value::object(OneHost(None))
 }
 
 /// A value that may still hold templates, and whose they are.
@@ -129,7 +133,11 @@ impl Runtime<'_> {
     }
 
     pub(super) fn has_method(&self, value: &Value, name: &str) -> bool {
-        if is_host_map(value) { matches!(name, "get" | "keys" | "values" | "items") } else { python::has_method(value, name) }
+        if is_host_map(value) {
+            matches!(name, "get" | "keys" | "values" | "items")
+        } else {
+            python::has_method(value, name)
+        }
     }
 
     /// The item under `key`, with its own template rendered but none of those inside it.
@@ -166,10 +174,32 @@ impl Runtime<'_> {
         }
         let Kind::Str(name) = key.kind() else { return Ok(None) };
         Ok(match (object.as_object(), object.as_object()) {
-            (Some(AllHosts), _) => self.variables.host(name).map(|host| Value::object(OneHost(host)).into()),
-            (_, Some(OneHost(host))) => self.host_variable(Some(*host), name),
+            (Some(AllHosts), _) => self.variables.host(name).map(|host| Value::object(OneHost(Some(host))).into()),
+            (_, Some(OneHost(host))) => self.host_variable(*host, name),
             _ => None,
         })
+    }
+
+    /// The finished value at `path`. Unlike in a template, a key is never taken for a method.
+    pub fn read_path(&self, path: &VarPath) -> Result<Value> {
+        let mut place = self.host_variable(None, path.name()).ok_or_else(|| Error::undefined_variable(path.name()))?;
+        for step in path.steps() {
+            let parent = place.value.defined()?;
+            let key = Value::from(step);
+            let mut child = self.child(&place, &key)?;
+            if let (None, Some(Ok(index))) = (&child, key.as_str().map(str::parse::<i64>)) {
+                child = self.child(&place, &index.into())?;
+            }
+            let secret = parent.is_secret();
+            place = child.ok_or_else(|| {
+                let keys =
+                    self.iterate(parent).ok().filter(|_| parent.as_list().is_none() && !secret).unwrap_or_default();
+                let near = keys.iter().filter(|key| !key.is_secret()).filter_map(Value::as_str);
+                missing(parent, &key, secret).at(parent.origin()).suggesting(&key.to_string(), near)
+            })?;
+            place.value = place.value.secret_if(secret);
+        }
+        self.finish(&self.force(place))
     }
 
     /// Jinja's `value[key]`. What is missing comes back as a `Failed` value.
@@ -185,7 +215,7 @@ impl Runtime<'_> {
     /// The keys of `hostvars` or of one of its entries, without reading a value.
     pub(super) fn host_map_keys(&self, value: &Value) -> Vec<Value> {
         match value.as_object() {
-            Some(OneHost(host)) => self.variables.names(Some(*host)).into_iter().map(Value::from).collect(),
+            Some(OneHost(host)) => self.variables.names(*host).into_iter().map(Value::from).collect(),
             None => self.variables.hosts().into_iter().map(|(name, _)| name.into()).collect(),
         }
     }
@@ -233,7 +263,9 @@ impl Runtime<'_> {
             _ if is_host_map(value) => self.host_map_keys(value).into(),
             _ => match self.opened(value)? {
                 Cow::Owned(opened) => opened.children().cloned().collect(),
-                Cow::Borrowed(_) => return Err(Error::template(format!("{} has no items to go through", kind_of(value)))),
+                Cow::Borrowed(_) => {
+                    return Err(Error::template(format!("{} has no items to go through", kind_of(value))));
+                }
             },
         };
         self.charge(items.len())?;
@@ -254,9 +286,10 @@ fn missing(parent: &Value, key: &Value, secret: bool) -> Error {
     match parent.kind() {
         _ if secret => undefined("a secret key, or a key of a secret, is undefined".to_owned()),
         _ if parent.as_object::<AllHosts>().is_some() => undefined(format!("hostvars has no host {}", repr(key))),
-        _ if is_host_map(parent) => {
-            Error::undefined_variable(key.as_str().unwrap_or_default()).context("in another host's variables")
-        }
+        _ if is_host_map(parent) => match parent.as_object() {
+            Some(OneHost(None)) => Error::undefined_variable(&key.to_string()),
+            _ => Error::undefined_variable(&key.to_string()).context("in hostvars"),
+        },
         Kind::Map(_) => undefined(format!("the map has no key {}", repr(key))),
         Kind::List(items) => undefined(format!("the list of {} has no item {}", items.len(), repr(key))),
         _ => undefined(format!("{} has no attribute {}", kind_of(parent), repr(key))),

@@ -42,7 +42,11 @@ pub(super) fn deferred(result: Result<Value>) -> Result<Value> {
 }
 
 impl Runtime<'_> {
-    pub(super) fn arguments(&self, arguments: &[Argument], evaluate: fn(&Self, &Expr) -> Result<Value>) -> Result<Given> {
+    pub(super) fn arguments(
+        &self,
+        arguments: &[Argument],
+        evaluate: fn(&Self, &Expr) -> Result<Value>,
+    ) -> Result<Given> {
         let mut given = Given::default();
         for argument in arguments {
             match argument {
@@ -94,7 +98,9 @@ impl Runtime<'_> {
             };
             (&prepared.0, prepared.1.as_args())
         };
-        self.charge(1 + value.as_list().map_or_else(|| value.as_str().map_or(0, str::len) / 256, |items| items.len() / 8))?;
+        self.charge(
+            1 + value.as_list().map_or_else(|| value.as_str().map_or(0, str::len) / 256, |items| items.len() / 8),
+        )?;
         let all = || args.values().chain([value]);
         let holds_secret = all().any(Value::holds_secret);
         let result = deferred(run(value, args).map_err(|error| {
@@ -165,7 +171,8 @@ impl Runtime<'_> {
         if let Some(failed) = args.values().find(|value| value.defined().is_err()) {
             return Ok(failed.clone());
         }
-        let is_container = matches!(receiver.value.kind(), Kind::List(_) | Kind::Map(_)) || is_host_map(&receiver.value);
+        let is_container =
+            matches!(receiver.value.kind(), Kind::List(_) | Kind::Map(_)) || is_host_map(&receiver.value);
         let whole_is_secret = receiver.value.is_secret();
         match (name, args.positional) {
             _ if !is_container => {}
@@ -180,7 +187,9 @@ impl Runtime<'_> {
             }
             ("keys", []) if args.named.is_empty() => {
                 self.observe(&receiver);
-                return Ok(Value::from(self.iterate(&self.current(&receiver.value))?.into_owned()).secret_if(whole_is_secret));
+                return Ok(
+                    Value::from(self.iterate(&self.current(&receiver.value))?.into_owned()).secret_if(whole_is_secret)
+                );
             }
             _ => {}
         }

@@ -11,7 +11,9 @@ use super::plugins::{FILTERS, TESTS};
 use super::python::Operator;
 use super::scan::{Scanned, Scanner};
 use super::syntax::{Form, Syntax};
-use super::tree::{Action, Argument, Arguments, Body, Comparison, Expr, Imported, Loop, Macro, Statement, Target, Template};
+use super::tree::{
+    Action, Argument, Arguments, Body, Comparison, Expr, Imported, Loop, Macro, Statement, Target, Template,
+};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
 use crate::loader::Loader;
@@ -32,7 +34,8 @@ pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: 
     }
     let mut scanned = Scanned { line: if text.len() < whole.len() { 2 } else { 1 }, ..Scanned::default() };
     let final_newlines = text.len() - text.trim_end_matches('\n').len();
-    let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
+    let text =
+        if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
     let rest = text.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(&text);
     let extensions = loader.config().list("DEFAULT_JINJA2_EXTENSIONS").join(",");
     let scan = Scanner { syntax: &syntax, form, limits, extensions: &extensions, rest, out: &mut scanned }.scan();
@@ -53,7 +56,9 @@ pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: 
         let body = lowering.body(&root.children).map_err(|error| (error, lowering.line))?;
         let mutates = lowering.mutates;
         let mentions_own_file = mutates || lowering.mentions.iter().any(|name| name.starts_with("template_"));
-        Ok(Template { body, blocks: lowering.blocks, mutates, mentions_own_file, final_newlines, syntax })
+        let starts = [&syntax.block.0, &syntax.variable.0, &syntax.comment.0, "#jinja2:"];
+        let plain = (!starts.iter().any(|start| whole.contains(start))).then(|| whole.into());
+        Ok(Template { body, plain, blocks: lowering.blocks, mutates, mentions_own_file, final_newlines, syntax })
     })
 }
 
@@ -98,7 +103,11 @@ impl<'a> Lowering<'a> {
             EmitExpr(emit) => Action::Emit(self.expr(&emit.expr)?),
             IfCond(branch) => self.within(true, |this| {
                 let condition = this.expr(&branch.expr)?;
-                Ok(Action::If { condition, then: this.body(&branch.true_body)?, otherwise: this.body(&branch.false_body)? })
+                Ok(Action::If {
+                    condition,
+                    then: this.body(&branch.true_body)?,
+                    otherwise: this.body(&branch.false_body)?,
+                })
             })?,
             ForLoop(each) => Action::For(Arc::new(self.for_loop(each)?)),
             Set(set) => Action::Set(target(&set.target)?, self.expr(&set.expr)?),
@@ -132,7 +141,8 @@ impl<'a> Lowering<'a> {
                 with_context: tag.context == Some(true),
             },
             FromImport(import) => {
-                let names = import.names.iter().map(|(own, alias)| Ok((name(own)?, name(alias.as_ref().unwrap_or(own))?)));
+                let names =
+                    import.names.iter().map(|(own, alias)| Ok((name(own)?, name(alias.as_ref().unwrap_or(own))?)));
                 Action::Import {
                     name: self.expr(&import.expr)?,
                     binds: Imported::Names(names.collect::<Result<_>>()?),
@@ -154,7 +164,10 @@ impl<'a> Lowering<'a> {
         let mentions = &self.mentions[start..];
         let uses_loop = each.recursive || mentions.contains(&"loop");
         let looks_back = |pair: &[&str]| {
-            matches!(pair, ["loop", "index" | "index0" | "first" | "previtem" | "cycle" | "changed" | "depth" | "depth0"])
+            matches!(
+                pair,
+                ["loop", "index" | "index0" | "first" | "previtem" | "cycle" | "changed" | "depth" | "depth0"]
+            )
         };
         let uses = mentions.iter().filter(|name| **name == "loop").count();
         let looks_ahead = mentions.windows(2).filter(|pair| looks_back(pair)).count() < uses;
@@ -165,15 +178,23 @@ impl<'a> Lowering<'a> {
     fn definition(&mut self, definition: &ast::Macro<'a>) -> Result<Arc<Macro>> {
         let required = definition.args.len().saturating_sub(definition.defaults.len());
         let defaults = std::iter::repeat_n(None, required).chain(definition.defaults.iter().map(Some));
-        let parameters = definition.args.iter().zip(defaults).map(|(parameter, default)| {
-            Ok((name(parameter)?, default.map(|default| self.expr(default)).transpose()?))
-        });
+        let parameters =
+            definition.args.iter().zip(defaults).map(|(parameter, default)| {
+                Ok((name(parameter)?, default.map(|default| self.expr(default)).transpose()?))
+            });
         let parameters = parameters.collect::<Result<_>>()?;
         let start = self.mentions.len();
         let body = self.scope(&definition.body)?;
         let [takes_varargs, takes_kwargs, takes_caller] =
             ["varargs", "kwargs", "caller"].map(|special| self.mentions[start..].contains(&special));
-        Ok(Arc::new(Macro { name: definition.name.into(), parameters, body, takes_varargs, takes_kwargs, takes_caller }))
+        Ok(Arc::new(Macro {
+            name: definition.name.into(),
+            parameters,
+            body,
+            takes_varargs,
+            takes_kwargs,
+            takes_caller,
+        }))
     }
 
     /// A block's output, through the chain of filters that has no input of its own.
@@ -217,9 +238,15 @@ impl<'a> Lowering<'a> {
             }
             GetItem(get) => Expr::Item(self.pair(&get.expr, &get.subscript_expr)?),
             Slice(slice) => {
-                let mut part = |part: Option<&ast::Expr<'a>>| part.map_or(Ok(Expr::Constant(Value::NULL)), |part| self.expr(part));
+                let mut part =
+                    |part: Option<&ast::Expr<'a>>| part.map_or(Ok(Expr::Constant(Value::NULL)), |part| self.expr(part));
                 let sequence = part(Some(&slice.expr))?;
-                Expr::Slice(Box::new([sequence, part(slice.start.as_ref())?, part(slice.stop.as_ref())?, part(slice.step.as_ref())?]))
+                Expr::Slice(Box::new([
+                    sequence,
+                    part(slice.start.as_ref())?,
+                    part(slice.stop.as_ref())?,
+                    part(slice.step.as_ref())?,
+                ]))
             }
             List(list) => Expr::List(self.all(&list.items)?),
             Tuple(tuple) => Expr::Tuple(self.all(&tuple.items)?),
@@ -252,7 +279,9 @@ impl<'a> Lowering<'a> {
                 let name = test.name.replace(' ', "");
                 match TESTS.find(&name) {
                     Some(test) if arguments.is_empty() && test.name == "defined" => Expr::Defined(input),
-                    Some(test) if arguments.is_empty() && test.name == "undefined" => Expr::Not(Box::new(Expr::Defined(input))),
+                    Some(test) if arguments.is_empty() && test.name == "undefined" => {
+                        Expr::Not(Box::new(Expr::Defined(input)))
+                    }
                     Some(test) => Expr::Test(test, input, arguments),
                     None => self.unknown(TESTS.unknown("test", &name), &name)?,
                 }

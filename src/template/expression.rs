@@ -97,7 +97,9 @@ impl Runtime<'_> {
                 None if float(number).is_some() => Ok(number.clone()),
                 None => Err(Error::template(format!("a value of type {} can't take a + sign", type_name(number)))),
             }),
-            Expr::Binary(operator, parts) => self.binary(*operator, &self.operand(&parts[0])?, &self.operand(&parts[1])?),
+            Expr::Binary(operator, parts) => {
+                self.binary(*operator, &self.operand(&parts[0])?, &self.operand(&parts[1])?)
+            }
             Expr::Concat(parts) => {
                 let (left, right) = (self.exposed(self.operand(&parts[0])?)?, self.exposed(self.operand(&parts[1])?)?);
                 let (start, end) = (self.text(&left)?, self.text(&right)?);
@@ -125,7 +127,11 @@ impl Runtime<'_> {
 
     /// `value` with `hostvars` read, so that any secret in it shows in its flags.
     fn exposed(&self, value: Value) -> Result<Value> {
-        if is_host_map(&value) || (value.holds_internal() && value.depth() > 0) { self.settle(&value) } else { Ok(value) }
+        if is_host_map(&value) || (value.holds_internal() && value.depth() > 0) {
+            self.settle(&value)
+        } else {
+            Ok(value)
+        }
     }
 
     fn unary(&self, operand: &Expr, apply: fn(&Value) -> Result<Value>) -> Result<Value> {
@@ -138,7 +144,8 @@ impl Runtime<'_> {
         let (left, right) = (left.defined()?, right.defined()?);
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
         let secret = left.holds_secret() || right.holds_secret();
-        let result = python::binary(self, operator, left, right).map_err(|error| withheld_if(secret, error, "an operator"))?;
+        let result =
+            python::binary(self, operator, left, right).map_err(|error| withheld_if(secret, error, "an operator"))?;
         self.charge(result.as_list().map_or(result.weight() / 256, |items| items.len() / 8))?;
         let secret = if joins_lists { left.is_secret() || right.is_secret() } else { secret };
         Ok(self.distinct_from(result, [left, right]).secret_if(secret))

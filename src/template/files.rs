@@ -79,7 +79,8 @@ impl Runtime<'_> {
         if name.starts_with(['/', '~']) {
             return Some(self.loader().absolute(name)).filter(|path| path.exists());
         }
-        let candidates = self.search_path().into_iter().flat_map(|folder| [folder.join(subfolder).join(name), folder.join(name)]);
+        let candidates =
+            self.search_path().into_iter().flat_map(|folder| [folder.join(subfolder).join(name), folder.join(name)]);
         candidates.into_iter().find(|path| path.exists()).map(|path| self.loader().absolute(path))
     }
 
@@ -89,11 +90,17 @@ impl Runtime<'_> {
             // What the file reads under other variables is not on this render's record.
             self.mark_impure();
             let options_without = RenderOptions { syntax: options.syntax.clone(), vars: Map::new() };
-            return self.variables.overridden(&options.vars, &|variables| Runtime::new(variables).render_file(path, &options_without));
+            return self
+                .variables
+                .overridden(&options.vars, &|variables| Runtime::new(variables).render_file(path, &options_without));
         }
         let syntax = (!options.syntax.is_empty()).then(|| Syntax::with(&options.syntax)).transpose()?;
         let path = &self.loader().absolute(path);
         let file = self.read(path, syntax.map(Arc::new))?;
+        // Text with no Jinja in it is never parsed, so it keeps its carriage returns.
+        if let Some(text) = &file.template.plain {
+            return Ok(Value::from(text).secret_if(file.secret));
+        }
         let inner = Runtime::new(self.variables);
         inner.files.borrow_mut().folder = path.parent().map(Path::to_owned);
         inner.describe(path, &file.template);
@@ -109,16 +116,22 @@ impl Runtime<'_> {
     fn describe(&self, path: &Path, template: &Template) {
         let managed = literal!("ansible_managed");
         if self.variables.lookup(None, &managed).is_none() {
-            let text = self.loader().config().text("DEFAULT_MANAGED_STR").unwrap_or_else(|| "Ansible managed".to_owned());
+            let text =
+                self.loader().config().text("DEFAULT_MANAGED_STR").unwrap_or_else(|| "Ansible managed".to_owned());
             let unsupported = || Error::unsupported("placeholders in the ansible_managed setting are not supported");
-            self.set_local(&managed, if text.contains(['{', '%']) { Value::failed(unsupported()) } else { text.into() });
+            self.set_local(
+                &managed,
+                if text.contains(['{', '%']) { Value::failed(unsupported()) } else { text.into() },
+            );
         }
         if !template.mentions_own_file {
             return;
         }
         self.mark_impure();
         let metadata = path.metadata().ok();
-        let local = |time: std::time::SystemTime| super::globals::timestamp(chrono::DateTime::<chrono::Local>::from(time).naive_local());
+        let local = |time: std::time::SystemTime| {
+            super::globals::timestamp(chrono::DateTime::<chrono::Local>::from(time).naive_local())
+        };
         let owner = metadata.as_ref().map(std::os::unix::fs::MetadataExt::uid);
         for (name, value) in [
             ("template_path", path.to_string_lossy().into()),
@@ -128,7 +141,10 @@ impl Runtime<'_> {
             ("template_mtime", metadata.and_then(|metadata| metadata.modified().ok()).map(local).into()),
             ("template_run_date", local(std::time::SystemTime::now())),
         ] {
-            self.set_local(&name.into(), value);
+            let name = name.into();
+            if self.variables.lookup(None, &name).is_none() {
+                self.set_local(&name, value);
+            }
         }
     }
 
@@ -137,7 +153,8 @@ impl Runtime<'_> {
         let source = Source::named(path);
         self.charge(contents.data.len() / 64)?;
         let template = self.session.compile_with(&contents.data.into(), Form::File, syntax);
-        let template = template.map_err(|(error, line)| withheld_if(contents.secret, error, "a template").at(source.line(line)))?;
+        let template = template
+            .map_err(|(error, line)| withheld_if(contents.secret, error, "a template").at(source.line(line)))?;
         Ok(File { template, source, secret: contents.secret })
     }
 
@@ -148,12 +165,19 @@ impl Runtime<'_> {
             let files = self.files.borrow();
             (files.folder.clone(), files.syntax.clone())
         };
-        let folders: Vec<_> = self.search_path().into_iter().chain(own_folder).flat_map(|folder| [folder.join("templates"), folder]).collect();
+        let folders: Vec<_> = self
+            .search_path()
+            .into_iter()
+            .chain(own_folder)
+            .flat_map(|folder| [folder.join("templates"), folder])
+            .collect();
         for name in names.defined()?.as_list().unwrap_or(std::slice::from_ref(names)) {
             let name = name.defined()?.as_str().ok_or_else(|| Error::template("a template's name must be text"))?;
             // Jinja2 never leaves the folders that it searches.
             let mut inside = folders.iter().filter(|_| !name.split('/').any(|part| part == ".."));
-            if let Some(path) = inside.find_map(|folder| Some(folder.join(name.trim_start_matches('/'))).filter(|path| path.is_file())) {
+            if let Some(path) =
+                inside.find_map(|folder| Some(folder.join(name.trim_start_matches('/'))).filter(|path| path.is_file()))
+            {
                 let file = self.read(&path, syntax)?;
                 self.taint_if(file.secret);
                 return Ok(Some(file));
@@ -179,7 +203,10 @@ impl Runtime<'_> {
             let mut files = self.files.borrow_mut();
             let source = files.current;
             files.syntax.get_or_insert_with(|| template.syntax.clone());
-            files.inheritance.blocks.extend(template.blocks.iter().map(|(name, body)| (name.clone(), body.clone(), source)));
+            files
+                .inheritance
+                .blocks
+                .extend(template.blocks.iter().map(|(name, body)| (name.clone(), body.clone(), source)));
             self.set_local(&literal!("self"), foreign(Blocks(None)));
         }
         self.body(&template.body, out)?;
@@ -242,7 +269,12 @@ impl Runtime<'_> {
             Imported::Module(alias) => self.set_local(alias, foreign(Namespace::new(exported))),
             Imported::Names(names) => {
                 for (own, alias) in names {
-                    let absent = || Value::failed(Error::new(ErrorKind::Undefined, format!("the template {name:?} defines no '{own}'")));
+                    let absent = || {
+                        Value::failed(Error::new(
+                            ErrorKind::Undefined,
+                            format!("the template {name:?} defines no '{own}'"),
+                        ))
+                    };
                     self.set_local(alias, exported.get(own).cloned().unwrap_or_else(absent));
                 }
             }

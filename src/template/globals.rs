@@ -30,7 +30,10 @@ pub(super) fn find(name: &str) -> Option<Value> {
         "now" => now,
         "undef" => |_, args| {
             let hint = args.bind(["hint"])?[0].filter(|hint| !hint.is_null());
-            Err(Error::new(ErrorKind::Undefined, hint.map_or("undef() stands in for a value".to_owned(), Value::to_string)))
+            Err(Error::new(
+                ErrorKind::Undefined,
+                hint.map_or("undef() stands in for a value".to_owned(), Value::to_string),
+            ))
         },
         "lipsum" => |_, _| Err(Error::unsupported("lipsum is not supported")),
         _ => return None,
@@ -63,8 +66,10 @@ fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
     let name = name.defined()?.as_str().ok_or_else(|| Error::template("a lookup's name must be text"))?;
     let as_list = always_list || args.keyword("wantlist").map_or(Ok(false), |flag| runtime.truthy(flag))?;
     let positional = terms.iter().map(|term| runtime.frozen(term.clone())).collect::<Result<Vec<_>>>()?;
-    let options = args.named.iter().filter(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
-    let named = options.map(|(name, value)| Ok((name.clone(), runtime.frozen(value.clone())?))).collect::<Result<Vec<_>>>()?;
+    let options =
+        args.named.iter().filter(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
+    let named =
+        options.map(|(name, value)| Ok((name.clone(), runtime.frozen(value.clone())?))).collect::<Result<Vec<_>>>()?;
     let results = match runtime.look_up(name, Args { positional: &positional, named: &named }) {
         Ok(results) => results,
         // What only kkvars refuses must not pass for the failure that the author expected.
@@ -245,6 +250,7 @@ impl Foreign for Joiner {
     }
 
     fn call(&self, _: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
-        name.is_empty().then(|| Ok(if self.1.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { self.0.clone() }))
+        name.is_empty()
+            .then(|| Ok(if self.1.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { self.0.clone() }))
     }
 }

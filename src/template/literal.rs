@@ -40,7 +40,8 @@ pub(super) fn unescape(raw: &str, out: &mut String) -> Result<()> {
             'r' => Some(13),
             '0'..='7' => {
                 let digits;
-                (digits, rest) = escape.split_at(escape.bytes().take(3).take_while(|b| matches!(b, b'0'..=b'7')).count());
+                (digits, rest) =
+                    escape.split_at(escape.bytes().take(3).take_while(|b| matches!(b, b'0'..=b'7')).count());
                 u32::from_str_radix(digits, 8).ok()
             }
             'x' | 'u' | 'U' => {
@@ -91,7 +92,8 @@ pub(super) fn number(source: &str, after_dot: bool) -> Result<(Value, &str)> {
     let whole = digits(source, 10);
     let part = |at: usize, openers: &[&str]| {
         let length = |opener: &&str| {
-            let rest = source[at..].strip_prefix(opener).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?;
+            let rest =
+                source[at..].strip_prefix(opener).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?;
             Some(opener.len() + digits(rest, 10))
         };
         at + openers.iter().find_map(length).unwrap_or(0)

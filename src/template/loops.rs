@@ -39,7 +39,9 @@ impl Runtime<'_> {
             Arc::new(Run { each: each.clone(), outer, depth, last_changed: Mutex::default() })
         });
         let accepts = |item: &Value| match &each.filter {
-            Some(filter) => self.scoped(None, || self.assign(&each.target, item.clone()).and_then(|()| self.condition(filter))),
+            Some(filter) => {
+                self.scoped(None, || self.assign(&each.target, item.clone()).and_then(|()| self.condition(filter)))
+            }
             None => Ok(true),
         };
         let mut content = self.current(sequence).into_owned();
@@ -119,7 +121,8 @@ impl Foreign for Pass {
 
     fn attribute(&self, name: &str) -> Option<Value> {
         let neighbour = |item: &Option<Value>| {
-            let none = || Value::failed(Error::new(ErrorKind::Undefined, format!("this pass of the loop has no {name}")));
+            let none =
+                || Value::failed(Error::new(ErrorKind::Undefined, format!("this pass of the loop has no {name}")));
             item.clone().unwrap_or_else(none)
         };
         Some(match name {

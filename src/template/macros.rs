@@ -23,14 +23,21 @@ impl Runtime<'_> {
     pub(super) fn closure(&self, definition: &Arc<Macro>) -> Value {
         let mut files = self.files.borrow_mut();
         let render = files.render.get_or_insert_default().clone();
-        foreign(Closure { definition: definition.clone(), scope: self.frames.borrow_mut().keep(), file: files.current, render })
+        foreign(Closure {
+            definition: definition.clone(),
+            scope: self.frames.borrow_mut().keep(),
+            file: files.current,
+            render,
+        })
     }
 }
 
 impl Closure {
     fn bind(&self, runtime: &Runtime, args: Args) -> Result<()> {
         let Macro { name, parameters, takes_varargs, takes_kwargs, takes_caller, .. } = &*self.definition;
-        let absent = |what: &ArcStr| Value::failed(Error::new(ErrorKind::Undefined, format!("the macro '{name}' got no '{what}'")));
+        let absent = |what: &ArcStr| {
+            Value::failed(Error::new(ErrorKind::Undefined, format!("the macro '{name}' got no '{what}'")))
+        };
         let mut named: Map = args.named.iter().map(|(name, value)| (name, value)).collect();
         for (index, (parameter, default)) in parameters.iter().enumerate() {
             let value = match (args.positional.get(index).cloned().or_else(|| named.remove(parameter)), default) {
@@ -47,7 +54,9 @@ impl Closure {
         match args.positional.get(parameters.len()..).unwrap_or_default() {
             extra if *takes_varargs => runtime.set_local(&literal!("varargs"), Value::tuple(extra)),
             [] => {}
-            _ => return Err(Error::template(format!("the macro '{name}' takes at most {} arguments", parameters.len()))),
+            _ => {
+                return Err(Error::template(format!("the macro '{name}' takes at most {} arguments", parameters.len())));
+            }
         }
         if *takes_kwargs {
             runtime.set_local(&literal!("kwargs"), named.into());

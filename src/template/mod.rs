@@ -25,8 +25,9 @@ mod statement;
 mod syntax;
 mod tree;
 
-pub(crate) use access::hostvars;
+pub(crate) use access::{hostvars, own_vars};
 pub use files::RenderOptions;
+pub(crate) use plugins::Args;
 pub(crate) use runtime::Runtime;
 pub(crate) use session::{Owner, Session, Templates, Variables};
 pub(crate) use standalone::{evaluate, render};

@@ -51,7 +51,8 @@ impl Runtime<'_> {
 
     /// `result`, copied if it shares its identity with an input that Python would have copied.
     pub(super) fn distinct_from<'v>(&self, result: Value, inputs: impl IntoIterator<Item = &'v Value>) -> Value {
-        let shared = self.edits.borrow().is_some() && inputs.into_iter().any(|input| input.address() == result.address());
+        let shared =
+            self.edits.borrow().is_some() && inputs.into_iter().any(|input| input.address() == result.address());
         if shared { result.map_children(Value::clone) } else { result }
     }
 
@@ -154,14 +155,21 @@ impl Runtime<'_> {
             }
             "remove" => {
                 let unwanted = self.frozen(args.require(["item"])?[0].clone())?;
-                let found = python::call_method(self, &self.frozen(items.clone().into())?, "index", Args::positional(&[unwanted]))?;
+                let found = python::call_method(
+                    self,
+                    &self.frozen(items.clone().into())?,
+                    "index",
+                    Args::positional(&[unwanted]),
+                )?;
                 items.remove(position(index(&found)?, items.len()).unwrap_or_default());
             }
             "sort" => {
                 let reverse = Args { positional: &[], ..args }.bind(["reverse"])?[0];
                 Args::positional(args.positional).bind([])?;
                 let options = [reverse.cloned().unwrap_or(false.into()), true.into()];
-                items = self.iterate(&self.filter("sort", &self.frozen(items.into())?, Args::positional(&options))?)?.into_owned();
+                items = self
+                    .iterate(&self.filter("sort", &self.frozen(items.into())?, Args::positional(&options))?)?
+                    .into_owned();
             }
             "reverse" => args.bind([]).map(|[]| items.reverse())?,
             _ => args.bind([]).map(|[]| items.clear())?,
@@ -183,7 +191,9 @@ impl Runtime<'_> {
                 let key = as_key(key.ok_or_else(|| Args::missing("key"))?.clone())?;
                 match (map.get_key(&key), fallback) {
                     (Some(found), _) if method == "pop" => Ok((without(&key)?, found.clone())),
-                    (None, None) if method == "pop" => Err(Error::template(format!("the map has no key {}", repr(&key)))),
+                    (None, None) if method == "pop" => {
+                        Err(Error::template(format!("the map has no key {}", repr(&key))))
+                    }
                     (None, _) if method == "setdefault" => {
                         let fallback = Value::from(fallback);
                         Ok((Change::Insert(vec![(key, fallback.clone())]), fallback))

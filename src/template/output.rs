@@ -12,7 +12,10 @@ pub(super) enum Output {
     #[default]
     Empty,
     One(Value),
-    Text { text: String, secret: bool },
+    Text {
+        text: String,
+        secret: bool,
+    },
     /// Something undefined was written, which makes the whole output undefined.
     Failed(Error),
 }
@@ -74,7 +77,7 @@ impl Runtime<'_> {
     /// A value as it leaves the engine: tuples are lists, `omit` is gone from containers, and a
     /// failure or an object anywhere in it is an error.
     pub fn finish(&self, value: &Value) -> Result<Value> {
-        if !(value.holds_failure() || value.holds_internal() || value.holds_tuple()) {
+        if value.is_finished() {
             return Ok(value.clone());
         }
         let kept = |item: &&Value| !matches!(item.kind(), Kind::Omit);

@@ -136,6 +136,11 @@ impl<'a> Runtime<'a> {
         self.variables.names(None)
     }
 
+    /// The hosts that a pattern names.
+    pub fn select_hosts(&self, pattern: &str) -> Result<Vec<ArcStr>> {
+        self.variables.select(pattern)
+    }
+
     /// Renders the templates in `node` with the current variables.
     pub fn render(&self, node: &Value) -> Result<Value> {
         self.variables.resolve(None, node).defined().cloned()

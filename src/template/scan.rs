@@ -133,7 +133,8 @@ impl<'a> Scanner<'a> {
     fn text(&mut self, text: &str) {
         if !text.is_empty() {
             self.out.source.push_str("{{");
-            let text = if self.syntax.newline == "\n" { text.into() } else { text.replace('\n', &self.syntax.newline).into() };
+            let text =
+                if self.syntax.newline == "\n" { text.into() } else { text.replace('\n', &self.syntax.newline).into() };
             self.constant(text);
             self.out.source.push_str("}}");
         }
@@ -148,7 +149,8 @@ impl<'a> Scanner<'a> {
     fn after_closer<'t>(&self, text: &'t str, closer: &str, opener: Opener) -> Option<&'t str> {
         let signed = |sign: char| text.strip_prefix(sign)?.strip_prefix(closer);
         let is_block = opener != Opener::Variable;
-        let trimmed = |rest: &'t str| rest.strip_prefix('\n').filter(|_| is_block && self.syntax.trim_blocks).unwrap_or(rest);
+        let trimmed =
+            |rest: &'t str| rest.strip_prefix('\n').filter(|_| is_block && self.syntax.trim_blocks).unwrap_or(rest);
         (signed('-').map(str::trim_start))
             .or_else(|| signed('+').filter(|_| is_block))
             .or_else(|| text.strip_prefix(closer).map(trimmed))
@@ -219,9 +221,14 @@ impl<'a> Scanner<'a> {
                 .with_hint(format!("add {extension} to jinja2_extensions in ansible.cfg")));
         }
         // Each `elif` nests inside the one before it.
-        *branches = if keyword == "if" { branches.saturating_sub(1) } else { *branches + usize::from(keyword == "elif") };
+        *branches =
+            if keyword == "if" { branches.saturating_sub(1) } else { *branches + usize::from(keyword == "elif") };
         self.deepen(*branches)?;
-        let _ = if keyword == "do" { write!(self.out.source, "set {DISCARD} = ") } else { write!(self.out.source, "{keyword} ") };
+        let _ = if keyword == "do" {
+            write!(self.out.source, "set {DISCARD} = ")
+        } else {
+            write!(self.out.source, "{keyword} ")
+        };
         self.tokens(Some(&self.syntax.block.1), Opener::Block, keyword == "for")?;
         let source = &mut self.out.source;
         // Jinja2 allows Python's colon at the end of a tag that opens a body.
@@ -256,7 +263,8 @@ impl<'a> Scanner<'a> {
         let (mut awaits_sequence, mut in_sequence) = (is_loop, false);
         loop {
             self.advance_to(self.rest.trim_start());
-            let end = closer.map_or(self.rest.is_empty().then_some(""), |closer| self.after_closer(self.rest, closer, opener));
+            let end = closer
+                .map_or(self.rest.is_empty().then_some(""), |closer| self.after_closer(self.rest, closer, opener));
             if let Some(after) = end.filter(|_| brackets.is_empty()) {
                 self.advance_to(after);
                 self.out.source.push_str(if in_sequence { ") " } else { "" });
@@ -298,7 +306,10 @@ impl<'a> Scanner<'a> {
                     depth += 1;
                     match first {
                         '(' | '[' | '{' => {
-                            brackets.push(([')', ']', '}'][usize::from(first == '[') + 2 * usize::from(first == '{')], depth));
+                            brackets.push((
+                                [')', ']', '}'][usize::from(first == '[') + 2 * usize::from(first == '{')],
+                                depth,
+                            ));
                             self.limits.check(Limit::Nesting, brackets.len())?;
                         }
                         ')' | ']' | '}' => {

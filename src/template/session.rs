@@ -45,6 +45,11 @@ pub(crate) trait Variables {
         None
     }
 
+    /// The hosts that a pattern names.
+    fn select(&self, _pattern: &str) -> Result<Vec<ArcStr>> {
+        Ok(Vec::new())
+    }
+
     /// Notes that a path was read. Called only while the session traces.
     fn observe(&self, _owner: Owner, _path: VarPath) {}
 }
@@ -60,6 +65,8 @@ pub(crate) struct Session<'a> {
     pub traces: bool,
     templates: &'a Templates,
     work: Cell<usize>,
+    /// What `work` stood at when the outermost value was begun.
+    work_before: Cell<usize>,
     depth: Cell<usize>,
 }
 
@@ -70,7 +77,7 @@ pub(super) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
 
 impl<'a> Session<'a> {
     pub fn new(loader: &'a Loader, templates: &'a Templates) -> Self {
-        Self { loader, templates, traces: false, work: Cell::new(0), depth: Cell::new(0) }
+        Self { loader, templates, traces: false, work: Cell::new(0), work_before: Cell::new(0), depth: Cell::new(0) }
     }
 
     pub fn compile(&self, source: &ArcStr, form: Form) -> Result<Arc<Template>> {
@@ -88,10 +95,15 @@ impl<'a> Session<'a> {
         compiled
     }
 
+    /// The steps taken so far, for all values.
+    pub fn total_work(&self) -> usize {
+        self.work.get()
+    }
+
     #[inline]
     pub fn charge(&self, steps: usize) -> Result<()> {
         self.work.set(self.work.get().saturating_add(steps));
-        self.loader.limits().check(Limit::Work, self.work.get())
+        self.loader.limits().check(Limit::Work, self.work.get() - self.work_before.get())
     }
 
     /// Runs `work` one level deeper. Each outermost value gets the whole work limit.
@@ -99,7 +111,7 @@ impl<'a> Session<'a> {
         let depth = self.depth.get();
         self.loader.limits().check(Limit::TemplateDepth, depth + 1)?;
         if depth == 0 {
-            self.work.set(0);
+            self.work_before.set(self.work.get());
         }
         self.depth.set(depth + 1);
         let result = with_stack(work);

@@ -22,10 +22,13 @@ impl Runtime<'_> {
         for statement in body {
             let place = |error: Error| error.at(self.files.borrow().origin(statement.line));
             let flow = match &statement.action {
-                Action::Emit(expr) => self.operand(expr).and_then(|node| match node.kind() {
-                    Kind::Failed(error) => out.write(&Value::failed(place(error.clone())), self),
-                    _ => out.write(&node, self),
-                }).map(|()| Flow::Done),
+                Action::Emit(expr) => self
+                    .operand(expr)
+                    .and_then(|node| match node.kind() {
+                        Kind::Failed(error) => out.write(&Value::failed(place(error.clone())), self),
+                        _ => out.write(&node, self),
+                    })
+                    .map(|()| Flow::Done),
                 action => with_stack(|| self.act(action, out)),
             };
             match flow.map_err(place)? {
@@ -89,7 +92,10 @@ impl Runtime<'_> {
                 let items = self.iterate(&current)?;
                 if items.len() != targets.len() {
                     let count = if value.is_secret() { "another number".to_owned() } else { items.len().to_string() };
-                    return Err(Error::template(format!("{} values were expected, but there are {count}", targets.len())));
+                    return Err(Error::template(format!(
+                        "{} values were expected, but there are {count}",
+                        targets.len()
+                    )));
                 }
                 targets.iter().zip(items.iter()).try_for_each(|(target, item)| self.assign(target, item.clone()))?;
             }

@@ -84,12 +84,11 @@ impl Syntax {
         let Some(header) = source.strip_prefix("#jinja2:") else { return Ok(source) };
         let (line, rest) = header.split_once('\n').ok_or_else(|| Error::syntax("nothing follows the #jinja2 line"))?;
         for setting in line.split(',') {
-            let parsed = setting.split_once(':').and_then(|(name, literal)| {
-                Some((name.trim(), format::parse_python_literal(literal.trim(), limits)?))
-            });
-            let (name, value) = parsed.ok_or_else(|| {
-                Error::syntax(format!("'{}' in the #jinja2 line is not NAME: VALUE", setting.trim()))
-            })?;
+            let parsed = setting
+                .split_once(':')
+                .and_then(|(name, literal)| Some((name.trim(), format::parse_python_literal(literal.trim(), limits)?)));
+            let (name, value) = parsed
+                .ok_or_else(|| Error::syntax(format!("'{}' in the #jinja2 line is not NAME: VALUE", setting.trim())))?;
             self.set(name, &value)?;
         }
         let starts = [&self.block.0, &self.variable.0, &self.comment.0];

@@ -11,6 +11,8 @@ use crate::value::Value;
 
 pub(crate) struct Template {
     pub(super) body: Body,
+    /// The source, if it holds no Jinja at all.
+    pub(super) plain: Option<ArcStr>,
     pub(super) blocks: Vec<(ArcStr, Arc<Body>)>,
     /// Whether it may change a list or a map in place, itself or through another file.
     pub(super) mutates: bool,
@@ -31,7 +33,11 @@ pub(super) struct Statement {
 
 pub(super) enum Action {
     Emit(Expr),
-    If { condition: Expr, then: Body, otherwise: Body },
+    If {
+        condition: Expr,
+        then: Body,
+        otherwise: Body,
+    },
     For(Arc<Loop>),
     Set(Target, Expr),
     With(Vec<(Target, Expr)>, Body),
@@ -40,8 +46,16 @@ pub(super) enum Action {
     CallBlock(Box<Expr>, Arguments, Arc<Macro>),
     Block(ArcStr),
     Extends(Expr),
-    Include { name: Expr, optional: bool, with_context: bool },
-    Import { name: Expr, binds: Imported, with_context: bool },
+    Include {
+        name: Expr,
+        optional: bool,
+        with_context: bool,
+    },
+    Import {
+        name: Expr,
+        binds: Imported,
+        with_context: bool,
+    },
     Break,
     Continue,
 }
@@ -101,7 +115,11 @@ pub(super) enum Expr {
     And(Box<[Expr; 2]>),
     Or(Box<[Expr; 2]>),
     Compare(Box<Expr>, Vec<(Comparison, Expr)>),
-    Conditional { condition: Box<Expr>, then: Box<Expr>, otherwise: Option<Box<Expr>> },
+    Conditional {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Option<Box<Expr>>,
+    },
     /// `is defined`, which reads nothing inside a container.
     Defined(Box<Expr>),
     /// `| default(x)`, likewise.

@@ -263,7 +263,9 @@ impl Value {
     pub fn into_plain(self) -> Self {
         match &self.kind {
             _ if self.flags & (HOLDS_PENDING | HOLDS_TRUSTED) == 0 => self,
-            Kind::Template(text) | Kind::Str(text) => Self::from(text.clone()).at(self.origin()).secret_if(self.is_secret()),
+            Kind::Template(text) | Kind::Str(text) => {
+                Self::from(text.clone()).at(self.origin()).secret_if(self.is_secret())
+            }
             _ => self.map_children(|child| child.clone().into_plain()),
         }
     }
@@ -296,6 +298,16 @@ impl Value {
 
     pub(crate) fn is_subclass(&self) -> bool {
         self.flags & SUBCLASS != 0
+    }
+
+    /// Whether it holds nothing that only a template may hold.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.flags & (HOLDS_FAILURE | HOLDS_INTERNAL | HOLDS_TUPLE) == 0
+    }
+
+    /// This failed value, with another account of its failure.
+    pub(crate) fn with_failure(&self, error: Error) -> Self {
+        Self { kind: Kind::Failed(error), ..*self }
     }
 
     pub(crate) fn holds_tuple(&self) -> bool {

@@ -1,0 +1,76 @@
+//! The variables that kkvars sets itself.
+
+use arcstr::{ArcStr, literal};
+
+use super::{Scope, facts};
+use crate::layer::{Dialect, Rank};
+use crate::loader::Loader;
+use crate::template::{self, Variables};
+use crate::value::{Map, Value};
+
+/// The release of ansible-core whose behaviour kkvars has.
+const ANSIBLE_VERSION: [i64; 3] = [2, 19, 15];
+
+pub(super) fn constants(loader: &Loader) -> Map {
+    let [major, minor, revision] = ANSIBLE_VERSION;
+    let version = Value::from(format!("{major}.{minor}.{revision}"));
+    let version = [
+        ("string", version.clone()),
+        ("full", version),
+        ("major", major.into()),
+        ("minor", minor.into()),
+        ("revision", revision.into()),
+    ];
+    Map::from_iter([
+        ("ansible_version", Map::from_iter(version).into()),
+        ("ansible_check_mode", false.into()),
+        ("ansible_diff_mode", false.into()),
+        ("ansible_verbosity", 0.into()),
+        ("ansible_forks", loader.config().integer("DEFAULT_FORKS").into()),
+        ("ansible_run_tags", Value::from_iter(["all"])),
+        ("ansible_skip_tags", Vec::new().into()),
+        ("ansible_config_file", loader.config().file().map(|file| file.to_string_lossy()).into()),
+        ("ansible_playbook_python", "python3".into()),
+        ("vars", template::own_vars()),
+    ])
+}
+
+impl Scope<'_> {
+    /// A built-in variable, and the highest rank that it overrides.
+    pub(super) fn builtin(&self, name: &str) -> Option<(Rank, Value)> {
+        let (snapshot, inventory) = (self.snapshot(), self.inventory());
+        let above_all = match name {
+            "groups" => inventory.groups_value(),
+            "hostvars" if !self.vars.is_peer => self.peers.hostvars.clone(),
+            "kkvars_result" => snapshot.result().clone(),
+            "playbook_dir" => inventory.playbook_dir().to_string_lossy().into(),
+            "ansible_inventory_sources" => inventory.sources().iter().collect(),
+            "ansible_facts" => return Some((Rank::Remote, facts::namespaced(&self.vars.facts))),
+            "hostname" if inventory.dialect() == Dialect::KubeKey => self.kubekey_hostname()?,
+            // A variable may be named `vars`.
+            "vars" => return Some((Rank::RoleDefaults, snapshot.project.constants.get(name)?.clone())),
+            _ if name.starts_with("ansible_") => snapshot.project.constants.get(name)?.clone(),
+            _ => {
+                let rank = if inventory.dialect() == Dialect::KubeKey { Rank::Extra } else { Rank::InventoryHost };
+                return Some((rank, inventory.magic(self.vars.host?, name)?));
+            }
+        };
+        Some((Rank::Extra, above_all))
+    }
+
+    fn kubekey_hostname(&self) -> Option<Value> {
+        let from_facts = self.lookup(None, &literal!("os")).and_then(|os| os.get("hostname").cloned());
+        let is_defined = || self.vars.layers.iter().any(|layer| layer.vars.contains("hostname"));
+        from_facts.or_else(|| self.vars.host.filter(|_| !is_defined()).map(|host| self.inventory().name(host).into()))
+    }
+
+    /// The built-in variables that count among the host's own. The rest are the same everywhere, or bulky.
+    pub(super) fn builtin_names(&self) -> impl Iterator<Item = ArcStr> {
+        let of_dialect = match self.inventory().dialect() {
+            Dialect::KubeKey => vec![literal!("hostname")],
+            Dialect::Ansible => vec![literal!("ansible_facts"), literal!("playbook_dir")],
+        };
+        let of_host = self.vars.host.map_or(&[][..], |host| self.inventory().magic_names(host));
+        of_host.iter().copied().map(ArcStr::from).chain(of_dialect)
+    }
+}

@@ -1,0 +1,148 @@
+//! The private copy that a merge closure edits.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::snapshot::Stored;
+use super::{HostLayers, Snapshot, StoredLayers};
+use crate::error::Result;
+use crate::inventory::{HostId, Inventory};
+use crate::merge;
+use crate::value::{Map, Value};
+
+/// The next snapshot, while a closure given to [`Store::merge`](super::Store::merge) builds it.
+///
+/// It reads like a [`Snapshot`], and shows the closure's changes so far. What is written through
+/// it is plain data: text that looks like a template stays text.
+pub struct Draft(Snapshot);
+
+impl Deref for Draft {
+    type Target = Snapshot;
+
+    fn deref(&self) -> &Snapshot {
+        &self.0
+    }
+}
+
+impl Draft {
+    pub(super) fn new(snapshot: Snapshot) -> Self {
+        Self(snapshot)
+    }
+
+    pub(super) fn into_snapshot(self) -> Snapshot {
+        self.0
+    }
+
+    /// Replaces everything that has been written for a host, as it is given.
+    pub fn set_layers(&mut self, host: HostId, layers: HostLayers) {
+        self.0.written.insert(host, layers);
+    }
+
+    /// Changes what has been written for a host, as it is given.
+    pub fn edit_layers(&mut self, host: HostId, edit: impl FnOnce(&mut HostLayers)) -> Result<()> {
+        let mut layers = self.layers(host)?;
+        edit(&mut layers);
+        self.set_layers(host, layers);
+        Ok(())
+    }
+
+    /// Replaces a host's facts.
+    pub fn set_remote(&mut self, host: HostId, facts: &Value) -> Result<()> {
+        let facts = super::nodes::as_variables(&facts.clone().into_plain())?;
+        self.edit_layers(host, |layers| layers.remote = facts)
+    }
+
+    /// Merges `vars` deeply into a host's runtime layer. They also merge over the layers below it.
+    pub fn merge_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
+        let mut layers = self.layers(host)?;
+        for (name, later) in vars.iter() {
+            let later = later.clone().into_plain();
+            let named = |error: crate::Error| error.for_host(self.inventory().name(host)).in_variable(name.to_string());
+            match layers.replacing.get_key(name) {
+                Some(whole) => match self.applied(name, whole, &later).map_err(named)? {
+                    Some(merged) => Arc::make_mut(&mut layers.replacing).insert(name, merged),
+                    None => Arc::make_mut(&mut layers.replacing).remove_key(name),
+                },
+                None => {
+                    let stacked = self.stacked(name, layers.merging.get_key(name), &later).map_err(named)?;
+                    Arc::make_mut(&mut layers.merging).insert(name, stacked)
+                }
+            };
+        }
+        self.set_layers(host, layers);
+        Ok(())
+    }
+
+    /// Sets `vars` in a host's runtime layer. They hide the layers below it, as `set_fact` does.
+    pub fn replace_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
+        let merges_maps = self.project.merges_maps;
+        self.edit_layers(host, |layers| {
+            for (name, value) in vars.iter() {
+                if layers.merging.get_key(name).is_some() {
+                    Arc::make_mut(&mut layers.merging).remove_key(name);
+                }
+                let value = value.clone().into_plain();
+                let earlier = layers.replacing.get_key(name).filter(|_| merges_maps);
+                let value = earlier.map_or_else(|| value.clone(), |earlier| merge::deep(earlier, &value));
+                Arc::make_mut(&mut layers.replacing).insert(name, value);
+            }
+        })
+    }
+
+    /// Replaces the global result.
+    pub fn set_result(&mut self, result: Value) {
+        self.0.result = result.into_plain();
+    }
+
+    /// Merges `vars` deeply into the global result.
+    pub fn merge_result(&mut self, vars: &Map) -> Result<()> {
+        let later = Value::from(vars.clone()).into_plain();
+        self.0.result = merge::deep(&self.opened(self.result(), &later, false)?, &later);
+        Ok(())
+    }
+
+    /// Starts again from stored layers, and forgets what was written before.
+    pub fn attach(&mut self, source: Arc<dyn StoredLayers>) -> Result<()> {
+        self.0.result = source.result()?;
+        self.0.stored = Some(Arc::new(Stored { source, loaded: Default::default() }));
+        self.0.written.clear();
+        Ok(())
+    }
+
+    /// The hosts and groups, to add to.
+    pub fn inventory_mut(&mut self) -> &mut Inventory {
+        Arc::make_mut(&mut self.0.inventory)
+    }
+}
+
+impl Snapshot {
+    /// `earlier` with the vault envelopes opened that merging `later` must look into.
+    fn opened(&self, earlier: &Value, later: &Value, governed: bool) -> Result<Value> {
+        merge::open_for_merge(earlier, later, governed, &|envelope| self.loader().keyring().open(envelope))
+    }
+
+    fn governed<'n>(&self, name: &'n Value) -> Option<&'n str> {
+        name.as_str().filter(|name| self.rules().governs(name))
+    }
+
+    /// A whole value with a patch applied; `None` if the patch deletes it.
+    fn applied(&self, name: &Value, whole: &Value, patch: &Value) -> Result<Option<Value>> {
+        let governed = self.governed(name);
+        let whole = self.opened(whole, patch, governed.is_some())?;
+        governed.map_or_else(
+            || Ok(Some(merge::deep(&whole, patch))),
+            |name| self.rules().combine_variable(name, Some(&whole), patch),
+        )
+    }
+
+    /// Two patches as one. It keeps their directives, which have yet to meet the layers below.
+    pub(super) fn stacked(&self, name: &Value, earlier: Option<&Value>, later: &Value) -> Result<Value> {
+        let governed = self.governed(name);
+        // A bad directive is refused now, and not by every later read.
+        governed.map(|name| self.rules().combine_variable(name, None, later)).transpose()?;
+        let Some(earlier) = earlier else { return Ok(later.clone()) };
+        let earlier = self.opened(earlier, later, governed.is_some())?;
+        governed
+            .map_or_else(|| Ok(merge::deep(&earlier, later)), |name| self.rules().stack_variable(name, &earlier, later))
+    }
+}

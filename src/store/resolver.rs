@@ -1,0 +1,160 @@
+//! Stacks a host's layers into a [`Scope`].
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::scope::HostVars;
+use super::sharing::Sharing;
+use super::{Scope, Snapshot, facts};
+use crate::error::Result;
+use crate::inventory::{HostId, Inventory};
+use crate::layer::{Dialect, Layer, Rank};
+use crate::template::{self, Session};
+use crate::value::Value;
+
+/// What a play or a task adds to a host's own variables.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Context {
+    /// Layers of any rank. Within a rank the later wins, and [`Rank::Magic`] overrides built-in variables.
+    pub layers: Vec<Layer>,
+    /// The folders that relative files are looked for in, the playbook's last.
+    pub search_path: Vec<PathBuf>,
+    /// The same hosts, with the `group_vars` and `host_vars` of another playbook folder.
+    pub(crate) inventory: Option<Arc<Inventory>>,
+    /// Leaves out what `include_vars`, `set_fact` and merges wrote.
+    pub(crate) hides_runtime: bool,
+}
+
+/// Works out variables on one thread.
+///
+/// A template's result is reused for every host whose reads give the same values, so resolve many
+/// hosts with one resolver.
+pub struct Resolver<'s> {
+    snapshot: &'s Snapshot,
+    pub(super) session: Session<'s>,
+    pub(super) sharing: Option<RefCell<Sharing>>,
+    peers: RefCell<Vec<Rc<Peers>>>,
+}
+
+/// The hosts as `hostvars` shows them.
+pub(super) struct Peers {
+    pub inventory: Arc<Inventory>,
+    /// Its identity tells results that read one inventory from those that read another.
+    pub hostvars: Value,
+    pub hosts: RefCell<HashMap<HostId, Rc<HostVars>>>,
+}
+
+impl<'s> Resolver<'s> {
+    pub(super) fn new(snapshot: &'s Snapshot) -> Self {
+        Self::with_sharing(snapshot, Sharing::default())
+    }
+
+    pub(super) fn with_sharing(snapshot: &'s Snapshot, sharing: Sharing) -> Self {
+        let session = Session::new(snapshot.loader(), &snapshot.project.templates);
+        Self { snapshot, session, sharing: Some(RefCell::new(sharing)), peers: RefCell::default() }
+    }
+
+    pub(super) fn into_sharing(self) -> Sharing {
+        self.sharing.unwrap_or_default().into_inner()
+    }
+
+    /// The same resolver, which renders every template afresh for each host. The values are the same.
+    #[must_use]
+    pub fn without_sharing(self) -> Self {
+        Self { sharing: None, ..self }
+    }
+
+    /// The snapshot that it reads.
+    pub fn snapshot(&self) -> &'s Snapshot {
+        self.snapshot
+    }
+
+    /// The variables of the host with this name.
+    pub fn host(&self, name: &str) -> Result<Scope<'_>> {
+        self.scope(self.snapshot.host(name)?)
+    }
+
+    /// A host's variables. If the store has a playbook, they are those that a task of its play sees.
+    pub fn scope(&self, host: HostId) -> Result<Scope<'_>> {
+        let context = match &self.snapshot.project.plays {
+            Some(plays) => {
+                plays.context(self, host).map_err(|error| error.for_host(self.snapshot.inventory.name(host)))?
+            }
+            None => Context::default(),
+        };
+        self.scope_in(host, &context)
+    }
+
+    /// A host's variables with `context` added.
+    pub fn scope_in(&self, host: HostId, context: &Context) -> Result<Scope<'_>> {
+        let peers = self.peers_in(context);
+        Ok(Scope { resolver: self, vars: Rc::new(self.stack(Some(host), &peers.inventory, context)?), peers })
+    }
+
+    /// The variables that a play's own keywords see: `context` and the extra variables.
+    pub fn scope_without_host(&self, context: &Context) -> Result<Scope<'_>> {
+        let peers = self.peers_in(context);
+        Ok(Scope { resolver: self, vars: Rc::new(self.stack(None, &peers.inventory, context)?), peers })
+    }
+
+    fn peers_in(&self, context: &Context) -> Rc<Peers> {
+        let inventory = context.inventory.as_ref().unwrap_or(&self.snapshot.inventory);
+        let mut known = self.peers.borrow_mut();
+        if let Some(peers) = known.iter().find(|peers| Arc::ptr_eq(&peers.inventory, inventory)) {
+            return peers.clone();
+        }
+        let hostvars =
+            if context.inventory.is_some() { template::hostvars() } else { self.snapshot.project.hostvars.clone() };
+        let peers = Rc::new(Peers { inventory: inventory.clone(), hostvars, hosts: RefCell::default() });
+        known.push(peers.clone());
+        peers
+    }
+
+    pub(super) fn stack(&self, host: Option<HostId>, inventory: &Inventory, context: &Context) -> Result<HostVars> {
+        let mut vars = HostVars { host, search_path: context.search_path.clone(), ..HostVars::default() };
+        vars.layers.reserve(12 + context.layers.len());
+        if let Some(host) = host {
+            let named = |error: crate::Error| error.for_host(inventory.name(host));
+            inventory.layers(host, &mut vars.layers).map_err(named)?;
+            self.add_written(host, context, &mut vars).map_err(named)?;
+        }
+        let added = context.layers.iter().chain(&self.snapshot.project.extra_layers);
+        vars.layers.extend(added.filter(|layer| !layer.vars.is_empty()).cloned());
+        vars.layers.sort_by_key(|layer| inventory.dialect().height(layer.rank));
+        Ok(vars)
+    }
+
+    /// Adds the host's remote and runtime layers.
+    fn add_written(&self, host: HostId, context: &Context, vars: &mut HostVars) -> Result<()> {
+        let (snapshot, project) = (self.snapshot, &self.snapshot.project);
+        let name = snapshot.inventory.name(host);
+        if let Some(folder) = &project.facts {
+            vars.facts.extend(folder.of(name, &project.loader)?);
+        }
+        let written = snapshot.layers_if_any(host)?;
+        if let Some(written) = written.as_ref().filter(|written| !written.remote.is_empty()) {
+            // A file that the user names wins over stored facts, but not over those gathered since.
+            let is_stale = !vars.facts.is_empty()
+                && snapshot.stored_layers(host)?.is_some_and(|stored| Arc::ptr_eq(&stored.remote, &written.remote));
+            vars.facts.extend((!is_stale).then(|| written.remote.clone()));
+        }
+        let injects_all = project.injects_facts || snapshot.inventory.dialect() == Dialect::KubeKey;
+        let shown =
+            vars.facts.iter().map(|remote| Layer::new(Rank::Remote, name, facts::as_variables(remote, injects_all)));
+        vars.layers.extend(shown);
+        if let Some(written) = written.filter(|_| !context.hides_runtime) {
+            let layers = [
+                Layer::new(Rank::IncludeVars, name, written.included),
+                Layer::new(Rank::Runtime, name, written.replacing),
+                Layer { merges: true, ..Layer::new(Rank::Runtime, name, written.merging) },
+            ];
+            vars.layers.extend(layers.into_iter().filter(|layer| !layer.vars.is_empty()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,247 @@
+//! One host's variables.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use arcstr::ArcStr;
+use foldhash::HashMap;
+
+use super::rendering::Rendered;
+use super::resolver::Peers;
+use super::{Context, Resolver, Snapshot};
+use crate::error::{Error, ErrorKind, Result};
+use crate::inventory::{HostId, Inventory};
+use crate::layer::Layer;
+use crate::template::{Args, Form, RenderOptions, Runtime, Variables};
+use crate::value::python::type_name;
+use crate::value::{Kind, Map, Origin, Value, VarPath};
+
+/// One host's variables, each worked out when it is first read.
+///
+/// What it returns is resolved: it holds no template and no vault envelope. Secrets are in the
+/// clear and marked, so show a value through [`Value::masked`].
+#[derive(Clone)]
+pub struct Scope<'r> {
+    pub(super) resolver: &'r Resolver<'r>,
+    pub(super) vars: Rc<HostVars>,
+    pub(super) peers: Rc<Peers>,
+}
+
+#[derive(Default)]
+pub(super) struct HostVars {
+    pub host: Option<HostId>,
+    /// From the lowest precedence to the highest.
+    pub layers: Vec<Layer>,
+    pub facts: Vec<Arc<Map>>,
+    /// The earlier entries of a node that is being rendered. They only fill gaps.
+    pub underlay: Map,
+    pub search_path: Vec<PathBuf>,
+    /// Whether it is seen through `hostvars`.
+    pub is_peer: bool,
+    /// Each name's winning definition, or its definitions combined.
+    pub winners: RefCell<HashMap<ArcStr, Option<Value>>>,
+    pub rendered: Rendered,
+}
+
+/// All the variables of a host.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Resolved {
+    /// Every variable, by name in alphabetical order. One that failed is here as it was written.
+    pub values: Map,
+    /// Why each of those failed.
+    pub failures: Vec<Error>,
+}
+
+impl<'r> Scope<'r> {
+    /// The host. A scope without one gives the implicit localhost.
+    pub fn host(&self) -> HostId {
+        self.vars.host.or_else(|| self.inventory().host("localhost")).expect("every inventory has localhost")
+    }
+
+    /// The snapshot that it reads.
+    pub fn snapshot(&self) -> &'r Snapshot {
+        self.resolver.snapshot()
+    }
+
+    pub(super) fn inventory(&self) -> &Inventory {
+        &self.peers.inventory
+    }
+
+    /// The value at `path`.
+    pub fn get(&self, path: &VarPath) -> Result<Value> {
+        let value = Runtime::new(self).read_path(path).and_then(not_omitted);
+        value.map_err(|error| self.explained(error).in_variable(path.to_string()))
+    }
+
+    /// A variable's value, or `None` if nothing defines it.
+    pub fn variable(&self, name: &str) -> Result<Option<Value>> {
+        let Some(value) = self.lookup(None, &name.into()) else { return Ok(None) };
+        let value = self.finished(&value).map_err(|error| self.explained(error).in_variable(name))?;
+        Ok(Some(value).filter(|value| !matches!(value.kind(), Kind::Omit)))
+    }
+
+    /// The names of its variables in alphabetical order, without the bulky `hostvars` and `groups`.
+    pub fn names(&self) -> Vec<ArcStr> {
+        let written = self.vars.layers.iter().flat_map(|layer| layer.vars.keys()).chain(self.vars.underlay.keys());
+        let mut names: Vec<_> = written.filter_map(Value::as_written).cloned().chain(self.builtin_names()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    /// Every variable that [`names`](Self::names) lists.
+    pub fn variables(&self) -> Resolved {
+        let names = self.names();
+        let mut resolved = Resolved { values: Map::with_capacity(names.len()), failures: Vec::new() };
+        let mut gave_up = false;
+        for name in names {
+            let Some(written) = self.winner(&name) else { continue };
+            // After one refusal, the rest of a runaway project would each take as long to refuse.
+            let value = if gave_up && written.is_pending() { Ok(written.clone()) } else { self.finished(&written) };
+            match value {
+                Ok(value) if matches!(value.kind(), Kind::Omit) => {}
+                Ok(value) => drop(resolved.values.insert(name, value)),
+                Err(error) => {
+                    gave_up |= error.kind() == ErrorKind::Limit;
+                    resolved.failures.push(self.concerning(error.at(written.origin())).in_variable(name.as_str()));
+                    resolved.values.insert(&name, self.raw(&name));
+                }
+            }
+        }
+        resolved
+    }
+
+    /// `node` with its templates rendered. A node that is `omit` and nothing else stays so.
+    pub fn render(&self, node: &Value) -> Result<Value> {
+        self.finished(node).map_err(|error| self.explained(error.at(node.origin())))
+    }
+
+    /// The value of a Jinja expression, written without `{{ }}` at `origin`.
+    pub fn evaluate(&self, expression: &str, origin: Origin) -> Result<Value> {
+        let value = Runtime::new(self).evaluate(&expression.into(), Form::Expression).and_then(not_omitted);
+        value.map_err(|error| self.explained(error.at(origin)))
+    }
+
+    /// Whether a condition holds, as Ansible's `when` decides it: it must come to a boolean.
+    pub fn condition(&self, condition: &Value) -> Result<bool> {
+        self.decide(condition).map_err(|error| self.explained(error.at(condition.origin())))
+    }
+
+    fn decide(&self, condition: &Value) -> Result<bool> {
+        let evaluate = |source: &ArcStr| Runtime::new(self).evaluate(source, Form::Condition);
+        let is_lenient = self.snapshot().loader().config().flag("ALLOW_BROKEN_CONDITIONALS");
+        let outcome = match condition.as_written() {
+            Some(source) if source.trim().is_empty() => Value::NULL,
+            Some(source)
+                if source.trim().starts_with('{') && source.trim().ends_with('}') && condition.is_pending() =>
+            {
+                match self.finished(&Value::template(source.trim()).at(condition.origin()))? {
+                    // Only text from the project's own files may go on to be an expression.
+                    text if text.is_trusted() => text.as_written().map_or(Ok(Value::NULL), evaluate)?,
+                    text if text.as_str().is_some() => {
+                        return Err(
+                            Error::template("the condition renders to text").with_hint("write it without {{ }}")
+                        );
+                    }
+                    value => value,
+                }
+            }
+            Some(source) => evaluate(source)?,
+            None => condition.clone(),
+        };
+        match outcome.as_bool() {
+            Some(holds) => Ok(holds),
+            None if is_lenient => Ok(crate::value::python::truthy(&outcome) || condition.is_null()),
+            None => Err(Error::template(format!("a condition must be true or false, not {}", type_name(&outcome)))
+                .with_hint("compare it with something, or add '| bool' or 'is truthy'")),
+        }
+    }
+
+    /// What `query(lookup, *terms)` gives.
+    pub fn query(&self, lookup: &str, terms: &[Value]) -> Result<Vec<Value>> {
+        let runtime = Runtime::new(self);
+        let terms: Vec<_> = terms.iter().map(|term| self.resolve(None, term)).collect();
+        let results =
+            runtime.query(lookup, Args::positional(&terms)).and_then(|results| runtime.finish(&results.into()));
+        Ok(results.map_err(|error| self.explained(error))?.children().cloned().collect())
+    }
+
+    /// A template file's text, as Ansible's `template` module writes it. It is a secret if any of it is.
+    pub fn render_file(&self, path: &Path, options: &RenderOptions) -> Result<Value> {
+        let runtime = Runtime::new(self);
+        let text = runtime.render_file(path, options).and_then(|value| not_omitted(runtime.finish(&value)?)).and_then(
+            |value| {
+                let text = if value.is_null() { "".into() } else { runtime.text(&value)? };
+                Ok(Value::from(text).secret_if(value.holds_secret()))
+            },
+        );
+        text.map_err(|error| self.explained(error))
+    }
+
+    /// Finds a file along the search path, under `subfolder` (`files`, `templates`, `vars`) first.
+    pub fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf> {
+        Runtime::new(self).find_file(subfolder, name)
+    }
+
+    /// A host's variables as `hostvars` shows them: without those of the play, and without `hostvars`.
+    pub fn through_hostvars(&self, host: HostId) -> Result<Self> {
+        let known = self.peers.hosts.borrow().get(&host).cloned();
+        let vars = match known {
+            Some(vars) => vars,
+            None => {
+                let vars = self.resolver.stack(Some(host), self.inventory(), &Context::default())?;
+                let vars = Rc::new(HostVars { is_peer: true, ..vars });
+                self.peers.hosts.borrow_mut().insert(host, vars.clone());
+                vars
+            }
+        };
+        Ok(Self { vars, resolver: self.resolver, peers: self.peers.clone() })
+    }
+
+    /// A new scope like this one, with one more layer and with `underlay` to fill gaps.
+    pub(super) fn extended(&self, layer: Option<Layer>, underlay: Map) -> Self {
+        let HostVars { host, layers, facts, search_path, is_peer, .. } = &*self.vars;
+        let mut layers: Vec<_> = layers.iter().cloned().chain(layer).collect();
+        layers.sort_by_key(|layer| self.inventory().dialect().height(layer.rank));
+        let (facts, search_path) = (facts.clone(), search_path.clone());
+        let vars =
+            HostVars { host: *host, layers, facts, underlay, search_path, is_peer: *is_peer, ..HostVars::default() };
+        Self { vars: Rc::new(vars), ..self.clone() }
+    }
+
+    #[inline]
+    fn finished(&self, node: &Value) -> Result<Value> {
+        let value = self.resolve(None, node);
+        if value.is_finished() { Ok(value) } else { Runtime::new(self).finish(&value) }
+    }
+
+    pub(super) fn concerning(&self, error: Error) -> Error {
+        match self.vars.host {
+            Some(host) => error.for_host(self.inventory().name(host)),
+            None => error,
+        }
+    }
+
+    /// `error` with the host, and with advice if a variable is missing.
+    #[must_use]
+    pub fn explained(&self, error: Error) -> Error {
+        let error = self.concerning(error);
+        let Some(missing) = error.missing_variable().map(str::to_owned) else { return error };
+        let error = if missing.starts_with("ansible_") && self.vars.facts.is_empty() {
+            error.with_hint("this host has no facts; gather them, or give them with --facts")
+        } else {
+            error
+        };
+        error.suggesting(&missing, self.names())
+    }
+}
+
+fn not_omitted(value: Value) -> Result<Value> {
+    match value.kind() {
+        Kind::Omit => Err(Error::template("the value is 'omit', so there is none").at(value.origin())),
+        _ => Ok(value),
+    }
+}

@@ -1,0 +1,277 @@
+//! Shares a node's result among all the hosts whose reads give the same values.
+//!
+//! A render is a function of what it reads from its own host: what it reads through `hostvars` is
+//! the same whoever asks. So each node keeps a decision tree. An inner step is a read to repeat on
+//! the next host, a branch is a value that the read gave, and a leaf is the result.
+
+use std::cell::{Cell, RefCell};
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use arcstr::ArcStr;
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use super::rendering::{NodeId, id_of, render};
+use super::{Read, Scope, cycle};
+use crate::error::Result;
+use crate::template::{Form, Owner, Session, Template, Variables};
+use crate::value::{Kind, Map, Value, VarPath};
+
+/// A cheap node that keeps giving new results is no longer worth recording.
+const MISSES_BEFORE_GIVING_UP: usize = 16;
+const CHEAP_WORK: usize = 200;
+/// Bounds on what is remembered: reads per render, and the weight of all results per resolver.
+const MOST_READS: usize = 512;
+const MOST_WEIGHT: usize = 256 << 20;
+
+#[derive(Clone, Default)]
+pub(super) struct Sharing {
+    trees: Vec<Tree>,
+    by_node: HashMap<NodeId, usize>,
+    weight: usize,
+}
+
+#[derive(Clone)]
+struct Tree {
+    /// Keeps the node's address taken.
+    _node: Value,
+    template: Option<Result<Arc<Template>>>,
+    /// The root is first. Empty until a render is recorded, and again after giving up.
+    steps: Vec<Step>,
+    hits: usize,
+    misses: usize,
+    gave_up: bool,
+}
+
+#[derive(Clone)]
+enum Step {
+    Ask(Question, IndexMap<Answer, usize, foldhash::fast::RandomState>),
+    Done(Value),
+}
+
+#[derive(Clone)]
+enum Question {
+    Variable(ArcStr),
+    Node(Value),
+    SearchPath,
+}
+
+#[derive(Clone)]
+struct Answer(Option<Value>);
+
+impl PartialEq for Answer {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.0, &other.0) {
+            (Some(a), Some(b)) => a.is_identical(b),
+            (a, b) => a.is_none() && b.is_none(),
+        }
+    }
+}
+
+impl Eq for Answer {}
+
+impl Hash for Answer {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        // A large value, such as `groups`, is nearly always the very same one.
+        match &self.0 {
+            Some(value) if value.weight() < 1024 => value.hash(state),
+            large => large.as_ref().map(Value::weight).hash(state),
+        }
+    }
+}
+
+impl Sharing {
+    fn tree_of(&mut self, node: &Value, session: &Session) -> usize {
+        *self.by_node.entry(id_of(node)).or_insert_with(|| {
+            let (_node, template) = (node.clone(), compiled(node, session));
+            self.trees.push(Tree { _node, template, steps: Vec::new(), hits: 0, misses: 0, gave_up: false });
+            self.trees.len() - 1
+        })
+    }
+
+    fn record(&mut self, tree: usize, reads: Vec<(Question, Answer)>, result: &Value, work: usize) {
+        let Tree { steps, hits, misses, gave_up, .. } = &mut self.trees[tree];
+        *misses += 1;
+        if work < CHEAP_WORK && *misses > MISSES_BEFORE_GIVING_UP + *hits * 2 {
+            (*steps, *gave_up) = (Vec::new(), true);
+            return;
+        }
+        self.weight += result.weight() + size_of::<Step>() * reads.len();
+        if self.weight > MOST_WEIGHT {
+            return;
+        }
+        let mut at = 0;
+        for (question, answer) in reads {
+            if at == steps.len() {
+                steps.push(Step::Ask(question, IndexMap::default()));
+            }
+            let end = steps.len();
+            let Step::Ask(_, branches) = &mut steps[at] else { return };
+            at = *branches.entry(answer).or_insert(end);
+        }
+        if at == steps.len() {
+            steps.push(Step::Done(result.clone()));
+        }
+    }
+}
+
+fn compiled(node: &Value, session: &Session) -> Option<Result<Arc<Template>>> {
+    if let Kind::Template(source) = node.kind() { Some(session.compile(source, Form::Inline)) } else { None }
+}
+
+impl Scope<'_> {
+    /// What a template or a pending container comes to: another host's result, if that holds here too.
+    pub(super) fn shared_or_fresh(&self, node: &Value) -> Value {
+        let session = self.session();
+        let Some(sharing) = &self.resolver.sharing else {
+            let recorder = Recorder::new(self, false);
+            let result = render(node, compiled(node, session).as_ref(), &recorder);
+            if session.traces {
+                self.vars.rendered.reads.borrow_mut().insert(id_of(node), recorder.paths.into_inner());
+            }
+            return result;
+        };
+        let tree = sharing.borrow_mut().tree_of(node, session);
+        let is_template = matches!(node.kind(), Kind::Template(_));
+        let replay = || Ok(self.replay(sharing, tree));
+        match if is_template { session.nested(replay) } else { replay() } {
+            Ok(Some(result)) => return result,
+            Ok(None) => {}
+            Err(error) => return Value::failed(error.at(node.origin())),
+        }
+        let (template, gave_up) = {
+            let tree = &sharing.borrow().trees[tree];
+            (tree.template.clone(), tree.gave_up)
+        };
+        let (recorder, work_before) = (Recorder::new(self, !gave_up), session.total_work());
+        let result = render(node, template.as_ref(), &recorder);
+        if recorder.shares.get() && !cycle::is_provisional(&result) {
+            sharing.borrow_mut().record(tree, recorder.reads.into_inner(), &result, session.total_work() - work_before);
+        }
+        result
+    }
+
+    fn replay(&self, sharing: &RefCell<Sharing>, tree: usize) -> Option<Value> {
+        let mut at = 0;
+        loop {
+            // Answering may render other nodes, so nothing stays borrowed across it.
+            let question = {
+                let tree = &mut sharing.borrow_mut().trees[tree];
+                match tree.steps.get(at)? {
+                    Step::Ask(question, _) => question.clone(),
+                    Step::Done(result) => {
+                        tree.hits += 1;
+                        return Some(result.clone());
+                    }
+                }
+            };
+            let answer = self.answer(&question);
+            let sharing = sharing.borrow();
+            let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
+            at = *branches.get(&answer)?;
+        }
+    }
+
+    fn answer(&self, question: &Question) -> Answer {
+        Answer(match question {
+            Question::Variable(name) => self.lookup(None, name),
+            Question::Node(node) => Some(self.resolve(None, node)),
+            Question::SearchPath => Some(
+                self.search_path().iter().map(|folder| Value::bytes(folder.as_os_str().as_encoded_bytes())).collect(),
+            ),
+        })
+    }
+}
+
+/// A scope that notes what one render reads from it.
+pub(super) struct Recorder<'a> {
+    scope: &'a Scope<'a>,
+    shares: Cell<bool>,
+    reads: RefCell<Vec<(Question, Answer)>>,
+    paths: RefCell<Vec<Read>>,
+}
+
+impl<'a> Recorder<'a> {
+    fn new(scope: &'a Scope<'a>, shares: bool) -> Self {
+        Self { scope, shares: Cell::new(shares), reads: RefCell::default(), paths: RefCell::default() }
+    }
+
+    pub fn forbid_sharing(&self) {
+        self.shares.set(false);
+    }
+
+    fn ask(&self, question: Question) -> Option<Value> {
+        let answer = self.scope.answer(&question);
+        let mut reads = self.reads.borrow_mut();
+        let is_repeat = |(earlier, _): &(Question, Answer)| match (earlier, &question) {
+            (Question::Variable(a), Question::Variable(b)) => a == b,
+            (Question::Node(a), Question::Node(b)) => id_of(a) == id_of(b),
+            (a, b) => matches!((a, b), (Question::SearchPath, Question::SearchPath)),
+        };
+        // An answer that met a template in progress may not be the same when it is asked again.
+        if reads.len() >= MOST_READS || answer.0.as_ref().is_some_and(cycle::is_provisional) {
+            self.forbid_sharing();
+        } else if !reads.iter().any(is_repeat) {
+            reads.push((question, answer.clone()));
+        }
+        answer.0
+    }
+}
+
+impl Variables for Recorder<'_> {
+    fn session(&self) -> &Session<'_> {
+        self.scope.session()
+    }
+
+    fn lookup(&self, owner: Owner, name: &ArcStr) -> Option<Value> {
+        if owner.is_none() && self.shares.get() {
+            self.ask(Question::Variable(name.clone()))
+        } else {
+            self.scope.lookup(owner, name)
+        }
+    }
+
+    fn resolve(&self, owner: Owner, node: &Value) -> Value {
+        if owner.is_none() && self.shares.get() && node.is_pending() {
+            return self.ask(Question::Node(node.clone())).unwrap_or_default();
+        }
+        self.scope.resolve(owner, node)
+    }
+
+    fn names(&self, owner: Owner) -> Vec<ArcStr> {
+        if owner.is_none() {
+            self.forbid_sharing();
+        }
+        Variables::names(self.scope, owner)
+    }
+
+    fn overridden(&self, overrides: &Map, work: &dyn Fn(&dyn Variables) -> Result<Value>) -> Result<Value> {
+        self.forbid_sharing();
+        self.scope.overridden(overrides, work)
+    }
+
+    fn search_path(&self) -> Vec<PathBuf> {
+        if self.shares.get() {
+            self.ask(Question::SearchPath);
+        }
+        self.scope.search_path()
+    }
+
+    fn hosts(&self) -> Vec<(ArcStr, usize)> {
+        self.scope.hosts()
+    }
+
+    fn host(&self, name: &str) -> Option<usize> {
+        Variables::host(self.scope, name)
+    }
+
+    fn select(&self, pattern: &str) -> Result<Vec<ArcStr>> {
+        self.scope.select(pattern)
+    }
+
+    fn observe(&self, owner: Owner, path: VarPath) {
+        self.paths.borrow_mut().push(Read { host: owner.and_then(|owner| self.scope.id_at(owner)), path });
+    }
+}

@@ -1,0 +1,177 @@
+//! The store at one moment.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use parking_lot::RwLock;
+
+use super::facts::FactsFolder;
+use super::play::PlayContexts;
+use super::{Resolver, builtin};
+use crate::error::{Error, ErrorKind, Result};
+use crate::inventory::{HostId, Inventory};
+use crate::layer::Layer;
+use crate::loader::Loader;
+use crate::merge::Rules;
+use crate::playbook::Playbook;
+use crate::template::{self, Templates};
+use crate::value::{Map, Value};
+
+/// What has been written for one host. None of it is ever rendered again.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct HostLayers {
+    /// The host's facts.
+    pub remote: Arc<Map>,
+    /// What `include_vars` loaded. Unlike the others, it holds templates.
+    pub included: Arc<Map>,
+    /// The runtime entries that replace the layers below, as those of `set_fact` and `register` do.
+    pub replacing: Arc<Map>,
+    /// The runtime entries that merge deeply over the layers below. No name is in both.
+    pub merging: Arc<Map>,
+}
+
+/// Layers that outlive the process. A store asks for a host's only when it needs them.
+pub trait StoredLayers: Send + Sync {
+    /// One host's layers; empty ones if it has none.
+    fn host(&self, name: &str) -> Result<HostLayers>;
+
+    /// The global result.
+    fn result(&self) -> Result<Value>;
+}
+
+/// An unchanging view of the store. Cloning it copies no variable.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(super) project: Arc<Project>,
+    pub(super) inventory: Arc<Inventory>,
+    pub(super) stored: Option<Arc<Stored>>,
+    /// The hosts whose layers differ from the stored ones.
+    pub(super) written: imbl::OrdMap<HostId, HostLayers>,
+    pub(super) result: Value,
+}
+
+/// What no merge changes.
+pub(super) struct Project {
+    pub loader: Arc<Loader>,
+    pub templates: Templates,
+    pub rules: Rules,
+    pub settings: Value,
+    pub extra_layers: Vec<Layer>,
+    pub extra_vars: Arc<Map>,
+    pub facts: Option<FactsFolder>,
+    pub plays: Option<PlayContexts>,
+    /// Whether `hash_behaviour` is `merge`.
+    pub merges_maps: bool,
+    pub injects_facts: bool,
+    /// The built-in variables that are the same for every host.
+    pub constants: Map,
+    pub hostvars: Value,
+}
+
+impl Project {
+    pub fn new(loader: Arc<Loader>) -> Self {
+        Self {
+            templates: Templates::default(),
+            rules: Rules::default(),
+            settings: Map::new().into(),
+            extra_layers: Vec::new(),
+            extra_vars: Arc::default(),
+            facts: None,
+            plays: None,
+            merges_maps: loader.config().text("DEFAULT_HASH_BEHAVIOUR").is_some_and(|choice| choice == "merge"),
+            injects_facts: loader.config().flag("INJECT_FACTS_AS_VARS"),
+            constants: builtin::constants(&loader),
+            hostvars: template::hostvars(),
+            loader,
+        }
+    }
+}
+
+pub(super) struct Stored {
+    pub source: Arc<dyn StoredLayers>,
+    pub loaded: RwLock<HashMap<HostId, HostLayers>>,
+}
+
+impl Snapshot {
+    pub(super) fn new(inventory: Inventory, project: Project) -> Self {
+        let (project, inventory) = (Arc::new(project), Arc::new(inventory));
+        Self { project, inventory, stored: None, written: imbl::OrdMap::new(), result: Map::new().into() }
+    }
+
+    /// A resolver for one thread. It remembers what it works out, so keep it for many look-ups.
+    pub fn resolver(&self) -> Resolver<'_> {
+        Resolver::new(self)
+    }
+
+    /// The hosts and groups.
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    /// The host with exactly this name, or an error that suggests near names.
+    pub fn host(&self, name: &str) -> Result<HostId> {
+        self.inventory.host(name).ok_or_else(|| {
+            Error::new(ErrorKind::UnknownHost, format!("there is no host named '{name}'"))
+                .suggesting(name, self.inventory.hosts().map(|host| self.inventory.name(host)))
+        })
+    }
+
+    /// How the project's files are read.
+    pub fn loader(&self) -> &Arc<Loader> {
+        &self.project.loader
+    }
+
+    /// The merge rules.
+    pub fn rules(&self) -> &Rules {
+        &self.project.rules
+    }
+
+    /// The whole of `kkvars.yml`; an empty map if there is none.
+    pub fn settings(&self) -> &Value {
+        &self.project.settings
+    }
+
+    /// The extra variables, as written.
+    pub fn extra_vars(&self) -> &Arc<Map> {
+        &self.project.extra_vars
+    }
+
+    /// The playbook whose plays add to the hosts' variables.
+    pub fn playbook(&self) -> Option<&Playbook> {
+        self.project.plays.as_ref().map(PlayContexts::playbook)
+    }
+
+    /// The global result, a map. Templates read it as `kkvars_result`.
+    pub fn result(&self) -> &Value {
+        &self.result
+    }
+
+    /// What has been written for a host.
+    pub fn layers(&self, host: HostId) -> Result<HostLayers> {
+        Ok(self.layers_if_any(host)?.unwrap_or_default())
+    }
+
+    pub(super) fn layers_if_any(&self, host: HostId) -> Result<Option<HostLayers>> {
+        self.written.get(&host).map_or_else(|| self.stored_layers(host), |written| Ok(Some(written.clone())))
+    }
+
+    pub(super) fn stored_layers(&self, host: HostId) -> Result<Option<HostLayers>> {
+        let Some(stored) = &self.stored else { return Ok(None) };
+        if let Some(loaded) = stored.loaded.read().get(&host) {
+            return Ok(Some(loaded.clone()));
+        }
+        let layers = stored.source.host(self.inventory.name(host))?;
+        Ok(Some(stored.loaded.write().entry(host).or_insert(layers).clone()))
+    }
+
+    /// The hosts that have been written to since the store was opened or stored layers were attached.
+    pub fn changed_hosts(&self) -> impl Iterator<Item = HostId> {
+        self.written.keys().copied()
+    }
+
+    /// The stored layers that this snapshot started from.
+    pub fn stored(&self) -> Option<&Arc<dyn StoredLayers>> {
+        self.stored.as_ref().map(|stored| &stored.source)
+    }
+}

@@ -1,0 +1,66 @@
+//! What a value's templates read.
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+
+use super::Scope;
+use super::rendering::id_of;
+use super::resolver::Peers;
+use crate::error::Result;
+use crate::inventory::HostId;
+use crate::value::{Kind, Step, Value, VarPath};
+
+/// One thing that a template read.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Read {
+    /// The host, if it was read through `hostvars`.
+    pub host: Option<HostId>,
+    /// The variable, as far into it as the template went.
+    pub path: VarPath,
+}
+
+/// A value, and what it was made from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Trace {
+    /// The value, or why there is none.
+    pub value: Result<Value>,
+    /// What its own templates read, in order, as far as they got. Each has a trace of its own.
+    pub reads: Vec<Read>,
+}
+
+impl Scope<'_> {
+    /// Resolves `path` as [`get`](Self::get) does, and reports what was read on the way.
+    pub fn trace(&self, path: &VarPath) -> Trace {
+        let mut resolver = self.snapshot().resolver().without_sharing();
+        resolver.session.traces = true;
+        let Peers { inventory, hostvars, .. } = &*self.peers;
+        let peers =
+            Rc::new(Peers { inventory: inventory.clone(), hostvars: hostvars.clone(), hosts: Default::default() });
+        let scope = Scope { resolver: &resolver, peers, vars: self.extended(None, self.vars.underlay.clone()).vars };
+        let value = scope.get(path);
+        let mut reads = IndexSet::new();
+        for definition in scope.definitions(path.name()).iter().filter(|definition| definition.contributes) {
+            scope.collect_reads(&definition.value, path.steps(), &mut reads);
+        }
+        Trace { value, reads: reads.into_iter().collect() }
+    }
+
+    /// Adds the reads of the templates on the way along `steps`, or under where they lead.
+    fn collect_reads(&self, node: &Value, steps: &[Step], reads: &mut IndexSet<Read>) {
+        match (node.kind(), steps) {
+            _ if !node.is_pending() => {}
+            // What an encrypted template reads would give part of its text away.
+            (Kind::Template(_), _) if node.is_secret() => {}
+            (Kind::Template(_), _) => {
+                reads.extend(self.vars.rendered.reads.borrow().get(&id_of(node)).into_iter().flatten().cloned());
+            }
+            (_, []) => node.children().for_each(|child| self.collect_reads(child, &[], reads)),
+            (_, [step, rest @ ..]) => {
+                step.child(node).into_iter().for_each(|child| self.collect_reads(child, rest, reads))
+            }
+        }
+    }
+}
