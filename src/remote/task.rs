@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::Connection;
 use crate::error::Result;
+use crate::layer::Dialect;
 use crate::loader::Loader;
 use crate::value::{Map, Value};
 
@@ -39,6 +40,9 @@ pub(crate) struct Background {
 
 /// A task's view of the variables and of the project's files.
 pub(crate) trait TaskVars {
+    /// The kind of inventory that the host is from.
+    fn dialect(&self) -> Dialect;
+
     /// A rendered variable of the task's own host.
     fn variable(&self, name: &str) -> Result<Option<Value>>;
 

@@ -16,7 +16,7 @@ mod macros;
 mod mutation;
 mod output;
 mod plugins;
-mod python;
+pub(crate) mod python;
 mod runtime;
 mod scan;
 mod session;
