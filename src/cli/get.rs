@@ -2,16 +2,15 @@
 
 mod table;
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use indexmap::IndexMap;
-use kkvars::inventory::HostId;
-use kkvars::store::{Scope, Snapshot};
-use kkvars::{Error, ErrorKind, Map, Value, VarPath, format};
+use kkvars::store::Scope;
+use kkvars::{Error, ErrorKind, Value, VarPath};
 
 use super::output::{self, Format};
 use super::sources::SourceArgs;
+use super::stream::{self, Warnings};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -70,7 +69,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             warnings.add(failures);
             output::print(&value, format)?;
         }
-        (None, _) => stream(&args, &snapshot, &hosts, format, &mut warnings)?,
+        (None, _) => {
+            warnings = stream::by_host(&snapshot, &hosts, format, 0, |scope| args.read(scope))?;
+            if format == Format::Json || hosts.is_empty() {
+                io::stdout().write_all(b"\n")?;
+            }
+        }
     }
     warnings.print();
     // The process is about to end, and freeing a large inventory takes as long as reading it.
@@ -104,68 +108,4 @@ fn raw_at(scope: &Scope, path: &VarPath) -> kkvars::Result<Value> {
             .for_host(scope.snapshot().inventory().name(scope.host()))
             .suggesting(path.name(), variables.names())
     })
-}
-
-/// Prints a map from host to value, each entry as soon as it is ready.
-fn stream(
-    args: &Args,
-    snapshot: &Snapshot,
-    hosts: &[HostId],
-    format: Format,
-    warnings: &mut Warnings,
-) -> anyhow::Result<()> {
-    let entry = |scope: &Scope| {
-        let (value, failures) = args.read(scope)?;
-        let name = Value::from(snapshot.inventory().name(scope.host()));
-        let mut text = String::with_capacity(if args.path.is_some() { 0 } else { 4096 });
-        if format == Format::Json {
-            text.push_str("\n  ");
-            format::write_json(&mut text, &name, 1);
-            text.push_str(": ");
-            format::write_json(&mut text, &value, 1);
-        } else {
-            format::write_yaml(&mut text, &Map::from_iter([(name, value)]).into());
-        }
-        Ok((text, failures))
-    };
-    let progress =
-        if io::stdout().is_terminal() { indicatif::ProgressBar::hidden() } else { output::progress(hosts.len()) };
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let (mut separator, mut unwritten) = ("{", None);
-    let streamed = snapshot.for_hosts(hosts, entry, |_, (text, failures)| {
-        warnings.add(failures);
-        progress.inc(1);
-        let before = if format == Format::Json { std::mem::replace(&mut separator, ",") } else { "" };
-        unwritten = out.write_all(before.as_bytes()).and_then(|()| out.write_all(text.as_bytes())).err();
-        unwritten.as_ref().map_or(Ok(()), |_| Err(Error::new(ErrorKind::Io, "the output is closed")))
-    });
-    unwritten.map_or(Ok(()), Err)?;
-    streamed?;
-    out.write_all(match format {
-        _ if hosts.is_empty() => b"{}\n",
-        Format::Json => b"\n}\n",
-        Format::Yaml => b"",
-    })?;
-    Ok(out.flush()?)
-}
-
-/// One warning per failing variable and place, however many hosts it concerns.
-#[derive(Default)]
-struct Warnings(IndexMap<(Option<String>, kkvars::value::Origin), (Error, usize)>);
-
-impl Warnings {
-    fn add(&mut self, failures: Vec<Error>) {
-        for failure in failures {
-            self.0.entry((failure.variable().map(str::to_owned), failure.origin())).or_insert((failure, 0)).1 += 1;
-        }
-    }
-
-    fn print(self) {
-        for (failure, hosts) in self.0.into_values() {
-            output::warn(&match hosts {
-                1 => failure,
-                _ => failure.with_hint(format!("it is left as written on {hosts} hosts")),
-            });
-        }
-    }
 }

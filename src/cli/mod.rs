@@ -21,6 +21,7 @@ mod rollback;
 mod run;
 mod set;
 mod sources;
+mod stream;
 mod unset;
 
 use std::process::ExitCode;
@@ -98,8 +99,8 @@ enum Command {
 pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let Some(command) = cli.command else {
         return match cli.host {
-            Some(_) => dynamic::run(dynamic::Args {}),
-            None if cli.list => dynamic::run(dynamic::Args {}),
+            Some(host) => dynamic::host(&cli.sources, &host),
+            None if cli.list => dynamic::list(&cli.sources),
             None => Cli::command().error(clap::error::ErrorKind::MissingSubcommand, "give a command first, or --list or --host").exit(),
         };
     };

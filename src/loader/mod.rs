@@ -20,6 +20,10 @@ use crate::limits::Limits;
 use crate::value::{Source, Value};
 use crate::vault::{Keyring, expand_home};
 
+/// Tells a command how many kkvars processes are among its ancestors.
+const GENERATION: &str = "KKVARS_GENERATION";
+const LAST_GENERATION: u32 = 4;
+
 /// What reading a project may do. The default has no side effects.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -142,8 +146,14 @@ impl Loader {
         if self.permissions.untrusted {
             return Err(refusal(format!("run {}", program.as_ref().display())));
         }
+        // An inventory script may wrap kkvars, which may find that script as its inventory.
+        let generation = env::var(GENERATION).ok().and_then(|text| text.parse::<u32>().ok()).unwrap_or(0);
+        if generation >= LAST_GENERATION {
+            let message = format!("kkvars keeps starting itself through {}", program.as_ref().display());
+            return Err(Error::new(ErrorKind::Cycle, message).with_hint("name the real inventory there, with -i"));
+        }
         let mut command = Command::new(program);
-        command.current_dir(&self.root);
+        command.current_dir(&self.root).env(GENERATION, (generation + 1).to_string());
         Ok(command)
     }
 

@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::format::{JsonOptions, parse_plain_json, python_json};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter};
-use crate::template::python::{count, decode, expected, given, string};
+use crate::template::python::{count, decode, expected, given, markup, string};
 use crate::value::{Kind, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -49,7 +49,7 @@ fn to_html_safe_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
     let indent = indentation(runtime, indent)?;
     let json = python_json(value, &JsonOptions { indent, sort_keys: true, as_ansible: false, ..defaults(runtime) })?;
     let escapes = [('<', "\\u003c"), ('>', "\\u003e"), ('&', "\\u0026"), ('\'', "\\u0027")];
-    Ok(escapes.into_iter().fold(json, |json, (markup, escape)| json.replace(markup, escape)).into())
+    Ok(markup::new(escapes.into_iter().fold(json, |json, (special, escape)| json.replace(special, escape))))
 }
 
 fn defaults(runtime: &Runtime) -> JsonOptions {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::format::{float_text, is_typed_when_plain, only_document, parse_plain_yaml_documents, sorted_entries};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, given, string, type_name};
+use crate::template::python::{expected, given, markup, string, type_name};
 use crate::value::{Kind, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -193,7 +193,7 @@ impl Dumper<'_> {
             Kind::Int(_) | Kind::BigInt(_) => ("int", python::text(value)),
             Kind::Float(number) => ("float", float_text(*number).into()),
             Kind::Timestamp(_) => ("timestamp", python::text(value)),
-            Kind::Str(_) => ("str", self.with_stand_ins(string(value)?)),
+            Kind::Str(_) if !markup::is_markup(value) => ("str", self.with_stand_ins(string(value)?)),
             Kind::Bytes(bytes) => ("binary", base64_lines(bytes).into()),
             _ => return Err(Error::template(format!("YAML has no value of type {}", type_name(value)))),
         };

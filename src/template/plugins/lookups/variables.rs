@@ -49,6 +49,5 @@ pub(super) fn inventory_hostnames(runtime: &Runtime, args: Args) -> Result<Vec<V
         return Ok(Vec::new());
     }
     let patterns = args.positional.iter().map(string).collect::<Result<Vec<_>>>()?;
-    let _ = (runtime, patterns);
-    Err(Error::unsupported("it is not wired in"))
+    Ok(runtime.select_hosts(&patterns.join(","))?.into_iter().map(Value::from).collect())
 }
