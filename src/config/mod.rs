@@ -1,6 +1,5 @@
 //! The settings of `ansible.cfg` and the `ANSIBLE_*` environment.
 
-mod file;
 mod settings;
 
 use std::os::unix::fs::PermissionsExt;
@@ -10,8 +9,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::error::{Error, Result};
+use crate::format::ini::{Options, Sections};
 use crate::value::{Origin, Source, Value, python};
-use file::Sections;
+
 use settings::{SETTINGS, Setting, Type};
 
 const FILE_NAME: &str = "ansible.cfg";
@@ -49,7 +49,8 @@ impl Config {
         loaded.file = find_file(root, &mut loaded.warnings);
         if let Some(file) = &loaded.file {
             let bytes = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
-            loaded.sections = Sections::parse(&String::from_utf8_lossy(&bytes), Source::named(file))?;
+            let options = Options { inline_comments: true, ..Options::default() };
+            loaded.sections = Sections::parse(&String::from_utf8_lossy(&bytes), Source::named(file), options)?;
         }
         loaded.settle(root)?;
         Ok(Self(Arc::new(loaded)))
