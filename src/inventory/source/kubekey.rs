@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::Reader;
 use super::edit::{name_of, wrong_type};
 use crate::error::{Error, Result};
+use crate::format;
 use crate::inventory::tree::{ALL, GroupId, HostId};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::loader::Loader;
-use crate::value::{Kind, Map, Source, Value};
+use crate::value::{Kind, Map, Source, Value, python};
 
 const LOCALHOST: &str = "localhost";
 
@@ -31,21 +32,53 @@ pub(super) fn kind(document: &Value) -> Option<&str> {
 }
 
 fn load(path: &Path, loader: &Loader) -> Result<Value> {
-    loader.load(path).map(|document| as_json(&document))
+    let contents = loader.read_text(path)?;
+    let document = format::parse_yaml_typed(&contents.data, Source::named(path), loader.limits(), go_scalar);
+    let document =
+        document.map_err(|error| if contents.secret { error.clone().reworded(error.message()) } else { error })?;
+    let document = with_text_keys(&document).into_plain();
+    Ok(if contents.secret { document.with_secret_leaves() } else { document })
 }
 
-/// KubeKey reads YAML by way of JSON, which has no dates and only text keys, and it renders nothing.
-fn as_json(value: &Value) -> Value {
-    let plain: Value = match value.kind() {
-        Kind::Map(map) => {
-            let text = |key: &Value| Value::from(key.to_string()).at(key.origin());
-            map.iter().map(|(key, item)| (text(key), as_json(item))).collect::<Map>().into()
+/// An unquoted scalar as KubeKey gets it: through Go's YAML 1.1 reader, and then through JSON.
+fn go_scalar(text: &str) -> Value {
+    match text {
+        "y" | "Y" => true.into(),
+        "n" | "N" => false.into(),
+        _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
+            go_number(&text.replace('_', "").to_ascii_lowercase()).unwrap_or_else(|| text.into())
         }
-        Kind::List(_) => value.map_children(as_json),
-        Kind::Timestamp(timestamp) => timestamp.iso('T').into(),
-        _ => return value.clone().into_plain(),
+        _ => format::plain_scalar(text).unwrap_or_else(|_| text.into()),
+    }
+}
+
+fn go_number(text: &str) -> Option<Value> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    let (radix, digits) = match unsigned.split_at_checked(2) {
+        Some(("0x", digits)) => (16, digits),
+        Some(("0o", digits)) => (8, digits),
+        Some(("0b", digits)) => (2, digits),
+        _ => (if unsigned.starts_with('0') { 8 } else { 10 }, unsigned),
     };
-    plain.at(value.origin()).secret_if(value.is_secret())
+    if let Some(size) = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')) {
+        return Some(if text.starts_with('-') { -i128::from(size) } else { size.into() }.into());
+    }
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
+    // JSON writes 2.0 as 2.
+    Some(if number.fract() == 0.0 && number.abs() < 1e15 { (number as i64).into() } else { number.into() })
+}
+
+fn as_text(scalar: &Value) -> Value {
+    match scalar.kind() {
+        Kind::Bool(flag) => Value::from(flag.to_string()).at(scalar.origin()),
+        Kind::Int(_) | Kind::Float(_) => Value::from(python::text(scalar)).at(scalar.origin()),
+        _ => scalar.clone(),
+    }
+}
+
+fn with_text_keys(value: &Value) -> Value {
+    let Some(map) = value.as_map() else { return value.map_children(with_text_keys) };
+    Value::from(map.iter().map(|(key, item)| (as_text(key), with_text_keys(item))).collect::<Map>()).at(value.origin())
 }
 
 fn as_vars(value: &Value, what: &str) -> Result<Arc<Map>> {
@@ -106,7 +139,7 @@ impl Reader<'_> {
         self.warn_of_other_keys(body, ["hosts", "groups", "vars"]);
         self.tree.groups[group].layers.extend(layer(Rank::InventoryGroup, &name, map_in(body, "vars")?));
         for listed in list_in(body, "hosts")? {
-            let host = match name_of(listed, "host")? {
+            let host = match name_of(&as_text(listed), "host")? {
                 LOCALHOST => Some(self.kubekey_localhost()),
                 host => self.tree.find_host(host),
             };
@@ -120,7 +153,7 @@ impl Reader<'_> {
             }
         }
         for child in list_in(body, "groups")? {
-            if let Some(id) = self.tree.find_group(name_of(child, "group")?) {
+            if let Some(id) = self.tree.find_group(name_of(&as_text(child), "group")?) {
                 self.tree.link(group, id, child.origin());
             }
         }
