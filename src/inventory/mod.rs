@@ -53,7 +53,28 @@ impl Inventory {
         extra_vars: &Map,
         loader: &Arc<Loader>,
     ) -> Result<Self> {
-        let mut reader = Reader::new(loader, extra_vars);
+        Self::read_into(Tree::new(Dialect::Ansible), sources, playbook_dir, extra_vars, loader)
+    }
+
+    /// Reads the sources and variable files again, as `meta: refresh_inventory` does.
+    ///
+    /// Each host keeps its id, even one that the sources no longer list.
+    pub fn refresh(&mut self, extra_vars: &Map) -> Result<()> {
+        if !self.sources.is_empty() {
+            self.loader.forget_files();
+            *self = Self::read_into(self.tree.emptied(), &self.sources, &self.playbook_dir, extra_vars, &self.loader)?;
+        }
+        Ok(())
+    }
+
+    fn read_into(
+        tree: Tree,
+        sources: &[String],
+        playbook_dir: &Path,
+        extra_vars: &Map,
+        loader: &Arc<Loader>,
+    ) -> Result<Self> {
+        let mut reader = Reader::new(tree, loader, extra_vars);
         let (sources, source_dirs) = reader.read_sources(sources)?;
         stack::warn_of_vars_plugins(loader);
         let files = std::mem::take(&mut reader.files).into();
@@ -66,7 +87,7 @@ impl Inventory {
     /// An inventory in the shape of Ansible's YAML or of KubeKey's `Inventory`. It reads no `group_vars`.
     pub fn from_value(document: &Value, loader: &Arc<Loader>) -> Result<Self> {
         let no_extra_vars = Map::new();
-        let mut reader = Reader::new(loader, &no_extra_vars);
+        let mut reader = Reader::new(Tree::new(Dialect::Ansible), loader, &no_extra_vars);
         reader.read_document(document)?;
         Ok(Self::new(reader.finish()?, loader))
     }

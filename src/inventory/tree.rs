@@ -110,6 +110,8 @@ pub(super) struct Tree {
     pub common: Vec<Layer>,
     host_ids: HashMap<ArcStr, HostId>,
     group_ids: HashMap<ArcStr, GroupId>,
+    /// The hosts that the sources no longer list. They keep their ids.
+    gone: Arc<HashSet<HostId>>,
 }
 
 impl Tree {
@@ -121,6 +123,7 @@ impl Tree {
             common: Vec::new(),
             host_ids: HashMap::default(),
             group_ids: HashMap::default(),
+            gone: Arc::default(),
         };
         tree.add_group("all");
         tree.add_group("ungrouped");
@@ -140,6 +143,16 @@ impl Tree {
         tree
     }
 
+    /// An empty tree in which each of this one's hosts gets its id back.
+    pub fn emptied(&self) -> Self {
+        let mut tree = Self::new(self.dialect);
+        let declared = self.hosts.iter().skip(tree.hosts.len());
+        tree.hosts.extend(declared.map(|host| Host { name: host.name.clone(), ..Host::default() }));
+        tree.host_ids.clone_from(&self.host_ids);
+        tree.gone = Arc::new(self.host_ids.values().copied().collect());
+        tree
+    }
+
     pub fn host(&self, id: HostId) -> &Host {
         &self.hosts[id.0]
     }
@@ -151,11 +164,12 @@ impl Tree {
     /// The hosts that `hostvars` lists, in the order that they were declared.
     pub fn host_ids(&self) -> impl Iterator<Item = HostId> + use<> {
         let first = if self.dialect == Dialect::Ansible { LOCAL_NAMES.len() } else { 0 };
-        (first..self.hosts.len()).map(HostId)
+        let gone = self.gone.clone();
+        (first..self.hosts.len()).map(HostId).filter(move |host| !gone.contains(host))
     }
 
     pub fn find_host(&self, name: &str) -> Option<HostId> {
-        self.host_ids.get(name).copied()
+        self.host_ids.get(name).copied().filter(|host| !self.gone.contains(host))
     }
 
     /// The host that a local name stands for: the first declared one with any such name, else the implicit one.
@@ -171,6 +185,11 @@ impl Tree {
 
     /// Adds a host that isn't there yet.
     pub fn push_host(&mut self, name: &str, provenance: Option<Arc<Provenance>>) -> HostId {
+        if let Some(&id) = self.host_ids.get(name) {
+            Arc::make_mut(&mut self.gone).remove(&id);
+            self.hosts[id.0].provenance = provenance;
+            return id;
+        }
         let (id, name) = (HostId(self.hosts.len()), ArcStr::from(name));
         self.host_ids.insert(name.clone(), id);
         self.hosts.push(Host { name, provenance, ..Host::default() });

@@ -91,6 +91,11 @@ impl Loader {
         Ok(self.documents.write().entry(path).or_insert(document).clone())
     }
 
+    /// Has [`load`](Self::load) read each file again.
+    pub(crate) fn forget_files(&self) {
+        self.documents.write().clear();
+    }
+
     fn parse(&self, text: &str, source: Source) -> Result<Value> {
         let document = parse_data(text, source, &self.limits)?;
         if self.refuses_duplicate_keys

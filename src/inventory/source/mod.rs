@@ -15,7 +15,7 @@ pub(super) use edit::group_name;
 pub use kubekey::load_kubekey_config;
 
 use super::address;
-use super::tree::{Provenance, Tree, UNGROUPED};
+use super::tree::{LOCAL_NAMES, Provenance, Tree, UNGROUPED};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format;
 use crate::layer::Dialect;
@@ -46,9 +46,9 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(loader: &'a Loader, extra_vars: &'a Map) -> Self {
+    pub fn new(tree: Tree, loader: &'a Loader, extra_vars: &'a Map) -> Self {
         Self {
-            tree: Tree::new(Dialect::Ansible),
+            tree,
             loader,
             extra_vars,
             provenance: None,
@@ -229,7 +229,11 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         let has_vars = self.tree.groups.iter().any(|group| !group.layers.is_empty());
-        if dialect == Dialect::Ansible || has_vars || self.tree.groups.len() > 2 || self.tree.host_ids().count() > 0 {
+        if dialect == Dialect::Ansible
+            || has_vars
+            || self.tree.groups.len() > 2
+            || self.tree.hosts.len() > LOCAL_NAMES.len()
+        {
             return Err(Error::invalid("a KubeKey Inventory can't be combined with Ansible's inventory sources"));
         }
         self.tree = Tree::new(dialect);
