@@ -121,8 +121,8 @@ pub(crate) fn open_for_merge(
     }
 }
 
-/// `value` with `open` applied to each vault envelope in it.
-pub(crate) fn open_all(value: &Value, open: &impl Fn(&Value) -> Result<Value>) -> Result<Value> {
+/// `value` with `open` applied to each vault envelope in it, since a merge sees an envelope as one opaque value.
+pub fn open_all(value: &Value, open: &impl Fn(&Value) -> Result<Value>) -> Result<Value> {
     match value.kind() {
         _ if !value.is_pending() => Ok(value.clone()),
         Kind::Vault(_) => open(value),
