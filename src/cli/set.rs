@@ -1,10 +1,82 @@
 //! `kkvars set`.
 
+pub mod writing;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use kkvars::format::parse_yaml;
+use kkvars::store::merges;
+use kkvars::value::{Source, Step};
+use kkvars::{Limits, Map, Value, VarPath};
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+use writing::WriteArgs;
+
+/// Render values for each host and merge them into its runtime layer
+#[derive(clap::Args)]
+pub struct Args {
+    /// The hosts to write to
+    pattern: String,
+    /// VALUE is YAML, or a template if it starts with {{
+    #[arg(value_name = "PATH=VALUE", required_unless_present = "files")]
+    assignments: Vec<String>,
+    /// A map of variables, or - for stdin. Files are merged first, in order
+    #[arg(short, long = "file", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Render once, in this host's context, for every target
+    #[arg(long, value_name = "HOST")]
+    from: Option<String>,
+    /// Mark the values secret, and store them encrypted with the vault password
+    #[arg(long)]
+    secret: bool,
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let store = args.write.sources.open_files()?;
+    let snapshot = store.snapshot();
+    let (state, write) = args.write.begin(snapshot.loader(), if args.secret { &args.assignments } else { &[] })?;
+    let mut nodes = writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
+    for (index, text) in args.assignments.iter().enumerate() {
+        let node = assignment(text, snapshot.loader().limits());
+        nodes.push(if args.secret {
+            // The cause could quote the secret.
+            let problem = || anyhow!("assignment {} is not PATH=VALUE with a YAML value; try PATH='\"VALUE\"'", index + 1);
+            node.map_err(|_| problem())?.with_secret_leaves()
+        } else {
+            node.with_context(|| format!("can't set '{text}'"))?
+        });
+    }
+    let change = state.write(&store, &write, |draft| {
+        let hosts = writing::names(draft, &writing::targets(&args.write.sources, draft, &args.pattern)?);
+        match &args.from {
+            Some(source) => merges::runtime_from(source, &hosts, &nodes)(draft),
+            None => merges::runtime(&hosts, &nodes)(draft),
+        }
+    });
+    args.write.report(&change.map_err(|error| args.write.discreet(args.secret, error))?, snapshot.loader())
+}
+
+/// `a.b=1` as the node `{a: {b: 1}}`.
+fn assignment(text: &str, limits: &Limits) -> Result<Value> {
+    // A quoted key may hold an equals sign.
+    let mut splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
+    let Some((path, value)) = splits.find_map(|(path, value)| Some((path.parse::<VarPath>().ok()?, value))) else {
+        bail!("expected PATH=VALUE, such as app.port=81");
+    };
+    ensure!(path.steps().len() < limits.get(kkvars::Limit::Nesting), "the path is past the nesting limit");
+    ensure!(!value.trim_start().starts_with('#'), "in YAML a value that starts with # is a comment; put it in quotes");
+    let origin = Source::named("the command line").line(0);
+    let mut node = if value.starts_with("{{") || value.starts_with("{%") {
+        Value::template(value).at(origin)
+    } else {
+        parse_yaml(value, origin.source(), limits)?
+    };
+    for step in path.steps().iter().rev().chain([&Step::Key(path.name().clone())]) {
+        ensure!(matches!(step, Step::Key(_)), "a merge can't address an index; set the whole list, or give it a keyed rule");
+        node = Value::from(Map::from_iter([(step, node)])).at(origin);
+    }
+    Ok(node)
 }

@@ -7,6 +7,7 @@ use anyhow::Context;
 use kkvars::config::Config;
 use kkvars::inventory::HostId;
 use kkvars::loader::{Loader, Permissions};
+use kkvars::state::State;
 use kkvars::store::{Snapshot, Sources, Store};
 use kkvars::value::Source;
 use kkvars::vault::Keyring;
@@ -98,10 +99,19 @@ impl SourceArgs {
     }
 
     pub fn attach_state(&self, store: &Store) -> anyhow::Result<()> {
-        if self.untrusted && self.state.is_none() && Path::new(&self.state_location()).exists() {
-            store.snapshot().loader().permit_read(self.state_location())?;
+        let state = self.state(store.snapshot().loader())?;
+        if self.at.is_some() || state.revision()? > 0 {
+            state.attach(store, self.at)?;
         }
         Ok(())
+    }
+
+    /// The state, which only a write creates.
+    pub fn state(&self, loader: &Loader) -> anyhow::Result<State> {
+        if self.untrusted && self.state.is_none() && Path::new(&self.state_location()).exists() {
+            loader.permit_read(self.state_location())?;
+        }
+        Ok(State::open_or_create(&self.state_location())?)
     }
 
     pub fn open_files(&self) -> anyhow::Result<Store> {
