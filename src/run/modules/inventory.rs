@@ -1,0 +1,64 @@
+//! `add_host` and `group_by`.
+
+use super::{Job, fields, names};
+use crate::error::{Error, Result};
+use crate::inventory::{HostId, Inventory};
+use crate::layer::Rank;
+use crate::playbook::one_or_many;
+use crate::run::commit::{Effect, InventoryChange};
+use crate::value::{Map, Value, python};
+
+const NAME: [&str; 3] = ["name", "hostname", "host"];
+const GROUPS: [&str; 3] = ["groupname", "groups", "group"];
+
+pub(super) fn add_host(job: &mut Job) -> Result<Map> {
+    let address = NAME.iter().find_map(|option| job.text(option)).filter(|name| !name.is_empty());
+    let address = address.ok_or_else(|| Error::invalid("add_host needs the option 'name'"))?;
+    let groups = GROUPS.iter().find_map(|option| job.option(option)).map(names).unwrap_or_default();
+    let mut vars = job.args.clone();
+    vars.retain(|key, _| !matches!(key.as_str(), Some("name" | "hostname" | "groupname" | "groups")));
+    let (name, port) = split_port(&address);
+    vars.extend(port.map(|port| ("ansible_ssh_port", port)));
+
+    let inventory = job.resolver.snapshot().inventory();
+    let known = inventory.host(name).filter(|host| inventory.hosts().any(|listed| listed == *host));
+    let is_unchanged = match known {
+        Some(host) => groups.iter().all(|group| is_in(inventory, host, group)) && has_vars(inventory, host, &vars)?,
+        None => false,
+    };
+    let added = fields([("host_name", name.into()), ("groups", groups.iter().collect()), ("host_vars", vars.clone().into())]);
+    job.turn.effects.push(Effect::Inventory(InventoryChange::AddHost { name: name.to_owned(), groups, vars }));
+    Ok(fields([("changed", (!is_unchanged).into()), ("add_host", added.into())]))
+}
+
+/// `name:22` or `[::1]:22`. A bare IPv6 address has no port.
+fn split_port(address: &str) -> (&str, Option<u16>) {
+    let split = address.rsplit_once(':').and_then(|(name, port)| {
+        let bracketed = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
+        Some((bracketed.or((!name.contains(':')).then_some(name))?, Some(port.parse().ok()?)))
+    });
+    split.unwrap_or((address, None))
+}
+
+fn is_in(inventory: &Inventory, host: HostId, group: &str) -> bool {
+    let groups = inventory.magic(host, "group_names").unwrap_or_default();
+    group == "all" || groups.children().any(|known| known.as_str() == Some(group))
+}
+
+fn has_vars(inventory: &Inventory, host: HostId, vars: &Map) -> Result<bool> {
+    let mut layers = Vec::new();
+    inventory.layers(host, &mut layers)?;
+    let own = |name: &Value| layers.iter().rev().filter(|layer| layer.rank == Rank::InventoryHost).find_map(|layer| layer.vars.get_key(name));
+    Ok(vars.iter().all(|(name, value)| own(name) == Some(value)))
+}
+
+pub(super) fn group_by(job: &mut Job) -> Result<Map> {
+    let dashed = |name: &Value| python::text(name).replace(' ', "-");
+    let group = dashed(job.required("key")?);
+    let parents: Vec<_> = one_or_many(job.option("parents").unwrap_or(&"all".into())).iter().map(dashed).collect();
+    let inventory = job.resolver.snapshot().inventory();
+    let is_unchanged = parents.iter().chain([&group]).all(|name| is_in(inventory, job.host, name));
+    let result = fields([("changed", (!is_unchanged).into()), ("add_group", (&group).into()), ("parent_groups", parents.iter().collect())]);
+    job.turn.effects.push(Effect::Inventory(InventoryChange::AddToGroup { host: job.host, group, parents }));
+    Ok(result)
+}
