@@ -123,6 +123,6 @@ impl Call {
 
 /// A part of `whole`, with its place and secrecy. Parts of `!unsafe` text stay plain.
 fn like(whole: &Value, part: &str) -> Value {
-    let part = if whole.is_pending() { Value::template(part) } else { part.into() };
+    let part = if whole.is_trusted() { Value::template(part) } else { part.into() };
     part.at(whole.origin()).secret_if(whole.is_secret())
 }

@@ -54,6 +54,34 @@ pub(super) fn playbook(name: &str, folder: &Path, loader: &Loader) -> Result<Pat
     installed.map_or_else(|| file("playbook", name, &[folder.to_owned()], loader), Ok)
 }
 
+/// The members of a group under `action_groups` in a collection's `meta/runtime.yml`, and of those it extends.
+#[cfg(feature = "run")]
+pub(super) fn action_group(name: &str, playbook_dir: &Path, loader: &Loader) -> Result<Vec<String>> {
+    let full_name = match name {
+        "aws" => "amazon.aws.aws",
+        "docker" => "community.docker.docker",
+        "k8s" => "kubernetes.core.k8s",
+        name => name,
+    };
+    let mut groups = indexmap::IndexSet::from([full_name.to_owned()]);
+    let (mut members, mut read) = (Vec::new(), 0);
+    while let Some(group) = groups.get_index(read).cloned() {
+        read += 1;
+        let unknown = || Error::syntax(format!("no installed collection has the group of modules '{group}'"));
+        let (collection, short) = split_qualified(&group).ok_or_else(unknown)?;
+        let root = in_collection(collection, playbook_dir, loader).ok_or_else(unknown)?;
+        let runtime = loader.load(&root.join("meta/runtime.yml"))?;
+        let entries = runtime.get("action_groups").and_then(|groups| groups.get(short)).ok_or_else(unknown)?;
+        let qualified = |name: &str| split_qualified(name).map_or_else(|| format!("{collection}.{name}"), |_| name.into());
+        for entry in entries.children() {
+            members.extend(entry.as_str().map(qualified));
+            let extended = entry.get("metadata").and_then(|metadata| metadata.get("extend_group"));
+            groups.extend(extended.into_iter().flat_map(super::one_or_many).filter_map(|name| name.as_str().map(qualified)));
+        }
+    }
+    Ok(members)
+}
+
 /// The first of `folders` that holds the file `name`.
 pub(super) fn file(what: &str, name: &str, folders: &[PathBuf], loader: &Loader) -> Result<PathBuf> {
     let place = |folder: &PathBuf| loader.absolute(if name.starts_with('~') { name.into() } else { folder.join(name) });

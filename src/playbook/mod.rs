@@ -22,6 +22,7 @@ pub use tasks::Included;
 
 use crate::error::{Error, Result};
 use crate::loader::Loader;
+use crate::template;
 use crate::value::{Map, Origin, Value, python};
 
 /// A playbook file, with the plays of every file that it imports.
@@ -214,11 +215,4 @@ fn static_text(name: &Value, what: &str, loader: &Loader, known: impl FnOnce() -
 fn cycle<'p>(what: &str, chain: impl Iterator<Item = &'p PathBuf>, origin: Origin) -> Error {
     let names: Vec<_> = chain.map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
     Error::new(crate::ErrorKind::Cycle, format!("these {what} need each other: {}", names.join(" -> "))).at(origin)
-}
-
-// Stands in until the template engine has `render`.
-mod template {
-    pub fn render(_: &super::Loader, _: &super::Map, _: &super::Value) -> super::Result<super::Value> {
-        Err(super::Error::unsupported("templated names can't be rendered yet"))
-    }
 }

@@ -10,7 +10,7 @@ use super::keywords::{self, Keyword, Shape};
 use super::role::{Request, Role, RoleReader};
 use super::task::{Frame, Node, Task};
 use super::tasks::{Included, TaskReader};
-use super::template;
+use crate::template;
 use super::{Importer, as_list, as_map, find, folder_of, one_or_many, path_value, variables};
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
@@ -226,6 +226,24 @@ impl Play {
             }
         };
         nodes.iter().try_for_each(|node| node.each_task(&mut step))
+    }
+
+    /// The task that gathers facts before the play's own.
+    #[cfg(feature = "run")]
+    pub(crate) fn gathering_task(&self) -> Result<Task> {
+        let options = ["gather_subset", "gather_timeout", "fact_path"];
+        let args: Map = options.iter().filter_map(|name| Some((*name, self.option(name)?))).collect();
+        let mut task = Map::from_iter([("name", Value::from("Gathering Facts")), ("gather_facts", args.into())]);
+        task.extend(self.frame.keywords.get(Keyword::Tags).is_none().then_some(("tags", "always")));
+        let mut frame = self.frame.clone();
+        frame.keywords.remove(Keyword::RunOnce);
+        Task::parse(&Value::from(task).at(self.origin), &frame, false)
+    }
+
+    /// The full names of the modules that `group/NAME` stands for in `module_defaults`.
+    #[cfg(feature = "run")]
+    pub(crate) fn action_group(&self, name: &str, loader: &Loader) -> Result<Vec<String>> {
+        find::action_group(name, self.folder(), loader)
     }
 
     /// Its `vars` as layers.

@@ -82,12 +82,17 @@ impl Node {
         if let Self::Task(task) | Self::Import(task, _) = self {
             visit(task)?;
         }
+        self.children().try_for_each(|node| node.each_task(visit))
+    }
+
+    /// The nodes directly inside it.
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
         let parts: [&[Node]; 3] = match self {
             Self::Task(_) => [&[], &[], &[]],
             Self::Block(block) => [&block.body, &block.rescue, &block.always],
             Self::Import(_, nodes) | Self::Role(_, nodes) => [nodes, &[], &[]],
         };
-        parts.into_iter().flatten().try_for_each(|node| node.each_task(visit))
+        parts.into_iter().flatten()
     }
 }
 

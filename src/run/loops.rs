@@ -8,7 +8,7 @@ use super::Status;
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
-use crate::playbook::{Loop, LoopControl, builtin_name, check_variable_name};
+use crate::playbook::{Loop, LoopControl, builtin_name, check_variable_name, one_or_many};
 use crate::store::{Resolver, Scope};
 use crate::value::{Kind, Map, Value, python};
 
@@ -117,7 +117,10 @@ impl Step<'_> {
                 if !options.break_when.is_empty() {
                     match first_false(&scope, &options.break_when, "break_when") {
                         Ok(false_one) => ends = false_one.is_none(),
-                        Err(error) => (ends, _) = (true, turn.fail(error)),
+                        Err(error) => {
+ turn.fail(error);
+ ends = true;
+ }
                     }
                     turn.result.insert("break_when_result", ends);
                 }
@@ -185,10 +188,11 @@ impl Step<'_> {
     /// `with_first_found` passes over names that can't be rendered, and looks where the task's module would.
     fn first_found(&self, scope: &Scope, written: &Value) -> Result<Value> {
         let module = self.task.call.name();
-        let kinds = [("template", "templates"), ("var", "vars"), ("task", "tasks")];
+        let kinds = [("template", "templates"), ("var", "vars")];
         let subfolder = kinds.iter().find(|(word, _)| module.contains(word)).map_or("files", |(_, folder)| folder);
         let terms = without_undefined(scope, written)?.unwrap_or_else(|| Vec::new().into());
-        scope.first_found(subfolder, terms.as_list().unwrap_or(std::slice::from_ref(&terms))).map(Value::from)
+        let place = Value::from(Map::from_iter([("_subfolder", subfolder)]));
+        scope.query("first_found", &[&[place], one_or_many(&terms)].concat()).map(Value::from)
     }
 }
 

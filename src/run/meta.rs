@@ -111,7 +111,7 @@ impl Runner<'_> {
         let changes = self.progress.lock().inventory_changes.clone();
         self.store.merge(|draft| {
             let inventory = draft.inventory_mut();
-            inventory.refresh()?;
+            Err(Error::unsupported("meta: refresh_inventory is not supported"))?;
             changes.iter().try_for_each(|change| change.apply(inventory))
         })
     }

@@ -17,6 +17,7 @@ mod secrets;
 mod slots;
 mod step;
 mod tags;
+mod target;
 mod turn;
 
 use std::collections::HashSet;
@@ -27,8 +28,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 pub use crate::remote::ConnectionOptions;
-pub use event::{Console, Counts, Event, Report, Status, Summary, Title};
-pub use outline::Outline;
+pub use event::{Console, Counts, Event, Report, Status, Summary, Title, json_text};
+pub use outline::{ListedTask, Outline};
 
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -58,6 +59,8 @@ pub struct Options {
     pub skip_tags: Vec<String>,
     /// A pattern that narrows every play's hosts.
     pub limit: Option<String>,
+    /// Hosts that no play runs on, whatever its pattern.
+    pub excluded: HashSet<HostId>,
     /// The name of the first task to run, which may hold `*` and `?`.
     pub start_at_task: Option<String>,
     /// Whether to ask before each task.
@@ -88,6 +91,7 @@ impl Options {
             tags: config.list("TAGS_RUN"),
             skip_tags: config.list("TAGS_SKIP"),
             limit: None,
+            excluded: HashSet::new(),
             start_at_task: None,
             step: false,
             force_handlers: config.flag("DEFAULT_FORCE_HANDLERS"),
@@ -123,6 +127,7 @@ pub struct Runner<'a> {
     pool: Pool,
     magic: Layer,
     progress: Mutex<Progress>,
+    warned: Mutex<HashSet<String>>,
 }
 
 /// What carries over from one play to the next.
@@ -142,7 +147,7 @@ impl<'a> Runner<'a> {
     pub fn new(store: &'a Store, options: Options, console: &'a dyn Console) -> Self {
         let loader = store.snapshot().loader().clone();
         let pool = Pool::new(loader.clone(), options.connection.clone(), options.cancelled.clone());
-        Self { store, loader, magic: options.magic(), options, console, pool, progress: Mutex::default() }
+        Self { store, loader, magic: options.magic(), options, console, pool, progress: Mutex::default(), warned: Mutex::default() }
     }
 
     /// Runs a playbook that passed [`check`](Self::check). Hosts that failed in an earlier one stay out.
@@ -172,7 +177,8 @@ impl<'a> Runner<'a> {
         Ok(summary)
     }
 
-    fn limited(&self, hosts: Vec<HostId>) -> Result<Vec<HostId>> {
+    fn limited(&self, mut hosts: Vec<HostId>) -> Result<Vec<HostId>> {
+        hosts.retain(|host| !self.options.excluded.contains(host));
         match &self.options.limit {
             Some(limit) => self.store.snapshot().inventory().limit(hosts, limit),
             None => Ok(hosts),
@@ -196,7 +202,9 @@ impl<'a> Runner<'a> {
     }
 
     fn warn(&self, warning: &Error) {
-        self.console.show(Event::Warning(warning));
+        if self.warned.lock().insert(warning.to_string()) {
+            self.console.show(Event::Warning(warning));
+        }
     }
 
     fn show_warnings(&self) {

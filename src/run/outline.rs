@@ -22,8 +22,18 @@ pub struct Outline {
     pub tags: BTreeSet<String>,
     /// The hosts that it would run on.
     pub hosts: Vec<String>,
-    /// The name and tags of each task outside `rescue`, `always` and dynamic includes.
-    pub tasks: Vec<(String, BTreeSet<String>)>,
+    /// Its tasks, but not those in `rescue`, `always` and dynamic includes.
+    pub tasks: Vec<ListedTask>,
+}
+
+/// A task in an [`Outline`].
+#[derive(Debug, Serialize)]
+#[non_exhaustive]
+pub struct ListedTask {
+    /// Its name as written, or else its module.
+    pub name: String,
+    /// Its tags, with those that it inherits.
+    pub tags: BTreeSet<String>,
 }
 
 impl Runner<'_> {
@@ -55,7 +65,7 @@ impl Runner<'_> {
                         resolver.scope_without_host(&context)?.render(tag)
                     })?;
                     let name = if task.name.is_null() { task.call.module.to_string() } else { step::full_name(task, &task.name) };
-                    tasks.extend(tags::selects(&self.options, &tags).then_some((name, tags)));
+                    tasks.extend(tags::selects(&self.options, &tags).then_some(ListedTask { name, tags }));
                 }
             }
         }

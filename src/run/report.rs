@@ -8,9 +8,8 @@ use similar::TextDiff;
 use super::secrets::Passwords;
 use super::step::Step;
 use super::turn::Turn;
-use super::{Event, Report, Status};
+use super::{Event, Report, Status, json_text};
 use crate::error::Error;
-use crate::format;
 use crate::inventory::HostId;
 use crate::playbook::one_or_many;
 use crate::store::Resolver;
@@ -104,7 +103,7 @@ fn unified(diff: &Value, context: usize) -> String {
     }
     if let (Some(before), Some(after)) = (diff.get("before"), diff.get("after")) {
         let text = |side: &Value| match side.as_map() {
-            Some(_) => format::python_json(side, &super::event::pretty_json()).unwrap_or_default() + "\n",
+            Some(_) => json_text(side, true) + "\n",
             None if side.is_null() => String::new(),
             None => python::text(side).into_owned(),
         };

@@ -1,24 +1,19 @@
 //! One run of a task on one host: the whole task, or one item of its loop.
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::commit::{Effect, Variables};
+use super::commit::{Effect};
 use super::keywords::{self, first_false, mismatch};
 use super::modules::{self, Job};
-use super::secrets::Secrets;
 use super::step::Step;
 use super::{Event, Status};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::playbook::{self, IncludeKind, Keyword, Task, builtin_name, one_or_many};
-use crate::remote::{Call, TaskVars};
 use crate::store::{Resolver, Scope};
-use crate::template::RenderOptions;
 use crate::value::{Kind, Map, Value, python};
 
 #[derive(Default)]
@@ -86,11 +81,11 @@ impl Turn {
 }
 
 /// One host's view of a task while it runs.
-struct Seat<'a, 'r> {
-    resolver: &'r Resolver<'r>,
-    host: HostId,
-    layers: &'a [Layer],
-    scope: &'a Scope<'r>,
+pub(super) struct Seat<'a, 'r> {
+    pub resolver: &'r Resolver<'r>,
+    pub host: HostId,
+    pub layers: &'a [Layer],
+    pub scope: &'a Scope<'r>,
 }
 
 impl Step<'_> {
@@ -267,85 +262,5 @@ impl Step<'_> {
             return Ok(!turn.is("failed"));
         }
         Ok(first_false(&self.scope_after(seat, turn)?, &self.task.until, "until")?.is_none())
-    }
-
-    /// Runs a module on the host, or on its delegate.
-    fn call(&self, seat: &Seat, module: &str, args: &Map, turn: &mut Turn) -> Result<Map> {
-        let (runner, keywords) = (self.batch.runner, self.keywords(seat.scope));
-        let environment = keywords.environment(matches!(builtin_name(module), "setup" | "gather_facts"))?;
-        let settings = keywords.settings(self.task, &environment, turn.no_log, runner)?;
-        turn.shows_diff = settings.diff;
-        let delegate = turn.delegate.as_ref().map(python::text);
-        let delegated = delegate.as_ref().map(|name| self.delegate_scope(seat, name)).transpose()?;
-        let mut secrets = Secrets::default();
-        args.values().chain(environment.values()).for_each(|value| secrets.add(value));
-        let vars = View { own: seat.scope, target: delegated.as_ref().unwrap_or(seat.scope), secrets: RefCell::new(secrets) };
-        let result = runner.pool.run(&Call {
-            module,
-            args,
-            host: delegate.as_deref().unwrap_or(seat.resolver.snapshot().inventory().name(seat.host)),
-            settings: &settings,
-            vars: &vars,
-            folders: &self.folders,
-            collections: &self.task.frame.collections(),
-        });
-        let secrets = vars.secrets.into_inner();
-        let result = secrets.mark(result.map_err(|error| secrets.hide_in(error, runner.options.show_secrets))?);
-        if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
-            let harmless = facts.cloned().filter(|(name, _)| !name.as_str().is_some_and(steers_connection));
-            turn.effects.push(Effect::Variables { kind: Variables::Facts, vars: harmless.collect(), delegate: None });
-        }
-        Ok(result)
-    }
-
-    /// The variables that say how to reach a delegate. One that isn't in the inventory has those of `all`.
-    fn delegate_scope<'r>(&self, seat: &Seat<'_, 'r>, name: &str) -> Result<Scope<'r>> {
-        let inventory = seat.resolver.snapshot().inventory();
-        if let Some(host) = inventory.host(name) {
-            return self.scope(seat.resolver, Some(host), seat.layers);
-        }
-        let mut layers = Vec::new();
-        inventory.layers(seat.host, &mut layers)?;
-        layers.retain(|layer| layer.owner == "all");
-        layers.push(Layer::new(Rank::Magic, name, Map::from_iter([("inventory_hostname", name)])));
-        layers.extend_from_slice(seat.layers);
-        self.scope(seat.resolver, None, &layers)
-    }
-}
-
-/// Whether a fact would let a host decide where later tasks run, or as whom.
-fn steers_connection(fact: &str) -> bool {
-    let Some(name) = fact.strip_prefix("ansible_") else { return fact == "connector" };
-    let is_ssh_option = name.starts_with("ssh_") && !name.starts_with("ssh_host_key_");
-    is_ssh_option
-        || ["become", "sudo_", "su_", "shell_", "local_"].iter().any(|start| name.starts_with(start))
-        || name.ends_with("_interpreter")
-        || matches!(name, "connection" | "host" | "port" | "user" | "password" | "private_key_file" | "remote_tmp" | "executable")
-}
-
-/// What a module on a host may ask of the controller.
-struct View<'a, 'r> {
-    own: &'a Scope<'r>,
-    target: &'a Scope<'r>,
-    secrets: RefCell<Secrets>,
-}
-
-impl TaskVars for View<'_, '_> {
-    fn variable(&self, name: &str) -> Result<Option<Value>> {
-        self.own.variable(name)
-    }
-
-    fn target_variable(&self, name: &str) -> Result<Option<Value>> {
-        self.target.variable(name)
-    }
-
-    fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf> {
-        self.own.find_file(subfolder, name)
-    }
-
-    fn render_file(&self, path: &Path, syntax: &Map, vars: &Map) -> Result<Value> {
-        let rendered = self.own.render_file(path, &RenderOptions { syntax: syntax.clone(), vars: vars.clone() })?;
-        self.secrets.borrow_mut().add(&rendered);
-        Ok(rendered)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Job, fields};
 use crate::error::Result;
-use crate::playbook::{argument_faults, one_or_many};
+use crate::playbook::{argument_errors, one_or_many};
 use crate::value::{Map, Value};
 
 pub(super) fn run(job: &mut Job) -> Result<Map> {
@@ -17,7 +17,11 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
         }
     }
     let context = ("validate_args_context", job.option("validate_args_context").cloned().unwrap_or_else(|| Map::new().into()));
-    let faults: Vec<_> = argument_faults(spec, &given).iter().map(|fault| fault.message().to_owned()).collect();
+    let errors = argument_errors(&fields([("options", written.clone())]).into(), &given);
+    let names = spec.iter().flat_map(|(name, option)| option.get("aliases").map(one_or_many).unwrap_or_default().iter().chain([name]));
+    let unknown = given.keys().filter(|key| !names.clone().any(|name| name == *key));
+    let unknown = unknown.map(|key| format!("'{key}' is not an option"));
+    let faults: Vec<_> = errors.iter().map(|error| error.message().to_owned()).chain(unknown).collect();
     if faults.is_empty() {
         return Ok(fields([context, ("changed", false.into()), ("msg", "The arg spec validation passed".into())]));
     }

@@ -46,7 +46,7 @@ fn placeholder(job: &Job, error: Error) -> Value {
 
 /// Refuses to evaluate text that was computed or came from a host.
 fn written_by_user<'v>(expression: &'v Value, option: &str) -> Result<&'v Value> {
-    if expression.as_str().is_none() || expression.origin().is_known() {
+    if expression.as_str().is_none() || expression.is_trusted() {
         return Ok(expression);
     }
     Err(Error::new(ErrorKind::Refused, format!("'{option}' was given computed text, which is never evaluated as an expression")))

@@ -6,6 +6,7 @@ use walkdir::WalkDir;
 
 use super::{Job, fields, names};
 use crate::error::{Error, ErrorKind, Result};
+use crate::layer::{Layer, Rank};
 use crate::merge;
 use crate::playbook::{Call, path_value};
 use crate::pyregex::Regex;
@@ -38,6 +39,12 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
         }
     };
     job.turn.effects.push(Effect::Variables { kind: Variables::Included, vars: vars.clone(), delegate: None });
+    // The variables stay lazy, but a registered result is plain data.
+    let mut vars = vars;
+    if job.step.task.register.is_some() {
+        let scope = job.step.scope(job.resolver, Some(job.host), &[Layer::new(Rank::IncludeVars, "", vars.clone())])?;
+        vars.values_mut().for_each(|value| *value = scope.render(value).unwrap_or_else(|_| value.clone()));
+    }
     Ok(fields([("ansible_included_var_files", files.iter().map(|file| path_value(file)).collect()), ("ansible_facts", vars.into())]))
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Job, fields, names};
 use crate::error::{Error, Result};
-use crate::inventory::{HostId, Inventory};
+use crate::inventory::{HostId, Inventory, split_port};
 use crate::layer::Rank;
 use crate::playbook::one_or_many;
 use crate::run::commit::{Effect, InventoryChange};
@@ -17,11 +17,11 @@ pub(super) fn add_host(job: &mut Job) -> Result<Map> {
     let groups = GROUPS.iter().find_map(|option| job.option(option)).map(names).unwrap_or_default();
     let mut vars = job.args.clone();
     vars.retain(|key, _| !matches!(key.as_str(), Some("name" | "hostname" | "groupname" | "groups")));
-    let (name, port) = split_port(&address);
+    let (name, port) = split_port(&address, false);
     vars.extend(port.map(|port| ("ansible_ssh_port", port)));
 
     let inventory = job.resolver.snapshot().inventory();
-    let known = inventory.host(name).filter(|host| inventory.hosts().any(|listed| listed == *host));
+    let known = inventory.host(name).filter(|host| !inventory.is_implicit(*host));
     let is_unchanged = match known {
         Some(host) => groups.iter().all(|group| is_in(inventory, host, group)) && has_vars(inventory, host, &vars)?,
         None => false,
@@ -31,18 +31,8 @@ pub(super) fn add_host(job: &mut Job) -> Result<Map> {
     Ok(fields([("changed", (!is_unchanged).into()), ("add_host", added.into())]))
 }
 
-/// `name:22` or `[::1]:22`. A bare IPv6 address has no port.
-fn split_port(address: &str) -> (&str, Option<u16>) {
-    let split = address.rsplit_once(':').and_then(|(name, port)| {
-        let bracketed = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
-        Some((bracketed.or((!name.contains(':')).then_some(name))?, Some(port.parse().ok()?)))
-    });
-    split.unwrap_or((address, None))
-}
-
 fn is_in(inventory: &Inventory, host: HostId, group: &str) -> bool {
-    let groups = inventory.magic(host, "group_names").unwrap_or_default();
-    group == "all" || groups.children().any(|known| known.as_str() == Some(group))
+    inventory.groups_of(host).any(|known| known.name() == group)
 }
 
 fn has_vars(inventory: &Inventory, host: HostId, vars: &Map) -> Result<bool> {

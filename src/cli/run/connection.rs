@@ -1,0 +1,98 @@
+//! The flags that say how to reach hosts.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use kkvars::config::Config;
+use kkvars::run::ConnectionOptions;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ConnectionArgs {
+    /// How to reach hosts: ssh or local
+    #[arg(long, value_name = "KIND")]
+    connection: Option<String>,
+    /// The user to log in as
+    #[arg(short, long)]
+    user: Option<String>,
+    /// The key to log in with
+    #[arg(long, value_name = "FILE", alias = "key-file")]
+    private_key: Option<String>,
+    /// How long to wait for a host
+    #[arg(short = 'T', long, value_name = "SECONDS")]
+    timeout: Option<u64>,
+    /// More arguments for ssh
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    ssh_common_args: Option<String>,
+    /// More arguments for ssh, after those
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    ssh_extra_args: Option<String>,
+    /// Ask for the login password
+    #[arg(short = 'k', long)]
+    ask_pass: bool,
+    /// A file or script that gives the login password
+    #[arg(long, value_name = "FILE", alias = "conn-pass-file", conflicts_with = "ask_pass")]
+    connection_password_file: Option<PathBuf>,
+    /// Run tasks as another user
+    #[arg(short = 'b', long = "become")]
+    escalate: bool,
+    /// That user [default: root]
+    #[arg(long, value_name = "USER")]
+    become_user: Option<String>,
+    /// sudo or su [default: sudo]
+    #[arg(long, value_name = "METHOD")]
+    become_method: Option<String>,
+    /// Ask for the password of sudo or su
+    #[arg(short = 'K', long)]
+    ask_become_pass: bool,
+    /// A file or script that gives that password
+    #[arg(long, value_name = "FILE", alias = "become-pass-file", conflicts_with = "ask_become_pass")]
+    become_password_file: Option<PathBuf>,
+}
+
+impl ConnectionArgs {
+    /// Asks for, or reads, any passwords that the flags or `config` call for.
+    pub fn options(&self, config: &Config) -> anyhow::Result<ConnectionOptions> {
+        let password = |asks: bool, prompt: &str, file: &Option<PathBuf>, setting: &str| {
+            if asks {
+                return rpassword::prompt_password(prompt).map(Some).context("the password can't be asked for");
+            }
+            let file = file.clone().or_else(|| config.paths(setting).pop());
+            file.map(|file| read_password(&file).with_context(|| file.display().to_string())).transpose()
+        };
+        let mut options = ConnectionOptions::default();
+        options.connection.clone_from(&self.connection);
+        options.user.clone_from(&self.user);
+        options.private_key.clone_from(&self.private_key);
+        options.timeout = self.timeout;
+        options.ssh_common_args.clone_from(&self.ssh_common_args);
+        options.ssh_extra_args.clone_from(&self.ssh_extra_args);
+        options.escalate = self.escalate;
+        options.become_user.clone_from(&self.become_user);
+        options.become_method.clone_from(&self.become_method);
+
+        let asks = self.ask_pass || config.flag("DEFAULT_ASK_PASS");
+        options.password = password(asks, "SSH password: ", &self.connection_password_file, "CONNECTION_PASSWORD_FILE")?;
+        let asks = self.ask_become_pass || config.flag("DEFAULT_BECOME_ASK_PASS");
+        options.become_password = password(asks, "BECOME password: ", &self.become_password_file, "BECOME_PASSWORD_FILE")?
+            .and_then(|typed| if typed.is_empty() { options.password.clone() } else { Some(typed) });
+        Ok(options)
+    }
+}
+
+fn read_password(file: &Path) -> anyhow::Result<String> {
+    let text = if file == Path::new("-") {
+        std::io::read_to_string(std::io::stdin())?
+    } else if file.metadata()?.permissions().mode() & 0o111 == 0 {
+        std::fs::read_to_string(file)?
+    } else {
+        let output = Command::new(std::path::absolute(file)?).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
+        ensure!(output.status.success(), "the password script failed with {}", output.status);
+        String::from_utf8(output.stdout)?
+    };
+    let password = text.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']);
+    ensure!(!password.is_empty(), "the password is empty");
+    Ok(password.to_owned())
+}
