@@ -3,7 +3,7 @@
 use arcstr::ArcStr;
 
 use super::{builtin_name, wrong_type};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::format;
 use crate::value::{Kind, Map, Value};
 
@@ -17,19 +17,6 @@ const COMMAND_LINE: &[&str] = &[
     "win_shell",
     "ansible.windows.win_command",
     "ansible.windows.win_shell",
-];
-
-/// Other modules that take words without a `key=`.
-const FREE_FORM: &[&str] = &[
-    "include_vars",
-    "include_tasks",
-    "import_tasks",
-    "include_role",
-    "import_role",
-    "add_host",
-    "group_by",
-    "set_fact",
-    "meta",
 ];
 
 /// A module and its arguments, not yet rendered.
@@ -108,14 +95,10 @@ impl Call {
             return Ok(());
         }
         let rest = like(words, &parsed.free_form);
-        let gives_map = rest.is_pending() && matches!(self.name(), "set_fact" | "add_host" | "group_by");
-        if !gives_map && (is_command || FREE_FORM.contains(&self.name())) {
-            self.args.insert(Self::FREE_FORM, rest);
-        } else if rest.is_pending() {
+        if rest.is_pending() && !is_command && !matches!(self.name(), "meta" | "include_vars" | "include_tasks" | "import_tasks") {
             self.templated_args.push(rest);
         } else {
-            let message = format!("'{}' takes key=value arguments, and '{rest}' is not one", self.module);
-            return Err(Error::syntax(message).at(words.origin()));
+            self.args.insert(Self::FREE_FORM, rest);
         }
         Ok(())
     }
