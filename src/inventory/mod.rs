@@ -12,6 +12,8 @@ use std::sync::{Arc, OnceLock};
 
 use arcstr::ArcStr;
 
+#[cfg(feature = "run")]
+pub(crate) use address::split_port;
 pub use source::load_kubekey_config;
 #[cfg(feature = "inspect")]
 pub(crate) use tree::PRIORITY;

@@ -8,6 +8,7 @@ use super::play::Strategy;
 use super::{Runner, meta, modules};
 use crate::error::{Error, ErrorKind, Result};
 use crate::playbook::{Keyword, Node, Play, Playbook, Task};
+use crate::template::LOOKUPS;
 use crate::value::Value;
 
 impl Runner<'_> {
@@ -40,6 +41,9 @@ impl Runner<'_> {
             if let Some(group) = name.as_str().and_then(|name| name.strip_prefix("group/")) {
                 play.action_group(group, &self.loader).map_err(|error| error.at(name.origin()))?;
             }
+        }
+        if let Some(lookup) = task.repeat.as_ref().and_then(|repeat| repeat.lookup.as_ref()).filter(|name| LOOKUPS.find(name).is_none()) {
+            return Err(Error::unsupported(format!("'with_{lookup}' names no lookup that kkvars has")).suggesting(lookup, LOOKUPS.names()));
         }
         match task.call.name() {
             "meta" => meta::check(task),

@@ -64,7 +64,7 @@ impl Control {
     }
 }
 
-impl Step<'_> {
+impl Step<'_, '_> {
     pub fn run_loop(&self, resolver: &Resolver, host: HostId, repeat: &Loop) -> Turn {
         let mut whole = Turn::default();
         if let Err(error) = self.each_item(resolver, host, repeat, &mut whole) {

@@ -18,7 +18,7 @@ use crate::value::{Map, Value, python};
 /// Fields that the report gives in another way, or that only a traceback would fill.
 const UNSHOWN: &[&str] = &["failed", "skipped", "diff", "exception", "warnings", "deprecations"];
 
-impl Step<'_> {
+impl Step<'_, '_> {
     /// Shows how a task or an item ended, and returns the item's label as it was shown.
     pub fn report(&self, resolver: &Resolver, host: HostId, turn: &Turn, is_item: bool) -> Option<Value> {
         let (runner, status) = (self.batch.runner, turn.status());

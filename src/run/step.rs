@@ -17,8 +17,8 @@ use crate::store::play::{PlayVariables, scope_of};
 use crate::store::{Context, Resolver, Scope};
 use crate::value::{Map, Value, python};
 
-pub(super) struct Step<'a> {
-    pub batch: &'a Batch<'a>,
+pub(super) struct Step<'a, 'b> {
+    pub batch: &'a Batch<'b>,
     pub task: &'a Task,
     pub title: Title,
     /// The folders that may hold modules.
@@ -52,8 +52,8 @@ pub(super) fn full_name(task: &Task, name: &Value) -> String {
     }
 }
 
-impl<'a> Step<'a> {
-    pub fn new(batch: &'a Batch<'a>, task: &'a Task) -> Self {
+impl<'a, 'b> Step<'a, 'b> {
+    pub fn new(batch: &'a Batch<'b>, task: &'a Task) -> Self {
         let mut base = batch.runner.base_context();
         base.layers.push(batch.hosts_layer());
         base.search_path = task.frame.search_path();

@@ -15,7 +15,7 @@ use crate::store::Scope;
 use crate::template::RenderOptions;
 use crate::value::{Map, Value, python};
 
-impl Step<'_> {
+impl Step<'_, '_> {
     /// Runs a module on the host, or on its delegate.
     pub fn call(&self, seat: &Seat, module: &str, args: &Map, turn: &mut Turn) -> Result<Map> {
         let (runner, keywords) = (self.batch.runner, self.keywords(seat.scope));

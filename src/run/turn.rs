@@ -88,7 +88,7 @@ pub(super) struct Seat<'a, 'r> {
     pub scope: &'a Scope<'r>,
 }
 
-impl Step<'_> {
+impl Step<'_, '_> {
     pub fn turn(&self, resolver: &Resolver, host: HostId, loop_vars: &Map, layers: &[Layer]) -> Turn {
         let mut turn = Turn::default();
         let done = self.scope(resolver, Some(host), layers).and_then(|scope| {

@@ -52,8 +52,8 @@ impl<'p> PlayVariables<'p> {
                 if !name.is_pending() {
                     return Ok(name.clone());
                 }
-                // Roles' vars rank above these files, so a file's name can't depend on them.
-                let mut below = context.clone();
+                // Roles' vars and what tasks set rank above these files, so a file's name can't depend on them.
+                let mut below = Context { hides_runtime: true, ..context.clone() };
                 below.layers.retain(|layer| layer.rank != Rank::RoleVars);
                 scope_of(resolver, host, &below)?.render(name)
             };
@@ -297,7 +297,7 @@ impl PlayContexts {
 }
 
 /// What `vars_prompt` gives when nobody is asked.
-fn prompt_defaults(play: &Play) -> Map {
+pub(crate) fn prompt_defaults(play: &Play) -> Map {
     let plain = play.prompts.iter().filter(|prompt| prompt.get("encrypt").is_none());
     plain.filter_map(|prompt| Some((prompt.get("name")?, prompt.get("default")?))).collect()
 }

@@ -71,8 +71,8 @@ impl Module {
 }
 
 /// What a module on the controller works with.
-pub(super) struct Job<'a, 'r> {
-    pub step: &'a Step<'a>,
+pub(super) struct Job<'a, 'b, 'r> {
+    pub step: &'a Step<'a, 'b>,
     pub resolver: &'r Resolver<'r>,
     pub scope: &'a Scope<'r>,
     pub host: HostId,
@@ -80,7 +80,7 @@ pub(super) struct Job<'a, 'r> {
     pub turn: &'a mut Turn,
 }
 
-impl<'a> Job<'a, '_> {
+impl<'a> Job<'a, '_, '_> {
     /// An option, unless it is absent or null.
     fn option(&self, name: &str) -> Option<&'a Value> {
         self.args.get(name).filter(|value| !value.is_null())
