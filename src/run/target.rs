@@ -8,7 +8,7 @@ use super::secrets::Secrets;
 use super::step::Step;
 use super::turn::{Seat, Turn};
 use crate::error::Result;
-use crate::layer::{Layer, Rank};
+use crate::layer::{Dialect, Layer, Rank};
 use crate::playbook::builtin_name;
 use crate::remote::{Call, TaskVars};
 use crate::store::Scope;
@@ -73,6 +73,10 @@ impl<'a, 'r> View<'a, 'r> {
 }
 
 impl TaskVars for View<'_, '_> {
+    fn dialect(&self) -> Dialect {
+        self.own.snapshot().inventory().dialect()
+    }
+
     fn variable(&self, name: &str) -> Result<Option<Value>> {
         self.own.variable(name)
     }

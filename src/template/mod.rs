@@ -28,6 +28,8 @@ mod tree;
 pub(crate) use access::{hostvars, own_vars};
 pub use files::RenderOptions;
 pub(crate) use plugins::Args;
+#[cfg(feature = "run")]
+pub(crate) use plugins::LOOKUPS;
 pub(crate) use runtime::Runtime;
 pub(crate) use session::{Owner, Session, Templates, Variables};
 pub(crate) use standalone::{evaluate, render};

@@ -59,9 +59,6 @@ pub(super) fn result(job: &mut Job) -> Result<Map> {
     if job.args.is_empty() {
         return Err(Error::invalid("result needs at least one key"));
     }
-    job.step.batch.runner.store.merge(|draft| {
-        draft.merge_result(job.args);
-        Ok(())
-    })?;
+    job.step.batch.runner.store.merge(|draft| draft.merge_result(job.args))?;
     Ok(fields([("changed", false.into()), ("result", job.args.clone().into())]))
 }
