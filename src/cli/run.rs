@@ -113,7 +113,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         runner.check(&playbook).map(|()| playbook)
     };
     let playbooks = match args.playbooks.iter().map(load).collect::<Result<Vec<_>, _>>() {
-        Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Vault | ErrorKind::Cycle) => return Ok(refuse(error)),
+        Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Vault | ErrorKind::Cycle) => {
+            return Ok(refuse(error));
+        }
         playbooks => playbooks?,
     };
     if only_reads {

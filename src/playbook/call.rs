@@ -95,7 +95,10 @@ impl Call {
             return Ok(());
         }
         let rest = like(words, &parsed.free_form);
-        if rest.is_pending() && !is_command && !matches!(self.name(), "meta" | "include_vars" | "include_tasks" | "import_tasks") {
+        if rest.is_pending()
+            && !is_command
+            && !matches!(self.name(), "meta" | "include_vars" | "include_tasks" | "import_tasks")
+        {
             self.templated_args.push(rest);
         } else {
             self.args.insert(Self::FREE_FORM, rest);

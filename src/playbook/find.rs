@@ -72,11 +72,14 @@ pub(super) fn action_group(name: &str, playbook_dir: &Path, loader: &Loader) -> 
         let root = in_collection(collection, playbook_dir, loader).ok_or_else(unknown)?;
         let runtime = loader.load(&root.join("meta/runtime.yml"))?;
         let entries = runtime.get("action_groups").and_then(|groups| groups.get(short)).ok_or_else(unknown)?;
-        let qualified = |name: &str| split_qualified(name).map_or_else(|| format!("{collection}.{name}"), |_| name.into());
+        let qualified =
+            |name: &str| split_qualified(name).map_or_else(|| format!("{collection}.{name}"), |_| name.into());
         for entry in entries.children() {
             members.extend(entry.as_str().map(qualified));
             let extended = entry.get("metadata").and_then(|metadata| metadata.get("extend_group"));
-            groups.extend(extended.into_iter().flat_map(super::one_or_many).filter_map(|name| name.as_str().map(qualified)));
+            groups.extend(
+                extended.into_iter().flat_map(super::one_or_many).filter_map(|name| name.as_str().map(qualified)),
+            );
         }
     }
     Ok(members)

@@ -10,11 +10,11 @@ use super::keywords::{self, Keyword, Shape};
 use super::role::{Request, Role, RoleReader};
 use super::task::{Frame, Node, Task};
 use super::tasks::{Included, TaskReader};
-use crate::template;
 use super::{Importer, as_list, as_map, find, folder_of, one_or_many, path_value, variables};
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::loader::Loader;
+use crate::template;
 use crate::value::{Map, Origin, Value, python};
 
 const PLAY_KEYWORDS: &[&str] = &[

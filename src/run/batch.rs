@@ -178,8 +178,10 @@ impl<'a> Batch<'a> {
     fn sections(&self, hosts: &[HostId]) -> Result<()> {
         if let Some(gather) = &self.plan.gather {
             let snapshot = self.runner.store.snapshot();
-            let is_known = |host: &HostId| snapshot.layers(*host).is_ok_and(|layers| layers.remote.contains("module_setup"));
-            let unknown: Vec<_> = hosts.iter().copied().filter(|host| !(self.plan.gathers_once && is_known(host))).collect();
+            let is_known =
+                |host: &HostId| snapshot.layers(*host).is_ok_and(|layers| layers.remote.contains("module_setup"));
+            let unknown: Vec<_> =
+                hosts.iter().copied().filter(|host| !(self.plan.gathers_once && is_known(host))).collect();
             self.task(gather, &unknown, Place::default())?;
         }
         let body = self.plan.body;
@@ -247,7 +249,8 @@ impl<'a> Batch<'a> {
         let build = || {
             let snapshot = self.runner.store.snapshot();
             let is_in = |host: &HostId| hosts.get(host).is_none_or(|state| !state.is_removed);
-            let left = |among: &[HostId]| -> Value { host_names(snapshot.inventory(), among.iter().copied().filter(is_in)) };
+            let left =
+                |among: &[HostId]| -> Value { host_names(snapshot.inventory(), among.iter().copied().filter(is_in)) };
             let all = host_names(snapshot.inventory(), self.play_hosts.iter().copied());
             hosts_layer(all, left(self.play_hosts), left(self.hosts))
         };

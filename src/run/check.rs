@@ -21,14 +21,17 @@ impl Runner<'_> {
             let body = play.body(&self.loader)?;
             let folders = library_folders(play, body.sections());
             body.sections().try_for_each(|nodes| self.check_nodes(play, nodes, &folders))?;
-            [&body.pre_tasks, &body.tasks, &body.post_tasks].iter().try_for_each(|nodes| self.check_includes(play, nodes, &folders))
+            [&body.pre_tasks, &body.tasks, &body.post_tasks]
+                .iter()
+                .try_for_each(|nodes| self.check_includes(play, nodes, &folders))
         });
         self.show_warnings();
         checked
     }
 
     pub(super) fn check_nodes(&self, play: &Play, nodes: &[Node], folders: &[PathBuf]) -> Result<()> {
-        let mut check = |task: &std::sync::Arc<Task>| self.check_task(play, task, folders).map_err(|error| error.at(task.origin));
+        let mut check =
+            |task: &std::sync::Arc<Task>| self.check_task(play, task, folders).map_err(|error| error.at(task.origin));
         nodes.iter().try_for_each(|node| node.each_task(&mut check))
     }
 
@@ -37,17 +40,23 @@ impl Runner<'_> {
         if let Some(debugger) = keywords.get(Keyword::Debugger).filter(|when| when.as_str() != Some("never")) {
             return Err(Error::unsupported("the keyword 'debugger' is not supported").at(debugger.origin()));
         }
-        for name in keywords.all(Keyword::ModuleDefaults).filter_map(Value::as_map).flat_map(|defaults| defaults.keys()) {
+        for name in keywords.all(Keyword::ModuleDefaults).filter_map(Value::as_map).flat_map(|defaults| defaults.keys())
+        {
             if let Some(group) = name.as_str().and_then(|name| name.strip_prefix("group/")) {
                 play.action_group(group, &self.loader).map_err(|error| error.at(name.origin()))?;
             }
         }
-        if let Some(lookup) = task.repeat.as_ref().and_then(|repeat| repeat.lookup.as_ref()).filter(|name| LOOKUPS.find(name).is_none()) {
-            return Err(Error::unsupported(format!("'with_{lookup}' names no lookup that kkvars has")).suggesting(lookup, LOOKUPS.names()));
+        if let Some(lookup) =
+            task.repeat.as_ref().and_then(|repeat| repeat.lookup.as_ref()).filter(|name| LOOKUPS.find(name).is_none())
+        {
+            return Err(Error::unsupported(format!("'with_{lookup}' names no lookup that kkvars has"))
+                .suggesting(lookup, LOOKUPS.names()));
         }
         match task.call.name() {
             "meta" => meta::check(task),
-            name if task.include().is_some() || modules::find(name).is_some() || task.call.module.is_pending() => Ok(()),
+            name if task.include().is_some() || modules::find(name).is_some() || task.call.module.is_pending() => {
+                Ok(())
+            }
             _ => self.pool.check(&task.call.module.to_string(), folders, &task.frame.collections()),
         }
     }
@@ -56,7 +65,9 @@ impl Runner<'_> {
     /// Ansible meets any other fault in them when it gets there.
     fn check_includes(&self, play: &Play, nodes: &[Node], folders: &[PathBuf]) -> Result<()> {
         nodes.iter().try_for_each(|node| match node {
-            Node::Block(block) => [&block.body, &block.always].iter().try_for_each(|nodes| self.check_includes(play, nodes, folders)),
+            Node::Block(block) => {
+                [&block.body, &block.always].iter().try_for_each(|nodes| self.check_includes(play, nodes, folders))
+            }
             Node::Import(_, nodes) | Node::Role(_, nodes) => self.check_includes(play, nodes, folders),
             Node::Task(task) => {
                 let is_sure = task.include().is_some()
@@ -64,8 +75,10 @@ impl Runner<'_> {
                     && task.frame.keywords.get(Keyword::When).is_none()
                     && !task.call.args.values().any(Value::is_pending)
                     && task.frame.files.iter().collect::<IndexSet<_>>().len() == task.frame.files.len()
-                    && super::tags::of(&task.frame, |_| Ok("never".into())).is_ok_and(|tags| super::tags::selects(&self.options, &tags));
-                let Some(Ok(included)) = is_sure.then(|| play.include(task, &task.call.args, None, &self.loader)) else {
+                    && super::tags::of(&task.frame, |_| Ok("never".into()))
+                        .is_ok_and(|tags| super::tags::selects(&self.options, &tags));
+                let Some(Ok(included)) = is_sure.then(|| play.include(task, &task.call.args, None, &self.loader))
+                else {
                     return Ok(());
                 };
                 let folders = [folders, &library_folders(play, [included.nodes.as_slice()])].concat();

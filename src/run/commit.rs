@@ -16,11 +16,23 @@ use crate::value::{Kind, Map, Value, python};
 /// What a task asks for besides its result. It happens only if the task succeeds.
 pub(super) enum Effect {
     /// Variables for the task's host, or under `delegate_facts` for its delegate.
-    Variables { kind: Variables, vars: Map, delegate: Option<String> },
+    Variables {
+        kind: Variables,
+        vars: Map,
+        delegate: Option<String>,
+    },
     Inventory(InventoryChange),
-    Stats { data: Map, per_host: bool, aggregate: bool },
+    Stats {
+        data: Map,
+        per_host: bool,
+        aggregate: bool,
+    },
     Notify(String),
-    Include { args: Value, loop_vars: Value, label: Option<Value> },
+    Include {
+        args: Value,
+        loop_vars: Value,
+        label: Option<Value>,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -57,8 +69,10 @@ impl Progress {
 impl Batch<'_> {
     /// Applies a task's outcomes in one merge. `sharers` all get the variables of a task that ran once.
     pub fn commit(&self, task: &Task, outcomes: &[Outcome], sharers: Option<&[HostId]>, place: Place) -> Result<()> {
-        let is_rescued = |outcome: &Outcome| outcome.status == Status::Failed && !outcome.is_ignored && place.has_rescue;
-        if task.register.is_some() || outcomes.iter().any(|outcome| !outcome.effects.is_empty() || is_rescued(outcome)) {
+        let is_rescued =
+            |outcome: &Outcome| outcome.status == Status::Failed && !outcome.is_ignored && place.has_rescue;
+        if task.register.is_some() || outcomes.iter().any(|outcome| !outcome.effects.is_empty() || is_rescued(outcome))
+        {
             let written = self.runner.store.merge(|draft| {
                 outcomes.iter().try_for_each(|outcome| {
                     let hosts = sharers.unwrap_or(std::slice::from_ref(&outcome.host));
@@ -122,7 +136,11 @@ impl Batch<'_> {
                 Effect::Inventory(change) => progress.inventory_changes.push(change.clone()),
                 Effect::Stats { data, per_host, aggregate } => {
                     let summary = &mut progress.summary;
-                    let stats = if *per_host { summary.host_stats.entry(name.to_string()).or_default() } else { &mut summary.stats };
+                    let stats = if *per_host {
+                        summary.host_stats.entry(name.to_string()).or_default()
+                    } else {
+                        &mut summary.stats
+                    };
                     *stats = with_stats(stats, data, *aggregate);
                 }
                 Effect::Variables { .. } | Effect::Include { .. } => {}
@@ -140,7 +158,9 @@ fn write(draft: &mut Draft, effect: &Effect, hosts: &[HostId]) -> Result<()> {
             // Nothing could read the facts of a host that isn't in the inventory.
             None => Ok(()),
         },
-        Effect::Variables { kind, vars, .. } => hosts.iter().try_for_each(|host| write_variables(draft, *host, *kind, vars)),
+        Effect::Variables { kind, vars, .. } => {
+            hosts.iter().try_for_each(|host| write_variables(draft, *host, *kind, vars))
+        }
         _ => Ok(()),
     }
 }

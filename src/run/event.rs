@@ -168,7 +168,8 @@ impl Summary {
 /// A result as Ansible prints it: JSON with sorted keys, on one line or indented.
 pub fn json_text(value: &Value, is_indented: bool) -> String {
     let indent = is_indented.then_some("    ".into());
-    let options = JsonOptions { indent, sort_keys: true, ensure_ascii: false, allow_nan: false, ..JsonOptions::default() };
+    let options =
+        JsonOptions { indent, sort_keys: true, ensure_ascii: false, allow_nan: false, ..JsonOptions::default() };
     python_json(value, &options).or_else(|_| python_json(&as_json(value), &options)).unwrap_or_else(|_| "null".into())
 }
 

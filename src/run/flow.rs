@@ -113,20 +113,25 @@ impl Batch<'_> {
         let is_for_all = module.is_some_and(|module| module.runs_once);
         let in_lockstep = self.plan.strategy == Strategy::Linear;
         if is_for_all && !in_lockstep {
-            let error = Error::unsupported(format!("{} acts for all hosts at once, so it needs the linear strategy", task.call.name()));
+            let error = Error::unsupported(format!(
+                "{} acts for all hosts at once, so it needs the linear strategy",
+                task.call.name()
+            ));
             return Err(error.at(task.origin));
         }
         let workers = if spread.run_once || is_for_all { &[first] } else { hosts };
         let only_computes = (module.is_some() || task.include().is_some()) && task.until.is_empty();
         let forks = self.runner.options.forks;
-        let is_quick = only_computes && (workers.len() <= FEW_HOSTS || module.is_some_and(|module| module.writes_in_order));
+        let is_quick =
+            only_computes && (workers.len() <= FEW_HOSTS || module.is_some_and(|module| module.writes_in_order));
         let threads = if is_quick { 1 } else { forks.min(spread.throttle) };
 
         let slot = (!in_lockstep).then(|| self.slots.take(task.origin, forks, spread.throttle));
         // Other hosts may have written while this one waited.
         let snapshot = if in_lockstep { snapshot } else { self.runner.store.snapshot() };
         self.runner.console.show(Event::Task(&step.title));
-        let outcomes = in_parallel(workers, threads, || snapshot.resolver(), |resolver, host| step.run(resolver, *host))?;
+        let outcomes =
+            in_parallel(workers, threads, || snapshot.resolver(), |resolver, host| step.run(resolver, *host))?;
         drop(snapshot);
         let outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
         let sharers = spread.run_once.then_some(self.hosts);
@@ -134,7 +139,8 @@ impl Batch<'_> {
         drop(slot);
         self.runner.show_warnings();
 
-        let is_fatal = |outcome: &Outcome| matches!(outcome.status, Status::Failed | Status::Unreachable) && !outcome.is_ignored;
+        let is_fatal =
+            |outcome: &Outcome| matches!(outcome.status, Status::Failed | Status::Unreachable) && !outcome.is_ignored;
         if (spread.any_errors_fatal || spread.run_once || is_for_all) && outcomes.iter().any(is_fatal) {
             self.fail_all();
         }
@@ -155,11 +161,16 @@ impl Batch<'_> {
         let mut spread = Spread {
             run_once: keywords.is_on(Keyword::RunOnce)?,
             any_errors_fatal: keywords.flag(Keyword::AnyErrorsFatal)?.unwrap_or_else(fatal_by_default),
-            throttle: keywords.number(Keyword::Throttle)?.filter(|most| *most >= 1.0).map_or(usize::MAX, |most| most as usize),
+            throttle: keywords
+                .number(Keyword::Throttle)?
+                .filter(|most| *most >= 1.0)
+                .map_or(usize::MAX, |most| most as usize),
         };
         for (name, is_on) in [("run_once", &mut spread.run_once), ("any_errors_fatal", &mut spread.any_errors_fatal)] {
             if self.plan.strategy != Strategy::Linear && std::mem::take(is_on) {
-                self.runner.loader.warn(Error::unsupported(format!("{name} has no effect under this strategy")).at(task.origin));
+                self.runner
+                    .loader
+                    .warn(Error::unsupported(format!("{name} has no effect under this strategy")).at(task.origin));
             }
         }
         Ok(spread)
@@ -174,7 +185,8 @@ impl Batch<'_> {
         if progress.stopped_asking {
             return true;
         }
-        let answer = self.runner.console.ask(&format!("Run '{name}'? (y)es, (N)o, or (c)ontinue without asking: "), true);
+        let answer =
+            self.runner.console.ask(&format!("Run '{name}'? (y)es, (N)o, or (c)ontinue without asking: "), true);
         let answer = answer.unwrap_or_default().trim().to_lowercase();
         progress.stopped_asking = matches!(answer.as_str(), "c" | "continue");
         progress.stopped_asking || matches!(answer.as_str(), "y" | "yes")
@@ -197,24 +209,31 @@ impl Batch<'_> {
         let mut ready = Vec::new();
         for ((args, loop_vars, _), (label, hosts)) in requests {
             let loop_vars = loop_vars.as_shared_map().filter(|vars| !vars.is_empty()).cloned();
-            let included = match self.plan.play.include(step.task, args.as_map().unwrap_or(&no_args), loop_vars, &runner.loader) {
-                Ok(included) => included,
-                Err(error) if error.kind() == ErrorKind::Syntax => return Err(error),
-                Err(error) => {
-                    let error = if args.holds_secret() { error.reworded("what this task names can't be read") } else { error };
-                    let resolver = snapshot.resolver();
-                    let failures: Vec<_> = hosts.iter().map(|host| step.fail(&resolver, *host, error.clone())).collect();
-                    self.commit(step.task, &failures, None, place)?;
-                    if any_errors_fatal {
-                        self.fail_all();
+            let included =
+                match self.plan.play.include(step.task, args.as_map().unwrap_or(&no_args), loop_vars, &runner.loader) {
+                    Ok(included) => included,
+                    Err(error) if error.kind() == ErrorKind::Syntax => return Err(error),
+                    Err(error) => {
+                        let error = if args.holds_secret() {
+                            error.reworded("what this task names can't be read")
+                        } else {
+                            error
+                        };
+                        let resolver = snapshot.resolver();
+                        let failures: Vec<_> =
+                            hosts.iter().map(|host| step.fail(&resolver, *host, error.clone())).collect();
+                        self.commit(step.task, &failures, None, place)?;
+                        if any_errors_fatal {
+                            self.fail_all();
+                        }
+                        continue;
                     }
-                    continue;
-                }
-            };
+                };
             self.adopt(&included)?;
             let is_role = step.task.include().is_some_and(|include| include.kind == IncludeKind::Role);
             let name = args.get("name").or(args.get("role")).filter(|_| is_role).cloned();
-            let name = name.unwrap_or_else(|| crate::playbook::path_value(&included.path).secret_if(args.holds_secret()));
+            let name =
+                name.unwrap_or_else(|| crate::playbook::path_value(&included.path).secret_if(args.holds_secret()));
             let names: Vec<_> = hosts.iter().map(|host| snapshot.inventory().name(*host).as_str()).collect();
             runner.console.show(Event::Included { name: &name.to_string(), hosts: &names, item: label.as_ref() });
             let mut progress = runner.progress.lock();

@@ -29,9 +29,12 @@ impl Batch<'_> {
                 if !written.is_pending() {
                     return written.clone();
                 }
-                let rendered = Step::new(self, task).scope(&resolver, None, &[]).and_then(|scope| scope.render(written));
+                let rendered =
+                    Step::new(self, task).scope(&resolver, None, &[]).and_then(|scope| scope.render(written));
                 rendered.unwrap_or_else(|error| {
-                    self.runner.loader.warn(error.context("this handler can't be notified by that name").at(task.origin));
+                    self.runner
+                        .loader
+                        .warn(error.context("this handler can't be notified by that name").at(task.origin));
                     crate::Value::NULL
                 })
             };
@@ -93,7 +96,9 @@ impl Batch<'_> {
             return Ok(());
         }
         let known = state.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
-        let error = Error::invalid(format!("no handler is named '{name}' or listens to it")).at(task.origin).suggesting(name, known);
+        let error = Error::invalid(format!("no handler is named '{name}' or listens to it"))
+            .at(task.origin)
+            .suggesting(name, known);
         if self.runner.loader.config().flag("ERROR_ON_MISSING_HANDLER") {
             return Err(error);
         }

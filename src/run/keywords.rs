@@ -12,7 +12,8 @@ use crate::value::{Kind, Map, Value, python};
 /// A value rendered, unless it is absent, null or `omit`.
 pub(super) fn given(scope: &Scope, written: Option<&Value>, name: &str) -> Result<Option<Value>> {
     let Some(written) = written else { return Ok(None) };
-    let value = scope.render(written).map_err(|error| error.context(format_args!("in '{name}'")).at(written.origin()))?;
+    let value =
+        scope.render(written).map_err(|error| error.context(format_args!("in '{name}'")).at(written.origin()))?;
     Ok((!matches!(value.kind(), Kind::Null | Kind::Omit)).then(|| value.at(written.origin())))
 }
 
@@ -94,7 +95,8 @@ impl Inherited<'_, '_> {
 
     /// All that the connection and the module need to know.
     pub fn settings(self, task: &Task, environment: &Map, no_log: bool, runner: &Runner) -> Result<Settings> {
-        let time = |written: &Option<Value>, name| Ok::<_, Error>(number(self.scope, written.as_ref(), name)?.map(seconds));
+        let time =
+            |written: &Option<Value>, name| Ok::<_, Error>(number(self.scope, written.as_ref(), name)?.map(seconds));
         let port = self.value(Keyword::Port)?.map(|port| {
             python::text(&port).trim().parse().map_err(|_| mismatch(&port, "port", "a number up to 65535"))
         });
@@ -109,7 +111,10 @@ impl Inherited<'_, '_> {
             become_method: self.text(Keyword::BecomeMethod)?,
             become_flags: self.text(Keyword::BecomeFlags)?,
             become_exe: self.text(Keyword::BecomeExe)?,
-            environment: environment.iter().map(|(name, text)| (python::text(name).into(), python::text(text).into())).collect(),
+            environment: environment
+                .iter()
+                .map(|(name, text)| (python::text(name).into(), python::text(text).into()))
+                .collect(),
             timeout: self.timeout(runner)?,
             background: limit.map(|limit| Background { limit, poll }),
             check: self.flag(Keyword::CheckMode)?.unwrap_or(runner.options.check),
@@ -128,7 +133,8 @@ impl Inherited<'_, '_> {
     pub fn module_defaults(self, module: &str, play: &Play, runner: &Runner) -> Result<Vec<Value>> {
         let mut entries = Map::new();
         for written in self.keywords.all(Keyword::ModuleDefaults) {
-            let map = written.as_map().ok_or_else(|| mismatch(written, "module_defaults", "a map that is written out"))?;
+            let map =
+                written.as_map().ok_or_else(|| mismatch(written, "module_defaults", "a map that is written out"))?;
             entries.extend(map.iter().map(|(name, args)| (builtin_name(&name.to_string()).to_owned(), args)));
         }
         let is_module = |name: &str| {

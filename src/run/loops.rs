@@ -1,10 +1,10 @@
 //! A task's `loop`, `with_*` and `loop_control`.
 
+use super::Status;
 use super::commit::Effect;
 use super::keywords::{self, first_false};
 use super::step::Step;
 use super::turn::Turn;
-use super::Status;
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
@@ -39,7 +39,8 @@ impl Control {
     fn variables(&self, list: &Value, index: usize, item: &Value) -> Map {
         let items = list.as_list().unwrap_or_default();
         let own = |item: &Value| item.clone().secret_if(list.is_secret());
-        let mut vars = Map::from_iter([(self.loop_var.clone(), own(item)), ("ansible_loop_var".into(), self.loop_var.clone())]);
+        let mut vars =
+            Map::from_iter([(self.loop_var.clone(), own(item)), ("ansible_loop_var".into(), self.loop_var.clone())]);
         if let Some(name) = &self.index_var {
             vars.insert(name, index);
             vars.insert("ansible_index_var", name);
@@ -118,9 +119,9 @@ impl Step<'_, '_> {
                     match first_false(&scope, &options.break_when, "break_when") {
                         Ok(false_one) => ends = false_one.is_none(),
                         Err(error) => {
- turn.fail(error);
- ends = true;
- }
+                            turn.fail(error);
+                            ends = true;
+                        }
                     }
                     turn.result.insert("break_when_result", ends);
                 }
@@ -161,7 +162,13 @@ impl Step<'_, '_> {
         result.insert("results", results);
         result.insert("skipped", !ran);
         result.extend([("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, is)| *is));
-        let summary = if failed { "One or more items failed" } else if ran { "All items completed" } else { "All items skipped" };
+        let summary = if failed {
+            "One or more items failed"
+        } else if ran {
+            "All items completed"
+        } else {
+            "All items skipped"
+        };
         result.insert("msg", summary);
         result.insert("changed", changed);
         Ok(())
@@ -171,7 +178,9 @@ impl Step<'_, '_> {
         let written = &repeat.items;
         let Some(lookup) = &repeat.lookup else {
             let list = scope.render(written).map_err(|error| error.context("in 'loop'").at(written.origin()))?;
-            let wrong = || Error::invalid(format!("'loop' needs a list, not {}", python::type_name(&list))).at(written.origin());
+            let wrong = || {
+                Error::invalid(format!("'loop' needs a list, not {}", python::type_name(&list))).at(written.origin())
+            };
             return if list.as_list().is_some() { Ok(list) } else { Err(wrong()) };
         };
         let query = || {
@@ -203,7 +212,9 @@ fn without_undefined(scope: &Scope, written: &Value) -> Result<Option<Value>> {
             items.iter().filter_map(|item| without_undefined(scope, item).transpose()).collect::<Result<_>>().map(Some)
         }
         (Err(_), Kind::Map(map)) => {
-            let entries = map.iter().filter_map(|(key, item)| without_undefined(scope, item).map(|item| Some((key, item?))).transpose());
+            let entries = map
+                .iter()
+                .filter_map(|(key, item)| without_undefined(scope, item).map(|item| Some((key, item?))).transpose());
             Ok(Some(entries.collect::<Result<Map>>()?.into()))
         }
         (rendered, _) => Ok(rendered.ok()),

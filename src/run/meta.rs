@@ -39,8 +39,13 @@ fn action(task: &Task) -> Result<Meta> {
     let name = task.call.args.get(Call::FREE_FORM).map(ToString::to_string).unwrap_or_default();
     let refuse = |message: String| Error::syntax(message).at(task.origin);
     match ACTIONS.iter().find(|(known, _)| *known == name.trim()).map(|(_, action)| *action) {
-        None => Err(refuse(format!("meta has no action '{name}'")).suggesting(&name, ACTIONS.iter().map(|(known, _)| known))),
-        Some(Meta::FlushHandlers | Meta::EndRole) if task.is_handler => Err(refuse(format!("a handler can't use meta: {name}"))),
+        None => {
+            Err(refuse(format!("meta has no action '{name}'"))
+                .suggesting(&name, ACTIONS.iter().map(|(known, _)| known)))
+        }
+        Some(Meta::FlushHandlers | Meta::EndRole) if task.is_handler => {
+            Err(refuse(format!("a handler can't use meta: {name}")))
+        }
         Some(Meta::EndRole) if task.frame.role().is_none() => Err(refuse("meta: end_role belongs in a role".into())),
         Some(action) => Ok(action),
     }

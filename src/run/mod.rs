@@ -147,7 +147,16 @@ impl<'a> Runner<'a> {
     pub fn new(store: &'a Store, options: Options, console: &'a dyn Console) -> Self {
         let loader = store.snapshot().loader().clone();
         let pool = Pool::new(loader.clone(), options.connection.clone(), options.cancelled.clone());
-        Self { store, loader, magic: options.magic(), options, console, pool, progress: Mutex::default(), warned: Mutex::default() }
+        Self {
+            store,
+            loader,
+            magic: options.magic(),
+            options,
+            console,
+            pool,
+            progress: Mutex::default(),
+            warned: Mutex::default(),
+        }
     }
 
     /// Runs a playbook that passed [`check`](Self::check). Hosts that failed in an earlier one stay out.
@@ -165,7 +174,9 @@ impl<'a> Runner<'a> {
         played.transpose()?;
         let progress = self.progress.lock();
         if let Some(name) = self.options.start_at_task.as_ref().filter(|_| !progress.reached_start) {
-            self.warn(&Error::invalid(format!("no task is named '{name}'; --start-at-task can't look inside includes")));
+            self.warn(&Error::invalid(format!(
+                "no task is named '{name}'; --start-at-task can't look inside includes"
+            )));
         }
         let mut summary = progress.summary.clone();
         summary.stats = self.shown(&summary.stats);

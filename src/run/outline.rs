@@ -53,7 +53,8 @@ impl Runner<'_> {
         let hosts = self.limited(play_hosts(play, &scope, snapshot.inventory())?)?;
 
         let mut tasks = Vec::new();
-        let mut waiting: Vec<_> = [&body.pre_tasks, &body.tasks, &body.post_tasks].into_iter().flatten().rev().collect();
+        let mut waiting: Vec<_> =
+            [&body.pre_tasks, &body.tasks, &body.post_tasks].into_iter().flatten().rev().collect();
         while let Some(node) = waiting.pop() {
             match node {
                 Node::Block(block) => waiting.extend(block.body.iter().rev()),
@@ -64,7 +65,11 @@ impl Runner<'_> {
                         context.layers.extend(task.frame.layers());
                         resolver.scope_without_host(&context)?.render(tag)
                     })?;
-                    let name = if task.name.is_null() { task.call.module.to_string() } else { step::full_name(task, &task.name) };
+                    let name = if task.name.is_null() {
+                        task.call.module.to_string()
+                    } else {
+                        step::full_name(task, &task.name)
+                    };
                     tasks.extend(tags::selects(&self.options, &tags).then_some(ListedTask { name, tags }));
                 }
             }

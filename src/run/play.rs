@@ -92,7 +92,8 @@ impl Runner<'_> {
         let gathers = flag("gather_facts")?.unwrap_or(gathering != "explicit");
         let strategy = Strategy::named(keywords::given(scope, play.option("strategy"), "strategy")?.as_ref(), config)?;
         let most_failed = keywords::given(scope, play.option("max_fail_percentage"), "max_fail_percentage")?;
-        let share = |value: &Value| keywords::as_number(&value.to_string().replace('%', "").into(), "max_fail_percentage");
+        let share =
+            |value: &Value| keywords::as_number(&value.to_string().replace('%', "").into(), "max_fail_percentage");
         if let Some(given) = most_failed.as_ref().filter(|_| strategy != Strategy::Linear) {
             self.warn(&Error::unsupported("max_fail_percentage has no effect under this strategy").at(given.origin()));
         }
@@ -133,13 +134,16 @@ impl Runner<'_> {
 
     /// Asks for each of `vars_prompt` that isn't among the extra variables.
     fn prompt(&self, play: &Play) -> Result<Map> {
-        const OPTIONS: &[&str] = &["name", "prompt", "default", "private", "confirm", "encrypt", "salt", "salt_size", "unsafe"];
+        const OPTIONS: &[&str] =
+            &["name", "prompt", "default", "private", "confirm", "encrypt", "salt", "salt_size", "unsafe"];
         let snapshot = self.store.snapshot();
         let resolver = snapshot.resolver();
         let mut answers = Map::new();
         for written in &play.prompts {
             let variables = PlayVariables::new(play, &play.roles, answers.clone(), &self.loader)?;
-            let prompt = resolver.scope_without_host(&variables.context(&resolver, None, self.base_context())?)?.render(written)?;
+            let prompt = resolver
+                .scope_without_host(&variables.context(&resolver, None, self.base_context())?)?
+                .render(written)?;
             let Some((options, name)) = prompt.as_map().zip(prompt.get("name")) else {
                 return Err(Error::syntax("an item of vars_prompt needs a 'name'").at(written.origin()));
             };
@@ -161,10 +165,14 @@ impl Runner<'_> {
         let echo = flag("private")? == Some(false);
         let typed = loop {
             let Some(typed) = self.console.ask(&question, echo) else {
-                self.warn(&Error::invalid(format!("nobody is at the terminal to give '{name}', so it takes its default")));
+                self.warn(&Error::invalid(format!(
+                    "nobody is at the terminal to give '{name}', so it takes its default"
+                )));
                 break None;
             };
-            if flag("confirm")? != Some(true) || self.console.ask(&format!("confirm {question}"), echo).as_ref() == Some(&typed) {
+            if flag("confirm")? != Some(true)
+                || self.console.ask(&format!("confirm {question}"), echo).as_ref() == Some(&typed)
+            {
                 break Some(typed);
             }
             self.console.show(Event::Note("The two answers differ."));
@@ -176,7 +184,8 @@ impl Runner<'_> {
         };
         let Some(scheme) = options.get("encrypt") else { return Ok(answer) };
         let option = |name| (name, options.get(name).cloned().unwrap_or_default());
-        let vars = Map::from_iter([("answer", answer), ("scheme", scheme.clone()), option("salt"), option("salt_size")]);
+        let vars =
+            Map::from_iter([("answer", answer), ("scheme", scheme.clone()), option("salt"), option("salt_size")]);
         template::evaluate(&self.loader, &vars, "answer | password_hash(scheme, salt, salt_size)", scheme.origin())
     }
 }

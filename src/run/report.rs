@@ -29,7 +29,8 @@ impl Step<'_, '_> {
         });
         let safe = |value: &Value| passwords.scrub(&runner.shown(value));
         let name = resolver.snapshot().inventory().name(host);
-        let item = turn.label.as_ref().map(|label| if turn.no_log { "(censored due to no_log)".into() } else { safe(label) });
+        let item =
+            turn.label.as_ref().map(|label| if turn.no_log { "(censored due to no_log)".into() } else { safe(label) });
         if self.task.include().is_some() && status == Status::Ok {
             return item;
         }
@@ -38,9 +39,11 @@ impl Step<'_, '_> {
         }
         let is_bad = matches!(status, Status::Failed | Status::Unreachable);
         let is_prominent = turn.is_prominent && !turn.no_log;
-        let result = (is_bad || is_prominent || options.verbosity > 0 || options.full_results).then(|| safe(&self.visible(turn)));
+        let result = (is_bad || is_prominent || options.verbosity > 0 || options.full_results)
+            .then(|| safe(&self.visible(turn)));
         let diffs = turn.result.get("diff").filter(|_| turn.shows_diff && status == Status::Changed && !turn.no_log);
-        let context = runner.loader.config().integer("DIFF_CONTEXT").and_then(|lines| lines.try_into().ok()).unwrap_or(3);
+        let context =
+            runner.loader.config().integer("DIFF_CONTEXT").and_then(|lines| lines.try_into().ok()).unwrap_or(3);
         let diff = diffs.map(|diffs| {
             let each = one_or_many(diffs).iter().map(|diff| match diff.holds_secret() && !options.show_secrets {
                 true => "(the change is not shown, since it holds a secret)\n".into(),
@@ -113,7 +116,8 @@ fn unified(diff: &Value, context: usize) -> String {
         };
         let (before, after) = (text(before), text(after));
         let lines = TextDiff::from_lines(&before, &after);
-        let _ = write!(out, "{}", lines.unified_diff().context_radius(context).header(&header("before"), &header("after")));
+        let _ =
+            write!(out, "{}", lines.unified_diff().context_radius(context).header(&header("before"), &header("after")));
     }
     out.extend(diff.get("prepared").map(|prepared| format!("{}\n", python::text(prepared).trim_end())));
     out

@@ -6,13 +6,30 @@ use crate::value::{Kind, MASK, Map, Value, python};
 
 /// The fields of a result in which a host may give a secret back in any form.
 const OUTPUT: &[&str] = &[
-    "cmd", "stdout", "stderr", "stdout_lines", "stderr_lines", "module_stdout", "module_stderr", "content", "json", "diff",
-    "invocation", "exception",
+    "cmd",
+    "stdout",
+    "stderr",
+    "stdout_lines",
+    "stderr_lines",
+    "module_stdout",
+    "module_stderr",
+    "content",
+    "json",
+    "diff",
+    "invocation",
+    "exception",
 ];
 
 const PASSWORD_VARIABLES: &[&str] = &[
-    "ansible_password", "ansible_ssh_pass", "ansible_ssh_password", "ansible_become_password", "ansible_become_pass",
-    "ansible_sudo_pass", "ansible_sudo_password", "ansible_su_pass", "ansible_su_password",
+    "ansible_password",
+    "ansible_ssh_pass",
+    "ansible_ssh_password",
+    "ansible_become_password",
+    "ansible_become_pass",
+    "ansible_sudo_pass",
+    "ansible_sudo_password",
+    "ansible_su_pass",
+    "ansible_su_password",
 ];
 
 /// The words of the secret values that went into one module call.
@@ -77,7 +94,8 @@ impl Passwords {
     pub fn new<'p>(scope: Option<&Scope>, from_flags: impl Iterator<Item = &'p String>) -> Self {
         let variable = |name: &str| scope?.variable(name).ok().flatten();
         let connector = variable("connector").and_then(|connector| connector.get("password").cloned());
-        let values = PASSWORD_VARIABLES.iter().filter_map(|name| variable(name)).chain(connector).filter(python::truthy);
+        let values =
+            PASSWORD_VARIABLES.iter().filter_map(|name| variable(name)).chain(connector).filter(python::truthy);
         let texts = values.map(|value| python::text(&value).into_owned());
         Self(texts.chain(from_flags.filter(|text| !text.is_empty()).cloned()).collect())
     }
@@ -88,10 +106,12 @@ impl Passwords {
 
     /// Masks these passwords, and any host's that stands under its variable's name.
     pub fn scrub(&self, value: &Value) -> Value {
-        let names_password = |key: &Value| key.as_str().is_some_and(|key| PASSWORD_VARIABLES.iter().any(|name| key.contains(name)));
+        let names_password =
+            |key: &Value| key.as_str().is_some_and(|key| PASSWORD_VARIABLES.iter().any(|name| key.contains(name)));
         match value.kind() {
             Kind::Map(map) => {
-                let field = |(key, item)| (self.scrub(key), if names_password(key) { MASK.into() } else { self.scrub(item) });
+                let field =
+                    |(key, item)| (self.scrub(key), if names_password(key) { MASK.into() } else { self.scrub(item) });
                 map.iter().map(field).collect::<Map>().into()
             }
             Kind::List(_) => value.map_children(|item| self.scrub(item)),

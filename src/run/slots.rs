@@ -52,7 +52,8 @@ impl Slots {
     pub fn take(&self, task: Origin, forks: usize, throttle: usize) -> Slot<'_> {
         let mut busy = self.busy.lock();
         self.freed.wait_while(&mut busy, |busy| {
-            busy.values().sum::<usize>() >= forks.max(1) || busy.get(&task).is_some_and(|count| *count >= throttle.max(1))
+            busy.values().sum::<usize>() >= forks.max(1)
+                || busy.get(&task).is_some_and(|count| *count >= throttle.max(1))
         });
         *busy.entry(task).or_default() += 1;
         Slot(self, task)

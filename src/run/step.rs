@@ -57,7 +57,8 @@ impl<'a, 'b> Step<'a, 'b> {
         let mut base = batch.runner.base_context();
         base.layers.push(batch.hosts_layer());
         base.search_path = task.frame.search_path();
-        let searched: indexmap::IndexSet<_> = base.search_path.iter().map(PathBuf::as_path).chain([batch.plan.play.folder()]).collect();
+        let searched: indexmap::IndexSet<_> =
+            base.search_path.iter().map(PathBuf::as_path).chain([batch.plan.play.folder()]).collect();
         let magic = Map::from_iter([
             ("ansible_search_path", searched.into_iter().map(path_value).collect::<Value>()),
             ("environment", task.frame.keywords.all(Keyword::Environment).collect()),

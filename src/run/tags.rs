@@ -11,7 +11,11 @@ use crate::value::Value;
 pub(super) fn of(frame: &Frame, render: impl Fn(&Value) -> Result<Value>) -> Result<BTreeSet<String>> {
     let mut tags = BTreeSet::new();
     for written in frame.keywords.all(Keyword::Tags) {
-        let rendered = if written.is_pending() { render(written).map_err(|error| error.context("in 'tags'"))? } else { written.clone() };
+        let rendered = if written.is_pending() {
+            render(written).map_err(|error| error.context("in 'tags'"))?
+        } else {
+            written.clone()
+        };
         tags.extend(one_or_many(&rendered).iter().map(Value::to_string));
     }
     Ok(tags)

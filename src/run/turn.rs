@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::commit::{Effect};
+use super::commit::Effect;
 use super::keywords::{self, first_false, mismatch};
 use super::modules::{self, Job};
 use super::step::Step;
@@ -97,7 +97,9 @@ impl Step<'_, '_> {
             match false_condition? {
                 Some(condition) => turn.skip(condition),
                 None if self.task.include().is_some() => self.request_include(&scope, loop_vars, &mut turn)?,
-                None => leniency.and_then(|()| self.attempts(&Seat { resolver, host, layers, scope: &scope }, &mut turn))?,
+                None => {
+                    leniency.and_then(|()| self.attempts(&Seat { resolver, host, layers, scope: &scope }, &mut turn))?
+                }
             }
             Ok(())
         });
@@ -115,7 +117,9 @@ impl Step<'_, '_> {
         let keywords = self.keywords(scope);
         let no_log = keywords.flag(Keyword::NoLog);
         // A `no_log` that can't be worked out hides the result.
-        turn.no_log = no_log.as_ref().map_or(true, |given| given.unwrap_or_else(|| self.batch.runner.loader.config().flag("DEFAULT_NO_LOG")));
+        turn.no_log = no_log
+            .as_ref()
+            .map_or(true, |given| given.unwrap_or_else(|| self.batch.runner.loader.config().flag("DEFAULT_NO_LOG")));
         turn.ignores_errors = keywords.is_on(Keyword::IgnoreErrors)?;
         turn.ignores_unreachable = keywords.is_on(Keyword::IgnoreUnreachable)?;
         no_log.map(drop)
@@ -125,7 +129,9 @@ impl Step<'_, '_> {
         static GO: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\{\{-?([^{}]*[\s(])?\.[A-Za-z_]").ok());
         let is_go = |go: &Regex| go.is_match(&self.task.written.to_string());
         if matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Template) && GO.as_ref().is_some_and(is_go) {
-            let go = Error::unsupported("Go templates such as {{ .name }} aren't supported yet; write Jinja, as in {{ name }}");
+            let go = Error::unsupported(
+                "Go templates such as {{ .name }} aren't supported yet; write Jinja, as in {{ name }}",
+            );
             return go.at(error.origin());
         }
         error
@@ -176,7 +182,9 @@ impl Step<'_, '_> {
     fn attempts(&self, seat: &Seat, turn: &mut Turn) -> Result<()> {
         let (task, runner, keywords) = (self.task, self.batch.runner, self.keywords(seat.scope));
         turn.delegate = keywords.value(Keyword::DelegateTo)?;
-        if let Some(delegate) = turn.delegate.as_ref().filter(|name| !python::truthy(name) || name.children().next().is_some()) {
+        if let Some(delegate) =
+            turn.delegate.as_ref().filter(|name| !python::truthy(name) || name.children().next().is_some())
+        {
             return Err(mismatch(delegate, "delegate_to", "a host's name"));
         }
         let module = python::text(&seat.scope.render(&task.call.module)?).into_owned();
@@ -192,9 +200,18 @@ impl Step<'_, '_> {
             turn.effects.clear();
             turn.result = match native {
                 Some(_) if keywords::number(seat.scope, task.background.as_ref(), "async")? > Some(0.0) => {
-                    return Err(Error::unsupported(format!("{module} runs on the controller, so it can't use 'async'")));
+                    return Err(Error::unsupported(format!(
+                        "{module} runs on the controller, so it can't use 'async'"
+                    )));
                 }
-                Some(native) => native.run(&mut Job { step: self, resolver: seat.resolver, scope: seat.scope, host: seat.host, args: &args, turn })?,
+                Some(native) => native.run(&mut Job {
+                    step: self,
+                    resolver: seat.resolver,
+                    scope: seat.scope,
+                    host: seat.host,
+                    args: &args,
+                    turn,
+                })?,
                 None => self.call(seat, &module, &args, turn)?,
             };
             for effect in &mut turn.effects {
@@ -235,12 +252,14 @@ impl Step<'_, '_> {
 
     /// Applies `changed_when` and `failed_when`, and says whether they could be worked out.
     fn judge(&self, seat: &Seat, turn: &mut Turn) -> Result<bool> {
-        let verdicts = [("changed", "changed_when", &self.task.changed_when), ("failed", "failed_when", &self.task.failed_when)];
+        let verdicts =
+            [("changed", "changed_when", &self.task.changed_when), ("failed", "failed_when", &self.task.failed_when)];
         for (field, keyword, conditions) in verdicts {
             if conditions.is_empty() || turn.is("skipped") {
                 continue;
             }
-            let verdict = first_false(&self.scope_after(seat, turn)?, conditions, keyword).map(|false_one| false_one.is_none());
+            let verdict =
+                first_false(&self.scope_after(seat, turn)?, conditions, keyword).map(|false_one| false_one.is_none());
             match verdict {
                 Ok(holds) => {
                     turn.result.insert(field, holds);

@@ -74,10 +74,12 @@ impl ConnectionArgs {
         options.become_method.clone_from(&self.become_method);
 
         let asks = self.ask_pass || config.flag("DEFAULT_ASK_PASS");
-        options.password = password(asks, "SSH password: ", &self.connection_password_file, "CONNECTION_PASSWORD_FILE")?;
+        options.password =
+            password(asks, "SSH password: ", &self.connection_password_file, "CONNECTION_PASSWORD_FILE")?;
         let asks = self.ask_become_pass || config.flag("DEFAULT_BECOME_ASK_PASS");
-        options.become_password = password(asks, "BECOME password: ", &self.become_password_file, "BECOME_PASSWORD_FILE")?
-            .and_then(|typed| if typed.is_empty() { options.password.clone() } else { Some(typed) });
+        options.become_password =
+            password(asks, "BECOME password: ", &self.become_password_file, "BECOME_PASSWORD_FILE")?
+                .and_then(|typed| if typed.is_empty() { options.password.clone() } else { Some(typed) });
         Ok(options)
     }
 }
@@ -88,7 +90,8 @@ fn read_password(file: &Path) -> anyhow::Result<String> {
     } else if file.metadata()?.permissions().mode() & 0o111 == 0 {
         std::fs::read_to_string(file)?
     } else {
-        let output = Command::new(std::path::absolute(file)?).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
+        let output =
+            Command::new(std::path::absolute(file)?).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
         ensure!(output.status.success(), "the password script failed with {}", output.status);
         String::from_utf8(output.stdout)?
     };

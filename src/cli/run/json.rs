@@ -16,7 +16,9 @@ pub fn line(event: Event<'_>) -> Option<String> {
         Event::Item(report) => outcome("item", report),
         Event::Result(report) => outcome("result", report),
         Event::Retry { task, host, left } => json!({"event": "retry", "task": task.name, "host": host, "left": left}),
-        Event::Included { name, hosts, item } => json!({"event": "included", "name": name, "hosts": hosts, "item": item.map(data)}),
+        Event::Included { name, hosts, item } => {
+            json!({"event": "included", "name": name, "hosts": hosts, "item": item.map(data)})
+        }
         Event::Note(note) => json!({"event": "note", "message": note}),
         Event::Recap(summary) => json!({
             "event": "recap",
@@ -51,7 +53,10 @@ fn outcome(event: &str, report: &Report) -> Value {
         ("diff", report.diff.as_deref().map(Value::from)),
         ("error", error),
     ];
-    optional.into_iter().filter_map(|(name, value)| Some((name, value?))).for_each(|(name, value)| object[name] = value);
+    optional
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .for_each(|(name, value)| object[name] = value);
     object
 }
 

@@ -16,7 +16,13 @@ pub fn print(args: &Args, playbook: &Path, plays: &[Outline]) -> io::Result<()> 
     }
     writeln!(out, "\nplaybook: {}", playbook.display())?;
     for (number, play) in (1..).zip(plays) {
-        writeln!(out, "\n  play #{number} ({}): {}\tTAGS: [{}]", play.patterns.join(","), play.name, joined(&play.tags))?;
+        writeln!(
+            out,
+            "\n  play #{number} ({}): {}\tTAGS: [{}]",
+            play.patterns.join(","),
+            play.name,
+            joined(&play.tags)
+        )?;
         if args.list_hosts {
             writeln!(out, "    pattern: {}", play.patterns.iter().collect::<Value>())?;
             writeln!(out, "    hosts ({}):", play.hosts.len())?;
@@ -24,7 +30,9 @@ pub fn print(args: &Args, playbook: &Path, plays: &[Outline]) -> io::Result<()> 
         }
         if args.list_tasks {
             writeln!(out, "    tasks:")?;
-            play.tasks.iter().try_for_each(|task| writeln!(out, "      {}\tTAGS: [{}]", task.name, joined(&task.tags)))?;
+            play.tasks
+                .iter()
+                .try_for_each(|task| writeln!(out, "      {}\tTAGS: [{}]", task.name, joined(&task.tags)))?;
         }
         if args.list_tags {
             writeln!(out, "      TASK TAGS: [{}]", joined(play.tasks.iter().flat_map(|task| &task.tags)))?;

@@ -29,7 +29,11 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(format: Format, options: &Options, config: &Config) -> Self {
-        Self { format, printer: Mutex::new(Printer::new(options.verbosity, config)), cancelled: options.cancelled.clone() }
+        Self {
+            format,
+            printer: Mutex::new(Printer::new(options.verbosity, config)),
+            cancelled: options.cancelled.clone(),
+        }
     }
 
     pub fn saved(&self, revision: Option<u64>) {

@@ -160,15 +160,24 @@ impl Printer {
                 let style = if count == 0 { PLAIN } else { style };
                 format!("{style}{name}={count:<4}{style:#}")
             });
-            let style = if counts.failed + counts.unreachable > 0 { FAILED } else if counts.changed > 0 { CHANGED } else { OK };
+            let style = if counts.failed + counts.unreachable > 0 {
+                FAILED
+            } else if counts.changed > 0 {
+                CHANGED
+            } else {
+                OK
+            };
             self.line(PLAIN, &format!("{style}{host:<26}{style:#} : {}", cells.join(" ")));
         }
         self.line(PLAIN, "");
         let of_run = Some(("RUN", &summary.stats)).filter(|(_, stats)| !stats.is_null());
-        let stats: Vec<(&str, &Value)> = summary.host_stats.iter().map(|(host, stats)| (host.as_str(), stats)).chain(of_run).collect();
+        let stats: Vec<(&str, &Value)> =
+            summary.host_stats.iter().map(|(host, stats)| (host.as_str(), stats)).chain(of_run).collect();
         if self.shows_stats && !stats.is_empty() {
             self.banner("CUSTOM STATS:");
-            stats.iter().for_each(|(owner, stats)| self.line(PLAIN, &format!("\t{owner}: {}", json_text(stats, false))));
+            stats
+                .iter()
+                .for_each(|(owner, stats)| self.line(PLAIN, &format!("\t{owner}: {}", json_text(stats, false))));
         }
     }
 }

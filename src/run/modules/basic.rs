@@ -49,7 +49,10 @@ fn written_by_user<'v>(expression: &'v Value, option: &str) -> Result<&'v Value>
     if expression.as_str().is_none() || expression.is_trusted() {
         return Ok(expression);
     }
-    Err(Error::new(ErrorKind::Refused, format!("'{option}' was given computed text, which is never evaluated as an expression")))
+    Err(Error::new(
+        ErrorKind::Refused,
+        format!("'{option}' was given computed text, which is never evaluated as an expression"),
+    ))
 }
 
 pub(super) fn assert(job: &mut Job) -> Result<Map> {
@@ -61,7 +64,9 @@ pub(super) fn assert(job: &mut Job) -> Result<Map> {
     job.turn.is_prominent = job.flag("quiet")? != Some(true);
     let message = |given: Option<&Value>, otherwise: &str| given.cloned().unwrap_or_else(|| otherwise.into());
     Ok(match false_one {
-        None => fields([("changed", false.into()), ("msg", message(job.option("success_msg"), "All assertions passed"))]),
+        None => {
+            fields([("changed", false.into()), ("msg", message(job.option("success_msg"), "All assertions passed"))])
+        }
         Some(condition) => fields([
             ("failed", true.into()),
             ("evaluated_to", false.into()),

@@ -15,7 +15,15 @@ use crate::run::keywords::mismatch;
 use crate::value::{Map, Value};
 
 pub(super) const OPTIONS: &[&str] = &[
-    "file", Call::FREE_FORM, "name", "hash_behaviour", "dir", "depth", "files_matching", "ignore_files", "extensions",
+    "file",
+    Call::FREE_FORM,
+    "name",
+    "hash_behaviour",
+    "dir",
+    "depth",
+    "files_matching",
+    "ignore_files",
+    "extensions",
     "ignore_unknown_extensions",
 ];
 
@@ -23,7 +31,9 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
     let file = job.option("file").or(job.option(Call::FREE_FORM));
     let for_folder = OPTIONS.iter().skip_while(|name| **name != "dir").find(|name| job.args.contains(name));
     let found = match (file, for_folder) {
-        (Some(_), Some(option)) => return Err(Error::invalid(format!("include_vars can't take both a file and '{option}'"))),
+        (Some(_), Some(option)) => {
+            return Err(Error::invalid(format!("include_vars can't take both a file and '{option}'")));
+        }
         (Some(name), None) => one_file(job, name),
         (None, _) => folder_files(job, job.required("dir")?),
     };
@@ -34,7 +44,10 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
         Err(error) => {
             let message = Value::from(error.to_string()).secret_if(job.args.values().any(Value::holds_secret));
             let mut result = fields([("failed", true.into()), ("message", message.clone()), ("msg", message)]);
-            result.extend([("ansible_included_var_files", Vec::new().into()), ("ansible_facts", Value::from(Map::new()))]);
+            result.extend([
+                ("ansible_included_var_files", Vec::new().into()),
+                ("ansible_facts", Value::from(Map::new())),
+            ]);
             return Ok(result);
         }
     };
@@ -45,7 +58,10 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
         let scope = job.step.scope(job.resolver, Some(job.host), &[Layer::new(Rank::IncludeVars, "", vars.clone())])?;
         vars.values_mut().for_each(|value| *value = scope.render(value).unwrap_or_else(|_| value.clone()));
     }
-    Ok(fields([("ansible_included_var_files", files.iter().map(|file| path_value(file)).collect()), ("ansible_facts", vars.into())]))
+    Ok(fields([
+        ("ansible_included_var_files", files.iter().map(|file| path_value(file)).collect()),
+        ("ansible_facts", vars.into()),
+    ]))
 }
 
 fn read(job: &Job, files: &[PathBuf]) -> Result<Map> {
@@ -60,7 +76,10 @@ fn read(job: &Job, files: &[PathBuf]) -> Result<Map> {
         Some(how) if how.as_str() == Some("merge") => {
             let merged = |(name, value): (&Value, &Value)| {
                 let definitions = job.scope.definitions(&name.to_string());
-                (name.clone(), definitions.first().map_or_else(|| value.clone(), |known| merge::deep(&known.value, value)))
+                (
+                    name.clone(),
+                    definitions.first().map_or_else(|| value.clone(), |known| merge::deep(&known.value, value)),
+                )
             };
             Ok(vars.iter().map(merged).collect())
         }
@@ -102,7 +121,8 @@ fn folder_files(job: &Job, name: &Value) -> Result<Vec<PathBuf>> {
     for entry in WalkDir::new(&folder).max_depth(depth).follow_links(true) {
         let file = entry.map_err(|error| Error::io(&folder, error))?.into_path();
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let mut is_wanted = file.is_file() && wanted.as_ref().map_or(Ok(true), |wanted| wanted.search(&name).map(|found| found.is_some()))?;
+        let mut is_wanted = file.is_file()
+            && wanted.as_ref().map_or(Ok(true), |wanted| wanted.search(&name).map(|found| found.is_some()))?;
         for pattern in &ignored {
             is_wanted &= pattern.search(&name)?.is_none();
         }

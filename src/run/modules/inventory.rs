@@ -26,7 +26,8 @@ pub(super) fn add_host(job: &mut Job) -> Result<Map> {
         Some(host) => groups.iter().all(|group| is_in(inventory, host, group)) && has_vars(inventory, host, &vars)?,
         None => false,
     };
-    let added = fields([("host_name", name.into()), ("groups", groups.iter().collect()), ("host_vars", vars.clone().into())]);
+    let added =
+        fields([("host_name", name.into()), ("groups", groups.iter().collect()), ("host_vars", vars.clone().into())]);
     job.turn.effects.push(Effect::Inventory(InventoryChange::AddHost { name: name.to_owned(), groups, vars }));
     Ok(fields([("changed", (!is_unchanged).into()), ("add_host", added.into())]))
 }
@@ -38,7 +39,9 @@ fn is_in(inventory: &Inventory, host: HostId, group: &str) -> bool {
 fn has_vars(inventory: &Inventory, host: HostId, vars: &Map) -> Result<bool> {
     let mut layers = Vec::new();
     inventory.layers(host, &mut layers)?;
-    let own = |name: &Value| layers.iter().rev().filter(|layer| layer.rank == Rank::InventoryHost).find_map(|layer| layer.vars.get_key(name));
+    let own = |name: &Value| {
+        layers.iter().rev().filter(|layer| layer.rank == Rank::InventoryHost).find_map(|layer| layer.vars.get_key(name))
+    };
     Ok(vars.iter().all(|(name, value)| own(name) == Some(value)))
 }
 
@@ -48,7 +51,11 @@ pub(super) fn group_by(job: &mut Job) -> Result<Map> {
     let parents: Vec<_> = one_or_many(job.option("parents").unwrap_or(&"all".into())).iter().map(dashed).collect();
     let inventory = job.resolver.snapshot().inventory();
     let is_unchanged = parents.iter().chain([&group]).all(|name| is_in(inventory, job.host, name));
-    let result = fields([("changed", (!is_unchanged).into()), ("add_group", (&group).into()), ("parent_groups", parents.iter().collect())]);
+    let result = fields([
+        ("changed", (!is_unchanged).into()),
+        ("add_group", (&group).into()),
+        ("parent_groups", parents.iter().collect()),
+    ]);
     job.turn.effects.push(Effect::Inventory(InventoryChange::AddToGroup { host: job.host, group, parents }));
     Ok(result)
 }

@@ -29,22 +29,37 @@ pub(super) struct Module {
     pub writes_in_order: bool,
 }
 
-const fn module(name: &'static str, run: fn(&mut Job) -> Result<Map>, options: Option<&'static [&'static str]>) -> Module {
+const fn module(
+    name: &'static str,
+    run: fn(&mut Job) -> Result<Map>,
+    options: Option<&'static [&'static str]>,
+) -> Module {
     Module { name, run, options, unrendered: &[], runs_once: false, writes_in_order: false }
 }
 
 const MODULES: &[Module] = &[
     module("debug", basic::debug, Some(&["msg", "var", "verbosity"])),
     module("fail", basic::fail, Some(&["msg"])),
-    Module { unrendered: &["that"], ..module("assert", basic::assert, Some(&["that", "fail_msg", "msg", "success_msg", "quiet"])) },
+    Module {
+        unrendered: &["that"],
+        ..module("assert", basic::assert, Some(&["that", "fail_msg", "msg", "success_msg", "quiet"]))
+    },
     module("set_fact", variables::set_fact, None),
     module("set_stats", variables::set_stats, Some(&["data", "per_host", "aggregate"])),
     module("include_vars", include_vars::run, Some(include_vars::OPTIONS)),
     Module { runs_once: true, ..module("add_host", inventory::add_host, None) },
     module("group_by", inventory::group_by, Some(&["key", "parents"])),
     Module { runs_once: true, ..module("pause", pause::run, Some(&["minutes", "seconds", "prompt", "echo"])) },
-    module("validate_argument_spec", argument_spec::run, Some(&["argument_spec", "provided_arguments", "validate_args_context"])),
-    Module { unrendered: &["vars"], writes_in_order: true, ..module("add_hostvars", variables::add_hostvars, Some(&["hosts", "vars"])) },
+    module(
+        "validate_argument_spec",
+        argument_spec::run,
+        Some(&["argument_spec", "provided_arguments", "validate_args_context"]),
+    ),
+    Module {
+        unrendered: &["vars"],
+        writes_in_order: true,
+        ..module("add_hostvars", variables::add_hostvars, Some(&["hosts", "vars"]))
+    },
     Module { writes_in_order: true, ..module("result", variables::result, None) },
 ];
 
@@ -87,7 +102,8 @@ impl<'a> Job<'a, '_, '_> {
     }
 
     fn required(&self, name: &str) -> Result<&'a Value> {
-        self.option(name).ok_or_else(|| Error::invalid(format!("{} needs the option '{name}'", self.step.task.call.name())))
+        self.option(name)
+            .ok_or_else(|| Error::invalid(format!("{} needs the option '{name}'", self.step.task.call.name())))
     }
 
     fn text(&self, name: &str) -> Option<String> {

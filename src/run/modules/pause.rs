@@ -30,7 +30,9 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
         }
         None => match runner.console.ask(&prompt.unwrap_or_else(|| "Press Enter to go on:".into()), echo) {
             Some(answer) => typed = answer,
-            None => runner.loader.warn(Error::invalid("nobody is at the terminal, so pause goes on").at(job.step.task.origin)),
+            None => runner
+                .loader
+                .warn(Error::invalid("nobody is at the terminal, so pause goes on").at(job.step.task.origin)),
         },
     }
     if runner.is_cancelled() {

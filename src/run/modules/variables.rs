@@ -12,7 +12,8 @@ use crate::value::{Kind, Map, Value, python};
 /// The same entries, with any templates in their names rendered.
 fn with_rendered_names(job: &Job, vars: &Map) -> Result<Map> {
     let entry = |(key, value): (&Value, &Value)| {
-        let written = key.as_str().filter(|_| key.origin().is_known()).map(|text| Value::template(text).at(key.origin()));
+        let written =
+            key.as_str().filter(|_| key.origin().is_known()).map(|text| Value::template(text).at(key.origin()));
         let name = written.map_or_else(|| Ok(key.clone()), |written| job.scope.render(&written))?.at(key.origin());
         check_variable_name(&name).map(|()| (name, value.clone()))
     };
