@@ -11,11 +11,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use kkvars::ErrorKind;
 use kkvars::playbook::Playbook;
 use kkvars::run::{Options, Runner};
-use kkvars::state::State;
 use kkvars::store::Store;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -125,8 +124,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    // A state that can't be reached is better found before the run than after it.
-    let state = args.save.then(|| State::open_or_create(&args.sources.state_location())).transpose()?;
+    anyhow::ensure!(!args.save, "--save is not built yet");
     let mut code = 0;
     for playbook in &playbooks {
         let summary = match runner.run(playbook) {
@@ -141,15 +139,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             output::report(&anyhow::anyhow!("the run was interrupted{unsaved}"));
             return Ok(code.into());
         }
-    }
-    match state {
-        Some(_) if args.check => output::warn(&kkvars::Error::new(ErrorKind::Refused, "--check saves nothing")),
-        Some(state) => {
-            let names: Vec<_> = args.playbooks.iter().map(|path| path.to_string_lossy()).collect();
-            let change = state.save(&store, &format!("run {}", names.join(" "))).context("the run can't be saved")?;
-            terminal.saved(change.revision);
-        }
-        None => {}
     }
     Ok(code.into())
 }
