@@ -1,0 +1,2 @@
+node_role: worker
+open_ports: [80, 443]

@@ -1,0 +1,2 @@
+max_pods: 250
+open_ports: [9400]
