@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses only some of these")]
 
 pub mod case;
+pub mod hostile;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};

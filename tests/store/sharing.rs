@@ -1,0 +1,122 @@
+//! Sharing results between hosts, and using many threads, must never change an answer.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+
+use kkvars::store::{Scope, Store, merges};
+use kkvars::{Map, Value};
+use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+
+use crate::store_of;
+
+/// `X` and `Y` stand for variables, and `H` for a host.
+const DEFINITIONS: &[&str] = &[
+    "1",
+    "1.0",
+    "true",
+    "'1'",
+    "~",
+    "[1, 2]",
+    "{k: 1, j: 2}",
+    "{j: 2, k: 1}",
+    "{k: '{{ X }}', j: ['{{ Y }}']}",
+    "{k: 3, j: '{{ X.k }}'}",
+    "'{{ X }}'",
+    "'<{{ X }}>'",
+    "'{{ X.k | default(Y) }}'",
+    "'{{ X + 1 }}'",
+    "'{{ X | to_json }}'",
+    "'{{ X if Y is defined else inventory_hostname }}'",
+    "'{{ X or Y }}'",
+    "'{{ X is defined }}'",
+    "'{{ missing is defined }}'",
+    "'{{ missing }}'",
+    "'{{ inventory_hostname }}'",
+    "'{{ group_names }}'",
+    "'{{ hostvars.H.X }}'",
+    "'{{ hostvars[inventory_hostname].X | default(0) }}'",
+    "'{{ groups.all | map(\"extract\", hostvars) | map(attribute=\"X\", default=0) | list }}'",
+    "'{{ lookup(\"vars\", \"X\", default=4) }}'",
+    "'{{ query(\"varnames\", \"^v\") | sort }}'",
+    "'{{ vars[\"X\"] }}'",
+    "'{{ 1000 | random(seed=inventory_hostname) }}'",
+    "'{{ token }}'",
+    "'{{ token | length > 1 }}'",
+    "'{% set l = [X] %}{% set _ = l.append(Y) %}{{ l }}'",
+    "'{{ X | default(omit) }}'",
+    "'{{ 1 / 0 }}'",
+];
+
+const HOSTS: usize = 24;
+
+fn generated(seed: u64) -> Store {
+    let rng = &mut StdRng::seed_from_u64(seed);
+    let vars = |rng: &mut StdRng, count| {
+        let name = |rng: &mut StdRng| format!("v{}", rng.random_range(0..12));
+        let names: std::collections::BTreeSet<_> = (0..count).map(|_| name(rng)).collect();
+        let entries = names.iter().map(|defined| {
+            let definition = DEFINITIONS.choose(rng).unwrap().replace('X', &name(rng)).replace('Y', &name(rng));
+            format!("{defined}: {}", definition.replace('H', &format!("h{}", rng.random_range(0..HOSTS))))
+        });
+        format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
+    };
+    let mut text = format!("all:\n  vars: {}\n  hosts:\n", vars(rng, 20));
+    for host in 0..HOSTS {
+        writeln!(text, "    h{host}: {}", vars(rng, usize::from(host % 4 == 0))).unwrap();
+    }
+    for group in 0..4 {
+        let members: Vec<_> = (0..HOSTS).filter(|_| rng.random_bool(0.3)).map(|host| format!("h{host}: ")).collect();
+        writeln!(text, "g{group}:\n  vars: {}\n  hosts: {{{}}}", vars(rng, 3), members.join(", ")).unwrap();
+    }
+    let store = store_of(&text);
+    // The same text is a secret on some hosts and not on others.
+    for host in 0..HOSTS {
+        let node = Map::from_iter([("token", Value::from("abc").secret_if(rng.random_bool(0.5)))]);
+        store.merge(merges::runtime([format!("h{host}")], [node])).unwrap();
+    }
+    store
+}
+
+/// Values in the clear and masked, in key order, and which variables failed.
+fn everything(scope: &Scope) -> kkvars::Result<String> {
+    let resolved = scope.variables();
+    let values = Value::from(resolved.values);
+    let failures: Vec<_> = resolved.failures.iter().map(|error| (error.host(), error.variable(), error.kind())).collect();
+    Ok(format!("{} {values:?} {failures:?}", serde_json::to_string(&values).unwrap()))
+}
+
+#[test]
+fn sharing_and_threads_change_no_answer() {
+    for seed in 0..60 {
+        let snapshot = generated(seed).snapshot();
+        let hosts: Vec<_> = snapshot.inventory().hosts().collect();
+        let alone = |host| everything(&snapshot.resolver().without_sharing().scope(host).unwrap()).unwrap();
+        let sharing = snapshot.resolver();
+        let mut seen = Vec::new();
+        let compare = |host, threaded| {
+            let expected = alone(host);
+            assert_eq!(threaded, expected, "seed {seed}, on many threads");
+            assert_eq!(everything(&sharing.scope(host)?)?, expected, "seed {seed}, on one thread");
+            seen.push(host);
+            Ok(())
+        };
+        snapshot.for_hosts(&hosts, everything, compare).unwrap();
+        assert_eq!(seen, hosts);
+    }
+}
+
+#[test]
+fn an_impure_result_is_never_shared() {
+    let store = store_of(
+        "all: {hosts: {'h[1:40]': }, vars: {draw: '{{ (10 ** 15) | random }}', box: {x: 'n{{ draw }}'},
+               mapped: '{{ [10 ** 15] | map(\"random\") | first }}'}}",
+    );
+    let snapshot = store.snapshot();
+    let resolver = snapshot.resolver();
+    for name in ["draw", "box", "mapped"] {
+        let value = |host| resolver.scope(host).unwrap().variable(name).unwrap();
+        assert_eq!(snapshot.inventory().hosts().map(value).collect::<HashSet<_>>().len(), 40, "{name}");
+    }
+}
