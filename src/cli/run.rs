@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use kkvars::ErrorKind;
 use kkvars::playbook::Playbook;
 use kkvars::run::{Options, Runner};
@@ -124,7 +124,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    anyhow::ensure!(!args.save, "--save is not built yet");
+    // A state that can't be reached is better found before the run than after it.
+    let state = args.save.then(|| args.sources.state(snapshot.loader())).transpose()?;
     let mut code = 0;
     for playbook in &playbooks {
         let summary = match runner.run(playbook) {
@@ -139,6 +140,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             output::report(&anyhow::anyhow!("the run was interrupted{unsaved}"));
             return Ok(code.into());
         }
+    }
+    match state {
+        Some(_) if args.check => output::warn(&kkvars::Error::new(ErrorKind::Refused, "--check saves nothing")),
+        Some(state) => {
+            let names: Vec<_> = args.playbooks.iter().map(|path| path.to_string_lossy()).collect();
+            let change = state.save(&store, &format!("run {}", names.join(" "))).context("the run can't be saved")?;
+            terminal.saved(change.revision);
+        }
+        None => {}
     }
     Ok(code.into())
 }

@@ -77,8 +77,8 @@ pub struct Body {
     pub post_tasks: Vec<Node>,
     /// The handlers in the order that they run, one list for each role or play that has some.
     pub handlers: Vec<Vec<Node>>,
-    /// The roles whose defaults and vars the whole play sees: those listed, then those imported.
-    pub public_roles: Vec<Arc<Role>>,
+    /// The roles that are listed, then those that are imported.
+    pub roles: Vec<Arc<Role>>,
 }
 
 impl Body {
@@ -163,11 +163,6 @@ impl Play {
         find::file("vars file", name, &[self.folder().join("vars"), self.folder().to_owned()], loader)
     }
 
-    /// The listed roles that share their variables with the whole play.
-    pub(crate) fn public_listed_roles(&self, loader: &Loader) -> &[Arc<Role>] {
-        if loader.config().flag("DEFAULT_PRIVATE_ROLE_VARS") { &[] } else { &self.roles }
-    }
-
     /// Its tasks, which are read on the first call.
     pub fn body(&self, loader: &Loader) -> Result<&Body> {
         self.body.get_or_init(|| self.read_body(loader)).as_ref().map_err(Clone::clone)
@@ -185,8 +180,8 @@ impl Play {
         let pre_tasks = reader.list(field("pre_tasks"), &self.frame, false)?;
         let post_tasks = reader.list(field("post_tasks"), &self.frame, false)?;
         tasks.extend(reader.list(field("tasks"), &self.frame, false)?);
-        let public_roles = [self.public_listed_roles(loader), &reader.public_roles].concat();
-        Ok(Body { pre_tasks, tasks, post_tasks, handlers: reader.handlers, public_roles })
+        let roles = [self.roles.as_slice(), &reader.roles].concat();
+        Ok(Body { pre_tasks, tasks, post_tasks, handlers: reader.handlers, roles })
     }
 
     /// Reads what a dynamic include names. `args` are the task's arguments, rendered, and `loop_vars` the
@@ -195,7 +190,7 @@ impl Play {
         let include = task.include().ok_or_else(|| Error::invalid("this task is not an include").at(task.origin))?;
         let mut reader = TaskReader::new(self, loader);
         let (path, nodes) = reader.include(task, include, args, loop_vars)?;
-        Ok(Included { path, nodes, handlers: reader.handlers, public_roles: reader.public_roles })
+        Ok(Included { path, nodes, handlers: reader.handlers, roles: reader.roles })
     }
 
     /// Calls `visit` with each task of `nodes`, and follows each include that needs no rendering once.
@@ -263,7 +258,7 @@ impl Play {
         let mut layers: Vec<_> = self.var_layers().collect();
         layers.push(Layer::new(Rank::Extra, "", self.extra_vars.clone()));
         layers.push(Layer::new(Rank::Magic, "", Map::from_iter([("playbook_dir", path_value(self.folder()))])));
-        self.public_listed_roles(loader).iter().chain(imported).for_each(|role| role.export(&mut layers));
+        self.roles.iter().chain(imported).for_each(|role| role.export(&mut layers));
         for entry in &self.vars_files {
             // A name that needs a host, and any fault in the file, are left for the run to report.
             let names = template::render(loader, &flatten(&layers), entry).unwrap_or_default();

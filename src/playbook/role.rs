@@ -39,6 +39,8 @@ pub struct Role {
     pub entry_vars: Arc<Map>,
     /// The parameters written beside its name.
     pub parameters: Arc<Map>,
+    /// Whether the rest of the play sees its defaults and vars.
+    pub is_public: bool,
     pub(crate) keywords: Keywords,
     /// Where its tasks look for modules and roles with short names.
     pub(crate) collections: Vec<Value>,
@@ -66,6 +68,7 @@ pub(super) struct Request {
     pub keywords: Keywords,
     pub entry: Entry,
     pub allows_duplicates: Option<bool>,
+    pub is_public: Option<bool>,
     pub skips_validation: bool,
 }
 
@@ -145,6 +148,7 @@ impl RoleReader<'_> {
             argument_spec: argument_spec.filter(|spec| python::truthy(spec) && !request.skips_validation).cloned(),
             entry_vars: request.vars,
             parameters: Arc::new(request.parameters),
+            is_public: request.is_public.unwrap_or_else(|| !self.loader.config().flag("DEFAULT_PRIVATE_ROLE_VARS")),
             keywords: request.keywords,
             collections: own_collections,
             allows_duplicates: request.allows_duplicates.or(python::boolean(field("allow_duplicates"))) == Some(true),
@@ -217,6 +221,9 @@ impl Role {
 
     /// Appends the defaults and vars that it shares with the whole play.
     pub(crate) fn export(&self, out: &mut Vec<Layer>) {
+        if !self.is_public {
+            return;
+        }
         for role in self.all_dependencies().into_iter().map(Arc::as_ref).chain([self]) {
             out.extend(role.layers(Rank::RoleDefaults, &role.defaults));
             out.extend(role.layers(Rank::RoleVars, &role.vars));

@@ -23,22 +23,22 @@ pub struct Included {
     pub nodes: Vec<Node>,
     /// The handlers of the roles among them, one list for each file.
     pub handlers: Vec<Vec<Node>>,
-    /// The roles whose variables the rest of the play sees.
-    pub public_roles: Vec<Arc<Role>>,
+    /// The roles that it includes or imports.
+    pub roles: Vec<Arc<Role>>,
 }
 
 pub(super) struct TaskReader<'a> {
     play: &'a Play,
     loader: &'a Loader,
     pub handlers: Vec<Vec<Node>>,
-    pub public_roles: Vec<Arc<Role>>,
+    pub roles: Vec<Arc<Role>>,
     /// The files being imported now. A dynamic include starts afresh, since it may stop recursing.
     importing: Vec<PathBuf>,
 }
 
 impl<'a> TaskReader<'a> {
     pub fn new(play: &'a Play, loader: &'a Loader) -> Self {
-        Self { play, loader, handlers: Vec::new(), public_roles: Vec::new(), importing: Vec::new() }
+        Self { play, loader, handlers: Vec::new(), roles: Vec::new(), importing: Vec::new() }
     }
 
     pub fn list(&mut self, list: &Value, frame: &Frame, handlers: bool) -> Result<Vec<Node>> {
@@ -86,7 +86,7 @@ impl<'a> TaskReader<'a> {
 
     /// The variables that are known before the run, for the name in an import.
     fn known(&self, frame: &Frame) -> Map {
-        self.play.static_vars(&self.public_roles, frame.layers(), self.loader)
+        self.play.static_vars(&self.roles, frame.layers(), self.loader)
     }
 
     /// Reads what `task` names, given its rendered arguments and any loop variables.
@@ -121,11 +121,11 @@ impl<'a> TaskReader<'a> {
                     vars: task.written.get("vars").and_then(Value::as_shared_map).cloned().unwrap_or_default(),
                     entry,
                     allows_duplicates: Some(flag("allow_duplicates")?.unwrap_or(true)),
+                    is_public: flag("public")?.or((!include.is_static).then_some(false)),
                     skips_validation: flag("rolespec_validate")? == Some(false),
                     ..Request::default()
                 };
-                let by_default = include.is_static && !self.loader.config().flag("DEFAULT_PRIVATE_ROLE_VARS");
-                self.included_role(request, flag("public")?.unwrap_or(by_default), &task.frame.collections(), &frame)
+                self.included_role(request, &task.frame.collections(), &frame)
             }
         };
         read.map_err(|error| error.at(include.target.origin()).at(task.origin))
@@ -134,16 +134,13 @@ impl<'a> TaskReader<'a> {
     fn included_role(
         &mut self,
         request: Request,
-        is_public: bool,
         collections: &[String],
         frame: &Frame,
     ) -> Result<(PathBuf, Vec<Node>)> {
         let reader = RoleReader { loader: self.loader, playbook_dir: self.play.folder(), known: &|| self.known(frame) };
         let role = reader.read(request, collections, frame.role().and_then(|role| role.path.parent()))?;
         let nodes = self.role(&role, frame)?;
-        if is_public {
-            self.public_roles.push(role.clone());
-        }
+        self.roles.push(role.clone());
         Ok((role.path.clone(), nodes))
     }
 

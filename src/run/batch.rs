@@ -64,7 +64,7 @@ pub(super) struct Batch<'a> {
 pub(super) struct State<'a> {
     hosts: HashMap<HostId, HostState>,
     pub variables: PlayVariables<'a>,
-    pub public_roles: Vec<Arc<Role>>,
+    pub roles: Vec<Arc<Role>>,
     pub folders: Arc<Vec<PathBuf>>,
     pub handlers: Vec<Handler>,
     role_runs: Vec<RoleRun>,
@@ -80,6 +80,8 @@ pub(super) struct HostState {
     pub is_failing: bool,
     /// It failed with no `rescue` or `always` left to run, which is what `max_fail_percentage` counts.
     pub is_lost: bool,
+    /// It failed because a `run_once` task failed on another host, which costs it the nearest `rescue`.
+    pub skips_rescue: bool,
     /// It is no longer among `ansible_play_hosts`.
     is_removed: bool,
     /// It runs nothing more in this play.
@@ -137,7 +139,7 @@ impl<'a> Batch<'a> {
         let mut state = State {
             hosts: HashMap::new(),
             variables,
-            public_roles: plan.body.public_roles.clone(),
+            roles: plan.body.roles.clone(),
             folders: Arc::new(plan.folders.clone()),
             handlers: Vec::new(),
             role_runs: Vec::new(),
@@ -225,10 +227,11 @@ impl<'a> Batch<'a> {
     }
 
     /// Fails every host, for `any_errors_fatal`. They still run `rescue` and `always`.
-    pub fn fail_all(&self) {
+    pub fn fail_all(&self, ran_once: bool) {
         let mut state = self.state.lock();
         for host in self.hosts {
             let host = state.host(*host);
+            host.skips_rescue = ran_once && !host.is_failing;
             host.is_failing |= !host.has_ended;
         }
     }

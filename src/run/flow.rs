@@ -70,7 +70,9 @@ impl Batch<'_> {
         let in_body = Place { has_rescue: place.has_rescue || !block.rescue.is_empty(), ..in_rescue };
         self.nodes(&block.body, hosts, in_body)?;
         if !block.rescue.is_empty() {
-            self.nodes(&block.rescue, &self.take_failures(hosts), in_rescue)?;
+            let mut rescued = hosts.to_vec();
+            rescued.retain(|host| !std::mem::take(&mut self.state.lock().host(*host).skips_rescue));
+            self.nodes(&block.rescue, &self.take_failures(&rescued), in_rescue)?;
         }
         self.despite_failure(hosts, || self.nodes(&block.always, hosts, place))
     }
@@ -142,7 +144,7 @@ impl Batch<'_> {
         let is_fatal =
             |outcome: &Outcome| matches!(outcome.status, Status::Failed | Status::Unreachable) && !outcome.is_ignored;
         if (spread.any_errors_fatal || spread.run_once || is_for_all) && outcomes.iter().any(is_fatal) {
-            self.fail_all();
+            self.fail_all(spread.run_once);
         }
         if task.include().is_some() {
             self.includes(&step, outcomes, spread.any_errors_fatal, place)?;
@@ -224,7 +226,7 @@ impl Batch<'_> {
                             hosts.iter().map(|host| step.fail(&resolver, *host, error.clone())).collect();
                         self.commit(step.task, &failures, None, place)?;
                         if any_errors_fatal {
-                            self.fail_all();
+                            self.fail_all(false);
                         }
                         continue;
                     }
@@ -255,9 +257,9 @@ impl Batch<'_> {
             runner.pool.expect_facts_in(&new_folders);
             Arc::make_mut(&mut state.folders).extend(new_folders);
         }
-        if !included.public_roles.is_empty() {
-            state.public_roles.extend_from_slice(&included.public_roles);
-            state.variables = PlayVariables::new(play, &state.public_roles, self.plan.answers.clone(), &runner.loader)?;
+        if !included.roles.is_empty() {
+            state.roles.extend_from_slice(&included.roles);
+            state.variables = PlayVariables::new(play, &state.roles, self.plan.answers.clone(), &runner.loader)?;
         }
         let folders = state.folders.clone();
         drop(state);

@@ -115,8 +115,9 @@ impl Runner<'_> {
     fn refresh_inventory(&self) -> Result<()> {
         let changes = self.progress.lock().inventory_changes.clone();
         self.store.merge(|draft| {
+            let extra_vars = draft.extra_vars().clone();
             let inventory = draft.inventory_mut();
-            Err(Error::unsupported("meta: refresh_inventory is not supported"))?;
+            inventory.refresh(&extra_vars)?;
             changes.iter().try_for_each(|change| change.apply(inventory))
         })
     }

@@ -47,7 +47,7 @@ impl Runner<'_> {
     fn outline_play(&self, play: &Play) -> Result<Outline> {
         let snapshot = self.store.snapshot();
         let (resolver, body) = (snapshot.resolver(), play.body(&self.loader)?);
-        let variables = PlayVariables::new(play, &body.public_roles, prompt_defaults(play), &self.loader)?;
+        let variables = PlayVariables::new(play, &body.roles, prompt_defaults(play), &self.loader)?;
         let context = variables.context(&resolver, None, self.base_context())?;
         let scope = resolver.scope_without_host(&context)?;
         let hosts = self.limited(play_hosts(play, &scope, snapshot.inventory())?)?;

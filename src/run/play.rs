@@ -57,7 +57,7 @@ impl Runner<'_> {
         let answers = self.prompt(play)?;
         let snapshot = self.store.snapshot();
         let resolver = snapshot.resolver();
-        let variables = PlayVariables::new(play, &body.public_roles, answers.clone(), &self.loader)?;
+        let variables = PlayVariables::new(play, &body.roles, answers.clone(), &self.loader)?;
         let scope = resolver.scope_without_host(&variables.context(&resolver, None, self.base_context())?)?;
         let hosts = self.limited(play_hosts(play, &scope, snapshot.inventory())?)?;
         let name = self.shown(&scope.render(&play.name()).unwrap_or_else(|_| play.name()));

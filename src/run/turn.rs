@@ -170,9 +170,10 @@ impl Step<'_, '_> {
                     _ => error.context(format_args!("in '{key}'")).at(value.origin()),
                 };
                 let value = if renders(name) { scope.render(value).map_err(name_fault)? } else { value.clone() };
-                if !matches!(value.kind(), Kind::Omit) {
-                    args.insert(key, value.secret_if(source.is_secret()));
-                }
+                match value.kind() {
+                    Kind::Omit => args.remove_key(key),
+                    _ => args.insert(key, value.secret_if(source.is_secret())),
+                };
             }
         }
         Ok(args)

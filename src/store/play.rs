@@ -28,13 +28,13 @@ struct SharedLayers {
 }
 
 impl<'p> PlayVariables<'p> {
-    /// `public_roles` share their variables with the play, and `answers` are those to its `vars_prompt`.
-    pub fn new(play: &'p Play, public_roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<Self> {
+    /// `roles` are all that the play has brought in so far, and `answers` are those to its `vars_prompt`.
+    pub fn new(play: &'p Play, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<Self> {
         let mut layers = Vec::new();
-        public_roles.iter().for_each(|role| role.export(&mut layers));
+        roles.iter().for_each(|role| role.export(&mut layers));
         layers.extend(play.var_layers());
         layers.extend((!answers.is_empty()).then(|| Layer::new(Rank::PlayVars, "vars_prompt", answers)));
-        layers.push(Layer::new(Rank::Magic, "", play_magic(play, public_roles)));
+        layers.push(Layer::new(Rank::Magic, "", play_magic(play, roles)));
         let files_read = play.vars_files.iter().take_while(|entry| !entry.is_pending()).count();
         for entry in play.vars_files.iter().take(files_read) {
             layers.extend(vars_file(play, entry, loader, |name| Ok(name.clone()))?);
@@ -102,9 +102,7 @@ fn vars_file(
     Ok(None)
 }
 
-fn play_magic(play: &Play, public_roles: &[Arc<Role>]) -> Map {
-    let imported = public_roles.iter().filter(|role| !play.roles.iter().any(|listed| Arc::ptr_eq(listed, role)));
-    let roles: Vec<_> = play.roles.iter().chain(imported).collect();
+fn play_magic(play: &Play, roles: &[Arc<Role>]) -> Map {
     let own: Value = roles.iter().map(|role| role.full_name()).collect();
     let dependent: IndexSet<_> =
         roles.iter().flat_map(|role| role.all_dependencies()).map(|role| role.full_name()).collect();
@@ -253,7 +251,7 @@ impl PlayContexts {
             let mut context = Context::default();
             if ["hosts", "serial", "order"].iter().filter_map(|name| play.option(name)).any(Value::is_pending) {
                 let variables =
-                    PlayVariables::new(play, play.public_listed_roles(loader), prompt_defaults(play), loader)?;
+                    PlayVariables::new(play, &play.roles, prompt_defaults(play), loader)?;
                 context = variables.context(resolver, None, context)?;
             }
             let scope = resolver.scope_without_host(&context)?;
@@ -282,9 +280,9 @@ impl PlayContexts {
         let snapshot = resolver.snapshot();
         let loader = snapshot.loader();
         // The tasks matter only for the roles that they import, so a fault in them needn't hide every variable.
-        let roles = play.body(loader).map(|body| body.public_roles.as_slice()).unwrap_or_else(|error| {
+        let roles = play.body(loader).map(|body| body.roles.as_slice()).unwrap_or_else(|error| {
             loader.warn(error.context("the play's tasks can't be read, so the roles that they import are left out"));
-            play.public_listed_roles(loader)
+            &play.roles
         });
         let is_elsewhere = self.playbook.path().parent() != Some(play.folder());
         let inventory = is_elsewhere.then(|| {
