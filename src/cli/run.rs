@@ -146,7 +146,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(state) => {
             let names: Vec<_> = args.playbooks.iter().map(|path| path.to_string_lossy()).collect();
             let change = state.save(&store, &format!("run {}", names.join(" "))).context("the run can't be saved")?;
-            terminal.saved(change.revision);
+            terminal.saved(change.revision());
         }
         None => {}
     }

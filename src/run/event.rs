@@ -46,6 +46,8 @@ pub enum Event<'a> {
     },
     /// A dynamic include brings in tasks.
     Included {
+        /// The include.
+        task: &'a Title,
         /// The file or the role.
         name: &'a str,
         /// The hosts that run them.

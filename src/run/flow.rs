@@ -237,7 +237,7 @@ impl Batch<'_> {
             let name =
                 name.unwrap_or_else(|| crate::playbook::path_value(&included.path).secret_if(args.holds_secret()));
             let names: Vec<_> = hosts.iter().map(|host| snapshot.inventory().name(*host).as_str()).collect();
-            runner.console.show(Event::Included { name: &name.to_string(), hosts: &names, item: label.as_ref() });
+            runner.console.show(Event::Included { task: &step.title, name: &name.to_string(), hosts: &names, item: label.as_ref() });
             let mut progress = runner.progress.lock();
             names.iter().for_each(|name| progress.counts(name).ok += 1);
             ready.push((included.nodes, hosts));

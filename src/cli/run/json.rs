@@ -16,7 +16,7 @@ pub fn line(event: Event<'_>) -> Option<String> {
         Event::Item(report) => outcome("item", report),
         Event::Result(report) => outcome("result", report),
         Event::Retry { task, host, left } => json!({"event": "retry", "task": task.name, "host": host, "left": left}),
-        Event::Included { name, hosts, item } => {
+        Event::Included { name, hosts, item, .. } => {
             json!({"event": "included", "name": name, "hosts": hosts, "item": item.map(data)})
         }
         Event::Note(note) => json!({"event": "note", "message": note}),

@@ -23,8 +23,6 @@ pub struct Printer {
     shows_stats: bool,
     /// The task whose banner was printed last.
     announced: Option<Title>,
-    /// The task that started last, whose banner may have been held back.
-    started: Option<Title>,
     explained: HashSet<(Origin, String)>,
     out: String,
 }
@@ -41,7 +39,6 @@ impl Printer {
             shows_ok: is_set("ANSIBLE_DISPLAY_OK_HOSTS", "display_ok_hosts").unwrap_or(true),
             shows_stats: is_set("ANSIBLE_SHOW_CUSTOM_STATS", "show_custom_stats").unwrap_or(false),
             announced: None,
-            started: None,
             explained: HashSet::new(),
             out: String::new(),
         }
@@ -53,7 +50,6 @@ impl Printer {
             Event::NoHostsMatched => self.line(SKIPPED, "skipping: no hosts matched"),
             Event::NoHostsLeft => self.banner("NO MORE HOSTS LEFT"),
             Event::Task(task) => {
-                self.started = Some(task.clone());
                 self.announced.take_if(|_| task.in_lockstep);
                 if task.in_lockstep && self.shows_skipped && self.shows_ok {
                     self.announce(task);
@@ -64,8 +60,8 @@ impl Printer {
                 self.announce(task);
                 self.line(NOTED, &format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.name));
             }
-            Event::Included { name, hosts, item } => {
-                self.started.clone().iter().filter(|task| task.in_lockstep).for_each(|task| self.announce(task));
+            Event::Included { task, name, hosts, item } => {
+                self.announce(task);
                 let item = item.map(|item| format!(" => (item={item})")).unwrap_or_default();
                 self.line(SKIPPED, &format!("included: {name} for {}{item}", hosts.join(", ")));
             }
