@@ -129,7 +129,17 @@ impl Keyring {
         let id = envelope.label.as_ref().map(|label| format!(" (vault id {label})")).unwrap_or_default();
         Err(failure.unwrap_or_else(|| match identities {
             [] => no_password(&format!("this is encrypted{id}")),
-            _ => Error::new(ErrorKind::Vault, format!("none of the vault passwords decrypts this{id}")),
+            _ => {
+                let error = Error::new(ErrorKind::Vault, format!("none of the vault passwords decrypts this{id}"));
+                // Ansible takes such bytes as part of the password, so they can't be dropped.
+                let is_marked = |password: &[u8]| password.starts_with("\u{feff}".as_bytes()) || password.contains(&0);
+                let mut fetched = identities.iter().filter_map(|identity| identity.password.get()?.as_deref().ok());
+                if fetched.any(is_marked) {
+                    error.with_hint("save the password as UTF-8 with no byte order mark")
+                } else {
+                    error
+                }
+            }
         }))
     }
 

@@ -1,4 +1,4 @@
-//! A safe iterator over libyaml's parser events. This is the crate's only unsafe code.
+//! A safe iterator over libyaml's parser events.
 
 #![allow(unsafe_code)]
 

@@ -1,10 +1,12 @@
 //! YAML 1.1, as Ansible reads it.
 
+mod emitter;
 mod events;
 mod read;
 mod scalar;
 mod write;
 
+pub(crate) use emitter::{Emitter, Layout, Scalar};
 pub(crate) use events::{Event, EventKind, ScalarStyle, yaml_events};
 pub(crate) use read::{DuplicateKey, duplicate_keys, only_document, parse_plain_yaml_documents, parse_yaml_typed};
 pub use read::{parse_yaml, parse_yaml_documents};

@@ -1,15 +1,15 @@
 //! `to_yaml`, `from_yaml` and their kin. Ansible writes through libyaml, and so do these.
 
-use std::borrow::Cow;
-
 use base64::Engine;
-use libyaml_safer::{Break, Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use crate::error::{Error, Result};
-use crate::format::{float_text, is_typed_when_plain, only_document, parse_plain_yaml_documents, sorted_entries};
+use crate::format::{
+    Emitter, Layout, Scalar, ScalarStyle, float_text, is_typed_when_plain, only_document, parse_plain_yaml_documents,
+    sorted_entries,
+};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, given, markup, string, type_name};
+use crate::template::python::{expected, given, markup, type_name};
 use crate::value::{Kind, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -18,11 +18,6 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("from_yaml", from_yaml),
     Filter::new("from_yaml_all", from_yaml_all),
 ];
-
-/// libyaml escapes a character past U+FFFF, and its Rust port doesn't. So each is written as this pair, whose
-/// escapes are as wide as its own, and is put back afterwards.
-const STAND_IN: &str = "\u{fffe}\u{1}";
-const ESCAPED_STAND_IN: &str = "\\uFFFE\\x01";
 
 fn from_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
@@ -67,19 +62,19 @@ fn dump(runtime: &Runtime, value: &Value, args: Args, usual_indent: &Value, usua
     if is_on(tags) || given(encoding).is_some_and(|name| name.as_str() != Some("utf-8")) {
         return Err(Error::unsupported("kkvars writes YAML only as UTF-8, and without 'tags'"));
     }
-    let (line_break, newline) = match line_break.and_then(Value::as_str) {
-        Some("\r") => (Break::Cr, "\r"),
-        Some("\r\n") => (Break::CrLn, "\r\n"),
-        _ => (Break::Ln, "\n"),
-    };
-    let mut out = directive(version, newline)?.into_bytes();
-    let mut emitter = Emitter::new();
-    emitter.set_output_string(&mut out);
-    emitter.set_unicode(true);
-    emitter.set_break(line_break);
-    emitter.set_canonical(is_on(canonical));
-    emitter.set_indent(c_int(indent.or(Some(usual_indent)))?);
-    emitter.set_width(c_int(width)?);
+    let emitter = Emitter::new(&Layout {
+        indent: c_int(indent.or(Some(usual_indent)))?,
+        width: c_int(width)?,
+        is_canonical: is_on(canonical),
+        line_break: line_break.and_then(Value::as_str).unwrap_or_default(),
+        marks_start: is_on(start),
+        marks_end: is_on(end),
+        version: match version.and_then(Value::as_list) {
+            Some([major, minor, ..]) => Some((c_int(Some(major))?, c_int(Some(minor))?)),
+            _ if is_on(version) => return Err(Error::template("'version' is a pair such as (1, 1)")),
+            _ => None,
+        },
+    })?;
     let mut dumper = Dumper {
         runtime,
         emitter,
@@ -92,26 +87,11 @@ fn dump(runtime: &Runtime, value: &Value, args: Args, usual_indent: &Value, usua
             _ => ScalarStyle::Plain,
         }),
         sorts_keys: sort_keys.is_none_or(python::truthy),
-        replaced: Vec::new(),
         size: 0,
     };
-    dumper.emit(Event::stream_start(Encoding::Utf8))?;
-    dumper.emit(Event::document_start(None, &[], !is_on(start) && !is_on(version)))?;
     dumper.node(value)?;
-    dumper.emit(Event::document_end(!is_on(end)))?;
-    dumper.emit(Event::stream_end())?;
-    let replaced = std::mem::take(&mut dumper.replaced);
-    drop(dumper);
-    let text = restored(&String::from_utf8_lossy(&out), &replaced)?;
+    let text = dumper.emitter.finish()?;
     Ok(if given(encoding).is_some() { Value::bytes(text) } else { text.into() })
-}
-
-fn directive(version: Option<&Value>, newline: &str) -> Result<String> {
-    let Some(version) = version.filter(|version| python::truthy(version)) else { return Ok(String::new()) };
-    match version.children().map(Value::as_i64).collect::<Vec<_>>()[..] {
-        [Some(1), Some(minor @ (1 | 2))] => Ok(format!("%YAML 1.{minor}{newline}")),
-        _ => Err(Error::template("'version' is (1, 1) or (1, 2)")),
-    }
 }
 
 /// Zero makes libyaml use its default.
@@ -122,53 +102,33 @@ fn c_int(argument: Option<&Value>) -> Result<i32> {
     fits.then_some(number as i32).ok_or_else(|| Error::template("the width or the indent is too large"))
 }
 
-fn restored(text: &str, replaced: &[char]) -> Result<String> {
-    if replaced.is_empty() {
-        return Ok(text.to_owned());
-    }
-    if text.matches(ESCAPED_STAND_IN).count() != replaced.len() {
-        return Err(Error::unsupported("kkvars can't write U+FFFE as YAML next to characters past U+FFFF"));
-    }
-    let escapes = replaced.iter().map(|c| format!("\\U{:08X}", u32::from(*c))).chain([String::new()]);
-    Ok(text.split(ESCAPED_STAND_IN).zip(escapes).map(|(before, escape)| before.to_owned() + &escape).collect())
-}
-
 struct Dumper<'a> {
     runtime: &'a Runtime<'a>,
-    emitter: Emitter<'a>,
+    emitter: Emitter,
     /// `None` puts only the containers of plain scalars in flow style.
     flow: Option<bool>,
     style: Option<ScalarStyle>,
     sorts_keys: bool,
-    /// The characters that [`STAND_IN`] replaced, in order.
-    replaced: Vec<char>,
     size: usize,
 }
 
 impl Dumper<'_> {
-    fn emit(&mut self, event: Event) -> Result<()> {
-        self.emitter.emit(event).map_err(|error| Error::template(format!("can't write YAML: {error}")))
-    }
-
     fn node(&mut self, value: &Value) -> Result<()> {
         self.runtime.charge(1)?;
         match value.kind() {
             Kind::List(items) => {
-                let style = if self.is_flow(items.iter()) { SequenceStyle::Flow } else { SequenceStyle::Block };
-                self.emit(Event::sequence_start(None, Some("tag:yaml.org,2002:seq"), true, style))?;
+                self.emitter.start_list(self.is_flow(items.iter()))?;
                 items.iter().try_for_each(|item| self.node(item))?;
-                self.emit(Event::sequence_end())
+                self.emitter.end_list()
             }
             Kind::Map(map) => {
-                let is_flow = self.is_flow(map.keys().chain(map.values()));
-                let style = if is_flow { MappingStyle::Flow } else { MappingStyle::Block };
-                self.emit(Event::mapping_start(None, Some("tag:yaml.org,2002:map"), true, style))?;
+                self.emitter.start_map(self.is_flow(map.keys().chain(map.values())))?;
                 let sorted = self.sorts_keys.then(|| sorted_entries(map).ok()).flatten();
                 for (key, item) in sorted.unwrap_or_else(|| map.iter().collect()) {
                     self.node(key)?;
                     self.node(item)?;
                 }
-                self.emit(Event::mapping_end())
+                self.emitter.end_map()
             }
             _ => self.scalar(value),
         }
@@ -184,33 +144,26 @@ impl Dumper<'_> {
     }
 
     fn scalar(&mut self, value: &Value) -> Result<()> {
-        if let Some(envelope) = self.runtime.loader().keyring().envelope_of(value) {
-            return self.emit(Event::scalar(None, Some("!vault"), &envelope, false, false, ScalarStyle::Literal));
-        }
-        let (name, text): (_, Cow<str>) = match value.kind() {
-            Kind::Null => ("null", "null".into()),
-            Kind::Bool(flag) => ("bool", flag.to_string().into()),
-            Kind::Int(_) | Kind::BigInt(_) => ("int", python::text(value)),
-            Kind::Float(number) => ("float", float_text(*number).into()),
-            Kind::Timestamp(_) => ("timestamp", python::text(value)),
-            Kind::Str(_) if !markup::is_markup(value) => ("str", self.with_stand_ins(string(value)?)),
-            Kind::Bytes(bytes) => ("binary", base64_lines(bytes).into()),
+        let envelope = self.runtime.loader().keyring().envelope_of(value);
+        let usual = self.style.unwrap_or(ScalarStyle::Plain);
+        let typed = |tag, text| (tag, text, usual, (true, false));
+        let block = |tag, text| (tag, text, ScalarStyle::Literal, (false, false));
+        let (tag, text, style, implied) = match value.kind() {
+            _ if let Some(envelope) = &envelope => block(c"!vault", envelope.as_str().into()),
+            Kind::Bytes(bytes) => block(c"tag:yaml.org,2002:binary", base64_lines(bytes).into()),
+            Kind::Null => typed(c"tag:yaml.org,2002:null", "null".into()),
+            Kind::Bool(flag) => typed(c"tag:yaml.org,2002:bool", flag.to_string().into()),
+            Kind::Int(_) | Kind::BigInt(_) => typed(c"tag:yaml.org,2002:int", python::text(value)),
+            Kind::Float(number) => typed(c"tag:yaml.org,2002:float", float_text(*number).into()),
+            Kind::Timestamp(_) => typed(c"tag:yaml.org,2002:timestamp", python::text(value)),
+            Kind::Str(text) if !markup::is_markup(value) => {
+                (c"tag:yaml.org,2002:str", python::text(value), usual, (!is_typed_when_plain(text), true))
+            }
             _ => return Err(Error::template(format!("YAML has no value of type {}", type_name(value)))),
         };
         self.size += text.len();
         self.runtime.check_size(self.size)?;
-        let (needs_no_tag, style) = match name {
-            "binary" => (false, Some(ScalarStyle::Literal)),
-            _ => (name != "str" || !is_typed_when_plain(&text), self.style),
-        };
-        let (tag, style) = (format!("tag:yaml.org,2002:{name}"), style.unwrap_or(ScalarStyle::Plain));
-        self.emit(Event::scalar(None, Some(&tag), &text, needs_no_tag, name == "str", style))
-    }
-
-    fn with_stand_ins<'t>(&mut self, text: &'t str) -> Cow<'t, str> {
-        let (is_wide, earlier) = (|c: char| c > '\u{ffff}', self.replaced.len());
-        self.replaced.extend(text.chars().filter(|c| is_wide(*c)));
-        if self.replaced.len() == earlier { text.into() } else { text.replace(is_wide, STAND_IN).into() }
+        self.emitter.scalar(Scalar { tag, text: &text, style, implied })
     }
 }
 

@@ -8,6 +8,7 @@ use glob::{MatchOptions, Pattern};
 use super::options::{Options, each_term};
 use super::{find, find_or_fail};
 use crate::error::{Error, Result};
+use crate::template::calls::deferred;
 use crate::template::plugins::Args;
 use crate::template::python::{string, strings};
 use crate::template::{RenderOptions, Runtime};
@@ -38,7 +39,7 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut syntax: Map = SYNTAX_OPTIONS.into_iter().filter_map(|name| Some((name, options.text(name)?))).collect();
     syntax.insert("trim_blocks", options.flag("trim_blocks", true));
     let settings = RenderOptions { syntax, vars: options.map("template_vars")? };
-    each_term(args, |name| runtime.render_file(&find_or_fail(runtime, "templates", name)?, &settings))
+    each_term(args, |name| deferred(runtime.render_file(&find_or_fail(runtime, "templates", name)?, &settings)))
 }
 
 pub(super) fn fileglob(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {

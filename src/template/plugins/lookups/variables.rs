@@ -1,5 +1,7 @@
 //! Lookups of variables, hosts and the environment.
 
+use std::net::Ipv6Addr;
+
 use super::options::{Options, each_term};
 use crate::error::{Error, Result};
 use crate::pyregex::{Flags, Regex};
@@ -45,9 +47,23 @@ pub(super) fn varnames(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 }
 
 pub(super) fn inventory_hostnames(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
-    if args.positional.is_empty() {
-        return Ok(Vec::new());
-    }
-    let patterns = args.positional.iter().map(string).collect::<Result<Vec<_>>>()?;
+    let patterns = match args.positional {
+        [] => return Ok(Vec::new()),
+        [only] => vec![string(only)?.to_owned()],
+        terms => terms.iter().map(|term| string(term).map(with_commas)).collect::<Result<_>>()?,
+    };
     Ok(runtime.select_hosts(&patterns.join(","))?.into_iter().map(Value::from).collect())
+}
+
+/// A colon separates the parts of a pattern only if it has no comma, so joining patterns would change them.
+fn with_commas(pattern: &str) -> String {
+    if pattern.contains(',') || pattern.parse::<Ipv6Addr>().is_ok() {
+        return pattern.to_owned();
+    }
+    let mut in_brackets = false;
+    let converted = pattern.chars().map(|c| {
+        in_brackets = c == '[' || (in_brackets && c != ']');
+        if c == ':' && !in_brackets { ',' } else { c }
+    });
+    converted.collect()
 }
