@@ -1,0 +1,47 @@
+//! What the fuzz targets share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use kkvars::config::Config;
+use kkvars::format::parse_yaml;
+use kkvars::inventory::Inventory;
+use kkvars::loader::{Loader, Permissions};
+use kkvars::value::Source;
+use kkvars::vault::Keyring;
+use kkvars::{Limit, Limits, Value};
+
+/// Low limits, so that a run spends its time on new input rather than on large values.
+pub fn limits() -> Limits {
+    let mut limits = Limits::default();
+    limits.set(Limit::Aliases, 10_000);
+    limits.set(Limit::HostRange, 200);
+    limits.set(Limit::Work, 20_000);
+    limits.set(Limit::Backtracking, 10_000);
+    limits.set(Limit::ValueSize, 1 << 16);
+    limits
+}
+
+pub fn source() -> Source {
+    Source::named("input")
+}
+
+/// An untrusted loader, so that no generated input runs a command, fetches a URL or reads outside `root`.
+pub fn loader(root: &Path) -> Arc<Loader> {
+    let mut permissions = Permissions::default();
+    permissions.untrusted = true;
+    Arc::new(Loader::new(root.to_owned(), Config::default(), Keyring::default(), limits(), permissions))
+}
+
+/// A few hosts in nested groups, with a variable of each common type.
+pub fn inventory(loader: &Arc<Loader>) -> Inventory {
+    let text = "
+        all:
+          vars: {n: 3, s: a b, l: [1, two, [3.5]], m: {k: v, e: {}}, t: '{{ n }}x', d: 2020-01-02, z: ~}
+          children:
+            web: {hosts: {'web[1:3]': }}
+            db: {hosts: {db1: , '192.0.2.1': }}
+            prod: {children: {web: , db: }}";
+    let document: Value = parse_yaml(text, source(), &limits()).expect("the sample is valid YAML");
+    Inventory::from_value(&document, loader).expect("the sample is a valid inventory")
+}
