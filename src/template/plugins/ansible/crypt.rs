@@ -1,0 +1,148 @@
+//! Password hashes in the forms of crypt(3), as Ansible makes them with passlib.
+
+use base64::Engine;
+use base64::engine::{GeneralPurpose, general_purpose::NO_PAD};
+use rand::seq::IndexedRandom;
+
+use crate::error::{Error, Result};
+use crate::template::Runtime;
+use crate::template::plugins::{Args, Filter};
+use crate::template::python::{count, index, string, to_int};
+use crate::value::{Kind, Value, python};
+
+pub(super) const FILTERS: &[Filter] = &[Filter::new("password_hash", password_hash)];
+
+const ALPHABET: &[u8; 64] = b"./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+const LONGEST_PASSWORD: usize = 4096;
+/// A SHA-crypt hash doesn't spell out this number of rounds.
+const IMPLIED_ROUNDS: u32 = 5000;
+/// How many steps of the work limit one bcrypt iteration is worth.
+const BCRYPT_STEPS: usize = 128;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scheme {
+    Md5,
+    Sha256,
+    Sha512,
+    Bcrypt,
+}
+
+impl Scheme {
+    /// The scheme with this name, either Ansible's or passlib's.
+    pub fn named(name: &str) -> Result<Self> {
+        match name {
+            "md5" | "md5_crypt" => Ok(Self::Md5),
+            "sha256" | "sha256_crypt" => Ok(Self::Sha256),
+            "sha512" | "sha512_crypt" => Ok(Self::Sha512),
+            "bcrypt" | "blowfish" => Ok(Self::Bcrypt),
+            _ => Err(Error::template(format!("there is no hash type '{name}'"))
+                .with_hint("the types are md5, sha256, sha512 and bcrypt")),
+        }
+    }
+
+    pub fn longest_salt(self) -> usize {
+        match self {
+            Self::Md5 => 8,
+            Self::Sha256 | Self::Sha512 => 16,
+            Self::Bcrypt => 22,
+        }
+    }
+
+    /// Hashes a password. `ident` is bcrypt's version, such as `2y`.
+    pub fn hash(
+        self,
+        runtime: &Runtime,
+        password: &[u8],
+        salt: &str,
+        rounds: Option<u32>,
+        ident: Option<&str>,
+    ) -> Result<String> {
+        if password.len() > LONGEST_PASSWORD || password.contains(&0) {
+            return Err(Error::template(format!("a password has at most {LONGEST_PASSWORD} bytes, and no NUL")));
+        }
+        if salt.len() > self.longest_salt() || !salt.bytes().all(|byte| ALPHABET.contains(&byte)) {
+            let most = self.longest_salt();
+            return Err(Error::template(format!("the salt has at most {most} letters, digits, dots and slashes")));
+        }
+        match self {
+            Self::Md5 if rounds.is_some() => Err(Error::template("md5 takes no rounds")),
+            Self::Md5 => Ok(String::from_utf8_lossy(&md5crypt::md5crypt(password, salt.as_bytes())).into_owned()),
+            Self::Sha256 => sha(runtime, self, password, salt, rounds.unwrap_or(535_000)),
+            Self::Sha512 => sha(runtime, self, password, salt, rounds.unwrap_or(656_000)),
+            Self::Bcrypt => blowfish(runtime, password, salt, rounds.unwrap_or(12), ident.unwrap_or("2b")),
+        }
+    }
+}
+
+pub(crate) fn random_salt(length: usize) -> String {
+    std::iter::from_fn(|| ALPHABET.choose(&mut rand::rng())).take(length).copied().map(char::from).collect()
+}
+
+fn password_hash(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [name, options @ ..] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
+    let [salt, salt_size, rounds, ident] = options.map(|option| option.filter(|given| python::truthy(given)));
+    let scheme = Scheme::named(name.map_or(Ok("sha512"), string)?)?;
+    let password = match value.kind() {
+        Kind::Bytes(bytes) => bytes,
+        _ => string(value)?.as_bytes(),
+    };
+    let salt = match salt {
+        Some(salt) => runtime.text(salt)?.into_owned(),
+        None => {
+            runtime.mark_impure();
+            let length = salt_size.map_or(Ok(scheme.longest_salt()), |size| count(&to_int(size)?))?;
+            runtime.check_size(length)?;
+            random_salt(length)
+        }
+    };
+    let rounds = rounds.map(|rounds| if rounds.as_str().is_some() { index(&to_int(rounds)?) } else { index(rounds) });
+    let rounds = rounds.transpose()?.map(|rounds| u32::try_from(rounds).unwrap_or(0));
+    let ident = ident.map(|ident| runtime.text(ident)).transpose()?;
+    scheme.hash(runtime, password, &salt, rounds, ident.as_deref()).map(Value::from)
+}
+
+fn sha(runtime: &Runtime, scheme: Scheme, password: &[u8], salt: &str, rounds: u32) -> Result<String> {
+    let params = sha_crypt::Params::new(rounds).map_err(|_| Error::template("rounds go from 1000 to 999999999"))?;
+    runtime.charge(rounds as usize * (1 + password.len() / 128))?;
+    let (id, digest) = match scheme {
+        Scheme::Sha256 => (5, encode(&sha_crypt::sha256_crypt(password, salt.as_bytes(), params), 2)),
+        _ => (6, encode(&sha_crypt::sha512_crypt(password, salt.as_bytes(), params), 1)),
+    };
+    let rounds = if rounds == IMPLIED_ROUNDS { String::new() } else { format!("rounds={rounds}$") };
+    Ok(format!("${id}${rounds}{salt}${digest}"))
+}
+
+/// SHA-crypt's Base64 takes one byte from each third of the digest, in an order that turns by `turn`
+/// each time. The crate only offers it with a salt that it has encoded itself.
+fn encode(digest: &[u8], turn: usize) -> String {
+    let third = digest.len() / 3;
+    let groups = (0..third).map(|step| (0..3).map(|place| digest[step + (place + step * turn) % 3 * third]).collect());
+    let last: Vec<u8> = digest[third * 3..].iter().rev().copied().collect();
+    let letters = |group: Vec<u8>| {
+        let bits = group.iter().fold(0, |bits, byte| bits << 8 | usize::from(*byte));
+        (0..=group.len()).map(move |place| char::from(ALPHABET[bits >> (6 * place) & 63]))
+    };
+    groups.chain([last]).flat_map(letters).collect()
+}
+
+fn blowfish(runtime: &Runtime, password: &[u8], salt: &str, cost: u32, ident: &str) -> Result<String> {
+    const BASE64: GeneralPurpose =
+        GeneralPurpose::new(&base64::alphabet::BCRYPT, NO_PAD.with_decode_allow_trailing_bits(true));
+    const LONGEST_KEY: usize = 72;
+    let salt = BASE64.decode(salt).ok().and_then(|salt| <[u8; 16]>::try_from(salt).ok());
+    let salt = salt.ok_or_else(|| Error::template("a bcrypt salt has exactly 22 characters"))?;
+    if !(4..=31).contains(&cost) {
+        return Err(Error::template("bcrypt's rounds go from 4 to 31"));
+    }
+    let ident = ident.trim_matches('$');
+    let mut key = password.to_vec();
+    match ident {
+        "2" if !key.is_empty() => {}
+        "2" | "2a" | "2b" | "2y" => key.push(0),
+        _ => return Err(Error::template("bcrypt's ident is 2, 2a, 2b or 2y")),
+    }
+    key.truncate(LONGEST_KEY);
+    runtime.charge(BCRYPT_STEPS.saturating_mul(1 << cost))?;
+    let [digest @ .., _] = bcrypt::bcrypt(cost, salt, &key);
+    Ok(format!("${ident}${cost:02}${}{}", BASE64.encode(salt), BASE64.encode(digest)))
+}

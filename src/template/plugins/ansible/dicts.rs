@@ -1,0 +1,184 @@
+//! Filters that merge, reshape and look into dicts.
+
+use super::lists::flatten;
+use super::{is_on, named_only};
+use crate::error::{Error, Result};
+use crate::template::Runtime;
+use crate::template::plugins::{Args, Filter, Input};
+use crate::template::python::{expected, given, hashable, string};
+use crate::value::{Kind, Map, Value, python};
+
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("combine", combine).structural(),
+    Filter::new("dict2items", dict2items).taking(Input::Shallow).structural(),
+    Filter::new("items2dict", items2dict).taking(Input::Shallow).structural(),
+    Filter::new("extract", extract).taking(Input::Lazy).structural(),
+    Filter::new("rekey_on_member", rekey_on_member).taking(Input::Shallow).structural(),
+    Filter::new("subelements", subelements).taking(Input::Shallow).structural(),
+];
+
+const LIST_MERGES: [&str; 6] = ["replace", "keep", "append", "prepend", "append_rp", "prepend_rp"];
+
+/// The options of `combine`. Unlike [`crate::merge::deep`], it leaves equal dicts unmerged at any depth.
+pub(crate) struct Combiner<'a> {
+    recursive: bool,
+    list_merge: Option<&'a Value>,
+}
+
+impl<'a> Combiner<'a> {
+    pub fn new(args: Args<'a>) -> Result<Self> {
+        let [recursive, list_merge] = named_only(args).bind(["recursive", "list_merge"])?;
+        Ok(Self { recursive: is_on(recursive), list_merge })
+    }
+
+    pub fn combine(&self, base: &Value, patch: &Value) -> Result<Value> {
+        let list_merge = self.list_merge.map_or(Ok("replace"), string)?;
+        if !LIST_MERGES.contains(&list_merge) {
+            return Err(Error::template(format!("list_merge must be one of {}", LIST_MERGES.join(", "))));
+        }
+        let entries = |value| Value::as_map(value).ok_or_else(|| expected("dicts", value));
+        let (old, new) = (entries(base)?, entries(patch)?);
+        if old.is_empty() || python::equal(base, patch) {
+            return Ok(patch.clone());
+        }
+        let mut merged = old.clone();
+        for (key, later) in new.iter() {
+            let value = match old.get_key(key).map(|earlier| (earlier, earlier.kind(), later.kind())) {
+                Some((earlier, Kind::Map(_), Kind::Map(_))) if self.recursive => self.combine(earlier, later)?,
+                Some((earlier, Kind::List(_), Kind::List(_))) if !earlier.is_tuple() && !later.is_tuple() => {
+                    combine_lists(earlier, later, list_merge)
+                }
+                _ => later.clone(),
+            };
+            merged.insert(key, value);
+        }
+        Ok(Value::from(merged).secret_if(base.is_secret() || patch.is_secret()))
+    }
+}
+
+fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Value {
+    let repeats: Map = later.children().filter(|_| list_merge.ends_with("_rp")).map(|item| (item, true)).collect();
+    let kept = earlier.children().filter(|item| repeats.get_key(item).is_none());
+    let joined: Value = match list_merge {
+        "replace" => return later.clone(),
+        "keep" => return earlier.clone(),
+        "append" | "append_rp" => kept.chain(later.children()).collect(),
+        _ => later.children().chain(kept).collect(),
+    };
+    joined.secret_if(earlier.is_secret() || later.is_secret())
+}
+
+fn combine(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let combiner = Combiner::new(args)?;
+    let terms: Vec<Value> = [value].into_iter().chain(args.positional).cloned().collect();
+    let mut dicts = flatten(runtime, &terms, Some(1), true)?;
+    let last = dicts.pop().unwrap_or_else(|| Map::new().into());
+    // From the right, as Ansible does: the order shows where a value changes its type.
+    dicts.iter().try_rfold(last, |patch, base| combiner.combine(base, &patch))
+}
+
+fn field_names(args: Args) -> Result<[Value; 2]> {
+    let [key, value] = args.bind(["key_name", "value_name"])?;
+    let name = |given: Option<&Value>, default: Value| given.map_or(Ok(default), |name| hashable(name).cloned());
+    Ok([name(key, arcstr::literal!("key").into())?, name(value, arcstr::literal!("value").into())?])
+}
+
+fn dict2items(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [key_name, value_name] = field_names(args)?;
+    let entries = value.as_map().ok_or_else(|| expected("a dict", value))?.iter();
+    entries.map(|(key, item)| Ok(Map::from_iter([(&key_name, key), (&value_name, item.defined()?)]))).collect()
+}
+
+/// Python's `container[key]`, which unlike Jinja's never finds a method.
+fn member(runtime: &Runtime, container: &Value, key: &Value) -> Result<Option<Value>> {
+    let container = runtime.opened(container.defined()?)?;
+    let found = match (container.kind(), python::integer(key)) {
+        (Kind::Map(map), _) => map.get_key(hashable(key)?),
+        (Kind::List(items), Some(index)) => python::position(index, items.len()).and_then(|at| items.get(at)),
+        _ => return Err(expected(&format!("a dict with the key {key:?}"), &container)),
+    };
+    found.map(|found| Ok(found.defined()?.clone().secret_if(container.is_secret()))).transpose()
+}
+
+fn required_member(runtime: &Runtime, container: &Value, key: &Value) -> Result<Value> {
+    member(runtime, container, key)?.ok_or_else(|| no_key(key))
+}
+
+fn no_key(key: &Value) -> Error {
+    Error::template(format!("an item has no key {key:?}"))
+}
+
+fn items2dict(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [key_name, value_name] = field_names(args)?;
+    let mut map = Map::new();
+    for item in value.as_list().ok_or_else(|| expected("a list", value))? {
+        map.insert(
+            hashable(&required_member(runtime, item, &key_name)?)?,
+            required_member(runtime, item, &value_name)?,
+        );
+    }
+    Ok(map.into())
+}
+
+fn extract(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [container, more] = args.bind(["container", "morekeys"])?;
+    let first = runtime.item(container.ok_or_else(|| Args::missing("container"))?, value)?;
+    let more =
+        given(more).map(|more| more.as_list().filter(|_| !more.is_tuple()).unwrap_or(std::slice::from_ref(more)));
+    more.into_iter().flatten().try_fold(first, |found, key| runtime.item(&found, key))
+}
+
+fn rekey_on_member(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [key, duplicates] = args.bind(["key", "duplicates"])?;
+    let key = key.ok_or_else(|| Args::missing("key"))?;
+    let overwrite = match duplicates.map_or(Ok("error"), string)? {
+        "error" => false,
+        "overwrite" => true,
+        _ => return Err(Error::template("duplicates must be error or overwrite")),
+    };
+    if !matches!(value.kind(), Kind::List(_) | Kind::Map(_)) {
+        return Err(expected("a list or a dict", value));
+    }
+    let mut map = Map::new();
+    for item in value.children() {
+        if item.as_list().is_some() {
+            return Err(expected("dicts", item));
+        }
+        let name = required_member(runtime, item, key)?;
+        if map.insert(hashable(&name)?, item).is_some() && !overwrite {
+            return Err(Error::template(format!("more than one item has the key {name:?}")));
+        }
+    }
+    Ok(map.into())
+}
+
+fn subelements(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [path, skip_missing] = args.bind(["subelements", "skip_missing"])?;
+    let path = path.ok_or_else(|| Args::missing("subelements"))?;
+    let steps: Vec<Value> = match path.kind() {
+        Kind::Str(dotted) => dotted.split('.').map(Value::from).collect(),
+        Kind::List(steps) if !path.is_tuple() => steps.to_vec(),
+        _ => return Err(expected("a name or a list of names", path)),
+    };
+    if !matches!(value.kind(), Kind::List(_) | Kind::Map(_)) || value.is_tuple() {
+        return Err(expected("a list or a dict", value));
+    }
+    let mut pairs = Vec::new();
+    'items: for item in value.children() {
+        let mut inner = item.clone();
+        for step in &steps {
+            inner = match member(runtime, &inner, step)? {
+                Some(found) => found,
+                None if is_on(skip_missing) && inner.as_list().is_none() => continue 'items,
+                None => return Err(no_key(step)),
+            };
+        }
+        let elements = inner.as_list().filter(|_| !inner.is_tuple());
+        let elements = elements.ok_or_else(|| expected(&format!("a list under {path:?}"), &inner))?;
+        runtime.charge(elements.len())?;
+        for element in elements {
+            pairs.push(Value::tuple([item.clone(), element.defined()?.clone().secret_if(inner.is_secret())]));
+        }
+    }
+    Ok(pairs.into())
+}

@@ -1,0 +1,89 @@
+//! Filters and tests about truth, type and being defined.
+
+use super::is_on;
+use crate::error::{Error, ErrorKind, Result};
+use crate::template::Runtime;
+use crate::template::access::is_host_map;
+use crate::template::plugins::{Args, Filter, Input, Test};
+use crate::template::python::{contains, given, type_name};
+use crate::value::{Kind, Value, python};
+
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("bool", to_bool).taking(Input::Shallow),
+    Filter::new("ternary", ternary).taking(Input::Anything).structural(),
+    Filter::new("mandatory", mandatory).taking(Input::Anything).structural(),
+    Filter::new("type_debug", type_debug).taking(Input::Anything).structural(),
+];
+
+pub(super) const TESTS: &[Test] = &[
+    Test::new("truthy", is_truthy).taking(Input::Shallow),
+    Test::new("falsy", |runtime, value, args| Ok(!is_truthy(runtime, value, args)?)).taking(Input::Shallow),
+    Test::new("any", |runtime, value, args| has_item(runtime, value, args, true)).taking(Input::Shallow),
+    Test::new("all", |runtime, value, args| Ok(!has_item(runtime, value, args, false)?)).taking(Input::Shallow),
+    Test::new("contains", |_, value, args| contains(value, args.require(["value"])?[0])).taking(Input::Shallow),
+    Test::new("nan", is_nan),
+    Test::new("isnan", is_nan),
+];
+
+/// Stricter than a setting's reading of a boolean: `y` and `t` are false.
+fn to_bool(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    args.bind([])?;
+    Ok(Value::from(match value.as_str() {
+        Some(text) => ["yes", "on", "true", "1"].iter().any(|word| text.eq_ignore_ascii_case(word)),
+        None => python::equal(value, &true.into()),
+    }))
+}
+
+fn ternary(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [when_true, when_false, when_null] = args.bind(["true_val", "false_val", "none_val"])?;
+    let when_true = when_true.ok_or_else(|| Args::missing("true_val"))?;
+    let when_false = when_false.ok_or_else(|| Args::missing("false_val"))?;
+    match given(when_null) {
+        Some(chosen) if value.is_null() => Ok(chosen.clone()),
+        _ => Ok(if runtime.truthy(value)? { when_true } else { when_false }.clone()),
+    }
+}
+
+fn mandatory(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [message] = args.bind(["msg"])?;
+    match (value.defined(), given(message)) {
+        (Err(cause), Some(message)) if cause.kind() == ErrorKind::Undefined => {
+            Err(Error::template(runtime.text(message)?))
+        }
+        (Err(cause), None) if cause.kind() == ErrorKind::Undefined => Err(Error::template(cause.message())),
+        _ => Ok(value.clone()),
+    }
+}
+
+fn type_debug(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    args.bind([])?;
+    Ok(Value::from(match value.kind() {
+        Kind::Failed(cause) if cause.kind() == ErrorKind::Undefined => "UndefinedMarker",
+        Kind::Failed(_) => "CapturedExceptionMarker",
+        Kind::Omit => "_OmitType",
+        _ if is_host_map(value) && runtime.variable("hostvars") == *value => "HostVars",
+        _ if is_host_map(value) => "HostVarsVars",
+        _ => type_name(value),
+    }))
+}
+
+fn is_truthy(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    let [convert] = args.bind(["convert_bool"])?;
+    python::boolean(value).filter(|_| is_on(convert)).map_or_else(|| runtime.truthy(value), Ok)
+}
+
+/// Stops at the first item with this truth, so a later one may be undefined.
+fn has_item(runtime: &Runtime, value: &Value, args: Args, truth: bool) -> Result<bool> {
+    args.bind([])?;
+    for item in runtime.iterate(value)?.iter() {
+        if runtime.truthy(item)? == truth {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn is_nan(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    args.bind([])?;
+    Ok(python::float(value).is_some_and(f64::is_nan))
+}

@@ -1,0 +1,112 @@
+//! Filters and tests that take a regular expression.
+
+use std::sync::Arc;
+
+use super::is_on;
+use crate::error::{Error, Result};
+use crate::pyregex::{self, Flags, Regex};
+use crate::template::Runtime;
+use crate::template::plugins::{Args, Filter, Test};
+use crate::template::python::{index, string};
+use crate::value::{Value, python};
+
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("regex_replace", regex_replace),
+    Filter::new("regex_search", regex_search),
+    Filter::new("regex_findall", regex_findall),
+    Filter::new("regex_escape", regex_escape),
+];
+
+pub(super) const TESTS: &[Test] = &[
+    Test::new("match", |runtime, value, args| matches(runtime, value, args.bind(TEST_ARGUMENTS)?, "match")),
+    Test::new("search", |runtime, value, args| matches(runtime, value, args.bind(TEST_ARGUMENTS)?, "search")),
+    Test::new("regex", |runtime, value, args| {
+        let [rest @ .., how] = args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
+        matches(runtime, value, rest, how.map_or(Ok("search"), string)?)
+    }),
+];
+
+const TEST_ARGUMENTS: [&str; 3] = ["pattern", "ignorecase", "multiline"];
+
+fn compile(runtime: &Runtime, [pattern, ignore_case, multiline]: [Option<&Value>; 3]) -> Result<Arc<Regex>> {
+    let flags = Flags { ignore_case: is_on(ignore_case), multiline: is_on(multiline), dot_all: false };
+    Regex::new(pattern.map_or(Ok(""), string)?, flags, runtime.limits())
+}
+
+fn matches(runtime: &Runtime, value: &Value, pattern: [Option<&Value>; 3], how: &str) -> Result<bool> {
+    let (regex, text) = (compile(runtime, pattern)?, runtime.text(value)?);
+    let found = match how {
+        "match" => regex.match_start(&text),
+        "fullmatch" => regex.match_whole(&text),
+        "search" | "findall" => regex.search(&text),
+        _ => Err(Error::template("match_type must be search, match or fullmatch")),
+    };
+    Ok(found?.is_some())
+}
+
+fn regex_replace(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [pattern, replacement, ignore_case, multiline, count, mandatory] =
+        args.bind(["pattern", "replacement", "ignorecase", "multiline", "count", "mandatory_count"])?;
+    let (regex, text) = (compile(runtime, [pattern, ignore_case, multiline])?, runtime.text(value)?);
+    let replacement = replacement.map_or(Ok(""), string)?;
+    let (replaced, made) = match usize::try_from(count.map_or(Ok(0), index)?) {
+        Ok(count) => regex.replace(&text, replacement, count)?,
+        Err(_) => (text.into_owned(), 0),
+    };
+    runtime.charge(made)?;
+    match mandatory.filter(|wanted| python::truthy(wanted) && !python::equal(wanted, &made.into())) {
+        Some(wanted) => Err(Error::template(format!("the pattern must match {wanted} times, but matched {made}"))),
+        None => Ok(replaced.into()),
+    }
+}
+
+fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let pattern = args.positional.first().or(args.keyword("regex")).ok_or_else(|| Args::missing("regex"))?;
+    let regex = compile(runtime, [Some(pattern), args.keyword("ignorecase"), args.keyword("multiline")])?;
+    let groups = args.positional.iter().skip(1).map(|reference| group_number(&regex, string(reference)?));
+    let groups = groups.collect::<Result<Vec<_>>>()?;
+    let text = runtime.text(value)?;
+    let Some(found) = regex.search(&text)? else { return Ok(Value::NULL) };
+    if groups.is_empty() {
+        return Ok(found.group(0).into());
+    }
+    let group = |number: Option<usize>| number.map(|number| found.group(number));
+    groups.into_iter().map(group).collect::<Option<_>>().ok_or_else(|| Error::template("the pattern has no such group"))
+}
+
+/// The group that `\1` or `\g<name>` names. A group that is missing matters only if the pattern matches.
+fn group_number(regex: &Regex, reference: &str) -> Result<Option<usize>> {
+    if let Some((name, _)) = reference.strip_prefix(r"\g<").and_then(|rest| rest.rsplit_once('>')) {
+        return Ok(regex.group_named(name));
+    }
+    let digits = reference.strip_prefix('\\').and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    let number: usize = digits
+        .and_then(|digits| digits.parse().ok())
+        .ok_or_else(|| Error::template(format!(r"'{reference}' is not a group such as \1 or \g<name>")))?;
+    Ok((number <= regex.groups()).then_some(number))
+}
+
+fn regex_findall(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [pattern, multiline, ignore_case] = args.bind(["regex", "multiline", "ignorecase"])?;
+    let regex = compile(runtime, [Some(pattern.ok_or_else(|| Args::missing("regex"))?), ignore_case, multiline])?;
+    let text = runtime.text(value)?;
+    let matches = regex.matches(&text).map(|found| {
+        let found = found?;
+        runtime.charge(1 + regex.groups())?;
+        let group = |number| Value::from(found.group(number).unwrap_or_default());
+        Ok(match regex.groups() {
+            only @ (0 | 1) => group(only),
+            last => Value::tuple(Vec::from_iter((1..=last).map(group))),
+        })
+    });
+    matches.collect()
+}
+
+fn regex_escape(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [syntax] = args.bind(["re_type"])?;
+    match syntax.map_or(Ok("python"), string)? {
+        "python" => Ok(pyregex::escape(&runtime.text(value)?).into()),
+        "posix_basic" => Ok(pyregex::escape_any(&runtime.text(value)?, r"[].^$*\").into()),
+        _ => Err(Error::template("re_type must be python or posix_basic")),
+    }
+}

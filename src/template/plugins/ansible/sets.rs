@@ -1,0 +1,122 @@
+//! Lists as sets. Items keep the order in which they first appear, except that integers take Python's.
+
+use super::int_set::IntSet;
+use super::is_on;
+use crate::error::Result;
+use crate::template::Runtime;
+use crate::template::plugins::{Args, Filter, Input, Test};
+use crate::template::python::{Operator, binary, contains, given, hashable};
+use crate::value::{Map, Value, python};
+
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("unique", unique).taking(Input::Shallow),
+    Filter::new("union", |runtime, value, args| Operation::Union.apply(runtime, value, args)),
+    Filter::new("intersect", |runtime, value, args| Operation::Intersect.apply(runtime, value, args)),
+    Filter::new("difference", |runtime, value, args| Operation::Difference.apply(runtime, value, args)),
+    Filter::new("symmetric_difference", |runtime, value, args| Operation::Symmetric.apply(runtime, value, args)),
+];
+
+pub(super) const TESTS: &[Test] = &[
+    Test::new("subset", is_subset),
+    Test::new("issubset", is_subset),
+    Test::new("superset", is_superset),
+    Test::new("issuperset", is_superset),
+];
+
+/// A map stands in for a set, because its keys match as Python's values do.
+fn set_of(items: &[Value]) -> Map {
+    items.iter().map(|item| (item, Value::NULL)).collect()
+}
+
+fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
+    let keys = match given(attribute) {
+        None => value,
+        Some(attribute) => {
+            let named = [(arcstr::literal!("attribute"), attribute.clone())];
+            &runtime.filter("map", value, Args { positional: &[], named: &named })?
+        }
+    };
+    let keys = runtime.settle(keys)?;
+    let keys = runtime.iterate(&keys)?;
+    // With lists or dicts among the items Ansible compares plainly, and has no options.
+    let unhashable = keys.iter().find(|key| !python::is_hashable(key));
+    if is_on(attribute) || case_sensitive.and_then(Value::as_bool) == Some(false) {
+        unhashable.map(hashable).transpose()?;
+    }
+    let folds_case = !is_on(case_sensitive) && unhashable.is_none();
+    let mut seen = Map::with_capacity(keys.len());
+    let mut is_new = |key: &Value| {
+        let folded = key.as_str().filter(|_| folds_case).map_or_else(|| key.clone(), |text| text.to_lowercase().into());
+        seen.insert(folded, Value::NULL).is_none()
+    };
+    Ok(runtime.iterate(value)?.iter().zip(keys.iter()).filter(|(_, key)| is_new(key)).map(|(item, _)| item).collect())
+}
+
+#[derive(Clone, Copy)]
+enum Operation {
+    Union,
+    Intersect,
+    Difference,
+    Symmetric,
+}
+
+impl Operation {
+    fn apply(self, runtime: &Runtime, a: &Value, args: Args) -> Result<Value> {
+        let [b] = args.require(["b"])?;
+        let left = runtime.iterate(a)?;
+        let right = runtime.iterate(b);
+        let are_sets = right.as_ref().is_ok_and(|right| left.iter().chain(right.iter()).all(python::is_hashable));
+        if !are_sets {
+            self.check_plain_comparison(runtime, a, &left, b)?;
+        }
+        let right = right.unwrap_or_default();
+        let integers = |items: &[Value]| items.iter().map(Value::as_i64).collect::<Option<IntSet>>();
+        if let (Some(left), Some(right)) = (integers(&left), integers(&right)) {
+            return Ok(self.on_integers(&left, &right).iter().collect());
+        }
+        let (left, right) = (set_of(&left), set_of(&right));
+        let select = |from, other: &Map, shared| {
+            Vec::from_iter(Map::keys(from).filter(|item| other.get_key(item).is_some() == shared))
+        };
+        Ok(Value::from_iter(match self {
+            Self::Union => left.keys().chain(select(&right, &left, false)).collect(),
+            Self::Intersect => select(&left, &right, true),
+            Self::Difference => select(&left, &right, false),
+            Self::Symmetric => [select(&left, &right, false), select(&right, &left, false)].concat(),
+        }))
+    }
+
+    /// Where Python can't make sets, Ansible uses `+` and `in`, which refuse some pairs of types.
+    fn check_plain_comparison(self, runtime: &Runtime, a: &Value, items: &[Value], b: &Value) -> Result<()> {
+        match self {
+            Self::Union | Self::Symmetric => binary(runtime, Operator::Add, a, b).map(drop),
+            _ if b.as_list().is_some() => Ok(()),
+            _ => items.iter().try_for_each(|item| contains(b, item).map(drop)),
+        }
+    }
+
+    fn on_integers(self, left: &IntSet, right: &IntSet) -> IntSet {
+        match self {
+            Self::Union => left.union(right),
+            Self::Intersect => left.intersection(right),
+            Self::Difference => left.difference(right),
+            Self::Symmetric => left.symmetric_difference(right),
+        }
+    }
+}
+
+fn includes(runtime: &Runtime, whole: &Value, part: &Value) -> Result<bool> {
+    let (whole, part) = (runtime.iterate(whole)?, runtime.iterate(part)?);
+    whole.iter().chain(part.iter()).try_for_each(|item| hashable(item).map(drop))?;
+    let whole = set_of(&whole);
+    Ok(part.iter().all(|item| whole.get_key(item).is_some()))
+}
+
+fn is_subset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    includes(runtime, args.require(["b"])?[0], value)
+}
+
+fn is_superset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    includes(runtime, value, args.require(["b"])?[0])
+}
