@@ -16,10 +16,14 @@ pub(super) const LOCAL_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 pub(crate) const PRIORITY: &str = "ansible_group_priority";
 
 /// A host of one [`Inventory`](super::Inventory). It means nothing to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct HostId(usize);
 
 impl HostId {
+    pub(crate) fn from_index(index: usize) -> Self {
+        Self(index)
+    }
+
     /// A small number that no other host has, below [`Inventory::id_count`](super::Inventory::id_count).
     pub fn index(self) -> usize {
         self.0

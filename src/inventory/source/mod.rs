@@ -1,5 +1,6 @@
 //! Finds the format of each source, and hands it to that format's reader.
 
+mod constructed;
 mod document;
 mod edit;
 mod ini;
@@ -209,7 +210,7 @@ impl<'a> Reader<'a> {
         match document.get("plugin").filter(|plugin| python::truthy(plugin)) {
             Some(plugin) => match plugin.as_str().map(builtin_name) {
                 Some(name) if !self.is_enabled("auto") && !self.is_enabled(name) => Err(not_enabled()),
-                Some("constructed") => Err(Error::unsupported("the constructed plugin needs the template engine")),
+                Some("constructed") => self.read_constructed(document),
                 Some(_) => self.read_through_ansible(path, plugin),
                 None => Err(Error::invalid("'plugin' must name an inventory plugin").at(plugin.origin())),
             },
