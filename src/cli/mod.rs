@@ -13,6 +13,7 @@ mod graph;
 mod groups;
 mod history;
 mod hosts;
+mod human;
 mod localize;
 pub mod output;
 mod render;

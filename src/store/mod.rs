@@ -28,6 +28,8 @@ mod builtin;
 mod cycle;
 mod draft;
 mod facts;
+#[cfg(feature = "inspect")]
+mod inspection;
 pub mod merges;
 mod nodes;
 mod parallel;

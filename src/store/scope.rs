@@ -201,10 +201,10 @@ impl<'r> Scope<'r> {
         Ok(Self { vars, resolver: self.resolver, peers: self.peers.clone() })
     }
 
-    /// A new scope like this one, with one more layer and with `underlay` to fill gaps.
-    pub(super) fn extended(&self, layer: Option<Layer>, underlay: Map) -> Self {
+    /// A new scope like this one, with more layers and with `underlay` to fill gaps.
+    pub(super) fn extended(&self, added: impl IntoIterator<Item = Layer>, underlay: Map) -> Self {
         let HostVars { host, layers, facts, search_path, is_peer, .. } = &*self.vars;
-        let mut layers: Vec<_> = layers.iter().cloned().chain(layer).collect();
+        let mut layers: Vec<_> = layers.iter().cloned().chain(added).collect();
         layers.sort_by_key(|layer| self.inventory().dialect().height(layer.rank));
         let (facts, search_path) = (facts.clone(), search_path.clone());
         let vars =

@@ -1,0 +1,89 @@
+//! Tells a variable that is broken from one that only waits for a run.
+
+use foldhash::{HashMap, HashSet};
+
+use super::later::Later;
+use super::{Code, Findings};
+use crate::error::{Error, ErrorKind};
+use crate::inventory::HostId;
+use crate::store::{Read, Resolver, Scope, Snapshot};
+use crate::value::{Origin, Step, VarPath};
+
+pub(super) struct Failures<'s> {
+    snapshot: &'s Snapshot,
+    resolver: Resolver<'s>,
+    later: &'s Later,
+    /// Whether the failure with this place and message waits for a run. Tracing each host's again would be slow.
+    verdicts: HashMap<(Origin, String), bool>,
+}
+
+impl<'s> Failures<'s> {
+    pub fn new(snapshot: &'s Snapshot, later: &'s Later) -> Self {
+        Self { snapshot, resolver: snapshot.resolver(), later, verdicts: HashMap::default() }
+    }
+
+    pub fn report(&mut self, host: HostId, error: Error, findings: &mut Findings) {
+        let code = match error.kind() {
+            ErrorKind::Vault | ErrorKind::Refused | ErrorKind::Unsupported => {
+                let unchecked = Error::new(error.kind(), format!("not checked: {}", error.message()));
+                return self.snapshot.loader().warn(unchecked.at(error.origin()));
+            }
+            ErrorKind::Undefined => Code::Undefined,
+            ErrorKind::Cycle => Code::Cycle,
+            ErrorKind::Merge => Code::MergeError,
+            _ => Code::TemplateError,
+        };
+        if !self.waits_for_a_run(host, &error) {
+            findings.add(code, error, [host]);
+        }
+    }
+
+    fn waits_for_a_run(&mut self, host: HostId, error: &Error) -> bool {
+        if let Some(missing) = error.missing_variable() {
+            return self.later.has_variable(missing);
+        }
+        if matches!(error.kind(), ErrorKind::Cycle | ErrorKind::Syntax | ErrorKind::Limit) {
+            return false;
+        }
+        let (resolver, later) = (&self.resolver, self.later);
+        *self.verdicts.entry((error.origin(), error.message().to_owned())).or_insert_with(|| {
+            let start = error.variable().map(VarPath::variable).zip(resolver.scope(host).ok());
+            start.is_some_and(|(path, scope)| reads_something_later(scope, path, error, later))
+        })
+    }
+}
+
+/// Follows the failing reads down to the template at fault, and looks at what that one read.
+fn reads_something_later(mut scope: Scope, mut path: VarPath, error: &Error, later: &Later) -> bool {
+    let mut seen = HashSet::default();
+    while seen.insert((scope.host(), path.clone())) {
+        let mut next = None;
+        for Read { host, path: read, .. } in scope.trace(&path).reads {
+            let other = host.and_then(|host| scope.through_hostvars(host).ok());
+            let owner = other.as_ref().unwrap_or(&scope);
+            if is_later(owner, &read, error, later) {
+                return true;
+            }
+            let is_same = |cause: Error| cause.origin() == error.origin() && cause.message() == error.message();
+            if next.is_none() && owner.get(&read).is_err_and(is_same) {
+                next = Some((other, read));
+            }
+        }
+        let Some((other, read)) = next else { break };
+        (scope, path) = (other.unwrap_or(scope), read);
+    }
+    false
+}
+
+fn is_later(owner: &Scope, read: &VarPath, error: &Error, later: &Later) -> bool {
+    let names_missing_fact =
+        || error.kind() == ErrorKind::Undefined && owner.get(read).is_ok_and(|facts| facts.as_map().is_some());
+    match (read.name().as_str(), read.steps()) {
+        ("groups", [Step::Key(group), ..]) => later.has_group(group),
+        ("groups", _) => later.changes_inventory(),
+        ("ansible_facts" | "ansible_local", _) => names_missing_fact() || owner.get(read).is_err(),
+        // Other facts are what they will be, once they are there.
+        (name, _) if name.starts_with("ansible_") => owner.get(read).is_err(),
+        (name, _) => later.has_variable(name),
+    }
+}
