@@ -1,0 +1,58 @@
+- command: echo "a  b" 'c d' e\ f $HOME ${HOME}/x $UNSET_NAME ~ ~/y a~ '$HOME' "#" a#b ~root/z
+- command: {cmd: echo $HOME ~, expand_argument_vars: false}
+- command: {argv: [echo, 1, true, "$(echo no)", "a\nb", -n]}
+- command: no-such-program --flag
+- command: ROOT
+- command: {cmd: ""}
+- command: {cmd: echo a, argv: [echo, b]}
+- command: echo "open
+- command: {cmd: pwd, chdir: ROOT/none}
+- command: cd /
+- command: sh -c 'echo out; echo err >&2; exit 3'
+- command: sh -c 'exit 127'
+- command: {cmd: printf 'a\r\n\n', strip_empty_ends: false}
+- command: printf 'a\rb\fc\r\n'
+- command: {cmd: cat, stdin: "x\n"}
+- command: {cmd: wc -c, stdin: ""}
+- command: {cmd: echo hi, executable: /bin/bash}
+- command: {cmd: echo hi, warn: false}
+- command: echo 'a\nb'
+- shell: mkdir 'sub dir'; touch 'sub dir/a b.txt' 'sub dir/$(x)'; ln -s none dangling
+- command: {cmd: echo ran, creates: "ROOT/sub dir/a *"}
+- command: {cmd: echo ran, creates: "ROOT/sub dir/[!b] b.tx?"}
+- command: {cmd: echo ran, creates: "ROOT/sub dir/$(x)"}
+- command: {cmd: echo ran, creates: ROOT/dangling}
+- command: {cmd: echo ran, creates: ~/dangling}
+- command: {cmd: echo ran, removes: ROOT/none}
+- command: {cmd: pwd, chdir: $HOME/sub dir}
+- {command: echo ran, check_mode: true}
+- {command: {cmd: echo ran, creates: ROOT/dangling}, check_mode: true}
+- {command: {cmd: echo ran, removes: ROOT/dangling}, check_mode: true}
+- {shell: {cmd: echo ran, removes: ROOT/none}, check_mode: true}
+- shell: echo $0 $#; exit 2
+- shell: {cmd: echo $0, executable: /bin/bash}
+- shell: {cmd: echo $0, executable: /no/shell}
+- shell: {argv: [echo, a b, $HOME]}
+- shell: {cmd: echo a, expand_argument_vars: true}
+- {shell: echo "$A|$B", environment: {A: "x y", B: 2}}
+- shell: umask; echo "${LC_ALL-unset}"
+- raw: echo a; echo b >&2
+- raw: exit 3
+- raw: echo $0 executable=/bin/bash
+- {raw: echo a, check_mode: true}
+- shell: printf '#!/bin/sh\nprintf "[%%s]" "$@"; pwd; exit ${CODE-0}\n' > s.sh; printf 'echo bare $1\n' > bare
+- script: s.sh a 'b c' $HOME
+- script: {cmd: s.sh, chdir: ROOT/sub dir}
+- script: {cmd: s.sh, chdir: sub dir}
+- {script: s.sh, environment: {CODE: 4}}
+- script: bare x
+- script: {cmd: bare x, executable: /bin/sh -e}
+- script: none.sh
+- script: {cmd: s.sh, creates: ROOT/bare}
+- script: {cmd: s.sh, removes: ROOT/none}
+- {script: s.sh, check_mode: true}
+- {script: {cmd: s.sh, creates: ROOT/none}, check_mode: true}
+- ping:
+- ping: {data: 5}
+- ping: {data: crash}
+- ping: {other: 1}

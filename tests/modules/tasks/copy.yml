@@ -1,0 +1,75 @@
+- shell: |
+    mkdir -p files/tree/sub files/tree/empty templates folder
+    echo one > files/one; chmod 751 files/one; echo a > files/tree/a; echo b > files/tree/sub/b; chmod 700 files/tree/sub/b
+    ln -s a files/tree/link; printf '\0\1\377' > files/binary; echo real > real; ln -s real link; ln -s real link2
+    printf 'x={{ "{{" }} 1 + 1 }} é\n[%% if true %%]y[%% endif %%]\n' > templates/t.j2; chmod 640 templates/t.j2
+- copy: {content: "a\n", dest: ROOT/a}
+- copy: {content: "a\n", dest: ROOT/a}
+- copy: {content: "a\n", dest: ROOT/a, mode: "0600"}
+- copy: {content: "b\n", dest: ROOT/a, backup: true}
+- copy: {content: "c\n", dest: ROOT/a, force: false, mode: "0644"}
+- {copy: {content: "c\n", dest: ROOT/a}, check_mode: true}
+- {copy: {content: "b\n", dest: ROOT/a, mode: "g+r"}, check_mode: true}
+- {copy: {content: "c\n", dest: ROOT/none/a}, check_mode: true}
+- copy: {content: "", dest: ROOT/empty, mode: "u+x,o="}
+- copy: {content: 5, dest: ROOT/number, mode: 0640}
+- copy: {content: true, dest: ROOT/flag, mode: 644}
+- copy: {content: [é, {a: 1.0}], dest: ROOT/list}
+- copy: {content: x, dest: "ROOT/it's $(a) \"b\"\n\\ *"}
+- copy: {content: x, dest: "ROOT/it's $(a) \"b\"\n\\ *"}
+- copy: {content: x, dest: -relative}
+- copy: {content: x, dest: ~/home}
+- copy: {content: x, dest: ROOT/folder}
+- copy: {content: x, dest: ROOT/new/}
+- copy: {content: x, dest: ROOT/none/a}
+- copy: {content: x, src: one, dest: ROOT/a}
+- copy: {dest: ROOT/a}
+- copy: {content: x}
+- copy: {src: none, dest: ROOT/a}
+- copy: {content: x, dest: ROOT/a, colour: red}
+- copy: {content: x, dest: ROOT/a, validate: "false %s"}
+- copy: {content: x, dest: ROOT/a, validate: "true"}
+- copy: {content: x, dest: ROOT/a, validate: "no-such-program %s"}
+- copy: {content: "100%", dest: ROOT/valid, validate: "grep -q '100%%' %s"}
+- copy: {src: one, dest: ROOT/a, checksum: "0000"}
+- copy: {src: one, dest: ROOT/one}
+- copy: {src: one, dest: ROOT/one, mode: preserve}
+- copy: {src: one, dest: ROOT/folder}
+- copy: {src: one, dest: ROOT/folder}
+- copy: {src: one, dest: ROOT/deep/er/, directory_mode: "0750", mode: "0600"}
+- copy: {src: binary, dest: ROOT/binary}
+- copy: {content: text, dest: ROOT/binary}
+- copy: {content: "through\n", dest: ROOT/link, follow: true}
+- copy: {content: "through\n", dest: ROOT/link, follow: true}
+- copy: {content: "through\n", dest: ROOT/link}
+- copy: {content: "over\n", dest: ROOT/link2}
+- copy: {src: tree, dest: ROOT/t1}
+- copy: {src: tree, dest: ROOT/t1}
+- copy: {src: tree/, dest: ROOT/t2, mode: "0640", directory_mode: "0750", local_follow: false}
+- copy: {src: tree/, dest: ROOT/t2, mode: "0640", directory_mode: "0700", local_follow: false}
+- copy: {src: tree/, dest: ROOT/t3/, mode: preserve, local_follow: true}
+- copy: {src: tree/sub, dest: ROOT/t4}
+- {copy: {src: tree, dest: ROOT/t5}, check_mode: true}
+- copy: {src: ROOT/files/one, dest: ROOT/r1, remote_src: true}
+- copy: {src: ROOT/files/one, dest: ROOT/r1, remote_src: true}
+- copy: {src: ROOT/files/one, dest: ROOT/r1, remote_src: true, mode: preserve}
+- copy: {src: ROOT/real, dest: ROOT/r1, remote_src: true, force: false}
+- {copy: {src: ROOT/real, dest: ROOT/r1, remote_src: true}, check_mode: true}
+- copy: {src: ROOT/real, dest: ROOT/r2/, remote_src: true}
+- copy: {src: ROOT/none, dest: ROOT/r1, remote_src: true}
+- copy: {src: ROOT/files/tree, dest: ROOT/r3, remote_src: true}
+- copy: {src: ROOT/files/tree, dest: ROOT/r3, remote_src: true}
+- copy: {src: ROOT/files/tree/, dest: ROOT/r4, remote_src: true, mode: "0700"}
+- copy: {src: ROOT/files/tree/, dest: ROOT/folder, remote_src: true, local_follow: true}
+- copy: {src: ROOT/files/tree/, dest: ROOT/folder, remote_src: true, local_follow: true}
+- template: {src: t.j2, dest: ROOT/t.txt}
+- template: {src: t.j2, dest: ROOT/t.txt}
+- template: {src: t.j2, dest: ROOT/t.txt, block_start_string: "[%", block_end_string: "%]", trim_blocks: false}
+- template: {src: t.j2, dest: ROOT/crlf.txt, newline_sequence: '\r\n', mode: preserve}
+- template: {src: t.j2, dest: ROOT/latin.txt, output_encoding: iso-8859-1}
+- template: {src: t.j2, dest: ROOT/wide.txt, output_encoding: utf-16}
+- template: {src: t.j2, dest: ROOT/ascii.txt, output_encoding: ascii}
+- template: {src: t.j2, dest: ROOT/folder}
+- template: {src: t.j2, dest: ROOT/t.txt, newline_sequence: x}
+- template: {src: t.j2, dest: ROOT/t.txt, state: file}
+- template: {src: none.j2, dest: ROOT/t.txt}

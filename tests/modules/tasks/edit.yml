@@ -1,0 +1,72 @@
+- shell: |
+    printf 'a=1\nb=2\n#c\na=3\nlast' > f; chmod 640 f; ln -s f link; printf 'a\r\nb\r\n' > crlf; printf 'caf\351\n' > latin
+    printf '[one]\nk=1\n[two]\nk=2\n[three]\nk=3' > ini; cp ini blocks; : > empty; printf 'x\ny' > bare; cp bare bare2
+- lineinfile: {path: ROOT/f, line: last}
+- lineinfile: {path: ROOT/f, regexp: ^a=, line: a=4}
+- lineinfile: {path: ROOT/f, regexp: ^a=, line: a=5, firstmatch: true, backup: true}
+- lineinfile: {path: ROOT/f, search_string: "#c", value: c=1}
+- lineinfile: {path: ROOT/f, regexp: ^none, line: b=2, insertbefore: ^a}
+- lineinfile: {path: ROOT/f, line: before, insertbefore: ^a}
+- lineinfile: {path: ROOT/f, line: after, insertafter: ^a, firstmatch: true}
+- lineinfile: {path: ROOT/link, line: top, insertafter: BOF}
+- lineinfile: {path: ROOT/f, line: end, insertbefore: ^none}
+- lineinfile: {path: ROOT/f, regexp: '^(?P<k>b)=(\d)$', line: '\g<k>=\g<2>0\t', backrefs: true}
+- lineinfile: {path: ROOT/f, regexp: ^none, line: x, backrefs: true}
+- lineinfile: {path: ROOT/f, line: end, mode: "0600"}
+- lineinfile: {path: ROOT/f, line: "two\nlines", mode: "0644"}
+- {lineinfile: {path: ROOT/f, line: checked}, check_mode: true}
+- lineinfile: {path: ROOT/f, line: invalid, validate: "false %s"}
+- lineinfile: {path: ROOT/f, regexp: ^a=, state: absent}
+- lineinfile: {path: ROOT/f, line: top, state: absent}
+- lineinfile: {path: ROOT/f, search_string: none, state: absent}
+- lineinfile: {path: ROOT/f, regexp: "", line: 5}
+- lineinfile: {path: ROOT/f, line: true}
+- lineinfile: {path: ROOT/none, line: a, state: absent}
+- lineinfile: {path: ROOT/none, line: a}
+- lineinfile: {path: ROOT, line: a}
+- lineinfile: {path: ROOT/f}
+- lineinfile: {path: ROOT/f, state: absent}
+- lineinfile: {path: ROOT/f, line: a, backrefs: true}
+- lineinfile: {path: ROOT/f, line: a, insertafter: a, insertbefore: b}
+- lineinfile: {path: ROOT/f, line: a, regexp: "("}
+- {lineinfile: {path: ROOT/new/f, line: a, create: true}, check_mode: true}
+- lineinfile: {path: ROOT/new/f, line: a, create: true, mode: "0600"}
+- lineinfile: {path: ROOT/crlf, line: a}
+- lineinfile: {path: ROOT/crlf, line: b, regexp: ^b}
+- {lineinfile: {path: ROOT/latin, line: é, regexp: ^none}, diff: false}
+- lineinfile: {path: ROOT/bare, line: z, insertafter: ^y}
+- lineinfile: {path: ROOT/bare2, line: "", insertafter: EOF}
+- lineinfile: {path: ROOT/empty, line: a, insertafter: x}
+- blockinfile: {path: ROOT/blocks, block: "a\nb"}
+- blockinfile: {path: ROOT/blocks, block: "a\nb\n"}
+- blockinfile: {path: ROOT/blocks, content: c, backup: true, mode: "0600"}
+- blockinfile: {path: ROOT/blocks, block: c, mode: "0640"}
+- blockinfile: {path: ROOT/blocks, block: d, marker: "; {mark}", insertbefore: '^\[t', prepend_newline: true, append_newline: true}
+- blockinfile: {path: ROOT/blocks, block: d, marker: "; {mark}", insertbefore: '^\[t', prepend_newline: true, append_newline: true}
+- blockinfile: {path: ROOT/blocks, block: e, marker: "{mark}", marker_begin: <, marker_end: ">", insertbefore: BOF}
+- blockinfile: {path: ROOT/blocks, block: f, marker: "f {mark}", insertafter: '(?m)one\]\nk=1'}
+- blockinfile: {path: ROOT/blocks, block: g, marker: "g {mark}", insertbefore: '(?m)two\]\nk'}
+- blockinfile: {path: ROOT/blocks, block: h, marker: "h {mark}", insertbefore: none}
+- {blockinfile: {path: ROOT/blocks, state: absent}, check_mode: true}
+- blockinfile: {path: ROOT/blocks}
+- blockinfile: {path: ROOT/crlf, block: "x\r\ny"}
+- blockinfile: {path: ROOT/none, block: a}
+- blockinfile: {path: ROOT/none, state: absent}
+- blockinfile: {path: ROOT/none, state: absent, create: true}
+- blockinfile: {path: ROOT/made/b, block: a, create: true}
+- blockinfile: {path: ROOT/made/c, create: true}
+- blockinfile: {path: ROOT, block: a}
+- replace: {path: ROOT/ini, regexp: '^k=(\d)$', replace: 'k=\1\1'}
+- replace: {path: ROOT/ini, regexp: ^k, replace: k}
+- replace: {path: ROOT/ini, regexp: k, replace: j, after: '\[two\]', backup: true}
+- replace: {path: ROOT/ini, regexp: "=", replace: ":", before: '\[t'}
+- replace: {path: ROOT/ini, regexp: '\d', after: one, before: '\[t', mode: "0600"}
+- replace: {path: ROOT/ini, regexp: k, after: none}
+- replace: {path: ROOT/ini, regexp: x*, replace: "-", after: three}
+- {replace: {path: ROOT/ini, regexp: k, replace: 5}, check_mode: true}
+- replace: {path: ROOT/ini, regexp: k, replace: '\2'}
+- replace: {path: ROOT/ini, regexp: k, validate: "false %s"}
+- replace: {path: ROOT/crlf, regexp: ^a, replace: A}
+- replace: {path: ROOT/latin, regexp: café, replace: thé, encoding: latin-1}
+- replace: {path: ROOT/none, regexp: a}
+- replace: {path: ROOT, regexp: a}

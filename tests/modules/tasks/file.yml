@@ -1,0 +1,74 @@
+- shell: echo x > f; echo y > g; mkdir -p full/sub hollow; echo z > full/sub/z; ln -s ../g full/link; ln -s none dangling
+- file: {path: ROOT/f}
+- file: {path: ROOT/none}
+- file: {path: ROOT/full, mode: "0750"}
+- file: {path: ROOT/full, state: file}
+- file: {name: ROOT/f, mode: "u=rwx,g=u-w,o="}
+- file: {dest: ROOT/f, mode: "a-x,+X"}
+- file: {path: ROOT/f, mode: "=rw,u+s,+t"}
+- file: {path: ROOT/f, mode: "0o640"}
+- file: {path: ROOT/f, mode: bad}
+- file: {path: ROOT/f, mode: 99999}
+- file: {path: ROOT/f, owner: no-such-user}
+- file: {path: ROOT/f, group: no-such-group}
+- {file: {path: ROOT/f, mode: "0600"}, check_mode: true}
+- file: {path: ROOT/f, modification_time: "202001020304.05", access_time: "202001020304.06"}
+- file: {path: ROOT/f, modification_time: "202001020304.05"}
+- file: {path: ROOT/f, modification_time: "2021-02-03", modification_time_format: "%Y-%m-%d"}
+- file: {path: ROOT/f, modification_time: soon}
+- command: date -r f +%F
+- file: {path: ROOT/f, state: touch, modification_time: preserve, access_time: preserve}
+- file: {path: ROOT/t, state: touch, mode: "0600"}
+- file: {path: ROOT/t, state: touch}
+- {file: {path: ROOT/t2, state: touch}, check_mode: true}
+- file: {path: ROOT/none/t, state: touch}
+- file: {path: ROOT/a/b/c/, state: directory, mode: "2750"}
+- file: {path: ROOT/a/b/c, state: directory, mode: "0750"}
+- file: {path: ROOT/a/b/c, state: directory, mode: "0750"}
+- file: {path: -rel/x, state: directory, mode: "go-rx"}
+- {file: {path: ROOT/a2/b, state: directory}, check_mode: true}
+- file: {path: ROOT/f, state: directory}
+- file: {path: ROOT/f/x, state: directory}
+- file: {path: ROOT/full, state: directory, recurse: true, mode: "u=rwX,go="}
+- file: {path: ROOT/full, recurse: true, mode: "u=rwX,go="}
+- file: {path: ROOT/full, recurse: true, mode: "0755", follow: false}
+- file: {path: ROOT/f, state: file, recurse: true}
+- file: {path: ROOT/l, src: f, state: link}
+- file: {path: ROOT/l, src: f, state: link}
+- file: {path: ROOT/l, src: ROOT/g, state: link, mode: "0640"}
+- {file: {path: ROOT/l, src: f, state: link}, check_mode: true}
+- {file: {path: ROOT/l9, src: f, state: link}, check_mode: true}
+- file: {path: ROOT/l, mode: "0600"}
+- file: {path: ROOT/l, state: file, mode: "0644"}
+- file: {path: ROOT/l, state: file, follow: false}
+- file: {path: ROOT/l, state: link}
+- file: {path: ROOT/l2, src: none, state: link}
+- file: {path: ROOT/l2, src: none, state: link, force: true}
+- file: {path: ROOT/l3, state: link}
+- file: {path: ROOT/t, src: f, state: link}
+- file: {path: ROOT/t, src: f, state: link, force: true}
+- file: {path: ROOT/hollow, src: ROOT/f, state: link}
+- file: {path: ROOT/hollow, src: full, state: link, force: true}
+- file: {path: ROOT/hollow, src: a, state: link}
+- file: {path: ROOT/hollow, state: directory, mode: "0755"}
+- file: {path: ROOT/hollow, state: directory, follow: false}
+- file: {path: ROOT/full, src: f, state: link, force: true}
+- file: {path: ROOT/none/l, src: ROOT/f, state: link}
+- file: {path: ROOT/f, src: g, state: file}
+- file: {path: ROOT/h, src: ROOT/f, state: hard}
+- file: {path: ROOT/h, src: ROOT/f, state: hard}
+- file: {path: ROOT/h, src: ROOT/g, state: hard}
+- file: {path: ROOT/h, src: ROOT/g, state: hard, force: true}
+- file: {path: ROOT/h}
+- file: {path: ROOT/h, state: file}
+- file: {path: ROOT/f, src: ROOT/g, state: hard}
+- file: {path: ROOT/h2, src: ROOT/none, state: hard}
+- file: {path: ROOT/h2, state: hard}
+- file: {path: ROOT/dangling, state: absent}
+- file: {path: ROOT/dangling, state: absent}
+- {file: {path: ROOT/-rel, state: absent}, check_mode: true}
+- file: {path: ROOT/hollow, state: absent}
+- file: {path: ROOT/a, state: absent}
+- file: {path: "", state: absent}
+- file: {path: ROOT/f, state: gone}
+- file: {state: absent}

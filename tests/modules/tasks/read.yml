@@ -1,0 +1,48 @@
+- shell: |
+    mkdir -p t/sub/deep t/.hid; echo alpha > t/a.txt; printf 'x\nbeta gamma\n' > t/b.log; echo c > t/sub/c.txt; : > t/sub/deep/d
+    echo h > t/.hid/e.txt; echo h > t/.f; ln -s a.txt t/link; ln -s sub t/dirlink; ln -s none t/dangling; chmod 4750 t/b.log
+    echo odd > "t/it's
+    \\ odd"; touch -t 202001010000 t/a.txt; mkfifo pipe
+- stat: {path: ROOT/t/b.log}
+- stat: {path: ROOT/t/sub, get_mime: false, get_attributes: false}
+- stat: {path: ROOT/t/link, mime: false, attr: false}
+- stat: {path: ROOT/t/link, follow: true, checksum: md5}
+- stat: {path: ROOT/t/dangling, mime: false}
+- stat: {path: ROOT/t/dangling, follow: true}
+- stat: {path: "ROOT/t/it's\n\\ odd", mime: false, checksum_algorithm: sha512}
+- stat: {path: pipe, mime: false, attr: false}
+- stat: {path: ROOT/t/a.txt/x}
+- stat: {path: ROOT/t/a.txt, get_md5: false}
+- find: {paths: ROOT/t, patterns: "*.log", get_checksum: true}
+- find: {paths: ROOT/t/, patterns: "*.txt,[bd]*", recurse: true}
+- find: {paths: ROOT/t, patterns: "*.txt", recurse: true, hidden: true, depth: 2, excludes: a*}
+- find: {paths: ROOT/t, patterns: c.txt, recurse: true, follow: true}
+- find: {paths: [ROOT/t, ROOT/none], file_type: link}
+- find: {path: t, file_type: directory, recurse: true}
+- find: {paths: ROOT/t, file_type: any, size: 7, excludes: ["*link", dangling]}
+- find: {paths: ROOT/t, age: 1w}
+- find: {paths: ROOT/t, age: -1d, size: -5b}
+- find: {paths: ROOT/t, age: soon}
+- find: {paths: ROOT/t, contains: gamma}
+- find: {paths: ROOT/t, contains: gamma, read_whole_file: true}
+- find: {paths: ROOT/t, use_regex: true, patterns: [a], limit: 1}
+- find: {paths: ROOT/t, use_regex: true, size: 7}
+- find: {paths: ROOT/t, mode: "4750"}
+- find: {paths: ROOT/t, mode: "u=x", exact_mode: false}
+- find: {paths: ROOT/t/a.txt}
+- slurp: {src: ROOT/t/link}
+- slurp: {path: ROOT/t/sub/deep/d}
+- slurp: {src: ROOT/t}
+- slurp: {src: ROOT/none}
+- fetch: {src: t/a.txt, dest: got}
+- fetch: {src: t/a.txt, dest: got}
+- fetch: {src: ROOT/t/link, dest: ROOT/flat/, flat: true}
+- fetch: {src: ROOT/t/b.log, dest: ROOT/flat/link, flat: true, validate_checksum: false}
+- fetch: {src: ROOT/t/b.log, dest: ROOT/flat, flat: true}
+- fetch: {src: ROOT/t, dest: ROOT/flat/}
+- fetch: {src: ROOT/none, dest: ROOT/flat/}
+- fetch: {src: ROOT/none, dest: ROOT/flat/, fail_on_missing: false}
+- fetch: {src: ROOT/t, dest: ROOT/flat/, fail_on_missing: false}
+- {fetch: {src: t/b.log, dest: got}, check_mode: true}
+- tempfile: {path: ROOT/none}
+- {tempfile: {}, check_mode: true}

@@ -1,0 +1,27 @@
+- shell: |
+    mkdir -p p/sub files a b c d e z y x; echo a > p/a; echo b > "p/sub/b c"; chmod 750 p/a; ln -s a p/link; echo text > files/text
+    touch -t 202001010000 p/a p/sub/*; tar czf files/p.tgz p/a p/link p/sub; tar cf files/dot.tar -C p/sub .; zip -qr files/p.zip p/a p/sub
+- unarchive: {src: p.tgz, dest: ROOT/a, list_files: true}
+- unarchive: {src: p.tgz, dest: ROOT/a}
+- shell: echo edited > a/p/a
+- {unarchive: {src: p.tgz, dest: ROOT/a}, check_mode: true}
+- unarchive: {src: p.tgz, dest: ROOT/a, keep_newer: true}
+- unarchive: {src: p.tgz, dest: ROOT/a}
+- unarchive: {src: ROOT/files/p.tgz, dest: ROOT/b/, remote_src: true, mode: "go-rwx"}
+- unarchive: {src: ROOT/files/p.tgz, dest: ROOT/b/, copy: false, mode: "go-rwx"}
+- unarchive: {src: p.tgz, dest: ROOT/c, exclude: [p/sub], list_files: true}
+- unarchive: {src: p.tgz, dest: ROOT/d, include: [p/a], extra_opts: [--strip-components=1], list_files: true, mode: "0700"}
+- unarchive: {src: dot.tar, dest: ROOT/e, mode: "0700", list_files: true}
+- unarchive: {src: p.zip, dest: ROOT/z, list_files: true}
+- unarchive: {src: p.zip, dest: ROOT/z}
+- shell: echo e > z/p/a; touch -t 202001010000 z/p/a
+- {unarchive: {src: p.zip, dest: ROOT/z}, check_mode: true}
+- unarchive: {src: p.zip, dest: ROOT/z}
+- unarchive: {src: p.zip, dest: ROOT/y, exclude: [p/a], mode: "0700", list_files: true}
+- unarchive: {src: p.zip, dest: ROOT/y, exclude: [p/a], mode: "0700"}
+- unarchive: {src: p.zip, dest: ROOT/x, include: [p/a]}
+- unarchive: {src: p.zip, dest: ROOT/x, creates: ROOT/x/p}
+- unarchive: {src: text, dest: ROOT/x}
+- unarchive: {src: none, dest: ROOT/x}
+- unarchive: {src: ROOT/none, dest: ROOT/x, remote_src: true}
+- unarchive: {src: p.zip, dest: ROOT/none}
