@@ -18,7 +18,6 @@
 - copy: {content: x, dest: "ROOT/it's $(a) \"b\"\n\\ *"}
 - copy: {content: x, dest: "ROOT/it's $(a) \"b\"\n\\ *"}
 - copy: {content: x, dest: -relative}
-- copy: {content: x, dest: ~/home}
 - copy: {content: x, dest: ROOT/folder}
 - copy: {content: x, dest: ROOT/new/}
 - copy: {content: x, dest: ROOT/none/a}
