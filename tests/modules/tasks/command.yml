@@ -5,7 +5,7 @@
 - command: ROOT
 - command: {cmd: ""}
 - command: {cmd: echo a, argv: [echo, b]}
-- command: echo "open
+- command: {cmd: 'echo "open'}
 - command: {cmd: pwd, chdir: ROOT/none}
 - command: cd /
 - command: sh -c 'echo out; echo err >&2; exit 3'

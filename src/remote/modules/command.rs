@@ -1,0 +1,173 @@
+//! `command`, `shell` and `raw`. Each makes exactly one call to the connection, which lets it run in the background.
+
+use chrono::{DateTime, Local};
+
+use super::support::options::{Options, Spec};
+use super::support::shell::{Reply, Steps};
+use super::support::words::{self, base_name, expanded, pattern};
+use super::support::{Outcome, failure, map, text, warn};
+use crate::remote::{Task, quote};
+use crate::value::{Map, Value};
+
+const SHARED_OPTIONS: &str =
+    "_raw_params cmd argv chdir creates removes executable stdin stdin_add_newline strip_empty_ends";
+pub const COMMAND_OPTIONS: Spec = &[SHARED_OPTIONS, "expand_argument_vars _uses_shell"];
+pub const SHELL_OPTIONS: Spec = &[SHARED_OPTIONS];
+pub const RAW_OPTIONS: Spec = &["_raw_params executable"];
+
+/// The options that say what to run.
+const COMMAND: [&str; 3] = ["_raw_params", "cmd", "argv"];
+
+/// A program to start.
+struct Program {
+    /// The result's `cmd`.
+    shown: Value,
+    /// Steps that leave the program and its arguments in `$@`.
+    arguments: Steps,
+}
+
+pub fn command(task: &Task<'_>, options: &Options) -> Outcome {
+    if options.flag("_uses_shell", false)? {
+        return shell(task, options);
+    }
+    let arguments = match command_line(options)? {
+        Some(line) => words::split(&line)?,
+        None => options.list("argv"),
+    };
+    let word = if options.flag("expand_argument_vars", true)? { expanded } else { quote };
+    let mut steps = Steps::new();
+    steps.add(format!("set -- {}", arguments.iter().map(|text| word(text)).collect::<Vec<_>>().join(" ")));
+    let mut result = execute(task, options, Program { shown: arguments.iter().collect(), arguments: steps })?;
+    if options.has("executable") {
+        warn(&mut result, "command ignores 'executable', which only shell uses");
+    }
+    Ok(result)
+}
+
+pub fn shell(task: &Task<'_>, options: &Options) -> Outcome {
+    let (shown, line) = match command_line(options)? {
+        Some(line) => (Value::from(&line), line),
+        None => {
+            let arguments = options.list("argv");
+            (arguments.iter().collect(), arguments.iter().map(|text| quote(text)).collect::<Vec<_>>().join(" "))
+        }
+    };
+    execute(task, options, Program { shown, arguments: shell_arguments(options, &line) })
+}
+
+pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
+    let line = options.text("_raw_params").ok_or_else(|| failure("raw needs a command"))?;
+    if task.settings.check {
+        return Ok(map! {"changed": false, "skipped": true});
+    }
+    let reply = shell_arguments(options, &line).add("k_rest; exec \"$@\"").attempt(task, &[])?;
+    Ok(ended(reply, options.secret(&COMMAND)))
+}
+
+/// The result of a program whose output is given whole.
+pub fn ended(reply: Reply, secret: bool) -> Map {
+    let (stdout, stderr) = (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
+    let mut result = map! {"changed": true, "rc": reply.status, "stdout": stdout, "stderr": stderr};
+    if reply.status != 0 {
+        result.extend(map! {"failed": true, "msg": "non-zero return code"}.cloned());
+    }
+    result
+}
+
+/// The command as one text, or `None` if it is in `argv`.
+fn command_line(options: &Options) -> Outcome<Option<String>> {
+    options.exclusive(&COMMAND)?;
+    let line = options.text("_raw_params").or(options.text("cmd")).filter(|line| !line.trim().is_empty());
+    if line.is_none() && options.list("argv").is_empty() {
+        return Err(failure("no command was given").with(map! {"rc": 257}));
+    }
+    Ok(line)
+}
+
+fn shell_arguments(options: &Options, line: &str) -> Steps {
+    let shell = options.filled("executable").unwrap_or_else(|| "/bin/sh".to_owned());
+    let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(&shell));
+    let mut steps = Steps::new();
+    if is_posix && options.secret(&COMMAND) {
+        // Other users can read a process's arguments, but not its environment.
+        steps.add(format!("export KKVARS_COMMAND={}", quote(line)));
+        steps.add(format!("set -- {} -c 'eval \"unset KKVARS_COMMAND; $KKVARS_COMMAND\"'", expanded(&shell)));
+    } else {
+        steps.add(format!("set -- {} -c {}", expanded(&shell), quote(line)));
+    }
+    steps
+}
+
+/// Steps that enter `chdir`, and stop with a record if that, `creates` or `removes` forbids the command.
+fn guards(options: &Options) -> Steps {
+    let mut steps = Steps::new();
+    if let Some(folder) = options.filled("chdir") {
+        steps.add(format!("k_operand {}", expanded(&folder)));
+        steps.add("CDPATH='' cd -P \"$k_p\" 2>/dev/null || { k_put chdir \"$k_p\"; exit; }");
+    }
+    for (name, stops) in [("creates", "&&"), ("removes", "||")] {
+        let Some(path) = options.filled(name) else { continue };
+        let exists = r#"[ -e "$k_f" ] || [ -h "$k_f" ]"#;
+        steps.add(format!("for k_f in {}; do {exists} && break; done", pattern(&path)));
+        steps.add(format!("{exists} {stops} {{ k_put {name} {}; exit; }}", expanded(&path)));
+    }
+    steps
+}
+
+fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
+    let mut stdin = options.text_or("stdin", "");
+    if options.flag("stdin_add_newline", true)? && !stdin.is_empty() {
+        stdin.push('\n');
+    }
+    let strip = options.flag("strip_empty_ends", true)?;
+    let mut steps = guards(options);
+    let guarded = options.filled("creates").or(options.filled("removes")).is_some();
+    if !task.settings.check {
+        steps.append(&program.arguments).must("k_runnable \"$1\"");
+        steps.add("k_rest; case $1 in -*) shift; exec \"$k_file\" \"$@\" ;; esac; exec \"$@\"");
+    }
+    let start = Local::now();
+    let mut reply = steps.attempt(task, stdin.as_bytes())?;
+    let end = Local::now();
+
+    let mut result = map! {
+        "changed": false, "stdout": "", "stderr": "", "rc": 0, "cmd": program.shown.secret_if(options.secret(&COMMAND)),
+        "start": Value::NULL, "end": Value::NULL, "delta": Value::NULL, "msg": "",
+    };
+    let stopped = reply.text("creates").map(|path| (path, "exists"));
+    let update = if let Some(folder) = reply.text("chdir") {
+        result.insert("rc", Value::NULL);
+        return Err(failure(format!("can't change to the folder {folder}")).with(result));
+    } else if let Some((path, why)) = stopped.or(reply.text("removes").map(|path| (path, "does not exist"))) {
+        let verb = if task.settings.check { "Would" } else { "Did" };
+        map! {"stdout": format!("skipped, since {path} {why}"), "msg": format!("{verb} not run command since '{path}' {why}")}
+    } else if let Some(errno) = reply.word("errno").and_then(|number| number.parse().ok()) {
+        let shown = result.get("cmd").cloned().unwrap_or_default();
+        let cause = std::io::Error::from_raw_os_error(errno);
+        return Err(failure(format!("can't start {shown}: {cause}"))
+            .with(map! {"rc": errno, "stdout": "", "stderr": "", "cmd": shown}));
+    } else if task.settings.check {
+        result.extend((!guarded).then_some(("skipped", true)));
+        map! {"changed": guarded, "msg": "Command would have run if not in check mode"}
+    } else {
+        if strip {
+            reply.rest.iter_mut().chain([&mut reply.stderr]).for_each(strip_line_ends);
+        }
+        result.extend(times(start, end).cloned());
+        ended(reply, options.secret(&COMMAND) || options.secret(&["stdin"]))
+    };
+    result.extend(update.cloned());
+    Ok(result)
+}
+
+fn strip_line_ends(output: &mut Vec<u8>) {
+    while output.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
+}
+
+pub fn times(start: DateTime<Local>, end: DateTime<Local>) -> Map {
+    let show = |time: DateTime<Local>| time.format("%Y-%m-%d %H:%M:%S%.6f").to_string();
+    let taken = (end - start).to_std().unwrap_or_default();
+    let (seconds, micros) = (taken.as_secs(), taken.subsec_micros());
+    let delta = format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    map! {"start": show(start), "end": show(end), "delta": delta}
+}

@@ -1,0 +1,234 @@
+//! `file`: makes or removes folders, links and empty files, and sets attributes.
+
+mod link;
+mod times;
+
+use std::collections::HashSet;
+
+use times::Times;
+
+use super::support::attributes::{self, Attributes};
+use super::support::options::{Options, Spec};
+use super::support::shell::{Reply, Steps};
+use super::support::status::{Node, REGULAR, Status};
+use super::support::tree::{self, Links};
+use super::support::words::{expanded, join, literal, operand};
+use super::support::{Failure, Outcome, failure, map};
+use crate::remote::Task;
+use crate::value::{Map, Value};
+
+pub const OPTIONS: Spec = &[
+    "path|dest|name state src force follow recurse",
+    "modification_time modification_time_format access_time access_time_format",
+    attributes::OPTIONS,
+];
+
+const STATES: &[&str] = &["file", "absent", "directory", "hard", "link", "touch"];
+
+/// How a path is, and what is to be done to it.
+struct Plan<'a> {
+    task: &'a Task<'a>,
+    node: &'a Node,
+    reply: &'a Reply,
+    attributes: Attributes,
+    times: Times,
+    follow: bool,
+    steps: Steps,
+    before: Map,
+    after: Map,
+}
+
+pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
+    let path = expanded(&options.required("path")?);
+    let state = options.has("state").then(|| options.choice("state", STATES)).transpose()?;
+    let (recurse, follow) = (options.flag("recurse", false)?, options.flag("follow", true)?);
+    let (force, src) = (options.flag("force", false)?, options.filled("src"));
+    let check_options = |state| match state {
+        _ if recurse && state != "directory" => Err(failure("'recurse' needs state=directory")),
+        "link" | "hard" => Ok(()),
+        _ if src.is_some() => Err(failure("'src' needs state=link or state=hard")),
+        _ => Ok(()),
+    };
+    if state == Some("absent") {
+        check_options("absent")?;
+        return remove(task, &path);
+    }
+
+    let mut attributes = Attributes::parse(options)?;
+    let mut times = Times::parse(options, state == Some("touch"))?;
+    let mut steps = attributes.query();
+    steps.append(&times.query()).must(format!("k_node {path}")).add("k_missing \"$k_p\"");
+    if recurse {
+        steps.must(format!("[ ! -d \"$k_p\" ] || {}", tree::list("\"$k_p\"", Links::Keep, None)));
+    }
+    if let Some(src) = &src {
+        steps.append(&link::query(src, state == Some("hard")));
+    }
+    let reply = steps.run(task)?;
+    attributes.learn(&reply)?;
+    times.learn(&reply)?;
+
+    let node = Node::first(&reply)?;
+    let state = state.or(node.status.as_ref().map(Status::state)).unwrap_or(if recurse { "directory" } else { "file" });
+    check_options(state)?;
+    let (steps, before, after) = Default::default();
+    let plan = Plan { task, node: &node, reply: &reply, attributes, times, follow, steps, before, after };
+    match state {
+        "directory" => plan.folder(recurse),
+        "touch" => plan.touch(),
+        "link" => plan.symbolic_link(force),
+        "hard" => plan.hard_link(force),
+        _ => plan.file(),
+    }
+}
+
+/// Takes one round trip, as there is nothing to decide.
+fn remove(task: &Task<'_>, path: &str) -> Outcome {
+    let mut steps = Steps::new();
+    steps.must(format!("k_node {path}")).add("[ -e \"$k_p\" ] || [ -h \"$k_p\" ] || exit 0");
+    // With a final slash, rm would empty the folder that a link leads to.
+    steps.add(
+        r#"case $k_p in */) [ -h "${k_p%"${k_p##*[!/]}"}" ] && echo "$k_p leads through a link" >&2 && exit 1 ;; esac"#,
+    );
+    if task.settings.diff {
+        steps.add(format!("[ -h \"$k_p\" ] || [ ! -d \"$k_p\" ] || {}", tree::list("\"$k_p\"", Links::Keep, None)));
+    }
+    if !task.settings.check {
+        steps.must("rm -rf \"$k_p\"");
+    }
+    let reply = steps.run(task)?;
+    let node = Node::first(&reply)?;
+    let mut result = map! {"changed": node.status.is_some(), "path": &node.path, "state": "absent"};
+    let Some(status) = &node.status else { return Ok(result) };
+    let mut before = map! {"path": &node.path, "state": status.state()};
+    if reply.has("tree") {
+        let entries = tree::entries(&reply)?;
+        let paths = |folders: bool| -> Value {
+            let chosen = entries.iter().filter(|entry| entry.is_folder() == folders);
+            chosen.map(|entry| String::from_utf8_lossy(&join(&node.path, &entry.name)).into_owned()).collect()
+        };
+        before.insert("path_content", map! {"directories": paths(true), "files": paths(false)});
+    }
+    result.insert("diff", map! {"before": before, "after": map! {"path": &node.path, "state": "absent"}});
+    Ok(if task.settings.check { node.summarized(result) } else { result })
+}
+
+fn state_of(status: Option<&Status>) -> &'static str {
+    status.map_or("absent", Status::state)
+}
+
+impl Plan<'_> {
+    fn file(mut self) -> Outcome {
+        let (path, old) = self.node.resolved(self.follow);
+        match old {
+            Some(old) if !old.is_folder() && !old.is_link() => self.set_attributes(path, old)?,
+            _ => {
+                let state = state_of(old);
+                let details = self.node.summarized(map! {"path": path, "state": state});
+                return Err(failure(format!("{path} is {state}, not a file")).with(details));
+            }
+        }
+        self.note_state(old, "file");
+        self.finish("path", path, self.follow)
+    }
+
+    fn touch(mut self) -> Outcome {
+        let (path, old) = self.node.resolved(self.follow);
+        self.note_state(self.node.status.as_ref(), "touch");
+        match old {
+            Some(old) => self.set_attributes(path, old)?,
+            None if self.task.settings.check => return Ok(map! {"changed": true, "dest": &self.node.path}),
+            None => {
+                self.steps.must(format!("true >>{}", operand(path)));
+                self.set_attributes(path, &self.attributes.fresh(REGULAR))?;
+            }
+        }
+        let path = &self.node.path;
+        self.finish("dest", path, false)
+    }
+
+    fn folder(mut self, recurse: bool) -> Outcome {
+        let (path, old) = self.node.resolved(self.follow);
+        self.note_state(old, "directory");
+        match old {
+            Some(old) if !old.is_folder() => {
+                return Err(self.refusal(format!("{path} already exists as a {}", old.state())));
+            }
+            Some(old) => {
+                if recurse {
+                    self.recurse(path)?;
+                }
+                self.set_attributes(path, old)?;
+            }
+            None if self.task.settings.check => drop(self.steps.add(":")),
+            None => {
+                let fresh = self.attributes.fresh_folder(self.reply);
+                self.attributes.change(&fresh)?.record(&fresh, &mut self.before, &mut self.after);
+                self.steps.must(format!("mkdir -p {}", operand(path)));
+                self.steps.append(&self.attributes.make_folders(self.reply)?);
+                self.times.apply(&operand(path), &fresh, &mut self.steps);
+            }
+        }
+        self.finish("path", path, self.follow)
+    }
+
+    fn recurse(&mut self, root: &str) -> Outcome<()> {
+        let entries = tree::entries(self.reply)?;
+        let mut targets = Vec::new();
+        if self.follow && entries.iter().any(Status::is_link) {
+            // A loop of links makes find and stat complain, and they go on.
+            let listing = Steps::new().add(tree::list(&operand(root), Links::Follow, None)).run(self.task)?;
+            let names: HashSet<_> = entries.iter().filter(|entry| !entry.is_link()).map(|entry| &entry.name).collect();
+            targets = tree::entries(&listing)?;
+            targets.retain(|target| !names.contains(&target.name) && !target.is_link());
+        }
+        let path_of = |entry: &Status| join(root, &entry.name);
+        self.steps.append(&self.attributes.apply_all(entries.iter().map(|entry| (path_of(entry), entry)))?);
+        for target in &targets {
+            self.attributes
+                .change(target)?
+                .apply(&format!("\"$(k_real {})\"", operand(path_of(target))), &mut self.steps);
+        }
+        for entry in entries.iter().filter(|entry| !entry.is_link()).chain(&targets) {
+            self.times.apply(&operand(path_of(entry)), entry, &mut self.steps);
+        }
+        Ok(())
+    }
+
+    fn note_state(&mut self, old: Option<&Status>, new: &str) {
+        if state_of(old) != new {
+            self.before.insert("state", state_of(old));
+            self.after.insert("state", new);
+        }
+    }
+
+    fn set_attributes(&mut self, path: &str, old: &Status) -> Outcome<()> {
+        let change = self.attributes.change(old)?;
+        change.record(old, &mut self.before, &mut self.after);
+        change.apply(&operand(path), &mut self.steps);
+        self.times.record(old, &mut self.before, &mut self.after);
+        self.times.apply(&operand(path), old, &mut self.steps);
+        Ok(())
+    }
+
+    fn refusal(&self, message: String) -> Failure {
+        failure(message).with(self.node.summarized(map! {"path": &self.node.path}))
+    }
+
+    /// Runs the steps. The result has `path` under `key`, and describes what it leads to if `follow`.
+    fn finish(mut self, key: &str, path: &str, follow: bool) -> Outcome {
+        let side = |changes: &Map| [("path".into(), path.into())].into_iter().chain(changes.cloned()).collect::<Map>();
+        let diff = map! {"before": side(&self.before), "after": side(&self.after)};
+        let mut result = map! {"changed": !self.steps.is_empty(), "diff": diff};
+        result.insert(key, path);
+        let changed_node = match self.steps.is_empty() || self.task.settings.check {
+            true => None,
+            false => Some(Node::first(&self.steps.must(format!("k_node {}", literal(path))).run(self.task)?)?),
+        };
+        let node = changed_node.as_ref().unwrap_or(self.node);
+        if let (Some(status), Some(_)) = (node.resolved(follow).1, node.followed()) {
+            status.summarize(&mut result);
+        }
+        Ok(result)
+    }
+}

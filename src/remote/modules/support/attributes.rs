@@ -1,0 +1,186 @@
+//! The owner, group and mode that a task asks for, and the commands that give them to files.
+
+use std::collections::BTreeMap;
+
+use super::mode::Mode;
+use super::options::Options;
+use super::shell::{Reply, Steps};
+use super::status::{FOLDER, Status, octal};
+use super::words::operand;
+use crate::error::{Error, Result};
+use crate::remote::quote;
+use crate::value::Map;
+
+/// The options of every module that writes files.
+pub const OPTIONS: &str = "owner group mode attributes|attr seuser serole setype selevel unsafe_writes";
+
+/// How many paths one command is given.
+pub const BATCH: usize = 200;
+
+#[derive(Clone)]
+pub struct Attributes {
+    owner: Option<Id>,
+    group: Option<Id>,
+    pub mode: Option<Mode>,
+    umask: u32,
+    /// Why the task can't run natively on a host that has SELinux. Other hosts ignore those options.
+    selinux_refusal: Option<Error>,
+}
+
+#[derive(Clone)]
+enum Id {
+    Number(u32),
+    /// Once the host has answered, one that it doesn't know.
+    Name(String),
+}
+
+impl Attributes {
+    pub fn parse(options: &Options) -> Result<Self> {
+        Self::with_mode(options, Mode::option(options, "mode")?)
+    }
+
+    pub fn with_mode(options: &Options, mode: Option<Mode>) -> Result<Self> {
+        if options.filled("attributes").is_some() {
+            return Err(options.unsupported("attributes"));
+        }
+        let id = |name| options.filled(name).map(|text| text.parse().map_or(Id::Name(text), Id::Number));
+        let selinux = ["seuser", "serole", "setype", "selevel"].into_iter().find(|name| options.has(name));
+        let selinux_refusal = selinux.map(|name| options.unsupported(name));
+        Ok(Self { owner: id("owner"), group: id("group"), mode, umask: 0o022, selinux_refusal })
+    }
+
+    /// The steps that ask the host what [`learn`](Self::learn) needs.
+    pub fn query(&self) -> Steps {
+        let mut steps = Steps::new();
+        steps.add("k_from umask umask");
+        match &self.owner {
+            Some(Id::Name(name)) if name == "root" => steps.add("k_put uid 0"),
+            Some(Id::Name(name)) => steps.add(format!("k_from uid id -u -- {} 2>/dev/null", quote(name))),
+            _ => &mut steps,
+        };
+        if let Some(Id::Name(name)) = &self.group {
+            steps.add(format!("k_from gid k_group {}", quote(name)));
+        }
+        if self.selinux_refusal.is_some() {
+            steps.add("[ -e /sys/fs/selinux/enforce ] && k_put selinux ''");
+        }
+        steps
+    }
+
+    pub fn learn(&mut self, reply: &Reply) -> Result<()> {
+        if let Some(umask) = reply.word("umask").and_then(|text| u32::from_str_radix(&text, 8).ok()) {
+            self.umask = umask;
+        }
+        if let Some(uid) = reply.word("uid").and_then(|text| text.parse().ok()) {
+            self.owner = Some(Id::Number(uid));
+        }
+        if let Some(gid) = reply.line("gid").and_then(|entry| entry.split(':').nth(2)?.parse().ok()) {
+            self.group = Some(Id::Number(gid));
+        }
+        self.selinux_refusal.clone().filter(|_| reply.has("selinux")).map_or(Ok(()), Err)
+    }
+
+    /// The same owner and group, with another mode.
+    pub fn and_mode(&self, mode: Option<Mode>) -> Self {
+        Self { mode, ..self.clone() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.owner.is_none() && self.group.is_none() && self.mode.is_none()
+    }
+
+    /// The status that a new file or folder starts with.
+    pub fn fresh(&self, kind: u32) -> Status {
+        Status { kind, mode: if kind == FOLDER { 0o777 } else { 0o666 } & !self.umask, ..Status::default() }
+    }
+
+    /// What has to change in a file.
+    pub fn change(&self, status: &Status) -> Result<Change> {
+        let wanted = |id: &Option<Id>, what: &str, current: Option<u32>| match id {
+            Some(Id::Name(name)) => Err(Error::invalid(format!("the host has no {what} '{name}'"))),
+            Some(Id::Number(number)) if Some(*number) != current => Ok(Some(*number)),
+            _ => Ok(None),
+        };
+        let (uid, gid) = (wanted(&self.owner, "user", status.uid)?, wanted(&self.group, "group", status.gid)?);
+        let mut current = status.mode;
+        if (uid.is_some() || gid.is_some()) && !status.is_folder() {
+            // A new owner clears the set-id bits of a program.
+            current &= if current & 0o010 == 0 { !0o4000 } else { !0o6000 };
+        }
+        let mode = self.mode.as_ref().map(|mode| mode.applied(current, status.is_folder(), self.umask));
+        let mode = mode.filter(|mode| *mode != current && !status.is_link());
+        Ok(Change { is_folder: status.is_folder(), uid, gid, mode })
+    }
+
+    /// The steps that give these attributes to many files, in few processes.
+    pub fn apply_all<'a>(&self, files: impl IntoIterator<Item = (Vec<u8>, &'a Status)>) -> Result<Steps> {
+        let mut alike: BTreeMap<Change, Vec<String>> = BTreeMap::new();
+        for (path, status) in files {
+            alike.entry(self.change(status)?).or_default().push(operand(path));
+        }
+        let mut steps = Steps::new();
+        for (change, words) in alike {
+            words.chunks(BATCH).for_each(|batch| change.apply(&batch.join(" "), &mut steps));
+        }
+        Ok(steps)
+    }
+
+    /// The status that the folders which `k_missing` named start with.
+    pub fn fresh_folder(&self, reply: &Reply) -> Status {
+        let mut status = self.fresh(FOLDER);
+        status.mode |= if reply.has("setgid") { 0o2000 } else { 0 };
+        status
+    }
+
+    /// The steps that make the folders which `k_missing` named, with these attributes.
+    pub fn make_folders(&self, reply: &Reply) -> Result<Steps> {
+        let mut steps = Steps::new();
+        if let Some(deepest) = reply.all("missing").next() {
+            let status = self.fresh_folder(reply);
+            steps.must(format!("mkdir -p {}", operand(deepest)));
+            steps.append(&self.apply_all(reply.all("missing").map(|path| (path.to_vec(), &status)))?);
+        }
+        Ok(steps)
+    }
+}
+
+/// The attributes that differ from those asked for. Files sort first, as a folder's new mode may hide them.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Change {
+    is_folder: bool,
+    uid: Option<u32>,
+    gid: Option<u32>,
+    pub mode: Option<u32>,
+}
+
+impl Change {
+    pub fn is_empty(&self) -> bool {
+        self.uid.is_none() && self.gid.is_none() && self.mode.is_none()
+    }
+
+    /// Adds the steps that make this change to the files that the shell `words` name.
+    pub fn apply(&self, words: &str, steps: &mut Steps) {
+        match (self.uid, self.gid) {
+            (Some(uid), Some(gid)) => steps.must(format!("chown -h {uid}:{gid} {words}")),
+            (Some(uid), None) => steps.must(format!("chown -h {uid} {words}")),
+            (None, Some(gid)) => steps.must(format!("chgrp -h {gid} {words}")),
+            (None, None) => steps,
+        };
+        if let Some(mode) = self.mode {
+            // With fewer than five digits, GNU chmod keeps a folder's set-id bits.
+            steps.must(format!("chmod {mode:05o} {words}"));
+        }
+    }
+
+    /// Notes the change in the two sides of a diff.
+    pub fn record(&self, status: &Status, before: &mut Map, after: &mut Map) {
+        for (name, old, new) in [("owner", status.uid, self.uid), ("group", status.gid, self.gid)] {
+            before.extend(old.filter(|_| new.is_some()).map(|old| (name, old)));
+            after.extend(new.map(|new| (name, new)));
+        }
+        if let Some(mode) = self.mode {
+            before.insert("mode", octal(status.mode));
+            after.insert("mode", octal(mode));
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! A module's options: their aliases, types and choices.
+
+use crate::error::{Error, Result};
+use crate::value::{Map, Value, python};
+
+/// Groups of options. In a group, spaces separate the options, and `|` a name from its aliases.
+pub type Spec = &'static [&'static str];
+
+/// The options that a task gave, under their main names. A null one counts as not given.
+pub struct Options {
+    module: &'static str,
+    values: Map,
+}
+
+impl Options {
+    pub fn parse(module: &'static str, spec: Spec, args: &Map) -> Result<Self> {
+        let known = || spec.iter().flat_map(|group| group.split_whitespace());
+        let mut values = Map::with_capacity(args.len());
+        for (key, value) in args.iter() {
+            let given = python::text(key);
+            let Some(names) = known().find(|names| names.split('|').any(|name| name == given)) else {
+                let message = match given.as_ref() {
+                    "_raw_params" => format!("{module} takes only named options, not the text '{value}'"),
+                    _ => format!("{module} has no option '{key}'"),
+                };
+                return Err(Error::invalid(message).suggesting(&given, known().flat_map(|names| names.split('|'))));
+            };
+            let name = names.split('|').next().unwrap_or(names);
+            // As in Ansible, an alias beats the main name.
+            if !value.is_null() && (name != given || !values.contains(name)) {
+                values.insert(name, value);
+            }
+        }
+        Ok(Self { module, values })
+    }
+
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        self.values.get(name)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.values.contains(name)
+    }
+
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.value(name).map(|value| python::text(value).into_owned())
+    }
+
+    /// Like [`text`](Self::text), for an option that means nothing when it is empty.
+    pub fn filled(&self, name: &str) -> Option<String> {
+        self.text(name).filter(|text| !text.is_empty())
+    }
+
+    pub fn text_or(&self, name: &str, default: &str) -> String {
+        self.text(name).unwrap_or_else(|| default.to_owned())
+    }
+
+    pub fn required(&self, name: &str) -> Result<String> {
+        self.text(name).ok_or_else(|| self.missing(name))
+    }
+
+    pub fn missing(&self, name: &str) -> Error {
+        Error::invalid(format!("{} needs the option '{name}'", self.module))
+    }
+
+    pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
+        self.value(name).map_or(Some(default), python::boolean).ok_or_else(|| self.wrong(name, "true or false"))
+    }
+
+    pub fn integer(&self, name: &str) -> Result<Option<i64>> {
+        let parse = |text: String| text.trim().parse().map_err(|_| self.wrong(name, "an integer"));
+        self.text(name).map(parse).transpose()
+    }
+
+    /// A list of texts. One text is split at its commas.
+    pub fn list(&self, name: &str) -> Vec<String> {
+        match self.value(name).and_then(Value::as_list) {
+            Some(items) => items.iter().map(|item| python::text(item).into_owned()).collect(),
+            None => self.text(name).iter().flat_map(|text| text.split(',')).map(str::to_owned).collect(),
+        }
+    }
+
+    /// One of `choices`, of which the first is the default.
+    pub fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
+        let given = self.text(name);
+        let chosen = choices.iter().find(|choice| given.as_ref().is_none_or(|given| given == *choice));
+        chosen.copied().ok_or_else(|| self.wrong(name, &format!("one of {}", choices.join(", "))))
+    }
+
+    /// Refuses more than one of `names`.
+    pub fn exclusive(&self, names: &[&str]) -> Result<()> {
+        let given: Vec<_> = names.iter().copied().filter(|name| self.has(name)).collect();
+        if given.len() < 2 {
+            return Ok(());
+        }
+        Err(Error::invalid(format!(
+            "the options '{}' of {} are mutually exclusive",
+            given.join("' and '"),
+            self.module
+        )))
+    }
+
+    /// Whether any of `names` holds a secret.
+    pub fn secret(&self, names: &[&str]) -> bool {
+        names.iter().filter_map(|name| self.value(name)).any(Value::holds_secret)
+    }
+
+    pub fn wrong(&self, name: &str, expected: &str) -> Error {
+        let given = self.value(name).cloned().unwrap_or_default();
+        Error::invalid(format!("the option '{name}' of {} must be {expected}, not {given:?}", self.module))
+    }
+
+    pub fn unsupported(&self, name: &str) -> Error {
+        Error::unsupported(format!("kkvars's own {} module lacks the option '{name}'", self.module))
+    }
+}

@@ -1,0 +1,67 @@
+//! Whole folders on the host.
+
+use std::collections::{HashMap, HashSet};
+
+use super::shell::{Reply, Steps};
+use super::status::Status;
+use crate::error::Result;
+
+/// How a listing treats links.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Links {
+    Keep,
+    /// Goes into linked folders, and still describes each link itself.
+    Enter,
+    /// Describes what each link leads to.
+    Follow,
+}
+
+impl Links {
+    /// The flags for find and for stat.
+    fn flags(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Keep => ("''", "''"),
+            Self::Enter => ("-follow", "''"),
+            Self::Follow => ("-follow", "-L"),
+        }
+    }
+}
+
+/// The command that lists all that is in the folder that the shell word `folder` names.
+pub fn list(folder: &str, links: Links, depth: Option<i64>) -> String {
+    let (find, stat) = links.flags();
+    let depth = depth.map(|depth| format!(" -maxdepth {depth}")).unwrap_or_default();
+    format!("k_from tree k_tree {folder} {find} {stat}{depth}")
+}
+
+/// What [`list`] found, each folder before its content.
+pub fn entries(reply: &Reply) -> Result<Vec<Status>> {
+    Status::parse_all(reply.bytes("tree").unwrap_or_default())
+}
+
+/// An entry of one folder, and its counterpart in another.
+pub struct Pair {
+    pub source: Status,
+    pub other: Option<Status>,
+    pub same_content: bool,
+}
+
+/// The steps that compare the folders that two shell words name.
+pub fn compare(source: &str, other: &str, links: Links) -> Steps {
+    let mut steps = Steps::new();
+    steps.must(list(source, links, None)).must(format!("k_compare {source} {other} {}", links.flags().0));
+    steps
+}
+
+/// What [`compare`] found.
+pub fn pairs(reply: &Reply) -> Result<Vec<Pair>> {
+    let others = Status::parse_all(reply.bytes("others").unwrap_or_default())?;
+    let mut others: HashMap<_, _> = others.into_iter().map(|status| (status.name.clone(), status)).collect();
+    let differing: HashSet<_> = reply.all("differs").map(|name| name.strip_prefix(b"./").unwrap_or(name)).collect();
+    let pair = |source: Status| {
+        let other = others.remove(&source.name);
+        let same_kind = other.as_ref().is_some_and(|other| other.kind == source.kind);
+        Pair { same_content: same_kind && !differing.contains(source.name.as_slice()), source, other }
+    };
+    Ok(entries(reply)?.into_iter().map(pair).collect())
+}

@@ -1,0 +1,129 @@
+//! Replacing a file atomically, after a check and a backup.
+//!
+//! The content goes into a private file beside the old one, which gets its final owner and mode and is then renamed.
+
+use std::path::Path;
+
+use super::attributes::Attributes;
+use super::options::Options;
+use super::shell::{Reply, Steps};
+use super::status::{REGULAR, Status};
+use super::words::{self, literal, operand, parent};
+use super::{Outcome, failure, map, text};
+use crate::error::Result;
+use crate::remote::quote;
+
+/// The options of the modules that replace one file.
+pub const OPTIONS: &str = "backup validate";
+
+#[derive(Default)]
+pub struct Writer {
+    backup: bool,
+    /// The words of the command that checks the new content.
+    validate: Vec<String>,
+    /// Whether to overwrite a file that can't be renamed over, such as a mounted one.
+    unsafe_writes: bool,
+}
+
+impl Writer {
+    pub fn parse(options: &Options) -> Result<Self> {
+        let validate = options.filled("validate");
+        if validate.as_ref().is_some_and(|command| !command.contains("%s")) {
+            return Err(options.wrong("validate", "a command with %s where the file's name goes"));
+        }
+        Ok(Self {
+            backup: options.flag("backup", false)?,
+            validate: words::split(&validate.unwrap_or_default())?,
+            unsafe_writes: options.flag("unsafe_writes", false)?,
+        })
+    }
+
+    /// The steps that put their standard input at `path`, in place of the file `old`.
+    pub fn steps(&self, path: &[u8], old: Option<&Status>, attributes: &Attributes) -> Result<Steps> {
+        let (file, folder) = (operand(path), operand(parent(path)));
+        // A link that is replaced has nothing to hand on.
+        let kept = old.filter(|old| !old.is_link());
+        let start = kept.cloned().unwrap_or_else(|| attributes.fresh(REGULAR));
+        let asked = attributes.change(&start)?;
+        let mode = asked.mode.unwrap_or(start.mode);
+
+        let mut steps = Steps::new();
+        self.check_input(path, mode, &mut steps);
+        if self.backup && old.is_some() {
+            // Ansible has its process id here, which keeps apart backups made in the same second.
+            let number = rand::random_range(1..4_000_000);
+            steps.add(format!("k_backup={}.{number}.$(date +%Y-%m-%d@%H:%M:%S)~", literal(path)));
+            steps.must(format!("k_operand \"$k_backup\"; (umask 077; cp -p {file} \"$k_p\")"));
+            steps.add("k_put backup \"$k_backup\"");
+        }
+        if self.unsafe_writes {
+            steps.must(format!("if [ -w {folder} ]; then k_stage {folder}; else k_stage \"$KKVARS_TMP\"; fi"));
+        } else {
+            steps.must(format!("k_stage {folder}"));
+        }
+        if let Some(Status { uid: Some(uid), gid: Some(gid), .. }) = kept {
+            steps.add(format!("k_inherit {file} {uid}:{gid}"));
+        }
+        let mut change = asked;
+        change.mode = Some(mode);
+        change.apply("\"$k_t\"", &mut steps);
+        if kept.is_some() && asked.is_empty() {
+            // Only GNU cp can hand on access control lists and extended attributes.
+            steps.add(format!("cp --attributes-only --preserve=mode,xattr {file} \"$k_t\" 2>/dev/null"));
+        }
+        if self.unsafe_writes {
+            steps.add(format!("k_commit {file} 2>/dev/null || {{"));
+            asked.apply(&file, &mut steps);
+            steps.must(format!("cat <\"$k_t\" >{file}")).add("}");
+        } else {
+            steps.must(format!("k_commit {file}"));
+        }
+        if kept.is_none() {
+            steps.add(format!("k_label {file}"));
+        }
+        Ok(steps)
+    }
+
+    /// Runs `validate` on a private copy of the input, which has the file's extension as some checkers need.
+    fn check_input(&self, path: &[u8], mode: u32, steps: &mut Steps) {
+        if self.validate.is_empty() {
+            return;
+        }
+        let path = String::from_utf8_lossy(path);
+        let extension = Path::new(path.as_ref()).extension().map(|text| format!(".{}", text.to_string_lossy()));
+        let word = |word: &String| {
+            let around_file = |text: &str| text.split("%s").map(words::expanded).collect::<Vec<_>>().join("\"$k_new\"");
+            word.split("%%").map(around_file).collect::<Vec<_>>().join("%")
+        };
+        let command: Vec<_> = self.validate.iter().map(word).collect();
+        steps.must("k_workspace").add(format!("k_new=$k_scratch/source{}", quote(&extension.unwrap_or_default())));
+        steps.must("cat >\"$k_new\"").must(format!("chmod {:o} \"$k_new\"", mode & 0o777 | 0o400));
+        steps.add(format!("(exec {}) </dev/null >\"$k_scratch/out\" 2>\"$k_scratch/err\" || {{", command.join(" ")));
+        steps.add("k_put rejected $?; k_rest; cat \"$k_scratch/out\"; cat \"$k_scratch/err\" >&2; exit 1; }");
+        steps.add("exec <\"$k_new\"");
+    }
+}
+
+/// The reply of steps that wrote a file. A checker may quote the content, so its words are as `secret` as that.
+pub fn written(reply: Reply, secret: bool) -> Outcome<Reply> {
+    let Some(status) = reply.word("rejected").and_then(|status| status.parse::<i32>().ok()) else {
+        return Ok(reply.success()?);
+    };
+    let (stdout, stderr) = (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
+    let message = format!("failed to validate the new content: the command ended with status {status}. {stderr}");
+    Err(failure(message.trim_end()).with(map! {"exit_status": status, "stdout": stdout, "stderr": stderr}))
+}
+
+/// The steps that make `path` a link, atomically if something is there. `flags` are those of `ln`.
+pub fn link_steps(flags: &str, target: &[u8], path: &[u8], replacing: bool) -> Steps {
+    let (target, file) = (literal(target), operand(path));
+    let mut steps = Steps::new();
+    if replacing {
+        let staged = words::join(parent(path), format!(".kkvars.{:x}", rand::random::<u64>()));
+        steps.add(format!("k_t={}; k_tidy", operand(staged)));
+        steps.must(format!("ln {flags} -- {target} \"$k_t\"")).must(format!("k_commit {file}"));
+    } else {
+        steps.must(format!("ln {flags} -- {target} {file}"));
+    }
+    steps
+}

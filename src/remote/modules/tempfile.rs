@@ -1,0 +1,34 @@
+//! `tempfile`: a new private file or folder.
+
+use rand::distr::{Alphanumeric, SampleString};
+
+use super::support::options::{Options, Spec};
+use super::support::shell::Steps;
+use super::support::status::Node;
+use super::support::words::expanded;
+use super::support::{Outcome, map, skipped};
+use crate::remote::{Task, quote};
+
+pub const OPTIONS: Spec = &["path prefix suffix state"];
+
+pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
+    let make = match options.choice("state", &["file", "directory"])? {
+        "file" => "(set -C; : >\"$k_p\")",
+        _ => "mkdir \"$k_p\"",
+    };
+    if task.settings.check {
+        return Ok(skipped("tempfile has no check mode"));
+    }
+    // The name is chosen here because only GNU mktemp takes a suffix.
+    let random = Alphanumeric.sample_string(&mut rand::rng(), 8).to_lowercase();
+    let name = format!("{}{random}{}", options.text_or("prefix", "ansible."), options.text_or("suffix", ""));
+    let mut steps = Steps::new();
+    match options.filled("path") {
+        Some(path) => steps.add(format!("k_p={}", expanded(&path))),
+        None => steps
+            .add(r#"for k_p in "${TMPDIR-}" "${TEMP-}" "${TMP-}" /tmp /var/tmp .; do [ -w "$k_p" ] && break; done"#),
+    };
+    steps.add(format!("case $k_p in /*) ;; *) k_p=$PWD/$k_p ;; esac; k_p=${{k_p%/}}/{}", quote(&name)));
+    let node = Node::first(&steps.add("umask 077").must(make).must("k_node \"$k_p\"").run(task)?)?;
+    Ok(node.summarized(map! {"changed": true, "path": &node.path}))
+}

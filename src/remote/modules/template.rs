@@ -1,0 +1,57 @@
+//! `template`: renders a file on the controller, and copies the text.
+
+use super::copy::{Copier, Item};
+use super::support::options::{Options, Spec};
+use super::support::source::{Source, local_mode, locate};
+use super::support::words::base_name;
+use super::support::{Outcome, attributes, map, write};
+use crate::remote::Task;
+use crate::template::python::encode;
+use crate::value::python;
+
+const DELIMITERS: &str = "variable_start_string variable_end_string block_start_string block_end_string \
+    comment_start_string comment_end_string";
+
+pub const OPTIONS: Spec = &[
+    "src dest force follow output_encoding newline_sequence trim_blocks lstrip_blocks",
+    // Ansible's template hands these on to copy.
+    "checksum decrypt directory_mode local_follow remote_src",
+    DELIMITERS,
+    attributes::OPTIONS,
+    write::OPTIONS,
+];
+
+pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
+    let (src, dest) = (options.required("src")?, options.required("dest")?);
+    if options.flag("remote_src", false)? {
+        return Err(options.wrong("remote_src", "false, as a template is read on the controller").into());
+    }
+    let copy = Copier::parse(task, options)?;
+    let path = locate(task, "templates", &src)?;
+    let rendered =
+        task.vars.render_file(&path, &syntax(options)?, &map! {"template_path": &src, "template_destpath": dest})?;
+    let text = if rendered.is_null() { "".into() } else { python::text(&rendered) };
+    let bytes = encode(&text, &options.filled("output_encoding").unwrap_or_else(|| "utf-8".to_owned()), "strict")?;
+    copy.one(&Item {
+        source: Source::Memory { bytes, secret: rendered.holds_secret() },
+        name: Some(base_name(&src).to_owned()),
+        origin: Some(path.to_string_lossy().into_owned()),
+        mode: local_mode(&path)?,
+    })
+}
+
+fn syntax(options: &Options) -> Outcome {
+    // Without quotes, YAML leaves the backslashes as they are.
+    let newline = options.text_or("newline_sequence", "\n").replace("\\n", "\n").replace("\\r", "\r");
+    if !["\n", "\r", "\r\n"].contains(&newline.as_str()) {
+        return Err(options.wrong("newline_sequence", r"\n, \r or \r\n").into());
+    }
+    let mut syntax = map! {
+        "newline_sequence": newline,
+        "trim_blocks": options.flag("trim_blocks", true)?,
+        "lstrip_blocks": options.flag("lstrip_blocks", false)?,
+    };
+    let given = DELIMITERS.split_whitespace().filter_map(|name| Some((name, options.text(name)?)));
+    syntax.extend(given);
+    Ok(syntax)
+}
