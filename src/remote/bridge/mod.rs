@@ -1,0 +1,11 @@
+//! Runs Ansible's modules as they are, from the user's install, collections and `library/` folders.
+
+mod bundle;
+mod catalog;
+mod install;
+mod launch;
+mod reply;
+
+pub(super) use catalog::{Catalog, Found, Module};
+pub(super) use launch::{CODE_FOLDER, Launch, python};
+pub(super) use reply::parse_reply;

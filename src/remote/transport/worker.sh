@@ -1,0 +1,27 @@
+# Runs requests. Needs kk_mark and KKVARS_TMP.
+echo $$ >"$KKVARS_TMP/pid"
+
+# Replies: output, mark and status, late output, mark, errors, mark. The script writes to pipes of
+# its own, so that what it leaves running can't write into a later reply.
+kk_run() {
+    [ -s "$KKVARS_TMP/pid" ] || exit
+    {
+        {
+            (eval "set --; $1") 2>&1 >&4 4>&-
+            printf '%s%s\n' "$kk_mark" $? >&4
+        } | {
+            if IFS= read -r kk_line; then printf '%s\n' "$kk_line"; exec cat; fi
+            printf %s "$kk_line"
+        } >"$KKVARS_TMP/errors" 4>&-
+    } 4>&1 | cat
+    printf '%s\n' "$kk_mark"
+    [ ! -s "$KKVARS_TMP/errors" ] || cat "$KKVARS_TMP/errors"
+    printf '%s\n' "$kk_mark"
+}
+
+# Stores the next $1 bytes. All must be consumed even on a full disk, or they would be run.
+kk_receive() {
+    printf '%s\n' "$kk_mark"
+    { head -c "$1" || kill -s KILL $$; } | { cat 2>&1 >"$KKVARS_TMP/input" || { cat >/dev/null; false; }; }
+    printf '%s%s\n' "$kk_mark" $?
+}
