@@ -93,7 +93,7 @@ impl State {
 
     /// Drops the revisions before `revision` for good, and returns how many they were.
     pub fn prune(&self, revision: u64, dry_run: bool) -> Result<u64> {
-        let count = |revisions: &std::ops::RangeInclusive<i64>| {
+        let count = |revisions: &std::ops::RangeInclusive<i64>| -> Result<u64> {
             let oldest = revisions.start().unsigned_abs().max(1);
             if revision > oldest || revision > revisions.end().unsigned_abs() {
                 self.database.choose(revisions, Some(revision))?;

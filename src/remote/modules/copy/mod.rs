@@ -93,7 +93,7 @@ fn content_bytes(content: &Value) -> Result<Vec<u8>> {
     Ok(match content.kind() {
         Kind::Bytes(bytes) => bytes.to_vec(),
         Kind::List(_) | Kind::Map(_) => {
-            python_json(content, &JsonOptions { dates_and_bytes: true, ..JsonOptions::default() })?.into_bytes()
+            python_json(content, &JsonOptions { as_ansible: true, ..JsonOptions::default() })?.into_bytes()
         }
         _ => python::text(content).into_owned().into_bytes(),
     })

@@ -66,7 +66,7 @@ impl Plan<'_> {
             _ => self.set_attributes(path, &Status::new_link())?,
         }
         let unapplied = dangling && !self.attributes.is_empty();
-        let mut result = self.finish("dest", path, false)?;
+        let mut result = self.finish("dest", path)?;
         result.insert("src", src);
         if unapplied {
             warn(&mut result, "the link leads nowhere, so no attributes were set; follow=false sets those of the link");
@@ -97,7 +97,7 @@ impl Plan<'_> {
         if old.is_some() || !self.task.settings.check {
             self.set_attributes(path, status)?;
         }
-        let mut result = self.finish("dest", path, false)?;
+        let mut result = self.finish("dest", path)?;
         result.insert("src", source.as_ref().map(|(src, _)| src));
         Ok(result)
     }

@@ -129,7 +129,7 @@ impl Plan<'_> {
             }
         }
         self.note_state(old, "file");
-        self.finish("path", path, self.follow)
+        self.finish("path", path)
     }
 
     fn touch(mut self) -> Outcome {
@@ -144,7 +144,7 @@ impl Plan<'_> {
             }
         }
         let path = &self.node.path;
-        self.finish("dest", path, false)
+        self.finish("dest", path)
     }
 
     fn folder(mut self, recurse: bool) -> Outcome {
@@ -169,7 +169,7 @@ impl Plan<'_> {
                 self.times.apply(&operand(path), &fresh, &mut self.steps);
             }
         }
-        self.finish("path", path, self.follow)
+        self.finish("path", path)
     }
 
     fn recurse(&mut self, root: &str) -> Outcome<()> {
@@ -215,8 +215,9 @@ impl Plan<'_> {
         failure(message).with(self.node.summarized(map! {"path": &self.node.path}))
     }
 
-    /// Runs the steps. The result has `path` under `key`, and describes what it leads to if `follow`.
-    fn finish(mut self, key: &str, path: &str, follow: bool) -> Outcome {
+    /// Runs the steps. The result has `path`, which is the task's or where that leads, under `key`.
+    fn finish(mut self, key: &str, path: &str) -> Outcome {
+        let follow = path != self.node.path;
         let side = |changes: &Map| [("path".into(), path.into())].into_iter().chain(changes.cloned()).collect::<Map>();
         let diff = map! {"before": side(&self.before), "after": side(&self.after)};
         let mut result = map! {"changed": !self.steps.is_empty(), "diff": diff};

@@ -4,7 +4,7 @@ use super::super::support::map;
 use super::super::support::shell::Steps;
 use super::super::support::words::{base_name, expanded};
 use super::{Host, Subset};
-use crate::format::parse_json;
+use crate::format::parse_plain_json;
 use crate::limits::Limits;
 use crate::value::{Map, Source, Value};
 
@@ -22,21 +22,16 @@ fn local(host: &Host) -> Map {
     let mut facts = Map::new();
     for file in host.reply.sections("fact") {
         let (path, text) = (file.text("fact").unwrap_or_default(), file.text("text").unwrap_or_default());
-        let json = || parse_json(&text, Source::UNKNOWN, &Limits::default()).ok().filter(is_data);
+        let json = || parse_plain_json(&text, Source::default(), &Limits::default()).ok();
         let value = match file.word("status") {
             Some(status) => format!("{path} ended with status {status}").into(),
             None => json()
                 .or_else(|| ini(&text).map(Value::from))
                 .unwrap_or_else(|| format!("{path} is neither JSON nor INI").into()),
         };
-        facts.insert(base_name(&path).trim_end_matches(".fact"), value.into_plain());
+        facts.insert(base_name(&path).trim_end_matches(".fact"), value);
     }
     map! {"local": facts}
-}
-
-/// A host must not be able to have the controller open a vault envelope.
-fn is_data(value: &Value) -> bool {
-    !value.holds_secret()
 }
 
 /// Sections of text values, with keys in lower case as Python's `configparser` gives them.
