@@ -32,6 +32,13 @@ fn short_float(number: f64) -> String {
     python::float_repr(number).trim_end_matches(".0").to_owned()
 }
 
+/// `digits` without its underscores, each of which must come between two digits or after the base's prefix.
+fn without_separators(digits: &str, radix: u32) -> Option<String> {
+    let is_digit = |c: char| c.is_digit(radix);
+    let separates = |at: usize| digits[at + 1..].starts_with(is_digit) && (at == 0 || digits[..at].ends_with(is_digit));
+    digits.match_indices('_').all(|(at, _)| separates(at)).then(|| digits.replace('_', ""))
+}
+
 fn storable(value: &Value) -> Value {
     match value.kind() {
         Kind::Str(text) => Value::template(text.clone()),
@@ -106,7 +113,7 @@ impl<'a> Reader<'a> {
         self.skip_blanks();
         let (written, rest) = self.number_token();
         let digits = written.strip_suffix(['j', 'J']).filter(|_| self.is_at_number())?;
-        let size = digits.replace('_', "").parse().ok()?;
+        let size = without_separators(digits, 10)?.parse().ok()?;
         self.rest = rest;
         Some(size)
     }
@@ -170,12 +177,8 @@ impl<'a> Reader<'a> {
             [b'0', b'b' | b'B', ..] => (2, &written[2..]),
             _ => (10, written),
         };
-        let is_digit = |c: char| c.is_digit(radix);
-        let separates_digits = |(at, _): (usize, &str)| {
-            digits[at + 1..].starts_with(is_digit) && (at == 0 || digits[..at].ends_with(is_digit))
-        };
-        let bare = digits.match_indices('_').all(separates_digits).then(|| digits.replace('_', ""))?;
-        if bare.chars().all(is_digit) {
+        let bare = without_separators(digits, radix)?;
+        if bare.chars().all(|c| c.is_digit(radix)) {
             let is_old_octal = radix == 10 && bare.starts_with('0') && bare.contains(|c| c != '0');
             integer(&bare, radix).filter(|_| !is_old_octal)
         } else {

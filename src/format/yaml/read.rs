@@ -193,6 +193,7 @@ impl<'a> Reader<'a> {
                 _ => Type::implied_by(text),
             },
             None => Type::Text,
+            Some("!") if text.is_empty() && style == ScalarStyle::Plain => Type::Text,
             Some("!" | "!unsafe") => unquoted(),
             Some("!vault" | "!vault-encrypted") if unquoted() == Type::Text => {
                 return Ok(Some(Value::new(Kind::Vault(text.into()))));
