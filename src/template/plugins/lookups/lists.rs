@@ -6,7 +6,7 @@ use rand::seq::IndexedRandom;
 
 use crate::error::{Error, Result};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
+use crate::template::plugins::{Args, ansible};
 use crate::template::python::{expected, string};
 use crate::value::{Map, Value, python};
 
@@ -149,15 +149,5 @@ fn lists<'v>(runtime: &Runtime, args: Args<'v>) -> Result<Vec<Cow<'v, [Value]>>>
 
 /// Flattens one level.
 fn spread(runtime: &Runtime, terms: &[Value]) -> Result<Vec<Value>> {
-    let mut results = Vec::new();
-    for term in terms {
-        match term.as_list() {
-            Some(items) => {
-                runtime.charge(items.len())?;
-                results.extend(opened(runtime, term).children().cloned());
-            }
-            None => results.push(term.clone()),
-        }
-    }
-    Ok(results)
+    ansible::lists::flatten(runtime, terms, Some(1), false)
 }

@@ -15,6 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::parse_key_values;
 use crate::template::Runtime;
 use crate::template::plugins::Args;
+use crate::template::plugins::ansible::random::Random;
 use crate::template::python::strings;
 use crate::value::Value;
 use crate::vault::expand_home;
@@ -110,7 +111,10 @@ impl Record {
             return Err(Error::template("'chars' leaves no character to choose from"));
         }
         let password = match options.text("seed").filter(|seed| !seed.is_empty()) {
-            Some(_seed) => return Err(Error::unsupported("a seed is not supported")),
+            Some(seed) => {
+                let mut random = Random::new(runtime, Some(&seed.into()))?;
+                (0..length).filter_map(|_| random.choose(&alphabet)).collect()
+            }
             None => random_text(&alphabet, length),
         };
         Ok(Self { password, salt: None, ident: None })
