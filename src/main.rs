@@ -11,6 +11,7 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
+    cli::completions::answer_shell();
     let outcome = cli::run(cli::Cli::parse());
     cli::output::flush_warnings();
     outcome.unwrap_or_else(|error| {

@@ -3,6 +3,7 @@
 mod apply;
 mod check;
 mod combine;
+pub mod completions;
 mod diff;
 mod dynamic;
 mod eval;
@@ -14,7 +15,9 @@ mod groups;
 mod history;
 mod hosts;
 mod human;
+mod init;
 mod localize;
+mod man;
 pub mod output;
 mod render;
 mod result;
@@ -95,6 +98,12 @@ enum Command {
     Localize(localize::Args),
     /// Merge YAML or JSON documents by rules
     Combine(combine::Args),
+    /// Write a small working project
+    Init(init::Args),
+    /// Print a script that makes a shell complete commands, flags and host names
+    Completions(completions::Args),
+    /// Print or install the man pages
+    Man(man::Args),
 }
 
 pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
@@ -125,5 +134,8 @@ pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Run(args) => run::run(args),
         Command::Localize(args) => localize::run(args),
         Command::Combine(args) => combine::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
     }
 }

@@ -1,0 +1,65 @@
+//! `kkvars completions`: the shell asks kkvars itself for candidates, so they include host names.
+
+use std::ffi::OsStr;
+use std::io;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Context;
+use clap::{Command, CommandFactory};
+use clap_complete::env::Shells;
+use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate};
+use kkvars::config::Config;
+use kkvars::inventory::Inventory;
+use kkvars::loader::{Loader, Permissions};
+
+use super::Cli;
+
+const VARIABLE: &str = "KKVARS_COMPLETE";
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  echo 'source <(kkvars completions bash)' >> ~/.bashrc")]
+pub struct Args {
+    #[arg(value_parser = ["bash", "zsh", "fish", "elvish", "powershell"])]
+    shell: String,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let shells = Shells::builtins();
+    let shell = shells.completer(&args.shell).context("there are no completions for that shell")?;
+    shell.write_registration(VARIABLE, "kkvars", "kkvars", "kkvars", &mut io::stdout())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// If a shell is asking for completions, answers and exits.
+pub fn answer_shell() {
+    CompleteEnv::with_factory(|| Cli::command().mut_subcommands(with_host_names)).var(VARIABLE).complete();
+}
+
+fn with_host_names(command: Command) -> Command {
+    let names_hosts = |arg: &clap::Arg| {
+        let mut names = arg.get_value_names().unwrap_or_default().iter();
+        names.any(|name| name.contains("HOST") || name.contains("PATTERN"))
+    };
+    command.mut_args(|arg| if names_hosts(&arg) { arg.add(ArgValueCompleter::new(hosts_and_groups)) } else { arg })
+}
+
+fn hosts_and_groups(typed: &OsStr) -> Vec<CompletionCandidate> {
+    let Some(inventory) = inventory() else { return Vec::new() };
+    let hosts = inventory.hosts().map(|host| inventory.name(host).to_string());
+    let names = hosts.chain(inventory.groups().map(|group| group.name().to_string()));
+    names.filter(|name| name.starts_with(&*typed.to_string_lossy())).map(CompletionCandidate::new).collect()
+}
+
+/// The inventory that the line being typed names. Pressing Tab must not run a project's scripts.
+fn inventory() -> Option<Inventory> {
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let given = words.windows(2).filter(|pair| matches!(pair[0].as_str(), "-i" | "--inventory"));
+    let sources: Vec<_> = given.map(|pair| pair[1].clone()).collect();
+    let here = std::env::current_dir().ok()?;
+    let mut permissions = Permissions::default();
+    permissions.untrusted = true;
+    let config = Config::discover(&here).ok()?;
+    let loader = Loader::new(here.clone(), config, Default::default(), Default::default(), permissions);
+    Inventory::load(&sources, &here, &Arc::new(loader)).ok()
+}
