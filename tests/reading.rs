@@ -98,7 +98,7 @@ fn input_past_a_limit_is_refused_by_name() {
     for (name, limit, vars) in common::hostile::inputs() {
         let project = with_vars(&vars);
         // A lower bound on work keeps the unoptimized build quick.
-        let message = project.kkvars("get web1 --max work=300000").fails_with(&[&format!("{limit} limit")]);
+        let message = project.kkvars("get web1 --max work=1500000").fails_with(&[&format!("{limit} limit")]);
         assert!(message.len() < 1500, "{name}: {} bytes of message", message.len());
     }
     Project::new(&[("inventory", "m[1:99999999999]\n")]).kkvars("hosts").fails_with(&["host-range limit"]);

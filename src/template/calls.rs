@@ -41,6 +41,15 @@ pub(super) fn deferred(result: Result<Value>) -> Result<Value> {
     }
 }
 
+/// `value` with the messages of the failures in it withheld.
+fn without_names(value: &Value, subject: &str) -> Value {
+    match value.kind() {
+        Kind::Failed(error) => value.with_failure(withheld_if(true, error.clone(), subject)),
+        _ if value.holds_failure() => value.map_children(|child| without_names(child, subject)),
+        _ => value.clone(),
+    }
+}
+
 impl Runtime<'_> {
     pub(super) fn arguments(
         &self,
@@ -57,8 +66,8 @@ impl Runtime<'_> {
                     let values = self.operand(values)?;
                     let invalid = || Error::template("what follows ** must be a map with text keys");
                     for (name, value) in self.opened(values.defined()?)?.as_map().ok_or_else(invalid)?.iter() {
-                        let name = name.as_written().ok_or_else(invalid)?;
-                        given.named.push((name.clone(), value.clone().secret_if(values.is_secret())));
+                        let value = value.clone().secret_if(values.is_secret() || name.is_secret());
+                        given.named.push((name.as_written().ok_or_else(invalid)?.clone(), value));
                     }
                 }
             }
@@ -103,11 +112,17 @@ impl Runtime<'_> {
         )?;
         let all = || args.values().chain([value]);
         let holds_secret = all().any(Value::holds_secret);
-        let result = deferred(run(value, args).map_err(|error| {
-            let subject = format!("the {kind} '{}'", plugin.name);
-            let is_own = !error.origin().is_known() && !matches!(error.kind(), ErrorKind::Undefined | ErrorKind::Limit);
-            withheld_if(holds_secret, if is_own { error.context(&subject) } else { error }, &subject)
-        }))?;
+        let subject = || format!("the {kind} '{}'", plugin.name);
+        let mut result = run(value, args).or_else(|error| match error.kind() {
+            ErrorKind::Undefined => Ok(Value::failed(error)),
+            ErrorKind::Limit => Err(error),
+            _ if error.origin().line().is_some() => Err(error),
+            _ => Err(withheld_if(holds_secret, error.context(subject()), &subject())),
+        })?;
+        // What is undefined is named after an argument or the input, never after an item in them.
+        if result.holds_failure() && (value.is_secret() || args.values().any(Value::holds_secret)) {
+            result = without_names(&result, &subject());
+        }
         let secret = if plugin.moves_secrets { all().any(Value::is_secret) } else { holds_secret };
         let passes_through = matches!(plugin.name, "default" | "d" | "ternary" | "mandatory");
         let result = if passes_through { result } else { self.distinct_from(result, all()) };

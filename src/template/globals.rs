@@ -63,7 +63,8 @@ impl Foreign for Function {
 
 fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
     let (name, terms) = args.positional.split_first().ok_or_else(|| Args::missing("name"))?;
-    let name = name.defined()?.as_str().ok_or_else(|| Error::template("a lookup's name must be text"))?;
+    let name = name.defined()?.as_str().filter(|_| !name.is_secret());
+    let name = name.ok_or_else(|| Error::template("a lookup's name must be text that is no secret"))?;
     let as_list = always_list || args.keyword("wantlist").map_or(Ok(false), |flag| runtime.truthy(flag))?;
     let positional = terms.iter().map(|term| runtime.frozen(term.clone())).collect::<Result<Vec<_>>>()?;
     let options =

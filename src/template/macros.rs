@@ -60,7 +60,8 @@ impl Closure {
         }
         if *takes_kwargs {
             runtime.set_local(&literal!("kwargs"), named.into());
-        } else if let Some(extra) = named.keys().next() {
+        } else if let Some((extra, value)) = named.iter().next() {
+            let extra = extra.clone().secret_if(value.is_secret());
             return Err(Error::template(format!("the macro '{name}' has no room for the argument '{extra}'")));
         }
         Ok(())

@@ -53,12 +53,12 @@ pub(crate) fn decrypted(loader: &Loader, node: &Value) -> Value {
     loader.keyring().open(node).unwrap_or_else(|error| Value::failed(error.at(node.origin())).into_decrypted())
 }
 
-/// Drops a message that may quote a secret. One that has a place came from elsewhere, and is safe.
+/// Drops a message that may quote a secret. One that has a line came from elsewhere, and is safe.
 fn withheld_if(secret: bool, error: Error, subject: &str) -> Error {
-    let is_safe = matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle) || error.origin().is_known();
+    let is_safe = matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle) || error.origin().line().is_some();
     match error.kind() {
         _ if !secret || is_safe => error,
-        ErrorKind::Undefined => error.reworded(format!("{subject} that involves a secret needs something undefined")),
-        _ => error.reworded(format!("{subject} failed; the details are withheld because they involve a secret")),
+        // A new error, since even the file that this one names may be a secret.
+        kind => Error::new(kind, format!("{subject} failed; the details are withheld because they involve a secret")),
     }
 }
