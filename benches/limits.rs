@@ -10,7 +10,9 @@ use std::{fs, io};
 fn main() -> io::Result<ExitCode> {
     let (mut all_hold, mut slowest) = (true, 0_f64);
     let files = hostile::inputs().into_iter().map(|(name, limit, vars)| (name, limit, "web1\n", vars));
-    for (name, limit, hosts, vars) in files.chain([("a huge host range", "host-range", "m[1:99999999999]\n", String::new())]) {
+    for (name, limit, hosts, vars) in
+        files.chain([("a huge host range", "host-range", "m[1:99999999999]\n", String::new())])
+    {
         let project = tempfile::tempdir()?;
         fs::create_dir(project.path().join("group_vars"))?;
         fs::write(project.path().join("inventory"), hosts)?;

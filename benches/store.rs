@@ -61,12 +61,18 @@ fn reads_beside_a_writer(read: &Store, written: &Store, hosts: &[String]) -> Res
 fn main() -> Result<()> {
     let (small, large) = (merge_into_all(1_000)?, merge_into_all(10_000)?);
     let (small_ms, large_ms, growth) = (small * 1e3, large * 1e3, large / small);
-    println!("runtime merge, 1,000 to 10,000 hosts: {small_ms:.1} ms to {large_ms:.1} ms, {growth:.1} times (at most 13)");
+    println!(
+        "runtime merge, 1,000 to 10,000 hosts: {small_ms:.1} ms to {large_ms:.1} ms, {growth:.1} times (at most 13)"
+    );
 
     let ((store, hosts), (unrelated, _)) = (fleet(10_000)?, fleet(10_000)?);
     store.merge(merges::runtime(&hosts, [yaml("seen: 0")?]))?;
-    let share = |_| Ok(reads_beside_a_writer(&store, &store, &hosts)? / reads_beside_a_writer(&store, &unrelated, &hosts)?);
+    let share =
+        |_| Ok(reads_beside_a_writer(&store, &store, &hosts)? / reads_beside_a_writer(&store, &unrelated, &hosts)?);
     let share = median((0..ROUNDS).map(share).collect::<Result<_>>()?);
-    println!("readers beside a writer: {:.0}% of their throughput beside an unrelated one (at least 80%)", share * 100.0);
+    println!(
+        "readers beside a writer: {:.0}% of their throughput beside an unrelated one (at least 80%)",
+        share * 100.0
+    );
     Ok(())
 }

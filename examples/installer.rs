@@ -18,7 +18,8 @@ fn node(yaml: &str) -> Outcome<serde_yaml::Value> {
 fn prepare(store: &Store, host: &str) -> Outcome<()> {
     let cores = thread::available_parallelism()?.get();
     store.merge(merges::remote([host], Map::from_iter([("cores", cores)])))?;
-    store.merge(merges::runtime([host], [node("kubelet: {name: '{{ fqdn }}', reserved_cpu: '{{ cores * 50 }}m'}")?]))?;
+    store
+        .merge(merges::runtime([host], [node("kubelet: {name: '{{ fqdn }}', reserved_cpu: '{{ cores * 50 }}m'}")?]))?;
     Ok(())
 }
 

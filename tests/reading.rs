@@ -106,7 +106,10 @@ fn input_past_a_limit_is_refused_by_name() {
 
 #[test]
 fn a_limit_can_be_raised_and_large_ordinary_input_passes() {
-    let chain = |length| (0..length).map(|n| format!("v{n}: '{{{{ v{} }}}}'\n", n + 1)).collect::<String>() + &format!("v{length}: end\n");
+    let chain = |length| {
+        (0..length).map(|n| format!("v{n}: '{{{{ v{} }}}}'\n", n + 1)).collect::<String>()
+            + &format!("v{length}: end\n")
+    };
     assert_eq!(with_vars(&chain(100)).kkvars("get web1 v0").success(), "end\n");
     let long = with_vars(&chain(3000));
     long.kkvars("get web1 v0").fails_with(&["--max template-depth="]);

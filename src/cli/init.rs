@@ -51,6 +51,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         written.with_context(|| format!("{} can't be written", path.display()))?;
         writeln!(io::stdout(), "{}", path.display())?;
     }
-    writeln!(io::stderr(), "In that folder, try:\n  kkvars get host1\n  kkvars explain host1 max_pods\n  kkvars run site.yml")?;
+    writeln!(
+        io::stderr(),
+        "In that folder, try:\n  kkvars get host1\n  kkvars explain host1 max_pods\n  kkvars run site.yml"
+    )?;
     Ok(ExitCode::SUCCESS)
 }

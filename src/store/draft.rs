@@ -75,16 +75,12 @@ impl Draft {
 
     /// Sets `vars` in a host's runtime layer. They hide the layers below it, as `set_fact` does.
     pub fn replace_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
-        let merges_maps = self.project.merges_maps;
         self.edit_layers(host, |layers| {
             for (name, value) in vars.iter() {
                 if layers.merging.get_key(name).is_some() {
                     Arc::make_mut(&mut layers.merging).remove_key(name);
                 }
-                let value = value.clone().into_plain();
-                let earlier = layers.replacing.get_key(name).filter(|_| merges_maps);
-                let value = earlier.map_or_else(|| value.clone(), |earlier| merge::deep(earlier, &value));
-                Arc::make_mut(&mut layers.replacing).insert(name, value);
+                Arc::make_mut(&mut layers.replacing).insert(name, value.clone().into_plain());
             }
         })
     }

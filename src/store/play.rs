@@ -250,8 +250,7 @@ impl PlayContexts {
             // The files of a play that doesn't concern the host are read only if its pattern may need them.
             let mut context = Context::default();
             if ["hosts", "serial", "order"].iter().filter_map(|name| play.option(name)).any(Value::is_pending) {
-                let variables =
-                    PlayVariables::new(play, &play.roles, prompt_defaults(play), loader)?;
+                let variables = PlayVariables::new(play, &play.roles, prompt_defaults(play), loader)?;
                 context = variables.context(resolver, None, context)?;
             }
             let scope = resolver.scope_without_host(&context)?;

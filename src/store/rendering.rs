@@ -67,13 +67,8 @@ impl Scope<'_> {
         value
     }
 
-    pub(super) fn id_at(&self, index: usize) -> Option<HostId> {
-        let implicit = ["localhost", "127.0.0.1", "::1"].into_iter().filter_map(|name| self.inventory().host(name));
-        implicit.chain(self.inventory().hosts()).find(|host| host.index() == index)
-    }
-
     fn peer(&self, owner: usize) -> Result<Self> {
-        self.through_hostvars(self.id_at(owner).ok_or_else(|| crate::Error::invalid("no such host"))?)
+        self.through_hostvars(HostId::from_index(owner))
     }
 
     /// What a host gives through `hostvars`. A failure in it says which host that was.
@@ -134,8 +129,8 @@ impl Variables for Scope<'_> {
 
     fn names(&self, owner: Owner) -> Vec<ArcStr> {
         let mut names = match owner {
-            Some(owner) => self.peer(owner).map(|peer| peer.names()).unwrap_or_default(),
-            None => Scope::names(self),
+            Some(owner) => self.peer(owner).map(|peer| peer.names_as_defined()).unwrap_or_default(),
+            None => self.names_as_defined(),
         };
         names.push(arcstr::literal!("groups"));
         names

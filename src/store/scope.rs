@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 use foldhash::HashMap;
+use indexmap::IndexSet;
 
 use super::rendering::Rendered;
 use super::resolver::Peers;
@@ -58,7 +59,7 @@ pub struct Resolved {
 impl<'r> Scope<'r> {
     /// The host. A scope without one gives the implicit localhost.
     pub fn host(&self) -> HostId {
-        self.vars.host.or_else(|| self.inventory().host("localhost")).expect("every inventory has localhost")
+        self.vars.host.unwrap_or_default()
     }
 
     /// The snapshot that it reads.
@@ -85,11 +86,16 @@ impl<'r> Scope<'r> {
 
     /// The names of its variables in alphabetical order, without the bulky `hostvars` and `groups`.
     pub fn names(&self) -> Vec<ArcStr> {
-        let written = self.vars.layers.iter().flat_map(|layer| layer.vars.keys()).chain(self.vars.underlay.keys());
-        let mut names: Vec<_> = written.filter_map(Value::as_written).cloned().chain(self.builtin_names()).collect();
+        let mut names = self.names_as_defined();
         names.sort_unstable();
-        names.dedup();
         names
+    }
+
+    /// The same names in the order of their first definitions, which is how templates see them.
+    pub(super) fn names_as_defined(&self) -> Vec<ArcStr> {
+        let written = self.vars.layers.iter().flat_map(|layer| layer.vars.keys()).chain(self.vars.underlay.keys());
+        let names = written.filter_map(Value::as_written).cloned().chain(self.builtin_names());
+        names.collect::<IndexSet<_, foldhash::fast::RandomState>>().into_iter().collect()
     }
 
     /// Every variable that [`names`](Self::names) lists.

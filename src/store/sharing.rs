@@ -16,6 +16,7 @@ use indexmap::IndexMap;
 use super::rendering::{NodeId, id_of, render};
 use super::{Read, Scope, cycle};
 use crate::error::Result;
+use crate::inventory::HostId;
 use crate::template::{Form, Owner, Session, Template, Variables};
 use crate::value::{Kind, Map, Value, VarPath};
 
@@ -272,6 +273,6 @@ impl Variables for Recorder<'_> {
     }
 
     fn observe(&self, owner: Owner, path: VarPath) {
-        self.paths.borrow_mut().push(Read { host: owner.and_then(|owner| self.scope.id_at(owner)), path });
+        self.paths.borrow_mut().push(Read { host: owner.map(HostId::from_index), path });
     }
 }

@@ -68,7 +68,10 @@ impl Sources {
                 return Err(Error::io(folder, "there is no such folder"));
             }
             Some(folder) => loader.absolute(folder),
-            None => playbook.as_deref().and_then(Path::parent).unwrap_or(loader.root()).to_owned(),
+            None => match playbook.as_deref().and_then(Path::parent) {
+                Some(folder) => folder.to_owned(),
+                None => loader.absolute(loader.config().paths("PLAYBOOK_DIR").pop().unwrap_or_default()),
+            },
         };
         let inventory =
             Inventory::load_with_extra_vars(&self.inventories, &playbook_dir, &project.extra_vars, &loader)?;

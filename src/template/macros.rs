@@ -55,7 +55,10 @@ impl Closure {
             extra if *takes_varargs => runtime.set_local(&literal!("varargs"), Value::tuple(extra)),
             [] => {}
             _ => {
-                return Err(Error::template(format!("the macro '{name}' takes at most {} arguments", parameters.len())));
+                return Err(Error::template(format!(
+                    "the macro '{name}' takes at most {} arguments",
+                    parameters.len()
+                )));
             }
         }
         if *takes_kwargs {

@@ -6,7 +6,9 @@ pub fn inputs() -> Vec<(&'static str, &'static str, String)> {
     let template = |text: &str| format!("x: \"{text}\"");
     let nested = |open: &str, close: &str| format!("{}1{}", open.repeat(100_000), close.repeat(100_000));
     let looping = |body: &str| {
-        template(&format!("{{% set n = namespace(v=[1]) %}}{{% for i in range(9999) %}}{body}{{% endfor %}}{{{{ n.v }}}}"))
+        template(&format!(
+            "{{% set n = namespace(v=[1]) %}}{{% for i in range(9999) %}}{body}{{% endfor %}}{{{{ n.v }}}}"
+        ))
     };
     vec![
         ("deep YAML brackets", "nesting", format!("x: {}", nested("[", "]"))),
@@ -33,8 +35,16 @@ pub fn inputs() -> Vec<(&'static str, &'static str, String)> {
         ("a list that doubles in a loop", "value-size", looping("{% set n.v = [n.v, n.v] %}")),
         ("a list that deepens in a loop", "nesting", looping("{% set n.v = [n.v] %}")),
         ("a list that holds itself", "nesting", template("{% set l = [] %}{{ l.append(l) }}{{ l }}")),
-        ("nested loops", "work", looping("{% for j in range(9999) %}{% for k in range(9999) %}{% endfor %}{% endfor %}")),
-        ("a loop that feeds itself", "work", template("{% set l = [1] %}{% for i in l %}{{ l.append(1) }}{% endfor %}")),
+        (
+            "nested loops",
+            "work",
+            looping("{% for j in range(9999) %}{% for k in range(9999) %}{% endfor %}{% endfor %}"),
+        ),
+        (
+            "a loop that feeds itself",
+            "work",
+            template("{% set l = [1] %}{% for i in l %}{{ l.append(1) }}{% endfor %}"),
+        ),
         ("a macro that never ends", "template-depth", template("{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}")),
         (
             "a macro that forks",

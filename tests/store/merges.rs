@@ -58,7 +58,9 @@ fn a_replacing_entry_hides_lower_layers_and_later_merges_keep_it_so() {
 #[test]
 fn a_later_entry_reads_an_earlier_one_only_where_the_host_had_none() {
     let store = two_hosts();
-    let node = yaml("{port: 9, fresh: 5, sum: '{{ port + fresh }}', app: {port: 7, tls: 3, both: '{{ app.port + app.tls }}'}}");
+    let node = yaml(
+        "{port: 9, fresh: 5, sum: '{{ port + fresh }}', app: {port: 7, tls: 3, both: '{{ app.port + app.tls }}'}}",
+    );
     store.merge(merges::runtime(["a"], [node, yaml("next: '{{ port }}'")])).unwrap();
     assert_eq!(["sum", "app.both", "next"].map(|path| get(&store, "a", path)), [6.into(), 83.into(), 9.into()]);
 }

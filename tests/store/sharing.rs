@@ -83,7 +83,8 @@ fn generated(seed: u64) -> Store {
 fn everything(scope: &Scope) -> kkvars::Result<String> {
     let resolved = scope.variables();
     let values = Value::from(resolved.values);
-    let failures: Vec<_> = resolved.failures.iter().map(|error| (error.host(), error.variable(), error.kind())).collect();
+    let failures: Vec<_> =
+        resolved.failures.iter().map(|error| (error.host(), error.variable(), error.kind())).collect();
     Ok(format!("{} {values:?} {failures:?}", serde_json::to_string(&values).unwrap()))
 }
 
