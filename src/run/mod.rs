@@ -5,6 +5,7 @@ mod check;
 mod commit;
 mod event;
 mod flow;
+mod gather;
 mod handlers;
 mod keywords;
 mod loops;
@@ -29,6 +30,7 @@ use parking_lot::Mutex;
 
 pub use crate::remote::ConnectionOptions;
 pub use event::{Console, Counts, Event, Report, Status, Summary, Title, json_text};
+pub use gather::gather;
 pub use outline::{ListedTask, Outline};
 
 use crate::config::Config;

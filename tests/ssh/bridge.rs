@@ -1,0 +1,151 @@
+//! Modules that aren't native.
+
+use crate::common::{Outcome, Project, tool};
+use crate::server::{RUN, Server, assert_ends, project};
+
+const ECHO: &str = "
+from ansible.module_utils.basic import AnsibleModule
+from ansible.module_utils.shout import shout
+module = AnsibleModule({'text': {}, 'token': {'no_log': True}}, supports_check_mode=True)
+module.warn('mind the gap')
+module.exit_json(said=shout(module.params['text']), token=module.params['token'], check=module.check_mode,
+    diffing=module._diff, quiet=module.no_log, ansible_facts={'mood': 'good', 'ansible_user': 'other'})
+";
+
+fn with_ansible() -> Option<Server> {
+    tool("ansible-playbook").and_then(|_| Server::start())
+}
+
+/// Runs with a PATH that has nothing but ssh.
+fn run_without_ansible(server: &Server, project: &Project) -> Outcome {
+    project.write("bin/ssh", format!("#!/bin/sh\nexec {} \"$@\"\n", tool("ssh").unwrap().display()));
+    server.command(project, RUN).env("PATH", project.root().join("bin")).output().unwrap().into()
+}
+
+#[test]
+fn ansibles_modules_run_on_code_that_is_sent_once() {
+    let Some(server) = with_ansible() else { return };
+    let tasks = r#"
+    - getent: {database: passwd, key: root}
+    - {shell: 'cd "$TMPDIR"/*/code/ansible && echo "sent = 1" >>release.py'}
+    - {ansible.builtin.getent: {database: passwd, key: no-such-user}, register: missing, ignore_errors: true}
+    - wait_for: {timeout: 0}
+    - {shell: 'grep sent "$TMPDIR"/*/code/ansible/release.py'}
+    - assert: {that: ["getent_passwd.root[1] == '0'", missing is failed]}"#;
+    server.run(&project("a", tasks), "").success();
+    server.assert_nothing_left();
+}
+
+#[test]
+fn a_roles_module_gets_its_utilities_and_the_tasks_modes() {
+    let Some(server) = with_ansible() else { return };
+    let project = project("a", " [import_role: name=r]");
+    project.write("roles/r/library/echo.py", ECHO);
+    project.write("roles/r/module_utils/shout.py", "def shout(text): return '{{ %s }}' % text.upper()\n");
+    let tasks = "
+- {echo: {text: hé, token: hunter2}, register: plain}
+- {echo: {text: x}, register: modes, check_mode: true, diff: true, no_log: true}
+- assert:
+    that:
+      - plain.said[2:-2] == ' HÉ ' and 'hunter2' not in plain.token
+      - not (plain.check or plain.diffing or plain.quiet)
+      - modes.check and modes.diffing and modes.quiet
+      - mood == 'good' and ansible_user is undefined";
+    project.write("roles/r/tasks/main.yml", tasks);
+    assert_ends(&server.run(&project, ""), 0, &["mind the gap"]);
+}
+
+#[test]
+fn a_collections_module_is_found_through_redirects_and_the_keyword() {
+    let Some(server) = with_ansible() else { return };
+    let tasks = "
+    - {my.tools.old: , register: first}
+    - {greet: , collections: [my.tools], register: second}
+    - assert: {that: [first.word == 'hello', second.word == 'hello']}";
+    let project = project("a", tasks);
+    let module = "from ansible.module_utils.basic import AnsibleModule\nfrom ..module_utils.near import WORD\n\
+        AnsibleModule({}).exit_json(word=WORD)\n";
+    for (file, text) in [
+        ("tools/plugins/modules/greet.py", module),
+        (
+            "tools/plugins/module_utils/near.py",
+            "from ansible_collections.my.base.plugins.module_utils.far import WORD\n",
+        ),
+        ("tools/meta/runtime.yml", "plugin_routing: {modules: {old: {redirect: my.tools.greet}}}\n"),
+        ("base/plugins/module_utils/far.py", "WORD = 'hello'\n"),
+    ] {
+        project.write(&format!("collections/ansible_collections/my/{file}"), text);
+    }
+    server.run(&project, "").success();
+}
+
+#[test]
+fn package_and_service_follow_the_facts() {
+    let Some(server) = with_ansible() else { return };
+    let tasks = "
+    - manager:
+    - {package: {name: tool}, register: package}
+    - {service: {name: daemon}, register: service}
+    - assert: {that: [package.args.name == 'tool', service.args.name == 'daemon']}";
+    let project = project("a", tasks);
+    let facts = r#"{"ansible_pkg_mgr": "manager", "ansible_service_mgr": "manager"}"#;
+    let module =
+        format!("#!/bin/sh\n# WANT_JSON\nprintf '{{\"args\": %s, \"ansible_facts\": {facts}}}' \"$(cat \"$1\")\"\n");
+    project.write("library/manager", module);
+    server.run(&project, "").success();
+}
+
+#[test]
+fn modules_in_other_languages_need_no_ansible() {
+    let Some(server) = Server::start() else { return };
+    let tasks = r#"
+    - {words: {text: "it's $(x)"}, register: words}
+    - {broken: , register: broken, ignore_errors: true}
+    - assert: {that: ['words.text == "it''s $(x)"', broken.rc == 3, "'oops' in broken.msg"]}"#;
+    let project = project("a", tasks);
+    project.write(
+        "library/words.sh",
+        "#!/bin/sh\n. \"$1\"\necho noise\necho \"{\\\"text\\\": \\\"$text\\\"}\"\necho noise\n",
+    );
+    project.write("library/broken", "#!/bin/sh\necho oops >&2\nexit 3\n");
+    run_without_ansible(&server, &project).success();
+}
+
+#[test]
+fn a_module_that_cannot_run_is_named_before_any_task() {
+    let Some(server) = with_ansible() else { return };
+    let refused = |outcome: Outcome, words: &[&str]| {
+        assert!(outcome.code != Some(0) && words.iter().all(|word| outcome.stderr.contains(word)), "{outcome:?}");
+    };
+    refused(run_without_ansible(&server, &project("a", " [ping: , getent: ]")), &["getent", "Ansible isn't installed"]);
+    refused(server.run(&project("a", " [ping: , getnet: ]"), ""), &["getnet", "getent"]);
+    let steered = project("a", " [ping: , steer: ]");
+    steered.write("action_plugins/steer.py", "");
+    refused(server.run(&steered, ""), &["steer", "action plugin"]);
+    assert_eq!(server.logins(), 0);
+}
+
+#[test]
+fn discovery_passes_over_a_python_that_fails() {
+    let Some(server) = with_ansible() else { return };
+    let project = project("a", " [getent: database=passwd]");
+    project.write("shim", "#!/bin/sh\nexit 127\n");
+    project.write("host_vars/a.yml", "ansible_interpreter_python_fallback: ['{{ playbook_dir }}/shim', python3]\n");
+    server.run(&project, "").success();
+    assert_ends(&server.run(&project, "-e ansible_python_interpreter=/missing"), 2, &["needs Python", "/missing"]);
+}
+
+#[test]
+fn a_fact_that_native_setup_lacks_is_fetched_or_explained() {
+    let Some(server) = with_ansible() else { return };
+    let tasks = "
+    - setup: gather_subset=min
+    - debug: {msg: \"python {{ ansible_facts['python_version'] | default('unknown') }}\"}";
+    let project = project("a", tasks);
+    assert_ends(&server.run(&project, ""), 0, &["python 3."]);
+    assert_ends(
+        &run_without_ansible(&server, &project),
+        0,
+        &["python unknown", "Ansible isn't installed: python_version"],
+    );
+}

@@ -1,0 +1,121 @@
+//! Hosts that are down, connections that break, timeouts and Ctrl-C.
+
+use std::process::{Child, Stdio};
+
+use crate::common::case::recap;
+use crate::common::{Outcome, Project};
+use crate::server::{RUN, Server, assert_ends, free_port, processes_with, project, signal, wait_until};
+
+/// Notes its run and the pid of the sshd process that serves it, and then sleeps in a way that `ps` can find.
+const LONG_TASK: &str = r#"
+    - shell: |
+        cd {{ playbook_dir }}; echo run >>runs; pid=$$
+        until ps -o comm= -p $pid | grep -q sshd; do pid=$(ps -o ppid= -p $pid | tr -d ' '); done
+        echo $pid >pid.new; mv pid.new pid; sh -c 'sleep 100; :' "$PWD/sleeper"
+    - copy: {dest: '{{ playbook_dir }}/after', content: ''}"#;
+
+fn start_long_task(server: &Server, project: &Project, flags: &str) -> Child {
+    let mut command = server.command(project, &format!("{RUN} {flags}"));
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the task runs", || !sleepers(project).is_empty());
+    child
+}
+
+fn sleepers(project: &Project) -> Vec<String> {
+    processes_with(&format!("{}/sleeper", project.root().display()))
+}
+
+fn assert_stopped_after_one_run(project: &Project) {
+    wait_until("the command is stopped", || sleepers(project).is_empty());
+    assert_eq!(project.read("runs"), "run\n");
+    assert!(!project.root().join("after").exists());
+}
+
+#[test]
+fn an_unreachable_host_leaves_the_others_running() {
+    let Some(server) = Server::start() else { return };
+    let tasks = " [{ping: , ignore_unreachable: true}, ping: , ping: ]";
+    let outcome = server.run(&project(&format!("up\ndown ansible_port={}", free_port()), tasks), "");
+    assert_ends(&outcome, 4, &["UNREACHABLE!", "Failed to connect to the host via ssh", "Connection refused"]);
+    let recap = recap(&outcome.stdout);
+    assert_eq!([&recap["up"]["ok"], &recap["down"]["unreachable"], &recap["down"]["ignored"]], [3, 1, 1]);
+}
+
+#[test]
+fn a_lost_connection_fails_the_host_and_is_not_retried() {
+    let Some(server) = Server::start() else { return };
+    let project = project("a ansible_ssh_retries=3", LONG_TASK);
+    let child = start_long_task(&server, &project, "");
+    signal("KILL", &project.read("pid"));
+    assert_ends(&child.wait_with_output().unwrap().into(), 4, &["UNREACHABLE!", "lost"]);
+    assert_stopped_after_one_run(&project);
+}
+
+#[test]
+fn a_silent_connection_fails_the_host() {
+    let Some(server) = Server::start() else { return };
+    let project = project("a", LONG_TASK);
+    let child = start_long_task(&server, &project, "-T 3");
+    signal("STOP", &project.read("pid"));
+    let outcome = child.wait_with_output().unwrap().into();
+    signal("KILL", &project.read("pid"));
+    assert_ends(&outcome, 4, &["UNREACHABLE!"]);
+    assert_stopped_after_one_run(&project);
+}
+
+#[test]
+fn ctrl_c_stops_the_command_and_leaves_nothing() {
+    let Some(server) = Server::start() else { return };
+    let project = project("a", LONG_TASK);
+    let child = start_long_task(&server, &project, "");
+    signal("INT", &child.id().to_string());
+    let outcome = Outcome::from(child.wait_with_output().unwrap());
+    assert!(outcome.code != Some(0) && outcome.stdout.contains("PLAY RECAP"), "{outcome:?}");
+    server.assert_nothing_left();
+    assert_stopped_after_one_run(&project);
+}
+
+#[test]
+fn a_task_past_its_timeout_is_stopped_and_the_host_goes_on() {
+    let Some(server) = Server::start() else { return };
+    let tasks = "
+    - ping:
+    - {shell: \"sh -c 'sleep 100; :' {{ playbook_dir }}/sleeper\", timeout: 1, register: slow, ignore_errors: true}
+    - {command: echo next, register: next}
+    - assert: {that: [slow is failed, slow.timedout.period == 1, next.stdout == 'next']}";
+    let project = project("a\nb ansible_connection=local", tasks);
+    server.run(&project, "").success();
+    assert_eq!(sleepers(&project), Vec::<String>::new());
+    server.assert_nothing_left();
+}
+
+#[test]
+fn waiting_for_a_connection_ends_when_it_works_or_time_is_up() {
+    let Some(server) = Server::start() else { return };
+    let outcome =
+        server.run(&project(&format!("down ansible_port={}", free_port()), " [wait_for_connection: timeout=1]"), "");
+    assert_ends(&outcome, 2, &["timed out waiting", "Connection refused"]);
+
+    // The server refuses the key until the first attempt has failed.
+    let key = server.files.read("key.pub");
+    server.files.write("key.pub", "");
+    let project = project("a", " [wait_for_connection: timeout=60, ping: ]");
+    let mut child = server.command(&project, RUN).stdout(Stdio::null()).spawn().unwrap();
+    wait_until("a login fails", || server.files.read("log").contains("[preauth]"));
+    server.files.write("key.pub", key);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn reboot_waits_for_another_boot() {
+    let Some(server) = Server::start() else { return };
+    let tasks = "
+    - reboot:
+        boot_time_command: cat {{ playbook_dir }}/boot
+        reboot_command: (sleep 0.5; echo second >{{ playbook_dir }}/boot) >/dev/null 2>&1 &
+      register: restart
+    - assert: {that: [restart.rebooted, restart is changed, \"lookup('file', 'boot') == 'second'\"]}";
+    let project = project("a", tasks);
+    project.write("boot", "first");
+    server.run(&project, "").success();
+}

@@ -1,0 +1,11 @@
+//! `kkvars run` against a real sshd on loopback.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bridge;
+mod escalation;
+mod faults;
+mod jobs;
+mod server;
+mod transport;

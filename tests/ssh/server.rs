@@ -1,0 +1,116 @@
+//! A throwaway sshd, and projects whose hosts all lead to it.
+
+use std::fs::{self, Permissions};
+use std::net::TcpListener;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::time::{Duration, Instant};
+
+use crate::common::{KKVARS, Outcome, Project, checkout, tool};
+
+pub struct Server {
+    pub files: Project,
+    pub port: u16,
+    sshd: Child,
+}
+
+impl Server {
+    pub fn start() -> Option<Self> {
+        Self::with_options(&[])
+    }
+
+    pub fn with_options(options: &[&str]) -> Option<Self> {
+        tool("sshd")?;
+        let files = Project::new(&[("banner", "Authorised users only {\n"), ("controller/.keep", "")]);
+        fs::set_permissions(files.root(), Permissions::from_mode(0o755)).unwrap();
+        files.write("home/.bashrc", "printf 'noise without a line end'; echo more noise >&2\n");
+        let port = free_port();
+        let mut command = files.command(checkout().join("tests/sshd"));
+        command.arg(files.root()).arg(port.to_string()).arg(format!("-oBanner={}/banner", files.root().display()));
+        let server = Self { sshd: command.args(options).spawn().unwrap(), files, port };
+        wait_until("sshd listens", || server.path("pid").exists());
+        Some(server)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.files.root().join(name)
+    }
+
+    pub fn ssh_args(&self) -> String {
+        format!("-F {}", self.path("ssh_config").display())
+    }
+
+    /// kkvars, with `line` for its arguments.
+    pub fn command(&self, project: &Project, line: &str) -> Command {
+        let mut command = project.command(KKVARS);
+        command.env("ANSIBLE_SSH_COMMON_ARGS", self.ssh_args()).env("TMPDIR", self.path("controller"));
+        command.args(shlex::split(line).unwrap());
+        command
+    }
+
+    pub fn run(&self, project: &Project, flags: &str) -> Outcome {
+        self.command(project, &format!("{RUN} {flags}")).output().unwrap().into()
+    }
+
+    pub fn logins(&self) -> usize {
+        self.files.read("log").matches("Accepted ").count()
+    }
+
+    /// No temporary file at either end, and no ssh.
+    #[track_caller]
+    pub fn assert_nothing_left(&self) {
+        let names = |folder| fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name());
+        let left: Vec<_> = names("tmp").chain(names("controller")).filter(|name| name != ".keep").collect();
+        assert!(left.is_empty(), "{left:?}");
+        assert_eq!(processes_with(&self.ssh_args()), Vec::<String>::new());
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.sshd.kill().unwrap();
+        self.sshd.wait().unwrap();
+    }
+}
+
+pub const RUN: &str = "run site.yml -i hosts.ini";
+
+/// A project with one play on `hosts`, which are lines of an inventory.
+pub fn project(hosts: &str, tasks: &str) -> Project {
+    let play = format!("- hosts: all\n  gather_facts: false\n  tasks:{tasks}\n");
+    Project::new(&[("hosts.ini", &format!("{hosts}\n")), ("site.yml", &play)])
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// The command lines that hold `text`.
+pub fn processes_with(text: &str) -> Vec<String> {
+    let listing = Command::new("ps").args(["-Aww", "-o", "args="]).output().unwrap().stdout;
+    String::from_utf8_lossy(&listing).lines().filter(|line| line.contains(text)).map(str::to_owned).collect()
+}
+
+pub fn signal(name: &str, pid: &str) {
+    assert!(Command::new("sh").args(["-c", "kill -s $0 $1", name, pid.trim()]).status().unwrap().success());
+}
+
+/// Asserts the exit code, and that the output holds each of `words`.
+#[track_caller]
+pub fn assert_ends(outcome: &Outcome, code: i32, words: &[&str]) {
+    let printed = format!("{}{}", outcome.stdout, outcome.stderr);
+    assert_eq!(outcome.code, Some(code), "{printed}");
+    for word in words {
+        assert!(printed.contains(word), "no {word:?} in: {printed}");
+    }
+}
