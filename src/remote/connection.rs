@@ -1,7 +1,6 @@
 //! What a module may ask of a host.
 
 use std::io::{Read, Write};
-use std::time::Duration;
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -11,10 +10,6 @@ pub(crate) struct Script<'a> {
     /// Runs in a subshell, so `cd`, `exit` and `exec` are safe. It is never in a process's arguments.
     pub text: &'a str,
     pub stdin: &'a [u8],
-    /// Exported after the task's own `environment`.
-    pub environment: &'a [(String, String)],
-    /// A bound besides the task's own `timeout`.
-    pub timeout: Option<Duration>,
 }
 
 impl<'a> Script<'a> {
@@ -64,12 +59,6 @@ pub(crate) trait Connection {
 
     /// Runs a script, streaming its standard output to `sink`, which leaves `Output::stdout` empty.
     fn run_into(&self, script: Script<'_>, sink: &mut dyn Write) -> Result<Output>;
-
-    /// Writes a file, which is private if it is new. Not atomic.
-    fn put(&self, input: &mut dyn Read, length: u64, path: &str) -> Result<()> {
-        let script = format!("umask 077; cat > {}", quote(path));
-        self.run_from(Script::new(&script), input, length)?.success().map(drop)
-    }
 
     /// Reads a file.
     fn get(&self, path: &str, sink: &mut dyn Write) -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::actions::{self, WantedFacts};
 use super::bridge::{Catalog, Found};
 use super::modules::support::map;
-use super::transport::{Fault, Links, Lookup, Shell};
+use super::transport::{Code, Fault, Links, Lookup, Shell};
 use super::{Call, Connection, Task, modules};
 use crate::error::{ErrorKind, Result};
 use crate::loader::Loader;
@@ -157,7 +157,11 @@ impl<'a> Request<'a> {
 
     pub fn run_native(self, name: &str) -> Result<Map> {
         let Some(module) = modules::find(name) else { return self.run_builtin(name) };
-        self.shell.keeps_tools.set(!["command", "shell", "raw", "script", "setup"].contains(&name));
+        self.shell.code.set(match name {
+            "command" | "shell" | "raw" | "script" | "setup" => Code::User,
+            _ if self.call.args.contains("validate") => Code::Module,
+            _ => Code::Own,
+        });
         if let Some(background) = actions::background(&self) {
             return actions::run_native_job(self, name, module, background);
         }

@@ -4,6 +4,7 @@ use std::fs;
 
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
+use rayon::prelude::*;
 
 use crate::common::case::Case;
 use crate::common::{Outcome, Project};
@@ -12,15 +13,15 @@ use crate::server::{RUN, Server, assert_ends, project, signal};
 #[test]
 fn the_run_cases_pass_over_ssh() {
     let Some(server) = Server::start() else { return };
-    let mut mismatches = Vec::new();
-    for mut case in Case::all("run") {
+    let check = |mut case: Case| {
         for (_, text) in case.files.iter_mut().filter(|(name, _)| name.starts_with("hosts.")) {
             *text = text.replace("connection=local", "connection=ssh");
         }
         let project = case.unpack();
         let outcome = case.run(&project, &[&format!("--ssh-common-args={}", server.ssh_args())]);
-        mismatches.extend(case.mismatches(&project, &outcome));
-    }
+        case.mismatches(&project, &outcome)
+    };
+    let mismatches: Vec<_> = Case::all("run").into_par_iter().flat_map(check).collect();
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
     assert!(server.logins() > 50);
     server.assert_nothing_left();
@@ -37,6 +38,13 @@ fn each_host_has_one_login_and_one_shell() {
     server.run(&project("a\nb", tasks), "").success();
     assert_eq!(server.logins(), 2);
     server.assert_nothing_left();
+}
+
+#[test]
+fn a_task_may_empty_the_temporary_folder() {
+    let Some(server) = Server::start() else { return };
+    let tasks = format!(" [shell: 'rm -r {}/*', ping: ]", server.path("tmp").display());
+    server.run(&project("a", &tasks), "").success();
 }
 
 #[test]
@@ -150,7 +158,8 @@ fn gathered_facts_are_stored_for_the_hosts_that_answer() {
     let Some(server) = Server::start() else { return };
     let hosts = format!("a\nb\ndown ansible_port={}\n", crate::server::free_port());
     let project = Project::new(&[("hosts.ini", &hosts)]);
-    let outcome = Outcome::from(server.command(&project, "facts all --gather -i hosts.ini").output().unwrap());
+    let outcome =
+        Outcome::from(server.command(&project, "facts all --gather --keep-going -i hosts.ini").output().unwrap());
     assert!(outcome.code != Some(0) && outcome.stderr.contains("down"), "{outcome:?}");
     assert_eq!(project.kkvars("get b ansible_system -i hosts.ini -o json").json(), "Linux");
     server.assert_nothing_left();

@@ -13,7 +13,7 @@ use crate::remote::modules::support::map;
 use crate::remote::modules::support::options::Options;
 use crate::remote::modules::{self, Module};
 use crate::remote::pool::Request;
-use crate::remote::transport::{Patience, STOP_TREE};
+use crate::remote::transport::{Code, Patience, STOP_TREE};
 use crate::remote::{Background, Connection, Output, Script, Settings, Task, quote};
 use crate::value::{Map, Origin, Value};
 
@@ -71,8 +71,9 @@ pub(super) fn run(request: Request<'_>, kind: &str, launch: &Launch, background:
         true => Ok(started),
         false => job.wait(background.limit, interval),
     });
+    let has_no_shell = |error: &Error| matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Refused);
     // This must happen after Ctrl-C too.
-    if !interval.is_zero() && !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Unreachable) {
+    if !interval.is_zero() && !outcome.as_ref().is_err_and(has_no_shell) {
         let stop = format!("{STOP_TREE}{}read -r pid <\"$job/pid\" && kk_stop \"$pid\"; rm -rf \"$job\"", job.locate);
         let shell = request.shell.with_patience(Patience::default().at_most(Some(Duration::from_secs(3))));
         let _ = shell.run(Script::new(&stop));
@@ -140,7 +141,7 @@ impl<'a> Job<'a> {
             limit.as_secs().max(1),
         );
         let output = self.request.shell.run(Script::new(&script).stdin(&launch.stdin))?.success()?;
-        self.request.shell.keeps_tools.set(true);
+        self.request.shell.code.set(Code::Own);
         let mut result = self.describe(&output.stdout, false);
         result.insert("changed", true);
         Ok(result)

@@ -5,6 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::{JsonOptions, python_json};
 use crate::remote::modules::support::map;
 use crate::remote::pool::Request;
+use crate::remote::transport::Code;
 use crate::remote::{Connection, Script, quote};
 use crate::value::{Map, Value, python};
 
@@ -26,7 +27,7 @@ pub(crate) struct Launch {
 impl Launch {
     /// Sends what the session lacks of the module's code.
     pub fn prepare(request: &Request<'_>, module: &Module) -> Result<Self> {
-        request.shell.keeps_tools.set(true);
+        request.shell.code.set(Code::Module);
         let arguments = arguments(request, module);
         let json = |value: Map| python_json(&value.into(), &JsonOptions::default());
         let file = "\"$KKVARS_TMP/arguments\"";

@@ -10,6 +10,6 @@ mod target;
 
 pub(super) use links::Links;
 pub(super) use process::{Fault, Patience};
-pub(super) use session::STOP_TREE;
+pub(super) use session::{Code, STOP_TREE};
 pub(super) use shell::Shell;
 pub(super) use target::Lookup;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::escalation::Escalation;
 use super::process::{Fault, Patience, Process};
 use crate::error::{Error, Result};
-use crate::remote::{Output, quote};
+use crate::remote::quote;
 
 /// Defines the shell function `kk_stop`.
 pub(crate) const STOP_TREE: &str = include_str!("stop.sh");
@@ -32,7 +32,7 @@ pub(super) fn greeting(word: &str) -> String {
 }
 
 /// The commands that export `variables`.
-pub(super) fn exports<'a>(variables: impl IntoIterator<Item = &'a (String, String)>) -> Result<String> {
+pub(super) fn exports(variables: &[(String, String)]) -> Result<String> {
     let export = |(name, value): &(String, String)| {
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
@@ -40,7 +40,17 @@ pub(super) fn exports<'a>(variables: impl IntoIterator<Item = &'a (String, Strin
         }
         Ok(format!("export {name}={}\n", quote(value)))
     };
-    variables.into_iter().map(export).collect()
+    variables.iter().map(export).collect()
+}
+
+/// Whose code a script runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Code {
+    /// A native module's, which leaves nothing running. That saves three processes.
+    Own,
+    Module,
+    /// The user's command, whose `PATH` is exactly the task's. For the others, the host's own follows it.
+    User,
 }
 
 pub(super) struct Session {
@@ -80,24 +90,24 @@ impl Session {
         self.open && self.process.is_idle()
     }
 
-    /// Runs a script on `length` bytes of `input`. After a fault the session can only be closed.
+    /// Runs a script on `length` bytes of `input`, and returns its status. After a fault the session can only be closed.
     pub fn run(
         &mut self,
-        script: &str,
+        (script, code): (&str, Code),
         (input, length): (&mut dyn Read, u64),
-        stdout: &mut dyn Write,
+        [stdout, stderr]: [&mut dyn Write; 2],
         patience: Patience<'_>,
-    ) -> Result<Output, Fault> {
-        let script = quote(script);
+    ) -> Result<i32, Fault> {
+        let run = format!("{} {}", if code == Code::Own { "kk_run" } else { "kk_run_apart" }, quote(script));
         let request = if length == 0 {
-            format!("kk_run {script} </dev/null\n")
+            format!("{run} </dev/null\n")
         } else if length <= INLINE_INPUT {
             let mut bytes = vec![0; length as usize];
             input.read_exact(&mut bytes).map_err(Fault::Local)?;
-            format!("printf '{}' | kk_run {script}\n", printf_format(&bytes))
+            format!("printf '{}' | {run}\n", printf_format(&bytes))
         } else {
             self.upload(input, length, patience)?;
-            format!("kk_run {script} <\"$KKVARS_TMP/input\"; : >\"$KKVARS_TMP/input\"\n")
+            format!("{run} <\"$KKVARS_TMP/input\"; : >\"$KKVARS_TMP/input\"\n")
         };
         self.process.send(request.as_bytes(), patience)?;
         let status = self.read_to(stdout, patience)?.parse().map_err(|_| Fault::Lost)?;
@@ -110,9 +120,10 @@ impl Session {
             }
             other => other?,
         };
-        let mut stderr = Vec::new();
-        self.read_to(&mut stderr, patience)?;
-        Ok(Output { status, stdout: Vec::new(), stderr })
+        if self.read_to(stderr, patience)? == "spent" {
+            self.begin_closing();
+        }
+        Ok(status)
     }
 
     fn upload(&mut self, input: &mut dyn Read, length: u64, patience: Patience<'_>) -> Result<(), Fault> {

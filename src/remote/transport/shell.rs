@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 
 use super::links::{Link, Links, retire, unreachable};
 use super::process::{Fault, Patience};
-use super::session::{Session, exports};
+use super::session::{Code, Session, exports};
 use super::target::{Lookup, Target};
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
@@ -18,27 +18,20 @@ pub(crate) struct Shell<'a> {
     links: &'a Links,
     pub lookup: Lookup<'a>,
     pub patience: Patience<'a>,
-    /// Whether the host's own `PATH` follows the task's, for scripts that stand in for Python's built-ins.
-    pub keeps_tools: Cell<bool>,
+    pub code: Cell<Code>,
     lease: RefCell<Option<(Arc<Link>, Session)>>,
 }
 
 impl<'a> Shell<'a> {
     pub fn new(links: &'a Links, lookup: Lookup<'a>, cancelled: &'a AtomicBool) -> Self {
         let patience = Patience { deadline: None, cancelled: Some(cancelled) }.at_most(lookup.settings.timeout);
-        Self { links, lookup, patience, keeps_tools: Cell::new(true), lease: RefCell::default() }
+        Self { links, lookup, patience, code: Cell::new(Code::Module), lease: RefCell::default() }
     }
 
     /// Another shell on the same host, that waits for another time.
     pub fn with_patience(&self, patience: Patience<'a>) -> Self {
         self.release();
-        Self {
-            links: self.links,
-            lookup: self.lookup,
-            patience,
-            keeps_tools: self.keeps_tools.clone(),
-            lease: RefCell::default(),
-        }
+        Self { links: self.links, lookup: self.lookup, patience, code: self.code.clone(), lease: RefCell::default() }
     }
 
     /// The answer that `find` gave for `key` earlier in this session, or else now.
@@ -112,15 +105,20 @@ impl<'a> Shell<'a> {
 
     fn exchange(&self, script: Script<'_>, input: (&mut dyn Read, u64), stdout: &mut dyn Write) -> Result<Output> {
         let environment = &self.lookup.settings.environment;
-        let mut text = exports(environment.iter().chain(script.environment))?;
-        if self.keeps_tools.get() && environment.iter().any(|(name, _)| name == "PATH") {
+        let mut text = exports(environment)?;
+        if self.code.get() != Code::User && environment.iter().any(|(name, _)| name == "PATH") {
             text = format!("kk_path=$PATH\n{text}PATH=$PATH:$kk_path\n");
         }
         text.push_str(script.text);
         if text.contains('\0') {
             return Err(Error::invalid("a command or a path can't hold a NUL character"));
         }
-        self.with_session(|session| session.run(&text, input, stdout, self.patience.at_most(script.timeout)))
+        let mut stderr = Bounded(Vec::new(), self.lookup.loader.limits());
+
+        let status = self.with_session(|session| {
+            session.run((&text, self.code.get()), input, [stdout, &mut stderr], self.patience)
+        })?;
+        Ok(Output { status, stdout: Vec::new(), stderr: stderr.0 })
     }
 
     fn capture(&self, script: Script<'_>, input: (&mut dyn Read, u64)) -> Result<Output> {

@@ -1,9 +1,16 @@
-# Runs requests. Needs kk_mark and KKVARS_TMP.
+# Runs requests. Needs kk_mark and KKVARS_TMP. The supervisor empties the pid file when the session ends.
 echo $$ >"$KKVARS_TMP/pid"
 
-# Replies: output, mark and status, late output, mark, errors, mark. The script writes to pipes of
-# its own, so that what it leaves running can't write into a later reply.
+# A reply is: output, mark and status, late output, mark, errors, mark.
 kk_run() {
+    [ -s "$KKVARS_TMP/pid" ] || exit
+    (eval "set --; $1") 2>"$KKVARS_TMP/errors"
+    printf '%s%s\n' "$kk_mark" $?
+    kk_finish
+}
+
+# The script writes to pipes of its own, so that what it leaves running can't write into a later reply.
+kk_run_apart() {
     [ -s "$KKVARS_TMP/pid" ] || exit
     {
         {
@@ -14,9 +21,14 @@ kk_run() {
             printf %s "$kk_line"
         } >"$KKVARS_TMP/errors" 4>&-
     } 4>&1 | cat
+    kk_finish
+}
+
+# A task that cleans up temporary files may have removed the folder.
+kk_finish() {
     printf '%s\n' "$kk_mark"
     [ ! -s "$KKVARS_TMP/errors" ] || cat "$KKVARS_TMP/errors"
-    printf '%s\n' "$kk_mark"
+    if [ -s "$KKVARS_TMP/pid" ]; then printf '%s\n' "$kk_mark"; else printf '%sspent\n' "$kk_mark"; fi
 }
 
 # Stores the next $1 bytes. All must be consumed even on a full disk, or they would be run.
