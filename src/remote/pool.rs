@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 
 use super::actions::{self, WantedFacts};
 use super::bridge::{Catalog, Found};
@@ -57,10 +57,6 @@ impl Pool {
     pub fn new(loader: Arc<Loader>, options: ConnectionOptions, cancelled: Arc<AtomicBool>) -> Self {
         let catalog = Catalog::new(loader.clone());
         Self { loader, options, cancelled, links: Links::default(), catalog, wanted_facts: WantedFacts::default() }
-    }
-
-    pub fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Ordering::Relaxed)
     }
 
     /// Runs a module to its end. An error of kind `Unreachable` is an unreachable host, and any other a failed task.
