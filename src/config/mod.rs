@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::format::ini::{Options, Sections};
 use crate::value::{Origin, Source, Value, python};
 
+use crate::vault::expand_home;
 use settings::{SETTINGS, Setting, Type};
 
 const FILE_NAME: &str = "ansible.cfg";
@@ -199,11 +200,7 @@ fn path_value(path: &Path) -> Value {
 
 /// Expands `$NAME` and `~`, and makes the path absolute without following links.
 fn resolve(text: &str, base: &Path) -> PathBuf {
-    let expanded = PathBuf::from(expand_variables(text));
-    let whole = match (expanded.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => base.join(expanded),
-    };
+    let whole = base.join(expand_home(Path::new(&expand_variables(text))));
     let mut clean = PathBuf::new();
     for part in whole.components() {
         match part {

@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use kkvars::inventory::Inventory;
+use kkvars::loader::Loader;
 use kkvars::{Map, Value};
 use serde_json::json;
 
@@ -115,6 +116,19 @@ fn kubekey_types_scalars_as_go_does() {
         project.kkvars("get localhost v -i kubekey.yml -o json").json(),
         json!({"ports": "22:22", "at": "2031-04-09 10:00:00", "rate": 1000, "whole": 2, "mode": 15, "short": true, "1": "one"})
     );
+}
+
+#[test]
+fn a_refresh_reads_the_sources_again_and_keeps_ids() {
+    let project = Project::new(&[("hosts.yml", "web: {hosts: {a: , b: }}")]);
+    let root = project.root().to_owned();
+    let loader = Loader::new(root, Default::default(), Default::default(), Default::default(), Default::default());
+    let mut inventory = Inventory::load(&["hosts.yml".into()], project.root(), &Arc::new(loader)).unwrap();
+    let b = inventory.host("b");
+    project.write("hosts.yml", "db: {hosts: {c: , b: }}");
+    inventory.refresh(&Map::new()).unwrap();
+    assert_eq!((inventory.host("a"), inventory.host("b"), inventory.hosts().count()), (None, b, 2));
+    assert_eq!(json!(inventory.groups_value()), json!({"all": ["c", "b"], "ungrouped": [], "db": ["c", "b"]}));
 }
 
 #[test]
