@@ -3,14 +3,14 @@
 mod page;
 mod revision;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::Context;
 use kkvars::inspect::{self, Comparison, Side};
 use kkvars::inventory::HostId;
 use kkvars::store::{Snapshot, Store};
+use kkvars::value::Source;
 use kkvars::{Error, ErrorKind};
 use tempfile::TempDir;
 
@@ -69,6 +69,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let paths = human::some_of(&comparison.unstable, args.full, ToString::to_string);
         output::warn(&Error::new(ErrorKind::Template, format!("left out, since they differ on every run: {paths}")));
     }
+    if !comparison.unresolved.is_empty() {
+        let names = human::some_of(&comparison.unresolved, args.full, String::clone);
+        output::warn(&Error::new(
+            ErrorKind::Template,
+            format!("compared as written, since they can't be resolved: {names}"),
+        ));
+    }
     let hosts = args.other_host.as_deref().map(|other| [pattern, other]);
     let page = Page { comparison: &comparison, hosts, sources: &args.sources, full: args.full };
     let print_data = |format| output::print(&args.sources.shown(&comparison.to_value()), format);
@@ -82,12 +89,23 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn compare_projects(args: &Args, pattern: &str) -> anyhow::Result<Comparison> {
-    let open = |name: &Option<String>| {
-        let project = Project::open(name.as_deref(), &args.sources);
-        project.with_context(|| format!("in {}", name.as_deref().unwrap_or("the working tree")))
-    };
-    let (before, after) = (open(&args.from)?, open(&args.to)?);
-    let select = |project: &Project| args.sources.select(&project.snapshot, pattern);
+    let here = current_folder()?;
+    let folders = [
+        Folder::find(args.from.as_deref(), &here, &args.sources)?,
+        Folder::find(args.to.as_deref(), &here, &args.sources)?,
+    ];
+    compare_folders(args, pattern, &here, &folders)
+        .map_err(|error| folders.iter().fold(error, |error, folder| folder.renamed(error)))
+}
+
+fn compare_folders(
+    args: &Args,
+    pattern: &str,
+    here: &Path,
+    [before, after]: &[Folder; 2],
+) -> anyhow::Result<Comparison> {
+    let (before, after) = (before.open(here, &args.sources)?, after.open(here, &args.sources)?);
+    let select = |snapshot: &Snapshot| args.sources.select(snapshot, pattern);
     let is_unknown = |error: &anyhow::Error| {
         error.downcast_ref().is_some_and(|error: &Error| error.kind() == ErrorKind::UnknownHost)
     };
@@ -97,28 +115,46 @@ fn compare_projects(args: &Args, pattern: &str) -> anyhow::Result<Comparison> {
         (Ok(hosts), Err(error)) if is_unknown(&error) => (hosts, Vec::new()),
         (old_hosts, new_hosts) => (old_hosts?, new_hosts?),
     };
-    let before = Side { snapshot: &before.snapshot, hosts: &old_hosts };
-    Ok(inspect::diff(before, Side { snapshot: &after.snapshot, hosts: &new_hosts }, args.sources.show_secrets)?)
+    let (before, after) = (Side { snapshot: &before, hosts: &old_hosts }, Side { snapshot: &after, hosts: &new_hosts });
+    let progress = output::progress(new_hosts.len());
+    Ok(inspect::diff(before, after, args.sources.show_secrets, || progress.inc(1))?)
 }
 
-/// One side, and the temporary folder that holds it if it is a revision.
-struct Project {
-    snapshot: Arc<Snapshot>,
-    _export: Option<TempDir>,
+/// The root of one side.
+struct Folder<'a> {
+    root: PathBuf,
+    /// The revision, and the temporary folder that holds it.
+    export: Option<(&'a str, TempDir)>,
 }
 
-impl Project {
-    fn open(name: Option<&str>, args: &SourceArgs) -> anyhow::Result<Self> {
-        let here = current_folder()?;
-        let (root, export) = match name {
-            None => (here.clone(), None),
-            Some(folder) if Path::new(folder).is_dir() => (here.join(folder), None),
-            Some(name) => revision::export(name, &here, args.untrusted).map(|(root, export)| (root, Some(export)))?,
-        };
-        let store = Store::open(&rooted(args, &here, &root).sources(), args.loader_at(&root)?)?;
+impl<'a> Folder<'a> {
+    fn find(name: Option<&'a str>, here: &Path, args: &SourceArgs) -> anyhow::Result<Self> {
+        Ok(match name {
+            None => Self { root: here.to_owned(), export: None },
+            Some(folder) if Path::new(folder).is_dir() => Self { root: here.join(folder), export: None },
+            Some(name) => {
+                let (root, export) = revision::export(name, here, args.untrusted)?;
+                Self { root, export: Some((name, export)) }
+            }
+        })
+    }
+
+    fn open(&self, here: &Path, args: &SourceArgs) -> anyhow::Result<Arc<Snapshot>> {
+        let store = Store::open(&rooted(args, here, &self.root).sources(), args.loader_at(&self.root)?)?;
         // Both sides get the same stored layers, which are no part of the change.
         args.attach_state(&store)?;
-        Ok(Self { snapshot: store.snapshot(), _export: export })
+        Ok(store.snapshot())
+    }
+
+    /// Names a revision's file as git does, since its temporary copy is about to go.
+    fn renamed(&self, failure: anyhow::Error) -> anyhow::Error {
+        let in_revision = |error: &Error| {
+            let (file, (revision, _)) = (error.origin().source().name()?, self.export.as_ref()?);
+            let source = Source::named(format!("{revision}:{}", file.strip_prefix(&self.root).ok()?.display()));
+            let renamed = Error::new(error.kind(), error.message()).at(source.line(error.origin().line().unwrap_or(0)));
+            Some(error.hint().into_iter().fold(renamed, Error::with_hint))
+        };
+        failure.downcast_ref().and_then(in_revision).map_or(failure, Into::into)
     }
 }
 

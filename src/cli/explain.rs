@@ -113,10 +113,8 @@ impl Page<'_> {
         writeln!(self.text, "  {role}  {}", whereabouts(definition))?;
         let raw = definition.raw.as_ref().map_or("(it has no such part)".into(), |raw| self.value(raw, false));
         writeln!(self.text, "          {raw}")?;
-        definition
-            .reason
-            .iter()
-            .try_for_each(|reason| writeln!(self.text, "          {}", paint(FAINT, format!("by {reason}"))))
+        let mut lost_by = definition.reason.iter().filter(|_| definition.role == Role::Loses);
+        lost_by.try_for_each(|reason| writeln!(self.text, "          {}", paint(FAINT, format!("by {reason}"))))
     }
 
     fn reads(&mut self, reader: &Explanation, indent: &str) -> fmt::Result {

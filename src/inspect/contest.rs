@@ -24,19 +24,21 @@ pub enum Reason {
     Order,
 }
 
+/// Whether the inventory's groups own the layers of this rank.
+pub(super) fn is_of_group(rank: Rank) -> bool {
+    use Rank::{InventoryAllFile, InventoryGroup, InventoryGroupFile, PlaybookAllFile, PlaybookGroupFile};
+    matches!(rank, InventoryGroup | InventoryAllFile | PlaybookAllFile | InventoryGroupFile | PlaybookGroupFile)
+}
+
 impl Reason {
     pub(super) fn between(inventory: &Inventory, winner: &Definition, loser: &Definition) -> Self {
         let (high, low) = (&winner.layer, &loser.layer);
-        let is_for_groups = |rank| {
-            use Rank::{InventoryAllFile, InventoryGroup, InventoryGroupFile, PlaybookAllFile, PlaybookGroupFile};
-            matches!(rank, InventoryGroup | InventoryAllFile | PlaybookAllFile | InventoryGroupFile | PlaybookGroupFile)
-        };
         // `all` has a rung of its own, but users know it as the shallowest group.
         if high.rank.name() != low.rank.name() {
             return Self::Layer(high.rank);
         }
         let groups = inventory.group(&high.owner).zip(inventory.group(&low.owner));
-        let Some((high, low)) = groups.filter(|_| is_for_groups(high.rank) && high.owner != low.owner) else {
+        let Some((high, low)) = groups.filter(|_| is_of_group(high.rank) && high.owner != low.owner) else {
             return Self::Order;
         };
         let folder = |definition: &Definition| {

@@ -1,5 +1,6 @@
 //! The resolved values that differ between two projects, or between two hosts.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc;
 
 use arcstr::ArcStr;
@@ -52,6 +53,8 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     /// The leaves that are left out, since they differ each time that they are resolved.
     pub unstable: Vec<VarPath>,
+    /// The variables that fail on the later side. They are compared as written, so a change that they read is missed.
+    pub unresolved: Vec<String>,
 }
 
 /// One state of a project, and the hosts of it to compare.
@@ -64,8 +67,8 @@ pub struct Side<'s> {
 }
 
 /// Compares two states of a project. Unless `show_secrets`, secrets come back masked, so that not even the
-/// grouping of hosts tells which secrets are equal.
-pub fn diff(before: Side, after: Side, show_secrets: bool) -> Result<Comparison> {
+/// grouping of hosts tells which secrets are equal. `progress` is called once for each host.
+pub fn diff(before: Side, after: Side, show_secrets: bool, mut progress: impl FnMut()) -> Result<Comparison> {
     let (old, new) = (before.snapshot.inventory(), after.snapshot.inventory());
     let old_names = before.hosts.iter().map(|host| old.name(*host));
     let names: IndexSet<&ArcStr> = after.hosts.iter().map(|host| new.name(*host)).chain(old_names).collect();
@@ -103,6 +106,7 @@ pub fn diff(before: Side, after: Side, show_secrets: bool) -> Result<Comparison>
                 was.zip(resolvers[1].scope(host).ok()).is_some_and(|(was, is)| changes_by_itself(&was, &is, path))
             };
             table.add(&[new.name(host).clone()], &earlier, &later, is_unstable);
+            progress();
             Ok(())
         })
     })?;
@@ -144,12 +148,18 @@ struct Table {
     roots: Option<[String; 2]>,
     show_secrets: bool,
     rows: IndexMap<Leaf, (Vec<ArcStr>, Option<Error>), foldhash::fast::RandomState>,
+    unresolved: BTreeSet<String>,
     /// Whether each leaf that has differed does so each time that it is resolved.
     is_unstable: IndexMap<VarPath, bool, foldhash::fast::RandomState>,
 }
 
 impl Table {
     fn add(&mut self, hosts: &[ArcStr], before: &Resolved, after: &Resolved, is_unstable: impl Fn(&VarPath) -> bool) {
+        for name in after.failures.iter().filter_map(Error::variable) {
+            if !self.unresolved.contains(name) {
+                self.unresolved.insert(name.to_owned());
+            }
+        }
         let mut leaves = Vec::new();
         for (name, old, new) in pairs(Some(&before.values), Some(&after.values)) {
             if let Some(name) = name.as_written().filter(|_| !self.same(old, new)) {
@@ -213,7 +223,7 @@ impl Table {
         let mut changes: Vec<Change> = self.rows.into_iter().map(change).collect();
         changes.sort_by_cached_key(|change| change.path.to_string());
         let unstable = self.is_unstable.into_iter().filter_map(|(path, is)| is.then_some(path)).collect();
-        Comparison { hosts: Vec::new(), changes, unstable }
+        Comparison { hosts: Vec::new(), changes, unstable, unresolved: self.unresolved.into_iter().collect() }
     }
 }
 

@@ -109,16 +109,29 @@ impl Explainer<'_> {
     }
 
     fn candidates(&self, definitions: &[Definition], path: &VarPath, value: &Result<Value>) -> Vec<Candidate> {
-        let is_scalar = value.as_ref().is_ok_and(|value| value.as_map().is_none() && value.as_list().is_none());
-        let is_list = value.as_ref().is_ok_and(|value| value.as_list().is_some());
-        let can_merge = !is_scalar && (!is_list || self.snapshot.rules().governs(path.name()));
-        let written: Vec<_> = definitions.iter().map(|definition| written_at(definition, path.steps())).collect();
-        let supplies = |index: &usize| definitions[*index].contributes && written[*index].is_some();
-        let winner = (0..definitions.len()).find(supplies).unwrap_or(0);
+        // Where rules combine lists, an index into the result means nothing in any one definition.
+        let follows_rules = self.snapshot.rules().governs(path.name())
+            && definitions.iter().filter(|found| found.contributes).count() > 1;
+        let written: Vec<_> = definitions.iter().map(|found| written_at(found, path.steps(), !follows_rules)).collect();
+        let suppliers = || {
+            let contributing = written.iter().enumerate().filter(|(index, _)| definitions[*index].contributes);
+            contributing.filter_map(|(index, written)| Some((index, &written.as_ref()?.1)))
+        };
+        let is_list = |value: &Value| value.as_list().is_some();
+        let is_whole = |value: &Value| value.as_map().is_none() && !(follows_rules && is_list(value));
+        // A value that no merge splits knows where it was written, even below a template that lacks it.
+        let source = value.as_ref().ok().filter(|value| is_whole(value)).map(Value::origin);
+        let by_origin =
+            suppliers().find(|(_, raw)| source.is_some_and(|origin| origin.is_known() && holds(raw, origin)));
+        let winner = by_origin.or(suppliers().next()).map_or(0, |(index, _)| index);
+        let can_merge = source.is_none();
         let candidate = |(index, (definition, written)): (usize, (&Definition, Option<(Origin, Value)>))| {
             let role = match () {
                 _ if index == winner => Role::Wins,
-                _ if written.is_none() => return None,
+                _ if written.is_none() || index < winner => return None,
+                _ if !can_merge && follows_rules && written.as_ref().is_some_and(|(_, raw)| is_list(raw)) => {
+                    return None;
+                }
                 _ if definition.contributes && can_merge => Role::Merges,
                 _ => Role::Loses,
             };
@@ -142,10 +155,13 @@ pub(super) fn origin_of(key: &Value, value: &Value) -> Origin {
     if key.origin().line().is_some() || !value.origin().is_known() { key.origin() } else { value.origin() }
 }
 
-fn written_at(definition: &Definition, steps: &[Step]) -> Option<(Origin, Value)> {
+fn written_at(definition: &Definition, steps: &[Step], enters_lists: bool) -> Option<(Origin, Value)> {
     let (mut origin, mut value) = (origin_of(&definition.key, &definition.value), &definition.value);
     for step in steps {
-        if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) || !is_open(value) {
+        if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_))
+            || !is_open(value)
+            || (!enters_lists && value.as_list().is_some())
+        {
             break;
         }
         let child = step.child(value)?;
@@ -154,6 +170,10 @@ fn written_at(definition: &Definition, steps: &[Step]) -> Option<(Origin, Value)
         (origin, value) = (if inner.is_known() { inner } else { origin }, child);
     }
     Some((origin, value.clone()))
+}
+
+fn holds(raw: &Value, origin: Origin) -> bool {
+    raw.origin() == origin || raw.children().any(|child| holds(child, origin))
 }
 
 fn collect_leaves(path: VarPath, value: &Value, leaves: &mut Vec<(VarPath, Value)>) {

@@ -44,6 +44,15 @@ fn a_fact_that_has_not_been_gathered_is_no_error() {
 }
 
 #[test]
+fn a_missing_fact_does_not_excuse_another_templates_mistake() {
+    let all = "a: '{{ ansible_fqdn | default(1) }}{{ b }}'\nb: '{{ table.nope }}'\ntable: {}\n";
+    assert_eq!(
+        findings(&Project::new(&[HOSTS, (ALL, all)]), "db"),
+        ["undefined all.yml:2 a db1", "undefined all.yml:2 b db1"]
+    );
+}
+
+#[test]
 fn what_a_task_sets_is_no_error() {
     let all = "a: '{{ fact }}'\nb: '{{ probe.stdout }}'\nc: '{{ groups.os_Debian }}'\nd: '{{ package }}'\n\
         e: '{{ placeholder.id }}'\nplaceholder:\nf: '{{ optional }}'\ng: '{{ nothing }}'\n";

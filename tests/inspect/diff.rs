@@ -136,6 +136,10 @@ fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
     assert_eq!(std::fs::read(project.root().join(".git/index")).unwrap(), index);
     assert_eq!(git(&project, "status --short"), format!("MM ops/{ALL}\n"));
     assert_eq!(project.read("ops/installed/motd"), "hello");
+
+    project.write(&format!("ops/{ALL}"), "port: a: b\n");
+    git(&project, "commit -qam break");
+    diff("--from HEAD~1 --to HEAD").fails_with(&["HEAD:inventory/group_vars/all.yml:1"]);
 }
 
 #[test]

@@ -71,6 +71,25 @@ fn a_merged_value_shows_the_origin_of_each_part() {
 }
 
 #[test]
+fn an_item_of_a_merged_list_is_traced_to_its_own_definition() {
+    let rules = "rules: [{path: ports, merge: append}, {path: app, merge: deep}]";
+    let project = Project::new(&[
+        HOSTS,
+        ("kkvars.yml", rules),
+        (ALL, "ports: [22]\napp: {port: 80}\n"),
+        (WEB, "ports: [443]\napp: \"{{ {'user': 'www'} }}\"\n"),
+    ]);
+    for (path, file) in [("ports[0]", ALL), ("ports[1]", WEB), ("app.port", ALL), ("app.user", WEB)] {
+        let definitions = &project.kkvars(&format!("explain web1 {path} -o json")).json()["definitions"];
+        assert_eq!(
+            (column(definitions, "file"), column(definitions, "wins")),
+            (json!([file]), json!([true])),
+            "{path}"
+        );
+    }
+}
+
+#[test]
 fn a_key_that_a_replaced_map_had_is_shown_as_lost() {
     let project = Project::new(&[HOSTS, (ALL, "app:\n  port: 80\n"), (WEB, "app: {user: www}\n")]);
     let outcome = project.kkvars("explain web1 app.port");

@@ -7,6 +7,7 @@ mod check;
 mod diff;
 mod explain;
 mod graph;
+mod manual;
 
 use common::Project;
 use kkvars::vault::Keyring;

@@ -1,7 +1,9 @@
 //! Copies a git revision to a temporary folder, leaving the working tree and the index alone.
 
 use std::ffi::OsStr;
+use std::fs::Permissions;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -19,7 +21,7 @@ pub fn export(revision: &str, here: &Path, untrusted: bool) -> anyhow::Result<(P
     let prefix = path_of(&output(git(here).args(["rev-parse", "--show-prefix"]))?);
     let name = format!("{revision}^{{tree}}");
     let tree = output(git(here).args(["rev-parse", "--verify", "--end-of-options", &name])).with_context(unknown)?;
-    let scratch = tempfile::Builder::new().prefix("kkvars-").tempdir()?;
+    let scratch = tempfile::Builder::new().prefix("kkvars-").permissions(Permissions::from_mode(0o700)).tempdir()?;
     let copy = scratch.path().canonicalize()?.join(top.file_name().unwrap_or("tree".as_ref()));
     check_out(&top, String::from_utf8_lossy(&tree).trim(), &copy)?;
     if !untrusted {

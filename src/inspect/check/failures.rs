@@ -15,11 +15,13 @@ pub(super) struct Failures<'s> {
     later: &'s Later,
     /// Whether the failure with this place and message waits for a run. Tracing each host's again would be slow.
     verdicts: HashMap<(Origin, String), bool>,
+    /// The advice for each missing variable.
+    hints: HashMap<String, Option<String>>,
 }
 
 impl<'s> Failures<'s> {
     pub fn new(snapshot: &'s Snapshot, later: &'s Later) -> Self {
-        Self { snapshot, resolver: snapshot.resolver(), later, verdicts: HashMap::default() }
+        Self { snapshot, resolver: snapshot.resolver(), later, verdicts: HashMap::default(), hints: HashMap::default() }
     }
 
     pub fn report(&mut self, host: HostId, error: Error, findings: &mut Findings) {
@@ -34,13 +36,27 @@ impl<'s> Failures<'s> {
             _ => Code::TemplateError,
         };
         if !self.waits_for_a_run(host, &error) {
-            findings.add(code, error, [host]);
+            findings.add(code, self.advised(host, error), [host]);
         }
+    }
+
+    fn advised(&mut self, host: HostId, error: Error) -> Error {
+        let Some(missing) = error.missing_variable() else { return error };
+        let hint = self.hints.entry(missing.to_owned()).or_insert_with(|| {
+            let near_names = self.resolver.scope(host).ok()?.explained(error.clone()).hint().map(String::from);
+            near_names.or_else(|| {
+                self.snapshot.playbook().is_none().then(|| "if a role or a task sets it, pass --playbook".into())
+            })
+        });
+        hint.iter().fold(error, Error::with_hint)
     }
 
     fn waits_for_a_run(&mut self, host: HostId, error: &Error) -> bool {
         if let Some(missing) = error.missing_variable() {
             return self.later.has_variable(missing);
+        }
+        if error.message().starts_with("hostvars has no host") && self.later.changes_inventory() {
+            return true;
         }
         if matches!(error.kind(), ErrorKind::Cycle | ErrorKind::Syntax | ErrorKind::Limit) {
             return false;
@@ -57,20 +73,14 @@ impl<'s> Failures<'s> {
 fn reads_something_later(mut scope: Scope, mut path: VarPath, error: &Error, later: &Later) -> bool {
     let mut seen = HashSet::default();
     while seen.insert((scope.host(), path.clone())) {
-        let mut next = None;
-        for Read { host, path: read, .. } in scope.trace(&path).reads {
-            let other = host.and_then(|host| scope.through_hostvars(host).ok());
-            let owner = other.as_ref().unwrap_or(&scope);
-            if is_later(owner, &read, error, later) {
-                return true;
-            }
-            let is_same = |cause: Error| cause.origin() == error.origin() && cause.message() == error.message();
-            if next.is_none() && owner.get(&read).is_err_and(is_same) {
-                next = Some((other, read));
-            }
+        let owner = |read: &Read| read.host.map_or(Ok(scope.clone()), |host| scope.through_hostvars(host)).ok();
+        let mut reads: Vec<_> =
+            scope.trace(&path).reads.into_iter().filter_map(|read| Some((owner(&read)?, read.path))).collect();
+        let is_same = |cause: Error| cause.origin() == error.origin() && cause.message() == error.message();
+        match reads.iter().position(|(owner, read)| owner.get(read).is_err_and(is_same)) {
+            Some(at) => (scope, path) = reads.swap_remove(at),
+            None => return reads.iter().any(|(owner, read)| is_later(owner, read, error, later)),
         }
-        let Some((other, read)) = next else { break };
-        (scope, path) = (other.unwrap_or(scope), read);
     }
     false
 }

@@ -12,7 +12,7 @@ use crate::value::{Map, Value};
 
 const FACT_PREFIXES: [&str; 5] = ["ansible_", "facter_", "ohai_", "getent_", "discovered_interpreter_"];
 const KUBEKEY_FACTS: [&str; 3] = ["os", "process", "network"];
-const SET_BY_A_RUN: [&str; 9] = [
+const SET_BY_A_RUN: [&str; 10] = [
     "item",
     "role_name",
     "role_names",
@@ -22,6 +22,7 @@ const SET_BY_A_RUN: [&str; 9] = [
     "environment",
     "gather_subset",
     "module_setup",
+    "kkvars_result",
 ];
 
 /// Names, and the starts of names that a template completes.

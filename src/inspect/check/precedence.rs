@@ -7,18 +7,14 @@ use rayon::prelude::*;
 
 use super::{Code, Findings, Used};
 use crate::error::{Error, Result};
+use crate::inspect::contest::is_of_group;
 use crate::inspect::explain::origin_of;
-use crate::inspect::{Reason, step_to};
+use crate::inspect::{Reason, is_open, step_to};
 use crate::inventory::{HostId, Inventory, PRIORITY};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::playbook::Play;
 use crate::store::{Definition, Resolver, Scope, Snapshot};
 use crate::value::{Origin, Value, VarPath};
-
-fn is_of_group(rank: Rank) -> bool {
-    use Rank::{InventoryAllFile, InventoryGroup, InventoryGroupFile, PlaybookAllFile, PlaybookGroupFile};
-    matches!(rank, InventoryGroup | InventoryAllFile | PlaybookAllFile | InventoryGroupFile | PlaybookGroupFile)
-}
 
 fn is_of_host(rank: Rank) -> bool {
     matches!(rank, Rank::InventoryHost | Rank::InventoryHostFile | Rank::PlaybookHostFile)
@@ -86,7 +82,7 @@ fn ties_of(snapshot: &Snapshot, scope: &Scope, name: &str) -> Vec<Error> {
 
 /// The paths at which `high` replaces another value of `low`.
 fn clashes(path: VarPath, high: &Value, low: &Value, merges: bool, paths: &mut Vec<VarPath>) {
-    match high.as_map().zip(low.as_map()).filter(|_| merges && crate::inspect::is_open(high)) {
+    match high.as_map().zip(low.as_map()).filter(|_| merges && is_open(high)) {
         Some((high, low)) => high.iter().for_each(|(key, value)| {
             low.get_key(key).into_iter().for_each(|other| clashes(path.join(step_to(key)), value, other, true, paths));
         }),
@@ -142,7 +138,7 @@ fn hidden_settings(snapshot: &Snapshot, resolver: &Resolver, used: &Used, plays:
         let [own, winner] = found?;
         let (high, at) = (&winner.layer, place(&winner));
         let is_repeat = (high.rank, &high.owner, at.source()) == (layer.rank, &layer.owner, place(&own).source());
-        let (code, message) = if is_repeat && is_of_group(layer.rank) | (at == place(&own)) {
+        let (code, message) = if is_repeat && (is_of_group(layer.rank) || at == place(&own)) {
             (Code::DuplicateKey, format!("'{name}' is set again at {at}, so this value is lost"))
         } else {
             let owner = if high.owner.is_empty() { String::new() } else { format!(" ({})", high.owner) };
