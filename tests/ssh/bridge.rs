@@ -1,5 +1,8 @@
 //! Modules that aren't native.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+
 use crate::common::{Outcome, Project, tool};
 use crate::server::{RUN, Server, assert_ends, project};
 
@@ -9,7 +12,8 @@ from ansible.module_utils.shout import shout
 module = AnsibleModule({'text': {}, 'token': {'no_log': True}}, supports_check_mode=True)
 module.warn('mind the gap')
 module.exit_json(said=shout(module.params['text']), token=module.params['token'], check=module.check_mode,
-    diffing=module._diff, quiet=module.no_log, ansible_facts={'mood': 'good', 'ansible_user': 'other'})
+    diffing=module._diff, quiet=module.no_log, folder=module.tmpdir,
+    ansible_facts={'mood': 'good', 'ansible_user': 'other'})
 ";
 
 fn with_ansible() -> Option<Server> {
@@ -49,6 +53,7 @@ fn a_roles_module_gets_its_utilities_and_the_tasks_modes() {
     that:
       - plain.said[2:-2] == ' HÉ ' and 'hunter2' not in plain.token
       - not (plain.check or plain.diffing or plain.quiet)
+      - plain.folder is search('/kkvars-[0-9a-f]+/')
       - modes.check and modes.diffing and modes.quiet
       - mood == 'good' and ansible_user is undefined";
     project.write("roles/r/tasks/main.yml", tasks);
@@ -93,6 +98,29 @@ fn package_and_service_follow_the_facts() {
         format!("#!/bin/sh\n# WANT_JSON\nprintf '{{\"args\": %s, \"ansible_facts\": {facts}}}' \"$(cat \"$1\")\"\n");
     project.write("library/manager", module);
     server.run(&project, "").success();
+}
+
+#[test]
+fn uri_sends_a_file_of_the_controller() {
+    let Some(server) = with_ansible() else { return };
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    let project = project("a", &format!(" [uri: url={url} method=POST src=body.txt status_code=204]"));
+    project.write("files/body.txt", "the body\n");
+    let web = std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        let arrived = BufReader::new(&stream).lines().any(|line| line.unwrap() == "the body");
+        stream.write_all(b"HTTP/1.0 204 No Content\r\n\r\n").unwrap();
+        arrived
+    });
+    server.run(&project, "").success();
+    assert!(web.join().unwrap());
+}
+
+#[test]
+fn yum_is_routed_to_dnf() {
+    let Some(server) = with_ansible() else { return };
+    assert_ends(&server.run(&project("a", " [yum: name=tool use_backend=other]"), ""), 2, &["dnf can't be used"]);
 }
 
 #[test]

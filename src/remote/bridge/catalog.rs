@@ -160,6 +160,12 @@ impl Catalog {
         }
         let file = short.replace('.', "/");
         let routed_action = route("action", "redirect").or(route("modules", "action_plugin"));
+        if let Some(action) =
+            routed_action.and_then(Value::as_str).and_then(|name| name.strip_prefix("ansible.builtin."))
+            && actions::find(action).is_some()
+        {
+            return Ok(Some(Found::Own(action.to_owned())));
+        }
         if routed_action.is_some() || root.join(format!("plugins/action/{file}.py")).is_file() {
             return Err(needs_action_plugin(name));
         }

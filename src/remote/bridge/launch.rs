@@ -41,7 +41,10 @@ impl Launch {
                 }
                 send_module(request, module, &format!("{}.py", module.name))?;
                 let name = quote(&format!("{}.{}", module.package, module.name));
-                let script = format!("exec {python} -c {} \"$KKVARS_TMP/{CODE_FOLDER}\" {name}", quote(START));
+                let script = format!(
+                    "export KKVARS_TMP; exec {python} -c {} \"$KKVARS_TMP/{CODE_FOLDER}\" {name}",
+                    quote(START)
+                );
                 (script, json(map! {"ANSIBLE_MODULE_ARGS": arguments})?)
             }
             Style::Embedded => {
@@ -104,6 +107,8 @@ fn arguments(request: &Request<'_>, module: &Module) -> Map {
         && let Ok(install) = request.pool.catalog.install(&module.name)
     {
         arguments.insert("_ansible_version", &install.version);
+        // A module that is stopped can't remove its own temporary files.
+        arguments.insert("_ansible_remote_tmp", "$KKVARS_TMP");
     }
     arguments
 }
