@@ -35,7 +35,12 @@ fn installed(project: &Project) -> BTreeMap<PathBuf, (u32, String)> {
         let content = (entry.metadata().unwrap().permissions().mode(), fs::read_to_string(entry.path()).unwrap());
         (entry.path().strip_prefix(&root).unwrap().to_owned(), content)
     };
-    WalkDir::new(&root).into_iter().map(Result::unwrap).filter(|entry| entry.file_type().is_file()).map(describe).collect()
+    WalkDir::new(&root)
+        .into_iter()
+        .map(Result::unwrap)
+        .filter(|entry| entry.file_type().is_file())
+        .map(describe)
+        .collect()
 }
 
 /// One play on the local hosts n1, n2 and n3. `body` holds its keywords, indented by two spaces.
@@ -140,7 +145,8 @@ fn ctrl_c_stops_the_commands_and_prints_the_recap() {
     - command: touch later",
     );
     let mut command = project.command(KKVARS);
-    let child = command.args(["run", "site.yml", "--save"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child =
+        command.args(["run", "site.yml", "--save"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let eventually = |holds: &dyn Fn() -> bool| {
         (0..2000).any(|_| {
             thread::sleep(Duration::from_millis(10));
@@ -160,6 +166,26 @@ fn ctrl_c_stops_the_commands_and_prints_the_recap() {
         assert!(eventually(&|| test_kill_process(pid).is_err() || is_zombie()), "{host}'s command still runs");
     }
     assert!(!project.root().join("later").exists() && !project.root().join(".kkvars").exists());
+}
+
+#[test]
+fn an_unreachable_host_leaves_the_others_running() {
+    let Some(_) = tool("ssh") else { return };
+    let project = play(
+        "
+  tasks:
+    - {ping: {}, ignore_unreachable: true, register: first}
+    - assert: {that: (first is unreachable) == (inventory_hostname == 'n2')}
+    - block: [ping: {}]
+      rescue: [debug: {}]
+    - debug: {var: ansible_play_hosts | join}",
+    );
+    project.write("host_vars/n2.yml", "{ansible_connection: ssh, ansible_ssh_common_args: -o ProxyCommand=false}");
+    let outcome = project.kkvars("run site.yml");
+    assert!(outcome.code == Some(4) && outcome.stdout.contains("n1n3"), "{outcome:?}");
+    let expected =
+        json!({"ok": 2, "changed": 0, "unreachable": 1, "failed": 0, "skipped": 0, "rescued": 0, "ignored": 1});
+    assert_eq!(recap(&outcome.stdout)["n2"], expected);
 }
 
 #[test]
@@ -227,13 +253,20 @@ fn secrets_and_passwords_stay_out_of_the_output_and_the_state() {
         assert_eq!((outcome.code, project.read("key.txt").as_str()), (Some(0), "key=plumkettle\n"), "{outcome:?}");
         (outcome.stdout + &outcome.stderr).to_lowercase()
     };
-    for printed in [run("-vvv"), run("-o json --save"), String::from_utf8_lossy(&fs::read(project.root().join(".kkvars/state.db")).unwrap()).into()] {
+    for printed in [
+        run("-vvv"),
+        run("-o json --save"),
+        String::from_utf8_lossy(&fs::read(project.root().join(".kkvars/state.db")).unwrap()).into(),
+    ] {
         for hidden in ["plumkettle", "elttekmulp", "figladder", "oakspoon"] {
             assert!(!printed.contains(hidden), "{hidden} is in {printed}");
         }
     }
     let shown = run("-v --show-secrets");
-    assert!(shown.contains("elttekmulp plumkettle") && !shown.contains("figladder") && !shown.contains("oakspoon"), "{shown}");
+    assert!(
+        shown.contains("elttekmulp plumkettle") && !shown.contains("figladder") && !shown.contains("oakspoon"),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -252,7 +285,10 @@ fn what_cannot_run_is_named_before_any_task_runs() {
     for (task, name) in faults {
         let project = play(&format!("\n  tasks:\n    - command: touch started\n    - {task}"));
         let outcome = project.kkvars("run site.yml");
-        assert!(outcome.code == Some(4) && outcome.stderr.contains(name) && outcome.stderr.contains("site.yml:5"), "{outcome:?}");
+        assert!(
+            outcome.code == Some(4) && outcome.stderr.contains(name) && outcome.stderr.contains("site.yml:5"),
+            "{outcome:?}"
+        );
         assert!(!project.root().join("started").exists());
     }
 }
@@ -268,7 +304,10 @@ fn a_task_that_cannot_work_fails_and_says_why() {
     ];
     for (task, words) in faults {
         let outcome = play(&format!("\n  tasks:\n    - {task}")).kkvars("run site.yml -l n1");
-        assert!(outcome.code == Some(2) && outcome.stdout.contains(words) && outcome.stderr.contains("site.yml:4"), "{outcome:?}");
+        assert!(
+            outcome.code == Some(2) && outcome.stdout.contains(words) && outcome.stderr.contains("site.yml:4"),
+            "{outcome:?}"
+        );
     }
 }
 

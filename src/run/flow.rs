@@ -122,10 +122,10 @@ impl Batch<'_> {
             return Err(error.at(task.origin));
         }
         let workers = if spread.run_once || is_for_all { &[first] } else { hosts };
-        let only_computes = (module.is_some() || task.include().is_some()) && task.until.is_empty();
+        let only_computes = module.is_some() || task.include().is_some();
         let forks = self.runner.options.forks;
-        let is_quick =
-            only_computes && (workers.len() <= FEW_HOSTS || module.is_some_and(|module| module.writes_in_order));
+        let takes_turns = module.is_some_and(|module| module.writes_in_order);
+        let is_quick = takes_turns || (only_computes && workers.len() <= FEW_HOSTS && !may_wait(task));
         let threads = if is_quick { 1 } else { forks.min(spread.throttle) };
 
         let slot = (!in_lockstep).then(|| self.slots.take(task.origin, forks, spread.throttle));
@@ -237,7 +237,12 @@ impl Batch<'_> {
             let name =
                 name.unwrap_or_else(|| crate::playbook::path_value(&included.path).secret_if(args.holds_secret()));
             let names: Vec<_> = hosts.iter().map(|host| snapshot.inventory().name(*host).as_str()).collect();
-            runner.console.show(Event::Included { task: &step.title, name: &name.to_string(), hosts: &names, item: label.as_ref() });
+            runner.console.show(Event::Included {
+                task: &step.title,
+                name: &name.to_string(),
+                hosts: &names,
+                item: label.as_ref(),
+            });
             let mut progress = runner.progress.lock();
             names.iter().for_each(|name| progress.counts(name).ok += 1);
             ready.push((included.nodes, hosts));
@@ -250,6 +255,7 @@ impl Batch<'_> {
     fn adopt(&self, included: &Included) -> Result<()> {
         let (runner, play) = (self.runner, self.plan.play);
         let sections = || [&included.nodes].into_iter().chain(&included.handlers).map(Vec::as_slice);
+        runner.pool.expect_facts_in(std::slice::from_ref(&included.path));
         let mut state = self.state.lock();
         let mut new_folders = library_folders(play, sections());
         new_folders.retain(|folder| !state.folders.contains(folder));
@@ -266,4 +272,13 @@ impl Batch<'_> {
         self.add_handlers(&included.handlers);
         sections().try_for_each(|nodes| runner.check_nodes(play, nodes, &folders))
     }
+}
+
+/// Whether a task on the controller sleeps, or calls a lookup that may run a command.
+fn may_wait(task: &Task) -> bool {
+    let looks_up = |value: &Value| ["lookup(", "query("].iter().any(|call| value.to_string().contains(call));
+    !task.until.is_empty()
+        || task.retries.is_some()
+        || task.loop_control.pause.is_some()
+        || task.call.args.values().any(|value| value.is_pending() && looks_up(value))
 }

@@ -168,6 +168,7 @@ impl<'a> Runner<'a> {
         if self.options.flush_facts {
             self.clear_facts(&self.limited(self.store.snapshot().inventory().hosts().collect())?)?;
         }
+        self.pool.expect_facts_in(&[playbook.path().to_owned()]);
         let played = playbook.plays().iter().find_map(|play| match self.play(play) {
             Ok(true) if !self.is_cancelled() => None,
             ended => Some(ended),

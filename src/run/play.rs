@@ -8,7 +8,7 @@ use super::check::library_folders;
 use super::{Event, Runner, keywords, step};
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::playbook::{Body, Play, Task, builtin_name};
+use crate::playbook::{Body, Play, Task, builtin_name, one_or_many};
 use crate::store::play::{PlayVariables, batches, play_hosts};
 use crate::store::{Context, Scope};
 use crate::template;
@@ -71,7 +71,12 @@ impl Runner<'_> {
 
         let plan = self.plan(play, body, answers, &scope)?;
         let inventory_sources = snapshot.inventory().sources().iter().map(|source| self.loader.absolute(source));
-        let readers: Vec<PathBuf> = plan.folders.iter().cloned().chain(inventory_sources).collect();
+        let vars_files = play
+            .vars_files
+            .iter()
+            .flat_map(one_or_many)
+            .filter_map(|name| play.find_vars_file(name.as_str()?, &self.loader).ok());
+        let readers: Vec<PathBuf> = plan.folders.iter().cloned().chain(inventory_sources).chain(vars_files).collect();
         self.pool.expect_facts_in(&readers);
         for batch in batches(play, &scope, &hosts)? {
             self.console.show(Event::Play(name.trim()));

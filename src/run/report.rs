@@ -24,8 +24,10 @@ impl Step<'_, '_> {
         let (runner, status) = (self.batch.runner, turn.status());
         let options = &runner.options;
         let passwords = LazyCell::new(|| {
-            let from_flags = [&options.connection.password, &options.connection.become_password].into_iter().flatten();
-            Passwords::new(self.scope(resolver, Some(host), &[]).ok().as_ref(), from_flags)
+            let delegate = turn.delegate.as_ref().and_then(|name| resolver.snapshot().inventory().host(name.as_str()?));
+            let hosts = [host].into_iter().chain(delegate);
+            let scopes: Vec<_> = hosts.filter_map(|host| self.scope(resolver, Some(host), &[]).ok()).collect();
+            Passwords::new(&scopes, &options.connection)
         });
         let safe = |value: &Value| passwords.scrub(&runner.shown(value));
         let name = resolver.snapshot().inventory().name(host);

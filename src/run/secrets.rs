@@ -1,5 +1,6 @@
 //! Keeping secrets and passwords out of what a run shows.
 
+use super::ConnectionOptions;
 use crate::error::Error;
 use crate::store::Scope;
 use crate::value::{Kind, MASK, Map, Value, python};
@@ -86,18 +87,20 @@ impl Secrets {
     }
 }
 
-/// The connection and become passwords of one host, which are never shown.
-#[derive(Default)]
+/// The connection and become passwords of a task, which are never shown.
 pub(super) struct Passwords(Vec<String>);
 
 impl Passwords {
-    pub fn new<'p>(scope: Option<&Scope>, from_flags: impl Iterator<Item = &'p String>) -> Self {
-        let variable = |name: &str| scope?.variable(name).ok().flatten();
-        let connector = variable("connector").and_then(|connector| connector.get("password").cloned());
-        let values =
-            PASSWORD_VARIABLES.iter().filter_map(|name| variable(name)).chain(connector).filter(python::truthy);
-        let texts = values.map(|value| python::text(&value).into_owned());
-        Self(texts.chain(from_flags.filter(|text| !text.is_empty()).cloned()).collect())
+    pub fn new<'s, 'r: 's>(scopes: impl IntoIterator<Item = &'s Scope<'r>>, flags: &ConnectionOptions) -> Self {
+        let mut values = vec![Value::from(flags.password.clone()), flags.become_password.clone().into()];
+        for scope in scopes {
+            let variable = |name: &str| scope.variable(name).ok().flatten();
+            values.extend(PASSWORD_VARIABLES.iter().filter_map(|name| variable(name)));
+            values.extend(variable("connector").and_then(|connector| connector.get("password").cloned()));
+        }
+        Self(
+            values.iter().filter(|value| python::truthy(value)).map(|value| python::text(value).into_owned()).collect(),
+        )
     }
 
     pub fn scrub_text(&self, text: &str) -> String {
@@ -106,19 +109,26 @@ impl Passwords {
 
     /// Masks these passwords, and any host's that stands under its variable's name.
     pub fn scrub(&self, value: &Value) -> Value {
-        let names_password =
-            |key: &Value| key.as_str().is_some_and(|key| PASSWORD_VARIABLES.iter().any(|name| key.contains(name)));
         match value.kind() {
-            Kind::Map(map) => {
-                let field =
-                    |(key, item)| (self.scrub(key), if names_password(key) { MASK.into() } else { self.scrub(item) });
-                map.iter().map(field).collect::<Map>().into()
-            }
+            Kind::Map(map) => map.iter().map(|(key, item)| self.scrub_field(key, item)).collect::<Map>().into(),
             Kind::List(_) => value.map_children(|item| self.scrub(item)),
             _ if self.0.is_empty() => value.clone(),
             Kind::Str(text) => self.scrub_text(text).into(),
             Kind::Int(number) if self.0.contains(&number.to_string()) => MASK.into(),
             _ => value.clone(),
         }
+    }
+
+    /// A key is masked only if it is a whole password, so that one such as `ansible` leaves the layout intact.
+    fn scrub_field(&self, key: &Value, item: &Value) -> (Value, Value) {
+        let name = key.as_str().unwrap_or_default();
+        let item = match item.as_map() {
+            _ if PASSWORD_VARIABLES.iter().any(|variable| name.contains(variable)) => MASK.into(),
+            Some(connector) if name == "connector" && connector.contains("password") => {
+                self.scrub(&connector.cloned().chain([("password".into(), MASK.into())]).collect::<Map>().into())
+            }
+            _ => self.scrub(item),
+        };
+        (if self.0.iter().any(|password| password == name) { MASK.into() } else { key.clone() }, item)
     }
 }

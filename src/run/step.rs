@@ -7,6 +7,7 @@ use super::batch::Batch;
 use super::commit::Effect;
 use super::keywords::Inherited;
 use super::play::Strategy;
+use super::secrets::Passwords;
 use super::turn::Turn;
 use super::{Status, Title};
 use crate::error::{Error, Result};
@@ -79,7 +80,9 @@ impl<'a, 'b> Step<'a, 'b> {
     /// Renders the task's name. One that can't be rendered stays as it was written.
     pub fn name(&mut self, scope: &Scope) {
         if let Some(Ok(name)) = self.task.name.is_pending().then(|| scope.render(&self.task.name)) {
-            self.title.name = full_name(self.task, &self.batch.runner.shown(&name));
+            let runner = self.batch.runner;
+            let passwords = Passwords::new([scope], &runner.options.connection);
+            self.title.name = full_name(self.task, &passwords.scrub(&runner.shown(&name)));
         }
     }
 
