@@ -29,16 +29,22 @@ fn commands_run_only_when_allowed() {
 
 #[test]
 fn only_a_run_writes_a_password_file_and_all_hosts_share_it() {
-    let play = "- hosts: all\n  gather_facts: false\n  tasks:\n  - copy:\n      dest: '{{ playbook_dir }}/{{ inventory_hostname }}'\n      \
-                content: \"{{ lookup('password', 'keys/db length=12 chars=digits') }}\"\n";
+    let play = r#"
+- hosts: all
+  gather_facts: false
+  tasks:
+  - debug:
+      msg: "{{ lookup('password', 'keys/db length=12 chars=digits') }} {{ lookup('password', 'keys/root encrypt=md5_crypt') }}"
+"#;
     let project = Project::new(&[("site.yml", play)]);
     eval(&project, "lookup('password', 'keys/db')", "").fails_with(&["keys/db"]);
     assert!(!project.root().join("keys").exists());
 
-    project.kkvars("run site.yml -i a,b,c,d -c local").success();
+    let printed = project.kkvars("run site.yml -i a,b,c,d -c local").success();
     let password = project.read("keys/db").trim_end().to_owned();
     assert!(password.len() == 12 && password.bytes().all(|byte| byte.is_ascii_digit()), "{password}");
-    assert_eq!(["a", "b", "c", "d"].map(|host| project.read(host)), [password.as_str(); 4]);
+    let hash = eval(&project, "lookup('password', 'keys/root encrypt=md5_crypt')", "").json();
+    assert_eq!(printed.matches(&format!("{password} {}", hash.as_str().unwrap())).count(), 4, "{printed}");
     assert_eq!(fs::metadata(project.root().join("keys/db")).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(eval(&project, "lookup('password', 'keys/db')", "").json(), password);
 

@@ -15,6 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::parse_key_values;
 use crate::template::Runtime;
 use crate::template::plugins::Args;
+use crate::template::plugins::ansible::crypt::{Scheme, random_salt};
 use crate::template::plugins::ansible::random::Random;
 use crate::template::python::strings;
 use crate::value::Value;
@@ -112,36 +113,29 @@ impl Record {
         }
         let password = match options.text("seed").filter(|seed| !seed.is_empty()) {
             Some(seed) => {
-                let mut random = Random::new(runtime, Some(&seed.into()))?;
-                (0..length).filter_map(|_| random.choose(&alphabet)).collect()
+                let mut predictable = Random::new(runtime, Some(&seed.into()))?;
+                (0..length).filter_map(|_| predictable.choose(&alphabet)).collect()
             }
-            None => random_text(&alphabet, length),
+            None => (0..length).filter_map(|_| alphabet.choose(&mut rand::rng())).collect(),
         };
         Ok(Self { password, salt: None, ident: None })
     }
 
     /// With the salt and the ident that the `encrypt` option needs.
     fn completed(mut self, options: &Options) -> Result<Self> {
-        let (scheme, ident) = (options.text_or("encrypt", ""), options.text("ident"));
+        let ident = options.text("ident");
         if let Some((stored, asked)) = self.ident.as_ref().zip(ident.as_ref()).filter(|(stored, asked)| stored != asked)
         {
             return Err(Error::template(format!("the file has the ident {stored}, not {asked}")));
         }
-        let salt_length = match scheme.as_str() {
-            "" => return Ok(self),
-            "md5_crypt" => 8,
-            "sha256_crypt" | "sha512_crypt" => 16,
-            "bcrypt" => 22,
-            _ => return Err(Error::unsupported(format!("kkvars does not have the hash scheme '{scheme}'"))),
-        };
-        if self.salt.is_none() {
-            let alphabet = ["ascii_letters", "digits", "./"].map(characters).concat();
-            let mut salt = random_text(&alphabet, salt_length);
-            if scheme == "bcrypt" {
+        if let Some(scheme) = scheme(options)?.filter(|_| self.salt.is_none()) {
+            let mut salt = random_salt(scheme.longest_salt());
+            if scheme == Scheme::Bcrypt {
                 // Only two bits of the last character count, and the others must be zero.
-                salt.replace_range(salt_length - 1.., &random_text(&['.', 'O', 'e', 'u'], 1));
+                salt.pop();
+                salt.push('.');
+                self.ident = ident.or_else(|| Some("2b".to_owned()));
             }
-            self.ident = ident.or_else(|| (scheme == "bcrypt").then(|| "2b".to_owned()));
             self.salt = Some(salt);
         }
         Ok(self)
@@ -162,17 +156,18 @@ impl Record {
     }
 
     fn into_value(self, runtime: &Runtime, options: &Options) -> Result<Value> {
-        let Some(scheme) = options.text("encrypt").filter(|scheme| !scheme.is_empty()) else {
-            return Ok(self.password.into());
-        };
-        let ident = self.ident.or_else(|| options.text("ident")).filter(|_| scheme == "bcrypt");
-        let args = Args { positional: &[scheme.into(), self.salt.into()], named: &[("ident".into(), ident.into())] };
-        runtime.filter("password_hash", &self.password.into(), args)
+        let Some((scheme, salt)) = scheme(options)?.zip(self.salt) else { return Ok(self.password.into()) };
+        let ident = self.ident.or_else(|| options.text("ident"));
+        Ok(scheme.hash(runtime, self.password.as_bytes(), &salt, None, ident.as_deref())?.into())
     }
 }
 
-fn random_text(alphabet: &[char], length: usize) -> String {
-    (0..length).filter_map(|_| alphabet.choose(&mut rand::rng())).collect()
+fn scheme(options: &Options) -> Result<Option<Scheme>> {
+    match options.text_or("encrypt", "").as_str() {
+        "" => Ok(None),
+        name if name.ends_with("crypt") => Scheme::named(name).map(Some),
+        _ => Err(Error::template("'encrypt' is md5_crypt, sha256_crypt, sha512_crypt or bcrypt")),
+    }
 }
 
 /// A constant of Python's `string` module, or else the characters of `set` itself.
