@@ -149,7 +149,7 @@ impl Runtime<'_> {
             Kind::List(items) => at(items.len()).map(|index| items[index].clone()),
             Kind::Str(text) if integer(key).is_some() => {
                 let character = at(text.chars().count()).and_then(|index| text.chars().nth(index));
-                character.map(|character| character.to_string().into())
+                character.map(|character| python::markup::like(&container, character.to_string()))
             }
             Kind::Bytes(bytes) => at(bytes.len()).map(|index| bytes[index].into()),
             Kind::Object(_) => return self.child_of_object(&container, key),

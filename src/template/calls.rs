@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use arcstr::ArcStr;
 
 use super::access::{Place, is_host_map, kind_of};
-use super::globals::Range;
+use super::globals::{Blank, Range};
 use super::mutation::MUTATING_METHODS;
 use super::plugins::{Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast};
 use super::tree::{Argument, Expr};
@@ -33,10 +33,10 @@ impl Given {
     }
 }
 
-/// Using something undefined inside a call doesn't stop the template: the call's value is undefined.
+/// A failure inside a filter, a test or a call doesn't stop the template: it is the call's value.
 pub(super) fn deferred(result: Result<Value>) -> Result<Value> {
     match result {
-        Err(error) if error.kind() == ErrorKind::Undefined => Ok(Value::failed(error)),
+        Err(error) if !is_own_refusal(&error) => Ok(Value::failed(error)),
         other => other,
     }
 }
@@ -48,6 +48,11 @@ fn without_names(value: &Value, subject: &str) -> Value {
         _ if value.holds_failure() => value.map_children(|child| without_names(child, subject)),
         _ => value.clone(),
     }
+}
+
+/// Whether Ansible might have gone on, in which case nothing may hide the failure.
+pub(super) fn is_own_refusal(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Refused | ErrorKind::Unsupported | ErrorKind::Limit | ErrorKind::Cycle)
 }
 
 impl Runtime<'_> {
@@ -99,7 +104,11 @@ impl Runtime<'_> {
         } else {
             // These two show a range for what it is. To every other plugin it is a list.
             let shows_range = matches!(plugin.name, "string" | "type_debug") && downcast::<Range>(value).is_some();
-            let input = if shows_range { Input::Anything } else { plugin.input };
+            // To these, what an `if` without `else` leaves is not empty text.
+            let sees_blank =
+                matches!((kind, plugin.name), ("test", "string") | ("filter", "int" | "float" | "type_debug"))
+                    && downcast::<Blank>(value).is_some();
+            let input = if shows_range || sees_blank { Input::Anything } else { plugin.input };
             let prepare = |value: &Value| self.prepared(value, input);
             prepared = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {
                 Ok(prepared) => prepared,
@@ -123,6 +132,9 @@ impl Runtime<'_> {
         if result.holds_failure() && (value.is_secret() || args.values().any(Value::holds_secret)) {
             result = without_names(&result, &subject());
         }
+        if downcast::<Range>(&result).is_some() {
+            result = self.opened(&result)?.into_owned();
+        }
         let secret = if plugin.moves_secrets { all().any(Value::is_secret) } else { holds_secret };
         let passes_through = matches!(plugin.name, "default" | "d" | "ternary" | "mandatory");
         let result = if passes_through { result } else { self.distinct_from(result, all()) };
@@ -130,12 +142,12 @@ impl Runtime<'_> {
     }
 
     pub(super) fn apply(&self, filter: &Filter, value: &Value, args: Args) -> Result<Value> {
-        self.invoke(("filter", filter), value, args, |value, args| (filter.run)(self, value, args))
+        deferred(self.invoke(("filter", filter), value, args, |value, args| (filter.run)(self, value, args)))
     }
 
     /// A test's result, which is undefined if its input is.
     pub(super) fn check(&self, test: &Test, value: &Value, args: Args) -> Result<Value> {
-        self.invoke(("test", test), value, args, |value, args| (test.run)(self, value, args).map(Value::from))
+        deferred(self.invoke(("test", test), value, args, |value, args| (test.run)(self, value, args).map(Value::from)))
     }
 
     /// Applies a filter as a template would. An undefined input gives a `Failed` value.
@@ -160,12 +172,14 @@ impl Runtime<'_> {
     }
 
     pub(super) fn call_expr(&self, callee: &Expr, given: Given) -> Result<Value> {
-        deferred(match callee {
+        let result = match callee {
             Expr::Attribute(receiver, name) => {
                 self.call_method(self.place(receiver)?, name.as_str().unwrap_or_default(), given.as_args())
             }
             _ => self.call(&self.value(callee)?, given.as_args()),
-        })
+        };
+        // A call that a failed argument kept from running may have been meant to change something.
+        deferred(result.and_then(|value| value.defined().err().filter(is_own_refusal).map_or(Ok(value), Err)))
     }
 
     pub(super) fn call(&self, callee: &Value, args: Args) -> Result<Value> {

@@ -275,6 +275,16 @@ impl<'a> Lowering<'a> {
                 self.filter(filter, input)?
             }
             Test(test) => {
+                if let Test(inner) = &test.expr
+                    && let Some((before, after)) =
+                        self.scanned.source.split_at_checked(inner.span().end_offset as usize)
+                    && before.ends_with(inner.name)
+                    && after.trim_start().starts_with("is")
+                {
+                    return Err(Error::syntax(
+                        "the template has a syntax error: one test follows another without brackets",
+                    ));
+                }
                 let (input, arguments) = (self.boxed(&test.expr)?, self.arguments(&test.args)?);
                 let name = test.name.replace(' ', "");
                 match TESTS.find(&name) {
@@ -323,7 +333,7 @@ impl<'a> Lowering<'a> {
 
     /// A collection's plugin may well exist in Ansible, so it fails only if it runs.
     fn unknown(&self, error: Error, name: &str) -> Result<Expr> {
-        if self.in_branch || name.contains('.') { Ok(Expr::Unknown(error)) } else { Err(error) }
+        if self.in_branch || name.matches('.').count() > 1 { Ok(Expr::Unknown(error)) } else { Err(error) }
     }
 
     fn arguments(&mut self, arguments: &[ast::CallArg<'a>]) -> Result<Arguments> {

@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use super::access::{Place, is_host_map};
-use super::globals::Blank;
+use super::calls::deferred;
+use super::globals::{Blank, Range};
 use super::plugins::{downcast, foreign};
 use super::python::{self, Operator};
 use super::session::with_stack;
@@ -56,12 +57,17 @@ impl Runtime<'_> {
                 let given = self.place(&parts[0])?;
                 // The fallback is worked out either way, and may fail, as any argument may.
                 let fallback = self.place(&parts[1])?;
-                if is_defined(&given.value)? {
-                    return Ok(given);
+                let listed = |place: Place| match downcast::<Range>(&place.value) {
+                    Some(_) => Ok(self.opened(&place.value)?.into_owned().into()),
+                    None => Ok(place),
+                };
+                // A value that is broken for another reason stays so.
+                if given.value.defined().is_ok() || is_defined(&given.value).unwrap_or(true) {
+                    return listed(given);
                 }
                 self.taint_if(given.value.is_secret());
                 self.observe(&given);
-                Ok(fallback)
+                listed(fallback)
             }
             Expr::Conditional { condition, then, otherwise } => match otherwise {
                 _ if self.condition(condition)? => self.place(then),
@@ -90,7 +96,7 @@ impl Runtime<'_> {
                 entries.collect::<Result<Map>>().map(Value::from)
             }
             Expr::Not(operand) => Ok((!self.condition(operand)?).into()),
-            Expr::Defined(operand) => Ok(is_defined(&self.unforced(operand)?)?.into()),
+            Expr::Defined(operand) => deferred(is_defined(&self.unforced(operand)?).map(Value::from)),
             Expr::Negative(operand) => self.unary(operand, python::negate),
             Expr::Positive(operand) => self.unary(operand, |number| match number.as_bool() {
                 Some(flag) => Ok(i64::from(flag).into()),
@@ -141,7 +147,6 @@ impl Runtime<'_> {
 
     fn binary(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         let joins_lists = matches!(operator, Operator::Add) && left.as_list().is_some();
-        let (left, right) = (left.defined()?, right.defined()?);
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
         let secret = left.holds_secret() || right.holds_secret();
         let result =

@@ -6,7 +6,8 @@ use arcstr::ArcStr;
 use chrono::{Local, NaiveDateTime, Timelike, Utc};
 use parking_lot::Mutex;
 
-use super::plugins::{Args, Foreign, LOOKUPS, foreign};
+use super::calls::is_own_refusal;
+use super::plugins::{Args, Foreign, foreign};
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::python::{integer, text};
@@ -18,7 +19,7 @@ pub(super) fn find(name: &str) -> Option<Value> {
     let body: Body = match name {
         "omit" => return Some(Value::new(Kind::Omit)),
         "range" => range,
-        "dict" => |runtime, args| Ok(runtime.entries(args)?.into_iter().collect::<Map>().into()),
+        "dict" => return Some(foreign(DictType)),
         "namespace" => |runtime, args| Ok(foreign(Namespace::new(runtime.entries(args)?.into_iter().collect()))),
         "cycler" => cycler,
         "joiner" => |_, args| {
@@ -61,6 +62,30 @@ impl Foreign for Function {
     }
 }
 
+struct DictType;
+
+impl Foreign for DictType {
+    fn type_name(&self) -> &'static str {
+        "type"
+    }
+
+    fn is_callable(&self) -> bool {
+        true
+    }
+
+    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
+        let entries = || {
+            args.values().try_for_each(|value| value.defined().map(drop))?;
+            runtime.entries(args)
+        };
+        match name {
+            "" => Some(entries().map(|entries| Map::from_iter(entries).into())),
+            "fromkeys" => Some(runtime.call_method(Value::from(Map::new()).into(), name, args)),
+            _ => None,
+        }
+    }
+}
+
 fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
     let (name, terms) = args.positional.split_first().ok_or_else(|| Args::missing("name"))?;
     let name = name.defined()?.as_str().filter(|_| !name.is_secret());
@@ -74,7 +99,7 @@ fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
     let results = match runtime.look_up(name, Args { positional: &positional, named: &named }) {
         Ok(results) => results,
         // What only kkvars refuses must not pass for the failure that the author expected.
-        Err(error) if LOOKUPS.find(name).is_none() || is_own_refusal(&error) => return Err(error),
+        Err(error) if is_own_refusal(&error) => return Err(error),
         Err(error) => {
             match args.keyword("errors").and_then(Value::as_str) {
                 Some("warn") => runtime.loader().warn(error),
@@ -91,10 +116,6 @@ fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
         }
         _ => results,
     })
-}
-
-fn is_own_refusal(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Refused | ErrorKind::Unsupported | ErrorKind::Limit | ErrorKind::Cycle)
 }
 
 pub(super) fn timestamp(moment: NaiveDateTime) -> Value {

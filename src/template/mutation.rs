@@ -229,6 +229,7 @@ impl Runtime<'_> {
             }
         }
         self.charge(entries.len())?;
+        entries.iter().try_for_each(|(_, item)| item.defined().map(drop))?;
         entries.extend(args.named.iter().map(|(name, item)| (name.into(), item.clone())));
         Ok(entries)
     }

@@ -136,7 +136,7 @@ impl<F> Registry<F> {
 
     /// The error for a name that [`find`](Self::find) doesn't know.
     pub fn unknown(&self, kind: &str, name: &str) -> Error {
-        Error::template(format!("there is no {kind} named '{name}'"))
+        Error::unsupported(format!("there is no {kind} named '{name}'"))
             .with_hint(format!("kkvars can't run Python plugins, such as those in {kind}_plugins or in a collection"))
             .suggesting(name, self.names())
     }

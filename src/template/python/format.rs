@@ -82,9 +82,9 @@ impl Formatter<'_, '_> {
         let as_number = |text: &str| text.parse::<usize>().ok().filter(|_| !text.starts_with('+'));
         let until_step = |text: &'_ str| text.find(['.', '[']).unwrap_or(text.len());
         let (first, mut steps) = name.split_at(until_step(name));
-        let place = if name.is_empty() { Some(self.automatic) } else { as_number(first) };
-        self.automatic += usize::from(name.is_empty());
-        self.numbered |= as_number(name).is_some();
+        let place = if first.is_empty() { Some(self.automatic) } else { as_number(first) };
+        self.automatic += usize::from(first.is_empty());
+        self.numbered |= as_number(first).is_some();
         if self.numbered && self.automatic > 0 {
             return Err(Error::template("the format has fields both with and without numbers"));
         }
@@ -100,7 +100,12 @@ impl Formatter<'_, '_> {
             value = match is_attribute {
                 true => attribute(value.defined()?, key)
                     .ok_or_else(|| Error::template(format!("{} has no attribute '{key}'", type_name(&value))))?,
-                false => self.runtime.item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))?,
+                false => match self.runtime.item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))? {
+    absent if absent.defined().is_err() && !value.holds_failure() => {
+        return Err(Error::template(format!("the format needs a value for {{{name}}}")));
+    }
+    item => item,
+},
             };
             steps = tail;
         }

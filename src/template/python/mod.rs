@@ -73,6 +73,9 @@ pub(crate) fn call_method(runtime: &Runtime, value: &Value, name: &str, args: Ar
 
 /// The name of the value's Python type, objects included.
 pub(crate) fn type_name(value: &Value) -> &'static str {
+    if markup::is_markup(value) {
+        return "Markup";
+    }
     as_foreign(value).map_or_else(|| python::type_name(value), |object| object.type_name())
 }
 
@@ -110,10 +113,14 @@ pub(crate) fn repr(runtime: &Runtime, value: &Value) -> Result<String> {
         return Ok(delta.repr());
     }
     let value = runtime.settle(value)?;
-    if value.holds_internal() {
+    if holds_object(&value) {
         return Err(Error::unsupported("only data can be written as text"));
     }
     Ok(python::repr(&value))
+}
+
+fn holds_object(value: &Value) -> bool {
+    value.holds_internal() && (matches!(value.kind(), Kind::Object(_)) || value.children().any(holds_object))
 }
 
 /// The arguments of a method that takes none by keyword, of which the first `required` must be there.

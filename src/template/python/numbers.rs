@@ -170,7 +170,7 @@ pub(super) fn call(runtime: &Runtime, value: &Value, name: &str, args: Args) -> 
     let whole = python::big_integer(value).unwrap_or_default();
     match name {
         "to_bytes" => return to_bytes(runtime, &whole, args),
-        "from_bytes" if value.as_bool().is_none() => return from_bytes(args),
+        "from_bytes" if value.as_bool().is_none() => return from_bytes(runtime, args),
         "from_bytes" | "fromhex" => return Err(unsupported_method(name)),
         _ => by_position::<0>(args, 0)?,
     };
@@ -212,7 +212,8 @@ fn byte_layout<'a>(first: &str, args: Args<'a>) -> Result<(Option<&'a Value>, bo
 fn to_bytes(runtime: &Runtime, number: &BigInt, args: Args) -> Result<Value> {
     let (length, big_endian, signed) = byte_layout("length", args)?;
     let mut bytes = match signed {
-        _ if number.is_zero() => Vec::new(),
+        // Python lets -1 fit no bytes at all.
+        _ if number.is_zero() || *number == BigInt::from(-1) => Vec::new(),
         true => number.to_signed_bytes_le(),
         false => number.to_bytes_le().1,
     };
@@ -227,13 +228,13 @@ fn to_bytes(runtime: &Runtime, number: &BigInt, args: Args) -> Result<Value> {
     Ok(Value::bytes(bytes))
 }
 
-fn from_bytes(args: Args) -> Result<Value> {
+fn from_bytes(runtime: &Runtime, args: Args) -> Result<Value> {
     let (source, big_endian, signed) = byte_layout("bytes", args)?;
     let source = source.ok_or_else(|| Args::missing("bytes"))?;
     let mut bytes = match source.kind() {
         Kind::Bytes(bytes) => bytes.to_vec(),
-        Kind::List(items) => items.iter().map(super::bytes::byte).collect::<Result<_>>()?,
-        _ => return Err(expected("bytes", source)),
+        Kind::Str(_) => return Err(expected("bytes", source)),
+_ => runtime.iterate(source)?.iter().map(super::bytes::byte).collect::<Result<_>>()?,
     };
     if big_endian {
         bytes.reverse();

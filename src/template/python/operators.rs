@@ -37,7 +37,7 @@ impl Operator {
 
 pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> Result<Value> {
     use Kind::{BigInt as Big, Bool, Bytes, Float, Int, List, Str};
-    match (op, a.defined()?.kind(), b.defined()?.kind()) {
+    match (op, a.defined()?.kind(), b.kind()) {
         (_, Bool(_) | Int(_) | Big(_), Bool(_) | Int(_) | Big(_)) => {
             let quick = python::integer(a).zip(python::integer(b)).and_then(|(a, b)| small_integers(op, a, b));
             let big = |value| python::big_integer(value).unwrap_or_default();
@@ -63,6 +63,7 @@ pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> R
         (Operator::Multiply, Bool(_) | Int(_) | Big(_), Str(_) | Bytes(_) | List(_)) => repeat(runtime, b, count(a)?),
         (Operator::Remainder, Str(format), _) if a.is_subclass() => markup::remainder(runtime, format, b),
         (Operator::Remainder, Str(format), _) => percent(runtime, format, b).map(Value::from),
+        (_, _, Kind::Failed(error)) => Err(error.clone()),
         (Operator::Remainder, Bytes(_), _) => Err(Error::unsupported("kkvars does not format bytes with %")),
         _ => time::arithmetic(op, a, b).unwrap_or_else(|| {
             Err(Error::template(format!("'{}' does not work on {} and {}", op.sign(), type_name(a), type_name(b))))

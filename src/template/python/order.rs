@@ -11,6 +11,11 @@ fn is_plain(value: &Value) -> bool {
     !value.holds_failure() && !value.holds_internal()
 }
 
+/// Python does not look at the items of a container that it compares with itself.
+fn is_same_container(a: &Value, b: &Value) -> bool {
+    a.address().is_some() && a.address() == b.address()
+}
+
 fn deltas<'a>(a: &'a Value, b: &'a Value) -> Option<(&'a TimeDelta, &'a TimeDelta)> {
     downcast(a).zip(downcast(b))
 }
@@ -21,6 +26,7 @@ pub(crate) fn equal(a: &Value, b: &Value) -> Result<bool> {
         return Ok(python::equal(a, b));
     }
     match (a.defined()?.kind(), b.defined()?.kind()) {
+        _ if is_same_container(a, b) => Ok(true),
         (Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() && x.len() == y.len() => {
             Ok(first_difference(x, y)?.is_none())
         }
@@ -48,7 +54,8 @@ fn first_difference<'a>(x: &'a [Value], y: &'a [Value]) -> Result<Option<(&'a Va
 /// Python's `<` and its kin. `None` means unordered, as NaN is.
 pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     match (a.kind(), b.kind()) {
-        (Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => match first_difference(x, y)? {
+(Kind::List(_), _) if is_same_container(a, b) => Ok(Some(Ordering::Equal)),
+(Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => match first_difference(x, y)? {
             Some((a, b)) => compare(a, b),
             None => Ok(Some(x.len().cmp(&y.len()))),
         },

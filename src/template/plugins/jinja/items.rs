@@ -19,10 +19,12 @@ pub(super) fn defined_items<'v>(runtime: &Runtime, value: &'v Value) -> Result<C
 }
 
 pub(super) fn is_undefined(value: &Value) -> bool {
-    match value.kind() {
-        Kind::Failed(error) => error.kind() == ErrorKind::Undefined,
-        _ => downcast::<Blank>(value).is_some(),
-    }
+    matches!(value.kind(), Kind::Failed(error) if error.kind() == ErrorKind::Undefined)
+}
+
+/// Whether it is what `a if b` gives when `b` is false. It is not defined, but `default` lets it through.
+pub(super) fn is_blank(value: &Value) -> bool {
+    downcast::<Blank>(value).is_some()
 }
 
 pub(super) fn no_items() -> Error {

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
-use super::items::is_undefined;
+use super::items::{is_blank, is_undefined};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::template::access::is_host_map;
@@ -74,7 +74,7 @@ fn shape(value: &Value) -> &Kind {
 
 fn defined<const WANTED: bool>(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     args.bind([])?;
-    if is_undefined(value) { Ok(!WANTED) } else { value.defined().map(|_| WANTED) }
+    if is_undefined(value) || is_blank(value) { Ok(!WANTED) } else { value.defined().map(|_| WANTED) }
 }
 
 fn callable(_: &Runtime, value: &Value, args: Args) -> Result<bool> {

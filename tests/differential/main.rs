@@ -1,0 +1,135 @@
+//! Compares kkvars with ansible-core on generated templates. docs/differences.md says how to run more of them.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod generator;
+mod oracle;
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::{env, fs};
+
+use kkvars::inventory::Inventory;
+use kkvars::loader::Loader;
+use kkvars::store::Store;
+use kkvars::{ErrorKind, Limits, Map, Value};
+use regex::Regex;
+
+use common::Project;
+use generator::Grammar;
+use oracle::Answer;
+
+fn folder() -> PathBuf {
+    common::checkout().join("tests/differential")
+}
+
+fn setting<T: FromStr>(name: &str) -> Option<T> {
+    let text = env::var(format!("KKVARS_DIFFERENTIAL_{name}")).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name} is not valid")))
+}
+
+/// A store with one host, which has the variables that the oracle has.
+fn store() -> Store {
+    let root = folder().join("project");
+    let loader = Loader::new(root.clone(), Default::default(), Default::default(), Limits::default(), Default::default());
+    let under = |key, value| Value::from(Map::from_iter([(key, value)]));
+    let variables = loader.load(&root.join("variables.yml")).unwrap();
+    let loader = Arc::new(loader);
+    let inventory = Inventory::from_value(&under("all", under("hosts", under("host1", variables))), &loader).unwrap();
+    Store::new(inventory, loader)
+}
+
+fn render(store: &Store, template: &str) -> kkvars::Result<Value> {
+    store.snapshot().resolver().host("host1")?.render(&Value::template(template))
+}
+
+/// The words of each message that docs/differences.md lists, in the last column of its tables.
+fn listed_messages() -> Vec<String> {
+    let page = fs::read_to_string(common::checkout().join("docs/differences.md")).unwrap();
+    Regex::new(r"(?m)\| `([^`]+)` \|$").unwrap().captures_iter(&page).map(|row| row[1].to_owned()).collect()
+}
+
+/// Whether kkvars came upon an undefined item earlier or later than Ansible did. See docs/differences.md.
+fn differs_by_hidden_failure(template: &str, answer: &Answer, ours: &kkvars::Result<Value>) -> bool {
+    let is_fallback = matches!(answer, Answer::Value(theirs) if theirs == "'fallback'");
+    let failed = match ours {
+        Ok(ours) => *ours == "fallback".into(),
+        Err(error) => error.kind() == ErrorKind::Undefined || is_fallback,
+    };
+    failed && ["half_", "[missing]", ": missing}"].iter().any(|container| template.contains(container))
+}
+
+#[test]
+fn generated_templates_give_ansibles_answers() {
+    let Some(python) = common::tool("ansible-python") else { return };
+    let (count, seed) = (setting("COUNT").unwrap_or(3000), setting("SEED").unwrap_or(1));
+    let (grammar, start) = (Grammar::load(), setting("RULE").unwrap_or_else(|| "TEMPLATE".to_owned()));
+    let mut seen = HashSet::new();
+    let generated = (0..count * 20).map(|number| grammar.generate(&start, seed, number));
+    let templates: Vec<_> = generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect();
+    let answers = oracle::answers(&python, &templates, setting::<PathBuf>("CACHE").as_deref());
+    let (store, listed) = (store(), listed_messages());
+    let (mut counts, mut differences) = (BTreeMap::<_, usize>::new(), Vec::new());
+    for (template, answer) in templates.iter().zip(answers) {
+        let ours = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| render(&store, template)));
+        let ours = ours.unwrap_or_else(|_| panic!("kkvars panicked on {template}"));
+        let listed_as = ours.as_ref().err().and_then(|error| listed.iter().find(|words| error.message().contains(*words)));
+        let outcome = match (&answer, &ours, listed_as) {
+            (Answer::Value(theirs), Ok(ours), _) if *theirs == format!("{ours:?}") => "same value".to_owned(),
+            (Answer::Error(_), Err(_), _) => "both fail".to_owned(),
+            (Answer::Exhausted(what), ..) => format!("not compared, past the oracle's limit on {what}"),
+            (Answer::Value(_), _, Some(words)) => format!("listed error: {words}"),
+            _ if differs_by_hidden_failure(template, &answer, &ours) => "listed: undefined item in a container".to_owned(),
+(Answer::Value(theirs) | Answer::Error(theirs), ..) => {
+                let verb = if matches!(answer, Answer::Error(_)) { "fails" } else { "gives" };
+                let ours = ours.map_or_else(|error| format!("fails {}", error.message()), |ours| format!("gives {ours:?}"));
+                differences.push(format!("{template}\n  Ansible {verb} {theirs:.400}\n  kkvars  {ours:.400}"));
+                "DIFFERENT".to_owned()
+            }
+        };
+        *counts.entry(outcome).or_default() += 1;
+    }
+    differences.sort_by_key(|difference| difference.find('\n'));
+    println!("{}\n{} templates from seed {seed}: {counts:#?}", differences.join("\n"), templates.len());
+    assert!(differences.is_empty(), "{} templates give another answer than Ansible's", differences.len());
+    assert!(counts["same value"] > templates.len() / 3, "too few templates give a value for the comparison to mean much");
+}
+
+/// The short names that `ansible-doc` lists for one kind of plugin.
+fn documented(kind: &str) -> Option<Vec<String>> {
+    let project = Project::new(&[]);
+    let mut command = project.command(common::tool("ansible-doc")?);
+    let listing = common::Outcome::from(command.args(["-l", "--json", "-t", kind, "ansible.builtin"]).output().unwrap());
+    let names: Vec<_> = listing.json().as_object()?.keys().map(|name| name.replace("ansible.builtin.", "")).collect();
+    assert!(names.len() > 20, "{names:?}");
+    Some(names)
+}
+
+#[test]
+fn every_documented_filter_and_test_is_implemented_and_generated() {
+    let (store, grammar) = (store(), generator::source());
+    let words: HashSet<_> = grammar.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+    for kind in ["filter", "test"] {
+        for name in documented(kind).unwrap_or_default() {
+            let known = render(&store, &format!("{{{{ '{name}' is {kind} and 'ansible.builtin.{name}' is {kind} }}}}"));
+            assert_eq!(known.unwrap(), true.into(), "the {kind} {name} is missing");
+            // These two give secrets, which can't be compared as they print. The vault cases cover them.
+            assert!(words.contains(name.as_str()) || name.ends_with("vault"), "the grammar never uses {name}");
+        }
+    }
+}
+
+#[test]
+fn every_documented_lookup_is_implemented() {
+    let store = store();
+    // An undefined term stops a lookup that exists before it can do anything.
+    let failure = |name: &str| render(&store, &format!("{{{{ lookup('{name}', missing) }}}}")).unwrap_err();
+    assert_ne!(failure("absent").kind(), ErrorKind::Undefined);
+    for name in documented("lookup").unwrap_or_default() {
+        for name in [format!("ansible.builtin.{name}"), name] {
+            assert_eq!(failure(&name).kind(), ErrorKind::Undefined, "{}", failure(&name));
+        }
+    }
+}

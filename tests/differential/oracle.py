@@ -1,0 +1,68 @@
+"""Render each template on stdin, one JSON string a line, as Ansible renders a variable.
+
+Prints one JSON object a line: {"value": repr}, {"error": message}, or {"exhausted": reason}
+where the answer depends on the machine. The variables come from variables.yml in the current folder.
+"""
+
+import contextvars
+import gc
+import json
+import resource
+import signal
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from ansible.parsing.dataloader import DataLoader
+from ansible.plugins.loader import init_plugin_loader
+from ansible.template import Templar, trust_as_template
+
+MOST_MEMORY = 1 << 30
+MOST_SECONDS = 1
+LONGEST_ANSWER = 1 << 20
+
+
+class OutOfTime(BaseException):
+    """Not an Exception, so that Ansible does not take it for the template's own failure."""
+
+
+def give_up(_signal: int, _frame: FrameType | None) -> None:
+    raise OutOfTime
+
+
+def was_caused_by(kind: type[BaseException], error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, kind) or was_caused_by(kind, error.__context__))
+
+
+def answer(loader: DataLoader, variables: dict[str, Any], template: str) -> dict[str, str]:
+    # A container keeps the template from being the whole value, where `omit` is an error of its own.
+    holder = {"value": trust_as_template(template)}
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+        rendered = Templar(loader=loader, variables=variables).template(holder)
+        text = repr(rendered["value"]) if rendered else "<<Omit>>"
+    except (Exception, OutOfTime) as error:
+        if was_caused_by(OutOfTime, error):
+            return {"exhausted": "time"}
+        return {"exhausted": "memory"} if was_caused_by(MemoryError, error) else {"error": ascii(str(error))[:300]}
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    return {"value": text} if len(text) < LONGEST_ANSWER else {"exhausted": "length"}
+
+
+def main() -> None:
+    init_plugin_loader()
+    loader = DataLoader()
+    loader.set_basedir(str(Path.cwd()))
+    variables = loader.load(trust_as_template(Path("variables.yml").read_text(encoding="utf-8")))
+    gc.freeze()
+    resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
+    signal.signal(signal.SIGVTALRM, give_up)
+    for line in sys.stdin:
+        # A template that is cut off leaves Ansible's context variables in disorder.
+        print(json.dumps(contextvars.copy_context().run(answer, loader, variables, json.loads(line))), flush=True)
+
+
+if __name__ == "__main__":
+    main()
