@@ -163,7 +163,8 @@ impl Archive<'_> {
         let (extra, exclude) = (self.words("extra_opts", ""), self.words("exclude", "--exclude="));
         let include = self.words("include", "");
         let end = if include.is_empty() { "" } else { " --" };
-        format!("tar {action} -C {folder}{extra}{exclude} -f {}{end}{include}", quote(&self.path))
+        // Not -C, whose argument GNU tar reads backslashes in.
+        format!("(CDPATH='' cd {folder} && exec tar {action}{extra}{exclude} -f {}{end}{include})", quote(&self.path))
     }
 
     /// The command that unpacks into the folder that the shell word `folder` names.
@@ -181,10 +182,10 @@ impl Archive<'_> {
 
     fn ask_gnu_tar(&self) -> Result<Survey> {
         let dest = operand(&self.dest);
+        let list = self.tar("-t --show-transformed-names --quoting-style=escape", &dest);
         let mut steps = Steps::new();
-        steps.add("export LC_ALL=C");
-        steps.must(format!("k_from names {}", self.tar("-t --show-transformed-names --quoting-style=escape", &dest)));
-        let reply = steps.add(format!("k_from differences {} 2>&1", self.tar("-d", &dest))).run(self.task)?;
+        steps.add(format!("export LC_ALL=C; k_list() {list}; k_diff() {}", self.tar("-d", &dest)));
+        let reply = steps.must("k_from names k_list").add("k_from differences k_diff 2>&1").run(self.task)?;
         // An attribute that the task sets, or that this user can't, differs from the archive's for good.
         let matters = |line: &str| match line.rsplit(": ").next().unwrap_or_default() {
             "Uid differs" => self.is_root && self.options.filled("owner").is_none(),

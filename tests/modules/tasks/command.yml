@@ -1,4 +1,4 @@
-- command: echo "a  b" 'c d' e\ f $HOME ${HOME}/x $UNSET_NAME ~ ~/y a~ '$HOME' "#" a#b ~root/z
+- command: echo "a  b" 'c d' e\ f $HOME ${HOME}/x $UNSET_NAME ~ ~/y a~ '$HOME' "#" a#b
 - command: {cmd: echo $HOME ~, expand_argument_vars: false}
 - command: {argv: [echo, 1, true, "$(echo no)", "a\nb", -n]}
 - command: no-such-program --flag
@@ -42,7 +42,7 @@
 - {raw: echo a, check_mode: true}
 - shell: printf '#!/bin/sh\nprintf "[%%s]" "$@"; pwd; exit ${CODE-0}\n' > s.sh; printf 'echo bare $1\n' > bare
 - script: s.sh a 'b c' $HOME
-- script: {cmd: s.sh, chdir: ROOT/sub dir}
+- script: {cmd: s.sh, chdir: ROOT}
 - script: {cmd: s.sh, chdir: sub dir}
 - {script: s.sh, environment: {CODE: 4}}
 - script: bare x

@@ -12,7 +12,7 @@
 - {copy: {content: "b\n", dest: ROOT/a, mode: "g+r"}, check_mode: true}
 - {copy: {content: "c\n", dest: ROOT/none/a}, check_mode: true}
 - copy: {content: "", dest: ROOT/empty, mode: "u+x,o="}
-- copy: {content: 5, dest: ROOT/number, mode: 0640}
+- copy: {content: 5, dest: ROOT/number, mode: 416}
 - copy: {content: true, dest: ROOT/flag, mode: 644}
 - copy: {content: [é, {a: 1.0}], dest: ROOT/list}
 - copy: {content: x, dest: "ROOT/it's $(a) \"b\"\n\\ *"}

@@ -70,3 +70,7 @@
 - replace: {path: ROOT/latin, regexp: café, replace: thé, encoding: latin-1}
 - replace: {path: ROOT/none, regexp: a}
 - replace: {path: ROOT, regexp: a}
+- lineinfile: {path: ROOT/utf, line: "naïve à", create: true}
+- lineinfile: {path: ROOT/utf, regexp: '(?i)^NA(\W+)ve', line: '\1 é', backrefs: true}
+- {replace: {path: ROOT/latin, regexp: ^th, replace: TH}, diff: false}
+- lineinfile: {path: ROOT/ini, line: "[two]", insertafter: one, firstmatch: true}

@@ -72,3 +72,5 @@
 - file: {path: "", state: absent}
 - file: {path: ROOT/f, state: gone}
 - file: {state: absent}
+- file: {path: ROOT/full/near, src: sub/z, state: link, mode: "0600"}
+- file: {path: ROOT/full/hard, src: sub/z, state: hard}

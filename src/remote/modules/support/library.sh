@@ -116,7 +116,9 @@ k_sum() {
     if k_has "$1sum"; then "$1sum"; elif k_has "$1"; then "$1"; else openssl dgst "-$1" -r; fi <"$2"
 }
 
+# The entry of the group $1. Linux's root, the commonest, needs no process.
 k_group() {
+    [ "$1" = root ] && [ -d /proc/sys ] && echo root:x:0: && return
     getent group -- "$1" 2>/dev/null && return
     while IFS= read -r k_line; do
         case $k_line in "$1":*) printf '%s\n' "$k_line" && return ;; esac

@@ -1,0 +1,6 @@
+- setup: {filter: [system, kernel, architecture, hostname, fqdn, "user_*", os_family, "distribution*version", distribution, distribution_release, pkg_mgr, service_mgr, memtotal_mb, processor_vcpus, dns, default_ipv4]}
+- copy: {content: "a=1\n", dest: ROOT/made, mode: "u=rw,g=r,o="}
+- lineinfile: {path: ROOT/made, regexp: '^(a)=', line: '\1=2', backrefs: true}
+- file: {path: ROOT/link, src: made, state: link}
+- stat: {path: ROOT/link, follow: true}
+- shell: cat made; exit 3
