@@ -8,7 +8,7 @@ use kkvars::{Map, Value};
 
 const SMALL: usize = 10_000;
 const LARGE: usize = 100_000;
-const ROUNDS: usize = 9;
+const ROUNDS: usize = if cfg!(debug_assertions) { 1 } else { 9 };
 
 struct Workload {
     name: &'static str,
@@ -40,14 +40,19 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let document: serde_yaml::Value = serde_yaml::from_str(&format!("rules: [{{path: ., {rule}}}]"))?;
         let rules = Rules::parse(&document.into())?;
         // Each list shares half of its elements with the next.
-        let lists = |size: usize| [0, 1, 2].map(|nth| (0..size).map(|at| element(at + nth * size / 2)).collect::<Value>());
+        let lists =
+            |size: usize| [0, 1, 2].map(|nth| (0..size).map(|at| element(at + nth * size / 2)).collect::<Value>());
         // The small size cycles through as much data as the large one, so that both start from a cold cache.
         let (small, large): (Vec<_>, _) = ((0..LARGE / SMALL).map(|_| lists(SMALL)).collect(), [lists(LARGE)]);
         for three_way in [false, true] {
             let time = |inputs: &[[Value; 3]]| -> kkvars::Result<Duration> {
                 let start = Instant::now();
                 for [old, live, new] in inputs {
-                    black_box(if three_way { rules.three_way(old, live, new)? } else { rules.combine(Some(live), new)? });
+                    black_box(if three_way {
+                        rules.three_way(old, live, new)?
+                    } else {
+                        rules.combine(Some(live), new)?
+                    });
                 }
                 Ok(start.elapsed().div_f64(inputs.len() as f64))
             };

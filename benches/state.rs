@@ -40,7 +40,9 @@ impl Site {
     /// Connects each time, as a command does.
     fn write(&self, hosts: &[HostId], vars: &Map) -> Result<()> {
         let state = State::open_or_create(&self.location)?;
-        state.write(&self.store, &Write::new("bench"), |draft| hosts.iter().try_for_each(|host| draft.merge_runtime(*host, vars)))?;
+        state.write(&self.store, &Write::new("bench"), |draft| {
+            hosts.iter().try_for_each(|host| draft.merge_runtime(*host, vars))
+        })?;
         Ok(())
     }
 
@@ -73,6 +75,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let sites = [Site::new(location("small.db"), 100, 10)?, Site::new(location("large.db"), 10_000, 1_000)?];
     println!("{:<16}{:>14}{:>14}{:>8}", "hosts/revisions", "100/10", "10000/1000", "ratio");
     compare("read one host", &sites, |site, _| site.read())?;
-    compare("write one host", &sites, |site, sample| site.write(&site.hosts[..1], &Map::from_iter([("count", sample)])))?;
+    compare("write one host", &sites, |site, sample| {
+        site.write(&site.hosts[..1], &Map::from_iter([("count", sample)]))
+    })?;
     Ok(())
 }

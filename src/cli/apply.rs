@@ -35,9 +35,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (None, [file]) if !input::is_stdin(file) => file.file_name().unwrap_or_default().to_string_lossy(),
         (None, _) => bail!("give --name, since stdin or several files have no name to be recorded under"),
     };
-    let store = args.write.sources.open_files()?;
+    let store = args.write.open()?;
     let (state, write) = args.write.begin(store.snapshot().loader(), &[])?;
-    let nodes = writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
+    let nodes =
+        writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
     let change = state.apply(&store, &write, &name, |snapshot| {
         let hosts = writing::targets(&args.write.sources, snapshot, &args.pattern)?;
         let mut documents = Vec::with_capacity(hosts.len());
@@ -45,10 +46,14 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let document = snapshot.resolver().host(source)?.render_nodes(&nodes)?;
             documents.extend(hosts.iter().map(|host| (*host, document.clone())));
         } else {
-            snapshot.for_hosts(&hosts, |scope| scope.render_nodes(&nodes), |host, document| {
-                documents.push((host, document));
-                Ok(())
-            })?;
+            snapshot.for_hosts(
+                &hosts,
+                |scope| scope.render_nodes(&nodes),
+                |host, document| {
+                    documents.push((host, document));
+                    Ok(())
+                },
+            )?;
         }
         Ok(documents)
     });

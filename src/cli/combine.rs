@@ -45,7 +45,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
         (Some(old), [live, new]) => {
             let one = |path: &Path| {
                 let mut documents = read(path)?;
-                ensure!(documents.len() <= 1, "{}: a three-way merge takes one document from each file", path.display());
+                ensure!(
+                    documents.len() <= 1,
+                    "{}: a three-way merge takes one document from each file",
+                    path.display()
+                );
                 Ok(documents.pop().unwrap_or_default())
             };
             rules.three_way(&one(old)?, &one(live)?, &one(new)?)?
@@ -70,6 +74,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// A file's documents as plain data. An inline secret that will be masked anyway needs no password.
 fn documents(loader: &Loader, path: &Path, show_secrets: bool) -> Result<Vec<Value>> {
     let keyring = loader.keyring();
-    let open = |secret: &Value| if show_secrets || !keyring.is_empty() { keyring.open(secret) } else { Ok(secret.clone()) };
-    input::documents(loader, path)?.into_iter().map(|document| Ok(merge::open_all(&document.into_plain(), &open)?)).collect()
+    let open =
+        |secret: &Value| if show_secrets || !keyring.is_empty() { keyring.open(secret) } else { Ok(secret.clone()) };
+    input::documents(loader, path)?
+        .into_iter()
+        .map(|document| Ok(merge::open_all(&document.into_plain(), &open)?))
+        .collect()
 }

@@ -2,33 +2,91 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::atomic::Ordering;
 
+use anyhow::{Result, ensure};
 use kkvars::Value;
 use kkvars::format::parse_facts;
-use kkvars::store::merges;
+use kkvars::inventory::HostId;
+use kkvars::run::{self, Options};
+use kkvars::store::{Store, merges};
 
 use super::combine::input;
+use super::output;
+use super::run::cancel_on_signals;
+use super::run::connection::ConnectionArgs;
 use super::set::writing::{self, WriteArgs};
 
-/// Replace the hosts' facts
+/// Replace the hosts' facts, from a file or from the hosts themselves
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("origin").required(true).args(["file", "gather"]))]
 pub struct Args {
     /// The hosts to write to
     pattern: String,
     /// A map of facts or a file of Ansible's jsonfile cache, or - for stdin
     #[arg(short, long, value_name = "FILE")]
-    file: PathBuf,
+    file: Option<PathBuf>,
+    /// Ask the hosts
+    #[arg(long)]
+    gather: bool,
+    /// If some hosts fail, store the facts of the others
+    #[arg(long, conflicts_with = "file")]
+    keep_going: bool,
+    /// How many hosts to ask at once
+    #[arg(long, value_name = "N", conflicts_with = "file")]
+    forks: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
     write: WriteArgs,
+    #[command(flatten)]
+    connection: ConnectionArgs,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let store = args.write.sources.open_files()?;
+pub fn run(args: Args) -> Result<ExitCode> {
+    let store = args.write.open()?;
     let loader = store.snapshot().loader().clone();
     let (state, write) = args.write.begin(&loader, &[])?;
-    let facts = input::read(&loader, &args.file, |text, source, limits| parse_facts(text, source, limits).map(Value::from))?;
-    let change = state.write(&store, &write, |draft| {
-        merges::remote(writing::names(draft, &writing::targets(&args.write.sources, draft, &args.pattern)?), &facts)(draft)
-    })?;
-    args.write.report(&change, &loader)
+    if let Some(file) = &args.file {
+        let facts =
+            input::read(&loader, file, |text, source, limits| parse_facts(text, source, limits).map(Value::from))?;
+        let change = state.write(&store, &write, |draft| {
+            let hosts = writing::targets(&args.write.sources, draft, &args.pattern)?;
+            merges::remote(writing::names(draft, &hosts), &facts)(draft)
+        })?;
+        return args.write.report(&change, &loader);
+    }
+    // The hosts are asked before the transaction starts, so that a slow one holds up no other writer.
+    state.attach(&store, None)?;
+    let (answers, failures) = gather(&args, &store)?;
+    ensure!(failures == 0 || !answers.is_empty(), "no host answered, so nothing was stored");
+    ensure!(
+        failures == 0 || args.keep_going,
+        "not every host answered, so nothing was stored; --keep-going stores the rest"
+    );
+    let change = state
+        .write(&store, &write, |draft| answers.iter().try_for_each(|(host, facts)| draft.set_remote(*host, facts)))?;
+    args.write.report(&change, &loader)?;
+    Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// The facts of the hosts that answered, and how many didn't. It reports each of those.
+fn gather(args: &Args, store: &Store) -> Result<(Vec<(HostId, Value)>, usize)> {
+    let snapshot = store.snapshot();
+    let hosts = writing::targets(&args.write.sources, &snapshot, &args.pattern)?;
+    let mut options = Options::new(snapshot.loader().config());
+    options.connection = args.connection.options(snapshot.loader().config())?;
+    options.forks = args.forks.map_or(options.forks, usize::from);
+    cancel_on_signals(&options.cancelled)?;
+    let bar = output::progress(hosts.len());
+    let outcomes = run::gather(&snapshot, &hosts, &options, || bar.inc(1))?;
+    drop(bar);
+    ensure!(!options.cancelled.load(Ordering::Relaxed), "interrupted, so nothing was stored");
+    let mut answers = Vec::with_capacity(hosts.len());
+    for (&host, outcome) in hosts.iter().zip(outcomes) {
+        match outcome {
+            Ok(facts) => answers.push((host, facts.into())),
+            Err(error) => output::report(&error.into()),
+        }
+    }
+    let failures = hosts.len() - answers.len();
+    Ok((answers, failures))
 }

@@ -62,7 +62,10 @@ fn host_history(args: &Args, state: &State, loader: &Loader, host: &str) -> Resu
     if revisions.is_empty() && state.host_history(host, None, None)?.is_empty() {
         let snapshot = args.sources.open_files()?.snapshot();
         snapshot.inventory().select_known(host)?;
-        ensure!(snapshot.inventory().host(host).is_some(), "history takes one host, and '{host}' is a group or a pattern");
+        ensure!(
+            snapshot.inventory().host(host).is_some(),
+            "history takes one host, and '{host}' is a group or a pattern"
+        );
     }
     for revision in &mut revisions {
         revision.edits = writing::shown(std::mem::take(&mut revision.edits), loader, &args.sources)?;

@@ -31,7 +31,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let store = Store::new(Inventory::from_value(&Map::new().into(), &loader)?, loader.clone());
     if !args.files.is_empty() {
         let (state, write) = args.write.begin(&loader, &[])?;
-        let nodes = writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
+        let nodes = writing::nodes(&store, &args.files, args.secret)
+            .map_err(|error| args.write.discreet(args.secret, error))?;
         return args.write.report(&state.write(&store, &write, |draft| merges::result(&nodes)(draft))?, &loader);
     }
     sources.attach_state(&store)?;

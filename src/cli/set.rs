@@ -35,15 +35,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let store = args.write.sources.open_files()?;
+    let store = args.write.open()?;
     let snapshot = store.snapshot();
     let (state, write) = args.write.begin(snapshot.loader(), if args.secret { &args.assignments } else { &[] })?;
-    let mut nodes = writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
+    let mut nodes =
+        writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
     for (index, text) in args.assignments.iter().enumerate() {
         let node = assignment(text, snapshot.loader().limits());
         nodes.push(if args.secret {
             // The cause could quote the secret.
-            let problem = || anyhow!("assignment {} is not PATH=VALUE with a YAML value; try PATH='\"VALUE\"'", index + 1);
+            let problem =
+                || anyhow!("assignment {} is not PATH=VALUE with a YAML value; try PATH='\"VALUE\"'", index + 1);
             node.map_err(|_| problem())?.with_secret_leaves()
         } else {
             node.with_context(|| format!("can't set '{text}'"))?
@@ -75,7 +77,10 @@ fn assignment(text: &str, limits: &Limits) -> Result<Value> {
         parse_yaml(value, origin.source(), limits)?
     };
     for step in path.steps().iter().rev().chain([&Step::Key(path.name().clone())]) {
-        ensure!(matches!(step, Step::Key(_)), "a merge can't address an index; set the whole list, or give it a keyed rule");
+        ensure!(
+            matches!(step, Step::Key(_)),
+            "a merge can't address an index; set the whole list, or give it a keyed rule"
+        );
         node = Value::from(Map::from_iter([(step, node)])).at(origin);
     }
     Ok(node)

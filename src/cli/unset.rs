@@ -19,13 +19,16 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let store = args.write.sources.open_files()?;
+    let store = args.write.open()?;
     let (state, write) = args.write.begin(store.snapshot().loader(), &[])?;
     let change = state.write(&store, &write, |draft| {
         state::unset(&writing::targets(&args.write.sources, draft, &args.pattern)?, &args.path)(draft)
     })?;
     if change.hosts().is_empty() {
-        output::warn(&Error::new(ErrorKind::Undefined, format!("{} is not in the runtime layer of any of these hosts", args.path)));
+        output::warn(&Error::new(
+            ErrorKind::Undefined,
+            format!("{} is not in the runtime layer of any of these hosts", args.path),
+        ));
     }
     args.write.report(&change, store.snapshot().loader())
 }

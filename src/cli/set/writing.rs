@@ -13,7 +13,7 @@ use kkvars::{Error, ErrorKind, Map, Value};
 
 use crate::cli::combine::input;
 use crate::cli::output::{self, Format};
-use crate::cli::sources::SourceArgs;
+use crate::cli::sources::{SourceArgs, current_folder};
 
 #[derive(clap::Args)]
 pub struct WriteArgs {
@@ -28,9 +28,20 @@ pub struct WriteArgs {
 }
 
 impl WriteArgs {
+    /// The project. Unlike a read, a write lets lookups run commands, and create passwords unless it is a dry run.
+    pub fn open(&self) -> Result<Store> {
+        let mut permissions = self.sources.permissions();
+        permissions.exec = !permissions.untrusted;
+        permissions.write = !permissions.untrusted && !self.dry_run;
+        Ok(Store::open(&self.sources.sources(), self.sources.loader_with(&current_folder()?, permissions)?)?)
+    }
+
     /// The state to write to, and what its revision will record. `secrets` are `NAME=VALUE` arguments to mask.
     pub fn begin(&self, loader: &Loader, secrets: &[String]) -> Result<(State, Write)> {
-        ensure!(self.sources.at.is_none(), "a write starts from the latest revision, so it can't take --at; see rollback");
+        ensure!(
+            self.sources.at.is_none(),
+            "a write starts from the latest revision, so it can't take --at; see rollback"
+        );
         let mut write = Write::new(recorded_command(secrets));
         write.dry_run = self.dry_run;
         Ok((self.sources.state(loader)?, write))
@@ -39,7 +50,9 @@ impl WriteArgs {
     /// An error about values that are `secret`, without the line at fault or a cause that could quote one.
     pub fn discreet(&self, secret: bool, error: impl Into<anyhow::Error>) -> anyhow::Error {
         let error = error.into();
-        let Some(cause) = error.downcast_ref::<Error>().filter(|_| secret && !self.sources.show_secrets) else { return error };
+        let Some(cause) = error.downcast_ref::<Error>().filter(|_| secret && !self.sources.show_secrets) else {
+            return error;
+        };
         match cause.kind() {
             ErrorKind::Syntax | ErrorKind::Template | ErrorKind::Undefined | ErrorKind::Unsupported => {
                 anyhow!("{}: a secret value can't be parsed or rendered; --show-secrets says why", cause.origin())
@@ -51,7 +64,9 @@ impl WriteArgs {
     /// Prints the new revision, or what a dry run would have changed.
     pub fn report(&self, change: &Change, loader: &Loader) -> Result<ExitCode> {
         let report = match change.revision() {
-            Some(revision) => Map::from_iter([("revision", Value::from(revision)), ("changed_hosts", change.hosts().len().into())]),
+            Some(revision) => {
+                Map::from_iter([("revision", Value::from(revision)), ("changed_hosts", change.hosts().len().into())])
+            }
             None => {
                 let edits = shown(change.edits()?, loader, &self.sources)?;
                 Map::from_iter([("changes", edits.iter().map(edit_value).collect::<Value>())])
@@ -118,7 +133,8 @@ fn recorded_command(secrets: &[String]) -> String {
 fn redacted(words: impl Iterator<Item = String>, secrets: &[String]) -> String {
     // Extra variables often carry passwords that nothing marks as secret.
     let extra_vars = |vars: &str| if vars.starts_with('@') { vars.to_owned() } else { MASK.to_owned() };
-    let ends_with_e = |word: &str| word.strip_prefix('-').is_some_and(|flags| flags.trim_start_matches(SWITCHES) == "e");
+    let ends_with_e =
+        |word: &str| word.strip_prefix('-').is_some_and(|flags| flags.trim_start_matches(SWITCHES) == "e");
     let (mut line, mut previous) = (String::from("kkvars"), String::new());
     for word in words {
         let short = word.strip_prefix('-').and_then(|flags| flags.trim_start_matches(SWITCHES).strip_prefix('e'));
@@ -127,13 +143,15 @@ fn redacted(words: impl Iterator<Item = String>, secrets: &[String]) -> String {
             _ if previous == "--extra-vars" || ends_with_e(&previous) => extra_vars(&word),
             Some((flag @ "--state", location)) => format!("{flag}={}", state::redact(location)),
             Some((flag @ "--extra-vars", vars)) => format!("{flag}={}", extra_vars(vars)),
-            Some((name, _)) if secrets.contains(&word) => format!("{name}={MASK}"),
+            // The vault and unvault filters take a password.
+            Some((name, value)) if secrets.contains(&word) || value.contains("vault(") => format!("{name}={MASK}"),
             _ => match short.filter(|vars| !vars.is_empty()) {
                 Some(vars) => format!("{}{}", &word[..word.len() - vars.len()], extra_vars(vars)),
                 None => word.clone(),
             },
         };
-        let is_plain = !safe.is_empty() && safe.replace(MASK, "").chars().all(|c| c.is_alphanumeric() || "-_=./:@,+".contains(c));
+        let is_plain =
+            !safe.is_empty() && safe.replace(MASK, "").chars().all(|c| c.is_alphanumeric() || "-_=./:@,+".contains(c));
         line.push(' ');
         line.push_str(&if is_plain { safe } else { format!("'{}'", safe.replace('\'', r"'\''")) });
         previous = word;
