@@ -32,7 +32,8 @@ fn sample() -> Project {
 fn installed(project: &Project) -> BTreeMap<PathBuf, (u32, String)> {
     let root = project.root().join("playbooks/out");
     let describe = |entry: walkdir::DirEntry| {
-        let content = (fs::metadata(entry.path()).unwrap().permissions().mode(), fs::read_to_string(entry.path()).unwrap());
+        let content =
+            (fs::metadata(entry.path()).unwrap().permissions().mode(), fs::read_to_string(entry.path()).unwrap());
         (entry.path().strip_prefix(&root).unwrap().to_owned(), content)
     };
     WalkDir::new(&root)

@@ -111,7 +111,9 @@ pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         return match cli.host {
             Some(host) => dynamic::host(&cli.sources, &host),
             None if cli.list => dynamic::list(&cli.sources),
-            None => Cli::command().error(clap::error::ErrorKind::MissingSubcommand, "give a command first, or --list or --host").exit(),
+            None => Cli::command()
+                .error(clap::error::ErrorKind::MissingSubcommand, "give a command first, or --list or --host")
+                .exit(),
         };
     };
     match command {

@@ -1,6 +1,7 @@
 //! The one way to the user's files, commands and environment.
 
 mod files;
+pub(crate) mod https;
 mod passwords;
 
 use std::ffi::OsStr;

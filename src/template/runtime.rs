@@ -141,11 +141,6 @@ impl<'a> Runtime<'a> {
         self.variables.select(pattern)
     }
 
-    /// Renders the templates in `node` with the current variables.
-    pub fn render(&self, node: &Value) -> Result<Value> {
-        self.variables.resolve(None, node).defined().cloned()
-    }
-
     /// The folders that relative files are looked for in: roles, then the playbook's.
     pub fn search_path(&self) -> Vec<PathBuf> {
         self.variables.search_path()

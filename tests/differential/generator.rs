@@ -43,7 +43,9 @@ pub fn source() -> String {
 
 fn heading(line: &str) -> Option<&str> {
     let name = line.strip_prefix('[')?.strip_suffix(']')?;
-    name.starts_with(char::is_alphabetic).then_some(name).filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    name.starts_with(char::is_alphabetic)
+        .then_some(name)
+        .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
 }
 
 impl Grammar {
@@ -90,13 +92,19 @@ impl Grammar {
         // Without its brackets, an expression tries the order of the operators.
         let is_bare = hands_over || outermost || random.random_bool(0.03);
         let is_signed_or_number = text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
-        if is_fragment || (is_bare && !is_leaf) || (is_leaf && !is_signed_or_number) { text } else { format!("({text})") }
+        if is_fragment || (is_bare && !is_leaf) || (is_leaf && !is_signed_or_number) {
+            text
+        } else {
+            format!("({text})")
+        }
     }
 
     fn write(&self, parts: &[Part], depth: u32, outermost: bool, random: &mut Xoshiro256PlusPlus) -> String {
         let write = |part: &Part| match part {
             Part::Text(text) => text.clone(),
-            Part::Choice(choices) => self.write(&choices[random.random_range(0..choices.len())], depth, outermost, random),
+            Part::Choice(choices) => {
+                self.write(&choices[random.random_range(0..choices.len())], depth, outermost, random)
+            }
             Part::Rule(name) => {
                 let is_wrong = name.starts_with(char::is_lowercase) && random.random_bool(WRONG_TYPE);
                 self.expand(if is_wrong { "any" } else { name }, depth, outermost, random)
@@ -110,7 +118,8 @@ impl Grammar {
 fn parse(rest: &mut &str, names: &[&str], ends: &[&str]) -> Vec<Part> {
     let mut parts = Vec::new();
     while !rest.is_empty() && !ends.iter().any(|end| rest.starts_with(end)) {
-        let rule = rest.strip_prefix('<').and_then(|tail| tail.split_once('>')).filter(|(name, _)| names.contains(name));
+        let rule =
+            rest.strip_prefix('<').and_then(|tail| tail.split_once('>')).filter(|(name, _)| names.contains(name));
         if let Some((name, tail)) = rule {
             *rest = tail;
             parts.push(Part::Rule(name.to_owned()));

@@ -33,7 +33,8 @@ fn setting<T: FromStr>(name: &str) -> Option<T> {
 /// A store with one host, which has the variables that the oracle has.
 fn store() -> Store {
     let root = folder().join("project");
-    let loader = Loader::new(root.clone(), Default::default(), Default::default(), Limits::default(), Default::default());
+    let loader =
+        Loader::new(root.clone(), Default::default(), Default::default(), Limits::default(), Default::default());
     let under = |key, value| Value::from(Map::from_iter([(key, value)]));
     let variables = loader.load(&root.join("variables.yml")).unwrap();
     let loader = Arc::new(loader);
@@ -75,16 +76,20 @@ fn generated_templates_give_ansibles_answers() {
     for (template, answer) in templates.iter().zip(answers) {
         let ours = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| render(&store, template)));
         let ours = ours.unwrap_or_else(|_| panic!("kkvars panicked on {template}"));
-        let listed_as = ours.as_ref().err().and_then(|error| listed.iter().find(|words| error.message().contains(*words)));
+        let listed_as =
+            ours.as_ref().err().and_then(|error| listed.iter().find(|words| error.message().contains(*words)));
         let outcome = match (&answer, &ours, listed_as) {
             (Answer::Value(theirs), Ok(ours), _) if *theirs == format!("{ours:?}") => "same value".to_owned(),
             (Answer::Error(_), Err(_), _) => "both fail".to_owned(),
             (Answer::Exhausted(what), ..) => format!("not compared, past the oracle's limit on {what}"),
             (Answer::Value(_), _, Some(words)) => format!("listed error: {words}"),
-            _ if differs_by_hidden_failure(template, &answer, &ours) => "listed: undefined item in a container".to_owned(),
-(Answer::Value(theirs) | Answer::Error(theirs), ..) => {
+            _ if differs_by_hidden_failure(template, &answer, &ours) => {
+                "listed: undefined item in a container".to_owned()
+            }
+            (Answer::Value(theirs) | Answer::Error(theirs), ..) => {
                 let verb = if matches!(answer, Answer::Error(_)) { "fails" } else { "gives" };
-                let ours = ours.map_or_else(|error| format!("fails {}", error.message()), |ours| format!("gives {ours:?}"));
+                let ours =
+                    ours.map_or_else(|error| format!("fails {}", error.message()), |ours| format!("gives {ours:?}"));
                 differences.push(format!("{template}\n  Ansible {verb} {theirs:.400}\n  kkvars  {ours:.400}"));
                 "DIFFERENT".to_owned()
             }
@@ -94,14 +99,18 @@ fn generated_templates_give_ansibles_answers() {
     differences.sort_by_key(|difference| difference.find('\n'));
     println!("{}\n{} templates from seed {seed}: {counts:#?}", differences.join("\n"), templates.len());
     assert!(differences.is_empty(), "{} templates give another answer than Ansible's", differences.len());
-    assert!(counts["same value"] > templates.len() / 3, "too few templates give a value for the comparison to mean much");
+    assert!(
+        counts["same value"] > templates.len() / 3,
+        "too few templates give a value for the comparison to mean much"
+    );
 }
 
 /// The short names that `ansible-doc` lists for one kind of plugin.
 fn documented(kind: &str) -> Option<Vec<String>> {
     let project = Project::new(&[]);
     let mut command = project.command(common::tool("ansible-doc")?);
-    let listing = common::Outcome::from(command.args(["-l", "--json", "-t", kind, "ansible.builtin"]).output().unwrap());
+    let listing =
+        common::Outcome::from(command.args(["-l", "--json", "-t", kind, "ansible.builtin"]).output().unwrap());
     let names: Vec<_> = listing.json().as_object()?.keys().map(|name| name.replace("ansible.builtin.", "")).collect();
     assert!(names.len() > 20, "{names:?}");
     Some(names)

@@ -28,7 +28,8 @@ pub fn answers(python: &Path, templates: &[String], cache: Option<&Path>) -> Vec
     ["oracle.py", "project/variables.yml"].map(|file| fs::read(folder().join(file)).unwrap()).hash(&mut setting);
     let cache = cache.map(|cache| cache.join(format!("answers-{:x}.jsonl", setting.finish())));
     let remembered = cache.as_ref().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
-    let mut known: HashMap<String, Answer> = remembered.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let mut known: HashMap<String, Answer> =
+        remembered.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let new: Vec<_> = templates.iter().filter(|template| !known.contains_key(*template)).collect();
     let printed = ask(python, &new);
     assert_eq!(printed.lines().count(), new.len());

@@ -59,11 +59,7 @@ impl Settings {
             None | Some("system") => Some(rustls_native_certs::load_native_certs().certs),
             Some(file) => Some(certificates(file)?),
         };
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but it is the provider that this crate builds"
-        )]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = crate::loader::https::cryptography();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()

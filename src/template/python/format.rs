@@ -101,11 +101,11 @@ impl Formatter<'_, '_> {
                 true => attribute(value.defined()?, key)
                     .ok_or_else(|| Error::template(format!("{} has no attribute '{key}'", type_name(&value))))?,
                 false => match self.runtime.item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))? {
-    absent if absent.defined().is_err() && !value.holds_failure() => {
-        return Err(Error::template(format!("the format needs a value for {{{name}}}")));
-    }
-    item => item,
-},
+                    absent if absent.defined().is_err() && !value.holds_failure() => {
+                        return Err(Error::template(format!("the format needs a value for {{{name}}}")));
+                    }
+                    item => item,
+                },
             };
             steps = tail;
         }

@@ -234,7 +234,7 @@ fn from_bytes(runtime: &Runtime, args: Args) -> Result<Value> {
     let mut bytes = match source.kind() {
         Kind::Bytes(bytes) => bytes.to_vec(),
         Kind::Str(_) => return Err(expected("bytes", source)),
-_ => runtime.iterate(source)?.iter().map(super::bytes::byte).collect::<Result<_>>()?,
+        _ => runtime.iterate(source)?.iter().map(super::bytes::byte).collect::<Result<_>>()?,
     };
     if big_endian {
         bytes.reverse();

@@ -54,8 +54,8 @@ fn first_difference<'a>(x: &'a [Value], y: &'a [Value]) -> Result<Option<(&'a Va
 /// Python's `<` and its kin. `None` means unordered, as NaN is.
 pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     match (a.kind(), b.kind()) {
-(Kind::List(_), _) if is_same_container(a, b) => Ok(Some(Ordering::Equal)),
-(Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => match first_difference(x, y)? {
+        (Kind::List(_), _) if is_same_container(a, b) => Ok(Some(Ordering::Equal)),
+        (Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => match first_difference(x, y)? {
             Some((a, b)) => compare(a, b),
             None => Ok(Some(x.len().cmp(&y.len()))),
         },

@@ -30,7 +30,8 @@ pub(crate) fn percent(runtime: &Runtime, format: &str, values: &Value) -> Result
         runtime.check_size(out.len())?;
     }
     // Python takes anything with a subscript for a dict, whose entries need not be used.
-    let may_be_unused = matches!(values.kind(), Kind::Map(_) | Kind::List(_) | Kind::Bytes(_) | Kind::Failed(_)) && !values.is_tuple();
+    let may_be_unused =
+        matches!(values.kind(), Kind::Map(_) | Kind::List(_) | Kind::Bytes(_) | Kind::Failed(_)) && !values.is_tuple();
     if unused.len() > 0 && !may_be_unused {
         return Err(Error::template("there are more values than the format has places for"));
     }

@@ -21,7 +21,7 @@ pub(super) const FILTERS: &[Filter] = &[
 fn int(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default, base] = args.bind(["default", "base"])?;
     let exact = match value.kind() {
- _ if is_blank(value) => return Err(expected("a number", value)),
+        _ if is_blank(value) => return Err(expected("a number", value)),
         Kind::Str(text) => {
             base.map_or(Some(10), values::integer).and_then(|base| parse_int(text, base.try_into().ok()?))
         }
@@ -35,7 +35,9 @@ fn int(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn float(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default] = args.bind(["default"])?;
     match to_float(value) {
-        Err(_) if !matches!(value.kind(), Kind::BigInt(_)) && !is_blank(value) => Ok(default.cloned().unwrap_or_else(|| 0.0.into())),
+        Err(_) if !matches!(value.kind(), Kind::BigInt(_)) && !is_blank(value) => {
+            Ok(default.cloned().unwrap_or_else(|| 0.0.into()))
+        }
         number => number.map(Value::from),
     }
 }

@@ -45,7 +45,7 @@ fn sorted<'v>(
 /// Python's `sorted` wants a boolean or an integer here.
 fn is_reversed(argument: Option<&Value>) -> Result<bool> {
     let number = i32::try_from(argument.map_or(Ok(0), index)?);
-Ok(number.map_err(|_| Error::template("'reverse' must be true or false"))? != 0)
+    Ok(number.map_err(|_| Error::template("'reverse' must be true or false"))? != 0)
 }
 
 fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {

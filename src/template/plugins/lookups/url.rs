@@ -7,7 +7,6 @@ use std::time::Duration;
 use base64::Engine;
 use percent_encoding::percent_decode_str;
 use ureq::http::{Response, StatusCode};
-use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 use url::Url;
 
@@ -16,6 +15,7 @@ use super::options::Options;
 use super::permit_exec;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
+use crate::loader::https;
 use crate::template::Runtime;
 use crate::template::plugins::Args;
 use crate::template::python::string;
@@ -75,21 +75,11 @@ fn with_settings(runtime: &Runtime, mut options: Options) -> Options {
 }
 
 fn agent(runtime: &Runtime, options: &Options) -> Result<Agent> {
-    let roots: Vec<_> = match options.text("ca_path") {
-        Some(path) => ureq::tls::parse_pem(&runtime.loader().read_raw(path)?)
-            .filter_map(|item| if let Ok(PemItem::Certificate(root)) = item { Some(root) } else { None })
-            .collect(),
-        None => {
-            let system = rustls_native_certs::load_native_certs().certs;
-            system.iter().map(|root| Certificate::from_der(root).to_owned()).collect()
-        }
-    };
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::new_with_certs(&roots))
-        .disable_verification(!options.flag("validate_certs", true));
+    let authorities = options.text("ca_path").map(|path| runtime.loader().read_raw(path)).transpose()?;
+    let tls = https::tls(authorities.as_deref(), options.flag("validate_certs", true));
     let timeout = Duration::try_from_secs_f64(options.number("timeout")?.unwrap_or(10.0).min(1e6)).map_err(failure)?;
     let config = Agent::config_builder()
-        .tls_config(tls.build())
+        .tls_config(tls)
         .http_status_as_error(false)
         .max_redirects(0)
         .timeout_connect(Some(timeout))
