@@ -1,10 +1,46 @@
 //! `kkvars localize`.
 
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use kkvars::localize::{Options, localize};
+use kkvars::value::Source;
 
-pub fn run(_args: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("not built yet")
+use super::output;
+use super::sources::{SourceArgs, current_folder};
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  kkvars localize site.yml ../offline -i inventory\n  kkvars localize overlays/prod ../offline --scope ."
+)]
+pub struct Args {
+    /// A playbook, or a kustomization's folder or git URL
+    target: PathBuf,
+    /// The folder to make
+    #[arg(value_name = "DEST")]
+    destination: PathBuf,
+    /// The folder whose layout is mirrored, and that no reference may leave
+    /// [default: the current folder for a playbook, a kustomization's own]
+    #[arg(long, value_name = "DIR")]
+    scope: Option<PathBuf>,
+    /// Don't compare the copy with the original
+    #[arg(long)]
+    no_verify: bool,
+    #[command(flatten)]
+    sources: SourceArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut options = Options::default();
+    options.scope = args.scope;
+    options.sources = args.sources.sources();
+    options.skip_verification = args.no_verify;
+    let copy = localize(&args.target, &args.destination, &options, &args.sources.loader_at(&current_folder()?)?)?;
+    output::flush_warnings();
+    let [target, manifest] =
+        [copy.target, copy.manifest].map(|path| Source::named(path).short_name().unwrap_or_default());
+    let verified = if copy.verified { "verified" } else { "not verified" };
+    writeln!(io::stdout(), "{target}: {} files copied, {verified}; checksums are in {manifest}", copy.files)?;
+    Ok(ExitCode::SUCCESS)
 }

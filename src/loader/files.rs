@@ -39,6 +39,9 @@ impl Loader {
         });
         let size = read.map_err(|error| Error::io(&path, error))?;
         self.limits.check(Limit::ValueSize, size).map_err(|error| error.at(Source::named(&path).line(0)))?;
+        if let Some(reads) = &mut *self.reads.lock() {
+            reads.push(path);
+        }
         Ok(data)
     }
 

@@ -3,10 +3,13 @@
 mod files;
 pub(crate) mod https;
 mod passwords;
+#[cfg(feature = "localize")]
+mod reads;
 
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::{env, fmt};
 
 use foldhash::HashMap;
@@ -45,12 +48,14 @@ pub struct Loader {
     /// The root with its symbolic links followed.
     real_root: PathBuf,
     config: Config,
-    keyring: Keyring,
+    keyring: Arc<Keyring>,
     limits: Limits,
     permissions: Permissions,
     vars_extensions: Vec<String>,
     refuses_duplicate_keys: bool,
     documents: RwLock<HashMap<PathBuf, Value>>,
+    /// The files that were read, once somebody asks for them.
+    reads: Mutex<Option<Vec<PathBuf>>>,
     /// By their text, so that each is given once.
     warnings: Mutex<IndexMap<String, Error>>,
 }
@@ -74,13 +79,14 @@ impl Loader {
             vars_extensions: [vec![String::new()], config.list("YAML_FILENAME_EXTENSIONS")].concat(),
             refuses_duplicate_keys: config.text("DUPLICATE_YAML_DICT_KEY").as_deref() == Some("error"),
             config,
-            keyring: Keyring::default(),
+            keyring: Arc::default(),
             limits,
             permissions,
             documents: RwLock::default(),
+            reads: Mutex::default(),
             warnings: Mutex::default(),
         };
-        loader.keyring = loader.with_configured_passwords(keyring);
+        loader.keyring = Arc::new(loader.with_configured_passwords(keyring));
         loader.config.warnings().iter().for_each(|warning| loader.warn(warning.clone()));
         loader
     }

@@ -40,6 +40,13 @@ impl Call {
         builtin_name(self.module.as_written().map_or("", ArcStr::as_str))
     }
 
+    /// The folder that `with_first_found` looks in first, which goes by the module's name.
+    #[cfg(any(feature = "run", feature = "localize"))]
+    pub(crate) fn subfolder(&self) -> &'static str {
+        let kinds = [("template", "templates"), ("var", "vars")];
+        kinds.iter().find(|(word, _)| self.name().contains(word)).map_or("files", |(_, folder)| folder)
+    }
+
     /// `module: arguments`, with the task's `args` keyword beneath.
     pub(super) fn parse(module: &Value, arguments: &Value, args_keyword: &Value) -> Result<Self> {
         let mut call = Self { module: module.clone(), ..Self::default() };

@@ -196,11 +196,8 @@ impl Step<'_, '_> {
 
     /// `with_first_found` passes over names that can't be rendered, and looks where the task's module would.
     fn first_found(&self, scope: &Scope, written: &Value) -> Result<Value> {
-        let module = self.task.call.name();
-        let kinds = [("template", "templates"), ("var", "vars")];
-        let subfolder = kinds.iter().find(|(word, _)| module.contains(word)).map_or("files", |(_, folder)| folder);
         let terms = without_undefined(scope, written)?.unwrap_or_else(|| Vec::new().into());
-        let place = Value::from(Map::from_iter([("_subfolder", subfolder)]));
+        let place = Value::from(Map::from_iter([("_subfolder", self.task.call.subfolder())]));
         scope.query("first_found", &[&[place], one_or_many(&terms)].concat()).map(Value::from)
     }
 }

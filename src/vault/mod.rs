@@ -104,6 +104,15 @@ impl Keyring {
         self.identities.is_empty()
     }
 
+    /// The files and scripts that give its passwords.
+    #[cfg(feature = "localize")]
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        self.identities.iter().filter_map(|identity| match &identity.provider {
+            Provider::File(path) => Some(path.as_path()),
+            _ => None,
+        })
+    }
+
     /// The content of an envelope.
     pub fn decrypt(&self, envelope: &str) -> Result<Vec<u8>> {
         self.decrypt_among(&self.identities, envelope)

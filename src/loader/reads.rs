@@ -1,0 +1,25 @@
+//! The record of which files were read, from which a self-contained copy is made.
+
+use std::path::PathBuf;
+
+use super::Loader;
+use crate::config::Config;
+
+impl Loader {
+    /// Starts the record, with no file counted as read yet.
+    pub(crate) fn note_reads(&self) {
+        self.forget_files();
+        *self.reads.lock() = Some(Vec::new());
+    }
+
+    /// The files that were read since the last call.
+    pub(crate) fn take_reads(&self) -> Vec<PathBuf> {
+        self.reads.lock().as_mut().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// A loader for a copy of the project, with the same passwords, limits and permissions.
+    pub(crate) fn for_copy(&self, root: PathBuf, config: Config) -> Self {
+        let loader = Self::new(root, config, Default::default(), self.limits, self.permissions.clone());
+        Self { keyring: self.keyring.clone(), ..loader }
+    }
+}

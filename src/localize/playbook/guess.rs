@@ -1,0 +1,117 @@
+//! Paths that only a run can tell.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::jinja::split_outside;
+use super::{Certainty, Site, Walker};
+use crate::error::{Error, ErrorKind, Result};
+use crate::loader::normalized;
+use crate::localize::plan::shown;
+use crate::store::Scope;
+use crate::value::{Origin, Value, python};
+
+/// Stands for what is not known. No path has it.
+const GAP: char = '\0';
+
+/// A path with gaps.
+pub(super) struct Pattern(String);
+
+impl Pattern {
+    pub fn anything() -> Self {
+        Self(GAP.into())
+    }
+
+    pub fn of_template(written: &Value, scope: &Scope) -> Self {
+        let Some(source) = written.as_written() else { return Self::anything() };
+        let (mut rest, ends_open) =
+            source.split_once("{%").map_or((source.as_str(), false), |(start, _)| (start, true));
+        let mut pattern = String::new();
+        while let Some((before, inside)) = rest.split_once("{{") {
+            let (expression, after) = inside.split_once("}}").unwrap_or((inside, ""));
+            pattern.extend([before, &Self::of_expression(expression.trim_matches('-'), scope).0]);
+            rest = after;
+        }
+        pattern.push_str(rest);
+        pattern.extend(ends_open.then_some(GAP));
+        Self(pattern)
+    }
+
+    /// Of a sum such as `role_path + '/files/' + name`, the terms that are known.
+    pub fn of_expression(expression: &str, scope: &Scope) -> Self {
+        let term = |term: &str| match scope.evaluate(term, Origin::default()) {
+            Ok(value) if value.as_str().is_some_and(|text| text.contains("{{")) => Self::of_template(&value, scope).0,
+            Ok(value) if !value.holds_secret() => python::text(&value).into_owned(),
+            _ => GAP.into(),
+        };
+        Self(split_outside(expression, &['+', '~']).into_iter().map(term).collect())
+    }
+
+    pub fn first_word(self) -> Self {
+        Self(self.0.split_whitespace().next().unwrap_or_default().into())
+    }
+
+    pub fn known(&self) -> Option<&str> {
+        (!self.0.contains(GAP)).then_some(&self.0)
+    }
+
+    /// The folder that is known, and what is asked of the names in it.
+    fn split(&self) -> (&str, glob::Pattern) {
+        let known = self.0.split(GAP).next().unwrap_or_default();
+        let (folder, rest) = self.0.split_at(known.rfind('/').map_or(0, |slash| slash + 1));
+        let parts = Vec::from_iter(rest.split(GAP).map(glob::Pattern::escape));
+        let mut wildcard = parts.join("*");
+        while wildcard.contains("**") {
+            wildcard = wildcard.replace("**", "*");
+        }
+        (folder, glob::Pattern::new(&wildcard).unwrap_or_default())
+    }
+}
+
+impl Walker<'_, '_> {
+    /// Copies the folders that `pattern` could name a file in, and gives the files that fit it.
+    ///
+    /// The folder of a playbook or a role is not copied whole for a bare name: only its files that fit are.
+    pub(super) fn guess(
+        &mut self,
+        pattern: &Pattern,
+        starts: &[PathBuf],
+        cause: &Error,
+        site: &Site,
+        origin: Origin,
+    ) -> Result<Vec<PathBuf>> {
+        if matches!(cause.kind(), ErrorKind::Syntax | ErrorKind::Limit | ErrorKind::Cycle) {
+            return Err(cause.clone().at(origin));
+        }
+        let (prefix, wildcard) = pattern.split();
+        let folders = starts.iter().map(|start| normalized(&start.join(prefix))).filter(|folder| folder.is_dir());
+        let folders: indexmap::IndexSet<_> = folders.collect();
+        let (mut fitting, mut copied) = (Vec::new(), Vec::new());
+        for folder in &folders {
+            let is_top = site.search_path.contains(folder) && !folder.ends_with("tasks");
+            self.tree.place_of(folder).map_err(|error| error.at(origin))?;
+            let files = WalkDir::new(folder).follow_links(true).max_depth(if is_top { 1 } else { usize::MAX });
+            let fits =
+                |file: &Path| file.is_file() && file.strip_prefix(folder).is_ok_and(|name| wildcard.matches_path(name));
+            let files =
+                Vec::from_iter(files.into_iter().flatten().map(|file| file.into_path()).filter(|file| fits(file)));
+            if is_top && (files.is_empty() || wildcard.as_str() == "*" || !copied.is_empty()) {
+                continue;
+            }
+            if is_top { files.iter().try_for_each(|file| self.add(file, origin)) } else { self.add(folder, origin) }?;
+            copied.push(if is_top { shown(&folder.join(wildcard.as_str())) } else { format!("{}/", shown(folder)) });
+            fitting.extend(files);
+        }
+        let problem = format!("only a run can tell this path ({})", cause.message());
+        match (copied.is_empty(), site.certainty) {
+            (false, _) => self.warn(format!("{problem}, so all of {} is copied", copied.join(" and ")), origin),
+            (true, Certainty::Unlikely) => self.warn(format!("{problem}, and nothing is copied for it"), origin),
+            (true, _) => {
+                let error = Error::invalid(format!("{problem}, and there is no folder that it could name"));
+                return Err(error.at(origin).with_hint("start it with a folder, or give the value with -e or --facts"));
+            }
+        }
+        Ok(fitting)
+    }
+}

@@ -1,0 +1,165 @@
+//! Follows the references of a playbook and its inventory.
+//!
+//! Each host's tasks are walked in order, with what `set_fact` and `include_vars` give it on the way. The
+//! loader notes every file that is read meanwhile, so the search for a file is the same as in a run.
+
+mod guess;
+mod jinja;
+mod lookups;
+mod paths;
+mod project;
+mod tasks;
+mod verify;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::plan::{Plan, Tree};
+use super::specs::Specs;
+use crate::error::{Error, Result};
+use crate::inventory::HostId;
+use crate::layer::{Layer, Rank};
+use crate::loader::Loader;
+use crate::playbook::Play;
+use crate::store::play::{PlayVariables, host_names, hosts_layer, play_hosts, prompt_defaults, scope_of};
+use crate::store::{Context, Resolver, Scope, Snapshot, Sources, Store};
+use crate::value::{Map, Origin, Value};
+pub(super) use verify::verify;
+
+/// Adds all that the playbook of `sources` needs to the plan.
+pub(super) fn follow(sources: &Sources, loader: &Arc<Loader>, tree: &Tree, plan: &mut Plan) -> Result<Arc<Snapshot>> {
+    loader.note_reads();
+    let snapshot = Store::open(sources, loader.clone())?.snapshot();
+    let (specs, resolver) = (Specs::new(snapshot.settings())?, snapshot.resolver().without_sharing());
+    let (unread, read) = Default::default();
+    let mut walker = Walker { loader, specs: &specs, tree, plan, resolver: &resolver, unread, read };
+    let playbook = snapshot.playbook().ok_or_else(|| Error::invalid("there is no playbook"))?;
+    walker.project(sources, playbook)?;
+    let mut facts = HashMap::new();
+    playbook.plays().iter().try_for_each(|play| walker.play(play, &mut facts))?;
+    // Other hosts' variables can be read through hostvars.
+    for host in snapshot.inventory().hosts() {
+        let context = Context { search_path: vec![snapshot.inventory().playbook_dir().into()], ..Context::default() };
+        walker.variables(&Site::new(resolver.scope_in(host, &context)?, &context, Certainty::Sure))?;
+    }
+    walker.take_reads(Origin::default())?;
+    let never_read = walker.unread.into_iter().find(|(origin, _)| !walker.read.contains(origin));
+    never_read.map_or(Ok(snapshot.clone()), |(_, missing)| Err(missing))
+}
+
+/// Whether a run will get somewhere. A file may be missing where it won't.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Certainty {
+    Unlikely,
+    Possible,
+    Sure,
+}
+
+/// One host's view from one place in the playbook.
+#[derive(Clone)]
+struct Site<'r> {
+    scope: Scope<'r>,
+    search_path: Vec<PathBuf>,
+    certainty: Certainty,
+    /// The folder that the task's module looks in first.
+    under: String,
+}
+
+impl<'r> Site<'r> {
+    fn new(scope: Scope<'r>, context: &Context, certainty: Certainty) -> Self {
+        Self { scope, search_path: context.search_path.clone(), certainty, under: "files".into() }
+    }
+
+    /// The folders that a name is looked for in, each with `under` first.
+    fn folders(&self, under: &str) -> Vec<PathBuf> {
+        self.search_path.iter().flat_map(|folder| [folder.join(under), folder.clone()]).collect()
+    }
+}
+
+/// One host's way through one play.
+struct Visit<'p> {
+    play: &'p Play,
+    host: Option<HostId>,
+    context: Context,
+    /// What its tasks have set so far.
+    facts: Map,
+    /// The dynamic includes that led here, and whether each came with no condition.
+    including: Vec<(PathBuf, bool)>,
+}
+
+struct Walker<'a, 'p> {
+    loader: &'a Loader,
+    specs: &'a Specs,
+    tree: &'a Tree,
+    plan: &'a mut Plan<'p>,
+    resolver: &'a Resolver<'a>,
+    /// Variables whose file was not found. That is no error if it is found from elsewhere, such as a role.
+    unread: IndexMap<Origin, Error>,
+    read: HashSet<Origin>,
+}
+
+impl<'a> Walker<'a, '_> {
+    fn add(&mut self, path: &Path, origin: Origin) -> Result<()> {
+        self.plan.add(self.tree, path).map(drop).map_err(|error| error.at(origin))
+    }
+
+    /// Adds the files that have been read since the last call, for the reference at `origin`.
+    fn take_reads(&mut self, origin: Origin) -> Result<()> {
+        self.loader.take_reads().iter().try_for_each(|file| self.add(file, origin))
+    }
+
+    fn warn(&self, message: String, origin: Origin) {
+        self.loader.warn(Error::invalid(message).at(origin));
+    }
+
+    fn play(&mut self, play: &Play, facts: &mut HashMap<Option<HostId>, Map>) -> Result<()> {
+        let body = play.body(self.loader)?;
+        let variables = PlayVariables::new(play, &body.roles, prompt_defaults(play), self.loader)?;
+        let mut inventory = self.resolver.snapshot().inventory().clone();
+        inventory.set_playbook_dir(play.folder());
+        self.beside_play(play, &inventory)?;
+        let hostless = variables.context(self.resolver, None, Context::default())?;
+        let hosts = match play_hosts(play, &self.resolver.scope_without_host(&hostless)?, &inventory) {
+            Err(error) if error.missing_variable().is_some() => inventory.hosts().collect(),
+            hosts => hosts?,
+        };
+        let names = host_names(&inventory, hosts.iter().copied());
+        let layers = vec![hosts_layer(names.clone(), names.clone(), names)];
+        let base = Context { layers, inventory: Some(Arc::new(inventory)), ..Context::default() };
+        // A play that has no hosts yet may get some from add_host or group_by.
+        for host in hosts.iter().copied().map(Some).chain(hosts.is_empty().then_some(None)) {
+            let context = variables.context(self.resolver, host, base.clone())?;
+            let facts_so_far = facts.remove(&host).unwrap_or_default();
+            let mut visit = Visit { play, host, context, facts: facts_so_far, including: Vec::new() };
+            let certainty = if host.is_some() { Certainty::Sure } else { Certainty::Possible };
+            let site = self.site(&visit, Vec::new(), Vec::new(), certainty)?;
+            self.vars_files(&mut visit, &site)?;
+            self.variables(&site)?;
+            body.sections().try_for_each(|nodes| self.nodes(&mut visit, nodes, certainty))?;
+            facts.insert(host, visit.facts);
+        }
+        self.take_reads(play.origin)
+    }
+
+    fn site(
+        &self,
+        visit: &Visit,
+        layers: Vec<Layer>,
+        search_path: Vec<PathBuf>,
+        certainty: Certainty,
+    ) -> Result<Site<'a>> {
+        let mut context = visit.context.clone();
+        context.layers.push(Layer::new(Rank::Runtime, "", visit.facts.clone()));
+        context.layers.extend(layers);
+        context.search_path.splice(..0, search_path);
+        Ok(Site::new(scope_of(self.resolver, visit.host, &context)?, &context, certainty))
+    }
+}
+
+/// Stands for a value that only a run can tell. Unlike an undefined one, `default` doesn't replace it.
+fn unknown() -> Value {
+    Value::failed(Error::unsupported("it depends on what a task finds out"))
+}
