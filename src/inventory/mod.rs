@@ -76,9 +76,10 @@ impl Inventory {
         extra_vars: &Map,
         loader: &Arc<Loader>,
     ) -> Result<Self> {
+        loader.note_plugins_beside(playbook_dir);
         let mut reader = Reader::new(tree, loader, extra_vars);
         let (sources, source_dirs) = reader.read_sources(sources)?;
-        stack::warn_of_vars_plugins(loader);
+        stack::warn_of_vars_plugins(&source_dirs, playbook_dir, loader);
         let files = std::mem::take(&mut reader.files).into();
         let mut inventory = Self { files, ..Self::new(reader.finish()?, loader) };
         (inventory.sources, inventory.source_dirs) = (sources.into(), source_dirs.into());
@@ -130,6 +131,7 @@ impl Inventory {
     /// Reads the playbook's `group_vars` and `host_vars` from another folder.
     pub fn set_playbook_dir(&mut self, dir: &Path) {
         self.playbook_dir = self.loader.absolute(dir).into();
+        self.loader.note_plugins_beside(dir);
         if self.dialect() == Dialect::Ansible {
             self.stack = Arc::new(Stack::new(&self.source_dirs, Some(&self.playbook_dir), &self.loader));
         }

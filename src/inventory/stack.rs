@@ -98,11 +98,24 @@ impl Stack {
 }
 
 /// Warns about vars plugins, since the variables that they would add are missing.
-pub(super) fn warn_of_vars_plugins(loader: &Loader) {
+pub(super) fn warn_of_vars_plugins(source_dirs: &[PathBuf], playbook_dir: &Path, loader: &Loader) {
+    let missing = |name: &str| {
+        Error::unsupported(format!(
+            "kkvars can't run the vars plugin '{name}', so the variables that it sets are missing"
+        ))
+    };
+    // Ansible runs these without being told to.
+    let folders = source_dirs.iter().map(PathBuf::as_path).chain([playbook_dir]);
+    let folders = folders.filter_map(|folder| loader.absolute(folder.join("vars_plugins")).read_dir().ok());
+    for file in folders.flatten().flatten().map(|entry| entry.path()).filter(|file| loader.permit_read(file).is_ok()) {
+        let name = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".py"));
+        if let Some(name) = name.filter(|name| *name != "__init__") {
+            loader.warn(missing(name).at(loader.source(&file).line(0)));
+        }
+    }
     let Some(enabled) = loader.config().value("VARIABLE_PLUGINS_ENABLED") else { return };
     for name in enabled.children().filter_map(Value::as_str).filter(|name| !is_builtin_vars_plugin(name)) {
-        let message = format!("kkvars can't run the vars plugin '{name}', so the variables that it sets are missing");
-        loader.warn(Error::unsupported(message).at(enabled.origin()));
+        loader.warn(missing(name).at(enabled.origin()));
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod files;
 pub(crate) mod https;
+mod install;
 mod passwords;
+mod plugins;
 #[cfg(feature = "localize")]
 mod reads;
 
@@ -10,6 +12,7 @@ use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::sync::OnceLock;
 use std::{env, fmt};
 
 use foldhash::HashMap;
@@ -17,6 +20,8 @@ use indexmap::IndexMap;
 use parking_lot::{Mutex, RwLock};
 
 pub use files::Contents;
+pub(crate) use install::Install;
+pub(crate) use plugins::PluginKind;
 
 use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
@@ -56,6 +61,8 @@ pub struct Loader {
     documents: RwLock<HashMap<PathBuf, Value>>,
     /// The files that were read, once somebody asks for them.
     reads: Mutex<Option<Vec<PathBuf>>>,
+    python_plugins: plugins::PythonPlugins,
+    install: OnceLock<Result<Option<Install>>>,
     /// By their text, so that each is given once.
     warnings: Mutex<IndexMap<String, Error>>,
 }
@@ -84,9 +91,12 @@ impl Loader {
             permissions,
             documents: RwLock::default(),
             reads: Mutex::default(),
+            python_plugins: Default::default(),
+            install: OnceLock::new(),
             warnings: Mutex::default(),
         };
         loader.keyring = Arc::new(loader.with_configured_passwords(keyring));
+        loader.note_configured_plugins();
         loader.config.warnings().iter().for_each(|warning| loader.warn(warning.clone()));
         loader
     }

@@ -106,12 +106,5 @@ fn split_qualified(name: &str) -> Option<(&str, &str)> {
 
 fn in_collection(collection: &str, playbook_dir: &Path, loader: &Loader) -> Option<PathBuf> {
     let (namespace, name) = collection.split_once('.')?;
-    // A playbook that ships inside a collection finds its neighbours too.
-    let around = playbook_dir.ancestors().filter(|folder| folder.ends_with("ansible_collections")).map(Path::to_owned);
-    let roots =
-        [playbook_dir.join("collections")].into_iter().chain(loader.config().paths("COLLECTIONS_PATHS")).chain(around);
-    roots
-        .map(|root| if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") })
-        .map(|root| loader.absolute(root.join(namespace).join(name)))
-        .find(|folder| folder.is_dir())
+    loader.collection(namespace, name, &[playbook_dir.to_owned()]).ok().flatten()
 }

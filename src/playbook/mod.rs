@@ -88,6 +88,7 @@ impl Playbook {
 
     fn read(&mut self, path: &Path, importer: &Importer, loader: &Loader, extra_vars: &Map) -> Result<()> {
         let document = loader.load(path)?;
+        loader.note_plugins_beside(folder_of(path));
         let whole_file = crate::value::Source::named(path).line(0);
         let entries = document.as_list().filter(|entries| !entries.is_empty()).ok_or_else(|| {
             Error::syntax("a playbook must be a list of one or more plays").at(document.origin()).at(whole_file)

@@ -118,6 +118,9 @@ impl RoleReader<'_> {
         }
         self.loader.limits().check(Limit::Nesting, dependents.len()).map_err(|error| error.at(origin))?;
 
+        if found.collection.is_none() {
+            self.loader.note_plugins_beside(&found.path);
+        }
         let meta = self.meta(&found.path, "main")?;
         let field = |name| meta.get(name).unwrap_or(&Value::NULL);
         let own = found.collection.iter().map(Value::from);

@@ -46,11 +46,8 @@ impl Runner<'_> {
                 play.action_group(group, &self.loader).map_err(|error| error.at(name.origin()))?;
             }
         }
-        if let Some(lookup) =
-            task.repeat.as_ref().and_then(|repeat| repeat.lookup.as_ref()).filter(|name| LOOKUPS.find(name).is_none())
-        {
-            return Err(Error::unsupported(format!("'with_{lookup}' names no lookup that kkvars has"))
-                .suggesting(lookup, LOOKUPS.names()));
+        if let Some(lookup) = task.repeat.as_ref().and_then(|repeat| repeat.lookup.as_ref()) {
+            LOOKUPS.find(lookup, &self.loader).map_err(|error| error.context(format_args!("'with_{lookup}'")))?;
         }
         match task.call.name() {
             "meta" => meta::check(task),

@@ -152,12 +152,12 @@ impl Runtime<'_> {
 
     /// Applies a filter as a template would. An undefined input gives a `Failed` value.
     pub fn filter(&self, name: &str, value: &Value, args: Args) -> Result<Value> {
-        let filter = FILTERS.find(name).ok_or_else(|| FILTERS.unknown("filter", name))?;
+        let filter = FILTERS.find(name, self.loader())?;
         self.session.nested(|| self.apply(filter, value, args))
     }
 
     pub fn test(&self, name: &str, value: &Value, args: Args) -> Result<bool> {
-        self.truthy(&self.check(TESTS.find(name).ok_or_else(|| TESTS.unknown("test", name))?, value, args)?)
+        self.truthy(&self.check(TESTS.find(name, self.loader())?, value, args)?)
     }
 
     /// Runs a lookup as `query` would.
@@ -167,7 +167,7 @@ impl Runtime<'_> {
 
     /// A lookup's results as a list, or a `Failed` value if a term is undefined.
     pub(super) fn look_up(&self, name: &str, args: Args) -> Result<Value> {
-        let lookup = LOOKUPS.find(name).ok_or_else(|| LOOKUPS.unknown("lookup", name))?;
+        let lookup = LOOKUPS.find(name, self.loader())?;
         self.invoke(("lookup", lookup), &Value::NULL, args, |_, args| (lookup.run)(self, args).map(Value::from))
     }
 

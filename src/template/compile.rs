@@ -7,7 +7,7 @@ use arcstr::ArcStr;
 use minijinja::machinery::{self, Span, ast};
 
 use super::mutation::MUTATING_METHODS;
-use super::plugins::{FILTERS, TESTS};
+use super::plugins::{FILTERS, Registry, TESTS};
 use super::python::Operator;
 use super::scan::{Scanned, Scanner};
 use super::syntax::{Form, Syntax};
@@ -51,7 +51,7 @@ pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: 
                 detail => (Error::syntax(format!("the template has a syntax error: {detail}")), line),
             }
         })?;
-        let mut lowering = Lowering::new(&scanned, form);
+        let mut lowering = Lowering::new(&scanned, form, loader);
         let ast::Stmt::Template(root) = &parsed else { return Err((Error::syntax("not a template"), 1)) };
         let body = lowering.body(&root.children).map_err(|error| (error, lowering.line))?;
         let mutates = lowering.mutates;
@@ -65,6 +65,7 @@ pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: 
 struct Lowering<'a> {
     scanned: &'a Scanned,
     form: Form,
+    loader: &'a Loader,
     line: usize,
     blocks: Vec<(ArcStr, Arc<Body>)>,
     mutates: bool,
@@ -75,8 +76,17 @@ struct Lowering<'a> {
 }
 
 impl<'a> Lowering<'a> {
-    fn new(scanned: &'a Scanned, form: Form) -> Self {
-        Self { scanned, form, line: 1, blocks: Vec::new(), mutates: false, in_branch: false, mentions: Vec::new() }
+    fn new(scanned: &'a Scanned, form: Form, loader: &'a Loader) -> Self {
+        Self {
+            scanned,
+            form,
+            loader,
+            line: 1,
+            blocks: Vec::new(),
+            mutates: false,
+            in_branch: false,
+            mentions: Vec::new(),
+        }
     }
 
     fn within<T>(&mut self, in_branch: bool, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
@@ -287,13 +297,13 @@ impl<'a> Lowering<'a> {
                 }
                 let (input, arguments) = (self.boxed(&test.expr)?, self.arguments(&test.args)?);
                 let name = test.name.replace(' ', "");
-                match TESTS.find(&name) {
-                    Some(test) if arguments.is_empty() && test.name == "defined" => Expr::Defined(input),
-                    Some(test) if arguments.is_empty() && test.name == "undefined" => {
+                match TESTS.find(&name, self.loader) {
+                    Ok(test) if arguments.is_empty() && test.name == "defined" => Expr::Defined(input),
+                    Ok(test) if arguments.is_empty() && test.name == "undefined" => {
                         Expr::Not(Box::new(Expr::Defined(input)))
                     }
-                    Some(test) => Expr::Test(test, input, arguments),
-                    None => self.unknown(TESTS.unknown("test", &name), &name)?,
+                    Ok(test) => Expr::Test(test, input, arguments),
+                    Err(error) => self.unknown(&TESTS, &name, error)?,
                 }
             }
             Call(call) => {
@@ -322,7 +332,10 @@ impl<'a> Lowering<'a> {
     fn filter(&mut self, filter: &ast::Filter<'a>, input: Expr) -> Result<Expr> {
         let name = filter.name.replace(' ', "");
         let mut arguments = self.arguments(&filter.args)?;
-        let Some(filter) = FILTERS.find(&name) else { return self.unknown(FILTERS.unknown("filter", &name), &name) };
+        let filter = match FILTERS.find(&name, self.loader) {
+            Ok(filter) => filter,
+            Err(error) => return self.unknown(&FILTERS, &name, error),
+        };
         if matches!((filter.name, arguments.as_slice()), ("default" | "d", [Argument::Positional(_)]))
             && let Some(Argument::Positional(fallback)) = arguments.pop()
         {
@@ -331,9 +344,9 @@ impl<'a> Lowering<'a> {
         Ok(Expr::Filter(filter, Box::new(input), arguments))
     }
 
-    /// A collection's plugin may well exist in Ansible, so it fails only if it runs.
-    fn unknown(&self, error: Error, name: &str) -> Result<Expr> {
-        if self.in_branch || name.matches('.').count() > 1 { Ok(Expr::Unknown(error)) } else { Err(error) }
+    /// A Python plugin may well exist in Ansible, so it fails only if it runs.
+    fn unknown<F>(&self, plugins: &Registry<F>, name: &str, error: Error) -> Result<Expr> {
+        if self.in_branch || plugins.may_be_python(name, self.loader) { Ok(Expr::Unknown(error)) } else { Err(error) }
     }
 
     fn arguments(&mut self, arguments: &[ast::CallArg<'a>]) -> Result<Arguments> {

@@ -168,7 +168,11 @@ impl Runtime<'_> {
                 Args::positional(args.positional).bind([])?;
                 let options = [reverse.cloned().unwrap_or(false.into()), true.into()];
                 items = self
-                    .iterate(&self.filter("sort", &self.frozen(items.into())?, Args::positional(&options))?)?
+                    .iterate(&self.filter(
+                        "ansible.builtin.sort",
+                        &self.frozen(items.into())?,
+                        Args::positional(&options),
+                    )?)?
                     .into_owned();
             }
             "reverse" => args.bind([]).map(|[]| items.reverse())?,

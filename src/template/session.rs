@@ -56,7 +56,10 @@ pub(crate) trait Variables {
 
 /// Compiled templates by their source, so that each compiles once for all hosts and threads.
 #[derive(Default)]
-pub(crate) struct Templates(RwLock<HashMap<(ArcStr, Form, Option<Arc<Syntax>>), Compiled>>);
+pub(crate) struct Templates(RwLock<HashMap<Key, Compiled>>);
+
+/// The number is that of the Python plugins known, since a role that is read later may hide a built-in.
+type Key = (ArcStr, Form, Option<Arc<Syntax>>, usize);
 
 type Compiled = Result<Arc<Template>, Failure>;
 
@@ -86,7 +89,7 @@ impl<'a> Session<'a> {
 
     pub(super) fn compile_with(&self, source: &ArcStr, form: Form, syntax: Option<Arc<Syntax>>) -> Compiled {
         static DEFAULT: LazyLock<Arc<Syntax>> = LazyLock::new(Arc::default);
-        let key = (source.clone(), form, syntax);
+        let key = (source.clone(), form, syntax, self.loader.python_plugin_count());
         if let Some(compiled) = self.templates.0.read().get(&key) {
             return compiled.clone();
         }

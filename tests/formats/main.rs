@@ -7,6 +7,7 @@ mod documents;
 mod dynamic;
 mod everyday;
 mod lookups;
+mod python;
 mod vault;
 
 use kkvars::vault::Keyring;

@@ -50,7 +50,7 @@ impl Catalog {
         let mut seen = BTreeSet::new();
         while let Some((namespace, name)) = waiting.pop() {
             if seen.insert((namespace.clone(), name.clone()))
-                && let Some(root) = self.collection(&namespace, &name, folders)?
+                && let Some(root) = self.loader.collection(&namespace, &name, folders)?
             {
                 let inside = format!("ansible_collections/{namespace}/{name}/plugins/module_utils");
                 // An installed `ansible_collections` on the host must not come first.

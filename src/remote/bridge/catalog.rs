@@ -2,15 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use walkdir::WalkDir;
 
 use super::bundle::Bundles;
-use super::install::Install;
 use crate::error::{Error, Result};
-use crate::loader::Loader;
+use crate::loader::{Install, Loader};
 use crate::remote::{actions, modules, short_name};
 use crate::value::Value;
 
@@ -55,7 +54,6 @@ type Question = (String, Vec<PathBuf>, Vec<String>);
 pub(crate) struct Catalog {
     pub(super) loader: Arc<Loader>,
     pub(super) bundles: Bundles,
-    install: OnceLock<Result<Option<Install>>>,
     answers: Mutex<HashMap<Question, Result<Found>>>,
     builtins: Mutex<HashMap<String, Result<Arc<Module>>>>,
 }
@@ -63,15 +61,11 @@ pub(crate) struct Catalog {
 impl Catalog {
     pub fn new(loader: Arc<Loader>) -> Self {
         let (answers, builtins) = Default::default();
-        Self { loader, bundles: Bundles::default(), install: OnceLock::new(), answers, builtins }
-    }
-
-    fn optional_install(&self) -> Result<Option<&Install>> {
-        self.install.get_or_init(|| Install::find(&self.loader)).as_ref().map(Option::as_ref).map_err(Error::clone)
+        Self { loader, bundles: Bundles::default(), answers, builtins }
     }
 
     pub(super) fn install(&self, module: &str) -> Result<&Install> {
-        self.optional_install()?.ok_or_else(|| {
+        self.loader.ansible_install()?.ok_or_else(|| {
             Error::unsupported(format!("the module '{module}' isn't native, and Ansible isn't installed"))
                 .with_hint("check the name, or install ansible-core so that ansible-playbook is on the PATH")
         })
@@ -125,7 +119,7 @@ impl Catalog {
         let short = short_name(name);
         let (routing, root, package, short) = match short.splitn(3, '.').collect::<Vec<_>>()[..] {
             [namespace, collection, short] => {
-                let Some(root) = self.collection(namespace, collection, folders)? else {
+                let Some(root) = self.loader.collection(namespace, collection, folders)? else {
                     return self.install(name).map(|_| None);
                 };
                 let package = format!("ansible_collections.{namespace}.{collection}.plugins.modules");
@@ -190,23 +184,6 @@ impl Catalog {
         }
         let path = search("library", config.paths("DEFAULT_MODULE_PATH"));
         path.map(|path| self.load(name, path, "ansible.legacy".to_owned())).transpose()
-    }
-
-    /// The folder of an installed collection.
-    pub(super) fn collection(&self, namespace: &str, name: &str, folders: &[PathBuf]) -> Result<Option<PathBuf>> {
-        let config = self.loader.config();
-        let look_in = |root: PathBuf| {
-            let root = if root.ends_with("ansible_collections") { root } else { root.join("ansible_collections") };
-            Some(root.join(namespace).join(name)).filter(|folder| folder.is_dir())
-        };
-        let mut roots =
-            folders.iter().map(|folder| folder.join("collections")).chain(config.paths("COLLECTIONS_PATHS"));
-        match roots.find_map(look_in) {
-            None if config.flag("COLLECTIONS_SCAN_SYS_PATH") => {
-                Ok(self.optional_install()?.and_then(|install| install.search_path.iter().cloned().find_map(look_in)))
-            }
-            found => Ok(found),
-        }
     }
 
     fn load(&self, name: &str, path: PathBuf, package: String) -> Result<Arc<Module>> {

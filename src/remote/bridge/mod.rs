@@ -2,7 +2,6 @@
 
 mod bundle;
 mod catalog;
-mod install;
 mod launch;
 mod reply;
 

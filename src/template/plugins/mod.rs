@@ -6,16 +6,15 @@ mod collections;
 mod data;
 mod jinja;
 mod lookups;
+mod registry;
 
 use std::any::Any;
-use std::sync::LazyLock;
-
-use foldhash::HashMap;
 
 pub(crate) use args::Args;
+pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS};
 
 use super::Runtime;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::value::Value;
 
 type FilterFn = fn(&Runtime, &Value, Args) -> Result<Value>;
@@ -112,42 +111,3 @@ pub(crate) fn as_foreign(value: &Value) -> Option<&dyn Foreign> {
 pub(crate) fn downcast<T: Foreign>(value: &Value) -> Option<&T> {
     (as_foreign(value)? as &dyn Any).downcast_ref()
 }
-
-/// The plugins of one kind, by name.
-pub(crate) struct Registry<F: 'static>(HashMap<&'static str, &'static Plugin<F>>);
-
-impl<F> Registry<F> {
-    /// A later family's plugin hides an earlier one's, as Ansible's `unique` hides Jinja's.
-    fn of(families: &[&[&'static [Plugin<F>]]]) -> Self {
-        let mut by_name = HashMap::default();
-        for plugin in families.iter().copied().flatten().copied().flatten() {
-            by_name.insert(plugin.name, plugin);
-            if let Some((_, short)) = plugin.name.rsplit_once('.').filter(|_| plugin.short_name_works) {
-                by_name.insert(short, plugin);
-            }
-        }
-        Self(by_name)
-    }
-
-    pub fn find(&self, name: &str) -> Option<&'static Plugin<F>> {
-        let short = ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix));
-        self.0.get(short.unwrap_or(name)).copied()
-    }
-
-    /// The error for a name that [`find`](Self::find) doesn't know.
-    pub fn unknown(&self, kind: &str, name: &str) -> Error {
-        Error::unsupported(format!("there is no {kind} named '{name}'"))
-            .with_hint(format!("kkvars can't run Python plugins, such as those in {kind}_plugins or in a collection"))
-            .suggesting(name, self.names())
-    }
-
-    pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.0.keys().copied()
-    }
-}
-
-pub(crate) static FILTERS: LazyLock<Registry<FilterFn>> =
-    LazyLock::new(|| Registry::of(&[jinja::FILTERS, ansible::FILTERS, data::FILTERS, collections::FILTERS]));
-pub(crate) static TESTS: LazyLock<Registry<TestFn>> =
-    LazyLock::new(|| Registry::of(&[jinja::TESTS, ansible::TESTS, data::TESTS, collections::TESTS]));
-pub(crate) static LOOKUPS: LazyLock<Registry<LookupFn>> = LazyLock::new(|| Registry::of(&[lookups::LOOKUPS]));

@@ -34,7 +34,7 @@ fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         None => value,
         Some(attribute) => {
             let named = [(arcstr::literal!("attribute"), attribute.clone())];
-            &runtime.filter("map", value, Args { positional: &[], named: &named })?
+            &runtime.filter("ansible.builtin.map", value, Args { positional: &[], named: &named })?
         }
     };
     let keys = runtime.settle(keys)?;

@@ -42,11 +42,11 @@ pub(super) const TESTS: &[Test] = &[
     Test::new("odd", |runtime, value, args| args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 1))),
     Test::new("even", |runtime, value, args| args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 0))),
     Test::new("divisibleby", |runtime, value, args| leaves(runtime, value, args.require(["num"])?[0], 0)),
-    Test::new("filter", |_, name, args| {
-        args.bind([]).and_then(|_| Ok(plugins::FILTERS.find(python::string(name)?).is_some()))
+    Test::new("filter", |runtime, name, args| {
+        args.bind([]).and_then(|_| plugins::FILTERS.exists(python::string(name)?, runtime.loader()))
     }),
-    Test::new("test", |_, name, args| {
-        args.bind([]).and_then(|_| Ok(plugins::TESTS.find(python::string(name)?).is_some()))
+    Test::new("test", |runtime, name, args| {
+        args.bind([]).and_then(|_| plugins::TESTS.exists(python::string(name)?, runtime.loader()))
     }),
     Test::new("in", |_, value, args| python::contains(args.require(["seq"])?[0], value)),
     Test::new("==", equal::<true>),
