@@ -32,6 +32,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let SourceArgs { playbook, limit, condition, at, .. } = &args.sources;
+    anyhow::ensure!(
+        playbook.is_none() && limit.is_none() && condition.is_none() && at.is_none(),
+        "localize copies its target for every host, from the files alone, so it takes no --playbook, --limit, --where or --at"
+    );
     let mut options = Options::default();
     options.scope = args.scope;
     options.sources = args.sources.sources();

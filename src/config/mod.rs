@@ -46,8 +46,19 @@ impl Config {
     /// `/etc/ansible/ansible.cfg` that exists. `root` stands for the current folder.
     pub fn discover(root: &Path) -> Result<Self> {
         let root = &std::path::absolute(root).map_err(|cause| Error::io(root, cause))?;
-        let mut loaded = Loaded { reads_environment: true, ..Loaded::default() };
-        loaded.file = find_file(root, &mut loaded.warnings);
+        let mut warnings = Vec::new();
+        let file = find_file(root, &mut warnings);
+        Self::read(root, Loaded { file, warnings, ..Loaded::default() })
+    }
+
+    /// Reads the environment and this very file.
+    #[cfg(feature = "localize")]
+    pub(crate) fn with_file(root: &Path, file: Option<PathBuf>) -> Result<Self> {
+        Self::read(root, Loaded { file, ..Loaded::default() })
+    }
+
+    fn read(root: &Path, mut loaded: Loaded) -> Result<Self> {
+        loaded.reads_environment = true;
         if let Some(file) = &loaded.file {
             let bytes = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
             let options = Options { inline_comments: true, ..Options::default() };

@@ -21,9 +21,11 @@ pub use json::{parse_json, write_json};
 pub(crate) use key_values::parse_command_line;
 pub use key_values::{KeyValues, parse_key_values};
 pub(crate) use literal::parse_python_literal;
+#[cfg(feature = "localize")]
+pub(crate) use yaml::Event;
 pub(crate) use yaml::{
-    DuplicateKey, Emitter, Event, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text,
-    is_typed_when_plain, only_document, parse_plain_yaml_documents, parse_yaml_typed, plain_scalar, yaml_events,
+    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text, is_typed_when_plain,
+    only_document, parse_plain_yaml_documents, parse_yaml_typed, plain_scalar, yaml_events,
 };
 pub use yaml::{parse_yaml, parse_yaml_documents, write_yaml};
 

@@ -80,7 +80,8 @@ impl Walker<'_, '_> {
         let mut edits = Vec::new();
         for field in fields {
             let (old, origin) = (field.text(), field.value.origin());
-            let new = self.follow(&field, &old, root, user).map_err(|error| error.at(origin).at(document.origin()))?;
+            let new =
+                self.follow(&field, document, root, user).map_err(|error| error.at(origin).at(document.origin()))?;
             if new != old && !field.value.is_null() {
                 edits.push(Edit { origin, place: Place::Field(field.key.into()), old, new, is_needed: true });
             }
@@ -102,8 +103,9 @@ impl Walker<'_, '_> {
         Ok(edits)
     }
 
-    /// Adds what `text` names to the plan, and gives the text that names it in the copy.
-    fn follow(&mut self, field: &Field, text: &str, root: &Root, user: Option<&Root>) -> Result<String> {
+    /// Adds what a field of `document` names to the plan, and gives the text that names it in the copy.
+    fn follow(&mut self, field: &Field, document: &Value, root: &Root, user: Option<&Root>) -> Result<String> {
+        let text = &field.text();
         let inline = || {
             let documents = parse_yaml_documents(text, Source::default(), self.loader.limits()).ok();
             documents.filter(|documents| documents.iter().any(|document| document.as_map().is_some()))
@@ -119,7 +121,7 @@ impl Walker<'_, '_> {
                 None => self.file_or_root(text, root, Some(root)),
             },
             Reference::Root => self.file_or_root(text, root, user),
-            Reference::Folder => self.folder(text, root, field.value.is_null()),
+            Reference::Folder => self.folder(text, root, field.value.is_null() || names_a_repository(document)),
             _ => self.file(text, root, None),
         }
     }
@@ -136,7 +138,9 @@ impl Walker<'_, '_> {
             None => return self.file(text, root, user),
         };
         self.root(&other, user)?;
-        Ok(relative(&root.place, &other.place))
+        let way = relative(&root.place, &other.place);
+        // kustomize would fetch a folder that is named like a repository.
+        Ok(if GitRoot::parse(&way).is_some() { format!("./{way}") } else { way })
     }
 
     pub fn repository(&mut self, git: &GitRoot, beside: &Path) -> Result<Root> {
@@ -171,9 +175,9 @@ impl Walker<'_, '_> {
         Ok(relative(&root.place, &place))
     }
 
-    fn folder(&mut self, text: &str, root: &Root, is_default: bool) -> Result<String> {
+    fn folder(&mut self, text: &str, root: &Root, may_be_missing: bool) -> Result<String> {
         let folder = normalized(&root.folder.join(text));
-        if is_default && !folder.exists() {
+        if may_be_missing && !folder.exists() {
             let message = format!("there is no folder {}, so the copy may still need the network", shown(&folder));
             self.loader.warn(Error::invalid(message));
             return Ok(text.into());
@@ -183,6 +187,12 @@ impl Walker<'_, '_> {
         }
         Ok(relative(&root.place, &self.plan.add(&root.tree, &folder)?))
     }
+}
+
+/// Helm makes the chart home when it pulls a chart.
+fn names_a_repository(document: &Value) -> bool {
+    ["repo", "chartRepoUrl"].iter().any(|key| document.get(key).is_some())
+        || document.children().any(names_a_repository)
 }
 
 /// Compares what `kustomize build` makes of the two. False means that it could not be asked.

@@ -19,7 +19,7 @@ use crate::loader::Loader;
 use crate::store::Sources;
 use crate::value::Value;
 use kustomize::Root;
-use plan::{Plan, Tree, real, shown};
+use plan::{Plan, SCRATCH_PREFIX, Tree, real, shown};
 use remote::{Fetcher, GitRoot};
 use specs::Specs;
 
@@ -58,7 +58,7 @@ pub fn localize(target: &Path, destination: &Path, options: &Options, loader: &A
     let destination = loader.absolute(destination);
     let parent = destination.parent().filter(|_| destination.symlink_metadata().is_err());
     let parent = parent.ok_or_else(|| Error::invalid(format!("{} already exists", shown(&destination))))?;
-    let scratch = tempfile::Builder::new().prefix(".kkvars-localize-").tempdir_in(real(parent)?);
+    let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(real(parent)?);
     let scratch = scratch.map_err(|cause| Error::io(parent, cause))?;
     let job = Job { options, loader, scratch: scratch.path(), top: scratch.path().join("copy") };
 
@@ -117,10 +117,11 @@ impl Job<'_> {
     }
 
     fn playbook(&self, file: &Path) -> Result<Localized> {
-        let root = self.loader.root();
-        let tree = self.scope(file.parent().filter(|_| !file.starts_with(root)).unwrap_or(root))?;
-        let target = tree.place_of(file)?;
-        let sources = Sources { playbook: Some(file.into()), limit: None, play: None, ..self.options.sources.clone() };
+        let (root, folder) = (real(self.loader.root())?, real(file.parent().unwrap_or(file))?);
+        let tree = self.scope(if folder.starts_with(&root) { &root } else { &folder })?;
+        let sources = Sources { playbook: Some(file.into()), ..self.options.sources.clone() };
+        let sources = playbook::relocated(&sources, self.loader, |path| tree.respelt(self.loader.absolute(path)));
+        let target = tree.place_of(&tree.respelt(file.into()))?;
         let mut plan = Plan::new(self.loader);
         let original = playbook::follow(&sources, self.loader, &tree, &mut plan)?;
         self.finish(&plan, target, || playbook::verify(&original, &sources, &tree, &self.top).map(|()| true))

@@ -15,6 +15,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::loader::Loader;
 use crate::value::{Origin, Source};
 
+/// Starts the name of the folder in which a copy is made, which may lie inside what is copied.
+pub(super) const SCRATCH_PREFIX: &str = ".kkvars-localize-";
 const MANIFEST: &str = "SHA256SUMS";
 
 /// A folder whose layout the copy mirrors: the scope, or a fetched repository.
@@ -45,6 +47,13 @@ pub(super) fn real(path: &Path) -> Result<PathBuf> {
 }
 
 impl Tree {
+    /// `path` from the top of the tree, if it gets there through a symbolic link.
+    pub fn respelt(&self, path: PathBuf) -> PathBuf {
+        let top = path.ancestors().filter(|top| top.canonicalize().is_ok_and(|top| top == self.source)).last();
+        let inside = top.and_then(|top| path.strip_prefix(top).ok());
+        inside.map_or_else(|| path.clone(), |inside| self.source.iter().chain(inside).collect())
+    }
+
     /// Where `path` goes in the copy. Both it and what it links to must be inside.
     pub fn place_of(&self, path: &Path) -> Result<PathBuf> {
         let outside = |what: String| {
@@ -91,7 +100,8 @@ impl<'a> Plan<'a> {
             self.add_file(tree, path)?;
         } else if self.whole_folders.insert(place.clone()) {
             let entries = WalkDir::new(path).follow_links(true).into_iter();
-            for entry in entries.filter_entry(|entry| entry.file_name() != ".git") {
+            let is_wanted = |name: &str| name != ".git" && !name.starts_with(SCRATCH_PREFIX);
+            for entry in entries.filter_entry(|entry| is_wanted(&entry.file_name().to_string_lossy())) {
                 let entry = entry.map_err(|cause| match cause.loop_ancestor() {
                     Some(_) => Error::new(ErrorKind::Cycle, format!("symbolic links form a cycle: {cause}")),
                     None => Error::new(ErrorKind::Io, cause.to_string()),

@@ -1,7 +1,7 @@
 //! Changes references in a file's text, and no other byte.
 
 use crate::error::{Error, Result};
-use crate::format::{Event, EventKind, ScalarStyle, yaml_events};
+use crate::format::{Event, EventKind, ScalarStyle, is_typed_when_plain, yaml_events};
 use crate::value::Origin;
 
 #[derive(Clone, PartialEq, Eq)]
@@ -75,10 +75,12 @@ impl Edit {
                     *key = name.to_string();
                 }
             }
+            // An alias may give the same text another meaning.
+            let may_change = self.is_needed || event.anchor.is_none();
             match &event.kind {
                 EventKind::MappingStart { .. } => open.push(Some(Default::default())),
                 EventKind::SequenceStart { .. } => open.push(None),
-                EventKind::Scalar(value, style) if !is_key && event.origin == self.origin => {
+                EventKind::Scalar(value, style) if !is_key && event.origin == self.origin && may_change => {
                     let key = open.iter().flatten().next_back().map_or("", |(key, _)| key);
                     let is_wanted = wanted.is_empty() || key.eq_ignore_ascii_case(wanted);
                     if let Some(changed) = self.changed(value, is_wanted, wanted) {
@@ -110,7 +112,11 @@ fn respelt(text: &str, event: &Event, style: ScalarStyle, old: &str, new: &str) 
     let source = text.get(event.span.clone())?;
     let is_inert = |c: char| c.is_alphanumeric() || "/._-=+@~".contains(c);
     let fits = match style {
-        ScalarStyle::Plain => new.chars().all(|c| is_inert(c) || old.contains(c)) && !new.starts_with(['@', '{']),
+        ScalarStyle::Plain => {
+            new.chars().all(|c| is_inert(c) || old.contains(c))
+                && !new.starts_with(['@', '{'])
+                && !is_typed_when_plain(new)
+        }
         ScalarStyle::SingleQuoted => !new.contains('\''),
         ScalarStyle::DoubleQuoted => !new.contains(['"', '\\']),
         ScalarStyle::Literal | ScalarStyle::Folded => true,

@@ -38,10 +38,11 @@ const REFERENCES: [(&str, Reference); 9] = [
     ("vars", Reference::Vars),
     ("command", Reference::Command),
 ];
-const KEYS: [&str; 8] = ["kind", "module", "path", "reference", "under", "default", "with", "unless"];
+const KEYS: [&str; 9] = ["kind", "apiVersion", "module", "path", "reference", "under", "default", "with", "unless"];
 
 pub(super) struct Spec {
     kinds: Vec<String>,
+    api_versions: Vec<String>,
     modules: Vec<String>,
     paths: Vec<String>,
     pub reference: Reference,
@@ -49,10 +50,10 @@ pub(super) struct Spec {
     pub under: String,
     /// What is meant where the field is left out. It need not exist.
     pub default: Option<String>,
-    /// A field without which the spec doesn't apply.
+    /// A field without which the default doesn't apply.
     with: Option<String>,
-    /// A switch that turns the spec off.
-    pub unless: Option<String>,
+    /// The switches that turn the spec off, each with the position in which it does.
+    pub unless: Vec<(String, bool)>,
 }
 
 /// One reference in a document.
@@ -80,7 +81,11 @@ impl Specs {
     }
 
     pub fn of_kind<'a>(&'a self, kind: &str, document: &'a Value) -> Result<Vec<Field<'a>>> {
-        self.fields(document, |spec| spec.kinds.iter().any(|known| known == kind))
+        let version = document.get("apiVersion").map(Value::to_string).unwrap_or_default();
+        self.fields(document, |spec| {
+            spec.kinds.iter().any(|known| known == kind)
+                && (spec.api_versions.is_empty() || spec.api_versions.contains(&version))
+        })
     }
 
     pub fn of_module<'a>(&'a self, module: &str, args: &'a Value) -> Result<Vec<Field<'a>>> {
@@ -90,9 +95,10 @@ impl Specs {
     fn fields<'a>(&'a self, document: &'a Value, applies: impl Fn(&Spec) -> bool) -> Result<Vec<Field<'a>>> {
         let is_set = |name: &str| member(document, name).is_some_and(python::truthy);
         let mut fields = Vec::new();
-        for spec in self.0.iter().filter(|spec| applies(spec) && spec.with.as_deref().is_none_or(is_set)) {
+        for spec in self.0.iter().filter(|spec| applies(spec)) {
             spec.paths.iter().try_for_each(|path| spec.walk(document, path, &mut fields))?;
         }
+        fields.retain(|field| !field.value.is_null() || field.spec.with.as_deref().is_none_or(is_set));
         Ok(fields)
     }
 }
@@ -127,13 +133,17 @@ impl Spec {
         };
         let spec = Self {
             kinds: texts("kind")?,
+            api_versions: texts("apiVersion")?,
             modules: texts("module")?,
             paths: texts("path")?,
             reference,
             under: texts("under")?.pop().unwrap_or_else(|| usual_folder.into()),
             default: texts("default")?.pop(),
             with: texts("with")?.pop(),
-            unless: texts("unless")?.pop(),
+            unless: match fields.get("unless").and_then(Value::as_map) {
+                Some(switches) => switches.iter().map(|(name, off)| (name.to_string(), python::truthy(off))).collect(),
+                None => texts("unless")?.into_iter().map(|name| (name, true)).collect(),
+            },
         };
         if spec.paths.is_empty() || spec.kinds.is_empty() == spec.modules.is_empty() {
             return Err(wrong("a spec needs a 'path', and either a 'kind' or a 'module'".into()));

@@ -17,15 +17,17 @@
   default: charts
   with: helmChartInflationGenerator
 
-- {kind: [ConfigMapGenerator, SecretGenerator], path: [env, envs], reference: file}
-- {kind: [ConfigMapGenerator, SecretGenerator], path: files, reference: key=path}
-- {kind: HelmChartInflationGenerator, path: [valuesFile, additionalValuesFiles], reference: file}
-- {kind: HelmChartInflationGenerator, path: chartHome, reference: folder, default: charts}
-- {kind: [PatchTransformer, PatchJson6902Transformer], path: path, reference: file}
-- {kind: ReplacementTransformer, path: "replacements[].path", reference: file}
-- {kind: PatchStrategicMergeTransformer, path: paths, reference: file-or-inline}
+- {apiVersion: builtin, kind: [ConfigMapGenerator, SecretGenerator], path: [env, envs], reference: file}
+- {apiVersion: builtin, kind: [ConfigMapGenerator, SecretGenerator], path: files, reference: key=path}
+- {apiVersion: builtin, kind: HelmChartInflationGenerator, path: [valuesFile, additionalValuesFiles], reference: file}
+- {apiVersion: builtin, kind: HelmChartInflationGenerator, path: chartHome, reference: folder, default: charts}
+- {apiVersion: builtin, kind: [PatchTransformer, PatchJson6902Transformer], path: path, reference: file}
+- {apiVersion: builtin, kind: ReplacementTransformer, path: "replacements[].path", reference: file}
+- {apiVersion: builtin, kind: PatchStrategicMergeTransformer, path: paths, reference: file-or-inline}
 
-- {module: [copy, unarchive, win_copy, ansible.windows.win_copy], path: src, reference: file, unless: remote_src}
+- {module: [copy, uri, patch, ansible.posix.patch], path: src, reference: file, unless: remote_src}
+- {module: [win_copy, ansible.windows.win_copy], path: src, reference: file, unless: remote_src}
+- {module: unarchive, path: src, reference: file, unless: {remote_src: true, copy: false}}
 - {module: [template, win_template, ansible.windows.win_template], path: src, reference: template}
 - {module: script, path: [_raw_params, cmd], reference: command}
 - {module: include_vars, path: [_raw_params, file], reference: vars}

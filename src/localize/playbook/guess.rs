@@ -70,9 +70,7 @@ impl Pattern {
 }
 
 impl Walker<'_, '_> {
-    /// Copies the folders that `pattern` could name a file in, and gives the files that fit it.
-    ///
-    /// The folder of a playbook or a role is not copied whole for a bare name: only its files that fit are.
+    /// Copies all that `pattern` could name, and gives the files that fit it. `cause` is why it has gaps.
     pub(super) fn guess(
         &mut self,
         pattern: &Pattern,
@@ -81,6 +79,32 @@ impl Walker<'_, '_> {
         site: &Site,
         origin: Origin,
     ) -> Result<Vec<PathBuf>> {
+        if pattern.0.chars().all(|c| c == GAP) && !self.shortlist.is_empty() {
+            return Ok(self.shortlist.iter().cloned().collect());
+        }
+        let files = self.copy_folders(pattern, starts, cause, site, origin)?;
+        if files.is_none() {
+            let error = untold(cause, "and there is no folder that it could name").at(origin);
+            let error = error.with_hint("start it with a folder, or give the value with -e or --facts");
+            match site.certainty {
+                Certainty::Unlikely => self.loader.warn(error.context("a run may not need this")),
+                _ => return Err(error),
+            }
+        }
+        Ok(files.unwrap_or_default())
+    }
+
+    /// Copies the folders that `pattern` could name a file in, if there are any, and gives the files that fit.
+    ///
+    /// The folder of a playbook or a role is not copied whole for a bare name: only its files that fit are.
+    pub(super) fn copy_folders(
+        &mut self,
+        pattern: &Pattern,
+        starts: &[PathBuf],
+        cause: &Error,
+        site: &Site,
+        origin: Origin,
+    ) -> Result<Option<Vec<PathBuf>>> {
         if matches!(cause.kind(), ErrorKind::Syntax | ErrorKind::Limit | ErrorKind::Cycle) {
             return Err(cause.clone().at(origin));
         }
@@ -103,15 +127,14 @@ impl Walker<'_, '_> {
             copied.push(if is_top { shown(&folder.join(wildcard.as_str())) } else { format!("{}/", shown(folder)) });
             fitting.extend(files);
         }
-        let problem = format!("only a run can tell this path ({})", cause.message());
-        match (copied.is_empty(), site.certainty) {
-            (false, _) => self.warn(format!("{problem}, so all of {} is copied", copied.join(" and ")), origin),
-            (true, Certainty::Unlikely) => self.warn(format!("{problem}, and nothing is copied for it"), origin),
-            (true, _) => {
-                let error = Error::invalid(format!("{problem}, and there is no folder that it could name"));
-                return Err(error.at(origin).with_hint("start it with a folder, or give the value with -e or --facts"));
-            }
+        if copied.is_empty() {
+            return Ok(None);
         }
-        Ok(fitting)
+        self.loader.warn(untold(cause, &format!("so all of {} is copied", copied.join(" and "))).at(origin));
+        Ok(Some(fitting))
     }
+}
+
+fn untold(cause: &Error, outcome: &str) -> Error {
+    Error::invalid(format!("only a run can tell this path ({}), {outcome}", cause.message()))
 }

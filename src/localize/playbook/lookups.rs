@@ -30,20 +30,24 @@ struct Trail {
 impl Walker<'_, '_> {
     /// Follows the lookups in the variables that a host has here.
     pub(super) fn variables(&mut self, site: &Site) -> Result<()> {
-        for name in site.scope.names() {
-            for definition in site.scope.definitions(&name).iter().filter(|definition| definition.contributes) {
-                let origin = definition.value.origin();
-                let (value, key) = (&definition.value, definition.key.origin());
-                if !value.is_pending() {
-                    continue;
+        site.scope.names().iter().try_for_each(|name| self.variable(name, site))
+    }
+
+    pub(super) fn variable(&mut self, name: &str, site: &Site) -> Result<()> {
+        let definitions = site.scope.definitions(name);
+        for definition in definitions.iter().filter(|found| found.contributes && found.value.is_pending()) {
+            let key = definition.key.origin();
+            // A role's variable names files from that role, and is followed there.
+            let role = file_of(key).and_then(|file| self.roles.iter().find(|role| file.starts_with(role)));
+            if role.is_some_and(|role| !site.search_path.contains(role)) {
+                continue;
+            }
+            match self.lookups(&definition.value, site) {
+                Ok(()) if site.certainty == Certainty::Sure => drop(self.read.insert(key)),
+                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid) => {
+                    self.unread.entry(key).or_insert(error.at(definition.value.origin()));
                 }
-                match self.lookups(value, site) {
-                    Ok(()) if site.certainty == Certainty::Sure => drop(self.read.insert(key)),
-                    Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid) => {
-                        self.unread.entry(key).or_insert(error.at(origin));
-                    }
-                    other => other?,
-                }
+                other => other?,
             }
         }
         Ok(())
@@ -109,7 +113,7 @@ impl Walker<'_, '_> {
                     let file = candidates.find(|file| file.is_file()).map(|file| normalized(&file));
                     if file.is_none() && !include.is_optional && !trail.has_rendered {
                         let error = Error::new(ErrorKind::Io, format!("the template {} was not found", include.name));
-                        self.missing(error, site, &Value::template("{{").at(origin))?;
+                        self.missing_for_host(error.at(origin), site)?;
                     }
                     Vec::from_iter(file)
                 }
@@ -141,6 +145,8 @@ impl Walker<'_, '_> {
             });
             match value {
                 Ok(value) => files.extend(self.known_term(lookup, term, &value, origin, site)?),
+                // The inner lookup that fails is followed in its own turn.
+                Err(cause) if cause.kind() == ErrorKind::Io => {}
                 // It passes over the names that are undefined now, which a run may know.
                 Err(cause) if lookup.name == "first_found" => {
                     let written = site.scope.definitions(term).into_iter().next().map(|definition| definition.value);
@@ -162,7 +168,7 @@ impl Walker<'_, '_> {
                 self.warn("this password's file does not exist yet, so the copy will make its own".into(), origin);
             }
             Err(cause) if cause.kind() == ErrorKind::Io && !trail.has_rendered => {
-                self.missing(cause, site, &Value::template("{{").at(origin))?;
+                self.missing_for_host(cause.at(origin), site)?;
             }
             Err(_) => {}
         }
@@ -222,26 +228,29 @@ impl Walker<'_, '_> {
         names.map(|name| self.loader.absolute(name)).try_for_each(|file| self.add(&file, origin))
     }
 
-    /// Copies the folders that the terms of `first_found` could name a file in.
+    /// Copies the folders that the terms of `first_found` could name a file in, and shortlists the files that fit.
     pub(super) fn candidates(&mut self, terms: &Value, cause: &Error, site: &Site) -> Result<()> {
         let folders = site.folders(&site.under);
         let named = leaves(terms).into_iter().filter_map(|leaf| site.scope.render(leaf).ok());
         let named =
             named.filter_map(|name| site.scope.find_file(&site.under, name.as_str()?)).filter(|path| path.is_dir());
         let starts = Vec::from_iter(named.chain(folders));
-        let lenient = Site { certainty: Certainty::Unlikely, ..site.clone() };
         let mut patterns =
             Vec::from_iter(leaves(terms).into_iter().map(|leaf| Pattern::of_template(leaf, &site.scope)));
         patterns.extend(patterns.is_empty().then(Pattern::anything));
+        let mut files = Vec::new();
         for pattern in patterns {
-            match pattern
-                .known()
-                .map(|name| starts.iter().map(|start| normalized(&start.join(name))).find(|file| file.is_file()))
-            {
-                Some(file) => file.iter().try_for_each(|file| self.add(file, terms.origin()))?,
-                None => drop(self.guess(&pattern, &starts, cause, &lenient, terms.origin())?),
+            match pattern.known() {
+                Some(name) => {
+                    files.extend(starts.iter().map(|start| normalized(&start.join(name))).filter(|file| file.is_file()))
+                }
+                None => {
+                    files.extend(self.copy_folders(&pattern, &starts, cause, site, terms.origin())?.unwrap_or_default())
+                }
             }
         }
+        files.iter().try_for_each(|file| self.add(file, terms.origin()))?;
+        self.shortlist.extend(files);
         Ok(())
     }
 }

@@ -4,8 +4,10 @@
 //! loader notes every file that is read meanwhile, so the search for a file is the same as in a run.
 
 mod guess;
+mod includes;
 mod jinja;
 mod lookups;
+mod loops;
 mod paths;
 mod project;
 mod tasks;
@@ -15,7 +17,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::plan::{Plan, Tree};
 use super::specs::Specs;
@@ -26,16 +28,36 @@ use crate::loader::Loader;
 use crate::playbook::Play;
 use crate::store::play::{PlayVariables, host_names, hosts_layer, play_hosts, prompt_defaults, scope_of};
 use crate::store::{Context, Resolver, Scope, Snapshot, Sources, Store};
-use crate::value::{Map, Origin, Value};
+use crate::value::{Map, Origin, Value, python};
 pub(super) use verify::verify;
+
+/// The facts that paths are made from. Until they are gathered, a `default` must not stand in for them.
+const FACTS: [&str; 15] = [
+    "facts",
+    "architecture",
+    "distribution",
+    "distribution_file_variety",
+    "distribution_major_version",
+    "distribution_release",
+    "distribution_version",
+    "fqdn",
+    "hostname",
+    "machine",
+    "os_family",
+    "pkg_mgr",
+    "service_mgr",
+    "system",
+    "virtualization_type",
+];
 
 /// Adds all that the playbook of `sources` needs to the plan.
 pub(super) fn follow(sources: &Sources, loader: &Arc<Loader>, tree: &Tree, plan: &mut Plan) -> Result<Arc<Snapshot>> {
     loader.note_reads();
     let snapshot = Store::open(sources, loader.clone())?.snapshot();
     let (specs, resolver) = (Specs::new(snapshot.settings())?, snapshot.resolver().without_sharing());
-    let (unread, read) = Default::default();
-    let mut walker = Walker { loader, specs: &specs, tree, plan, resolver: &resolver, unread, read };
+    let (unread, read, shortlist, collections, roles) = Default::default();
+    let mut walker =
+        Walker { loader, specs: &specs, tree, plan, resolver: &resolver, unread, read, shortlist, collections, roles };
     let playbook = snapshot.playbook().ok_or_else(|| Error::invalid("there is no playbook"))?;
     walker.project(sources, playbook)?;
     let mut facts = HashMap::new();
@@ -48,6 +70,23 @@ pub(super) fn follow(sources: &Sources, loader: &Arc<Loader>, tree: &Tree, plan:
     walker.take_reads(Origin::default())?;
     let never_read = walker.unread.into_iter().find(|(origin, _)| !walker.read.contains(origin));
     never_read.map_or(Ok(snapshot.clone()), |(_, missing)| Err(missing))
+}
+
+/// `sources` with each of its paths changed by `moved`.
+pub(super) fn relocated(sources: &Sources, loader: &Loader, moved: impl Fn(&Path) -> PathBuf) -> Sources {
+    let moved_text = |name: &str| moved(name.as_ref()).to_string_lossy().into_owned();
+    let inventory = |name: &String| if loader.absolute(name).exists() { moved_text(name) } else { name.clone() };
+    let extra = |vars: &String| vars.strip_prefix('@').map_or(vars.clone(), |file| format!("@{}", moved_text(file)));
+    Sources {
+        inventories: sources.inventories.iter().map(inventory).collect(),
+        extra_vars: sources.extra_vars.iter().map(extra).collect(),
+        kubekey_config: sources.kubekey_config.as_deref().map(&moved),
+        playbook: sources.playbook.as_deref().map(&moved),
+        playbook_dir: sources.playbook_dir.as_deref().map(&moved),
+        facts: sources.facts.as_deref().map(&moved),
+        rules: sources.rules.as_deref().map(&moved),
+        ..Sources::default()
+    }
 }
 
 /// Whether a run will get somewhere. A file may be missing where it won't.
@@ -99,6 +138,12 @@ struct Walker<'a, 'p> {
     /// Variables whose file was not found. That is no error if it is found from elsewhere, such as a role.
     unread: IndexMap<Origin, Error>,
     read: HashSet<Origin>,
+    /// The files among which the current task's `first_found` will choose.
+    shortlist: IndexSet<PathBuf>,
+    /// The folders of the roles whose tasks have been followed.
+    roles: HashSet<PathBuf>,
+    /// The names of the collections that are copied.
+    collections: HashSet<String>,
 }
 
 impl<'a> Walker<'a, '_> {
@@ -132,13 +177,14 @@ impl<'a> Walker<'a, '_> {
         // A play that has no hosts yet may get some from add_host or group_by.
         for host in hosts.iter().copied().map(Some).chain(hosts.is_empty().then_some(None)) {
             let context = variables.context(self.resolver, host, base.clone())?;
-            let facts_so_far = facts.remove(&host).unwrap_or_default();
+            let mut facts_so_far = facts.remove(&host).unwrap_or_default();
+            facts_so_far.extend(unknown_at_start(play, &scope_of(self.resolver, host, &context)?).cloned());
             let mut visit = Visit { play, host, context, facts: facts_so_far, including: Vec::new() };
             let certainty = if host.is_some() { Certainty::Sure } else { Certainty::Possible };
             let site = self.site(&visit, Vec::new(), Vec::new(), certainty)?;
             self.vars_files(&mut visit, &site)?;
-            self.variables(&site)?;
             body.sections().try_for_each(|nodes| self.nodes(&mut visit, nodes, certainty))?;
+            self.variables(&site)?;
             facts.insert(host, visit.facts);
         }
         self.take_reads(play.origin)
@@ -159,7 +205,19 @@ impl<'a> Walker<'a, '_> {
     }
 }
 
+/// The answers to the play's prompts, and the facts that it will gather.
+fn unknown_at_start(play: &Play, scope: &Scope) -> Map {
+    let gathers = play.option("gather_facts").and_then(python::boolean) != Some(false);
+    let is_missing =
+        |name: &String| scope.variable(name).is_ok_and(|value| !value.is_some_and(|value| python::truthy(&value)));
+    let awaits_facts = gathers && is_missing(&"ansible_facts".into());
+    let facts = FACTS.iter().filter(|_| awaits_facts).map(|name| format!("ansible_{name}")).filter(is_missing);
+    let ungathered = || Value::failed(Error::unsupported("it depends on facts"));
+    let prompts = play.prompts.iter().filter_map(|prompt| prompt.get("name")).map(|name| (name.clone(), unknown()));
+    facts.map(|name| (name.into(), ungathered())).chain(prompts).collect()
+}
+
 /// Stands for a value that only a run can tell. Unlike an undefined one, `default` doesn't replace it.
 fn unknown() -> Value {
-    Value::failed(Error::unsupported("it depends on what a task finds out"))
+    Value::failed(Error::unsupported("it depends on a task or a prompt"))
 }

@@ -27,27 +27,34 @@ impl Walker<'_, '_> {
     /// Adds the file that `written` names from one of `folders`, and makes a literal name clean and relative.
     pub(super) fn found(&mut self, written: &Value, key: &str, file: &Path, folders: &[PathBuf]) -> Result<()> {
         self.add(file, written.origin())?;
-        let Some(name) = written.as_str().map(str::trim) else { return self.pass_through(folders, written) };
+        self.pass_through(folders, written)?;
+        let Some(name) = written.as_written().map(|name| name.trim()) else { return Ok(()) };
         let is_absolute = name.starts_with(['/', '~']);
+        let leads_there = |start: &&PathBuf| {
+            let mut tried = folders.iter().map(|folder| folder.join(relative(start, file)));
+            tried.find(|path| path.exists()).is_some_and(|path| normalized(&path) == file)
+        };
         let mut inside = folders.iter().filter(|folder| folder.starts_with(&self.tree.source) && folder.is_dir());
-        let leads_there = |name: &str| {
-            folders
-                .iter()
-                .map(|folder| folder.join(name))
-                .find(|path| path.exists())
-                .is_some_and(|path| normalized(&path) == file)
-        };
         let start = match is_absolute {
-            true => inside.rfind(|folder| leads_there(&relative(folder, file))),
-            false => inside.find(|folder| normalized(&folder.join(name)) == file),
+            true => inside.rfind(leads_there),
+            false => inside.find(|folder| normalized(&folder.join(name)) == file).filter(leads_there),
         };
-        if let Some(start) = start {
-            self.plan.add_empty(self.tree, start)?;
+        let Some(start) = start else { return Ok(()) };
+        self.plan.add_empty(self.tree, start)?;
+        let new = match name.split_once('{').filter(|_| written.is_pending()) {
+            // Only the folder that a template starts with is rewritten.
+            Some((fixed, _)) => {
+                let (folder, rest) = name.split_at(fixed.rfind('/').unwrap_or(0));
+                if !self.loader.absolute(folder).starts_with(&self.tree.source) || !is_absolute {
+                    return Ok(());
+                }
+                relative(start, &self.loader.absolute(folder)) + rest
+            }
             // A final slash means a folder's contents.
-            let slash = if name.ends_with('/') || name.ends_with("/.") { "/" } else { "" };
-            self.reword(&Value::from(name).at(written.origin()), key, relative(start, file) + slash, is_absolute)?;
-        }
-        Ok(())
+            None if name.ends_with('/') || name.ends_with("/.") => relative(start, file) + "/",
+            None => relative(start, file),
+        };
+        self.reword(&Value::from(name).at(written.origin()), key, new, is_absolute)
     }
 
     /// A path with `..` in it needs the folder that it starts from, even if nothing in that is copied.
@@ -69,11 +76,20 @@ impl Walker<'_, '_> {
     pub(super) fn missing(&self, error: Error, site: &Site, written: &Value) -> Result<()> {
         let error = if written.holds_secret() { error.reworded("the file was not found") } else { error };
         let error = error.at(written.origin());
-        match (site.certainty, written.is_pending()) {
-            (Certainty::Sure, true) => return Err(site.scope.explained(error)),
-            (Certainty::Sure | Certainty::Possible, false) => return Err(error),
-            (Certainty::Unlikely, true) => {}
-            _ => self.loader.warn(error.context("a run may not need this")),
+        match site.certainty {
+            _ if written.is_pending() => return self.missing_for_host(error, site),
+            Certainty::Unlikely => self.loader.warn(error.context("a run may not need this")),
+            _ => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// The same for a name that was worked out for a host, which the task may not be meant for.
+    pub(super) fn missing_for_host(&self, error: Error, site: &Site) -> Result<()> {
+        match site.certainty {
+            Certainty::Sure => return Err(site.scope.explained(error)),
+            Certainty::Possible => self.loader.warn(error.context("a run may not need this")),
+            Certainty::Unlikely => {}
         }
         Ok(())
     }
@@ -89,12 +105,13 @@ impl Walker<'_, '_> {
         args.extend(call.args.cloned());
         let args = Value::from(args);
         for field in self.specs.of_module(call.name(), &args)? {
-            let switch =
-                field.spec.unless.as_ref().and_then(|name| args.get(name)).map(|switch| site.scope.render(switch));
-            let certainty = match switch.map(|switch| switch.map(|switch| python::boolean(&switch))) {
-                Some(Ok(Some(true))) => continue,
-                Some(Err(_)) => Certainty::Unlikely,
-                _ => site.certainty,
+            let is_off = |(name, off): &(String, bool)| {
+                Some(site.scope.render(args.get(name)?).map(|switch| python::boolean(&switch) == Some(*off)))
+            };
+            let certainty = match field.spec.unless.iter().filter_map(is_off).collect::<Result<Vec<_>>>() {
+                Ok(switches) if switches.contains(&true) => continue,
+                Ok(_) => site.certainty,
+                Err(_) => Certainty::Unlikely,
             };
             let site = Site { certainty, under: field.spec.under.clone(), ..site.clone() };
             for file in self.field(visit, &field, &site).map_err(|error| error.at(call.module.origin()))? {

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use super::guess::Pattern;
 use super::{Certainty, Site, Visit, Walker};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inventory::Inventory;
 use crate::localize::plan::{file_of, relative};
 use crate::localize::rewrite::{Edit, Place};
-use crate::playbook::{Play, Playbook, Role, one_or_many};
+use crate::playbook::{Call, Play, Playbook, Role, one_or_many};
 use crate::store::Sources;
 use crate::value::{Origin, Source};
 
@@ -41,6 +41,11 @@ impl Walker<'_, '_> {
         for import in playbook.imports() {
             let importer = file_of(import.name.origin()).and_then(|file| file.parent().map(Path::to_owned));
             self.found(&import.name, "", &import.path, &Vec::from_iter(importer))?;
+        }
+        let beside = playbook.path().with_file_name("ansible.cfg");
+        if beside.is_file() && loader.config().file() != Some(&beside) {
+            let warning = Error::invalid("Ansible doesn't read these settings from here, so they are not copied");
+            loader.warn(warning.at(loader.source(beside).line(0)).with_hint("run localize in the playbook's folder"));
         }
         self.settings()?;
         let configured = PLUGIN_PATHS.iter().flat_map(|name| loader.config().paths(name));
@@ -78,11 +83,24 @@ impl Walker<'_, '_> {
     fn collections(&mut self, folder: &Path) -> Result<()> {
         let folder =
             if folder.ends_with("ansible_collections") { folder.into() } else { folder.join("ansible_collections") };
-        let collections =
-            entries(&folder).filter(|_| folder.starts_with(&self.tree.source)).flat_map(|owner| entries(&owner));
-        let parts =
-            Vec::from_iter(collections.flat_map(|top| ["plugins", "meta", "MANIFEST.json"].map(|part| top.join(part))));
-        parts.iter().filter(|part| part.exists()).try_for_each(|part| self.add(part, Origin::default()))
+        let owners = entries(&folder).filter(|_| folder.starts_with(&self.tree.source));
+        for top in Vec::from_iter(owners.flat_map(|owner| entries(&owner))) {
+            self.collections.insert(relative(&folder, &top).replace('/', "."));
+            let parts = ["plugins", "meta", "MANIFEST.json"].map(|part| top.join(part));
+            parts.iter().filter(|part| part.exists()).try_for_each(|part| self.add(part, Origin::default()))?;
+        }
+        Ok(())
+    }
+
+    /// Warns of a module whose collection the copy will lack.
+    pub(super) fn foreign_module(&self, call: &Call) {
+        let collection = call.name().match_indices('.').nth(1).and_then(|(end, _)| call.name().get(..end));
+        if let Some(name) = collection.filter(|name| !self.collections.contains(*name)) {
+            self.warn(
+                format!("the collection {name} is not in the scope, so install it where the copy runs"),
+                Origin::default(),
+            );
+        }
     }
 
     /// The folders of Python that Ansible loads from beside a playbook or inside a role.

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::relocated;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
@@ -20,21 +21,10 @@ pub(in crate::localize) fn verify(original: &Snapshot, sources: &Sources, tree: 
         let path = loader.absolute(path);
         path.strip_prefix(&tree.source).map_or(path.clone(), |inside| top.iter().chain(inside).collect::<PathBuf>())
     };
-    let moved_text = |name: &str| moved(name.as_ref()).to_string_lossy().into_owned();
-    let inventory = |name: &String| if loader.absolute(name).exists() { moved_text(name) } else { name.clone() };
-    let extra = |vars: &String| vars.strip_prefix('@').map_or(vars.clone(), |file| format!("@{}", moved_text(file)));
-    let sources = Sources {
-        inventories: original.inventory().sources().iter().map(inventory).collect(),
-        extra_vars: sources.extra_vars.iter().map(extra).collect(),
-        kubekey_config: sources.kubekey_config.as_deref().map(moved),
-        playbook: sources.playbook.as_deref().map(moved),
-        playbook_dir: sources.playbook_dir.as_deref().map(moved),
-        facts: sources.facts.as_deref().map(moved),
-        rules: sources.rules.as_deref().map(moved),
-        ..Sources::default()
-    };
-    let root = moved(loader.root());
-    let copy_loader = Arc::new(loader.for_copy(root.clone(), Config::discover(&root)?));
+    let sources = Sources { inventories: original.inventory().sources().to_vec(), ..sources.clone() };
+    let (sources, root) = (relocated(&sources, loader, moved), moved(loader.root()));
+    let config = Config::with_file(&root, loader.config().file().map(moved))?;
+    let copy_loader = Arc::new(loader.for_copy(root, config));
     let copy_tree = Tree { source: top.into(), place: PathBuf::new() };
     let copy = super::follow(&sources, &copy_loader, &copy_tree, &mut Plan::new(&copy_loader)).map_err(|error| {
         let file = error.origin().source().name().and_then(|file| Some(tree.source.join(file.strip_prefix(top).ok()?)));
