@@ -24,6 +24,9 @@ pub struct Args {
     /// [default: the current folder for a playbook, a kustomization's own]
     #[arg(long, value_name = "DIR")]
     scope: Option<PathBuf>,
+    /// Only warn where a reference in this file, folder or line of a playbook can't be copied
+    #[arg(long, value_name = "FILE[:LINE]")]
+    ignore: Vec<String>,
     /// Don't compare the copy with the original
     #[arg(long)]
     no_verify: bool,
@@ -37,11 +40,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         playbook.is_none() && limit.is_none() && condition.is_none() && at.is_none(),
         "localize copies its target for every host, from the files alone, so it takes no --playbook, --limit, --where or --at"
     );
+    let loader = args.sources.loader_at(&current_folder()?)?;
+    let place = |text: &String| {
+        let numbered = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+        let (file, line) = numbered.unwrap_or((text, 0));
+        loader.source(file).line(line)
+    };
     let mut options = Options::default();
+    options.ignored = args.ignore.iter().map(place).collect();
     options.scope = args.scope;
     options.sources = args.sources.sources();
     options.skip_verification = args.no_verify;
-    let copy = localize(&args.target, &args.destination, &options, &args.sources.loader_at(&current_folder()?)?)?;
+    let copy = localize(&args.target, &args.destination, &options, &loader)?;
     output::flush_warnings();
     let [target, manifest] =
         [copy.target, copy.manifest].map(|path| Source::named(path).short_name().unwrap_or_default());

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 use crate::loader::Loader;
 use crate::store::Sources;
-use crate::value::Value;
+use crate::value::{Origin, Value};
 use kustomize::Root;
 use plan::{Plan, SCRATCH_PREFIX, Tree, real, shown};
 use remote::{Fetcher, GitRoot};
@@ -32,6 +32,9 @@ pub struct Options {
     pub scope: Option<PathBuf>,
     /// A playbook's inventory, extra variables and facts, and the `kkvars.yml` with further specs.
     pub sources: Sources,
+    /// Places in a playbook's files where a reference that can't be copied is only a warning. One without a line
+    /// stands for a whole file or folder.
+    pub ignored: Vec<Origin>,
     /// Leaves out the comparison of the copy with the original.
     pub skip_verification: bool,
 }
@@ -123,7 +126,9 @@ impl Job<'_> {
         let sources = playbook::relocated(&sources, self.loader, |path| tree.respelt(self.loader.absolute(path)));
         let target = tree.place_of(&tree.respelt(file.into()))?;
         let mut plan = Plan::new(self.loader);
-        let original = playbook::follow(&sources, self.loader, &tree, &mut plan)?;
-        self.finish(&plan, target, || playbook::verify(&original, &sources, &tree, &self.top).map(|()| true))
+        let original = playbook::follow(&sources, self.loader, &tree, &self.options.ignored, &mut plan)?;
+        self.finish(&plan, target, || {
+            playbook::verify(&original, &sources, &tree, &self.options.ignored, &self.top).map(|()| true)
+        })
     }
 }

@@ -53,6 +53,37 @@ fn a_missing_fact_does_not_excuse_another_templates_mistake() {
 }
 
 #[test]
+fn what_a_templated_include_may_set_is_no_error() {
+    let tasks = "- include_tasks: 'setup-{{ ansible_os_family }}.yml'\n- include_role: {name: '{{ extra }}'}\n";
+    let project = Project::new(&[
+        HOSTS,
+        (ALL, "a: '{{ user }}'\nb: '{{ deep }}'\nc: '{{ of_role }}'\nd: '{{ nothing }}'\n"),
+        ("site.yml", "- {hosts: all, roles: [app]}"),
+        ("roles/app/tasks/main.yml", tasks),
+        ("roles/app/tasks/setup-Debian.yml", "- set_fact: {user: www}\n- include_tasks: more.inc"),
+        ("roles/app/tasks/more.inc", "- {command: id, register: deep}"),
+        ("roles/other/tasks/main.yml", "- set_fact: {of_role: 1}"),
+    ]);
+    assert_eq!(findings(&project, "db --playbook site.yml"), ["undefined all.yml:4 d db1"]);
+}
+
+#[test]
+fn a_roles_optional_input_is_no_error_inside_that_role() {
+    let project = Project::new(&[
+        HOSTS,
+        (ALL, "own: '{{ declared }}'"),
+        ("site.yml", "- {hosts: all, roles: [app]}"),
+        ("roles/app/defaults/main.yml", "a: '{{ declared }}'\nb: '{{ tested }}'\nc: '{{ nothing }}'\n"),
+        ("roles/app/meta/main.yml", "argument_specs: {main: {options: {declared: {type: str}}}}"),
+        ("roles/app/tasks/main.yml", "- {debug: {var: b}, when: tested is defined}"),
+    ]);
+    assert_eq!(
+        findings(&project, "db --playbook site.yml"),
+        ["undefined all.yml:1 own db1", "undefined main.yml:3 c db1"]
+    );
+}
+
+#[test]
 fn what_a_task_sets_is_no_error() {
     let all = "a: '{{ fact }}'\nb: '{{ probe.stdout }}'\nc: '{{ groups.os_Debian }}'\nd: '{{ package }}'\n\
         e: '{{ placeholder.id }}'\nplaceholder:\nf: '{{ optional }}'\ng: '{{ nothing }}'\n";

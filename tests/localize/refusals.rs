@@ -75,3 +75,14 @@ fn a_misspelt_spec_is_refused() {
     let project = with_tasks("  - debug:\n", &[("kkvars.yml", "localize:\n  - {module: a, paht: b}\n")]);
     localize(&project, "site.yml", "").fails_with(&["kkvars.yml:2", "did you mean 'path'"]);
 }
+
+#[test]
+fn an_ignored_place_is_only_a_warning() {
+    let tasks = "  - copy: {src: kept, dest: '{{ key }}'}\n  - copy: {src: 'made/{{ ansible_hostname }}', dest: x}\n";
+    let vars = "key: \"{{ lookup('file', '/etc/passwd') }}\"\n";
+    let project = with_tasks(tasks, &[("group_vars/all.yml", vars), ("kept", "")]);
+    localize(&project, "site.yml", "--ignore site.yml:4").fails_with(&["group_vars/all.yml:1", "outside the scope"]);
+    localize(&project, "site.yml", "--ignore site.yml:3 --ignore group_vars").fails_with(&["site.yml:4"]);
+    assert!(localize(&project, "site.yml", "--ignore site.yml:4 --ignore group_vars").stderr.contains("ignored: "));
+    crate::assert_copied_exactly(&project);
+}

@@ -53,7 +53,7 @@ impl<'s> Failures<'s> {
 
     fn waits_for_a_run(&mut self, host: HostId, error: &Error) -> bool {
         if let Some(missing) = error.missing_variable() {
-            return self.later.has_variable(missing);
+            return self.later.has_variable(missing) || self.later.lacks_optional_input(error);
         }
         if error.message().starts_with("hostvars has no host") && self.later.changes_inventory() {
             return true;

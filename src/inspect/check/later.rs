@@ -1,14 +1,18 @@
 //! What doesn't exist until a playbook runs: facts, and whatever its tasks set.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use foldhash::HashSet;
+use regex::Regex;
 
+use super::includes::with_possible_tasks;
+use crate::error::Error;
 use crate::layer::Dialect;
 use crate::loader::Loader;
-use crate::playbook::{Call, Play, Task};
+use crate::playbook::{Call, Keyword, Play, Task};
 use crate::store::Snapshot;
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, python};
 
 const FACT_PREFIXES: [&str; 5] = ["ansible_", "facter_", "ohai_", "getent_", "discovered_interpreter_"];
 const KUBEKEY_FACTS: [&str; 3] = ["os", "process", "network"];
@@ -24,6 +28,9 @@ const SET_BY_A_RUN: [&str; 10] = [
     "module_setup",
     "kkvars_result",
 ];
+
+static TESTED: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"(?:^|[^.\w])(\w+)\s+is\s+(?:not\s+)?(?:un)?defined").ok());
 
 /// Names, and the starts of names that a template completes.
 #[derive(Default)]
@@ -50,6 +57,10 @@ pub(super) struct Later {
     variables: Names,
     groups: Names,
     hosts: Names,
+    /// The variables that a role declares optional, or that a condition tests with `defined`.
+    optional: HashSet<String>,
+    /// The folders of the roles.
+    roles: HashSet<PathBuf>,
 }
 
 impl Later {
@@ -70,8 +81,11 @@ impl Later {
                 files.for_each(|file| later.add_files(&file, loader));
             }
         }
+        let mut followed = std::collections::HashSet::new();
         let walked = playbook.walk(loader, |play, task| {
-            later.add_task(play, task, playbook.plays().len() > 1, loader);
+            with_possible_tasks(play, task, loader, &mut followed, &mut |task| {
+                later.add_task(play, task, playbook.plays().len() > 1, loader);
+            });
             Ok(())
         });
         if let Err(error) = walked {
@@ -82,6 +96,13 @@ impl Later {
 
     pub fn has_variable(&self, name: &str) -> bool {
         self.variables.has(name)
+    }
+
+    /// Whether a role's variable fails for want of an input that the role can do without.
+    pub fn lacks_optional_input(&self, error: &Error) -> bool {
+        let is_in_role = |file: &Path| file.ancestors().any(|folder| self.roles.contains(folder));
+        error.missing_variable().is_some_and(|name| self.optional.contains(name))
+            && error.origin().source().name().is_some_and(|file| is_in_role(&file))
     }
 
     pub fn has_group(&self, name: &str) -> bool {
@@ -112,7 +133,17 @@ impl Later {
         let loop_names = [&task.loop_control.loop_var, &task.loop_control.index_var, &task.register];
         loop_names.into_iter().flatten().for_each(|name| self.add_variable(name));
         task.frame.vars.iter().for_each(|vars| self.add_variables(vars));
+        for condition in task.frame.keywords.all(Keyword::When).filter_map(Value::as_written) {
+            self.optional
+                .extend(TESTED.iter().flat_map(|test| test.captures_iter(condition)).map(|found| found[1].to_owned()));
+        }
         for role in &task.frame.roles {
+            if self.roles.insert(role.path.clone()) {
+                let options = role.argument_spec.as_ref().and_then(|spec| spec.get("options")?.as_map());
+                let is_optional = |option: &Value| option.get("required").and_then(python::boolean) != Some(true);
+                let optional = options.into_iter().flat_map(Map::iter).filter(|(_, option)| is_optional(option));
+                self.optional.extend(optional.map(|(name, _)| name.to_string()));
+            }
             let is_shared = !has_other_plays && play.roles.iter().any(|listed| listed.path == role.path);
             let own = role.defaults.iter().chain(&role.vars).filter(|_| !is_shared);
             own.chain([&role.parameters, &role.entry_vars]).for_each(|vars| self.add_variables(vars));

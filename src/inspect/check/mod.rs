@@ -2,6 +2,7 @@
 
 mod failures;
 mod finding;
+mod includes;
 mod later;
 mod precedence;
 mod schema;

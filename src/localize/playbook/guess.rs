@@ -1,8 +1,8 @@
 //! Paths that only a run can tell.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::jinja::split_outside;
 use super::{Certainty, Site, Walker};
@@ -79,16 +79,17 @@ impl Walker<'_, '_> {
         site: &Site,
         origin: Origin,
     ) -> Result<Vec<PathBuf>> {
-        if pattern.0.chars().all(|c| c == GAP) && !self.shortlist.is_empty() {
-            return Ok(self.shortlist.iter().cloned().collect());
+        if pattern.0.chars().all(|c| c == GAP) && !self.notes.shortlist.is_empty() {
+            return Ok(self.notes.shortlist.iter().cloned().collect());
         }
         let files = self.copy_folders(pattern, starts, cause, site, origin)?;
         if files.is_none() {
             let error = untold(cause, "and there is no folder that it could name").at(origin);
-            let error = error.with_hint("start it with a folder, or give the value with -e or --facts");
+            let error =
+                error.with_hint("start it with a folder, give the value with -e or --facts, or --ignore this line");
             match site.certainty {
                 Certainty::Unlikely => self.loader.warn(error.context("a run may not need this")),
-                _ => return Err(error),
+                _ => self.excuse(error)?,
             }
         }
         Ok(files.unwrap_or_default())
@@ -113,18 +114,27 @@ impl Walker<'_, '_> {
         let folders: indexmap::IndexSet<_> = folders.collect();
         let (mut fitting, mut copied) = (Vec::new(), Vec::new());
         for folder in &folders {
-            let is_top = site.search_path.contains(folder) && !folder.ends_with("tasks");
-            self.tree.place_of(folder).map_err(|error| error.at(origin))?;
-            let files = WalkDir::new(folder).follow_links(true).max_depth(if is_top { 1 } else { usize::MAX });
-            let fits =
-                |file: &Path| file.is_file() && file.strip_prefix(folder).is_ok_and(|name| wildcard.matches_path(name));
-            let files =
-                Vec::from_iter(files.into_iter().flatten().map(|file| file.into_path()).filter(|file| fits(file)));
-            if is_top && (files.is_empty() || wildcard.as_str() == "*" || !copied.is_empty()) {
-                continue;
+            if let Err(outside) = self.tree.place_of(folder) {
+                return self.excuse(outside.at(origin)).map(|()| Some(Vec::new()));
             }
-            if is_top { files.iter().try_for_each(|file| self.add(file, origin)) } else { self.add(folder, origin) }?;
-            copied.push(if is_top { shown(&folder.join(wildcard.as_str())) } else { format!("{}/", shown(folder)) });
+            let is_top = site.search_path.contains(folder);
+            let files = WalkDir::new(folder).follow_links(true).max_depth(if is_top { 1 } else { usize::MAX });
+            let fits = |file: &PathBuf| {
+                file.is_file() && file.strip_prefix(folder).is_ok_and(|name| wildcard.matches_path(name))
+            };
+            let files =
+                Vec::from_iter(files.sort_by_file_name().into_iter().flatten().map(DirEntry::into_path).filter(fits));
+            let holds_tasks = site.under == "tasks" && folder.ends_with("tasks");
+            if is_top && !holds_tasks {
+                if files.is_empty() || wildcard.as_str() == "*" || !fitting.is_empty() {
+                    continue;
+                }
+                files.iter().try_for_each(|file| self.add(file, origin))?;
+                copied.push(shown(&folder.join(wildcard.as_str())));
+            } else if !files.is_empty() || !prefix.is_empty() {
+                self.add(folder, origin)?;
+                copied.push(format!("{}/", shown(folder)));
+            }
             fitting.extend(files);
         }
         if copied.is_empty() {

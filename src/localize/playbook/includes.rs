@@ -41,8 +41,9 @@ impl Walker<'_, '_> {
             }
         };
         let unlikely = Site { certainty: Certainty::Unlikely, ..site.clone() };
+        let seeking = Site { under: "tasks".into(), ..site.clone() };
         let files =
-            self.guess(&Pattern::of_template(written, &site.scope), &folders, &cause, site, written.origin())?;
+            self.guess(&Pattern::of_template(written, &site.scope), &folders, &cause, &seeking, written.origin())?;
         let choice = |file: &Path| match is_role_name {
             true => folders.iter().find_map(|folder| Some(folder.join(file.strip_prefix(folder).ok()?.iter().next()?))),
             false => Some(file.to_owned()),

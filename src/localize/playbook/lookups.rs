@@ -38,14 +38,14 @@ impl Walker<'_, '_> {
         for definition in definitions.iter().filter(|found| found.contributes && found.value.is_pending()) {
             let key = definition.key.origin();
             // A role's variable names files from that role, and is followed there.
-            let role = file_of(key).and_then(|file| self.roles.iter().find(|role| file.starts_with(role)));
+            let role = file_of(key).and_then(|file| self.notes.roles.iter().find(|role| file.starts_with(role)));
             if role.is_some_and(|role| !site.search_path.contains(role)) {
                 continue;
             }
             match self.lookups(&definition.value, site) {
-                Ok(()) if site.certainty == Certainty::Sure => drop(self.read.insert(key)),
+                Ok(()) if site.certainty == Certainty::Sure => drop(self.notes.read.insert(key)),
                 Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid) => {
-                    self.unread.entry(key).or_insert(error.at(definition.value.origin()));
+                    self.notes.unread.entry(key).or_insert(error.at(definition.value.origin()));
                 }
                 other => other?,
             }
@@ -60,7 +60,7 @@ impl Walker<'_, '_> {
             if jinja::lookups(&source).next().is_some() || jinja::includes(&source).next().is_some() {
                 let mut trail = Trail { has_rendered: site.scope.render(leaf).is_ok(), ..Trail::default() };
                 self.source(&source, &|_| leaf.origin(), site, &mut trail)?;
-                self.take_reads(leaf.origin())?;
+                self.take_reads(leaf.origin());
             }
         }
         Ok(())
@@ -77,7 +77,8 @@ impl Walker<'_, '_> {
             return Err(cycle.clone().at(origin));
         }
         self.template_file(file, site, &mut Trail { has_rendered: rendered.is_ok(), ..Trail::default() })?;
-        self.take_reads(origin)
+        self.take_reads(origin);
+        Ok(())
     }
 
     fn template_file(&mut self, file: &Path, site: &Site, trail: &mut Trail) -> Result<()> {
@@ -172,7 +173,7 @@ impl Walker<'_, '_> {
             }
             Err(_) => {}
         }
-        self.take_reads(origin)?;
+        self.take_reads(origin);
         files.iter().filter(|_| lookup.name == "template").try_for_each(|file| self.template_file(file, site, trail))
     }
 
@@ -250,7 +251,7 @@ impl Walker<'_, '_> {
             }
         }
         files.iter().try_for_each(|file| self.add(file, terms.origin()))?;
-        self.shortlist.extend(files);
+        self.notes.shortlist.extend(files);
         Ok(())
     }
 }

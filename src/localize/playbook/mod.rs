@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::plan::{Plan, Tree};
+use super::plan::{Plan, Tree, file_of};
 use super::specs::Specs;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
@@ -51,13 +51,18 @@ const FACTS: [&str; 15] = [
 ];
 
 /// Adds all that the playbook of `sources` needs to the plan.
-pub(super) fn follow(sources: &Sources, loader: &Arc<Loader>, tree: &Tree, plan: &mut Plan) -> Result<Arc<Snapshot>> {
+pub(super) fn follow(
+    sources: &Sources,
+    loader: &Arc<Loader>,
+    tree: &Tree,
+    ignored: &[Origin],
+    plan: &mut Plan,
+) -> Result<Arc<Snapshot>> {
     loader.note_reads();
     let snapshot = Store::open(sources, loader.clone())?.snapshot();
     let (specs, resolver) = (Specs::new(snapshot.settings())?, snapshot.resolver().without_sharing());
-    let (unread, read, shortlist, collections, roles) = Default::default();
     let mut walker =
-        Walker { loader, specs: &specs, tree, plan, resolver: &resolver, unread, read, shortlist, collections, roles };
+        Walker { loader, specs: &specs, tree, ignored, plan, resolver: &resolver, notes: Notes::default() };
     let playbook = snapshot.playbook().ok_or_else(|| Error::invalid("there is no playbook"))?;
     walker.project(sources, playbook)?;
     let mut facts = HashMap::new();
@@ -67,9 +72,8 @@ pub(super) fn follow(sources: &Sources, loader: &Arc<Loader>, tree: &Tree, plan:
         let context = Context { search_path: vec![snapshot.inventory().playbook_dir().into()], ..Context::default() };
         walker.variables(&Site::new(resolver.scope_in(host, &context)?, &context, Certainty::Sure))?;
     }
-    walker.take_reads(Origin::default())?;
-    let never_read = walker.unread.into_iter().find(|(origin, _)| !walker.read.contains(origin));
-    never_read.map_or(Ok(snapshot.clone()), |(_, missing)| Err(missing))
+    walker.finish()?;
+    Ok(snapshot.clone())
 }
 
 /// `sources` with each of its paths changed by `moved`.
@@ -133,8 +137,17 @@ struct Walker<'a, 'p> {
     loader: &'a Loader,
     specs: &'a Specs,
     tree: &'a Tree,
+    ignored: &'a [Origin],
     plan: &'a mut Plan<'p>,
     resolver: &'a Resolver<'a>,
+    notes: Notes,
+}
+
+/// What the walk has learnt so far.
+#[derive(Default)]
+struct Notes {
+    /// The files that were read but can't be copied, with the error of each place that read them.
+    strays: IndexMap<PathBuf, IndexMap<Origin, Error>>,
     /// Variables whose file was not found. That is no error if it is found from elsewhere, such as a role.
     unread: IndexMap<Origin, Error>,
     read: HashSet<Origin>,
@@ -148,12 +161,46 @@ struct Walker<'a, 'p> {
 
 impl<'a> Walker<'a, '_> {
     fn add(&mut self, path: &Path, origin: Origin) -> Result<()> {
-        self.plan.add(self.tree, path).map(drop).map_err(|error| error.at(origin))
+        self.plan.add(self.tree, path).map(drop).or_else(|error| self.excuse(error.at(origin)))
     }
 
     /// Adds the files that have been read since the last call, for the reference at `origin`.
-    fn take_reads(&mut self, origin: Origin) -> Result<()> {
-        self.loader.take_reads().iter().try_for_each(|file| self.add(file, origin))
+    fn take_reads(&mut self, origin: Origin) {
+        for file in self.loader.take_reads() {
+            if let Err(error) = self.plan.add(self.tree, &file) {
+                self.notes.strays.entry(file).or_default().insert(origin, error.at(origin));
+            }
+        }
+    }
+
+    /// Turns an error into a warning, if the user said to ignore its place.
+    fn excuse(&self, error: Error) -> Result<()> {
+        let covers = |place: &Origin| match (file_of(*place), file_of(error.origin())) {
+            (Some(ignored), Some(file)) if place.line().is_none() => file.starts_with(ignored),
+            _ => *place == error.origin(),
+        };
+        if !self.ignored.iter().any(covers) {
+            return Err(error);
+        }
+        self.warn(format!("ignored: {}", error.message()), error.origin());
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.take_reads(Origin::default());
+        for errors in self.notes.strays.values() {
+            // A task reads a variable's file too, but the variable, which is followed later, is what names it.
+            if !errors.values().any(|error| self.excuse(error.clone()).is_ok()) {
+                errors
+                    .values()
+                    .rfind(|error| error.origin().is_known())
+                    .or(errors.values().next())
+                    .cloned()
+                    .map_or(Ok(()), Err)?;
+            }
+        }
+        let never_read = self.notes.unread.iter().find(|(origin, _)| !self.notes.read.contains(origin));
+        never_read.map_or(Ok(()), |(_, missing)| Err(missing.clone()))
     }
 
     fn warn(&self, message: String, origin: Origin) {
@@ -187,7 +234,8 @@ impl<'a> Walker<'a, '_> {
             self.variables(&site)?;
             facts.insert(host, visit.facts);
         }
-        self.take_reads(play.origin)
+        self.take_reads(play.origin);
+        Ok(())
     }
 
     fn site(

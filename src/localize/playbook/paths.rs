@@ -28,7 +28,10 @@ impl Walker<'_, '_> {
     pub(super) fn found(&mut self, written: &Value, key: &str, file: &Path, folders: &[PathBuf]) -> Result<()> {
         self.add(file, written.origin())?;
         self.pass_through(folders, written)?;
-        let Some(name) = written.as_written().map(|name| name.trim()) else { return Ok(()) };
+        let Some(name) = written.as_written().map(|name| name.trim()).filter(|_| file.starts_with(&self.tree.source))
+        else {
+            return Ok(());
+        };
         let is_absolute = name.starts_with(['/', '~']);
         let leads_there = |start: &&PathBuf| {
             let mut tried = folders.iter().map(|folder| folder.join(relative(start, file)));
@@ -79,7 +82,7 @@ impl Walker<'_, '_> {
         match site.certainty {
             _ if written.is_pending() => return self.missing_for_host(error, site),
             Certainty::Unlikely => self.loader.warn(error.context("a run may not need this")),
-            _ => return Err(error),
+            _ => return self.excuse(error),
         }
         Ok(())
     }
@@ -87,7 +90,7 @@ impl Walker<'_, '_> {
     /// The same for a name that was worked out for a host, which the task may not be meant for.
     pub(super) fn missing_for_host(&self, error: Error, site: &Site) -> Result<()> {
         match site.certainty {
-            Certainty::Sure => return Err(site.scope.explained(error)),
+            Certainty::Sure => return self.excuse(site.scope.explained(error)),
             Certainty::Possible => self.loader.warn(error.context("a run may not need this")),
             Certainty::Unlikely => {}
         }
@@ -195,7 +198,8 @@ impl Walker<'_, '_> {
         } else if site.certainty == Certainty::Possible {
             self.possible_vars(visit, path, site)?;
         }
-        self.take_reads(args.origin())
+        self.take_reads(args.origin());
+        Ok(())
     }
 
     /// A file of variables that a run may or may not read. What it sets is unknown from here on.

@@ -85,7 +85,7 @@ impl Walker<'_, '_> {
             if folder.ends_with("ansible_collections") { folder.into() } else { folder.join("ansible_collections") };
         let owners = entries(&folder).filter(|_| folder.starts_with(&self.tree.source));
         for top in Vec::from_iter(owners.flat_map(|owner| entries(&owner))) {
-            self.collections.insert(relative(&folder, &top).replace('/', "."));
+            self.notes.collections.insert(relative(&folder, &top).replace('/', "."));
             let parts = ["plugins", "meta", "MANIFEST.json"].map(|part| top.join(part));
             parts.iter().filter(|part| part.exists()).try_for_each(|part| self.add(part, Origin::default()))?;
         }
@@ -95,7 +95,7 @@ impl Walker<'_, '_> {
     /// Warns of a module whose collection the copy will lack.
     pub(super) fn foreign_module(&self, call: &Call) {
         let collection = call.name().match_indices('.').nth(1).and_then(|(end, _)| call.name().get(..end));
-        if let Some(name) = collection.filter(|name| !self.collections.contains(*name)) {
+        if let Some(name) = collection.filter(|name| !self.notes.collections.contains(*name)) {
             self.warn(
                 format!("the collection {name} is not in the scope, so install it where the copy runs"),
                 Origin::default(),
@@ -152,7 +152,7 @@ impl Walker<'_, '_> {
                 }
             }
             if let Some(error) = missing.filter(|_| site.certainty == Certainty::Sure) {
-                return Err(error);
+                self.excuse(error)?;
             }
         }
         Ok(())

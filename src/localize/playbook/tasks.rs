@@ -34,7 +34,7 @@ impl<'a> Walker<'a, '_> {
             Node::Role(role, nodes) => {
                 self.role(role, visit.play)?;
                 if let Some(first) = nodes.iter().find_map(first_task) {
-                    self.roles.insert(role.path.clone());
+                    self.notes.roles.insert(role.path.clone());
                     self.variables(&self.task_site(visit, first, &Map::new(), certainty)?)?;
                 }
                 self.nodes(visit, nodes, certainty)
@@ -56,7 +56,7 @@ impl<'a> Walker<'a, '_> {
             let site = walker.task_site(visit, task, item, certainty)?;
             Ok(Site { certainty: certainty.min(likelihood(task, &site)), ..site })
         };
-        self.shortlist.clear();
+        self.notes.shortlist.clear();
         self.foreign_module(&task.call);
         let outer = site_for(self, visit, &Map::new())?;
         for item in self.turns(task, &outer)? {
@@ -79,7 +79,8 @@ impl<'a> Walker<'a, '_> {
             }
         }
         visit.facts.extend(task.register.iter().map(|name| (name, unknown())));
-        self.take_reads(task.origin)
+        self.take_reads(task.origin);
+        Ok(())
     }
 
     /// Follows the lookups in a task's fields, and in the variables of the blocks and includes around it.

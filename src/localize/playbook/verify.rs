@@ -7,15 +7,21 @@ use super::relocated;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
-use crate::localize::plan::{Plan, Tree};
+use crate::localize::plan::{Plan, Tree, file_of};
 use crate::store::{Snapshot, Sources};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Origin, Value};
 
 /// How often a value is worked out again to see whether it is random, or the time.
 const TRIES: usize = 40;
 
 /// The copy must need nothing outside itself, and give every host the same variables.
-pub(in crate::localize) fn verify(original: &Snapshot, sources: &Sources, tree: &Tree, top: &Path) -> Result<()> {
+pub(in crate::localize) fn verify(
+    original: &Snapshot,
+    sources: &Sources,
+    tree: &Tree,
+    ignored: &[Origin],
+    top: &Path,
+) -> Result<()> {
     let loader = original.loader();
     let moved = |path: &Path| {
         let path = loader.absolute(path);
@@ -25,15 +31,20 @@ pub(in crate::localize) fn verify(original: &Snapshot, sources: &Sources, tree: 
     let (sources, root) = (relocated(&sources, loader, moved), moved(loader.root()));
     let config = Config::with_file(&root, loader.config().file().map(moved))?;
     let copy_loader = Arc::new(loader.for_copy(root, config));
+    let moved_place = |place: &Origin| Some(loader.source(moved(&file_of(*place)?)).line(place.line().unwrap_or(0)));
+    let ignored = Vec::from_iter(ignored.iter().filter_map(moved_place));
     let copy_tree = Tree { source: top.into(), place: PathBuf::new() };
-    let copy = super::follow(&sources, &copy_loader, &copy_tree, &mut Plan::new(&copy_loader)).map_err(|error| {
-        let file = error.origin().source().name().and_then(|file| Some(tree.source.join(file.strip_prefix(top).ok()?)));
-        let origin = file.map(|file| loader.source(file).line(error.origin().line().unwrap_or(0))).unwrap_or_default();
-        let message = error.message().replace(&*top.to_string_lossy(), "of the copy");
-        Error::new(error.kind(), format!("the copy would not work alone: {message}"))
-            .at(origin)
-            .with_hint("build absolute paths from playbook_dir, role_path or inventory_dir")
-    })?;
+    let copy =
+        super::follow(&sources, &copy_loader, &copy_tree, &ignored, &mut Plan::new(&copy_loader)).map_err(|error| {
+            let file =
+                error.origin().source().name().and_then(|file| Some(tree.source.join(file.strip_prefix(top).ok()?)));
+            let origin =
+                file.map(|file| loader.source(file).line(error.origin().line().unwrap_or(0))).unwrap_or_default();
+            let message = error.message().replace(&*top.to_string_lossy(), "of the copy");
+            Error::new(error.kind(), format!("the copy would not work alone: {message}"))
+                .at(origin)
+                .with_hint("build absolute paths from playbook_dir, role_path or inventory_dir")
+        })?;
     Comparison { original, copy: &copy, from: &top.to_string_lossy(), to: &tree.source.to_string_lossy() }.all_hosts()
 }
 
