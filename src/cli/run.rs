@@ -54,6 +54,9 @@ pub struct Args {
     /// How many hosts work at once [default: ansible.cfg's, else 5]
     #[arg(short, long, value_parser = clap::value_parser!(u16).range(1..))]
     forks: Option<u16>,
+    /// Look for modules in these folders too
+    #[arg(short = 'M', long, value_name = "FOLDERS", value_delimiter = ':')]
+    module_path: Vec<PathBuf>,
     /// Skip the tasks before the one with this name
     #[arg(long, value_name = "NAME")]
     start_at_task: Option<String>,
@@ -181,6 +184,7 @@ fn options(args: &Args, store: &Store, only_reads: bool) -> anyhow::Result<Optio
         options.tags = vec!["all".into(), "never".into()];
     }
     options.forks = args.forks.map_or(options.forks, Into::into);
+    options.module_folders = args.module_path.iter().map(|folder| snapshot.loader().absolute(folder)).collect();
     options.check = args.check;
     options.diff |= args.diff;
     options.verbosity = options.verbosity.saturating_add(args.verbose);

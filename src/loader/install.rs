@@ -33,6 +33,17 @@ impl Loader {
         self.install.get_or_init(|| Install::find(self)).as_ref().map(Option::as_ref).map_err(Error::clone)
     }
 
+    fn ansible_playbook(&self) -> Result<Option<PathBuf>> {
+        let path = self.env("PATH")?.unwrap_or_default();
+        Ok(std::env::split_paths(&path).find_map(|folder| folder.join("ansible-playbook").canonicalize().ok()))
+    }
+
+    /// The Python that `ansible-playbook` runs in, where that shows without running anything.
+    #[cfg(feature = "run")]
+    pub(crate) fn ansible_python(&self) -> Option<PathBuf> {
+        interpreter(&self.ansible_playbook().ok()??).filter(|python| python.is_absolute())
+    }
+
     /// A collection's folder: under `collections` in one of `folders`, along `collections_path`, or installed by pip.
     pub(crate) fn collection(&self, namespace: &str, name: &str, folders: &[PathBuf]) -> Result<Option<PathBuf>> {
         const PACKAGE: &str = "ansible_collections";
@@ -57,10 +68,8 @@ impl Loader {
 impl Install {
     /// The install that `ansible-playbook` on the PATH belongs to, or else that of `python3`.
     fn find(loader: &Loader) -> Result<Option<Self>> {
-        let path = loader.env("PATH")?.unwrap_or_default();
-        let mut commands =
-            std::env::split_paths(&path).filter_map(|folder| folder.join("ansible-playbook").canonicalize().ok());
-        let beside = commands.next().map(|command| [interpreter(&command), Some(command.with_file_name("python3"))]);
+        let beside =
+            loader.ansible_playbook()?.map(|command| [interpreter(&command), Some(command.with_file_name("python3"))]);
         for python in beside.into_iter().flatten().flatten().chain(["python3".into()]) {
             let answer = loader.command(python)?.args(["-c", QUESTION]).stdin(Stdio::null()).output();
             if let Some(install) = answer.ok().and_then(|answer| serde_json::from_slice(&answer.stdout).ok()) {

@@ -98,6 +98,15 @@ fn not_found(what: &str, name: &str, folders: &[PathBuf]) -> Error {
     Error::new(ErrorKind::Io, format!("the {what} '{name}' was not found in {}", places.join(", ")))
 }
 
+/// The collection that a playbook ships in, whose roles and modules it may call by their short names.
+pub(super) fn collection_of(playbook: &Path) -> Option<String> {
+    let root = playbook.ancestors().find(|folder| folder.ends_with("ansible_collections"))?;
+    match playbook.strip_prefix(root).ok()?.to_str()?.split('/').collect::<Vec<_>>()[..] {
+        [namespace, name, _, ..] => Some(format!("{namespace}.{name}")),
+        _ => None,
+    }
+}
+
 /// `namespace.collection` and the rest of a fully qualified name.
 fn split_qualified(name: &str) -> Option<(&str, &str)> {
     let (at, _) = name.match_indices('.').nth(1).filter(|_| !name.contains('/'))?;

@@ -54,8 +54,12 @@ struct Importer {
 
 impl Playbook {
     /// Reads the plays and the variables of their listed roles. Tasks are read later, by [`Play::body`].
+    ///
+    /// `path` may also be the full name of a playbook in an installed collection.
     pub fn load(path: &Path, loader: &Loader, extra_vars: &Map) -> Result<Self> {
-        let path = loader.absolute(path);
+        let installed = path.to_str().filter(|_| !loader.absolute(path).exists());
+        let installed = installed.and_then(|name| find::playbook(name, loader.root(), loader).ok());
+        let path = installed.unwrap_or_else(|| loader.absolute(path));
         let mut playbook = Self { path: path.clone(), plays: Vec::new(), imports: Vec::new() };
         playbook.read(&path, &Importer::default(), loader, extra_vars)?;
         Ok(playbook)

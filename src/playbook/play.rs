@@ -99,6 +99,7 @@ impl Play {
         let fields = as_map(written, "a play")?;
         let field = |name| fields.get(name).unwrap_or(&Value::NULL);
         let mut frame = Frame { keywords: importer.keywords.clone(), files: vec![file.to_owned()], ..Frame::default() };
+        frame.keywords.add(Keyword::Collections, &find::collection_of(file).into())?;
         for (key, value) in fields.iter() {
             use Keyword::{DelegateFacts, DelegateTo, Notify, When};
             match (key.as_str().unwrap_or_default(), Keyword::from_key(key)) {

@@ -54,8 +54,13 @@ pub(crate) struct Pool {
 
 impl Pool {
     /// Setting `cancelled`, as a signal handler may, stops the running commands and fails every call.
-    pub fn new(loader: Arc<Loader>, options: ConnectionOptions, cancelled: Arc<AtomicBool>) -> Self {
-        let catalog = Catalog::new(loader.clone());
+    pub fn new(
+        loader: Arc<Loader>,
+        options: ConnectionOptions,
+        libraries: Vec<PathBuf>,
+        cancelled: Arc<AtomicBool>,
+    ) -> Self {
+        let catalog = Catalog::new(loader.clone(), libraries);
         Self { loader, options, cancelled, links: Links::default(), catalog, wanted_facts: WantedFacts::default() }
     }
 
@@ -82,6 +87,11 @@ impl Pool {
             Found::Own(name) if actions::needs_ansible(&name) => self.catalog.builtin(&name).map(drop),
             _ => Ok(()),
         }
+    }
+
+    /// Whether ansible-core is installed.
+    pub fn has_ansible(&self) -> bool {
+        self.catalog.stands_alone("ping")
     }
 
     /// Names the files and folders whose text may read facts, so that `setup` fetches those that it lacks.
@@ -165,6 +175,9 @@ impl<'a> Request<'a> {
             // Ansible's module has every option, where it can run without its action plugin.
             Err(lack) if lack.kind() == ErrorKind::Unsupported && self.pool.catalog.stands_alone(name) => {
                 self.run_builtin(name)
+            }
+            Err(lack) if lack.kind() == ErrorKind::Unsupported && actions::can_label(self, name) => {
+                actions::write_then_label(self, name)
             }
             outcome => outcome,
         }

@@ -30,15 +30,31 @@ impl Runner<'_> {
     }
 
     pub(super) fn check_nodes(&self, play: &Play, nodes: &[Node], folders: &[PathBuf]) -> Result<()> {
-        let mut check =
-            |task: &std::sync::Arc<Task>| self.check_task(play, task, folders).map_err(|error| error.at(task.origin));
+        let mut check = |task: &std::sync::Arc<Task>| match self.check_task(play, task, folders) {
+            // Roles often hold tasks for other systems, such as Windows, behind a condition.
+            Err(lack) if lack.kind() == ErrorKind::Unsupported && !self.is_sure(task) && self.pool.has_ansible() => {
+                self.warn(&Error::unsupported(format!(
+                    "{}; a task that needs it fails unless it is skipped",
+                    lack.message()
+                )));
+                Ok(())
+            }
+            checked => checked.map_err(|error| error.at(task.origin)),
+        };
         nodes.iter().try_for_each(|node| node.each_task(&mut check))
+    }
+
+    /// Whether no condition or tag can keep the run from a task that it reaches.
+    fn is_sure(&self, task: &Task) -> bool {
+        let is_selected = |tags| task.is_handler || super::tags::selects(&self.options, &tags);
+        task.frame.keywords.get(Keyword::When).is_none()
+            && super::tags::of(&task.frame, |_| Ok("never".into())).is_ok_and(is_selected)
     }
 
     fn check_task(&self, play: &Play, task: &Task, folders: &[PathBuf]) -> Result<()> {
         let keywords = &task.frame.keywords;
         if let Some(debugger) = keywords.get(Keyword::Debugger).filter(|when| when.as_str() != Some("never")) {
-            return Err(Error::unsupported("the keyword 'debugger' is not supported").at(debugger.origin()));
+            return Err(Error::syntax("the keyword 'debugger' is not supported").at(debugger.origin()));
         }
         for name in keywords.all(Keyword::ModuleDefaults).filter_map(Value::as_map).flat_map(|defaults| defaults.keys())
         {
@@ -69,11 +85,9 @@ impl Runner<'_> {
             Node::Task(task) => {
                 let is_sure = task.include().is_some()
                     && task.repeat.is_none()
-                    && task.frame.keywords.get(Keyword::When).is_none()
+                    && self.is_sure(task)
                     && !task.call.args.values().any(Value::is_pending)
-                    && task.frame.files.iter().collect::<IndexSet<_>>().len() == task.frame.files.len()
-                    && super::tags::of(&task.frame, |_| Ok("never".into()))
-                        .is_ok_and(|tags| super::tags::selects(&self.options, &tags));
+                    && task.frame.files.iter().collect::<IndexSet<_>>().len() == task.frame.files.len();
                 let Some(Ok(included)) = is_sure.then(|| play.include(task, &task.call.args, None, &self.loader))
                 else {
                     return Ok(());

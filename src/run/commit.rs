@@ -79,7 +79,7 @@ impl Batch<'_> {
                     outcome.effects.iter().try_for_each(|effect| write(draft, effect, hosts))?;
                     let mut vars = Map::from_iter(task.register.iter().map(|name| (name, &outcome.result)));
                     if is_rescued(outcome) {
-                        vars.insert("ansible_failed_task", describe(task));
+                        vars.insert("ansible_failed_task", &outcome.failed_task);
                         vars.insert("ansible_failed_result", &outcome.result);
                     }
                     hosts.iter().filter(|_| !vars.is_empty()).try_for_each(|host| draft.replace_runtime(*host, &vars))
@@ -178,17 +178,6 @@ fn write_variables(draft: &mut Draft, host: HostId, kind: Variables, vars: &Map)
             }
         }),
     }
-}
-
-/// The value of `ansible_failed_task`.
-fn describe(task: &Task) -> Value {
-    let mut fields = task.written.as_map().cloned().unwrap_or_default();
-    fields.remove_key(&task.call.module);
-    fields.insert("name", if task.name.is_null() { "".into() } else { task.name.clone() });
-    fields.insert("action", &task.call.module);
-    fields.insert("args", task.call.args.clone());
-    fields.insert("tags", task.frame.keywords.all(crate::playbook::Keyword::Tags).collect::<Value>());
-    Value::from(fields).into_plain()
 }
 
 /// Aggregating adds numbers, joins text and lists, and merges maps. A value of another type is dropped.

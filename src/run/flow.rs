@@ -115,7 +115,7 @@ impl Batch<'_> {
         let is_for_all = module.is_some_and(|module| module.runs_once);
         let in_lockstep = self.plan.strategy == Strategy::Linear;
         if is_for_all && !in_lockstep {
-            let error = Error::unsupported(format!(
+            let error = Error::invalid(format!(
                 "{} acts for all hosts at once, so it needs the linear strategy",
                 task.call.name()
             ));
@@ -276,9 +276,12 @@ impl Batch<'_> {
 
 /// Whether a task on the controller sleeps, or calls a lookup that may run a command.
 fn may_wait(task: &Task) -> bool {
-    let looks_up = |value: &Value| ["lookup(", "query("].iter().any(|call| value.to_string().contains(call));
     !task.until.is_empty()
         || task.retries.is_some()
         || task.loop_control.pause.is_some()
-        || task.call.args.values().any(|value| value.is_pending() && looks_up(value))
+        || task.call.args.values().any(looks_up)
+}
+
+pub(super) fn looks_up(written: &Value) -> bool {
+    written.is_pending() && ["lookup(", "query("].iter().any(|call| written.to_string().contains(call))
 }

@@ -5,7 +5,7 @@ use super::slots::in_parallel;
 use super::target::View;
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
-use crate::remote::{Call, Pool, Settings};
+use crate::remote::{Call, Settings};
 use crate::store::{Resolver, Snapshot};
 use crate::value::{Map, Value};
 
@@ -18,10 +18,11 @@ pub fn gather(
     options: &Options,
     progress: impl Fn() + Sync,
 ) -> Result<Vec<Result<Map>>> {
-    let pool = Pool::new(snapshot.loader().clone(), options.connection.clone(), options.cancelled.clone());
+    let pool = options.pool(snapshot.loader());
     let facts = |resolver: &Resolver, id: HostId, host: &str| {
         let scope = resolver.scope(id)?;
-        let (args, settings, vars) = (&Map::new(), &Settings::default(), &View::new(&scope, &scope));
+        let (args, settings) = (&Map::new(), &Settings::default());
+        let vars = &View::new(&scope, &scope);
         let result = pool.run(&Call { module: "setup", args, host, settings, vars, folders: &[], collections: &[] })?;
         let failure = || Error::new(ErrorKind::Io, result.get("msg").cloned().unwrap_or_default().to_string());
         result.get("ansible_facts").and_then(Value::as_map).cloned().ok_or_else(failure)

@@ -7,6 +7,7 @@ mod event;
 mod flow;
 mod gather;
 mod handlers;
+mod implied;
 mod keywords;
 mod loops;
 mod meta;
@@ -22,6 +23,7 @@ mod target;
 mod turn;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -38,7 +40,7 @@ use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::loader::Loader;
-use crate::playbook::Playbook;
+use crate::playbook::{Playbook, path_value};
 use crate::remote::Pool;
 use crate::store::Store;
 use crate::value::{Map, Value};
@@ -75,6 +77,8 @@ pub struct Options {
     pub show_secrets: bool,
     /// Whether every [`Report`] holds its result, and not only those that Ansible would print.
     pub full_results: bool,
+    /// Folders of modules, which are searched before those that the settings name.
+    pub module_folders: Vec<PathBuf>,
     /// How to reach hosts.
     pub connection: ConnectionOptions,
     /// Setting it, as a signal handler may, stops the running commands and ends the run.
@@ -100,12 +104,17 @@ impl Options {
             flush_facts: false,
             show_secrets: false,
             full_results: false,
+            module_folders: Vec::new(),
             connection: ConnectionOptions::default(),
             cancelled: Arc::default(),
         }
     }
 
-    fn magic(&self) -> Layer {
+    fn pool(&self, loader: &Arc<Loader>) -> Pool {
+        Pool::new(loader.clone(), self.connection.clone(), self.module_folders.clone(), self.cancelled.clone())
+    }
+
+    fn magic(&self, loader: &Loader) -> Layer {
         let run_tags = if self.tags.is_empty() { Value::from_iter(["all"]) } else { self.tags.iter().collect() };
         let mut vars = Map::from_iter([
             ("ansible_check_mode", self.check.into()),
@@ -116,6 +125,7 @@ impl Options {
             ("ansible_skip_tags", self.skip_tags.iter().collect()),
         ]);
         vars.extend(self.limit.iter().map(|limit| ("ansible_limit", limit)));
+        vars.extend(loader.ansible_python().map(|python| ("ansible_playbook_python", path_value(&python))));
         Layer::new(Rank::Magic, "", vars)
     }
 }
@@ -148,14 +158,14 @@ impl<'a> Runner<'a> {
     /// A runner that tells `console` what happens.
     pub fn new(store: &'a Store, options: Options, console: &'a dyn Console) -> Self {
         let loader = store.snapshot().loader().clone();
-        let pool = Pool::new(loader.clone(), options.connection.clone(), options.cancelled.clone());
+
         Self {
             store,
+            magic: options.magic(&loader),
+            pool: options.pool(&loader),
             loader,
-            magic: options.magic(),
             options,
             console,
-            pool,
             progress: Mutex::default(),
             warned: Mutex::default(),
         }
@@ -165,6 +175,10 @@ impl<'a> Runner<'a> {
     ///
     /// A host that fails is no error, but shows in the summary. An error is a fault that ends the whole run.
     pub fn run(&self, playbook: &Playbook) -> Result<Summary> {
+        self.store.merge(|draft| {
+            draft.set_run_variables(self.magic.vars.clone());
+            Ok(())
+        })?;
         if self.options.flush_facts {
             self.clear_facts(&self.limited(self.store.snapshot().inventory().hosts().collect())?)?;
         }

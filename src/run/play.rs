@@ -9,7 +9,7 @@ use super::{Event, Runner, keywords, step};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::playbook::{Body, Play, Task, builtin_name, one_or_many};
-use crate::store::play::{PlayVariables, batches, play_hosts};
+use crate::store::play::{PlayVariables, batches, in_order, named_hosts};
 use crate::store::{Context, Scope};
 use crate::template;
 use crate::value::{Map, Value, python};
@@ -59,7 +59,7 @@ impl Runner<'_> {
         let resolver = snapshot.resolver();
         let variables = PlayVariables::new(play, &body.roles, answers.clone(), &self.loader)?;
         let scope = resolver.scope_without_host(&variables.context(&resolver, None, self.base_context())?)?;
-        let hosts = self.limited(play_hosts(play, &scope, snapshot.inventory())?)?;
+        let hosts = self.limited(named_hosts(play, &scope, snapshot.inventory())?)?;
         let name = self.shown(&scope.render(&play.name()).unwrap_or_else(|_| play.name()));
         let name = python::text(&name);
         self.show_warnings();
@@ -78,7 +78,8 @@ impl Runner<'_> {
             .filter_map(|name| play.find_vars_file(name.as_str()?, &self.loader).ok());
         let readers: Vec<PathBuf> = plan.folders.iter().cloned().chain(inventory_sources).chain(vars_files).collect();
         self.pool.expect_facts_in(&readers);
-        for batch in batches(play, &scope, &hosts)? {
+        let ordered = in_order(hosts.clone(), play, &scope, snapshot.inventory())?;
+        for batch in batches(play, &scope, &ordered)? {
             self.console.show(Event::Play(name.trim()));
             match Batch::new(self, &plan, variables.clone(), &hosts, batch).run()? {
                 Ending::Playbook => return Ok(false),

@@ -38,6 +38,8 @@ pub(super) struct Outcome {
     /// What `register` stores.
     pub result: Value,
     pub effects: Vec<Effect>,
+    /// What `ansible_failed_task` holds if a `rescue` follows; null unless it failed.
+    pub failed_task: Value,
 }
 
 /// A task's name, or else its module, after its role's name.
@@ -138,6 +140,25 @@ impl<'a, 'b> Step<'a, 'b> {
             turn.effects.retain(|effect| !matches!(effect, Effect::Notify(_)));
         }
         turn.result.remove("invocation");
-        Outcome { host, status, is_ignored: turn.is_ignored(), result: turn.result.into(), effects: turn.effects }
+        let is_ignored = turn.is_ignored();
+        let failed_task = (status == Status::Failed && !is_ignored).then(|| self.describe(resolver, host)).into();
+        Outcome { host, status, is_ignored, result: turn.result.into(), effects: turn.effects, failed_task }
+    }
+
+    /// The task's keywords, with its name and arguments rendered if they can be.
+    fn describe(&self, resolver: &Resolver, host: HostId) -> Value {
+        let (task, scope) = (self.task, self.scope(resolver, Some(host), &[]).ok());
+        let rendered = |written: &Value| {
+            // Rendering a lookup again could run its command twice.
+            let scope = scope.as_ref().filter(|_| !super::flow::looks_up(written));
+            scope.and_then(|scope| scope.render(written).ok()).unwrap_or_else(|| written.clone())
+        };
+        let mut fields = task.written.as_map().cloned().unwrap_or_default();
+        fields.remove_key(&task.call.module);
+        fields.insert("name", if task.name.is_null() { "".into() } else { rendered(&task.name) });
+        fields.insert("action", &task.call.module);
+        fields.insert("args", rendered(&task.call.args.clone().into()));
+        fields.insert("tags", task.frame.keywords.all(Keyword::Tags).collect::<Value>());
+        Value::from(fields).into_plain()
     }
 }

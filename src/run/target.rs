@@ -8,10 +8,12 @@ use super::secrets::Secrets;
 use super::step::Step;
 use super::turn::{Seat, Turn};
 use crate::error::Result;
+use crate::inventory::HostId;
 use crate::layer::{Dialect, Layer, Rank};
 use crate::playbook::builtin_name;
 use crate::remote::{Call, TaskVars};
-use crate::store::Scope;
+use crate::store::facts::steers_the_controller;
+use crate::store::{Resolver, Scope};
 use crate::template::RenderOptions;
 use crate::value::{Map, Value, python};
 
@@ -23,8 +25,14 @@ impl Step<'_, '_> {
         let settings = keywords.settings(self.task, &environment, turn.no_log, runner)?;
         turn.shows_diff = settings.diff;
         let delegate = turn.delegate.as_ref().map(python::text);
-        let delegated = delegate.as_ref().map(|name| self.delegate_scope(seat, name)).transpose()?;
-        let vars = View::new(seat.scope, delegated.as_ref().unwrap_or(seat.scope));
+        let delegated = delegate
+            .as_ref()
+            .map(|name| self.delegate_scope(seat.resolver, seat.host, name, seat.layers))
+            .transpose()?;
+        let vars = match &delegated {
+            Some(delegated) => View::new(seat.scope, delegated),
+            None => View { implied: Some(&seat.implied.vars), ..View::new(seat.scope, seat.scope) },
+        };
         args.values().chain(environment.values()).for_each(|value| vars.secrets.borrow_mut().add(value));
         let result = runner.pool.run(&Call {
             module,
@@ -38,23 +46,31 @@ impl Step<'_, '_> {
         let secrets = vars.secrets.into_inner();
         let result = secrets.mark(result.map_err(|error| secrets.hide_in(error, runner.options.show_secrets))?);
         if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
-            turn.effects.push(Effect::Variables { kind: Variables::Facts, vars: facts.clone(), delegate: None });
+            // Later items of a loop read these before the store can vet them.
+            let vars = facts.cloned().filter(|(name, _)| !name.as_str().is_some_and(steers_the_controller)).collect();
+            turn.effects.push(Effect::Variables { kind: Variables::Facts, vars, delegate: None });
         }
         Ok(result)
     }
 
     /// The variables that say how to reach a delegate. One that isn't in the inventory has those of `all`.
-    fn delegate_scope<'r>(&self, seat: &Seat<'_, 'r>, name: &str) -> Result<Scope<'r>> {
-        let inventory = seat.resolver.snapshot().inventory();
-        if let Some(host) = inventory.host(name) {
-            return self.scope(seat.resolver, Some(host), seat.layers);
+    pub fn delegate_scope<'r>(
+        &self,
+        resolver: &'r Resolver,
+        host: HostId,
+        name: &str,
+        more: &[Layer],
+    ) -> Result<Scope<'r>> {
+        let inventory = resolver.snapshot().inventory();
+        if let Some(delegate) = inventory.host(name) {
+            return self.scope(resolver, Some(delegate), more);
         }
         let mut layers = Vec::new();
-        inventory.layers(seat.host, &mut layers)?;
+        inventory.layers(host, &mut layers)?;
         layers.retain(|layer| layer.owner == "all");
         layers.push(Layer::new(Rank::Magic, name, Map::from_iter([("inventory_hostname", name)])));
-        layers.extend_from_slice(seat.layers);
-        self.scope(seat.resolver, None, &layers)
+        layers.extend_from_slice(more);
+        self.scope(resolver, None, &layers)
     }
 }
 
@@ -62,13 +78,15 @@ impl Step<'_, '_> {
 pub(super) struct View<'a, 'r> {
     own: &'a Scope<'r>,
     target: &'a Scope<'r>,
+    /// Variables of `target` that only repeat keywords and settings, and so must not override them.
+    implied: Option<&'a Map>,
     secrets: RefCell<Secrets>,
 }
 
 impl<'a, 'r> View<'a, 'r> {
     /// `target` is the scope of the host that the module runs on.
     pub fn new(own: &'a Scope<'r>, target: &'a Scope<'r>) -> Self {
-        Self { own, target, secrets: RefCell::default() }
+        Self { own, target, implied: None, secrets: RefCell::default() }
     }
 }
 
@@ -82,7 +100,7 @@ impl TaskVars for View<'_, '_> {
     }
 
     fn target_variable(&self, name: &str) -> Result<Option<Value>> {
-        self.target.variable(name)
+        if self.implied.is_some_and(|implied| implied.contains(name)) { Ok(None) } else { self.target.variable(name) }
     }
 
     fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf> {

@@ -85,21 +85,25 @@ pub(super) struct Seat<'a, 'r> {
     pub resolver: &'r Resolver<'r>,
     pub host: HostId,
     pub layers: &'a [Layer],
+    /// The connection variables that `scope` has only by implication.
+    pub implied: &'a Layer,
     pub scope: &'a Scope<'r>,
 }
 
 impl Step<'_, '_> {
     pub fn turn(&self, resolver: &Resolver, host: HostId, loop_vars: &Map, layers: &[Layer]) -> Turn {
         let mut turn = Turn::default();
-        let done = self.scope(resolver, Some(host), layers).and_then(|scope| {
+        let done = self.scope(resolver, Some(host), layers).and_then(|own| {
+            let implied = &self.implied(resolver, host, &own, layers)?;
+            let scope = self.scope(resolver, Some(host), &[layers, std::slice::from_ref(implied)].concat())?;
             let false_condition = self.keywords(&scope).false_condition();
             let leniency = self.read_leniency(&scope, &mut turn);
             match false_condition? {
                 Some(condition) => turn.skip(condition),
                 None if self.task.include().is_some() => self.request_include(&scope, loop_vars, &mut turn)?,
-                None => {
-                    leniency.and_then(|()| self.attempts(&Seat { resolver, host, layers, scope: &scope }, &mut turn))?
-                }
+                None => leniency.and_then(|()| {
+                    self.attempts(&Seat { resolver, host, layers, implied, scope: &scope }, &mut turn)
+                })?,
             }
             Ok(())
         });
@@ -182,7 +186,7 @@ impl Step<'_, '_> {
     /// Runs the module, again and again under `until`, and judges each result.
     fn attempts(&self, seat: &Seat, turn: &mut Turn) -> Result<()> {
         let (task, runner, keywords) = (self.task, self.batch.runner, self.keywords(seat.scope));
-        turn.delegate = keywords.value(Keyword::DelegateTo)?;
+        turn.delegate = keywords.value(Keyword::DelegateTo)?.filter(|name| name.as_str() != Some(""));
         if let Some(delegate) =
             turn.delegate.as_ref().filter(|name| !python::truthy(name) || name.children().next().is_some())
         {
@@ -227,7 +231,8 @@ impl Step<'_, '_> {
             }
             turn.result.extend((retries > 0).then_some(("attempts", attempt)));
             turn.result.insert("changed", turn.is("changed"));
-            if turn.is("unreachable") || !self.judge(seat, turn)? || retries == 0 || self.is_done(seat, turn)? {
+            let is_final = turn.is("unreachable") || turn.is("timedout");
+            if is_final || !self.judge(seat, turn)? || retries == 0 || self.is_done(seat, turn)? {
                 break;
             }
             if attempt > retries || runner.is_cancelled() {
@@ -238,7 +243,8 @@ impl Step<'_, '_> {
             runner.console.show(Event::Retry { task: &self.title, host, left: retries - attempt + 1 });
             runner.sleep(keywords::seconds(if delay < 0.0 { 1.0 } else { delay }));
         }
-        if turn.is("changed") {
+        // In a loop, one item that changes notifies the handlers of every item.
+        if turn.is("changed") || task.repeat.is_some() {
             let handlers = keywords.value(Keyword::Notify)?.unwrap_or_default();
             let names = one_or_many(&handlers).iter().flat_map(one_or_many);
             turn.effects.extend(names.map(|name| Effect::Notify(name.to_string())));
@@ -248,7 +254,7 @@ impl Step<'_, '_> {
 
     fn scope_after<'r>(&self, seat: &Seat<'_, 'r>, turn: &Turn) -> Result<Scope<'r>> {
         let own = Layer::new(Rank::Magic, "", turn.new_variables(self.task));
-        self.scope(seat.resolver, Some(seat.host), &[seat.layers, &[own]].concat())
+        self.scope(seat.resolver, Some(seat.host), &[seat.layers, &[seat.implied.clone(), own]].concat())
     }
 
     /// Applies `changed_when` and `failed_when`, and says whether they could be worked out.
@@ -277,10 +283,11 @@ impl Step<'_, '_> {
         Ok(true)
     }
 
-    fn is_done(&self, seat: &Seat, turn: &Turn) -> Result<bool> {
+    fn is_done(&self, seat: &Seat, turn: &mut Turn) -> Result<bool> {
         if self.task.until.is_empty() {
             return Ok(!turn.is("failed"));
         }
-        Ok(first_false(&self.scope_after(seat, turn)?, &self.task.until, "until")?.is_none())
+        let false_one = first_false(&self.scope_after(seat, turn)?, &self.task.until, "until");
+        Ok(false_one.inspect_err(|_| turn.result = Map::new())?.is_none())
     }
 }

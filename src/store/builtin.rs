@@ -49,7 +49,9 @@ impl Scope<'_> {
             "hostname" if inventory.dialect() == Dialect::KubeKey => self.kubekey_hostname()?,
             // A variable may be named `vars`.
             "vars" => return Some((Rank::RoleDefaults, snapshot.project.constants.get(name)?.clone())),
-            _ if name.starts_with("ansible_") => snapshot.project.constants.get(name)?.clone(),
+            _ if name.starts_with("ansible_") => {
+                snapshot.run_variables.get(name).or(snapshot.project.constants.get(name))?.clone()
+            }
             _ => {
                 let rank = if inventory.dialect() == Dialect::KubeKey { Rank::Extra } else { Rank::InventoryHost };
                 return Some((rank, inventory.magic(self.vars.host?, name)?));

@@ -85,6 +85,11 @@ impl Draft {
         })
     }
 
+    #[cfg(feature = "run")]
+    pub(crate) fn set_run_variables(&mut self, vars: Arc<Map>) {
+        self.0.run_variables = vars;
+    }
+
     /// Replaces the global result.
     pub fn set_result(&mut self, result: Value) {
         self.0.result = result.into_plain();

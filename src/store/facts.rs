@@ -42,7 +42,7 @@ impl FactsFolder {
 
 /// Whether a host could use this fact to steer the controller: to pick its user, its address or
 /// a program to run. Such a fact never becomes a variable of its own.
-fn steers_the_controller(name: &str) -> bool {
+pub(crate) fn steers_the_controller(name: &str) -> bool {
     let Some(setting) = name.strip_prefix("ansible_") else { return false };
     const SETTINGS: &[&str] = &[
         "connection",

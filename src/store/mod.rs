@@ -27,7 +27,7 @@
 mod builtin;
 mod cycle;
 mod draft;
-mod facts;
+pub(crate) mod facts;
 #[cfg(feature = "inspect")]
 mod inspection;
 pub mod merges;

@@ -119,12 +119,25 @@ fn play_magic(play: &Play, roles: &[Arc<Role>]) -> Map {
 
 /// The hosts that a play's pattern names, in the play's `order`. `scope` has no host.
 pub(crate) fn play_hosts(play: &Play, scope: &Scope, inventory: &Inventory) -> Result<Vec<HostId>> {
+    in_order(named_hosts(play, scope, inventory)?, play, scope, inventory)
+}
+
+/// The same hosts in the pattern's order, which `ansible_play_hosts` keeps.
+pub(crate) fn named_hosts(play: &Play, scope: &Scope, inventory: &Inventory) -> Result<Vec<HostId>> {
     let patterns = scope.render(&play.hosts).map_err(|error| error.context("in 'hosts'").at(play.hosts.origin()))?;
     let patterns: Vec<_> = one_or_many(&patterns).iter().flat_map(one_or_many).map(python::text).collect();
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    let mut hosts = inventory.select(&patterns.join(",")).map_err(|error| error.at(play.hosts.origin()))?;
+    inventory.select(&patterns.join(",")).map_err(|error| error.at(play.hosts.origin()))
+}
+
+pub(crate) fn in_order(
+    mut hosts: Vec<HostId>,
+    play: &Play,
+    scope: &Scope,
+    inventory: &Inventory,
+) -> Result<Vec<HostId>> {
     let Some(order) = play.option("order") else { return Ok(hosts) };
     match scope.render(order)?.to_string().as_str() {
         "inventory" => {}

@@ -49,6 +49,8 @@ pub struct Snapshot {
     /// The hosts whose layers differ from the stored ones.
     pub(super) written: imbl::OrdMap<HostId, HostLayers>,
     pub(super) result: Value,
+    /// The built-in variables that a run's flags set, such as `ansible_check_mode`.
+    pub(super) run_variables: Arc<Map>,
 }
 
 /// What no merge changes.
@@ -96,7 +98,14 @@ pub(super) struct Stored {
 impl Snapshot {
     pub(super) fn new(inventory: Inventory, project: Project) -> Self {
         let (project, inventory) = (Arc::new(project), Arc::new(inventory));
-        Self { project, inventory, stored: None, written: imbl::OrdMap::new(), result: Map::new().into() }
+        Self {
+            project,
+            inventory,
+            stored: None,
+            written: imbl::OrdMap::new(),
+            result: Map::new().into(),
+            run_variables: Arc::default(),
+        }
     }
 
     /// A resolver for one thread. It remembers what it works out, so keep it for many look-ups.

@@ -1,5 +1,6 @@
 //! Template files: rendering one, and `include`, `import` and `extends`.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -79,8 +80,11 @@ impl Runtime<'_> {
         if name.starts_with(['/', '~']) {
             return Some(self.loader().absolute(name)).filter(|path| path.exists());
         }
-        let candidates =
-            self.search_path().into_iter().flat_map(|folder| [folder.join(subfolder).join(name), folder.join(name)]);
+        let candidates = self.search_path().into_iter().flat_map(|folder| {
+            // A task in a subfolder of `tasks` also finds what the tasks above it do.
+            let above = folder.parent().filter(|parent| parent.ends_with("tasks")).map(|tasks| tasks.join(name));
+            above.into_iter().chain([folder.join(subfolder).join(name), folder.join(name)])
+        });
         candidates.into_iter().find(|path| path.exists()).map(|path| self.loader().absolute(path))
     }
 
@@ -115,14 +119,12 @@ impl Runtime<'_> {
     /// Sets the variables that tell a template file about itself.
     fn describe(&self, path: &Path, template: &Template) {
         let managed = literal!("ansible_managed");
+        let setting =
+            self.loader().config().text("DEFAULT_MANAGED_STR").unwrap_or_else(|| "Ansible managed".to_owned());
         if self.variables.lookup(None, &managed).is_none() {
-            let text =
-                self.loader().config().text("DEFAULT_MANAGED_STR").unwrap_or_else(|| "Ansible managed".to_owned());
-            let unsupported = || Error::unsupported("placeholders in the ansible_managed setting are not supported");
-            self.set_local(
-                &managed,
-                if text.contains(['{', '%']) { Value::failed(unsupported()) } else { text.into() },
-            );
+            let has_placeholders = setting.contains(['{', '%']);
+            let text = if has_placeholders { self.managed_text(&setting, path) } else { Ok(setting.into()) };
+            self.set_local(&managed, text.unwrap_or_else(Value::failed));
         }
         if !template.mentions_own_file {
             return;
@@ -132,7 +134,7 @@ impl Runtime<'_> {
         let local = |time: std::time::SystemTime| {
             super::globals::timestamp(chrono::DateTime::<chrono::Local>::from(time).naive_local())
         };
-        let owner = metadata.as_ref().map(std::os::unix::fs::MetadataExt::uid);
+        let owner = metadata.as_ref().map(MetadataExt::uid);
         for (name, value) in [
             ("template_path", path.to_string_lossy().into()),
             ("template_fullpath", path.to_string_lossy().into()),
@@ -146,6 +148,30 @@ impl Runtime<'_> {
                 self.set_local(&name, value);
             }
         }
+    }
+
+    /// The `ansible_managed` setting, with the file's name, owner and time of change filled in.
+    fn managed_text(&self, setting: &str, path: &Path) -> Result<Value> {
+        if setting.contains("{{{{") {
+            return Err(Error::unsupported("Jinja in the ansible_managed setting is not supported")
+                .with_hint("set a variable of that name instead"));
+        }
+        self.mark_impure();
+        let metadata = path.metadata().map_err(|cause| Error::io(path, cause))?;
+        let vars = Map::from_iter([
+            ("setting", setting.into()),
+            (
+                "file",
+                self.variables
+                    .lookup(None, &literal!("template_path"))
+                    .unwrap_or_else(|| path.to_string_lossy().into()),
+            ),
+            ("uid", user_name(metadata.uid())),
+            ("host", rustix::system::uname().nodename().to_string_lossy().into()),
+            ("changed", metadata.mtime().into()),
+        ]);
+        let expression = "setting.format(file=file, uid=uid, host=host) | strftime(changed)";
+        super::evaluate(self.loader(), &vars, expression, Origin::default())
     }
 
     fn read(&self, path: &Path, syntax: Option<Arc<Syntax>>) -> Result<File> {

@@ -29,6 +29,9 @@ pub struct ConnectionArgs {
     /// More arguments for ssh, after those
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
     ssh_extra_args: Option<String>,
+    /// Accepted for Ansible's sake: files travel over the ssh session
+    #[arg(long, alias = "sftp-extra-args", hide = true, allow_hyphen_values = true, action = clap::ArgAction::Append)]
+    scp_extra_args: Vec<String>,
     /// Ask for the login password
     #[arg(short = 'k', long)]
     ask_pass: bool,

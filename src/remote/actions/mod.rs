@@ -1,12 +1,15 @@
 //! Tasks that need the controller to steer them, as Ansible's action plugins do.
 
+mod assemble;
 mod facts;
 mod jobs;
+mod labels;
 mod managers;
 mod waiting;
 
 pub(super) use facts::WantedFacts;
 pub(super) use jobs::{background, run_native_job};
+pub(super) use labels::{can_label, write_then_label};
 
 use super::bridge::{Launch, Module, parse_reply};
 use super::pool::Request;
@@ -18,7 +21,7 @@ type Action = fn(Request<'_>) -> Result<Map>;
 
 pub(super) fn find(name: &str) -> Option<Action> {
     Some(match name {
-        "assemble" => assemble,
+        "assemble" => assemble::run,
         "async_status" => jobs::status,
         "dnf" => managers::dnf,
         "gather_facts" | "setup" => facts::gather,
@@ -51,14 +54,6 @@ pub(super) fn run_foreign(request: Request<'_>, module: &Module) -> Result<Map> 
 
 fn remote_source(args: &Map) -> Option<bool> {
     args.get("remote_src").and_then(python::boolean)
-}
-
-fn assemble(request: Request<'_>) -> Result<Map> {
-    if remote_source(request.call.args) == Some(false) {
-        return Err(Error::unsupported("assemble with remote_src: false needs an action plugin that kkvars lacks")
-            .with_hint("copy the fragments to the host first"));
-    }
-    request.run_builtin("assemble")
 }
 
 /// A body that is a file on the controller goes to the host first.

@@ -54,14 +54,16 @@ type Question = (String, Vec<PathBuf>, Vec<String>);
 pub(crate) struct Catalog {
     pub(super) loader: Arc<Loader>,
     pub(super) bundles: Bundles,
+    /// The folders that `--module-path` names.
+    libraries: Vec<PathBuf>,
     answers: Mutex<HashMap<Question, Result<Found>>>,
     builtins: Mutex<HashMap<String, Result<Arc<Module>>>>,
 }
 
 impl Catalog {
-    pub fn new(loader: Arc<Loader>) -> Self {
+    pub fn new(loader: Arc<Loader>, libraries: Vec<PathBuf>) -> Self {
         let (answers, builtins) = Default::default();
-        Self { loader, bundles: Bundles::default(), answers, builtins }
+        Self { loader, libraries, bundles: Bundles::default(), answers, builtins }
     }
 
     pub(super) fn install(&self, module: &str) -> Result<&Install> {
@@ -164,6 +166,11 @@ impl Catalog {
             return Err(needs_action_plugin(name));
         }
         let wanted = root.join("plugins/modules").join(file);
+        if wanted.with_extension("ps1").is_file() {
+            return Err(Error::unsupported(format!(
+                "the module '{name}' is for Windows hosts, which kkvars can't reach"
+            )));
+        }
         let stem = short.rsplit('.').next().unwrap_or(short);
         let Some(path) = wanted.parent().and_then(|folder| module_file(folder, stem, 1)) else { return Ok(None) };
         let package = short.rsplit_once('.').map_or(package.clone(), |(inner, _)| format!("{package}.{inner}"));
@@ -182,7 +189,7 @@ impl Catalog {
         if search("action_plugins", actions.map(|folder| self.loader.absolute(base.join(folder))).collect()).is_some() {
             return Err(needs_action_plugin(name));
         }
-        let path = search("library", config.paths("DEFAULT_MODULE_PATH"));
+        let path = search("library", [self.libraries.clone(), config.paths("DEFAULT_MODULE_PATH")].concat());
         path.map(|path| self.load(name, path, "ansible.legacy".to_owned())).transpose()
     }
 

@@ -22,7 +22,7 @@ pub(crate) fn parse_reply(output: &Output, limits: &Limits) -> Map {
             "rc": output.status,
         };
     };
-    result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_") || key == "invocation"));
+    result.retain(|key, _| !key.as_str().is_some_and(|key| key.starts_with("_ansible_")));
     if !result.contains("failed") && result.get("rc").is_some_and(|rc| python::text(rc) != "0") {
         result.insert("failed", true);
     }

@@ -7,7 +7,7 @@ use super::support::shell::{Reply, Steps};
 use super::support::words::{self, base_name, expanded, pattern};
 use super::support::{Outcome, failure, map, text, warn};
 use crate::remote::{Task, quote};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, python};
 
 const SHARED_OPTIONS: &str =
     "_raw_params cmd argv chdir creates removes executable stdin stdin_add_newline strip_empty_ends";
@@ -52,7 +52,7 @@ pub fn shell(task: &Task<'_>, options: &Options) -> Outcome {
             (arguments.iter().collect(), arguments.iter().map(|text| quote(text)).collect::<Vec<_>>().join(" "))
         }
     };
-    execute(task, options, Program { shown, arguments: shell_arguments(options, &line) })
+    execute(task, options, Program { shown, arguments: shell_arguments(task, options, &line)? })
 }
 
 pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
@@ -60,7 +60,7 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
     if task.settings.check {
         return Ok(map! {"changed": false, "skipped": true});
     }
-    let reply = shell_arguments(options, &line).add("k_rest; exec \"$@\"").attempt(task, &[])?;
+    let reply = shell_arguments(task, options, &line)?.add("k_rest; exec \"$@\"").attempt(task, &[])?;
     Ok(ended(reply, options.secret(&COMMAND)))
 }
 
@@ -84,8 +84,10 @@ fn command_line(options: &Options) -> Outcome<Option<String>> {
     Ok(line)
 }
 
-fn shell_arguments(options: &Options, line: &str) -> Steps {
-    let shell = options.filled("executable").unwrap_or_else(|| "/bin/sh".to_owned());
+fn shell_arguments(task: &Task<'_>, options: &Options, line: &str) -> Outcome<Steps> {
+    let usual = task.vars.target_variable("ansible_shell_executable")?.map(|shell| python::text(&shell).into_owned());
+    let shell = options.filled("executable").or(usual).or_else(|| task.loader.config().text("DEFAULT_EXECUTABLE"));
+    let shell = shell.unwrap_or_else(|| "/bin/sh".to_owned());
     let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(&shell));
     let mut steps = Steps::new();
     if is_posix && options.secret(&COMMAND) {
@@ -95,7 +97,7 @@ fn shell_arguments(options: &Options, line: &str) -> Steps {
     } else {
         steps.add(format!("set -- {} -c {}", expanded(&shell), quote(line)));
     }
-    steps
+    Ok(steps)
 }
 
 /// Steps that enter `chdir`, and stop with a record if that, `creates` or `removes` forbids the command.

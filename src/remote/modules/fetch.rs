@@ -60,7 +60,11 @@ pub fn fetch(task: &Task<'_>, options: &Options) -> Outcome {
     let (src, problem) = path_and_problem(&reply);
     match problem {
         Some(problem) if strict => return Err(failure(problem)),
-        Some(problem) => return Ok(map! {"changed": false, "file": src, "msg": format!("{problem}, ignored")}),
+        Some(problem) => {
+            let mut result = map! {"changed": false, "msg": format!("{problem}, ignored")};
+            result.extend((!problem.ends_with("directory")).then_some(("file", src)));
+            return Ok(result);
+        }
         None => {}
     }
     let dest = destination(task, options, &src)?;

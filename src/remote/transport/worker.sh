@@ -1,6 +1,9 @@
 # Runs requests. Needs kk_mark and KKVARS_TMP. The supervisor empties the pid file when the session ends.
 echo $$ >"$KKVARS_TMP/pid"
 
+# After become, the login's home may be closed to this user.
+[ -r . ] || cd "$KKVARS_TMP"
+
 # A reply is: output, mark and status, late output, mark, errors, mark.
 kk_run() {
     [ -s "$KKVARS_TMP/pid" ] || exit

@@ -8,7 +8,7 @@
 - file: {path: ROOT/f, mode: "=rw,u+s,+t"}
 - file: {path: ROOT/f, mode: "0o640"}
 - file: {path: ROOT/f, mode: bad}
-- file: {path: ROOT/f, mode: 99999}
+- file: {path: ROOT/f, mode: 3488}
 - file: {path: ROOT/f, owner: no-such-user}
 - file: {path: ROOT/f, group: no-such-group}
 - {file: {path: ROOT/f, mode: "0600"}, check_mode: true}
@@ -22,7 +22,8 @@
 - file: {path: ROOT/t, state: touch}
 - {file: {path: ROOT/t2, state: touch}, check_mode: true}
 - file: {path: ROOT/none/t, state: touch}
-- file: {path: ROOT/a/b/c/, state: directory, mode: "2750"}
+- file: {path: ROOT/a/b/c/, state: directory, mode: "1750"}
+- file: {path: ROOT/a/b/c, state: directory, mode: "2750"}
 - file: {path: ROOT/a/b/c, state: directory, mode: "0750"}
 - file: {path: ROOT/a/b/c, state: directory, mode: "0750"}
 - file: {path: -rel/x, state: directory, mode: "go-rx"}

@@ -100,7 +100,9 @@ impl<'a> Document<'a> {
             Some(_) => drop(steps.append(&self.writer.steps(path.as_bytes(), old, &self.attributes)?)),
             None => change.apply(&operand(path), &mut steps),
         }
-        saved.backup = written(steps.attempt(self.task, new.unwrap_or_default())?, self.secret)?.text("backup");
+        let reply = written(steps.attempt(self.task, new.unwrap_or_default())?, self.secret);
+        // Unlike copy, these modules give only the message of a failed check.
+        saved.backup = reply.map_err(|failure| failure.with(Map::new()))?.text("backup");
         Ok(saved)
     }
 
@@ -110,10 +112,10 @@ impl<'a> Document<'a> {
     }
 
     /// The diff of the content, whose sides are empty unless the run shows diffs.
-    fn diff(&self, after: &[u8], suffix: &str) -> Map {
+    fn diff(&self, [before, after]: [&[u8]; 2], suffix: &str) -> Map {
         let side = |bytes| if self.task.settings.diff { text(bytes, self.secret) } else { "".into() };
         let mut diff = self.headers(suffix);
-        diff.extend([("before", side(self.bytes())), ("after", side(after))]);
+        diff.extend([("before", side(before)), ("after", side(after))]);
         diff
     }
 
@@ -121,7 +123,7 @@ impl<'a> Document<'a> {
     fn save_lines(&self, lines: &[String], message: Option<&str>) -> Outcome<(Map, Option<String>)> {
         let after = from_byte_text(&lines.concat());
         let saved = self.save(message.map(|_| after.as_slice()), message.unwrap_or_default())?;
-        let content = self.diff(&after, " (content)");
+        let content = self.diff([self.bytes(), &after], " (content)");
         let diff = match saved.attributes {
             Some(attributes) => [content, attributes].into_iter().collect(),
             None => Value::from(content),

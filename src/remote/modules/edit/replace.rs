@@ -42,7 +42,8 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         let start = section.as_ptr().addr() - text.as_ptr().addr();
         let edited = [&text[..start], &replaced, &text[start + section.len()..]].concat();
         let new = if has_stray_bytes { without_stray_bytes(&edited) } else { encode(&edited, &encoding, "strict")? };
-        result.extend(task.settings.diff.then(|| ("diff", document.diff(&new, ""))));
+        let sides = if has_stray_bytes { [original, &new] } else { [text.as_bytes(), edited.as_bytes()] };
+        result.extend(task.settings.diff.then(|| ("diff", document.diff(sides, ""))));
         document.save(Some(&new), &format!("{count} replacements made"))?
     };
     result.extend(map! {"changed": saved.changed, "msg": saved.message}.cloned());

@@ -76,6 +76,7 @@ pub fn run(task: &Task<'_>, name: &'static str, spec: Spec, module: fn(&Task<'_>
         false => error,
     };
     let options = Options::parse(name, spec, task.args).map_err(Failure::from);
+    let invocation = options.as_ref().ok().map(|options| options.invocation(task.args));
     let mut result = match options.and_then(|options| module(task, &options)) {
         Ok(result) => result,
         Err(Failure { error, details: None }) => return Err(masked(error)),
@@ -84,6 +85,7 @@ pub fn run(task: &Task<'_>, name: &'static str, spec: Spec, module: fn(&Task<'_>
             *result
         }
     };
+    result.extend(invocation.map(|invocation| ("invocation", invocation)));
     if !secrets.is_empty() {
         result.values_mut().for_each(|value| *value = mark_secrets(value, &secrets));
     }
