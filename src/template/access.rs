@@ -110,7 +110,7 @@ impl Runtime<'_> {
         if parent.value.defined().is_err() {
             return Ok(parent);
         }
-        let secret = parent.value.is_secret() || key.defined()?.holds_secret();
+        let secret = parent.value.is_secret() || key.wholly_defined()?.holds_secret();
         let name = if let Kind::Str(name) = key.kind() { Some(name) } else { None };
         let has_method = |name: &&ArcStr| self.has_method(&parent.value, name);
         let mut method = name.filter(|_| dotted).filter(has_method);
@@ -240,11 +240,16 @@ impl Runtime<'_> {
 
     /// Plain data all the way down, or the first failure.
     pub fn settle(&self, value: &Value) -> Result<Value> {
+        self.opened_throughout(value)?.wholly_defined().cloned()
+    }
+
+    /// `value` with each object in it [`opened`](Self::opened). Failures stay where they are.
+    pub(super) fn opened_throughout(&self, value: &Value) -> Result<Value> {
         if !value.holds_internal() {
-            return value.wholly_defined().cloned();
+            return Ok(value.clone());
         }
-        let settled = self.session.nested(|| self.opened(value)?.try_map_children(|child| self.settle(child)))?;
-        self.limits().admit(settled)
+        let open = || self.opened(value)?.try_map_children(|child| self.opened_throughout(child));
+        self.limits().admit(self.session.nested(open)?)
     }
 
     /// Python's `list(value)`: items, keys, characters or bytes.

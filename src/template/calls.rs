@@ -1,11 +1,12 @@
 //! Calls filters, tests, lookups, methods and functions, and keeps failures and secrets straight.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use arcstr::ArcStr;
 
 use super::access::{Place, is_host_map, kind_of};
-use super::globals::{Blank, Range};
+use super::globals::{Range, is_blank};
 use super::mutation::MUTATING_METHODS;
 use super::plugins::{Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast};
 use super::tree::{Argument, Expr};
@@ -50,6 +51,17 @@ fn without_names(value: &Value, subject: &str) -> Value {
     }
 }
 
+/// For a failure inside an argument that the call didn't come upon. Ansible may or may not, so `default` can't hide it.
+pub(super) fn unread(failure: Error, subject: &str) -> Error {
+    Error::unsupported(format!("{subject} was given a list or map with a broken item: {}", failure.message()))
+        .at(failure.origin())
+}
+
+/// Some calls take it for empty text and others refuse it.
+fn blank_argument() -> Error {
+    Error::unsupported("an argument is an inline 'if' without 'else'").with_hint("add else ''")
+}
+
 /// Whether Ansible might have gone on, in which case nothing may hide the failure.
 pub(super) fn is_own_refusal(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Refused | ErrorKind::Unsupported | ErrorKind::Limit | ErrorKind::Cycle)
@@ -83,7 +95,7 @@ impl Runtime<'_> {
     /// An argument as far settled as a plugin wants it.
     fn prepared(&self, value: &Value, input: Input) -> Result<Value> {
         match input {
-            Input::Settled => self.settle(value),
+            Input::Settled => self.opened_throughout(value.defined()?),
             Input::Lazy if is_host_map(value) => Ok(value.clone()),
             Input::Shallow | Input::Lazy => self.opened(value.defined()?).map(Cow::into_owned),
             Input::Anything => Ok(value.clone()),
@@ -97,7 +109,7 @@ impl Runtime<'_> {
         args: Args,
         run: impl FnOnce(&Value, Args) -> Result<Value>,
     ) -> Result<Value> {
-        let prepared;
+        let (prepared, mut failure_inside) = (OnceCell::new(), None);
         let is_plain = |value: &Value| !value.holds_internal() && !value.holds_failure();
         let (value, args) = if is_plain(value) && args.values().all(is_plain) {
             (value, args)
@@ -107,14 +119,25 @@ impl Runtime<'_> {
             // To these, what an `if` without `else` leaves is not empty text.
             let sees_blank =
                 matches!((kind, plugin.name), ("test", "string") | ("filter", "int" | "float" | "type_debug"))
-                    && downcast::<Blank>(value).is_some();
+                    && is_blank(value);
             let input = if shows_range || sees_blank { Input::Anything } else { plugin.input };
             let prepare = |value: &Value| self.prepared(value, input);
-            prepared = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {
-                Ok(prepared) => prepared,
+            let (value, given) = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {
+                Ok(both) => prepared.get_or_init(|| both),
                 Err(error) => return Ok(Value::failed(error)),
             };
-            (&prepared.0, prepared.1.as_args())
+            if input == Input::Settled {
+                if kind != "lookup" && !matches!(plugin.name, "replace" | "format") && args.values().any(is_blank) {
+                    return Err(blank_argument());
+                }
+                let mut all = [value].into_iter().chain(given.as_args().values());
+                failure_inside = all.find_map(|value| value.wholly_defined().err());
+            }
+            // A lookup may have side effects, so it isn't tried with what is broken.
+            if let Some(failure) = failure_inside.take_if(|failure| kind == "lookup" || is_own_refusal(failure)) {
+                return Ok(Value::failed(failure));
+            }
+            (value, given.as_args())
         };
         self.charge(
             1 + value.as_list().map_or_else(|| value.as_str().map_or(0, str::len) / 256, |items| items.len() / 8),
@@ -128,6 +151,9 @@ impl Runtime<'_> {
             _ if error.origin().line().is_some() => Err(error),
             _ => Err(withheld_if(holds_secret, error.context(subject()), &subject())),
         })?;
+        if let Some(failure) = failure_inside.filter(|_| result.defined().is_ok()) {
+            return if result.holds_failure() { Ok(Value::failed(failure)) } else { Err(unread(failure, &subject())) };
+        }
         // What is undefined is named after an argument or the input, never after an item in them.
         if result.holds_failure() && (value.is_secret() || args.values().any(Value::holds_secret)) {
             result = without_names(&result, &subject());
@@ -221,6 +247,9 @@ impl Runtime<'_> {
                 );
             }
             _ => {}
+        }
+        if name != "format" && args.values().any(is_blank) {
+            return Err(blank_argument());
         }
         let receiver = self.frozen(self.force(receiver))?;
         let receiver = self.opened(&receiver)?;

@@ -286,14 +286,17 @@ impl<'a> Lowering<'a> {
             }
             Test(test) => {
                 if let Test(inner) = &test.expr
-                    && let Some((before, after)) =
-                        self.scanned.source.split_at_checked(inner.span().end_offset as usize)
-                    && before.ends_with(inner.name)
-                    && after.trim_start().starts_with("is")
+                    && self.word_after(inner) == Some("is")
                 {
                     return Err(Error::syntax(
                         "the template has a syntax error: one test follows another without brackets",
                     ));
+                }
+                if self.word_after(test) == Some("if") {
+                    return Err(Error::syntax(
+                        "the template has a syntax error: 'if' is taken for the test's argument",
+                    )
+                    .with_hint("put the test in brackets"));
                 }
                 let (input, arguments) = (self.boxed(&test.expr)?, self.arguments(&test.args)?);
                 let name = test.name.replace(' ', "");
@@ -318,6 +321,13 @@ impl<'a> Lowering<'a> {
                 Expr::Call(callee, arguments)
             }
         })
+    }
+
+    /// The word that follows a test with no arguments, which Jinja2 reads as one.
+    fn word_after(&self, test: &ast::Spanned<ast::Test<'a>>) -> Option<&'a str> {
+        let (before, after) = self.scanned.source.split_at_checked(test.span().end_offset as usize)?;
+        let mut words = after.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.next().filter(|_| test.args.is_empty() && before.ends_with(test.name))
     }
 
     /// Every number in the scanned source is an index into its constants.

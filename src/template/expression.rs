@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::access::{Place, is_host_map};
 use super::calls::deferred;
-use super::globals::{Blank, Range};
+use super::globals::{Blank, Range, is_blank};
 use super::plugins::{downcast, foreign};
 use super::python::{self, Operator};
 use super::session::with_stack;
@@ -232,7 +232,7 @@ fn is_defined(value: &Value) -> Result<bool> {
         Kind::Failed(error) if error.kind() == ErrorKind::Undefined => Ok(false),
         Kind::Failed(_) if value.is_decrypted() => Ok(true),
         Kind::Failed(error) => Err(error.clone()),
-        _ => Ok(downcast::<Blank>(value).is_none()),
+        _ => Ok(!is_blank(value)),
     }
 }
 

@@ -7,7 +7,7 @@ use chrono::{Local, NaiveDateTime, Timelike, Utc};
 use parking_lot::Mutex;
 
 use super::calls::is_own_refusal;
-use super::plugins::{Args, Foreign, foreign};
+use super::plugins::{Args, Foreign, downcast, foreign};
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::python::{integer, text};
@@ -139,6 +139,10 @@ fn now(runtime: &Runtime, args: Args) -> Result<Value> {
 /// What `a if b` gives when `b` is false: it prints as nothing, and is no value.
 pub(super) struct Blank;
 
+pub(super) fn is_blank(value: &Value) -> bool {
+    downcast::<Blank>(value).is_some()
+}
+
 impl Foreign for Blank {
     fn type_name(&self) -> &'static str {
         "Undefined"
@@ -160,6 +164,9 @@ pub(super) struct Range {
 }
 
 fn range(_: &Runtime, args: Args) -> Result<Value> {
+    if args.values().any(|bound| matches!(bound.kind(), Kind::BigInt(_))) {
+        return Err(Error::unsupported("the integer is too large for a range"));
+    }
     let numbers = args.positional.iter().map(integer).collect::<Option<Vec<_>>>().filter(|_| args.named.is_empty());
     let (start, stop, step) = match numbers.as_deref() {
         Some(&[stop]) => (0, stop, 1),
@@ -195,6 +202,17 @@ impl Foreign for Range {
 
     fn is_truthy(&self) -> bool {
         self.len() > 0
+    }
+
+    fn attribute(&self, name: &str) -> Option<Value> {
+        let mut fields = [("start", self.start), ("stop", self.stop), ("step", self.step)].into_iter();
+        fields.find(|(field, _)| *field == name).map(|(_, number)| number.into())
+    }
+
+    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
+        let search =
+            || python::only(args).and_then(|_| python::call_method(runtime, &self.items(runtime)?, name, args));
+        matches!(name, "index" | "count").then(search)
     }
 }
 
@@ -232,8 +250,11 @@ impl Drop for Namespace {
 struct Cycler(Vec<Value>, AtomicUsize);
 
 fn cycler(_: &Runtime, args: Args) -> Result<Value> {
-    if args.positional.is_empty() || args.values().any(Value::holds_internal) {
+    if args.positional.is_empty() {
         return Err(Error::template("cycler needs values to cycle through"));
+    }
+    if args.values().any(Value::holds_internal) {
+        return Err(Error::unsupported("kkvars cycles only through data"));
     }
     Ok(foreign(Cycler(args.positional.to_vec(), AtomicUsize::new(0))))
 }

@@ -166,14 +166,10 @@ impl Runtime<'_> {
             "sort" => {
                 let reverse = Args { positional: &[], ..args }.bind(["reverse"])?[0];
                 Args::positional(args.positional).bind([])?;
-                let options = [reverse.cloned().unwrap_or(false.into()), true.into()];
-                items = self
-                    .iterate(&self.filter(
-                        "ansible.builtin.sort",
-                        &self.frozen(items.into())?,
-                        Args::positional(&options),
-                    )?)?
-                    .into_owned();
+                let keyed = items.into_iter().map(|item| Ok((self.frozen(item.defined()?.clone())?, item)));
+                let mut keyed = keyed.collect::<Result<Vec<_>>>()?;
+                python::sort_by_keys(&mut keyed, reverse.map_or(Ok(0), python::index)? != 0)?;
+                items = keyed.into_iter().map(|(_, item)| item).collect();
             }
             "reverse" => args.bind([]).map(|[]| items.reverse())?,
             _ => args.bind([]).map(|[]| items.clear())?,

@@ -2,6 +2,7 @@
 
 use super::Runtime;
 use super::plugins::as_foreign;
+use super::python::decode;
 use super::runtime::not_data;
 use crate::error::{Error, Result};
 use crate::value::{Kind, Map, Value};
@@ -63,7 +64,7 @@ impl Runtime<'_> {
         match node.kind() {
             Kind::Str(part) => text.push_str(part),
             Kind::Omit => {}
-            Kind::Bytes(bytes) => text.push_str(&String::from_utf8_lossy(bytes)),
+            Kind::Bytes(bytes) => text.push_str(&decode(bytes, "utf-8", "strict")?),
             _ if as_foreign(node).is_some() => text.push_str(&self.text(node)?),
             _ => {
                 let node = self.finish(node)?;

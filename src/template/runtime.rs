@@ -109,7 +109,7 @@ impl<'a> Runtime<'a> {
         }
         match as_foreign(value) {
             Some(object) => object.text().map(Cow::Owned).ok_or_else(|| not_data(object)),
-            None => Ok(python::text(&self.settle(value)?).into_owned().into()),
+            None => super::python::repr(self, value).map(Cow::Owned),
         }
     }
 

@@ -6,7 +6,7 @@ mod generator;
 mod oracle;
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::{env, fs};
@@ -52,14 +52,37 @@ fn listed_messages() -> Vec<String> {
     Regex::new(r"(?m)\| `([^`]+)` \|$").unwrap().captures_iter(&page).map(|row| row[1].to_owned()).collect()
 }
 
-/// Whether kkvars came upon an undefined item earlier or later than Ansible did. See docs/differences.md.
-fn differs_by_hidden_failure(template: &str, answer: &Answer, ours: &kkvars::Result<Value>) -> bool {
-    let is_fallback = matches!(answer, Answer::Value(theirs) if theirs == "'fallback'");
-    let failed = match ours {
-        Ok(ours) => *ours == "fallback".into(),
-        Err(error) => error.kind() == ErrorKind::Undefined || is_fallback,
-    };
-    failed && ["half_", "[missing]", ": missing}"].iter().any(|container| template.contains(container))
+/// Prints each difference and the counts, and fails unless every difference is an error that the docs list.
+fn compare(python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
+    let answers = oracle::answers(python, templates, setting::<PathBuf>("CACHE").as_deref());
+    let (store, listed) = (store(), listed_messages());
+    let (mut counts, mut faults) = (BTreeMap::new(), 0);
+    for (template, answer) in templates.iter().zip(answers) {
+        let ours = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| render(&store, template)));
+        let ours = ours.unwrap_or_else(|_| panic!("kkvars panicked on {template}"));
+        let (outcome, is_allowed) = match (&answer, &ours) {
+            (Answer::Value(theirs), Ok(ours)) if *theirs == format!("{ours:?}") => ("same value".to_owned(), true),
+            (Answer::Error(_), Err(_)) => ("both fail".to_owned(), true),
+            (Answer::Exhausted(what), _) => (format!("not compared, past the oracle's limit on {what}"), true),
+            (Answer::Value(_), Err(error)) => match listed.iter().find(|words| error.message().contains(*words)) {
+                Some(words) => (format!("kkvars alone fails: {words}"), true),
+                None => ("kkvars alone fails, NOT LISTED".to_owned(), false),
+            },
+            (Answer::Error(_), Ok(_)) => ("ANSIBLE ALONE FAILS".to_owned(), false),
+            (Answer::Value(_), Ok(_)) => ("DIFFERENT VALUE".to_owned(), false),
+        };
+        if let Answer::Value(theirs) | Answer::Error(theirs) = &answer
+            && (!is_allowed || outcome.starts_with("kkvars"))
+        {
+            let ours = ours.map_or_else(|error| error.message().to_owned(), |ours| format!("{ours:?}"));
+            println!("[{outcome}] {template}\n  Ansible: {theirs:.400}\n  kkvars:  {ours:.400}");
+        }
+        faults += usize::from(!is_allowed);
+        *counts.entry(outcome).or_default() += 1;
+    }
+    println!("{} templates: {counts:#?}", templates.len());
+    assert_eq!(faults, 0, "some templates give another answer than Ansible's");
+    counts
 }
 
 #[test]
@@ -70,39 +93,16 @@ fn generated_templates_give_ansibles_answers() {
     let mut seen = HashSet::new();
     let generated = (0..count * 20).map(|number| grammar.generate(&start, seed, number));
     let templates: Vec<_> = generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect();
-    let answers = oracle::answers(&python, &templates, setting::<PathBuf>("CACHE").as_deref());
-    let (store, listed) = (store(), listed_messages());
-    let (mut counts, mut differences) = (BTreeMap::<_, usize>::new(), Vec::new());
-    for (template, answer) in templates.iter().zip(answers) {
-        let ours = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| render(&store, template)));
-        let ours = ours.unwrap_or_else(|_| panic!("kkvars panicked on {template}"));
-        let listed_as =
-            ours.as_ref().err().and_then(|error| listed.iter().find(|words| error.message().contains(*words)));
-        let outcome = match (&answer, &ours, listed_as) {
-            (Answer::Value(theirs), Ok(ours), _) if *theirs == format!("{ours:?}") => "same value".to_owned(),
-            (Answer::Error(_), Err(_), _) => "both fail".to_owned(),
-            (Answer::Exhausted(what), ..) => format!("not compared, past the oracle's limit on {what}"),
-            (Answer::Value(_), _, Some(words)) => format!("listed error: {words}"),
-            _ if differs_by_hidden_failure(template, &answer, &ours) => {
-                "listed: undefined item in a container".to_owned()
-            }
-            (Answer::Value(theirs) | Answer::Error(theirs), ..) => {
-                let verb = if matches!(answer, Answer::Error(_)) { "fails" } else { "gives" };
-                let ours =
-                    ours.map_or_else(|error| format!("fails {}", error.message()), |ours| format!("gives {ours:?}"));
-                differences.push(format!("{template}\n  Ansible {verb} {theirs:.400}\n  kkvars  {ours:.400}"));
-                "DIFFERENT".to_owned()
-            }
-        };
-        *counts.entry(outcome).or_default() += 1;
-    }
-    differences.sort_by_key(|difference| difference.find('\n'));
-    println!("{}\n{} templates from seed {seed}: {counts:#?}", differences.join("\n"), templates.len());
-    assert!(differences.is_empty(), "{} templates give another answer than Ansible's", differences.len());
-    assert!(
-        counts["same value"] > templates.len() / 3,
-        "too few templates give a value for the comparison to mean much"
-    );
+    let same = compare(&python, &templates)["same value"];
+    assert!(same > templates.len() / 3, "too few templates give a value for the comparison to mean much");
+}
+
+#[test]
+fn written_corners_give_ansibles_answers() {
+    let Some(python) = common::tool("ansible-python") else { return };
+    let text = fs::read_to_string(setting("CORNERS").unwrap_or_else(|| folder().join("corners.txt"))).unwrap();
+    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
+    compare(&python, &lines.map(|line| line.replace('⏎', "\n")).collect::<Vec<_>>());
 }
 
 /// The short names that `ansible-doc` lists for one kind of plugin.

@@ -151,7 +151,7 @@ pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>
 
 /// Python's `bytes.decode(encoding, errors)`.
 pub(crate) fn decode(bytes: &[u8], encoding: &str, errors: &str) -> Result<String> {
-    let invalid = || Error::template(format!("the bytes are not valid {encoding}"));
+    let invalid = || Error::unsupported(format!("the bytes are not valid {encoding}, and kkvars' text is Unicode"));
     let mend = |bad: &[u8], out: &mut String| {
         match errors {
             _ if bad.is_empty() => {}
@@ -180,14 +180,15 @@ pub(crate) fn decode(bytes: &[u8], encoding: &str, errors: &str) -> Result<Strin
         Codec::Wide { unit, big_endian, mark } => {
             let big_endian = big_endian || (mark && bytes.starts_with(&[0, 0, 0xfe, 0xff][4 - unit..]));
             let add = |code: u32, byte: &u8| code << 8 | u32::from(*byte);
-            let codes =
-                bytes.chunks(unit).map(|c| if big_endian { c.iter().fold(0, add) } else { c.iter().rfold(0, add) });
-            let text = match unit {
-                _ if !bytes.len().is_multiple_of(unit) => None,
+            let units = bytes.chunks_exact(unit);
+            let rest = units.remainder();
+            let codes = units.map(|c| if big_endian { c.iter().fold(0, add) } else { c.iter().rfold(0, add) });
+            let text: Option<String> = match unit {
                 2 => char::decode_utf16(codes.map(|code| code as u16)).map(Result::ok).collect(),
                 _ => codes.map(char::from_u32).collect(),
             };
             out = text.ok_or_else(invalid)?;
+            mend(rest, &mut out)?;
             mark
         }
     };

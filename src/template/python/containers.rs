@@ -5,6 +5,7 @@ use super::slice::{bound, offset};
 use super::{by_position, equal, first_and, hashable, only, unsupported_method};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::calls::unread;
 use crate::template::plugins::Args;
 use crate::value::{Map, Value};
 
@@ -22,6 +23,10 @@ pub(super) fn has_method(value: &Value, name: &str) -> bool {
 }
 
 pub(super) fn call_on_list(list: &Value, items: &[Value], name: &str, args: Args) -> Result<Value> {
+    // How far Ansible's lists read their items to compare them depends on where each list came from.
+    if let (Err(failure), "count" | "index") = (list.wholly_defined(), name) {
+        return Err(unread(failure, &format!("the method '{name}'")));
+    }
     match name {
         "copy" => by_position::<0>(args, 0).map(|_| list.clone()),
         "count" => {

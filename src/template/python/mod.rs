@@ -112,6 +112,9 @@ pub(crate) fn repr(runtime: &Runtime, value: &Value) -> Result<String> {
     if let Some(delta) = downcast::<TimeDelta>(value) {
         return Ok(delta.repr());
     }
+    if markup::is_markup(value) {
+        return Ok(format!("Markup({})", python::repr(value)));
+    }
     let value = runtime.settle(value)?;
     if holds_object(&value) {
         return Err(Error::unsupported("only data can be written as text"));

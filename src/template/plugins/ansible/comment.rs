@@ -32,7 +32,10 @@ fn comment(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         None => Ok(std::borrow::Cow::Borrowed(default)),
     };
     let repeated = |name, line: String| {
-        let times = args.keyword(name).map_or(Ok(1), |times| count(&to_int(times)?))?;
+        let times = match args.keyword(name) {
+            Some(times) if name == "prefix_count" => count(&to_int(times)?)?,
+            times => times.map_or(Ok(1), count)?,
+        };
         runtime.check_size(line.len().saturating_mul(times))?;
         Ok::<_, Error>(line.repeat(times))
     };

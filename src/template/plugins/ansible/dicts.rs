@@ -71,6 +71,7 @@ fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Value {
 fn combine(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let combiner = Combiner::new(args)?;
     let terms: Vec<Value> = [value].into_iter().chain(args.positional).cloned().collect();
+    terms.iter().try_for_each(|term| term.wholly_defined().map(drop))?;
     let mut dicts = flatten(runtime, &terms, Some(1), true)?;
     let last = dicts.pop().unwrap_or_else(|| Map::new().into());
     // From the right, as Ansible does: the order shows where a value changes its type.
@@ -112,10 +113,10 @@ fn items2dict(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [key_name, value_name] = field_names(args)?;
     let mut map = Map::new();
     for item in value.as_list().ok_or_else(|| expected("a list", value))? {
-        map.insert(
-            hashable(&required_member(runtime, item, &key_name)?)?,
-            required_member(runtime, item, &value_name)?,
-        );
+        // Ansible's own message shows the whole list, so an undefined item anywhere comes first.
+        let field =
+            |name| required_member(runtime, item, name).map_err(|error| value.wholly_defined().err().unwrap_or(error));
+        map.insert(hashable(&field(&key_name)?)?, field(&value_name)?);
     }
     Ok(map.into())
 }
@@ -170,7 +171,7 @@ fn subelements(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             inner = match member(runtime, &inner, step)? {
                 Some(found) => found,
                 None if is_on(skip_missing) && inner.as_list().is_none() => continue 'items,
-                None => return Err(no_key(step)),
+                None => return item.wholly_defined().and(Err(no_key(step))),
             };
         }
         let elements = inner.as_list().filter(|_| !inner.is_tuple());

@@ -4,12 +4,13 @@ use super::is_on;
 use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
 use crate::template::access::is_host_map;
+use crate::template::calls::unread;
 use crate::template::plugins::{Args, Filter, Input, Test};
 use crate::template::python::{contains, given, type_name};
 use crate::value::{Kind, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
-    Filter::new("bool", to_bool).taking(Input::Shallow),
+    Filter::new("bool", to_bool),
     Filter::new("ternary", ternary).taking(Input::Anything).structural(),
     Filter::new("mandatory", mandatory).taking(Input::Anything).structural(),
     Filter::new("type_debug", type_debug).taking(Input::Anything).structural(),
@@ -20,15 +21,16 @@ pub(super) const TESTS: &[Test] = &[
     Test::new("falsy", |runtime, value, args| Ok(!is_truthy(runtime, value, args)?)).taking(Input::Shallow),
     Test::new("any", |runtime, value, args| has_item(runtime, value, args, true)).taking(Input::Shallow),
     Test::new("all", |runtime, value, args| Ok(!has_item(runtime, value, args, false)?)).taking(Input::Shallow),
-    Test::new("contains", |_, value, args| contains(value, args.require(["value"])?[0])).taking(Input::Shallow),
-    Test::new("nan", is_nan),
-    Test::new("isnan", is_nan),
+    Test::new("contains", |_, value, args| contains(value, args.require(["value"])?[0].wholly_defined()?))
+        .taking(Input::Shallow),
+    Test::new("nan", is_nan).taking(Input::Shallow),
+    Test::new("isnan", is_nan).taking(Input::Shallow),
 ];
 
 /// Stricter than a setting's reading of a boolean: `y` and `t` are false.
 fn to_bool(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    Ok(Value::from(match value.as_str() {
+    Ok(Value::from(match value.wholly_defined()?.as_str() {
         Some(text) => ["yes", "on", "true", "1"].iter().any(|word| text.eq_ignore_ascii_case(word)),
         None => python::equal(value, &true.into()),
     }))
@@ -69,6 +71,9 @@ fn type_debug(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn is_truthy(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [convert] = args.bind(["convert_bool"])?;
+    if let (Err(failure), true) = (value.wholly_defined(), is_on(convert)) {
+        return Err(unread(failure, "convert_bool"));
+    }
     python::boolean(value).filter(|_| is_on(convert)).map_or_else(|| runtime.truthy(value), Ok)
 }
 

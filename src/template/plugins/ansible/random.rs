@@ -8,6 +8,7 @@ use sha2::{Digest, Sha512};
 
 use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::calls::unread;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{expected, given, truncate};
 use crate::value::{Kind, Value, python};
@@ -105,6 +106,10 @@ fn random(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn shuffle(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [seed] = args.bind(["seed"])?;
     let Ok(items) = runtime.iterate(value) else { return Ok(value.clone()) };
+    // Ansible stops halfway through such a list, and hands that back.
+    if let Some(failure) = items.iter().find_map(|item| item.defined().err()) {
+        return Err(unread(failure, "it"));
+    }
     let mut items = items.into_owned();
     if let Ok(mut random) = Random::new(runtime, seed) {
         for place in (1..items.len()).rev() {

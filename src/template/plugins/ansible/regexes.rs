@@ -51,7 +51,7 @@ fn regex_replace(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
     let replacement = replacement.map_or(Ok(""), string)?;
     let (replaced, made) = match usize::try_from(count.map_or(Ok(0), index)?) {
         Ok(count) => regex.replace(&text, replacement, count)?,
-        Err(_) => (text.into_owned(), 0),
+        Err(_) => regex.replace("", replacement, 0).map(|_| (text.into_owned(), 0))?,
     };
     runtime.charge(made)?;
     match mandatory.filter(|wanted| python::truthy(wanted) && !python::equal(wanted, &made.into())) {

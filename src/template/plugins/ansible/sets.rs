@@ -2,7 +2,7 @@
 
 use super::int_set::IntSet;
 use super::is_on;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter, Input, Test};
 use crate::template::python::{Operator, binary, contains, given, hashable};
@@ -37,7 +37,11 @@ fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             &runtime.filter("ansible.builtin.map", value, Args { positional: &[], named: &named })?
         }
     };
-    let keys = runtime.settle(keys)?;
+    let keys = runtime.settle(&runtime.iterate(keys.defined()?)?.into_owned().into());
+    let keys = keys.map_err(|error| match error.kind() {
+        ErrorKind::Undefined if given(attribute).is_some() => Error::template(error.message()).at(error.origin()),
+        _ => error,
+    })?;
     let keys = runtime.iterate(&keys)?;
     // With lists or dicts among the items Ansible compares plainly, and has no options.
     let unhashable = keys.iter().find(|key| !python::is_hashable(key));
@@ -65,6 +69,9 @@ impl Operation {
     fn apply(self, runtime: &Runtime, a: &Value, args: Args) -> Result<Value> {
         let [b] = args.require(["b"])?;
         let left = runtime.iterate(a)?;
+        for list in [a, b].into_iter().filter(|side| side.as_list().is_some()) {
+            list.wholly_defined()?;
+        }
         let right = runtime.iterate(b);
         let are_sets = right.as_ref().is_ok_and(|right| left.iter().chain(right.iter()).all(python::is_hashable));
         if !are_sets {

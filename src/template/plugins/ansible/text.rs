@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter};
-use crate::template::python::{call_method, string};
+use crate::template::python::{call_method, markup, string};
 use crate::value::Value;
 
 pub(super) const FILTERS: &[Filter] = &[Filter::new("quote", quote), Filter::new("split", split)];
@@ -13,7 +13,14 @@ fn quote(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     let text = if value.is_null() { "".into() } else { runtime.text(value)? };
     let is_safe = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c));
-    Ok(if is_safe { text.into() } else { format!("'{}'", text.replace('\'', r#"'"'"'"#)).into() })
+    if is_safe {
+        return Ok(markup::like(value, text));
+    }
+    // Text that is marked safe, as `tojson` gives it, escapes the quotes that are added to it.
+    let is_marked = markup::is_markup(value) && !text.is_empty();
+    let [end, inner] = ["'", r#"'"'"'"#].map(|added| if is_marked { markup::escape(added) } else { added.to_owned() });
+    let quoted = format!("{end}{}{end}", text.replace('\'', &inner));
+    Ok(if is_marked { markup::new(quoted) } else { quoted.into() })
 }
 
 fn split(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {

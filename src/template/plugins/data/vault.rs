@@ -2,14 +2,14 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Test};
+use crate::template::plugins::{Args, Filter, Input, Test};
 use crate::template::python::{expected, given, string};
 use crate::value::{Kind, Value, python};
 use crate::vault::{Envelope, is_encrypted};
 
 pub(super) const FILTERS: &[Filter] = &[Filter::new("vault", vault), Filter::new("unvault", unvault)];
 pub(super) const TESTS: &[Test] =
-    &[Test::new("vault_encrypted", vault_encrypted), Test::new("vaulted_file", vaulted_file)];
+    &[Test::new("vault_encrypted", vault_encrypted).taking(Input::Shallow), Test::new("vaulted_file", vaulted_file)];
 
 fn vault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [secret, salt, label, wrap_object, old_label] =

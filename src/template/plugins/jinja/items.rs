@@ -4,8 +4,6 @@ use std::borrow::Cow;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
-use crate::template::globals::Blank;
-use crate::template::plugins::downcast;
 use crate::template::python::{chars, given, parse_int};
 use crate::value::{Kind, Value};
 
@@ -20,11 +18,6 @@ pub(super) fn defined_items<'v>(runtime: &Runtime, value: &'v Value) -> Result<C
 
 pub(super) fn is_undefined(value: &Value) -> bool {
     matches!(value.kind(), Kind::Failed(error) if error.kind() == ErrorKind::Undefined)
-}
-
-/// Whether it is what `a if b` gives when `b` is false. It is not defined, but `default` lets it through.
-pub(super) fn is_blank(value: &Value) -> bool {
-    downcast::<Blank>(value).is_some()
 }
 
 pub(super) fn no_items() -> Error {

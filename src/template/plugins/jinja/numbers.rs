@@ -2,10 +2,10 @@
 
 use std::cmp::Ordering;
 
-use super::items::is_blank;
 use super::switch;
 use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::globals::is_blank;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{self, Operator, binary, expected, given, parse_int, to_float, to_int, truncate};
 use crate::value::{Kind, Value, python as values};

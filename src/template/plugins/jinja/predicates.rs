@@ -3,10 +3,11 @@
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
-use super::items::{is_blank, is_undefined};
+use super::items::is_undefined;
 use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::template::access::is_host_map;
+use crate::template::globals::is_blank;
 use crate::template::plugins::{self, Args, Foreign, Input, Test, as_foreign};
 use crate::template::python::{self, Operator, chars, markup};
 use crate::value::{Kind, Map, Value};
