@@ -127,6 +127,10 @@ impl Variables for Scope<'_> {
         }
     }
 
+    fn definition(&self, name: &ArcStr) -> Option<Value> {
+        self.winner(name)
+    }
+
     fn names(&self, owner: Owner) -> Vec<ArcStr> {
         let mut names = match owner {
             Some(owner) => self.peer(owner).map(|peer| peer.names_as_defined()).unwrap_or_default(),

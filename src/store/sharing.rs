@@ -241,6 +241,11 @@ impl Variables for Recorder<'_> {
         self.scope.resolve(owner, node)
     }
 
+    fn definition(&self, name: &ArcStr) -> Option<Value> {
+        self.forbid_sharing();
+        self.scope.definition(name)
+    }
+
     fn names(&self, owner: Owner) -> Vec<ArcStr> {
         if owner.is_none() {
             self.forbid_sharing();

@@ -64,6 +64,11 @@ pub(super) fn is_host_map(value: &Value) -> bool {
     matches!(value.kind(), Kind::Object(_)) && as_foreign(value).is_none()
 }
 
+/// Whether it is one host's entry of `hostvars`. Going through that doesn't stop at a variable that is broken.
+pub(super) fn is_peer_map(value: &Value) -> bool {
+    matches!(value.as_object(), Some(OneHost(Some(_))))
+}
+
 impl Runtime<'_> {
     /// A local, else a host variable, else a global, else undefined.
     pub(super) fn name(&self, name: &ArcStr) -> Place {
@@ -102,7 +107,9 @@ impl Runtime<'_> {
     #[inline]
     pub(super) fn force(&self, place: Place) -> Value {
         self.observe(&place);
-        if place.value.is_pending() { self.variables.resolve(place.owner, &place.value) } else { place.value }
+        let value =
+            if place.value.is_pending() { self.variables.resolve(place.owner, &place.value) } else { place.value };
+        if place.owner.is_some() { self.fresh(value) } else { value }
     }
 
     /// `parent[key]`, or with `dotted`, `parent.key`, which tries attributes before items.

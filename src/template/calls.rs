@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use arcstr::ArcStr;
 
-use super::access::{Place, is_host_map, kind_of};
+use super::access::{Place, is_host_map, is_peer_map, kind_of};
 use super::globals::{Range, is_blank};
 use super::mutation::MUTATING_METHODS;
 use super::plugins::{Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast};
@@ -115,7 +115,8 @@ impl Runtime<'_> {
             (value, args)
         } else {
             // These two show a range for what it is. To every other plugin it is a list.
-            let shows_range = matches!(plugin.name, "string" | "type_debug") && downcast::<Range>(value).is_some();
+            let shows_range =
+                matches!(plugin.name, "string" | "type_debug") && value.holds_internal() && !is_host_map(value);
             // To these, what an `if` without `else` leaves is not empty text.
             let sees_blank =
                 matches!((kind, plugin.name), ("test", "string") | ("filter", "int" | "float" | "type_debug"))
@@ -251,8 +252,16 @@ impl Runtime<'_> {
         if name != "format" && args.values().any(is_blank) {
             return Err(blank_argument());
         }
-        let receiver = self.frozen(self.force(receiver))?;
+        let receiver = match (name, self.force(receiver)) {
+            ("copy", receiver) => self.copied(receiver)?,
+            ("items" | "values", receiver) => self.frozen(self.passed(receiver)?)?,
+            (_, receiver) => self.frozen(receiver)?,
+        };
+        let stops_at_failure = matches!(name, "items" | "values") && !is_peer_map(&receiver);
         let receiver = self.opened(&receiver)?;
+        if stops_at_failure && let Some(failed) = receiver.children().find(|item| item.defined().is_err()) {
+            return Ok(failed.clone());
+        }
         let given = Given::converted(args, |value| {
             let value = self.frozen(value.clone())?;
             if value.holds_internal() { self.settle(&value) } else { Ok(value) }

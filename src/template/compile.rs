@@ -7,7 +7,7 @@ use arcstr::ArcStr;
 use minijinja::machinery::{self, Span, ast};
 
 use super::mutation::MUTATING_METHODS;
-use super::plugins::{FILTERS, Registry, TESTS};
+use super::plugins::{B64DECODE_TO_BYTES, FILTERS, Registry, TESTS};
 use super::python::Operator;
 use super::scan::{Scanned, Scanner};
 use super::syntax::{Form, Syntax};
@@ -58,7 +58,16 @@ pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: 
         let mentions_own_file = mutates || lowering.mentions.iter().any(|name| name.starts_with("template_"));
         let starts = [&syntax.block.0, &syntax.variable.0, &syntax.comment.0, "#jinja2:"];
         let plain = (!starts.iter().any(|start| whole.contains(start))).then(|| whole.into());
-        Ok(Template { body, plain, blocks: lowering.blocks, mutates, mentions_own_file, final_newlines, syntax })
+        Ok(Template {
+            body,
+            plain,
+            blocks: lowering.blocks,
+            set_later: lowering.set_later,
+            mutates,
+            mentions_own_file,
+            final_newlines,
+            syntax,
+        })
     })
 }
 
@@ -73,6 +82,13 @@ struct Lowering<'a> {
     in_branch: bool,
     /// Every name and attribute met so far, so that a loop or macro can see what its body uses.
     mentions: Vec<&'a str>,
+    /// How many loops, macros and other scopes are open.
+    scopes: usize,
+    /// The names that the top level has read or set so far.
+    top_names: Vec<&'a str>,
+    /// The names that inner scopes have read so far.
+    inner_names: Vec<&'a str>,
+    set_later: Vec<ArcStr>,
 }
 
 impl<'a> Lowering<'a> {
@@ -86,6 +102,10 @@ impl<'a> Lowering<'a> {
             mutates: false,
             in_branch: false,
             mentions: Vec::new(),
+            scopes: 0,
+            top_names: Vec::new(),
+            inner_names: Vec::new(),
+            set_later: Vec::new(),
         }
     }
 
@@ -101,7 +121,21 @@ impl<'a> Lowering<'a> {
     }
 
     fn scope(&mut self, statements: &[ast::Stmt<'a>]) -> Result<Body> {
-        self.within(false, |this| this.body(statements))
+        self.scopes += 1;
+        let body = self.within(false, |this| this.body(statements));
+        self.scopes -= 1;
+        body
+    }
+
+    /// Jinja2 looks up a host's variable for the whole template, unless its top level starts by setting that name.
+    fn assignment(&mut self, value: Expr, written: &ast::Expr<'a>) -> Result<Action> {
+        if let (ast::Expr::Var(name), 0) = (written, self.scopes) {
+            if !self.in_branch && !self.top_names.contains(&name.id) && self.inner_names.contains(&name.id) {
+                self.set_later.push(name.id.into());
+            }
+            self.top_names.push(name.id);
+        }
+        Ok(Action::Set(target(written)?, value))
     }
 
     fn statement(&mut self, statement: &ast::Stmt<'a>) -> Result<Statement> {
@@ -120,8 +154,10 @@ impl<'a> Lowering<'a> {
                 })
             })?,
             ForLoop(each) => Action::For(Arc::new(self.for_loop(each)?)),
-            Set(set) => Action::Set(target(&set.target)?, self.expr(&set.expr)?),
-            SetBlock(set) => Action::Set(target(&set.target)?, self.capture(set.filter.as_ref(), &set.body)?),
+            Set(set) => self.expr(&set.expr).and_then(|value| self.assignment(value, &set.target))?,
+            SetBlock(set) => {
+                self.capture(set.filter.as_ref(), &set.body).and_then(|value| self.assignment(value, &set.target))?
+            }
             FilterBlock(block) => Action::Emit(self.capture(Some(&block.filter), &block.body)?),
             WithBlock(with) => {
                 let pairs = with.assignments.iter().map(|(name, value)| Ok((target(name)?, self.expr(value)?)));
@@ -137,7 +173,7 @@ impl<'a> Lowering<'a> {
             Block(block) => {
                 let body = self.scope(&block.body)?;
                 self.blocks.push((block.name.into(), Arc::new(body)));
-                Action::Block(block.name.into())
+                Action::Block { name: block.name.into(), is_scoped: tag.is_scoped }
             }
             Extends(parent) => Action::Extends(self.expr(&parent.name)?),
             Include(include) => Action::Include {
@@ -238,6 +274,7 @@ impl<'a> Lowering<'a> {
             }
             Var(variable) => {
                 self.mentions.push(variable.id);
+                if self.scopes == 0 { &mut self.top_names } else { &mut self.inner_names }.push(variable.id);
                 Expr::Name(variable.id.into())
             }
             GetAttr(get) => {
@@ -292,6 +329,15 @@ impl<'a> Lowering<'a> {
                         "the template has a syntax error: one test follows another without brackets",
                     ));
                 }
+                if let ([ast::CallArg::Pos(UnaryOp(signed))], Some(source)) =
+                    (test.args.as_slice(), self.scanned.source.get(..test.span().end_offset as usize))
+                    && source
+                        .get(..signed.span().start_offset as usize)
+                        .is_some_and(|before| before.trim_end().ends_with(test.name))
+                {
+                    return Err(Error::syntax("the template has a syntax error: a test's argument starts with a sign")
+                        .with_hint("put the argument in brackets"));
+                }
                 if self.word_after(test) == Some("if") {
                     return Err(Error::syntax(
                         "the template has a syntax error: 'if' is taken for the test's argument",
@@ -339,7 +385,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn filter(&mut self, filter: &ast::Filter<'a>, input: Expr) -> Result<Expr> {
+    fn filter(&mut self, filter: &ast::Filter<'a>, mut input: Expr) -> Result<Expr> {
         let name = filter.name.replace(' ', "");
         let mut arguments = self.arguments(&filter.args)?;
         let filter = match FILTERS.find(&name, self.loader) {
@@ -350,6 +396,13 @@ impl<'a> Lowering<'a> {
             && let Some(Argument::Positional(fallback)) = arguments.pop()
         {
             return Ok(Expr::Default(Box::new([input, fallback])));
+        }
+        if let ("hash", _) | ("md5" | "sha1" | "checksum" | "b64encode", []) = (filter.name, arguments.as_slice())
+            && let Expr::Filter(earlier, _, options) = &mut input
+            && earlier.name == "b64decode"
+            && options.is_empty()
+        {
+            *earlier = &B64DECODE_TO_BYTES;
         }
         Ok(Expr::Filter(filter, Box::new(input), arguments))
     }

@@ -28,6 +28,15 @@ impl Runtime<'_> {
         self.frozen(self.value(expr)?)
     }
 
+    /// An expression's value, as a call gets it.
+    pub(super) fn argument(&self, expr: &Expr) -> Result<Value> {
+        self.passed(self.value(expr)?)
+    }
+
+    fn frozen_argument(&self, expr: &Expr) -> Result<Value> {
+        self.frozen(self.argument(expr)?)
+    }
+
     pub(super) fn condition(&self, expr: &Expr) -> Result<bool> {
         self.truthy(&self.unforced(expr)?)
     }
@@ -57,9 +66,12 @@ impl Runtime<'_> {
                 let given = self.place(&parts[0])?;
                 // The fallback is worked out either way, and may fail, as any argument may.
                 let fallback = self.place(&parts[1])?;
-                let listed = |place: Place| match downcast::<Range>(&place.value) {
-                    Some(_) => Ok(self.opened(&place.value)?.into_owned().into()),
-                    None => Ok(place),
+                let listed = |mut place: Place| {
+                    place.value = match downcast::<Range>(&place.value) {
+                        Some(_) => self.opened(&place.value)?.into_owned(),
+                        None => self.passed(place.value)?,
+                    };
+                    Ok(place)
                 };
                 // A value that is broken for another reason stays so.
                 if given.value.defined().is_ok() || is_defined(&given.value).unwrap_or(true) {
@@ -89,11 +101,11 @@ impl Runtime<'_> {
     fn computed(&self, expr: &Expr) -> Result<Value> {
         let all = |items: &[Expr]| items.iter().map(|item| self.value(item)).collect::<Result<Vec<_>>>();
         match expr {
-            Expr::List(items) => all(items).map(Value::from),
+            Expr::List(items) => all(items).map(|items| self.literal(items.into())),
             Expr::Tuple(items) => all(items).map(Value::tuple),
             Expr::Map(entries) => {
                 let entries = entries.iter().map(|(key, item)| Ok((as_key(self.operand(key)?)?, self.value(item)?)));
-                entries.collect::<Result<Map>>().map(Value::from)
+                entries.collect::<Result<Map>>().map(|entries| self.literal(entries.into()))
             }
             Expr::Not(operand) => Ok((!self.condition(operand)?).into()),
             Expr::Defined(operand) => deferred(is_defined(&self.unforced(operand)?).map(Value::from)),
@@ -103,6 +115,9 @@ impl Runtime<'_> {
                 None if float(number).is_some() => Ok(number.clone()),
                 None => Err(Error::template(format!("a value of type {} can't take a + sign", type_name(number)))),
             }),
+            Expr::Binary(operator, parts) if self.edits.borrow().is_some() => {
+                self.tracked_binary(*operator, self.value(&parts[0])?, self.value(&parts[1])?)
+            }
             Expr::Binary(operator, parts) => {
                 self.binary(*operator, &self.operand(&parts[0])?, &self.operand(&parts[1])?)
             }
@@ -116,14 +131,19 @@ impl Runtime<'_> {
             Expr::Compare(first, links) => self.chain(first, links),
             Expr::Slice(parts) => self.slice(parts),
             Expr::Filter(filter, input, arguments) => {
-                let input = self.operand(input)?;
-                self.apply(filter, &input, self.arguments(arguments, Self::operand)?.as_args())
+                let input = match filter.name {
+                    "length" | "count" => self.operand(input)?,
+                    _ => self.frozen_argument(input)?,
+                };
+                self.apply(filter, &input, self.arguments(arguments, Self::frozen_argument)?.as_args())
             }
             Expr::Test(test, input, arguments) => {
                 let input = self.operand(input)?;
                 self.check(test, &input, self.arguments(arguments, Self::operand)?.as_args())
             }
-            Expr::Call(callee, arguments) => self.call_expr(callee, self.arguments(arguments, Self::value)?),
+            Expr::Call(callee, arguments) => {
+                self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
+            }
             Expr::Capture(body) => self.scoped(None, || self.capture(body)),
             Expr::Embedded(template) => Ok(self.variables.resolve(None, template)),
             Expr::Unknown(error) => Err(error.clone()),
@@ -145,7 +165,7 @@ impl Runtime<'_> {
         Ok(apply(operand.defined()?)?.secret_if(operand.holds_secret()))
     }
 
-    fn binary(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value> {
+    pub(super) fn binary(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         let joins_lists = matches!(operator, Operator::Add) && left.as_list().is_some();
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
         let secret = left.holds_secret() || right.holds_secret();
@@ -215,13 +235,16 @@ impl Runtime<'_> {
     fn slice(&self, [sequence, bounds @ ..]: &[Expr; 4]) -> Result<Value> {
         let sequence = self.value(sequence)?;
         let [start, stop, step] = [self.operand(&bounds[0])?, self.operand(&bounds[1])?, self.operand(&bounds[2])?];
+        let secret = [&sequence, &start, &stop, &step].iter().any(|value| value.is_secret());
         if sequence.defined().is_err() {
             return Ok(sequence);
+        }
+        if let Some(range) = downcast::<Range>(&sequence) {
+            return Ok(range.slice([&start, &stop, &step])?.secret_if(secret));
         }
         let current = self.current(&sequence);
         let part = python::slice(&*self.opened(&current)?, &start, &stop, &step)?;
         self.charge(part.as_list().map_or(part.weight() / 256, |items| items.len() / 8))?;
-        let secret = [&sequence, &start, &stop, &step].iter().any(|value| value.is_secret());
         Ok(self.distinct_from(part, [&*current]).secret_if(secret))
     }
 }

@@ -45,6 +45,8 @@ struct Inheritance {
     blocks: Vec<(ArcStr, Arc<Body>, Source)>,
     /// The template that is extended, and the output from before `extends`. Later output is dropped.
     parent: Option<(File, Output)>,
+    /// The outermost scope, which is all that a block sees unless it is `scoped`.
+    top: Option<Parent>,
 }
 
 struct File {
@@ -56,6 +58,10 @@ struct File {
 impl Files {
     pub fn origin(&self, line: usize) -> Origin {
         self.current.line(line)
+    }
+
+    pub fn forget_blocks(&mut self) {
+        self.inheritance = Inheritance::default();
     }
 }
 
@@ -70,7 +76,7 @@ impl Foreign for Blocks {
     fn call(&self, runtime: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
         let (name, version) = self.0.clone().unwrap_or((name.into(), 0));
         let mut out = Output::default();
-        Some(runtime.block(&name, version, &mut out).and_then(|()| out.into_value(runtime)))
+        Some(runtime.block(&name, version, self.0.is_some(), &mut out).and_then(|()| out.into_value(runtime)))
     }
 }
 
@@ -234,6 +240,15 @@ impl Runtime<'_> {
                 .blocks
                 .extend(template.blocks.iter().map(|(name, body)| (name.clone(), body.clone(), source)));
             self.set_local(&literal!("self"), foreign(Blocks(None)));
+            if !template.blocks.is_empty() {
+                files.inheritance.top = Some(self.frames.borrow_mut().keep());
+            }
+        }
+        for name in &template.set_later {
+            self.set_local(
+                name,
+                Value::failed(Error::undefined_variable(name).with_hint("the template sets it later")),
+            );
         }
         self.body(&template.body, out)?;
         let parent = self.files.borrow_mut().inheritance.parent.take();
@@ -266,7 +281,8 @@ impl Runtime<'_> {
         }
     }
 
-    pub(super) fn block(&self, name: &ArcStr, version: usize, out: &mut Output) -> Result<()> {
+    pub(super) fn block(&self, name: &ArcStr, version: usize, is_scoped: bool, out: &mut Output) -> Result<()> {
+        let top = self.files.borrow().inheritance.top.filter(|_| !is_scoped);
         let found = {
             let inheritance = &self.files.borrow().inheritance;
             if inheritance.parent.is_some() {
@@ -276,7 +292,7 @@ impl Runtime<'_> {
         };
         let (_, body, file) = found.ok_or_else(|| Error::template(format!("there is no block '{name}' to render")))?;
         self.session.nested(|| {
-            self.scoped(None, || {
+            self.scoped(top, || {
                 self.set_local(&literal!("super"), foreign(Blocks(Some((name.clone(), version + 1)))));
                 self.in_file(file, || self.body(&body, out)).map(drop)
             })

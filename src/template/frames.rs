@@ -6,7 +6,7 @@ use crate::value::Value;
 
 /// Scopes live in one arena and name their parent by index, so a macro can keep the scope that
 /// defined it without a reference cycle.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Frames {
     frames: Vec<Frame>,
     current: Parent,
@@ -14,6 +14,7 @@ pub(super) struct Frames {
     kept: usize,
 }
 
+#[derive(Clone)]
 struct Frame {
     parent: Parent,
     locals: Vec<(ArcStr, Value)>,

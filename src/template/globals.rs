@@ -165,7 +165,7 @@ pub(super) struct Range {
 
 fn range(_: &Runtime, args: Args) -> Result<Value> {
     if args.values().any(|bound| matches!(bound.kind(), Kind::BigInt(_))) {
-        return Err(Error::unsupported("the integer is too large for a range"));
+        return Err(too_large());
     }
     let numbers = args.positional.iter().map(integer).collect::<Option<Vec<_>>>().filter(|_| args.named.is_empty());
     let (start, stop, step) = match numbers.as_deref() {
@@ -177,10 +177,21 @@ fn range(_: &Runtime, args: Args) -> Result<Value> {
     Ok(foreign(Range { start, stop, step }).secret_if(args.values().any(Value::is_secret)))
 }
 
+fn too_large() -> Error {
+    Error::unsupported("the integer is too large for a range")
+}
+
 impl Range {
     fn len(&self) -> usize {
         let (distance, step) = (i128::from(self.stop) - i128::from(self.start), i128::from(self.step));
         usize::try_from(((distance + step - step.signum()) / step).max(0)).unwrap_or(usize::MAX)
+    }
+
+    pub fn slice(&self, bounds: [&Value; 3]) -> Result<Value> {
+        let (first, last, stride) = python::slice_indices(self.len(), bounds)?;
+        let at = |index: i64| self.step.checked_mul(index)?.checked_add(self.start);
+        let sliced = || Some(Self { start: at(first)?, stop: at(last)?, step: self.step.checked_mul(stride)? });
+        sliced().map(foreign).ok_or_else(too_large)
     }
 
     pub fn items(&self, runtime: &Runtime) -> Result<Value> {

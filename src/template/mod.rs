@@ -10,6 +10,7 @@ mod expression;
 mod files;
 mod frames;
 mod globals;
+mod identity;
 mod literal;
 mod loops;
 mod macros;

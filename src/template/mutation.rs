@@ -5,10 +5,10 @@
 
 use std::borrow::Cow;
 
-use arcstr::ArcStr;
 use foldhash::HashMap;
 
 use super::expression::as_key;
+use super::identity::Identities;
 use super::plugins::Args;
 use super::{Runtime, python, withheld_if};
 use crate::error::{Error, Result};
@@ -25,11 +25,11 @@ pub(super) struct Edits {
     changed: HashMap<usize, (Value, Value)>,
     /// By the address of a frozen copy: that copy, and the container that it is a copy of.
     copies: HashMap<usize, (Value, Value)>,
-    variables: HashMap<ArcStr, Value>,
+    pub identities: Identities,
 }
 
 impl Edits {
-    fn original<'v>(&'v self, value: &'v Value) -> &'v Value {
+    pub fn original<'v>(&'v self, value: &'v Value) -> &'v Value {
         value.address().and_then(|address| self.copies.get(&address)).map_or(value, |(_, original)| original)
     }
 
@@ -39,23 +39,6 @@ impl Edits {
 }
 
 impl Runtime<'_> {
-    /// A host variable under an identity of its own, even if another variable holds the same value.
-    pub(super) fn own_copy(&self, name: &ArcStr) -> Option<Value> {
-        if let Some(known) = self.edits.borrow().as_ref().and_then(|edits| edits.variables.get(name)) {
-            return Some(known.clone());
-        }
-        let copy = self.force(self.host_variable(None, name)?).map_children(Value::clone);
-        self.edits.borrow_mut().get_or_insert_default().variables.insert(name.clone(), copy.clone());
-        Some(copy)
-    }
-
-    /// `result`, copied if it shares its identity with an input that Python would have copied.
-    pub(super) fn distinct_from<'v>(&self, result: Value, inputs: impl IntoIterator<Item = &'v Value>) -> Value {
-        let shared =
-            self.edits.borrow().is_some() && inputs.into_iter().any(|input| input.address() == result.address());
-        if shared { result.map_children(Value::clone) } else { result }
-    }
-
     /// A container's items as they are now. Those items may have changed in their turn.
     #[inline]
     pub(super) fn current<'v>(&self, value: &'v Value) -> Cow<'v, Value> {

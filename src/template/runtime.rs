@@ -28,6 +28,8 @@ pub(crate) struct Runtime<'a> {
     pub(super) files: RefCell<Files>,
     tainted: Cell<bool>,
     impure: Cell<bool>,
+    /// Whether the result depends on which containers are one object.
+    pub(super) shows_identity: Cell<bool>,
 }
 
 impl<'a> Runtime<'a> {
@@ -40,6 +42,7 @@ impl<'a> Runtime<'a> {
             files: RefCell::default(),
             tainted: Cell::new(false),
             impure: Cell::new(false),
+            shows_identity: Cell::new(false),
         }
     }
 
@@ -48,8 +51,14 @@ impl<'a> Runtime<'a> {
         if template.mutates {
             self.edits.borrow_mut().get_or_insert_default();
         }
-        let mut out = Output::default();
+        let (mut out, frames) = (Output::default(), self.frames.borrow().clone());
         self.session.nested(|| self.template(template, &mut out))?;
+        if self.shows_identity.take() && !self.is_exact() {
+            self.frames.replace(frames);
+            self.files.borrow_mut().forget_blocks();
+            self.become_exact();
+            return self.run(template);
+        }
         let mut value = out.into_value(self)?;
         if let Some(text) = value.as_str().filter(|_| template.final_newlines > 0) {
             let present = text.len() - text.trim_end_matches('\n').len();
@@ -104,7 +113,7 @@ impl<'a> Runtime<'a> {
 
     /// Python's `str(value)`, which raises any failure inside it.
     pub fn text<'v>(&self, value: &'v Value) -> Result<Cow<'v, str>> {
-        if !value.holds_internal() {
+        if !value.holds_internal() && value.children().next().is_none() {
             return Ok(python::text(value.wholly_defined()?));
         }
         match as_foreign(value) {
@@ -127,7 +136,7 @@ impl<'a> Runtime<'a> {
     pub fn variable(&self, name: &str) -> Value {
         let name = ArcStr::from(name);
         match self.host_variable(None, &name) {
-            Some(place) => self.force(place),
+            Some(place) => self.fresh(self.force(place)),
             None => Value::failed(Error::undefined_variable(&name)),
         }
     }

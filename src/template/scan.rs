@@ -37,6 +37,8 @@ pub(super) struct Tag {
     pub line: usize,
     /// Whether it ends in `with context` or `without context`.
     pub context: Option<bool>,
+    /// Whether it is a block that is marked `scoped`.
+    pub is_scoped: bool,
 }
 
 impl Scanned {
@@ -187,7 +189,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn open_tag(&mut self, start: &str) {
-        self.out.tags.push(Tag { offset: self.out.source.len(), line: self.out.line, context: None });
+        self.out.tags.push(Tag { offset: self.out.source.len(), line: self.out.line, ..Tag::default() });
         // One line per tag lets the line of a syntax error name the tag.
         let _ = writeln!(self.out.source, "{start}");
     }
@@ -236,6 +238,7 @@ impl<'a> Scanner<'a> {
             source.truncate(source.len() - 2);
         }
         if let Some(tag) = self.out.tags.last_mut() {
+            tag.is_scoped = keyword == "block" && source[tag.offset..].contains(" scoped ");
             tag.context = [(" with context ", true), (" without context ", false)]
                 .iter()
                 .find_map(|(words, shared)| source.ends_with(words).then_some(*shared));

@@ -26,6 +26,9 @@ pub(crate) trait Variables {
     /// A variable. A container may still hold templates, so that reading one key costs only that key.
     fn lookup(&self, owner: Owner, name: &ArcStr) -> Option<Value>;
 
+    /// One of the host's own variables as it was written.
+    fn definition(&self, name: &ArcStr) -> Option<Value>;
+
     /// A pending node with everything in it rendered and decrypted.
     fn resolve(&self, owner: Owner, node: &Value) -> Value;
 

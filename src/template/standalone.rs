@@ -57,6 +57,10 @@ impl Variables for Plain<'_> {
         Some(if value.children().next().is_some() { value.clone() } else { self.resolve(None, value) })
     }
 
+    fn definition(&self, name: &ArcStr) -> Option<Value> {
+        self.vars.get(name).cloned()
+    }
+
     fn resolve(&self, _: Owner, node: &Value) -> Value {
         match node.kind() {
             _ if !node.is_pending() => node.clone(),

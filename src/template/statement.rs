@@ -63,11 +63,11 @@ impl Runtime<'_> {
             }
             Action::Macro(definition) => self.set_local(&definition.name, self.closure(definition)),
             Action::CallBlock(callee, arguments, caller) => {
-                let mut given = self.arguments(arguments, Self::value)?;
+                let mut given = self.arguments(arguments, Self::argument)?;
                 given.named.push((arcstr::literal!("caller"), self.closure(caller)));
                 out.write(&self.frozen(self.call_expr(callee, given)?)?, self)?;
             }
-            Action::Block(name) => self.block(name, 0, out)?,
+            Action::Block { name, is_scoped } => self.block(name, 0, *is_scoped, out)?,
             Action::Extends(name) => self.extend(&self.operand(name)?, out)?,
             Action::Include { name, optional, with_context } => {
                 self.include(&self.operand(name)?, *optional, *with_context, out)?;

@@ -14,6 +14,8 @@ pub(crate) struct Template {
     /// The source, if it holds no Jinja at all.
     pub(super) plain: Option<ArcStr>,
     pub(super) blocks: Vec<(ArcStr, Arc<Body>)>,
+    /// Names that a loop or a macro reads before the top level sets them. Until then they hide the host's variables.
+    pub(super) set_later: Vec<ArcStr>,
     /// Whether it may change a list or a map in place, itself or through another file.
     pub(super) mutates: bool,
     /// Whether it, or a file that it includes, may read `template_path` or one of its kin.
@@ -44,7 +46,10 @@ pub(super) enum Action {
     Macro(Arc<Macro>),
     /// `{% call %}`: the macro is the caller.
     CallBlock(Box<Expr>, Arguments, Arc<Macro>),
-    Block(ArcStr),
+    Block {
+        name: ArcStr,
+        is_scoped: bool,
+    },
     Extends(Expr),
     Include {
         name: Expr,

@@ -101,11 +101,17 @@ impl Emitter {
         }
     }
 
-    pub fn start_list(&mut self, flow: bool) -> Result<()> {
+    pub fn alias(&mut self, anchor: &CStr) -> Result<()> {
+        // SAFETY: the event copies the anchor, which is a C string.
+        unsafe { self.emit(|event| sys::yaml_alias_event_initialize(event, anchor.as_ptr().cast()).ok) }
+    }
+
+    pub fn start_list(&mut self, anchor: Option<&CStr>, flow: bool) -> Result<()> {
         let style = if flow { sys::YAML_FLOW_SEQUENCE_STYLE } else { sys::YAML_BLOCK_SEQUENCE_STYLE };
         let tag = c"tag:yaml.org,2002:seq".as_ptr().cast();
-        // SAFETY: the tag is a C string.
-        unsafe { self.emit(|event| sys::yaml_sequence_start_event_initialize(event, ptr::null(), tag, true, style).ok) }
+        let anchor = anchor.map_or(ptr::null(), CStr::as_ptr).cast();
+        // SAFETY: the tag is a C string, and so is the anchor unless it is null.
+        unsafe { self.emit(|event| sys::yaml_sequence_start_event_initialize(event, anchor, tag, true, style).ok) }
     }
 
     pub fn end_list(&mut self) -> Result<()> {
@@ -113,11 +119,12 @@ impl Emitter {
         unsafe { self.emit(|event| sys::yaml_sequence_end_event_initialize(event).ok) }
     }
 
-    pub fn start_map(&mut self, flow: bool) -> Result<()> {
+    pub fn start_map(&mut self, anchor: Option<&CStr>, flow: bool) -> Result<()> {
         let style = if flow { sys::YAML_FLOW_MAPPING_STYLE } else { sys::YAML_BLOCK_MAPPING_STYLE };
         let tag = c"tag:yaml.org,2002:map".as_ptr().cast();
-        // SAFETY: the tag is a C string.
-        unsafe { self.emit(|event| sys::yaml_mapping_start_event_initialize(event, ptr::null(), tag, true, style).ok) }
+        let anchor = anchor.map_or(ptr::null(), CStr::as_ptr).cast();
+        // SAFETY: the tag is a C string, and so is the anchor unless it is null.
+        unsafe { self.emit(|event| sys::yaml_mapping_start_event_initialize(event, anchor, tag, true, style).ok) }
     }
 
     pub fn end_map(&mut self) -> Result<()> {

@@ -10,6 +10,7 @@ mod registry;
 
 use std::any::Any;
 
+pub(super) use ansible::digests::B64DECODE_TO_BYTES;
 pub(crate) use args::Args;
 pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS};
 

@@ -20,7 +20,7 @@ pub(crate) use numbers::{parse_float, parse_int, round, to_float, to_int, trunca
 pub(crate) use operators::{Operator, binary, negate};
 pub(crate) use order::{compare, contains, equal, hashable, less, sort_by_keys};
 pub(crate) use percent::percent;
-pub(crate) use slice::{bound, slice};
+pub(crate) use slice::{bound, slice, slice_indices};
 pub(crate) use spec::format_value;
 pub(crate) use strftime::strftime;
 pub(crate) use time::{TimeDelta, timedelta};
@@ -115,15 +115,15 @@ pub(crate) fn repr(runtime: &Runtime, value: &Value) -> Result<String> {
     if markup::is_markup(value) {
         return Ok(format!("Markup({})", python::repr(value)));
     }
-    let value = runtime.settle(value)?;
-    if holds_object(&value) {
+    if holds_object(value.wholly_defined()?) {
         return Err(Error::unsupported("only data can be written as text"));
     }
-    Ok(python::repr(&value))
+    Ok(python::repr(&runtime.settle(value)?))
 }
 
+/// Text that is marked safe counts, since inside a container it prints as an object.
 fn holds_object(value: &Value) -> bool {
-    value.holds_internal() && (matches!(value.kind(), Kind::Object(_)) || value.children().any(holds_object))
+    as_foreign(value).is_some() || markup::is_markup(value) || value.children().any(holds_object)
 }
 
 /// The arguments of a method that takes none by keyword, of which the first `required` must be there.

@@ -9,18 +9,14 @@ use crate::value::{Kind, Value};
 
 /// Null stands for a part that is left out.
 pub(crate) fn slice(value: &Value, start: &Value, stop: &Value, step: &Value) -> Result<Value> {
-    let [start, stop, step] = [start, stop, step].map(|part| given(Some(part)).map(bound).transpose());
-    let (start, stop, step) = (start?, stop?, step?.unwrap_or(1));
-    if step == 0 {
-        return Err(Error::template("a slice's step can't be zero"));
-    }
+    let bounds = [start, stop, step];
     let part = match value.kind() {
         Kind::Str(text) if text.is_ascii() => {
-            pick(text.as_bytes(), start, stop, step).into_iter().map(char::from).collect::<String>().into()
+            pick(text.as_bytes(), bounds)?.into_iter().map(char::from).collect::<String>().into()
         }
-        Kind::Str(text) => String::from_iter(pick(&text.chars().collect::<Vec<_>>(), start, stop, step)).into(),
-        Kind::Bytes(bytes) => Value::bytes(pick(bytes, start, stop, step)),
-        Kind::List(items) => sequence_like(value, pick(items, start, stop, step)),
+        Kind::Str(text) => String::from_iter(pick(&text.chars().collect::<Vec<_>>(), bounds)?).into(),
+        Kind::Bytes(bytes) => Value::bytes(pick(bytes, bounds)?),
+        Kind::List(items) => sequence_like(value, pick(items, bounds)?),
         _ => return Err(expected("a list or text to slice", value)),
     };
     Ok(markup::like(value, part))
@@ -40,16 +36,22 @@ pub(super) fn offset(bound: i64, len: usize) -> usize {
     if bound < 0 { len.saturating_sub(distance) } else { distance }
 }
 
-fn pick<T: Clone>(items: &[T], start: Option<i64>, stop: Option<i64>, step: i64) -> Vec<T> {
-    let len = items.len();
-    let stride = usize::try_from(step.unsigned_abs()).unwrap_or(usize::MAX);
-    let before = |bound: i64| offset(bound, len).min(len);
-    let after = |bound: i64| if bound == -1 { len } else { before(bound.saturating_add(1)) };
-    if step > 0 {
-        let run = items.get(start.map_or(0, before)..stop.map_or(len, before)).unwrap_or_default();
-        run.iter().step_by(stride).cloned().collect()
-    } else {
-        let run = items.get(stop.map_or(0, after)..start.map_or(len, after)).unwrap_or_default();
-        run.iter().rev().step_by(stride).cloned().collect()
-    }
+/// The first position, the one to stop before, and the step, as Python's `slice.indices` gives them.
+pub(crate) fn slice_indices(len: usize, bounds: [&Value; 3]) -> Result<(i64, i64, i64)> {
+    let [start, stop, step] = bounds.map(|part| given(Some(part)).map(bound).transpose());
+    let (len, step) = (i64::try_from(len).unwrap_or(i64::MAX), step?.unwrap_or(1));
+    let (lowest, highest, from, to) = match step {
+        0 => return Err(Error::template("a slice's step can't be zero")),
+        1.. => (0, len, 0, len),
+        _ => (-1, len - 1, len - 1, -1),
+    };
+    let place = |bound: i64| (if bound < 0 { bound + len } else { bound }).clamp(lowest, highest);
+    Ok((start?.map_or(from, place), stop?.map_or(to, place), step))
+}
+
+fn pick<T: Clone>(items: &[T], bounds: [&Value; 3]) -> Result<Vec<T>> {
+    let (start, stop, step) = slice_indices(items.len(), bounds)?;
+    let places = std::iter::successors(Some(start), |place| place.checked_add(step));
+    let places = places.take_while(|place| if step > 0 { *place < stop } else { *place > stop });
+    Ok(places.filter_map(|place| items.get(usize::try_from(place).ok()?).cloned()).collect())
 }

@@ -177,7 +177,7 @@ impl Foreign for Zone {
 pub(super) fn has_method(timestamp: &Timestamp, name: &str) -> bool {
     match name {
         "ctime" | "fromisocalendar" | "fromisoformat" | "fromordinal" | "fromtimestamp" | "isocalendar" | "isoformat"
-        | "isoweekday" | "replace" | "strftime" | "timetuple" | "today" | "toordinal" | "weekday" => true,
+        | "isoweekday" | "replace" | "strftime" | "timetuple" | "today" | "toordinal" | "weekday" | "min" | "max" | "resolution" => true,
         "astimezone" | "combine" | "date" | "dst" | "now" | "strptime" | "time" | "timestamp" | "timetz" | "tzname"
         | "utcfromtimestamp" | "utcnow" | "utcoffset" | "utctimetuple" => timestamp.time.is_some(),
         _ => false,

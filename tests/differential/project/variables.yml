@@ -57,3 +57,9 @@ half_users: [{name: di, uid: 7, team: "{{ missing }}"}, {name: ed, uid: 5, team:
 broken: "{{ 1 / 0 }}"
 broken_list: [1, "{{ 1 / 0 }}"]
 with_omit: {a: 1, b: "{{ omit }}"}
+same_numbers: "{{ numbers }}"
+repeats:
+  by_alias: [&ports [80], *ports]
+  by_reference: ["{{ numbers }}", "{{ numbers }}"]
+  by_literal: "{% set one = [1] %}{{ [one, one] }}"
+  by_template: "{{ pairs | map('first') | zip([settings, settings]) }}"

@@ -4,13 +4,14 @@ use super::lists::flatten;
 use super::{is_on, named_only};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::plugins::jinja::pairs;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{expected, given, hashable, string};
 use crate::value::{Kind, Map, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("combine", combine).structural(),
-    Filter::new("dict2items", dict2items).taking(Input::Shallow).structural(),
+    Filter::new("dict2items", dict2items).taking(Input::Lazy).structural(),
     Filter::new("items2dict", items2dict).taking(Input::Shallow).structural(),
     Filter::new("extract", extract).taking(Input::Lazy).structural(),
     Filter::new("rekey_on_member", rekey_on_member).taking(Input::Shallow).structural(),
@@ -84,10 +85,10 @@ fn field_names(args: Args) -> Result<[Value; 2]> {
     Ok([name(key, arcstr::literal!("key").into())?, name(value, arcstr::literal!("value").into())?])
 }
 
-fn dict2items(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+fn dict2items(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [key_name, value_name] = field_names(args)?;
-    let entries = value.as_map().ok_or_else(|| expected("a dict", value))?.iter();
-    entries.map(|(key, item)| Ok(Map::from_iter([(&key_name, key), (&value_name, item.defined()?)]))).collect()
+    let names = [&key_name, &value_name];
+    Ok(pairs(runtime, value)?.iter().map(|pair| names.into_iter().zip(pair.children()).collect::<Map>()).collect())
 }
 
 /// Python's `container[key]`, which unlike Jinja's never finds a method.

@@ -25,6 +25,10 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("b64decode", b64decode),
 ];
 
+/// `b64decode` before a filter that only wants the bytes back, which then need not be UTF-8.
+pub(crate) static B64DECODE_TO_BYTES: Filter =
+    Filter::new("b64decode", |runtime, value, _| base64_bytes(runtime, value, false).map(Value::bytes));
+
 const ANSIBLE_NAMESPACE: Uuid = Uuid::from_u128(0x361e6d51_faec_444a_9079_341386da8e2e);
 
 /// Bytes as they are, and anything else as its text.
@@ -87,11 +91,15 @@ fn b64encode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     Ok(if urlsafe { URL_SAFE } else { STANDARD }.encode(bytes(runtime, value, encoding)?).into())
 }
 
-/// As Python does, it skips what is not in the alphabet, and stops at the first complete padding.
 fn b64decode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let (encoding, urlsafe) = base64_options(args)?;
+    decode(&base64_bytes(runtime, value, urlsafe)?, encoding, "strict").map(Value::from)
+}
+
+/// As Python does, it skips what is not in the alphabet, and stops at the first complete padding.
+fn base64_bytes(runtime: &Runtime, value: &Value, urlsafe: bool) -> Result<Vec<u8>> {
     const LENIENT: GeneralPurpose =
         GeneralPurpose::new(&base64::alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
-    let (encoding, urlsafe) = base64_options(args)?;
     let (mut digits, mut pads) = (Vec::new(), 0);
     for byte in bytes(runtime, value, "utf-8")?.iter() {
         digits.push(match byte {
@@ -107,6 +115,5 @@ fn b64decode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         pads = 0;
     }
     let decoded = LENIENT.decode(&digits).ok().filter(|_| (digits.len() + pads) % 4 == 0);
-    decode(&decoded.ok_or_else(|| Error::template("the Base64 text is cut short"))?, encoding, "strict")
-        .map(Value::from)
+    decoded.ok_or_else(|| Error::template("the Base64 text is cut short"))
 }

@@ -37,6 +37,10 @@ pub(crate) fn flatten(
     for item in items {
         let opened =
             if item.defined()?.as_list().is_some() || !is_range(item) { item } else { &runtime.settle(item)? };
+        // Ansible's comparison with null reads the item's own items.
+        if skip_nulls && item.holds_failure() {
+            item.children().try_for_each(|child| child.defined().map(drop))?;
+        }
         match opened.as_list() {
             Some(inner) if levels != Some(0) => {
                 let inner = flatten(runtime, inner, levels.map(|levels| levels - 1), skip_nulls)?;

@@ -4,7 +4,7 @@ mod comment;
 pub(crate) mod crypt;
 mod dates;
 pub(super) mod dicts;
-mod digests;
+pub(super) mod digests;
 mod files;
 mod int_set;
 pub(super) mod lists;

@@ -1,6 +1,9 @@
 //! `to_yaml`, `from_yaml` and their kin. Ansible writes through libyaml, and so do these.
 
+use std::ffi::CString;
+
 use base64::Engine;
+use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::format::{
@@ -8,9 +11,10 @@ use crate::format::{
     sorted_entries,
 };
 use crate::template::Runtime;
+use crate::template::identity::{has_repeats, identity};
 use crate::template::plugins::{Args, Filter};
 use crate::template::python::{expected, given, markup, type_name};
-use crate::value::{Kind, Source, Value, python};
+use crate::value::{Kind, Map, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("to_yaml", to_yaml),
@@ -22,13 +26,13 @@ pub(super) const FILTERS: &[Filter] = &[
 fn from_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     let Some(text) = value.as_str() else { return Ok(value.clone()) };
-    only_document(parse_plain_yaml_documents(text, runtime.limits())?, Source::default())
+    Ok(runtime.fresh(only_document(parse_plain_yaml_documents(text, runtime.limits())?, Source::default())?))
 }
 
 fn from_yaml_all(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     match value.kind() {
-        Kind::Str(text) => Ok(parse_plain_yaml_documents(text, runtime.limits())?.into()),
+        Kind::Str(text) => Ok(runtime.fresh(parse_plain_yaml_documents(text, runtime.limits())?.into())),
         Kind::Null => Ok(Vec::new().into()),
         _ => Ok(value.clone()),
     }
@@ -88,7 +92,13 @@ fn dump(runtime: &Runtime, value: &Value, args: Args, usual_indent: &Value, usua
         }),
         sorts_keys: sort_keys.is_none_or(python::truthy),
         size: 0,
+        anchors: HashMap::default(),
+        written: HashSet::default(),
     };
+    if has_repeats(value) {
+        runtime.shows_identity.set(true);
+        dumper.name_anchors(value, &mut HashSet::default());
+    }
     dumper.node(value)?;
     let text = dumper.emitter.finish()?;
     Ok(if given(encoding).is_some() { Value::bytes(text) } else { text.into() })
@@ -110,21 +120,46 @@ struct Dumper<'a> {
     style: Option<ScalarStyle>,
     sorts_keys: bool,
     size: usize,
+    /// The anchor of each list or map that occurs more than once, by its identity.
+    anchors: HashMap<usize, CString>,
+    written: HashSet<usize>,
 }
 
 impl Dumper<'_> {
+    /// PyYAML numbers the anchors in the order of their second occurrences.
+    fn name_anchors(&mut self, value: &Value, seen: &mut HashSet<usize>) {
+        match (identity(value), value.as_map()) {
+            (Some(address), _) if !seen.insert(address) => {
+                let name = CString::new(format!("id{:03}", self.anchors.len() + 1)).unwrap_or_default();
+                self.anchors.entry(address).or_insert(name);
+            }
+            (_, Some(map)) => self.entries(map).into_iter().for_each(|(_, item)| self.name_anchors(item, seen)),
+            _ => value.children().for_each(|item| self.name_anchors(item, seen)),
+        }
+    }
+
+    fn entries<'v>(&self, map: &'v Map) -> Vec<(&'v Value, &'v Value)> {
+        self.sorts_keys.then(|| sorted_entries(map).ok()).flatten().unwrap_or_else(|| map.iter().collect())
+    }
+
     fn node(&mut self, value: &Value) -> Result<()> {
         self.runtime.charge(1)?;
+        let anchored = identity(value).and_then(|address| Some((address, self.anchors.get(&address)?.as_c_str())));
+        if let Some((address, anchor)) = anchored
+            && !self.written.insert(address)
+        {
+            return self.emitter.alias(anchor);
+        }
+        let anchor = anchored.map(|(_, anchor)| anchor);
         match value.kind() {
             Kind::List(items) => {
-                self.emitter.start_list(self.is_flow(items.iter()))?;
+                self.emitter.start_list(anchor, self.is_flow(items.iter()))?;
                 items.iter().try_for_each(|item| self.node(item))?;
                 self.emitter.end_list()
             }
             Kind::Map(map) => {
-                self.emitter.start_map(self.is_flow(map.keys().chain(map.values())))?;
-                let sorted = self.sorts_keys.then(|| sorted_entries(map).ok()).flatten();
-                for (key, item) in sorted.unwrap_or_else(|| map.iter().collect()) {
+                self.emitter.start_map(anchor, self.is_flow(map.keys().chain(map.values())))?;
+                for (key, item) in self.entries(map) {
                     self.node(key)?;
                     self.node(item)?;
                 }
@@ -159,7 +194,11 @@ impl Dumper<'_> {
             Kind::Str(text) if !markup::is_markup(value) => {
                 (c"tag:yaml.org,2002:str", python::text(value), usual, (!is_typed_when_plain(text), true))
             }
-            _ => return Err(Error::template(format!("YAML has no value of type {}", type_name(value)))),
+            _ => {
+                return value
+                    .defined()
+                    .and(Err(Error::template(format!("YAML has no value of type {}", type_name(value)))));
+            }
         };
         self.size += text.len();
         self.runtime.check_size(self.size)?;

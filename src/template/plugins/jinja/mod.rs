@@ -12,6 +12,8 @@ mod text;
 mod urlize;
 mod wordwrap;
 
+pub(super) use sequences::pairs;
+
 use super::{Filter, Test};
 use crate::error::Result;
 use crate::template::Runtime;

@@ -12,7 +12,7 @@ use crate::value::python::float;
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("sort", sort).taking(Input::Lazy).structural(),
-    Filter::new("dictsort", dictsort).taking(Input::Shallow).structural(),
+    Filter::new("dictsort", dictsort).taking(Input::Lazy).structural(),
     Filter::new("groupby", groupby).taking(Input::Lazy).structural(),
     Filter::new("min", extreme::<false>).taking(Input::Lazy).structural(),
     Filter::new("max", extreme::<true>).taking(Input::Lazy).structural(),
@@ -73,7 +73,7 @@ fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Some("value") => Attribute::parse("1"),
         _ => return Err(Error::template("'by' must be 'key' or 'value'")),
     };
-    let (case_sensitive, pairs) = (switch(runtime, case_sensitive, false)?, pairs(value)?);
+    let (case_sensitive, pairs) = (switch(runtime, case_sensitive, false)?, pairs(runtime, value)?);
     let entries = sorted(&pairs, is_reversed(reverse)?, |pair| key(runtime, &side, pair, case_sensitive))?;
     Ok(entries.into_iter().map(|(_, pair)| pair).collect())
 }

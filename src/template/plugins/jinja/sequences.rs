@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::items::{Attribute, defined_items, no_items};
 use crate::error::{Error, ErrorKind, Result};
 use crate::template::Runtime;
-use crate::template::access::is_host_map;
+use crate::template::access::{is_host_map, is_peer_map};
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{self, Operator, expected, given, markup, strings};
 use crate::value::{Kind, Value};
@@ -17,7 +17,7 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("first", first).taking(Input::Lazy).structural(),
     Filter::new("last", last).taking(Input::Shallow).structural(),
     Filter::new("reverse", reverse).taking(Input::Shallow).structural(),
-    Filter::new("items", items).taking(Input::Shallow).structural(),
+    Filter::new("items", items).taking(Input::Lazy).structural(),
     Filter::new("batch", batch).taking(Input::Lazy).structural(),
     Filter::new("slice", slice).taking(Input::Lazy).structural(),
     Filter::new("attr", attr).taking(Input::Lazy).structural(),
@@ -72,14 +72,18 @@ fn reverse(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 }
 
 /// A dict's entries as tuples.
-pub(super) fn pairs(value: &Value) -> Result<Vec<Value>> {
-    let map = value.as_map().ok_or_else(|| expected("a dict", value))?;
-    map.iter().map(|(key, item)| Ok(Value::tuple([key.clone(), item.defined()?.clone()]))).collect()
+pub(crate) fn pairs(runtime: &Runtime, value: &Value) -> Result<Vec<Value>> {
+    let opened = runtime.opened(value)?;
+    let map = opened.as_map().ok_or_else(|| expected("a dict", value))?;
+    if !is_peer_map(value) {
+        map.values().try_for_each(|item| item.defined().map(drop))?;
+    }
+    Ok(map.cloned().map(|(key, item)| Value::tuple([key, item])).collect())
 }
 
-fn items(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+fn items(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    pairs(value).map(Value::from)
+    pairs(runtime, value).map(Value::from)
 }
 
 fn batch(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {

@@ -32,6 +32,7 @@ pub(super) fn dict(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut results = Vec::new();
     for term in args.positional {
         let entries = map(runtime, term)?.iter();
+        term.children().try_for_each(|item| item.defined().map(drop))?;
         results.extend(entries.map(|(key, value)| Value::from(Map::from_iter([("key", key), ("value", value)]))));
     }
     Ok(results)
@@ -100,7 +101,7 @@ pub(super) fn subelements(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let is_skipped = |owner: &Value| owner.get("skipped").is_some_and(|skipped| skipped.as_bool() != Some(false));
     let mut results = Vec::new();
     for owner in opened(runtime, owners).children().filter(|owner| !is_skipped(owners) && !is_skipped(owner)) {
-        let mut rest = map(runtime, owner)?.clone();
+        let mut rest = map(runtime, &*runtime.opened(owner)?)?.clone();
         let Some(elements) = take(runtime, &mut rest, &path) else {
             if skips_missing {
                 continue;
