@@ -35,7 +35,7 @@ impl Scheme {
             "sha256" | "sha256_crypt" => Ok(Self::Sha256),
             "sha512" | "sha512_crypt" => Ok(Self::Sha512),
             "bcrypt" | "blowfish" => Ok(Self::Bcrypt),
-            _ => Err(Error::template(format!("there is no hash type '{name}'"))
+            _ => Err(Error::unsupported(format!("kkvars has no hash type '{name}'"))
                 .with_hint("the types are md5, sha256, sha512 and bcrypt")),
         }
     }
