@@ -12,11 +12,11 @@ use kkvars::inventory::HostId;
 use kkvars::store::{Snapshot, Store};
 use kkvars::value::Source;
 use kkvars::{Error, ErrorKind};
-use tempfile::TempDir;
 
 use super::sources::{SourceArgs, current_folder};
 use super::{human, output};
 use page::Page;
+use revision::Export;
 
 const DIFFERS: u8 = 3;
 
@@ -90,32 +90,35 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn compare_projects(args: &Args, pattern: &str) -> anyhow::Result<Comparison> {
     let here = current_folder()?;
-    let folders = [
-        Folder::find(args.from.as_deref(), &here, &args.sources)?,
-        Folder::find(args.to.as_deref(), &here, &args.sources)?,
-    ];
-    compare_folders(args, pattern, &here, &folders)
-        .map_err(|error| folders.iter().fold(error, |error, folder| folder.renamed(error)))
+    // A revision is copied and read while the other side is.
+    let read = |name| {
+        let folder = Folder::find(name, &here, &args.sources)?;
+        let snapshot = folder.open(&here, &args.sources).map_err(|error| folder.renamed(error))?;
+        anyhow::Ok((folder, snapshot))
+    };
+    let (before, after) = rayon::join(|| read(args.from.as_deref()), || read(args.to.as_deref()));
+    let ((old_folder, before), (new_folder, after)) = (before?, after?);
+    compare_snapshots(args, pattern, [&old_folder, &new_folder], [&before, &after])
+        .map_err(|error| new_folder.renamed(old_folder.renamed(error)))
 }
 
-fn compare_folders(
+fn compare_snapshots(
     args: &Args,
     pattern: &str,
-    here: &Path,
-    [before, after]: &[Folder; 2],
+    [old_folder, new_folder]: [&Folder; 2],
+    [before, after]: [&Snapshot; 2],
 ) -> anyhow::Result<Comparison> {
-    let (before, after) = (before.open(here, &args.sources)?, after.open(here, &args.sources)?);
     let select = |snapshot: &Snapshot| args.sources.select(snapshot, pattern);
     let is_unknown = |error: &anyhow::Error| {
         error.downcast_ref().is_some_and(|error: &Error| error.kind() == ErrorKind::UnknownHost)
     };
     // A pattern may name what only one side has.
-    let (old_hosts, new_hosts): (Vec<HostId>, Vec<HostId>) = match (select(&before), select(&after)) {
+    let (old_hosts, new_hosts): (Vec<HostId>, Vec<HostId>) = match (select(before), select(after)) {
         (Err(error), Ok(hosts)) if is_unknown(&error) => (Vec::new(), hosts),
         (Ok(hosts), Err(error)) if is_unknown(&error) => (hosts, Vec::new()),
         (old_hosts, new_hosts) => (old_hosts?, new_hosts?),
     };
-    let (before, after) = (Side { snapshot: &before, hosts: &old_hosts }, Side { snapshot: &after, hosts: &new_hosts });
+    let (before, after) = (old_folder.side(before, &old_hosts), new_folder.side(after, &new_hosts));
     let progress = output::progress(new_hosts.len());
     Ok(inspect::diff(before, after, args.sources.show_secrets, || progress.inc(1))?)
 }
@@ -123,8 +126,8 @@ fn compare_folders(
 /// The root of one side.
 struct Folder<'a> {
     root: PathBuf,
-    /// The revision, and the temporary folder that holds it.
-    export: Option<(&'a str, TempDir)>,
+    /// The revision, and its temporary copy.
+    export: Option<(&'a str, Export)>,
 }
 
 impl<'a> Folder<'a> {
@@ -144,6 +147,11 @@ impl<'a> Folder<'a> {
         // Both sides get the same stored layers, which are no part of the change.
         args.attach_state(&store)?;
         Ok(store.snapshot())
+    }
+
+    fn side<'s>(&'s self, snapshot: &'s Snapshot, hosts: &'s [HostId]) -> Side<'s> {
+        let side = Side::new(snapshot, hosts);
+        self.export.as_ref().map_or(side, |(_, export)| side.copied(&export.copy, &export.original))
     }
 
     /// Names a revision's file as git does, since its temporary copy is about to go.

@@ -152,7 +152,7 @@ impl SourceArgs {
     /// A loader for the project at `root`, whose warnings are printed before the command ends.
     pub fn loader_with(&self, root: &Path, permissions: Permissions) -> anyhow::Result<Arc<Loader>> {
         let mut keyring = Keyring::default();
-        keyring.set_prompter(|label: &str| rpassword::prompt_password(format!("Vault password ({label}): ")));
+        keyring.set_prompter(ask_vault_password);
         self.vault_id.iter().for_each(|identity| keyring.add_identity(identity));
         self.vault_password_file.iter().for_each(|file| keyring.add_file("default", file));
         if self.ask_vault_pass {
@@ -196,6 +196,18 @@ impl SourceArgs {
     pub fn shown(&self, value: &Value) -> Value {
         if self.show_secrets { value.clone() } else { value.masked() }
     }
+}
+
+/// Asks once for each label, though both sides of a diff may need it at the same moment.
+fn ask_vault_password(label: &str) -> std::io::Result<String> {
+    static ANSWERS: parking_lot::Mutex<Vec<(String, String)>> = parking_lot::Mutex::new(Vec::new());
+    let mut answers = ANSWERS.lock();
+    if let Some((_, answer)) = answers.iter().find(|(known, _)| known == label) {
+        return Ok(answer.clone());
+    }
+    let answer = rpassword::prompt_password(format!("Vault password ({label}): "))?;
+    answers.push((label.to_owned(), answer.clone()));
+    Ok(answer)
 }
 
 pub fn current_folder() -> anyhow::Result<PathBuf> {

@@ -143,6 +143,22 @@ fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
 }
 
 #[test]
+fn a_revision_shows_the_paths_of_the_working_tree() {
+    let Some(_) = tool("git") else { return };
+    let vars = |file| format!("top: '{{{{ playbook_dir | dirname }}}}'\nkey: '{{{{ playbook_dir }}}}/{file}'\n");
+    let project = Project::new(&[("ops/inventory/hosts", "web1\n"), (&format!("ops/{ALL}"), &vars("a"))]);
+    ["init -q", "add -A", "commit -qm start"].iter().for_each(|line| drop(git(&project, line)));
+    project.write(&format!("ops/{ALL}"), vars("b"));
+    let ops = project.root().canonicalize().unwrap().join("ops");
+    let mut command = project.command(crate::common::KKVARS);
+    command.current_dir(&ops).args(["diff", "--from", "HEAD", "-o", "json"]);
+    assert_eq!(
+        Outcome::from(command.output().unwrap()).json(),
+        json!([{"path": "key", "before": ops.join("a"), "after": ops.join("b"), "hosts": ["web1"]}])
+    );
+}
+
+#[test]
 fn a_revision_includes_its_submodules() {
     let Some(_) = tool("git") else { return };
     let shared = Project::new(&[("all.yml", "port: 1\n")]);

@@ -14,8 +14,15 @@ use tempfile::TempDir;
 const SETTINGS: [&str; 4] =
     ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.sparseCheckout=false"];
 
-/// Returns the folder of the copy that corresponds to `here`.
-pub fn export(revision: &str, here: &Path, untrusted: bool) -> anyhow::Result<(PathBuf, TempDir)> {
+pub struct Export {
+    /// The top of the working tree.
+    pub original: PathBuf,
+    pub copy: PathBuf,
+    _scratch: TempDir,
+}
+
+/// Also returns the folder of the copy that corresponds to `here`.
+pub fn export(revision: &str, here: &Path, untrusted: bool) -> anyhow::Result<(PathBuf, Export)> {
     let unknown = || format!("'{revision}' is neither a folder nor a git revision");
     let top = path_of(&output(git(here).args(["rev-parse", "--show-toplevel"])).with_context(unknown)?);
     let prefix = path_of(&output(git(here).args(["rev-parse", "--show-prefix"]))?);
@@ -29,7 +36,7 @@ pub fn export(revision: &str, here: &Path, untrusted: bool) -> anyhow::Result<(P
     }
     let root = copy.join(prefix);
     std::fs::create_dir_all(&root)?;
-    Ok((root, scratch))
+    Ok((root, Export { original: top, copy, _scratch: scratch }))
 }
 
 fn check_out(repository: &Path, tree: &str, copy: &Path) -> anyhow::Result<()> {

@@ -10,6 +10,7 @@ use crate::value::{Map, Origin, Value};
 
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Severity {
     /// A value can't be resolved, or breaks its schema.
     Error,
