@@ -18,7 +18,6 @@ use super::Cli;
 const VARIABLE: &str = "KKVARS_COMPLETE";
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  echo 'source <(kkvars completions bash)' >> ~/.bashrc")]
 pub struct Args {
     #[arg(value_parser = ["bash", "zsh", "fish", "elvish", "powershell"])]
     shell: String,

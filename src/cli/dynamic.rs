@@ -8,7 +8,7 @@ use arcstr::ArcStr;
 use foldhash::HashMap;
 use kkvars::format::write_json;
 use kkvars::inventory::{HostId, Inventory};
-use kkvars::store::{Scope, Snapshot};
+use kkvars::store::{Resolved, Scope, Snapshot};
 use kkvars::value::Kind;
 use kkvars::vault::Keyring;
 use kkvars::{Error, ErrorKind, Map, Result, Value};
@@ -22,8 +22,8 @@ use super::stream::{self, Warnings};
 const RESERVED_KEYS: [&str; 3] = ["__ansible_unsafe", "__ansible_vault", "__ansible_type"];
 
 pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
-    let snapshot = sources.open()?.snapshot();
-    let hosts = sources.narrow(&snapshot, snapshot.inventory().hosts().collect())?;
+    let snapshot = sources.snapshot()?;
+    let hosts = sources.narrow(snapshot, snapshot.inventory().hosts().collect())?;
     let mut head = String::from("{");
     for (name, group) in groups(snapshot.inventory(), &hosts) {
         head.push_str("\n  ");
@@ -33,16 +33,16 @@ pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
         head.push(',');
     }
     write!(io::stdout(), "{head}\n  \"_meta\": {{\n    \"hostvars\": ")?;
-    let exporter = Exporter::new(sources, &snapshot);
-    let warnings = stream::by_host(&snapshot, &hosts, Format::Json, 2, |scope| exporter.variables(scope))?;
+    let exporter = Exporter::new(sources, snapshot);
+    let warnings = stream::by_host(snapshot, &hosts, Format::Json, 2, |scope| exporter.variables(scope))?;
     io::stdout().write_all(b"\n  }\n}\n")?;
     warnings.print();
     Ok(ExitCode::SUCCESS)
 }
 
 pub fn host(sources: &SourceArgs, name: &str) -> anyhow::Result<ExitCode> {
-    let snapshot = sources.open()?.snapshot();
-    let (variables, failures) = Exporter::new(sources, &snapshot).variables(&snapshot.resolver().host(name)?)?;
+    let snapshot = sources.snapshot()?;
+    let (variables, failures) = Exporter::new(sources, snapshot).variables(&snapshot.resolver().host(name)?)?;
     output::print(&variables, Format::Json)?;
     let mut warnings = Warnings::default();
     warnings.add(failures);
@@ -76,23 +76,26 @@ impl<'a> Exporter<'a> {
 
     /// A host's variables without the magic ones. One that fails stays as written, for Ansible to render.
     fn variables(&self, scope: &Scope) -> Result<(Value, Vec<Error>)> {
-        let resolved = scope.variables();
-        if let Some(failure) = resolved.failures.iter().find(|failure| failure.kind() == ErrorKind::Limit) {
+        let Resolved { mut values, failures, .. } = scope.own_variables();
+        if let Some(failure) = failures.iter().find(|failure| failure.kind() == ErrorKind::Limit) {
             return Err(failure.clone());
         }
-        let mut exported = Map::with_capacity(resolved.values.len());
-        for (name, written) in scope.raw_variables().iter() {
-            let Some(value) = resolved.values.get_key(name) else { continue };
-            let place = |error: Error| scope.explained(error.at(written.origin())).in_variable(name.to_string());
+        let mut changed = Map::new();
+        for (name, value) in values.iter().filter(|(_, value)| !is_ordinary(value)) {
+            let place = |error: Error| {
+                let definitions = scope.definitions(&name.to_string());
+                error.at(definitions.first().map_or(value, |winner| &winner.value).origin()).in_variable(name.to_string())
+            };
             let mut is_exact = true;
-            exported.insert(name, self.export(value, &mut is_exact).map_err(place)?);
+            changed.insert(name, self.export(value, &mut is_exact).map_err(|error| scope.explained(place(error)))?);
             if !is_exact {
                 let change = "JSON has no dates, bytes or keys other than text, so Ansible gets these as text";
-                let warning = Error::new(ErrorKind::Unsupported, change).at(written.origin());
-                scope.snapshot().loader().warn(warning.in_variable(name.to_string()).with_hint("put them in quotes"));
+                let warning = place(Error::new(ErrorKind::Unsupported, change)).with_hint("put them in quotes");
+                scope.snapshot().loader().warn(warning);
             }
         }
-        Ok((exported.into(), resolved.failures))
+        values.extend(changed.cloned());
+        Ok((values.into(), failures))
     }
 
     fn export(&self, value: &Value, is_exact: &mut bool) -> Result<Value> {
@@ -131,6 +134,19 @@ impl<'a> Exporter<'a> {
         }
         let sealed = self.keyring.seal(text)?;
         Ok(self.sealed.lock().entry(text.clone()).or_insert(sealed).clone())
+    }
+}
+
+/// Whether it plainly needs no export, as nearly every value doesn't.
+fn is_ordinary(value: &Value) -> bool {
+    let is_ordinary_key = |key: &Value| key.as_str().is_some_and(|key| !key.starts_with("__"));
+    match value.kind() {
+        _ if value.holds_secret() => false,
+        Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) => true,
+        Kind::Str(text) => !text.bytes().fold(false, |found, byte| found | (byte == b'{') | (byte == b'#')),
+        Kind::List(items) => items.iter().all(is_ordinary),
+        Kind::Map(map) => map.iter().all(|(key, item)| is_ordinary_key(key) && is_ordinary(item)),
+        _ => false,
     }
 }
 

@@ -9,7 +9,6 @@ use super::output::{self, Format};
 use super::sources::SourceArgs;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kkvars eval host1 \"groups.all | map('extract', hostvars, 'node_ip')\"")]
 pub struct Args {
     host: String,
     /// A Jinja expression, with or without {{ }} around it
@@ -22,7 +21,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.open()?.snapshot();
+    let snapshot = args.sources.snapshot()?;
     let resolver = snapshot.resolver();
     let scope = resolver.host(&args.host)?;
     let origin = Source::named("the expression").line(0);

@@ -13,12 +13,6 @@ use super::sources::SourceArgs;
 use super::stream::{self, Warnings};
 
 #[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  kkvars get host1
-  kkvars get host1 'site.listeners[1].port'
-  kkvars get 'web:&prod' app.port -o table
-  kkvars get all --playbook site.yml --facts facts -o json")]
 pub struct Args {
     /// A host's name, or a pattern such as 'web:&prod'
     #[arg(value_name = "HOST_OR_PATTERN")]
@@ -45,8 +39,8 @@ enum Layout {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.open()?.snapshot();
-    let hosts = args.sources.select(&snapshot, &args.target)?;
+    let snapshot = args.sources.snapshot()?;
+    let hosts = args.sources.select(snapshot, &args.target)?;
     let format = if args.output == Layout::Json { Format::Json } else { Format::Yaml };
     let mut warnings = Warnings::default();
     match (snapshot.inventory().host(&args.target), args.output) {
@@ -70,15 +64,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             output::print(&value, format)?;
         }
         (None, _) => {
-            warnings = stream::by_host(&snapshot, &hosts, format, 0, |scope| args.read(scope))?;
+            warnings = stream::by_host(snapshot, &hosts, format, 0, |scope| args.read(scope))?;
             if format == Format::Json || hosts.is_empty() {
                 io::stdout().write_all(b"\n")?;
             }
         }
     }
     warnings.print();
-    // The process is about to end, and freeing a large inventory takes as long as reading it.
-    std::mem::forget(snapshot);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -6,7 +6,6 @@ use super::output::{self, Format};
 use super::sources::SourceArgs;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  kkvars hosts 'web:&prod:!web3'\n  kkvars hosts all --where 'app.port > 1024'")]
 pub struct Args {
     /// Names, groups, wildcards and ~regular expressions, joined by : or ,
     #[arg(default_value = "all")]
@@ -18,8 +17,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.open()?.snapshot();
-    let hosts = args.sources.select(&snapshot, &args.pattern)?;
+    let snapshot = args.sources.snapshot()?;
+    let hosts = args.sources.select(snapshot, &args.pattern)?;
     output::print(&hosts.into_iter().map(|host| snapshot.inventory().name(host)).collect(), args.output)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -11,9 +11,6 @@ use super::output;
 use super::sources::{SourceArgs, current_folder};
 
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  kkvars localize site.yml ../offline -i inventory\n  kkvars localize overlays/prod ../offline --scope ."
-)]
 pub struct Args {
     /// A playbook, or a kustomization's folder or git URL
     target: PathBuf,

@@ -10,7 +10,6 @@ use clap::CommandFactory;
 use super::Cli;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  kkvars man | man -l -\n  kkvars man ~/.local/share/man/man1")]
 pub struct Args {
     /// Write a page for every command into this folder, instead of printing the main page
     folder: Option<PathBuf>,

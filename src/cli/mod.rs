@@ -7,6 +7,7 @@ pub mod completions;
 mod diff;
 mod dynamic;
 mod eval;
+mod examples;
 mod explain;
 mod facts;
 mod get;
@@ -34,17 +35,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use sources::SourceArgs;
 
-const EXAMPLES: &str = "\
-Examples:
-  kkvars get host1                    every variable of host1
-  kkvars get web app.port -o table    one value, for each host of a group
-  kkvars explain host1 app.port       where that value comes from
-  kkvars check                        undefined variables, cycles and likely mistakes
-  kkvars diff --from main             what your changes do to every host
-  kkvars run site.yml --check         run a playbook";
-
 #[derive(Parser)]
-#[command(version, about, after_help = EXAMPLES, arg_required_else_help = true, args_conflicts_with_subcommands = true)]
+#[command(version, about, after_help = examples::MAIN, arg_required_else_help = true, args_conflicts_with_subcommands = true)]
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -61,48 +53,70 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Print the resolved variables of a host or of a pattern's hosts
+    #[command(after_help = examples::GET)]
     Get(get::Args),
     /// List the hosts that a pattern names
+    #[command(after_help = examples::HOSTS)]
     Hosts(hosts::Args),
     /// List each group with all its hosts
+    #[command(after_help = examples::GROUPS)]
     Groups(groups::Args),
     /// Print the value of a Jinja expression on a host
+    #[command(after_help = examples::EVAL)]
     Eval(eval::Args),
     /// Print a template file as Ansible's template module would write it
+    #[command(after_help = examples::RENDER)]
     Render(render::Args),
     /// Show where a value comes from, what it overrides and what it reads
+    #[command(after_help = examples::EXPLAIN)]
     Explain(explain::Args),
     /// Resolve everything, and report errors and likely mistakes
+    #[command(after_help = examples::CHECK)]
     Check(check::Args),
     /// Show the resolved values that differ between two revisions, folders or hosts
+    #[command(after_help = examples::DIFF)]
     Diff(diff::Args),
     /// Draw the group tree, or a variable's dependencies
+    #[command(after_help = examples::GRAPH)]
     Graph(graph::Args),
     /// Merge values into hosts' stored runtime layers
+    #[command(after_help = examples::SET)]
     Set(set::Args),
     /// Remove a value from hosts' stored runtime layers
+    #[command(after_help = examples::UNSET)]
     Unset(unset::Args),
     /// Replace hosts' stored facts, from a file or from the hosts themselves
+    #[command(after_help = examples::FACTS)]
     Facts(facts::Args),
     /// Print the global result, or merge into it
+    #[command(after_help = examples::RESULT)]
     Result(result::Args),
     /// Like set, but also remove what the last apply of that name had and this one lacks
+    #[command(after_help = examples::APPLY)]
     Apply(apply::Args),
     /// List the revisions of the stored layers
+    #[command(after_help = examples::HISTORY)]
     History(history::Args),
     /// Write a new revision equal to an old one
+    #[command(after_help = examples::ROLLBACK)]
     Rollback(rollback::Args),
     /// Run an Ansible playbook
+    #[command(after_help = examples::RUN)]
     Run(run::Args),
     /// Write a self-contained copy of a playbook with its inventory, or of a kustomization
+    #[command(after_help = examples::LOCALIZE)]
     Localize(localize::Args),
     /// Merge YAML or JSON documents by rules
+    #[command(after_help = examples::COMBINE)]
     Combine(combine::Args),
     /// Write a small working project
+    #[command(after_help = examples::INIT)]
     Init(init::Args),
     /// Print a script that makes a shell complete commands, flags and host names
+    #[command(after_help = examples::COMPLETIONS)]
     Completions(completions::Args),
     /// Print or install the man pages
+    #[command(after_help = examples::MAN)]
     Man(man::Args),
 }
 

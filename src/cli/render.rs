@@ -8,7 +8,6 @@ use kkvars::store::RenderOptions;
 use super::sources::SourceArgs;
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  kkvars render host1 templates/node.conf.j2")]
 pub struct Args {
     host: String,
     /// The template. One that isn't here is looked for in the playbook's templates folder
@@ -18,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.open()?.snapshot();
+    let snapshot = args.sources.snapshot()?;
     let resolver = snapshot.resolver();
     let scope = resolver.host(&args.host)?;
     let here = snapshot.loader().absolute(&args.file);

@@ -98,6 +98,11 @@ impl SourceArgs {
         Ok(store)
     }
 
+    /// The same for a command that only reads. It is never freed, since that takes as long as reading it.
+    pub fn snapshot(&self) -> anyhow::Result<&'static Snapshot> {
+        Ok(Box::leak(Box::new(self.open()?.snapshot())))
+    }
+
     pub fn attach_state(&self, store: &Store) -> anyhow::Result<()> {
         let state = self.state(store.snapshot().loader())?;
         if self.at.is_some() || state.revision()? > 0 {

@@ -15,6 +15,7 @@ use arcstr::ArcStr;
 #[cfg(feature = "run")]
 pub(crate) use address::split_port;
 pub use source::load_kubekey_config;
+pub(crate) use stack::MAGIC_NAMES;
 #[cfg(feature = "inspect")]
 pub(crate) use tree::PRIORITY;
 pub use tree::{Group, HostId};
@@ -24,7 +25,7 @@ use crate::layer::{Dialect, Layer, Rank};
 use crate::loader::Loader;
 use crate::value::{Map, Origin, Value};
 use source::Reader;
-use stack::{MAGIC_NAMES, Stack};
+use stack::Stack;
 use tree::{ALL, GroupId, Tree};
 
 /// Hosts and groups with their variables. Cloning one is cheap.

@@ -28,7 +28,7 @@ const USUAL_STEPS: [Step; 6] = [
     Step { name: "groups_plugins_play", is_all: false, rank: Rank::PlaybookGroupFile },
 ];
 
-pub(super) const MAGIC_NAMES: [&str; 5] =
+pub(crate) const MAGIC_NAMES: [&str; 5] =
     ["inventory_hostname", "inventory_hostname_short", "group_names", "inventory_file", "inventory_dir"];
 
 /// Where variable files are, and the order that they stack in.

@@ -91,6 +91,9 @@ impl Loader {
             }
             outcome => outcome?,
         };
+        if !secret {
+            document.make_permanent();
+        }
         Ok(self.documents.write().entry(path).or_insert(document).clone())
     }
 

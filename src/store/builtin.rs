@@ -1,8 +1,9 @@
 //! The variables that kkvars sets itself.
 
-use arcstr::{ArcStr, literal};
+use arcstr::literal;
 
 use super::{Scope, facts};
+use crate::inventory::MAGIC_NAMES;
 use crate::layer::{Dialect, Rank};
 use crate::loader::Loader;
 use crate::template::{self, Variables};
@@ -36,6 +37,13 @@ pub(super) fn constants(loader: &Loader) -> Map {
 }
 
 impl Scope<'_> {
+    /// Whether [`builtin`](Self::builtin) answers to this name on any host.
+    pub(super) fn may_be_builtin(&self, name: &str) -> bool {
+        const NAMES: [&str; 7] =
+            ["groups", "hostvars", "kkvars_result", "playbook_dir", "ansible_inventory_sources", "ansible_facts", "hostname"];
+        NAMES.contains(&name) || MAGIC_NAMES.contains(&name) || self.snapshot().project.constants.contains(name)
+    }
+
     /// A built-in variable, and the highest rank that it overrides.
     pub(super) fn builtin(&self, name: &str) -> Option<(Rank, Value)> {
         let (snapshot, inventory) = (self.snapshot(), self.inventory());
@@ -67,12 +75,12 @@ impl Scope<'_> {
     }
 
     /// The built-in variables that count among the host's own. The rest are the same everywhere, or bulky.
-    pub(super) fn builtin_names(&self) -> impl Iterator<Item = ArcStr> {
-        let of_dialect = match self.inventory().dialect() {
-            Dialect::KubeKey => vec![literal!("hostname")],
-            Dialect::Ansible => vec![literal!("ansible_facts"), literal!("playbook_dir")],
+    pub(super) fn builtin_names(&self) -> impl Iterator<Item = &'static str> {
+        let of_dialect: &[_] = match self.inventory().dialect() {
+            Dialect::KubeKey => &["hostname"],
+            Dialect::Ansible => &["ansible_facts", "playbook_dir"],
         };
         let of_host = self.vars.host.map_or(&[][..], |host| self.inventory().magic_names(host));
-        of_host.iter().copied().map(ArcStr::from).chain(of_dialect)
+        of_host.iter().chain(of_dialect).copied()
     }
 }

@@ -32,6 +32,7 @@ pub(crate) mod facts;
 mod inspection;
 pub mod merges;
 mod nodes;
+mod outline;
 mod parallel;
 pub(crate) mod play;
 mod precedence;

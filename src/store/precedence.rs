@@ -36,21 +36,28 @@ enum Effect {
 
 impl Scope<'_> {
     fn effect(&self, layer: &Layer, name: &str, value: &Value) -> Effect {
-        let project = &self.snapshot().project;
+        let follows_rules = layer.rank != Rank::Magic && !is_set_fact(layer) && self.snapshot().rules().governs(name);
+        if follows_rules { Effect::FollowsRules } else { self.effect_without_rules(layer, value) }
+    }
+
+    #[inline]
+    fn effect_without_rules(&self, layer: &Layer, value: &Value) -> Effect {
         let may_be_map =
             matches!(value.kind(), Kind::Map(_) | Kind::Template(_)) || (layer.merges && value.is_pending());
-        let is_set_fact = layer.rank == Rank::Runtime && !layer.merges;
-        if layer.rank == Rank::Magic {
+        if !may_be_map || layer.rank == Rank::Magic {
             Effect::Replaces
-        } else if !is_set_fact && project.rules.governs(name) {
-            Effect::FollowsRules
-        } else if may_be_map && (layer.merges || (!is_set_fact && self.inventory().dialect() == Dialect::KubeKey)) {
+        } else if layer.merges || (!is_set_fact(layer) && self.inventory().dialect() == Dialect::KubeKey) {
             Effect::Merges
-        } else if project.merges_maps && value.as_map().is_some() {
+        } else if self.snapshot().project.merges_maps && value.as_map().is_some() {
             Effect::MergesWritten
         } else {
             Effect::Replaces
         }
+    }
+
+    #[inline]
+    pub(super) fn replaces_without_rules(&self, layer: &Layer, value: &Value) -> bool {
+        self.effect_without_rules(layer, value) == Effect::Replaces
     }
 
     /// The layers' definitions of `name`, the highest first.
@@ -106,8 +113,9 @@ impl Scope<'_> {
 
     /// The winning definitions as written, by name in alphabetical order, without built-in variables.
     pub fn raw_variables(&self) -> Map {
-        let is_own = |name: &ArcStr| self.written(name).any(|(layer, _)| layer.rank != Rank::Magic);
-        self.names().into_iter().filter(is_own).map(|name| (name.clone(), self.raw(&name))).collect()
+        let outline = self.outline();
+        let own = outline.blank.keys().zip(&outline.places).filter(|(_, place)| place.is_own);
+        own.filter_map(|(name, _)| Some((name, self.raw(name.as_written()?)))).collect()
     }
 
     /// A variable as written. Where definitions combine, they combine unrendered as far as they can.
@@ -126,10 +134,21 @@ impl Scope<'_> {
 
     /// A variable's definition, with its templates still to be rendered unless combining needed them.
     pub(super) fn winner(&self, name: &ArcStr) -> Option<Value> {
+        let place = self.vars.outline.get().and_then(|outline| outline.place_of(name));
+        if let Some(value) = place.and_then(|place| self.sole_winner(place)) {
+            return Some(value.clone());
+        }
         if let Some(known) = self.vars.winners.borrow().get(name) {
             return known.clone();
         }
         let highest = self.written(name).next();
+        if let Some((layer, value)) = highest
+            && self.effect(layer, name, value) == Effect::Replaces
+            && !self.may_be_builtin(name)
+            && !self.vars.underlay.contains(name)
+        {
+            return Some(value.clone());
+        }
         let mut found = self.winning_builtin(name, highest.map(|(layer, _)| layer)).or_else(|| {
             let (layer, value) = highest?;
             match self.effect(layer, name, value) {
@@ -187,6 +206,10 @@ impl Scope<'_> {
             counterpart.map_or_else(|| Ok(child.clone()), |counterpart| self.exposed(child, counterpart, is_base))
         })
     }
+}
+
+fn is_set_fact(layer: &Layer) -> bool {
+    layer.rank == Rank::Runtime && !layer.merges
 }
 
 /// Rules compare and key plain data.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::outline::Outline;
 use super::scope::HostVars;
 use super::sharing::Sharing;
 use super::{Scope, Snapshot, facts};
@@ -38,6 +39,7 @@ pub struct Resolver<'s> {
     snapshot: &'s Snapshot,
     pub(super) session: Session<'s>,
     pub(super) sharing: Option<RefCell<Sharing>>,
+    pub(super) outlines: RefCell<Vec<Rc<Outline>>>,
     peers: RefCell<Vec<Rc<Peers>>>,
 }
 
@@ -56,7 +58,7 @@ impl<'s> Resolver<'s> {
 
     pub(super) fn with_sharing(snapshot: &'s Snapshot, sharing: Sharing) -> Self {
         let session = Session::new(snapshot.loader(), &snapshot.project.templates);
-        Self { snapshot, session, sharing: Some(RefCell::new(sharing)), peers: RefCell::default() }
+        Self { snapshot, session, sharing: Some(RefCell::new(sharing)), outlines: RefCell::default(), peers: RefCell::default() }
     }
 
     pub(super) fn into_sharing(self) -> Sharing {

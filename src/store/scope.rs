@@ -1,6 +1,6 @@
 //! One host's variables.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use arcstr::ArcStr;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
+use super::outline::{Outline, Place};
 use super::rendering::Rendered;
 use super::resolver::Peers;
 use super::{Context, Resolver, Snapshot};
@@ -41,7 +42,8 @@ pub(super) struct HostVars {
     pub search_path: Vec<PathBuf>,
     /// Whether it is seen through `hostvars`.
     pub is_peer: bool,
-    /// Each name's winning definition, or its definitions combined.
+    pub outline: OnceCell<Rc<Outline>>,
+    /// The variables that took work to find: built-in ones, and definitions combined.
     pub winners: RefCell<HashMap<ArcStr, Option<Value>>>,
     pub rendered: Rendered,
 }
@@ -86,38 +88,58 @@ impl<'r> Scope<'r> {
 
     /// The names of its variables in alphabetical order, without the bulky `hostvars` and `groups`.
     pub fn names(&self) -> Vec<ArcStr> {
-        let mut names = self.names_as_defined();
-        names.sort_unstable();
-        names
+        self.outline().blank.keys().filter_map(Value::as_written).cloned().collect()
     }
 
     /// The same names in the order of their first definitions, which is how templates see them.
     pub(super) fn names_as_defined(&self) -> Vec<ArcStr> {
         let written = self.vars.layers.iter().flat_map(|layer| layer.vars.keys()).chain(self.vars.underlay.keys());
-        let names = written.filter_map(Value::as_written).cloned().chain(self.builtin_names());
+        let names = written.filter_map(Value::as_written).cloned().chain(self.builtin_names().map(ArcStr::from));
         names.collect::<IndexSet<_, foldhash::fast::RandomState>>().into_iter().collect()
     }
 
     /// Every variable that [`names`](Self::names) lists.
     pub fn variables(&self) -> Resolved {
-        let names = self.names();
-        let mut resolved = Resolved { values: Map::with_capacity(names.len()), failures: Vec::new() };
-        let mut gave_up = false;
-        for name in names {
-            let Some(written) = self.winner(&name) else { continue };
-            // After one refusal, the rest of a runaway project would each take as long to refuse.
-            let value = if gave_up && written.is_pending() { Ok(written.clone()) } else { self.finished(&written) };
-            match value {
-                Ok(value) if matches!(value.kind(), Kind::Omit) => {}
-                Ok(value) => drop(resolved.values.insert(name, value)),
-                Err(error) => {
-                    gave_up |= error.kind() == ErrorKind::Limit;
-                    resolved.failures.push(self.concerning(error.at(written.origin())).in_variable(name.as_str()));
-                    resolved.values.insert(&name, self.raw(&name));
+        self.variables_where(|_| true)
+    }
+
+    /// Those of its [`variables`](Self::variables) that a file, a fact or a write defines: all but the built-in ones.
+    pub fn own_variables(&self) -> Resolved {
+        self.variables_where(|place| place.is_own)
+    }
+
+    fn variables_where(&self, is_wanted: impl Fn(Place) -> bool) -> Resolved {
+        let outline = self.outline();
+        let (mut values, mut failures) = (outline.blank.clone(), Vec::<Error>::new());
+        let (mut gave_up, mut omits) = (false, false);
+        for ((key, slot), place) in values.iter_mut().zip(&outline.places) {
+            let Some(name) = key.as_written() else { continue };
+            let combined;
+            let written = match self.sole_winner(*place) {
+                _ if !is_wanted(*place) => None,
+                Some(written) => Some(written),
+                None => {
+                    combined = self.winner(name);
+                    combined.as_ref()
                 }
-            }
+            };
+            *slot = match written {
+                None => Value::new(Kind::Omit),
+                // After one refusal, the rest of a runaway project would each take as long to refuse.
+                Some(written) if gave_up && written.is_pending() => written.clone(),
+                Some(written) if !written.is_pending() && written.is_finished() => written.clone(),
+                Some(written) => self.finished(written).unwrap_or_else(|error| {
+                    gave_up |= error.kind() == ErrorKind::Limit;
+                    failures.push(self.concerning(error.at(written.origin())).in_variable(name.as_str()));
+                    self.raw(name)
+                }),
+            };
+            omits |= matches!(slot.kind(), Kind::Omit);
         }
-        resolved
+        if omits {
+            values.retain(|_, value| !matches!(value.kind(), Kind::Omit));
+        }
+        Resolved { values, failures }
     }
 
     /// `node` with its templates rendered. A node that is `omit` and nothing else stays so.

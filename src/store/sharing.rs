@@ -23,6 +23,7 @@ use crate::value::{Kind, Map, Value, VarPath};
 /// A cheap node that keeps giving new results is no longer worth recording.
 const MISSES_BEFORE_GIVING_UP: usize = 16;
 const CHEAP_WORK: usize = 200;
+const FEW_BRANCHES: usize = 8;
 /// Bounds on what is remembered: reads per render, and the weight of all results per resolver.
 const MOST_READS: usize = 512;
 const MOST_WEIGHT: usize = 256 << 20;
@@ -171,7 +172,11 @@ impl Scope<'_> {
             let answer = self.answer(&question);
             let sharing = sharing.borrow();
             let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
-            at = *branches.get(&answer)?;
+            // Comparing with a few is cheaper than hashing, since an equal value is mostly the very same one.
+            at = *match branches.len() {
+                ..=FEW_BRANCHES => branches.iter().find(|(known, _)| **known == answer)?.1,
+                _ => branches.get(&answer)?,
+            };
         }
     }
 

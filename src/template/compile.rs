@@ -17,7 +17,7 @@ use super::tree::{
 use crate::error::{Error, Result};
 use crate::limits::Limit;
 use crate::loader::Loader;
-use crate::value::Value;
+use crate::value::{Value, permanent};
 
 /// minijinja's parser recurses through at most 150 brackets or blocks, and without bound on operators.
 const PARSER_STACK: usize = 128 << 10;
@@ -275,7 +275,7 @@ impl<'a> Lowering<'a> {
             Var(variable) => {
                 self.mentions.push(variable.id);
                 if self.scopes == 0 { &mut self.top_names } else { &mut self.inner_names }.push(variable.id);
-                Expr::Name(variable.id.into())
+                Expr::Name(permanent(variable.id))
             }
             GetAttr(get) => {
                 let base = self.boxed(&get.expr)?;
@@ -379,7 +379,7 @@ impl<'a> Lowering<'a> {
     /// Every number in the scanned source is an index into its constants.
     fn constant(&self, parsed: &minijinja::Value) -> Value {
         match parsed.as_usize().filter(|_| parsed.is_number()) {
-            Some(index) => self.scanned.constants.get(index).cloned().unwrap_or_default(),
+            Some(index) => self.scanned.constants.get(index).inspect(|text| text.make_permanent()).cloned().unwrap_or_default(),
             None if parsed.is_none() => Value::NULL,
             None => parsed.is_true().into(),
         }

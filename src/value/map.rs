@@ -82,6 +82,21 @@ impl Map {
         self.0.get_mut(key)
     }
 
+    /// The position of a text key among the entries.
+    #[inline]
+    pub(crate) fn position(&self, key: &str) -> Option<usize> {
+        self.0.get_index_of(key)
+    }
+
+    #[inline]
+    pub(crate) fn value_at(&self, position: usize) -> Option<&Value> {
+        self.0.get_index(position).map(|(_, value)| value)
+    }
+
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Value, &mut Value)> {
+        self.0.iter_mut().map(|(key, value)| (&key.0, value))
+    }
+
     /// Whether it has a text key.
     pub fn contains(&self, key: &str) -> bool {
         self.0.contains_key(key)

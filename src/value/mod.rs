@@ -4,6 +4,7 @@ mod convert;
 mod map;
 mod origin;
 mod path;
+mod permanent;
 pub(crate) mod python;
 mod time;
 
@@ -18,6 +19,7 @@ use num_bigint::BigInt;
 pub use map::Map;
 pub use origin::{Origin, Source};
 pub use path::{Step, VarPath};
+pub(crate) use permanent::permanent;
 pub use time::Timestamp;
 
 use crate::error::{Error, Result};

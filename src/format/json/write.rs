@@ -58,6 +58,8 @@ struct Writer<'a> {
     comma: &'a str,
     colon: &'a str,
     lenient: bool,
+    /// A newline and the deepest indentation so far.
+    margin: String,
 }
 
 impl<'a> Writer<'a> {
@@ -67,7 +69,7 @@ impl<'a> Writer<'a> {
             None if options.indent.is_some() => (",", ": "),
             None => (", ", ": "),
         };
-        Self { out, options, comma, colon, lenient }
+        Self { out, options, comma, colon, lenient, margin: String::new() }
     }
 
     fn value(&mut self, value: &Value, level: usize) -> Result<()> {
@@ -158,18 +160,23 @@ impl<'a> Writer<'a> {
         })
     }
 
+    #[inline]
     fn new_line(&mut self, level: usize) {
-        if let Some(indent) = &self.options.indent {
-            self.out.push('\n');
-            (0..level).for_each(|_| self.out.push_str(indent));
+        let Some(indent) = &self.options.indent else { return };
+        let width = 1 + level * indent.len();
+        if self.margin.len() < width {
+            self.margin = format!("\n{}", indent.repeat(level + 4));
         }
+        self.out.push_str(&self.margin[..width]);
     }
 
     fn string(&mut self, mut text: &str) {
         let highest = if self.options.ensure_ascii { b'~' } else { u8::MAX };
         let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > highest);
         self.out.push('"');
-        while let Some(at) = text.bytes().position(is_special) {
+        // Without an early exit, the compiler tests many bytes at once.
+        let has_special = text.bytes().fold(false, |found, byte| found | is_special(byte));
+        while has_special && let Some(at) = text.bytes().position(is_special) {
             let (plain, rest) = text.split_at(at);
             self.out.push_str(plain);
             let mut rest = rest.chars();
