@@ -52,6 +52,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Text => {
             let mut text = String::new();
             write_findings(&mut text, &findings, hosts.len(), args.full)?;
+            let plays = snapshot.playbook().map_or(0, |playbook| playbook.plays().len());
+            if plays > 1 && args.sources.play.is_none() {
+                writeln!(text, "Each host was checked in its first play; --play N checks another of the {plays}.")?;
+            }
             human::print(&text)?;
         }
     }

@@ -1,5 +1,7 @@
 //! `kkvars explain`.
 
+mod revisions;
+
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
@@ -42,7 +44,8 @@ enum Format {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let path: VarPath = args.path.parse()?;
     let snapshot = args.sources.open()?.snapshot();
-    let explanation = inspect::explain(&snapshot, snapshot.host(&args.host)?, &path)?;
+    let mut explanation = inspect::explain(&snapshot, snapshot.host(&args.host)?, &path)?;
+    revisions::narrow(&mut explanation, &args.sources.state(snapshot.loader())?)?;
     let print_data = |format| output::print(&args.sources.shown(&explanation.to_value()), format);
     match args.output {
         Format::Json => print_data(output::Format::Json)?,

@@ -148,7 +148,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(_) if args.check => output::warn(&kkvars::Error::new(ErrorKind::Refused, "--check saves nothing")),
         Some(state) => {
             let names: Vec<_> = args.playbooks.iter().map(|path| path.to_string_lossy()).collect();
-            let change = state.save(&store, &format!("run {}", names.join(" "))).context("the run can't be saved")?;
+            let write = kkvars::state::Write::new(format!("run {}", names.join(" ")));
+            let change = state.save(&store, &write).context("the run can't be saved")?;
             terminal.saved(change.revision());
         }
         None => {}

@@ -9,8 +9,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kkvars::format::parse_yaml;
 use kkvars::store::merges;
 use kkvars::value::{Source, Step};
-use kkvars::{Limits, Map, Value, VarPath};
+use kkvars::{Error, ErrorKind, Limits, Map, Value, VarPath};
 
+use super::output;
 use writing::WriteArgs;
 
 /// Render values for each host and merge them into its runtime layer
@@ -46,7 +47,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
             // The cause could quote the secret.
             let problem =
                 || anyhow!("assignment {} is not PATH=VALUE with a YAML value; try PATH='\"VALUE\"'", index + 1);
-            node.map_err(|_| problem())?.with_secret_leaves()
+            let node = node.map_err(|_| problem())?;
+            if is_misread(text, &node) {
+                let message = format!("as YAML, assignment {} is not the text that was typed", index + 1);
+                let warning = Error::new(ErrorKind::Invalid, message);
+                output::warn(&warning.with_hint("if it is text, write PATH='\"VALUE\"'"));
+            }
+            node.with_secret_leaves()
         } else {
             node.with_context(|| format!("can't set '{text}'"))?
         });
@@ -59,6 +66,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
     });
     args.write.report(&change.map_err(|error| args.write.discreet(args.secret, error))?, snapshot.loader())
+}
+
+/// Whether YAML made another value of a bare word, as of `0123` or `a #b`. Behind a mask, nobody would notice.
+fn is_misread(assignment: &str, node: &Value) -> bool {
+    let mut leaf = node;
+    while let Some(child) = leaf.children().next() {
+        leaf = child;
+    }
+    let is_bare = !["=\"", "='", "={", "=["].iter().any(|opening| assignment.contains(opening));
+    let is_spelt_out = ["=true", "=false"].iter().any(|ending| assignment.ends_with(ending));
+    is_bare && !is_spelt_out && !leaf.is_pending() && !assignment.ends_with(&format!("={leaf}"))
 }
 
 /// `a.b=1` as the node `{a: {b: 1}}`.

@@ -7,7 +7,7 @@ use super::{Reason, is_open, place_entries, step_to};
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::layer::Rank;
-use crate::store::{Definition, Scope, Snapshot};
+use crate::store::{Definition, Read, Scope, Snapshot};
 use crate::value::{Kind, Map, Origin, Step, Value, VarPath};
 
 /// One value of one host, and where it comes from.
@@ -64,7 +64,14 @@ pub enum Role {
 /// Explains a host's value at `path`. A value that fails is explained too, as far as it got.
 pub fn explain(snapshot: &Snapshot, host: HostId, path: &VarPath) -> Result<Explanation> {
     let resolver = snapshot.resolver();
-    Explainer { snapshot, seen: HashSet::default() }.explain(&resolver.scope(host)?, false, path)
+    let (scope, mut explainer) = (resolver.scope(host)?, Explainer { snapshot, seen: HashSet::default() });
+    if let ("hostvars", [Step::Key(other), Step::Key(name), rest @ ..]) = (path.name().as_str(), path.steps())
+        && let Some(other) = snapshot.inventory().host(other)
+    {
+        let path = rest.iter().fold(VarPath::variable(name), |path, step| path.join(step.clone()));
+        return explainer.explain(&scope.through_hostvars(other)?, true, &path);
+    }
+    explainer.explain(&scope, false, path)
 }
 
 struct Explainer<'s> {
@@ -89,7 +96,13 @@ impl Explainer<'_> {
             collect_leaves(path.clone(), value, &mut parts);
         }
         let mut reads = Vec::new();
-        for read in direct_reads {
+        // What is taken out of `hostvars` or `vars` is a read of its own.
+        let is_whole_scope = |read: &Read| {
+            let name = read.path.name();
+            matches!(name.as_str(), "hostvars" | "vars")
+                && scope.definitions(name).iter().all(|found| found.layer.rank == Rank::Magic)
+        };
+        for read in direct_reads.into_iter().filter(|read| read.host.is_some() || !is_whole_scope(read)) {
             reads.push(stacker::maybe_grow(128 << 10, 2 << 20, || match read.host {
                 Some(host) => self.explain(&scope.through_hostvars(host)?, true, &read.path),
                 None => self.explain(scope, through_hostvars, &read.path),

@@ -38,7 +38,8 @@ const REFERENCES: [(&str, Reference); 9] = [
     ("vars", Reference::Vars),
     ("command", Reference::Command),
 ];
-const KEYS: [&str; 9] = ["kind", "apiVersion", "module", "path", "reference", "under", "default", "with", "unless"];
+const KEYS: [&str; 10] =
+    ["kind", "apiVersion", "module", "path", "reference", "under", "default", "with", "when", "unless"];
 
 pub(super) struct Spec {
     kinds: Vec<String>,
@@ -52,6 +53,8 @@ pub(super) struct Spec {
     pub default: Option<String>,
     /// A field without which the default doesn't apply.
     with: Option<String>,
+    /// The switches that must be written for the spec to apply. Their other positions are among `unless`.
+    needs: Vec<String>,
     /// The switches that turn the spec off, each with the position in which it does.
     pub unless: Vec<(String, bool)>,
 }
@@ -95,7 +98,9 @@ impl Specs {
     fn fields<'a>(&'a self, document: &'a Value, applies: impl Fn(&Spec) -> bool) -> Result<Vec<Field<'a>>> {
         let is_set = |name: &str| member(document, name).is_some_and(python::truthy);
         let mut fields = Vec::new();
-        for spec in self.0.iter().filter(|spec| applies(spec)) {
+        for spec in
+            self.0.iter().filter(|spec| applies(spec) && spec.needs.iter().all(|name| document.get(name).is_some()))
+        {
             spec.paths.iter().try_for_each(|path| spec.walk(document, path, &mut fields))?;
         }
         fields.retain(|field| !field.value.is_null() || field.spec.with.as_deref().is_none_or(is_set));
@@ -131,6 +136,13 @@ impl Spec {
             Reference::Vars => "vars",
             _ => "files",
         };
+        let switches = |key| -> Result<Vec<(String, bool)>> {
+            Ok(match fields.get(key).and_then(Value::as_map) {
+                Some(switches) => switches.iter().map(|(name, set)| (name.to_string(), python::truthy(set))).collect(),
+                None => texts(key)?.into_iter().map(|name| (name, true)).collect(),
+            })
+        };
+        let when = switches("when")?;
         let spec = Self {
             kinds: texts("kind")?,
             api_versions: texts("apiVersion")?,
@@ -140,10 +152,8 @@ impl Spec {
             under: texts("under")?.pop().unwrap_or_else(|| usual_folder.into()),
             default: texts("default")?.pop(),
             with: texts("with")?.pop(),
-            unless: match fields.get("unless").and_then(Value::as_map) {
-                Some(switches) => switches.iter().map(|(name, off)| (name.to_string(), python::truthy(off))).collect(),
-                None => texts("unless")?.into_iter().map(|name| (name, true)).collect(),
-            },
+            needs: when.iter().map(|(name, _)| name.clone()).collect(),
+            unless: when.into_iter().map(|(name, on)| (name, !on)).chain(switches("unless")?).collect(),
         };
         if spec.paths.is_empty() || spec.kinds.is_empty() == spec.modules.is_empty() {
             return Err(wrong("a spec needs a 'path', and either a 'kind' or a 'module'".into()));

@@ -28,6 +28,7 @@
 - {module: [copy, uri, patch, ansible.posix.patch], path: src, reference: file, unless: remote_src}
 - {module: [win_copy, ansible.windows.win_copy], path: src, reference: file, unless: remote_src}
 - {module: unarchive, path: src, reference: file, unless: {remote_src: true, copy: false}}
+- {module: assemble, path: src, reference: folder, when: {remote_src: false}}
 - {module: [template, win_template, ansible.windows.win_template], path: src, reference: template}
 - {module: script, path: [_raw_params, cmd], reference: command}
 - {module: include_vars, path: [_raw_params, file], reference: vars}

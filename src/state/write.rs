@@ -37,8 +37,8 @@ impl State {
 
     /// Stores what has been merged into `store` since it was attached. What others wrote meanwhile survives, except
     /// where both changed the same value.
-    pub fn save(&self, store: &Store, command: &str) -> Result<Change> {
-        self.write_with(store, &Write::new(command), |_, _| Ok(Applied::default()))
+    pub fn save(&self, store: &Store, write: &Write) -> Result<Change> {
+        self.write_with(store, write, |_, _| Ok(Applied::default()))
     }
 
     pub(super) fn write_with(

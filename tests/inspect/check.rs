@@ -39,7 +39,8 @@ fn one_finding_lists_every_host_that_it_affects() {
 fn a_fact_that_has_not_been_gathered_is_no_error() {
     let all = "a: '{{ ansible_default_ipv4.address }}'\nb: '{{ ansible_facts.os_family }}'\nc: '{{ b | lower }}'\n\
         d: \"{{ groups.db | map('extract', hostvars, ['ansible_eth0', 'mtu']) | list }}\"\n\
-        e: \"{{ hostvars.db1.ansible_facts['eth0'] }}\"\nf: '{{ ansible_fqdn | default(typo) }}'\n";
+        e: \"{{ hostvars.db1.ansible_facts['eth0'] }}\"\nf: '{{ ansible_fqdn | default(typo) }}'\n\
+        g: '{{ ansible_facts.eth0 | mandatory }}'\n";
     assert_eq!(findings(&Project::new(&[HOSTS, (ALL, all)]), "web1"), ["undefined all.yml:6 f web1"]);
 }
 
@@ -289,4 +290,23 @@ fn sarif_gives_each_result_a_rule_and_a_place() {
     assert_eq!(*place(1), json!({"artifactLocation": {"uri": WEB}, "region": {"startLine": 2}}));
     assert_eq!((&run["results"][1]["ruleId"], &run["results"][1]["level"]), (&json!("lossy-type"), &json!("warning")));
     assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == "lossy-type"));
+}
+
+#[test]
+fn a_plugin_that_ansible_lacks_too_is_an_error() {
+    let all = "a: '{{ 1 | defualt(2) }}'\nb: '{{ 1 is evn }}'\nc: \"{{ lookup('fiel', 'x') }}\"\n\
+        d: '{{ 1 | acme.tools.own }}'\ne: \"{{ lookup('dig', 'x') }}\"\nf: '{{ 1 | random_mac }}'\n";
+    assert_eq!(
+        findings(&Project::new(&[HOSTS, (ALL, all)]), "db"),
+        ["template-error all.yml:1 a db1", "template-error all.yml:2 b db1", "template-error all.yml:3 c db1"]
+    );
+}
+
+#[test]
+fn what_is_not_checked_is_said_once() {
+    let all = "a: \"{{ lookup('password', 'secrets/' + inventory_hostname) }}\"\n";
+    let site = "- {hosts: all}\n- {hosts: web}\n";
+    let outcome = Project::new(&[HOSTS, (ALL, all), ("site.yml", site)]).kkvars("check --playbook site.yml");
+    assert_eq!(outcome.stderr.matches("not checked").count(), 1, "{outcome:?}");
+    assert!(outcome.success().contains("--play N checks another of the 2"));
 }

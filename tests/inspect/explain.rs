@@ -145,3 +145,26 @@ fn colour_appears_only_where_it_is_wanted() {
     assert!(has_escapes(&[("CLICOLOR_FORCE", "1")]));
     assert!(!has_escapes(&[("CLICOLOR_FORCE", "1"), ("NO_COLOR", "1")]));
 }
+
+#[test]
+fn each_stored_part_shows_the_revision_that_wrote_it() {
+    let project = Project::new(&[HOSTS, (ALL, "app: {port: 80}\n")]);
+    project.kkvars("set web1 app.port=81").success();
+    project.kkvars("set web1 app.name=shop").success();
+    let explain = |path| project.kkvars(&format!("explain web1 {path} -o json")).json();
+    assert_eq!(explain("app.port")["definitions"][0]["revision"], 1);
+    let whole = explain("app");
+    assert_eq!(whole["definitions"][0]["revision"], 2);
+    assert_eq!([&whole["parts"][0]["file"], &whole["parts"][1]["file"]], ["revision 1", "revision 2"]);
+}
+
+#[test]
+fn hostvars_shows_only_as_what_is_taken_from_it() {
+    let all = "port: 80\nports: \"{{ groups.db | map('extract', hostvars, 'port') }}{{ vars['port'] }}\"\n";
+    let project = Project::new(&[HOSTS, (ALL, all)]);
+    let reads = project.kkvars("explain web1 ports -o json").json()["reads"].take();
+    let paths: Vec<_> = reads.as_array().unwrap().iter().map(|read| read["path"].as_str().unwrap()).collect();
+    assert_eq!(paths, ["groups.db", "port", "port"]);
+    let other = project.kkvars("explain web1 hostvars.db1.port -o json").json();
+    assert!(other["host"] == "db1" && other["definitions"][0]["line"] == 1, "{other}");
+}

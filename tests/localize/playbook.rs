@@ -260,3 +260,12 @@ fn the_scope_may_be_above_the_current_folder_and_behind_a_link() {
     run_in(&project, "elsewhere", KKVARS, line).success();
     assert_copied_exactly(&project);
 }
+
+#[test]
+fn fragments_are_copied_only_if_they_are_local() {
+    let tasks = "  - assemble: {src: parts, dest: x, remote_src: no}\n  - assemble: {src: unused, dest: x}\n  \
+        - debug: {msg: \"{{ lookup('pipe', 'cat files/unused/a') }}\"}\n";
+    let project = with_tasks(tasks, &[("files/parts/a", ""), ("files/unused/a", "")]);
+    assert!(localize(&project, "site.yml", "").stderr.contains("the pipe lookup's command reads is not copied"));
+    assert_copied_exactly(&project);
+}

@@ -166,6 +166,10 @@ fn secrets_are_stored_only_encrypted(site: &Site) {
     site.run("set web1 'url={{ app.token }}'").fails_with(&["vault password"]);
     // A write beside a secret needs no password.
     site.json("set web1 app.port=81");
+    let warnings =
+        |value| site.run(&format!("set web1 --secret {value} --dry-run --vault-password-file password")).stderr;
+    assert!(warnings("a=0123").contains("not the text that was typed"));
+    assert_eq!(warnings("a=123 b.c=x=y 'd=\"0123\"' e=true"), "");
 
     assert_eq!(unlocked("get web1 app"), json!({"port": 81, "name": "shop", "token": "********"}));
     assert_eq!(unlocked("eval web1 '[pin, logins]' --show-secrets"), json!([7654321, {"hunter2": "x", "guest": "y"}]));

@@ -64,8 +64,8 @@ fn save_keeps_what_others_wrote_meanwhile(site: &Site) {
     store.merge(|draft| draft.replace_runtime(host, &map("fact: {ours: 1}"))).unwrap();
     // The store still reads the revision that it was attached to.
     assert!(store.snapshot().layers(host).unwrap().merging.contains("gone"));
-    assert_eq!(state.save(&store, "test").unwrap().revision(), Some(4));
+    assert_eq!(state.save(&store, &Write::new("test")).unwrap().revision(), Some(4));
     let saved = site.json("eval web1 '[app, both, gone is defined, fact]'");
     assert_eq!(saved, json!([{"port": 81, "name": "blog", "tls": true}, "ours", false, {"ours": 1}]));
-    assert!(state.save(&store, "again").unwrap().hosts().is_empty());
+    assert!(state.save(&store, &Write::new("again")).unwrap().hosts().is_empty());
 }

@@ -3,11 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::later::Later;
+use super::plugins::is_unknown_to_ansible;
 use super::{Code, Findings};
 use crate::error::{Error, ErrorKind};
 use crate::inventory::HostId;
 use crate::store::{Read, Resolver, Scope, Snapshot};
-use crate::value::{Origin, Step, VarPath};
+use crate::value::{Map, Origin, Step, VarPath};
 
 pub(super) struct Failures<'s> {
     snapshot: &'s Snapshot,
@@ -17,18 +18,27 @@ pub(super) struct Failures<'s> {
     verdicts: HashMap<(Origin, String), bool>,
     /// The advice for each missing variable.
     hints: HashMap<String, Option<String>>,
+    /// The places that can't be checked. One warning for each is enough, though its cause may name the host.
+    unchecked: HashSet<Origin>,
 }
 
 impl<'s> Failures<'s> {
     pub fn new(snapshot: &'s Snapshot, later: &'s Later) -> Self {
-        Self { snapshot, resolver: snapshot.resolver(), later, verdicts: HashMap::default(), hints: HashMap::default() }
+        let (verdicts, hints, unchecked) = Default::default();
+        Self { snapshot, resolver: snapshot.resolver(), later, verdicts, hints, unchecked }
     }
 
     pub fn report(&mut self, host: HostId, error: Error, findings: &mut Findings) {
         let code = match error.kind() {
+            ErrorKind::Unsupported if is_unknown_to_ansible(&error, self.snapshot.loader()) => {
+                return findings.add(Code::TemplateError, error, [host]);
+            }
             ErrorKind::Vault | ErrorKind::Refused | ErrorKind::Unsupported => {
-                let unchecked = Error::new(error.kind(), format!("not checked: {}", error.message()));
-                return self.snapshot.loader().warn(unchecked.at(error.origin()));
+                if self.unchecked.insert(error.origin()) || !error.origin().is_known() {
+                    let unchecked = Error::new(error.kind(), format!("not checked: {}", error.message()));
+                    self.snapshot.loader().warn(unchecked.at(error.origin()));
+                }
+                return;
             }
             ErrorKind::Undefined => Code::Undefined,
             ErrorKind::Cycle => Code::Cycle,
@@ -86,8 +96,8 @@ fn reads_something_later(mut scope: Scope, mut path: VarPath, error: &Error, lat
 }
 
 fn is_later(owner: &Scope, read: &VarPath, error: &Error, later: &Later) -> bool {
-    let names_missing_fact =
-        || error.kind() == ErrorKind::Undefined && owner.get(read).is_ok_and(|facts| facts.as_map().is_some());
+    let lacks_fact = |facts: &Map| facts.is_empty() || error.kind() == ErrorKind::Undefined;
+    let names_missing_fact = || owner.get(read).is_ok_and(|facts| facts.as_map().is_some_and(lacks_fact));
     match (read.name().as_str(), read.steps()) {
         ("groups", [Step::Key(group), ..]) => later.has_group(group),
         ("groups", _) => later.changes_inventory(),

@@ -4,6 +4,7 @@ mod failures;
 mod finding;
 mod includes;
 mod later;
+mod plugins;
 mod precedence;
 mod schema;
 mod settings;

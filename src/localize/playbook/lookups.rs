@@ -135,6 +135,9 @@ impl Walker<'_, '_> {
         if lookup.name == "url" {
             self.warn("the url lookup will still need the network".into(), origin);
         }
+        if matches!(lookup.name, "pipe" | "lines") {
+            self.warn(format!("what the {} lookup's command reads is not copied", lookup.name), origin);
+        }
         if !READS_FILES.contains(&lookup.name) {
             return Ok(());
         }
