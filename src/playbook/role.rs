@@ -76,9 +76,9 @@ impl Request {
     /// An item of `roles` or `dependencies`.
     pub fn parse(item: &Value) -> Result<Self> {
         let Some(fields) = item.as_map() else { return Ok(Self { name: item.clone(), ..Self::default() }) };
-        let name = fields.get("role").or(fields.get("name"));
+        let name = fields.get("role").or(fields.get("name")).cloned().or_else(|| fields.get("src").map(installed_name));
         let name = name.ok_or_else(|| Error::syntax("a role needs a 'role' or a 'name'").at(item.origin()))?;
-        let mut request = Self { name: name.clone(), ..Self::default() };
+        let mut request = Self { name, ..Self::default() };
         for (key, value) in fields.iter() {
             match (key.as_str(), Keyword::from_key(key).filter(|keyword| *keyword != Keyword::Notify)) {
                 (Some("role" | "name"), _) => {}
@@ -89,6 +89,16 @@ impl Request {
         }
         Ok(request)
     }
+}
+
+/// The name under which `ansible-galaxy` installs a dependency that gives only its source.
+fn installed_name(source: &Value) -> Value {
+    let Some(address) = source.as_str().filter(|text| text.contains("://") || text.contains('@')) else {
+        return source.clone();
+    };
+    let last = address.trim_end_matches('/').rsplit('/').next().unwrap_or(address);
+    let last = last.split(',').next().unwrap_or(last);
+    Value::from(last.trim_end_matches(".git").trim_end_matches(".tar.gz")).at(source.origin())
 }
 
 pub(super) struct RoleReader<'a> {

@@ -8,6 +8,7 @@ mod pool;
 mod task;
 mod transport;
 
+pub(crate) use actions::explain_lacking_fact;
 pub(crate) use connection::{Connection, Output, Script, quote};
 pub use pool::ConnectionOptions;
 pub(crate) use pool::Pool;

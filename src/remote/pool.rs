@@ -99,6 +99,12 @@ impl Pool {
         self.wanted_facts.expect_in(paths);
     }
 
+    /// The same, for variables that may be in no file.
+    pub fn expect_facts_in_variables(&self, vars: &Map) {
+        let templates = vars.values().filter(|value| value.is_pending());
+        templates.for_each(|value| self.wanted_facts.expect_in_text(&value.to_string()));
+    }
+
     /// Closes a host's connections, for `meta: reset_connection`.
     pub fn reset(&self, host: &str) {
         self.links.reset(host);

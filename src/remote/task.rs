@@ -49,6 +49,9 @@ pub(crate) trait TaskVars {
     /// A rendered variable of the host that the task runs on, which differs under `delegate_to`.
     fn target_variable(&self, name: &str) -> Result<Option<Value>>;
 
+    /// What `module_defaults` gives a module that the task's own hands over to, rendered.
+    fn module_defaults(&self, module: &str) -> Result<Map>;
+
     /// A file on the controller, looked for in `subfolder` (`files`, `templates`) of the role and the playbook.
     fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf>;
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 
 use super::flow::Place;
@@ -68,6 +69,8 @@ pub(super) struct State<'a> {
     pub folders: Arc<Vec<PathBuf>>,
     pub handlers: Vec<Handler>,
     role_runs: Vec<RoleRun>,
+    /// The hosts that `add_host` made or changed, which Ansible lists among the play's although they run nothing.
+    added: IndexSet<HostId>,
     /// The lists of hosts as variables, until a host drops out.
     hosts_layer: Option<Layer>,
     /// Set when the batch ends before its last task.
@@ -113,6 +116,11 @@ impl State<'_> {
         self.hosts_layer = None;
     }
 
+    pub fn add(&mut self, host: HostId) {
+        self.added.insert(host);
+        self.hosts_layer = None;
+    }
+
     pub fn end(&mut self, host: HostId) {
         self.host(host).has_ended = true;
         self.remove(host);
@@ -143,6 +151,7 @@ impl<'a> Batch<'a> {
             folders: Arc::new(plan.folders.clone()),
             handlers: Vec::new(),
             role_runs: Vec::new(),
+            added: IndexSet::new(),
             hosts_layer: None,
             ending: None,
         };
@@ -248,14 +257,14 @@ impl<'a> Batch<'a> {
 
     pub fn hosts_layer(&self) -> Layer {
         let mut state = self.state.lock();
-        let State { hosts, hosts_layer: cached, .. } = &mut *state;
+        let State { hosts, added, hosts_layer: cached, .. } = &mut *state;
         let build = || {
             let snapshot = self.runner.store.snapshot();
             let is_in = |host: &HostId| hosts.get(host).is_none_or(|state| !state.is_removed);
             let left =
                 |among: &[HostId]| -> Value { host_names(snapshot.inventory(), among.iter().copied().filter(is_in)) };
-            let all = host_names(snapshot.inventory(), self.play_hosts.iter().copied());
-            hosts_layer(all, left(self.play_hosts), left(self.hosts))
+            let all = Vec::from_iter(self.play_hosts.iter().chain(&*added).copied().collect::<IndexSet<_>>());
+            hosts_layer(host_names(snapshot.inventory(), all.iter().copied()), left(&all), left(self.hosts))
         };
         cached.get_or_insert_with(build).clone()
     }

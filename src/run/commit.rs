@@ -133,7 +133,12 @@ impl Batch<'_> {
         for effect in &outcome.effects {
             match effect {
                 Effect::Notify(handler) => self.notify(&mut state, host, handler, task)?,
-                Effect::Inventory(change) => progress.inventory_changes.push(change.clone()),
+                Effect::Inventory(change) => {
+                    if let (InventoryChange::AddHost { name, .. }, Status::Changed) = (change, outcome.status) {
+                        snapshot.inventory().host(name).into_iter().for_each(|added| state.add(added));
+                    }
+                    progress.inventory_changes.push(change.clone());
+                }
                 Effect::Stats { data, per_host, aggregate } => {
                     let summary = &mut progress.summary;
                     let stats = if *per_host {

@@ -18,7 +18,7 @@ pub fn gather(
     options: &Options,
     progress: impl Fn() + Sync,
 ) -> Result<Vec<Result<Map>>> {
-    let pool = options.pool(snapshot.loader());
+    let pool = options.pool(snapshot);
     let facts = |resolver: &Resolver, id: HostId, host: &str| {
         let scope = resolver.scope(id)?;
         let (args, settings) = (&Map::new(), &Settings::default());

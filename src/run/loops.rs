@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::playbook::{Loop, LoopControl, builtin_name, check_variable_name, one_or_many};
+use crate::remote::explain_lacking_fact;
 use crate::store::{Resolver, Scope};
 use crate::value::{Kind, Map, Value, python};
 
@@ -69,7 +70,7 @@ impl Step<'_, '_> {
     pub fn run_loop(&self, resolver: &Resolver, host: HostId, repeat: &Loop) -> Turn {
         let mut whole = Turn::default();
         if let Err(error) = self.each_item(resolver, host, repeat, &mut whole) {
-            whole.fail(error);
+            whole.fail(explain_lacking_fact(error));
         }
         whole
     }

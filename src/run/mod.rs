@@ -42,7 +42,7 @@ use crate::layer::{Layer, Rank};
 use crate::loader::Loader;
 use crate::playbook::{Playbook, path_value};
 use crate::remote::Pool;
-use crate::store::Store;
+use crate::store::{Snapshot, Store};
 use crate::value::{Map, Value};
 
 /// How to run, as `ansible-playbook`'s flags say it.
@@ -110,8 +110,15 @@ impl Options {
         }
     }
 
-    fn pool(&self, loader: &Arc<Loader>) -> Pool {
-        Pool::new(loader.clone(), self.connection.clone(), self.module_folders.clone(), self.cancelled.clone())
+    fn pool(&self, snapshot: &Snapshot) -> Pool {
+        let loader = snapshot.loader();
+        let pool = Pool::new(loader.clone(), self.connection.clone(), self.module_folders.clone(), self.cancelled.clone());
+        let sources: Vec<_> = snapshot.inventory().sources().iter().map(|source| loader.absolute(source)).collect();
+        let folders = sources.iter().filter_map(|source| source.parent()).chain([snapshot.inventory().playbook_dir()]);
+        let beside = folders.flat_map(|folder| ["group_vars", "host_vars"].map(|name| folder.join(name)));
+        pool.expect_facts_in(&beside.chain(sources.clone()).collect::<Vec<_>>());
+        pool.expect_facts_in_variables(snapshot.extra_vars());
+        pool
     }
 
     fn magic(&self, loader: &Loader) -> Layer {
@@ -162,7 +169,7 @@ impl<'a> Runner<'a> {
         Self {
             store,
             magic: options.magic(&loader),
-            pool: options.pool(&loader),
+            pool: options.pool(&store.snapshot()),
             loader,
             options,
             console,

@@ -70,13 +70,12 @@ impl Runner<'_> {
         }
 
         let plan = self.plan(play, body, answers, &scope)?;
-        let inventory_sources = snapshot.inventory().sources().iter().map(|source| self.loader.absolute(source));
         let vars_files = play
             .vars_files
             .iter()
             .flat_map(one_or_many)
             .filter_map(|name| play.find_vars_file(name.as_str()?, &self.loader).ok());
-        let readers: Vec<PathBuf> = plan.folders.iter().cloned().chain(inventory_sources).chain(vars_files).collect();
+        let readers: Vec<PathBuf> = plan.folders.iter().cloned().chain(vars_files).collect();
         self.pool.expect_facts_in(&readers);
         let ordered = in_order(hosts.clone(), play, &scope, snapshot.inventory())?;
         for batch in batches(play, &scope, &ordered)? {

@@ -19,6 +19,7 @@ const OUTPUT: &[&str] = &[
     "diff",
     "invocation",
     "exception",
+    "failed_when_suppressed_exception",
 ];
 
 const PASSWORD_VARIABLES: &[&str] = &[

@@ -158,7 +158,9 @@ impl<'a, 'b> Step<'a, 'b> {
         fields.insert("name", if task.name.is_null() { "".into() } else { rendered(&task.name) });
         fields.insert("action", &task.call.module);
         fields.insert("args", rendered(&task.call.args.clone().into()));
-        fields.insert("tags", task.frame.keywords.all(Keyword::Tags).collect::<Value>());
+        for keyword in [Keyword::Tags, Keyword::When] {
+            fields.insert(keyword.name(), task.frame.keywords.all(keyword).collect::<Value>());
+        }
         Value::from(fields).into_plain()
     }
 }

@@ -29,9 +29,11 @@ impl Step<'_, '_> {
             .as_ref()
             .map(|name| self.delegate_scope(seat.resolver, seat.host, name, seat.layers))
             .transpose()?;
-        let vars = match &delegated {
-            Some(delegated) => View::new(seat.scope, delegated),
-            None => View { implied: Some(&seat.implied.vars), ..View::new(seat.scope, seat.scope) },
+        let defaults = |module: &str| self.over_defaults(seat.scope, builtin_name(module), &[], |_| true);
+        let vars = View {
+            implied: delegated.is_none().then_some(&seat.implied.vars),
+            defaults: Some(&defaults),
+            ..View::new(seat.scope, delegated.as_ref().unwrap_or(seat.scope))
         };
         args.values().chain(environment.values()).for_each(|value| vars.secrets.borrow_mut().add(value));
         let result = runner.pool.run(&Call {
@@ -80,13 +82,16 @@ pub(super) struct View<'a, 'r> {
     target: &'a Scope<'r>,
     /// Variables of `target` that only repeat keywords and settings, and so must not override them.
     implied: Option<&'a Map>,
+    defaults: Option<Defaults<'a>>,
     secrets: RefCell<Secrets>,
 }
+
+type Defaults<'a> = &'a dyn Fn(&str) -> Result<Map>;
 
 impl<'a, 'r> View<'a, 'r> {
     /// `target` is the scope of the host that the module runs on.
     pub fn new(own: &'a Scope<'r>, target: &'a Scope<'r>) -> Self {
-        Self { own, target, implied: None, secrets: RefCell::default() }
+        Self { own, target, implied: None, defaults: None, secrets: RefCell::default() }
     }
 }
 
@@ -101,6 +106,12 @@ impl TaskVars for View<'_, '_> {
 
     fn target_variable(&self, name: &str) -> Result<Option<Value>> {
         if self.implied.is_some_and(|implied| implied.contains(name)) { Ok(None) } else { self.target.variable(name) }
+    }
+
+    fn module_defaults(&self, module: &str) -> Result<Map> {
+        let defaults = self.defaults.map(|defaults| defaults(module)).transpose()?.unwrap_or_default();
+        defaults.values().for_each(|value| self.secrets.borrow_mut().add(value));
+        Ok(defaults)
     }
 
     fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf> {

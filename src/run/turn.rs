@@ -13,8 +13,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::playbook::{self, IncludeKind, Keyword, Task, builtin_name, one_or_many};
+use crate::remote::explain_lacking_fact;
 use crate::store::{Resolver, Scope};
 use crate::value::{Kind, Map, Value, python};
+
+const NO_TRACEBACK: &str = "(traceback unavailable)";
 
 #[derive(Default)]
 pub(super) struct Turn {
@@ -39,7 +42,9 @@ impl Turn {
 
     pub fn status(&self) -> Status {
         use Status::*;
-        let verdicts = [("unreachable", Unreachable), ("failed", Failed), ("skipped", Skipped), ("changed", Changed)];
+        // `failed_when` has the last word, even when `until` runs out and marks the result as failed.
+        let failed = if self.result.contains("failed_when_result") { "failed_when_result" } else { "failed" };
+        let verdicts = [("unreachable", Unreachable), (failed, Failed), ("skipped", Skipped), ("changed", Changed)];
         verdicts.iter().find(|(field, _)| self.is(field)).map_or(Ok, |(_, status)| *status)
     }
 
@@ -60,6 +65,7 @@ impl Turn {
     pub fn fail(&mut self, error: Error) {
         let is_unreachable = error.kind() == ErrorKind::Unreachable;
         self.result.remove("skipped");
+        self.result.remove("failed_when_result");
         self.result.insert(if is_unreachable { "unreachable" } else { "failed" }, true);
         self.result.insert("msg", error.message());
         self.result.insert("changed", self.is("changed"));
@@ -108,10 +114,10 @@ impl Step<'_, '_> {
             Ok(())
         });
         if let Err(error) = done {
-            turn.fail(self.naming_go_templates(error));
+            turn.fail(explain_lacking_fact(self.naming_go_templates(error)));
         }
         if turn.status() == Status::Failed && !turn.result.contains("exception") {
-            turn.result.insert("exception", "(traceback unavailable)");
+            turn.result.insert("exception", NO_TRACEBACK);
         }
         turn
     }
@@ -157,9 +163,14 @@ impl Step<'_, '_> {
     /// The module's arguments over its defaults. Those that `renders` accepts are rendered, and dropped if `omit`.
     fn arguments(&self, scope: &Scope, module: &str, renders: impl Fn(&str) -> bool) -> Result<Map> {
         let call = &self.task.call;
+        let own = [call.templated_args.as_slice(), &[call.args.clone().into()]].concat();
+        self.over_defaults(scope, module, &own, renders)
+    }
+
+    pub fn over_defaults(&self, scope: &Scope, module: &str, own: &[Value], renders: impl Fn(&str) -> bool) -> Result<Map> {
         let defaults = self.keywords(scope).module_defaults(module, self.batch.plan.play, self.batch.runner)?;
         let mut args = Map::new();
-        for written in defaults.iter().chain(&call.templated_args).chain([&call.args.clone().into()]) {
+        for written in defaults.iter().chain(own) {
             let source = match written.kind() {
                 Kind::Template(_) => keywords::given(scope, Some(written), "args")?.unwrap_or_default(),
                 _ => written.clone(),
@@ -269,6 +280,10 @@ impl Step<'_, '_> {
                 first_false(&self.scope_after(seat, turn)?, conditions, keyword).map(|false_one| false_one.is_none());
             match verdict {
                 Ok(holds) => {
+                    if field == "failed" && turn.is("failed") && !holds {
+                        let exception = turn.result.remove("exception").unwrap_or_else(|| NO_TRACEBACK.into());
+                        turn.result.insert("failed_when_suppressed_exception", exception);
+                    }
                     turn.result.insert(field, holds);
                     turn.result.extend((field == "failed").then_some(("failed_when_result", holds)));
                 }

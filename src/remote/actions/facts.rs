@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use regex::bytes::Regex;
 use walkdir::WalkDir;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::loader::Loader;
 use crate::remote::bridge;
-use crate::remote::modules::FACTS;
+use crate::remote::modules::{FACTS, knows_family};
 use crate::remote::modules::support::warn;
 use crate::remote::pool::Request;
 use crate::value::{Map, Value, python};
@@ -26,7 +26,8 @@ const ANSIBLE_FACTS: &str = "apparmor bios_date bios_vendor bios_version board_a
     virtualization_role virtualization_tech_guest virtualization_tech_host virtualization_type";
 
 /// Keys that only Ansible's `setup` puts in an interface's fact.
-const INTERFACE_DETAILS: [&str; 4] = ["features", "hw_timestamp_filters", "timestamping", "pciid"];
+const INTERFACE_DETAILS: [&str; 7] =
+    ["features", "hw_timestamp_filters", "timestamping", "pciid", "slaves", "lacp_rate", "perm_macaddress"];
 
 const DISCOVERED: &str = "discovered_interpreter_python";
 
@@ -58,6 +59,10 @@ struct Search {
 impl WantedFacts {
     pub fn expect_in(&self, paths: &[PathBuf]) {
         self.0.lock().waiting.extend_from_slice(paths);
+    }
+
+    pub fn expect_in_text(&self, text: &str) {
+        self.0.lock().names.extend(lacking_in(text.as_bytes()));
     }
 
     fn names(&self, loader: &Loader) -> BTreeSet<String> {
@@ -98,6 +103,17 @@ fn lacking_in(text: &[u8]) -> impl Iterator<Item = String> {
     })
 }
 
+/// Says why a fact is undefined, where its name was computed and so wasn't seen before facts were gathered.
+pub(crate) fn explain_lacking_fact(error: Error) -> Error {
+    let quoted = error.message().rsplit('\'').nth(1).filter(|_| error.kind() == ErrorKind::Undefined);
+    let name = error.missing_variable().map_or(quoted, |name| name.strip_prefix("ansible_"));
+    let Some(name) = lacking().find(|known| Some(*known) == name) else { return error };
+    error.with_hint(format!(
+        "if this is a fact, only Ansible's setup has it; that runs where Ansible is installed and the project's \
+        text names ansible_{name}"
+    ))
+}
+
 pub(super) fn gather(request: Request<'_>) -> Result<Map> {
     let mut args = request.call.args.clone();
     args.remove("parallel");
@@ -108,7 +124,8 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
         Some(filters) => lacking().filter(|name| passes(name, filters)).map(str::to_owned).collect(),
     };
     if wanted.is_empty() {
-        return request.run_native("setup");
+        let result = request.run_native("setup")?;
+        return if is_of_unknown_family(&result) { for_unknown_family(request, result) } else { Ok(result) };
     }
     let bridged = request.pool.catalog.builtin("setup").and_then(|_| bridge::python(&request));
     match bridged {
@@ -135,6 +152,22 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
             Ok(result)
         }
     }
+}
+
+fn is_of_unknown_family(result: &Map) -> bool {
+    let family = result.get("ansible_facts").and_then(|facts| facts.get("ansible_os_family")?.as_str());
+    family.is_some_and(|family| !knows_family(family))
+}
+
+/// Roles branch on the distribution, so a guess is used only where Ansible can't be asked.
+fn for_unknown_family(request: Request<'_>, mut guess: Map) -> Result<Map> {
+    request.run_builtin("setup").or_else(|error| {
+        if error.kind() == ErrorKind::Unreachable {
+            return Err(error);
+        }
+        warn(&mut guess, "this distribution is not one that kkvars knows, so Ansible may name it or its family otherwise");
+        Ok(guess)
+    })
 }
 
 /// Whether `filter` lets a fact through.

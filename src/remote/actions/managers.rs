@@ -16,7 +16,7 @@ pub(super) fn package(request: Request<'_>) -> Result<Map> {
         "" | "unknown" | "package" => {
             Err(Error::invalid("the host's package manager isn't known").with_hint("name its module in 'use'"))
         }
-        module => request.for_module(module, &args).run(),
+        module => hand_over(request, module, &args),
     }
 }
 
@@ -41,11 +41,17 @@ pub(super) fn service(request: Request<'_>) -> Result<Map> {
     let is_systemd = short_name(&module).starts_with("systemd");
     let dropped: Vec<_> =
         NOT_FOR_SYSTEMD.into_iter().filter(|name| is_systemd && args.remove(name).is_some()).collect();
-    let mut result = request.for_module(&module, &args).run()?;
+    let mut result = hand_over(request, &module, &args)?;
     for name in dropped {
         warn(&mut result, format!("systemd has no use for the option '{name}'"));
     }
     Ok(result)
+}
+
+fn hand_over(request: Request<'_>, module: &str, args: &Map) -> Result<Map> {
+    let mut all = request.call.vars.module_defaults(module)?;
+    all.extend(args.cloned());
+    request.for_module(module, &all).run()
 }
 
 fn choice(value: Option<Value>) -> Option<String> {

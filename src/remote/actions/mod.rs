@@ -8,6 +8,7 @@ mod managers;
 mod waiting;
 
 pub(super) use facts::WantedFacts;
+pub(crate) use facts::explain_lacking_fact;
 pub(super) use jobs::{background, run_native_job};
 pub(super) use labels::{can_label, write_then_label};
 

@@ -25,7 +25,7 @@ pub const FETCH_OPTIONS: Spec = &["src dest flat fail_on_missing validate_checks
 fn open(options: &Options) -> Result<Steps> {
     let mut steps = Steps::new();
     steps.add(format!("k_p={}; k_put path \"$k_p\"", expanded(&options.required("src")?)));
-    for (test, problem) in [("! -e", "was not found"), ("-d", "is a directory"), ("! -r", "is not readable")] {
+    for (test, problem) in [("! -e", "does not exist"), ("-d", "is a directory"), ("! -r", "is not readable")] {
         steps.add(format!("[ {test} \"$k_p\" ] && {{ k_put problem '{problem}'; exit; }}"));
     }
     Ok(steps)
@@ -43,7 +43,8 @@ pub fn slurp(task: &Task<'_>, options: &Options) -> Outcome {
     let reply = open(options)?.must(format!("k_rest; head -c {most} <\"$k_p\"")).run(task)?;
     let (path, problem) = path_and_problem(&reply);
     if let Some(problem) = problem {
-        return Err(failure(problem));
+        // Roles look for these words, to tell a missing file from other failures.
+        return Err(failure(if problem.ends_with("exist") { format!("File not found: {path}") } else { problem }));
     }
     let content = reply.rest.unwrap_or_default();
     limits.check(Limit::ValueSize, content.len())?;

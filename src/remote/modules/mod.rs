@@ -19,7 +19,7 @@ mod template;
 mod unarchive;
 
 pub(crate) use command::times;
-pub(crate) use setup::FACTS;
+pub(crate) use setup::{FACTS, knows_family};
 
 use super::Task;
 use crate::error::Result;

@@ -55,6 +55,10 @@ const DISTRIBUTIONS: &[(&str, &str, &str)] = &[
     ("gentoo", "Gentoo", "Gentoo"), ("flatcar", "Flatcar", "Flatcar"),
 ];
 
+pub(crate) fn knows_family(name: &str) -> bool {
+    DISTRIBUTIONS.iter().any(|(.., family)| *family == name)
+}
+
 fn os_release<'h>(host: &'h Host, key: &str) -> Option<&'h str> {
     let file = if host.file("/etc/os-release").is_some() { "/etc/os-release" } else { "/usr/lib/os-release" };
     host.field(file, key).filter(|value| !value.is_empty())

@@ -8,6 +8,8 @@ mod system;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use distribution::knows_family;
+
 use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::words::Wildcard;
