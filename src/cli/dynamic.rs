@@ -76,7 +76,7 @@ impl<'a> Exporter<'a> {
 
     /// A host's variables without the magic ones. One that fails stays as written, for Ansible to render.
     fn variables(&self, scope: &Scope) -> Result<(Value, Vec<Error>)> {
-        let Resolved { mut values, failures, .. } = scope.own_variables();
+        let Resolved { mut values, failures, omitted, .. } = scope.own_variables();
         if let Some(failure) = failures.iter().find(|failure| failure.kind() == ErrorKind::Limit) {
             return Err(failure.clone());
         }
@@ -95,6 +95,8 @@ impl<'a> Exporter<'a> {
             }
         }
         values.extend(changed.cloned());
+        // Without the variable, a task that passes it on would fail.
+        values.extend(omitted.iter().map(|name| (name, "{{ omit }}")));
         Ok((values.into(), failures))
     }
 

@@ -210,7 +210,11 @@ fn ask_vault_password(label: &str) -> std::io::Result<String> {
     if let Some((_, answer)) = answers.iter().find(|(known, _)| known == label) {
         return Ok(answer.clone());
     }
-    let answer = rpassword::prompt_password(format!("Vault password ({label}): "))?;
+    // With no terminal to ask on, Ansible takes a line of the input.
+    let answer = match std::fs::File::open("/dev/tty") {
+        Ok(_) => rpassword::prompt_password(format!("Vault password ({label}): "))?,
+        Err(_) => std::io::stdin().lines().next().transpose()?.unwrap_or_default(),
+    };
     answers.push((label.to_owned(), answer.clone()));
     Ok(answer)
 }

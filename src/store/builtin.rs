@@ -41,7 +41,7 @@ impl Scope<'_> {
     pub(super) fn may_be_builtin(&self, name: &str) -> bool {
         const NAMES: [&str; 7] =
             ["groups", "hostvars", "kkvars_result", "playbook_dir", "ansible_inventory_sources", "ansible_facts", "hostname"];
-        NAMES.contains(&name) || MAGIC_NAMES.contains(&name) || self.snapshot().project.constants.contains(name)
+        NAMES.contains(&name) || MAGIC_NAMES.contains(&name) || self.snapshot().project.constants.contains(name) || self.snapshot().run_variables.contains(name)
     }
 
     /// A built-in variable, and the highest rank that it overrides.

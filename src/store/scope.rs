@@ -56,6 +56,8 @@ pub struct Resolved {
     pub values: Map,
     /// Why each of those failed.
     pub failures: Vec<Error>,
+    /// The variables that are `omit`, and so have no value.
+    pub omitted: Vec<ArcStr>,
 }
 
 impl<'r> Scope<'r> {
@@ -111,7 +113,7 @@ impl<'r> Scope<'r> {
     fn variables_where(&self, is_wanted: impl Fn(Place) -> bool) -> Resolved {
         let outline = self.outline();
         let (mut values, mut failures) = (outline.blank.clone(), Vec::<Error>::new());
-        let (mut gave_up, mut omits) = (false, false);
+        let (mut gave_up, mut has_gaps, mut omitted) = (false, false, Vec::new());
         for ((key, slot), place) in values.iter_mut().zip(&outline.places) {
             let Some(name) = key.as_written() else { continue };
             let combined;
@@ -134,12 +136,15 @@ impl<'r> Scope<'r> {
                     self.raw(name)
                 }),
             };
-            omits |= matches!(slot.kind(), Kind::Omit);
+            if matches!(slot.kind(), Kind::Omit) {
+                has_gaps = true;
+                omitted.extend(written.map(|_| name.clone()));
+            }
         }
-        if omits {
+        if has_gaps {
             values.retain(|_, value| !matches!(value.kind(), Kind::Omit));
         }
-        Resolved { values, failures }
+        Resolved { values, failures, omitted }
     }
 
     /// `node` with its templates rendered. A node that is `omit` and nothing else stays so.

@@ -93,7 +93,15 @@ impl Foreign for Closure {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        (name == "name").then(|| Value::from(&self.definition.name))
+        let definition = &self.definition;
+        Some(match name {
+            "name" => Value::from(&definition.name),
+            "arguments" => Value::tuple(Vec::from_iter(definition.parameters.iter().map(|(name, _)| Value::from(name)))),
+            "catch_varargs" => definition.takes_varargs.into(),
+            "catch_kwargs" => definition.takes_kwargs.into(),
+            "caller" => definition.takes_caller.into(),
+            _ => return None,
+        })
     }
 
     fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {

@@ -4,6 +4,7 @@
 mod common;
 mod generator;
 mod oracle;
+mod secrecy;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -30,16 +31,25 @@ fn setting<T: FromStr>(name: &str) -> Option<T> {
     Some(text.parse().unwrap_or_else(|_| panic!("{name} is not valid")))
 }
 
-/// A store with one host, which has the variables that the oracle has.
-fn store() -> Store {
-    let root = folder().join("project");
-    let loader =
-        Loader::new(root.clone(), Default::default(), Default::default(), Limits::default(), Default::default());
+fn loader() -> Loader {
+    Loader::new(folder().join("project"), Default::default(), Default::default(), Limits::default(), Default::default())
+}
+
+/// The variables that the oracle has.
+fn variables() -> Value {
+    loader().load(&folder().join("project/variables.yml")).unwrap()
+}
+
+/// A store with one host.
+fn store_with(variables: Value) -> Store {
     let under = |key, value| Value::from(Map::from_iter([(key, value)]));
-    let variables = loader.load(&root.join("variables.yml")).unwrap();
-    let loader = Arc::new(loader);
+    let loader = Arc::new(loader());
     let inventory = Inventory::from_value(&under("all", under("hosts", under("host1", variables))), &loader).unwrap();
     Store::new(inventory, loader)
+}
+
+fn store() -> Store {
+    store_with(variables())
 }
 
 fn render(store: &Store, template: &str) -> kkvars::Result<Value> {
@@ -49,7 +59,7 @@ fn render(store: &Store, template: &str) -> kkvars::Result<Value> {
 /// The words of each message that docs/differences.md lists, in the last column of its tables.
 fn listed_messages() -> Vec<String> {
     let page = fs::read_to_string(common::checkout().join("docs/differences.md")).unwrap();
-    Regex::new(r"(?m)\| `([^`]+)` \|$").unwrap().captures_iter(&page).map(|row| row[1].to_owned()).collect()
+    Regex::new(r"(?m)\| `+([^|]+?) ?`+ \|$").unwrap().captures_iter(&page).map(|row| row[1].to_owned()).collect()
 }
 
 /// Prints each difference and the counts, and fails unless every difference is an error that the docs list.
@@ -85,14 +95,19 @@ fn compare(python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
     counts
 }
 
-#[test]
-fn generated_templates_give_ansibles_answers() {
-    let Some(python) = common::tool("ansible-python") else { return };
+/// Distinct templates, as the settings choose them.
+fn generated() -> Vec<String> {
     let (count, seed) = (setting("COUNT").unwrap_or(3000), setting("SEED").unwrap_or(1));
     let (grammar, start) = (Grammar::load(), setting("RULE").unwrap_or_else(|| "TEMPLATE".to_owned()));
     let mut seen = HashSet::new();
     let generated = (0..count * 20).map(|number| grammar.generate(&start, seed, number));
-    let templates: Vec<_> = generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect();
+    generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect()
+}
+
+#[test]
+fn generated_templates_give_ansibles_answers() {
+    let Some(python) = common::tool("ansible-python") else { return };
+    let templates = generated();
     let same = compare(&python, &templates)["same value"];
     assert!(same > templates.len() / 3, "too few templates give a value for the comparison to mean much");
 }

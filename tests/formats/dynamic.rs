@@ -69,6 +69,12 @@ fn a_secret_that_is_not_text_needs_show_secrets() {
 }
 
 #[test]
+fn a_variable_that_is_omit_stays_so() {
+    let listed = project("mode: '{{ absent | default(omit) }}'").kkvars("--host web1").json();
+    assert_eq!(listed, json!({"mode": "{{ omit }}", "port": 80}));
+}
+
+#[test]
 fn a_limit_narrows_groups_and_hosts() {
     let listed = project("").kkvars("--list --limit web1").json();
     assert_eq!(listed["_meta"], json!({"hostvars": {"web1": {"port": 80}}}));

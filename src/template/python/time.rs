@@ -156,6 +156,13 @@ fn part(timestamp: &Timestamp, name: &str) -> Option<u32> {
 pub(super) fn attribute(timestamp: &Timestamp, name: &str) -> Option<Value> {
     match name {
         "tzinfo" => timestamp.time.map(|_| timestamp.offset.map(|offset| foreign(Zone(offset))).into()),
+        "min" | "max" => {
+            let (date, time) = match name {
+                "min" => (NaiveDate::from_ymd_opt(1, 1, 1)?, NaiveTime::MIN),
+                _ => (NaiveDate::from_ymd_opt(9999, 12, 31)?, NaiveTime::from_hms_micro_opt(23, 59, 59, 999_999)?),
+            };
+            Some(Timestamp { date, time: timestamp.time.map(|_| time), offset: None }.into())
+        }
         "resolution" => timedelta(if timestamp.time.is_some() { 1 } else { DAY }).ok(),
         _ => part(timestamp, name).map(Value::from),
     }
@@ -177,7 +184,7 @@ impl Foreign for Zone {
 pub(super) fn has_method(timestamp: &Timestamp, name: &str) -> bool {
     match name {
         "ctime" | "fromisocalendar" | "fromisoformat" | "fromordinal" | "fromtimestamp" | "isocalendar" | "isoformat"
-        | "isoweekday" | "replace" | "strftime" | "timetuple" | "today" | "toordinal" | "weekday" | "min" | "max" | "resolution" => true,
+        | "isoweekday" | "replace" | "strftime" | "timetuple" | "today" | "toordinal" | "weekday" => true,
         "astimezone" | "combine" | "date" | "dst" | "now" | "strptime" | "time" | "timestamp" | "timetz" | "tzname"
         | "utcfromtimestamp" | "utcnow" | "utcoffset" | "utctimetuple" => timestamp.time.is_some(),
         _ => false,
