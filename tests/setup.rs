@@ -54,7 +54,8 @@ fn every_command_has_an_example_and_a_man_page() {
     project.kkvars("man pages").success();
     let help = project.kkvars("--help").success();
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
     assert!(commands.contains(&"get") && commands.contains(&"run"), "{help}");
     for command in commands {
         assert!(project.kkvars(&format!("{command} --help")).success().contains("\nExample"), "{command}");

@@ -84,7 +84,9 @@ impl<'a> Exporter<'a> {
         for (name, value) in values.iter().filter(|(_, value)| !is_ordinary(value)) {
             let place = |error: Error| {
                 let definitions = scope.definitions(&name.to_string());
-                error.at(definitions.first().map_or(value, |winner| &winner.value).origin()).in_variable(name.to_string())
+                error
+                    .at(definitions.first().map_or(value, |winner| &winner.value).origin())
+                    .in_variable(name.to_string())
             };
             let mut is_exact = true;
             changed.insert(name, self.export(value, &mut is_exact).map_err(|error| scope.explained(place(error)))?);

@@ -112,7 +112,8 @@ impl Options {
 
     fn pool(&self, snapshot: &Snapshot) -> Pool {
         let loader = snapshot.loader();
-        let pool = Pool::new(loader.clone(), self.connection.clone(), self.module_folders.clone(), self.cancelled.clone());
+        let pool =
+            Pool::new(loader.clone(), self.connection.clone(), self.module_folders.clone(), self.cancelled.clone());
         let sources: Vec<_> = snapshot.inventory().sources().iter().map(|source| loader.absolute(source)).collect();
         let folders = sources.iter().filter_map(|source| source.parent()).chain([snapshot.inventory().playbook_dir()]);
         let beside = folders.flat_map(|folder| ["group_vars", "host_vars"].map(|name| folder.join(name)));

@@ -16,7 +16,8 @@ use crate::store::Resolver;
 use crate::value::{Map, Value, python};
 
 /// Fields that the report gives in another way, or that only a traceback would fill.
-const UNSHOWN: &[&str] = &["failed", "skipped", "diff", "exception", "failed_when_suppressed_exception", "warnings", "deprecations"];
+const UNSHOWN: &[&str] =
+    &["failed", "skipped", "diff", "exception", "failed_when_suppressed_exception", "warnings", "deprecations"];
 
 impl Step<'_, '_> {
     /// Shows how a task or an item ended, and returns the item's label as it was shown.

@@ -167,7 +167,13 @@ impl Step<'_, '_> {
         self.over_defaults(scope, module, &own, renders)
     }
 
-    pub fn over_defaults(&self, scope: &Scope, module: &str, own: &[Value], renders: impl Fn(&str) -> bool) -> Result<Map> {
+    pub fn over_defaults(
+        &self,
+        scope: &Scope,
+        module: &str,
+        own: &[Value],
+        renders: impl Fn(&str) -> bool,
+    ) -> Result<Map> {
         let defaults = self.keywords(scope).module_defaults(module, self.batch.plan.play, self.batch.runner)?;
         let mut args = Map::new();
         for written in defaults.iter().chain(own) {

@@ -36,7 +36,8 @@ impl Outline {
         for (position, layer) in scope.vars.layers.iter().enumerate() {
             for (entry, key) in layer.vars.keys().enumerate() {
                 if let Some(place) = key.as_written().and_then(|name| places.get_mut(blank.position(name)?)) {
-                    *place = Place { highest: Some((position, entry)), is_own: place.is_own || layer.rank != Rank::Magic };
+                    *place =
+                        Place { highest: Some((position, entry)), is_own: place.is_own || layer.rank != Rank::Magic };
                 }
             }
         }
@@ -73,12 +74,14 @@ impl Scope<'_> {
                 return Rc::new(Outline::new(self));
             }
             let (mut known, builtin_names) = (self.resolver.outlines.borrow_mut(), self.builtin_names().count());
-            known.iter().rev().find(|outline| outline.fits(&self.vars.layers, builtin_names)).cloned().unwrap_or_else(|| {
-                if known.len() == MOST_OUTLINES {
-                    known.remove(0);
-                }
-                known.push_mut(Rc::new(Outline::new(self))).clone()
-            })
+            known.iter().rev().find(|outline| outline.fits(&self.vars.layers, builtin_names)).cloned().unwrap_or_else(
+                || {
+                    if known.len() == MOST_OUTLINES {
+                        known.remove(0);
+                    }
+                    known.push_mut(Rc::new(Outline::new(self))).clone()
+                },
+            )
         })
     }
 

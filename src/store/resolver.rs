@@ -58,7 +58,13 @@ impl<'s> Resolver<'s> {
 
     pub(super) fn with_sharing(snapshot: &'s Snapshot, sharing: Sharing) -> Self {
         let session = Session::new(snapshot.loader(), &snapshot.project.templates);
-        Self { snapshot, session, sharing: Some(RefCell::new(sharing)), outlines: RefCell::default(), peers: RefCell::default() }
+        Self {
+            snapshot,
+            session,
+            sharing: Some(RefCell::new(sharing)),
+            outlines: RefCell::default(),
+            peers: RefCell::default(),
+        }
     }
 
     pub(super) fn into_sharing(self) -> Sharing {

@@ -379,7 +379,9 @@ impl<'a> Lowering<'a> {
     /// Every number in the scanned source is an index into its constants.
     fn constant(&self, parsed: &minijinja::Value) -> Value {
         match parsed.as_usize().filter(|_| parsed.is_number()) {
-            Some(index) => self.scanned.constants.get(index).inspect(|text| text.make_permanent()).cloned().unwrap_or_default(),
+            Some(index) => {
+                self.scanned.constants.get(index).inspect(|text| text.make_permanent()).cloned().unwrap_or_default()
+            }
             None if parsed.is_none() => Value::NULL,
             None => parsed.is_true().into(),
         }

@@ -96,7 +96,9 @@ impl Foreign for Closure {
         let definition = &self.definition;
         Some(match name {
             "name" => Value::from(&definition.name),
-            "arguments" => Value::tuple(Vec::from_iter(definition.parameters.iter().map(|(name, _)| Value::from(name)))),
+            "arguments" => {
+                Value::tuple(Vec::from_iter(definition.parameters.iter().map(|(name, _)| Value::from(name))))
+            }
             "catch_varargs" => definition.takes_varargs.into(),
             "catch_kwargs" => definition.takes_kwargs.into(),
             "caller" => definition.takes_caller.into(),

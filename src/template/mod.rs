@@ -29,8 +29,10 @@ mod tree;
 pub(crate) use access::{hostvars, own_vars};
 pub use files::RenderOptions;
 pub(crate) use plugins::Args;
-#[cfg(feature = "run")]
+#[cfg(any(feature = "run", feature = "inspect"))]
 pub(crate) use plugins::LOOKUPS;
+#[cfg(feature = "inspect")]
+pub(crate) use plugins::{FILTERS, TESTS};
 pub(crate) use runtime::Runtime;
 pub(crate) use session::{Owner, Session, Templates, Variables};
 pub(crate) use standalone::{evaluate, render};

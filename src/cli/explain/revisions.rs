@@ -1,10 +1,9 @@
 //! A stored variable names the revision that last wrote any of it. Its history tells which one wrote each part.
 
 use kkvars::inspect::Explanation;
-use kkvars::layer::Rank;
 use kkvars::state::{Part, Revision, State};
 use kkvars::value::{Origin, Source, Step};
-use kkvars::{Result, VarPath};
+use kkvars::{Rank, Result, VarPath};
 
 /// Narrows the revisions in `explanation` and in what it read.
 pub fn narrow(explanation: &mut Explanation, state: &State) -> Result<()> {

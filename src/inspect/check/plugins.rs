@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::loader::Loader;
-use crate::template::plugins::{FILTERS, LOOKUPS, TESTS};
+use crate::template::{FILTERS, LOOKUPS, TESTS};
 
 /// The short names that Ansible still passes on to a collection.
 const MOVED_FILTERS: &str = "cidr_merge comp_type5 gcp_kms_decrypt gcp_kms_encrypt hash_salt hwaddr ip4_hex \

@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 use crate::error::{Error, ErrorKind, Result};
 use crate::loader::Loader;
 use crate::remote::bridge;
-use crate::remote::modules::{FACTS, knows_family};
 use crate::remote::modules::support::warn;
+use crate::remote::modules::{FACTS, knows_family};
 use crate::remote::pool::Request;
 use crate::value::{Map, Value, python};
 
@@ -165,7 +165,10 @@ fn for_unknown_family(request: Request<'_>, mut guess: Map) -> Result<Map> {
         if error.kind() == ErrorKind::Unreachable {
             return Err(error);
         }
-        warn(&mut guess, "this distribution is not one that kkvars knows, so Ansible may name it or its family otherwise");
+        warn(
+            &mut guess,
+            "this distribution is not one that kkvars knows, so Ansible may name it or its family otherwise",
+        );
         Ok(guess)
     })
 }
