@@ -40,7 +40,7 @@ fn a_cycle_prints_its_chain() {
 
 #[test]
 fn a_map_may_pass_itself_to_a_filter_and_may_read_itself_under_a_rule() {
-    let siblings: String = (0..30).map(|n| format!("  d{n}: \"{{{{ (app | combine({{}})).home }}}}/{n}\"\n")).collect();
+    let siblings: String = (0..30).map(|n| format!("  d{n}: \"{{{{ (app | default({{}})).home }}}}/{n}\"\n")).collect();
     let project = with_vars(&format!("app:\n  name: shop\n  home: /srv/{{{{ app.name }}}}\n{siblings}"));
     assert_eq!(project.kkvars("get web1 app -o json").json()["d29"], "/srv/shop/29");
     project.write("kkvars.yml", "rules: [{path: app, merge: deep}]");

@@ -62,7 +62,8 @@ impl Config {
         if let Some(file) = &loaded.file {
             let bytes = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
             let options = Options { inline_comments: true, ..Options::default() };
-            loaded.sections = Sections::parse(&String::from_utf8_lossy(&bytes), Source::named(file), options)?;
+            let source = Source::named(file);
+            loaded.sections = Sections::parse(&crate::format::decode(bytes, source)?, source, options)?;
         }
         loaded.settle(root)?;
         Ok(Self(Arc::new(loaded)))

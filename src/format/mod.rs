@@ -29,7 +29,7 @@ pub(crate) use yaml::{
 };
 pub use yaml::{parse_yaml, parse_yaml_documents, write_yaml};
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::value::{Source, Value};
 
@@ -39,6 +39,18 @@ pub fn parse_data(text: &str, source: Source, limits: &Limits) -> Result<Value> 
         Err(error) if error.kind() != ErrorKind::Limit => parse_yaml(text, source, limits),
         outcome => outcome,
     }
+}
+
+/// A file's bytes as text, without a byte order mark.
+pub(crate) fn decode(bytes: Vec<u8>, source: Source) -> Result<String> {
+    let mut text = String::from_utf8(bytes).map_err(|error| {
+        let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+        Error::syntax("the file is not UTF-8 text")
+            .at(source.line(valid.filter(|byte| **byte == b'\n').count() + 1))
+            .with_hint("save it as UTF-8, rather than UTF-16 or a legacy encoding")
+    })?;
+    text.drain(..text.len() - without_bom(&text).len());
+    Ok(text)
 }
 
 fn without_bom(text: &str) -> &str {

@@ -59,16 +59,7 @@ impl Loader {
     /// Like [`read`](Self::read), for UTF-8 text. A byte order mark is dropped.
     pub fn read_text(&self, path: impl AsRef<Path>) -> Result<Contents<String>> {
         let Contents { data, secret } = self.read(&path)?;
-        let mut text = String::from_utf8(data).map_err(|error| {
-            let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
-            Error::syntax("the file is not UTF-8 text")
-                .at(self.source(path).line(valid.filter(|byte| **byte == b'\n').count() + 1))
-                .with_hint("save it as UTF-8, rather than UTF-16 or a legacy encoding")
-        })?;
-        if text.starts_with(BOM) {
-            text.drain(..BOM.len());
-        }
-        Ok(Contents { data: text, secret })
+        Ok(Contents { data: crate::format::decode(data, self.source(path))?, secret })
     }
 
     /// The source that the values of the file at `path` carry.

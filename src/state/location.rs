@@ -34,8 +34,9 @@ impl<'t> Url<'t> {
 
     /// Whether it is only hosts, numeric ports and a database. If not, it may be a misplaced password.
     pub fn has_plain_address(&self) -> bool {
-        static ADDRESS: LazyLock<Option<Regex>> =
-            LazyLock::new(|| Regex::new(r"^((\[[\w:.%]*\]|[\w.%-]*)(:\d{0,5})?,?)*(/[^?&=:]*)?$").ok());
+        static ADDRESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+            Regex::new(r"^((\[[\w:.%]*\]|[\w.%-]*)(:\d{0,5})?,)*(\[[\w:.%]*\]|[\w.%-]*)(:\d{0,5})?(/[^?&=:]*)?$").ok()
+        });
         ADDRESS.as_ref().is_some_and(|address| address.is_match(self.address))
     }
 }

@@ -245,7 +245,7 @@ impl Runtime<'_> {
         let current = self.current(&sequence);
         let part = python::slice(&*self.opened(&current)?, &start, &stop, &step)?;
         self.charge(part.as_list().map_or(part.weight() / 256, |items| items.len() / 8))?;
-        Ok(self.distinct_from(part, [&*current]).secret_if(secret))
+        Ok(self.sliced(part, &current).secret_if(secret))
     }
 }
 

@@ -122,13 +122,20 @@ impl Runtime<'_> {
 
     /// The operand of `+`, `*` or `copy`. The items of a variable are copied along with it.
     pub(super) fn copied(&self, value: Value) -> Result<Value> {
-        let is_variable = |identities: &mut Identities| {
-            identities.is_exact && identities.variables.values().any(|known| known.address() == value.address())
-        };
-        match self.identities(is_variable) {
-            Some(true) => Ok(deep_copy(&self.frozen(value)?)),
-            _ => self.frozen(self.passed(value)?),
+        if self.is_in_variable(&value) { Ok(deep_copy(&self.frozen(value)?)) } else { self.frozen(self.passed(value)?) }
+    }
+
+    /// `part`, a slice of `whole`. The items of a variable are copied here too.
+    pub(super) fn sliced(&self, part: Value, whole: &Value) -> Value {
+        if self.is_in_variable(whole) { deep_copy(&part) } else { self.distinct_from(part, [whole]) }
+    }
+
+    fn is_in_variable(&self, value: &Value) -> bool {
+        fn holds(outer: &Value, address: usize) -> bool {
+            outer.address() == Some(address) || outer.children().any(|child| holds(child, address))
         }
+        let Some(address) = identity(value).filter(|_| self.is_exact()) else { return false };
+        self.identities(|identities| identities.variables.values().any(|known| holds(known, address))) == Some(true)
     }
 
     /// An operator's result, in a render that tracks identities.

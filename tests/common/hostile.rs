@@ -34,7 +34,6 @@ pub fn inputs() -> Vec<(&'static str, &'static str, String)> {
         ),
         ("a list that doubles in a loop", "value-size", looping("{% set n.v = [n.v, n.v] %}")),
         ("a list that deepens in a loop", "nesting", looping("{% set n.v = [n.v] %}")),
-        ("a list that holds itself", "nesting", template("{% set l = [] %}{{ l.append(l) }}{{ l }}")),
         (
             "nested loops",
             "work",

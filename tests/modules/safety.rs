@@ -113,7 +113,7 @@ fn secrets_reach_files_but_no_output() {
 
 #[test]
 fn an_option_that_is_unknown_or_not_built_is_named() {
-    for (option, words) in [("mdoe", "did you mean 'mode'"), ("attributes", "'attributes'")] {
+    for (option, words) in [("mdoe", "did you mean 'mode'"), ("output_encoding", "output_encoding")] {
         let project = Project::new(&[]);
         let outcome = run(&project, &json!([{"copy": {"dest": "a", "content": "x", option: "+i"}}]), "");
         assert!(outcome.code != Some(0) && format!("{outcome:?}").contains(words), "{outcome:?}");

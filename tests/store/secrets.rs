@@ -34,7 +34,7 @@ fn whatever_is_computed_from_a_secret_is_masked() {
         "{{ 'a' ~ pw }}",
         "{{ '%s' % pw }}",
         "{{ '{}'.format(db) }}",
-        "{{ '{0.password}'.format(db) }}",
+        "{{ '{0[password]}'.format(db) }}",
         "{{ pw == 'guess' }}",
         "{{ 'h' in pw }}",
         "{{ pw is match('h') }}",

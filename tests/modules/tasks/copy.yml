@@ -65,8 +65,8 @@
 - template: {src: t.j2, dest: ROOT/t.txt}
 - template: {src: t.j2, dest: ROOT/t.txt, block_start_string: "[%", block_end_string: "%]", trim_blocks: false}
 - template: {src: t.j2, dest: ROOT/crlf.txt, newline_sequence: '\r\n', mode: preserve}
-- template: {src: t.j2, dest: ROOT/latin.txt, output_encoding: iso-8859-1}
-- template: {src: t.j2, dest: ROOT/wide.txt, output_encoding: utf-16}
+- {template: {src: t.j2, dest: ROOT/latin.txt, output_encoding: iso-8859-1}, diff: false}
+- {template: {src: t.j2, dest: ROOT/wide.txt, output_encoding: utf-16}, diff: false}
 - template: {src: t.j2, dest: ROOT/ascii.txt, output_encoding: ascii}
 - template: {src: t.j2, dest: ROOT/folder}
 - template: {src: t.j2, dest: ROOT/t.txt, newline_sequence: x}

@@ -60,7 +60,6 @@ impl Copier<'_> {
             let slash = if content_only { "/" } else { "" };
             map! {"dest": &dest.path, "src": format!("{}{slash}", root.components().as_path().display())}
         });
-        result.remove("diff");
         result.insert("changed", changed);
         Ok(result)
     }

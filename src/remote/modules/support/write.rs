@@ -96,6 +96,9 @@ impl Writer {
             word.split("%%").map(around_file).collect::<Vec<_>>().join("%")
         };
         let command: Vec<_> = self.validate.iter().map(word).collect();
+        if let Some(program) = command.first() {
+            steps.add(format!("command -v {program} >/dev/null || {{ k_put lacking {program}; exit 1; }}"));
+        }
         steps.must("k_workspace").add(format!("k_new=$k_scratch/source{}", quote(&extension.unwrap_or_default())));
         steps.must("cat >\"$k_new\"").must(format!("chmod {:o} \"$k_new\"", mode & 0o777 | 0o400));
         steps.add(format!("(exec {}) </dev/null >\"$k_scratch/out\" 2>\"$k_scratch/err\" || {{", command.join(" ")));
@@ -106,6 +109,9 @@ impl Writer {
 
 /// The reply of steps that wrote a file. A checker may quote the content, so its words are as `secret` as that.
 pub fn written(reply: Reply, secret: bool) -> Outcome<Reply> {
+    if let Some(program) = reply.word("lacking") {
+        return Err(failure(format!("the 'validate' program {program} was not found")).with(map! {"rc": 2}));
+    }
     let Some(status) = reply.word("rejected").and_then(|status| status.parse::<i32>().ok()) else {
         return Ok(reply.success()?);
     };
