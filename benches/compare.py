@@ -33,7 +33,7 @@ class Cost:
     mebibytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} s, {self.mebibytes:.0f} MiB"
+        return f"{self.seconds * 1000:.1f} ms, {self.mebibytes:.0f} MiB"
 
 
 def measure(command: Command, folder: Path, output: Path = Path(os.devnull)) -> Cost:
@@ -50,9 +50,16 @@ def measure(command: Command, folder: Path, output: Path = Path(os.devnull)) -> 
         return Cost(seconds, int(peak.read()) / 1024)
 
 
-def typical(command: Command, folder: Path, runs: int = 7) -> Cost:
-    costs = [measure(command, folder) for _ in range(runs)]
-    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.mebibytes for cost in costs))
+def typical(command: Command, folder: Path, runs: int = 15) -> Cost:
+    """The peak of a first run, and the median time of further ones, without GNU time's own millisecond."""
+
+    def seconds() -> float:
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        return time.perf_counter() - start
+
+    peak = measure(command, folder).mebibytes
+    return Cost(statistics.median(seconds() for _ in range(runs)), peak)
 
 
 def canonical(value: Any) -> str:

@@ -32,7 +32,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// If a shell is asking for completions, answers and exits.
 pub fn answer_shell() {
-    CompleteEnv::with_factory(|| Cli::command().mut_subcommands(with_host_names)).var(VARIABLE).complete();
+    let command = || {
+        let mut command = Cli::command();
+        // Each subcommand's arguments are deferred until then.
+        command.build();
+        command.mut_subcommands(with_host_names)
+    };
+    CompleteEnv::with_factory(command).var(VARIABLE).complete();
 }
 
 fn with_host_names(command: Command) -> Command {

@@ -14,7 +14,7 @@ use kkvars::store::{Store, merges};
 use super::combine::input;
 use super::output;
 use super::run::cancel_on_signals;
-use super::run::connection::ConnectionArgs;
+use super::run::connection::{ConnectionArgs, spare_memory};
 use super::set::writing::{self, WriteArgs};
 
 /// Replace the hosts' facts, from a file or from the hosts themselves
@@ -75,6 +75,7 @@ fn gather(args: &Args, store: &Store) -> Result<(Vec<(HostId, Value)>, usize)> {
     let mut options = Options::new(snapshot.loader().config());
     options.connection = args.connection.options(snapshot.loader().config())?;
     options.forks = args.forks.map_or(options.forks, usize::from);
+    spare_memory(options.forks);
     cancel_on_signals(&options.cancelled)?;
     let bar = output::progress(hosts.len());
     let outcomes = run::gather(&snapshot, &hosts, &options, || bar.inc(1))?;

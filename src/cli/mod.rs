@@ -51,6 +51,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Print the resolved variables of a host or of a pattern's hosts
     #[command(after_help = examples::GET)]

@@ -185,6 +185,7 @@ fn options(args: &Args, store: &Store, only_reads: bool) -> anyhow::Result<Optio
         options.tags = vec!["all".into(), "never".into()];
     }
     options.forks = args.forks.map_or(options.forks, Into::into);
+    connection::spare_memory(options.forks);
     options.module_folders = args.module_path.iter().map(|folder| snapshot.loader().absolute(folder)).collect();
     options.check = args.check;
     options.diff |= args.diff;

@@ -74,6 +74,9 @@ pub fn explain(snapshot: &Snapshot, host: HostId, path: &VarPath) -> Result<Expl
     explainer.explain(&scope, false, path)
 }
 
+/// What a definition has at the path that is explained, and where.
+type Written = Option<(Origin, Value)>;
+
 struct Explainer<'s> {
     snapshot: &'s Snapshot,
     seen: HashSet<(HostId, bool, VarPath)>,
@@ -138,7 +141,7 @@ impl Explainer<'_> {
             suppliers().find(|(_, raw)| source.is_some_and(|origin| origin.is_known() && holds(raw, origin)));
         let winner = by_origin.or(suppliers().next()).map_or(0, |(index, _)| index);
         let can_merge = source.is_none();
-        let candidate = |(index, (definition, written)): (usize, (&Definition, Option<(Origin, Value)>))| {
+        let candidate = |(index, (definition, written)): (usize, (&Definition, Written))| {
             let role = match () {
                 _ if index == winner => Role::Wins,
                 _ if written.is_none() || index < winner => return None,

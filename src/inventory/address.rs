@@ -21,7 +21,7 @@ pub(super) fn parse(text: &str, allow_ranges: bool) -> Option<(&str, Option<i64>
 
 /// Like [`parse`], but any other text is a name as it stands.
 pub(crate) fn split_port(text: &str, allow_ranges: bool) -> (&str, Option<i64>) {
-    text.contains(':').then(|| parse(text, allow_ranges)).flatten().unwrap_or((text, None))
+    text.bytes().any(|byte| byte == b':').then(|| parse(text, allow_ranges)).flatten().unwrap_or((text, None))
 }
 
 /// The name up to its first dot, unless it is an IP address.

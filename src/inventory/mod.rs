@@ -21,7 +21,7 @@ pub(crate) use tree::PRIORITY;
 pub use tree::{Group, HostId};
 
 use crate::error::{Error, Result};
-use crate::layer::{Dialect, Layer, Rank};
+use crate::layer::{Dialect, Layer};
 use crate::loader::Loader;
 use crate::value::{Map, Origin, Value};
 use source::Reader;
@@ -244,8 +244,7 @@ impl Inventory {
             host
         });
         if !vars.is_empty() {
-            let entry = tree.host_mut(host);
-            entry.layers.push(Layer::new(Rank::InventoryHost, &entry.name, vars));
+            tree.host_mut(host).add_vars(vars);
         }
         groups.into_iter().for_each(|group| tree.join(host, group));
         tree.complete([host].into_iter())?;

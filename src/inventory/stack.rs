@@ -55,7 +55,7 @@ impl Stack {
         let mut groups = tree.groups_of(host);
         if tree.dialect == Dialect::KubeKey {
             let of_groups = groups.iter().flat_map(|group| &tree.groups[*group].layers);
-            out.extend(tree.common.iter().chain(of_groups).chain(&tree.host(host).layers).cloned());
+            out.extend(tree.common.iter().chain(of_groups).chain(tree.host(host).layers()).cloned());
             return Ok(());
         }
         groups.retain(|group| *group != ALL);
@@ -89,7 +89,7 @@ impl Stack {
             out.iter_mut().skip(start).for_each(|layer| layer.rank = Rank::InventoryGroup);
         }
         let host = tree.host(host);
-        out.extend_from_slice(&host.layers);
+        out.extend(host.layers().cloned());
         self.host_folders.iter().try_for_each(|folder| {
             let rank = if folder.beside_playbook { Rank::PlaybookHostFile } else { Rank::InventoryHostFile };
             folder.layers(&host.name, rank, loader, out)
@@ -126,7 +126,7 @@ fn is_builtin_vars_plugin(name: &str) -> bool {
 pub(super) fn magic(tree: &Tree, id: HostId, name: &str) -> Option<Value> {
     let host = tree.host(id);
     // A source can set these two on a host, but not the others.
-    let provenance = || host.provenance.as_ref().filter(|_| !host.layers.iter().any(|layer| layer.vars.contains(name)));
+    let provenance = || host.provenance.as_ref().filter(|_| !host.layers().any(|layer| layer.vars.contains(name)));
     match name {
         "inventory_hostname" => Some((&host.name).into()),
         _ if tree.dialect == Dialect::KubeKey => None,

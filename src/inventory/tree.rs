@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use arcstr::ArcStr;
 use foldhash::{HashMap, HashSet};
 
+use super::source::HostLine;
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::value::{Map, Origin, Value};
@@ -47,10 +48,35 @@ pub(super) struct Host {
     /// The groups that list it themselves.
     pub groups: Vec<GroupId>,
     /// One for each place that gives it variables.
-    pub layers: Vec<Layer>,
+    given: Vec<Given>,
     pub provenance: Option<Arc<Provenance>>,
     /// Whether it is a local host that no source declares.
     pub implicit: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Given {
+    Vars(Layer),
+    Line(HostLine),
+}
+
+impl Host {
+    pub fn add(&mut self, given: Given) {
+        // Most hosts have one, and a vector would make room for four.
+        self.given.reserve_exact(usize::from(self.given.is_empty()));
+        self.given.push(given);
+    }
+
+    pub fn add_vars(&mut self, vars: impl Into<Arc<Map>>) {
+        self.add(Given::Vars(Layer::new(Rank::InventoryHost, &self.name, vars)));
+    }
+
+    pub fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.given.iter().flat_map(|given| match given {
+            Given::Vars(layer) => std::slice::from_ref(layer),
+            Given::Line(line) => line.layers(&self.name),
+        })
+    }
 }
 
 /// A named set of hosts and other groups.
@@ -139,7 +165,7 @@ impl Tree {
             ]));
             tree.hosts.extend(LOCAL_NAMES.map(|name| Host {
                 name: name.into(),
-                layers: vec![Layer::new(Rank::InventoryHost, name, vars.clone())],
+                given: vec![Given::Vars(Layer::new(Rank::InventoryHost, name, vars.clone()))],
                 implicit: true,
                 ..Host::default()
             }));
@@ -346,9 +372,10 @@ impl Tree {
                 Dialect::Ansible => self.level_by_level(group, |group| group.children.iter().copied()),
                 Dialect::KubeKey => self.last_child_first(group),
             };
-            let mut seen = HashSet::default();
+            let mut seen = vec![false; self.hosts.len()];
             let hosts = descendants.into_iter().flat_map(|id| &self.groups[id].hosts).copied();
-            hosts.filter(|host| !(group == ALL && self.host(*host).implicit) && seen.insert(*host)).collect()
+            let hosts = hosts.filter(|host| !std::mem::replace(&mut seen[host.0], true));
+            hosts.filter(|host| !(group == ALL && self.host(*host).implicit)).collect()
         })
     }
 

@@ -137,8 +137,9 @@ impl Loader {
     ) -> Result<Vec<PathBuf>> {
         let extensions = || extensions.iter().map(|extension| extension.as_ref().trim_start_matches('.'));
         let folder = self.absolute(folder);
-        let candidate =
-            |extension| folder.join(if extension == "" { name.to_owned() } else { format!("{name}.{extension}") });
+        let candidate = |extension: &str| {
+            folder.join(if extension.is_empty() { name.to_owned() } else { format!("{name}.{extension}") })
+        };
         let Some(found) = extensions().map(candidate).find(|path| path.exists()) else { return Ok(Vec::new()) };
         self.permit_read(&found)?;
         if !found.is_dir() {

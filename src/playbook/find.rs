@@ -70,7 +70,7 @@ pub(super) fn action_group(name: &str, playbook_dir: &Path, loader: &Loader) -> 
         let unknown = || Error::syntax(format!("no installed collection has the group of modules '{group}'"));
         let (collection, short) = split_qualified(&group).ok_or_else(unknown)?;
         let root = in_collection(collection, playbook_dir, loader).ok_or_else(unknown)?;
-        let runtime = loader.load(&root.join("meta/runtime.yml"))?;
+        let runtime = loader.load(root.join("meta/runtime.yml"))?;
         let entries = runtime.get("action_groups").and_then(|groups| groups.get(short)).ok_or_else(unknown)?;
         let qualified =
             |name: &str| split_qualified(name).map_or_else(|| format!("{collection}.{name}"), |_| name.into());

@@ -34,6 +34,7 @@ pub mod merges;
 mod nodes;
 mod outline;
 mod parallel;
+mod peers;
 pub(crate) mod play;
 mod precedence;
 mod rendering;

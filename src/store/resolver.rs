@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::outline::Outline;
+use super::peers::Peers;
 use super::scope::HostVars;
 use super::sharing::Sharing;
 use super::{Scope, Snapshot, facts};
@@ -15,7 +14,6 @@ use crate::error::Result;
 use crate::inventory::{HostId, Inventory};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::template::{self, Session};
-use crate::value::Value;
 
 /// What a play or a task adds to a host's own variables.
 #[derive(Clone, Default)]
@@ -41,14 +39,6 @@ pub struct Resolver<'s> {
     pub(super) sharing: Option<RefCell<Sharing>>,
     pub(super) outlines: RefCell<Vec<Rc<Outline>>>,
     peers: RefCell<Vec<Rc<Peers>>>,
-}
-
-/// The hosts as `hostvars` shows them.
-pub(super) struct Peers {
-    pub inventory: Arc<Inventory>,
-    /// Its identity tells results that read one inventory from those that read another.
-    pub hostvars: Value,
-    pub hosts: RefCell<HashMap<HostId, Rc<HostVars>>>,
 }
 
 impl<'s> Resolver<'s> {
@@ -118,7 +108,7 @@ impl<'s> Resolver<'s> {
         }
         let hostvars =
             if context.inventory.is_some() { template::hostvars() } else { self.snapshot.project.hostvars.clone() };
-        let peers = Rc::new(Peers { inventory: inventory.clone(), hostvars, hosts: RefCell::default() });
+        let peers = Rc::new(Peers::new(inventory.clone(), hostvars));
         known.push(peers.clone());
         peers
     }

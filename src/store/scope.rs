@@ -10,8 +10,8 @@ use foldhash::HashMap;
 use indexmap::IndexSet;
 
 use super::outline::{Outline, Place};
+use super::peers::Peers;
 use super::rendering::Rendered;
-use super::resolver::Peers;
 use super::{Context, Resolver, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
@@ -221,16 +221,8 @@ impl<'r> Scope<'r> {
 
     /// A host's variables as `hostvars` shows them: without those of the play, and without `hostvars`.
     pub fn through_hostvars(&self, host: HostId) -> Result<Self> {
-        let known = self.peers.hosts.borrow().get(&host).cloned();
-        let vars = match known {
-            Some(vars) => vars,
-            None => {
-                let vars = self.resolver.stack(Some(host), self.inventory(), &Context::default())?;
-                let vars = Rc::new(HostVars { is_peer: true, ..vars });
-                self.peers.hosts.borrow_mut().insert(host, vars.clone());
-                vars
-            }
-        };
+        let stack = || self.resolver.stack(Some(host), self.inventory(), &Context::default());
+        let vars = self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()? }))?;
         Ok(Self { vars, resolver: self.resolver, peers: self.peers.clone() })
     }
 

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 
 use super::Scope;
+use super::peers::Peers;
 use super::rendering::id_of;
-use super::resolver::Peers;
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::value::{Kind, Step, Value, VarPath};
@@ -37,8 +37,7 @@ impl Scope<'_> {
         let mut resolver = self.snapshot().resolver().without_sharing();
         resolver.session.traces = true;
         let Peers { inventory, hostvars, .. } = &*self.peers;
-        let peers =
-            Rc::new(Peers { inventory: inventory.clone(), hostvars: hostvars.clone(), hosts: Default::default() });
+        let peers = Rc::new(Peers::new(inventory.clone(), hostvars.clone()));
         let scope = Scope { resolver: &resolver, peers, vars: self.extended(None, self.vars.underlay.clone()).vars };
         let value = scope.get(path);
         let mut reads = IndexSet::new();

@@ -37,7 +37,7 @@ fn loader() -> Loader {
 
 /// The variables that the oracle has.
 fn variables() -> Value {
-    loader().load(&folder().join("project/variables.yml")).unwrap()
+    loader().load(folder().join("project/variables.yml")).unwrap()
 }
 
 /// A store with one host.

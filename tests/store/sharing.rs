@@ -9,7 +9,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use crate::store_of;
+use crate::{get, store_of};
 
 /// `X` and `Y` stand for variables, and `H` for a host.
 const DEFINITIONS: &[&str] = &[
@@ -120,4 +120,15 @@ fn an_impure_result_is_never_shared() {
         let value = |host| resolver.scope(host).unwrap().variable(name).unwrap();
         assert_eq!(snapshot.inventory().hosts().map(value).collect::<HashSet<_>>().len(), 40, "{name}");
     }
+}
+
+#[test]
+fn more_hosts_than_are_remembered_give_the_same_answers() {
+    let store = store_of(
+        "all: {hosts: {'h[1:700]': }, vars: {own: '<{{ inventory_hostname }}>',
+               every: '{{ groups.all | map(\"extract\", hostvars, \"own\") }}',
+               twice: '{{ groups.all | map(\"extract\", hostvars, \"own\") == every }}'}}",
+    );
+    let every: Value = (1..=700).map(|host| format!("<h{host}>")).collect();
+    assert_eq!([get(&store, "h1", "every"), get(&store, "h1", "twice")], [every, true.into()]);
 }

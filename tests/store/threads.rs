@@ -1,7 +1,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use kkvars::store::{Snapshot, Store, merges};
+use kkvars::store::{Store, merges};
 
 use crate::{get, store_of, yaml};
 
@@ -15,10 +15,12 @@ fn increment(store: &Store) {
 
 #[test]
 fn the_store_and_its_snapshots_cross_threads() {
-    fn shareable<T: Send + Sync>() -> bool {
-        true
+    fn shared<T: Send + Sync>(item: T) -> T {
+        std::thread::scope(|scope| scope.spawn(|| item).join().unwrap())
     }
-    assert!(shareable::<Store>() && shareable::<Snapshot>() && shareable::<kkvars::Error>());
+    let store = shared(counters());
+    let snapshot = shared(store.snapshot());
+    assert_eq!(shared(snapshot.host("nobody").unwrap_err()).kind(), kkvars::ErrorKind::UnknownHost);
 }
 
 #[test]

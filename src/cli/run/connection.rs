@@ -102,3 +102,12 @@ fn read_password(file: &Path) -> anyhow::Result<String> {
     ensure!(!password.is_empty(), "the password is empty");
     Ok(password.to_owned())
 }
+
+/// With a thread for each of many hosts, huge pages are mostly empty and triple the memory. Local commands inherit
+/// the setting, so a small run leaves it alone.
+pub fn spare_memory(forks: usize) {
+    if forks > 32 {
+        #[cfg(target_os = "linux")]
+        let _older_kernel = rustix::thread::disable_transparent_huge_pages(true);
+    }
+}

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 use std::slice;
 
-use unsafe_libyaml as sys;
+use unsafe_libyaml as unsafe_yaml;
 
 use super::events::ScalarStyle;
 use crate::error::{Error, Result};
@@ -39,7 +39,7 @@ pub(crate) struct Scalar<'a> {
 }
 
 struct State {
-    emitter: MaybeUninit<sys::yaml_emitter_t>,
+    emitter: MaybeUninit<unsafe_yaml::yaml_emitter_t>,
     output: Vec<u8>,
 }
 
@@ -57,30 +57,33 @@ impl Emitter {
         let state = Box::leak(Box::new(State { emitter: MaybeUninit::uninit(), output: Vec::new() })).into();
         let mut this = Self { state, marks_end: layout.marks_end, replaced: Vec::new() };
         let line_break = match layout.line_break {
-            "\r" => sys::yaml_break_t::YAML_CR_BREAK,
-            "\r\n" => sys::yaml_break_t::YAML_CRLN_BREAK,
-            _ => sys::yaml_break_t::YAML_LN_BREAK,
+            "\r" => unsafe_yaml::yaml_break_t::YAML_CR_BREAK,
+            "\r\n" => unsafe_yaml::yaml_break_t::YAML_CRLN_BREAK,
+            _ => unsafe_yaml::yaml_break_t::YAML_LN_BREAK,
         };
         // SAFETY: the state lives until `drop`. Initializing can't fail: a failed allocation aborts. The directive
         // is two integers, and the event copies it.
         unsafe {
             let emitter = this.raw();
-            let _ = sys::yaml_emitter_initialize(emitter);
-            sys::yaml_emitter_set_output(emitter, append, (&raw mut (*state.as_ptr()).output).cast());
-            sys::yaml_emitter_set_unicode(emitter, true);
-            sys::yaml_emitter_set_indent(emitter, layout.indent);
-            sys::yaml_emitter_set_width(emitter, layout.width);
-            sys::yaml_emitter_set_canonical(emitter, layout.is_canonical);
-            sys::yaml_emitter_set_break(emitter, line_break);
+            let _ = unsafe_yaml::yaml_emitter_initialize(emitter);
+            unsafe_yaml::yaml_emitter_set_output(emitter, append, (&raw mut (*state.as_ptr()).output).cast());
+            unsafe_yaml::yaml_emitter_set_unicode(emitter, true);
+            unsafe_yaml::yaml_emitter_set_indent(emitter, layout.indent);
+            unsafe_yaml::yaml_emitter_set_width(emitter, layout.width);
+            unsafe_yaml::yaml_emitter_set_canonical(emitter, layout.is_canonical);
+            unsafe_yaml::yaml_emitter_set_break(emitter, line_break);
             let mut version = layout.version.map(|numbers| {
-                let mut directive: sys::yaml_version_directive_t = std::mem::zeroed();
+                let mut directive: unsafe_yaml::yaml_version_directive_t = std::mem::zeroed();
                 (directive.major, directive.minor) = numbers;
                 directive
             });
             let (version, no_tags) = (version.as_mut().map_or(ptr::null_mut(), ptr::from_mut), ptr::null_mut());
-            this.emit(|event| sys::yaml_stream_start_event_initialize(event, sys::YAML_UTF8_ENCODING).ok)?;
             this.emit(|event| {
-                sys::yaml_document_start_event_initialize(event, version, no_tags, no_tags, !layout.marks_start).ok
+                unsafe_yaml::yaml_stream_start_event_initialize(event, unsafe_yaml::YAML_UTF8_ENCODING).ok
+            })?;
+            this.emit(|event| {
+                unsafe_yaml::yaml_document_start_event_initialize(event, version, no_tags, no_tags, !layout.marks_start)
+                    .ok
             })?;
         }
         Ok(this)
@@ -95,49 +98,62 @@ impl Emitter {
         // SAFETY: the event copies the tag and the text, whose length is right.
         unsafe {
             self.emit(|event| {
-                sys::yaml_scalar_event_initialize(event, ptr::null(), tag, text.as_ptr(), length, plain, quoted, style)
-                    .ok
+                unsafe_yaml::yaml_scalar_event_initialize(
+                    event,
+                    ptr::null(),
+                    tag,
+                    text.as_ptr(),
+                    length,
+                    plain,
+                    quoted,
+                    style,
+                )
+                .ok
             })
         }
     }
 
     pub fn alias(&mut self, anchor: &CStr) -> Result<()> {
         // SAFETY: the event copies the anchor, which is a C string.
-        unsafe { self.emit(|event| sys::yaml_alias_event_initialize(event, anchor.as_ptr().cast()).ok) }
+        unsafe { self.emit(|event| unsafe_yaml::yaml_alias_event_initialize(event, anchor.as_ptr().cast()).ok) }
     }
 
     pub fn start_list(&mut self, anchor: Option<&CStr>, flow: bool) -> Result<()> {
-        let style = if flow { sys::YAML_FLOW_SEQUENCE_STYLE } else { sys::YAML_BLOCK_SEQUENCE_STYLE };
+        let style = if flow { unsafe_yaml::YAML_FLOW_SEQUENCE_STYLE } else { unsafe_yaml::YAML_BLOCK_SEQUENCE_STYLE };
         let tag = c"tag:yaml.org,2002:seq".as_ptr().cast();
         let anchor = anchor.map_or(ptr::null(), CStr::as_ptr).cast();
         // SAFETY: the tag is a C string, and so is the anchor unless it is null.
-        unsafe { self.emit(|event| sys::yaml_sequence_start_event_initialize(event, anchor, tag, true, style).ok) }
+        unsafe {
+            self.emit(|event| unsafe_yaml::yaml_sequence_start_event_initialize(event, anchor, tag, true, style).ok)
+        }
     }
 
     pub fn end_list(&mut self) -> Result<()> {
         // SAFETY: it takes nothing but the event.
-        unsafe { self.emit(|event| sys::yaml_sequence_end_event_initialize(event).ok) }
+        unsafe { self.emit(|event| unsafe_yaml::yaml_sequence_end_event_initialize(event).ok) }
     }
 
     pub fn start_map(&mut self, anchor: Option<&CStr>, flow: bool) -> Result<()> {
-        let style = if flow { sys::YAML_FLOW_MAPPING_STYLE } else { sys::YAML_BLOCK_MAPPING_STYLE };
+        let style = if flow { unsafe_yaml::YAML_FLOW_MAPPING_STYLE } else { unsafe_yaml::YAML_BLOCK_MAPPING_STYLE };
         let tag = c"tag:yaml.org,2002:map".as_ptr().cast();
         let anchor = anchor.map_or(ptr::null(), CStr::as_ptr).cast();
         // SAFETY: the tag is a C string, and so is the anchor unless it is null.
-        unsafe { self.emit(|event| sys::yaml_mapping_start_event_initialize(event, anchor, tag, true, style).ok) }
+        unsafe {
+            self.emit(|event| unsafe_yaml::yaml_mapping_start_event_initialize(event, anchor, tag, true, style).ok)
+        }
     }
 
     pub fn end_map(&mut self) -> Result<()> {
         // SAFETY: it takes nothing but the event.
-        unsafe { self.emit(|event| sys::yaml_mapping_end_event_initialize(event).ok) }
+        unsafe { self.emit(|event| unsafe_yaml::yaml_mapping_end_event_initialize(event).ok) }
     }
 
     pub fn finish(mut self) -> Result<String> {
         let is_implicit = !self.marks_end;
         // SAFETY: these take nothing but the event, and libyaml is idle when the output is taken.
         let output = unsafe {
-            self.emit(|event| sys::yaml_document_end_event_initialize(event, is_implicit).ok)?;
-            self.emit(|event| sys::yaml_stream_end_event_initialize(event).ok)?;
+            self.emit(|event| unsafe_yaml::yaml_document_end_event_initialize(event, is_implicit).ok)?;
+            self.emit(|event| unsafe_yaml::yaml_stream_end_event_initialize(event).ok)?;
             std::mem::take(&mut (*self.state.as_ptr()).output)
         };
         let text = String::from_utf8_lossy(&output);
@@ -151,17 +167,19 @@ impl Emitter {
         Ok(text.split(ESCAPED_STAND_IN).zip(escapes).map(|(before, escape)| before.to_owned() + &escape).collect())
     }
 
-    fn raw(&self) -> *mut sys::yaml_emitter_t {
+    fn raw(&self) -> *mut unsafe_yaml::yaml_emitter_t {
         // SAFETY: the state is live.
         unsafe { (&raw mut (*self.state.as_ptr()).emitter).cast() }
     }
 
     /// # Safety
     /// `initialize` must fill in the event whenever it returns true.
-    unsafe fn emit(&mut self, initialize: impl FnOnce(*mut sys::yaml_event_t) -> bool) -> Result<()> {
+    unsafe fn emit(&mut self, initialize: impl FnOnce(*mut unsafe_yaml::yaml_event_t) -> bool) -> Result<()> {
         let mut event = MaybeUninit::uninit();
         // SAFETY: the emitter and the event are initialized, and the emitter frees the event.
-        if initialize(event.as_mut_ptr()) && unsafe { sys::yaml_emitter_emit(self.raw(), event.as_mut_ptr()).ok } {
+        if initialize(event.as_mut_ptr())
+            && unsafe { unsafe_yaml::yaml_emitter_emit(self.raw(), event.as_mut_ptr()).ok }
+        {
             Ok(())
         } else {
             Err(Error::invalid("it can't be written as YAML with these options"))
@@ -173,7 +191,7 @@ impl Drop for Emitter {
     fn drop(&mut self) {
         // SAFETY: the emitter was initialized in a leaked box, and nothing uses it after this.
         unsafe {
-            sys::yaml_emitter_delete(self.raw());
+            unsafe_yaml::yaml_emitter_delete(self.raw());
             drop(Box::from_raw(self.state.as_ptr()));
         }
     }
@@ -187,14 +205,14 @@ unsafe fn append(output: *mut c_void, bytes: *mut u8, length: u64) -> i32 {
     1
 }
 
-impl From<ScalarStyle> for sys::yaml_scalar_style_t {
+impl From<ScalarStyle> for unsafe_yaml::yaml_scalar_style_t {
     fn from(style: ScalarStyle) -> Self {
         match style {
-            ScalarStyle::Plain => sys::YAML_PLAIN_SCALAR_STYLE,
-            ScalarStyle::SingleQuoted => sys::YAML_SINGLE_QUOTED_SCALAR_STYLE,
-            ScalarStyle::DoubleQuoted => sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
-            ScalarStyle::Literal => sys::YAML_LITERAL_SCALAR_STYLE,
-            ScalarStyle::Folded => sys::YAML_FOLDED_SCALAR_STYLE,
+            ScalarStyle::Plain => unsafe_yaml::YAML_PLAIN_SCALAR_STYLE,
+            ScalarStyle::SingleQuoted => unsafe_yaml::YAML_SINGLE_QUOTED_SCALAR_STYLE,
+            ScalarStyle::DoubleQuoted => unsafe_yaml::YAML_DOUBLE_QUOTED_SCALAR_STYLE,
+            ScalarStyle::Literal => unsafe_yaml::YAML_LITERAL_SCALAR_STYLE,
+            ScalarStyle::Folded => unsafe_yaml::YAML_FOLDED_SCALAR_STYLE,
         }
     }
 }

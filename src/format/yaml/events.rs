@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::slice;
 
-use unsafe_libyaml as sys;
+use unsafe_libyaml as unsafe_yaml;
 
 use crate::error::{Error, Result};
 use crate::format::without_bom;
@@ -50,19 +50,19 @@ pub(crate) struct Event<'a> {
 /// The events of `text`, which end after the first error.
 pub(crate) fn yaml_events(text: &str, source: Source) -> impl Iterator<Item = Result<Event<'_>>> {
     let body = without_bom(text);
-    let parser = NonNull::from(Box::leak(Box::new(MaybeUninit::<sys::yaml_parser_t>::uninit()))).cast();
+    let parser = NonNull::from(Box::leak(Box::new(MaybeUninit::<unsafe_yaml::yaml_parser_t>::uninit()))).cast();
     // SAFETY: the parser stays at one address until `drop`, as it must since it points at itself, and
     // `Events` borrows the input for as long. Initializing can't fail: a failed allocation aborts.
     unsafe {
-        let _ = sys::yaml_parser_initialize(parser.as_ptr());
-        sys::yaml_parser_set_encoding(parser.as_ptr(), sys::YAML_UTF8_ENCODING);
-        sys::yaml_parser_set_input_string(parser.as_ptr(), body.as_ptr(), body.len() as u64);
+        let _ = unsafe_yaml::yaml_parser_initialize(parser.as_ptr());
+        unsafe_yaml::yaml_parser_set_encoding(parser.as_ptr(), unsafe_yaml::YAML_UTF8_ENCODING);
+        unsafe_yaml::yaml_parser_set_input_string(parser.as_ptr(), body.as_ptr(), body.len() as u64);
     }
     Events { parser, text, skipped: text.len() - body.len(), source, finished: false }
 }
 
 struct Events<'a> {
-    parser: NonNull<sys::yaml_parser_t>,
+    parser: NonNull<unsafe_yaml::yaml_parser_t>,
     text: &'a str,
     /// The length of the byte order mark, which libyaml would count as indentation.
     skipped: usize,
@@ -75,16 +75,16 @@ impl<'a> Iterator for Events<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         while !self.finished {
-            let mut raw = MaybeUninit::<sys::yaml_event_t>::uninit();
+            let mut raw = MaybeUninit::<unsafe_yaml::yaml_event_t>::uninit();
             // SAFETY: the parser is initialized. On success so is the event, which is copied, then freed once.
             let event = unsafe {
-                if sys::yaml_parser_parse(self.parser.as_ptr(), raw.as_mut_ptr()).fail {
+                if unsafe_yaml::yaml_parser_parse(self.parser.as_ptr(), raw.as_mut_ptr()).fail {
                     self.finished = true;
                     return Some(Err(self.error()));
                 }
-                self.finished = raw.assume_init_ref().type_ == sys::YAML_STREAM_END_EVENT;
+                self.finished = raw.assume_init_ref().type_ == unsafe_yaml::YAML_STREAM_END_EVENT;
                 let event = self.copy(raw.assume_init_ref());
-                sys::yaml_event_delete(raw.as_mut_ptr());
+                unsafe_yaml::yaml_event_delete(raw.as_mut_ptr());
                 event
             };
             if event.is_some() {
@@ -98,12 +98,12 @@ impl<'a> Iterator for Events<'a> {
 impl<'a> Events<'a> {
     /// # Safety
     /// `raw` must be a live event from the parser.
-    unsafe fn copy(&self, raw: &sys::yaml_event_t) -> Option<Event<'a>> {
+    unsafe fn copy(&self, raw: &unsafe_yaml::yaml_event_t) -> Option<Event<'a>> {
         let span = self.skipped + raw.start_mark.index as usize..self.skipped + raw.end_mark.index as usize;
         // SAFETY: the event's type says which member of the union is set, and its pointers are null or live.
         let (kind, anchor, tag) = unsafe {
             match raw.type_ {
-                sys::YAML_SCALAR_EVENT => {
+                unsafe_yaml::YAML_SCALAR_EVENT => {
                     let scalar = raw.data.scalar;
                     let bytes = slice::from_raw_parts(scalar.value, scalar.length as usize);
                     let text = match self.text.get(span.clone()) {
@@ -112,21 +112,21 @@ impl<'a> Events<'a> {
                     };
                     (EventKind::Scalar(text, style_of(scalar.style)), owned(scalar.anchor), owned(scalar.tag))
                 }
-                sys::YAML_SEQUENCE_START_EVENT => {
+                unsafe_yaml::YAML_SEQUENCE_START_EVENT => {
                     let start = raw.data.sequence_start;
-                    let flow = start.style == sys::YAML_FLOW_SEQUENCE_STYLE;
+                    let flow = start.style == unsafe_yaml::YAML_FLOW_SEQUENCE_STYLE;
                     (EventKind::SequenceStart { flow }, owned(start.anchor), owned(start.tag))
                 }
-                sys::YAML_MAPPING_START_EVENT => {
+                unsafe_yaml::YAML_MAPPING_START_EVENT => {
                     let start = raw.data.mapping_start;
-                    let flow = start.style == sys::YAML_FLOW_MAPPING_STYLE;
+                    let flow = start.style == unsafe_yaml::YAML_FLOW_MAPPING_STYLE;
                     (EventKind::MappingStart { flow }, owned(start.anchor), owned(start.tag))
                 }
-                sys::YAML_ALIAS_EVENT => (EventKind::Alias(owned(raw.data.alias.anchor)?), None, None),
-                sys::YAML_SEQUENCE_END_EVENT => (EventKind::SequenceEnd, None, None),
-                sys::YAML_MAPPING_END_EVENT => (EventKind::MappingEnd, None, None),
-                sys::YAML_DOCUMENT_START_EVENT => (EventKind::DocumentStart, None, None),
-                sys::YAML_DOCUMENT_END_EVENT => (EventKind::DocumentEnd, None, None),
+                unsafe_yaml::YAML_ALIAS_EVENT => (EventKind::Alias(owned(raw.data.alias.anchor)?), None, None),
+                unsafe_yaml::YAML_SEQUENCE_END_EVENT => (EventKind::SequenceEnd, None, None),
+                unsafe_yaml::YAML_MAPPING_END_EVENT => (EventKind::MappingEnd, None, None),
+                unsafe_yaml::YAML_DOCUMENT_START_EVENT => (EventKind::DocumentStart, None, None),
+                unsafe_yaml::YAML_DOCUMENT_END_EVENT => (EventKind::DocumentEnd, None, None),
                 _ => return None,
             }
         };
@@ -140,7 +140,7 @@ impl<'a> Events<'a> {
             (parser, owned(parser.problem.cast()), owned(parser.context.cast()))
         };
         let mut message = format!("invalid YAML: {}", problem.unwrap_or_default());
-        let line = if parser.error == sys::YAML_READER_ERROR {
+        let line = if parser.error == unsafe_yaml::YAML_READER_ERROR {
             let before = self.text.bytes().take(self.skipped + parser.problem_offset as usize);
             before.filter(|byte| *byte == b'\n').count() + 1
         } else {
@@ -168,8 +168,8 @@ impl Drop for Events<'_> {
     fn drop(&mut self) {
         // SAFETY: the parser was initialized in a leaked box of this layout, and nothing uses it after this.
         unsafe {
-            sys::yaml_parser_delete(self.parser.as_ptr());
-            drop(Box::from_raw(self.parser.as_ptr().cast::<MaybeUninit<sys::yaml_parser_t>>()));
+            unsafe_yaml::yaml_parser_delete(self.parser.as_ptr());
+            drop(Box::from_raw(self.parser.as_ptr().cast::<MaybeUninit<unsafe_yaml::yaml_parser_t>>()));
         }
     }
 }
@@ -181,12 +181,12 @@ unsafe fn owned(text: *const u8) -> Option<String> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text.cast()) }.to_string_lossy().into_owned())
 }
 
-fn style_of(style: sys::yaml_scalar_style_t) -> ScalarStyle {
+fn style_of(style: unsafe_yaml::yaml_scalar_style_t) -> ScalarStyle {
     match style {
-        sys::YAML_SINGLE_QUOTED_SCALAR_STYLE => ScalarStyle::SingleQuoted,
-        sys::YAML_DOUBLE_QUOTED_SCALAR_STYLE => ScalarStyle::DoubleQuoted,
-        sys::YAML_LITERAL_SCALAR_STYLE => ScalarStyle::Literal,
-        sys::YAML_FOLDED_SCALAR_STYLE => ScalarStyle::Folded,
+        unsafe_yaml::YAML_SINGLE_QUOTED_SCALAR_STYLE => ScalarStyle::SingleQuoted,
+        unsafe_yaml::YAML_DOUBLE_QUOTED_SCALAR_STYLE => ScalarStyle::DoubleQuoted,
+        unsafe_yaml::YAML_LITERAL_SCALAR_STYLE => ScalarStyle::Literal,
+        unsafe_yaml::YAML_FOLDED_SCALAR_STYLE => ScalarStyle::Folded,
         _ => ScalarStyle::Plain,
     }
 }

@@ -113,9 +113,12 @@ impl Finding {
     }
 }
 
+/// A code, a place, a variable and a message.
+type Problem = (Code, Origin, Option<String>, String);
+
 /// The findings so far. The same problem on another host joins the finding that it already has.
 #[derive(Default)]
-pub(super) struct Findings(IndexMap<(Code, Origin, Option<String>, String), (Error, IndexSet<HostId>)>);
+pub(super) struct Findings(IndexMap<Problem, (Error, IndexSet<HostId>)>);
 
 impl Findings {
     pub fn add(&mut self, code: Code, problem: Error, hosts: impl IntoIterator<Item = HostId>) {

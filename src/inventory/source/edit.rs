@@ -53,8 +53,7 @@ impl Reader<'_> {
                 let host = self.tree.push_host(name, self.provenance.clone());
                 if let Some(port) = port {
                     let vars = Map::from_iter([(Value::from("ansible_port").at(origin), Value::from(port).at(origin))]);
-                    let entry = self.tree.host_mut(host);
-                    entry.layers.push(Layer::new(Rank::InventoryHost, &entry.name, vars));
+                    self.tree.host_mut(host).add_vars(vars);
                 }
                 host
             }
@@ -77,7 +76,7 @@ impl Reader<'_> {
             let host = self.add_host(name, group, port, origin)?;
             vars.map_or(Ok(()), |vars| self.set_host_vars(host, vars, origin))
         };
-        if pattern.contains('[') {
+        if pattern.as_bytes().contains(&b'[') {
             address::expand(pattern, limits).map_err(|error| error.at(origin))?.iter().try_for_each(|name| add(name))
         } else {
             add(pattern)
@@ -95,7 +94,7 @@ impl Reader<'_> {
             self.loader.warn(Error::invalid(message).at(origin));
             return self.set_group_vars(group, vars.clone());
         }
-        self.tree.host_mut(host).layers.push(Layer::new(Rank::InventoryHost, name, vars.clone()));
+        self.tree.host_mut(host).add_vars(vars.clone());
         Ok(())
     }
 

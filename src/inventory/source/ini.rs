@@ -1,17 +1,16 @@
 //! Ansible's INI inventories.
 
-use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::host_line::{HostLine, Typing, Words};
 use super::{Reader, group_name};
 use crate::error::{Error, Result};
-use crate::format;
-use crate::inventory::address;
-use crate::inventory::tree::{GroupId, UNGROUPED};
+use crate::inventory::tree::{Given, GroupId, UNGROUPED};
 use crate::layer::Dialect;
-use crate::value::{Kind, Map, Origin, Source, Value};
+use crate::value::{Map, Origin, Source, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -28,7 +27,7 @@ struct Undeclared {
 
 struct IniFile<'r, 'a> {
     reader: &'r mut Reader<'a>,
-    secret: bool,
+    typing: Arc<Typing>,
     group: GroupId,
     section: Section,
     /// What the current `:vars` section has set so far.
@@ -39,34 +38,39 @@ struct IniFile<'r, 'a> {
 impl Reader<'_> {
     pub(super) fn read_ini(&mut self, bytes: &[u8], source: Source, secret: bool) -> Result<()> {
         let mut file = IniFile {
+            typing: Arc::new(Typing { limits: *self.loader.limits(), secret }),
             reader: self,
-            secret,
             group: UNGROUPED,
             section: Section::Hosts,
             vars: Map::new(),
             undeclared: IndexMap::new(),
         };
-        for (number, line) in meaningful_lines(bytes) {
+        let whole = str::from_utf8(bytes);
+        for (number, range) in meaningful_lines(bytes) {
             let origin = source.line(number);
-            let line = str::from_utf8(line).map_err(|_| Error::syntax("the line is not UTF-8 text"));
+            let line = whole.map(|text| &text[range.clone()]).or_else(|_| str::from_utf8(&bytes[range]));
+            let line = line.map_err(|_| Error::syntax("the line is not UTF-8 text"));
             line.and_then(|line| file.read_line(line.trim(), origin)).map_err(|error| error.at(origin))?;
         }
         file.finish()
     }
 }
 
-/// Each line with its number, except blank ones and comments, which may be in any encoding.
-fn meaningful_lines(bytes: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+/// The number and the place of each line, except blank ones and comments, which may be in any encoding.
+fn meaningful_lines(bytes: &[u8]) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let mut start = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
     let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = bytes.split(move |byte| *byte == line_end).map(<[u8]>::trim_ascii);
-    (1..).zip(lines).filter(|(_, line)| !matches!(line.first(), None | Some(b'#' | b';')))
+    let ends = memchr::memchr_iter(line_end, bytes).chain([bytes.len()]);
+    let lines = ends.map(move |end| std::mem::replace(&mut start, end + 1)..end);
+    (1..)
+        .zip(lines)
+        .filter(|(_, line)| !matches!(bytes[line.clone()].trim_ascii_start().first(), None | Some(b'#' | b';')))
 }
 
 /// Which error to show, for a file that is neither.
 pub(super) fn looks_like_yaml(bytes: &[u8]) -> bool {
     let opens_yaml = |line: &[u8]| line.starts_with(b"-") || line.starts_with(b"{") || line.ends_with(b":");
-    meaningful_lines(bytes).next().is_some_and(|(_, line)| opens_yaml(line))
+    meaningful_lines(bytes).next().is_some_and(|(_, line)| opens_yaml(bytes[line].trim_ascii()))
 }
 
 impl IniFile<'_, '_> {
@@ -87,7 +91,7 @@ impl IniFile<'_, '_> {
                 if self.vars.contains(key.trim()) {
                     self.close_vars()?;
                 }
-                self.vars.insert(Value::from(key.trim()).at(origin), self.value(text.trim(), origin));
+                self.vars.insert(Value::from(key.trim()).at(origin), self.typing.value(text.trim(), origin));
                 Ok(())
             }
         }
@@ -148,32 +152,20 @@ impl IniFile<'_, '_> {
             let hint = "a YAML inventory's name must end in .yml, .yaml or .json, or have no extension";
             return Err(Error::syntax("this is not a host's name").with_hint(hint));
         }
-        let mut vars = Map::new();
-        for word in words {
-            let word = word?;
-            let (key, text) = word.split_once('=').ok_or_else(|| {
-                Error::syntax("expected name=value after the host").with_hint("put a value with spaces in quotes")
-            })?;
-            if vars.contains(key) {
-                self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(std::mem::take(&mut vars))), origin)?;
+        if !pattern.bytes().fold(false, |found, byte| found | (byte == b'[') | (byte == b':')) {
+            let host = self.reader.add_host(&pattern, self.group, None, origin)?;
+            if words.rest.is_empty() {
+                return Ok(());
             }
-            vars.insert(Value::from(key).at(origin), self.value(text, origin));
+            if self.reader.tree.find_group(&pattern).is_none()
+                && let Some(line) = HostLine::plain(words.rest, origin, &self.typing)
+            {
+                self.reader.tree.host_mut(host).add(Given::Line(line));
+                return Ok(());
+            }
         }
-        self.reader.add_hosts(&pattern, self.group, (!vars.is_empty()).then(|| Arc::new(vars)).as_ref(), origin)
-    }
-
-    /// A Python literal if the text is one, and else the text.
-    fn value(&self, text: &str, origin: Origin) -> Value {
-        let is_dotted = || text.matches('.').count() > 1 && text.split('.').all(address::is_digits);
-        let value = match text.parse::<u32>() {
-            Ok(number) if !text.starts_with(['0', '+']) => number.into(),
-            _ if is_dotted() => text.into(),
-            _ => {
-                format::parse_python_literal(text, self.reader.loader.limits()).unwrap_or_else(|| Value::template(text))
-            }
-        };
-        let value = written_at(value, origin);
-        if self.secret { value.with_secret_leaves() } else { value }
+        let maps = self.typing.assignments(words.rest, origin)?;
+        maps.into_iter().try_for_each(|vars| self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(vars)), origin))
     }
 
     fn finish(mut self) -> Result<()> {
@@ -181,17 +173,6 @@ impl IniFile<'_, '_> {
         let Some((name, group)) = self.undeclared.iter().min_by_key(|(_, group)| group.origin) else { return Ok(()) };
         let error = Error::invalid(format!("the group '{name}' has no [{name}] or [{name}:children] section"));
         Err(error.at(group.origin).suggesting(name, self.reader.tree.groups.iter().map(|group| group.name())))
-    }
-}
-
-fn written_at(value: Value, origin: Origin) -> Value {
-    let placed = |part: &Value| written_at(part.clone(), origin);
-    match value.kind() {
-        Kind::List(_) => value.map_children(placed).at(origin),
-        Kind::Map(map) => {
-            Value::from(map.iter().map(|(key, item)| (placed(key), placed(item))).collect::<Map>()).at(origin)
-        }
-        _ => value.at(origin),
     }
 }
 
@@ -209,48 +190,4 @@ fn ends_name(c: char) -> bool {
 
 fn is_comment_or_nothing(text: &str) -> bool {
     matches!(text.trim_start().chars().next(), None | Some('#'))
-}
-
-/// The words of a host's line. Unlike a shell, and the `shlex` crate, Ansible ends the line at a `#` within a word.
-struct Words<'l> {
-    rest: &'l str,
-}
-
-impl<'l> Iterator for Words<'l> {
-    type Item = Result<Cow<'l, str>>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let line = self.rest.trim_start_matches([' ', '\t', '\r']);
-        if line.is_empty() || line.starts_with('#') {
-            return None;
-        }
-        let end = line.bytes().position(|byte| matches!(byte, b' ' | b'\t' | b'\r' | b'#' | b'"' | b'\'' | b'\\'));
-        let (plain, rest) = line.split_at(end.unwrap_or(line.len()));
-        self.rest = rest;
-        Some(if rest.starts_with(['"', '\'', '\\']) { self.quoted(plain).map(Cow::Owned) } else { Ok(plain.into()) })
-    }
-}
-
-impl Words<'_> {
-    fn quoted(&mut self, start: &str) -> Result<String> {
-        let mut word = start.to_owned();
-        let mut quote = None;
-        let mut characters = std::mem::take(&mut self.rest).chars();
-        while let Some(c) = characters.next() {
-            match (quote, c) {
-                (None, '#') => return Ok(word),
-                (None, ' ' | '\t' | '\r') => break,
-                (None, '"' | '\'') => quote = Some(c),
-                (Some(open), _) if open == c => quote = None,
-                (None | Some('"'), '\\') => {
-                    let escaped = characters.next().ok_or_else(|| Error::syntax("the line ends in a backslash"))?;
-                    word.extend((quote.is_some() && !matches!(escaped, '"' | '\\')).then_some('\\'));
-                    word.push(escaped);
-                }
-                _ => word.push(c),
-            }
-        }
-        self.rest = characters.as_str();
-        quote.map_or(Ok(word), |quote| Err(Error::syntax(format!("a {quote} is never closed"))))
-    }
 }

@@ -7,7 +7,7 @@ use super::Reader;
 use super::edit::{name_of, wrong_type};
 use crate::error::{Error, Result};
 use crate::format;
-use crate::inventory::tree::{ALL, GroupId, HostId};
+use crate::inventory::tree::{ALL, Given, GroupId, HostId};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::loader::Loader;
 use crate::value::{Kind, Map, Source, Value, python};
@@ -125,7 +125,7 @@ impl Reader<'_> {
             let vars = as_vars(vars, &format!("the variables of the host '{name}'"))?;
             let host = self.tree.host_mut(host);
             host.implicit = false;
-            host.layers.extend(layer(Rank::InventoryHost, name, vars));
+            layer(Rank::InventoryHost, name, vars).into_iter().for_each(|layer| host.add(Given::Vars(layer)));
         }
         let groups = map_in(&spec, "groups")?;
         let ids = groups.keys().map(|name| Ok(self.tree.add_group(name_of(name, "group")?)));

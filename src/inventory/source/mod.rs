@@ -3,6 +3,7 @@
 mod constructed;
 mod document;
 mod edit;
+mod host_line;
 mod ini;
 mod kubekey;
 mod script;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use edit::group_name;
+pub(super) use host_line::HostLine;
 pub use kubekey::load_kubekey_config;
 
 use super::address;

@@ -212,7 +212,7 @@ impl Archive<'_> {
             Some(other) if source.is_regular() => {
                 !same_content || other.modified != source.modified || !sets_mode && other.mode != source.mode
             }
-            Some(other) => !same_content && !(source.is_folder() && other.is_link()),
+            Some(other) => !(*same_content || source.is_folder() && other.is_link()),
             None => true,
         };
         let pairs = tree::pairs(&reply)?;

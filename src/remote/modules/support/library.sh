@@ -53,7 +53,12 @@ k_stat() {
     LC_ALL=C stat $k_flag $k_fields "$@"
 }
 
-k_real() { readlink -m "$1" 2>/dev/null || readlink -f "$1" 2>/dev/null || readlink "$1"; }
+k_real() {
+    readlink -m "$1" 2>/dev/null && return
+    [ -e "$1" ] && { readlink -f "$1"; return; }
+    # BusyBox takes a dangling link's target from the current folder.
+    (cd "$(dirname "$1")" && readlink -f "./${1##*/}" 2>/dev/null) || readlink "$1"
+}
 
 # Describes a path, and what it leads to if it is a link. Leaves it in k_p.
 k_node() {

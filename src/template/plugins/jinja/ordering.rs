@@ -32,11 +32,7 @@ fn key(runtime: &Runtime, attribute: &Attribute, item: &Value, case_sensitive: b
     })
 }
 
-fn sorted<'v>(
-    items: &'v [Value],
-    reverse: bool,
-    key: impl Fn(&Value) -> Result<Value>,
-) -> Result<Vec<(Value, &'v Value)>> {
+fn sorted(items: &[Value], reverse: bool, key: impl Fn(&Value) -> Result<Value>) -> Result<Vec<(Value, &Value)>> {
     let mut entries = items.iter().map(|item| Ok((key(item)?, item))).collect::<Result<Vec<_>>>()?;
     sort_by_keys(&mut entries, reverse)?;
     Ok(entries)

@@ -1,0 +1,64 @@
+//! The hosts as `hostvars` shows them.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::scope::HostVars;
+use crate::error::Result;
+use crate::inventory::{HostId, Inventory};
+use crate::value::Value;
+
+/// How many hosts that were read only once are remembered.
+const MOST_NEWCOMERS: usize = 256;
+
+pub(super) struct Peers {
+    pub inventory: Arc<Inventory>,
+    /// Its identity tells results that read one inventory from those that read another.
+    pub hostvars: Value,
+    memory: RefCell<Memory>,
+}
+
+/// A template that reads every host is usually rendered once and shared, so a host is kept for good only when it is
+/// asked for again after it was forgotten.
+#[derive(Default)]
+struct Memory {
+    hosts: HashMap<HostId, Rc<HostVars>>,
+    newcomers: Vec<HostId>,
+    forgotten: HashSet<HostId>,
+}
+
+impl Peers {
+    pub fn new(inventory: Arc<Inventory>, hostvars: Value) -> Self {
+        Self { inventory, hostvars, memory: RefCell::default() }
+    }
+
+    pub fn host(&self, host: HostId, stack: impl FnOnce() -> Result<HostVars>) -> Result<Rc<HostVars>> {
+        if let Some(vars) = self.memory.borrow().hosts.get(&host) {
+            return Ok(vars.clone());
+        }
+        let vars = Rc::new(stack()?);
+        self.memory.borrow_mut().remember(host, vars.clone());
+        Ok(vars)
+    }
+}
+
+impl Memory {
+    fn remember(&mut self, host: HostId, vars: Rc<HostVars>) {
+        if self.newcomers.len() == MOST_NEWCOMERS {
+            for newcomer in self.newcomers.drain(..) {
+                // One that is in use knows which of its templates are in progress, and so finds cycles.
+                if self.hosts.get(&newcomer).is_some_and(|vars| Rc::strong_count(vars) == 1) {
+                    self.hosts.remove(&newcomer);
+                    self.forgotten.insert(newcomer);
+                }
+            }
+        }
+        if !self.forgotten.remove(&host) {
+            self.newcomers.push(host);
+        }
+        self.hosts.insert(host, vars);
+    }
+}
