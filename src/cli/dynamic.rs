@@ -147,7 +147,7 @@ fn is_ordinary(value: &Value) -> bool {
     match value.kind() {
         _ if value.holds_secret() => false,
         Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) => true,
-        Kind::Str(text) => !text.bytes().fold(false, |found, byte| found | (byte == b'{') | (byte == b'#')),
+        Kind::Str(text) => !text.starts_with('#') && memchr::memchr(b'{', text.as_bytes()).is_none(),
         Kind::List(items) => items.iter().all(is_ordinary),
         Kind::Map(map) => map.iter().all(|(key, item)| is_ordinary_key(key) && is_ordinary(item)),
         _ => false,

@@ -197,9 +197,12 @@ impl Inventory {
 
     /// The `groups` variable: a map from each group to the names of all its hosts.
     pub fn groups_value(&self) -> Value {
-        let names = |group| self.members(group).iter().map(|host| self.name(*host)).collect::<Value>();
-        let build = || self.groups().map(|group| (group.name(), names(group))).collect::<Map>().into();
+        let build = || self.groups().map(|group| (group.name(), self.member_names(group))).collect::<Map>().into();
         self.groups_value.get_or_init(build).clone()
+    }
+
+    pub(crate) fn member_names(&self, group: &Group) -> Value {
+        group.member_names.get_or_init(|| self.members(group).iter().map(|host| self.name(*host)).collect()).clone()
     }
 
     /// Every group, `all` and `ungrouped` first.

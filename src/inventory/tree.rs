@@ -96,6 +96,7 @@ pub struct Group {
     position: usize,
     lineage: OnceLock<Vec<GroupId>>,
     members: OnceLock<Vec<HostId>>,
+    pub(super) member_names: OnceLock<Value>,
 }
 
 impl Group {
@@ -305,7 +306,8 @@ impl Tree {
         });
         for (position, id) in order.into_iter().enumerate() {
             let group = &mut self.groups[id];
-            (group.position, group.lineage, group.members) = (position, OnceLock::new(), OnceLock::new());
+            group.position = position;
+            (group.lineage, group.members, group.member_names) = Default::default();
         }
         Ok(())
     }

@@ -62,7 +62,14 @@ impl Scope<'_> {
             cache.provisional.borrow_mut().clear();
         }
         if !is_provisional {
-            cache.settled.borrow_mut().insert(id, (node.clone(), value.clone()));
+            let mut settled = cache.settled.borrow_mut();
+            // A scope with an outline is about to render everything.
+            if settled.is_empty()
+                && let Some(outline) = self.vars.outline.get()
+            {
+                settled.reserve(outline.places.len() / 3);
+            }
+            settled.insert(id, (node.clone(), value.clone()));
         }
         value
     }
@@ -125,6 +132,12 @@ impl Variables for Scope<'_> {
             Some(owner) => self.of_peer(owner, |peer| Some(peer.rendered(node))).unwrap_or_default(),
             None => self.rendered(node),
         }
+    }
+
+    fn group(&self, name: &ArcStr) -> Option<Value> {
+        let is_overridden = self.vars.underlay.contains("groups")
+            || self.vars.layers.iter().any(|layer| layer.rank == Rank::Magic && layer.vars.contains("groups"));
+        self.inventory().group(name).filter(|_| !is_overridden).map(|group| self.inventory().member_names(group))
     }
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {

@@ -56,6 +56,7 @@ enum Step {
 #[derive(Clone)]
 enum Question {
     Variable(ArcStr),
+    Group(ArcStr),
     Node(Value),
     SearchPath,
 }
@@ -183,6 +184,7 @@ impl Scope<'_> {
     fn answer(&self, question: &Question) -> Answer {
         Answer(match question {
             Question::Variable(name) => self.lookup(None, name),
+            Question::Group(name) => self.group(name),
             Question::Node(node) => Some(self.resolve(None, node)),
             Question::SearchPath => Some(
                 self.search_path().iter().map(|folder| Value::bytes(folder.as_os_str().as_encoded_bytes())).collect(),
@@ -212,7 +214,7 @@ impl<'a> Recorder<'a> {
         let answer = self.scope.answer(&question);
         let mut reads = self.reads.borrow_mut();
         let is_repeat = |(earlier, _): &(Question, Answer)| match (earlier, &question) {
-            (Question::Variable(a), Question::Variable(b)) => a == b,
+            (Question::Variable(a), Question::Variable(b)) | (Question::Group(a), Question::Group(b)) => a == b,
             (Question::Node(a), Question::Node(b)) => id_of(a) == id_of(b),
             (a, b) => matches!((a, b), (Question::SearchPath, Question::SearchPath)),
         };
@@ -244,6 +246,10 @@ impl Variables for Recorder<'_> {
             return self.ask(Question::Node(node.clone())).unwrap_or_default();
         }
         self.scope.resolve(owner, node)
+    }
+
+    fn group(&self, name: &ArcStr) -> Option<Value> {
+        if self.shares.get() { self.ask(Question::Group(name.clone())) } else { self.scope.group(name) }
     }
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {

@@ -8,6 +8,7 @@ use super::frames::Parent;
 use super::globals::{self, Blank, Range};
 use super::plugins::{Args, Foreign, as_foreign, downcast, foreign};
 use super::session::Owner;
+use super::tree::Expr;
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::python::{integer, position, repr, type_name};
@@ -84,6 +85,17 @@ impl Runtime<'_> {
         found.unwrap_or_else(|| {
             globals::find(name).unwrap_or_else(|| Value::failed(Error::undefined_variable(name))).into()
         })
+    }
+
+    /// The short cut for `groups.name`, where nothing needs the whole of `groups`.
+    pub(super) fn one_group(&self, parent: &Expr, name: &Value) -> Option<Value> {
+        let (Expr::Name(variable), Kind::Str(name)) = (parent, name.kind()) else { return None };
+        let is_plain_read = variable == "groups"
+            && matches!(self.frames.borrow().find(variable), Err(Parent::Host))
+            && !self.session.traces
+            && self.edits.borrow().is_none()
+            && !python::has_method(&Map::new().into(), name);
+        is_plain_read.then(|| self.variables.group(name)).flatten()
     }
 
     pub(super) fn host_variable(&self, owner: Owner, name: &ArcStr) -> Option<Place> {

@@ -60,7 +60,14 @@ impl Runtime<'_> {
 
     fn compound(&self, expr: &Expr) -> Result<Place> {
         match expr {
+            Expr::Attribute(parent, name) if let Some(group) = self.one_group(parent, name) => Ok(group.into()),
             Expr::Attribute(parent, name) => self.step(self.place(parent)?, name, true),
+            Expr::Item(parts)
+                if let Expr::Constant(name) = &parts[1]
+                    && let Some(group) = self.one_group(&parts[0], name) =>
+            {
+                Ok(group.into())
+            }
             Expr::Item(parts) => self.step(self.place(&parts[0])?, &self.operand(&parts[1])?, false),
             Expr::Default(parts) => {
                 let given = self.place(&parts[0])?;

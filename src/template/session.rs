@@ -26,6 +26,11 @@ pub(crate) trait Variables {
     /// A variable. A container may still hold templates, so that reading one key costs only that key.
     fn lookup(&self, owner: Owner, name: &ArcStr) -> Option<Value>;
 
+    /// `groups[name]`, if that can be had without listing every other group's hosts.
+    fn group(&self, _name: &ArcStr) -> Option<Value> {
+        None
+    }
+
     /// One of the host's own variables as it was written.
     fn definition(&self, name: &ArcStr) -> Option<Value>;
 

@@ -128,7 +128,7 @@ impl<'a> Writer<'a> {
             _ if self.lenient => self.string(&python::text(key)),
             _ => return Err(unwritable(key, "key")),
         }
-        self.out.push_str(self.colon);
+        push_separator(self.out, self.colon);
         self.value(value, level)
     }
 
@@ -144,7 +144,7 @@ impl<'a> Writer<'a> {
             let mut is_empty = true;
             for item in items {
                 if !std::mem::take(&mut is_empty) {
-                    self.out.push_str(self.comma);
+                    push_separator(self.out, self.comma);
                 }
                 if !self.lenient {
                     self.options.limits.check(Limit::ValueSize, self.out.len())?;
@@ -174,8 +174,7 @@ impl<'a> Writer<'a> {
         let highest = if self.options.ensure_ascii { b'~' } else { u8::MAX };
         let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > highest);
         self.out.push('"');
-        // Without an early exit, the compiler tests many bytes at once.
-        let has_special = text.bytes().fold(false, |found, byte| found | is_special(byte));
+        let has_special = self.options.ensure_ascii || needs_escapes(text.as_bytes());
         while has_special && let Some(at) = text.bytes().position(is_special) {
             let (plain, rest) = text.split_at(at);
             self.out.push_str(plain);
@@ -199,6 +198,30 @@ impl<'a> Writer<'a> {
         self.out.push_str(text);
         self.out.push('"');
     }
+}
+
+/// Text of a known length is written without a call.
+#[inline]
+fn push_separator(out: &mut String, separator: &str) {
+    match separator {
+        "," => out.push(','),
+        ": " => out.push_str(": "),
+        other => out.push_str(other),
+    }
+}
+
+/// Whether it holds a quote, a backslash or a control character. It tests eight bytes at once, since most text is too short for the
+/// compiler's wider loops.
+#[inline]
+fn needs_escapes(text: &[u8]) -> bool {
+    const ONES: u64 = u64::MAX / 255;
+    let has_below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7) != 0;
+    let has = |word: u64, byte: u8| has_below(word ^ (ONES * u64::from(byte)), 1);
+    let Some(last) = text.last_chunk() else {
+        return text.iter().fold(false, |found, byte| found | (*byte < b' ') | (*byte == b'"') | (*byte == b'\\'));
+    };
+    let words = text.as_chunks().0.iter().chain([last]).map(|word| u64::from_ne_bytes(*word));
+    words.fold(false, |found, word| found | has_below(word, b' ') | has(word, b'"') | has(word, b'\\'))
 }
 
 /// Whether JSON writes it without quotes or brackets.
