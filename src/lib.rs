@@ -1,6 +1,10 @@
 //! kkvars resolves Ansible's and KubeKey's host variables, and explains them.
 
 #![deny(missing_docs, unsafe_code)]
+#![cfg_attr(
+    not(all(feature = "inspect", feature = "localize", feature = "run")),
+    allow(dead_code, unused_imports, reason = "the optional modules use helpers of the core")
+)]
 
 pub mod config;
 mod error;
