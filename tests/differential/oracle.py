@@ -42,7 +42,7 @@ def answer(loader: DataLoader, variables: dict[str, Any], template: str) -> dict
         signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
         rendered = Templar(loader=loader, variables=variables).template(holder)
         text = repr(rendered["value"]) if rendered else "<<Omit>>"
-    except (Exception, OutOfTime) as error:
+    except (Exception, OutOfTime) as error:  # noqa: BLE001 - any failure is an answer
         if was_caused_by(OutOfTime, error):
             return {"exhausted": "time"}
         return {"exhausted": "memory"} if was_caused_by(MemoryError, error) else {"error": ascii(str(error))[:300]}
