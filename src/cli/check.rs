@@ -52,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Text => {
             let mut text = String::new();
             write_findings(&mut text, &findings, hosts.len(), args.full)?;
-            let plays = snapshot.playbook().map_or(0, |playbook| playbook.plays().len());
+            let plays = snapshot.playbook().map_or(0, |playbook| playbook.play_count());
             if plays > 1 && args.sources.play.is_none() {
                 writeln!(text, "Each host was checked in its first play; --play N checks another of the {plays}.")?;
             }

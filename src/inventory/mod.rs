@@ -14,7 +14,7 @@ use arcstr::ArcStr;
 
 #[cfg(feature = "run")]
 pub(crate) use address::split_port;
-pub use source::load_kubekey_config;
+pub(crate) use source::load_kubekey_config;
 pub(crate) use stack::MAGIC_NAMES;
 #[cfg(feature = "inspect")]
 pub(crate) use tree::PRIORITY;

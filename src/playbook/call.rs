@@ -21,7 +21,6 @@ const COMMAND_LINE: &[&str] = &[
 
 /// A module and its arguments, not yet rendered.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Call {
     /// The module's name as written. After `action`, it may be a template.
     pub module: Value,

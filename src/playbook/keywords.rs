@@ -21,7 +21,6 @@ macro_rules! keywords {
     ($($variant:ident $name:literal $shape:ident,)+) => {
         /// A keyword that tasks inherit.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
         pub enum Keyword {
             $(#[doc = concat!("`", $name, "`.")] $variant,)+
         }
@@ -84,11 +83,6 @@ impl Keywords {
     /// The innermost value of `keyword`.
     pub fn get(&self, keyword: Keyword) -> Option<&Value> {
         self.all(keyword).next_back()
-    }
-
-    /// Every keyword and value.
-    pub fn iter(&self) -> impl Iterator<Item = (Keyword, &Value)> {
-        self.0.iter().map(|(keyword, value)| (*keyword, value))
     }
 
     pub(super) fn add(&mut self, keyword: Keyword, value: &Value) -> Result<()> {

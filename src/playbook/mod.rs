@@ -13,12 +13,12 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 pub(crate) use arguments::argument_errors;
-pub use call::Call;
-pub use keywords::{Keyword, Keywords};
-pub use play::{Body, Play};
-pub use role::Role;
-pub use task::{Action, Block, Frame, Include, IncludeKind, Loop, LoopControl, Node, Task};
-pub use tasks::Included;
+pub(crate) use call::Call;
+pub(crate) use keywords::{Keyword, Keywords};
+pub(crate) use play::{Body, Play};
+pub(crate) use role::Role;
+pub(crate) use task::{Block, Frame, Include, IncludeKind, Loop, LoopControl, Node, Task};
+pub(crate) use tasks::Included;
 
 use crate::error::{Error, Result};
 use crate::loader::Loader;
@@ -35,8 +35,7 @@ pub struct Playbook {
 
 /// One `import_playbook`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Import {
+pub(crate) struct Import {
     /// The name as written, which knows its line.
     pub name: Value,
     /// The file that it names.
@@ -53,7 +52,7 @@ struct Importer {
 }
 
 impl Playbook {
-    /// Reads the plays and the variables of their listed roles. Tasks are read later, by [`Play::body`].
+    /// Reads the plays and the variables of their listed roles. Tasks are read when they are first needed.
     ///
     /// `path` may also be the full name of a playbook in an installed collection.
     pub fn load(path: &Path, loader: &Loader, extra_vars: &Map) -> Result<Self> {
@@ -70,19 +69,24 @@ impl Playbook {
         &self.path
     }
 
+    /// How many plays it has, with those that it imports.
+    pub fn play_count(&self) -> usize {
+        self.plays.len()
+    }
+
     /// The plays, in the order that they run.
-    pub fn plays(&self) -> &[Play] {
+    pub(crate) fn plays(&self) -> &[Play] {
         &self.plays
     }
 
     /// Every `import_playbook`, at any depth.
-    pub fn imports(&self) -> &[Import] {
+    pub(crate) fn imports(&self) -> &[Import] {
         &self.imports
     }
 
     /// Calls `visit` with every task and handler, imports and includes among them. An include whose
     /// target is written out is followed; `visit` can follow the others with [`Play::include`].
-    pub fn walk(&self, loader: &Loader, mut visit: impl FnMut(&Play, &Task) -> Result<()>) -> Result<()> {
+    pub(crate) fn walk(&self, loader: &Loader, mut visit: impl FnMut(&Play, &Task) -> Result<()>) -> Result<()> {
         self.plays.iter().try_for_each(|play| {
             let body = play.body(loader)?;
             let mut followed = HashSet::new();
@@ -143,7 +147,7 @@ impl Playbook {
 }
 
 /// A module's name without `ansible.builtin.` or `ansible.legacy.`.
-pub fn builtin_name(name: &str) -> &str {
+pub(crate) fn builtin_name(name: &str) -> &str {
     name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
 }
 

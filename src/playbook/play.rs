@@ -41,7 +41,6 @@ const PLAY_KEYWORDS: &[&str] = &[
 
 /// A play: which hosts, with which variables, roles and tasks.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Play {
     /// Where it starts.
     pub origin: Origin,
@@ -67,7 +66,6 @@ pub struct Play {
 
 /// A play's tasks, with every import read.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Body {
     /// Its `pre_tasks`.
     pub pre_tasks: Vec<Node>,

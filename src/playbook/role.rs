@@ -17,7 +17,6 @@ const MAIN_ENDINGS: &[&str] = &[".yml", ".yaml", ".json", ""];
 
 /// One use of a role, with what was written beside its name.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Role {
     /// Its name, without its collection.
     pub name: ArcStr,

@@ -52,7 +52,6 @@ const INCLUDE_KEYWORDS: &[&str] = &[
 
 /// An item in a list of tasks.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub enum Node {
     /// A module call, or an include that is read when the run reaches it.
     Task(Arc<Task>),
@@ -66,7 +65,6 @@ pub enum Node {
 
 /// A `block` with its `rescue` and `always`.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Block {
     /// The tasks under `block`.
     pub body: Vec<Node>,
@@ -98,7 +96,6 @@ impl Node {
 
 /// A task or a handler.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Task {
     /// Its `name`, or null.
     pub name: Value,
@@ -140,7 +137,6 @@ pub struct Task {
 
 /// What a task does.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub enum Action {
     /// It calls a module.
     #[default]
@@ -151,7 +147,6 @@ pub enum Action {
 
 /// One of `include_tasks`, `import_tasks`, `include_role` and `import_role`.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Include {
     /// What it brings in.
     pub kind: IncludeKind,
@@ -174,7 +169,6 @@ pub enum IncludeKind {
 
 /// What a task loops over.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Loop {
     /// The lookup after `with_`, or none for `loop`.
     pub lookup: Option<String>,
@@ -184,7 +178,6 @@ pub struct Loop {
 
 /// The options of `loop_control`, as written.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 #[allow(missing_docs, reason = "each field is the option of that name")]
 pub struct LoopControl {
     pub loop_var: Option<Value>,
@@ -198,7 +191,6 @@ pub struct LoopControl {
 
 /// What a task takes from the play, roles, blocks and includes around it.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Frame {
     /// The keywords.
     pub keywords: Keywords,

@@ -15,7 +15,6 @@ use crate::value::{Map, Value, python};
 
 /// What a dynamic include brings into a play.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Included {
     /// The file of tasks, or the role's folder.
     pub path: PathBuf,
