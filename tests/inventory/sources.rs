@@ -27,6 +27,7 @@ fn errors_name_the_file_and_the_line() {
         ("hosts", "all:\n  hosts:\n\tweb1:\n", 3, ""),
         ("hosts.ini", "all:\n  hosts:\n", 1, "must end in .yml"),
         ("hosts.yml", "all:\n  hosts:\n    10:\n", 3, "put it in quotes"),
+        ("HOSTS.TOML", "[web]\nport = 80\n", 2, "in lower case"),
         ("hosts.toml", "[web]\nchildren = 1\n", 2, "must be a list"),
         ("hosts.yml", &kubekey("  hosts: {kiln: {}}\n  groups:\n    a: {hosts: [klin]}\n"), 6, "did you mean 'kiln'"),
         ("hosts.yml", &kubekey("  groups:\n    a: {groups: [a]}\n"), 5, "a > a"),

@@ -203,6 +203,9 @@ impl<'a> Reader<'a> {
         let contents = self.loader.read(path)?;
         self.read_ini(&contents.data, Source::named(path), contents.secret).map_err(|not_ini| match not_yaml {
             _ if contents.data.starts_with(b"#!") => not_ini.with_hint("if it is a script, make it executable"),
+            _ if extension.as_ref().is_some_and(|extension| extension.eq_ignore_ascii_case(".toml")) => {
+                not_ini.with_hint("a TOML inventory needs the toml plugin, and .toml in lower case")
+            }
             Some(not_yaml) if extension.is_some() || ini::looks_like_yaml(&contents.data) => not_yaml,
             _ => not_ini,
         })
