@@ -1,5 +1,7 @@
 //! Prints many hosts' values without holding them all.
 
+mod repeats;
+
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use indexmap::IndexMap;
@@ -27,7 +29,7 @@ pub fn by_host(
             text.extend([&new_line, "  "]);
             format::write_json(&mut text, &name, level + 1);
             text.push_str(": ");
-            format::write_json(&mut text, &value, level + 1);
+            repeats::write(&mut text, &value, level + 1);
         } else {
             format::write_yaml(&mut text, &Map::from_iter([(name, value)]).into());
         }

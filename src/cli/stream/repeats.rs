@@ -1,0 +1,98 @@
+//! Writes a host's variables as JSON, copying the entries that the host before it had too, as it had most.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::Arc;
+
+use kkvars::format::write_json;
+use kkvars::value::Kind;
+use kkvars::{Map, Value};
+
+/// The last map that a thread wrote, with the place of each entry in its text.
+#[derive(Default)]
+struct Written {
+    map: Arc<Map>,
+    level: usize,
+    text: String,
+    entries: Vec<Range<usize>>,
+}
+
+thread_local!(static LAST: RefCell<Written> = RefCell::default());
+
+/// Appends the very text that [`write_json`] does.
+pub fn write(out: &mut String, value: &Value, level: usize) {
+    match value.kind() {
+        Kind::Map(map) if !map.is_empty() && map.names().count() == map.len() => LAST.with_borrow_mut(|last| {
+            *last = last.followed_by(map, level);
+            out.push_str(&last.text);
+        }),
+        _ => write_json(out, value, level),
+    }
+}
+
+impl Written {
+    fn followed_by(&self, map: &Arc<Map>, level: usize) -> Self {
+        let (mut text, mut entries) = (String::with_capacity(self.text.len() + 256), Vec::with_capacity(map.len()));
+        let margin = format!("\n{}", "  ".repeat(level + 1));
+        let mut earlier = self.map.iter().zip(&self.entries).filter(|_| self.level == level);
+        for (key, value) in map.iter() {
+            text.push(if entries.is_empty() { '{' } else { ',' });
+            let start = text.len();
+            match earlier.next() {
+                Some(((old_key, old), place)) if is_same(old_key, key) && is_same(old, value) => {
+                    text.push_str(&self.text[place.clone()]);
+                }
+                _ => {
+                    text.push_str(&margin);
+                    write_json(&mut text, key, level + 1);
+                    text.push_str(": ");
+                    write_json(&mut text, value, level + 1);
+                }
+            }
+            entries.push(start..text.len());
+        }
+        text.extend([&margin[..margin.len() - 2], "}"]);
+        Self { map: map.clone(), level, text, entries }
+    }
+}
+
+/// Containers must be the very same, since equal maps may differ in their order.
+#[inline]
+fn is_same(a: &Value, b: &Value) -> bool {
+    match (a.kind(), b.kind()) {
+        (Kind::Str(a), Kind::Str(b)) => a == b,
+        (Kind::List(a), Kind::List(b)) => Arc::ptr_eq(a, b),
+        (Kind::Map(a), Kind::Map(b)) => Arc::ptr_eq(a, b),
+        (Kind::Null | Kind::Bool(_) | Kind::Int(_), _) => a == b,
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kkvars::Limits;
+    use kkvars::value::Source;
+
+    use super::*;
+
+    #[test]
+    fn copied_entries_give_the_text_of_fresh_ones() {
+        let text = "
+            - {a: 1, b: &list [x, {y: 2}], c: {p: 1, q: 2}, d: text}
+            - {a: 1, b: *list, c: {q: 2, p: 1}, d: text}
+            - {a: true, b: *list, e: text, f: ~}
+            - {b: *list}
+            - {b: *list, 1: 0.0}
+            - {}
+            - [1]";
+        let hosts = kkvars::format::parse_yaml(text, Source::named("test"), &Limits::default()).unwrap();
+        let in_order = (0..3).flat_map(|level| hosts.children().map(move |host| (host, level)));
+        let by_level = hosts.children().flat_map(|host| (0..3).map(move |level| (host, level)));
+        for (host, level) in in_order.chain(by_level) {
+            let (mut copied, mut fresh) = (String::new(), String::new());
+            write(&mut copied, host, level);
+            write_json(&mut fresh, host, level);
+            assert_eq!(copied, fresh);
+        }
+    }
+}
