@@ -2,12 +2,8 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
-
 use kkvars::inventory::Inventory;
-use tempfile::TempDir;
-
-static PROJECT: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
+use kkvars_fuzz::PROJECT;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let root = PROJECT.path();

@@ -2,18 +2,15 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
+use std::sync::Arc;
 
 use kkvars::Value;
 use kkvars::store::Store;
-use tempfile::TempDir;
-
-static PROJECT: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
+use kkvars_fuzz::{INVENTORY, LOADER};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     // A store keeps every template that it compiles, so each input gets a new one.
-    let loader = kkvars_fuzz::loader(PROJECT.path());
-    let snapshot = Store::new(kkvars_fuzz::inventory(&loader), loader).snapshot();
+    let snapshot = Store::new(INVENTORY.clone(), Arc::clone(&LOADER)).snapshot();
     let resolver = snapshot.resolver();
     let _ = resolver.host("web1").unwrap().render(&Value::template(text));
 });

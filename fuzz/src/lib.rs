@@ -1,7 +1,7 @@
 //! What the fuzz targets share.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use kkvars::config::Config;
 use kkvars::format::parse_yaml;
@@ -10,6 +10,11 @@ use kkvars::loader::{Loader, Permissions};
 use kkvars::value::Source;
 use kkvars::vault::Keyring;
 use kkvars::{Limit, Limits, Value};
+use tempfile::TempDir;
+
+/// An empty folder to be the project.
+pub static PROJECT: LazyLock<TempDir> = LazyLock::new(|| TempDir::new().unwrap());
+pub static LOADER: LazyLock<Arc<Loader>> = LazyLock::new(|| loader(PROJECT.path()));
 
 /// Low limits, so that a run spends its time on new input rather than on large values.
 pub fn limits() -> Limits {
@@ -34,7 +39,7 @@ pub fn loader(root: &Path) -> Arc<Loader> {
 }
 
 /// A few hosts in nested groups, with a variable of each common type.
-pub fn inventory(loader: &Arc<Loader>) -> Inventory {
+pub static INVENTORY: LazyLock<Inventory> = LazyLock::new(|| {
     let text = "
         all:
           vars: {n: 3, s: a b, l: [1, two, [3.5]], m: {k: v, e: {}}, t: '{{ n }}x', d: 2020-01-02, z: ~}
@@ -43,5 +48,5 @@ pub fn inventory(loader: &Arc<Loader>) -> Inventory {
             db: {hosts: {db1: , '192.0.2.1': }}
             prod: {children: {web: , db: }}";
     let document: Value = parse_yaml(text, source(), &limits()).expect("the sample is valid YAML");
-    Inventory::from_value(&document, loader).expect("the sample is a valid inventory")
-}
+    Inventory::from_value(&document, &LOADER).expect("the sample is a valid inventory")
+});
