@@ -116,7 +116,7 @@ impl FromStr for VarPath {
 fn write_key(f: &mut fmt::Formatter<'_>, dot: &str, key: &str) -> fmt::Result {
     if !key.is_empty() && !key.contains(['.', '[', ']', ' ']) {
         write!(f, "{dot}{key}")
-    } else if key.contains('"') {
+    } else if key.contains('"') && !key.contains("']") {
         write!(f, "['{key}']")
     } else {
         write!(f, "[\"{key}\"]")
