@@ -121,6 +121,8 @@ enum Member {
     Class(String),
 }
 
+/// Python takes these for one letter when it ignores case, and Unicode's folding doesn't.
+const EVERY_I: &str = "[iIİı]";
 const DEEPEST_GROUP: usize = 60;
 const LAST_OCTAL: u32 = 0o377;
 
@@ -250,9 +252,9 @@ impl Parser<'_> {
             }
             '\\' => {
                 let member = self.escape(mode)?;
-                self.write(&member);
+                self.write_alone(&member, mode);
             }
-            c => self.write(&Member::Char(c.into())),
+            c => self.write_alone(&Member::Char(c.into()), mode),
         }
         Ok(Some(1))
     }
@@ -264,6 +266,17 @@ impl Parser<'_> {
             Member::Char(0xd800..=0xdfff) => self.out.write_str(r"[^\s\S]"),
             Member::Char(code) => write!(self.out, r"\x{{{code:x}}}"),
         };
+    }
+
+    fn write_alone(&mut self, member: &Member, mode: Mode) {
+        if self.folds_an_i(member, member, mode) { self.out.push_str(EVERY_I) } else { self.write(member) }
+    }
+
+    /// Whether a range that ignores case holds one of [`EVERY_I`], where that can show.
+    fn folds_an_i(&self, first: &Member, last: &Member, mode: Mode) -> bool {
+        let (&Member::Char(first), &Member::Char(last)) = (first, last) else { return false };
+        let letters = if self.subject.ascii { "İı" } else { "iIİı" };
+        mode.flags.ignore_case && !mode.ascii && letters.chars().any(|letter| (first..=last).contains(&letter.into()))
     }
 
     fn named_class(&self, letter: char, mode: Mode) -> String {
@@ -308,6 +321,7 @@ impl Parser<'_> {
         loop {
             let first = self.class_member(mode)?;
             self.write(&first);
+            let mut has_an_i = self.folds_an_i(&first, &first, mode);
             if !self.rest.0.starts_with("-]") && self.rest.eat("-") {
                 let last = self.class_member(mode)?;
                 if !matches!((&first, &last), (Member::Char(first), Member::Char(last)) if first <= last) {
@@ -318,7 +332,9 @@ impl Parser<'_> {
                 }
                 self.out.push('-');
                 self.write(&last);
+                has_an_i = self.folds_an_i(&first, &last, mode);
             }
+            self.out.push_str(if has_an_i { EVERY_I } else { "" });
             if self.rest.eat("]") {
                 self.out.push(']');
                 return Ok(());

@@ -121,6 +121,12 @@ impl Runtime<'_> {
             let sees_blank =
                 matches!((kind, plugin.name), ("test", "string") | ("filter", "int" | "float" | "type_debug"))
                     && is_blank(value);
+            if matches!(plugin.name, "nan" | "isnan" | "expandvars") && is_blank(value) {
+                return Err(blank_argument());
+            }
+            if args.keyword("fillvalue").and_then(downcast::<Range>).is_some() {
+                return Err(Error::unsupported("a range is not data").with_hint("add '| list'"));
+            }
             let input = if shows_range || sees_blank { Input::Anything } else { plugin.input };
             let prepare = |value: &Value| self.prepared(value, input);
             let (value, given) = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {

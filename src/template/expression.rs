@@ -267,7 +267,8 @@ fn is_defined(value: &Value) -> Result<bool> {
 }
 
 pub(super) fn as_key(key: Value) -> Result<Value> {
-    if is_hashable(key.wholly_defined()?) {
+    if is_hashable(key.defined()?) {
+        key.wholly_defined()?;
         return Ok(key);
     }
     Err(Error::template(format!("a value of type {} can't be a map's key", type_name(&key))))

@@ -143,7 +143,10 @@ impl Runtime<'_> {
         if self.is_exact() && [&left, &right].iter().all(|side| identity(side).is_none() || self.is_literal(side)) {
             return Ok(self.literal(self.binary(operator, &self.frozen(left)?, &self.frozen(right)?)?));
         }
-        self.binary(operator, &self.copied(left)?, &self.copied(right)?)
+        let repeats_a_variable =
+            operator == Operator::Multiply && (self.is_in_variable(&left) || self.is_in_variable(&right));
+        let result = self.binary(operator, &self.copied(left)?, &self.copied(right)?)?;
+        Ok(if repeats_a_variable { deep_copy(&result) } else { result })
     }
 
     /// `result`, copied if it shares its identity with an input that Python would have copied.

@@ -30,7 +30,7 @@ impl Hash for Key {
 
 impl Equivalent<Key> for Value {
     fn equivalent(&self, key: &Key) -> bool {
-        python::equal(self, &key.0) || *self == key.0
+        python::equal(self, &key.0) || (self.holds_tuple() == key.0.holds_tuple() && *self == key.0)
     }
 }
 

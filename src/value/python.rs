@@ -178,11 +178,24 @@ pub fn float_repr(number: f64) -> String {
         return "nan".to_owned();
     }
     // Rust's debug form switches to an exponent at the same sizes, but writes it as `1e16` or `1e-5`.
-    let shortest = format!("{number:?}");
+    let shortest = even_at_a_tie(format!("{number:?}"), number);
     match shortest.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
         Some((digits, power)) => format!("{digits}e{power:+03}"),
         None => shortest,
     }
+}
+
+/// Where two texts of that length are equally near, Rust's shortest form takes the greater, and Python the even one.
+fn even_at_a_tie(shortest: String, number: f64) -> String {
+    const FEWEST_DIGITS_OF_A_TIE: usize = 15;
+    let Some((_, rest)) = shortest.split_once('.').filter(|_| shortest.len() > FEWEST_DIGITS_OF_A_TIE) else {
+        return shortest;
+    };
+    let even = match rest.find('e') {
+        Some(places) => format!("{number:.places$e}"),
+        None => format!("{number:.0$}", rest.len()),
+    };
+    if even.parse() == Ok(number) { even } else { shortest }
 }
 
 /// The order of two numbers: `None` if either isn't one, `Some(None)` if either is NaN.

@@ -35,13 +35,20 @@ def was_caused_by(kind: type[BaseException], error: BaseException | None) -> boo
     return error is not None and (isinstance(error, kind) or was_caused_by(kind, error.__context__))
 
 
+def text_of(value: object) -> str:
+    try:
+        return repr(value)
+    except ValueError:  # An integer with more digits than Python prints.
+        return "0" * LONGEST_ANSWER
+
+
 def answer(loader: DataLoader, variables: dict[str, Any], template: str) -> dict[str, str]:
     # A container keeps the template from being the whole value, where `omit` is an error of its own.
     holder = {"value": trust_as_template(template)}
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
         rendered = Templar(loader=loader, variables=variables).template(holder)
-        text = repr(rendered["value"]) if rendered else "<<Omit>>"
+        text = text_of(rendered["value"]) if rendered else "<<Omit>>"
     except (Exception, OutOfTime) as error:  # noqa: BLE001 - any failure is an answer
         if was_caused_by(OutOfTime, error):
             return {"exhausted": "time"}

@@ -84,7 +84,7 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
             let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
             (sign.to_owned() + &pad(runtime, digits, '0', room, 0)?).into()
         }
-        "expandtabs" => expand_tabs(runtime, text, args.bind(["tabsize"])?[0].map_or(Ok(8), count)?)?.into(),
+        "expandtabs" => expand_tabs(runtime, text, args.bind(["tabsize"])?[0].map_or(Ok(8), tab_size)?)?.into(),
         "encode" => {
             let (encoding, errors) = bytes::codec_arguments(args)?;
             Value::bytes(bytes::encode(text, encoding, errors)?)
@@ -247,7 +247,12 @@ fn search(text: &str, name: &str, args: Args) -> Result<Value> {
     }
 }
 
-pub(crate) fn expand_tabs(runtime: &Runtime, text: &str, size: usize) -> Result<String> {
+fn tab_size(value: &Value) -> Result<usize> {
+    i32::try_from(index(value)?).map_err(|_| Error::template("the tab size is too large"))?;
+    count(value)
+}
+
+fn expand_tabs(runtime: &Runtime, text: &str, size: usize) -> Result<String> {
     runtime.check_size(text.matches('\t').count().saturating_mul(size))?;
     let (mut out, mut column) = (String::with_capacity(text.len()), 0_usize);
     for c in text.chars() {

@@ -4,13 +4,14 @@ use super::lists::flatten;
 use super::{is_on, named_only};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::calls::unread;
 use crate::template::plugins::jinja::pairs;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{expected, given, hashable, string};
 use crate::value::{Kind, Map, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
-    Filter::new("combine", combine).structural(),
+    Filter::new("combine", combine).taking(Input::Shallow).structural(),
     Filter::new("dict2items", dict2items).taking(Input::Lazy).structural(),
     Filter::new("items2dict", items2dict).taking(Input::Shallow).structural(),
     Filter::new("extract", extract).taking(Input::Lazy).structural(),
@@ -39,54 +40,80 @@ impl<'a> Combiner<'a> {
         }
         let entries = |value| Value::as_map(value).ok_or_else(|| expected("dicts", value));
         let (old, new) = (entries(base)?, entries(patch)?);
-        if old.is_empty() || python::equal(base, patch) {
+        if old.is_empty() || (!base.holds_failure() && python::equal(base, patch)) {
             return Ok(patch.clone());
         }
+        defined_children([base, patch])?;
         let mut merged = old.clone();
         for (key, later) in new.iter() {
             let value = match old.get_key(key).map(|earlier| (earlier, earlier.kind(), later.kind())) {
                 Some((earlier, Kind::Map(_), Kind::Map(_))) if self.recursive => self.combine(earlier, later)?,
                 Some((earlier, Kind::List(_), Kind::List(_))) if !earlier.is_tuple() && !later.is_tuple() => {
-                    combine_lists(earlier, later, list_merge)
+                    combine_lists(earlier, later, list_merge)?
                 }
                 _ => later.clone(),
             };
             merged.insert(key, value);
         }
+        // Ansible compares the two first, and how far that reads into dicts of one size can't be told.
+        if old.len() == new.len() && (base.holds_failure() || patch.holds_failure()) {
+            let shared = new.iter().filter_map(|(key, later)| Some([old.get_key(key)?, later])).flatten();
+            shared
+                .into_iter()
+                .try_for_each(|item| item.wholly_defined().map(drop))
+                .map_err(|failure| unread(failure, "it"))?;
+        }
         Ok(Value::from(merged).secret_if(base.is_secret() || patch.is_secret()))
     }
 }
 
-fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Value {
+/// What lies deeper in them may be undefined.
+fn defined_children<'v>(containers: impl IntoIterator<Item = &'v Value>) -> Result<()> {
+    let broken = containers.into_iter().filter(|container| container.holds_failure());
+    broken.flat_map(Value::children).try_for_each(|item| item.defined().map(drop))
+}
+
+fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Result<Value> {
+    if !matches!(list_merge, "replace" | "keep") {
+        defined_children([earlier, later])?;
+    }
+    if list_merge.ends_with("_rp") {
+        earlier.wholly_defined().and(later.wholly_defined()).map_err(|failure| unread(failure, "it"))?;
+    }
     let repeats: Map = later.children().filter(|_| list_merge.ends_with("_rp")).map(|item| (item, true)).collect();
     let kept = earlier.children().filter(|item| repeats.get_key(item).is_none());
     let joined: Value = match list_merge {
-        "replace" => return later.clone(),
-        "keep" => return earlier.clone(),
+        "replace" => return Ok(later.clone()),
+        "keep" => return Ok(earlier.clone()),
         "append" | "append_rp" => kept.chain(later.children()).collect(),
         _ => later.children().chain(kept).collect(),
     };
-    joined.secret_if(earlier.is_secret() || later.is_secret())
+    Ok(joined.secret_if(earlier.is_secret() || later.is_secret()))
 }
 
 fn combine(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let combiner = Combiner::new(args)?;
-    let terms: Vec<Value> = [value].into_iter().chain(args.positional).cloned().collect();
-    terms.iter().try_for_each(|term| term.wholly_defined().map(drop))?;
+    let terms = [value].into_iter().chain(args.positional).map(|term| runtime.opened_throughout(term));
+    let terms = terms.collect::<Result<Vec<_>>>()?;
+    defined_children(&terms)?;
     let mut dicts = flatten(runtime, &terms, Some(1), true)?;
+    defined_children(&dicts)?;
     let last = dicts.pop().unwrap_or_else(|| Map::new().into());
     // From the right, as Ansible does: the order shows where a value changes its type.
     dicts.iter().try_rfold(last, |patch, base| combiner.combine(base, &patch))
 }
 
-fn field_names(args: Args) -> Result<[Value; 2]> {
+fn field_names(container: &Value, args: Args) -> Result<[Value; 2]> {
     let [key, value] = args.bind(["key_name", "value_name"])?;
-    let name = |given: Option<&Value>, default: Value| given.map_or(Ok(default), |name| hashable(name).cloned());
+    let is_used = python::truthy(container);
+    let name = |given: Option<&Value>, default: Value| {
+        given.filter(|_| is_used).map_or(Ok(default), |name| hashable(name).cloned())
+    };
     Ok([name(key, arcstr::literal!("key").into())?, name(value, arcstr::literal!("value").into())?])
 }
 
 fn dict2items(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let [key_name, value_name] = field_names(args)?;
+    let [key_name, value_name] = field_names(value, args)?;
     let names = [&key_name, &value_name];
     Ok(pairs(runtime, value)?.iter().map(|pair| names.into_iter().zip(pair.children()).collect::<Map>()).collect())
 }
@@ -111,7 +138,7 @@ fn no_key(key: &Value) -> Error {
 }
 
 fn items2dict(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let [key_name, value_name] = field_names(args)?;
+    let [key_name, value_name] = field_names(value, args)?;
     let mut map = Map::new();
     for item in value.as_list().ok_or_else(|| expected("a list", value))? {
         // Ansible's own message shows the whole list, so an undefined item anywhere comes first.

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::{is_on, named_only};
 use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::calls::unread;
 use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{expected, given, index};
 use crate::value::{Value, python};
@@ -68,7 +69,13 @@ fn flatten_filter(runtime: &Runtime, value: &Value, args: Args) -> Result<Value>
 }
 
 fn columns<'v>(runtime: &Runtime, value: &'v Value, args: Args<'v>) -> Result<Vec<Cow<'v, [Value]>>> {
-    [value].into_iter().chain(args.positional).map(|column| items(runtime, column)).collect()
+    let columns = unchecked_columns(runtime, value, args)?;
+    columns.iter().flat_map(|column| column.iter()).try_for_each(|item| item.defined().map(drop))?;
+    Ok(columns)
+}
+
+fn unchecked_columns<'v>(runtime: &Runtime, value: &'v Value, args: Args<'v>) -> Result<Vec<Cow<'v, [Value]>>> {
+    [value].into_iter().chain(args.positional).map(|column| runtime.iterate(column)).collect()
 }
 
 fn rows(runtime: &Runtime, columns: &[Cow<[Value]>], length: Option<usize>, fill: &Value) -> Result<Value> {
@@ -80,11 +87,16 @@ fn rows(runtime: &Runtime, columns: &[Cow<[Value]>], length: Option<usize>, fill
 
 fn zip(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [strict] = named_only(args).bind(["strict"])?;
-    let columns = columns(runtime, value, args)?;
+    let columns = unchecked_columns(runtime, value, args)?;
     let lengths = columns.iter().map(|column| column.len());
+    let in_rows = (0..).flat_map(|at| columns.iter().map(move |column| column.get(at)));
+    let failure = in_rows.map_while(|item| item).find_map(|item| item.defined().err());
     if is_on(strict) && lengths.clone().min() != lengths.clone().max() {
-        return Err(Error::template("the lists differ in length"));
+        return Err(
+            failure.map_or_else(|| Error::template("the lists differ in length"), |failure| unread(failure, "it"))
+        );
     }
+    failure.map_or(Ok(()), Err)?;
     rows(runtime, &columns, lengths.min(), &Value::NULL)
 }
 

@@ -21,8 +21,7 @@ pub(super) const TESTS: &[Test] = &[
     Test::new("falsy", |runtime, value, args| Ok(!is_truthy(runtime, value, args)?)).taking(Input::Shallow),
     Test::new("any", |runtime, value, args| has_item(runtime, value, args, true)).taking(Input::Shallow),
     Test::new("all", |runtime, value, args| Ok(!has_item(runtime, value, args, false)?)).taking(Input::Shallow),
-    Test::new("contains", |_, value, args| contains(value, args.require(["value"])?[0].wholly_defined()?))
-        .taking(Input::Shallow),
+    Test::new("contains", is_container_of).taking(Input::Shallow),
     Test::new("nan", is_nan).taking(Input::Shallow),
     Test::new("isnan", is_nan).taking(Input::Shallow),
 ];
@@ -61,12 +60,25 @@ fn type_debug(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     Ok(Value::from(match value.kind() {
         Kind::Failed(cause) if cause.kind() == ErrorKind::Undefined => "UndefinedMarker",
-        Kind::Failed(_) => "CapturedExceptionMarker",
+        // Ansible's answer for these depends on how it came by them.
+        Kind::Failed(cause) => return Err(no_type_name(cause.message())),
+        _ if type_name(value) == "builtin_function_or_method" => return Err(no_type_name("it is a method")),
         Kind::Omit => "_OmitType",
         _ if is_host_map(value) && runtime.variable("hostvars") == *value => "HostVars",
         _ if is_host_map(value) => "HostVarsVars",
         _ => type_name(value),
     }))
+}
+
+fn no_type_name(reason: &str) -> Error {
+    Error::unsupported(format!("kkvars names no type for this value: {reason}"))
+}
+
+fn is_container_of(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    let [wanted] = args.require(["value"])?;
+    value.as_list().into_iter().flatten().try_for_each(|item| item.defined().map(drop))?;
+    let found = contains(value, wanted)?;
+    wanted.wholly_defined().map_or_else(|failure| Err(unread(failure, "it")), |_| Ok(found))
 }
 
 fn is_truthy(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {

@@ -4,6 +4,7 @@ use super::is_on;
 use crate::error::{Error, Result};
 use crate::pyregex::{Flags, Regex};
 use crate::template::Runtime;
+use crate::template::calls::unread;
 use crate::template::plugins::{Args, Filter};
 use crate::template::python::{expected, given, string, to_float, truncate};
 use crate::value::{Kind, Value, python};
@@ -99,7 +100,7 @@ fn human_readable(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn human_to_bytes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default_unit, bits] = args.bind(["default_unit", "isbits"])?;
-    let text = runtime.text(value)?;
+    let text = runtime.text(value.wholly_defined().map_err(|failure| unread(failure, "it"))?)?;
     let pattern = Regex::new(r"([0-9]*\.?[0-9]+)\s*([A-Za-z]+)?\s*", Flags::default(), runtime.limits())?;
     let found = pattern.match_whole(&text)?.ok_or_else(|| Error::template(format!("'{text}' is not a size")))?;
     let unit = match found.group(2) {

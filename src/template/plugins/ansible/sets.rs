@@ -2,8 +2,9 @@
 
 use super::int_set::IntSet;
 use super::is_on;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::template::Runtime;
+use crate::template::calls::is_own_refusal;
 use crate::template::plugins::{Args, Filter, Input, Test};
 use crate::template::python::{Operator, binary, contains, given, hashable};
 use crate::value::{Map, Value, python};
@@ -30,31 +31,38 @@ fn set_of(items: &[Value]) -> Map {
 
 fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    let keys = match given(attribute) {
+    // Where Jinja's filter fails, as it does on lists and dicts, Ansible compares the items plainly and has no options.
+    let has_options = is_on(attribute) || case_sensitive.and_then(Value::as_bool) == Some(false);
+    let (keys, folds_case) = match hashable_keys(runtime, value, given(attribute)) {
+        Ok(keys) => (keys, !is_on(case_sensitive)),
+        Err(error) if is_own_refusal(&error) => return Err(error),
+        Err(error) if has_options => return Err(Error::template(error.message()).at(error.origin())),
+        Err(_) => (settled_items(runtime, value)?, false),
+    };
+    let mut seen = Map::with_capacity(keys.children().count());
+    let mut is_new = |key: &Value| {
+        let folded = key.as_str().filter(|_| folds_case).map_or_else(|| key.clone(), |text| text.to_lowercase().into());
+        seen.insert(folded, Value::NULL).is_none()
+    };
+    let items = runtime.iterate(value)?;
+    Ok(items.iter().zip(keys.children()).filter(|(_, key)| is_new(key)).map(|(item, _)| item).collect())
+}
+
+fn settled_items(runtime: &Runtime, value: &Value) -> Result<Value> {
+    runtime.settle(&runtime.iterate(value.defined()?)?.into_owned().into())
+}
+
+fn hashable_keys(runtime: &Runtime, value: &Value, attribute: Option<&Value>) -> Result<Value> {
+    let keys = match attribute {
         None => value,
         Some(attribute) => {
             let named = [(arcstr::literal!("attribute"), attribute.clone())];
             &runtime.filter("ansible.builtin.map", value, Args { positional: &[], named: &named })?
         }
     };
-    let keys = runtime.settle(&runtime.iterate(keys.defined()?)?.into_owned().into());
-    let keys = keys.map_err(|error| match error.kind() {
-        ErrorKind::Undefined if given(attribute).is_some() => Error::template(error.message()).at(error.origin()),
-        _ => error,
-    })?;
-    let keys = runtime.iterate(&keys)?;
-    // With lists or dicts among the items Ansible compares plainly, and has no options.
-    let unhashable = keys.iter().find(|key| !python::is_hashable(key));
-    if is_on(attribute) || case_sensitive.and_then(Value::as_bool) == Some(false) {
-        unhashable.map(hashable).transpose()?;
-    }
-    let folds_case = !is_on(case_sensitive) && unhashable.is_none();
-    let mut seen = Map::with_capacity(keys.len());
-    let mut is_new = |key: &Value| {
-        let folded = key.as_str().filter(|_| folds_case).map_or_else(|| key.clone(), |text| text.to_lowercase().into());
-        seen.insert(folded, Value::NULL).is_none()
-    };
-    Ok(runtime.iterate(value)?.iter().zip(keys.iter()).filter(|(_, key)| is_new(key)).map(|(item, _)| item).collect())
+    let keys = settled_items(runtime, keys)?;
+    keys.children().try_for_each(|key| hashable(key).map(drop))?;
+    Ok(keys)
 }
 
 #[derive(Clone, Copy)]
@@ -113,17 +121,19 @@ impl Operation {
     }
 }
 
-fn includes(runtime: &Runtime, whole: &Value, part: &Value) -> Result<bool> {
-    let (whole, part) = (runtime.iterate(whole)?, runtime.iterate(part)?);
-    whole.iter().chain(part.iter()).try_for_each(|item| hashable(item).map(drop))?;
-    let whole = set_of(&whole);
-    Ok(part.iter().all(|item| whole.get_key(item).is_some()))
+/// The value and the argument as sets. Each fails before the next is looked at.
+fn both_sets(runtime: &Runtime, value: &Value, args: Args) -> Result<[Map; 2]> {
+    let set = |value| -> Result<Map> {
+        runtime.iterate(value)?.iter().map(|item| Ok((hashable(item.defined()?)?, Value::NULL))).collect()
+    };
+    let [other] = args.require(["b"])?;
+    Ok([set(value)?, set(other)?])
 }
 
 fn is_subset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    includes(runtime, args.require(["b"])?[0], value)
+    both_sets(runtime, value, args).map(|[part, whole]| part.keys().all(|item| whole.get_key(item).is_some()))
 }
 
 fn is_superset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    includes(runtime, value, args.require(["b"])?[0])
+    both_sets(runtime, value, args).map(|[whole, part]| part.keys().all(|item| whole.get_key(item).is_some()))
 }

@@ -82,7 +82,7 @@ fn dump(runtime: &Runtime, value: &Value, args: Args, usual_indent: &Value, usua
     let mut dumper = Dumper {
         runtime,
         emitter,
-        flow: flow.map_or(usual_flow, |flow| given(Some(flow)).map(|flow| flow.as_bool() == Some(true))),
+        flow: flow.map_or(usual_flow, |flow| given(Some(flow)).map(python::truthy)),
         style: style.filter(|style| python::truthy(style)).map(|style| match style.as_str() {
             Some("'") => ScalarStyle::SingleQuoted,
             Some("\"") => ScalarStyle::DoubleQuoted,

@@ -7,8 +7,8 @@ use glob::{MatchOptions, Pattern};
 
 use super::options::{Options, each_term};
 use super::{find, find_or_fail};
-use crate::error::{Error, Result};
-use crate::template::calls::deferred;
+use crate::error::{Error, ErrorKind, Result};
+use crate::template::calls::{deferred, unread};
 use crate::template::plugins::Args;
 use crate::template::python::{string, strings};
 use crate::template::{RenderOptions, Runtime};
@@ -39,6 +39,10 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut syntax: Map = SYNTAX_OPTIONS.into_iter().filter_map(|name| Some((name, options.text(name)?))).collect();
     syntax.insert("trim_blocks", options.flag("trim_blocks", true));
     let settings = RenderOptions { syntax, vars: options.map("template_vars")? };
+    if let Some(failure) = settings.vars.values().find_map(|value| value.defined().err()) {
+        // Ansible comes upon it before the lookup starts, so `errors='ignore'` must not hide it.
+        return Err(if failure.kind() == ErrorKind::Undefined { failure } else { unread(failure, "template_vars") });
+    }
     each_term(args, |name| deferred(runtime.render_file(&find_or_fail(runtime, "templates", name)?, &settings)))
 }
 
