@@ -6,6 +6,7 @@ use std::cell::OnceCell;
 use arcstr::ArcStr;
 
 use super::access::{Place, is_host_map, is_peer_map, kind_of};
+use super::doubts::{self, blank_argument};
 use super::globals::{Range, is_blank};
 use super::mutation::MUTATING_METHODS;
 use super::plugins::{Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast};
@@ -55,11 +56,6 @@ fn without_names(value: &Value, subject: &str) -> Value {
 pub(super) fn unread(failure: Error, subject: &str) -> Error {
     Error::unsupported(format!("{subject} was given a list or map with a broken item: {}", failure.message()))
         .at(failure.origin())
-}
-
-/// Some calls take it for empty text and others refuse it.
-fn blank_argument() -> Error {
-    Error::unsupported("an argument is an inline 'if' without 'else'").with_hint("add else ''")
 }
 
 /// Whether Ansible might have gone on, in which case nothing may hide the failure.
@@ -121,12 +117,7 @@ impl Runtime<'_> {
             let sees_blank =
                 matches!((kind, plugin.name), ("test", "string") | ("filter", "int" | "float" | "type_debug"))
                     && is_blank(value);
-            if matches!(plugin.name, "nan" | "isnan" | "expandvars") && is_blank(value) {
-                return Err(blank_argument());
-            }
-            if args.keyword("fillvalue").and_then(downcast::<Range>).is_some() {
-                return Err(Error::unsupported("a range is not data").with_hint("add '| list'"));
-            }
+            doubts::refusal(plugin.name, value, args).filter(|_| kind != "lookup").map_or(Ok(()), Err)?;
             let input = if shows_range || sees_blank { Input::Anything } else { plugin.input };
             let prepare = |value: &Value| self.prepared(value, input);
             let (value, given) = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {

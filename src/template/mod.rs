@@ -6,6 +6,7 @@
 mod access;
 mod calls;
 mod compile;
+mod doubts;
 mod expression;
 mod files;
 mod frames;

@@ -123,7 +123,8 @@ pub(crate) fn repr(runtime: &Runtime, value: &Value) -> Result<String> {
 
 /// Text that is marked safe counts, since inside a container it prints as an object.
 fn holds_object(value: &Value) -> bool {
-    as_foreign(value).is_some() || markup::is_markup(value) || value.children().any(holds_object)
+    let keys = value.as_map().into_iter().flat_map(|map| map.keys());
+    as_foreign(value).is_some() || markup::is_markup(value) || value.children().chain(keys).any(holds_object)
 }
 
 /// The arguments of a method that takes none by keyword, of which the first `required` must be there.

@@ -25,17 +25,26 @@ pub(super) const FILTERS: &[Filter] = &[
 
 fn from_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
+    refuse_markup(value)?;
     let Some(text) = value.as_str() else { return Ok(value.clone()) };
     Ok(runtime.fresh(only_document(parse_plain_yaml_documents(text, runtime.limits())?, Source::default())?))
 }
 
 fn from_yaml_all(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
+    refuse_markup(value)?;
     match value.kind() {
         Kind::Str(text) => Ok(runtime.fresh(parse_plain_yaml_documents(text, runtime.limits())?.into())),
         Kind::Null => Ok(Vec::new().into()),
         _ => Ok(value.clone()),
     }
+}
+
+fn refuse_markup(value: &Value) -> Result<()> {
+    if crate::template::python::markup::is_markup(value) {
+        return Err(Error::template("it can't read text that is marked safe").with_hint("use to_json, not tojson"));
+    }
+    Ok(())
 }
 
 fn to_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
