@@ -6,6 +6,10 @@ use std::time::{Duration, Instant};
 use kkvars::merge::Rules;
 use kkvars::{Map, Value};
 
+/// The command's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const SMALL: usize = 10_000;
 const LARGE: usize = 100_000;
 const ROUNDS: usize = if cfg!(debug_assertions) { 1 } else { 9 };

@@ -1,13 +1,13 @@
-//! Finding the element of a keyed list that another element names, in constant time.
+//! Finding the element of a keyed list that another element names, in time linear in both lists.
 
-use std::collections::hash_map::Entry;
 use std::hash::{Hash, Hasher};
 
 use arcstr::ArcStr;
-use foldhash::{HashMap, HashMapExt};
+use indexmap::IndexMap;
 
 use super::directive::{Element, ListPatch};
 use super::place::{Place, sort};
+use super::repeats::first_positions;
 use crate::error::{Error, Result};
 use crate::value::Value;
 
@@ -107,6 +107,19 @@ impl<'v> Table<'v> {
         Identity { values, present }
     }
 
+    /// The positions of the elements that have the first key, by the keys that they have.
+    fn groups(&self) -> IndexMap<u16, Vec<usize>, foldhash::fast::RandomState> {
+        let mut groups = IndexMap::<_, Vec<_>, _>::default();
+        (0..self.elements.len()).for_each(|at| groups.entry(self.identity(at).present).or_default().push(at));
+        groups.retain(|present, _| present & 1 == 1);
+        groups
+    }
+
+    /// For each element, the position of the first with the same identity.
+    pub fn first_twins(&self) -> Vec<usize> {
+        first_positions(&(0..self.elements.len()).map(|at| self.identity(at)).collect::<Vec<_>>())
+    }
+
     /// An error about an element, which it names by its keys.
     pub fn error(&self, place: &Place, position: usize, problem: &str) -> Error {
         let Element { index, value, .. } = self.elements[position];
@@ -121,65 +134,51 @@ impl<'v> Table<'v> {
 /// The first two elements that share some keys.
 type Holders = (usize, Option<usize>);
 
-/// Looks up the elements of a [`Table`].
-pub(super) struct Index<'t> {
+/// For each element of one [`Table`], the element of another that it names.
+pub(super) struct Matches<'t> {
+    asker: &'t Table<'t>,
     table: &'t Table<'t>,
-    groups: Vec<Group<'t>>,
+    /// Each with the number of keys that are missing on one side. The fewer, the better.
+    best: Vec<Option<(u32, Holders)>>,
 }
 
-/// The elements that have the same keys present. A look-up compares the keys that both sides have, so there is
-/// one hash table for each set of keys that has been asked for.
-struct Group<'t> {
-    present: u16,
-    members: Vec<usize>,
-    by_shared_keys: HashMap<u16, HashMap<Identity<'t>, Holders>>,
-}
-
-impl<'t> Index<'t> {
-    pub fn new(table: &'t Table<'t>) -> Self {
-        let mut groups: Vec<Group> = Vec::new();
-        for position in 0..table.elements.len() {
-            let present = table.identity(position).present;
-            match groups.iter_mut().find(|group| group.present == present) {
-                Some(group) => group.members.push(position),
-                None => groups.push(Group { present, members: vec![position], by_shared_keys: HashMap::new() }),
+impl<'t> Matches<'t> {
+    pub fn new(asker: &'t Table<'t>, table: &'t Table<'t>) -> Self {
+        let (mut best, asking_groups) = (vec![None; asker.elements.len()], asker.groups());
+        for (present, members) in table.groups() {
+            for (wanted, asking) in &asking_groups {
+                // Only the keys that both sides have are compared.
+                let sides = [(table, &members), (asker, asking)];
+                let identities = sides.into_iter().flat_map(|(side, group)| group.iter().map(|at| side.identity(*at)));
+                let firsts = first_positions(&identities.map(|it| it.only(present & wanted)).collect::<Vec<_>>());
+                let (of_members, of_asking) = firsts.split_at(members.len());
+                let mut seconds = vec![None; members.len()];
+                for (at, first) in of_members.iter().enumerate().filter(|(at, first)| at != *first) {
+                    seconds[*first].get_or_insert(members[at]);
+                }
+                let missing = (present ^ wanted).count_ones();
+                for (&position, &first) in asking.iter().zip(of_asking).filter(|(_, first)| **first < members.len()) {
+                    best[position] = match best[position] {
+                        Some((fewest, _)) if fewest < missing => continue,
+                        Some((fewest, (rival, _))) if fewest == missing => {
+                            Some((fewest, (rival, Some(members[first]))))
+                        }
+                        _ => Some((missing, (members[first], seconds[first]))),
+                    };
+                }
             }
         }
-        groups.retain(|group| group.present & 1 == 1);
-        Self { table, groups }
+        Self { asker, table, best }
     }
 
-    /// The element that best matches one of `asker`: the fewer keys are missing on one side, the better.
-    pub fn find(&mut self, place: &Place, asker: &'t Table<'t>, position: usize) -> Result<Option<usize>> {
-        let (table, wanted) = (self.table, asker.identity(position));
-        let mut best: Option<(u32, Holders)> = None;
-        for group in &mut self.groups {
-            let shared = group.present & wanted.present;
-            let holders = group.by_shared_keys.entry(shared).or_insert_with(|| holders(table, &group.members, shared));
-            let Some(&found) = holders.get(&wanted.only(shared)) else { continue };
-            let missing = (group.present ^ wanted.present).count_ones();
-            best = match best {
-                Some((fewest, _)) if fewest < missing => best,
-                Some((fewest, (first, _))) if fewest == missing => Some((fewest, (first, Some(found.0)))),
-                _ => Some((missing, found)),
-            };
-        }
-        let Some((_, (first, Some(second)))) = best else { return Ok(best.map(|(_, (only, _))| only)) };
-        let [first, second] = [first, second].map(|rival| match table.elements[rival] {
+    /// The position of the element that the asker's element at `position` names.
+    pub fn of(&self, place: &Place, position: usize) -> Result<Option<usize>> {
+        let best = self.best[position].map(|(_, holders)| holders);
+        let Some((first, Some(second))) = best else { return Ok(best.map(|(only, _)| only)) };
+        let [first, second] = [first, second].map(|rival| match self.table.elements[rival] {
             Element { value, index, .. } if value.origin().is_known() => format!("[{index}] ({})", value.origin()),
             Element { index, .. } => format!("[{index}]"),
         });
-        Err(asker.error(place, position, &format!("is ambiguous: it matches {first} and {second} equally well")))
+        Err(self.asker.error(place, position, &format!("is ambiguous: it matches {first} and {second} equally well")))
     }
-}
-
-fn holders<'t>(table: &'t Table<'t>, members: &[usize], shared: u16) -> HashMap<Identity<'t>, Holders> {
-    let mut holders = HashMap::with_capacity(members.len());
-    for &member in members {
-        match holders.entry(table.identity(member).only(shared)) {
-            Entry::Vacant(vacant) => drop(vacant.insert((member, None))),
-            Entry::Occupied(mut held) => drop(held.get_mut().1.get_or_insert(member)),
-        }
-    }
-    holders
 }

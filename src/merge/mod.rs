@@ -7,6 +7,7 @@ mod directive;
 mod keyed;
 mod pattern;
 mod place;
+mod repeats;
 mod rules;
 mod three_way;
 mod two_way;

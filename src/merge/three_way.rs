@@ -4,10 +4,11 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::directive::{self, Action, ListPatch};
 use super::joined;
-use super::keyed::{Index, Table};
+use super::keyed::{Matches, Table};
 use super::place::Place;
+use super::repeats::{distinct_among, first_positions};
 use super::rules::{Order, Policy};
-use super::two_way::{deletes, distinct};
+use super::two_way::deletes;
 use crate::error::Result;
 use crate::value::{Kind, Map, Value};
 
@@ -119,7 +120,7 @@ impl ThreeWay {
         live: &'t Table<'t>,
         new: &'t Table<'t>,
     ) -> Result<Vec<Value>> {
-        let (mut old_index, mut live_index) = (Index::new(old), Index::new(live));
+        let (in_old, in_live) = (Matches::new(new, old), Matches::new(new, live));
         let mut survives = vec![true; live.elements.len()];
         let mut still_wanted = vec![false; old.elements.len()];
         let mut seen = HashSet::with_capacity(new.elements.len());
@@ -128,7 +129,7 @@ impl ThreeWay {
             if !element.deletes && !seen.insert(new.identity(position)) {
                 return Err(new.error(place, position, "is ambiguous: the list holds it twice"));
             }
-            found.push(live_index.find(place, new, position)?);
+            found.push(in_live.of(place, position)?);
         }
         let mut wanted = Vec::with_capacity(new.elements.len());
         for ((position, element), found) in new.elements.iter().enumerate().zip(found) {
@@ -140,27 +141,30 @@ impl ThreeWay {
             if element.deletes {
                 continue;
             }
-            let recorded = old_index.find(place, new, position)?;
+            let recorded = in_old.of(place, position)?;
             recorded.into_iter().for_each(|at| still_wanted[at] = true);
             let (was, is) = (recorded.map(|at| old.elements[at].value), found.map(|at| live.elements[at].value));
             let here = place.element(element.index).within(new.list).within(old.list);
             let merged = self.merge(&here, was, is, element.value)?;
             wanted.extend(merged.map(|merged| (merged, found)));
         }
+        let old_in_live = Matches::new(old, live);
         for dropped in (0..old.elements.len()).filter(|at| !still_wanted[*at]) {
-            live_index.find(place, old, dropped)?.into_iter().for_each(|at| survives[at] = false);
+            old_in_live.of(place, dropped)?.into_iter().for_each(|at| survives[at] = false);
         }
         let survivors = live.elements.iter().enumerate().filter(|(at, _)| survives[*at]);
-        Ok(interleave(wanted, survivors.map(|(at, element)| (at, element.value))))
+        Ok(interleave(wanted, survivors.map(|(at, element)| (element.value.clone(), at))))
     }
 }
 
 fn union(old: &[&Value], live: &[&Value], new: &[&Value]) -> Vec<Value> {
-    let (live, new) = (distinct(live), distinct(new));
-    let positions: HashMap<&Value, usize> = live.iter().zip(0..).collect();
-    let known: HashSet<&Value> = old.iter().copied().chain(&new).collect();
-    let wanted = new.iter().map(|item| (item.clone(), positions.get(item).copied())).collect();
-    interleave(wanted, live.iter().enumerate().filter(|(_, item)| !known.contains(item)))
+    let all = [live, new, old].concat();
+    let firsts = first_positions(&all);
+    let mut is_known = vec![false; all.len()];
+    firsts[live.len()..].iter().for_each(|first| is_known[*first] = true);
+    let wanted = distinct_among(&all, &firsts, live.len()..live.len() + new.len());
+    let survivors = distinct_among(&all, &firsts, 0..live.len()).filter(|(_, at)| !is_known[*at]);
+    interleave(wanted.map(|(item, at)| (item, (at < live.len()).then_some(at))), survivors)
 }
 
 /// What others added to a list that may hold repeats: the live items beyond those that `old` or `new` account for.
@@ -178,15 +182,15 @@ fn only_live(old: &[&Value], live: &[&Value], new: &[Value]) -> Vec<Value> {
 }
 
 /// The new order, with each survivor before the first wanted element that followed it in the live list, or else last.
-fn interleave<'v>(wanted: Vec<Placed>, survivors: impl Iterator<Item = (usize, &'v Value)>) -> Vec<Value> {
+fn interleave(wanted: impl IntoIterator<Item = Placed>, survivors: impl Iterator<Item = (Value, usize)>) -> Vec<Value> {
     let mut survivors = survivors.peekable();
-    let mut merged = Vec::with_capacity(wanted.len());
+    let mut merged = Vec::new();
     for (element, position) in wanted {
-        while let Some((_, survivor)) = survivors.next_if(|(at, _)| position.is_some_and(|position| *at < position)) {
-            merged.push(survivor.clone());
+        while let Some((survivor, _)) = survivors.next_if(|(_, at)| position.is_some_and(|position| *at < position)) {
+            merged.push(survivor);
         }
         merged.push(element);
     }
-    merged.extend(survivors.map(|(_, survivor)| survivor.clone()));
+    merged.extend(survivors.map(|(survivor, _)| survivor));
     merged
 }

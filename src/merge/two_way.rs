@@ -1,14 +1,13 @@
 //! Merging a patch over a base, by the rules.
 
-use std::collections::hash_map::Entry;
-
 use arcstr::ArcStr;
 use foldhash::{HashMap, HashMapExt, HashSet};
 
 use super::directive::{self, Action, ListPatch};
 use super::joined;
-use super::keyed::{Identity, Index, Table};
+use super::keyed::{Identity, Matches, Table};
 use super::place::Place;
+use super::repeats::distinct;
 use super::rules::{Order, Policy};
 use crate::error::Result;
 use crate::value::{Kind, Map, Value, python};
@@ -118,21 +117,21 @@ impl TwoWay {
         (patch, above): (&'v Value, &ListPatch<'v>),
     ) -> Result<Vec<Value>> {
         let (below, above) = (Table::below(place, keys, base, below)?, Table::above(place, keys, patch, above)?);
-        let mut index = Index::new(&below);
+        let (matches, twins) = (Matches::new(&above, &below), above.first_twins());
         // The base's elements, then the new ones. A deleted element leaves its slot empty.
         let mut slots: Vec<Option<Value>> = below.elements.iter().map(|element| Some(element.value.clone())).collect();
-        let mut new_slots: HashMap<Identity, usize> = HashMap::new();
+        let mut new_slots: Vec<Option<usize>> = vec![None; twins.len()];
         // The keys that elements have gained from this patch, which a later element must not contradict.
         let mut gained: HashMap<usize, HashSet<Identity>> = HashMap::new();
         let mut named = Vec::with_capacity(above.elements.len());
         for (position, element) in above.elements.iter().enumerate() {
             let identity = above.identity(position);
             let agrees = |slot: &usize| gained.get(slot).is_none_or(|it| it.iter().all(|it| it.agrees_with(identity)));
-            let inherited = index.find(place, &above, position)?.filter(agrees).filter(|slot| slots[*slot].is_some());
+            let inherited = matches.of(place, position)?.filter(agrees).filter(|slot| slots[*slot].is_some());
             if let Some(slot) = inherited.filter(|slot| below.identity(*slot) != identity) {
                 gained.entry(slot).or_default().insert(identity);
             }
-            let known = inherited.or_else(|| new_slots.get(&identity).copied().filter(|slot| slots[*slot].is_some()));
+            let known = inherited.or_else(|| new_slots[twins[position]].filter(|slot| slots[*slot].is_some()));
             if element.deletes {
                 known.into_iter().for_each(|slot| slots[slot] = None);
                 continue;
@@ -140,7 +139,7 @@ impl TwoWay {
             let slot = known.unwrap_or(slots.len());
             if known.is_none() {
                 slots.push(None);
-                new_slots.extend((self != Self::Start).then_some((identity, slot)));
+                new_slots[twins[position]] = (self != Self::Start).then_some(slot);
             }
             slots[slot] =
                 self.merge(&place.element(element.index).within(patch), slots[slot].as_ref(), element.value)?;
@@ -162,23 +161,4 @@ pub(super) fn deletes(place: &Place, patch: &Value) -> Result<bool> {
         Kind::List(_) => ListPatch::read(place, patch)?.action == Action::Delete,
         _ => directive::action(place, patch)? == Action::Delete,
     })
-}
-
-/// The first of each value, which is a secret if any of its repeats holds one.
-pub(super) fn distinct(items: &[&Value]) -> Vec<Value> {
-    let mut positions = HashMap::with_capacity(items.len());
-    let mut kept: Vec<Value> = Vec::with_capacity(items.len());
-    for &item in items {
-        match positions.entry(item) {
-            Entry::Vacant(vacant) => {
-                vacant.insert(kept.len());
-                kept.push(item.clone());
-            }
-            Entry::Occupied(first) if item.holds_secret() => {
-                kept[*first.get()] = kept[*first.get()].clone().secret_if(true);
-            }
-            Entry::Occupied(_) => {}
-        }
-    }
-    kept
 }

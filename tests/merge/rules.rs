@@ -49,6 +49,8 @@ fn three_way_corners() {
     for (rule, old, live, new, expected) in [
         ("{path: a, merge: append}", "[x, y]", "[y, other, x, y]", "[y, z]", "[other, y, y, z]"),
         ("{path: a, merge: replace}", "{x: 1}", "{x: 1, other: 1}", "{y: 1, z: null}", "{y: 1}"),
+        (UNION, "[1]", "[1.0, 1, true, 1.0]", "[true, 2, true]", "[1.0, true, 2]"),
+        (PORTS, "[{x: 1}]", "[{port: 1}]", "[{port: 2}]", "[{port: 2}, {port: 1}]"),
         (UNION, "[a, b]", "[a, other, b, gone]", "[b, {$remove: gone}]", "[other, b]"),
         (
             PORTS,
@@ -74,6 +76,18 @@ fn three_way_corners() {
     ] {
         let [old, live, new, expected] = [old, live, new, expected].map(|text| yaml(&format!("a: {text}")));
         assert_eq!(rules(rule).three_way(&old, &live, &new).unwrap(), expected, "{old} {live} {new}");
+    }
+}
+
+#[test]
+fn long_lists_merge_as_short_ones_do() {
+    let number: fn(usize) -> Value = Value::from;
+    let user = |name: usize| Map::from_iter([("name", name)]).into();
+    for (rule, element) in [(UNION, number), (USERS, user)] {
+        let document = |range: std::ops::Range<usize>| Map::from_iter([("a", range.map(element).collect::<Value>())]);
+        let [old, live, new] = [0..5_000, 0..20_000, 10_000..30_000].map(|range| document(range).into());
+        assert!(rules(rule).combine(Some(&live), &new).unwrap() == document(0..30_000).into());
+        assert!(rules(rule).three_way(&old, &live, &new).unwrap() == document(5_000..30_000).into());
     }
 }
 
