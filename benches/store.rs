@@ -11,6 +11,10 @@ use kkvars::store::{Store, merges};
 use kkvars::value::Source;
 use kkvars::{Limits, Result, Value};
 
+/// The command's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const ROUNDS: usize = 9;
 
 fn yaml(text: &str) -> Result<Value> {
@@ -41,8 +45,8 @@ fn merge_into_all(size: usize) -> Result<f64> {
     (0..ROUNDS).map(once).collect::<Result<_>>().map(median)
 }
 
-/// Look-ups per second in `read`, while another thread merges into `written` as fast as it can.
-fn reads_beside_a_writer(read: &Store, written: &Store, hosts: &[String]) -> Result<f64> {
+/// Look-ups per second in `read`, with a new snapshot for each `batch` of hosts, while another thread merges into `written` as fast as it can.
+fn reads_beside_a_writer(read: &Store, written: &Store, hosts: &[String], batch: usize) -> Result<f64> {
     let (node, path, done) = (yaml("seen: '{{ port + 1 }}'")?, "url".parse()?, AtomicBool::new(false));
     thread::scope(|threads| {
         threads.spawn(|| {
@@ -50,9 +54,14 @@ fn reads_beside_a_writer(read: &Store, written: &Store, hosts: &[String]) -> Res
             turns.try_for_each(|host| written.merge(merges::runtime([host], [&node])))
         });
         let start = Instant::now();
-        let turns = hosts.iter().cycle().take_while(|_| start.elapsed() < Duration::from_millis(400));
-        let reads = turns.map(|host| read.snapshot().resolver().host(host)?.get(&path).map(|url| drop(black_box(url))));
-        let count = reads.collect::<Result<Vec<()>>>().map(|reads| reads.len());
+        let turns = hosts.chunks(batch).cycle().take_while(|_| start.elapsed() < Duration::from_millis(400));
+        let look_up = |hosts: &[String]| {
+            let snapshot = read.snapshot();
+            let resolver = snapshot.resolver();
+            hosts.iter().try_for_each(|host| resolver.host(host)?.get(&path).map(|url| drop(black_box(url))))?;
+            Ok(hosts.len())
+        };
+        let count = turns.map(look_up).sum::<Result<usize>>();
         done.store(true, Ordering::Relaxed);
         Ok(count? as f64 / start.elapsed().as_secs_f64())
     })
@@ -67,12 +76,13 @@ fn main() -> Result<()> {
 
     let ((store, hosts), (unrelated, _)) = (fleet(10_000)?, fleet(10_000)?);
     store.merge(merges::runtime(&hosts, [yaml("seen: 0")?]))?;
-    let share =
-        |_| Ok(reads_beside_a_writer(&store, &store, &hosts)? / reads_beside_a_writer(&store, &unrelated, &hosts)?);
-    let share = median((0..ROUNDS).map(share).collect::<Result<_>>()?);
-    println!(
-        "readers beside a writer: {:.0}% of their throughput beside an unrelated one (at least 80%)",
-        share * 100.0
-    );
+    for batch in [1, 100] {
+        let beside = |written| reads_beside_a_writer(&store, written, &hosts, batch);
+        let share = |_| Ok(100.0 * beside(&store)? / beside(&unrelated)?);
+        let share = median((0..ROUNDS).map(share).collect::<Result<_>>()?);
+        println!(
+            "readers beside a writer, {batch} per snapshot: {share:.0}% of that beside an unrelated one (at least 80%)"
+        );
+    }
     Ok(())
 }

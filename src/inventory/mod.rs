@@ -30,6 +30,7 @@ use tree::{ALL, GroupId, Tree};
 
 /// Hosts and groups with their variables. Cloning one is cheap.
 #[derive(Clone)]
+#[repr(align(128))] // Keeps its fields off the cache line of an `Arc`'s counter, which every merge writes to.
 pub struct Inventory {
     tree: Arc<Tree>,
     stack: Arc<Stack>,

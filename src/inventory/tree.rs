@@ -229,7 +229,7 @@ impl Tree {
 
     pub fn add_group(&mut self, name: &str) -> GroupId {
         self.find_group(name).unwrap_or_else(|| {
-            let (id, name) = (self.groups.len(), ArcStr::from(name));
+            let (id, name) = (self.groups.len(), crate::value::permanent(name));
             self.group_ids.insert(name.clone(), id);
             self.groups.push(Group { id, name, priority: 1, ..Group::default() });
             id

@@ -59,7 +59,7 @@ impl Scope<'_> {
         let (snapshot, inventory) = (self.snapshot(), self.inventory());
         let above_all = match name {
             "groups" => inventory.groups_value(),
-            "hostvars" if !self.vars.is_peer => self.peers.hostvars.clone(),
+            "hostvars" if !self.vars.is_peer => self.peers.hostvars(snapshot),
             "kkvars_result" => snapshot.result().clone(),
             "playbook_dir" => inventory.playbook_dir().to_string_lossy().into(),
             "ansible_inventory_sources" => inventory.sources().iter().collect(),

@@ -45,9 +45,10 @@ mod snapshot;
 mod sources;
 mod trace;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use crossbeam_utils::CachePadded;
 use parking_lot::{ReentrantMutex, RwLock};
 
 pub use draft::Draft;
@@ -63,11 +64,21 @@ use crate::inventory::Inventory;
 use crate::loader::Loader;
 pub use crate::template::RenderOptions;
 
+const MOST_RETIRED: usize = 64;
+
 /// Every host's variables, with the remote and runtime layers and the global result on top.
 pub struct Store {
-    current: RwLock<Arc<Snapshot>>,
-    /// Writers take turns. The flag is up while this thread's closure runs.
-    writing: ReentrantMutex<Cell<bool>>,
+    current: CachePadded<RwLock<Arc<Snapshot>>>,
+    /// Writers take turns.
+    writer: ReentrantMutex<Writer>,
+}
+
+#[derive(Default)]
+struct Writer {
+    /// Up while this thread's closure runs.
+    is_busy: Cell<bool>,
+    /// Old snapshots that readers still hold. The last holder frees one, and that should be a writer.
+    retired: RefCell<Vec<Arc<Snapshot>>>,
 }
 
 impl Store {
@@ -82,7 +93,7 @@ impl Store {
     }
 
     fn starting_from(snapshot: Snapshot) -> Self {
-        Self { current: RwLock::new(Arc::new(snapshot)), writing: ReentrantMutex::default() }
+        Self { current: RwLock::new(Arc::new(snapshot)).into(), writer: ReentrantMutex::default() }
     }
 
     /// The store as it is now. Later merges don't change it, and it never waits for one.
@@ -95,16 +106,20 @@ impl Store {
     /// [`merges`] has four ready closures. A closure may take snapshots of the store, which don't
     /// show the draft. It may not start another merge: that is an error.
     pub fn merge<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
-        let writing = self.writing.lock();
-        if writing.replace(true) {
+        let writer = self.writer.lock();
+        if writer.is_busy.replace(true) {
             return Err(Error::invalid("a merge can't start inside another").with_hint("apply it to the draft"));
         }
-        let _turn = Turn(&writing);
-        let mut draft = Draft::new(Snapshot::clone(&self.snapshot()));
+        let _turn = Turn(&writer.is_busy);
+        let mut draft = Draft::new(Snapshot::clone(&self.current.read()));
         let outcome = change(&mut draft)?;
         let next = Arc::new(draft.into_snapshot());
-        // The old snapshot is freed after the lock is released, so readers don't wait for that.
-        let _previous = std::mem::replace(&mut *self.current.write(), next);
+        let previous = std::mem::replace(&mut *self.current.write(), next);
+        let mut retired = writer.retired.borrow_mut();
+        retired.retain(|snapshot| Arc::strong_count(snapshot) > 1);
+        if retired.len() < MOST_RETIRED {
+            retired.push(previous);
+        }
         Ok(outcome)
     }
 }

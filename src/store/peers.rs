@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::Snapshot;
 use super::scope::HostVars;
 use crate::error::Result;
 use crate::inventory::{HostId, Inventory};
@@ -15,10 +16,17 @@ use crate::value::Value;
 const MOST_NEWCOMERS: usize = 256;
 
 pub(super) struct Peers {
+    /// `None` for the snapshot's own inventory.
+    pub variant: Option<Variant>,
+    memory: RefCell<Memory>,
+}
+
+/// The inventory as another playbook folder sees it.
+#[derive(Clone)]
+pub(super) struct Variant {
     pub inventory: Arc<Inventory>,
     /// Its identity tells results that read one inventory from those that read another.
     pub hostvars: Value,
-    memory: RefCell<Memory>,
 }
 
 /// A template that reads every host is usually rendered once and shared, so a host is kept for good only when it is
@@ -31,8 +39,16 @@ struct Memory {
 }
 
 impl Peers {
-    pub fn new(inventory: Arc<Inventory>, hostvars: Value) -> Self {
-        Self { inventory, hostvars, memory: RefCell::default() }
+    pub fn new(variant: Option<Variant>) -> Self {
+        Self { variant, memory: RefCell::default() }
+    }
+
+    pub fn inventory<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Arc<Inventory> {
+        self.variant.as_ref().map_or(&snapshot.inventory, |variant| &variant.inventory)
+    }
+
+    pub fn hostvars(&self, snapshot: &Snapshot) -> Value {
+        self.variant.as_ref().map_or(&snapshot.project.hostvars, |variant| &variant.hostvars).clone()
     }
 
     pub fn host(&self, host: HostId, stack: impl FnOnce() -> Result<HostVars>) -> Result<Rc<HostVars>> {

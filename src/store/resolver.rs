@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::outline::Outline;
-use super::peers::Peers;
+use super::peers::{Peers, Variant};
 use super::scope::HostVars;
 use super::sharing::Sharing;
 use super::{Scope, Snapshot, facts};
@@ -90,27 +90,27 @@ impl<'s> Resolver<'s> {
 
     /// A host's variables with `context` added.
     pub fn scope_in(&self, host: HostId, context: &Context) -> Result<Scope<'_>> {
-        let peers = self.peers_in(context);
-        Ok(Scope { resolver: self, vars: Rc::new(self.stack(Some(host), &peers.inventory, context)?), peers })
+        self.scope_of(Some(host), context)
     }
 
     /// The variables that a play's own keywords see: `context` and the extra variables.
     pub fn scope_without_host(&self, context: &Context) -> Result<Scope<'_>> {
+        self.scope_of(None, context)
+    }
+
+    fn scope_of(&self, host: Option<HostId>, context: &Context) -> Result<Scope<'_>> {
         let peers = self.peers_in(context);
-        Ok(Scope { resolver: self, vars: Rc::new(self.stack(None, &peers.inventory, context)?), peers })
+        Ok(Scope { resolver: self, vars: Rc::new(self.stack(host, peers.inventory(self.snapshot), context)?), peers })
     }
 
     fn peers_in(&self, context: &Context) -> Rc<Peers> {
         let inventory = context.inventory.as_ref().unwrap_or(&self.snapshot.inventory);
         let mut known = self.peers.borrow_mut();
-        if let Some(peers) = known.iter().find(|peers| Arc::ptr_eq(&peers.inventory, inventory)) {
+        if let Some(peers) = known.iter().find(|peers| Arc::ptr_eq(peers.inventory(self.snapshot), inventory)) {
             return peers.clone();
         }
-        let hostvars =
-            if context.inventory.is_some() { template::hostvars() } else { self.snapshot.project.hostvars.clone() };
-        let peers = Rc::new(Peers::new(inventory.clone(), hostvars));
-        known.push(peers.clone());
-        peers
+        let variant = context.inventory.clone().map(|inventory| Variant { inventory, hostvars: template::hostvars() });
+        known.push_mut(Rc::new(Peers::new(variant))).clone()
     }
 
     pub(super) fn stack(&self, host: Option<HostId>, inventory: &Inventory, context: &Context) -> Result<HostVars> {
@@ -147,11 +147,13 @@ impl<'s> Resolver<'s> {
         vars.layers.extend(shown);
         if let Some(written) = written.filter(|_| !context.hides_runtime) {
             let layers = [
-                Layer::new(Rank::IncludeVars, name, written.included),
-                Layer::new(Rank::Runtime, name, written.replacing),
-                Layer { merges: true, ..Layer::new(Rank::Runtime, name, written.merging) },
+                (Rank::IncludeVars, &written.included, false),
+                (Rank::Runtime, &written.replacing, false),
+                (Rank::Runtime, &written.merging, true),
             ];
-            vars.layers.extend(layers.into_iter().filter(|layer| !layer.vars.is_empty()));
+            for (rank, entries, merges) in layers.into_iter().filter(|(_, entries, _)| !entries.is_empty()) {
+                vars.layers.push(Layer { merges, ..Layer::new(rank, name, entries.clone()) });
+            }
         }
         Ok(())
     }

@@ -72,7 +72,7 @@ impl<'r> Scope<'r> {
     }
 
     pub(super) fn inventory(&self) -> &Inventory {
-        &self.peers.inventory
+        self.peers.inventory(self.snapshot())
     }
 
     /// The value at `path`.

@@ -1,7 +1,9 @@
 //! The store at one moment.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
+use crossbeam_utils::CachePadded;
 use foldhash::HashMap;
 use parking_lot::RwLock;
 
@@ -43,7 +45,7 @@ pub trait StoredLayers: Send + Sync {
 /// An unchanging view of the store. Cloning it copies no variable.
 #[derive(Clone)]
 pub struct Snapshot {
-    pub(super) project: Arc<Project>,
+    pub(super) project: Arc<CachePadded<Project>>,
     pub(super) inventory: Arc<Inventory>,
     pub(super) stored: Option<Arc<Stored>>,
     /// The hosts whose layers differ from the stored ones.
@@ -97,7 +99,7 @@ pub(super) struct Stored {
 
 impl Snapshot {
     pub(super) fn new(inventory: Inventory, project: Project) -> Self {
-        let (project, inventory) = (Arc::new(project), Arc::new(inventory));
+        let (project, inventory) = (Arc::new(project.into()), Arc::new(inventory));
         Self {
             project,
             inventory,
@@ -158,11 +160,14 @@ impl Snapshot {
 
     /// What has been written for a host.
     pub fn layers(&self, host: HostId) -> Result<HostLayers> {
-        Ok(self.layers_if_any(host)?.unwrap_or_default())
+        Ok(self.layers_if_any(host)?.unwrap_or_default().into_owned())
     }
 
-    pub(super) fn layers_if_any(&self, host: HostId) -> Result<Option<HostLayers>> {
-        self.written.get(&host).map_or_else(|| self.stored_layers(host), |written| Ok(Some(written.clone())))
+    pub(super) fn layers_if_any(&self, host: HostId) -> Result<Option<Cow<'_, HostLayers>>> {
+        Ok(match self.written.get(&host) {
+            Some(written) => Some(Cow::Borrowed(written)),
+            None => self.stored_layers(host)?.map(Cow::Owned),
+        })
     }
 
     pub(super) fn stored_layers(&self, host: HostId) -> Result<Option<HostLayers>> {

@@ -36,8 +36,7 @@ impl Scope<'_> {
     pub fn trace(&self, path: &VarPath) -> Trace {
         let mut resolver = self.snapshot().resolver().without_sharing();
         resolver.session.traces = true;
-        let Peers { inventory, hostvars, .. } = &*self.peers;
-        let peers = Rc::new(Peers::new(inventory.clone(), hostvars.clone()));
+        let peers = Rc::new(Peers::new(self.peers.variant.clone()));
         let scope = Scope { resolver: &resolver, peers, vars: self.extended(None, self.vars.underlay.clone()).vars };
         let value = scope.get(path);
         let mut reads = IndexSet::new();

@@ -2,11 +2,11 @@
 
 use std::cell::Cell;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, PoisonError};
 
 use arcstr::ArcStr;
+use crossbeam_utils::sync::ShardedLock;
 use foldhash::HashMap;
-use parking_lot::RwLock;
 
 use super::compile::{Failure, compile};
 use super::syntax::{Form, Syntax};
@@ -64,7 +64,7 @@ pub(crate) trait Variables {
 
 /// Compiled templates by their source, so that each compiles once for all hosts and threads.
 #[derive(Default)]
-pub(crate) struct Templates(RwLock<HashMap<Key, Compiled>>);
+pub(crate) struct Templates(ShardedLock<HashMap<Key, Compiled>>);
 
 /// The number is that of the Python plugins known, since a role that is read later may hide a built-in.
 type Key = (ArcStr, Form, Option<Arc<Syntax>>, usize);
@@ -98,11 +98,11 @@ impl<'a> Session<'a> {
     pub(super) fn compile_with(&self, source: &ArcStr, form: Form, syntax: Option<Arc<Syntax>>) -> Compiled {
         static DEFAULT: LazyLock<Arc<Syntax>> = LazyLock::new(Arc::default);
         let key = (source.clone(), form, syntax, self.loader.python_plugin_count());
-        if let Some(compiled) = self.templates.0.read().get(&key) {
+        if let Some(compiled) = self.templates.0.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return compiled.clone();
         }
         let compiled = compile(source, form, Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT)), self.loader).map(Arc::new);
-        self.templates.0.write().insert(key, compiled.clone());
+        self.templates.0.write().unwrap_or_else(PoisonError::into_inner).insert(key, compiled.clone());
         compiled
     }
 
