@@ -1,5 +1,6 @@
 //! Where each of a host's names is defined. Hosts whose layers have the same names share one outline.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -13,7 +14,13 @@ const MOST_OUTLINES: usize = 32;
 pub(super) struct Outline {
     layers: Vec<(Rank, Arc<Map>)>,
     builtin_names: usize,
-    /// Every name that the host lists, in alphabetical order, with null for its value.
+    /// Every name that the host lists.
+    pub all: Names,
+    own: OnceCell<Names>,
+}
+
+pub(super) struct Names {
+    /// The names in alphabetical order, each with null for its value.
     pub blank: Map,
     /// One for each of those.
     pub places: Vec<Place>,
@@ -24,7 +31,7 @@ pub(super) struct Place {
     /// The positions of the highest definition's layer and entry, unless a rule or a built-in variable has a say.
     highest: Option<(usize, usize)>,
     /// Whether the user's files or facts define it, and not kkvars alone.
-    pub is_own: bool,
+    is_own: bool,
 }
 
 impl Outline {
@@ -48,7 +55,20 @@ impl Outline {
             }
         }
         let layers = scope.vars.layers.iter().map(|layer| (layer.rank, layer.vars.clone())).collect();
-        Self { layers, builtin_names: scope.builtin_names().count(), blank, places }
+        Self {
+            layers,
+            builtin_names: scope.builtin_names().count(),
+            all: Names { blank, places },
+            own: OnceCell::new(),
+        }
+    }
+
+    /// The names that a file, a fact or a write defines.
+    pub fn own(&self) -> &Names {
+        self.own.get_or_init(|| {
+            let (blank, places) = self.all.blank.iter().zip(&self.all.places).filter(|(_, place)| place.is_own).unzip();
+            Names { blank, places }
+        })
     }
 
     fn fits(&self, layers: &[Layer], builtin_names: usize) -> bool {
@@ -62,7 +82,7 @@ impl Outline {
     }
 
     pub fn place_of(&self, name: &str) -> Option<Place> {
-        self.places.get(self.blank.position(name)?).copied()
+        self.all.places.get(self.all.blank.position(name)?).copied()
     }
 }
 

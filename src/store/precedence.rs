@@ -113,9 +113,7 @@ impl Scope<'_> {
 
     /// The winning definitions as written, by name in alphabetical order, without built-in variables.
     pub fn raw_variables(&self) -> Map {
-        let outline = self.outline();
-        let own = outline.blank.keys().zip(&outline.places).filter(|(_, place)| place.is_own);
-        own.filter_map(|(name, _)| Some((name, self.raw(name.as_written()?)))).collect()
+        self.outline().own().blank.keys().filter_map(|name| Some((name, self.raw(name.as_written()?)))).collect()
     }
 
     /// A variable as written. Where definitions combine, they combine unrendered as far as they can.

@@ -67,7 +67,7 @@ impl Scope<'_> {
             if settled.is_empty()
                 && let Some(outline) = self.vars.outline.get()
             {
-                settled.reserve(outline.places.len() / 3);
+                settled.reserve(outline.all.places.len() / 3);
             }
             settled.insert(id, (node.clone(), value.clone()));
         }

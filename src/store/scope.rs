@@ -9,7 +9,7 @@ use arcstr::ArcStr;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use super::outline::{Outline, Place};
+use super::outline::{Names, Outline};
 use super::peers::Peers;
 use super::rendering::Rendered;
 use super::{Context, Resolver, Snapshot};
@@ -90,7 +90,7 @@ impl<'r> Scope<'r> {
 
     /// The names of its variables in alphabetical order, without the bulky `hostvars` and `groups`.
     pub fn names(&self) -> Vec<ArcStr> {
-        self.outline().blank.keys().filter_map(Value::as_written).cloned().collect()
+        self.outline().all.blank.keys().filter_map(Value::as_written).cloned().collect()
     }
 
     /// The same names in the order of their first definitions, which is how templates see them.
@@ -102,23 +102,21 @@ impl<'r> Scope<'r> {
 
     /// Every variable that [`names`](Self::names) lists.
     pub fn variables(&self) -> Resolved {
-        self.variables_where(|_| true)
+        self.resolve_all(&self.outline().all)
     }
 
     /// Those of its [`variables`](Self::variables) that a file, a fact or a write defines: all but the built-in ones.
     pub fn own_variables(&self) -> Resolved {
-        self.variables_where(|place| place.is_own)
+        self.resolve_all(self.outline().own())
     }
 
-    fn variables_where(&self, is_wanted: impl Fn(Place) -> bool) -> Resolved {
-        let outline = self.outline();
-        let (mut values, mut failures) = (outline.blank.clone(), Vec::<Error>::new());
+    fn resolve_all(&self, names: &Names) -> Resolved {
+        let (mut values, mut failures) = (names.blank.clone(), Vec::<Error>::new());
         let (mut gave_up, mut has_gaps, mut omitted) = (false, false, Vec::new());
-        for ((key, slot), place) in values.iter_mut().zip(&outline.places) {
+        for ((key, slot), place) in values.iter_mut().zip(&names.places) {
             let Some(name) = key.as_written() else { continue };
             let combined;
             let written = match self.sole_winner(*place) {
-                _ if !is_wanted(*place) => None,
                 Some(written) => Some(written),
                 None => {
                     combined = self.winner(name);

@@ -31,7 +31,7 @@ pub const MASK: &str = "********";
 ///
 /// `==` compares content strictly: `1`, `1.0` and `true` all differ. It ignores origins, secrecy and
 /// the order of keys.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Value {
     kind: Kind,
     origin: Origin,
@@ -58,6 +58,7 @@ const NODE_WEIGHT: u32 = 8;
 /// The content of a [`Value`].
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[repr(u64)] // Two whole words are quicker to copy than a byte and padding.
 pub enum Kind {
     /// YAML's null, Python's `None`.
     #[default]
@@ -447,6 +448,20 @@ impl Value {
             Kind::Object(object) => Some(Arc::as_ptr(&object.0).addr()),
             _ => None,
         }
+    }
+}
+
+impl Clone for Value {
+    /// Most values are short scalars, which a call would take longer to return than to copy.
+    #[inline(always)]
+    fn clone(&self) -> Self {
+        let kind = match &self.kind {
+            Kind::Str(text) => Kind::Str(text.clone()),
+            Kind::Null => Kind::Null,
+            Kind::Int(number) => Kind::Int(*number),
+            other => other.clone(),
+        };
+        Self { kind, ..*self }
     }
 }
 

@@ -35,22 +35,26 @@ impl Written {
         let (mut text, mut entries) = (String::with_capacity(self.text.len() + 256), Vec::with_capacity(map.len()));
         let margin = format!("\n{}", "  ".repeat(level + 1));
         let mut earlier = self.map.iter().zip(&self.entries).filter(|_| self.level == level);
+        // Neighbouring entries are copied at once.
+        let mut run = 0..0;
         for (key, value) in map.iter() {
-            text.push(if entries.is_empty() { '{' } else { ',' });
-            let start = text.len();
+            let start = text.len() + run.len();
             match earlier.next() {
                 Some(((old_key, old), place)) if is_same(old_key, key) && is_same(old, value) => {
-                    text.push_str(&self.text[place.clone()]);
+                    run = if run.is_empty() { place.clone() } else { run.start..place.end };
                 }
                 _ => {
+                    text.push_str(&self.text[std::mem::take(&mut run)]);
+                    text.push(if entries.is_empty() { '{' } else { ',' });
                     text.push_str(&margin);
                     write_json(&mut text, key, level + 1);
                     text.push_str(": ");
                     write_json(&mut text, value, level + 1);
                 }
             }
-            entries.push(start..text.len());
+            entries.push(start..text.len() + run.len());
         }
+        text.push_str(&self.text[run]);
         text.extend([&margin[..margin.len() - 2], "}"]);
         Self { map: map.clone(), level, text, entries }
     }
