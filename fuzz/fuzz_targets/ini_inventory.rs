@@ -11,7 +11,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if let Ok(inventory) = Inventory::load(&["hosts.ini".into()], root, &kkvars_fuzz::loader(root)) {
         for host in inventory.hosts() {
             assert_eq!(inventory.host(inventory.name(host)), Some(host));
-            let _ = inventory.layers(host, &mut Vec::new());
+            let _ = inventory.layers(host);
         }
     }
 });

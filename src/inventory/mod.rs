@@ -7,6 +7,7 @@ mod stack;
 mod tree;
 mod vars_folder;
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -175,11 +176,13 @@ impl Inventory {
         self.tree.host(host).implicit
     }
 
-    /// Appends the host's layers to `out`, from the lowest precedence to the highest.
+    /// The host's layers, from the lowest precedence to the highest.
     ///
     /// The files of the host and of its groups are read on first use, and no others.
-    pub fn layers(&self, host: HostId, out: &mut Vec<Layer>) -> Result<()> {
-        self.stack.layers(&self.tree, host, &self.loader, out)
+    pub fn layers(&self, host: HostId) -> Result<Vec<Cow<'_, Layer>>> {
+        let mut layers = Vec::with_capacity(16);
+        self.stack.layers(&self.tree, host, &self.loader, &mut layers)?;
+        Ok(layers)
     }
 
     /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or `group_names`.

@@ -1,5 +1,6 @@
 //! The layers that the inventory gives a host, in order.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use super::address;
@@ -51,11 +52,17 @@ impl Stack {
         Self { group_folders: find("group_vars"), host_folders: find("host_vars"), steps, is_reordered }
     }
 
-    pub fn layers(&self, tree: &Tree, host: HostId, loader: &Loader, out: &mut Vec<Layer>) -> Result<()> {
+    pub fn layers<'a>(
+        &'a self,
+        tree: &'a Tree,
+        host: HostId,
+        loader: &Loader,
+        out: &mut Vec<Cow<'a, Layer>>,
+    ) -> Result<()> {
         let mut groups = tree.groups_of(host);
         if tree.dialect == Dialect::KubeKey {
             let of_groups = groups.iter().flat_map(|group| &tree.groups[*group].layers);
-            out.extend(tree.common.iter().chain(of_groups).chain(tree.host(host).layers()).cloned());
+            out.extend(tree.common.iter().chain(of_groups).chain(tree.host(host).layers()).map(Cow::Borrowed));
             return Ok(());
         }
         groups.retain(|group| *group != ALL);
@@ -63,20 +70,20 @@ impl Stack {
     }
 
     /// The layers of a host that is in `groups`. `all` is empty while the host has yet to be put under it.
-    pub fn layers_through(
-        &self,
-        tree: &Tree,
+    pub fn layers_through<'a>(
+        &'a self,
+        tree: &'a Tree,
         host: HostId,
         all: &[GroupId],
         groups: &[GroupId],
         loader: &Loader,
-        out: &mut Vec<Layer>,
+        out: &mut Vec<Cow<'a, Layer>>,
     ) -> Result<()> {
         let start = out.len();
         for step in &self.steps {
             let groups = if step.is_all { all } else { groups }.iter().map(|group| &tree.groups[*group]);
             if step.rank == Rank::InventoryGroup {
-                out.extend(groups.flat_map(|group| &group.layers).cloned());
+                out.extend(groups.flat_map(|group| &group.layers).map(Cow::Borrowed));
                 continue;
             }
             let beside_playbook = matches!(step.rank, Rank::PlaybookAllFile | Rank::PlaybookGroupFile);
@@ -86,10 +93,10 @@ impl Stack {
         }
         if self.is_reordered {
             // The ladder is fixed, but within one rank the later layer wins.
-            out.iter_mut().skip(start).for_each(|layer| layer.rank = Rank::InventoryGroup);
+            out.iter_mut().skip(start).for_each(|layer| layer.to_mut().rank = Rank::InventoryGroup);
         }
         let host = tree.host(host);
-        out.extend(host.layers().cloned());
+        out.extend(host.layers().map(Cow::Borrowed));
         self.host_folders.iter().try_for_each(|folder| {
             let rank = if folder.beside_playbook { Rank::PlaybookHostFile } else { Rank::InventoryHostFile };
             folder.layers(&host.name, rank, loader, out)

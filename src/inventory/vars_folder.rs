@@ -1,5 +1,6 @@
 //! The `group_vars` and `host_vars` folders, whose files are read when a host first needs them.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -37,12 +38,19 @@ impl VarsFolder {
     }
 
     /// Appends a layer for each file of a group or a host. One owner always has the same `rank`.
-    pub fn layers(&self, owner: &ArcStr, rank: Rank, loader: &Loader, out: &mut Vec<Layer>) -> Result<()> {
+    pub fn layers<'a>(
+        &'a self,
+        owner: &ArcStr,
+        rank: Rank,
+        loader: &Loader,
+        out: &mut Vec<Cow<'a, Layer>>,
+    ) -> Result<()> {
         let listing = self.listing.get_or_init(|| self.list(loader)).as_ref().map_err(Error::clone)?;
         if let Some(slot) = listing.get(owner.as_str()) {
-            out.extend_from_slice(slot.get_or_init(|| self.read(owner, rank, loader)).as_ref().map_err(Error::clone)?);
+            let layers = slot.get_or_init(|| self.read(owner, rank, loader)).as_ref().map_err(Error::clone)?;
+            out.extend(layers.iter().map(Cow::Borrowed));
         } else if owner.split_once('/').is_some_and(|(subfolder, _)| listing.contains_key(subfolder)) {
-            out.extend(self.read(owner, rank, loader)?);
+            out.extend(self.read(owner, rank, loader)?.into_iter().map(Cow::Owned));
         }
         Ok(())
     }

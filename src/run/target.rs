@@ -1,5 +1,6 @@
 //! Handing a task to a module on its host.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
@@ -67,9 +68,8 @@ impl Step<'_, '_> {
         if let Some(delegate) = inventory.host(name) {
             return self.scope(resolver, Some(delegate), more);
         }
-        let mut layers = Vec::new();
-        inventory.layers(host, &mut layers)?;
-        layers.retain(|layer| layer.owner == "all");
+        let of_all = inventory.layers(host)?.into_iter().filter(|layer| layer.owner == "all");
+        let mut layers: Vec<_> = of_all.map(Cow::into_owned).collect();
         layers.push(Layer::new(Rank::Magic, name, Map::from_iter([("inventory_hostname", name)])));
         layers.extend_from_slice(more);
         self.scope(resolver, None, &layers)

@@ -8,8 +8,8 @@ use crate::value::Map;
 
 impl<'r> Scope<'r> {
     /// Its layers, from the lowest precedence to the highest.
-    pub(crate) fn layers(&self) -> &[Layer] {
-        &self.vars.layers
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.vars.layers.iter().map(AsRef::as_ref)
     }
 
     /// The play that it is resolved in.

@@ -1,5 +1,6 @@
 //! Where each of a host's names is defined. Hosts whose layers have the same names share one outline.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -71,8 +72,8 @@ impl Outline {
         })
     }
 
-    fn fits(&self, layers: &[Layer], builtin_names: usize) -> bool {
-        let is_alike = |((rank, vars), layer): (&(Rank, Arc<Map>), &Layer)| {
+    fn fits(&self, layers: &[Cow<Layer>], builtin_names: usize) -> bool {
+        let is_alike = |((rank, vars), layer): (&(Rank, Arc<Map>), &Cow<Layer>)| {
             *rank == layer.rank && (Arc::ptr_eq(vars, &layer.vars) || vars.keys().eq(layer.vars.keys()))
         };
         self.builtin_names == builtin_names

@@ -33,7 +33,7 @@ pub(super) struct Variant {
 /// asked for again after it was forgotten.
 #[derive(Default)]
 struct Memory {
-    hosts: HashMap<HostId, Rc<HostVars>>,
+    hosts: HashMap<HostId, Rc<HostVars<'static>>>,
     newcomers: Vec<HostId>,
     forgotten: HashSet<HostId>,
 }
@@ -51,7 +51,11 @@ impl Peers {
         self.variant.as_ref().map_or(&snapshot.project.hostvars, |variant| &variant.hostvars).clone()
     }
 
-    pub fn host(&self, host: HostId, stack: impl FnOnce() -> Result<HostVars>) -> Result<Rc<HostVars>> {
+    pub fn host(
+        &self,
+        host: HostId,
+        stack: impl FnOnce() -> Result<HostVars<'static>>,
+    ) -> Result<Rc<HostVars<'static>>> {
         if let Some(vars) = self.memory.borrow().hosts.get(&host) {
             return Ok(vars.clone());
         }
@@ -62,7 +66,7 @@ impl Peers {
 }
 
 impl Memory {
-    fn remember(&mut self, host: HostId, vars: Rc<HostVars>) {
+    fn remember(&mut self, host: HostId, vars: Rc<HostVars<'static>>) {
         if self.newcomers.len() == MOST_NEWCOMERS {
             for newcomer in self.newcomers.drain(..) {
                 // One that is in use knows which of its templates are in progress, and so finds cycles.

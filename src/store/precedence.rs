@@ -62,7 +62,7 @@ impl Scope<'_> {
 
     /// The layers' definitions of `name`, the highest first.
     fn written<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Layer, &'s Value)> {
-        self.vars.layers.iter().rev().filter_map(move |layer| Some((layer, layer.vars.get(name)?)))
+        self.vars.layers.iter().rev().filter_map(move |layer| Some((&**layer, layer.vars.get(name)?)))
     }
 
     /// The definitions that make up the value, the highest first.

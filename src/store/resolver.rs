@@ -1,5 +1,6 @@
 //! Stacks a host's layers into a [`Scope`].
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -99,8 +100,11 @@ impl<'s> Resolver<'s> {
     }
 
     fn scope_of(&self, host: Option<HostId>, context: &Context) -> Result<Scope<'_>> {
-        let peers = self.peers_in(context);
-        Ok(Scope { resolver: self, vars: Rc::new(self.stack(host, peers.inventory(self.snapshot), context)?), peers })
+        let vars = match &context.inventory {
+            Some(inventory) => self.stack(host, inventory, context)?.into_owned(),
+            None => self.stack(host, &self.snapshot.inventory, context)?,
+        };
+        Ok(Scope { resolver: self, vars: Rc::new(vars), peers: self.peers_in(context) })
     }
 
     fn peers_in(&self, context: &Context) -> Rc<Peers> {
@@ -113,16 +117,20 @@ impl<'s> Resolver<'s> {
         known.push_mut(Rc::new(Peers::new(variant))).clone()
     }
 
-    pub(super) fn stack(&self, host: Option<HostId>, inventory: &Inventory, context: &Context) -> Result<HostVars> {
+    pub(super) fn stack<'a>(
+        &'a self,
+        host: Option<HostId>,
+        inventory: &'a Inventory,
+        context: &Context,
+    ) -> Result<HostVars<'a>> {
         let mut vars = HostVars { host, search_path: context.search_path.clone(), ..HostVars::default() };
-        vars.layers.reserve(12 + context.layers.len());
         if let Some(host) = host {
             let named = |error: crate::Error| error.for_host(inventory.name(host));
-            inventory.layers(host, &mut vars.layers).map_err(named)?;
+            vars.layers = inventory.layers(host).map_err(named)?;
             self.add_written(host, context, &mut vars).map_err(named)?;
         }
         let added = context.layers.iter().chain(&self.snapshot.project.extra_layers);
-        vars.layers.extend(added.filter(|layer| !layer.vars.is_empty()).cloned());
+        vars.layers.extend(added.filter(|layer| !layer.vars.is_empty()).cloned().map(Cow::Owned));
         vars.layers.sort_by_key(|layer| inventory.dialect().height(layer.rank));
         Ok(vars)
     }
@@ -144,7 +152,7 @@ impl<'s> Resolver<'s> {
         let injects_all = project.injects_facts || snapshot.inventory.dialect() == Dialect::KubeKey;
         let shown =
             vars.facts.iter().map(|remote| Layer::new(Rank::Remote, name, facts::as_variables(remote, injects_all)));
-        vars.layers.extend(shown);
+        vars.layers.extend(shown.map(Cow::Owned));
         if let Some(written) = written.filter(|_| !context.hides_runtime) {
             let layers = [
                 (Rank::IncludeVars, &written.included, false),
@@ -152,7 +160,7 @@ impl<'s> Resolver<'s> {
                 (Rank::Runtime, &written.merging, true),
             ];
             for (rank, entries, merges) in layers.into_iter().filter(|(_, entries, _)| !entries.is_empty()) {
-                vars.layers.push(Layer { merges, ..Layer::new(rank, name, entries.clone()) });
+                vars.layers.push(Cow::Owned(Layer { merges, ..Layer::new(rank, name, entries.clone()) }));
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! One host's variables.
 
+use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -27,15 +28,15 @@ use crate::value::{Kind, Map, Origin, Value, VarPath};
 #[derive(Clone)]
 pub struct Scope<'r> {
     pub(super) resolver: &'r Resolver<'r>,
-    pub(super) vars: Rc<HostVars>,
+    pub(super) vars: Rc<HostVars<'r>>,
     pub(super) peers: Rc<Peers>,
 }
 
 #[derive(Default)]
-pub(super) struct HostVars {
+pub(super) struct HostVars<'r> {
     pub host: Option<HostId>,
-    /// From the lowest precedence to the highest.
-    pub layers: Vec<Layer>,
+    /// From the lowest precedence to the highest. Borrowing them spares threads from counting on one cache line.
+    pub layers: Vec<Cow<'r, Layer>>,
     pub facts: Vec<Arc<Map>>,
     /// The earlier entries of a node that is being rendered. They only fill gaps.
     pub underlay: Map,
@@ -46,6 +47,15 @@ pub(super) struct HostVars {
     /// The variables that took work to find: built-in ones, and definitions combined.
     pub winners: RefCell<HashMap<ArcStr, Option<Value>>>,
     pub rendered: Rendered,
+}
+
+impl HostVars<'_> {
+    /// The same layers with a life of their own, and nothing worked out yet.
+    pub fn into_owned(self) -> HostVars<'static> {
+        let Self { host, layers, facts, underlay, search_path, is_peer, .. } = self;
+        let layers = layers.into_iter().map(|layer| Cow::Owned(layer.into_owned())).collect();
+        HostVars { host, layers, facts, underlay, search_path, is_peer, ..HostVars::default() }
+    }
 }
 
 /// All the variables of a host.
@@ -220,14 +230,14 @@ impl<'r> Scope<'r> {
     /// A host's variables as `hostvars` shows them: without those of the play, and without `hostvars`.
     pub fn through_hostvars(&self, host: HostId) -> Result<Self> {
         let stack = || self.resolver.stack(Some(host), self.inventory(), &Context::default());
-        let vars = self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()? }))?;
+        let vars = self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()?.into_owned() }))?;
         Ok(Self { vars, resolver: self.resolver, peers: self.peers.clone() })
     }
 
     /// A new scope like this one, with more layers and with `underlay` to fill gaps.
     pub(super) fn extended(&self, added: impl IntoIterator<Item = Layer>, underlay: Map) -> Self {
         let HostVars { host, layers, facts, search_path, is_peer, .. } = &*self.vars;
-        let mut layers: Vec<_> = layers.iter().cloned().chain(added).collect();
+        let mut layers: Vec<_> = layers.iter().cloned().chain(added.into_iter().map(Cow::Owned)).collect();
         layers.sort_by_key(|layer| self.inventory().dialect().height(layer.rank));
         let (facts, search_path) = (facts.clone(), search_path.clone());
         let vars =

@@ -55,7 +55,7 @@ pub fn check(snapshot: &Snapshot, hosts: &[HostId], mut progress: impl FnMut()) 
     let examine = |scope: &Scope| {
         let resolved = scope.variables();
         let is_written = |layer: &&Layer| !matches!(layer.rank, Rank::Magic | Rank::Remote);
-        let layers: Vec<Layer> = scope.layers().iter().filter(is_written).cloned().collect();
+        let layers: Vec<Layer> = scope.layers().filter(is_written).cloned().collect();
         let ties = precedence::ties(snapshot, scope, &layers).into_iter().map(|tie| (Code::NameOrderTie, tie));
         let misfits = schemas.misfits(scope, &resolved, &later)?.into_iter().map(|misfit| (Code::Schema, misfit));
         Ok(Report { problems: ties.chain(misfits).collect(), layers, failures: resolved.failures })

@@ -37,8 +37,7 @@ fn is_in(inventory: &Inventory, host: HostId, group: &str) -> bool {
 }
 
 fn has_vars(inventory: &Inventory, host: HostId, vars: &Map) -> Result<bool> {
-    let mut layers = Vec::new();
-    inventory.layers(host, &mut layers)?;
+    let layers = inventory.layers(host)?;
     let own = |name: &Value| {
         layers.iter().rev().filter(|layer| layer.rank == Rank::InventoryHost).find_map(|layer| layer.vars.get_key(name))
     };
