@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use arcstr::ArcStr;
 
 use super::frames::Parent;
-use super::globals::{self, Blank, Range};
+use super::globals::{self, Blank, Range, is_blank};
 use super::plugins::{Args, Foreign, as_foreign, downcast, foreign};
 use super::session::Owner;
 use super::tree::Expr;
@@ -128,6 +128,9 @@ impl Runtime<'_> {
     pub(super) fn step(&self, parent: Place, key: &Value, dotted: bool) -> Result<Place> {
         if parent.value.defined().is_err() {
             return Ok(parent);
+        }
+        if is_blank(&parent.value) {
+            return Err(Error::template("an inline 'if' without 'else' left no value to look into"));
         }
         let secret = parent.value.is_secret() || key.wholly_defined()?.holds_secret();
         let name = if let Kind::Str(name) = key.kind() { Some(name) } else { None };

@@ -27,7 +27,8 @@ pub(super) fn refusal(name: &str, value: &Value, args: Args) -> Option<Error> {
     let adds_a_range = matches!(name, "union" | "symmetric_difference")
         && all().any(is_range)
         && !all().flat_map(Value::children).all(python::is_hashable);
-    if adds_a_range || args.keyword("fillvalue").is_some_and(is_range) {
+    let prints_a_range = name == "format" && args.values().any(is_range);
+    if adds_a_range || prints_a_range || args.keyword("fillvalue").is_some_and(is_range) {
         return Some(Error::unsupported("a range is not data").with_hint("add '| list'"));
     }
     let doubtful = || if name == "batch" { args.values().collect() } else { all().collect::<Vec<_>>() };

@@ -20,10 +20,13 @@ mod text;
 mod urls;
 pub(super) mod versions;
 
+use std::borrow::Cow;
+
 use super::{Args, Filter, Test};
 use crate::error::Result;
-use crate::template::python::string;
-use crate::value::{Value, python};
+use crate::template::Runtime;
+use crate::template::python::{decode, string};
+use crate::value::{Kind, Value, python};
 
 pub(super) const FILTERS: &[&[Filter]] = &[
     comment::FILTERS,
@@ -67,4 +70,12 @@ fn lone_text<'v>(value: &'v Value, args: Args) -> Result<&'v str> {
 /// The arguments by name alone, for a plugin that takes any number by position.
 pub(super) fn named_only(args: Args) -> Args {
     Args { positional: &[], named: args.named }
+}
+
+/// The text of a value, for the plugins that decode bytes instead of printing them as `b'…'`.
+fn decoded<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, str>> {
+    match value.kind() {
+        Kind::Bytes(bytes) => decode(bytes, "utf-8", "strict").map(Cow::from),
+        _ => runtime.text(value),
+    }
 }

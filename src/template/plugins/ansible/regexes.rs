@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::is_on;
+use super::{decoded, is_on};
 use crate::error::{Error, Result};
 use crate::pyregex::{self, Flags, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter, Test};
-use crate::template::python::{index, string};
+use crate::template::python::{index, markup, string};
 use crate::value::{Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -34,7 +34,7 @@ fn compile(runtime: &Runtime, [pattern, ignore_case, multiline]: [Option<&Value>
 }
 
 fn matches(runtime: &Runtime, value: &Value, pattern: [Option<&Value>; 3], how: &str) -> Result<bool> {
-    let (regex, text) = (compile(runtime, pattern)?, runtime.text(value)?);
+    let (regex, text) = (compile(runtime, pattern)?, decoded(runtime, value)?);
     let found = match how {
         "match" => regex.match_start(&text),
         "fullmatch" => regex.match_whole(&text),
@@ -47,7 +47,7 @@ fn matches(runtime: &Runtime, value: &Value, pattern: [Option<&Value>; 3], how: 
 fn regex_replace(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [pattern, replacement, ignore_case, multiline, count, mandatory] =
         args.bind(["pattern", "replacement", "ignorecase", "multiline", "count", "mandatory_count"])?;
-    let (regex, text) = (compile(runtime, [pattern, ignore_case, multiline])?, runtime.text(value)?);
+    let (regex, text) = (compile(runtime, [pattern, ignore_case, multiline])?, decoded(runtime, value)?);
     let replacement = replacement.map_or(Ok(""), string)?;
     let (replaced, made) = match usize::try_from(count.map_or(Ok(0), index)?) {
         Ok(count) => regex.replace(&text, replacement, count)?,
@@ -65,7 +65,7 @@ fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let regex = compile(runtime, [Some(pattern), args.keyword("ignorecase"), args.keyword("multiline")])?;
     let groups = args.positional.iter().skip(1).map(|reference| group_number(&regex, string(reference)?));
     let groups = groups.collect::<Result<Vec<_>>>()?;
-    let text = runtime.text(value)?;
+    let text = decoded(runtime, value)?;
     let Some(found) = regex.search(&text)? else { return Ok(Value::NULL) };
     if groups.is_empty() {
         return Ok(found.group(0).into());
@@ -89,7 +89,7 @@ fn group_number(regex: &Regex, reference: &str) -> Result<Option<usize>> {
 fn regex_findall(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [pattern, multiline, ignore_case] = args.bind(["regex", "multiline", "ignorecase"])?;
     let regex = compile(runtime, [Some(pattern.ok_or_else(|| Args::missing("regex"))?), ignore_case, multiline])?;
-    let text = runtime.text(value)?;
+    let text = decoded(runtime, value)?;
     let matches = regex.matches(&text).map(|found| {
         let found = found?;
         runtime.charge(1 + regex.groups())?;
@@ -105,8 +105,8 @@ fn regex_findall(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
 fn regex_escape(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [syntax] = args.bind(["re_type"])?;
     match syntax.map_or(Ok("python"), string)? {
-        "python" => Ok(pyregex::escape(&runtime.text(value)?).into()),
-        "posix_basic" => Ok(pyregex::escape_any(&runtime.text(value)?, r"[].^$*\").into()),
+        "python" => Ok(markup::like(value, pyregex::escape(&decoded(runtime, value)?))),
+        "posix_basic" => Ok(pyregex::escape_any(&decoded(runtime, value)?, r"[].^$*\").into()),
         _ => Err(Error::template("re_type must be python or posix_basic")),
     }
 }

@@ -11,7 +11,7 @@ pub(super) const FILTERS: &[Filter] = &[Filter::new("quote", quote), Filter::new
 /// Python's `shlex.quote`, to the byte. The `shlex` crate chooses other quotes.
 fn quote(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    let text = if value.is_null() { "".into() } else { runtime.text(value)? };
+    let text = if value.is_null() { "".into() } else { super::decoded(runtime, value)? };
     let is_safe = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_@%+=:,./-".contains(c));
     if is_safe {
         return Ok(markup::like(value, text));
