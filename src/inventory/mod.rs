@@ -180,9 +180,7 @@ impl Inventory {
     ///
     /// The files of the host and of its groups are read on first use, and no others.
     pub fn layers(&self, host: HostId) -> Result<Vec<Cow<'_, Layer>>> {
-        let mut layers = Vec::with_capacity(16);
-        self.stack.layers(&self.tree, host, &self.loader, &mut layers)?;
-        Ok(layers)
+        self.stack.layers(&self.tree, host, &self.loader)
     }
 
     /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or `group_names`.

@@ -52,21 +52,15 @@ impl Stack {
         Self { group_folders: find("group_vars"), host_folders: find("host_vars"), steps, is_reordered }
     }
 
-    pub fn layers<'a>(
-        &'a self,
-        tree: &'a Tree,
-        host: HostId,
-        loader: &Loader,
-        out: &mut Vec<Cow<'a, Layer>>,
-    ) -> Result<()> {
+    pub fn layers<'a>(&'a self, tree: &'a Tree, host: HostId, loader: &Loader) -> Result<Vec<Cow<'a, Layer>>> {
         let mut groups = tree.groups_of(host);
         if tree.dialect == Dialect::KubeKey {
             let of_groups = groups.iter().flat_map(|group| &tree.groups[*group].layers);
-            out.extend(tree.common.iter().chain(of_groups).chain(tree.host(host).layers()).map(Cow::Borrowed));
-            return Ok(());
+            let layers = tree.common.iter().chain(of_groups).chain(tree.host(host).layers());
+            return Ok(layers.map(Cow::Borrowed).collect());
         }
         groups.retain(|group| *group != ALL);
-        self.layers_through(tree, host, &[ALL], &groups, loader, out)
+        self.layers_through(tree, host, &[ALL], &groups, loader)
     }
 
     /// The layers of a host that is in `groups`. `all` is empty while the host has yet to be put under it.
@@ -77,9 +71,8 @@ impl Stack {
         all: &[GroupId],
         groups: &[GroupId],
         loader: &Loader,
-        out: &mut Vec<Cow<'a, Layer>>,
-    ) -> Result<()> {
-        let start = out.len();
+    ) -> Result<Vec<Cow<'a, Layer>>> {
+        let mut out = Vec::with_capacity(16);
         for step in &self.steps {
             let groups = if step.is_all { all } else { groups }.iter().map(|group| &tree.groups[*group]);
             if step.rank == Rank::InventoryGroup {
@@ -88,19 +81,20 @@ impl Stack {
             }
             let beside_playbook = matches!(step.rank, Rank::PlaybookAllFile | Rank::PlaybookGroupFile);
             for folder in self.group_folders.iter().filter(|folder| folder.beside_playbook == beside_playbook) {
-                groups.clone().try_for_each(|group| folder.layers(&group.name, step.rank, loader, out))?;
+                groups.clone().try_for_each(|group| folder.layers(&group.name, step.rank, loader, &mut out))?;
             }
         }
         if self.is_reordered {
             // The ladder is fixed, but within one rank the later layer wins.
-            out.iter_mut().skip(start).for_each(|layer| layer.to_mut().rank = Rank::InventoryGroup);
+            out.iter_mut().for_each(|layer| layer.to_mut().rank = Rank::InventoryGroup);
         }
         let host = tree.host(host);
         out.extend(host.layers().map(Cow::Borrowed));
-        self.host_folders.iter().try_for_each(|folder| {
+        for folder in &self.host_folders {
             let rank = if folder.beside_playbook { Rank::PlaybookHostFile } else { Rank::InventoryHostFile };
-            folder.layers(&host.name, rank, loader, out)
-        })
+            folder.layers(&host.name, rank, loader, &mut out)?;
+        }
+        Ok(out)
     }
 }
 

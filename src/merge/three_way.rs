@@ -1,5 +1,7 @@
 //! Merging a new document into a live one, given the one that was applied before.
 
+use std::cell::LazyCell;
+
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
 use super::directive::{self, Action, ListPatch};
@@ -148,7 +150,7 @@ impl ThreeWay {
             let merged = self.merge(&here, was, is, element.value)?;
             wanted.extend(merged.map(|merged| (merged, found)));
         }
-        let old_in_live = Matches::new(old, live);
+        let old_in_live = LazyCell::new(|| Matches::new(old, live));
         for dropped in (0..old.elements.len()).filter(|at| !still_wanted[*at]) {
             old_in_live.of(place, dropped)?.into_iter().for_each(|at| survives[at] = false);
         }

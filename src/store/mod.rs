@@ -116,10 +116,9 @@ impl Store {
         let next = Arc::new(draft.into_snapshot());
         let previous = std::mem::replace(&mut *self.current.write(), next);
         let mut retired = writer.retired.borrow_mut();
+        retired.push(previous);
         retired.retain(|snapshot| Arc::strong_count(snapshot) > 1);
-        if retired.len() < MOST_RETIRED {
-            retired.push(previous);
-        }
+        retired.truncate(MOST_RETIRED);
         Ok(outcome)
     }
 }

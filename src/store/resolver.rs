@@ -129,8 +129,9 @@ impl<'s> Resolver<'s> {
             vars.layers = inventory.layers(host).map_err(named)?;
             self.add_written(host, context, &mut vars).map_err(named)?;
         }
-        let added = context.layers.iter().chain(&self.snapshot.project.extra_layers);
-        vars.layers.extend(added.filter(|layer| !layer.vars.is_empty()).cloned().map(Cow::Owned));
+        let extra = self.snapshot.project.extra_layers.iter().map(Cow::Borrowed);
+        let added = context.layers.iter().cloned().map(Cow::Owned).chain(extra);
+        vars.layers.extend(added.filter(|layer| !layer.vars.is_empty()));
         vars.layers.sort_by_key(|layer| inventory.dialect().height(layer.rank));
         Ok(vars)
     }

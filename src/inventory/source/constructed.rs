@@ -184,8 +184,7 @@ impl Reader<'_> {
     /// The inventory is not complete yet, so `all` reaches only the hosts that a source put under it.
     fn vars_so_far(&self, host: HostId, stack: &Stack) -> Result<Map> {
         let (all, groups): (Vec<_>, Vec<_>) = self.tree.groups_of(host).into_iter().partition(|group| *group == ALL);
-        let mut layers = Vec::new();
-        stack.layers_through(&self.tree, host, &all, &groups, self.loader, &mut layers)?;
+        let layers = stack.layers_through(&self.tree, host, &all, &groups, self.loader)?;
         let mut vars = Map::new();
         layers.iter().for_each(|layer| self.combine(&mut vars, &layer.vars));
         vars.extend(MAGIC_NAMES.into_iter().filter_map(|name| Some((name, stack::magic(&self.tree, host, name)?))));
