@@ -36,18 +36,25 @@ fn package(number: usize) -> Value {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workloads = [
         Workload { name: "keyed", rule: "merge: keyed", element: named },
-        Workload { name: "keyed, two keys", rule: "merge: keyed, keys: [port, protocol]", element: same_port },
+        Workload {
+            name: "keyed, two keys",
+            rule: "merge: keyed, keys: [port, protocol]",
+            element: same_port,
+        },
         Workload { name: "union", rule: "merge: union", element: package },
     ];
     println!("{:<28}{SMALL:>12}{LARGE:>12}{:>8}", "elements", "ratio");
     for Workload { name, rule, element } in workloads {
-        let document: serde_yaml::Value = serde_yaml::from_str(&format!("rules: [{{path: ., {rule}}}]"))?;
+        let document: serde_yaml::Value =
+            serde_yaml::from_str(&format!("rules: [{{path: ., {rule}}}]"))?;
         let rules = Rules::parse(&document.into())?;
         // Each list shares half of its elements with the next.
-        let lists =
-            |size: usize| [0, 1, 2].map(|nth| (0..size).map(|at| element(at + nth * size / 2)).collect::<Value>());
+        let lists = |size: usize| {
+            [0, 1, 2].map(|nth| (0..size).map(|at| element(at + nth * size / 2)).collect::<Value>())
+        };
         // The small size cycles through as much data as the large one, so that both start from a cold cache.
-        let (small, large): (Vec<_>, _) = ((0..LARGE / SMALL).map(|_| lists(SMALL)).collect(), [lists(LARGE)]);
+        let (small, large): (Vec<_>, _) =
+            ((0..LARGE / SMALL).map(|_| lists(SMALL)).collect(), [lists(LARGE)]);
         for three_way in [false, true] {
             let time = |inputs: &[[Value; 3]]| -> kkvars::Result<Duration> {
                 let start = Instant::now();
@@ -65,7 +72,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
                 best = [best[0].min(time(&small)?), best[1].min(time(&large)?)];
             }
             let label = format!("{name}{}", if three_way { ", three-way" } else { "" });
-            println!("{label:<28}{:>12.2?}{:>12.2?}{:>8.1}", best[0], best[1], best[1].div_duration_f64(best[0]));
+            println!(
+                "{label:<28}{:>12.2?}{:>12.2?}{:>8.1}",
+                best[0],
+                best[1],
+                best[1].div_duration_f64(best[0])
+            );
         }
     }
     Ok(())

@@ -27,8 +27,14 @@ impl Site {
         let names: Map = (0..hosts).map(|number| (format!("host{number}"), Value::NULL)).collect();
         let document = Map::from_iter([("all", Map::from_iter([("hosts", names)]))]);
         let inventory = Inventory::from_value(&document.into(), &loader)?;
-        let site = Self { location, hosts: inventory.hosts().collect(), store: Store::new(inventory, loader) };
-        let vars: Map = (0..20).map(|number| (format!("variable{number}"), format!("value number {number}"))).collect();
+        let site = Self {
+            location,
+            hosts: inventory.hosts().collect(),
+            store: Store::new(inventory, loader),
+        };
+        let vars: Map = (0..20)
+            .map(|number| (format!("variable{number}"), format!("value number {number}")))
+            .collect();
         site.write(&site.hosts, &vars)?;
         for revision in 1..revisions {
             let host = if revision % 2 == 0 { 0 } else { revision * 7 % hosts };
@@ -71,8 +77,12 @@ fn compare(name: &str, sites: &[Site; 2], work: impl Fn(&Site, usize) -> Result<
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = tempfile::tempdir()?;
     let mut urls = std::env::args().filter(|argument| argument.contains("://"));
-    let mut location = |name: &str| urls.next().unwrap_or_else(|| folder.path().join(name).display().to_string());
-    let sites = [Site::new(location("small.db"), 100, 10)?, Site::new(location("large.db"), 10_000, 1_000)?];
+    let mut location =
+        |name: &str| urls.next().unwrap_or_else(|| folder.path().join(name).display().to_string());
+    let sites = [
+        Site::new(location("small.db"), 100, 10)?,
+        Site::new(location("large.db"), 10_000, 1_000)?,
+    ];
     println!("{:<16}{:>14}{:>14}{:>8}", "hosts/revisions", "100/10", "10000/1000", "ratio");
     compare("read one host", &sites, |site, _| site.read())?;
     compare("write one host", &sites, |site, sample| {

@@ -47,19 +47,30 @@ fn merge_into_all(size: usize) -> Result<f64> {
 
 /// Look-ups per second in `read`, with a new snapshot for each `batch` of hosts, while another thread merges into
 /// `written` as fast as it can.
-fn reads_beside_a_writer(read: &Store, written: &Store, hosts: &[String], batch: usize) -> Result<f64> {
-    let (node, path, done) = (yaml("seen: '{{ port + 1 }}'")?, "url".parse()?, AtomicBool::new(false));
+fn reads_beside_a_writer(
+    read: &Store,
+    written: &Store,
+    hosts: &[String],
+    batch: usize,
+) -> Result<f64> {
+    let (node, path, done) =
+        (yaml("seen: '{{ port + 1 }}'")?, "url".parse()?, AtomicBool::new(false));
     thread::scope(|threads| {
         threads.spawn(|| {
             let mut turns = hosts.iter().cycle().take_while(|_| !done.load(Ordering::Relaxed));
             turns.try_for_each(|host| written.merge(merges::runtime([host], [&node])))
         });
         let start = Instant::now();
-        let turns = hosts.chunks(batch).cycle().take_while(|_| start.elapsed() < Duration::from_millis(400));
+        let turns = hosts
+            .chunks(batch)
+            .cycle()
+            .take_while(|_| start.elapsed() < Duration::from_millis(400));
         let look_up = |hosts: &[String]| {
             let snapshot = read.snapshot();
             let resolver = snapshot.resolver();
-            hosts.iter().try_for_each(|host| resolver.host(host)?.get(&path).map(|url| drop(black_box(url))))?;
+            hosts.iter().try_for_each(|host| {
+                resolver.host(host)?.get(&path).map(|url| drop(black_box(url)))
+            })?;
             Ok(hosts.len())
         };
         let count = turns.map(look_up).sum::<Result<usize>>();

@@ -18,8 +18,10 @@ fn node(yaml: &str) -> Outcome<serde_yaml::Value> {
 fn prepare(store: &Store, host: &str) -> Outcome<()> {
     let cores = thread::available_parallelism()?.get();
     store.merge(merges::remote([host], Map::from_iter([("cores", cores)])))?;
-    store
-        .merge(merges::runtime([host], [node("kubelet: {name: '{{ fqdn }}', reserved_cpu: '{{ cores * 50 }}m'}")?]))?;
+    store.merge(merges::runtime(
+        [host],
+        [node("kubelet: {name: '{{ fqdn }}', reserved_cpu: '{{ cores * 50 }}m'}")?],
+    ))?;
     Ok(())
 }
 
@@ -27,15 +29,24 @@ fn main() -> Outcome<()> {
     let store = Store::open(&Sources::default(), Arc::default())?;
     let snapshot = store.snapshot();
     let inventory = snapshot.inventory();
-    let hosts: Vec<_> = inventory.select("cluster")?.into_iter().map(|host| inventory.name(host).as_str()).collect();
+    let hosts: Vec<_> = inventory
+        .select("cluster")?
+        .into_iter()
+        .map(|host| inventory.name(host).as_str())
+        .collect();
 
     thread::scope(|threads| {
-        let running: Vec<_> = hosts.iter().map(|host| threads.spawn(|| prepare(&store, host))).collect();
+        let running: Vec<_> =
+            hosts.iter().map(|host| threads.spawn(|| prepare(&store, host))).collect();
         running.into_iter().try_for_each(|thread| thread.join().map_err(|_| "a thread panicked")?)
     })?;
 
     // The first node's join command reaches all of them.
-    store.merge(merges::runtime_from("host1", &hosts, [node("join: 'join {{ api_server }} --via {{ fqdn }}'")?]))?;
+    store.merge(merges::runtime_from(
+        "host1",
+        &hosts,
+        [node("join: 'join {{ api_server }} --via {{ fqdn }}'")?],
+    ))?;
 
     // A closure of our own: it reads and writes as one step, whatever other threads do.
     store.merge(|draft| {
@@ -46,7 +57,10 @@ fn main() -> Outcome<()> {
     let snapshot = store.snapshot();
     let resolver = snapshot.resolver();
     for host in hosts {
-        println!("{}", resolver.host(host)?.render(&Value::template("{{ kubelet.name }}: {{ join }}"))?);
+        println!(
+            "{}",
+            resolver.host(host)?.render(&Value::template("{{ kubelet.name }}: {{ join }}"))?
+        );
     }
     println!("{}", snapshot.result());
     Ok(())

@@ -161,7 +161,11 @@ impl Error {
 
     /// Hints at the `candidates` that are spelt nearly like `wrong`, if there are any.
     #[must_use]
-    pub fn suggesting<S: AsRef<str>>(self, wrong: &str, candidates: impl IntoIterator<Item = S>) -> Self {
+    pub fn suggesting<S: AsRef<str>>(
+        self,
+        wrong: &str,
+        candidates: impl IntoIterator<Item = S>,
+    ) -> Self {
         match near_names(wrong, candidates).as_slice() {
             [] => self,
             names => self.with_hint(format!("did you mean '{}'?", names.join("', '"))),
@@ -205,7 +209,10 @@ impl Error {
 }
 
 /// Up to three candidates that are spelt nearly like `wrong`, the nearest first.
-pub(crate) fn near_names<S: AsRef<str>>(wrong: &str, candidates: impl IntoIterator<Item = S>) -> Vec<String> {
+pub(crate) fn near_names<S: AsRef<str>>(
+    wrong: &str,
+    candidates: impl IntoIterator<Item = S>,
+) -> Vec<String> {
     let lower = wrong.to_lowercase();
     let allowed = (wrong.chars().count() / 3).clamp(1, 3);
     let mut near: Vec<(usize, String)> = candidates

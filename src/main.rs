@@ -16,7 +16,10 @@ fn main() -> ExitCode {
     cli::output::flush_warnings();
     outcome.unwrap_or_else(|error| {
         // A reader such as `head` has all that it wants.
-        if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        if error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+        {
             return ExitCode::SUCCESS;
         }
         cli::output::report(&error);

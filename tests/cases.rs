@@ -23,6 +23,6 @@ macro_rules! folders {
 }
 
 folders!(
-    filters, inspect, inventory, kubekey, layers, lookups, merge, patterns, precedence, reports, run, templating,
-    threeway, vault
+    filters, inspect, inventory, kubekey, layers, lookups, merge, patterns, precedence, reports,
+    run, templating, threeway, vault
 );

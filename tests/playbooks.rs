@@ -19,7 +19,9 @@ use walkdir::WalkDir;
 fn sample() -> Project {
     let project = Project::new(&[]);
     for part in ["inventory", "playbooks", "kkvars.yml"] {
-        let entries = WalkDir::new(checkout().join(part)).into_iter().filter_entry(|entry| entry.file_name() != "out");
+        let entries = WalkDir::new(checkout().join(part))
+            .into_iter()
+            .filter_entry(|entry| entry.file_name() != "out");
         for file in entries.map(Result::unwrap).filter(|entry| entry.file_type().is_file()) {
             let name = file.path().strip_prefix(checkout()).unwrap();
             project.write(name.to_str().unwrap(), fs::read(file.path()).unwrap());
@@ -32,8 +34,10 @@ fn sample() -> Project {
 fn installed(project: &Project) -> BTreeMap<PathBuf, (u32, String)> {
     let root = project.root().join("playbooks/out");
     let describe = |entry: walkdir::DirEntry| {
-        let content =
-            (fs::metadata(entry.path()).unwrap().permissions().mode(), fs::read_to_string(entry.path()).unwrap());
+        let content = (
+            fs::metadata(entry.path()).unwrap().permissions().mode(),
+            fs::read_to_string(entry.path()).unwrap(),
+        );
         (entry.path().strip_prefix(&root).unwrap().to_owned(), content)
     };
     WalkDir::new(&root)
@@ -67,7 +71,10 @@ fn a_second_install_changes_nothing() {
 
     let files = installed(&project);
     let second = recap(&project.kkvars("run playbooks/install.yml").success());
-    assert_eq!(second.as_object().unwrap().values().map(|counts| &counts["changed"]).collect::<Vec<_>>(), [0; 5]);
+    assert_eq!(
+        second.as_object().unwrap().values().map(|counts| &counts["changed"]).collect::<Vec<_>>(),
+        [0; 5]
+    );
     assert_eq!(installed(&project), files);
 }
 
@@ -90,10 +97,19 @@ fn only_save_stores_a_run() {
     assert!(!project.root().join(".kkvars").exists());
 
     assert!(project.kkvars("run playbooks/survey.yml --save").success().contains("revision 1"));
-    assert_eq!(project.kkvars("get host2 capacity -o json").json(), json!({"host3": 110, "host4": 110, "host5": 250}));
-    assert_eq!(project.kkvars("result -o json").json(), json!({"cluster": {"name": "demo", "worker_pods": 470}}));
+    assert_eq!(
+        project.kkvars("get host2 capacity -o json").json(),
+        json!({"host3": 110, "host4": 110, "host5": 250})
+    );
+    assert_eq!(
+        project.kkvars("result -o json").json(),
+        json!({"cluster": {"name": "demo", "worker_pods": 470}})
+    );
 
-    project.write("later.yml", "- {hosts: host1, gather_facts: false, tasks: [assert: {that: capacity.host5 == 250}]}");
+    project.write(
+        "later.yml",
+        "- {hosts: host1, gather_facts: false, tasks: [assert: {that: capacity.host5 == 250}]}",
+    );
     project.kkvars("run later.yml").success();
 }
 
@@ -124,7 +140,9 @@ fn a_free_host_does_not_wait_for_the_others() {
 
 #[test]
 fn throttle_and_forks_make_hosts_take_turns() {
-    for (strategy, throttle, forks) in [("linear", 1, 5), ("linear", 0, 1), ("free", 1, 5), ("free", 0, 1)] {
+    for (strategy, throttle, forks) in
+        [("linear", 1, 5), ("linear", 0, 1), ("free", 1, 5), ("free", 0, 1)]
+    {
         let project = play(&format!(
             "
   strategy: {strategy}
@@ -146,8 +164,12 @@ fn ctrl_c_stops_the_commands_and_prints_the_recap() {
     - command: touch later",
     );
     let mut command = project.command(KKVARS);
-    let child =
-        command.args(["run", "site.yml", "--save"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child = command
+        .args(["run", "site.yml", "--save"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let eventually = |holds: &dyn Fn() -> bool| {
         (0..2000).any(|_| {
             thread::sleep(Duration::from_millis(10));
@@ -163,8 +185,13 @@ fn ctrl_c_stops_the_commands_and_prints_the_recap() {
     assert_eq!(recap(&outcome.stdout)["n2"]["ok"], 1);
     for host in hosts {
         let pid = Pid::from_raw(project.read(host).trim().parse().unwrap()).unwrap();
-        let is_zombie = || fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "));
-        assert!(eventually(&|| test_kill_process(pid).is_err() || is_zombie()), "{host}'s command still runs");
+        let is_zombie = || {
+            fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| stat.contains(") Z "))
+        };
+        assert!(
+            eventually(&|| test_kill_process(pid).is_err() || is_zombie()),
+            "{host}'s command still runs"
+        );
     }
     assert!(!project.root().join("later").exists() && !project.root().join(".kkvars").exists());
 }
@@ -181,11 +208,13 @@ fn an_unreachable_host_leaves_the_others_running() {
       rescue: [debug: {}]
     - debug: {var: ansible_play_hosts | join}",
     );
-    project.write("host_vars/n2.yml", "{ansible_connection: ssh, ansible_ssh_common_args: -o ProxyCommand=false}");
+    project.write(
+        "host_vars/n2.yml",
+        "{ansible_connection: ssh, ansible_ssh_common_args: -o ProxyCommand=false}",
+    );
     let outcome = project.kkvars("run site.yml");
     assert!(outcome.code == Some(4) && outcome.stdout.contains("n1n3"), "{outcome:?}");
-    let expected =
-        json!({"ok": 2, "changed": 0, "unreachable": 1, "failed": 0, "skipped": 0, "rescued": 0, "ignored": 1});
+    let expected = json!({"ok": 2, "changed": 0, "unreachable": 1, "failed": 0, "skipped": 0, "rescued": 0, "ignored": 1});
     assert_eq!(recap(&outcome.stdout)["n2"], expected);
 }
 
@@ -204,9 +233,15 @@ fn json_output_is_one_event_to_a_line() {
     let kinds: Vec<_> = events.iter().map(|event| &event["event"]).collect();
     assert_eq!(kinds, ["play", "task", "item", "result", "task", "result", "recap"]);
     assert_eq!((&events[1]["name"], &events[1]["line"]), (&json!("Count"), &json!(4)));
-    assert_eq!((&events[2]["item"], &events[2]["result"]["stdout"]), (&json!("a\nb"), &json!("a b")));
+    assert_eq!(
+        (&events[2]["item"], &events[2]["result"]["stdout"]),
+        (&json!("a\nb"), &json!("a b"))
+    );
     assert_eq!((&events[5]["status"], &events[5]["error"]["line"]), (&json!("failed"), &json!(7)));
-    assert_eq!((&events[6]["hosts"]["n1"]["changed"], &events[6]["exit_code"]), (&json!(1), &json!(2)));
+    assert_eq!(
+        (&events[6]["hosts"]["n1"]["changed"], &events[6]["exit_code"]),
+        (&json!(1), &json!(2))
+    );
     assert_eq!(outcome.code, Some(2));
 }
 
@@ -249,9 +284,15 @@ fn secrets_and_passwords_stay_out_of_the_output_and_the_state() {
     project.write("host_vars/n2.yml", "ansible_password: oakspoon");
 
     let run = |flags: &str| {
-        let _absent = ["key.txt", "lines.txt"].map(|file| fs::remove_file(project.root().join(file)));
-        let outcome = project.kkvars(&format!("run site.yml -l n1 --diff --vault-password-file vault-pass {flags}"));
-        assert_eq!((outcome.code, project.read("key.txt").as_str()), (Some(0), "key=plumkettle\n"), "{outcome:?}");
+        let _absent =
+            ["key.txt", "lines.txt"].map(|file| fs::remove_file(project.root().join(file)));
+        let outcome = project
+            .kkvars(&format!("run site.yml -l n1 --diff --vault-password-file vault-pass {flags}"));
+        assert_eq!(
+            (outcome.code, project.read("key.txt").as_str()),
+            (Some(0), "key=plumkettle\n"),
+            "{outcome:?}"
+        );
         (outcome.stdout + &outcome.stderr).to_lowercase()
     };
     for printed in [
@@ -265,7 +306,9 @@ fn secrets_and_passwords_stay_out_of_the_output_and_the_state() {
     }
     let shown = run("-v --show-secrets");
     assert!(
-        shown.contains("elttekmulp plumkettle") && !shown.contains("figladder") && !shown.contains("oakspoon"),
+        shown.contains("elttekmulp plumkettle")
+            && !shown.contains("figladder")
+            && !shown.contains("oakspoon"),
         "{shown}"
     );
 }
@@ -287,7 +330,9 @@ fn what_cannot_run_is_named_before_any_task_runs() {
         let project = play(&format!("\n  tasks:\n    - command: touch started\n    - {task}"));
         let outcome = project.kkvars("run site.yml");
         assert!(
-            outcome.code == Some(4) && outcome.stderr.contains(name) && outcome.stderr.contains("site.yml:5"),
+            outcome.code == Some(4)
+                && outcome.stderr.contains(name)
+                && outcome.stderr.contains("site.yml:5"),
             "{outcome:?}"
         );
         assert!(!project.root().join("started").exists());
@@ -306,7 +351,9 @@ fn a_task_that_cannot_work_fails_and_says_why() {
     for (task, words) in faults {
         let outcome = play(&format!("\n  tasks:\n    - {task}")).kkvars("run site.yml -l n1");
         assert!(
-            outcome.code == Some(2) && outcome.stdout.contains(words) && outcome.stderr.contains("site.yml:4"),
+            outcome.code == Some(2)
+                && outcome.stdout.contains(words)
+                && outcome.stderr.contains("site.yml:4"),
             "{outcome:?}"
         );
     }

@@ -14,7 +14,8 @@ fn initialised() -> Project {
 fn init_writes_a_project_in_which_its_own_advice_works() {
     let project = Project::new(&[]);
     let advice = project.kkvars("init").stderr;
-    let commands: Vec<_> = advice.lines().filter_map(|line| line.strip_prefix("  kkvars ")).collect();
+    let commands: Vec<_> =
+        advice.lines().filter_map(|line| line.strip_prefix("  kkvars ")).collect();
     assert_eq!(commands.len(), 3, "{advice}");
     for command in commands {
         assert!(project.kkvars(command).success().contains("50"), "{command}");
@@ -53,13 +54,25 @@ fn every_command_has_an_example_and_a_man_page() {
     let project = Project::new(&[]);
     project.kkvars("man pages").success();
     let help = project.kkvars("--help").success();
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    let commands: Vec<_> =
-        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let commands: Vec<_> = listed
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| *name != "help")
+        .collect();
     assert!(commands.contains(&"get") && commands.contains(&"run"), "{help}");
     for command in commands {
-        assert!(project.kkvars(&format!("{command} --help")).success().contains("\nExample"), "{command}");
-        assert!(project.read(&format!("pages/kkvars-{command}.1")).contains(".SH SYNOPSIS"), "{command}");
+        assert!(
+            project.kkvars(&format!("{command} --help")).success().contains("\nExample"),
+            "{command}"
+        );
+        assert!(
+            project.read(&format!("pages/kkvars-{command}.1")).contains(".SH SYNOPSIS"),
+            "{command}"
+        );
     }
 }
 

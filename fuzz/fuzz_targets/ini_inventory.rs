@@ -8,7 +8,8 @@ use kkvars_fuzz::PROJECT;
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let root = PROJECT.path();
     std::fs::write(root.join("hosts.ini"), data).unwrap();
-    if let Ok(inventory) = Inventory::load(&["hosts.ini".into()], root, &kkvars_fuzz::loader(root)) {
+    if let Ok(inventory) = Inventory::load(&["hosts.ini".into()], root, &kkvars_fuzz::loader(root))
+    {
         for host in inventory.hosts() {
             assert_eq!(inventory.host(inventory.name(host)), Some(host));
             let _ = inventory.layers(host);

@@ -11,6 +11,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(document) = parse_json(text, source(), &limits()) {
         let mut written = String::new();
         write_json(&mut written, &document, 0);
-        assert_eq!(parse_json(&written, source(), &limits()).unwrap().into_plain(), document.into_plain());
+        assert_eq!(
+            parse_json(&written, source(), &limits()).unwrap().into_plain(),
+            document.into_plain()
+        );
     }
 });

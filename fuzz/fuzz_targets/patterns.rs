@@ -12,5 +12,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = INVENTORY.limit(INVENTORY.hosts().collect(), text);
 
     let nest = |inner, key| Value::from(Map::from_iter([(key, inner)]));
-    let _ = Inventory::from_value(&[text, "hosts", "all"].into_iter().fold(Value::NULL, nest), &LOADER);
+    let _ =
+        Inventory::from_value(&[text, "hosts", "all"].into_iter().fold(Value::NULL, nest), &LOADER);
 });

@@ -9,6 +9,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     for document in parse_yaml_documents(text, source(), &limits()).unwrap_or_default() {
         let mut written = String::new();
         write_yaml(&mut written, &document);
-        assert_eq!(parse_yaml(&written, source(), &limits()).unwrap().into_plain(), document.into_plain());
+        assert_eq!(
+            parse_yaml(&written, source(), &limits()).unwrap().into_plain(),
+            document.into_plain()
+        );
     }
 });

@@ -35,7 +35,13 @@ pub fn source() -> Source {
 pub fn loader(root: &Path) -> Arc<Loader> {
     let mut permissions = Permissions::default();
     permissions.untrusted = true;
-    Arc::new(Loader::new(root.to_owned(), Config::default(), Keyring::default(), limits(), permissions))
+    Arc::new(Loader::new(
+        root.to_owned(),
+        Config::default(),
+        Keyring::default(),
+        limits(),
+        permissions,
+    ))
 }
 
 /// A few hosts in nested groups, with a variable of each common type.

@@ -32,13 +32,17 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let name = match (&args.name, args.files.as_slice()) {
         (Some(name), _) => name.into(),
-        (None, [file]) if !input::is_stdin(file) => file.file_name().unwrap_or_default().to_string_lossy(),
-        (None, _) => bail!("give --name, since stdin or several files have no name to be recorded under"),
+        (None, [file]) if !input::is_stdin(file) => {
+            file.file_name().unwrap_or_default().to_string_lossy()
+        }
+        (None, _) => {
+            bail!("give --name, since stdin or several files have no name to be recorded under")
+        }
     };
     let store = args.write.open()?;
     let (state, write) = args.write.begin(store.snapshot().loader(), &[])?;
-    let nodes =
-        writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
+    let nodes = writing::nodes(&store, &args.files, args.secret)
+        .map_err(|error| args.write.discreet(args.secret, error))?;
     let change = state.apply(&store, &write, &name, |snapshot| {
         let hosts = writing::targets(&args.write.sources, snapshot, &args.pattern)?;
         let mut documents = Vec::with_capacity(hosts.len());
@@ -57,5 +61,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         }
         Ok(documents)
     });
-    args.write.report(&change.map_err(|error| args.write.discreet(args.secret, error))?, store.snapshot().loader())
+    args.write.report(
+        &change.map_err(|error| args.write.discreet(args.secret, error))?,
+        store.snapshot().loader(),
+    )
 }

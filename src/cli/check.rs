@@ -44,7 +44,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let hosts = args.sources.select(&snapshot, &args.pattern)?;
     let progress = output::progress(hosts.len());
     let findings = inspect::check(&snapshot, &hosts, move || progress.inc(1))?;
-    let print_data = |format| output::print(&findings.iter().map(Finding::to_value).collect(), format);
+    let print_data =
+        |format| output::print(&findings.iter().map(Finding::to_value).collect(), format);
     match args.output {
         Format::Json => print_data(output::Format::Json)?,
         Format::Yaml => print_data(output::Format::Yaml)?,
@@ -54,26 +55,37 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             write_findings(&mut text, &findings, hosts.len(), args.full)?;
             let plays = snapshot.playbook().map_or(0, |playbook| playbook.play_count());
             if plays > 1 && args.sources.play.is_none() {
-                writeln!(text, "Each host was checked in its first play; --play N checks another of the {plays}.")?;
+                writeln!(
+                    text,
+                    "Each host was checked in its first play; --play N checks another of the {plays}."
+                )?;
             }
             human::print(&text)?;
         }
     }
-    let fails = findings.iter().any(|finding| args.strict || finding.code.severity() == Severity::Error);
+    let fails =
+        findings.iter().any(|finding| args.strict || finding.code.severity() == Severity::Error);
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn write_findings(out: &mut String, findings: &[Finding], checked: usize, full: bool) -> fmt::Result {
+fn write_findings(
+    out: &mut String,
+    findings: &[Finding],
+    checked: usize,
+    full: bool,
+) -> fmt::Result {
     // One broken template breaks each variable that reads it, and is one thing to mend.
-    let same_cause =
-        |a: &Finding, b: &Finding| (a.code, a.origin, &a.message, &a.hosts) == (b.code, b.origin, &b.message, &b.hosts);
+    let same_cause = |a: &Finding, b: &Finding| {
+        (a.code, a.origin, &a.message, &a.hosts) == (b.code, b.origin, &b.message, &b.hosts)
+    };
     for group in findings.chunk_by(same_cause) {
         let [finding, ..] = group else { continue };
         let severity = finding.code.severity();
         let style = if severity == Severity::Error { BAD } else { DOUBTFUL };
         let title = paint(style.bold(), format!("{}[{}]", severity.name(), finding.code.name()));
         writeln!(out, "{}: {title}: {}", paint(PLACE, finding.origin), visible(&finding.message))?;
-        let variables: Vec<_> = group.iter().filter_map(|finding| finding.variable.as_deref()).collect();
+        let variables: Vec<_> =
+            group.iter().filter_map(|finding| finding.variable.as_deref()).collect();
         let details = [
             (
                 if variables.len() > 1 { "variables" } else { "variable" },
@@ -87,7 +99,8 @@ fn write_findings(out: &mut String, findings: &[Finding], checked: usize, full: 
         }
         out.push('\n');
     }
-    let errors = findings.iter().filter(|finding| finding.code.severity() == Severity::Error).count();
+    let errors =
+        findings.iter().filter(|finding| finding.code.severity() == Severity::Error).count();
     let totals = [count(errors, "error"), count(findings.len() - errors, "warning")].join(", ");
     writeln!(out, "Checked {}: {totals}.", count(checked, "host"))
 }

@@ -54,9 +54,11 @@ pub fn run(args: Args) -> Result<ExitCode> {
             };
             rules.three_way(&one(old)?, &one(live)?, &one(new)?)?
         }
-        (Some(_), _) => {
-            clap::Error::raw(ErrorKind::WrongNumberOfValues, "--recorded OLD needs two more files: LIVE NEW\n").exit()
-        }
+        (Some(_), _) => clap::Error::raw(
+            ErrorKind::WrongNumberOfValues,
+            "--recorded OLD needs two more files: LIVE NEW\n",
+        )
+        .exit(),
         (None, files) => {
             let mut merged = None;
             for file in files {
@@ -74,8 +76,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
 /// A file's documents as plain data. An inline secret that will be masked anyway needs no password.
 fn documents(loader: &Loader, path: &Path, show_secrets: bool) -> Result<Vec<Value>> {
     let keyring = loader.keyring();
-    let open =
-        |secret: &Value| if show_secrets || !keyring.is_empty() { keyring.open(secret) } else { Ok(secret.clone()) };
+    let open = |secret: &Value| {
+        if show_secrets || !keyring.is_empty() { keyring.open(secret) } else { Ok(secret.clone()) }
+    };
     input::documents(loader, path)?
         .into_iter()
         .map(|document| Ok(merge::open_all(&document.into_plain(), &open)?))

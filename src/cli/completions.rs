@@ -46,25 +46,32 @@ fn with_host_names(command: Command) -> Command {
         let mut names = arg.get_value_names().unwrap_or_default().iter();
         names.any(|name| name.contains("HOST") || name.contains("PATTERN"))
     };
-    command.mut_args(|arg| if names_hosts(&arg) { arg.add(ArgValueCompleter::new(hosts_and_groups)) } else { arg })
+    command.mut_args(|arg| {
+        if names_hosts(&arg) { arg.add(ArgValueCompleter::new(hosts_and_groups)) } else { arg }
+    })
 }
 
 fn hosts_and_groups(typed: &OsStr) -> Vec<CompletionCandidate> {
     let Some(inventory) = inventory() else { return Vec::new() };
     let hosts = inventory.hosts().map(|host| inventory.name(host).to_string());
     let names = hosts.chain(inventory.groups().map(|group| group.name().to_string()));
-    names.filter(|name| name.starts_with(&*typed.to_string_lossy())).map(CompletionCandidate::new).collect()
+    names
+        .filter(|name| name.starts_with(&*typed.to_string_lossy()))
+        .map(CompletionCandidate::new)
+        .collect()
 }
 
 /// The inventory that the line being typed names. Pressing Tab must not run a project's scripts.
 fn inventory() -> Option<Inventory> {
-    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words: Vec<_> =
+        std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let given = words.windows(2).filter(|pair| matches!(pair[0].as_str(), "-i" | "--inventory"));
     let sources: Vec<_> = given.map(|pair| pair[1].clone()).collect();
     let here = std::env::current_dir().ok()?;
     let mut permissions = Permissions::default();
     permissions.untrusted = true;
     let config = Config::discover(&here).ok()?;
-    let loader = Loader::new(here.clone(), config, Default::default(), Default::default(), permissions);
+    let loader =
+        Loader::new(here.clone(), config, Default::default(), Default::default(), permissions);
     Inventory::load(&sources, &here, &Arc::new(loader)).ok()
 }

@@ -67,7 +67,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     if !comparison.unstable.is_empty() {
         let paths = human::some_of(&comparison.unstable, args.full, ToString::to_string);
-        output::warn(&Error::new(ErrorKind::Template, format!("left out, since they differ on every run: {paths}")));
+        output::warn(&Error::new(
+            ErrorKind::Template,
+            format!("left out, since they differ on every run: {paths}"),
+        ));
     }
     if !comparison.unresolved.is_empty() {
         let names = human::some_of(&comparison.unresolved, args.full, String::clone);
@@ -134,7 +137,9 @@ impl<'a> Folder<'a> {
     fn find(name: Option<&'a str>, here: &Path, args: &SourceArgs) -> anyhow::Result<Self> {
         Ok(match name {
             None => Self { root: here.to_owned(), export: None },
-            Some(folder) if Path::new(folder).is_dir() => Self { root: here.join(folder), export: None },
+            Some(folder) if Path::new(folder).is_dir() => {
+                Self { root: here.join(folder), export: None }
+            }
             Some(name) => {
                 let (root, export) = revision::export(name, here, args.untrusted)?;
                 Self { root, export: Some((name, export)) }
@@ -143,7 +148,8 @@ impl<'a> Folder<'a> {
     }
 
     fn open(&self, here: &Path, args: &SourceArgs) -> anyhow::Result<Arc<Snapshot>> {
-        let store = Store::open(&rooted(args, here, &self.root).sources(), args.loader_at(&self.root)?)?;
+        let store =
+            Store::open(&rooted(args, here, &self.root).sources(), args.loader_at(&self.root)?)?;
         // Both sides get the same stored layers, which are no part of the change.
         args.attach_state(&store)?;
         Ok(store.snapshot())
@@ -158,8 +164,12 @@ impl<'a> Folder<'a> {
     fn renamed(&self, failure: anyhow::Error) -> anyhow::Error {
         let in_revision = |error: &Error| {
             let (file, (revision, _)) = (error.origin().source().name()?, self.export.as_ref()?);
-            let source = Source::named(format!("{revision}:{}", file.strip_prefix(&self.root).ok()?.display()));
-            let renamed = Error::new(error.kind(), error.message()).at(source.line(error.origin().line().unwrap_or(0)));
+            let source = Source::named(format!(
+                "{revision}:{}",
+                file.strip_prefix(&self.root).ok()?.display()
+            ));
+            let renamed = Error::new(error.kind(), error.message())
+                .at(source.line(error.origin().line().unwrap_or(0)));
             Some(error.hint().into_iter().fold(renamed, Error::with_hint))
         };
         failure.downcast_ref().and_then(in_revision).map_or(failure, Into::into)
@@ -168,16 +178,21 @@ impl<'a> Folder<'a> {
 
 /// The flags for the project at `root`. A path into the current folder means the same place there.
 fn rooted(args: &SourceArgs, here: &Path, root: &Path) -> SourceArgs {
-    let relative =
-        |path: &Path| path.strip_prefix(here).map_or_else(|_| path.to_owned(), |rest| Path::new(".").join(rest));
+    let relative = |path: &Path| {
+        path.strip_prefix(here).map_or_else(|_| path.to_owned(), |rest| Path::new(".").join(rest))
+    };
     let mut args = args.clone();
     for source in &mut args.inventories {
         *source = relative(Path::new(source)).to_string_lossy().into_owned();
     }
-    for path in [&mut args.config, &mut args.playbook, &mut args.playbook_dir, &mut args.rules].into_iter().flatten() {
+    for path in [&mut args.config, &mut args.playbook, &mut args.playbook_dir, &mut args.rules]
+        .into_iter()
+        .flatten()
+    {
         *path = relative(path);
     }
     // Facts describe the machines, so a side without its own shares those of the current folder.
-    args.facts = args.facts.map(|facts| if root.join(&facts).exists() { facts } else { here.join(facts) });
+    args.facts =
+        args.facts.map(|facts| if root.join(&facts).exists() { facts } else { here.join(facts) });
     args
 }

@@ -34,7 +34,8 @@ pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
     }
     write!(io::stdout(), "{head}\n  \"_meta\": {{\n    \"hostvars\": ")?;
     let exporter = Exporter::new(sources, snapshot);
-    let warnings = stream::by_host(snapshot, &hosts, Format::Json, 2, |scope| exporter.variables(scope))?;
+    let warnings =
+        stream::by_host(snapshot, &hosts, Format::Json, 2, |scope| exporter.variables(scope))?;
     io::stdout().write_all(b"\n  }\n}\n")?;
     warnings.print();
     Ok(ExitCode::SUCCESS)
@@ -42,7 +43,8 @@ pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
 
 pub fn host(sources: &SourceArgs, name: &str) -> anyhow::Result<ExitCode> {
     let snapshot = sources.snapshot()?;
-    let (variables, failures) = Exporter::new(sources, snapshot).variables(&snapshot.resolver().host(name)?)?;
+    let (variables, failures) =
+        Exporter::new(sources, snapshot).variables(&snapshot.resolver().host(name)?)?;
     output::print(&variables, Format::Json)?;
     let mut warnings = Warnings::default();
     warnings.add(failures);
@@ -51,7 +53,10 @@ pub fn host(sources: &SourceArgs, name: &str) -> anyhow::Result<ExitCode> {
 }
 
 /// Groups have no variables here, since each host has all of its own.
-fn groups<'a>(inventory: &'a Inventory, hosts: &[HostId]) -> impl Iterator<Item = (&'a ArcStr, Map)> {
+fn groups<'a>(
+    inventory: &'a Inventory,
+    hosts: &[HostId],
+) -> impl Iterator<Item = (&'a ArcStr, Map)> {
     let listed: HashSet<HostId> = hosts.iter().copied().collect();
     inventory.groups().map(move |group| {
         let own = group.own_hosts().iter().filter(|host| listed.contains(host));
@@ -71,7 +76,11 @@ struct Exporter<'a> {
 
 impl<'a> Exporter<'a> {
     fn new(sources: &SourceArgs, snapshot: &'a Snapshot) -> Self {
-        Self { keyring: snapshot.loader().keyring(), shows_secrets: sources.show_secrets, sealed: Mutex::default() }
+        Self {
+            keyring: snapshot.loader().keyring(),
+            shows_secrets: sources.show_secrets,
+            sealed: Mutex::default(),
+        }
     }
 
     /// A host's variables without the magic ones. One that fails stays as written, for Ansible to render.
@@ -89,10 +98,14 @@ impl<'a> Exporter<'a> {
                     .in_variable(name.to_string())
             };
             let mut is_exact = true;
-            changed.insert(name, self.export(value, &mut is_exact).map_err(|error| scope.explained(place(error)))?);
+            changed.insert(
+                name,
+                self.export(value, &mut is_exact).map_err(|error| scope.explained(place(error)))?,
+            );
             if !is_exact {
                 let change = "JSON has no dates, bytes or keys other than text, so Ansible gets these as text";
-                let warning = place(Error::new(ErrorKind::Unsupported, change)).with_hint("put them in quotes");
+                let warning = place(Error::new(ErrorKind::Unsupported, change))
+                    .with_hint("put them in quotes");
                 scope.snapshot().loader().warn(warning);
             }
         }
@@ -103,20 +116,29 @@ impl<'a> Exporter<'a> {
     }
 
     fn export(&self, value: &Value, is_exact: &mut bool) -> Result<Value> {
-        let has_secret_key = || value.as_map().is_some_and(|map| map.keys().any(Value::holds_secret));
-        let is_hidden = !self.shows_secrets && value.holds_secret() && (value.is_secret() || has_secret_key());
+        let has_secret_key =
+            || value.as_map().is_some_and(|map| map.keys().any(Value::holds_secret));
+        let is_hidden =
+            !self.shows_secrets && value.holds_secret() && (value.is_secret() || has_secret_key());
         match value.kind() {
             Kind::Vault(_) => Ok(value.clone()),
             Kind::Str(_) if is_hidden => self.seal(value),
-            Kind::Template(_) if is_hidden => {
-                Err(needs_flag("this secret can't be resolved, and Ansible renders no encrypted text"))
+            Kind::Template(_) if is_hidden => Err(needs_flag(
+                "this secret can't be resolved, and Ansible renders no encrypted text",
+            )),
+            _ if is_hidden => Err(needs_flag(
+                "this secret is not text, and Ansible reads every encrypted value as text",
+            )),
+            Kind::Str(text) if looks_like_template(text) => {
+                Ok(Map::from_iter([("__ansible_unsafe", value)]).into())
             }
-            _ if is_hidden => {
-                Err(needs_flag("this secret is not text, and Ansible reads every encrypted value as text"))
-            }
-            Kind::Str(text) if looks_like_template(text) => Ok(Map::from_iter([("__ansible_unsafe", value)]).into()),
-            Kind::Map(map) if let Some(key) = RESERVED_KEYS.iter().find(|key| map.contains(key)) => {
-                Err(Error::new(ErrorKind::Unsupported, format!("Ansible would misread a map with the key {key}")))
+            Kind::Map(map)
+                if let Some(key) = RESERVED_KEYS.iter().find(|key| map.contains(key)) =>
+            {
+                Err(Error::new(
+                    ErrorKind::Unsupported,
+                    format!("Ansible would misread a map with the key {key}"),
+                ))
             }
             kind => {
                 *is_exact &= match kind {
@@ -147,7 +169,9 @@ fn is_ordinary(value: &Value) -> bool {
     match value.kind() {
         _ if value.holds_secret() => false,
         Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) => true,
-        Kind::Str(text) => !text.starts_with('#') && memchr::memchr(b'{', text.as_bytes()).is_none(),
+        Kind::Str(text) => {
+            !text.starts_with('#') && memchr::memchr(b'{', text.as_bytes()).is_none()
+        }
         Kind::List(items) => items.iter().all(is_ordinary),
         Kind::Map(map) => map.iter().all(|(key, item)| is_ordinary_key(key) && is_ordinary(item)),
         _ => false,
@@ -159,5 +183,6 @@ fn looks_like_template(text: &ArcStr) -> bool {
 }
 
 fn needs_flag(reason: &str) -> Error {
-    Error::new(ErrorKind::Refused, reason).with_hint("pass secrets in the clear with --show-secrets")
+    Error::new(ErrorKind::Refused, reason)
+        .with_hint("pass secrets in the clear with --show-secrets")
 }

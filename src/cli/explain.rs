@@ -71,7 +71,10 @@ impl Page<'_> {
         writeln!(self.text, "{}: {answer}", human::visible(&explanation.host))?;
         if !explanation.definitions.is_empty() {
             writeln!(self.text, "\n{}", paint(STRONG, "Definitions, highest first"))?;
-            explanation.definitions.iter().try_for_each(|definition| self.definition(definition))?;
+            explanation
+                .definitions
+                .iter()
+                .try_for_each(|definition| self.definition(definition))?;
         }
         if !explanation.parts.is_empty() {
             writeln!(self.text, "\n{}", paint(STRONG, "Parts"))?;
@@ -91,7 +94,8 @@ impl Page<'_> {
         match &explanation.value {
             Ok(value) => format!("{label} = {}", self.value(value, whole)),
             Err(error)
-                if error.missing_variable() == Some(explanation.path.name()) && explanation.definitions.is_empty() =>
+                if error.missing_variable() == Some(explanation.path.name())
+                    && explanation.definitions.is_empty() =>
             {
                 format!("{label} {}", paint(BAD, "is undefined"))
             }
@@ -114,22 +118,32 @@ impl Page<'_> {
             Role::Loses => paint(FAINT, "loses "),
         };
         writeln!(self.text, "  {role}  {}", whereabouts(definition))?;
-        let raw = definition.raw.as_ref().map_or("(it has no such part)".into(), |raw| self.value(raw, false));
+        let raw = definition
+            .raw
+            .as_ref()
+            .map_or("(it has no such part)".into(), |raw| self.value(raw, false));
         writeln!(self.text, "          {raw}")?;
         let mut lost_by = definition.reason.iter().filter(|_| definition.role == Role::Loses);
-        lost_by.try_for_each(|reason| writeln!(self.text, "          {}", paint(FAINT, format!("by {reason}"))))
+        lost_by.try_for_each(|reason| {
+            writeln!(self.text, "          {}", paint(FAINT, format!("by {reason}")))
+        })
     }
 
     fn reads(&mut self, reader: &Explanation, indent: &str) -> fmt::Result {
-        let is_shown = |(at, read): &(usize, &Explanation)| self.args.full || *at < MOST_READS || read.value.is_err();
-        let shown: Vec<_> = reader.reads.iter().enumerate().filter(is_shown).map(|(_, read)| read).collect();
+        let is_shown = |(at, read): &(usize, &Explanation)| {
+            self.args.full || *at < MOST_READS || read.value.is_err()
+        };
+        let shown: Vec<_> =
+            reader.reads.iter().enumerate().filter(is_shown).map(|(_, read)| read).collect();
         let left_out = reader.reads.len() - shown.len();
         for (at, read) in shown.iter().enumerate() {
             let (connector, deeper) = branch(left_out == 0 && at + 1 == shown.len());
             let winner = read.definitions.iter().find(|definition| definition.role == Role::Wins);
             let place = match winner {
                 _ if read.repeated => format!("  {}", paint(FAINT, "(see above)")),
-                Some(winner) if winner.origin.is_known() => format!("  {}", paint(PLACE, winner.origin)),
+                Some(winner) if winner.origin.is_known() => {
+                    format!("  {}", paint(PLACE, winner.origin))
+                }
                 Some(winner) => format!("  {}", paint(FAINT, format!("({})", winner.rank.name()))),
                 None => String::new(),
             };
@@ -145,9 +159,15 @@ impl Page<'_> {
 }
 
 fn whereabouts(definition: &Candidate) -> String {
-    let owner =
-        if definition.owner.is_empty() { String::new() } else { format!(" ({})", human::visible(&definition.owner)) };
-    let place =
-        if definition.origin.is_known() { format!("{}  ", paint(PLACE, definition.origin)) } else { String::new() };
+    let owner = if definition.owner.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", human::visible(&definition.owner))
+    };
+    let place = if definition.origin.is_known() {
+        format!("{}  ", paint(PLACE, definition.origin))
+    } else {
+        String::new()
+    };
     format!("{place}{}{owner}", definition.rank.name())
 }

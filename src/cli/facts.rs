@@ -46,8 +46,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let loader = store.snapshot().loader().clone();
     let (state, write) = args.write.begin(&loader, &[])?;
     if let Some(file) = &args.file {
-        let facts =
-            input::read(&loader, file, |text, source, limits| parse_facts(text, source, limits).map(Value::from))?;
+        let facts = input::read(&loader, file, |text, source, limits| {
+            parse_facts(text, source, limits).map(Value::from)
+        })?;
         let change = state.write(&store, &write, |draft| {
             let hosts = writing::targets(&args.write.sources, draft, &args.pattern)?;
             merges::remote(writing::names(draft, &hosts), &facts)(draft)
@@ -62,8 +63,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
         failures == 0 || args.keep_going,
         "not every host answered, so nothing was stored; --keep-going stores the rest"
     );
-    let change = state
-        .write(&store, &write, |draft| answers.iter().try_for_each(|(host, facts)| draft.set_remote(*host, facts)))?;
+    let change = state.write(&store, &write, |draft| {
+        answers.iter().try_for_each(|(host, facts)| draft.set_remote(*host, facts))
+    })?;
     args.write.report(&change, &loader)?;
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -32,7 +32,8 @@ enum Format {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let snapshot = args.sources.open()?.snapshot();
-    let is_narrowed = args.host.is_some() || args.sources.limit.is_some() || args.sources.condition.is_some();
+    let is_narrowed =
+        args.host.is_some() || args.sources.limit.is_some() || args.sources.condition.is_some();
     let pattern = args.host.as_deref().unwrap_or("all");
     let graph = match &args.path {
         Some(path) => {
@@ -60,7 +61,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn write_tree(out: &mut String, graph: &Graph) -> fmt::Result {
     let mut is_drawn = vec![false; graph.nodes.len()];
-    let mut waiting: Vec<_> = graph.roots.iter().rev().map(|root| (*root, String::new(), ("", ""))).collect();
+    let mut waiting: Vec<_> =
+        graph.roots.iter().rev().map(|root| (*root, String::new(), ("", ""))).collect();
     while let Some((position, indent, (connector, deeper))) = waiting.pop() {
         let Node { label, kind, children, .. } = &graph.nodes[position];
         let name = match kind {
@@ -74,19 +76,26 @@ fn write_tree(out: &mut String, graph: &Graph) -> fmt::Result {
         }
         writeln!(out, "{indent}{connector}{name}")?;
         let last_first = children.iter().rev().enumerate();
-        waiting.extend(last_first.map(|(at, child)| (*child, format!("{indent}{deeper}"), branch(at == 0))));
+        waiting.extend(
+            last_first.map(|(at, child)| (*child, format!("{indent}{deeper}"), branch(at == 0))),
+        );
     }
     Ok(())
 }
 
 fn edges(graph: &Graph) -> impl Iterator<Item = (usize, usize)> {
-    graph.nodes.iter().enumerate().flat_map(|(from, node)| node.children.iter().map(move |to| (from, *to)))
+    graph
+        .nodes
+        .iter()
+        .enumerate()
+        .flat_map(|(from, node)| node.children.iter().map(move |to| (from, *to)))
 }
 
 fn write_dot(out: &mut String, graph: &Graph) -> fmt::Result {
     out.push_str("digraph kkvars {\n  rankdir=LR;\n");
     for (position, node) in graph.nodes.iter().enumerate() {
-        let label = visible(&node.label).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
+        let label =
+            visible(&node.label).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
         let look = match node.kind {
             NodeKind::Host => "shape=ellipse",
             NodeKind::Failure => "shape=box, color=red",
@@ -104,7 +113,9 @@ fn write_mermaid(out: &mut String, graph: &Graph) -> fmt::Result {
         let label = human::with_entities(&node.label, "#", "-.[]'/ ");
         match node.kind {
             NodeKind::Host => writeln!(out, "  n{position}([\"{label}\"])")?,
-            NodeKind::Failure => writeln!(out, "  n{position}[\"{label}\"]\n  style n{position} stroke:red")?,
+            NodeKind::Failure => {
+                writeln!(out, "  n{position}[\"{label}\"]\n  style n{position} stroke:red")?
+            }
             _ => writeln!(out, "  n{position}[\"{label}\"]")?,
         }
     }

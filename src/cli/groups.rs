@@ -19,7 +19,8 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let snapshot = args.sources.snapshot()?;
     let inventory = snapshot.inventory();
-    let kept: HashSet<_> = args.sources.narrow(snapshot, inventory.hosts().collect())?.into_iter().collect();
+    let kept: HashSet<_> =
+        args.sources.narrow(snapshot, inventory.hosts().collect())?.into_iter().collect();
     let members = |group| {
         let hosts = inventory.members(group).iter().filter(|host| kept.contains(host));
         hosts.map(|host| inventory.name(*host)).collect::<Value>()

@@ -38,10 +38,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut out = std::io::stdout();
     if let Some(oldest) = args.prune {
         let count = state.prune(oldest, args.dry_run)?;
-        let (key, verb) = if args.dry_run { ("would_drop", "Would drop") } else { ("dropped", "Dropped") };
+        let (key, verb) =
+            if args.dry_run { ("would_drop", "Would drop") } else { ("dropped", "Dropped") };
         match args.output {
             Some(format) => output::print(&Map::from_iter([(key, count)]).into(), format)?,
-            None => writeln!(out, "{verb} {count} revision{} before {oldest}.", if count == 1 { "" } else { "s" })?,
+            None => writeln!(
+                out,
+                "{verb} {count} revision{} before {oldest}.",
+                if count == 1 { "" } else { "s" }
+            )?,
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -50,7 +55,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         None => state.history(args.sources.at)?,
     };
     match args.output {
-        Some(format) => output::print(&revisions.iter().map(|it| as_value(it, args.host.is_some())).collect(), format)?,
+        Some(format) => output::print(
+            &revisions.iter().map(|it| as_value(it, args.host.is_some())).collect(),
+            format,
+        )?,
         None => revisions.iter().try_for_each(|revision| print_text(&mut out, revision))?,
     }
     Ok(ExitCode::SUCCESS)
@@ -68,7 +76,8 @@ fn host_history(args: &Args, state: &State, loader: &Loader, host: &str) -> Resu
         );
     }
     for revision in &mut revisions {
-        revision.edits = writing::shown(std::mem::take(&mut revision.edits), loader, &args.sources)?;
+        revision.edits =
+            writing::shown(std::mem::take(&mut revision.edits), loader, &args.sources)?;
     }
     Ok(revisions)
 }
@@ -81,13 +90,18 @@ fn as_value(revision: &Revision, with_changes: bool) -> Value {
         ("command", Value::from(&revision.command)),
         ("hosts", revision.hosts.iter().collect()),
     ]);
-    fields.extend(with_changes.then(|| ("changes", revision.edits.iter().map(writing::edit_value).collect::<Value>())));
+    fields.extend(
+        with_changes.then(|| {
+            ("changes", revision.edits.iter().map(writing::edit_value).collect::<Value>())
+        }),
+    );
     fields.into()
 }
 
 fn print_text(out: &mut impl Write, revision: &Revision) -> std::io::Result<()> {
     // Someone else typed these, and they must not steer this terminal.
-    let [user, command] = [&revision.user, &revision.command].map(|text| text.replace(char::is_control, " "));
+    let [user, command] =
+        [&revision.user, &revision.command].map(|text| text.replace(char::is_control, " "));
     writeln!(out, "{:>4}  {}  {user}  {command}", revision.number, revision.time)?;
     for edit in &revision.edits {
         let [before, after] = [&edit.before, &edit.after].map(|side| match side {

@@ -30,18 +30,28 @@ pub fn paint(style: Style, text: impl Display) -> String {
 
 /// Text with its control characters written out, so that it stays on its line and can't drive the terminal.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    let is_control = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_control =
+        |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_control) {
         return text.into();
     }
-    text.chars().map(|c| if is_control(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| if is_control(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 /// A value on one line, as JSON, so that its type shows. Mask it first.
 pub fn inline(value: &Value) -> String {
     let join = |items: Vec<String>| items.join(", ");
     if let Some(map) = value.as_map() {
-        format!("{{{}}}", join(map.iter().map(|(key, item)| format!("{}: {}", inline(key), inline(item))).collect()))
+        format!(
+            "{{{}}}",
+            join(
+                map.iter()
+                    .map(|(key, item)| format!("{}: {}", inline(key), inline(item)))
+                    .collect()
+            )
+        )
     } else if let Some(items) = value.as_list() {
         format!("[{}]", join(items.iter().map(inline).collect()))
     } else if value.as_str() == Some(MASK) {
@@ -73,7 +83,9 @@ pub fn branch(is_last: bool) -> (&'static str, &'static str) {
 /// Text with a numeric entity, which starts with `opening`, for each ASCII symbol that isn't `harmless`.
 pub fn with_entities(text: &str, opening: &str, harmless: &str) -> String {
     let characters: Vec<char> = visible(text).chars().collect();
-    let is_letter = |at: Option<usize>| at.and_then(|at| characters.get(at)).is_some_and(|c| c.is_alphanumeric());
+    let is_letter = |at: Option<usize>| {
+        at.and_then(|at| characters.get(at)).is_some_and(|c| c.is_alphanumeric())
+    };
     let written = |(at, c): (usize, &char)| {
         // Within a word, an underscore starts no emphasis.
         let is_in_word = *c == '_' && is_letter(at.checked_sub(1)) && is_letter(Some(at + 1));

@@ -41,13 +41,20 @@ const PLAYBOOK: &str = "\
 ";
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let files = || FILES.iter().chain(&[("site.yml", PLAYBOOK)]).map(|(name, text)| (args.folder.join(name), text));
-    let mut taken = ["kkvars.yml", "inventory", "site.yml"].into_iter().map(|name| args.folder.join(name));
+    let files = || {
+        FILES
+            .iter()
+            .chain(&[("site.yml", PLAYBOOK)])
+            .map(|(name, text)| (args.folder.join(name), text))
+    };
+    let mut taken =
+        ["kkvars.yml", "inventory", "site.yml"].into_iter().map(|name| args.folder.join(name));
     if let Some(path) = taken.find(|path| path.symlink_metadata().is_ok()) {
         anyhow::bail!("{} exists, so nothing was written", path.display());
     }
     for (path, text) in files() {
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+        let written =
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
         written.with_context(|| format!("{} can't be written", path.display()))?;
         writeln!(io::stdout(), "{}", path.display())?;
     }

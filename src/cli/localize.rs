@@ -39,7 +39,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     );
     let loader = args.sources.loader_at(&current_folder()?)?;
     let place = |text: &String| {
-        let numbered = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
+        let numbered =
+            text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
         let (file, line) = numbered.unwrap_or((text, 0));
         loader.source(file).line(line)
     };
@@ -50,9 +51,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     options.skip_verification = args.no_verify;
     let copy = localize(&args.target, &args.destination, &options, &loader)?;
     output::flush_warnings();
-    let [target, manifest] =
-        [copy.target, copy.manifest].map(|path| Source::named(path).short_name().unwrap_or_default());
+    let [target, manifest] = [copy.target, copy.manifest]
+        .map(|path| Source::named(path).short_name().unwrap_or_default());
     let verified = if copy.verified { "verified" } else { "not verified" };
-    writeln!(io::stdout(), "{target}: {} files copied, {verified}; checksums are in {manifest}", copy.files)?;
+    writeln!(
+        io::stdout(),
+        "{target}: {} files copied, {verified}; checksums are in {manifest}",
+        copy.files
+    )?;
     Ok(ExitCode::SUCCESS)
 }

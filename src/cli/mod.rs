@@ -127,7 +127,10 @@ pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
             Some(host) => dynamic::host(&cli.sources, &host),
             None if cli.list => dynamic::list(&cli.sources),
             None => Cli::command()
-                .error(clap::error::ErrorKind::MissingSubcommand, "give a command first, or --list or --host")
+                .error(
+                    clap::error::ErrorKind::MissingSubcommand,
+                    "give a command first, or --list or --host",
+                )
                 .exit(),
         };
     };

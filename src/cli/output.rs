@@ -45,7 +45,11 @@ pub fn watch(loader: &Arc<Loader>) {
 }
 
 pub fn flush_warnings() {
-    LOADERS.lock().iter().flat_map(|loader| loader.take_warnings()).for_each(|warning| warn(&warning));
+    LOADERS
+        .lock()
+        .iter()
+        .flat_map(|loader| loader.take_warnings())
+        .for_each(|warning| warn(&warning));
 }
 
 pub fn warn(warning: &Error) {
@@ -79,7 +83,8 @@ fn described(failure: &anyhow::Error) -> String {
         group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
     }
     let about = [("host", error.host()), ("variable", error.variable())];
-    let about: Vec<_> = about.iter().filter_map(|(what, name)| Some(format!("{what} {}", (*name)?))).collect();
+    let about: Vec<_> =
+        about.iter().filter_map(|(what, name)| Some(format!("{what} {}", (*name)?))).collect();
     let note = (!about.is_empty()).then(|| Level::NOTE.message(about.join(", ")));
     render(group.elements(note).elements(error.hint().map(|hint| Level::HELP.message(hint))))
 }
@@ -88,7 +93,9 @@ fn described(failure: &anyhow::Error) -> String {
 fn source_line(error: &Error) -> Option<String> {
     let (file, number) = (error.origin().source().name()?, error.origin().line()?);
     LOADERS.lock().iter().all(|loader| loader.permit_read(&file).is_ok()).then_some(())?;
-    let text = std::fs::read_to_string(&file).ok().filter(|text| !kkvars::vault::is_encrypted(text.as_bytes()))?;
+    let text = std::fs::read_to_string(&file)
+        .ok()
+        .filter(|text| !kkvars::vault::is_encrypted(text.as_bytes()))?;
     let line = text.trim_start_matches('\u{feff}').lines().nth(number - 1)?;
     (!line.trim().is_empty() && !text.starts_with("#!")).then(|| line.to_owned())
 }

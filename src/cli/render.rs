@@ -21,7 +21,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let resolver = snapshot.resolver();
     let scope = resolver.host(&args.host)?;
     let here = snapshot.loader().absolute(&args.file);
-    let file = if here.exists() { here } else { scope.find_file("templates", &args.file).unwrap_or(here) };
+    let file =
+        if here.exists() { here } else { scope.find_file("templates", &args.file).unwrap_or(here) };
     let text = scope.render_file(&file, &RenderOptions::default())?;
     io::stdout().write_all(args.sources.shown(&text).as_str().unwrap_or_default().as_bytes())?;
     Ok(ExitCode::SUCCESS)

@@ -33,7 +33,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let (state, write) = args.write.begin(&loader, &[])?;
         let nodes = writing::nodes(&store, &args.files, args.secret)
             .map_err(|error| args.write.discreet(args.secret, error))?;
-        return args.write.report(&state.write(&store, &write, |draft| merges::result(&nodes)(draft))?, &loader);
+        return args
+            .write
+            .report(&state.write(&store, &write, |draft| merges::result(&nodes)(draft))?, &loader);
     }
     sources.attach_state(&store)?;
     let mut result = store.snapshot().result().clone();

@@ -115,14 +115,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         runner.check(&playbook).map(|()| playbook)
     };
     let playbooks = match args.playbooks.iter().map(load).collect::<Result<Vec<_>, _>>() {
-        Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Vault | ErrorKind::Cycle) => {
+        Err(error)
+            if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Vault | ErrorKind::Cycle) =>
+        {
             return Ok(refuse(error));
         }
         playbooks => playbooks?,
     };
     if only_reads {
         for (path, playbook) in args.playbooks.iter().zip(&playbooks) {
-            listing::print(&args, path, &if args.syntax_check { Vec::new() } else { runner.outline(playbook)? })?;
+            listing::print(
+                &args,
+                path,
+                &if args.syntax_check { Vec::new() } else { runner.outline(playbook)? },
+            )?;
         }
         return Ok(ExitCode::SUCCESS);
     }
@@ -132,7 +138,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut code = 0;
     for playbook in &playbooks {
         let summary = match runner.run(playbook) {
-            Err(error) if matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Unsupported | ErrorKind::Undefined) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Syntax | ErrorKind::Unsupported | ErrorKind::Undefined
+                ) =>
+            {
                 return Ok(refuse(error));
             }
             summary => summary?,
@@ -145,7 +156,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
     }
     match state {
-        Some(_) if args.check => output::warn(&kkvars::Error::new(ErrorKind::Refused, "--check saves nothing")),
+        Some(_) if args.check => {
+            output::warn(&kkvars::Error::new(ErrorKind::Refused, "--check saves nothing"))
+        }
         Some(state) => {
             let names: Vec<_> = args.playbooks.iter().map(|path| path.to_string_lossy()).collect();
             let write = kkvars::state::Write::new(format!("run {}", names.join(" ")));
@@ -168,7 +181,8 @@ fn open(args: &Args, only_reads: bool) -> anyhow::Result<Store> {
     permissions.write = !only_reads;
     let loader = args.sources.loader_with(&current_folder()?, permissions)?;
     let mut sources = args.sources.sources();
-    sources.playbook_dir = args.playbooks.first().and_then(|file| loader.absolute(file).parent().map(Into::into));
+    sources.playbook_dir =
+        args.playbooks.first().and_then(|file| loader.absolute(file).parent().map(Into::into));
     let store = Store::open(&sources, loader)?;
     args.sources.attach_state(&store)?;
     Ok(store)
@@ -178,7 +192,8 @@ fn options(args: &Args, store: &Store, only_reads: bool) -> anyhow::Result<Optio
     let snapshot = store.snapshot();
     let config = snapshot.loader().config();
     let mut options = Options::new(config);
-    let trimmed = |tags: &[String]| tags.iter().map(|tag| tag.trim().to_owned()).collect::<Vec<_>>();
+    let trimmed =
+        |tags: &[String]| tags.iter().map(|tag| tag.trim().to_owned()).collect::<Vec<_>>();
     options.tags.extend(trimmed(&args.tags));
     options.skip_tags.extend(trimmed(&args.skip_tags));
     if args.list_tags && options.tags.is_empty() {
@@ -186,7 +201,8 @@ fn options(args: &Args, store: &Store, only_reads: bool) -> anyhow::Result<Optio
     }
     options.forks = args.forks.map_or(options.forks, Into::into);
     connection::spare_memory(options.forks);
-    options.module_folders = args.module_path.iter().map(|folder| snapshot.loader().absolute(folder)).collect();
+    options.module_folders =
+        args.module_path.iter().map(|folder| snapshot.loader().absolute(folder)).collect();
     options.check = args.check;
     options.diff |= args.diff;
     options.verbosity = options.verbosity.saturating_add(args.verbose);
@@ -202,8 +218,12 @@ fn options(args: &Args, store: &Store, only_reads: bool) -> anyhow::Result<Optio
         let inventory = snapshot.inventory();
         let known: Vec<_> = inventory.hosts().collect();
         let chosen = args.sources.narrow(&snapshot, known.clone())?;
-        let names_localhost = || args.sources.narrow(&snapshot, inventory.host("localhost").into_iter().collect());
-        if chosen.is_empty() && !known.is_empty() && !names_localhost().is_ok_and(|local| !local.is_empty()) {
+        let names_localhost =
+            || args.sources.narrow(&snapshot, inventory.host("localhost").into_iter().collect());
+        if chosen.is_empty()
+            && !known.is_empty()
+            && !names_localhost().is_ok_and(|local| !local.is_empty())
+        {
             bail!("--limit and --where leave no host to run on");
         }
         // `--limit` is applied to each play afresh, since tasks may add hosts to the groups that it names.

@@ -38,18 +38,24 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let store = args.write.open()?;
     let snapshot = store.snapshot();
-    let (state, write) = args.write.begin(snapshot.loader(), if args.secret { &args.assignments } else { &[] })?;
-    let mut nodes =
-        writing::nodes(&store, &args.files, args.secret).map_err(|error| args.write.discreet(args.secret, error))?;
+    let (state, write) =
+        args.write.begin(snapshot.loader(), if args.secret { &args.assignments } else { &[] })?;
+    let mut nodes = writing::nodes(&store, &args.files, args.secret)
+        .map_err(|error| args.write.discreet(args.secret, error))?;
     for (index, text) in args.assignments.iter().enumerate() {
         let node = assignment(text, snapshot.loader().limits());
         nodes.push(if args.secret {
             // The cause could quote the secret.
-            let problem =
-                || anyhow!("assignment {} is not PATH=VALUE with a YAML value; try PATH='\"VALUE\"'", index + 1);
+            let problem = || {
+                anyhow!(
+                    "assignment {} is not PATH=VALUE with a YAML value; try PATH='\"VALUE\"'",
+                    index + 1
+                )
+            };
             let node = node.map_err(|_| problem())?;
             if is_misread(text, &node) {
-                let message = format!("as YAML, assignment {} is not the text that was typed", index + 1);
+                let message =
+                    format!("as YAML, assignment {} is not the text that was typed", index + 1);
                 let warning = Error::new(ErrorKind::Invalid, message);
                 output::warn(&warning.with_hint("if it is text, write PATH='\"VALUE\"'"));
             }
@@ -59,13 +65,17 @@ pub fn run(args: Args) -> Result<ExitCode> {
         });
     }
     let change = state.write(&store, &write, |draft| {
-        let hosts = writing::names(draft, &writing::targets(&args.write.sources, draft, &args.pattern)?);
+        let hosts =
+            writing::names(draft, &writing::targets(&args.write.sources, draft, &args.pattern)?);
         match &args.from {
             Some(source) => merges::runtime_from(source, &hosts, &nodes)(draft),
             None => merges::runtime(&hosts, &nodes)(draft),
         }
     });
-    args.write.report(&change.map_err(|error| args.write.discreet(args.secret, error))?, snapshot.loader())
+    args.write.report(
+        &change.map_err(|error| args.write.discreet(args.secret, error))?,
+        snapshot.loader(),
+    )
 }
 
 /// Whether YAML made another value of a bare word, as of `0123` or `a #b`. Behind a mask, nobody would notice.
@@ -83,11 +93,19 @@ fn is_misread(assignment: &str, node: &Value) -> bool {
 fn assignment(text: &str, limits: &Limits) -> Result<Value> {
     // A quoted key may hold an equals sign.
     let mut splits = text.match_indices('=').map(|(at, _)| (&text[..at], &text[at + 1..]));
-    let Some((path, value)) = splits.find_map(|(path, value)| Some((path.parse::<VarPath>().ok()?, value))) else {
+    let Some((path, value)) =
+        splits.find_map(|(path, value)| Some((path.parse::<VarPath>().ok()?, value)))
+    else {
         bail!("expected PATH=VALUE, such as app.port=81");
     };
-    ensure!(path.steps().len() < limits.get(kkvars::Limit::Nesting), "the path is past the nesting limit");
-    ensure!(!value.trim_start().starts_with('#'), "in YAML a value that starts with # is a comment; put it in quotes");
+    ensure!(
+        path.steps().len() < limits.get(kkvars::Limit::Nesting),
+        "the path is past the nesting limit"
+    );
+    ensure!(
+        !value.trim_start().starts_with('#'),
+        "in YAML a value that starts with # is a comment; put it in quotes"
+    );
     let origin = Source::named("the command line").line(0);
     let mut node = if value.starts_with("{{") || value.starts_with("{%") {
         Value::template(value).at(origin)

@@ -84,7 +84,10 @@ pub struct SourceArgs {
 
 fn limit(setting: &str) -> Result<(Limit, usize), String> {
     let parsed = setting.split_once('=').and_then(|(name, most)| {
-        Some((*Limit::ALL.iter().find(|limit| limit.name().eq_ignore_ascii_case(name))?, most.parse().ok()?))
+        Some((
+            *Limit::ALL.iter().find(|limit| limit.name().eq_ignore_ascii_case(name))?,
+            most.parse().ok()?,
+        ))
     });
     let names: Vec<_> = Limit::ALL.iter().map(|limit| limit.name()).collect();
     parsed.ok_or_else(|| format!("write LIMIT=NUMBER, where LIMIT is one of {}", names.join(", ")))
@@ -124,7 +127,10 @@ impl SourceArgs {
     }
 
     pub fn state_location(&self) -> String {
-        self.state.clone().filter(|location| !location.is_empty()).unwrap_or_else(|| ".kkvars/state.db".to_owned())
+        self.state
+            .clone()
+            .filter(|location| !location.is_empty())
+            .unwrap_or_else(|| ".kkvars/state.db".to_owned())
     }
 
     pub fn sources(&self) -> Sources {
@@ -155,7 +161,11 @@ impl SourceArgs {
     }
 
     /// A loader for the project at `root`, whose warnings are printed before the command ends.
-    pub fn loader_with(&self, root: &Path, permissions: Permissions) -> anyhow::Result<Arc<Loader>> {
+    pub fn loader_with(
+        &self,
+        root: &Path,
+        permissions: Permissions,
+    ) -> anyhow::Result<Arc<Loader>> {
         let mut keyring = Keyring::default();
         keyring.set_prompter(ask_vault_password);
         self.vault_id.iter().for_each(|identity| keyring.add_identity(identity));
@@ -165,7 +175,13 @@ impl SourceArgs {
         }
         let mut limits = Limits::default();
         self.max.iter().for_each(|(limit, most)| limits.set(*limit, *most));
-        let loader = Arc::new(Loader::new(root.to_owned(), Config::discover(root)?, keyring, limits, permissions));
+        let loader = Arc::new(Loader::new(
+            root.to_owned(),
+            Config::discover(root)?,
+            keyring,
+            limits,
+            permissions,
+        ));
         output::watch(&loader);
         Ok(loader)
     }
@@ -173,11 +189,17 @@ impl SourceArgs {
     /// The hosts that `pattern` names, narrowed by `--limit` and `--where`.
     pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> anyhow::Result<Vec<HostId>> {
         let inventory = snapshot.inventory();
-        let named = inventory.host(pattern).map_or_else(|| inventory.select_known(pattern), |host| Ok(vec![host]))?;
+        let named = inventory
+            .host(pattern)
+            .map_or_else(|| inventory.select_known(pattern), |host| Ok(vec![host]))?;
         self.narrow(snapshot, named)
     }
 
-    pub fn narrow(&self, snapshot: &Snapshot, mut hosts: Vec<HostId>) -> anyhow::Result<Vec<HostId>> {
+    pub fn narrow(
+        &self,
+        snapshot: &Snapshot,
+        mut hosts: Vec<HostId>,
+    ) -> anyhow::Result<Vec<HostId>> {
         if let Some(limit) = &self.limit {
             hosts = snapshot.inventory().limit(hosts, limit)?;
         }
@@ -188,11 +210,13 @@ impl SourceArgs {
             kept.extend(Some(host).filter(|_| holds));
             Ok(())
         };
-        snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep).map_err(|error| match error.kind() {
-            ErrorKind::Undefined if error.hint().is_none() => {
-                error.with_hint("guard it with 'is defined' or 'default'")
+        snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep).map_err(|error| {
+            match error.kind() {
+                ErrorKind::Undefined if error.hint().is_none() => {
+                    error.with_hint("guard it with 'is defined' or 'default'")
+                }
+                _ => error,
             }
-            _ => error,
         })?;
         Ok(kept)
     }

@@ -35,16 +35,23 @@ pub fn by_host(
         }
         Ok((text, failures))
     };
-    let progress =
-        if io::stdout().is_terminal() { indicatif::ProgressBar::hidden() } else { output::progress(hosts.len()) };
+    let progress = if io::stdout().is_terminal() {
+        indicatif::ProgressBar::hidden()
+    } else {
+        output::progress(hosts.len())
+    };
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let (mut separator, mut unwritten, mut warnings) = ("{", None, Warnings::default());
     let streamed = snapshot.for_hosts(hosts, entry, |_, (text, failures)| {
         warnings.add(failures);
         progress.inc(1);
-        let before = if format == Format::Json { std::mem::replace(&mut separator, ",") } else { "" };
-        unwritten = out.write_all(before.as_bytes()).and_then(|()| out.write_all(text.as_bytes())).err();
-        unwritten.as_ref().map_or(Ok(()), |_| Err(Error::new(ErrorKind::Io, "the output is closed")))
+        let before =
+            if format == Format::Json { std::mem::replace(&mut separator, ",") } else { "" };
+        unwritten =
+            out.write_all(before.as_bytes()).and_then(|()| out.write_all(text.as_bytes())).err();
+        unwritten
+            .as_ref()
+            .map_or(Ok(()), |_| Err(Error::new(ErrorKind::Io, "the output is closed")))
     });
     unwritten.map_or(Ok(()), Err)?;
     streamed?;
@@ -64,7 +71,10 @@ pub struct Warnings(IndexMap<(Option<String>, kkvars::value::Origin), (Error, us
 impl Warnings {
     pub fn add(&mut self, failures: Vec<Error>) {
         for failure in failures {
-            self.0.entry((failure.variable().map(str::to_owned), failure.origin())).or_insert((failure, 0)).1 += 1;
+            self.0
+                .entry((failure.variable().map(str::to_owned), failure.origin()))
+                .or_insert((failure, 0))
+                .1 += 1;
         }
     }
 

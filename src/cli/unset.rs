@@ -22,7 +22,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let store = args.write.open()?;
     let (state, write) = args.write.begin(store.snapshot().loader(), &[])?;
     let change = state.write(&store, &write, |draft| {
-        state::unset(&writing::targets(&args.write.sources, draft, &args.pattern)?, &args.path)(draft)
+        state::unset(&writing::targets(&args.write.sources, draft, &args.pattern)?, &args.path)(
+            draft,
+        )
     })?;
     if change.hosts().is_empty() {
         output::warn(&Error::new(

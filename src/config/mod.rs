@@ -63,7 +63,8 @@ impl Config {
             let bytes = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
             let options = Options { inline_comments: true, ..Options::default() };
             let source = Source::named(file);
-            loaded.sections = Sections::parse(&crate::format::decode(bytes, source)?, source, options)?;
+            loaded.sections =
+                Sections::parse(&crate::format::decode(bytes, source)?, source, options)?;
         }
         loaded.settle(root)?;
         Ok(Self(Arc::new(loaded)))
@@ -120,7 +121,8 @@ impl Config {
 
     /// A plugin's own setting: the last of `env` that is set, else `key` in `section` of the file.
     pub fn setting(&self, env: &[&str], section: &str, key: &str) -> Option<String> {
-        let from_file = || self.0.sections.get(section, key).map(|entry| unquote(&entry.text).to_owned());
+        let from_file =
+            || self.0.sections.get(section, key).map(|entry| unquote(&entry.text).to_owned());
         env.iter().rev().find_map(|name| self.0.variable(name)).or_else(from_file)
     }
 }
@@ -149,32 +151,44 @@ impl Loaded {
             (None, Some(entry), _) => {
                 let is_text = matches!(setting.kind, Type::Text | Type::Choice(_));
                 let text = if is_text { unquote(&entry.text) } else { &entry.text };
-                (text.to_owned(), entry.origin, self.file.as_deref().and_then(Path::parent).unwrap_or(root))
+                (
+                    text.to_owned(),
+                    entry.origin,
+                    self.file.as_deref().and_then(Path::parent).unwrap_or(root),
+                )
             }
             (None, None, Some(default)) => {
-                let home = self.values.get("ANSIBLE_HOME").and_then(Value::as_str).unwrap_or_default();
+                let home =
+                    self.values.get("ANSIBLE_HOME").and_then(Value::as_str).unwrap_or_default();
                 (default.replacen('@', home, 1), Origin::default(), root)
             }
             (None, None, None) => return Ok(Value::NULL),
         };
         let invalid = |expected: String| {
             let name = setting.keys.last().unwrap_or(&setting.name);
-            Error::invalid(format!("the setting {name} must be {expected}, not '{text}'")).at(origin)
+            Error::invalid(format!("the setting {name} must be {expected}, not '{text}'"))
+                .at(origin)
         };
-        let path = |text: &str| path_value(&resolve(&text.replace("{{CWD}}", &root.to_string_lossy()), base));
+        let path = |text: &str| {
+            path_value(&resolve(&text.replace("{{CWD}}", &root.to_string_lossy()), base))
+        };
         let value = match setting.kind {
             Type::Choice(choices) if !choices.contains(&text.as_str()) => {
                 return Err(invalid(format!("one of {}", choices.join(", "))));
             }
             Type::Text | Type::Choice(_) => text.as_str().into(),
             Type::Flag => python::boolean(&text.as_str().into()).unwrap_or(false).into(),
-            Type::Integer => text.trim().parse::<i64>().map_err(|_| invalid("an integer".into()))?.into(),
+            Type::Integer => {
+                text.trim().parse::<i64>().map_err(|_| invalid("an integer".into()))?.into()
+            }
             Type::List if text.is_empty() => Vec::new().into(),
             Type::List => text.split(',').map(|item| unquote(item.trim())).collect(),
             Type::Path if text.is_empty() => Value::NULL,
             Type::Path => path(&text),
             Type::SearchPath => text.split(':').map(path).collect(),
-            Type::PathList => text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(path).collect(),
+            Type::PathList => {
+                text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(path).collect()
+            }
         };
         Ok(value.at(origin))
     }
@@ -192,8 +206,14 @@ fn find_file(root: &Path, warnings: &mut Vec<Error>) -> Option<PathBuf> {
         if !root.metadata().is_ok_and(|folder| folder.permissions().mode() & 0o002 != 0) {
             return Some(local);
         }
-        let warning = Error::invalid("ignored, as Ansible ignores it, since every user can write to its folder");
-        warnings.push(warning.at(Source::named(&local).line(0)).with_hint("name it in ANSIBLE_CONFIG to use it"));
+        let warning = Error::invalid(
+            "ignored, as Ansible ignores it, since every user can write to its folder",
+        );
+        warnings.push(
+            warning
+                .at(Source::named(&local).line(0))
+                .with_hint("name it in ANSIBLE_CONFIG to use it"),
+        );
     }
     ["~/.ansible.cfg", "/etc/ansible/ansible.cfg"]
         .map(|path| resolve(path, root))
@@ -202,7 +222,9 @@ fn find_file(root: &Path, warnings: &mut Vec<Error>) -> Option<PathBuf> {
 }
 
 fn unquote(text: &str) -> &str {
-    let inside = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.ends_with('\\'));
+    let inside = |quote: char| {
+        text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.ends_with('\\'))
+    };
     inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }
 
@@ -228,7 +250,8 @@ fn expand_variables(text: &str) -> String {
     let mut pieces = text.split('$');
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let bare_end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
+        let bare_end =
+            piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
         let braced = piece.strip_prefix('{').and_then(|rest| rest.split_once('}'));
         let (name, rest) = braced.unwrap_or(piece.split_at(bare_end));
         match std::env::var(name) {

@@ -31,7 +31,11 @@ pub(super) fn map_of(entries: &[(Value, Value)]) -> Map {
         return map;
     }
     let last_keys: Map = entries.iter().map(|(key, _)| (key, key)).collect();
-    last_keys.iter().zip(map.values()).map(|((key, last), value)| (key.clone().at(last.origin()), value)).collect()
+    last_keys
+        .iter()
+        .zip(map.values())
+        .map(|((key, last), value)| (key.clone().at(last.origin()), value))
+        .collect()
 }
 
 /// Shares short text that repeats, as the keys of a large inventory do.

@@ -38,12 +38,19 @@ pub(crate) fn encode(value: &Value) -> Result<String> {
 pub(crate) fn decode(text: &str) -> Result<Value> {
     let mut reader = Reader { rest: text };
     let value = reader.value(0).filter(|_| reader.rest.trim_start().is_empty());
-    value.ok_or_else(|| Error::syntax(format!("a stored value is damaged at byte {}", text.len() - reader.rest.len())))
+    value.ok_or_else(|| {
+        Error::syntax(format!(
+            "a stored value is damaged at byte {}",
+            text.len() - reader.rest.len()
+        ))
+    })
 }
 
 fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
     if depth > DEEPEST {
-        return Err(Error::invalid(format!("a value that nests more than {DEEPEST} deep can't be stored")));
+        return Err(Error::invalid(format!(
+            "a value that nests more than {DEEPEST} deep can't be stored"
+        )));
     }
     if let Some((tag, content)) = tagged(value) {
         out.extend(["{\"", tag, "\":"]);
@@ -98,7 +105,9 @@ fn tagged(value: &Value) -> Option<(&'static str, Value)> {
         Kind::Template(text) => ("!template", text.into()),
         Kind::Vault(envelope) => ("!vault", envelope.into()),
         Kind::List(items) if value.is_tuple() => ("!tuple", items.iter().collect()),
-        Kind::Map(map) if !map.keys().all(is_plain) => ("!map", map.iter().flat_map(<[&Value; 2]>::from).collect()),
+        Kind::Map(map) if !map.keys().all(is_plain) => {
+            ("!map", map.iter().flat_map(<[&Value; 2]>::from).collect())
+        }
         _ => return None,
     })
 }
@@ -111,7 +120,8 @@ fn untagged(tag: &str, content: &Value) -> Option<Value> {
         ("!time", Kind::List(parts)) => {
             let [date, time, east] = parts.as_slice() else { return None };
             let time = if time.is_null() { None } else { Some(time.as_str()?.parse().ok()?) };
-            let east = if east.is_null() { None } else { Some(i32::try_from(east.as_i64()?).ok()?) };
+            let east =
+                if east.is_null() { None } else { Some(i32::try_from(east.as_i64()?).ok()?) };
             let offset = east.map_or(Some(None), |east| FixedOffset::east_opt(east).map(Some))?;
             Timestamp { date: date.as_str()?.parse().ok()?, time, offset }.into()
         }
@@ -199,7 +209,10 @@ mod tests {
         let value = decode(text).unwrap();
         assert_eq!(encode(&value).unwrap(), text);
         assert!(!value.get("z").unwrap().is_pending());
-        assert_eq!(value.get("m").unwrap().to_string(), "[{1: 'a', None: 2, (1,): 3}, {'!int': '1'}]");
+        assert_eq!(
+            value.get("m").unwrap().to_string(),
+            "[{1: 'a', None: 2, (1,): 3}, {'!int': '1'}]"
+        );
     }
 
     #[test]
@@ -212,7 +225,9 @@ mod tests {
     #[test]
     fn damaged_text_is_refused() {
         let deep = "[".repeat(100_000);
-        for text in ["", "[1", "[1 2]", "[,]", "{1:2}", "1 2", r#"{"!x":1}"#, r#"{"!map":[1]}"#, &deep] {
+        for text in
+            ["", "[1", "[1 2]", "[,]", "{1:2}", "1 2", r#"{"!x":1}"#, r#"{"!map":[1]}"#, &deep]
+        {
             assert!(decode(text).is_err(), "{text}");
         }
     }

@@ -29,13 +29,22 @@ fn untagged(value: &Value) -> Result<Value> {
     };
     let content = value.get("value");
     let plain = match (type_name, content, value.get("iso8601").and_then(Value::as_str)) {
-        ("EncryptedString", Some(content), _) => content.as_written().map(|text| Value::new(Kind::Vault(text.clone()))),
-        ("AnsibleSerializableDate" | "AnsibleSerializableDateTime", _, Some(iso)) => Some(plain_scalar(iso)?),
+        ("EncryptedString", Some(content), _) => {
+            content.as_written().map(|text| Value::new(Kind::Vault(text.clone())))
+        }
+        ("AnsibleSerializableDate" | "AnsibleSerializableDateTime", _, Some(iso)) => {
+            Some(plain_scalar(iso)?)
+        }
         ("AnsibleSerializableTime", _, Some(iso)) => Some(iso.into()),
-        (_, Some(content), _) if type_name.starts_with("_AnsibleTagged") => Some(untagged(content)?),
+        (_, Some(content), _) if type_name.starts_with("_AnsibleTagged") => {
+            Some(untagged(content)?)
+        }
         _ => None,
     };
-    let unknown =
-        || Error::unsupported(format!("the fact cache holds a value of type {type_name}, which kkvars lacks"));
+    let unknown = || {
+        Error::unsupported(format!(
+            "the fact cache holds a value of type {type_name}, which kkvars lacks"
+        ))
+    };
     Ok(plain.ok_or_else(|| unknown().at(value.origin()))?.at(value.origin()))
 }

@@ -39,7 +39,9 @@ pub(crate) struct Sections(IndexMap<String, IndexMap<String, Entry>>);
 impl Sections {
     pub fn parse(text: &str, source: Source, options: Options) -> Result<Self> {
         let mut sections: IndexMap<String, IndexMap<String, Entry>> = IndexMap::new();
-        let mut section = options.first_section.map(|name| sections.insert_full(name.to_owned(), IndexMap::new()).0);
+        let mut section = options
+            .first_section
+            .map(|name| sections.insert_full(name.to_owned(), IndexMap::new()).0);
         // The indent of the last key, while a deeper line would continue its value.
         let mut key_indent = None;
         for (index, whole_line) in without_bom(text).lines().enumerate() {
@@ -48,16 +50,23 @@ impl Sections {
             if whole_line.trim_start().starts_with(['#', ';']) {
                 continue;
             }
-            let line = if options.inline_comments { without_comment(whole_line) } else { whole_line }.trim();
+            let line =
+                if options.inline_comments { without_comment(whole_line) } else { whole_line }
+                    .trim();
             let indent = whole_line.len() - whole_line.trim_start().len();
-            let entries = section.and_then(|at| sections.get_index_mut(at)).map(|(_, entries)| entries);
+            let entries =
+                section.and_then(|at| sections.get_index_mut(at)).map(|(_, entries)| entries);
             if key_indent.is_some_and(|key_indent| line.is_empty() || indent > key_indent) {
                 match entries.and_then(IndexMap::last_mut) {
-                    Some((_, entry)) if !entry.is_bare || line.is_empty() => entry.text.extend(["\n", line]),
+                    Some((_, entry)) if !entry.is_bare || line.is_empty() => {
+                        entry.text.extend(["\n", line])
+                    }
                     _ => return refuse("an indented line follows a key that has no value"),
                 }
             } else if line.is_empty() {
-            } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']')) {
+            } else if let Some((name, _)) =
+                line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
+            {
                 if name != SHARED_SECTION && sections.contains_key(name) {
                     return refuse("this section appears twice");
                 }
@@ -65,12 +74,20 @@ impl Sections {
                 (section, key_indent) = (Some(slot.index()), None);
                 slot.or_default();
             } else {
-                let Some(entries) = entries else { return refuse("a setting comes before any [section]") };
-                let (key, text) = line.split_once(['=', ':']).map_or((line, None), |(key, text)| (key, Some(text)));
+                let Some(entries) = entries else {
+                    return refuse("a setting comes before any [section]");
+                };
+                let (key, text) = line
+                    .split_once(['=', ':'])
+                    .map_or((line, None), |(key, text)| (key, Some(text)));
                 if key.is_empty() || (text.is_none() && !options.allows_bare_keys) {
                     return refuse("expected 'key = value' or a [section]");
                 }
-                let entry = Entry { text: text.unwrap_or_default().trim().to_owned(), is_bare: text.is_none(), origin };
+                let entry = Entry {
+                    text: text.unwrap_or_default().trim().to_owned(),
+                    is_bare: text.is_none(),
+                    origin,
+                };
                 if entries.insert(options.key(key.trim()), entry).is_some() {
                     return refuse("this key is set twice in one section");
                 }

@@ -20,8 +20,16 @@ pub fn parse_key_values(text: &str) -> Result<KeyValues> {
 
 /// Splits the line of `command` or `shell`, in which only the module's own options are pairs.
 pub(crate) fn parse_command_line(text: &str) -> Result<KeyValues> {
-    const OPTIONS: &[&str] =
-        &["creates", "removes", "chdir", "executable", "warn", "stdin", "stdin_add_newline", "strip_empty_ends"];
+    const OPTIONS: &[&str] = &[
+        "creates",
+        "removes",
+        "chdir",
+        "executable",
+        "warn",
+        "stdin",
+        "stdin_add_newline",
+        "strip_empty_ends",
+    ];
     parse_chosen_key_values(text, |key| OPTIONS.contains(&key))
 }
 
@@ -29,7 +37,10 @@ fn parse_chosen_key_values(text: &str, is_chosen: impl Fn(&str) -> bool) -> Resu
     let mut parsed = KeyValues::default();
     for written in words(text)? {
         let word = unescape(&written)?;
-        let equals = word.match_indices('=').map(|(at, _)| at).find(|at| *at > 0 && !word[..*at].ends_with('\\'));
+        let equals = word
+            .match_indices('=')
+            .map(|(at, _)| at)
+            .find(|at| *at > 0 && !word[..*at].ends_with('\\'));
         let free = match equals.map(|at| (&word[..at], &word[at + 1..])) {
             Some((key, value)) if is_chosen(key) => {
                 parsed.pairs.insert(key.trim(), Value::template(unquote(value.trim())));
@@ -67,8 +78,11 @@ impl Enclosure {
                 };
             }
         }
-        for (depth, (open, close)) in self.tags.iter_mut().zip([("{{", "}}"), ("{%", "%}"), ("{#", "#}")]) {
-            *depth = (*depth + piece.matches(open).count()).saturating_sub(piece.matches(close).count());
+        for (depth, (open, close)) in
+            self.tags.iter_mut().zip([("{{", "}}"), ("{%", "%}"), ("{#", "#}")])
+        {
+            *depth =
+                (*depth + piece.matches(open).count()).saturating_sub(piece.matches(close).count());
         }
     }
 }
@@ -101,7 +115,9 @@ fn words(text: &str) -> Result<Vec<String>> {
         }
     }
     if enclosure.is_open() {
-        return Err(Error::syntax("a quote or a Jinja tag is never closed in these key=value arguments"));
+        return Err(Error::syntax(
+            "a quote or a Jinja tag is never closed in these key=value arguments",
+        ));
     }
     Ok(words)
 }
@@ -115,7 +131,9 @@ fn unescape(mut word: &str) -> Result<String> {
     let mut out = String::with_capacity(word.len());
     while let Some((before, escape)) = word.split_once('\\') {
         if escape.starts_with("N{") {
-            return Err(Error::unsupported("kkvars does not know characters by name, as in \\N{...}"));
+            return Err(Error::unsupported(
+                "kkvars does not know characters by name, as in \\N{...}",
+            ));
         }
         let c;
         (c, word) = super::literal::escaped_char(escape).unwrap_or(('\\', escape));

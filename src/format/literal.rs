@@ -10,7 +10,8 @@ use crate::value::{Kind, Map, Value, python};
 /// As in Ansible's inventories, tuples and sets become lists, and bytes, complex numbers and `...` become text.
 pub(crate) fn parse_python_literal(text: &str, limits: &Limits) -> Option<Value> {
     let mut reader = Reader { rest: text, depth: 0, limits };
-    let (items, has_comma) = reader.items(None, Reader::value).filter(|(items, _)| !items.is_empty())?;
+    let (items, has_comma) =
+        reader.items(None, Reader::value).filter(|(items, _)| !items.is_empty())?;
     Some(storable(&parenthesized(items, has_comma)?))
 }
 
@@ -35,7 +36,9 @@ fn short_float(number: f64) -> String {
 /// `digits` without its underscores, each of which must come between two digits or after the base's prefix.
 fn without_separators(digits: &str, radix: u32) -> Option<String> {
     let is_digit = |c: char| c.is_digit(radix);
-    let separates = |at: usize| digits[at + 1..].starts_with(is_digit) && (at == 0 || digits[..at].ends_with(is_digit));
+    let separates = |at: usize| {
+        digits[at + 1..].starts_with(is_digit) && (at == 0 || digits[..at].ends_with(is_digit))
+    };
     digits.match_indices('_').all(|(at, _)| separates(at)).then(|| digits.replace('_', ""))
 }
 
@@ -69,7 +72,11 @@ impl<'a> Reader<'a> {
     }
 
     /// The items up to `close` or the end of the text, and whether a comma came among them.
-    fn items<T>(&mut self, close: Option<&str>, item: impl Fn(&mut Self) -> Option<T>) -> Option<(Vec<T>, bool)> {
+    fn items<T>(
+        &mut self,
+        close: Option<&str>,
+        item: impl Fn(&mut Self) -> Option<T>,
+    ) -> Option<(Vec<T>, bool)> {
         self.limits.check(Limit::Nesting, self.depth).ok()?;
         self.depth += 1;
         let (mut items, mut commas) = (Vec::new(), 0);
@@ -90,12 +97,18 @@ impl<'a> Reader<'a> {
     fn value(&mut self) -> Option<Value> {
         let sign = self.sign();
         if let Some(size) = self.imaginary() {
-            return Some(if sign == Some(-1.0) { complex(-0.0, -size) } else { complex(0.0, size) });
+            return Some(if sign == Some(-1.0) {
+                complex(-0.0, -size)
+            } else {
+                complex(0.0, size)
+            });
         }
         let value = self.unsigned()?;
         let real = match value.kind() {
             Kind::Float(size) => (sign.unwrap_or(1.0) * size).into(),
-            Kind::Int(_) | Kind::BigInt(_) if sign == Some(-1.0) => (-python::big_integer(&value)?).into(),
+            Kind::Int(_) | Kind::BigInt(_) if sign == Some(-1.0) => {
+                (-python::big_integer(&value)?).into()
+            }
             Kind::Int(_) | Kind::BigInt(_) => value,
             _ => return sign.is_none().then_some(value),
         };
@@ -123,7 +136,8 @@ impl<'a> Reader<'a> {
     }
 
     fn unsigned(&mut self) -> Option<Value> {
-        for (word, value) in [("True", true.into()), ("False", false.into()), ("None", Value::NULL)] {
+        for (word, value) in [("True", true.into()), ("False", false.into()), ("None", Value::NULL)]
+        {
             if self.skip(word) {
                 return Some(value);
             }
@@ -152,10 +166,12 @@ impl<'a> Reader<'a> {
             Some((key, if reader.skip(":") { Some(reader.value()?) } else { None }))
         })?;
         if entries.first().is_some_and(|(_, value)| value.is_none()) {
-            let members = entries.into_iter().map(|(key, value)| value.is_none().then_some((key, true)));
+            let members =
+                entries.into_iter().map(|(key, value)| value.is_none().then_some((key, true)));
             return Some(members.collect::<Option<Map>>()?.keys().collect());
         }
-        let entries: Option<Vec<_>> = entries.into_iter().map(|(key, value)| Some((key, value?))).collect();
+        let entries: Option<Vec<_>> =
+            entries.into_iter().map(|(key, value)| Some((key, value?))).collect();
         Some(map_of(&entries?).into())
     }
 
@@ -163,7 +179,9 @@ impl<'a> Reader<'a> {
         let mut previous = 0;
         let belongs = |byte: &u8| {
             let follows_e = std::mem::replace(&mut previous, *byte).eq_ignore_ascii_case(&b'e');
-            byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_') || (follows_e && matches!(byte, b'-' | b'+'))
+            byte.is_ascii_alphanumeric()
+                || matches!(byte, b'.' | b'_')
+                || (follows_e && matches!(byte, b'-' | b'+'))
         };
         self.rest.split_at(self.rest.bytes().take_while(belongs).count())
     }
@@ -191,7 +209,8 @@ impl<'a> Reader<'a> {
         let (mut text, is_bytes) = self.string()?;
         loop {
             self.skip_blanks();
-            if !self.rest.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '"' | '\'')) {
+            if !self.rest.starts_with(|c: char| c.is_ascii_alphabetic() || matches!(c, '"' | '\''))
+            {
                 break;
             }
             text += &self.string().filter(|(_, also_bytes)| *also_bytes == is_bytes)?.0;
@@ -204,7 +223,8 @@ impl<'a> Reader<'a> {
     }
 
     fn string(&mut self) -> Option<(String, bool)> {
-        let (prefix, quoted) = self.rest.split_at(self.rest.bytes().take(3).position(|byte| b"\"'".contains(&byte))?);
+        let (prefix, quoted) =
+            self.rest.split_at(self.rest.bytes().take(3).position(|byte| b"\"'".contains(&byte))?);
         let (is_raw, is_bytes) = match prefix.to_ascii_lowercase().as_str() {
             "" | "u" => (false, false),
             "r" => (true, false),
@@ -212,11 +232,14 @@ impl<'a> Reader<'a> {
             "br" | "rb" => (true, true),
             _ => return None,
         };
-        let quote = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| quoted.starts_with(quote))?;
+        let quote =
+            ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quote| quoted.starts_with(quote))?;
         let (mut rest, mut text) = (&quoted[quote.len()..], String::new());
         while !rest.starts_with(quote) {
             let mut chars = rest.chars();
-            let c = chars.next().filter(|c| (!is_bytes || c.is_ascii()) && (*c != '\n' || quote.len() > 1))?;
+            let c = chars
+                .next()
+                .filter(|c| (!is_bytes || c.is_ascii()) && (*c != '\n' || quote.len() > 1))?;
             rest = chars.as_str();
             if c != '\\' {
                 text.push(c);
@@ -241,7 +264,8 @@ impl<'a> Reader<'a> {
 pub(super) fn escaped_char(escape: &str) -> Option<(char, &str)> {
     let (letter, rest) = escape.split_at_checked(1)?;
     let from_hex = |length| {
-        let (digits, rest) = rest.split_at_checked(length).filter(|(digits, _)| !digits.starts_with('+'))?;
+        let (digits, rest) =
+            rest.split_at_checked(length).filter(|(digits, _)| !digits.starts_with('+'))?;
         Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))
     };
     match letter {
@@ -253,6 +277,7 @@ pub(super) fn escaped_char(escape: &str) -> Option<(char, &str)> {
 }
 
 fn octal_char(escape: &str) -> Option<(char, &str)> {
-    let (digits, rest) = escape.split_at(escape.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count());
+    let (digits, rest) = escape
+        .split_at(escape.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count());
     Some((char::from_u32(u32::from_str_radix(digits, 8).ok()?)?, rest))
 }

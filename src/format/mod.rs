@@ -24,8 +24,9 @@ pub(crate) use literal::parse_python_literal;
 #[cfg(feature = "localize")]
 pub(crate) use yaml::Event;
 pub(crate) use yaml::{
-    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text, is_typed_when_plain,
-    only_document, parse_plain_yaml_documents, parse_yaml_typed, plain_scalar, yaml_events,
+    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text,
+    is_typed_when_plain, only_document, parse_plain_yaml_documents, parse_yaml_typed, plain_scalar,
+    yaml_events,
 };
 pub use yaml::{parse_yaml, parse_yaml_documents, write_yaml};
 

@@ -12,7 +12,8 @@ use crate::value::{Map, Origin, Source, Value};
 /// Reads a TOML document.
 pub fn parse_toml(text: &str, source: Source, limits: &Limits) -> Result<Value> {
     let text = without_bom(text);
-    let reader = Reader { line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), source, limits };
+    let reader =
+        Reader { line_ends: text.match_indices('\n').map(|(at, _)| at).collect(), source, limits };
     let table = DeTable::parse(text).map_err(|error| {
         let origin = error.span().map_or(source.line(0), |span| reader.origin(span.start));
         Error::syntax(format!("invalid TOML: {}", error.message())).at(origin)
@@ -36,7 +37,10 @@ impl Reader<'_> {
         entries.sort_by_key(|(key, _)| key.span().start);
         let mut map = Map::with_capacity(entries.len());
         for (key, value) in entries {
-            map.insert(Value::from(&**key.get_ref()).at(self.origin(key.span().start)), self.value(value, depth)?);
+            map.insert(
+                Value::from(&**key.get_ref()).at(self.origin(key.span().start)),
+                self.value(value, depth)?,
+            );
         }
         Ok(map.into())
     }
@@ -51,11 +55,15 @@ impl Reader<'_> {
             DeValue::Boolean(flag) => Some((*flag).into()),
             DeValue::Datetime(moment) if moment.date.is_none() => Some(moment.to_string().into()),
             DeValue::Datetime(moment) => plain_scalar(&moment.to_string()).ok(),
-            DeValue::Array(items) => Some(items.iter().map(|item| self.value(item, depth + 1)).collect::<Result<_>>()?),
+            DeValue::Array(items) => {
+                Some(items.iter().map(|item| self.value(item, depth + 1)).collect::<Result<_>>()?)
+            }
             DeValue::Table(table) => Some(self.table(table, depth + 1)?),
         };
         Ok(value
-            .ok_or_else(|| Error::syntax("invalid TOML: this number or date is out of range").at(origin))?
+            .ok_or_else(|| {
+                Error::syntax("invalid TOML: this number or date is out of range").at(origin)
+            })?
             .at(origin))
     }
 }

@@ -26,8 +26,17 @@ pub enum Reason {
 
 /// Whether the inventory's groups own the layers of this rank.
 pub(super) fn is_of_group(rank: Rank) -> bool {
-    use Rank::{InventoryAllFile, InventoryGroup, InventoryGroupFile, PlaybookAllFile, PlaybookGroupFile};
-    matches!(rank, InventoryGroup | InventoryAllFile | PlaybookAllFile | InventoryGroupFile | PlaybookGroupFile)
+    use Rank::{
+        InventoryAllFile, InventoryGroup, InventoryGroupFile, PlaybookAllFile, PlaybookGroupFile,
+    };
+    matches!(
+        rank,
+        InventoryGroup
+            | InventoryAllFile
+            | PlaybookAllFile
+            | InventoryGroupFile
+            | PlaybookGroupFile
+    )
 }
 
 impl Reason {
@@ -38,7 +47,9 @@ impl Reason {
             return Self::Layer(high.rank);
         }
         let groups = inventory.group(&high.owner).zip(inventory.group(&low.owner));
-        let Some((high, low)) = groups.filter(|_| is_of_group(high.rank) && high.owner != low.owner) else {
+        let Some((high, low)) =
+            groups.filter(|_| is_of_group(high.rank) && high.owner != low.owner)
+        else {
             return Self::Order;
         };
         let folder = |definition: &Definition| {
@@ -52,7 +63,9 @@ impl Reason {
             _ if low.name() != "all" && folder(winner) != folder(loser) => Self::Order,
             _ if high.depth() > low.depth() => Self::Depth(name, high.depth(), low.depth()),
             _ if high.depth() < low.depth() || high.priority() < low.priority() => Self::Order,
-            _ if high.priority() > low.priority() => Self::Priority(name, high.priority(), low.priority()),
+            _ if high.priority() > low.priority() => {
+                Self::Priority(name, high.priority(), low.priority())
+            }
             _ => Self::Name(name),
         }
     }
@@ -73,9 +86,15 @@ impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Layer(rank) => write!(f, "layer: {} ranks higher", rank.name()),
-            Self::Depth(group, high, low) => write!(f, "group depth: {group} is at {high}, this is at {low}"),
-            Self::Priority(group, high, low) => write!(f, "group priority: {group} has {high}, this has {low}"),
-            Self::Name(group) => write!(f, "name order: {group} sorts later, and nothing else decides"),
+            Self::Depth(group, high, low) => {
+                write!(f, "group depth: {group} is at {high}, this is at {low}")
+            }
+            Self::Priority(group, high, low) => {
+                write!(f, "group priority: {group} has {high}, this has {low}")
+            }
+            Self::Name(group) => {
+                write!(f, "name order: {group} sorts later, and nothing else decides")
+            }
             Self::Order => f.write_str("order: the winner is read later in the same layer"),
         }
     }

@@ -64,8 +64,10 @@ pub enum Role {
 /// Explains a host's value at `path`. A value that fails is explained too, as far as it got.
 pub fn explain(snapshot: &Snapshot, host: HostId, path: &VarPath) -> Result<Explanation> {
     let resolver = snapshot.resolver();
-    let (scope, mut explainer) = (resolver.scope(host)?, Explainer { snapshot, seen: HashSet::default() });
-    if let ("hostvars", [Step::Key(other), Step::Key(name), rest @ ..]) = (path.name().as_str(), path.steps())
+    let (scope, mut explainer) =
+        (resolver.scope(host)?, Explainer { snapshot, seen: HashSet::default() });
+    if let ("hostvars", [Step::Key(other), Step::Key(name), rest @ ..]) =
+        (path.name().as_str(), path.steps())
         && let Some(other) = snapshot.inventory().host(other)
     {
         let path = rest.iter().fold(VarPath::variable(name), |path, step| path.join(step.clone()));
@@ -83,7 +85,12 @@ struct Explainer<'s> {
 }
 
 impl Explainer<'_> {
-    fn explain(&mut self, scope: &Scope, through_hostvars: bool, path: &VarPath) -> Result<Explanation> {
+    fn explain(
+        &mut self,
+        scope: &Scope,
+        through_hostvars: bool,
+        path: &VarPath,
+    ) -> Result<Explanation> {
         let is_first = self.seen.insert((scope.host(), through_hostvars, path.clone()));
         let (value, direct_reads) = if is_first {
             let trace = scope.trace(path);
@@ -105,7 +112,9 @@ impl Explainer<'_> {
             matches!(name.as_str(), "hostvars" | "vars")
                 && scope.definitions(name).iter().all(|found| found.layer.rank == Rank::Magic)
         };
-        for read in direct_reads.into_iter().filter(|read| read.host.is_some() || !is_whole_scope(read)) {
+        for read in
+            direct_reads.into_iter().filter(|read| read.host.is_some() || !is_whole_scope(read))
+        {
             reads.push(stacker::maybe_grow(128 << 10, 2 << 20, || match read.host {
                 Some(host) => self.explain(&scope.through_hostvars(host)?, true, &read.path),
                 None => self.explain(scope, through_hostvars, &read.path),
@@ -124,28 +133,41 @@ impl Explainer<'_> {
         })
     }
 
-    fn candidates(&self, definitions: &[Definition], path: &VarPath, value: &Result<Value>) -> Vec<Candidate> {
+    fn candidates(
+        &self,
+        definitions: &[Definition],
+        path: &VarPath,
+        value: &Result<Value>,
+    ) -> Vec<Candidate> {
         // Where rules combine lists, an index into the result means nothing in any one definition.
         let follows_rules = self.snapshot.rules().governs(path.name())
             && definitions.iter().filter(|found| found.contributes).count() > 1;
-        let written: Vec<_> = definitions.iter().map(|found| written_at(found, path.steps(), !follows_rules)).collect();
+        let written: Vec<_> = definitions
+            .iter()
+            .map(|found| written_at(found, path.steps(), !follows_rules))
+            .collect();
         let suppliers = || {
-            let contributing = written.iter().enumerate().filter(|(index, _)| definitions[*index].contributes);
+            let contributing =
+                written.iter().enumerate().filter(|(index, _)| definitions[*index].contributes);
             contributing.filter_map(|(index, written)| Some((index, &written.as_ref()?.1)))
         };
         let is_list = |value: &Value| value.as_list().is_some();
-        let is_whole = |value: &Value| value.as_map().is_none() && !(follows_rules && is_list(value));
+        let is_whole =
+            |value: &Value| value.as_map().is_none() && !(follows_rules && is_list(value));
         // A value that no merge splits knows where it was written, even below a template that lacks it.
         let source = value.as_ref().ok().filter(|value| is_whole(value)).map(Value::origin);
-        let by_origin =
-            suppliers().find(|(_, raw)| source.is_some_and(|origin| origin.is_known() && holds(raw, origin)));
+        let by_origin = suppliers()
+            .find(|(_, raw)| source.is_some_and(|origin| origin.is_known() && holds(raw, origin)));
         let winner = by_origin.or(suppliers().next()).map_or(0, |(index, _)| index);
         let can_merge = source.is_none();
         let candidate = |(index, (definition, written)): (usize, (&Definition, Written))| {
             let role = match () {
                 _ if index == winner => Role::Wins,
                 _ if written.is_none() || index < winner => return None,
-                _ if !can_merge && follows_rules && written.as_ref().is_some_and(|(_, raw)| is_list(raw)) => {
+                _ if !can_merge
+                    && follows_rules
+                    && written.as_ref().is_some_and(|(_, raw)| is_list(raw)) =>
+                {
                     return None;
                 }
                 _ if definition.contributes && can_merge => Role::Merges,
@@ -158,8 +180,9 @@ impl Explainer<'_> {
                 origin: origin.unwrap_or(origin_of(&definition.key, &definition.value)),
                 raw,
                 role,
-                reason: (index > winner)
-                    .then(|| Reason::between(self.snapshot.inventory(), &definitions[winner], definition)),
+                reason: (index > winner).then(|| {
+                    Reason::between(self.snapshot.inventory(), &definitions[winner], definition)
+                }),
             })
         };
         definitions.iter().zip(written).enumerate().filter_map(candidate).collect()
@@ -168,11 +191,20 @@ impl Explainer<'_> {
 
 /// A key's line, since a block's value starts on the next.
 pub(super) fn origin_of(key: &Value, value: &Value) -> Origin {
-    if key.origin().line().is_some() || !value.origin().is_known() { key.origin() } else { value.origin() }
+    if key.origin().line().is_some() || !value.origin().is_known() {
+        key.origin()
+    } else {
+        value.origin()
+    }
 }
 
-fn written_at(definition: &Definition, steps: &[Step], enters_lists: bool) -> Option<(Origin, Value)> {
-    let (mut origin, mut value) = (origin_of(&definition.key, &definition.value), &definition.value);
+fn written_at(
+    definition: &Definition,
+    steps: &[Step],
+    enters_lists: bool,
+) -> Option<(Origin, Value)> {
+    let (mut origin, mut value) =
+        (origin_of(&definition.key, &definition.value), &definition.value);
     for step in steps {
         if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_))
             || !is_open(value)
@@ -225,17 +257,26 @@ impl Candidate {
 impl Explanation {
     /// The JSON form. A value that fails has `error` in place of `value`.
     pub fn to_value(&self) -> Value {
-        let mut fields = Map::from_iter([("host", Value::from(&self.host)), ("path", self.path.to_string().into())]);
+        let mut fields = Map::from_iter([
+            ("host", Value::from(&self.host)),
+            ("path", self.path.to_string().into()),
+        ]);
         match &self.value {
             Ok(value) => fields.insert("value", value),
             Err(error) => fields.insert("error", error.to_string()),
         };
-        fields.insert("definitions", self.definitions.iter().map(Candidate::to_value).collect::<Value>());
+        fields.insert(
+            "definitions",
+            self.definitions.iter().map(Candidate::to_value).collect::<Value>(),
+        );
         let part = |(path, value): &(VarPath, Value)| {
             let fields = [("path", path.to_string().into()), ("value", value.clone())];
             fields.into_iter().chain(place_entries(value.origin())).collect::<Map>()
         };
-        fields.extend((!self.parts.is_empty()).then(|| ("parts", self.parts.iter().map(part).collect::<Value>())));
+        fields.extend(
+            (!self.parts.is_empty())
+                .then(|| ("parts", self.parts.iter().map(part).collect::<Value>())),
+        );
         fields.insert("reads", self.reads.iter().map(Self::to_value).collect::<Value>());
         fields.extend(self.repeated.then_some(("repeated", true)));
         fields.into()

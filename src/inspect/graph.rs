@@ -61,18 +61,28 @@ impl<K: Hash + Eq> Builder<K> {
 impl Graph {
     /// The groups and their hosts. With `only`, just those hosts and the groups that hold them.
     pub fn of_groups(inventory: &Inventory, only: Option<&[HostId]>) -> Self {
-        let only: Option<foldhash::HashSet<HostId>> = only.map(|hosts| hosts.iter().copied().collect());
+        let only: Option<foldhash::HashSet<HostId>> =
+            only.map(|hosts| hosts.iter().copied().collect());
         let shows_host = |host: &&HostId| only.as_ref().is_none_or(|only| only.contains(host));
-        let shows_group =
-            |group: &&Group| only.is_none() || inventory.members(group).iter().any(|host| shows_host(&host));
+        let shows_group = |group: &&Group| {
+            only.is_none() || inventory.members(group).iter().any(|host| shows_host(&host))
+        };
         let mut builder = Builder(IndexMap::new());
         let mut roots = Vec::new();
         for group in inventory.groups().filter(shows_group) {
             let mut add = |kind, name| builder.node((kind, name), kind, || String::from(name));
             let position = add(NodeKind::Group, group.name().as_str());
-            let groups = inventory.children(group).filter(shows_group).map(|child| (NodeKind::Group, child.name()));
-            let hosts = group.own_hosts().iter().filter(shows_host).map(|host| (NodeKind::Host, inventory.name(*host)));
-            let children = groups.chain(hosts).map(|(kind, name)| add(kind, name.as_str())).collect();
+            let groups = inventory
+                .children(group)
+                .filter(shows_group)
+                .map(|child| (NodeKind::Group, child.name()));
+            let hosts = group
+                .own_hosts()
+                .iter()
+                .filter(shows_host)
+                .map(|host| (NodeKind::Host, inventory.name(*host)));
+            let children =
+                groups.chain(hosts).map(|(kind, name)| add(kind, name.as_str())).collect();
             builder.0[position].children = children;
             roots.extend(group.is_root().then_some(position));
         }
@@ -86,7 +96,11 @@ impl Graph {
         while let Some(reader) = waiting.pop() {
             let mut add = |node: &Explanation| {
                 let kind = if node.value.is_ok() { NodeKind::Variable } else { NodeKind::Failure };
-                builder.node((node.host.clone(), node.through_hostvars, node.path.clone()), kind, || node.label())
+                builder.node(
+                    (node.host.clone(), node.through_hostvars, node.path.clone()),
+                    kind,
+                    || node.label(),
+                )
             };
             let position = add(reader);
             let children = reader.reads.iter().map(add).collect();
@@ -100,6 +114,10 @@ impl Graph {
 impl Explanation {
     /// Its path as a template would write it.
     pub fn label(&self) -> String {
-        if self.through_hostvars { format!("hostvars['{}'].{}", self.host, self.path) } else { self.path.to_string() }
+        if self.through_hostvars {
+            format!("hostvars['{}'].{}", self.host, self.path)
+        } else {
+            self.path.to_string()
+        }
     }
 }

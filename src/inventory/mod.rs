@@ -67,7 +67,13 @@ impl Inventory {
     pub fn refresh(&mut self, extra_vars: &Map) -> Result<()> {
         if !self.sources.is_empty() {
             self.loader.forget_files();
-            *self = Self::read_into(self.tree.emptied(), &self.sources, &self.playbook_dir, extra_vars, &self.loader)?;
+            *self = Self::read_into(
+                self.tree.emptied(),
+                &self.sources,
+                &self.playbook_dir,
+                extra_vars,
+                &self.loader,
+            )?;
         }
         Ok(())
     }
@@ -136,7 +142,8 @@ impl Inventory {
         self.playbook_dir = self.loader.absolute(dir).into();
         self.loader.note_plugins_beside(dir);
         if self.dialect() == Dialect::Ansible {
-            self.stack = Arc::new(Stack::new(&self.source_dirs, Some(&self.playbook_dir), &self.loader));
+            self.stack =
+                Arc::new(Stack::new(&self.source_dirs, Some(&self.playbook_dir), &self.loader));
         }
     }
 
@@ -199,12 +206,20 @@ impl Inventory {
 
     /// The `groups` variable: a map from each group to the names of all its hosts.
     pub fn groups_value(&self) -> Value {
-        let build = || self.groups().map(|group| (group.name(), self.member_names(group))).collect::<Map>().into();
+        let build = || {
+            self.groups()
+                .map(|group| (group.name(), self.member_names(group)))
+                .collect::<Map>()
+                .into()
+        };
         self.groups_value.get_or_init(build).clone()
     }
 
     pub(crate) fn member_names(&self, group: &Group) -> Value {
-        group.member_names.get_or_init(|| self.members(group).iter().map(|host| self.name(*host)).collect()).clone()
+        group
+            .member_names
+            .get_or_init(|| self.members(group).iter().map(|host| self.name(*host)).collect())
+            .clone()
     }
 
     /// Every group, `all` and `ungrouped` first.
@@ -241,7 +256,8 @@ impl Inventory {
             return Err(Error::invalid("a host needs a name"));
         }
         vars.extend(port.map(|port| ("ansible_port", port)));
-        let groups = groups.iter().map(|group| self.add_group(group)).collect::<Result<Vec<_>>>()?;
+        let groups =
+            groups.iter().map(|group| self.add_group(group)).collect::<Result<Vec<_>>>()?;
         let tree = self.tree_mut();
         let host = tree.find_host(name).unwrap_or_else(|| {
             let host = tree.push_host(name, Some(Arc::default()));
@@ -260,7 +276,8 @@ impl Inventory {
     pub fn add_to_group(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<()> {
         // Only a new parent can close a cycle, and a refusal must leave the inventory as it was.
         let is_linked = |parent: &String| {
-            self.group(parent).is_some_and(|parent| self.children(parent).any(|child| child.name() == group))
+            self.group(parent)
+                .is_some_and(|parent| self.children(parent).any(|child| child.name() == group))
         };
         let before = (!parents.iter().all(is_linked)).then(|| self.clone());
         let outcome = self.regroup(host, group, parents);

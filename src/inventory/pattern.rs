@@ -53,7 +53,8 @@ impl Inventory {
                 None => terms.push(term.to_owned()),
             }
         }
-        let terms: Vec<&str> = terms.iter().map(String::as_str).filter(|term| !term.is_empty()).collect();
+        let terms: Vec<&str> =
+            terms.iter().map(String::as_str).filter(|term| !term.is_empty()).collect();
         let allowed = self.evaluate(&terms)?;
         self.report_unknown(&allowed)?;
         let allowed = HashSet::from_iter(allowed.hosts);
@@ -79,16 +80,20 @@ impl Inventory {
             };
             selection.names_something |= found.is_some();
             for host in found.into_iter().flatten() {
-                let host = if self.is_implicit(host) { *implicit.get_or_insert(host) } else { host };
+                let host =
+                    if self.is_implicit(host) { *implicit.get_or_insert(host) } else { host };
                 selection.hosts.extend(seen.insert(host).then_some(host));
             }
         }
         for term in narrowing {
             let (sign, rest) = term.split_at(1);
             if rest.is_empty() {
-                return Err(Error::syntax(format!("'{sign}' in a host pattern needs a name after it")));
+                return Err(Error::syntax(format!(
+                    "'{sign}' in a host pattern needs a name after it"
+                )));
             }
-            let found: HashSet<HostId> = self.matching(rest, &mut selection.unknown)?.into_iter().flatten().collect();
+            let found: HashSet<HostId> =
+                self.matching(rest, &mut selection.unknown)?.into_iter().flatten().collect();
             selection.hosts.retain(|host| found.contains(host) == (sign == "&"));
         }
         Ok(selection)
@@ -105,7 +110,10 @@ impl Inventory {
             return Ok(Some(hosts));
         };
         let picked = subscript.apply(&hosts).ok_or_else(|| {
-            Error::new(ErrorKind::UnknownHost, format!("'{term}' is out of range: '{name}' has {} hosts", hosts.len()))
+            Error::new(
+                ErrorKind::UnknownHost,
+                format!("'{term}' is out of range: '{name}' has {} hosts", hosts.len()),
+            )
         });
         picked.map(|hosts| Some(hosts.to_vec()))
     }
@@ -122,8 +130,10 @@ impl Inventory {
     }
 
     fn unknown(&self, term: &str) -> Error {
-        let names = self.hosts().map(|host| self.name(host)).chain(self.groups().map(|group| group.name()));
-        Error::new(ErrorKind::UnknownHost, format!("no host or group matches '{term}'")).suggesting(term, names)
+        let names =
+            self.hosts().map(|host| self.name(host)).chain(self.groups().map(|group| group.name()));
+        Error::new(ErrorKind::UnknownHost, format!("no host or group matches '{term}'"))
+            .suggesting(term, names)
     }
 }
 
@@ -162,9 +172,12 @@ fn named(tree: &Tree, name: &str, limits: &Limits) -> Result<Option<Vec<HostId>>
         }
     } else {
         groups.extend(tree.find_group(name));
-        hosts.extend(tree.find_host(name).filter(|_| groups.is_empty() || name.contains(['.', '['])));
+        hosts.extend(
+            tree.find_host(name).filter(|_| groups.is_empty() || name.contains(['.', '['])),
+        );
     }
-    let mut found: Vec<HostId> = groups.iter().flat_map(|group| tree.members(*group)).copied().chain(hosts).collect();
+    let mut found: Vec<HostId> =
+        groups.iter().flat_map(|group| tree.members(*group)).copied().chain(hosts).collect();
     if found.is_empty() {
         found.extend(tree.find_local(name));
     }
@@ -181,7 +194,9 @@ impl Matcher {
     fn new(term: &str, limits: &Limits) -> Result<Option<Self>> {
         if let Some(regex) = term.strip_prefix('~') {
             let regex = Regex::new(regex, Flags::default(), limits);
-            return Ok(Some(Self::Regex(regex.map_err(|error| error.context(format!("the host pattern '{term}'")))?)));
+            return Ok(Some(Self::Regex(
+                regex.map_err(|error| error.context(format!("the host pattern '{term}'")))?,
+            )));
         }
         if !term.contains(['*', '?', '[']) {
             return Ok(None);
@@ -209,16 +224,22 @@ enum Subscript {
 
 impl Subscript {
     fn split(term: &str) -> (&str, Option<Self>) {
-        let parts = term.strip_suffix(']').filter(|_| !term.starts_with('~')).and_then(|rest| rest.rsplit_once('['));
+        let parts = term
+            .strip_suffix(']')
+            .filter(|_| !term.starts_with('~'))
+            .and_then(|rest| rest.rsplit_once('['));
         let parts = parts.filter(|(name, _)| !name.is_empty());
-        parts.and_then(|(name, inside)| Some((name, Some(Self::parse(inside)?)))).unwrap_or((term, None))
+        parts
+            .and_then(|(name, inside)| Some((name, Some(Self::parse(inside)?))))
+            .unwrap_or((term, None))
     }
 
     fn parse(text: &str) -> Option<Self> {
         if address::is_digits(text.strip_prefix('-').unwrap_or(text)) {
             return Some(Self::Index(text.parse().unwrap_or(i64::MAX)));
         }
-        let number = |digits: &str| address::is_digits(digits).then(|| digits.parse().unwrap_or(usize::MAX));
+        let number =
+            |digits: &str| address::is_digits(digits).then(|| digits.parse().unwrap_or(usize::MAX));
         let (first, last) = text.split_once([':', '-'])?;
         match (number(first)?, if last.is_empty() { usize::MAX } else { number(last)? }) {
             (first, 0) => Some(Self::Index(first.try_into().unwrap_or(i64::MAX))),
@@ -228,8 +249,12 @@ impl Subscript {
 
     fn apply(self, hosts: &[HostId]) -> Option<&[HostId]> {
         match self {
-            Self::Index(index) => python::position(index, hosts.len()).and_then(|at| hosts.get(at..=at)),
-            Self::Slice(first, last) => Some(hosts.get(first..hosts.len().min(last.saturating_add(1))).unwrap_or(&[])),
+            Self::Index(index) => {
+                python::position(index, hosts.len()).and_then(|at| hosts.get(at..=at))
+            }
+            Self::Slice(first, last) => {
+                Some(hosts.get(first..hosts.len().min(last.saturating_add(1))).unwrap_or(&[]))
+            }
         }
     }
 }

@@ -283,11 +283,16 @@ impl Tree {
     /// Works out depths and the order of precedence, and refuses groups that contain each other.
     pub fn order_groups(&mut self) -> Result<()> {
         let mut waiting: Vec<usize> = self.groups.iter().map(|group| group.parents.len()).collect();
-        let mut order: Vec<GroupId> = (0..waiting.len()).filter(|group| waiting[*group] == 0).collect();
+        let mut order: Vec<GroupId> =
+            (0..waiting.len()).filter(|group| waiting[*group] == 0).collect();
         let mut done = 0;
         while let Some(&id) = order.get(done) {
             done += 1;
-            let depth = self.groups[id].parents.iter().map(|(parent, _)| self.groups[*parent].depth + 1).max();
+            let depth = self.groups[id]
+                .parents
+                .iter()
+                .map(|(parent, _)| self.groups[*parent].depth + 1)
+                .max();
             self.groups[id].depth = depth.unwrap_or(0);
             for &child in &self.groups[id].children {
                 waiting[child] -= 1;
@@ -316,7 +321,9 @@ impl Tree {
         let mut chain: Vec<(GroupId, Origin)> = Vec::new();
         let mut seen = HashSet::default();
         while seen.insert(group) {
-            let Some(&(parent, origin)) = self.groups[group].parents.iter().find(|(id, _)| waiting[*id] > 0) else {
+            let Some(&(parent, origin)) =
+                self.groups[group].parents.iter().find(|(id, _)| waiting[*id] > 0)
+            else {
                 break;
             };
             chain.push((group, origin));
@@ -331,12 +338,16 @@ impl Tree {
 
     /// The group and all that contain it.
     fn lineage(&self, group: GroupId) -> &[GroupId] {
-        self.groups[group]
-            .lineage
-            .get_or_init(|| self.level_by_level(group, |group| group.parents.iter().map(|(parent, _)| *parent)))
+        self.groups[group].lineage.get_or_init(|| {
+            self.level_by_level(group, |group| group.parents.iter().map(|(parent, _)| *parent))
+        })
     }
 
-    fn level_by_level<'t, I>(&'t self, start: GroupId, next: impl Fn(&'t Group) -> I) -> Vec<GroupId>
+    fn level_by_level<'t, I>(
+        &'t self,
+        start: GroupId,
+        next: impl Fn(&'t Group) -> I,
+    ) -> Vec<GroupId>
     where
         I: Iterator<Item = GroupId>,
     {
@@ -371,7 +382,9 @@ impl Tree {
         }
         self.groups[group].members.get_or_init(|| {
             let descendants = match self.dialect {
-                Dialect::Ansible => self.level_by_level(group, |group| group.children.iter().copied()),
+                Dialect::Ansible => {
+                    self.level_by_level(group, |group| group.children.iter().copied())
+                }
                 Dialect::KubeKey => self.last_child_first(group),
             };
             let mut seen = vec![false; self.hosts.len()];

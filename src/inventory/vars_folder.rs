@@ -26,8 +26,12 @@ impl VarsFolder {
     pub fn find(name: &str, source_dirs: &[PathBuf], playbook_dir: Option<&Path>) -> Vec<Self> {
         let beside_sources = source_dirs.iter().map(|dir| (dir.join(name), false));
         let mut found: Vec<(PathBuf, Self)> = Vec::new();
-        for (path, beside_playbook) in beside_sources.chain(playbook_dir.map(|dir| (dir.join(name), true))) {
-            let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir()) else { continue };
+        for (path, beside_playbook) in
+            beside_sources.chain(playbook_dir.map(|dir| (dir.join(name), true)))
+        {
+            let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir()) else {
+                continue;
+            };
             // Ansible reads a folder again each time that it comes up, so its last turn is the one that counts.
             if found.last().is_none_or(|(last, _)| *last != real) {
                 found.retain(|(earlier, _)| *earlier != real);
@@ -45,11 +49,18 @@ impl VarsFolder {
         loader: &Loader,
         out: &mut Vec<Cow<'a, Layer>>,
     ) -> Result<()> {
-        let listing = self.listing.get_or_init(|| self.list(loader)).as_ref().map_err(Error::clone)?;
+        let listing =
+            self.listing.get_or_init(|| self.list(loader)).as_ref().map_err(Error::clone)?;
         if let Some(slot) = listing.get(owner.as_str()) {
-            let layers = slot.get_or_init(|| self.read(owner, rank, loader)).as_ref().map_err(Error::clone)?;
+            let layers = slot
+                .get_or_init(|| self.read(owner, rank, loader))
+                .as_ref()
+                .map_err(Error::clone)?;
             out.extend(layers.iter().map(Cow::Borrowed));
-        } else if owner.split_once('/').is_some_and(|(subfolder, _)| listing.contains_key(subfolder)) {
+        } else if owner
+            .split_once('/')
+            .is_some_and(|(subfolder, _)| listing.contains_key(subfolder))
+        {
             out.extend(self.read(owner, rank, loader)?.into_iter().map(Cow::Owned));
         }
         Ok(())
@@ -60,11 +71,19 @@ impl VarsFolder {
         let extensions = loader.config().list("YAML_FILENAME_EXTENSIONS");
         let mut listing = HashMap::default();
         for entry in self.path.read_dir().map_err(|cause| Error::io(&self.path, cause))? {
-            let Ok(name) = entry.map_err(|cause| Error::io(&self.path, cause))?.file_name().into_string() else {
+            let Ok(name) =
+                entry.map_err(|cause| Error::io(&self.path, cause))?.file_name().into_string()
+            else {
                 continue;
             };
-            let stems = extensions.iter().filter_map(|extension| name.strip_suffix(extension.trim_start_matches('.')));
-            listing.extend(stems.filter_map(|stem| stem.strip_suffix('.')).map(|stem| (stem.to_owned(), Slot::new())));
+            let stems = extensions
+                .iter()
+                .filter_map(|extension| name.strip_suffix(extension.trim_start_matches('.')));
+            listing.extend(
+                stems
+                    .filter_map(|stem| stem.strip_suffix('.'))
+                    .map(|stem| (stem.to_owned(), Slot::new())),
+            );
             listing.insert(name, Slot::new());
         }
         Ok(listing)

@@ -38,7 +38,9 @@ impl Loader {
             file.take(most).read_to_end(&mut data)
         });
         let size = read.map_err(|error| Error::io(&path, error))?;
-        self.limits.check(Limit::ValueSize, size).map_err(|error| error.at(Source::named(&path).line(0)))?;
+        self.limits
+            .check(Limit::ValueSize, size)
+            .map_err(|error| error.at(Source::named(&path).line(0)))?;
         if let Some(reads) = &mut *self.reads.lock() {
             reads.push(path);
         }
@@ -53,7 +55,10 @@ impl Loader {
             return Ok(Contents { data, secret: false });
         }
         let plain = self.keyring.decrypt(&String::from_utf8_lossy(envelope));
-        Ok(Contents { data: plain.map_err(|error| error.at(self.source(path).line(0)))?, secret: true })
+        Ok(Contents {
+            data: plain.map_err(|error| error.at(self.source(path).line(0)))?,
+            secret: true,
+        })
     }
 
     /// Like [`read`](Self::read), for UTF-8 text. A byte order mark is dropped.
@@ -96,9 +101,11 @@ impl Loader {
     fn parse(&self, text: &str, source: Source) -> Result<Value> {
         let document = parse_data(text, source, &self.limits)?;
         if self.refuses_duplicate_keys
-            && let Some(duplicate) = duplicate_keys(text, source, &self.limits).unwrap_or_default().first()
+            && let Some(duplicate) =
+                duplicate_keys(text, source, &self.limits).unwrap_or_default().first()
         {
-            let message = format!("the key '{}' is already set at {}", duplicate.key, duplicate.earlier);
+            let message =
+                format!("the key '{}' is already set at {}", duplicate.key, duplicate.earlier);
             return Err(Error::syntax(message).at(duplicate.key.origin()));
         }
         Ok(document)
@@ -118,7 +125,8 @@ impl Loader {
             None if !python::truthy(&document) => Ok(Arc::default()),
             None => {
                 let found = python::type_name(&document);
-                Err(Error::invalid(format!("a file of variables must hold a map, not a {found}")).at(document.origin()))
+                Err(Error::invalid(format!("a file of variables must hold a map, not a {found}"))
+                    .at(document.origin()))
             }
         }
     }
@@ -135,12 +143,19 @@ impl Loader {
         name: &str,
         extensions: &[impl AsRef<str>],
     ) -> Result<Vec<PathBuf>> {
-        let extensions = || extensions.iter().map(|extension| extension.as_ref().trim_start_matches('.'));
+        let extensions =
+            || extensions.iter().map(|extension| extension.as_ref().trim_start_matches('.'));
         let folder = self.absolute(folder);
         let candidate = |extension: &str| {
-            folder.join(if extension.is_empty() { name.to_owned() } else { format!("{name}.{extension}") })
+            folder.join(if extension.is_empty() {
+                name.to_owned()
+            } else {
+                format!("{name}.{extension}")
+            })
         };
-        let Some(found) = extensions().map(candidate).find(|path| path.exists()) else { return Ok(Vec::new()) };
+        let Some(found) = extensions().map(candidate).find(|path| path.exists()) else {
+            return Ok(Vec::new());
+        };
         self.permit_read(&found)?;
         if !found.is_dir() {
             return Ok(vec![found]);
@@ -148,12 +163,18 @@ impl Loader {
         let is_wanted = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let has_known_type = entry.path().extension().is_none_or(|extension| {
-                entry.file_type().is_file() && extensions().any(|known| !known.is_empty() && extension == known)
+                entry.file_type().is_file()
+                    && extensions().any(|known| !known.is_empty() && extension == known)
             });
             entry.depth() == 0 || (has_known_type && !name.starts_with('.') && !name.ends_with('~'))
         };
         let mut files = Vec::new();
-        for entry in WalkDir::new(&found).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+        for entry in WalkDir::new(&found)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_wanted)
+        {
             match entry {
                 Ok(entry) => {
                     self.permit_read(entry.path())?;
@@ -162,7 +183,8 @@ impl Loader {
                     }
                 }
                 // A link to nothing, such as an editor's lock.
-                Err(error) if error.path().is_some_and(|path| path.is_symlink() && !path.exists()) => {}
+                Err(error)
+                    if error.path().is_some_and(|path| path.is_symlink() && !path.exists()) => {}
                 Err(error) => return Err(Error::io(&found, error)),
             }
         }

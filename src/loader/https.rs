@@ -14,7 +14,9 @@ pub(crate) fn cryptography() -> Arc<CryptoProvider> {
 pub(crate) fn tls(authorities: Option<&[u8]>, verifies: bool) -> TlsConfig {
     let roots: Vec<_> = match authorities {
         Some(pem) => parse_pem(pem)
-            .filter_map(|item| if let Ok(PemItem::Certificate(root)) = item { Some(root) } else { None })
+            .filter_map(
+                |item| if let Ok(PemItem::Certificate(root)) = item { Some(root) } else { None },
+            )
             .collect(),
         None => {
             let system = rustls_native_certs::load_native_certs().certs;

@@ -11,7 +11,10 @@ use super::Loader;
 use crate::error::{Error, Result};
 
 #[derive(Deserialize)]
-#[cfg_attr(not(feature = "run"), allow(dead_code, reason = "only the bridge needs more than the search path"))]
+#[cfg_attr(
+    not(feature = "run"),
+    allow(dead_code, reason = "only the bridge needs more than the search path")
+)]
 pub(crate) struct Install {
     /// The folder of the `ansible` package.
     pub package: PathBuf,
@@ -30,12 +33,17 @@ print(json.dumps(dict(package=os.path.dirname(r.__file__), version=r.__version__
 impl Loader {
     /// The user's ansible-core. Python is asked once, and only when something needs the answer.
     pub(crate) fn ansible_install(&self) -> Result<Option<&Install>> {
-        self.install.get_or_init(|| Install::find(self)).as_ref().map(Option::as_ref).map_err(Error::clone)
+        self.install
+            .get_or_init(|| Install::find(self))
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(Error::clone)
     }
 
     fn ansible_playbook(&self) -> Result<Option<PathBuf>> {
         let path = self.env("PATH")?.unwrap_or_default();
-        Ok(std::env::split_paths(&path).find_map(|folder| folder.join("ansible-playbook").canonicalize().ok()))
+        Ok(std::env::split_paths(&path)
+            .find_map(|folder| folder.join("ansible-playbook").canonicalize().ok()))
     }
 
     /// The Python that `ansible-playbook` runs in, where that shows without running anything.
@@ -45,20 +53,34 @@ impl Loader {
     }
 
     /// A collection's folder: under `collections` in one of `folders`, along `collections_path`, or installed by pip.
-    pub(crate) fn collection(&self, namespace: &str, name: &str, folders: &[PathBuf]) -> Result<Option<PathBuf>> {
+    pub(crate) fn collection(
+        &self,
+        namespace: &str,
+        name: &str,
+        folders: &[PathBuf],
+    ) -> Result<Option<PathBuf>> {
         const PACKAGE: &str = "ansible_collections";
         let look_in = |root: PathBuf| {
             let root = if root.ends_with(PACKAGE) { root } else { root.join(PACKAGE) };
             Some(self.absolute(root.join(namespace).join(name))).filter(|folder| folder.is_dir())
         };
         // A playbook that ships inside a collection finds its neighbours too.
-        let around = folders.iter().flat_map(|folder| folder.ancestors()).filter(|folder| folder.ends_with(PACKAGE));
+        let around = folders
+            .iter()
+            .flat_map(|folder| folder.ancestors())
+            .filter(|folder| folder.ends_with(PACKAGE));
         let beside = folders.iter().map(|folder| folder.join("collections"));
-        let mut roots = beside.chain(self.config.paths("COLLECTIONS_PATHS")).chain(around.map(Path::to_owned));
+        let mut roots =
+            beside.chain(self.config.paths("COLLECTIONS_PATHS")).chain(around.map(Path::to_owned));
         let is_builtin = namespace == "ansible" && matches!(name, "builtin" | "legacy");
         match roots.find_map(look_in) {
-            None if self.config.flag("COLLECTIONS_SCAN_SYS_PATH") && !is_builtin && !self.permissions.untrusted => {
-                Ok(self.ansible_install()?.and_then(|install| install.search_path.iter().cloned().find_map(look_in)))
+            None if self.config.flag("COLLECTIONS_SCAN_SYS_PATH")
+                && !is_builtin
+                && !self.permissions.untrusted =>
+            {
+                Ok(self
+                    .ansible_install()?
+                    .and_then(|install| install.search_path.iter().cloned().find_map(look_in)))
             }
             found => Ok(found),
         }
@@ -68,11 +90,15 @@ impl Loader {
 impl Install {
     /// The install that `ansible-playbook` on the PATH belongs to, or else that of `python3`.
     fn find(loader: &Loader) -> Result<Option<Self>> {
-        let beside =
-            loader.ansible_playbook()?.map(|command| [interpreter(&command), Some(command.with_file_name("python3"))]);
+        let beside = loader
+            .ansible_playbook()?
+            .map(|command| [interpreter(&command), Some(command.with_file_name("python3"))]);
         for python in beside.into_iter().flatten().flatten().chain(["python3".into()]) {
-            let answer = loader.command(python)?.args(["-c", QUESTION]).stdin(Stdio::null()).output();
-            if let Some(install) = answer.ok().and_then(|answer| serde_json::from_slice(&answer.stdout).ok()) {
+            let answer =
+                loader.command(python)?.args(["-c", QUESTION]).stdin(Stdio::null()).output();
+            if let Some(install) =
+                answer.ok().and_then(|answer| serde_json::from_slice(&answer.stdout).ok())
+            {
                 return Ok(Some(install));
             }
         }
@@ -85,5 +111,11 @@ fn interpreter(script: &Path) -> Option<PathBuf> {
     let mut start = Vec::new();
     File::open(script).ok()?.take(512).read_to_end(&mut start).ok()?;
     let start = String::from_utf8_lossy(&start);
-    start.strip_prefix("#!")?.lines().next()?.split_whitespace().find(|word| word.contains("python")).map(PathBuf::from)
+    start
+        .strip_prefix("#!")?
+        .lines()
+        .next()?
+        .split_whitespace()
+        .find(|word| word.contains("python"))
+        .map(PathBuf::from)
 }

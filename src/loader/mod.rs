@@ -70,7 +70,13 @@ pub struct Loader {
 /// The current folder, with no settings, passwords or permissions.
 impl Default for Loader {
     fn default() -> Self {
-        Self::new(".".into(), Config::default(), Keyring::default(), Limits::default(), Permissions::default())
+        Self::new(
+            ".".into(),
+            Config::default(),
+            Keyring::default(),
+            Limits::default(),
+            Permissions::default(),
+        )
     }
 }
 
@@ -78,13 +84,21 @@ impl Loader {
     /// A loader for the project at `root`, which stands for the current folder from here on.
     ///
     /// The vault passwords that `config` names are added to `keyring`, unless the project is untrusted.
-    pub fn new(root: PathBuf, config: Config, keyring: Keyring, limits: Limits, permissions: Permissions) -> Self {
+    pub fn new(
+        root: PathBuf,
+        config: Config,
+        keyring: Keyring,
+        limits: Limits,
+        permissions: Permissions,
+    ) -> Self {
         let root = normalized(&env::current_dir().unwrap_or_default().join(root));
         let mut loader = Self {
             real_root: root.canonicalize().unwrap_or_else(|_| root.clone()),
             root,
-            vars_extensions: [vec![String::new()], config.list("YAML_FILENAME_EXTENSIONS")].concat(),
-            refuses_duplicate_keys: config.text("DUPLICATE_YAML_DICT_KEY").as_deref() == Some("error"),
+            vars_extensions: [vec![String::new()], config.list("YAML_FILENAME_EXTENSIONS")]
+                .concat(),
+            refuses_duplicate_keys: config.text("DUPLICATE_YAML_DICT_KEY").as_deref()
+                == Some("error"),
             config,
             keyring: Arc::default(),
             limits,
@@ -164,10 +178,13 @@ impl Loader {
             return Err(refusal(format!("run {}", program.as_ref().display())));
         }
         // An inventory script may wrap kkvars, which may find that script as its inventory.
-        let generation = env::var(GENERATION).ok().and_then(|text| text.parse::<u32>().ok()).unwrap_or(0);
+        let generation =
+            env::var(GENERATION).ok().and_then(|text| text.parse::<u32>().ok()).unwrap_or(0);
         if generation >= LAST_GENERATION {
-            let message = format!("kkvars keeps starting itself through {}", program.as_ref().display());
-            return Err(Error::new(ErrorKind::Cycle, message).with_hint("name the real inventory there, with -i"));
+            let message =
+                format!("kkvars keeps starting itself through {}", program.as_ref().display());
+            return Err(Error::new(ErrorKind::Cycle, message)
+                .with_hint("name the real inventory there, with -i"));
         }
         let mut command = Command::new(program);
         command.current_dir(&self.root).env(GENERATION, (generation + 1).to_string());

@@ -19,7 +19,8 @@ impl Loader {
 
     /// A loader for a copy of the project, with the same passwords, limits and permissions.
     pub(crate) fn for_copy(&self, root: PathBuf, config: Config) -> Self {
-        let loader = Self::new(root, config, Default::default(), self.limits, self.permissions.clone());
+        let loader =
+            Self::new(root, config, Default::default(), self.limits, self.permissions.clone());
         Self { keyring: self.keyring.clone(), ..loader }
     }
 }

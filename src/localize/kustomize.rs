@@ -14,7 +14,8 @@ use crate::limits::Limit;
 use crate::loader::{Loader, normalized};
 use crate::value::{Source, Value};
 
-pub(super) const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub(super) const FILE_NAMES: [&str; 3] =
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// A folder that references are relative to.
 pub(super) struct Root {
@@ -45,17 +46,26 @@ impl Walker<'_, '_> {
     /// If the root's resources configure plugins, `user` is the root that runs them.
     pub fn root(&mut self, root: &Root, user: Option<&Root>) -> Result<()> {
         if self.chain.contains(&root.folder) {
-            let names: Vec<_> = self.chain.iter().chain([&root.folder]).map(|folder| shown(folder)).collect();
-            return Err(Error::new(ErrorKind::Cycle, format!("these roots form a cycle: {}", names.join(" -> "))));
+            let names: Vec<_> =
+                self.chain.iter().chain([&root.folder]).map(|folder| shown(folder)).collect();
+            return Err(Error::new(
+                ErrorKind::Cycle,
+                format!("these roots form a cycle: {}", names.join(" -> ")),
+            ));
         }
         self.loader.limits().check(Limit::Nesting, self.chain.len())?;
         if user.is_none() && !self.done.insert(root.place.clone()) {
             return Ok(());
         }
-        let files = Vec::from_iter(FILE_NAMES.iter().map(|name| root.folder.join(name)).filter(|file| file.is_file()));
+        let files = Vec::from_iter(
+            FILE_NAMES.iter().map(|name| root.folder.join(name)).filter(|file| file.is_file()),
+        );
         let [file] = files.as_slice() else {
             let count = if files.is_empty() { "no" } else { "more than one" };
-            return Err(Error::invalid(format!("{} has {count} kustomization.yaml", shown(&root.folder))));
+            return Err(Error::invalid(format!(
+                "{} has {count} kustomization.yaml",
+                shown(&root.folder)
+            )));
         };
         let place = self.plan.add(&root.tree, file)?;
         self.chain.push(root.folder.clone());
@@ -72,18 +82,35 @@ impl Walker<'_, '_> {
     }
 
     fn documents(&self, file: &Path) -> Result<Vec<Value>> {
-        parse_yaml_documents(&self.loader.read_text(file)?.data, Source::named(file), self.loader.limits())
+        parse_yaml_documents(
+            &self.loader.read_text(file)?.data,
+            Source::named(file),
+            self.loader.limits(),
+        )
     }
 
-    fn follow_all(&mut self, kind: &str, document: &Value, root: &Root, user: Option<&Root>) -> Result<Vec<Edit>> {
+    fn follow_all(
+        &mut self,
+        kind: &str,
+        document: &Value,
+        root: &Root,
+        user: Option<&Root>,
+    ) -> Result<Vec<Edit>> {
         let fields = self.specs.of_kind(kind, document)?;
         let mut edits = Vec::new();
         for field in fields {
             let (old, origin) = (field.text(), field.value.origin());
-            let new =
-                self.follow(&field, document, root, user).map_err(|error| error.at(origin).at(document.origin()))?;
+            let new = self
+                .follow(&field, document, root, user)
+                .map_err(|error| error.at(origin).at(document.origin()))?;
             if new != old && !field.value.is_null() {
-                edits.push(Edit { origin, place: Place::Field(field.key.into()), old, new, is_needed: true });
+                edits.push(Edit {
+                    origin,
+                    place: Place::Field(field.key.into()),
+                    old,
+                    new,
+                    is_needed: true,
+                });
             }
         }
         Ok(edits)
@@ -93,9 +120,10 @@ impl Walker<'_, '_> {
         let mut edits = Vec::new();
         for document in documents {
             edits.extend(match document.get("kind").and_then(Value::as_str) {
-                Some("List") => {
-                    self.plugins(document.get("items").and_then(Value::as_list).unwrap_or_default(), root)?
-                }
+                Some("List") => self.plugins(
+                    document.get("items").and_then(Value::as_list).unwrap_or_default(),
+                    root,
+                )?,
                 Some(kind) => self.follow_all(kind, document, root, None)?,
                 None => Vec::new(),
             });
@@ -104,14 +132,23 @@ impl Walker<'_, '_> {
     }
 
     /// Adds what a field of `document` names to the plan, and gives the text that names it in the copy.
-    fn follow(&mut self, field: &Field, document: &Value, root: &Root, user: Option<&Root>) -> Result<String> {
+    fn follow(
+        &mut self,
+        field: &Field,
+        document: &Value,
+        root: &Root,
+        user: Option<&Root>,
+    ) -> Result<String> {
         let text = &field.text();
         let inline = || {
-            let documents = parse_yaml_documents(text, Source::default(), self.loader.limits()).ok();
-            documents.filter(|documents| documents.iter().any(|document| document.as_map().is_some()))
+            let documents =
+                parse_yaml_documents(text, Source::default(), self.loader.limits()).ok();
+            documents
+                .filter(|documents| documents.iter().any(|document| document.as_map().is_some()))
         };
         match field.spec.reference {
-            Reference::KeyedFile => match text.split_once('=').filter(|_| web_file(text).is_none()) {
+            Reference::KeyedFile => match text.split_once('=').filter(|_| web_file(text).is_none())
+            {
                 Some((key, path)) => Ok(format!("{key}={}", self.file(path, root, None)?)),
                 None => self.file(text, root, None),
             },
@@ -121,7 +158,9 @@ impl Walker<'_, '_> {
                 None => self.file_or_root(text, root, Some(root)),
             },
             Reference::Root => self.file_or_root(text, root, user),
-            Reference::Folder => self.folder(text, root, field.value.is_null() || names_a_repository(document)),
+            Reference::Folder => {
+                self.folder(text, root, field.value.is_null() || names_a_repository(document))
+            }
             _ => self.file(text, root, None),
         }
     }
@@ -131,7 +170,9 @@ impl Walker<'_, '_> {
         let other = match GitRoot::parse(text).filter(|_| !local.exists()) {
             Some(git) if GitRoot::is_meant_by(text) => self.repository(&git, &root.place)?,
             Some(git) => match web_file(text).map(|(url, _)| self.fetcher.download(&url)) {
-                Some(Err(not_a_file)) => self.repository(&git, &root.place).map_err(|_| not_a_file)?,
+                Some(Err(not_a_file)) => {
+                    self.repository(&git, &root.place).map_err(|_| not_a_file)?
+                }
                 _ => return self.file(text, root, user),
             },
             None if local.is_dir() => Root::new(root.tree.clone(), &local)?,
@@ -147,7 +188,10 @@ impl Walker<'_, '_> {
         let source = self.fetcher.check_out(git)?;
         let folder = normalized(&source.join(&git.folder));
         if !folder.is_dir() {
-            return Err(Error::new(ErrorKind::Io, format!("the repository has no folder '{}'", git.folder)));
+            return Err(Error::new(
+                ErrorKind::Io,
+                format!("the repository has no folder '{}'", git.folder),
+            ));
         }
         Root::new(Tree { source, place: beside.join(&git.place) }, &folder)
     }
@@ -162,7 +206,9 @@ impl Walker<'_, '_> {
             None => {
                 let file = normalized(&root.folder.join(text));
                 if file.is_dir() {
-                    return Err(Error::invalid(format!("'{text}' is a folder, where a file belongs")));
+                    return Err(Error::invalid(format!(
+                        "'{text}' is a folder, where a file belongs"
+                    )));
                 }
                 (file.clone(), self.plan.add(&root.tree, &file)?)
             }
@@ -178,7 +224,10 @@ impl Walker<'_, '_> {
     fn folder(&mut self, text: &str, root: &Root, may_be_missing: bool) -> Result<String> {
         let folder = normalized(&root.folder.join(text));
         if may_be_missing && !folder.exists() {
-            let message = format!("there is no folder {}, so the copy may still need the network", shown(&folder));
+            let message = format!(
+                "there is no folder {}, so the copy may still need the network",
+                shown(&folder)
+            );
             self.loader.warn(Error::invalid(message));
             return Ok(text.into());
         }
@@ -200,18 +249,28 @@ pub(super) fn verify(original: &Path, copy: &Path, loader: &Loader) -> Result<bo
     // Helm stays off: it would download charts into the original.
     let build = |root: &Path| {
         let mut command = loader.command("kustomize")?;
-        command.args(["build", "--load-restrictor=LoadRestrictionsNone", "--"]).arg(root).stdin(Stdio::null());
+        command
+            .args(["build", "--load-restrictor=LoadRestrictionsNone", "--"])
+            .arg(root)
+            .stdin(Stdio::null());
         match command.output() {
             Ok(output) if output.status.success() => Ok(output.stdout),
             Ok(output) => Err(Error::invalid(String::from_utf8_lossy(&output.stderr).trim())),
-            Err(cause) => Err(Error::new(ErrorKind::Io, format!("kustomize can't be run: {cause}"))),
+            Err(cause) => {
+                Err(Error::new(ErrorKind::Io, format!("kustomize can't be run: {cause}")))
+            }
         }
     };
     match build(original) {
-        Ok(wanted) if wanted == build(copy).map_err(|error| error.context("kustomize can't build the copy"))? => {
+        Ok(wanted)
+            if wanted
+                == build(copy)
+                    .map_err(|error| error.context("kustomize can't build the copy"))? =>
+        {
             Ok(true)
         }
-        Ok(_) => Err(Error::invalid("kustomize builds something else from the copy").with_hint("--no-verify keeps it")),
+        Ok(_) => Err(Error::invalid("kustomize builds something else from the copy")
+            .with_hint("--no-verify keeps it")),
         Err(cause) => {
             loader.warn(cause.context("the copy is not verified"));
             Ok(false)

@@ -57,10 +57,16 @@ pub struct Localized {
 ///
 /// The target is a playbook, a kustomization's folder or file, or a git URL of one. After an error there is
 /// no destination. Warnings go to the loader.
-pub fn localize(target: &Path, destination: &Path, options: &Options, loader: &Arc<Loader>) -> Result<Localized> {
+pub fn localize(
+    target: &Path,
+    destination: &Path,
+    options: &Options,
+    loader: &Arc<Loader>,
+) -> Result<Localized> {
     let destination = loader.absolute(destination);
     let parent = destination.parent().filter(|_| destination.symlink_metadata().is_err());
-    let parent = parent.ok_or_else(|| Error::invalid(format!("{} already exists", shown(&destination))))?;
+    let parent =
+        parent.ok_or_else(|| Error::invalid(format!("{} already exists", shown(&destination))))?;
     let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(real(parent)?);
     let scratch = scratch.map_err(|cause| Error::io(parent, cause))?;
     let job = Job { options, loader, scratch: scratch.path(), top: scratch.path().join("copy") };
@@ -68,7 +74,9 @@ pub fn localize(target: &Path, destination: &Path, options: &Options, loader: &A
     let path = loader.absolute(target);
     let git = GitRoot::parse(&target.to_string_lossy()).filter(|_| !path.exists());
     let copy = match (git, path.parent()) {
-        (Some(_), _) if options.scope.is_some() => Err(Error::invalid("a remote target's scope is its repository")),
+        (Some(_), _) if options.scope.is_some() => {
+            Err(Error::invalid("a remote target's scope is its repository"))
+        }
         (Some(git), _) => job.kustomization(target, Some(git)),
         _ if real(&path)?.is_dir() => job.kustomization(&path, None),
         (_, Some(folder)) if kustomize::FILE_NAMES.iter().any(|name| path.ends_with(name)) => {
@@ -95,19 +103,33 @@ impl Job<'_> {
         Ok(Tree { source, place: PathBuf::new() })
     }
 
-    fn finish(&self, plan: &Plan, target: PathBuf, verify: impl FnOnce() -> Result<bool>) -> Result<Localized> {
+    fn finish(
+        &self,
+        plan: &Plan,
+        target: PathBuf,
+        verify: impl FnOnce() -> Result<bool>,
+    ) -> Result<Localized> {
         let manifest = plan.write(&self.top)?.into();
-        Ok(Localized { target, manifest, files: plan.len(), verified: !self.options.skip_verification && verify()? })
+        Ok(Localized {
+            target,
+            manifest,
+            files: plan.len(),
+            verified: !self.options.skip_verification && verify()?,
+        })
     }
 
     fn kustomization(&self, target: &Path, git: Option<GitRoot>) -> Result<Localized> {
         let loader = &**self.loader;
         let rules = self.options.sources.rules.clone();
-        let rules = rules.or_else(|| Some(loader.absolute("kkvars.yml")).filter(|file| file.exists()));
-        let specs = Specs::new(&Value::from(rules.map(|file| loader.load_vars(file)).transpose()?))?;
+        let rules =
+            rules.or_else(|| Some(loader.absolute("kkvars.yml")).filter(|file| file.exists()));
+        let specs =
+            Specs::new(&Value::from(rules.map(|file| loader.load_vars(file)).transpose()?))?;
         let mut plan = Plan::new(loader);
-        let (fetcher, chain, done) = (Fetcher::new(loader, self.scratch), Vec::new(), Default::default());
-        let mut walker = kustomize::Walker { loader, specs: &specs, plan: &mut plan, fetcher, chain, done };
+        let (fetcher, chain, done) =
+            (Fetcher::new(loader, self.scratch), Vec::new(), Default::default());
+        let mut walker =
+            kustomize::Walker { loader, specs: &specs, plan: &mut plan, fetcher, chain, done };
         let root = match git {
             Some(mut git) => {
                 git.place = PathBuf::new();
@@ -116,19 +138,25 @@ impl Job<'_> {
             None => Root::new(self.scope(target)?, target)?,
         };
         walker.root(&root, None)?;
-        self.finish(&plan, root.place.clone(), || kustomize::verify(target, &self.top.join(&root.place), loader))
+        self.finish(&plan, root.place.clone(), || {
+            kustomize::verify(target, &self.top.join(&root.place), loader)
+        })
     }
 
     fn playbook(&self, file: &Path) -> Result<Localized> {
         let (root, folder) = (real(self.loader.root())?, real(file.parent().unwrap_or(file))?);
         let tree = self.scope(if folder.starts_with(&root) { &root } else { &folder })?;
         let sources = Sources { playbook: Some(file.into()), ..self.options.sources.clone() };
-        let sources = playbook::relocated(&sources, self.loader, |path| tree.respelt(self.loader.absolute(path)));
+        let sources = playbook::relocated(&sources, self.loader, |path| {
+            tree.respelt(self.loader.absolute(path))
+        });
         let target = tree.place_of(&tree.respelt(file.into()))?;
         let mut plan = Plan::new(self.loader);
-        let original = playbook::follow(&sources, self.loader, &tree, &self.options.ignored, &mut plan)?;
+        let original =
+            playbook::follow(&sources, self.loader, &tree, &self.options.ignored, &mut plan)?;
         self.finish(&plan, target, || {
-            playbook::verify(&original, &sources, &tree, &self.options.ignored, &self.top).map(|()| true)
+            playbook::verify(&original, &sources, &tree, &self.options.ignored, &self.top)
+                .map(|()| true)
         })
     }
 }

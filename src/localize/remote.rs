@@ -18,7 +18,10 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Where something fetched goes, under the root that names it. No part can lead out of there.
 fn place<'a>(parts: impl IntoIterator<Item = &'a str>) -> PathBuf {
-    let names = parts.into_iter().flat_map(|part| part.split('/')).filter(|name| !matches!(*name, "" | "." | ".."));
+    let names = parts
+        .into_iter()
+        .flat_map(|part| part.split('/'))
+        .filter(|name| !matches!(*name, "" | "." | ".."));
     [FOLDER].into_iter().chain(names).collect()
 }
 
@@ -43,8 +46,11 @@ impl GitRoot {
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.strip_prefix("git::").unwrap_or(text);
         let (address, query) = text.split_once('?').unwrap_or((text, ""));
-        let option =
-            |name| url::form_urlencoded::parse(query.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value);
+        let option = |name| {
+            url::form_urlencoded::parse(query.as_bytes())
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value)
+        };
         let (start, host, path) = split_host(address)?;
         let is_local = host.is_empty();
         let after = |marker: &str, from: usize| {
@@ -54,14 +60,22 @@ impl GitRoot {
         let (end, folder) = after("//", 0)
             .or_else(|| after(".git/", 0).map(|(end, folder)| (end + ".git".len(), folder)))
             .or_else(|| after("/", path.find("_git/")? + "_git/".len()))
-            .or_else(|| after("/", path.find('/').filter(|_| !is_local && !path.ends_with(".git"))? + 1))
+            .or_else(|| {
+                after("/", path.find('/').filter(|_| !is_local && !path.ends_with(".git"))? + 1)
+            })
             .unwrap_or((path.len(), ""));
         let name = path.get(..end)?;
-        let revision =
-            option("ref").or_else(|| option("version")).filter(|name| !name.is_empty()).unwrap_or("HEAD".into());
+        let revision = option("ref")
+            .or_else(|| option("version"))
+            .filter(|name| !name.is_empty())
+            .unwrap_or("HEAD".into());
         Some(Self {
             repository: format!("{start}{name}"),
-            place: place([if is_local { "file-schemed" } else { host }, name.trim_end_matches(".git"), &revision]),
+            place: place([
+                if is_local { "file-schemed" } else { host },
+                name.trim_end_matches(".git"),
+                &revision,
+            ]),
             revision: revision.into_owned(),
             has_submodules: option("submodules").is_none_or(|wanted| wanted != "false"),
             folder: folder.trim_matches('/').to_owned(),
@@ -71,7 +85,8 @@ impl GitRoot {
     /// Whether `text` could only be a repository, and not a file on the web.
     pub fn is_meant_by(text: &str) -> bool {
         let is_marked = |url: Url| {
-            url.query_pairs().any(|(key, _)| key == "ref") && Path::new(url.path()).extension().is_none()
+            url.query_pairs().any(|(key, _)| key == "ref")
+                && Path::new(url.path()).extension().is_none()
                 || url.path().ends_with(".git")
                 || [".git/", "//", "_git/"].iter().any(|marker| url.path().contains(marker))
         };
@@ -82,11 +97,13 @@ impl GitRoot {
 /// What git needs before the path, the host's name, and the path.
 fn split_host(address: &str) -> Option<(String, &str, &str)> {
     if let Some((scheme, rest)) = address.split_once("://") {
-        let (authority, path) = rest.split_once('/').filter(|_| ["http", "https", "ssh", "file"].contains(&scheme))?;
+        let (authority, path) =
+            rest.split_once('/').filter(|_| ["http", "https", "ssh", "file"].contains(&scheme))?;
         let host = authority.rsplit('@').next()?.split(':').next()?;
         return Some((format!("{scheme}://{authority}/"), host, path));
     }
-    if let Some(path) = address.strip_prefix("github.com/").or(address.strip_prefix("github.com:")) {
+    if let Some(path) = address.strip_prefix("github.com/").or(address.strip_prefix("github.com:"))
+    {
         return Some(("https://github.com/".into(), "github.com", path));
     }
     let (login, path) = address.split_once(':').filter(|(login, _)| !login.contains('/'))?;
@@ -105,12 +122,19 @@ impl<'a> Fetcher<'a> {
         Self { loader, scratch, fetched: HashMap::new() }
     }
 
-    fn once(&mut self, key: String, fetch: impl FnOnce(&Loader, &Path) -> Result<()>) -> Result<PathBuf> {
+    fn once(
+        &mut self,
+        key: String,
+        fetch: impl FnOnce(&Loader, &Path) -> Result<()>,
+    ) -> Result<PathBuf> {
         if let Some(known) = self.fetched.get(&key) {
             return Ok(known.clone());
         }
         if self.loader.permissions().untrusted {
-            return Err(Error::new(ErrorKind::Refused, "nothing is fetched for an untrusted project"));
+            return Err(Error::new(
+                ErrorKind::Refused,
+                "nothing is fetched for an untrusted project",
+            ));
         }
         let path = self.scratch.join(format!("fetched-{}", self.fetched.len()));
         fetch(self.loader, &path)?;
@@ -129,9 +153,15 @@ impl<'a> Fetcher<'a> {
                 .tls_config(https::tls(None, true))
                 .timeout_connect(Some(PATIENCE))
                 .timeout_per_read(Some(PATIENCE));
-            let response = config.build().new_agent().get(url.as_str()).call().map_err(|cause| failed(&cause))?;
-            let saved =
-                File::create(path).and_then(|mut file| std::io::copy(&mut response.into_body().as_reader(), &mut file));
+            let response = config
+                .build()
+                .new_agent()
+                .get(url.as_str())
+                .call()
+                .map_err(|cause| failed(&cause))?;
+            let saved = File::create(path).and_then(|mut file| {
+                std::io::copy(&mut response.into_body().as_reader(), &mut file)
+            });
             saved.map(drop).map_err(|cause| failed(&cause))
         })
     }
@@ -146,12 +176,17 @@ impl<'a> Fetcher<'a> {
                     command.env_remove(name);
                 }
                 let output = command.current_dir(path).args(words).stdin(Stdio::null()).output();
-                let output = output.map_err(|cause| Error::new(ErrorKind::Io, format!("git can't be run: {cause}")))?;
+                let output = output.map_err(|cause| {
+                    Error::new(ErrorKind::Io, format!("git can't be run: {cause}"))
+                })?;
                 if output.status.success() {
                     return Ok(());
                 }
                 let said = String::from_utf8_lossy(&output.stderr);
-                Err(Error::new(ErrorKind::Io, format!("git can't fetch '{}': {}", root.revision, said.trim())))
+                Err(Error::new(
+                    ErrorKind::Io,
+                    format!("git can't fetch '{}': {}", root.revision, said.trim()),
+                ))
             };
             git(&["init", "--quiet"])?;
             git(&["remote", "add", "--", "origin", &root.repository])?;

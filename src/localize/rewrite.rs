@@ -37,21 +37,22 @@ pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<String> {
 
 impl Edit {
     pub fn impossible(&self) -> Error {
-        Error::unsupported("this reference can't be rewritten in place").at(self.origin).with_hint("make it relative")
+        Error::unsupported("this reference can't be rewritten in place")
+            .at(self.origin)
+            .with_hint("make it relative")
     }
 
     fn applied(&self, text: &str) -> Option<String> {
         let (old, new) = (&self.old, &self.new);
         match &self.place {
             Place::Field(key) => self.in_yaml(text, key),
-            Place::Quoted => Some(
-                ["'", "\""]
-                    .iter()
-                    .fold(text.into(), |text, q| text.replace(&format!("{q}{old}"), &format!("{q}{new}"))),
-            ),
+            Place::Quoted => Some(["'", "\""].iter().fold(text.into(), |text, q| {
+                text.replace(&format!("{q}{old}"), &format!("{q}{new}"))
+            })),
             Place::Settings => {
-                let changed =
-                    |line: &str| if line.starts_with(['#', ';']) { line.into() } else { line.replace(old, new) };
+                let changed = |line: &str| {
+                    if line.starts_with(['#', ';']) { line.into() } else { line.replace(old, new) }
+                };
                 Some(text.split_inclusive('\n').map(changed).collect())
             }
         }
@@ -80,11 +81,16 @@ impl Edit {
             match &event.kind {
                 EventKind::MappingStart { .. } => open.push(Some(Default::default())),
                 EventKind::SequenceStart { .. } => open.push(None),
-                EventKind::Scalar(value, style) if !is_key && event.origin == self.origin && may_change => {
+                EventKind::Scalar(value, style)
+                    if !is_key && event.origin == self.origin && may_change =>
+                {
                     let key = open.iter().flatten().next_back().map_or("", |(key, _)| key);
                     let is_wanted = wanted.is_empty() || key.eq_ignore_ascii_case(wanted);
                     if let Some(changed) = self.changed(value, is_wanted, wanted) {
-                        changes.push((event.span.clone(), respelt(text, &event, *style, value, &changed)?));
+                        changes.push((
+                            event.span.clone(),
+                            respelt(text, &event, *style, value, &changed)?,
+                        ));
                     }
                 }
                 _ => {}
@@ -97,7 +103,8 @@ impl Edit {
 
     fn changed(&self, value: &str, is_wanted: bool, key: &str) -> Option<String> {
         if let Some(rest) = value.strip_prefix(&self.old).filter(|_| is_wanted) {
-            return (rest.is_empty() || rest.starts_with([' ', '\n'])).then(|| format!("{}{rest}", self.new));
+            return (rest.is_empty() || rest.starts_with([' ', '\n']))
+                .then(|| format!("{}{rest}", self.new));
         }
         ["", "'", "\""].into_iter().find_map(|quote| {
             let (before, after) = value.split_once(&format!("{key}={quote}{}{quote}", self.old))?;

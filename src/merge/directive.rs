@@ -28,21 +28,27 @@ pub(super) fn action(place: &Place, value: &Value) -> Result<Action> {
     for (key, word) in value.as_map().into_iter().flat_map(Map::iter) {
         let Some(name) = key.as_str().filter(|name| name.starts_with('$')) else { continue };
         let refuse = |culprit: &Value, problem: &str| {
-            place.error(culprit, format!("{} {problem}", place.quote(value, culprit))).at(value.origin())
+            place
+                .error(culprit, format!("{} {problem}", place.quote(value, culprit)))
+                .at(value.origin())
         };
         if name == PATCH {
             action = match word.defined()?.as_str() {
                 Some("merge") => Action::Merge,
                 Some("replace") => Action::Replace,
                 Some("delete") => Action::Delete,
-                _ => return Err(refuse(word, "is not a known $patch directive").with_hint("use replace or delete")),
+                _ => {
+                    return Err(refuse(word, "is not a known $patch directive")
+                        .with_hint("use replace or delete"));
+                }
             };
         } else if name == REMOVE {
             return Err(refuse(key, "must be the only key of a list's element"));
         } else if UNSUPPORTED.iter().any(|known| name.starts_with(known)) {
             return Err(refuse(key, "is a directive that kkvars does not support"));
         } else if is_misspelt(name) {
-            return Err(refuse(key, "is not a directive").with_hint("the directives are $patch and $remove"));
+            return Err(refuse(key, "is not a directive")
+                .with_hint("the directives are $patch and $remove"));
         }
     }
     Ok(action)
@@ -52,7 +58,8 @@ pub(super) fn action(place: &Place, value: &Value) -> Result<Action> {
 fn is_misspelt(name: &str) -> bool {
     let name = name.to_lowercase();
     let is_near = |directive| strsim::osa_distance(&name, directive) <= 1;
-    name != "$match" && (matches!(name.as_str(), "$delete" | "$replace") || is_near(PATCH) || is_near(REMOVE))
+    name != "$match"
+        && (matches!(name.as_str(), "$delete" | "$replace") || is_near(PATCH) || is_near(REMOVE))
 }
 
 pub(super) fn is_directive_key(key: &Value) -> bool {
@@ -67,7 +74,9 @@ pub(super) fn replacing(patch: &Value) -> Value {
             marker.extend(map.iter().filter(|(key, _)| !is_directive_key(key)));
             joined(marker, None, patch)
         }
-        Kind::List(items) => joined(items.iter().cloned().chain([marker.into()]).collect::<Value>(), None, patch),
+        Kind::List(items) => {
+            joined(items.iter().cloned().chain([marker.into()]).collect::<Value>(), None, patch)
+        }
         _ => patch.clone(),
     }
 }
@@ -97,14 +106,18 @@ impl<'v> ListPatch<'v> {
         let items = list.as_list().unwrap_or_default();
         let mut patch = Self { elements: Vec::with_capacity(items.len()), ..Self::default() };
         for (index, value) in items.iter().enumerate() {
-            let Some(map) = value.as_map().filter(|map| map.names().any(|name| name.starts_with('$'))) else {
+            let Some(map) =
+                value.as_map().filter(|map| map.names().any(|name| name.starts_with('$')))
+            else {
                 patch.elements.push(Element { index, value, deletes: false });
                 continue;
             };
             let here = place.element(index).within(list);
             if let Some(removed) = map.get(REMOVE).filter(|_| map.len() == 1) {
                 if removed.wholly_defined()?.as_list().is_some() {
-                    return Err(here.error(value, "$remove takes one value").with_hint("write one $remove for each"));
+                    return Err(here
+                        .error(value, "$remove takes one value")
+                        .with_hint("write one $remove for each"));
                 }
                 patch.removed.insert(removed);
                 patch.directives.push(value);
@@ -124,7 +137,11 @@ impl<'v> ListPatch<'v> {
 
     /// A list whose elements are all data.
     pub fn plain(list: &'v Value) -> Self {
-        let elements = list.children().enumerate().map(|(index, value)| Element { index, value, deletes: false });
+        let elements = list.children().enumerate().map(|(index, value)| Element {
+            index,
+            value,
+            deletes: false,
+        });
         Self { elements: elements.collect(), ..Self::default() }
     }
 
@@ -134,11 +151,16 @@ impl<'v> ListPatch<'v> {
 
     /// Refuses a directive that only another kind of list could carry out.
     pub fn refuse_misfits(&self, place: &Place, can_remove: bool, can_delete: bool) -> Result<()> {
-        if let Some(removal) = self.directives.iter().find(|it| !can_remove && it.get(REMOVE).is_some()) {
-            return Err(place.error(removal, "$remove needs an append, prepend or union rule for this list"));
+        if let Some(removal) =
+            self.directives.iter().find(|it| !can_remove && it.get(REMOVE).is_some())
+        {
+            return Err(place
+                .error(removal, "$remove needs an append, prepend or union rule for this list"));
         }
         match self.elements.iter().find(|element| element.deletes && !can_delete) {
-            Some(element) => Err(place.error(element.value, "$patch: delete in an element needs a keyed rule")),
+            Some(element) => {
+                Err(place.error(element.value, "$patch: delete in an element needs a keyed rule"))
+            }
             None => Ok(()),
         }
     }
@@ -183,7 +205,9 @@ pub(super) fn strip_elements(place: &Place, list: &Value, patch: &ListPatch) -> 
 
 fn holds_dollar_key(value: &Value) -> bool {
     match value.kind() {
-        Kind::Map(map) => map.names().any(|name| name.starts_with('$')) || map.values().any(holds_dollar_key),
+        Kind::Map(map) => {
+            map.names().any(|name| name.starts_with('$')) || map.values().any(holds_dollar_key)
+        }
         Kind::List(items) => items.iter().any(holds_dollar_key),
         _ => false,
     }

@@ -21,7 +21,8 @@ pub(super) struct Identity<'t> {
 
 impl<'t> Identity<'t> {
     fn keys(self) -> impl Iterator<Item = (usize, &'t Value)> {
-        let counted = self.values.iter().enumerate().filter(move |(bit, _)| self.present >> bit & 1 == 1);
+        let counted =
+            self.values.iter().enumerate().filter(move |(bit, _)| self.present >> bit & 1 == 1);
         counted.filter_map(|(bit, value)| Some((bit, (*value)?)))
     }
 
@@ -60,12 +61,22 @@ pub(super) struct Table<'v> {
 
 impl<'v> Table<'v> {
     /// The list below, where an element without the first key matches nothing and survives.
-    pub fn below(place: &Place, keys: &'v [ArcStr], list: &'v Value, read: &ListPatch<'v>) -> Result<Self> {
+    pub fn below(
+        place: &Place,
+        keys: &'v [ArcStr],
+        list: &'v Value,
+        read: &ListPatch<'v>,
+    ) -> Result<Self> {
         Self::new(place, keys, list, read.content().collect(), false)
     }
 
     /// A patch, where each element must say which one it means.
-    pub fn above(place: &Place, keys: &'v [ArcStr], list: &'v Value, read: &ListPatch<'v>) -> Result<Self> {
+    pub fn above(
+        place: &Place,
+        keys: &'v [ArcStr],
+        list: &'v Value,
+        read: &ListPatch<'v>,
+    ) -> Result<Self> {
         Self::new(place, keys, list, read.elements.clone(), true)
     }
 
@@ -80,7 +91,9 @@ impl<'v> Table<'v> {
         let (inferred, keys) = (keys.is_empty(), if keys.is_empty() { &NAME } else { keys });
         let mut values = Vec::with_capacity(elements.len() * keys.len());
         for element in &elements {
-            let refuse = |message: String| place.element(element.index).error(element.value, message).at(list.origin());
+            let refuse = |message: String| {
+                place.element(element.index).error(element.value, message).at(list.origin())
+            };
             let Some(map) = element.value.defined()?.as_map() else {
                 return Err(refuse(format!(
                     "the keyed rule needs a list of maps, but this is {}",
@@ -88,9 +101,15 @@ impl<'v> Table<'v> {
                 )));
             };
             for (position, key) in keys.iter().enumerate() {
-                let value = map.get(key).filter(|value| !value.is_null()).map(Value::wholly_defined).transpose()?;
+                let value = map
+                    .get(key)
+                    .filter(|value| !value.is_null())
+                    .map(Value::wholly_defined)
+                    .transpose()?;
                 if value.is_none() && inferred {
-                    let error = refuse("no key can be inferred, since this element has no 'name'".to_owned());
+                    let error = refuse(
+                        "no key can be inferred, since this element has no 'name'".to_owned(),
+                    );
                     return Err(error.with_hint("give the rule its keys"));
                 } else if value.is_none() && position == 0 && strict {
                     return Err(refuse(format!("this element lacks the key '{key}'")));
@@ -103,14 +122,16 @@ impl<'v> Table<'v> {
 
     pub fn identity(&self, position: usize) -> Identity<'_> {
         let values = &self.values[position * self.keys.len()..][..self.keys.len()];
-        let present = values.iter().rev().fold(0, |bits, value| bits << 1 | u16::from(value.is_some()));
+        let present =
+            values.iter().rev().fold(0, |bits, value| bits << 1 | u16::from(value.is_some()));
         Identity { values, present }
     }
 
     /// The positions of the elements that have the first key, by the keys that they have.
     fn groups(&self) -> IndexMap<u16, Vec<usize>, foldhash::fast::RandomState> {
         let mut groups = IndexMap::<_, Vec<_>, _>::default();
-        (0..self.elements.len()).for_each(|at| groups.entry(self.identity(at).present).or_default().push(at));
+        (0..self.elements.len())
+            .for_each(|at| groups.entry(self.identity(at).present).or_default().push(at));
         groups.retain(|present, _| present & 1 == 1);
         groups
     }
@@ -124,8 +145,10 @@ impl<'v> Table<'v> {
     pub fn error(&self, place: &Place, position: usize, problem: &str) -> Error {
         let Element { index, value, .. } = self.elements[position];
         let here = place.element(index).within(self.list);
-        let keys =
-            self.identity(position).keys().map(|(bit, key)| format!("{} {}", self.keys[bit], here.quote(value, key)));
+        let keys = self
+            .identity(position)
+            .keys()
+            .map(|(bit, key)| format!("{} {}", self.keys[bit], here.quote(value, key)));
         let name = keys.collect::<Vec<_>>().join(" and ");
         here.error(value, format!("the element with {name} {problem}")).at(self.list.origin())
     }
@@ -149,15 +172,22 @@ impl<'t> Matches<'t> {
             for (wanted, asking) in &asking_groups {
                 // Only the keys that both sides have are compared.
                 let sides = [(table, &members), (asker, asking)];
-                let identities = sides.into_iter().flat_map(|(side, group)| group.iter().map(|at| side.identity(*at)));
-                let firsts = first_positions(&identities.map(|it| it.only(present & wanted)).collect::<Vec<_>>());
+                let identities = sides
+                    .into_iter()
+                    .flat_map(|(side, group)| group.iter().map(|at| side.identity(*at)));
+                let firsts = first_positions(
+                    &identities.map(|it| it.only(present & wanted)).collect::<Vec<_>>(),
+                );
                 let (of_members, of_asking) = firsts.split_at(members.len());
                 let mut seconds = vec![None; members.len()];
-                for (at, first) in of_members.iter().enumerate().filter(|(at, first)| at != *first) {
+                for (at, first) in of_members.iter().enumerate().filter(|(at, first)| at != *first)
+                {
                     seconds[*first].get_or_insert(members[at]);
                 }
                 let missing = (present ^ wanted).count_ones();
-                for (&position, &first) in asking.iter().zip(of_asking).filter(|(_, first)| **first < members.len()) {
+                for (&position, &first) in
+                    asking.iter().zip(of_asking).filter(|(_, first)| **first < members.len())
+                {
                     best[position] = match best[position] {
                         Some((fewest, _)) if fewest < missing => continue,
                         Some((fewest, (rival, _))) if fewest == missing => {
@@ -176,9 +206,15 @@ impl<'t> Matches<'t> {
         let best = self.best[position].map(|(_, holders)| holders);
         let Some((first, Some(second))) = best else { return Ok(best.map(|(only, _)| only)) };
         let [first, second] = [first, second].map(|rival| match self.table.elements[rival] {
-            Element { value, index, .. } if value.origin().is_known() => format!("[{index}] ({})", value.origin()),
+            Element { value, index, .. } if value.origin().is_known() => {
+                format!("[{index}] ({})", value.origin())
+            }
             Element { index, .. } => format!("[{index}]"),
         });
-        Err(self.asker.error(place, position, &format!("is ambiguous: it matches {first} and {second} equally well")))
+        Err(self.asker.error(
+            place,
+            position,
+            &format!("is ambiguous: it matches {first} and {second} equally well"),
+        ))
     }
 }

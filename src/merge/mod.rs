@@ -42,7 +42,10 @@ pub fn deep(base: &Value, patch: &Value) -> Value {
 
 /// The container that `base` and `patch` became.
 fn joined(content: impl Into<Value>, base: Option<&Value>, patch: &Value) -> Value {
-    content.into().at(patch.origin()).secret_if(patch.is_secret() || base.is_some_and(Value::is_secret))
+    content
+        .into()
+        .at(patch.origin())
+        .secret_if(patch.is_secret() || base.is_some_and(Value::is_secret))
 }
 
 impl Rules {
@@ -60,14 +63,20 @@ impl Rules {
     }
 
     /// Merges one layer's definition of a variable over the layers below. `None` means that it was deleted.
-    pub fn combine_variable(&self, variable: &str, base: Option<&Value>, patch: &Value) -> Result<Option<Value>> {
+    pub fn combine_variable(
+        &self,
+        variable: &str,
+        base: Option<&Value>,
+        patch: &Value,
+    ) -> Result<Option<Value>> {
         let mode = if base.is_some() { TwoWay::Apply } else { TwoWay::Start };
         mode.merge(&Place::root(self).key(&variable.into()), base, patch)
     }
 
     /// Folds two patches of a variable into one. Their directives stay, to act on the layers below.
     pub fn stack_variable(&self, variable: &str, earlier: &Value, later: &Value) -> Result<Value> {
-        let stacked = TwoWay::Stack.merge(&Place::root(self).key(&variable.into()), Some(earlier), later)?;
+        let stacked =
+            TwoWay::Stack.merge(&Place::root(self).key(&variable.into()), Some(earlier), later)?;
         Ok(stacked.unwrap_or_else(|| later.clone()))
     }
 
@@ -89,8 +98,11 @@ impl Rules {
         live: Option<&Value>,
         new: &Value,
     ) -> Result<Option<Value>> {
-        let (rules, mode) =
-            if self.governs(variable) { (self, ThreeWay::Stack) } else { (&Self::default(), ThreeWay::Plain) };
+        let (rules, mode) = if self.governs(variable) {
+            (self, ThreeWay::Stack)
+        } else {
+            (&Self::default(), ThreeWay::Plain)
+        };
         mode.merge(&Place::root(rules).key(&variable.into()), recorded, live, new)
     }
 }

@@ -21,7 +21,8 @@ pub(super) fn parse(text: &str) -> Option<Vec<Segment>> {
     let (first, mut rest) = next_segment(text)?;
     let mut segments = vec![first];
     while !rest.is_empty() {
-        let (segment, after) = next_segment(if rest.starts_with('[') { rest } else { rest.strip_prefix('.')? })?;
+        let (segment, after) =
+            next_segment(if rest.starts_with('[') { rest } else { rest.strip_prefix('.')? })?;
         segments.push(segment);
         rest = after;
     }

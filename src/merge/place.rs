@@ -45,14 +45,22 @@ impl<'a> Place<'a> {
     }
 
     fn child<'b>(&'b self, step: Move<'b>) -> Place<'b> {
-        let mut child = Place { rules: self.rules, from: Some((self, step)), matches: Vec::new(), hidden: self.hidden };
+        let mut child = Place {
+            rules: self.rules,
+            from: Some((self, step)),
+            matches: Vec::new(),
+            hidden: self.hidden,
+        };
         for &(rule, used) in &self.matches {
             match (self.rules[rule].path.get(used), step) {
                 (Some(Segment::AnySteps), _) => child.reach(rule, used),
-                (Some(Segment::Key(name)), Move::Key(key)) if python::text(key) == name.as_str() => {
+                (Some(Segment::Key(name)), Move::Key(key))
+                    if python::text(key) == name.as_str() =>
+                {
                     child.reach(rule, used + 1);
                 }
-                (Some(Segment::AnyKey), Move::Key(_)) | (Some(Segment::Element), Move::Element(_)) => {
+                (Some(Segment::AnyKey), Move::Key(_))
+                | (Some(Segment::Element), Move::Element(_)) => {
                     child.reach(rule, used + 1);
                 }
                 _ => {}
@@ -62,7 +70,12 @@ impl<'a> Place<'a> {
     }
 
     fn reach(&mut self, rule: usize, first: usize) {
-        let skippable = self.rules[rule].path.iter().skip(first).take_while(|next| **next == Segment::AnySteps).count();
+        let skippable = self.rules[rule]
+            .path
+            .iter()
+            .skip(first)
+            .take_while(|next| **next == Segment::AnySteps)
+            .count();
         for used in first..=first + skippable {
             // Matches arrive in order, so this is enough to keep out repeats.
             if self.matches.last().is_none_or(|last| *last < (rule, used)) {
@@ -74,7 +87,10 @@ impl<'a> Place<'a> {
     /// The rules whose whole path matches, the last first.
     fn matching(&self) -> impl Iterator<Item = &'a Rule> {
         let rules = self.rules;
-        self.matches.iter().rev().filter_map(move |&(rule, used)| rules.get(rule).filter(|it| it.path.len() == used))
+        self.matches
+            .iter()
+            .rev()
+            .filter_map(move |&(rule, used)| rules.get(rule).filter(|it| it.path.len() == used))
     }
 
     fn rule(&self) -> Option<&'a Rule> {
@@ -83,7 +99,11 @@ impl<'a> Place<'a> {
 
     fn setting(&self, read: fn(&Settings) -> Option<bool>) -> bool {
         let defaults = self.matching().filter(|rule| rule.policy.is_none());
-        self.rule().into_iter().chain(defaults).find_map(|rule| read(&rule.settings)).unwrap_or(false)
+        self.rule()
+            .into_iter()
+            .chain(defaults)
+            .find_map(|rule| read(&rule.settings))
+            .unwrap_or(false)
     }
 
     pub fn deletes_nulls(&self) -> bool {
@@ -96,7 +116,11 @@ impl<'a> Place<'a> {
 
     /// How `patch` combines with `base` here, and the base if it has a say in the result. A rule for lists on anything
     /// else is an error, unless its path ends in `**` and so means each list below.
-    pub fn policy<'v>(&self, base: Option<&'v Value>, patch: &Value) -> Result<(&'a Policy, Option<&'v Value>)> {
+    pub fn policy<'v>(
+        &self,
+        base: Option<&'v Value>,
+        patch: &Value,
+    ) -> Result<(&'a Policy, Option<&'v Value>)> {
         let rule = self.rule();
         let policy = rule.and_then(|rule| rule.policy.as_ref()).unwrap_or(&Policy::Deep);
         let base = base.filter(|base| !base.is_null() && *policy != Policy::Replace);
@@ -107,7 +131,11 @@ impl<'a> Place<'a> {
                 return match [patch].into_iter().chain(base).find(|side| side.as_list().is_none()) {
                     Some(_) if lists_only => Ok((policy, None)),
                     Some(wrong) => {
-                        let message = format!("the {} rule needs a list, but this is {}", policy.name(), sort(wrong));
+                        let message = format!(
+                            "the {} rule needs a list, but this is {}",
+                            policy.name(),
+                            sort(wrong)
+                        );
                         Err(self.error(wrong, message))
                     }
                     None => Ok((policy, base)),

@@ -12,13 +12,16 @@ const PART: usize = 4096;
 
 /// For each item, the position of the first one that equals it.
 pub(super) fn first_positions<T: Hash + Eq>(items: &[T]) -> Vec<usize> {
-    let (hasher, count) = (foldhash::fast::RandomState::default(), items.len().div_ceil(PART).next_power_of_two());
-    let mut parts: Vec<_> = (0..count).map(|_| Vec::with_capacity(items.len() / count * 5 / 4)).collect();
+    let (hasher, count) =
+        (foldhash::fast::RandomState::default(), items.len().div_ceil(PART).next_power_of_two());
+    let mut parts: Vec<_> =
+        (0..count).map(|_| Vec::with_capacity(items.len() / count * 5 / 4)).collect();
     for (at, item) in items.iter().enumerate() {
         let hash = hasher.hash_one(item);
         parts[hash as usize & (count - 1)].push((hash, at));
     }
-    let (mut firsts, mut by_hash) = (vec![0; items.len()], HashMap::with_capacity(items.len() / count));
+    let (mut firsts, mut by_hash) =
+        (vec![0; items.len()], HashMap::with_capacity(items.len() / count));
     for part in parts {
         by_hash.clear();
         part.into_iter().for_each(|(hash, at)| firsts[at] = *by_hash.entry(hash).or_insert(at));
@@ -51,5 +54,6 @@ pub(super) fn distinct_among(
         !is_repeat
     };
     let kept: Vec<usize> = part.filter(is_new).collect();
-    kept.into_iter().map(move |at| (items[at].clone().secret_if(repeats_secret[firsts[at]]), firsts[at]))
+    kept.into_iter()
+        .map(move |at| (items[at].clone().secret_if(repeats_secret[firsts[at]]), firsts[at]))
 }

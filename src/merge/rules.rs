@@ -8,11 +8,14 @@ use crate::error::{Error, Result};
 use crate::value::{Map, Value};
 
 /// The ready rule sets, each a rules file.
-const SETS: &[(&str, &str)] =
-    &[("pod-spec", include_str!("sets/pod-spec.yml")), ("node-config", include_str!("sets/node-config.yml"))];
+const SETS: &[(&str, &str)] = &[
+    ("pod-spec", include_str!("sets/pod-spec.yml")),
+    ("node-config", include_str!("sets/node-config.yml")),
+];
 
 /// The last four belong to other parts of kkvars.
-const FILE_KEYS: &[&str] = &["nulls", "empty", "rules", "include", "check", "schemas", "localize", "limits"];
+const FILE_KEYS: &[&str] =
+    &["nulls", "empty", "rules", "include", "check", "schemas", "localize", "limits"];
 
 /// Which keys an element has is kept in the bits of a `u16`.
 const MOST_KEYS: usize = 16;
@@ -76,7 +79,11 @@ impl Policy {
 impl Rules {
     /// Reads the `nulls`, `empty`, `rules` and `include` of a rules file. An unknown word is an error.
     pub fn parse(document: &Value) -> Result<Self> {
-        let list = if document.is_null() { Vec::new() } else { parse_file(&document.clone().into_plain())? };
+        let list = if document.is_null() {
+            Vec::new()
+        } else {
+            parse_file(&document.clone().into_plain())?
+        };
         let first_keys = list.iter().filter_map(|rule| match rule.path.first() {
             Some(Segment::Key(name)) => Some(name.clone()),
             _ => None,
@@ -96,13 +103,19 @@ fn parse_file(document: &Value) -> Result<Vec<Rule>> {
     let (mut list, mut scoped) = (Vec::new(), Vec::new());
     for entry in file.get("include").map_or(&[][..], one_or_many) {
         let (name, under) = match entry.as_map() {
-            Some(_) => (required(fields(entry, "an include", &["set", "under"])?, "set", entry)?, entry.get("under")),
+            Some(_) => (
+                required(fields(entry, "an include", &["set", "under"])?, "set", entry)?,
+                entry.get("under"),
+            ),
             None => (entry, None),
         };
         let set = ready_set(name)?;
         match under.map(parse_path).transpose()? {
             Some(under) => {
-                scoped.extend(set.into_iter().map(|rule| Rule { path: [&under[..], &rule.path].concat(), ..rule }));
+                scoped.extend(
+                    set.into_iter()
+                        .map(|rule| Rule { path: [&under[..], &rule.path].concat(), ..rule }),
+                );
             }
             None => list.extend(set),
         }
@@ -114,7 +127,10 @@ fn parse_file(document: &Value) -> Result<Vec<Rule>> {
     }
     list.append(&mut scoped);
     if let Some(rules) = file.get("rules").filter(|rules| !rules.is_null()) {
-        for rule in rules.as_list().ok_or_else(|| Error::invalid("'rules' must be a list").at(rules.origin()))? {
+        for rule in rules
+            .as_list()
+            .ok_or_else(|| Error::invalid("'rules' must be a list").at(rules.origin()))?
+        {
             parse_rule(rule, &mut list)?;
         }
     }
@@ -123,7 +139,8 @@ fn parse_file(document: &Value) -> Result<Vec<Rule>> {
 
 fn ready_set(name: &Value) -> Result<Vec<Rule>> {
     let text = choice(name, "rule set", SETS)?;
-    let document: serde_yaml::Value = serde_yaml::from_str(text).map_err(|cause| Error::syntax(cause.to_string()))?;
+    let document: serde_yaml::Value =
+        serde_yaml::from_str(text).map_err(|cause| Error::syntax(cause.to_string()))?;
     parse_file(&document.into())
 }
 
@@ -151,7 +168,8 @@ fn parse_rule(node: &Value, list: &mut Vec<Rule>) -> Result<()> {
 
 fn parse_policy(rule: &Map, node: &Value) -> Result<Policy> {
     let orders = [("append", Order::Append), ("prepend", Order::Prepend)];
-    let order = rule.get("order").map_or(Ok(Order::Append), |order| choice(order, "order", &orders))?;
+    let order =
+        rule.get("order").map_or(Ok(Order::Append), |order| choice(order, "order", &orders))?;
     let keys = rule.get("keys").map(parse_keys).transpose()?.unwrap_or_default();
     let policies = [
         Policy::Deep,
@@ -161,13 +179,19 @@ fn parse_policy(rule: &Map, node: &Value) -> Result<Policy> {
         Policy::Union(order),
         Policy::Keyed(keys, order),
     ];
-    choice(required(rule, "merge", node)?, "merge policy", &policies.map(|policy| (policy.name(), policy)))
+    choice(
+        required(rule, "merge", node)?,
+        "merge policy",
+        &policies.map(|policy| (policy.name(), policy)),
+    )
 }
 
 fn parse_keys(node: &Value) -> Result<Vec<ArcStr>> {
-    let keys: Option<Vec<_>> = one_or_many(node).iter().map(|key| key.as_written().cloned()).collect();
-    keys.filter(|keys| (1..=MOST_KEYS).contains(&keys.len()))
-        .ok_or_else(|| Error::invalid(format!("'keys' must be a list of 1 to {MOST_KEYS} names")).at(node.origin()))
+    let keys: Option<Vec<_>> =
+        one_or_many(node).iter().map(|key| key.as_written().cloned()).collect();
+    keys.filter(|keys| (1..=MOST_KEYS).contains(&keys.len())).ok_or_else(|| {
+        Error::invalid(format!("'keys' must be a list of 1 to {MOST_KEYS} names")).at(node.origin())
+    })
 }
 
 fn parse_settings(map: &Map) -> Result<Settings> {
@@ -175,7 +199,10 @@ fn parse_settings(map: &Map) -> Result<Settings> {
         let what = format!("'{name}' setting");
         map.get(name).map(|word| choice(word, &what, &[(off, false), (on, true)])).transpose()
     };
-    Ok(Settings { delete_nulls: flag("nulls", "keep", "delete")?, ignore_empty: flag("empty", "override", "ignore")? })
+    Ok(Settings {
+        delete_nulls: flag("nulls", "keep", "delete")?,
+        ignore_empty: flag("empty", "override", "ignore")?,
+    })
 }
 
 fn parse_path(node: &Value) -> Result<Vec<Segment>> {
@@ -193,7 +220,9 @@ fn one_or_many(node: &Value) -> &[Value] {
 }
 
 fn fields<'v>(node: &'v Value, what: &str, known: &[&str]) -> Result<&'v Map> {
-    let map = node.as_map().ok_or_else(|| Error::invalid(format!("{what} must be a map")).at(node.origin()))?;
+    let map = node
+        .as_map()
+        .ok_or_else(|| Error::invalid(format!("{what} must be a map")).at(node.origin()))?;
     match map.keys().find(|key| !key.as_str().is_some_and(|name| known.contains(&name))) {
         Some(key) => Err(unknown(key, &format!("key of {what}"), known).at(node.origin())),
         None => Ok(map),
@@ -207,7 +236,9 @@ fn required<'v>(map: &'v Map, field: &str, node: &Value) -> Result<&'v Value> {
 fn choice<T: Clone>(word: &Value, what: &str, choices: &[(&str, T)]) -> Result<T> {
     match choices.iter().find(|(name, _)| word.as_str() == Some(name)) {
         Some((_, chosen)) => Ok(chosen.clone()),
-        None => Err(unknown(word, what, &choices.iter().map(|(name, _)| *name).collect::<Vec<_>>())),
+        None => {
+            Err(unknown(word, what, &choices.iter().map(|(name, _)| *name).collect::<Vec<_>>()))
+        }
     }
 }
 

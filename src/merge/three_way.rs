@@ -29,7 +29,13 @@ type Placed = (Value, Option<usize>);
 
 impl ThreeWay {
     /// `None` if the value is deleted.
-    pub fn merge(self, place: &Place, old: Option<&Value>, live: Option<&Value>, new: &Value) -> Result<Option<Value>> {
+    pub fn merge(
+        self,
+        place: &Place,
+        old: Option<&Value>,
+        live: Option<&Value>,
+        new: &Value,
+    ) -> Result<Option<Value>> {
         if new.is_null() {
             return Ok(None);
         }
@@ -38,23 +44,33 @@ impl ThreeWay {
             if deletes(place, new)? {
                 return Ok((self == Self::Stack).then(|| new.clone()));
             }
-            let live_deletes = self == Self::Stack && live.map_or(Ok(false), |live| deletes(place, live))?;
+            let live_deletes =
+                self == Self::Stack && live.map_or(Ok(false), |live| deletes(place, live))?;
             if live_deletes || directive::action(place, new)? == Action::Replace {
                 live = None;
             }
         }
         let (policy, live) = place.policy(live, new)?;
         match new.kind() {
-            Kind::Map(_) => self.maps(place, old, live.filter(|live| live.as_map().is_some()), new).map(Some),
+            Kind::Map(_) => {
+                self.maps(place, old, live.filter(|live| live.as_map().is_some()), new).map(Some)
+            }
             Kind::List(_) if self != Self::Plain => {
-                let [old, live] = [old, live].map(|side| side.filter(|side| side.as_list().is_some()));
+                let [old, live] =
+                    [old, live].map(|side| side.filter(|side| side.as_list().is_some()));
                 self.lists(place, policy, old, live, new).map(Some)
             }
             _ => Ok(Some(new.clone())),
         }
     }
 
-    fn maps(self, place: &Place, old: Option<&Value>, live: Option<&Value>, new: &Value) -> Result<Value> {
+    fn maps(
+        self,
+        place: &Place,
+        old: Option<&Value>,
+        live: Option<&Value>,
+        new: &Value,
+    ) -> Result<Value> {
         fn entry<'v>(map: Option<&'v Value>, key: &Value) -> Option<&'v Value> {
             map?.as_map()?.get_key(key)
         }
@@ -67,7 +83,9 @@ impl ThreeWay {
             }
         }
         let mut merged = live.and_then(Value::as_map).cloned().unwrap_or_default();
-        merged.retain(|key, _| changes.get_key(key).is_some() || entry(old, key).or(entry(Some(new), key)).is_none());
+        merged.retain(|key, _| {
+            changes.get_key(key).is_some() || entry(old, key).or(entry(Some(new), key)).is_none()
+        });
         merged.extend(changes.iter());
         Ok(joined(merged, live, new))
     }
@@ -88,16 +106,23 @@ impl ThreeWay {
         }
         let live = live.filter(|_| policy.merges_lists());
         let [old_list, live_list] = [old, live].map(|side| side.unwrap_or(const { &Value::NULL }));
-        let (recorded, present) = (ListPatch::read(place, old_list)?, ListPatch::read(place, live_list)?);
+        let (recorded, present) =
+            (ListPatch::read(place, old_list)?, ListPatch::read(place, live_list)?);
         let added = || match self {
             Self::Stack => Ok(wanted.content().map(|element| element.value.clone()).collect()),
             _ => directive::strip_elements(place, new, &wanted),
         };
         let was: Vec<&Value> = recorded.content().map(|element| element.value).collect();
-        let is: Vec<&Value> = present.content().map(|it| it.value).filter(|it| !wanted.removed.contains(it)).collect();
+        let is: Vec<&Value> = present
+            .content()
+            .map(|it| it.value)
+            .filter(|it| !wanted.removed.contains(it))
+            .collect();
         let mut merged = match policy {
             Policy::Deep | Policy::Replace => added()?,
-            Policy::Join(Order::Append) => added().map(|added| [only_live(&was, &is, &added), added].concat())?,
+            Policy::Join(Order::Append) => {
+                added().map(|added| [only_live(&was, &is, &added), added].concat())?
+            }
             Policy::Join(Order::Prepend) => {
                 added().map(|added| [added.clone(), only_live(&was, &is, &added)].concat())?
             }
@@ -110,7 +135,8 @@ impl ThreeWay {
             )?,
         };
         if self == Self::Stack {
-            merged.splice(..0, union(&recorded.directives, &present.directives, &wanted.directives));
+            merged
+                .splice(..0, union(&recorded.directives, &present.directives, &wanted.directives));
         }
         Ok(joined(merged, live, new))
     }
@@ -136,8 +162,9 @@ impl ThreeWay {
         let mut wanted = Vec::with_capacity(new.elements.len());
         for ((position, element), found) in new.elements.iter().enumerate().zip(found) {
             // A live element goes to one new element only, and an exact match has the first claim.
-            let is_claimed =
-                |at: usize| live.identity(at) != new.identity(position) && seen.contains(&live.identity(at));
+            let is_claimed = |at: usize| {
+                live.identity(at) != new.identity(position) && seen.contains(&live.identity(at))
+            };
             let found = found.filter(|at| survives[*at] && !is_claimed(*at));
             found.into_iter().for_each(|at| survives[at] = false);
             if element.deletes {
@@ -145,7 +172,10 @@ impl ThreeWay {
             }
             let recorded = in_old.of(place, position)?;
             recorded.into_iter().for_each(|at| still_wanted[at] = true);
-            let (was, is) = (recorded.map(|at| old.elements[at].value), found.map(|at| live.elements[at].value));
+            let (was, is) = (
+                recorded.map(|at| old.elements[at].value),
+                found.map(|at| live.elements[at].value),
+            );
             let here = place.element(element.index).within(new.list).within(old.list);
             let merged = self.merge(&here, was, is, element.value)?;
             wanted.extend(merged.map(|merged| (merged, found)));
@@ -184,11 +214,16 @@ fn only_live(old: &[&Value], live: &[&Value], new: &[Value]) -> Vec<Value> {
 }
 
 /// The new order, with each survivor before the first wanted element that followed it in the live list, or else last.
-fn interleave(wanted: impl IntoIterator<Item = Placed>, survivors: impl Iterator<Item = (Value, usize)>) -> Vec<Value> {
+fn interleave(
+    wanted: impl IntoIterator<Item = Placed>,
+    survivors: impl Iterator<Item = (Value, usize)>,
+) -> Vec<Value> {
     let mut survivors = survivors.peekable();
     let mut merged = Vec::new();
     for (element, position) in wanted {
-        while let Some((survivor, _)) = survivors.next_if(|(_, at)| position.is_some_and(|position| *at < position)) {
+        while let Some((survivor, _)) =
+            survivors.next_if(|(_, at)| position.is_some_and(|position| *at < position))
+        {
             merged.push(survivor);
         }
         merged.push(element);

@@ -24,7 +24,12 @@ pub(super) enum TwoWay {
 
 impl TwoWay {
     /// `None` if the value is deleted, which it never is when stacking.
-    pub fn merge(self, place: &Place, base: Option<&Value>, patch: &Value) -> Result<Option<Value>> {
+    pub fn merge(
+        self,
+        place: &Place,
+        base: Option<&Value>,
+        patch: &Value,
+    ) -> Result<Option<Value>> {
         if matches!(patch.kind(), Kind::Failed(_)) {
             return Ok(Some(patch.clone()));
         }
@@ -36,14 +41,19 @@ impl TwoWay {
             // What the earlier patch deleted must not show through the later one.
             return Ok(self.merge(place, None, patch)?.as_ref().map(directive::replacing));
         }
-        if base.is_some_and(|base| !base.is_null()) && !python::truthy(patch) && place.ignores_empty() {
+        if base.is_some_and(|base| !base.is_null())
+            && !python::truthy(patch)
+            && place.ignores_empty()
+        {
             return Ok(base.cloned());
         }
         let (policy, base) = place.policy(base, patch)?;
         match patch.kind() {
             Kind::Map(changes) => match base.filter(|_| action == Action::Merge) {
                 Some(base) if matches!(base.kind(), Kind::Failed(_)) => Ok(Some(base.clone())),
-                base => self.maps(place, base.filter(|base| base.as_map().is_some()), patch, changes).map(Some),
+                base => self
+                    .maps(place, base.filter(|base| base.as_map().is_some()), patch, changes)
+                    .map(Some),
             },
             Kind::List(_) => self.lists(place, policy, base, patch),
             _ => Ok(Some(patch.clone())),
@@ -54,12 +64,21 @@ impl TwoWay {
         (self == Self::Stack).then(|| patch.clone())
     }
 
-    fn maps(self, place: &Place, base: Option<&Value>, patch: &Value, changes: &Map) -> Result<Value> {
+    fn maps(
+        self,
+        place: &Place,
+        base: Option<&Value>,
+        patch: &Value,
+        changes: &Map,
+    ) -> Result<Value> {
         let mut merged = base.and_then(Value::as_map).cloned().unwrap_or_default();
         let mut deleted = Map::new();
         for (key, change) in changes.iter() {
             if directive::is_directive_key(key) {
-                merged.extend((self == Self::Stack && change.as_str() != Some("merge")).then_some((key, change)));
+                merged.extend(
+                    (self == Self::Stack && change.as_str() != Some("merge"))
+                        .then_some((key, change)),
+                );
                 continue;
             }
             let here = place.key(key).within(patch);
@@ -74,7 +93,13 @@ impl TwoWay {
         Ok(joined(merged, base, patch))
     }
 
-    fn lists(self, place: &Place, policy: &Policy, base: Option<&Value>, patch: &Value) -> Result<Option<Value>> {
+    fn lists(
+        self,
+        place: &Place,
+        policy: &Policy,
+        base: Option<&Value>,
+        patch: &Value,
+    ) -> Result<Option<Value>> {
         let above = ListPatch::read(place, patch)?;
         if above.action == Action::Delete {
             return Ok(self.deleted(patch));
@@ -86,20 +111,35 @@ impl TwoWay {
         }
         let base = base.filter(|_| policy.merges_lists());
         let list = base.unwrap_or(const { &Value::NULL });
-        let below = if self == Self::Stack { ListPatch::read(place, list)? } else { ListPatch::plain(list) };
+        let below = if self == Self::Stack {
+            ListPatch::read(place, list)?
+        } else {
+            ListPatch::plain(list)
+        };
         let added = || match self {
             Self::Stack => Ok(above.content().map(|element| element.value.clone()).collect()),
             _ => directive::strip_elements(place, patch, &above),
         };
-        let inherited = below.content().map(|element| element.value).filter(|item| !above.removed.contains(item));
+        let inherited = below
+            .content()
+            .map(|element| element.value)
+            .filter(|item| !above.removed.contains(item));
         let mut merged = match policy {
             Policy::Deep | Policy::Replace => added()?,
             Policy::Union(_) if patch.children().next().is_none() => inherited.cloned().collect(),
             Policy::Join(Order::Append) => inherited.cloned().chain(added()?).collect(),
-            Policy::Join(Order::Prepend) => added()?.into_iter().chain(inherited.cloned()).collect(),
-            Policy::Union(Order::Append) => distinct(&inherited.chain(&added()?).collect::<Vec<_>>()),
-            Policy::Union(Order::Prepend) => distinct(&added()?.iter().chain(inherited).collect::<Vec<_>>()),
-            Policy::Keyed(keys, order) => self.keyed(place, keys, *order, (list, &below), (patch, &above))?,
+            Policy::Join(Order::Prepend) => {
+                added()?.into_iter().chain(inherited.cloned()).collect()
+            }
+            Policy::Union(Order::Append) => {
+                distinct(&inherited.chain(&added()?).collect::<Vec<_>>())
+            }
+            Policy::Union(Order::Prepend) => {
+                distinct(&added()?.iter().chain(inherited).collect::<Vec<_>>())
+            }
+            Policy::Keyed(keys, order) => {
+                self.keyed(place, keys, *order, (list, &below), (patch, &above))?
+            }
         };
         if self == Self::Stack {
             // They go first, so that an element that was deleted and then added comes out new.
@@ -116,22 +156,28 @@ impl TwoWay {
         (base, below): (&'v Value, &ListPatch<'v>),
         (patch, above): (&'v Value, &ListPatch<'v>),
     ) -> Result<Vec<Value>> {
-        let (below, above) = (Table::below(place, keys, base, below)?, Table::above(place, keys, patch, above)?);
+        let (below, above) =
+            (Table::below(place, keys, base, below)?, Table::above(place, keys, patch, above)?);
         let (matches, twins) = (Matches::new(&above, &below), above.first_twins());
         // The base's elements, then the new ones. A deleted element leaves its slot empty.
-        let mut slots: Vec<Option<Value>> = below.elements.iter().map(|element| Some(element.value.clone())).collect();
+        let mut slots: Vec<Option<Value>> =
+            below.elements.iter().map(|element| Some(element.value.clone())).collect();
         let mut new_slots: Vec<Option<usize>> = vec![None; twins.len()];
         // The keys that elements have gained from this patch, which a later element must not contradict.
         let mut gained: HashMap<usize, HashSet<Identity>> = HashMap::new();
         let mut named = Vec::with_capacity(above.elements.len());
         for (position, element) in above.elements.iter().enumerate() {
             let identity = above.identity(position);
-            let agrees = |slot: &usize| gained.get(slot).is_none_or(|it| it.iter().all(|it| it.agrees_with(identity)));
-            let inherited = matches.of(place, position)?.filter(agrees).filter(|slot| slots[*slot].is_some());
+            let agrees = |slot: &usize| {
+                gained.get(slot).is_none_or(|it| it.iter().all(|it| it.agrees_with(identity)))
+            };
+            let inherited =
+                matches.of(place, position)?.filter(agrees).filter(|slot| slots[*slot].is_some());
             if let Some(slot) = inherited.filter(|slot| below.identity(*slot) != identity) {
                 gained.entry(slot).or_default().insert(identity);
             }
-            let known = inherited.or_else(|| new_slots[twins[position]].filter(|slot| slots[*slot].is_some()));
+            let known = inherited
+                .or_else(|| new_slots[twins[position]].filter(|slot| slots[*slot].is_some()));
             if element.deletes {
                 known.into_iter().for_each(|slot| slots[slot] = None);
                 continue;
@@ -141,8 +187,11 @@ impl TwoWay {
                 slots.push(None);
                 new_slots[twins[position]] = (self != Self::Start).then_some(slot);
             }
-            slots[slot] =
-                self.merge(&place.element(element.index).within(patch), slots[slot].as_ref(), element.value)?;
+            slots[slot] = self.merge(
+                &place.element(element.index).within(patch),
+                slots[slot].as_ref(),
+                element.value,
+            )?;
             named.push(slot);
         }
         let mut merged = Vec::with_capacity(slots.len());

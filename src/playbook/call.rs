@@ -43,7 +43,10 @@ impl Call {
     #[cfg(any(feature = "run", feature = "localize"))]
     pub(crate) fn subfolder(&self) -> &'static str {
         let kinds = [("template", "templates"), ("var", "vars")];
-        kinds.iter().find(|(word, _)| self.name().contains(word)).map_or("files", |(_, folder)| folder)
+        kinds
+            .iter()
+            .find(|(word, _)| self.name().contains(word))
+            .map_or("files", |(_, folder)| folder)
     }
 
     /// `module: arguments`, with the task's `args` keyword beneath.
@@ -53,8 +56,16 @@ impl Call {
         match arguments.kind() {
             Kind::Str(_) | Kind::Template(_) => call.add_words(arguments)?,
             Kind::Map(_) | Kind::Null => call.add_map(arguments, "")?,
-            Kind::Vault(_) if COMMAND_LINE.contains(&call.name()) => drop(call.args.insert(Self::FREE_FORM, arguments)),
-            _ => return Err(wrong_type(arguments, &format!("the arguments of '{module}'"), "text or a map")),
+            Kind::Vault(_) if COMMAND_LINE.contains(&call.name()) => {
+                drop(call.args.insert(Self::FREE_FORM, arguments))
+            }
+            _ => {
+                return Err(wrong_type(
+                    arguments,
+                    &format!("the arguments of '{module}'"),
+                    "text or a map",
+                ));
+            }
         }
         Ok(call)
     }
@@ -62,11 +73,15 @@ impl Call {
     /// `action: module arguments`, or a map with the key `module`.
     pub(super) fn parse_action(action: &Value, args_keyword: &Value) -> Result<Self> {
         let line = action.get("module").unwrap_or(action);
-        let text = line.as_written().ok_or_else(|| wrong_type(line, "'action'", "text or a map with 'module'"))?.trim();
+        let text = line
+            .as_written()
+            .ok_or_else(|| wrong_type(line, "'action'", "text or a map with 'module'"))?
+            .trim();
         let name_from = if text.starts_with("{{") { text.find("}}").unwrap_or(0) } else { 0 };
         let end = text.char_indices().find(|(at, c)| *at >= name_from && c.is_whitespace());
         let (module, words) = text.split_at(end.map_or(text.len(), |(at, _)| at));
-        let mut call = Self::parse(&like(line, module), &like(line, words.trim_start()), args_keyword)?;
+        let mut call =
+            Self::parse(&like(line, module), &like(line, words.trim_start()), args_keyword)?;
         for (key, value) in action.as_map().into_iter().flat_map(Map::iter) {
             match key.as_str() {
                 Some("module") => {}
@@ -91,7 +106,11 @@ impl Call {
     fn add_words(&mut self, words: &Value) -> Result<()> {
         let text = words.as_written().map_or("", ArcStr::as_str);
         let is_command = COMMAND_LINE.contains(&self.name());
-        let parsed = if is_command { format::parse_command_line(text) } else { format::parse_key_values(text) };
+        let parsed = if is_command {
+            format::parse_command_line(text)
+        } else {
+            format::parse_key_values(text)
+        };
         let parsed = parsed.map_err(|error| error.at(words.origin()))?;
         for (key, value) in parsed.pairs.iter() {
             let value = value.as_written().map_or_else(|| value.clone(), |text| like(words, text));

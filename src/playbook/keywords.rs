@@ -89,7 +89,10 @@ impl Keywords {
         let shape = TABLE[keyword as usize].2;
         match (keyword, shape, value.as_str()) {
             (Keyword::Tags, _, Some(text)) => {
-                self.0.extend(text.split(',').map(|tag| (keyword, Value::from(tag.trim()).at(value.origin()))));
+                self.0.extend(
+                    text.split(',')
+                        .map(|tag| (keyword, Value::from(tag.trim()).at(value.origin()))),
+                );
             }
             (Keyword::Notify, ..) => {
                 one_or_many(value).iter().try_for_each(|name| check(name, "notify", shape))?;

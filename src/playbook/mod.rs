@@ -86,24 +86,42 @@ impl Playbook {
 
     /// Calls `visit` with every task and handler, imports and includes among them. An include whose
     /// target is written out is followed; `visit` can follow the others with [`Play::include`].
-    pub(crate) fn walk(&self, loader: &Loader, mut visit: impl FnMut(&Play, &Task) -> Result<()>) -> Result<()> {
+    pub(crate) fn walk(
+        &self,
+        loader: &Loader,
+        mut visit: impl FnMut(&Play, &Task) -> Result<()>,
+    ) -> Result<()> {
         self.plays.iter().try_for_each(|play| {
             let body = play.body(loader)?;
             let mut followed = HashSet::new();
-            body.sections().try_for_each(|nodes| play.walk(nodes, loader, &mut followed, &mut |task| visit(play, task)))
+            body.sections().try_for_each(|nodes| {
+                play.walk(nodes, loader, &mut followed, &mut |task| visit(play, task))
+            })
         })
     }
 
-    fn read(&mut self, path: &Path, importer: &Importer, loader: &Loader, extra_vars: &Map) -> Result<()> {
+    fn read(
+        &mut self,
+        path: &Path,
+        importer: &Importer,
+        loader: &Loader,
+        extra_vars: &Map,
+    ) -> Result<()> {
         let document = loader.load(path)?;
         loader.note_plugins_beside(folder_of(path));
         let whole_file = crate::value::Source::named(path).line(0);
-        let entries = document.as_list().filter(|entries| !entries.is_empty()).ok_or_else(|| {
-            Error::syntax("a playbook must be a list of one or more plays").at(document.origin()).at(whole_file)
-        })?;
+        let entries =
+            document.as_list().filter(|entries| !entries.is_empty()).ok_or_else(|| {
+                Error::syntax("a playbook must be a list of one or more plays")
+                    .at(document.origin())
+                    .at(whole_file)
+            })?;
         for entry in entries {
             let fields = as_map(entry, "a play")?;
-            match fields.iter().find(|(key, _)| key.as_str().map(builtin_name) == Some("import_playbook")) {
+            match fields
+                .iter()
+                .find(|(key, _)| key.as_str().map(builtin_name) == Some("import_playbook"))
+            {
                 Some((_, name)) => self.import(name, fields, path, importer, loader, extra_vars)?,
                 None => self.plays.push(Play::parse(entry, path, importer, loader, extra_vars)?),
             }
@@ -126,18 +144,25 @@ impl Playbook {
             match (builtin_name(key.as_str().unwrap_or_default()), Keyword::from_key(key)) {
                 ("import_playbook" | "name", _) => {}
                 ("vars", _) => importer.vars.insert(0, variables(value)?.into()),
-                (_, Some(keyword @ (Keyword::When | Keyword::Tags))) => importer.keywords.add(keyword, value)?,
+                (_, Some(keyword @ (Keyword::When | Keyword::Tags))) => {
+                    importer.keywords.add(keyword, value)?
+                }
                 (_, Some(_)) => {
-                    loader.warn(Error::invalid(format!("'{key}' has no effect on import_playbook")).at(key.origin()));
+                    loader.warn(
+                        Error::invalid(format!("'{key}' has no effect on import_playbook"))
+                            .at(key.origin()),
+                    );
                 }
                 _ => return Err(keywords::unknown(key, "import_playbook", &["vars"])),
             }
         }
-        let mut known: Map = importer.vars.iter().filter_map(Value::as_map).flat_map(Map::cloned).collect();
+        let mut known: Map =
+            importer.vars.iter().filter_map(Value::as_map).flat_map(Map::cloned).collect();
         known.extend(extra_vars.cloned());
         known.insert("playbook_dir", path_value(folder_of(from)));
         let text = static_text(name, "import_playbook", loader, || known)?;
-        let path = find::playbook(text.trim(), folder_of(from), loader).map_err(|error| error.at(name.origin()))?;
+        let path = find::playbook(text.trim(), folder_of(from), loader)
+            .map_err(|error| error.at(name.origin()))?;
         if importer.files.contains(&path) {
             return Err(cycle("playbooks", importer.files.iter().chain([&path]), name.origin()));
         }
@@ -148,7 +173,9 @@ impl Playbook {
 
 /// A module's name without `ansible.builtin.` or `ansible.legacy.`.
 pub(crate) fn builtin_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
+    name.strip_prefix("ansible.builtin.")
+        .or_else(|| name.strip_prefix("ansible.legacy."))
+        .unwrap_or(name)
 }
 
 /// A list's items, nothing for null, or else the value alone.
@@ -175,7 +202,9 @@ pub(crate) fn check_variable_name(name: &Value) -> Result<()> {
         return Ok(());
     }
     let hint = "use letters, digits and underscores, and start with a letter or an underscore";
-    Err(Error::invalid(format!("'{name}' is not a valid variable name")).at(name.origin()).with_hint(hint))
+    Err(Error::invalid(format!("'{name}' is not a valid variable name"))
+        .at(name.origin())
+        .with_hint(hint))
 }
 
 fn folder_of(file: &Path) -> &Path {
@@ -183,7 +212,8 @@ fn folder_of(file: &Path) -> &Path {
 }
 
 fn wrong_type(value: &Value, what: &str, wanted: &str) -> Error {
-    Error::syntax(format!("{what} must be {wanted}, not {}", python::type_name(value))).at(value.origin())
+    Error::syntax(format!("{what} must be {wanted}, not {}", python::type_name(value)))
+        .at(value.origin())
 }
 
 fn as_map<'v>(value: &'v Value, what: &str) -> Result<&'v Map> {
@@ -192,7 +222,10 @@ fn as_map<'v>(value: &'v Value, what: &str) -> Result<&'v Map> {
 
 /// The items of a list, where null is an empty one.
 fn as_list<'v>(value: &'v Value, what: &str) -> Result<&'v [Value]> {
-    value.as_list().or(value.is_null().then_some(&[])).ok_or_else(|| wrong_type(value, what, "a list"))
+    value
+        .as_list()
+        .or(value.is_null().then_some(&[]))
+        .ok_or_else(|| wrong_type(value, what, "a list"))
 }
 
 /// The value of a `vars` keyword.
@@ -206,10 +239,17 @@ fn variables(value: &Value) -> Result<std::sync::Arc<Map>> {
 }
 
 /// Renders a name that is needed before any host is known.
-fn static_text(name: &Value, what: &str, loader: &Loader, known: impl FnOnce() -> Map) -> Result<String> {
+fn static_text(
+    name: &Value,
+    what: &str,
+    loader: &Loader,
+    known: impl FnOnce() -> Map,
+) -> Result<String> {
     let rendered = if name.is_pending() {
         template::render(loader, &known(), name).map_err(|error| {
-            let hint = format!("{what} is read before the run, so it sees no inventory variables or facts");
+            let hint = format!(
+                "{what} is read before the run, so it sees no inventory variables or facts"
+            );
             error.at(name.origin()).with_hint(hint)
         })?
     } else {
@@ -222,6 +262,11 @@ fn static_text(name: &Value, what: &str, loader: &Loader, known: impl FnOnce() -
 }
 
 fn cycle<'p>(what: &str, chain: impl Iterator<Item = &'p PathBuf>, origin: Origin) -> Error {
-    let names: Vec<_> = chain.map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
-    Error::new(crate::ErrorKind::Cycle, format!("these {what} need each other: {}", names.join(" -> "))).at(origin)
+    let names: Vec<_> =
+        chain.map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
+    Error::new(
+        crate::ErrorKind::Cycle,
+        format!("these {what} need each other: {}", names.join(" -> ")),
+    )
+    .at(origin)
 }

@@ -82,7 +82,10 @@ pub struct Body {
 impl Body {
     /// Each list of tasks in the order that they run, then each list of handlers.
     pub fn sections(&self) -> impl Iterator<Item = &[Node]> {
-        [&self.pre_tasks, &self.tasks, &self.post_tasks].into_iter().chain(&self.handlers).map(Vec::as_slice)
+        [&self.pre_tasks, &self.tasks, &self.post_tasks]
+            .into_iter()
+            .chain(&self.handlers)
+            .map(Vec::as_slice)
     }
 }
 
@@ -96,12 +99,18 @@ impl Play {
     ) -> Result<Self> {
         let fields = as_map(written, "a play")?;
         let field = |name| fields.get(name).unwrap_or(&Value::NULL);
-        let mut frame = Frame { keywords: importer.keywords.clone(), files: vec![file.to_owned()], ..Frame::default() };
+        let mut frame = Frame {
+            keywords: importer.keywords.clone(),
+            files: vec![file.to_owned()],
+            ..Frame::default()
+        };
         frame.keywords.add(Keyword::Collections, &find::collection_of(file).into())?;
         for (key, value) in fields.iter() {
             use Keyword::{DelegateFacts, DelegateTo, Notify, When};
             match (key.as_str().unwrap_or_default(), Keyword::from_key(key)) {
-                (name @ ("gather_facts" | "force_handlers"), _) => keywords::check(value, name, Shape::Flag)?,
+                (name @ ("gather_facts" | "force_handlers"), _) => {
+                    keywords::check(value, name, Shape::Flag)?
+                }
                 (name @ "gather_timeout", _) => keywords::check(value, name, Shape::Number)?,
                 (name, _) if PLAY_KEYWORDS.contains(&name) => {}
                 ("user", _) => frame.keywords.add(Keyword::RemoteUser, value)?,
@@ -112,7 +121,8 @@ impl Play {
             }
         }
         let patterns = one_or_many(field("hosts"));
-        if patterns.is_empty() || !patterns.iter().all(|pattern| pattern.as_map().is_none() && python::truthy(pattern))
+        if patterns.is_empty()
+            || !patterns.iter().all(|pattern| pattern.as_map().is_none() && python::truthy(pattern))
         {
             let error = Error::syntax("a play needs 'hosts': a pattern or a list of patterns");
             return Err(error.at(field("hosts").origin()).at(written.origin()));
@@ -142,7 +152,9 @@ impl Play {
     /// Its `name` as written, or else its hosts.
     pub fn name(&self) -> Value {
         self.option("name").cloned().unwrap_or_else(|| match self.hosts.as_list() {
-            Some(patterns) => Value::template(patterns.iter().map(Value::to_string).collect::<Vec<_>>().join(",")),
+            Some(patterns) => {
+                Value::template(patterns.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
+            }
             None => self.hosts.clone(),
         })
     }
@@ -159,7 +171,12 @@ impl Play {
 
     /// The file that a rendered name in `vars_files` means.
     pub fn find_vars_file(&self, name: &str, loader: &Loader) -> Result<PathBuf> {
-        find::file("vars file", name, &[self.folder().join("vars"), self.folder().to_owned()], loader)
+        find::file(
+            "vars file",
+            name,
+            &[self.folder().join("vars"), self.folder().to_owned()],
+            loader,
+        )
     }
 
     /// Its tasks, which are read on the first call.
@@ -185,8 +202,16 @@ impl Play {
 
     /// Reads what a dynamic include names. `args` are the task's arguments, rendered, and `loop_vars` the
     /// variables of the current turn of its loop.
-    pub fn include(&self, task: &Task, args: &Map, loop_vars: Option<Arc<Map>>, loader: &Loader) -> Result<Included> {
-        let include = task.include().ok_or_else(|| Error::invalid("this task is not an include").at(task.origin))?;
+    pub fn include(
+        &self,
+        task: &Task,
+        args: &Map,
+        loop_vars: Option<Arc<Map>>,
+        loader: &Loader,
+    ) -> Result<Included> {
+        let include = task
+            .include()
+            .ok_or_else(|| Error::invalid("this task is not an include").at(task.origin))?;
         let mut reader = TaskReader::new(self, loader);
         let (path, nodes) = reader.include(task, include, args, loop_vars)?;
         Ok(Included { path, nodes, handlers: reader.handlers, roles: reader.roles })
@@ -204,9 +229,14 @@ impl Play {
     ) -> Result<()> {
         let mut step = |task: &Arc<Task>| {
             visit(task)?;
-            let Some(include) = task.include().filter(|include| !include.is_static) else { return Ok(()) };
-            let is_literal =
-                task.call.args.iter().all(|(name, value)| !value.is_pending() || name.as_str() == Some("apply"));
+            let Some(include) = task.include().filter(|include| !include.is_static) else {
+                return Ok(());
+            };
+            let is_literal = task
+                .call
+                .args
+                .iter()
+                .all(|(name, value)| !value.is_pending() || name.as_str() == Some("apply"));
             if !is_literal || !followed.insert((task.origin, include.target.clone())) {
                 return Ok(());
             }
@@ -226,8 +256,12 @@ impl Play {
     #[cfg(feature = "run")]
     pub(crate) fn gathering_task(&self) -> Result<Task> {
         let options = ["gather_subset", "gather_timeout", "fact_path"];
-        let args: Map = options.iter().filter_map(|name| Some((*name, self.option(name)?))).collect();
-        let mut task = Map::from_iter([("name", Value::from("Gathering Facts")), ("gather_facts", args.into())]);
+        let args: Map =
+            options.iter().filter_map(|name| Some((*name, self.option(name)?))).collect();
+        let mut task = Map::from_iter([
+            ("name", Value::from("Gathering Facts")),
+            ("gather_facts", args.into()),
+        ]);
         task.extend(self.frame.keywords.get(Keyword::Tags).is_none().then_some(("tags", "always")));
         let mut frame = self.frame.clone();
         frame.keywords.remove(Keyword::RunOnce);
@@ -248,7 +282,12 @@ impl Play {
     }
 
     /// The variables that are known before any host is, for the names of imports and roles.
-    pub(super) fn static_vars(&self, imported: &[Arc<Role>], task_layers: Vec<Layer>, loader: &Loader) -> Map {
+    pub(super) fn static_vars(
+        &self,
+        imported: &[Arc<Role>],
+        task_layers: Vec<Layer>,
+        loader: &Loader,
+    ) -> Map {
         let flatten = |layers: &[Layer]| -> Map {
             let mut layers = layers.to_vec();
             layers.sort_by_key(|layer| Dialect::Ansible.height(layer.rank));
@@ -256,12 +295,18 @@ impl Play {
         };
         let mut layers: Vec<_> = self.var_layers().collect();
         layers.push(Layer::new(Rank::Extra, "", self.extra_vars.clone()));
-        layers.push(Layer::new(Rank::Magic, "", Map::from_iter([("playbook_dir", path_value(self.folder()))])));
+        layers.push(Layer::new(
+            Rank::Magic,
+            "",
+            Map::from_iter([("playbook_dir", path_value(self.folder()))]),
+        ));
         self.roles.iter().chain(imported).for_each(|role| role.export(&mut layers));
         for entry in &self.vars_files {
             // A name that needs a host, and any fault in the file, are left for the run to report.
             let names = template::render(loader, &flatten(&layers), entry).unwrap_or_default();
-            let file = one_or_many(&names).iter().find_map(|name| self.find_vars_file(name.as_str()?, loader).ok());
+            let file = one_or_many(&names)
+                .iter()
+                .find_map(|name| self.find_vars_file(name.as_str()?, loader).ok());
             let vars = file.and_then(|file| loader.load_vars(&file).ok());
             layers.extend(vars.map(|vars| Layer::new(Rank::VarsFiles, "", vars)));
         }

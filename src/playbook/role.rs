@@ -74,12 +74,22 @@ pub(super) struct Request {
 impl Request {
     /// An item of `roles` or `dependencies`.
     pub fn parse(item: &Value) -> Result<Self> {
-        let Some(fields) = item.as_map() else { return Ok(Self { name: item.clone(), ..Self::default() }) };
-        let name = fields.get("role").or(fields.get("name")).cloned().or_else(|| fields.get("src").map(installed_name));
-        let name = name.ok_or_else(|| Error::syntax("a role needs a 'role' or a 'name'").at(item.origin()))?;
+        let Some(fields) = item.as_map() else {
+            return Ok(Self { name: item.clone(), ..Self::default() });
+        };
+        let name = fields
+            .get("role")
+            .or(fields.get("name"))
+            .cloned()
+            .or_else(|| fields.get("src").map(installed_name));
+        let name = name
+            .ok_or_else(|| Error::syntax("a role needs a 'role' or a 'name'").at(item.origin()))?;
         let mut request = Self { name, ..Self::default() };
         for (key, value) in fields.iter() {
-            match (key.as_str(), Keyword::from_key(key).filter(|keyword| *keyword != Keyword::Notify)) {
+            match (
+                key.as_str(),
+                Keyword::from_key(key).filter(|keyword| *keyword != Keyword::Notify),
+            ) {
                 (Some("role" | "name"), _) => {}
                 (Some("vars"), _) => request.vars = variables(value)?,
                 (_, Some(keyword)) => request.keywords.add(keyword, value)?,
@@ -92,7 +102,8 @@ impl Request {
 
 /// The name under which `ansible-galaxy` installs a dependency that gives only its source.
 fn installed_name(source: &Value) -> Value {
-    let Some(address) = source.as_str().filter(|text| text.contains("://") || text.contains('@')) else {
+    let Some(address) = source.as_str().filter(|text| text.contains("://") || text.contains('@'))
+    else {
         return source.clone();
     };
     let last = address.trim_end_matches('/').rsplit('/').next().unwrap_or(address);
@@ -108,7 +119,12 @@ pub(super) struct RoleReader<'a> {
 }
 
 impl RoleReader<'_> {
-    pub fn read(&self, request: Request, collections: &[String], beside: Option<&Path>) -> Result<Arc<Role>> {
+    pub fn read(
+        &self,
+        request: Request,
+        collections: &[String],
+        beside: Option<&Path>,
+    ) -> Result<Arc<Role>> {
         self.read_within(request, collections, beside, &mut Vec::new())
     }
 
@@ -121,11 +137,15 @@ impl RoleReader<'_> {
     ) -> Result<Arc<Role>> {
         let origin = request.name.origin();
         let name = static_text(&request.name, "a role's name", self.loader, self.known)?;
-        let found = find::role(&name, collections, self.playbook_dir, beside, self.loader).map_err(|e| e.at(origin))?;
+        let found = find::role(&name, collections, self.playbook_dir, beside, self.loader)
+            .map_err(|e| e.at(origin))?;
         if dependents.contains(&found.path) {
             return Err(cycle("roles", dependents.iter().chain([&found.path]), origin));
         }
-        self.loader.limits().check(Limit::Nesting, dependents.len()).map_err(|error| error.at(origin))?;
+        self.loader
+            .limits()
+            .check(Limit::Nesting, dependents.len())
+            .map_err(|error| error.at(origin))?;
 
         if found.collection.is_none() {
             self.loader.note_plugins_beside(&found.path);
@@ -133,12 +153,16 @@ impl RoleReader<'_> {
         let meta = self.meta(&found.path, "main")?;
         let field = |name| meta.get(name).unwrap_or(&Value::NULL);
         let own = found.collection.iter().map(Value::from);
-        let own_collections: Vec<Value> = own.chain(as_list(field("collections"), "'collections'")?.to_vec()).collect();
-        let searched: Vec<_> = own_collections.iter().map(Value::to_string).chain(collections.to_vec()).collect();
+        let own_collections: Vec<Value> =
+            own.chain(as_list(field("collections"), "'collections'")?.to_vec()).collect();
+        let searched: Vec<_> =
+            own_collections.iter().map(Value::to_string).chain(collections.to_vec()).collect();
         dependents.push(found.path.clone());
         let dependencies = as_list(field("dependencies"), "'dependencies'")?
             .iter()
-            .map(|item| self.read_within(Request::parse(item)?, &searched, found.path.parent(), dependents))
+            .map(|item| {
+                self.read_within(Request::parse(item)?, &searched, found.path.parent(), dependents)
+            })
             .collect::<Result<_>>()?;
         dependents.pop();
 
@@ -146,7 +170,8 @@ impl RoleReader<'_> {
         let specs = specs.get("argument_specs").unwrap_or(field("argument_specs"));
         let argument_spec = specs.get(request.entry.tasks.as_deref().unwrap_or("main"));
         let load = |folder, from: &Option<String>| -> Result<Vec<_>> {
-            let files = entry_files(&found.path, folder, from.as_deref(), self.loader).map_err(|e| e.at(origin))?;
+            let files = entry_files(&found.path, folder, from.as_deref(), self.loader)
+                .map_err(|e| e.at(origin))?;
             files.iter().map(|file| self.loader.load_vars(file)).collect()
         };
         Ok(Arc::new(Role {
@@ -157,19 +182,28 @@ impl RoleReader<'_> {
             collection: found.collection.map(Into::into),
             path: found.path,
             dependencies,
-            argument_spec: argument_spec.filter(|spec| python::truthy(spec) && !request.skips_validation).cloned(),
+            argument_spec: argument_spec
+                .filter(|spec| python::truthy(spec) && !request.skips_validation)
+                .cloned(),
             entry_vars: request.vars,
             parameters: Arc::new(request.parameters),
-            is_public: request.is_public.unwrap_or_else(|| !self.loader.config().flag("DEFAULT_PRIVATE_ROLE_VARS")),
+            is_public: request
+                .is_public
+                .unwrap_or_else(|| !self.loader.config().flag("DEFAULT_PRIVATE_ROLE_VARS")),
             keywords: request.keywords,
             collections: own_collections,
-            allows_duplicates: request.allows_duplicates.or(python::boolean(field("allow_duplicates"))) == Some(true),
+            allows_duplicates: request
+                .allows_duplicates
+                .or(python::boolean(field("allow_duplicates")))
+                == Some(true),
             entry: request.entry,
         }))
     }
 
     fn meta(&self, role: &Path, name: &str) -> Result<Map> {
-        let Some(file) = first_file(&role.join("meta"), name, MAIN_ENDINGS) else { return Ok(Map::new()) };
+        let Some(file) = first_file(&role.join("meta"), name, MAIN_ENDINGS) else {
+            return Ok(Map::new());
+        };
         match self.loader.load(&file)? {
             meta if meta.is_null() => Ok(Map::new()),
             meta => as_map(&meta, "a role's meta file").cloned(),
@@ -178,19 +212,32 @@ impl RoleReader<'_> {
 }
 
 /// The files that make up one part of a role. Only variables may be a folder of files.
-pub(super) fn entry_files(role: &Path, part: &str, from: Option<&str>, loader: &Loader) -> Result<Vec<PathBuf>> {
+pub(super) fn entry_files(
+    role: &Path,
+    part: &str,
+    from: Option<&str>,
+    loader: &Loader,
+) -> Result<Vec<PathBuf>> {
     let (folder, name) = (role.join(part), from.unwrap_or("main"));
     if from.is_some() && !loader.absolute(folder.join(name)).starts_with(role) {
-        return Err(Error::invalid(format!("{part}_from must name a file inside the role, and '{name}' is outside")));
+        return Err(Error::invalid(format!(
+            "{part}_from must name a file inside the role, and '{name}' is outside"
+        )));
     }
     let endings = if from.is_some() { &["", ".yml", ".yaml", ".json"] } else { MAIN_ENDINGS };
     let files = match part {
         "defaults" | "vars" => loader.vars_files_among(&folder, name, endings)?,
-        _ => first_file(&folder, name, endings).map(|file| loader.absolute(file)).into_iter().collect(),
+        _ => first_file(&folder, name, endings)
+            .map(|file| loader.absolute(file))
+            .into_iter()
+            .collect(),
     };
     if files.is_empty() && from.is_some() {
         let role = role.file_name().unwrap_or_default().display();
-        return Err(Error::new(crate::ErrorKind::Io, format!("the role '{role}' has no file {part}/{name}")));
+        return Err(Error::new(
+            crate::ErrorKind::Io,
+            format!("the role '{role}' has no file {part}/{name}"),
+        ));
     }
     Ok(files)
 }
@@ -206,12 +253,17 @@ pub(super) fn flag_option(value: &Value, name: &str) -> Result<bool> {
 impl Role {
     /// Its name with its collection's.
     pub fn full_name(&self) -> ArcStr {
-        self.collection.as_ref().map_or_else(|| self.name.clone(), |from| arcstr::format!("{from}.{}", self.name))
+        self.collection
+            .as_ref()
+            .map_or_else(|| self.name.clone(), |from| arcstr::format!("{from}.{}", self.name))
     }
 
     /// Its dependencies at any depth, each after its own.
     pub fn all_dependencies(&self) -> Vec<&Arc<Role>> {
-        self.dependencies.iter().flat_map(|role| role.all_dependencies().into_iter().chain([role])).collect()
+        self.dependencies
+            .iter()
+            .flat_map(|role| role.all_dependencies().into_iter().chain([role]))
+            .collect()
     }
 
     /// Whether running one makes running the other a repeat.
@@ -228,7 +280,9 @@ impl Role {
         rank: Rank,
         maps: impl IntoIterator<Item = &'r Arc<Map>>,
     ) -> impl Iterator<Item = Layer> {
-        maps.into_iter().filter(|vars| !vars.is_empty()).map(move |vars| Layer::new(rank, &self.name, vars.clone()))
+        maps.into_iter()
+            .filter(|vars| !vars.is_empty())
+            .map(move |vars| Layer::new(rank, &self.name, vars.clone()))
     }
 
     /// Appends the defaults and vars that it shares with the whole play.

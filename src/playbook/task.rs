@@ -6,7 +6,9 @@ use std::sync::Arc;
 use super::call::Call;
 use super::keywords::{self, Keyword, Keywords, Shape};
 use super::role::Role;
-use super::{as_map, check_variable_name, folder_of, one_or_many, path_value, variables, wrong_type};
+use super::{
+    as_map, check_variable_name, folder_of, one_or_many, path_value, variables, wrong_type,
+};
 use crate::error::{Error, Result};
 use crate::layer::{Layer, Rank};
 use crate::value::{Map, Origin, Value};
@@ -76,7 +78,10 @@ pub struct Block {
 
 impl Node {
     /// Calls `visit` with each task in this node, in order. An import comes before its tasks.
-    pub fn each_task<'n, E>(&'n self, visit: &mut dyn FnMut(&'n Arc<Task>) -> Result<(), E>) -> Result<(), E> {
+    pub fn each_task<'n, E>(
+        &'n self,
+        visit: &mut dyn FnMut(&'n Arc<Task>) -> Result<(), E>,
+    ) -> Result<(), E> {
         if let Self::Task(task) | Self::Import(task, _) = self {
             visit(task)?;
         }
@@ -234,17 +239,28 @@ impl Frame {
                 layers.extend(role.layers(Rank::RoleDefaults, &role.defaults));
             }
             for parent in parents {
-                layers.extend(parent.layers(Rank::RoleVars, [&parent.entry_vars].into_iter().chain(&parent.vars)));
+                layers.extend(
+                    parent.layers(
+                        Rank::RoleVars,
+                        [&parent.entry_vars].into_iter().chain(&parent.vars),
+                    ),
+                );
             }
             for role in dependencies {
                 layers.extend(role.layers(Rank::RoleVars, &role.vars));
             }
             layers.extend(role.layers(Rank::RoleVars, role.vars.iter().chain([&role.entry_vars])));
-            layers.extend(self.roles.iter().flat_map(|role| role.layers(Rank::Parameters, [&role.parameters])));
+            layers.extend(
+                self.roles
+                    .iter()
+                    .flat_map(|role| role.layers(Rank::Parameters, [&role.parameters])),
+            );
             layers.push(Layer::new(Rank::Magic, &role.name, self.role_magic(role)));
         }
         layers.extend(self.vars.iter().map(|vars| Layer::new(Rank::TaskVars, "", vars.clone())));
-        layers.extend(self.parameters.iter().map(|vars| Layer::new(Rank::Parameters, "", vars.clone())));
+        layers.extend(
+            self.parameters.iter().map(|vars| Layer::new(Rank::Parameters, "", vars.clone())),
+        );
         layers
     }
 
@@ -252,13 +268,22 @@ impl Frame {
         let mut magic = Map::new();
         magic.insert("role_name", &role.name);
         magic.insert("role_path", path_value(&role.path));
-        magic.insert("role_uuid", uuid::Uuid::from_u128(Arc::as_ptr(role).addr() as u128).to_string());
+        magic.insert(
+            "role_uuid",
+            uuid::Uuid::from_u128(Arc::as_ptr(role).addr() as u128).to_string(),
+        );
         magic.insert("ansible_role_name", role.full_name());
         magic.insert("ansible_collection_name", role.collection.clone());
         if !self.including_roles.is_empty() {
             let parents = || self.including_roles.iter().rev();
-            magic.insert("ansible_parent_role_names", parents().map(|role| role.full_name()).collect::<Value>());
-            magic.insert("ansible_parent_role_paths", parents().map(|role| path_value(&role.path)).collect::<Value>());
+            magic.insert(
+                "ansible_parent_role_names",
+                parents().map(|role| role.full_name()).collect::<Value>(),
+            );
+            magic.insert(
+                "ansible_parent_role_paths",
+                parents().map(|role| path_value(&role.path)).collect::<Value>(),
+            );
         }
         magic
     }
@@ -283,7 +308,13 @@ impl Task {
     pub(super) fn parse(written: &Value, outer: &Frame, is_handler: bool) -> Result<Self> {
         let fields = as_map(written, "a task")?;
         let origin = written.origin();
-        let mut task = Self { origin, written: written.clone(), frame: outer.clone(), is_handler, ..Self::default() };
+        let mut task = Self {
+            origin,
+            written: written.clone(),
+            frame: outer.clone(),
+            is_handler,
+            ..Self::default()
+        };
         let mut actions = Vec::new();
         for (key, value) in fields.iter() {
             if !task.frame.take(key, value)? && !task.take(key, value)? {
@@ -301,11 +332,14 @@ impl Task {
             }
             [(module, arguments)] => Call::parse(module, arguments, args)?,
             [(first, _), (second, _), ..] => {
-                let message =
-                    format!("a task takes one module, but neither '{first}' nor '{second}' is a task keyword");
+                let message = format!(
+                    "a task takes one module, but neither '{first}' nor '{second}' is a task keyword"
+                );
                 let known = || keywords::names().chain(TASK_KEYWORDS.iter().copied());
                 let error = Error::syntax(message).at(second.origin());
-                return Err(error.suggesting(&first.to_string(), known()).suggesting(&second.to_string(), known()));
+                return Err(error
+                    .suggesting(&first.to_string(), known())
+                    .suggesting(&second.to_string(), known()));
             }
         };
         task.action = task.classify(fields, outer)?;
@@ -315,7 +349,10 @@ impl Task {
     /// Takes one field, if it is a keyword that only tasks have.
     fn take(&mut self, key: &Value, value: &Value) -> Result<bool> {
         let name = key.as_str().unwrap_or_default();
-        let number = || keywords::check(value, name, Shape::Number).map(|()| (!value.is_null()).then(|| value.clone()));
+        let number = || {
+            keywords::check(value, name, Shape::Number)
+                .map(|()| (!value.is_null()).then(|| value.clone()))
+        };
         match name {
             "args" => {}
             "name" => self.name = value.clone(),
@@ -336,12 +373,16 @@ impl Task {
             }
             _ if name == "loop" || name.starts_with("with_") => {
                 if self.repeat.is_some() {
-                    return Err(Error::syntax(format!("'{name}' is this task's second loop")).at(key.origin()));
+                    return Err(Error::syntax(format!("'{name}' is this task's second loop"))
+                        .at(key.origin()));
                 }
                 if value.is_null() {
                     return Err(Error::syntax(format!("'{name}' needs a value")).at(key.origin()));
                 }
-                self.repeat = Some(Loop { lookup: name.strip_prefix("with_").map(Into::into), items: value.clone() });
+                self.repeat = Some(Loop {
+                    lookup: name.strip_prefix("with_").map(Into::into),
+                    items: value.clone(),
+                });
             }
             _ => return Ok(false),
         }
@@ -359,10 +400,13 @@ impl Task {
                 let error = Error::syntax("'include' was removed from Ansible").at(self.origin);
                 return Err(error.with_hint("use include_tasks or import_tasks"));
             }
-            "import_playbook" => return Err(Error::syntax("import_playbook belongs among plays").at(self.origin)),
+            "import_playbook" => {
+                return Err(Error::syntax("import_playbook belongs among plays").at(self.origin));
+            }
             _ => return Ok(Action::Module),
         };
-        let refuse = |message: String, origin| Err(Error::syntax(message).at(origin).at(self.origin));
+        let refuse =
+            |message: String, origin| Err(Error::syntax(message).at(origin).at(self.origin));
         let options: &[&str] = match kind {
             IncludeKind::Tasks => &["file", Call::FREE_FORM],
             IncludeKind::Role => &[
@@ -382,15 +426,22 @@ impl Task {
             return refuse(format!("{module} has no option '{key}'"), key.origin());
         }
         let Some(target) = options.iter().take(2).find_map(|name| self.call.args.get(name)) else {
-            return refuse(format!("{module} needs a '{}'", options.first().unwrap_or(&"")), self.origin);
+            return refuse(
+                format!("{module} needs a '{}'", options.first().unwrap_or(&"")),
+                self.origin,
+            );
         };
         if is_static && self.repeat.is_some() {
-            return refuse(format!("{module} can't loop; use {}", module.replace("import", "include")), self.origin);
+            return refuse(
+                format!("{module} can't loop; use {}", module.replace("import", "include")),
+                self.origin,
+            );
         }
         if kind == IncludeKind::Role && self.is_handler {
             return refuse(format!("{module} can't be a handler"), self.origin);
         }
-        let mut inherited = if is_static { self.frame.clone() } else { self.included_frame(fields, outer)? };
+        let mut inherited =
+            if is_static { self.frame.clone() } else { self.included_frame(fields, outer)? };
         if kind == IncludeKind::Role {
             inherited.including_roles.extend(outer.role().cloned());
         }
@@ -401,11 +452,14 @@ impl Task {
     fn included_frame(&self, fields: &Map, outer: &Frame) -> Result<Frame> {
         let allowed = |key: &&Value| {
             key.as_str().is_some_and(|name| {
-                INCLUDE_KEYWORDS.contains(&name) || name.starts_with("with_") || (name == "notify" && self.is_handler)
+                INCLUDE_KEYWORDS.contains(&name)
+                    || name.starts_with("with_")
+                    || (name == "notify" && self.is_handler)
             })
         };
         if let Some(key) = fields.keys().find(|key| !allowed(key) && **key != self.call.module) {
-            let error = Error::syntax(format!("'{key}' is not a keyword of {}", self.call.name())).at(key.origin());
+            let error = Error::syntax(format!("'{key}' is not a keyword of {}", self.call.name()))
+                .at(key.origin());
             return Err(error.with_hint("put it under 'apply', or on a block around the include"));
         }
         let mut frame = outer.clone();
@@ -427,7 +481,8 @@ impl Task {
 impl LoopControl {
     fn parse(written: &Value) -> Result<Self> {
         let mut control = Self::default();
-        let fields = written.as_map().ok_or_else(|| wrong_type(written, "'loop_control'", "a map"))?;
+        let fields =
+            written.as_map().ok_or_else(|| wrong_type(written, "'loop_control'", "a map"))?;
         for (key, value) in fields.iter() {
             let given = (!value.is_null()).then(|| value.clone());
             match key.as_str().unwrap_or_default() {
@@ -438,7 +493,10 @@ impl LoopControl {
                 "extended" => control.extended = given,
                 "extended_allitems" => control.extended_allitems = given,
                 "break_when" => control.break_when = one_or_many(value).to_vec(),
-                _ => return Err(Error::syntax(format!("loop_control has no option '{key}'")).at(key.origin())),
+                _ => {
+                    return Err(Error::syntax(format!("loop_control has no option '{key}'"))
+                        .at(key.origin()));
+                }
             }
         }
         Ok(control)

@@ -52,7 +52,9 @@ impl<'a> TaskReader<'a> {
             return self.block(item, fields, frame, handlers).map(Node::Block);
         }
         let task = Arc::new(Task::parse(item, frame, handlers)?);
-        let Some(import) = task.include().filter(|include| include.is_static) else { return Ok(Node::Task(task)) };
+        let Some(import) = task.include().filter(|include| include.is_static) else {
+            return Ok(Node::Task(task));
+        };
         let mut args = Map::new();
         for (name, value) in task.call.args.iter() {
             let known = || self.known(&task.frame);
@@ -67,7 +69,13 @@ impl<'a> TaskReader<'a> {
         Ok(Node::Import(task, nodes))
     }
 
-    fn block(&mut self, written: &Value, fields: &Map, outer: &Frame, handlers: bool) -> Result<Block> {
+    fn block(
+        &mut self,
+        written: &Value,
+        fields: &Map,
+        outer: &Frame,
+        handlers: bool,
+    ) -> Result<Block> {
         const OWN: &[&str] = &["block", "rescue", "always", "name", "vars"];
         let mut frame = outer.clone();
         for (key, value) in fields.iter() {
@@ -76,7 +84,8 @@ impl<'a> TaskReader<'a> {
             }
         }
         let mut part = |name| self.list(fields.get(name).unwrap_or(&Value::NULL), &frame, handlers);
-        let block = Block { body: part("block")?, rescue: part("rescue")?, always: part("always")? };
+        let block =
+            Block { body: part("block")?, rescue: part("rescue")?, always: part("always")? };
         if block.body.is_empty() && !(block.rescue.is_empty() && block.always.is_empty()) {
             return Err(Error::syntax("'rescue' and 'always' need a 'block'").at(written.origin()));
         }
@@ -99,7 +108,11 @@ impl<'a> TaskReader<'a> {
         let mut frame = include.inherited.clone();
         frame.vars.extend(loop_vars.clone());
         frame.parameters.extend(loop_vars);
-        let text = |name| args.get(name).filter(|value| !value.is_null()).map(|value| python::text(value).into_owned());
+        let text = |name| {
+            args.get(name)
+                .filter(|value| !value.is_null())
+                .map(|value| python::text(value).into_owned())
+        };
         let read = match include.kind {
             IncludeKind::Tasks => {
                 let name = text("file").or(text(Call::FREE_FORM)).unwrap_or_default();
@@ -117,7 +130,12 @@ impl<'a> TaskReader<'a> {
                 };
                 let request = Request {
                     name: Value::from(text("name").or(text("role"))).at(include.target.origin()),
-                    vars: task.written.get("vars").and_then(Value::as_shared_map).cloned().unwrap_or_default(),
+                    vars: task
+                        .written
+                        .get("vars")
+                        .and_then(Value::as_shared_map)
+                        .cloned()
+                        .unwrap_or_default(),
                     entry,
                     allows_duplicates: Some(flag("allow_duplicates")?.unwrap_or(true)),
                     is_public: flag("public")?.or((!include.is_static).then_some(false)),
@@ -136,8 +154,13 @@ impl<'a> TaskReader<'a> {
         collections: &[String],
         frame: &Frame,
     ) -> Result<(PathBuf, Vec<Node>)> {
-        let reader = RoleReader { loader: self.loader, playbook_dir: self.play.folder(), known: &|| self.known(frame) };
-        let role = reader.read(request, collections, frame.role().and_then(|role| role.path.parent()))?;
+        let reader = RoleReader {
+            loader: self.loader,
+            playbook_dir: self.play.folder(),
+            known: &|| self.known(frame),
+        };
+        let role =
+            reader.read(request, collections, frame.role().and_then(|role| role.path.parent()))?;
         let nodes = self.role(&role, frame)?;
         self.roles.push(role.clone());
         Ok((role.path.clone(), nodes))
@@ -183,7 +206,8 @@ impl<'a> TaskReader<'a> {
             nodes.extend(self.role(dependency, &frame)?);
         }
         let files = |part, from: &Option<String>| {
-            entry_files(&role.path, part, from.as_deref(), self.loader).map_err(|error| error.at(role.written.origin()))
+            entry_files(&role.path, part, from.as_deref(), self.loader)
+                .map_err(|error| error.at(role.written.origin()))
         };
         let (handler_files, task_files) =
             (files("handlers", &role.entry.handlers)?, files("tasks", &role.entry.tasks)?);
@@ -206,7 +230,8 @@ impl<'a> TaskReader<'a> {
 /// The task that checks a role's arguments before its first own task.
 fn validation_task(role: &Role, spec: &Value) -> Value {
     let entry = role.entry.tasks.as_deref().unwrap_or("main");
-    let summary = spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();
+    let summary =
+        spec.get("short_description").map(|text| format!(" - {text}")).unwrap_or_default();
     let map = |entries: &[(&str, Value)]| Value::from(entries.iter().cloned().collect::<Map>());
     let context = map(&[
         ("type", "role".into()),
@@ -220,6 +245,10 @@ fn validation_task(role: &Role, spec: &Value) -> Value {
         ("validate_args_context", context),
     ]);
     let name = format!("Validating arguments against arg spec '{entry}'{summary}");
-    map(&[("name", name.into()), ("ansible.builtin.validate_argument_spec", args), ("tags", "always".into())])
-        .at(spec.origin())
+    map(&[
+        ("name", name.into()),
+        ("ansible.builtin.validate_argument_spec", args),
+        ("tags", "always".into()),
+    ])
+    .at(spec.origin())
 }

@@ -57,7 +57,13 @@ impl Regex {
                 return Ok(Arc::clone(known));
             }
             let names = translate(pattern, flags, Subject::of(""))?.names;
-            let regex = Self { pattern: pattern.into(), flags, limits: *limits, names, programs: Default::default() };
+            let regex = Self {
+                pattern: pattern.into(),
+                flags,
+                limits: *limits,
+                names,
+                programs: Default::default(),
+            };
             let regex = Arc::new(regex);
             if cache.len() >= MOST_CACHED {
                 cache.clear();
@@ -138,15 +144,24 @@ impl Regex {
         if !after_empty {
             return self.run(Extent::Any, subject, from(at));
         }
-        let Some(next) = text.get(at..).and_then(|rest| rest.chars().next()) else { return Ok(None) };
+        let Some(next) = text.get(at..).and_then(|rest| rest.chars().next()) else {
+            return Ok(None);
+        };
         match self.run(Extent::NotEmpty, subject, from(at).anchored(true))? {
             None => self.run(Extent::Any, subject, from(at + next.len_utf8())),
             longer => Ok(longer),
         }
     }
 
-    fn run<'t>(&self, extent: Extent, subject: Subject, input: RegexInput<'t, str>) -> Result<Option<Match<'t>>> {
-        let slot = extent as usize * 4 + usize::from(subject.ascii) * 2 + usize::from(subject.ends_in_newline);
+    fn run<'t>(
+        &self,
+        extent: Extent,
+        subject: Subject,
+        input: RegexInput<'t, str>,
+    ) -> Result<Option<Match<'t>>> {
+        let slot = extent as usize * 4
+            + usize::from(subject.ascii) * 2
+            + usize::from(subject.ends_in_newline);
         let program = self.programs[slot].get_or_init(|| self.build(extent, subject));
         let Some(program) = program.as_ref().map_err(Error::clone)? else { return Ok(None) };
         program.captures_input(input).map(|found| found.map(Match)).map_err(|error| match error {
@@ -163,14 +178,20 @@ impl Regex {
             pattern = format!(r"(?:{pattern})\z");
         }
         let mut builder = RegexBuilder::new(&pattern);
-        builder.backtrack_limit(self.limits.get(Limit::Backtracking)).find_not_empty(extent == Extent::NotEmpty);
+        builder
+            .backtrack_limit(self.limits.get(Limit::Backtracking))
+            .find_not_empty(extent == Extent::NotEmpty);
         // The optimiser rewrites nested repeats, which can change what their groups capture.
         match builder.optimize(false).build() {
             Ok(program) => Ok(Some(program)),
-            Err(fancy_regex::Error::CompileError(cause)) if matches!(*cause, CompileError::PatternCanNeverMatch) => {
+            Err(fancy_regex::Error::CompileError(cause))
+                if matches!(*cause, CompileError::PatternCanNeverMatch) =>
+            {
                 Ok(None)
             }
-            Err(cause) => Err(Error::unsupported(format!("the regular expression is not supported: {cause}"))),
+            Err(cause) => {
+                Err(Error::unsupported(format!("the regular expression is not supported: {cause}")))
+            }
         }
     }
 }

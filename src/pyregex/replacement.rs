@@ -44,7 +44,9 @@ impl Replacement {
         if cursor.eat("g<") {
             let name = cursor.until('>').ok_or_else(|| bad("\\g< has no >"))?;
             let number = name.trim().parse().ok().or_else(|| regex.group_named(name));
-            return number.map(Piece::Group).ok_or_else(|| bad(format!("there is no group '{name}'")));
+            return number
+                .map(Piece::Group)
+                .ok_or_else(|| bad(format!("there is no group '{name}'")));
         }
         let Some(next) = cursor.peek() else { return Err(bad("it ends with a backslash")) };
         match control_escape(next).or((next == '\\').then_some('\\')) {
@@ -52,7 +54,9 @@ impl Replacement {
                 cursor.next();
                 Ok(Piece::Char(c))
             }
-            None if next.is_ascii_alphabetic() => Err(bad(format!("\\{next} is not a known escape"))),
+            None if next.is_ascii_alphabetic() => {
+                Err(bad(format!("\\{next} is not a known escape")))
+            }
             None => Ok(Piece::Char('\\')),
         }
     }

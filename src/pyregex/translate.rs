@@ -24,8 +24,13 @@ pub(super) struct Translation {
 }
 
 pub(super) fn translate(pattern: &str, flags: Flags, subject: Subject) -> Result<Translation> {
-    let mut parser =
-        Parser { rest: Cursor(pattern), out: String::new(), subject, names: Vec::new(), widths: Vec::new() };
+    let mut parser = Parser {
+        rest: Cursor(pattern),
+        out: String::new(),
+        subject,
+        names: Vec::new(),
+        widths: Vec::new(),
+    };
     let mut mode = Mode { flags, verbose: false, ascii: false, depth: 0 };
     parser.global_flags(&mut mode)?;
     parser.out.push_str(if mode.flags.ignore_case { "(?i)" } else { "" });
@@ -68,7 +73,8 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn digits(&mut self, radix: u32, most: usize) -> &'a str {
-        let (digits, rest) = self.0.split_at(self.0.chars().take(most).take_while(|c| c.is_digit(radix)).count());
+        let (digits, rest) =
+            self.0.split_at(self.0.chars().take(most).take_while(|c| c.is_digit(radix)).count());
         self.0 = rest;
         digits
     }
@@ -77,7 +83,9 @@ impl<'a> Cursor<'a> {
     pub fn octal_escape(&mut self) -> Option<u32> {
         let mut ahead = *self;
         let digits = ahead.digits(8, 3);
-        let code = u32::from_str_radix(digits, 8).ok().filter(|_| digits.starts_with('0') || digits.len() == 3)?;
+        let code = u32::from_str_radix(digits, 8)
+            .ok()
+            .filter(|_| digits.starts_with('0') || digits.len() == 3)?;
         *self = ahead;
         Some(code)
     }
@@ -141,7 +149,11 @@ impl Parser<'_> {
             self.skip_comments(*mode)?;
             let (mut ahead, mut changed) = (self.rest, *mode);
             let letters = if ahead.eat("(?") { ahead.until(')') } else { None };
-            if letters.filter(|letters| !letters.is_empty()).and_then(|letters| changed.set(letters, true)).is_none() {
+            if letters
+                .filter(|letters| !letters.is_empty())
+                .and_then(|letters| changed.set(letters, true))
+                .is_none()
+            {
                 return Ok(());
             }
             (self.rest, *mode) = (ahead, changed);
@@ -191,9 +203,15 @@ impl Parser<'_> {
         let width = self.atom(mode)?;
         self.skip_comments(mode)?;
         let Some((least, most)) = self.repeat()? else { return Ok(width) };
-        let _ = write!(self.out, "{{{least},{}}}", most.map(|most| most.to_string()).unwrap_or_default());
+        let _ = write!(
+            self.out,
+            "{{{least},{}}}",
+            most.map(|most| most.to_string()).unwrap_or_default()
+        );
         self.out.extend(["?", "+"].into_iter().find(|manner| self.rest.eat(manner)));
-        Ok(width.filter(|width| *width == 0 || most == Some(least)).map(|width| width.saturating_mul(least as usize)))
+        Ok(width
+            .filter(|width| *width == 0 || most == Some(least))
+            .map(|width| width.saturating_mul(least as usize)))
     }
 
     /// The bounds of a repeat, if one is next. A brace that doesn't start one is an ordinary character.
@@ -210,7 +228,10 @@ impl Parser<'_> {
                     return Ok(None);
                 }
                 let count = |digits: &str| {
-                    (!digits.is_empty()).then(|| digits.parse()).transpose().map_err(|_| bad("a repeat is too big"))
+                    (!digits.is_empty())
+                        .then(|| digits.parse())
+                        .transpose()
+                        .map_err(|_| bad("a repeat is too big"))
                 };
                 (count(least)?.unwrap_or(0), count(most)?)
             }
@@ -224,7 +245,9 @@ impl Parser<'_> {
     }
 
     fn anchor(&mut self, mode: Mode) -> bool {
-        let Some(anchor) = ["^", "$", r"\A", r"\Z", r"\b", r"\B"].into_iter().find(|text| self.rest.eat(text)) else {
+        let Some(anchor) =
+            ["^", "$", r"\A", r"\Z", r"\b", r"\B"].into_iter().find(|text| self.rest.eat(text))
+        else {
             return false;
         };
         let word = self.named_class('w', mode);
@@ -246,7 +269,9 @@ impl Parser<'_> {
             '(' => return self.group(mode),
             '[' => self.class(mode)?,
             '.' => self.out.push_str(if mode.flags.dot_all { "(?s:.)" } else { "." }),
-            '\\' if { self.rest }.octal_escape().is_none() && matches!(self.rest.peek(), Some('1'..='9')) => {
+            '\\' if { self.rest }.octal_escape().is_none()
+                && matches!(self.rest.peek(), Some('1'..='9')) =>
+            {
                 let number = self.rest.digits(10, 2).parse().ok();
                 return self.backreference(number);
             }
@@ -269,14 +294,20 @@ impl Parser<'_> {
     }
 
     fn write_alone(&mut self, member: &Member, mode: Mode) {
-        if self.folds_an_i(member, member, mode) { self.out.push_str(EVERY_I) } else { self.write(member) }
+        if self.folds_an_i(member, member, mode) {
+            self.out.push_str(EVERY_I)
+        } else {
+            self.write(member)
+        }
     }
 
     /// Whether a range that ignores case holds one of [`EVERY_I`], where that can show.
     fn folds_an_i(&self, first: &Member, last: &Member, mode: Mode) -> bool {
         let (&Member::Char(first), &Member::Char(last)) = (first, last) else { return false };
         let letters = if self.subject.ascii { "İı" } else { "iIİı" };
-        mode.flags.ignore_case && !mode.ascii && letters.chars().any(|letter| (first..=last).contains(&letter.into()))
+        mode.flags.ignore_case
+            && !mode.ascii
+            && letters.chars().any(|letter| (first..=last).contains(&letter.into()))
     }
 
     fn named_class(&self, letter: char, mode: Mode) -> String {
@@ -294,17 +325,26 @@ impl Parser<'_> {
 
     fn escape(&mut self, mode: Mode) -> Result<Member> {
         if let Ok(code) = u32::from_str_radix(self.rest.digits(8, 3), 8) {
-            return if code <= LAST_OCTAL { Ok(Member::Char(code)) } else { Err(bad("an octal escape is too big")) };
+            return if code <= LAST_OCTAL {
+                Ok(Member::Char(code))
+            } else {
+                Err(bad("an octal escape is too big"))
+            };
         }
         let letter = self.rest.next().ok_or_else(|| bad("it ends with a backslash"))?;
         let hex_digits = match letter {
-            'd' | 'D' | 's' | 'S' | 'w' | 'W' => return Ok(Member::Class(self.named_class(letter, mode))),
-            'N' => return Err(Error::unsupported("characters by name, \\N{...}, are not supported")),
+            'd' | 'D' | 's' | 'S' | 'w' | 'W' => {
+                return Ok(Member::Class(self.named_class(letter, mode)));
+            }
+            'N' => {
+                return Err(Error::unsupported("characters by name, \\N{...}, are not supported"));
+            }
             'x' => 2,
             'u' => 4,
             'U' => 8,
             _ => {
-                let c = control_escape(letter).or((!letter.is_ascii_alphanumeric()).then_some(letter));
+                let c =
+                    control_escape(letter).or((!letter.is_ascii_alphanumeric()).then_some(letter));
                 return c
                     .map(|c| Member::Char(c.into()))
                     .ok_or_else(|| bad(format!("\\{letter} is not a known escape")));
@@ -324,10 +364,13 @@ impl Parser<'_> {
             let mut has_an_i = self.folds_an_i(&first, &first, mode);
             if !self.rest.0.starts_with("-]") && self.rest.eat("-") {
                 let last = self.class_member(mode)?;
-                if !matches!((&first, &last), (Member::Char(first), Member::Char(last)) if first <= last) {
+                if !matches!((&first, &last), (Member::Char(first), Member::Char(last)) if first <= last)
+                {
                     return Err(bad("a class has a range that is out of order"));
                 }
-                if matches!(first, Member::Char(0xd800..=0xdfff)) || matches!(last, Member::Char(0xd800..=0xdfff)) {
+                if matches!(first, Member::Char(0xd800..=0xdfff))
+                    || matches!(last, Member::Char(0xd800..=0xdfff))
+                {
                     return Err(Error::unsupported("a range of surrogates is not supported"));
                 }
                 self.out.push('-');
@@ -354,14 +397,19 @@ impl Parser<'_> {
     }
 
     fn backreference(&mut self, number: Option<usize>) -> Result<Width> {
-        let closed = number.and_then(|number| Some((number, (*self.widths.get(number.checked_sub(1)?)?)?)));
-        let (number, width) = closed.ok_or_else(|| bad("it refers to a group that is not before it"))?;
+        let closed =
+            number.and_then(|number| Some((number, (*self.widths.get(number.checked_sub(1)?)?)?)));
+        let (number, width) =
+            closed.ok_or_else(|| bad("it refers to a group that is not before it"))?;
         let _ = write!(self.out, r"(?:\{number})");
         Ok(width)
     }
 
     fn name(&mut self, end: char) -> Result<String> {
-        self.rest.until(end).map(str::to_owned).ok_or_else(|| bad(format!("a group's name has no {end}")))
+        self.rest
+            .until(end)
+            .map(str::to_owned)
+            .ok_or_else(|| bad(format!("a group's name has no {end}")))
     }
 
     fn group(&mut self, mut mode: Mode) -> Result<Width> {
@@ -374,8 +422,8 @@ impl Parser<'_> {
         }
         if self.rest.eat("P<") {
             let name = self.name('>')?;
-            let is_identifier =
-                name.starts_with(|c: char| !c.is_numeric()) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+            let is_identifier = name.starts_with(|c: char| !c.is_numeric())
+                && name.chars().all(|c| c.is_alphanumeric() || c == '_');
             if !is_identifier || self.number_of(&name).is_some() {
                 return Err(bad(format!("a group can't be named '{name}'")));
             }
@@ -388,7 +436,8 @@ impl Parser<'_> {
         if self.rest.eat("(") {
             return self.conditional(mode);
         }
-        if let Some(kind) = ["=", "!", "<=", "<!", ">"].into_iter().find(|kind| self.rest.eat(kind)) {
+        if let Some(kind) = ["=", "!", "<=", "<!", ">"].into_iter().find(|kind| self.rest.eat(kind))
+        {
             let _ = write!(self.out, "(?{kind}");
             return match (kind, self.body(mode)?) {
                 (">", width) => Ok(width),
@@ -399,7 +448,8 @@ impl Parser<'_> {
         let letters = self.rest.until(':').unwrap_or("?");
         let (on, off) = letters.split_once('-').unwrap_or((letters, ""));
         mode.set(on, true).and_then(|()| mode.set(off, false)).ok_or_else(|| {
-            bad("a (? starts no known kind of group").with_hint("flags such as (?i) go at the very start")
+            bad("a (? starts no known kind of group")
+                .with_hint("flags such as (?i) go at the very start")
         })?;
         self.out.push_str(if mode.flags.ignore_case { "(?i:" } else { "(?-i:" });
         self.body(mode)
@@ -417,7 +467,8 @@ impl Parser<'_> {
 
     fn conditional(&mut self, mode: Mode) -> Result<Width> {
         let name = self.name(')')?;
-        let number = name.parse().ok().filter(|number| *number > 0).or_else(|| self.number_of(&name));
+        let number =
+            name.parse().ok().filter(|number| *number > 0).or_else(|| self.number_of(&name));
         let number = number.ok_or_else(|| bad(format!("there is no group '{name}'")))?;
         let _ = write!(self.out, "(?({number})");
         let then = self.sequence(mode)?;

@@ -16,5 +16,7 @@ pub(crate) use task::{Background, Call, Settings, Task, TaskVars};
 
 /// A built-in plugin's name without its collection.
 fn short_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
+    name.strip_prefix("ansible.builtin.")
+        .or_else(|| name.strip_prefix("ansible.legacy."))
+        .unwrap_or(name)
 }

@@ -61,7 +61,14 @@ impl Pool {
         cancelled: Arc<AtomicBool>,
     ) -> Self {
         let catalog = Catalog::new(loader.clone(), libraries);
-        Self { loader, options, cancelled, links: Links::default(), catalog, wanted_facts: WantedFacts::default() }
+        Self {
+            loader,
+            options,
+            cancelled,
+            links: Links::default(),
+            catalog,
+            wanted_facts: WantedFacts::default(),
+        }
     }
 
     /// Runs a module to its end. An error of kind `Unreachable` is an unreachable host, and any other a failed task.
@@ -84,7 +91,9 @@ impl Pool {
     /// Fails if a module can't run on any host. `folders` and `collections` are as in [`Call`].
     pub fn check(&self, module: &str, folders: &[PathBuf], collections: &[String]) -> Result<()> {
         match self.catalog.find(module, folders, collections)? {
-            Found::Own(name) if actions::needs_ansible(&name) => self.catalog.builtin(&name).map(drop),
+            Found::Own(name) if actions::needs_ansible(&name) => {
+                self.catalog.builtin(&name).map(drop)
+            }
             _ => Ok(()),
         }
     }
@@ -121,7 +130,8 @@ fn completed(mut result: Map) -> Map {
             && let Some(text) = output.as_str()
         {
             let lines = strings::lines(text, false, chars::is_line_break);
-            let lines: Value = lines.map(|line| Value::from(line).secret_if(output.is_secret())).collect();
+            let lines: Value =
+                lines.map(|line| Value::from(line).secret_if(output.is_secret())).collect();
             result.insert(lines_name, lines);
         }
     }
@@ -179,10 +189,15 @@ impl<'a> Request<'a> {
         }
         match module(&self.task(self.shell)) {
             // Ansible's module has every option, where it can run without its action plugin.
-            Err(lack) if lack.kind() == ErrorKind::Unsupported && self.pool.catalog.stands_alone(name) => {
+            Err(lack)
+                if lack.kind() == ErrorKind::Unsupported
+                    && self.pool.catalog.stands_alone(name) =>
+            {
                 self.run_builtin(name)
             }
-            Err(lack) if lack.kind() == ErrorKind::Unsupported && actions::can_label(self, name) => {
+            Err(lack)
+                if lack.kind() == ErrorKind::Unsupported && actions::can_label(self, name) =>
+            {
                 actions::write_then_label(self, name)
             }
             outcome => outcome,

@@ -127,10 +127,17 @@ impl State<'_> {
     }
 
     pub fn role_run(&mut self, role: &Arc<Role>) -> &mut RoleRun {
-        let known = self.role_runs.iter().rposition(|run| Arc::ptr_eq(&run.role, role) || run.role.repeats(role));
+        let known = self
+            .role_runs
+            .iter()
+            .rposition(|run| Arc::ptr_eq(&run.role, role) || run.role.repeats(role));
         let at = known.unwrap_or(self.role_runs.len());
         if known.is_none() {
-            self.role_runs.push(RoleRun { role: role.clone(), started: HashSet::new(), completed: HashSet::new() });
+            self.role_runs.push(RoleRun {
+                role: role.clone(),
+                started: HashSet::new(),
+                completed: HashSet::new(),
+            });
         }
         &mut self.role_runs[at]
     }
@@ -157,7 +164,9 @@ impl<'a> Batch<'a> {
         };
         let progress = runner.progress.lock();
         progress.failed.iter().chain(&progress.unreachable).for_each(|host| state.end(*host));
-        hosts.iter().for_each(|host| state.host(*host).awaits_first_task = plan.first_task.is_some());
+        hosts
+            .iter()
+            .for_each(|host| state.host(*host).awaits_first_task = plan.first_task.is_some());
         Self { runner, plan, play_hosts, hosts, slots: Slots::default(), state: Mutex::new(state) }
     }
 
@@ -169,7 +178,9 @@ impl<'a> Batch<'a> {
         self.add_handlers(&self.plan.body.handlers);
         let forks = self.runner.options.forks;
         let each_alone = |threads| {
-            let alone = |_: &(), host: &HostId| self.sections(&[*host]).inspect_err(|_| self.stop(Ending::Playbook));
+            let alone = |_: &(), host: &HostId| {
+                self.sections(&[*host]).inspect_err(|_| self.stop(Ending::Playbook))
+            };
             in_parallel(&starters, threads, || (), alone)?.into_iter().collect()
         };
         match self.plan.strategy {
@@ -189,10 +200,14 @@ impl<'a> Batch<'a> {
     fn sections(&self, hosts: &[HostId]) -> Result<()> {
         if let Some(gather) = &self.plan.gather {
             let snapshot = self.runner.store.snapshot();
-            let is_known =
-                |host: &HostId| snapshot.layers(*host).is_ok_and(|layers| layers.remote.contains("module_setup"));
-            let unknown: Vec<_> =
-                hosts.iter().copied().filter(|host| !(self.plan.gathers_once && is_known(host))).collect();
+            let is_known = |host: &HostId| {
+                snapshot.layers(*host).is_ok_and(|layers| layers.remote.contains("module_setup"))
+            };
+            let unknown: Vec<_> = hosts
+                .iter()
+                .copied()
+                .filter(|host| !(self.plan.gathers_once && is_known(host)))
+                .collect();
             self.task(gather, &unknown, Place::default())?;
         }
         let body = self.plan.body;
@@ -210,7 +225,9 @@ impl<'a> Batch<'a> {
     pub fn active(&self, hosts: &[HostId]) -> Vec<HostId> {
         let mut state = self.state.lock();
         let goes_on = state.ending.is_none() && !self.runner.is_cancelled();
-        let is_active = |host: &HostState| goes_on && !(host.is_failing || host.has_ended || host.is_leaving_role);
+        let is_active = |host: &HostState| {
+            goes_on && !(host.is_failing || host.has_ended || host.is_leaving_role)
+        };
         hosts.iter().copied().filter(|host| is_active(state.host(*host))).collect()
     }
 
@@ -222,12 +239,18 @@ impl<'a> Batch<'a> {
     pub fn take_failures(&self, hosts: &[HostId]) -> Vec<HostId> {
         let mut state = self.state.lock();
         let goes_on = state.ending.is_none();
-        let take = |host: &mut HostState| goes_on && !host.has_ended && std::mem::take(&mut host.is_failing);
+        let take = |host: &mut HostState| {
+            goes_on && !host.has_ended && std::mem::take(&mut host.is_failing)
+        };
         hosts.iter().copied().filter(|host| take(state.host(*host))).collect()
     }
 
     /// Lets failed hosts take part in `work`, and fails them again afterwards.
-    pub fn despite_failure(&self, hosts: &[HostId], work: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn despite_failure(
+        &self,
+        hosts: &[HostId],
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
         let failed = self.take_failures(hosts);
         let done = work();
         let mut state = self.state.lock();
@@ -246,7 +269,10 @@ impl<'a> Batch<'a> {
     }
 
     pub fn enforce_max_fail_percentage(&self) {
-        let Some(most) = self.plan.most_failed.filter(|_| self.plan.strategy == Strategy::Linear) else { return };
+        let Some(most) = self.plan.most_failed.filter(|_| self.plan.strategy == Strategy::Linear)
+        else {
+            return;
+        };
         let mut state = self.state.lock();
         let lost = self.hosts.iter().filter(|host| state.host(**host).is_lost).count();
         if lost as f64 / self.hosts.len() as f64 > most / 100.0 {
@@ -261,10 +287,17 @@ impl<'a> Batch<'a> {
         let build = || {
             let snapshot = self.runner.store.snapshot();
             let is_in = |host: &HostId| hosts.get(host).is_none_or(|state| !state.is_removed);
-            let left =
-                |among: &[HostId]| -> Value { host_names(snapshot.inventory(), among.iter().copied().filter(is_in)) };
-            let all = Vec::from_iter(self.play_hosts.iter().chain(&*added).copied().collect::<IndexSet<_>>());
-            hosts_layer(host_names(snapshot.inventory(), all.iter().copied()), left(&all), left(self.hosts))
+            let left = |among: &[HostId]| -> Value {
+                host_names(snapshot.inventory(), among.iter().copied().filter(is_in))
+            };
+            let all = Vec::from_iter(
+                self.play_hosts.iter().chain(&*added).copied().collect::<IndexSet<_>>(),
+            );
+            hosts_layer(
+                host_names(snapshot.inventory(), all.iter().copied()),
+                left(&all),
+                left(self.hosts),
+            )
         };
         cached.get_or_insert_with(build).clone()
     }

@@ -29,10 +29,19 @@ impl Runner<'_> {
         checked
     }
 
-    pub(super) fn check_nodes(&self, play: &Play, nodes: &[Node], folders: &[PathBuf]) -> Result<()> {
+    pub(super) fn check_nodes(
+        &self,
+        play: &Play,
+        nodes: &[Node],
+        folders: &[PathBuf],
+    ) -> Result<()> {
         let mut check = |task: &std::sync::Arc<Task>| match self.check_task(play, task, folders) {
             // Roles often hold tasks for other systems, such as Windows, behind a condition.
-            Err(lack) if lack.kind() == ErrorKind::Unsupported && !self.is_sure(task) && self.pool.has_ansible() => {
+            Err(lack)
+                if lack.kind() == ErrorKind::Unsupported
+                    && !self.is_sure(task)
+                    && self.pool.has_ansible() =>
+            {
                 self.warn(&Error::unsupported(format!(
                     "{}; a task that needs it fails unless it is skipped",
                     lack.message()
@@ -53,21 +62,33 @@ impl Runner<'_> {
 
     fn check_task(&self, play: &Play, task: &Task, folders: &[PathBuf]) -> Result<()> {
         let keywords = &task.frame.keywords;
-        if let Some(debugger) = keywords.get(Keyword::Debugger).filter(|when| when.as_str() != Some("never")) {
-            return Err(Error::syntax("the keyword 'debugger' is not supported").at(debugger.origin()));
+        if let Some(debugger) =
+            keywords.get(Keyword::Debugger).filter(|when| when.as_str() != Some("never"))
+        {
+            return Err(
+                Error::syntax("the keyword 'debugger' is not supported").at(debugger.origin())
+            );
         }
-        for name in keywords.all(Keyword::ModuleDefaults).filter_map(Value::as_map).flat_map(|defaults| defaults.keys())
+        for name in keywords
+            .all(Keyword::ModuleDefaults)
+            .filter_map(Value::as_map)
+            .flat_map(|defaults| defaults.keys())
         {
             if let Some(group) = name.as_str().and_then(|name| name.strip_prefix("group/")) {
                 play.action_group(group, &self.loader).map_err(|error| error.at(name.origin()))?;
             }
         }
         if let Some(lookup) = task.repeat.as_ref().and_then(|repeat| repeat.lookup.as_ref()) {
-            LOOKUPS.find(lookup, &self.loader).map_err(|error| error.context(format_args!("'with_{lookup}'")))?;
+            LOOKUPS
+                .find(lookup, &self.loader)
+                .map_err(|error| error.context(format_args!("'with_{lookup}'")))?;
         }
         match task.call.name() {
             "meta" => meta::check(task),
-            name if task.include().is_some() || modules::find(name).is_some() || task.call.module.is_pending() => {
+            name if task.include().is_some()
+                || modules::find(name).is_some()
+                || task.call.module.is_pending() =>
+            {
                 Ok(())
             }
             _ => self.pool.check(&task.call.module.to_string(), folders, &task.frame.collections()),
@@ -78,21 +99,26 @@ impl Runner<'_> {
     /// Ansible meets any other fault in them when it gets there.
     fn check_includes(&self, play: &Play, nodes: &[Node], folders: &[PathBuf]) -> Result<()> {
         nodes.iter().try_for_each(|node| match node {
-            Node::Block(block) => {
-                [&block.body, &block.always].iter().try_for_each(|nodes| self.check_includes(play, nodes, folders))
+            Node::Block(block) => [&block.body, &block.always]
+                .iter()
+                .try_for_each(|nodes| self.check_includes(play, nodes, folders)),
+            Node::Import(_, nodes) | Node::Role(_, nodes) => {
+                self.check_includes(play, nodes, folders)
             }
-            Node::Import(_, nodes) | Node::Role(_, nodes) => self.check_includes(play, nodes, folders),
             Node::Task(task) => {
                 let is_sure = task.include().is_some()
                     && task.repeat.is_none()
                     && self.is_sure(task)
                     && !task.call.args.values().any(Value::is_pending)
-                    && task.frame.files.iter().collect::<IndexSet<_>>().len() == task.frame.files.len();
-                let Some(Ok(included)) = is_sure.then(|| play.include(task, &task.call.args, None, &self.loader))
+                    && task.frame.files.iter().collect::<IndexSet<_>>().len()
+                        == task.frame.files.len();
+                let Some(Ok(included)) =
+                    is_sure.then(|| play.include(task, &task.call.args, None, &self.loader))
                 else {
                     return Ok(());
                 };
-                let folders = [folders, &library_folders(play, [included.nodes.as_slice()])].concat();
+                let folders =
+                    [folders, &library_folders(play, [included.nodes.as_slice()])].concat();
                 match self.check_nodes(play, &included.nodes, &folders) {
                     Err(error) if error.kind() == ErrorKind::Unsupported => Err(error),
                     _ => self.check_includes(play, &included.nodes, &folders),
@@ -103,7 +129,10 @@ impl Runner<'_> {
 }
 
 /// The folders of the play and of the roles among `sections`, which may hold modules.
-pub(super) fn library_folders<'n>(play: &Play, sections: impl IntoIterator<Item = &'n [Node]>) -> Vec<PathBuf> {
+pub(super) fn library_folders<'n>(
+    play: &Play,
+    sections: impl IntoIterator<Item = &'n [Node]>,
+) -> Vec<PathBuf> {
     let mut folders = IndexSet::from([play.folder().to_owned()]);
     let mut waiting: Vec<&Node> = sections.into_iter().flatten().collect();
     while let Some(node) = waiting.pop() {

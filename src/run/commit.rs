@@ -54,8 +54,12 @@ pub(super) enum InventoryChange {
 impl InventoryChange {
     pub fn apply(&self, inventory: &mut Inventory) -> Result<()> {
         match self {
-            Self::AddHost { name, groups, vars } => inventory.add_host(name, groups, vars.clone()).map(drop),
-            Self::AddToGroup { host, group, parents } => inventory.add_to_group(*host, group, parents),
+            Self::AddHost { name, groups, vars } => {
+                inventory.add_host(name, groups, vars.clone()).map(drop)
+            }
+            Self::AddToGroup { host, group, parents } => {
+                inventory.add_to_group(*host, group, parents)
+            }
         }
     }
 }
@@ -68,21 +72,33 @@ impl Progress {
 
 impl Batch<'_> {
     /// Applies a task's outcomes in one merge. `sharers` all get the variables of a task that ran once.
-    pub fn commit(&self, task: &Task, outcomes: &[Outcome], sharers: Option<&[HostId]>, place: Place) -> Result<()> {
-        let is_rescued =
-            |outcome: &Outcome| outcome.status == Status::Failed && !outcome.is_ignored && place.has_rescue;
-        if task.register.is_some() || outcomes.iter().any(|outcome| !outcome.effects.is_empty() || is_rescued(outcome))
+    pub fn commit(
+        &self,
+        task: &Task,
+        outcomes: &[Outcome],
+        sharers: Option<&[HostId]>,
+        place: Place,
+    ) -> Result<()> {
+        let is_rescued = |outcome: &Outcome| {
+            outcome.status == Status::Failed && !outcome.is_ignored && place.has_rescue
+        };
+        if task.register.is_some()
+            || outcomes.iter().any(|outcome| !outcome.effects.is_empty() || is_rescued(outcome))
         {
             let written = self.runner.store.merge(|draft| {
                 outcomes.iter().try_for_each(|outcome| {
                     let hosts = sharers.unwrap_or(std::slice::from_ref(&outcome.host));
                     outcome.effects.iter().try_for_each(|effect| write(draft, effect, hosts))?;
-                    let mut vars = Map::from_iter(task.register.iter().map(|name| (name, &outcome.result)));
+                    let mut vars =
+                        Map::from_iter(task.register.iter().map(|name| (name, &outcome.result)));
                     if is_rescued(outcome) {
                         vars.insert("ansible_failed_task", &outcome.failed_task);
                         vars.insert("ansible_failed_result", &outcome.result);
                     }
-                    hosts.iter().filter(|_| !vars.is_empty()).try_for_each(|host| draft.replace_runtime(*host, &vars))
+                    hosts
+                        .iter()
+                        .filter(|_| !vars.is_empty())
+                        .try_for_each(|host| draft.replace_runtime(*host, &vars))
                 })
             });
             written.map_err(|error| error.at(task.origin))?;
@@ -107,7 +123,8 @@ impl Batch<'_> {
             Status::Failed | Status::Unreachable if outcome.is_ignored => {
                 counts.ok += 1;
                 counts.ignored += 1;
-                counts.changed += u64::from(outcome.result.get("changed").is_some_and(python::truthy));
+                counts.changed +=
+                    u64::from(outcome.result.get("changed").is_some_and(python::truthy));
             }
             Status::Failed if place.has_rescue => {
                 // Ansible counts an include that can't be read as failed, even though the rescue runs.
@@ -134,8 +151,14 @@ impl Batch<'_> {
             match effect {
                 Effect::Notify(handler) => self.notify(&mut state, host, handler, task)?,
                 Effect::Inventory(change) => {
-                    if let (InventoryChange::AddHost { name, .. }, Status::Changed) = (change, outcome.status) {
-                        snapshot.inventory().host(name).into_iter().for_each(|added| state.add(added));
+                    if let (InventoryChange::AddHost { name, .. }, Status::Changed) =
+                        (change, outcome.status)
+                    {
+                        snapshot
+                            .inventory()
+                            .host(name)
+                            .into_iter()
+                            .for_each(|added| state.add(added));
                     }
                     progress.inventory_changes.push(change.clone());
                 }
@@ -158,11 +181,13 @@ impl Batch<'_> {
 fn write(draft: &mut Draft, effect: &Effect, hosts: &[HostId]) -> Result<()> {
     match effect {
         Effect::Inventory(change) => change.apply(draft.inventory_mut()),
-        Effect::Variables { kind, vars, delegate: Some(name) } => match draft.inventory().host(name) {
-            Some(host) => write_variables(draft, host, *kind, vars),
-            // Nothing could read the facts of a host that isn't in the inventory.
-            None => Ok(()),
-        },
+        Effect::Variables { kind, vars, delegate: Some(name) } => {
+            match draft.inventory().host(name) {
+                Some(host) => write_variables(draft, host, *kind, vars),
+                // Nothing could read the facts of a host that isn't in the inventory.
+                None => Ok(()),
+            }
+        }
         Effect::Variables { kind, vars, .. } => {
             hosts.iter().try_for_each(|host| write_variables(draft, *host, *kind, vars))
         }
@@ -174,11 +199,15 @@ fn write_variables(draft: &mut Draft, host: HostId, kind: Variables, vars: &Map)
     let merges = draft.loader().config().text("DEFAULT_HASH_BEHAVIOUR").as_deref() == Some("merge");
     match kind {
         Variables::Set => draft.replace_runtime(host, vars),
-        Variables::Facts => draft.edit_layers(host, |layers| Arc::make_mut(&mut layers.remote).extend(vars.cloned())),
+        Variables::Facts => draft
+            .edit_layers(host, |layers| Arc::make_mut(&mut layers.remote).extend(vars.cloned())),
         Variables::Included => draft.edit_layers(host, |layers| {
             let included = Arc::make_mut(&mut layers.included);
             for (name, value) in vars.iter() {
-                let merged = included.get_key(name).filter(|_| merges).map(|earlier| merge::deep(earlier, value));
+                let merged = included
+                    .get_key(name)
+                    .filter(|_| merges)
+                    .map(|earlier| merge::deep(earlier, value));
                 included.insert(name, merged.unwrap_or_else(|| value.clone()));
             }
         }),

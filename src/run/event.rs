@@ -170,15 +170,24 @@ impl Summary {
 /// A result as Ansible prints it: JSON with sorted keys, on one line or indented.
 pub fn json_text(value: &Value, is_indented: bool) -> String {
     let indent = is_indented.then_some("    ".into());
-    let options =
-        JsonOptions { indent, sort_keys: true, ensure_ascii: false, allow_nan: false, ..JsonOptions::default() };
-    python_json(value, &options).or_else(|_| python_json(&as_json(value), &options)).unwrap_or_else(|_| "null".into())
+    let options = JsonOptions {
+        indent,
+        sort_keys: true,
+        ensure_ascii: false,
+        allow_nan: false,
+        ..JsonOptions::default()
+    };
+    python_json(value, &options)
+        .or_else(|_| python_json(&as_json(value), &options))
+        .unwrap_or_else(|_| "null".into())
 }
 
 /// The same value, with text in place of what JSON can't hold.
 fn as_json(value: &Value) -> Value {
     match value.kind() {
-        Kind::Map(map) => map.iter().map(|(key, item)| (python::text(key), as_json(item))).collect::<Map>().into(),
+        Kind::Map(map) => {
+            map.iter().map(|(key, item)| (python::text(key), as_json(item))).collect::<Map>().into()
+        }
         Kind::List(_) => value.map_children(as_json),
         Kind::Float(number) if number.is_finite() => value.clone(),
         Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) => value.clone(),

@@ -66,8 +66,10 @@ impl Batch<'_> {
     }
 
     fn block(&self, block: &Block, hosts: &[HostId], place: Place) -> Result<()> {
-        let in_rescue = Place { has_cleanup: place.has_cleanup || !block.always.is_empty(), ..place };
-        let in_body = Place { has_rescue: place.has_rescue || !block.rescue.is_empty(), ..in_rescue };
+        let in_rescue =
+            Place { has_cleanup: place.has_cleanup || !block.always.is_empty(), ..place };
+        let in_body =
+            Place { has_rescue: place.has_rescue || !block.rescue.is_empty(), ..in_rescue };
         self.nodes(&block.body, hosts, in_body)?;
         if !block.rescue.is_empty() {
             let mut rescued = hosts.to_vec();
@@ -77,7 +79,13 @@ impl Batch<'_> {
         self.despite_failure(hosts, || self.nodes(&block.always, hosts, place))
     }
 
-    fn role(&self, role: &Arc<Role>, nodes: &[Node], mut hosts: Vec<HostId>, place: Place) -> Result<()> {
+    fn role(
+        &self,
+        role: &Arc<Role>,
+        nodes: &[Node],
+        mut hosts: Vec<HostId>,
+        place: Place,
+    ) -> Result<()> {
         if !role.allows_duplicates {
             let mut state = self.state.lock();
             let run = state.role_run(role);
@@ -98,7 +106,9 @@ impl Batch<'_> {
         let mut step = Step::new(self, task);
         let snapshot = self.runner.store.snapshot();
         if !task.is_handler {
-            let tags = tags::of(&task.frame, |tag| step.scope(&snapshot.resolver(), None, &[])?.render(tag))?;
+            let tags = tags::of(&task.frame, |tag| {
+                step.scope(&snapshot.resolver(), None, &[])?.render(tag)
+            })?;
             if !tags::selects(&self.runner.options, &tags) {
                 return Ok(());
             }
@@ -125,15 +135,20 @@ impl Batch<'_> {
         let only_computes = module.is_some() || task.include().is_some();
         let forks = self.runner.options.forks;
         let takes_turns = module.is_some_and(|module| module.writes_in_order);
-        let is_quick = takes_turns || (only_computes && workers.len() <= FEW_HOSTS && !may_wait(task));
+        let is_quick =
+            takes_turns || (only_computes && workers.len() <= FEW_HOSTS && !may_wait(task));
         let threads = if is_quick { 1 } else { forks.min(spread.throttle) };
 
         let slot = (!in_lockstep).then(|| self.slots.take(task.origin, forks, spread.throttle));
         // Other hosts may have written while this one waited.
         let snapshot = if in_lockstep { snapshot } else { self.runner.store.snapshot() };
         self.runner.console.show(Event::Task(&step.title));
-        let outcomes =
-            in_parallel(workers, threads, || snapshot.resolver(), |resolver, host| step.run(resolver, *host))?;
+        let outcomes = in_parallel(
+            workers,
+            threads,
+            || snapshot.resolver(),
+            |resolver, host| step.run(resolver, *host),
+        )?;
         drop(snapshot);
         let outcomes: Vec<_> = outcomes.into_iter().flatten().collect();
         let sharers = spread.run_once.then_some(self.hosts);
@@ -141,9 +156,12 @@ impl Batch<'_> {
         drop(slot);
         self.runner.show_warnings();
 
-        let is_fatal =
-            |outcome: &Outcome| matches!(outcome.status, Status::Failed | Status::Unreachable) && !outcome.is_ignored;
-        if (spread.any_errors_fatal || spread.run_once || is_for_all) && outcomes.iter().any(is_fatal) {
+        let is_fatal = |outcome: &Outcome| {
+            matches!(outcome.status, Status::Failed | Status::Unreachable) && !outcome.is_ignored
+        };
+        if (spread.any_errors_fatal || spread.run_once || is_for_all)
+            && outcomes.iter().any(is_fatal)
+        {
             self.fail_all(spread.run_once);
         }
         if task.include().is_some() {
@@ -162,17 +180,22 @@ impl Batch<'_> {
         let fatal_by_default = || self.runner.loader.config().flag("ANY_ERRORS_FATAL");
         let mut spread = Spread {
             run_once: keywords.is_on(Keyword::RunOnce)?,
-            any_errors_fatal: keywords.flag(Keyword::AnyErrorsFatal)?.unwrap_or_else(fatal_by_default),
+            any_errors_fatal: keywords
+                .flag(Keyword::AnyErrorsFatal)?
+                .unwrap_or_else(fatal_by_default),
             throttle: keywords
                 .number(Keyword::Throttle)?
                 .filter(|most| *most >= 1.0)
                 .map_or(usize::MAX, |most| most as usize),
         };
-        for (name, is_on) in [("run_once", &mut spread.run_once), ("any_errors_fatal", &mut spread.any_errors_fatal)] {
+        for (name, is_on) in
+            [("run_once", &mut spread.run_once), ("any_errors_fatal", &mut spread.any_errors_fatal)]
+        {
             if self.plan.strategy != Strategy::Linear && std::mem::take(is_on) {
-                self.runner
-                    .loader
-                    .warn(Error::unsupported(format!("{name} has no effect under this strategy")).at(task.origin));
+                self.runner.loader.warn(
+                    Error::unsupported(format!("{name} has no effect under this strategy"))
+                        .at(task.origin),
+                );
             }
         }
         Ok(spread)
@@ -187,15 +210,23 @@ impl Batch<'_> {
         if progress.stopped_asking {
             return true;
         }
-        let answer =
-            self.runner.console.ask(&format!("Run '{name}'? (y)es, (N)o, or (c)ontinue without asking: "), true);
+        let answer = self
+            .runner
+            .console
+            .ask(&format!("Run '{name}'? (y)es, (N)o, or (c)ontinue without asking: "), true);
         let answer = answer.unwrap_or_default().trim().to_lowercase();
         progress.stopped_asking = matches!(answer.as_str(), "c" | "continue");
         progress.stopped_asking || matches!(answer.as_str(), "y" | "yes")
     }
 
     /// Reads what the hosts asked to include, then runs each for the hosts that asked for the same.
-    fn includes(&self, step: &Step, outcomes: Vec<Outcome>, any_errors_fatal: bool, place: Place) -> Result<()> {
+    fn includes(
+        &self,
+        step: &Step,
+        outcomes: Vec<Outcome>,
+        any_errors_fatal: bool,
+        place: Place,
+    ) -> Result<()> {
         // A host that asks for the same thing twice runs it twice, so the key counts its repeats.
         let mut requests = IndexMap::<(Value, Value, usize), (Option<Value>, Vec<HostId>)>::new();
         for outcome in outcomes {
@@ -204,39 +235,52 @@ impl Batch<'_> {
                 let Effect::Include { args, loop_vars, label } = effect else { continue };
                 let repeat = repeats.entry((args.clone(), loop_vars.clone())).or_default();
                 *repeat += 1;
-                requests.entry((args, loop_vars, *repeat)).or_insert((label, Vec::new())).1.push(outcome.host);
+                requests
+                    .entry((args, loop_vars, *repeat))
+                    .or_insert((label, Vec::new()))
+                    .1
+                    .push(outcome.host);
             }
         }
         let (runner, snapshot, no_args) = (self.runner, self.runner.store.snapshot(), Map::new());
         let mut ready = Vec::new();
         for ((args, loop_vars, _), (label, hosts)) in requests {
             let loop_vars = loop_vars.as_shared_map().filter(|vars| !vars.is_empty()).cloned();
-            let included =
-                match self.plan.play.include(step.task, args.as_map().unwrap_or(&no_args), loop_vars, &runner.loader) {
-                    Ok(included) => included,
-                    Err(error) if error.kind() == ErrorKind::Syntax => return Err(error),
-                    Err(error) => {
-                        let error = if args.holds_secret() {
-                            error.reworded("what this task names can't be read")
-                        } else {
-                            error
-                        };
-                        let resolver = snapshot.resolver();
-                        let failures: Vec<_> =
-                            hosts.iter().map(|host| step.fail(&resolver, *host, error.clone())).collect();
-                        self.commit(step.task, &failures, None, place)?;
-                        if any_errors_fatal {
-                            self.fail_all(false);
-                        }
-                        continue;
+            let included = match self.plan.play.include(
+                step.task,
+                args.as_map().unwrap_or(&no_args),
+                loop_vars,
+                &runner.loader,
+            ) {
+                Ok(included) => included,
+                Err(error) if error.kind() == ErrorKind::Syntax => return Err(error),
+                Err(error) => {
+                    let error = if args.holds_secret() {
+                        error.reworded("what this task names can't be read")
+                    } else {
+                        error
+                    };
+                    let resolver = snapshot.resolver();
+                    let failures: Vec<_> = hosts
+                        .iter()
+                        .map(|host| step.fail(&resolver, *host, error.clone()))
+                        .collect();
+                    self.commit(step.task, &failures, None, place)?;
+                    if any_errors_fatal {
+                        self.fail_all(false);
                     }
-                };
+                    continue;
+                }
+            };
             self.adopt(&included)?;
-            let is_role = step.task.include().is_some_and(|include| include.kind == IncludeKind::Role);
+            let is_role =
+                step.task.include().is_some_and(|include| include.kind == IncludeKind::Role);
             let name = args.get("name").or(args.get("role")).filter(|_| is_role).cloned();
-            let name =
-                name.unwrap_or_else(|| crate::playbook::path_value(&included.path).secret_if(args.holds_secret()));
-            let names: Vec<_> = hosts.iter().map(|host| snapshot.inventory().name(*host).as_str()).collect();
+            let name = name.unwrap_or_else(|| {
+                crate::playbook::path_value(&included.path).secret_if(args.holds_secret())
+            });
+            let names: Vec<_> =
+                hosts.iter().map(|host| snapshot.inventory().name(*host).as_str()).collect();
             runner.console.show(Event::Included {
                 task: &step.title,
                 name: &name.to_string(),
@@ -254,7 +298,8 @@ impl Batch<'_> {
     /// Makes what an include brought part of the play.
     fn adopt(&self, included: &Included) -> Result<()> {
         let (runner, play) = (self.runner, self.plan.play);
-        let sections = || [&included.nodes].into_iter().chain(&included.handlers).map(Vec::as_slice);
+        let sections =
+            || [&included.nodes].into_iter().chain(&included.handlers).map(Vec::as_slice);
         runner.pool.expect_facts_in(std::slice::from_ref(&included.path));
         let mut state = self.state.lock();
         let mut new_folders = library_folders(play, sections());
@@ -265,7 +310,8 @@ impl Batch<'_> {
         }
         if !included.roles.is_empty() {
             state.roles.extend_from_slice(&included.roles);
-            state.variables = PlayVariables::new(play, &state.roles, self.plan.answers.clone(), &runner.loader)?;
+            state.variables =
+                PlayVariables::new(play, &state.roles, self.plan.answers.clone(), &runner.loader)?;
         }
         let folders = state.folders.clone();
         drop(state);
@@ -283,5 +329,6 @@ fn may_wait(task: &Task) -> bool {
 }
 
 pub(super) fn looks_up(written: &Value) -> bool {
-    written.is_pending() && ["lookup(", "query("].iter().any(|call| written.to_string().contains(call))
+    written.is_pending()
+        && ["lookup(", "query("].iter().any(|call| written.to_string().contains(call))
 }

@@ -23,8 +23,18 @@ pub fn gather(
         let scope = resolver.scope(id)?;
         let (args, settings) = (&Map::new(), &Settings::default());
         let vars = &View::new(&scope, &scope);
-        let result = pool.run(&Call { module: "setup", args, host, settings, vars, folders: &[], collections: &[] })?;
-        let failure = || Error::new(ErrorKind::Io, result.get("msg").cloned().unwrap_or_default().to_string());
+        let result = pool.run(&Call {
+            module: "setup",
+            args,
+            host,
+            settings,
+            vars,
+            folders: &[],
+            collections: &[],
+        })?;
+        let failure = || {
+            Error::new(ErrorKind::Io, result.get("msg").cloned().unwrap_or_default().to_string())
+        };
         result.get("ansible_facts").and_then(Value::as_map).cloned().ok_or_else(failure)
     };
     let work = |resolver: &Resolver, id: &HostId| {

@@ -29,18 +29,28 @@ impl Batch<'_> {
                 if !written.is_pending() {
                     return written.clone();
                 }
-                let rendered =
-                    Step::new(self, task).scope(&resolver, None, &[]).and_then(|scope| scope.render(written));
+                let rendered = Step::new(self, task)
+                    .scope(&resolver, None, &[])
+                    .and_then(|scope| scope.render(written));
                 rendered.unwrap_or_else(|error| {
-                    self.runner
-                        .loader
-                        .warn(error.context("this handler can't be notified by that name").at(task.origin));
+                    self.runner.loader.warn(
+                        error
+                            .context("this handler can't be notified by that name")
+                            .at(task.origin),
+                    );
                     crate::Value::NULL
                 })
             };
-            let name = Some(render(&task.name)).filter(|name| !name.is_null()).map(|name| name.to_string());
-            let roles = task.frame.role().into_iter().flat_map(|role| [role.name.clone(), role.full_name()]);
-            let qualified: Vec<_> = roles.filter_map(|role| Some(format!("{role} : {}", name.as_ref()?))).collect();
+            let name = Some(render(&task.name))
+                .filter(|name| !name.is_null())
+                .map(|name| name.to_string());
+            let roles = task
+                .frame
+                .role()
+                .into_iter()
+                .flat_map(|role| [role.name.clone(), role.full_name()]);
+            let qualified: Vec<_> =
+                roles.filter_map(|role| Some(format!("{role} : {}", name.as_ref()?))).collect();
             let topics = task.listen.iter().flat_map(|topic| one_or_many(&render(topic)).to_vec());
             Handler {
                 task: task.clone(),
@@ -52,7 +62,9 @@ impl Batch<'_> {
         for nodes in lists {
             let mut handlers = Vec::new();
             let mut collect = |task: &Arc<Task>| {
-                handlers.extend(task.include().is_none_or(|include| !include.is_static).then(|| describe(task)));
+                handlers.extend(
+                    task.include().is_none_or(|include| !include.is_static).then(|| describe(task)),
+                );
                 Ok::<_, Infallible>(())
             };
             let Ok(()) = nodes.iter().try_for_each(|node| node.each_task(&mut collect));
@@ -76,11 +88,17 @@ impl Batch<'_> {
                 }
             }
             // A handler that notifies an earlier one leaves it due for the next flush.
-            let first_due = active.iter().filter_map(|host| state.host(*host).due.range(next..).next().copied()).min();
-            let Some((at, task)) = first_due.and_then(|at| Some((at, state.handlers.get(at)?.task.clone()))) else {
+            let first_due = active
+                .iter()
+                .filter_map(|host| state.host(*host).due.range(next..).next().copied())
+                .min();
+            let Some((at, task)) =
+                first_due.and_then(|at| Some((at, state.handlers.get(at)?.task.clone())))
+            else {
                 return Ok(());
             };
-            let notifiers: Vec<_> = active.into_iter().filter(|host| state.host(*host).due.remove(&at)).collect();
+            let notifiers: Vec<_> =
+                active.into_iter().filter(|host| state.host(*host).due.remove(&at)).collect();
             drop(state);
             next = at + 1;
             self.task(&task, &notifiers, place)?;
@@ -95,7 +113,8 @@ impl Batch<'_> {
             }
             return Ok(());
         }
-        let known = state.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        let known =
+            state.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
         let error = Error::invalid(format!("no handler is named '{name}' or listens to it"))
             .at(task.origin)
             .suggesting(name, known);
@@ -111,13 +130,16 @@ impl State<'_> {
     /// The positions of the handler with this name, and of those that listen to it, one of each name.
     fn find_handlers(&self, wanted: &str) -> Vec<usize> {
         let is_wanted = |name: &String| name == wanted;
-        let concerned = |(_, handler): &(usize, &Handler)| handler.names.iter().chain(&handler.topics).any(is_wanted);
+        let concerned = |(_, handler): &(usize, &Handler)| {
+            handler.names.iter().chain(&handler.topics).any(is_wanted)
+        };
         let mut latest_first: Vec<_> = self.handlers.iter().enumerate().filter(concerned).collect();
         latest_first.sort_by_key(|(_, handler)| std::cmp::Reverse(handler.list));
         let named = latest_first.iter().find(|(_, handler)| handler.names.iter().any(is_wanted));
         let mut seen = HashSet::new();
         let listening = latest_first.iter().filter(|(_, handler)| {
-            handler.topics.iter().any(is_wanted) && handler.names.first().is_none_or(|name| seen.insert(name))
+            handler.topics.iter().any(is_wanted)
+                && handler.names.first().is_none_or(|name| seen.insert(name))
         });
         named.into_iter().chain(listening).map(|(at, _)| *at).collect()
     }

@@ -10,7 +10,13 @@ use crate::value::{Map, Value, python};
 
 impl Step<'_, '_> {
     /// Fills the gaps in `own` with how the task reaches its host, or its delegate.
-    pub fn implied(&self, resolver: &Resolver, host: HostId, own: &Scope, layers: &[Layer]) -> Result<Layer> {
+    pub fn implied(
+        &self,
+        resolver: &Resolver,
+        host: HostId,
+        own: &Scope,
+        layers: &[Layer],
+    ) -> Result<Layer> {
         let (runner, inventory) = (self.batch.runner, resolver.snapshot().inventory());
         let mut vars = Map::new();
         if inventory.dialect() != Dialect::Ansible {
@@ -19,16 +25,26 @@ impl Step<'_, '_> {
         // A keyword or variable that can't be rendered is reported where it is used.
         let keyword = |keyword| self.keywords(own).value(keyword).ok().flatten();
         let delegate = keyword(Keyword::DelegateTo).filter(python::truthy);
-        let delegated = delegate.as_ref().map(|name| self.delegate_scope(resolver, host, &python::text(name), layers));
+        let delegated = delegate
+            .as_ref()
+            .map(|name| self.delegate_scope(resolver, host, &python::text(name), layers));
         let delegated = delegated.transpose()?;
         let address = delegate.unwrap_or_else(|| {
-            if inventory.is_implicit(host) { "127.0.0.1".into() } else { inventory.name(host).into() }
+            if inventory.is_implicit(host) {
+                "127.0.0.1".into()
+            } else {
+                inventory.name(host).into()
+            }
         });
 
         let (flags, config) = (&runner.options.connection, runner.loader.config());
         let flag = |given: &Option<String>| given.as_ref().map(Value::from);
         let settings: [(&[&str], Option<Value>, &str); 8] = [
-            (&["ansible_connection"], keyword(Keyword::Connection).or(flag(&flags.connection)), "DEFAULT_TRANSPORT"),
+            (
+                &["ansible_connection"],
+                keyword(Keyword::Connection).or(flag(&flags.connection)),
+                "DEFAULT_TRANSPORT",
+            ),
             (&["ansible_ssh_host", "ansible_host"], Some(address), ""),
             (&["ansible_ssh_port", "ansible_port"], None, "DEFAULT_REMOTE_PORT"),
             (
@@ -42,19 +58,28 @@ impl Step<'_, '_> {
                 flag(&flags.private_key),
                 "DEFAULT_PRIVATE_KEY_FILE",
             ),
-            (&["ansible_ssh_timeout", "ansible_timeout"], flags.timeout.map(Value::from), "DEFAULT_TIMEOUT"),
+            (
+                &["ansible_ssh_timeout", "ansible_timeout"],
+                flags.timeout.map(Value::from),
+                "DEFAULT_TIMEOUT",
+            ),
             (&["ansible_shell_executable"], None, "DEFAULT_EXECUTABLE"),
         ];
         for (names, given, setting) in settings {
-            let missing: Vec<_> = names.iter().filter(|name| own.definitions(name).is_empty()).collect();
+            let missing: Vec<_> =
+                names.iter().filter(|name| own.definitions(name).is_empty()).collect();
             if missing.is_empty() {
                 continue;
             }
             let target = delegated.as_ref().unwrap_or(own);
-            let Ok(defined) = names.iter().find_map(|name| target.variable(name).transpose()).transpose() else {
+            let Ok(defined) =
+                names.iter().find_map(|name| target.variable(name).transpose()).transpose()
+            else {
                 continue;
             };
-            if let Some(value) = defined.or(given).or_else(|| config.value(setting)).filter(|value| !value.is_null()) {
+            if let Some(value) =
+                defined.or(given).or_else(|| config.value(setting)).filter(|value| !value.is_null())
+            {
                 vars.extend(missing.into_iter().map(|name| (*name, &value)));
             }
         }

@@ -12,8 +12,9 @@ use crate::value::{Kind, Map, Value, python};
 /// A value rendered, unless it is absent, null or `omit`.
 pub(super) fn given(scope: &Scope, written: Option<&Value>, name: &str) -> Result<Option<Value>> {
     let Some(written) = written else { return Ok(None) };
-    let value =
-        scope.render(written).map_err(|error| error.context(format_args!("in '{name}'")).at(written.origin()))?;
+    let value = scope
+        .render(written)
+        .map_err(|error| error.context(format_args!("in '{name}'")).at(written.origin()))?;
     Ok((!matches!(value.kind(), Kind::Null | Kind::Omit)).then(|| value.at(written.origin())))
 }
 
@@ -53,7 +54,9 @@ impl Inherited<'_, '_> {
     /// The innermost value. One that is `omit` gives way to the next.
     pub fn value(self, keyword: Keyword) -> Result<Option<Value>> {
         let mut values = self.keywords.all(keyword).rev();
-        values.find_map(|written| given(self.scope, Some(written), keyword.name()).transpose()).transpose()
+        values
+            .find_map(|written| given(self.scope, Some(written), keyword.name()).transpose())
+            .transpose()
     }
 
     pub fn flag(self, keyword: Keyword) -> Result<Option<bool>> {
@@ -86,19 +89,33 @@ impl Inherited<'_, '_> {
                 value => value?.unwrap_or_default(),
             };
             for map in one_or_many(&value).iter().filter(|map| map.as_str() != Some("")) {
-                let entries = map.as_map().ok_or_else(|| mismatch(map, "environment", "a map").at(written.origin()))?;
-                all.extend(entries.cloned().map(|(name, text)| (name, text.secret_if(value.is_secret()))));
+                let entries = map
+                    .as_map()
+                    .ok_or_else(|| mismatch(map, "environment", "a map").at(written.origin()))?;
+                all.extend(
+                    entries.cloned().map(|(name, text)| (name, text.secret_if(value.is_secret()))),
+                );
             }
         }
         Ok(all)
     }
 
     /// All that the connection and the module need to know.
-    pub fn settings(self, task: &Task, environment: &Map, no_log: bool, runner: &Runner) -> Result<Settings> {
-        let time =
-            |written: &Option<Value>, name| Ok::<_, Error>(number(self.scope, written.as_ref(), name)?.map(seconds));
+    pub fn settings(
+        self,
+        task: &Task,
+        environment: &Map,
+        no_log: bool,
+        runner: &Runner,
+    ) -> Result<Settings> {
+        let time = |written: &Option<Value>, name| {
+            Ok::<_, Error>(number(self.scope, written.as_ref(), name)?.map(seconds))
+        };
         let port = self.value(Keyword::Port)?.map(|port| {
-            python::text(&port).trim().parse().map_err(|_| mismatch(&port, "port", "a number up to 65535"))
+            python::text(&port)
+                .trim()
+                .parse()
+                .map_err(|_| mismatch(&port, "port", "a number up to 65535"))
         });
         let poll = time(&task.poll, "poll")?;
         let limit = time(&task.background, "async")?.filter(|limit| !limit.is_zero());
@@ -125,29 +142,46 @@ impl Inherited<'_, '_> {
     }
 
     pub fn timeout(self, runner: &Runner) -> Result<Option<Duration>> {
-        let configured = || runner.loader.config().integer("TASK_TIMEOUT").map(|limit| limit as f64);
-        Ok(self.number(Keyword::Timeout)?.or_else(configured).map(seconds).filter(|limit| !limit.is_zero()))
+        let configured =
+            || runner.loader.config().integer("TASK_TIMEOUT").map(|limit| limit as f64);
+        Ok(self
+            .number(Keyword::Timeout)?
+            .or_else(configured)
+            .map(seconds)
+            .filter(|limit| !limit.is_zero()))
     }
 
     /// What `module_defaults` gives `module`, not yet rendered. An inner entry replaces an outer one whole.
     pub fn module_defaults(self, module: &str, play: &Play, runner: &Runner) -> Result<Vec<Value>> {
         let mut entries = Map::new();
         for written in self.keywords.all(Keyword::ModuleDefaults) {
-            let map =
-                written.as_map().ok_or_else(|| mismatch(written, "module_defaults", "a map that is written out"))?;
-            entries.extend(map.iter().map(|(name, args)| (builtin_name(&name.to_string()).to_owned(), args)));
+            let map = written
+                .as_map()
+                .ok_or_else(|| mismatch(written, "module_defaults", "a map that is written out"))?;
+            entries.extend(
+                map.iter().map(|(name, args)| (builtin_name(&name.to_string()).to_owned(), args)),
+            );
         }
         let is_module = |name: &str| {
-            let short = |full: &str, short: &str| full.rsplit_once('.').is_some_and(|(_, last)| last == short);
-            name == module || short(name, module) || short(module, name) || (name, module) == ("setup", "gather_facts")
+            let short = |full: &str, short: &str| {
+                full.rsplit_once('.').is_some_and(|(_, last)| last == short)
+            };
+            name == module
+                || short(name, module)
+                || short(module, name)
+                || (name, module) == ("setup", "gather_facts")
         };
         let (mut of_groups, mut own) = (Vec::new(), Vec::new());
         for (name, args) in entries.iter() {
             let text = name.as_str().unwrap_or_default();
             match text.strip_prefix("group/") {
                 Some(group) => {
-                    let members = play.action_group(group, &runner.loader).map_err(|error| error.at(args.origin()))?;
-                    of_groups.extend(members.iter().any(|member| is_module(member)).then(|| args.clone()));
+                    let members = play
+                        .action_group(group, &runner.loader)
+                        .map_err(|error| error.at(args.origin()))?;
+                    of_groups.extend(
+                        members.iter().any(|member| is_module(member)).then(|| args.clone()),
+                    );
                 }
                 None => own.extend(is_module(text).then(|| args.clone())),
             }
@@ -164,7 +198,9 @@ pub(super) fn first_false<'v>(
 ) -> Result<Option<Value>> {
     for condition in conditions {
         let holds = scope.condition(condition);
-        if !holds.map_err(|error| error.context(format_args!("in '{name}'")).at(condition.origin()))? {
+        if !holds
+            .map_err(|error| error.context(format_args!("in '{name}'")).at(condition.origin()))?
+        {
             return Ok(Some(condition.clone().into_plain()));
         }
     }

@@ -32,16 +32,24 @@ impl Control {
             loop_var: name(&written.loop_var, "loop_var")?.unwrap_or_else(|| "item".into()),
             index_var: name(&written.index_var, "index_var")?,
             pause: keywords::number(scope, written.pause.as_ref(), "pause")?.unwrap_or(0.0),
-            extended: keywords::flag(scope, written.extended.as_ref(), "extended")?.unwrap_or(false),
-            all_items: keywords::flag(scope, written.extended_allitems.as_ref(), "extended_allitems")?.unwrap_or(true),
+            extended: keywords::flag(scope, written.extended.as_ref(), "extended")?
+                .unwrap_or(false),
+            all_items: keywords::flag(
+                scope,
+                written.extended_allitems.as_ref(),
+                "extended_allitems",
+            )?
+            .unwrap_or(true),
         })
     }
 
     fn variables(&self, list: &Value, index: usize, item: &Value) -> Map {
         let items = list.as_list().unwrap_or_default();
         let own = |item: &Value| item.clone().secret_if(list.is_secret());
-        let mut vars =
-            Map::from_iter([(self.loop_var.clone(), own(item)), ("ansible_loop_var".into(), self.loop_var.clone())]);
+        let mut vars = Map::from_iter([
+            (self.loop_var.clone(), own(item)),
+            ("ansible_loop_var".into(), self.loop_var.clone()),
+        ]);
         if let Some(name) = &self.index_var {
             vars.insert(name, index);
             vars.insert("ansible_index_var", name);
@@ -59,7 +67,12 @@ impl Control {
             ]);
             facts.extend(self.all_items.then_some(("allitems", list)));
             facts.extend(items.get(index + 1).map(|next| ("nextitem", own(next))));
-            facts.extend(index.checked_sub(1).and_then(|at| items.get(at)).map(|last| ("previtem", own(last))));
+            facts.extend(
+                index
+                    .checked_sub(1)
+                    .and_then(|at| items.get(at))
+                    .map(|last| ("previtem", own(last))),
+            );
             vars.insert("ansible_loop", facts);
         }
         vars
@@ -75,7 +88,13 @@ impl Step<'_, '_> {
         whole
     }
 
-    fn each_item(&self, resolver: &Resolver, host: HostId, repeat: &Loop, whole: &mut Turn) -> Result<()> {
+    fn each_item(
+        &self,
+        resolver: &Resolver,
+        host: HostId,
+        repeat: &Loop,
+        whole: &mut Turn,
+    ) -> Result<()> {
         let (runner, task) = (self.batch.runner, self.task);
         let scope = self.scope(resolver, Some(host), &[])?;
         let list = match self.items(&scope, repeat) {
@@ -102,7 +121,9 @@ impl Step<'_, '_> {
                 runner.sleep(keywords::seconds(control.pause));
             }
             let loop_vars = control.variables(&list, index, item);
-            let layers = |carried: &Map| [carried, &loop_vars].map(|vars| Layer::new(Rank::Magic, "", vars.clone()));
+            let layers = |carried: &Map| {
+                [carried, &loop_vars].map(|vars| Layer::new(Rank::Magic, "", vars.clone()))
+            };
             let mut turn = self.turn(resolver, host, &loop_vars, &layers(&carried));
             turn.result.extend(loop_vars.cloned());
             carried.extend(turn.new_variables(task).cloned());
@@ -162,7 +183,9 @@ impl Step<'_, '_> {
         }
         result.insert("results", results);
         result.insert("skipped", !ran);
-        result.extend([("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, is)| *is));
+        result.extend(
+            [("failed", failed), ("unreachable", unreachable)].into_iter().filter(|(_, is)| *is),
+        );
         let summary = if failed {
             "One or more items failed"
         } else if ran {
@@ -178,9 +201,12 @@ impl Step<'_, '_> {
     fn items(&self, scope: &Scope, repeat: &Loop) -> Result<Value> {
         let written = &repeat.items;
         let Some(lookup) = &repeat.lookup else {
-            let list = scope.render(written).map_err(|error| error.context("in 'loop'").at(written.origin()))?;
+            let list = scope
+                .render(written)
+                .map_err(|error| error.context("in 'loop'").at(written.origin()))?;
             let wrong = || {
-                Error::invalid(format!("'loop' needs a list, not {}", python::type_name(&list))).at(written.origin())
+                Error::invalid(format!("'loop' needs a list, not {}", python::type_name(&list)))
+                    .at(written.origin())
             };
             return if list.as_list().is_some() { Ok(list) } else { Err(wrong()) };
         };
@@ -189,10 +215,12 @@ impl Step<'_, '_> {
                 return self.first_found(scope, written);
             }
             let terms = scope.render(written)?;
-            let items = scope.query(lookup, terms.as_list().unwrap_or(std::slice::from_ref(&terms)))?;
+            let items =
+                scope.query(lookup, terms.as_list().unwrap_or(std::slice::from_ref(&terms)))?;
             Ok(Value::from(items).secret_if(terms.is_secret()))
         };
-        query().map_err(|error| error.context(format_args!("in 'with_{lookup}'")).at(written.origin()))
+        query()
+            .map_err(|error| error.context(format_args!("in 'with_{lookup}'")).at(written.origin()))
     }
 
     /// `with_first_found` passes over names that can't be rendered, and looks where the task's module would.
@@ -206,13 +234,15 @@ impl Step<'_, '_> {
 fn without_undefined(scope: &Scope, written: &Value) -> Result<Option<Value>> {
     match (scope.render(written), written.kind()) {
         (Err(error), _) if error.kind() != ErrorKind::Undefined => Err(error),
-        (Err(_), Kind::List(items)) => {
-            items.iter().filter_map(|item| without_undefined(scope, item).transpose()).collect::<Result<_>>().map(Some)
-        }
+        (Err(_), Kind::List(items)) => items
+            .iter()
+            .filter_map(|item| without_undefined(scope, item).transpose())
+            .collect::<Result<_>>()
+            .map(Some),
         (Err(_), Kind::Map(map)) => {
-            let entries = map
-                .iter()
-                .filter_map(|(key, item)| without_undefined(scope, item).map(|item| Some((key, item?))).transpose());
+            let entries = map.iter().filter_map(|(key, item)| {
+                without_undefined(scope, item).map(|item| Some((key, item?))).transpose()
+            });
             Ok(Some(entries.collect::<Result<Map>>()?.into()))
         }
         (rendered, _) => Ok(rendered.ok()),

@@ -39,14 +39,14 @@ fn action(task: &Task) -> Result<Meta> {
     let name = task.call.args.get(Call::FREE_FORM).map(ToString::to_string).unwrap_or_default();
     let refuse = |message: String| Error::syntax(message).at(task.origin);
     match ACTIONS.iter().find(|(known, _)| *known == name.trim()).map(|(_, action)| *action) {
-        None => {
-            Err(refuse(format!("meta has no action '{name}'"))
-                .suggesting(&name, ACTIONS.iter().map(|(known, _)| known)))
-        }
+        None => Err(refuse(format!("meta has no action '{name}'"))
+            .suggesting(&name, ACTIONS.iter().map(|(known, _)| known))),
         Some(Meta::FlushHandlers | Meta::EndRole) if task.is_handler => {
             Err(refuse(format!("a handler can't use meta: {name}")))
         }
-        Some(Meta::EndRole) if task.frame.role().is_none() => Err(refuse("meta: end_role belongs in a role".into())),
+        Some(Meta::EndRole) if task.frame.role().is_none() => {
+            Err(refuse("meta: end_role belongs in a role".into()))
+        }
         Some(action) => Ok(action),
     }
 }
@@ -59,7 +59,8 @@ impl Batch<'_> {
     pub fn meta(&self, step: &Step, hosts: &[HostId], place: Place) -> Result<()> {
         use Meta::*;
         let (runner, action) = (self.runner, action(step.task)?);
-        let first_decides = matches!(action, EndBatch | EndPlay | ClearFacts | ClearHostErrors | RefreshInventory);
+        let first_decides =
+            matches!(action, EndBatch | EndPlay | ClearFacts | ClearHostErrors | RefreshInventory);
         let snapshot = runner.store.snapshot();
         let resolver = snapshot.resolver();
         let mut chosen = Vec::new();
@@ -68,7 +69,10 @@ impl Batch<'_> {
             let ignores_when = matches!(action, Noop | ResetConnection | RefreshInventory);
             match step.keywords(&scope).false_condition()? {
                 Some(_) if ignores_when => {
-                    runner.loader.warn(Error::invalid("'when' has no effect on this meta task").at(step.task.origin));
+                    runner.loader.warn(
+                        Error::invalid("'when' has no effect on this meta task")
+                            .at(step.task.origin),
+                    );
                     chosen.push(host);
                 }
                 Some(condition) => step.report_skipped(&resolver, host, condition),
@@ -79,9 +83,13 @@ impl Batch<'_> {
             _ if chosen.is_empty() => {}
             Noop => {}
             FlushHandlers => self.flush_handlers(&chosen, place)?,
-            ResetConnection => chosen.iter().for_each(|host| runner.pool.reset(snapshot.inventory().name(*host))),
+            ResetConnection => {
+                chosen.iter().for_each(|host| runner.pool.reset(snapshot.inventory().name(*host)))
+            }
             EndHost => chosen.iter().for_each(|host| self.state.lock().end(*host)),
-            EndRole => chosen.iter().for_each(|host| self.state.lock().host(*host).is_leaving_role = true),
+            EndRole => {
+                chosen.iter().for_each(|host| self.state.lock().host(*host).is_leaving_role = true)
+            }
             EndBatch => self.stop(Ending::Batch),
             EndPlay => self.stop(Ending::Play),
             ClearFacts => runner.clear_facts(self.hosts)?,
@@ -108,7 +116,9 @@ impl Batch<'_> {
 impl Runner<'_> {
     pub(super) fn clear_facts(&self, hosts: &[HostId]) -> Result<()> {
         self.store.merge(|draft| {
-            hosts.iter().try_for_each(|host| draft.edit_layers(*host, |layers| layers.remote = Default::default()))
+            hosts.iter().try_for_each(|host| {
+                draft.edit_layers(*host, |layers| layers.remote = Default::default())
+            })
         })
     }
 

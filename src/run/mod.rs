@@ -112,18 +112,31 @@ impl Options {
 
     fn pool(&self, snapshot: &Snapshot) -> Pool {
         let loader = snapshot.loader();
-        let pool =
-            Pool::new(loader.clone(), self.connection.clone(), self.module_folders.clone(), self.cancelled.clone());
-        let sources: Vec<_> = snapshot.inventory().sources().iter().map(|source| loader.absolute(source)).collect();
-        let folders = sources.iter().filter_map(|source| source.parent()).chain([snapshot.inventory().playbook_dir()]);
-        let beside = folders.flat_map(|folder| ["group_vars", "host_vars"].map(|name| folder.join(name)));
+        let pool = Pool::new(
+            loader.clone(),
+            self.connection.clone(),
+            self.module_folders.clone(),
+            self.cancelled.clone(),
+        );
+        let sources: Vec<_> =
+            snapshot.inventory().sources().iter().map(|source| loader.absolute(source)).collect();
+        let folders = sources
+            .iter()
+            .filter_map(|source| source.parent())
+            .chain([snapshot.inventory().playbook_dir()]);
+        let beside =
+            folders.flat_map(|folder| ["group_vars", "host_vars"].map(|name| folder.join(name)));
         pool.expect_facts_in(&beside.chain(sources.clone()).collect::<Vec<_>>());
         pool.expect_facts_in_variables(snapshot.extra_vars());
         pool
     }
 
     fn magic(&self, loader: &Loader) -> Layer {
-        let run_tags = if self.tags.is_empty() { Value::from_iter(["all"]) } else { self.tags.iter().collect() };
+        let run_tags = if self.tags.is_empty() {
+            Value::from_iter(["all"])
+        } else {
+            self.tags.iter().collect()
+        };
         let mut vars = Map::from_iter([
             ("ansible_check_mode", self.check.into()),
             ("ansible_diff_mode", self.diff.into()),
@@ -133,7 +146,9 @@ impl Options {
             ("ansible_skip_tags", self.skip_tags.iter().collect()),
         ]);
         vars.extend(self.limit.iter().map(|limit| ("ansible_limit", limit)));
-        vars.extend(loader.ansible_python().map(|python| ("ansible_playbook_python", path_value(&python))));
+        vars.extend(
+            loader.ansible_python().map(|python| ("ansible_playbook_python", path_value(&python))),
+        );
         Layer::new(Rank::Magic, "", vars)
     }
 }
@@ -198,7 +213,8 @@ impl<'a> Runner<'a> {
         self.show_warnings();
         played.transpose()?;
         let progress = self.progress.lock();
-        if let Some(name) = self.options.start_at_task.as_ref().filter(|_| !progress.reached_start) {
+        if let Some(name) = self.options.start_at_task.as_ref().filter(|_| !progress.reached_start)
+        {
             self.warn(&Error::invalid(format!(
                 "no task is named '{name}'; --start-at-task can't look inside includes"
             )));

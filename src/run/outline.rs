@@ -70,13 +70,18 @@ impl Runner<'_> {
                     } else {
                         step::full_name(task, &task.name)
                     };
-                    tasks.extend(tags::selects(&self.options, &tags).then_some(ListedTask { name, tags }));
+                    tasks.extend(
+                        tags::selects(&self.options, &tags).then_some(ListedTask { name, tags }),
+                    );
                 }
             }
         }
         Ok(Outline {
             name: scope.render(&play.name()).unwrap_or_else(|_| play.name()).to_string(),
-            patterns: one_or_many(&scope.render(&play.hosts)?).iter().map(Value::to_string).collect(),
+            patterns: one_or_many(&scope.render(&play.hosts)?)
+                .iter()
+                .map(Value::to_string)
+                .collect(),
             tags: tags::of(&play.frame, |tag| scope.render(tag))?,
             hosts: hosts.iter().map(|host| snapshot.inventory().name(*host).to_string()).collect(),
             tasks,

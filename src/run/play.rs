@@ -58,7 +58,11 @@ impl Runner<'_> {
         let snapshot = self.store.snapshot();
         let resolver = snapshot.resolver();
         let variables = PlayVariables::new(play, &body.roles, answers.clone(), &self.loader)?;
-        let scope = resolver.scope_without_host(&variables.context(&resolver, None, self.base_context())?)?;
+        let scope = resolver.scope_without_host(&variables.context(
+            &resolver,
+            None,
+            self.base_context(),
+        )?)?;
         let hosts = self.limited(named_hosts(play, &scope, snapshot.inventory())?)?;
         let name = self.shown(&scope.render(&play.name()).unwrap_or_else(|_| play.name()));
         let name = python::text(&name);
@@ -90,17 +94,31 @@ impl Runner<'_> {
         Ok(true)
     }
 
-    fn plan<'p>(&self, play: &'p Play, body: &'p Body, answers: Map, scope: &Scope) -> Result<Plan<'p>> {
+    fn plan<'p>(
+        &self,
+        play: &'p Play,
+        body: &'p Body,
+        answers: Map,
+        scope: &Scope,
+    ) -> Result<Plan<'p>> {
         let config = self.loader.config();
         let flag = |name| keywords::flag(scope, play.option(name), name);
         let gathering = config.text("DEFAULT_GATHERING").unwrap_or_default();
         let gathers = flag("gather_facts")?.unwrap_or(gathering != "explicit");
-        let strategy = Strategy::named(keywords::given(scope, play.option("strategy"), "strategy")?.as_ref(), config)?;
-        let most_failed = keywords::given(scope, play.option("max_fail_percentage"), "max_fail_percentage")?;
-        let share =
-            |value: &Value| keywords::as_number(&value.to_string().replace('%', "").into(), "max_fail_percentage");
+        let strategy = Strategy::named(
+            keywords::given(scope, play.option("strategy"), "strategy")?.as_ref(),
+            config,
+        )?;
+        let most_failed =
+            keywords::given(scope, play.option("max_fail_percentage"), "max_fail_percentage")?;
+        let share = |value: &Value| {
+            keywords::as_number(&value.to_string().replace('%', "").into(), "max_fail_percentage")
+        };
         if let Some(given) = most_failed.as_ref().filter(|_| strategy != Strategy::Linear) {
-            self.warn(&Error::unsupported("max_fail_percentage has no effect under this strategy").at(given.origin()));
+            self.warn(
+                &Error::unsupported("max_fail_percentage has no effect under this strategy")
+                    .at(given.origin()),
+            );
         }
         let (first_task, is_passed_over) = self.start_in(body);
         Ok(Plan {
@@ -121,14 +139,18 @@ impl Runner<'_> {
     /// The task that `--start-at-task` names, if it is in `body`, and whether the whole play comes before it.
     fn start_in(&self, body: &Body) -> (Option<Arc<Task>>, bool) {
         let mut progress = self.progress.lock();
-        let Some(wanted) = self.options.start_at_task.as_ref().filter(|_| !progress.reached_start) else {
+        let Some(wanted) = self.options.start_at_task.as_ref().filter(|_| !progress.reached_start)
+        else {
             return (None, false);
         };
         let pattern = glob::Pattern::new(wanted).ok();
-        let matches = |name: String| name == *wanted || pattern.as_ref().is_some_and(|pattern| pattern.matches(&name));
+        let matches = |name: String| {
+            name == *wanted || pattern.as_ref().is_some_and(|pattern| pattern.matches(&name))
+        };
         let mut stop_at = |task: &Arc<Task>| {
             let is_import = task.include().is_some_and(|include| include.is_static);
-            let is_named = matches(task.name.to_string()) || matches(step::full_name(task, &task.name));
+            let is_named =
+                matches(task.name.to_string()) || matches(step::full_name(task, &task.name));
             if is_named && !is_import { Err(task.clone()) } else { Ok(()) }
         };
         let mut nodes = [&body.pre_tasks, &body.tasks, &body.post_tasks].into_iter().flatten();
@@ -139,8 +161,17 @@ impl Runner<'_> {
 
     /// Asks for each of `vars_prompt` that isn't among the extra variables.
     fn prompt(&self, play: &Play) -> Result<Map> {
-        const OPTIONS: &[&str] =
-            &["name", "prompt", "default", "private", "confirm", "encrypt", "salt", "salt_size", "unsafe"];
+        const OPTIONS: &[&str] = &[
+            "name",
+            "prompt",
+            "default",
+            "private",
+            "confirm",
+            "encrypt",
+            "salt",
+            "salt_size",
+            "unsafe",
+        ];
         let snapshot = self.store.snapshot();
         let resolver = snapshot.resolver();
         let mut answers = Map::new();
@@ -150,13 +181,19 @@ impl Runner<'_> {
                 .scope_without_host(&variables.context(&resolver, None, self.base_context())?)?
                 .render(written)?;
             let Some((options, name)) = prompt.as_map().zip(prompt.get("name")) else {
-                return Err(Error::syntax("an item of vars_prompt needs a 'name'").at(written.origin()));
+                return Err(
+                    Error::syntax("an item of vars_prompt needs a 'name'").at(written.origin())
+                );
             };
             if let Some(unknown) = options.names().find(|option| !OPTIONS.contains(option)) {
-                return Err(Error::syntax(format!("vars_prompt has no option '{unknown}'")).at(written.origin()));
+                return Err(Error::syntax(format!("vars_prompt has no option '{unknown}'"))
+                    .at(written.origin()));
             }
             if snapshot.extra_vars().get_key(name).is_none() {
-                answers.insert(name, self.answer(options, name).map_err(|error| error.at(written.origin()))?);
+                answers.insert(
+                    name,
+                    self.answer(options, name).map_err(|error| error.at(written.origin()))?,
+                );
             }
         }
         Ok(answers)
@@ -184,13 +221,24 @@ impl Runner<'_> {
         };
         let answer = match (typed, default) {
             (Some(typed), _) if !typed.is_empty() || default.is_none() => Value::from(typed),
-            (_, Some(default)) => Value::from(python::text(default)).secret_if(default.holds_secret()),
+            (_, Some(default)) => {
+                Value::from(python::text(default)).secret_if(default.holds_secret())
+            }
             _ => "None".into(),
         };
         let Some(scheme) = options.get("encrypt") else { return Ok(answer) };
         let option = |name| (name, options.get(name).cloned().unwrap_or_default());
-        let vars =
-            Map::from_iter([("answer", answer), ("scheme", scheme.clone()), option("salt"), option("salt_size")]);
-        template::evaluate(&self.loader, &vars, "answer | password_hash(scheme, salt, salt_size)", scheme.origin())
+        let vars = Map::from_iter([
+            ("answer", answer),
+            ("scheme", scheme.clone()),
+            option("salt"),
+            option("salt_size"),
+        ]);
+        template::evaluate(
+            &self.loader,
+            &vars,
+            "answer | password_hash(scheme, salt, salt_size)",
+            scheme.origin(),
+        )
     }
 }

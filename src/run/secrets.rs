@@ -53,13 +53,17 @@ impl Secrets {
             self.words.sort_unstable();
             self.words.dedup();
         } else if value.holds_secret() {
-            value.children().chain(value.as_map().into_iter().flat_map(Map::keys)).for_each(|child| self.add(child));
+            value
+                .children()
+                .chain(value.as_map().into_iter().flat_map(Map::keys))
+                .for_each(|child| self.add(child));
         }
     }
 
     /// Only the rendered argument is known to be secret, not which part of it, so sharing any word counts.
     fn echoed_in(&self, text: &str) -> bool {
-        words(text).any(|word| self.words.binary_search_by(|known| known.as_str().cmp(word)).is_ok())
+        words(text)
+            .any(|word| self.words.binary_search_by(|known| known.as_str().cmp(word)).is_ok())
     }
 
     /// Marks as secret the output of the call, and any other text in its result that may quote a secret.
@@ -72,7 +76,9 @@ impl Secrets {
 
     fn mark_field(&self, key: &Value, value: &Value) -> Value {
         match value.kind() {
-            _ if key.as_str().is_some_and(|name| OUTPUT.contains(&name)) => value.with_secret_leaves(),
+            _ if key.as_str().is_some_and(|name| OUTPUT.contains(&name)) => {
+                value.with_secret_leaves()
+            }
             Kind::Map(map) => self.mark(Map::clone(map)).into(),
             Kind::List(_) => value.map_children(|item| self.mark_field(key, item)),
             Kind::Str(text) => value.clone().secret_if(self.echoed_in(text)),
@@ -84,7 +90,8 @@ impl Secrets {
         if shows_secrets || !self.echoed_in(error.message()) {
             return error;
         }
-        error.reworded("the message is hidden, since it may quote a secret; --show-secrets shows it")
+        error
+            .reworded("the message is hidden, since it may quote a secret; --show-secrets shows it")
     }
 }
 
@@ -92,15 +99,25 @@ impl Secrets {
 pub(super) struct Passwords(Vec<String>);
 
 impl Passwords {
-    pub fn new<'s, 'r: 's>(scopes: impl IntoIterator<Item = &'s Scope<'r>>, flags: &ConnectionOptions) -> Self {
-        let mut values = vec![Value::from(flags.password.clone()), flags.become_password.clone().into()];
+    pub fn new<'s, 'r: 's>(
+        scopes: impl IntoIterator<Item = &'s Scope<'r>>,
+        flags: &ConnectionOptions,
+    ) -> Self {
+        let mut values =
+            vec![Value::from(flags.password.clone()), flags.become_password.clone().into()];
         for scope in scopes {
             let variable = |name: &str| scope.variable(name).ok().flatten();
             values.extend(PASSWORD_VARIABLES.iter().filter_map(|name| variable(name)));
-            values.extend(variable("connector").and_then(|connector| connector.get("password").cloned()));
+            values.extend(
+                variable("connector").and_then(|connector| connector.get("password").cloned()),
+            );
         }
         Self(
-            values.iter().filter(|value| python::truthy(value)).map(|value| python::text(value).into_owned()).collect(),
+            values
+                .iter()
+                .filter(|value| python::truthy(value))
+                .map(|value| python::text(value).into_owned())
+                .collect(),
         )
     }
 
@@ -111,7 +128,9 @@ impl Passwords {
     /// Masks these passwords, and any host's that stands under its variable's name.
     pub fn scrub(&self, value: &Value) -> Value {
         match value.kind() {
-            Kind::Map(map) => map.iter().map(|(key, item)| self.scrub_field(key, item)).collect::<Map>().into(),
+            Kind::Map(map) => {
+                map.iter().map(|(key, item)| self.scrub_field(key, item)).collect::<Map>().into()
+            }
             Kind::List(_) => value.map_children(|item| self.scrub(item)),
             _ if self.0.is_empty() => value.clone(),
             Kind::Str(text) => self.scrub_text(text).into(),
@@ -125,11 +144,18 @@ impl Passwords {
         let name = key.as_str().unwrap_or_default();
         let item = match item.as_map() {
             _ if PASSWORD_VARIABLES.iter().any(|variable| name.contains(variable)) => MASK.into(),
-            Some(connector) if name == "connector" && connector.contains("password") => {
-                self.scrub(&connector.cloned().chain([("password".into(), MASK.into())]).collect::<Map>().into())
-            }
+            Some(connector) if name == "connector" && connector.contains("password") => self.scrub(
+                &connector
+                    .cloned()
+                    .chain([("password".into(), MASK.into())])
+                    .collect::<Map>()
+                    .into(),
+            ),
             _ => self.scrub(item),
         };
-        (if self.0.iter().any(|password| password == name) { MASK.into() } else { key.clone() }, item)
+        (
+            if self.0.iter().any(|password| password == name) { MASK.into() } else { key.clone() },
+            item,
+        )
     }
 }

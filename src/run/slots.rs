@@ -20,7 +20,8 @@ pub(super) fn in_parallel<I: Sync, S, T: Send>(
     let next = AtomicUsize::new(0);
     let worker = || {
         let own = prepare();
-        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|at| Some((at, items.get(at)?)));
+        let take =
+            || Some(next.fetch_add(1, Ordering::Relaxed)).and_then(|at| Some((at, items.get(at)?)));
         std::iter::from_fn(take).map(|(at, item)| (at, work(&own, item))).collect::<Vec<_>>()
     };
     let mut answers = thread::scope(|scope| {
@@ -29,7 +30,9 @@ pub(super) fn in_parallel<I: Sync, S, T: Send>(
         let helpers: Vec<_> = (1..threads.min(items.len())).map_while(spawn).collect();
         let mut answers = worker();
         for helper in helpers {
-            answers.extend(helper.join().map_err(|_| Error::new(ErrorKind::Io, "a worker thread crashed"))?);
+            answers.extend(
+                helper.join().map_err(|_| Error::new(ErrorKind::Io, "a worker thread crashed"))?,
+            );
         }
         Ok::<_, Error>(answers)
     })?;

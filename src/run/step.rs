@@ -60,8 +60,12 @@ impl<'a, 'b> Step<'a, 'b> {
         let mut base = batch.runner.base_context();
         base.layers.push(batch.hosts_layer());
         base.search_path = task.frame.search_path();
-        let searched: indexmap::IndexSet<_> =
-            base.search_path.iter().map(PathBuf::as_path).chain([batch.plan.play.folder()]).collect();
+        let searched: indexmap::IndexSet<_> = base
+            .search_path
+            .iter()
+            .map(PathBuf::as_path)
+            .chain([batch.plan.play.folder()])
+            .collect();
         let magic = Map::from_iter([
             ("ansible_search_path", searched.into_iter().map(path_value).collect::<Value>()),
             ("environment", task.frame.keywords.all(Keyword::Environment).collect()),
@@ -76,7 +80,15 @@ impl<'a, 'b> Step<'a, 'b> {
             in_lockstep: batch.plan.strategy == Strategy::Linear,
         };
         let state = batch.state.lock();
-        Self { batch, task, title, folders: state.folders.clone(), variables: state.variables.clone(), base, layers }
+        Self {
+            batch,
+            task,
+            title,
+            folders: state.folders.clone(),
+            variables: state.variables.clone(),
+            base,
+            layers,
+        }
     }
 
     /// Renders the task's name. One that can't be rendered stays as it was written.
@@ -89,7 +101,12 @@ impl<'a, 'b> Step<'a, 'b> {
     }
 
     /// The task's view of a host's variables, with `more` on top.
-    pub fn scope<'r>(&self, resolver: &'r Resolver, host: Option<HostId>, more: &[Layer]) -> Result<Scope<'r>> {
+    pub fn scope<'r>(
+        &self,
+        resolver: &'r Resolver,
+        host: Option<HostId>,
+        more: &[Layer],
+    ) -> Result<Scope<'r>> {
         let mut context = self.variables.context(resolver, host, self.base.clone())?;
         context.layers.extend(self.layers.iter().chain(more).cloned());
         scope_of(resolver, host, &context)
@@ -112,7 +129,8 @@ impl<'a, 'b> Step<'a, 'b> {
             Some(repeat) => self.run_loop(resolver, host, repeat),
             None => self.turn(resolver, host, &Map::new(), &[]),
         };
-        let was_cut_short = matches!(turn.status(), Status::Failed | Status::Unreachable) || self.task.repeat.is_some();
+        let was_cut_short = matches!(turn.status(), Status::Failed | Status::Unreachable)
+            || self.task.repeat.is_some();
         (!(runner.is_cancelled() && was_cut_short)).then(|| self.conclude(resolver, host, turn))
     }
 
@@ -141,8 +159,16 @@ impl<'a, 'b> Step<'a, 'b> {
         }
         turn.result.remove("invocation");
         let is_ignored = turn.is_ignored();
-        let failed_task = (status == Status::Failed && !is_ignored).then(|| self.describe(resolver, host)).into();
-        Outcome { host, status, is_ignored, result: turn.result.into(), effects: turn.effects, failed_task }
+        let failed_task =
+            (status == Status::Failed && !is_ignored).then(|| self.describe(resolver, host)).into();
+        Outcome {
+            host,
+            status,
+            is_ignored,
+            result: turn.result.into(),
+            effects: turn.effects,
+            failed_task,
+        }
     }
 
     /// The task's keywords, with its name and arguments rendered if they can be.

@@ -8,7 +8,10 @@ use crate::playbook::{Frame, Keyword, one_or_many};
 use crate::value::Value;
 
 /// The tags in `frame`. `render` is called only for those that are templates.
-pub(super) fn of(frame: &Frame, render: impl Fn(&Value) -> Result<Value>) -> Result<BTreeSet<String>> {
+pub(super) fn of(
+    frame: &Frame,
+    render: impl Fn(&Value) -> Result<Value>,
+) -> Result<BTreeSet<String>> {
     let mut tags = BTreeSet::new();
     for written in frame.keywords.all(Keyword::Tags) {
         let rendered = if written.is_pending() {
@@ -33,7 +36,8 @@ pub(super) fn selects(options: &Options, tags: &BTreeSet<String>) -> bool {
         "tagged" if never => false,
         tag => matches(tag),
     };
-    let is_wanted = always || if options.tags.is_empty() { !never } else { options.tags.iter().any(wanted) };
+    let is_wanted =
+        always || if options.tags.is_empty() { !never } else { options.tags.iter().any(wanted) };
     let is_skipped = if options.skip_tags.iter().any(|tag| tag == "all") {
         !always || options.skip_tags.iter().any(|tag| tag == "always")
     } else {

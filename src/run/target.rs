@@ -22,7 +22,8 @@ impl Step<'_, '_> {
     /// Runs a module on the host, or on its delegate.
     pub fn call(&self, seat: &Seat, module: &str, args: &Map, turn: &mut Turn) -> Result<Map> {
         let (runner, keywords) = (self.batch.runner, self.keywords(seat.scope));
-        let environment = keywords.environment(matches!(builtin_name(module), "setup" | "gather_facts"))?;
+        let environment =
+            keywords.environment(matches!(builtin_name(module), "setup" | "gather_facts"))?;
         let settings = keywords.settings(self.task, &environment, turn.no_log, runner)?;
         turn.shows_diff = settings.diff;
         let delegate = turn.delegate.as_ref().map(python::text);
@@ -30,27 +31,36 @@ impl Step<'_, '_> {
             .as_ref()
             .map(|name| self.delegate_scope(seat.resolver, seat.host, name, seat.layers))
             .transpose()?;
-        let defaults = |module: &str| self.over_defaults(seat.scope, builtin_name(module), &[], |_| true);
+        let defaults =
+            |module: &str| self.over_defaults(seat.scope, builtin_name(module), &[], |_| true);
         let vars = View {
             implied: delegated.is_none().then_some(&seat.implied.vars),
             defaults: Some(&defaults),
             ..View::new(seat.scope, delegated.as_ref().unwrap_or(seat.scope))
         };
-        args.values().chain(environment.values()).for_each(|value| vars.secrets.borrow_mut().add(value));
+        args.values()
+            .chain(environment.values())
+            .for_each(|value| vars.secrets.borrow_mut().add(value));
         let result = runner.pool.run(&Call {
             module,
             args,
-            host: delegate.as_deref().unwrap_or(seat.resolver.snapshot().inventory().name(seat.host)),
+            host: delegate
+                .as_deref()
+                .unwrap_or(seat.resolver.snapshot().inventory().name(seat.host)),
             settings: &settings,
             vars: &vars,
             folders: &self.folders,
             collections: &self.task.frame.collections(),
         });
         let secrets = vars.secrets.into_inner();
-        let result = secrets.mark(result.map_err(|error| secrets.hide_in(error, runner.options.show_secrets))?);
+        let result = secrets
+            .mark(result.map_err(|error| secrets.hide_in(error, runner.options.show_secrets))?);
         if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
             // Later items of a loop read these before the store can vet them.
-            let vars = facts.cloned().filter(|(name, _)| !name.as_str().is_some_and(steers_the_controller)).collect();
+            let vars = facts
+                .cloned()
+                .filter(|(name, _)| !name.as_str().is_some_and(steers_the_controller))
+                .collect();
             turn.effects.push(Effect::Variables { kind: Variables::Facts, vars, delegate: None });
         }
         Ok(result)
@@ -105,11 +115,16 @@ impl TaskVars for View<'_, '_> {
     }
 
     fn target_variable(&self, name: &str) -> Result<Option<Value>> {
-        if self.implied.is_some_and(|implied| implied.contains(name)) { Ok(None) } else { self.target.variable(name) }
+        if self.implied.is_some_and(|implied| implied.contains(name)) {
+            Ok(None)
+        } else {
+            self.target.variable(name)
+        }
     }
 
     fn module_defaults(&self, module: &str) -> Result<Map> {
-        let defaults = self.defaults.map(|defaults| defaults(module)).transpose()?.unwrap_or_default();
+        let defaults =
+            self.defaults.map(|defaults| defaults(module)).transpose()?.unwrap_or_default();
         defaults.values().for_each(|value| self.secrets.borrow_mut().add(value));
         Ok(defaults)
     }

@@ -43,8 +43,17 @@ impl Turn {
     pub fn status(&self) -> Status {
         use Status::*;
         // `failed_when` has the last word, even when `until` runs out and marks the result as failed.
-        let failed = if self.result.contains("failed_when_result") { "failed_when_result" } else { "failed" };
-        let verdicts = [("unreachable", Unreachable), (failed, Failed), ("skipped", Skipped), ("changed", Changed)];
+        let failed = if self.result.contains("failed_when_result") {
+            "failed_when_result"
+        } else {
+            "failed"
+        };
+        let verdicts = [
+            ("unreachable", Unreachable),
+            (failed, Failed),
+            ("skipped", Skipped),
+            ("changed", Changed),
+        ];
         verdicts.iter().find(|(field, _)| self.is(field)).map_or(Ok, |(_, status)| *status)
     }
 
@@ -97,18 +106,33 @@ pub(super) struct Seat<'a, 'r> {
 }
 
 impl Step<'_, '_> {
-    pub fn turn(&self, resolver: &Resolver, host: HostId, loop_vars: &Map, layers: &[Layer]) -> Turn {
+    pub fn turn(
+        &self,
+        resolver: &Resolver,
+        host: HostId,
+        loop_vars: &Map,
+        layers: &[Layer],
+    ) -> Turn {
         let mut turn = Turn::default();
         let done = self.scope(resolver, Some(host), layers).and_then(|own| {
             let implied = &self.implied(resolver, host, &own, layers)?;
-            let scope = self.scope(resolver, Some(host), &[layers, std::slice::from_ref(implied)].concat())?;
+            let scope = self.scope(
+                resolver,
+                Some(host),
+                &[layers, std::slice::from_ref(implied)].concat(),
+            )?;
             let false_condition = self.keywords(&scope).false_condition();
             let leniency = self.read_leniency(&scope, &mut turn);
             match false_condition? {
                 Some(condition) => turn.skip(condition),
-                None if self.task.include().is_some() => self.request_include(&scope, loop_vars, &mut turn)?,
+                None if self.task.include().is_some() => {
+                    self.request_include(&scope, loop_vars, &mut turn)?
+                }
                 None => leniency.and_then(|()| {
-                    self.attempts(&Seat { resolver, host, layers, implied, scope: &scope }, &mut turn)
+                    self.attempts(
+                        &Seat { resolver, host, layers, implied, scope: &scope },
+                        &mut turn,
+                    )
                 })?,
             }
             Ok(())
@@ -127,18 +151,21 @@ impl Step<'_, '_> {
         let keywords = self.keywords(scope);
         let no_log = keywords.flag(Keyword::NoLog);
         // A `no_log` that can't be worked out hides the result.
-        turn.no_log = no_log
-            .as_ref()
-            .map_or(true, |given| given.unwrap_or_else(|| self.batch.runner.loader.config().flag("DEFAULT_NO_LOG")));
+        turn.no_log = no_log.as_ref().map_or(true, |given| {
+            given.unwrap_or_else(|| self.batch.runner.loader.config().flag("DEFAULT_NO_LOG"))
+        });
         turn.ignores_errors = keywords.is_on(Keyword::IgnoreErrors)?;
         turn.ignores_unreachable = keywords.is_on(Keyword::IgnoreUnreachable)?;
         no_log.map(drop)
     }
 
     fn naming_go_templates(&self, error: Error) -> Error {
-        static GO: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\{\{-?([^{}]*[\s(])?\.[A-Za-z_]").ok());
+        static GO: LazyLock<Option<Regex>> =
+            LazyLock::new(|| Regex::new(r"\{\{-?([^{}]*[\s(])?\.[A-Za-z_]").ok());
         let is_go = |go: &Regex| go.is_match(&self.task.written.to_string());
-        if matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Template) && GO.as_ref().is_some_and(is_go) {
+        if matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Template)
+            && GO.as_ref().is_some_and(is_go)
+        {
             let go = Error::unsupported(
                 "Go templates such as {{ .name }} aren't supported yet; write Jinja, as in {{ name }}",
             );
@@ -152,16 +179,28 @@ impl Step<'_, '_> {
         args.remove("apply");
         let mut options = args.clone();
         if self.task.include().is_some_and(|include| include.kind == IncludeKind::Tasks) {
-            turn.result.insert("include", options.remove("file").or(options.remove(playbook::Call::FREE_FORM)));
+            turn.result.insert(
+                "include",
+                options.remove("file").or(options.remove(playbook::Call::FREE_FORM)),
+            );
         }
         turn.result.insert("include_args", options);
         turn.result.insert("changed", false);
-        turn.effects.push(Effect::Include { args: args.into(), loop_vars: loop_vars.clone().into(), label: None });
+        turn.effects.push(Effect::Include {
+            args: args.into(),
+            loop_vars: loop_vars.clone().into(),
+            label: None,
+        });
         Ok(())
     }
 
     /// The module's arguments over its defaults. Those that `renders` accepts are rendered, and dropped if `omit`.
-    fn arguments(&self, scope: &Scope, module: &str, renders: impl Fn(&str) -> bool) -> Result<Map> {
+    fn arguments(
+        &self,
+        scope: &Scope,
+        module: &str,
+        renders: impl Fn(&str) -> bool,
+    ) -> Result<Map> {
         let call = &self.task.call;
         let own = [call.templated_args.as_slice(), &[call.args.clone().into()]].concat();
         self.over_defaults(scope, module, &own, renders)
@@ -174,23 +213,35 @@ impl Step<'_, '_> {
         own: &[Value],
         renders: impl Fn(&str) -> bool,
     ) -> Result<Map> {
-        let defaults = self.keywords(scope).module_defaults(module, self.batch.plan.play, self.batch.runner)?;
+        let defaults = self.keywords(scope).module_defaults(
+            module,
+            self.batch.plan.play,
+            self.batch.runner,
+        )?;
         let mut args = Map::new();
         for written in defaults.iter().chain(own) {
             let source = match written.kind() {
-                Kind::Template(_) => keywords::given(scope, Some(written), "args")?.unwrap_or_default(),
+                Kind::Template(_) => {
+                    keywords::given(scope, Some(written), "args")?.unwrap_or_default()
+                }
                 _ => written.clone(),
             };
             if source.is_null() {
                 continue;
             }
-            for (key, value) in source.as_map().ok_or_else(|| mismatch(&source, "args", "a map"))?.iter() {
+            for (key, value) in
+                source.as_map().ok_or_else(|| mismatch(&source, "args", "a map"))?.iter()
+            {
                 let name = key.as_str().unwrap_or_default();
                 let name_fault = |error: Error| match name {
                     playbook::Call::FREE_FORM => error.at(value.origin()),
                     _ => error.context(format_args!("in '{key}'")).at(value.origin()),
                 };
-                let value = if renders(name) { scope.render(value).map_err(name_fault)? } else { value.clone() };
+                let value = if renders(name) {
+                    scope.render(value).map_err(name_fault)?
+                } else {
+                    value.clone()
+                };
                 match value.kind() {
                     Kind::Omit => args.remove_key(key),
                     _ => args.insert(key, value.secret_if(source.is_secret())),
@@ -203,9 +254,12 @@ impl Step<'_, '_> {
     /// Runs the module, again and again under `until`, and judges each result.
     fn attempts(&self, seat: &Seat, turn: &mut Turn) -> Result<()> {
         let (task, runner, keywords) = (self.task, self.batch.runner, self.keywords(seat.scope));
-        turn.delegate = keywords.value(Keyword::DelegateTo)?.filter(|name| name.as_str() != Some(""));
-        if let Some(delegate) =
-            turn.delegate.as_ref().filter(|name| !python::truthy(name) || name.children().next().is_some())
+        turn.delegate =
+            keywords.value(Keyword::DelegateTo)?.filter(|name| name.as_str() != Some(""));
+        if let Some(delegate) = turn
+            .delegate
+            .as_ref()
+            .filter(|name| !python::truthy(name) || name.children().next().is_some())
         {
             return Err(mismatch(delegate, "delegate_to", "a host's name"));
         }
@@ -214,14 +268,21 @@ impl Step<'_, '_> {
         let renders = |name: &str| native.is_none_or(|native| !native.unrendered.contains(&name));
         let args = self.arguments(seat.scope, builtin_name(&module), renders)?;
         let by_default = if task.until.is_empty() { 0.0 } else { 3.0 };
-        let retries = keywords::number(seat.scope, task.retries.as_ref(), "retries")?.unwrap_or(by_default) as u64;
+        let retries = keywords::number(seat.scope, task.retries.as_ref(), "retries")?
+            .unwrap_or(by_default) as u64;
         let delay = keywords::number(seat.scope, task.delay.as_ref(), "delay")?.unwrap_or(5.0);
-        let facts_go_to = turn.delegate.clone().filter(|_| keywords.is_on(Keyword::DelegateFacts).unwrap_or(false));
+        let facts_go_to = turn
+            .delegate
+            .clone()
+            .filter(|_| keywords.is_on(Keyword::DelegateFacts).unwrap_or(false));
 
         for attempt in 1..=retries.saturating_add(1) {
             turn.effects.clear();
             turn.result = match native {
-                Some(_) if keywords::number(seat.scope, task.background.as_ref(), "async")? > Some(0.0) => {
+                Some(_)
+                    if keywords::number(seat.scope, task.background.as_ref(), "async")?
+                        > Some(0.0) =>
+                {
                     return Err(Error::unsupported(format!(
                         "{module} runs on the controller, so it can't use 'async'"
                     )));
@@ -257,7 +318,11 @@ impl Step<'_, '_> {
                 break;
             }
             let host = seat.resolver.snapshot().inventory().name(seat.host);
-            runner.console.show(Event::Retry { task: &self.title, host, left: retries - attempt + 1 });
+            runner.console.show(Event::Retry {
+                task: &self.title,
+                host,
+                left: retries - attempt + 1,
+            });
             runner.sleep(keywords::seconds(if delay < 0.0 { 1.0 } else { delay }));
         }
         // In a loop, one item that changes notifies the handlers of every item.
@@ -271,27 +336,35 @@ impl Step<'_, '_> {
 
     fn scope_after<'r>(&self, seat: &Seat<'_, 'r>, turn: &Turn) -> Result<Scope<'r>> {
         let own = Layer::new(Rank::Magic, "", turn.new_variables(self.task));
-        self.scope(seat.resolver, Some(seat.host), &[seat.layers, &[seat.implied.clone(), own]].concat())
+        self.scope(
+            seat.resolver,
+            Some(seat.host),
+            &[seat.layers, &[seat.implied.clone(), own]].concat(),
+        )
     }
 
     /// Applies `changed_when` and `failed_when`, and says whether they could be worked out.
     fn judge(&self, seat: &Seat, turn: &mut Turn) -> Result<bool> {
-        let verdicts =
-            [("changed", "changed_when", &self.task.changed_when), ("failed", "failed_when", &self.task.failed_when)];
+        let verdicts = [
+            ("changed", "changed_when", &self.task.changed_when),
+            ("failed", "failed_when", &self.task.failed_when),
+        ];
         for (field, keyword, conditions) in verdicts {
             if conditions.is_empty() || turn.is("skipped") {
                 continue;
             }
-            let verdict =
-                first_false(&self.scope_after(seat, turn)?, conditions, keyword).map(|false_one| false_one.is_none());
+            let verdict = first_false(&self.scope_after(seat, turn)?, conditions, keyword)
+                .map(|false_one| false_one.is_none());
             match verdict {
                 Ok(holds) => {
                     if field == "failed" && turn.is("failed") && !holds {
-                        let exception = turn.result.remove("exception").unwrap_or_else(|| NO_TRACEBACK.into());
+                        let exception =
+                            turn.result.remove("exception").unwrap_or_else(|| NO_TRACEBACK.into());
                         turn.result.insert("failed_when_suppressed_exception", exception);
                     }
                     turn.result.insert(field, holds);
-                    turn.result.extend((field == "failed").then_some(("failed_when_result", holds)));
+                    turn.result
+                        .extend((field == "failed").then_some(("failed_when_result", holds)));
                 }
                 Err(error) => {
                     turn.result.insert("failed", true);

@@ -51,5 +51,6 @@ pub(super) fn failure(cause: impl fmt::Display) -> Error {
 }
 
 pub(super) fn damaged(sign: impl fmt::Display) -> Error {
-    failure(format!("the state is damaged: {sign}")).with_hint("it was left untouched; restore it from a backup")
+    failure(format!("the state is damaged: {sign}"))
+        .with_hint("it was left untouched; restore it from a backup")
 }

@@ -54,13 +54,15 @@ impl Change {
 impl Edit {
     /// The same edit with its secrets decrypted.
     pub fn opened(&self, keyring: &Keyring) -> Result<Self> {
-        let open =
-            |side: &Option<Value>| side.as_ref().map(|it| merge::open_all(it, &|it| keyring.open(it))).transpose();
+        let open = |side: &Option<Value>| {
+            side.as_ref().map(|it| merge::open_all(it, &|it| keyring.open(it))).transpose()
+        };
         Ok(Self { before: open(&self.before)?, after: open(&self.after)?, ..self.clone() })
     }
 
     fn child(&self, step: Step, pick: impl Fn(&Value) -> Option<&Value>) -> Self {
-        let [before, after] = [&self.before, &self.after].map(|side| side.as_ref().and_then(&pick).cloned());
+        let [before, after] =
+            [&self.before, &self.after].map(|side| side.as_ref().and_then(&pick).cloned());
         Self { host: self.host.clone(), part: self.part, path: self.path.join(step), before, after }
     }
 
@@ -84,20 +86,34 @@ impl Edit {
 impl Update {
     /// Adds the leaves that it changes, under `within` if that is given. What was applied is only a record.
     pub(super) fn edits(&self, within: Option<&VarPath>, edits: &mut Vec<Edit>) -> Result<()> {
-        let Some(entry) = self.new.as_ref().or(self.old.as_ref()).filter(|entry| entry.part != Part::Applied) else {
+        let Some(entry) =
+            self.new.as_ref().or(self.old.as_ref()).filter(|entry| entry.part != Part::Applied)
+        else {
             return Ok(());
         };
         let path = VarPath::variable(entry.decode()?.0.to_string());
         if within.is_some_and(|within| within.name() != path.name()) {
             return Ok(());
         }
-        let value =
-            |side: &Option<Entry>| side.as_ref().map(|entry| entry.decode().map(|(_, value)| value)).transpose();
+        let value = |side: &Option<Entry>| {
+            side.as_ref().map(|entry| entry.decode().map(|(_, value)| value)).transpose()
+        };
         let host = (self.host != NO_HOST).then(|| self.host.clone());
-        let mut edit = Edit { host, part: entry.part, path, before: value(&self.old)?, after: value(&self.new)? };
+        let mut edit = Edit {
+            host,
+            part: entry.part,
+            path,
+            before: value(&self.old)?,
+            after: value(&self.new)?,
+        };
         for step in within.map_or(&[][..], VarPath::steps) {
             // What lies inside an envelope can't be told apart.
-            if edit.before.iter().chain(&edit.after).any(|side| matches!(side.kind(), Kind::Vault(_))) {
+            if edit
+                .before
+                .iter()
+                .chain(&edit.after)
+                .any(|side| matches!(side.kind(), Kind::Vault(_)))
+            {
                 break;
             }
             edit = edit.child(step.clone(), |side| step.child(side));

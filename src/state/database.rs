@@ -54,8 +54,12 @@ impl Database {
         let Some(wanted) = wanted else { return Ok(last) };
         let problem = match i64::try_from(wanted) {
             Ok(number) if revisions.contains(&number) => return Ok(number),
-            Ok(number) if number < first => format!("revision {wanted} was pruned; the oldest is {first}"),
-            _ if last == 0 => format!("there is no revision {wanted}; nothing has been written yet"),
+            Ok(number) if number < first => {
+                format!("revision {wanted} was pruned; the oldest is {first}")
+            }
+            _ if last == 0 => {
+                format!("there is no revision {wanted}; nothing has been written yet")
+            }
             _ => format!("there is no revision {wanted}; the latest is {last}"),
         };
         Err(failure(problem).context(&self.label))

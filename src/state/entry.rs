@@ -47,7 +47,14 @@ impl Part {
     }
 
     pub(super) fn named(name: &str) -> Option<Self> {
-        let all = [Self::Remote, Self::Included, Self::Replacing, Self::Merging, Self::Applied, Self::Result];
+        let all = [
+            Self::Remote,
+            Self::Included,
+            Self::Replacing,
+            Self::Merging,
+            Self::Applied,
+            Self::Result,
+        ];
         all.into_iter().find(|part| part.name() == name)
     }
 }
@@ -75,7 +82,8 @@ impl Entry {
     /// The variable's name and value, whose origin is the revision that wrote them.
     pub fn decode(&self) -> Result<(Value, Value)> {
         let origin = Source::named(format!("revision {}", self.since)).line(0);
-        let read = |text| exact::decode(text).map(|value| written_at(&value, origin)).map_err(damaged);
+        let read =
+            |text| exact::decode(text).map(|value| written_at(&value, origin)).map_err(damaged);
         Ok((read(&self.name)?, read(&self.value)?))
     }
 }
@@ -90,20 +98,32 @@ pub(super) fn decode(entries: &[Entry], part: Part) -> Result<Map> {
 }
 
 /// The entries of a host whose `part` is now `vars`. They keep the envelopes and positions of `old` where they can.
-pub(super) fn encode(old: Vec<Entry>, part: Part, vars: &Map, sealer: &mut Sealer) -> Result<Vec<Entry>> {
-    let (same_part, mut entries): (Vec<_>, Vec<_>) = old.into_iter().partition(|entry| entry.part == part);
+pub(super) fn encode(
+    old: Vec<Entry>,
+    part: Part,
+    vars: &Map,
+    sealer: &mut Sealer,
+) -> Result<Vec<Entry>> {
+    let (same_part, mut entries): (Vec<_>, Vec<_>) =
+        old.into_iter().partition(|entry| entry.part == part);
     let end = same_part.last().map_or(0, |entry| entry.position);
-    let by_name: HashMap<&str, &Entry> = same_part.iter().map(|entry| (entry.name.as_str(), entry)).collect();
+    let by_name: HashMap<&str, &Entry> =
+        same_part.iter().map(|entry| (entry.name.as_str(), entry)).collect();
     let mut position = 0;
     for (key, value) in vars.iter() {
         if key.holds_secret() {
-            return Err(Error::invalid("a variable's name is a secret, and names are stored in the clear"));
+            return Err(Error::invalid(
+                "a variable's name is a secret, and names are stored in the clear",
+            ));
         }
         let name = exact::encode(key)?;
         let before = by_name.get(name.as_str());
-        let sealed_before =
-            before.filter(|_| value.holds_secret()).map(|entry| exact::decode(&entry.value)).transpose()?;
-        let text = sealer.seal(value, sealed_before.as_ref()).and_then(|sealed| exact::encode(&sealed));
+        let sealed_before = before
+            .filter(|_| value.holds_secret())
+            .map(|entry| exact::decode(&entry.value))
+            .transpose()?;
+        let text =
+            sealer.seal(value, sealed_before.as_ref()).and_then(|sealed| exact::encode(&sealed));
         let value = text.map_err(|error| error.in_variable(key.to_string()))?;
         position = match before {
             Some(entry) if entry.position > position => entry.position,
@@ -116,7 +136,8 @@ pub(super) fn encode(old: Vec<Entry>, part: Part, vars: &Map, sealer: &mut Seale
 
 /// What turns a host's `old` entries into `new`.
 pub(super) fn updates(host: &str, old: &[Entry], new: &[Entry]) -> Vec<Update> {
-    let mut unmatched: HashMap<_, _> = old.iter().map(|entry| ((entry.part, &entry.name), entry)).collect();
+    let mut unmatched: HashMap<_, _> =
+        old.iter().map(|entry| ((entry.part, &entry.name), entry)).collect();
     let update = |old: Option<&Entry>, new: Option<&Entry>| Update {
         host: host.to_owned(),
         old: old.cloned(),
@@ -125,7 +146,9 @@ pub(super) fn updates(host: &str, old: &[Entry], new: &[Entry]) -> Vec<Update> {
     let mut updates = Vec::new();
     for entry in new {
         let before = unmatched.remove(&(entry.part, &entry.name));
-        if before.is_none_or(|before| before.position != entry.position || before.value != entry.value) {
+        if before
+            .is_none_or(|before| before.position != entry.position || before.value != entry.value)
+        {
             updates.push(update(before, Some(entry)));
         }
     }

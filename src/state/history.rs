@@ -29,10 +29,15 @@ impl State {
     /// The revisions up to `at`, or all of them, newest first.
     pub fn history(&self, at: Option<u64>) -> Result<Vec<Revision>> {
         let mut log = self.log(at)?;
-        let Some(oldest) = log.last().map(|revision| revision.number.cast_signed()) else { return Ok(log) };
+        let Some(oldest) = log.last().map(|revision| revision.number.cast_signed()) else {
+            return Ok(log);
+        };
         let mut hosts: BTreeMap<u64, BTreeSet<String>> = BTreeMap::new();
         for (number, host) in self.database.with(|tables| tables.changed_after(oldest - 1))? {
-            hosts.entry(number.unsigned_abs()).or_default().extend((host != NO_HOST).then_some(host));
+            hosts
+                .entry(number.unsigned_abs())
+                .or_default()
+                .extend((host != NO_HOST).then_some(host));
         }
         for revision in &mut log {
             revision.hosts.extend(hosts.remove(&revision.number).unwrap_or_default());
@@ -41,10 +46,18 @@ impl State {
     }
 
     /// The revisions up to `at` that changed a host, or something under `path` in it, newest first.
-    pub fn host_history(&self, host: &str, path: Option<&VarPath>, at: Option<u64>) -> Result<Vec<Revision>> {
+    pub fn host_history(
+        &self,
+        host: &str,
+        path: Option<&VarPath>,
+        at: Option<u64>,
+    ) -> Result<Vec<Revision>> {
         let log = self.log(at)?;
-        let entries =
-            if log.is_empty() { Vec::new() } else { self.database.with(|tables| tables.all_entries(host))? };
+        let entries = if log.is_empty() {
+            Vec::new()
+        } else {
+            self.database.with(|tables| tables.all_entries(host))?
+        };
         let mut ended_and_started: BTreeMap<i64, (Vec<_>, Vec<_>)> = BTreeMap::new();
         for entry in entries {
             ended_and_started.entry(entry.until).or_default().0.push(entry.clone());
@@ -52,7 +65,10 @@ impl State {
         }
         let mut found = Vec::new();
         for mut revision in log {
-            let Some((ended, started)) = ended_and_started.get(&revision.number.cast_signed()) else { continue };
+            let Some((ended, started)) = ended_and_started.get(&revision.number.cast_signed())
+            else {
+                continue;
+            };
             for update in entry::updates(host, ended, started) {
                 update.edits(path, &mut revision.edits)?;
             }
@@ -72,12 +88,14 @@ impl State {
     /// Writes a new revision that is equal to an old one. Revision 0 is the empty state.
     pub fn rollback(&self, revision: u64, write: &Write) -> Result<Change> {
         self.transact(write, |revisions| {
-            let (target, latest) = (self.database.choose(revisions, Some(revision))?, *revisions.end());
+            let (target, latest) =
+                (self.database.choose(revisions, Some(revision))?, *revisions.end());
             if target == latest {
                 return Ok(Vec::new());
             }
             self.database.with(|tables| {
-                let hosts: BTreeSet<String> = tables.changed_after(target)?.into_iter().map(|(_, host)| host).collect();
+                let hosts: BTreeSet<String> =
+                    tables.changed_after(target)?.into_iter().map(|(_, host)| host).collect();
                 let mut updates: Vec<Update> = Vec::new();
                 for host in hosts {
                     updates.extend(entry::updates(

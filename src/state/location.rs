@@ -8,7 +8,10 @@ use super::backend::{Backend, failure};
 use crate::error::Result;
 
 /// A URL cut into parts by hand, since a URL parser would take a password with a bare `@`, `/` or `#` for a host.
-#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only PostgreSQL has a use for every part"))]
+#[cfg_attr(
+    not(feature = "postgres"),
+    allow(dead_code, reason = "only PostgreSQL has a use for every part")
+)]
 pub(super) struct Url<'t> {
     pub scheme: &'t str,
     pub user: &'t str,
@@ -28,7 +31,8 @@ impl<'t> Url<'t> {
             None => (rest, ""),
         };
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let (user, password) = login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
+        let (user, password) =
+            login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
         Some(Self { scheme, user, password, address, query })
     }
 
@@ -64,8 +68,9 @@ pub(super) fn backend(location: &str) -> Result<Box<dyn Backend>> {
         None if !location.contains("password=") && !location.starts_with("host=") => {
             Ok(Box::new(super::sqlite::Sqlite::new(location)?))
         }
-        _ => Err(failure("this kind of state is not supported")
-            .with_hint("a state is a file's path (feature sqlite) or a postgres:// URL (feature postgres)")),
+        _ => Err(failure("this kind of state is not supported").with_hint(
+            "a state is a file's path (feature sqlite) or a postgres:// URL (feature postgres)",
+        )),
     }
 }
 

@@ -60,7 +60,9 @@ pub struct Write {
 impl Write {
     /// A write by `KKVARS_USER`, or else by the process's user.
     pub fn new(command: impl Into<String>) -> Self {
-        let user = std::env::var("KKVARS_USER").or_else(|_| std::env::var("USER")).or_else(|_| whoami::username());
+        let user = std::env::var("KKVARS_USER")
+            .or_else(|_| std::env::var("USER"))
+            .or_else(|_| whoami::username());
         let user = user.unwrap_or_else(|_| format!("uid {}", rustix::process::getuid().as_raw()));
         Self { command: command.into(), user, dry_run: false }
     }

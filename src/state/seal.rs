@@ -29,12 +29,15 @@ impl<'k> Sealer<'k> {
             Kind::List(items) if !value.is_secret() => {
                 let before = before.and_then(Value::as_list).unwrap_or_default();
                 let mut indexes = 0..items.len();
-                value.try_map_children(|item| self.seal(item, indexes.next().and_then(|index| before.get(index))))
+                value.try_map_children(|item| {
+                    self.seal(item, indexes.next().and_then(|index| before.get(index)))
+                })
             }
             Kind::Map(map) if !value.is_secret() && !map.keys().any(Value::holds_secret) => {
                 let before = before.and_then(Value::as_map);
-                let sealed =
-                    map.iter().map(|(key, item)| Ok((key, self.seal(item, before.and_then(|it| it.get_key(key)))?)));
+                let sealed = map.iter().map(|(key, item)| {
+                    Ok((key, self.seal(item, before.and_then(|it| it.get_key(key)))?))
+                });
                 sealed.collect::<Result<Map>>().map(Value::from)
             }
             _ => self.envelope(value, before),
@@ -46,7 +49,11 @@ impl<'k> Sealer<'k> {
         let text = exact::encode(&secret)?;
         let holds_it = |envelope: &&Value| {
             matches!(envelope.kind(), Kind::Vault(_))
-                && self.keyring.open(envelope).and_then(|opened| exact::encode(&opened)).is_ok_and(|it| it == text)
+                && self
+                    .keyring
+                    .open(envelope)
+                    .and_then(|opened| exact::encode(&opened))
+                    .is_ok_and(|it| it == text)
         };
         if let Some(envelope) = before.filter(holds_it).or_else(|| self.envelopes.get(&text)) {
             return Ok(envelope.clone());

@@ -30,7 +30,9 @@ impl Sqlite {
     fn connection(&mut self) -> Result<&Connection> {
         let connection = match self.connection.take() {
             Some(connection) => connection,
-            None if self.path.is_dir() => return Err(failure("this is a folder, not a state file")),
+            None if self.path.is_dir() => {
+                return Err(failure("this is a folder, not a state file"));
+            }
             None => self.connect().map_err(explain)?,
         };
         Ok(self.connection.insert(connection))
@@ -47,8 +49,9 @@ impl Sqlite {
             true
         }))?;
         // The rollback journal stays, since with a write-ahead log a reader would create files.
-        connection
-            .execute_batch("PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; PRAGMA cell_size_check = ON")?;
+        connection.execute_batch(
+            "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; PRAGMA cell_size_check = ON",
+        )?;
         Ok(connection)
     }
 
@@ -61,9 +64,9 @@ impl Sqlite {
             }
             Ok(_) => Ok(()),
             Err(_) => {
-                self.path
-                    .parent()
-                    .map_or(Ok(()), |folder| DirBuilder::new().recursive(true).mode(0o700).create(folder))?;
+                self.path.parent().map_or(Ok(()), |folder| {
+                    DirBuilder::new().recursive(true).mode(0o700).create(folder)
+                })?;
                 OpenOptions::new().append(true).create(true).mode(0o600).open(&self.path).map(drop)
             }
         }
@@ -89,7 +92,8 @@ impl Backend for Sqlite {
     }
 
     fn query(&mut self, sql: &str, parameters: &[Cell]) -> Result<Vec<Row>> {
-        let mut statement = self.connection()?.prepare_cached(&sql.replace('$', "?")).map_err(explain)?;
+        let mut statement =
+            self.connection()?.prepare_cached(&sql.replace('$', "?")).map_err(explain)?;
         let width = statement.column_count();
         let parameters = rusqlite::params_from_iter(parameters.iter().map(|cell| match cell {
             Cell::Null => Sql::Null,
@@ -103,7 +107,8 @@ impl Backend for Sqlite {
                 _ => Cell::Text(row.get(column)?),
             })
         };
-        let rows = statement.query_map(parameters, |row| (0..width).map(|column| read(row, column)).collect());
+        let rows = statement
+            .query_map(parameters, |row| (0..width).map(|column| read(row, column)).collect());
         rows.and_then(Iterator::collect).map_err(explain)
     }
 
@@ -132,7 +137,10 @@ fn explain(error: rusqlite::Error) -> Error {
         }
         // The queries are fixed, so one that is wrong means that the tables or their content are.
         Some(
-            ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase | ErrorCode::Unknown | ErrorCode::ConstraintViolation,
+            ErrorCode::DatabaseCorrupt
+            | ErrorCode::NotADatabase
+            | ErrorCode::Unknown
+            | ErrorCode::ConstraintViolation,
         )
         | None => damaged(error),
         _ => failure(error),

@@ -48,13 +48,16 @@ impl Tables {
         if tables.is_empty() {
             return Ok(None);
         } else if !TABLES.into_iter().any(has) {
-            return Err(failure("this database is not a kkvars state").with_hint("it was left untouched"));
+            return Err(
+                failure("this database is not a kkvars state").with_hint("it was left untouched")
+            );
         }
         match self.backend.query("SELECT version FROM kkvars_schema", &[])?.concat().as_slice() {
             [Cell::Number(VERSION)] => {}
             [Cell::Number(version)] if *version > VERSION => {
-                let message =
-                    format!("a newer kkvars wrote this state: its schema is version {version}, not {VERSION}");
+                let message = format!(
+                    "a newer kkvars wrote this state: its schema is version {version}, not {VERSION}"
+                );
                 return Err(failure(message).with_hint("it was left untouched; upgrade kkvars"));
             }
             _ => return Err(damaged("it has no valid schema version")),
@@ -64,7 +67,9 @@ impl Tables {
         }
         let sql = "SELECT (SELECT MIN(revision) FROM kkvars_revisions), (SELECT MAX(revision) FROM kkvars_revisions)";
         match *self.backend.query(sql, &[])?.concat().as_slice() {
-            [Cell::Number(first @ 1..), Cell::Number(last)] if first <= last && last < FOREVER - 1 => {
+            [Cell::Number(first @ 1..), Cell::Number(last)]
+                if first <= last && last < FOREVER - 1 =>
+            {
                 Ok(Some(if first == 1 { 0 } else { first }..=last))
             }
             _ => Err(damaged("it has no valid revisions")),
@@ -115,31 +120,48 @@ impl Tables {
     pub fn log(&mut self, last: i64) -> Result<Vec<Revision>> {
         let sql = "SELECT revision, time, author, command FROM kkvars_revisions WHERE revision <= $1 ORDER BY 1 DESC";
         let read = |row: Row| match <[Cell; 4]>::try_from(row) {
-            Ok([Cell::Number(number), Cell::Text(time), Cell::Text(user), Cell::Text(command)]) => Ok(Revision {
-                number: number.unsigned_abs(),
-                time,
-                user,
-                command,
-                hosts: Vec::new(),
-                edits: Vec::new(),
-            }),
+            Ok([Cell::Number(number), Cell::Text(time), Cell::Text(user), Cell::Text(command)]) => {
+                Ok(Revision {
+                    number: number.unsigned_abs(),
+                    time,
+                    user,
+                    command,
+                    hosts: Vec::new(),
+                    edits: Vec::new(),
+                })
+            }
             _ => Err(wrong_type()),
         };
         self.backend.query(sql, &[last.into()])?.into_iter().map(read).collect()
     }
 
-    pub fn add_revision(&mut self, revision: i64, user: &str, command: &str, updates: &[Update]) -> Result<()> {
+    pub fn add_revision(
+        &mut self,
+        revision: i64,
+        user: &str,
+        command: &str,
+        updates: &[Update],
+    ) -> Result<()> {
         let time = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
         let row = [revision.into(), time.as_str().into(), user.into(), command.into()];
         self.backend.query("INSERT INTO kkvars_revisions VALUES ($1, $2, $3, $4)", &row)?;
-        for (host, old) in updates.iter().filter_map(|update| Some((update.host.as_str(), update.old.as_ref()?))) {
-            let sql =
-                "UPDATE kkvars_entries SET until = $1 WHERE host = $2 AND until = $3 AND layer = $4 AND name = $5";
-            let row = [revision.into(), host.into(), FOREVER.into(), old.part.name().into(), old.name.as_str().into()];
+        for (host, old) in
+            updates.iter().filter_map(|update| Some((update.host.as_str(), update.old.as_ref()?)))
+        {
+            let sql = "UPDATE kkvars_entries SET until = $1 WHERE host = $2 AND until = $3 AND layer = $4 AND name = $5";
+            let row = [
+                revision.into(),
+                host.into(),
+                FOREVER.into(),
+                old.part.name().into(),
+                old.name.as_str().into(),
+            ];
             self.backend.query(sql, &row)?;
         }
-        let added: Vec<_> =
-            updates.iter().filter_map(|update| Some((update.host.as_str(), update.new.as_ref()?))).collect();
+        let added: Vec<_> = updates
+            .iter()
+            .filter_map(|update| Some((update.host.as_str(), update.new.as_ref()?)))
+            .collect();
         for chunk in added.chunks(ROWS_PER_INSERT) {
             let (mut rows, mut cells) = (Vec::new(), Vec::<Cell>::new());
             for &(host, entry) in chunk {
@@ -147,10 +169,14 @@ impl Tables {
                 cells.extend([host, entry.part.name(), &entry.name].map(Cell::from));
                 cells.extend([revision, FOREVER, entry.position].map(Cell::from));
                 cells.extend([entry.value.as_str().into(), checksum(host, entry, revision).into()]);
-                let slots: Vec<_> = (first + 1..=cells.len()).map(|slot| format!("${slot}")).collect();
+                let slots: Vec<_> =
+                    (first + 1..=cells.len()).map(|slot| format!("${slot}")).collect();
                 rows.push(format!("({})", slots.join(", ")));
             }
-            let sql = format!("INSERT INTO kkvars_entries (host, {ENTRY_COLUMNS}) VALUES {}", rows.join(", "));
+            let sql = format!(
+                "INSERT INTO kkvars_entries (host, {ENTRY_COLUMNS}) VALUES {}",
+                rows.join(", ")
+            );
             self.backend.query(&sql, &cells)?;
         }
         Ok(())
@@ -159,7 +185,9 @@ impl Tables {
     /// Drops the revisions before `first`, and the entries that only they had.
     pub fn prune(&mut self, first: i64) -> Result<()> {
         self.backend.query("DELETE FROM kkvars_revisions WHERE revision < $1", &[first.into()])?;
-        self.backend.query("DELETE FROM kkvars_entries WHERE until <= $1", &[first.into()]).map(drop)
+        self.backend
+            .query("DELETE FROM kkvars_entries WHERE until <= $1", &[first.into()])
+            .map(drop)
     }
 }
 
@@ -167,16 +195,26 @@ fn read_entries(host: &str, rows: Vec<Row>) -> Result<Vec<Entry>> {
     use Cell::{Number, Text};
     let mut entries = Vec::with_capacity(rows.len());
     for row in rows {
-        let Ok([Text(layer), Text(name), Number(since), Number(until), Number(position), Text(value), Number(sum)]) =
-            <[Cell; 7]>::try_from(row)
+        let Ok(
+            [
+                Text(layer),
+                Text(name),
+                Number(since),
+                Number(until),
+                Number(position),
+                Text(value),
+                Number(sum),
+            ],
+        ) = <[Cell; 7]>::try_from(row)
         else {
             return Err(wrong_type());
         };
-        let entry = Part::named(&layer).map(|part| Entry { part, name, since, until, position, value });
+        let entry =
+            Part::named(&layer).map(|part| Entry { part, name, since, until, position, value });
         let sound = entry.filter(|entry| checksum(host, entry, since) == sum);
-        entries.push(
-            sound.ok_or_else(|| damaged(format!("an entry of revision {since} fails its checksum")).for_host(host))?,
-        );
+        entries.push(sound.ok_or_else(|| {
+            damaged(format!("an entry of revision {since} fails its checksum")).for_host(host)
+        })?);
     }
     entries.sort_by_key(|entry| (entry.part, entry.position));
     Ok(entries)
@@ -184,7 +222,8 @@ fn read_entries(host: &str, rows: Vec<Row>) -> Result<Vec<Entry>> {
 
 /// Neither database notices a changed byte inside a value by default.
 fn checksum(host: &str, entry: &Entry, since: i64) -> i64 {
-    let head = format!("{host}\n{}\n{}\n{since}\n{}\n", entry.part.name(), entry.name, entry.position);
+    let head =
+        format!("{host}\n{}\n{}\n{since}\n{}\n", entry.part.name(), entry.name, entry.position);
     let digest = Sha256::new().chain_update(head).chain_update(&entry.value).finalize();
     digest.first_chunk().map_or(0, |bytes| i64::from_be_bytes(*bytes))
 }

@@ -41,7 +41,9 @@ fn without(value: &Value, steps: &[Step], keyring: &Keyring) -> Result<Option<Va
     };
     let changed: Value = match value.kind() {
         Kind::Map(map) => {
-            let key = Some(Value::from(step)).filter(|key| map.get_key(key).is_some()).unwrap_or_else(|| number.into());
+            let key = Some(Value::from(step))
+                .filter(|key| map.get_key(key).is_some())
+                .unwrap_or_else(|| number.into());
             let mut map = Map::clone(map);
             match replacement {
                 Some(replacement) => map.insert(key, replacement),
@@ -50,7 +52,9 @@ fn without(value: &Value, steps: &[Step], keyring: &Keyring) -> Result<Option<Va
             map.into()
         }
         Kind::List(items) => {
-            let Some(at) = number.and_then(|index| python::position(index, items.len())) else { return Ok(None) };
+            let Some(at) = number.and_then(|index| python::position(index, items.len())) else {
+                return Ok(None);
+            };
             let mut items = Vec::clone(items);
             items.splice(at..=at, replacement);
             items.into()

@@ -73,25 +73,41 @@ impl State {
     }
 
     /// How `snapshot` differs from the revision that it was attached to.
-    fn updates(&self, snapshot: &Snapshot, revision: i64, applied: &Applied) -> Result<Vec<Update>> {
+    fn updates(
+        &self,
+        snapshot: &Snapshot,
+        revision: i64,
+        applied: &Applied,
+    ) -> Result<Vec<Update>> {
         let mut sealer = Sealer::new(snapshot.loader().keyring());
         let mut updates = Vec::new();
         let mut compare = |host: &str, maps: &[(Part, &Map)]| {
             let old = self.database.entries(host, revision)?;
-            let encode = |new: Vec<Entry>, &(part, vars): &(Part, &Map)| entry::encode(new, part, vars, &mut sealer);
-            maps.iter().try_fold(old.clone(), encode).map(|new| updates.extend(entry::updates(host, &old, &new)))
+            let encode = |new: Vec<Entry>, &(part, vars): &(Part, &Map)| {
+                entry::encode(new, part, vars, &mut sealer)
+            };
+            maps.iter()
+                .try_fold(old.clone(), encode)
+                .map(|new| updates.extend(entry::updates(host, &old, &new)))
         };
         for host in snapshot.changed_hosts() {
             let (name, mut layers) = (snapshot.inventory().name(host), snapshot.layers(host)?);
             let maps = parts(&mut layers).map(|(part, vars)| (part, &**vars));
-            let maps: Vec<_> = maps.into_iter().chain(applied.get(&host).map(|vars| (Part::Applied, vars))).collect();
+            let maps: Vec<_> = maps
+                .into_iter()
+                .chain(applied.get(&host).map(|vars| (Part::Applied, vars)))
+                .collect();
             compare(name, &maps).map_err(|error| error.for_host(name))?;
         }
         let result = snapshot.result();
         match result.as_map() {
             Some(vars) if !result.is_secret() => compare(NO_HOST, &[(Part::Result, vars)])?,
             None if result.is_null() => compare(NO_HOST, &[(Part::Result, &Map::new())])?,
-            _ => return Err(failure("the result can be stored only if it is a map whose keys are no secret")),
+            _ => {
+                return Err(failure(
+                    "the result can be stored only if it is a map whose keys are no secret",
+                ));
+            }
         }
         Ok(updates)
     }

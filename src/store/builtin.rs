@@ -66,12 +66,18 @@ impl Scope<'_> {
             "ansible_facts" => return Some((Rank::Remote, facts::namespaced(&self.vars.facts))),
             "hostname" if inventory.dialect() == Dialect::KubeKey => self.kubekey_hostname()?,
             // A variable may be named `vars`.
-            "vars" => return Some((Rank::RoleDefaults, snapshot.project.constants.get(name)?.clone())),
+            "vars" => {
+                return Some((Rank::RoleDefaults, snapshot.project.constants.get(name)?.clone()));
+            }
             _ if name.starts_with("ansible_") => {
                 snapshot.run_variables.get(name).or(snapshot.project.constants.get(name))?.clone()
             }
             _ => {
-                let rank = if inventory.dialect() == Dialect::KubeKey { Rank::Extra } else { Rank::InventoryHost };
+                let rank = if inventory.dialect() == Dialect::KubeKey {
+                    Rank::Extra
+                } else {
+                    Rank::InventoryHost
+                };
                 return Some((rank, inventory.magic(self.vars.host?, name)?));
             }
         };
@@ -79,9 +85,12 @@ impl Scope<'_> {
     }
 
     fn kubekey_hostname(&self) -> Option<Value> {
-        let from_facts = self.lookup(None, &literal!("os")).and_then(|os| os.get("hostname").cloned());
+        let from_facts =
+            self.lookup(None, &literal!("os")).and_then(|os| os.get("hostname").cloned());
         let is_defined = || self.vars.layers.iter().any(|layer| layer.vars.contains("hostname"));
-        from_facts.or_else(|| self.vars.host.filter(|_| !is_defined()).map(|host| self.inventory().name(host).into()))
+        from_facts.or_else(|| {
+            self.vars.host.filter(|_| !is_defined()).map(|host| self.inventory().name(host).into())
+        })
     }
 
     /// The built-in variables that count among the host's own. The rest are the same everywhere, or bulky.

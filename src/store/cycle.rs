@@ -20,14 +20,21 @@ impl Scope<'_> {
     /// The error for rendering `node` now, if it is already being rendered.
     pub(super) fn cycle_through(&self, node: &Value) -> Option<Error> {
         let in_progress = self.vars.rendered.in_progress.borrow();
-        let chain = &in_progress[in_progress.iter().position(|other| id_of(other) == id_of(node))?..];
+        let chain =
+            &in_progress[in_progress.iter().position(|other| id_of(other) == id_of(node))?..];
         let paths: Vec<_> = chain.iter().chain([node]).map(|link| self.path_of(link)).collect();
-        let names: Vec<_> =
-            paths.iter().map(|path| path.as_ref().map_or("(a template)".to_owned(), VarPath::to_string)).collect();
-        let error = |what| Error::new(ErrorKind::Cycle, format!("{what}: {}", names.join(" -> "))).at(node.origin());
+        let names: Vec<_> = paths
+            .iter()
+            .map(|path| path.as_ref().map_or("(a template)".to_owned(), VarPath::to_string))
+            .collect();
+        let error = |what| {
+            Error::new(ErrorKind::Cycle, format!("{what}: {}", names.join(" -> ")))
+                .at(node.origin())
+        };
         Some(match paths.as_slice() {
             [Some(path), _] if !node.is_secret() => {
-                error("a variable is defined in terms of itself").with_hint(advice(path, &node.to_string()))
+                error("a variable is defined in terms of itself")
+                    .with_hint(advice(path, &node.to_string()))
             }
             _ => error("variables need each other"),
         })
@@ -36,19 +43,24 @@ impl Scope<'_> {
     /// Where among the host's variables `node` is written.
     fn path_of(&self, node: &Value) -> Option<VarPath> {
         fn within(value: &Value, node: &Value, path: VarPath) -> Option<VarPath> {
-            let descend =
-                |step, child: &Value| child.is_pending().then(|| within(child, node, path.join(step))).flatten();
+            let descend = |step, child: &Value| {
+                child.is_pending().then(|| within(child, node, path.join(step))).flatten()
+            };
             match value.kind() {
-                Kind::List(items) => {
-                    (0..).zip(items.iter()).find_map(|(index, item)| descend(Step::Index(index), item))
-                }
-                Kind::Map(map) => map.iter().find_map(|(key, item)| descend(Step::Key(key.to_string().into()), item)),
+                Kind::List(items) => (0..)
+                    .zip(items.iter())
+                    .find_map(|(index, item)| descend(Step::Index(index), item)),
+                Kind::Map(map) => map
+                    .iter()
+                    .find_map(|(key, item)| descend(Step::Key(key.to_string().into()), item)),
                 _ => (id_of(value) == id_of(node)).then_some(path),
             }
         }
         let variables = self.vars.layers.iter().rev().flat_map(|layer| layer.vars.iter());
         let mut pending = variables.filter(|(_, value)| value.is_pending());
-        pending.find_map(|(name, value)| within(value, node, VarPath::variable(name.as_written()?.clone())))
+        pending.find_map(|(name, value)| {
+            within(value, node, VarPath::variable(name.as_written()?.clone()))
+        })
     }
 }
 
@@ -60,7 +72,10 @@ fn advice(path: &VarPath, source: &str) -> String {
         () if uses(&["union", "unique"]) => "union",
         () if uses(&[&format!("+ {path}"), &format!("+{path}")]) => "prepend",
         () if uses(&["+"]) => "append",
-        () => return "it can't see the value that it overrides; give the two different names".to_owned(),
+        () => {
+            return "it can't see the value that it overrides; give the two different names"
+                .to_owned();
+        }
     };
     format!(
         "it can't see the value that it overrides; to extend that, write only the new part, and put \

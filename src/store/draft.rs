@@ -57,14 +57,17 @@ impl Draft {
         let mut layers = self.layers(host)?;
         for (name, later) in vars.iter() {
             let later = later.clone().into_plain();
-            let named = |error: crate::Error| error.for_host(self.inventory().name(host)).in_variable(name.to_string());
+            let named = |error: crate::Error| {
+                error.for_host(self.inventory().name(host)).in_variable(name.to_string())
+            };
             match layers.replacing.get_key(name) {
                 Some(whole) => match self.applied(name, whole, &later).map_err(named)? {
                     Some(merged) => Arc::make_mut(&mut layers.replacing).insert(name, merged),
                     None => Arc::make_mut(&mut layers.replacing).remove_key(name),
                 },
                 None => {
-                    let stacked = self.stacked(name, layers.merging.get_key(name), &later).map_err(named)?;
+                    let stacked =
+                        self.stacked(name, layers.merging.get_key(name), &later).map_err(named)?;
                     Arc::make_mut(&mut layers.merging).insert(name, stacked)
                 }
             };
@@ -119,7 +122,9 @@ impl Draft {
 impl Snapshot {
     /// `earlier` with the vault envelopes opened that merging `later` must look into.
     fn opened(&self, earlier: &Value, later: &Value, governed: bool) -> Result<Value> {
-        merge::open_for_merge(earlier, later, governed, &|envelope| self.loader().keyring().open(envelope))
+        merge::open_for_merge(earlier, later, governed, &|envelope| {
+            self.loader().keyring().open(envelope)
+        })
     }
 
     fn governed<'n>(&self, name: &'n Value) -> Option<&'n str> {
@@ -137,13 +142,20 @@ impl Snapshot {
     }
 
     /// Two patches as one. It keeps their directives, which have yet to meet the layers below.
-    pub(super) fn stacked(&self, name: &Value, earlier: Option<&Value>, later: &Value) -> Result<Value> {
+    pub(super) fn stacked(
+        &self,
+        name: &Value,
+        earlier: Option<&Value>,
+        later: &Value,
+    ) -> Result<Value> {
         let governed = self.governed(name);
         // A bad directive is refused now, and not by every later read.
         governed.map(|name| self.rules().combine_variable(name, None, later)).transpose()?;
         let Some(earlier) = earlier else { return Ok(later.clone()) };
         let earlier = self.opened(earlier, later, governed.is_some())?;
-        governed
-            .map_or_else(|| Ok(merge::deep(&earlier, later)), |name| self.rules().stack_variable(name, &earlier, later))
+        governed.map_or_else(
+            || Ok(merge::deep(&earlier, later)),
+            |name| self.rules().stack_variable(name, &earlier, later),
+        )
     }
 }

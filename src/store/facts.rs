@@ -20,22 +20,30 @@ impl FactsFolder {
         let folder = loader.absolute(folder);
         loader.permit_read(&folder)?;
         let file = |entry: std::io::Result<std::fs::DirEntry>| {
-            entry.map(|entry| (entry.file_name().to_string_lossy().into_owned(), (entry.path(), OnceLock::new())))
+            entry.map(|entry| {
+                (entry.file_name().to_string_lossy().into_owned(), (entry.path(), OnceLock::new()))
+            })
         };
         let files = folder.read_dir().and_then(|entries| entries.map(file).collect());
-        files.map(Self).map_err(|cause| Error::io(&folder, format!("the facts folder can't be read: {cause}")))
+        files
+            .map(Self)
+            .map_err(|cause| Error::io(&folder, format!("the facts folder can't be read: {cause}")))
     }
 
     pub fn of(&self, host: &str, loader: &Loader) -> Result<Option<Arc<Map>>> {
         // Ansible's cache puts its schema's version after the configured prefix.
-        let prefix = || loader.config().text("CACHE_PLUGIN_PREFIX").filter(|prefix| prefix != "ansible_facts");
+        let prefix = || {
+            loader.config().text("CACHE_PLUGIN_PREFIX").filter(|prefix| prefix != "ansible_facts")
+        };
         let found = (self.0.get(host))
             .or_else(|| self.0.get(&format!("s1_{host}")))
             .or_else(|| self.0.get(&format!("{host}.json")))
             .or_else(|| self.0.get(&format!("{}s1_{host}", prefix()?)));
         let Some((path, facts)) = found else { return Ok(None) };
-        let read =
-            || format::parse_facts(&loader.read_text(path)?.data, loader.source(path), loader.limits()).map(Arc::new);
+        let read = || {
+            format::parse_facts(&loader.read_text(path)?.data, loader.source(path), loader.limits())
+                .map(Arc::new)
+        };
         facts.get_or_init(read).clone().map(Some)
     }
 }
@@ -70,12 +78,16 @@ pub(crate) fn steers_the_controller(name: &str) -> bool {
     let is_harmless = setting.starts_with("ssh_host_key_") && setting != "ssh_host_key_checking";
     SETTINGS.contains(&setting)
         || setting.ends_with("_interpreter")
-        || (FAMILIES.iter().any(|family| setting.starts_with(family)) && !is_harmless && !setting.ends_with("_bridge"))
+        || (FAMILIES.iter().any(|family| setting.starts_with(family))
+            && !is_harmless
+            && !setting.ends_with("_bridge"))
 }
 
 /// The facts that are also variables of their own.
 pub(super) fn as_variables(facts: &Arc<Map>, injects_all: bool) -> Arc<Map> {
-    let shows = |name: &str| if injects_all { !steers_the_controller(name) } else { name == "ansible_local" };
+    let shows = |name: &str| {
+        if injects_all { !steers_the_controller(name) } else { name == "ansible_local" }
+    };
     if facts.names().all(shows) {
         return facts.clone();
     }
@@ -88,5 +100,10 @@ pub(super) fn namespaced(facts: &[Arc<Map>]) -> Value {
         Some("local") | None => name.clone(),
         Some(short) => Value::from(short).at(name.origin()),
     };
-    facts.iter().flat_map(|facts| facts.iter()).map(|(name, fact)| (short(name), fact)).collect::<Map>().into()
+    facts
+        .iter()
+        .flat_map(|facts| facts.iter())
+        .map(|(name, fact)| (short(name), fact))
+        .collect::<Map>()
+        .into()
 }

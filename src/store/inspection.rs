@@ -15,7 +15,9 @@ impl<'r> Scope<'r> {
     /// The play that it is resolved in.
     pub(crate) fn play(&self) -> Result<Option<&'r Play>> {
         let Some(plays) = &self.snapshot().project.plays else { return Ok(None) };
-        Ok(plays.play_of(self.resolver, self.host())?.and_then(|index| plays.playbook().plays().get(index)))
+        Ok(plays
+            .play_of(self.resolver, self.host())?
+            .and_then(|index| plays.playbook().plays().get(index)))
     }
 
     /// The scope that a task with these layers of its own would have.

@@ -32,7 +32,11 @@ pub fn runtime(
             return Ok(());
         }
         let before = Snapshot::clone(draft);
-        before.for_hosts(&hosts, |scope| scope.render_nodes(&nodes), |host, vars| draft.merge_runtime(host, &vars))
+        before.for_hosts(
+            &hosts,
+            |scope| scope.render_nodes(&nodes),
+            |host, vars| draft.merge_runtime(host, &vars),
+        )
     }
 }
 
@@ -45,17 +49,27 @@ pub fn runtime_from(
     move |draft| {
         let hosts = known(draft, hosts)?;
         let vars = draft.resolver().host(source.as_ref())?.render_nodes(&values(nodes))?;
-        hosts.into_iter().filter(|_| !vars.is_empty()).try_for_each(|host| draft.merge_runtime(host, &vars))
+        hosts
+            .into_iter()
+            .filter(|_| !vars.is_empty())
+            .try_for_each(|host| draft.merge_runtime(host, &vars))
     }
 }
 
 /// Merges `nodes` deeply into the global result. They are plain data, since they have no host.
-pub fn result(nodes: impl IntoIterator<Item = impl Into<Value>>) -> impl FnOnce(&mut Draft) -> Result<()> {
-    |draft| values(nodes).iter().try_for_each(|node| draft.merge_result(&*nodes::as_variables(node)?))
+pub fn result(
+    nodes: impl IntoIterator<Item = impl Into<Value>>,
+) -> impl FnOnce(&mut Draft) -> Result<()> {
+    |draft| {
+        values(nodes).iter().try_for_each(|node| draft.merge_result(&*nodes::as_variables(node)?))
+    }
 }
 
 /// Each host once, so that a rule that appends doesn't append twice.
-fn known(snapshot: &Snapshot, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Vec<HostId>> {
+fn known(
+    snapshot: &Snapshot,
+    names: impl IntoIterator<Item = impl AsRef<str>>,
+) -> Result<Vec<HostId>> {
     let hosts: indexmap::IndexSet<_> =
         names.into_iter().map(|name| snapshot.host(name.as_ref())).collect::<Result<_>>()?;
     Ok(hosts.into_iter().collect())

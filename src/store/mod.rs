@@ -108,7 +108,8 @@ impl Store {
     pub fn merge<T>(&self, change: impl FnOnce(&mut Draft) -> Result<T>) -> Result<T> {
         let writer = self.writer.lock();
         if writer.is_busy.replace(true) {
-            return Err(Error::invalid("a merge can't start inside another").with_hint("apply it to the draft"));
+            return Err(Error::invalid("a merge can't start inside another")
+                .with_hint("apply it to the draft"));
         }
         let _turn = Turn(&writer.is_busy);
         let mut draft = Draft::new(Snapshot::clone(&self.current.read()));

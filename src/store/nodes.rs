@@ -13,12 +13,16 @@ pub(super) fn as_variables(node: &Value) -> Result<Arc<Map>> {
     let wrong = |what| Error::invalid(what).at(node.origin());
     match node.kind() {
         Kind::Null => Ok(Arc::default()),
-        Kind::Map(map) if map.names().count() < map.len() => Err(wrong("a variable's name must be text".to_owned())),
+        Kind::Map(map) if map.names().count() < map.len() => {
+            Err(wrong("a variable's name must be text".to_owned()))
+        }
         Kind::Map(map) if node.is_secret() => {
             Ok(Arc::new(map.cloned().map(|(name, value)| (name, value.secret_if(true))).collect()))
         }
         Kind::Map(map) => Ok(map.clone()),
-        _ => Err(wrong(format!("variables must be a map, not a value of type {}", type_name(node)))),
+        _ => {
+            Err(wrong(format!("variables must be a map, not a value of type {}", type_name(node))))
+        }
     }
 }
 
@@ -36,10 +40,18 @@ impl Scope<'_> {
             });
             let scope = earlier_nodes.as_ref().unwrap_or(self);
             let is_map = node.as_map().is_some();
-            let rendered = if is_map { scope.in_order(node, &|so_far| so_far)? } else { scope.render(node)? };
+            let rendered = if is_map {
+                scope.in_order(node, &|so_far| so_far)?
+            } else {
+                scope.render(node)?
+            };
             for (name, value) in as_variables(&rendered)?.iter() {
                 let stacked = self.snapshot().stacked(name, merged.get_key(name), value);
-                merged.insert(name, stacked.map_err(|error| self.concerning(error).in_variable(name.to_string()))?);
+                merged.insert(
+                    name,
+                    stacked
+                        .map_err(|error| self.concerning(error).in_variable(name.to_string()))?,
+                );
             }
         }
         Ok(merged)
@@ -47,7 +59,9 @@ impl Scope<'_> {
 
     /// Renders `node`. `place` puts what is rendered of it so far among the entries before it.
     fn in_order(&self, node: &Value, place: &dyn Fn(Map) -> Map) -> Result<Value> {
-        let Some(entries) = node.as_map().filter(|_| node.is_pending()) else { return Ok(node.clone()) };
+        let Some(entries) = node.as_map().filter(|_| node.is_pending()) else {
+            return Ok(node.clone());
+        };
         let mut done = Map::with_capacity(entries.len());
         for (key, item) in entries.iter() {
             let rendered = if item.as_map().is_some() {
@@ -65,7 +79,9 @@ impl Scope<'_> {
                 Ok(item.clone())
             };
             let rendered = rendered.map_err(|error| {
-                let path = error.variable().map_or_else(|| key.to_string(), |inner| format!("{key}.{inner}"));
+                let path = error
+                    .variable()
+                    .map_or_else(|| key.to_string(), |inner| format!("{key}.{inner}"));
                 error.in_variable(path)
             })?;
             if !matches!(rendered.kind(), Kind::Omit) {

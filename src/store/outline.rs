@@ -43,19 +43,27 @@ impl Outline {
         let mut places = vec![Place::default(); blank.len()];
         for (position, layer) in scope.vars.layers.iter().enumerate() {
             for (entry, key) in layer.vars.keys().enumerate() {
-                if let Some(place) = key.as_written().and_then(|name| places.get_mut(blank.position(name)?)) {
-                    *place =
-                        Place { highest: Some((position, entry)), is_own: place.is_own || layer.rank != Rank::Magic };
+                if let Some(place) =
+                    key.as_written().and_then(|name| places.get_mut(blank.position(name)?))
+                {
+                    *place = Place {
+                        highest: Some((position, entry)),
+                        is_own: place.is_own || layer.rank != Rank::Magic,
+                    };
                 }
             }
         }
         let rules = scope.snapshot().rules();
         for (name, place) in blank.names().zip(&mut places) {
-            if rules.governs(name) || scope.may_be_builtin(name) || scope.vars.underlay.contains(name) {
+            if rules.governs(name)
+                || scope.may_be_builtin(name)
+                || scope.vars.underlay.contains(name)
+            {
                 place.highest = None;
             }
         }
-        let layers = scope.vars.layers.iter().map(|layer| (layer.rank, layer.vars.clone())).collect();
+        let layers =
+            scope.vars.layers.iter().map(|layer| (layer.rank, layer.vars.clone())).collect();
         Self {
             layers,
             builtin_names: scope.builtin_names().count(),
@@ -67,18 +75,29 @@ impl Outline {
     /// The names that a file, a fact or a write defines.
     pub fn own(&self) -> &Names {
         self.own.get_or_init(|| {
-            let (blank, places) = self.all.blank.iter().zip(&self.all.places).filter(|(_, place)| place.is_own).unzip();
+            let (blank, places) = self
+                .all
+                .blank
+                .iter()
+                .zip(&self.all.places)
+                .filter(|(_, place)| place.is_own)
+                .unzip();
             Names { blank, places }
         })
     }
 
     fn fits(&self, layers: &[Cow<Layer>], builtin_names: usize) -> bool {
         let is_alike = |((rank, vars), layer): (&(Rank, Arc<Map>), &Cow<Layer>)| {
-            *rank == layer.rank && (Arc::ptr_eq(vars, &layer.vars) || vars.keys().eq(layer.vars.keys()))
+            *rank == layer.rank
+                && (Arc::ptr_eq(vars, &layer.vars) || vars.keys().eq(layer.vars.keys()))
         };
         self.builtin_names == builtin_names
             && self.layers.len() == layers.len()
-            && self.layers.iter().zip(layers).all(|((_, vars), layer)| vars.len() == layer.vars.len())
+            && self
+                .layers
+                .iter()
+                .zip(layers)
+                .all(|((_, vars), layer)| vars.len() == layer.vars.len())
             && self.layers.iter().zip(layers).all(is_alike)
     }
 
@@ -94,15 +113,19 @@ impl Scope<'_> {
             if !self.vars.underlay.is_empty() {
                 return Rc::new(Outline::new(self));
             }
-            let (mut known, builtin_names) = (self.resolver.outlines.borrow_mut(), self.builtin_names().count());
-            known.iter().rev().find(|outline| outline.fits(&self.vars.layers, builtin_names)).cloned().unwrap_or_else(
-                || {
+            let (mut known, builtin_names) =
+                (self.resolver.outlines.borrow_mut(), self.builtin_names().count());
+            known
+                .iter()
+                .rev()
+                .find(|outline| outline.fits(&self.vars.layers, builtin_names))
+                .cloned()
+                .unwrap_or_else(|| {
                     if known.len() == MOST_OUTLINES {
                         known.remove(0);
                     }
                     known.push_mut(Rc::new(Outline::new(self))).clone()
-                },
-            )
+                })
         })
     }
 

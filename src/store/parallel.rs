@@ -38,14 +38,18 @@ impl Snapshot {
                 let (shared, one) = (&shared, &one);
                 let worker = move || {
                     let resolver = Resolver::with_sharing(self, shared.clone());
-                    let results = |run: &[HostId]| run.iter().map(|host| one(&resolver, *host)).collect::<Vec<_>>();
-                    let _consumer_left =
-                        runs().skip(number).step_by(threads).try_for_each(|run| sender.send(results(run)));
+                    let results = |run: &[HostId]| {
+                        run.iter().map(|host| one(&resolver, *host)).collect::<Vec<_>>()
+                    };
+                    let _consumer_left = runs()
+                        .skip(number)
+                        .step_by(threads)
+                        .try_for_each(|run| sender.send(results(run)));
                 };
                 let started = thread::Builder::new().spawn_scoped(scope, worker);
-                started
-                    .map(|_| receiver)
-                    .map_err(|cause| Error::new(ErrorKind::Io, format!("no thread starts: {cause}")))
+                started.map(|_| receiver).map_err(|cause| {
+                    Error::new(ErrorKind::Io, format!("no thread starts: {cause}"))
+                })
             };
             let workers = (0..threads).map(start).collect::<Result<Vec<_>>>()?;
             for (run, worker) in runs().zip(workers.iter().cycle()) {

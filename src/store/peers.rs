@@ -48,7 +48,10 @@ impl Peers {
     }
 
     pub fn hostvars(&self, snapshot: &Snapshot) -> Value {
-        self.variant.as_ref().map_or(&snapshot.project.hostvars, |variant| &variant.hostvars).clone()
+        self.variant
+            .as_ref()
+            .map_or(&snapshot.project.hostvars, |variant| &variant.hostvars)
+            .clone()
     }
 
     pub fn host(

@@ -33,7 +33,9 @@ impl<'p> PlayVariables<'p> {
         let mut layers = Vec::new();
         roles.iter().for_each(|role| role.export(&mut layers));
         layers.extend(play.var_layers());
-        layers.extend((!answers.is_empty()).then(|| Layer::new(Rank::PlayVars, "vars_prompt", answers)));
+        layers.extend(
+            (!answers.is_empty()).then(|| Layer::new(Rank::PlayVars, "vars_prompt", answers)),
+        );
         layers.push(Layer::new(Rank::Magic, "", play_magic(play, roles)));
         let files_read = play.vars_files.iter().take_while(|entry| !entry.is_pending()).count();
         for entry in play.vars_files.iter().take(files_read) {
@@ -43,7 +45,12 @@ impl<'p> PlayVariables<'p> {
     }
 
     /// The context of a task of the play, before the task's own layers. `base` holds further magic variables.
-    pub fn context(&self, resolver: &Resolver, host: Option<HostId>, base: Context) -> Result<Context> {
+    pub fn context(
+        &self,
+        resolver: &Resolver,
+        host: Option<HostId>,
+        base: Context,
+    ) -> Result<Context> {
         let mut context = base;
         context.layers.extend_from_slice(&self.shared.layers);
         context.search_path.push(self.play.folder().to_owned());
@@ -61,7 +68,8 @@ impl<'p> PlayVariables<'p> {
             match vars_file(self.play, entry, loader, render) {
                 Err(error) if error.kind() == ErrorKind::Undefined && host.is_none() => {}
                 Err(error) if error.kind() == ErrorKind::Undefined => {
-                    let message = format!("this item of vars_files is skipped while {}", error.message());
+                    let message =
+                        format!("this item of vars_files is skipped while {}", error.message());
                     loader.warn(Error::new(ErrorKind::Undefined, message).at(entry.origin()));
                 }
                 layer => context.layers.extend(layer?),
@@ -72,7 +80,11 @@ impl<'p> PlayVariables<'p> {
 }
 
 /// A host's scope, or with no host the scope in which a play's own keywords are rendered.
-pub(crate) fn scope_of<'r>(resolver: &'r Resolver, host: Option<HostId>, context: &Context) -> Result<Scope<'r>> {
+pub(crate) fn scope_of<'r>(
+    resolver: &'r Resolver,
+    host: Option<HostId>,
+    context: &Context,
+) -> Result<Scope<'r>> {
     match host {
         Some(host) => resolver.scope_in(host, context),
         None => resolver.scope_without_host(context),
@@ -89,10 +101,19 @@ fn vars_file(
     let mut missing = None;
     for written in one_or_many(entry) {
         let name = render(written)?;
-        let not_text = || Error::invalid("an item of vars_files must be a file's name").at(written.origin());
+        let not_text =
+            || Error::invalid("an item of vars_files must be a file's name").at(written.origin());
         match play.find_vars_file(name.as_str().ok_or_else(not_text)?, loader) {
-            Ok(file) => return Ok(Some(Layer::new(Rank::VarsFiles, name.to_string(), loader.load_vars(&file)?))),
-            Err(error) if name.is_secret() => missing = Some(error.reworded("this vars file was not found")),
+            Ok(file) => {
+                return Ok(Some(Layer::new(
+                    Rank::VarsFiles,
+                    name.to_string(),
+                    loader.load_vars(&file)?,
+                )));
+            }
+            Err(error) if name.is_secret() => {
+                missing = Some(error.reworded("this vars file was not found"))
+            }
             Err(error) => missing = Some(error),
         }
     }
@@ -104,9 +125,13 @@ fn vars_file(
 
 fn play_magic(play: &Play, roles: &[Arc<Role>]) -> Map {
     let own: Value = roles.iter().map(|role| role.full_name()).collect();
-    let dependent: IndexSet<_> =
-        roles.iter().flat_map(|role| role.all_dependencies()).map(|role| role.full_name()).collect();
-    let all: IndexSet<_> = roles.iter().map(|role| role.full_name()).chain(dependent.iter().cloned()).collect();
+    let dependent: IndexSet<_> = roles
+        .iter()
+        .flat_map(|role| role.all_dependencies())
+        .map(|role| role.full_name())
+        .collect();
+    let all: IndexSet<_> =
+        roles.iter().map(|role| role.full_name()).chain(dependent.iter().cloned()).collect();
     Map::from_iter([
         ("playbook_dir", path_value(play.folder())),
         ("ansible_play_name", play.name()),
@@ -123,9 +148,16 @@ pub(crate) fn play_hosts(play: &Play, scope: &Scope, inventory: &Inventory) -> R
 }
 
 /// The same hosts in the pattern's order, which `ansible_play_hosts` keeps.
-pub(crate) fn named_hosts(play: &Play, scope: &Scope, inventory: &Inventory) -> Result<Vec<HostId>> {
-    let patterns = scope.render(&play.hosts).map_err(|error| error.context("in 'hosts'").at(play.hosts.origin()))?;
-    let patterns: Vec<_> = one_or_many(&patterns).iter().flat_map(one_or_many).map(python::text).collect();
+pub(crate) fn named_hosts(
+    play: &Play,
+    scope: &Scope,
+    inventory: &Inventory,
+) -> Result<Vec<HostId>> {
+    let patterns = scope
+        .render(&play.hosts)
+        .map_err(|error| error.context("in 'hosts'").at(play.hosts.origin()))?;
+    let patterns: Vec<_> =
+        one_or_many(&patterns).iter().flat_map(one_or_many).map(python::text).collect();
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
@@ -146,15 +178,21 @@ pub(crate) fn in_order(
         "reverse_sorted" => hosts.sort_by_key(|host| std::cmp::Reverse(inventory.name(*host))),
         "shuffle" => hosts.shuffle(&mut rand::rng()),
         other => {
-            let error = Error::invalid(format!("'{other}' is not an order of hosts")).at(order.origin());
-            return Err(error.with_hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle"));
+            let error =
+                Error::invalid(format!("'{other}' is not an order of hosts")).at(order.origin());
+            return Err(error
+                .with_hint("use inventory, reverse_inventory, sorted, reverse_sorted or shuffle"));
         }
     }
     Ok(hosts)
 }
 
 /// Splits a play's hosts as its `serial` says. The last size repeats.
-pub(crate) fn batches<'h>(play: &Play, scope: &Scope, hosts: &'h [HostId]) -> Result<Vec<&'h [HostId]>> {
+pub(crate) fn batches<'h>(
+    play: &Play,
+    scope: &Scope,
+    hosts: &'h [HostId],
+) -> Result<Vec<&'h [HostId]>> {
     let written = play.option("serial").unwrap_or(&Value::NULL);
     let sizes = scope.render(written)?;
     let sizes = one_or_many(&sizes);
@@ -162,13 +200,18 @@ pub(crate) fn batches<'h>(play: &Play, scope: &Scope, hosts: &'h [HostId]) -> Re
     while !rest.is_empty() {
         let text = sizes.get(batches.len()).or(sizes.last()).map_or("0".into(), Value::to_string);
         let size = match text.trim().strip_suffix('%') {
-            Some(share) => share.parse().map(|share: f64| (share / 100.0 * hosts.len() as f64).max(1.0)),
+            Some(share) => {
+                share.parse().map(|share: f64| (share / 100.0 * hosts.len() as f64).max(1.0))
+            }
             None => text.trim().parse(),
         };
-        let not_a_size =
-            |_| Error::invalid(format!("'serial' takes counts or percentages, not '{text}'")).at(written.origin());
+        let not_a_size = |_| {
+            Error::invalid(format!("'serial' takes counts or percentages, not '{text}'"))
+                .at(written.origin())
+        };
         let size = size.map_err(not_a_size)? as usize;
-        let (batch, later) = rest.split_at_checked(size).filter(|_| size > 0).unwrap_or((rest, &[]));
+        let (batch, later) =
+            rest.split_at_checked(size).filter(|_| size > 0).unwrap_or((rest, &[]));
         batches.push(batch);
         rest = later;
     }
@@ -217,7 +260,9 @@ impl PlayContexts {
     pub fn new(playbook: Playbook, number: Option<usize>, limit: Option<String>) -> Result<Self> {
         let count = playbook.plays().len();
         if let Some(number) = number.filter(|number| !(1..=count).contains(number)) {
-            let error = Error::invalid(format!("there is no play {number}: the plays are numbered from 1 to {count}"));
+            let error = Error::invalid(format!(
+                "there is no play {number}: the plays are numbered from 1 to {count}"
+            ));
             return Err(error.at(crate::value::Source::named(playbook.path()).line(0)));
         }
         Ok(Self {
@@ -248,11 +293,15 @@ impl PlayContexts {
         let Some(index) = self.play_of(resolver, host)? else { return Ok(Context::default()) };
         let play = &self.playbook.plays()[index];
         let targets = self.targets(resolver, index)?;
-        let prepared =
-            self.layers[index].get_or_init(|| self.prepare(resolver, play)).as_ref().map_err(Clone::clone)?;
+        let prepared = self.layers[index]
+            .get_or_init(|| self.prepare(resolver, play))
+            .as_ref()
+            .map_err(Clone::clone)?;
         let mut base = Context { inventory: prepared.inventory.clone(), ..Context::default() };
         base.layers.reserve(prepared.shared.layers.len() + 1);
-        base.layers.extend(targets.batches.get(targets.batch_of.get(&host).copied().unwrap_or(0)).cloned());
+        base.layers.extend(
+            targets.batches.get(targets.batch_of.get(&host).copied().unwrap_or(0)).cloned(),
+        );
         PlayVariables { play, shared: prepared.shared.clone() }.context(resolver, Some(host), base)
     }
 
@@ -262,8 +311,13 @@ impl PlayContexts {
             let (loader, inventory) = (snapshot.loader(), snapshot.inventory());
             // The files of a play that doesn't concern the host are read only if its pattern may need them.
             let mut context = Context::default();
-            if ["hosts", "serial", "order"].iter().filter_map(|name| play.option(name)).any(Value::is_pending) {
-                let variables = PlayVariables::new(play, &play.roles, prompt_defaults(play), loader)?;
+            if ["hosts", "serial", "order"]
+                .iter()
+                .filter_map(|name| play.option(name))
+                .any(Value::is_pending)
+            {
+                let variables =
+                    PlayVariables::new(play, &play.roles, prompt_defaults(play), loader)?;
                 context = variables.context(resolver, None, context)?;
             }
             let scope = resolver.scope_without_host(&context)?;
@@ -282,7 +336,10 @@ impl PlayContexts {
             for (at, batch) in split.iter().enumerate() {
                 batch_of.extend(batch.iter().map(|host| (*host, at)));
             }
-            let batches = split.iter().map(|batch| layer(host_names(inventory, batch.iter().copied()))).collect();
+            let batches = split
+                .iter()
+                .map(|batch| layer(host_names(inventory, batch.iter().copied())))
+                .collect();
             Ok(Targets { batch_of, batches })
         };
         self.targets[index].get_or_init(find).as_ref().map_err(Clone::clone)
@@ -293,7 +350,9 @@ impl PlayContexts {
         let loader = snapshot.loader();
         // The tasks matter only for the roles that they import, so a fault in them needn't hide every variable.
         let roles = play.body(loader).map(|body| body.roles.as_slice()).unwrap_or_else(|error| {
-            loader.warn(error.context("the play's tasks can't be read, so the roles that they import are left out"));
+            loader.warn(error.context(
+                "the play's tasks can't be read, so the roles that they import are left out",
+            ));
             &play.roles
         });
         let is_elsewhere = self.playbook.path().parent() != Some(play.folder());
@@ -302,7 +361,10 @@ impl PlayContexts {
             inventory.set_playbook_dir(play.folder());
             Arc::new(inventory)
         });
-        Ok(Prepared { shared: PlayVariables::new(play, roles, prompt_defaults(play), loader)?.shared, inventory })
+        Ok(Prepared {
+            shared: PlayVariables::new(play, roles, prompt_defaults(play), loader)?.shared,
+            inventory,
+        })
     }
 }
 

@@ -36,17 +36,21 @@ enum Effect {
 
 impl Scope<'_> {
     fn effect(&self, layer: &Layer, name: &str, value: &Value) -> Effect {
-        let follows_rules = layer.rank != Rank::Magic && !is_set_fact(layer) && self.snapshot().rules().governs(name);
+        let follows_rules = layer.rank != Rank::Magic
+            && !is_set_fact(layer)
+            && self.snapshot().rules().governs(name);
         if follows_rules { Effect::FollowsRules } else { self.effect_without_rules(layer, value) }
     }
 
     #[inline]
     fn effect_without_rules(&self, layer: &Layer, value: &Value) -> Effect {
-        let may_be_map =
-            matches!(value.kind(), Kind::Map(_) | Kind::Template(_)) || (layer.merges && value.is_pending());
+        let may_be_map = matches!(value.kind(), Kind::Map(_) | Kind::Template(_))
+            || (layer.merges && value.is_pending());
         if !may_be_map || layer.rank == Rank::Magic {
             Effect::Replaces
-        } else if layer.merges || (!is_set_fact(layer) && self.inventory().dialect() == Dialect::KubeKey) {
+        } else if layer.merges
+            || (!is_set_fact(layer) && self.inventory().dialect() == Dialect::KubeKey)
+        {
             Effect::Merges
         } else if self.snapshot().project.merges_maps && value.as_map().is_some() {
             Effect::MergesWritten
@@ -62,7 +66,11 @@ impl Scope<'_> {
 
     /// The layers' definitions of `name`, the highest first.
     fn written<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Layer, &'s Value)> {
-        self.vars.layers.iter().rev().filter_map(move |layer| Some((&**layer, layer.vars.get(name)?)))
+        self.vars
+            .layers
+            .iter()
+            .rev()
+            .filter_map(move |layer| Some((&**layer, layer.vars.get(name)?)))
     }
 
     /// The definitions that make up the value, the highest first.
@@ -73,7 +81,8 @@ impl Scope<'_> {
                 Some((Effect::Replaces, _)) => true,
                 Some((Effect::MergesWritten, _)) => value.as_map().is_none(),
                 Some((Effect::Merges, _)) => {
-                    value.as_map().is_none() && value.address().is_none_or(|_| value.as_list().is_some())
+                    value.as_map().is_none()
+                        && value.address().is_none_or(|_| value.as_list().is_some())
                 }
                 _ => false,
             };
@@ -113,19 +122,26 @@ impl Scope<'_> {
 
     /// The winning definitions as written, by name in alphabetical order, without built-in variables.
     pub fn raw_variables(&self) -> Map {
-        self.outline().own().blank.keys().filter_map(|name| Some((name, self.raw(name.as_written()?)))).collect()
+        self.outline()
+            .own()
+            .blank
+            .keys()
+            .filter_map(|name| Some((name, self.raw(name.as_written()?))))
+            .collect()
     }
 
     /// A variable as written. Where definitions combine, they combine unrendered as far as they can.
     pub(super) fn raw(&self, name: &str) -> Value {
         let rules = self.snapshot().rules();
         let lowest_first = self.contributing(name).into_iter().rev();
-        let combined = lowest_first.fold(None, |below: Option<Value>, (effect, value)| match (effect, &below) {
-            (Effect::FollowsRules, _) => {
-                rules.combine_variable(name, below.as_ref(), value).unwrap_or_else(|_| Some(value.clone()))
+        let combined = lowest_first.fold(None, |below: Option<Value>, (effect, value)| {
+            match (effect, &below) {
+                (Effect::FollowsRules, _) => rules
+                    .combine_variable(name, below.as_ref(), value)
+                    .unwrap_or_else(|_| Some(value.clone())),
+                (_, Some(below)) => Some(merge::deep(below, value)),
+                (_, None) => Some(value.clone()),
             }
-            (_, Some(below)) => Some(merge::deep(below, value)),
-            (_, None) => Some(value.clone()),
         });
         combined.unwrap_or_default()
     }
@@ -151,13 +167,16 @@ impl Scope<'_> {
             let (layer, value) = highest?;
             match self.effect(layer, name, value) {
                 Effect::Replaces => Some(value.clone()),
-                _ => self.combined(name).unwrap_or_else(|error| Some(Value::failed(error.at(value.origin())))),
+                _ => self
+                    .combined(name)
+                    .unwrap_or_else(|error| Some(Value::failed(error.at(value.origin())))),
             }
         });
         if let Some(earlier) = self.vars.underlay.get(name) {
-            found = Some(
-                found.map_or_else(|| earlier.clone(), |own| self.merged(earlier, &own).unwrap_or_else(Value::failed)),
-            );
+            found = Some(found.map_or_else(
+                || earlier.clone(),
+                |own| self.merged(earlier, &own).unwrap_or_else(Value::failed),
+            ));
         }
         if !found.as_ref().is_some_and(super::cycle::is_provisional) {
             self.vars.winners.borrow_mut().insert(name.clone(), found.clone());
@@ -167,17 +186,23 @@ impl Scope<'_> {
 
     fn combined(&self, name: &str) -> Result<Option<Value>> {
         let rules = self.snapshot().rules();
-        self.contributing(name).into_iter().rev().try_fold(None, |below: Option<Value>, (effect, value)| {
-            match (effect, &below) {
+        self.contributing(name).into_iter().rev().try_fold(
+            None,
+            |below: Option<Value>, (effect, value)| match (effect, &below) {
                 (Effect::FollowsRules, _) => {
-                    let resolved = |node: &Value| self.resolve(None, node).defined().map(without_tuples);
-                    rules.combine_variable(name, below.as_ref().map(resolved).transpose()?.as_ref(), &resolved(value)?)
+                    let resolved =
+                        |node: &Value| self.resolve(None, node).defined().map(without_tuples);
+                    rules.combine_variable(
+                        name,
+                        below.as_ref().map(resolved).transpose()?.as_ref(),
+                        &resolved(value)?,
+                    )
                 }
                 (Effect::Merges, Some(below)) => self.merged(below, value).map(Some),
                 (Effect::MergesWritten, Some(below)) => Ok(Some(merge::deep(below, value))),
                 _ => Ok(Some(value.clone())),
-            }
-        })
+            },
+        )
     }
 
     /// A deep merge that renders only the templates that may hide a map from it.
@@ -188,7 +213,8 @@ impl Scope<'_> {
 
     /// `node`, rendered wherever `other` has a map, or may have one.
     fn exposed(&self, node: &Value, other: &Value, is_base: bool) -> Result<Value> {
-        let may_be_map = other.as_map().is_some() || (!is_base && matches!(other.kind(), Kind::Template(_)));
+        let may_be_map =
+            other.as_map().is_some() || (!is_base && matches!(other.kind(), Kind::Template(_)));
         if !may_be_map || !node.is_pending() || node.as_list().is_some() {
             return Ok(node.clone());
         }
@@ -199,9 +225,13 @@ impl Scope<'_> {
         };
         let mut keys = entries.keys();
         node.try_map_children(|child| {
-            let counterpart =
-                keys.next().and_then(|key| other.as_map().map_or(Some(other), |other| other.get_key(key)));
-            counterpart.map_or_else(|| Ok(child.clone()), |counterpart| self.exposed(child, counterpart, is_base))
+            let counterpart = keys
+                .next()
+                .and_then(|key| other.as_map().map_or(Some(other), |other| other.get_key(key)));
+            counterpart.map_or_else(
+                || Ok(child.clone()),
+                |counterpart| self.exposed(child, counterpart, is_base),
+            )
         })
     }
 }
@@ -214,9 +244,12 @@ fn is_set_fact(layer: &Layer) -> bool {
 fn without_tuples(value: &Value) -> Value {
     match value.as_list() {
         _ if !value.holds_tuple() => value.clone(),
-        Some(items) => {
-            items.iter().map(without_tuples).collect::<Value>().at(value.origin()).secret_if(value.is_secret())
-        }
+        Some(items) => items
+            .iter()
+            .map(without_tuples)
+            .collect::<Value>()
+            .at(value.origin())
+            .secret_if(value.is_secret()),
         None => value.map_children(without_tuples),
     }
 }

@@ -85,27 +85,37 @@ impl Scope<'_> {
                 _ if !value.holds_failure() => value.clone(),
                 Kind::Failed(error) => {
                     let name = peer.inventory().name(peer.host());
-                    value.with_failure(error.clone().context(format_args!("in the variables of {name}")))
+                    value.with_failure(
+                        error.clone().context(format_args!("in the variables of {name}")),
+                    )
                 }
                 _ => value.map_children(|child| named(peer, child)),
             }
         }
         match self.peer(owner) {
-            Ok(peer) => read(&peer).map(|value| if value.holds_failure() { named(&peer, &value) } else { value }),
+            Ok(peer) => read(&peer)
+                .map(|value| if value.holds_failure() { named(&peer, &value) } else { value }),
             Err(error) => Some(Value::failed(error)),
         }
     }
 }
 
 /// Renders a template or a container from scratch, through a recorder of its reads.
-pub(super) fn render(node: &Value, template: Option<&Result<std::sync::Arc<Template>>>, recorder: &Recorder) -> Value {
+pub(super) fn render(
+    node: &Value,
+    template: Option<&Result<std::sync::Arc<Template>>>,
+    recorder: &Recorder,
+) -> Value {
     let limits = recorder.session().loader.limits();
     let Some(template) = template else {
         let rendered = node.map_children(|child| recorder.resolve(None, child));
-        return limits.admit(rendered).unwrap_or_else(|error| Value::failed(error.at(node.origin())));
+        return limits
+            .admit(rendered)
+            .unwrap_or_else(|error| Value::failed(error.at(node.origin())));
     };
     let runtime = Runtime::new(recorder);
-    let outcome = template.as_ref().map_err(Clone::clone).and_then(|template| runtime.run(template));
+    let outcome =
+        template.as_ref().map_err(Clone::clone).and_then(|template| runtime.run(template));
     if runtime.is_impure() {
         recorder.forbid_sharing();
     }
@@ -122,22 +132,35 @@ impl Variables for Scope<'_> {
             return self.of_peer(owner, |peer| peer.lookup(None, name));
         }
         let value = self.winner(name)?;
-        Some(if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) { self.rendered(&value) } else { value })
+        Some(if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) {
+            self.rendered(&value)
+        } else {
+            value
+        })
     }
 
     #[inline]
     fn resolve(&self, owner: Owner, node: &Value) -> Value {
         match owner {
             _ if !node.is_pending() => node.clone(),
-            Some(owner) => self.of_peer(owner, |peer| Some(peer.rendered(node))).unwrap_or_default(),
+            Some(owner) => {
+                self.of_peer(owner, |peer| Some(peer.rendered(node))).unwrap_or_default()
+            }
             None => self.rendered(node),
         }
     }
 
     fn group(&self, name: &ArcStr) -> Option<Value> {
         let is_overridden = self.vars.underlay.contains("groups")
-            || self.vars.layers.iter().any(|layer| layer.rank == Rank::Magic && layer.vars.contains("groups"));
-        self.inventory().group(name).filter(|_| !is_overridden).map(|group| self.inventory().member_names(group))
+            || self
+                .vars
+                .layers
+                .iter()
+                .any(|layer| layer.rank == Rank::Magic && layer.vars.contains("groups"));
+        self.inventory()
+            .group(name)
+            .filter(|_| !is_overridden)
+            .map(|group| self.inventory().member_names(group))
     }
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {
@@ -153,8 +176,15 @@ impl Variables for Scope<'_> {
         names
     }
 
-    fn overridden(&self, overrides: &Map, work: &dyn Fn(&dyn Variables) -> Result<Value>) -> Result<Value> {
-        work(&self.extended(Some(Layer::new(Rank::Magic, "", overrides.clone())), self.vars.underlay.clone()))
+    fn overridden(
+        &self,
+        overrides: &Map,
+        work: &dyn Fn(&dyn Variables) -> Result<Value>,
+    ) -> Result<Value> {
+        work(&self.extended(
+            Some(Layer::new(Rank::Magic, "", overrides.clone())),
+            self.vars.underlay.clone(),
+        ))
     }
 
     fn search_path(&self) -> Vec<PathBuf> {
@@ -165,7 +195,10 @@ impl Variables for Scope<'_> {
     }
 
     fn hosts(&self) -> Vec<(ArcStr, usize)> {
-        self.inventory().hosts().map(|host| (self.inventory().name(host).clone(), host.index())).collect()
+        self.inventory()
+            .hosts()
+            .map(|host| (self.inventory().name(host).clone(), host.index()))
+            .collect()
     }
 
     fn host(&self, name: &str) -> Option<usize> {
@@ -173,6 +206,11 @@ impl Variables for Scope<'_> {
     }
 
     fn select(&self, pattern: &str) -> Result<Vec<ArcStr>> {
-        Ok(self.inventory().select(pattern)?.into_iter().map(|host| self.inventory().name(host).clone()).collect())
+        Ok(self
+            .inventory()
+            .select(pattern)?
+            .into_iter()
+            .map(|host| self.inventory().name(host).clone())
+            .collect())
     }
 }

@@ -81,9 +81,9 @@ impl<'s> Resolver<'s> {
     /// A host's variables. If the store has a playbook, they are those that a task of its play sees.
     pub fn scope(&self, host: HostId) -> Result<Scope<'_>> {
         let context = match &self.snapshot.project.plays {
-            Some(plays) => {
-                plays.context(self, host).map_err(|error| error.for_host(self.snapshot.inventory.name(host)))?
-            }
+            Some(plays) => plays
+                .context(self, host)
+                .map_err(|error| error.for_host(self.snapshot.inventory.name(host)))?,
             None => Context::default(),
         };
         self.scope_in(host, &context)
@@ -110,10 +110,15 @@ impl<'s> Resolver<'s> {
     fn peers_in(&self, context: &Context) -> Rc<Peers> {
         let inventory = context.inventory.as_ref().unwrap_or(&self.snapshot.inventory);
         let mut known = self.peers.borrow_mut();
-        if let Some(peers) = known.iter().find(|peers| Arc::ptr_eq(peers.inventory(self.snapshot), inventory)) {
+        if let Some(peers) =
+            known.iter().find(|peers| Arc::ptr_eq(peers.inventory(self.snapshot), inventory))
+        {
             return peers.clone();
         }
-        let variant = context.inventory.clone().map(|inventory| Variant { inventory, hostvars: template::hostvars() });
+        let variant = context
+            .inventory
+            .clone()
+            .map(|inventory| Variant { inventory, hostvars: template::hostvars() });
         known.push_mut(Rc::new(Peers::new(variant))).clone()
     }
 
@@ -123,7 +128,8 @@ impl<'s> Resolver<'s> {
         inventory: &'a Inventory,
         context: &Context,
     ) -> Result<HostVars<'a>> {
-        let mut vars = HostVars { host, search_path: context.search_path.clone(), ..HostVars::default() };
+        let mut vars =
+            HostVars { host, search_path: context.search_path.clone(), ..HostVars::default() };
         if let Some(host) = host {
             let named = |error: crate::Error| error.for_host(inventory.name(host));
             vars.layers = inventory.layers(host).map_err(named)?;
@@ -147,12 +153,16 @@ impl<'s> Resolver<'s> {
         if let Some(written) = written.as_ref().filter(|written| !written.remote.is_empty()) {
             // A file that the user names wins over stored facts, but not over those gathered since.
             let is_stale = !vars.facts.is_empty()
-                && snapshot.stored_layers(host)?.is_some_and(|stored| Arc::ptr_eq(&stored.remote, &written.remote));
+                && snapshot
+                    .stored_layers(host)?
+                    .is_some_and(|stored| Arc::ptr_eq(&stored.remote, &written.remote));
             vars.facts.extend((!is_stale).then(|| written.remote.clone()));
         }
         let injects_all = project.injects_facts || snapshot.inventory.dialect() == Dialect::KubeKey;
-        let shown =
-            vars.facts.iter().map(|remote| Layer::new(Rank::Remote, name, facts::as_variables(remote, injects_all)));
+        let shown = vars
+            .facts
+            .iter()
+            .map(|remote| Layer::new(Rank::Remote, name, facts::as_variables(remote, injects_all)));
         vars.layers.extend(shown.map(Cow::Owned));
         if let Some(written) = written.filter(|_| !context.hides_runtime) {
             let layers = [
@@ -160,8 +170,11 @@ impl<'s> Resolver<'s> {
                 (Rank::Runtime, &written.replacing, false),
                 (Rank::Runtime, &written.merging, true),
             ];
-            for (rank, entries, merges) in layers.into_iter().filter(|(_, entries, _)| !entries.is_empty()) {
-                vars.layers.push(Cow::Owned(Layer { merges, ..Layer::new(rank, name, entries.clone()) }));
+            for (rank, entries, merges) in
+                layers.into_iter().filter(|(_, entries, _)| !entries.is_empty())
+            {
+                vars.layers
+                    .push(Cow::Owned(Layer { merges, ..Layer::new(rank, name, entries.clone()) }));
             }
         }
         Ok(())

@@ -94,7 +94,8 @@ impl<'r> Scope<'r> {
     /// A variable's value, or `None` if nothing defines it.
     pub fn variable(&self, name: &str) -> Result<Option<Value>> {
         let Some(value) = self.lookup(None, &name.into()) else { return Ok(None) };
-        let value = self.finished(&value).map_err(|error| self.explained(error).in_variable(name))?;
+        let value =
+            self.finished(&value).map_err(|error| self.explained(error).in_variable(name))?;
         Ok(Some(value).filter(|value| !matches!(value.kind(), Kind::Omit)))
     }
 
@@ -105,8 +106,16 @@ impl<'r> Scope<'r> {
 
     /// The same names in the order of their first definitions, which is how templates see them.
     pub(super) fn names_as_defined(&self) -> Vec<ArcStr> {
-        let written = self.vars.layers.iter().flat_map(|layer| layer.vars.keys()).chain(self.vars.underlay.keys());
-        let names = written.filter_map(Value::as_written).cloned().chain(self.builtin_names().map(ArcStr::from));
+        let written = self
+            .vars
+            .layers
+            .iter()
+            .flat_map(|layer| layer.vars.keys())
+            .chain(self.vars.underlay.keys());
+        let names = written
+            .filter_map(Value::as_written)
+            .cloned()
+            .chain(self.builtin_names().map(ArcStr::from));
         names.collect::<IndexSet<_, foldhash::fast::RandomState>>().into_iter().collect()
     }
 
@@ -140,7 +149,9 @@ impl<'r> Scope<'r> {
                 Some(written) if !written.is_pending() && written.is_finished() => written.clone(),
                 Some(written) => self.finished(written).unwrap_or_else(|error| {
                     gave_up |= error.kind() == ErrorKind::Limit;
-                    failures.push(self.concerning(error.at(written.origin())).in_variable(name.as_str()));
+                    failures.push(
+                        self.concerning(error.at(written.origin())).in_variable(name.as_str()),
+                    );
                     self.raw(name)
                 }),
             };
@@ -162,7 +173,8 @@ impl<'r> Scope<'r> {
 
     /// The value of a Jinja expression, written without `{{ }}` at `origin`.
     pub fn evaluate(&self, expression: &str, origin: Origin) -> Result<Value> {
-        let value = Runtime::new(self).evaluate(&expression.into(), Form::Expression).and_then(not_omitted);
+        let value =
+            Runtime::new(self).evaluate(&expression.into(), Form::Expression).and_then(not_omitted);
         value.map_err(|error| self.explained(error.at(origin)))
     }
 
@@ -177,15 +189,18 @@ impl<'r> Scope<'r> {
         let outcome = match condition.as_written() {
             Some(source) if source.trim().is_empty() => Value::NULL,
             Some(source)
-                if source.trim().starts_with('{') && source.trim().ends_with('}') && condition.is_pending() =>
+                if source.trim().starts_with('{')
+                    && source.trim().ends_with('}')
+                    && condition.is_pending() =>
             {
                 match self.finished(&Value::template(source.trim()).at(condition.origin()))? {
                     // Only text from the project's own files may go on to be an expression.
-                    text if text.is_trusted() => text.as_written().map_or(Ok(Value::NULL), evaluate)?,
+                    text if text.is_trusted() => {
+                        text.as_written().map_or(Ok(Value::NULL), evaluate)?
+                    }
                     text if text.as_str().is_some() => {
-                        return Err(
-                            Error::template("the condition renders to text").with_hint("write it without {{ }}")
-                        );
+                        return Err(Error::template("the condition renders to text")
+                            .with_hint("write it without {{ }}"));
                     }
                     value => value,
                 }
@@ -196,8 +211,11 @@ impl<'r> Scope<'r> {
         match outcome.as_bool() {
             Some(holds) => Ok(holds),
             None if is_lenient => Ok(crate::value::python::truthy(&outcome) || condition.is_null()),
-            None => Err(Error::template(format!("a condition must be true or false, not {}", type_name(&outcome)))
-                .with_hint("compare it with something, or add '| bool' or 'is truthy'")),
+            None => Err(Error::template(format!(
+                "a condition must be true or false, not {}",
+                type_name(&outcome)
+            ))
+            .with_hint("compare it with something, or add '| bool' or 'is truthy'")),
         }
     }
 
@@ -205,20 +223,22 @@ impl<'r> Scope<'r> {
     pub fn query(&self, lookup: &str, terms: &[Value]) -> Result<Vec<Value>> {
         let runtime = Runtime::new(self);
         let terms: Vec<_> = terms.iter().map(|term| self.resolve(None, term)).collect();
-        let results =
-            runtime.query(lookup, Args::positional(&terms)).and_then(|results| runtime.finish(&results.into()));
+        let results = runtime
+            .query(lookup, Args::positional(&terms))
+            .and_then(|results| runtime.finish(&results.into()));
         Ok(results.map_err(|error| self.explained(error))?.children().cloned().collect())
     }
 
     /// A template file's text, as Ansible's `template` module writes it. It is a secret if any of it is.
     pub fn render_file(&self, path: &Path, options: &RenderOptions) -> Result<Value> {
         let runtime = Runtime::new(self);
-        let text = runtime.render_file(path, options).and_then(|value| not_omitted(runtime.finish(&value)?)).and_then(
-            |value| {
+        let text = runtime
+            .render_file(path, options)
+            .and_then(|value| not_omitted(runtime.finish(&value)?))
+            .and_then(|value| {
                 let text = if value.is_null() { "".into() } else { runtime.text(&value)? };
                 Ok(Value::from(text).secret_if(value.holds_secret()))
-            },
-        );
+            });
         text.map_err(|error| self.explained(error))
     }
 
@@ -230,18 +250,27 @@ impl<'r> Scope<'r> {
     /// A host's variables as `hostvars` shows them: without those of the play, and without `hostvars`.
     pub fn through_hostvars(&self, host: HostId) -> Result<Self> {
         let stack = || self.resolver.stack(Some(host), self.inventory(), &Context::default());
-        let vars = self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()?.into_owned() }))?;
+        let vars =
+            self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()?.into_owned() }))?;
         Ok(Self { vars, resolver: self.resolver, peers: self.peers.clone() })
     }
 
     /// A new scope like this one, with more layers and with `underlay` to fill gaps.
     pub(super) fn extended(&self, added: impl IntoIterator<Item = Layer>, underlay: Map) -> Self {
         let HostVars { host, layers, facts, search_path, is_peer, .. } = &*self.vars;
-        let mut layers: Vec<_> = layers.iter().cloned().chain(added.into_iter().map(Cow::Owned)).collect();
+        let mut layers: Vec<_> =
+            layers.iter().cloned().chain(added.into_iter().map(Cow::Owned)).collect();
         layers.sort_by_key(|layer| self.inventory().dialect().height(layer.rank));
         let (facts, search_path) = (facts.clone(), search_path.clone());
-        let vars =
-            HostVars { host: *host, layers, facts, underlay, search_path, is_peer: *is_peer, ..HostVars::default() };
+        let vars = HostVars {
+            host: *host,
+            layers,
+            facts,
+            underlay,
+            search_path,
+            is_peer: *is_peer,
+            ..HostVars::default()
+        };
         Self { vars: Rc::new(vars), ..self.clone() }
     }
 
@@ -274,7 +303,9 @@ impl<'r> Scope<'r> {
 
 fn not_omitted(value: Value) -> Result<Value> {
     match value.kind() {
-        Kind::Omit => Err(Error::template("the value is 'omit', so there is none").at(value.origin())),
+        Kind::Omit => {
+            Err(Error::template("the value is 'omit', so there is none").at(value.origin()))
+        }
         _ => Ok(value),
     }
 }

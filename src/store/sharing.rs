@@ -89,7 +89,14 @@ impl Sharing {
     fn tree_of(&mut self, node: &Value, session: &Session) -> usize {
         *self.by_node.entry(id_of(node)).or_insert_with(|| {
             let (_node, template) = (node.clone(), compiled(node, session));
-            self.trees.push(Tree { _node, template, steps: Vec::new(), hits: 0, misses: 0, gave_up: false });
+            self.trees.push(Tree {
+                _node,
+                template,
+                steps: Vec::new(),
+                hits: 0,
+                misses: 0,
+                gave_up: false,
+            });
             self.trees.len() - 1
         })
     }
@@ -121,7 +128,11 @@ impl Sharing {
 }
 
 fn compiled(node: &Value, session: &Session) -> Option<Result<Arc<Template>>> {
-    if let Kind::Template(source) = node.kind() { Some(session.compile(source, Form::Inline)) } else { None }
+    if let Kind::Template(source) = node.kind() {
+        Some(session.compile(source, Form::Inline))
+    } else {
+        None
+    }
 }
 
 impl Scope<'_> {
@@ -132,7 +143,11 @@ impl Scope<'_> {
             let recorder = Recorder::new(self, false);
             let result = render(node, compiled(node, session).as_ref(), &recorder);
             if session.traces {
-                self.vars.rendered.reads.borrow_mut().insert(id_of(node), recorder.paths.into_inner());
+                self.vars
+                    .rendered
+                    .reads
+                    .borrow_mut()
+                    .insert(id_of(node), recorder.paths.into_inner());
             }
             return result;
         };
@@ -151,7 +166,12 @@ impl Scope<'_> {
         let (recorder, work_before) = (Recorder::new(self, !gave_up), session.total_work());
         let result = render(node, template.as_ref(), &recorder);
         if recorder.shares.get() && !cycle::is_provisional(&result) {
-            sharing.borrow_mut().record(tree, recorder.reads.into_inner(), &result, session.total_work() - work_before);
+            sharing.borrow_mut().record(
+                tree,
+                recorder.reads.into_inner(),
+                &result,
+                session.total_work() - work_before,
+            );
         }
         result
     }
@@ -187,7 +207,10 @@ impl Scope<'_> {
             Question::Group(name) => self.group(name),
             Question::Node(node) => Some(self.resolve(None, node)),
             Question::SearchPath => Some(
-                self.search_path().iter().map(|folder| Value::bytes(folder.as_os_str().as_encoded_bytes())).collect(),
+                self.search_path()
+                    .iter()
+                    .map(|folder| Value::bytes(folder.as_os_str().as_encoded_bytes()))
+                    .collect(),
             ),
         })
     }
@@ -203,7 +226,12 @@ pub(super) struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     fn new(scope: &'a Scope<'a>, shares: bool) -> Self {
-        Self { scope, shares: Cell::new(shares), reads: RefCell::default(), paths: RefCell::default() }
+        Self {
+            scope,
+            shares: Cell::new(shares),
+            reads: RefCell::default(),
+            paths: RefCell::default(),
+        }
     }
 
     pub fn forbid_sharing(&self) {
@@ -214,7 +242,8 @@ impl<'a> Recorder<'a> {
         let answer = self.scope.answer(&question);
         let mut reads = self.reads.borrow_mut();
         let is_repeat = |(earlier, _): &(Question, Answer)| match (earlier, &question) {
-            (Question::Variable(a), Question::Variable(b)) | (Question::Group(a), Question::Group(b)) => a == b,
+            (Question::Variable(a), Question::Variable(b))
+            | (Question::Group(a), Question::Group(b)) => a == b,
             (Question::Node(a), Question::Node(b)) => id_of(a) == id_of(b),
             (a, b) => matches!((a, b), (Question::SearchPath, Question::SearchPath)),
         };
@@ -249,7 +278,11 @@ impl Variables for Recorder<'_> {
     }
 
     fn group(&self, name: &ArcStr) -> Option<Value> {
-        if self.shares.get() { self.ask(Question::Group(name.clone())) } else { self.scope.group(name) }
+        if self.shares.get() {
+            self.ask(Question::Group(name.clone()))
+        } else {
+            self.scope.group(name)
+        }
     }
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {
@@ -264,7 +297,11 @@ impl Variables for Recorder<'_> {
         Variables::names(self.scope, owner)
     }
 
-    fn overridden(&self, overrides: &Map, work: &dyn Fn(&dyn Variables) -> Result<Value>) -> Result<Value> {
+    fn overridden(
+        &self,
+        overrides: &Map,
+        work: &dyn Fn(&dyn Variables) -> Result<Value>,
+    ) -> Result<Value> {
         self.forbid_sharing();
         self.scope.overridden(overrides, work)
     }

@@ -83,7 +83,10 @@ impl Project {
             extra_vars: Arc::default(),
             facts: None,
             plays: None,
-            merges_maps: loader.config().text("DEFAULT_HASH_BEHAVIOUR").is_some_and(|choice| choice == "merge"),
+            merges_maps: loader
+                .config()
+                .text("DEFAULT_HASH_BEHAVIOUR")
+                .is_some_and(|choice| choice == "merge"),
             injects_facts: loader.config().flag("INJECT_FACTS_AS_VARS"),
             constants: builtin::constants(&loader),
             hostvars: template::hostvars(),

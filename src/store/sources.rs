@@ -43,8 +43,10 @@ pub struct Sources {
 impl Sources {
     pub(super) fn read(&self, loader: Arc<Loader>) -> Result<Snapshot> {
         let mut project = Project::new(loader.clone());
-        if let Some(file) =
-            self.rules.clone().or_else(|| Some(loader.absolute("kkvars.yml")).filter(|file| file.exists()))
+        if let Some(file) = self
+            .rules
+            .clone()
+            .or_else(|| Some(loader.absolute("kkvars.yml")).filter(|file| file.exists()))
         {
             project.settings = loader.load_vars(&file)?.into();
             project.rules = Rules::parse(&project.settings)?;
@@ -60,7 +62,8 @@ impl Sources {
             project.extra_layers.push(Layer::new(Rank::Extra, "", extra_vars(argument, &loader)?));
         }
         project.extra_vars = Arc::new(flattened(&project));
-        project.facts = self.facts.as_ref().map(|folder| FactsFolder::list(folder, &loader)).transpose()?;
+        project.facts =
+            self.facts.as_ref().map(|folder| FactsFolder::list(folder, &loader)).transpose()?;
 
         let playbook = self.playbook.as_ref().map(|file| loader.absolute(file));
         let playbook_dir = match &self.playbook_dir {
@@ -70,11 +73,17 @@ impl Sources {
             Some(folder) => loader.absolute(folder),
             None => match playbook.as_deref().and_then(Path::parent) {
                 Some(folder) => folder.to_owned(),
-                None => loader.absolute(loader.config().paths("PLAYBOOK_DIR").pop().unwrap_or_default()),
+                None => {
+                    loader.absolute(loader.config().paths("PLAYBOOK_DIR").pop().unwrap_or_default())
+                }
             },
         };
-        let inventory =
-            Inventory::load_with_extra_vars(&self.inventories, &playbook_dir, &project.extra_vars, &loader)?;
+        let inventory = Inventory::load_with_extra_vars(
+            &self.inventories,
+            &playbook_dir,
+            &project.extra_vars,
+            &loader,
+        )?;
         if let Some(file) = playbook {
             let playbook = Playbook::load(&file, &loader, &project.extra_vars)?;
             project.plays = Some(PlayContexts::new(playbook, self.play, self.limit.clone())?);
@@ -91,7 +100,10 @@ fn extra_vars(argument: &str, loader: &Loader) -> Result<Arc<Map>> {
     let wrong = |what: &str| Error::invalid(what).at(source.line(0));
     if argument.trim_start().starts_with(['{', '[']) {
         let document = format::parse_data(argument, source, loader.limits())?;
-        return document.as_shared_map().cloned().ok_or_else(|| wrong("extra variables must be a map"));
+        return document
+            .as_shared_map()
+            .cloned()
+            .ok_or_else(|| wrong("extra variables must be a map"));
     }
     let parsed = format::parse_key_values(argument).map_err(|error| error.at(source.line(0)))?;
     if !parsed.free_form.trim().is_empty() {
@@ -99,7 +111,8 @@ fn extra_vars(argument: &str, loader: &Loader) -> Result<Arc<Map>> {
         return Err(wrong("an extra variable has no '='")
             .with_hint("write NAME=VALUE, quote a value with spaces, or put @ before a file"));
     }
-    let placed = |(name, value): (Value, Value)| (name.at(source.line(0)), value.at(source.line(0)));
+    let placed =
+        |(name, value): (Value, Value)| (name.at(source.line(0)), value.at(source.line(0)));
     Ok(Arc::new(parsed.pairs.cloned().map(placed).collect()))
 }
 
@@ -108,7 +121,10 @@ fn flattened(project: &Project) -> Map {
     let mut vars = Map::new();
     for (name, value) in project.extra_layers.iter().flat_map(|layer| layer.vars.iter()) {
         let earlier = vars.get_key(name).filter(|_| project.merges_maps);
-        vars.insert(name, earlier.map_or_else(|| value.clone(), |earlier| merge::deep(earlier, value)));
+        vars.insert(
+            name,
+            earlier.map_or_else(|| value.clone(), |earlier| merge::deep(earlier, value)),
+        );
     }
     vars
 }

@@ -37,10 +37,16 @@ impl Scope<'_> {
         let mut resolver = self.snapshot().resolver().without_sharing();
         resolver.session.traces = true;
         let peers = Rc::new(Peers::new(self.peers.variant.clone()));
-        let scope = Scope { resolver: &resolver, peers, vars: self.extended(None, self.vars.underlay.clone()).vars };
+        let scope = Scope {
+            resolver: &resolver,
+            peers,
+            vars: self.extended(None, self.vars.underlay.clone()).vars,
+        };
         let value = scope.get(path);
         let mut reads = IndexSet::new();
-        for definition in scope.definitions(path.name()).iter().filter(|definition| definition.contributes) {
+        for definition in
+            scope.definitions(path.name()).iter().filter(|definition| definition.contributes)
+        {
             scope.collect_reads(&definition.value, path.steps(), &mut reads);
         }
         Trace { value, reads: reads.into_iter().collect() }
@@ -53,12 +59,22 @@ impl Scope<'_> {
             // What an encrypted template reads would give part of its text away.
             (Kind::Template(_), _) if node.is_secret() => {}
             (Kind::Template(_), _) => {
-                reads.extend(self.vars.rendered.reads.borrow().get(&id_of(node)).into_iter().flatten().cloned());
+                reads.extend(
+                    self.vars
+                        .rendered
+                        .reads
+                        .borrow()
+                        .get(&id_of(node))
+                        .into_iter()
+                        .flatten()
+                        .cloned(),
+                );
             }
             (_, []) => node.children().for_each(|child| self.collect_reads(child, &[], reads)),
-            (_, [step, rest @ ..]) => {
-                step.child(node).into_iter().for_each(|child| self.collect_reads(child, rest, reads))
-            }
+            (_, [step, rest @ ..]) => step
+                .child(node)
+                .into_iter()
+                .for_each(|child| self.collect_reads(child, rest, reads)),
         }
     }
 }

@@ -83,7 +83,9 @@ impl Runtime<'_> {
             false => None,
         };
         found.unwrap_or_else(|| {
-            globals::find(name).unwrap_or_else(|| Value::failed(Error::undefined_variable(name))).into()
+            globals::find(name)
+                .unwrap_or_else(|| Value::failed(Error::undefined_variable(name)))
+                .into()
         })
     }
 
@@ -101,7 +103,11 @@ impl Runtime<'_> {
     pub(super) fn host_variable(&self, owner: Owner, name: &ArcStr) -> Option<Place> {
         let path = self.session.traces.then(|| Box::new(VarPath::variable(name.clone())));
         let Some(value) = self.variables.lookup(owner, name) else {
-            self.observe(&Place { value: Value::NULL, owner, path: path.filter(|_| globals::find(name).is_none()) });
+            self.observe(&Place {
+                value: Value::NULL,
+                owner,
+                path: path.filter(|_| globals::find(name).is_none()),
+            });
             return None;
         };
         Some(Place { value, owner, path })
@@ -119,8 +125,11 @@ impl Runtime<'_> {
     #[inline]
     pub(super) fn force(&self, place: Place) -> Value {
         self.observe(&place);
-        let value =
-            if place.value.is_pending() { self.variables.resolve(place.owner, &place.value) } else { place.value };
+        let value = if place.value.is_pending() {
+            self.variables.resolve(place.owner, &place.value)
+        } else {
+            place.value
+        };
         if place.owner.is_some() { self.fresh(value) } else { value }
     }
 
@@ -130,7 +139,9 @@ impl Runtime<'_> {
             return Ok(parent);
         }
         if is_blank(&parent.value) {
-            return Err(Error::template("an inline 'if' without 'else' left no value to look into"));
+            return Err(Error::template(
+                "an inline 'if' without 'else' left no value to look into",
+            ));
         }
         let secret = parent.value.is_secret() || key.wholly_defined()?.holds_secret();
         let name = if let Kind::Str(name) = key.kind() { Some(name) } else { None };
@@ -151,7 +162,10 @@ impl Runtime<'_> {
             let own = as_foreign(&parent.value).and_then(|object| object.attribute(name));
             own.or_else(|| python::attribute(&parent.value, name))
         });
-        Ok(attribute.unwrap_or_else(|| Value::failed(missing(&parent.value, key, secret))).secret_if(secret).into())
+        Ok(attribute
+            .unwrap_or_else(|| Value::failed(missing(&parent.value, key, secret)))
+            .secret_if(secret)
+            .into())
     }
 
     pub(super) fn has_method(&self, value: &Value, name: &str) -> bool {
@@ -181,9 +195,13 @@ impl Runtime<'_> {
             if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) {
                 value = self.variables.resolve(parent.owner, &value);
             }
-            let step = || key.as_i64().map(Step::Index).or_else(|| key.as_written().cloned().map(Step::Key));
+            let step = || {
+                key.as_i64().map(Step::Index).or_else(|| key.as_written().cloned().map(Step::Key))
+            };
             let path = parent.path.as_ref().map(|path| match step() {
-                Some(step) if !key.is_secret() && container.children().next().is_some() => Box::new(path.join(step)),
+                Some(step) if !key.is_secret() && container.children().next().is_some() => {
+                    Box::new(path.join(step))
+                }
                 _ => path.clone(),
             });
             Place { value, owner: parent.owner, path }
@@ -196,7 +214,9 @@ impl Runtime<'_> {
         }
         let Kind::Str(name) = key.kind() else { return Ok(None) };
         Ok(match (object.as_object(), object.as_object()) {
-            (Some(AllHosts), _) => self.variables.host(name).map(|host| Value::object(OneHost(Some(host))).into()),
+            (Some(AllHosts), _) => {
+                self.variables.host(name).map(|host| Value::object(OneHost(Some(host))).into())
+            }
             (_, Some(OneHost(host))) => self.host_variable(*host, name),
             _ => None,
         })
@@ -204,7 +224,9 @@ impl Runtime<'_> {
 
     /// The finished value at `path`. Unlike in a template, a key is never taken for a method.
     pub fn read_path(&self, path: &VarPath) -> Result<Value> {
-        let mut place = self.host_variable(None, path.name()).ok_or_else(|| Error::undefined_variable(path.name()))?;
+        let mut place = self
+            .host_variable(None, path.name())
+            .ok_or_else(|| Error::undefined_variable(path.name()))?;
         for step in path.steps() {
             let parent = place.value.defined()?;
             let key = Value::from(step);
@@ -214,8 +236,11 @@ impl Runtime<'_> {
             }
             let secret = parent.is_secret();
             place = child.ok_or_else(|| {
-                let keys =
-                    self.iterate(parent).ok().filter(|_| parent.as_list().is_none() && !secret).unwrap_or_default();
+                let keys = self
+                    .iterate(parent)
+                    .ok()
+                    .filter(|_| parent.as_list().is_none() && !secret)
+                    .unwrap_or_default();
                 let near = keys.iter().filter(|key| !key.is_secret()).filter_map(Value::as_str);
                 missing(parent, &key, secret).at(parent.origin()).suggesting(&key.to_string(), near)
             })?;
@@ -237,7 +262,9 @@ impl Runtime<'_> {
     /// The keys of `hostvars` or of one of its entries, without reading a value.
     pub(super) fn host_map_keys(&self, value: &Value) -> Vec<Value> {
         match value.as_object() {
-            Some(OneHost(host)) => self.variables.names(*host).into_iter().map(Value::from).collect(),
+            Some(OneHost(host)) => {
+                self.variables.names(*host).into_iter().map(Value::from).collect()
+            }
             None => self.variables.hosts().into_iter().map(|(name, _)| name.into()).collect(),
         }
     }
@@ -249,7 +276,10 @@ impl Runtime<'_> {
         } else if is_host_map(value) {
             let keys = self.host_map_keys(value);
             self.charge(keys.len())?;
-            keys.iter().map(|key| Ok((key, self.item(value, key)?))).collect::<Result<Map>>()?.into()
+            keys.iter()
+                .map(|key| Ok((key, self.item(value, key)?)))
+                .collect::<Result<Map>>()?
+                .into()
         } else if let Some(range) = downcast::<Range>(value) {
             range.items(self)?
         } else if downcast::<Blank>(value).is_some() {
@@ -291,7 +321,10 @@ impl Runtime<'_> {
             _ => match self.opened(value)? {
                 Cow::Owned(opened) => opened.children().cloned().collect(),
                 Cow::Borrowed(_) => {
-                    return Err(Error::template(format!("{} has no items to go through", kind_of(value))));
+                    return Err(Error::template(format!(
+                        "{} has no items to go through",
+                        kind_of(value)
+                    )));
                 }
             },
         };
@@ -312,13 +345,17 @@ fn missing(parent: &Value, key: &Value, secret: bool) -> Error {
     let undefined = |message: String| Error::new(ErrorKind::Undefined, message);
     match parent.kind() {
         _ if secret => undefined("a secret key, or a key of a secret, is undefined".to_owned()),
-        _ if parent.as_object::<AllHosts>().is_some() => undefined(format!("hostvars has no host {}", repr(key))),
+        _ if parent.as_object::<AllHosts>().is_some() => {
+            undefined(format!("hostvars has no host {}", repr(key)))
+        }
         _ if is_host_map(parent) => match parent.as_object() {
             Some(OneHost(None)) => Error::undefined_variable(&key.to_string()),
             _ => Error::undefined_variable(&key.to_string()).context("in hostvars"),
         },
         Kind::Map(_) => undefined(format!("the map has no key {}", repr(key))),
-        Kind::List(items) => undefined(format!("the list of {} has no item {}", items.len(), repr(key))),
+        Kind::List(items) => {
+            undefined(format!("the list of {} has no item {}", items.len(), repr(key)))
+        }
         _ => undefined(format!("{} has no attribute {}", kind_of(parent), repr(key))),
     }
 }

@@ -9,7 +9,9 @@ use super::access::{Place, is_host_map, is_peer_map, kind_of};
 use super::doubts::{self, blank_argument};
 use super::globals::{Range, is_blank};
 use super::mutation::MUTATING_METHODS;
-use super::plugins::{Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast};
+use super::plugins::{
+    Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast,
+};
 use super::tree::{Argument, Expr};
 use super::{Runtime, python, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
@@ -30,7 +32,11 @@ impl Given {
     fn converted(args: Args, convert: impl Fn(&Value) -> Result<Value>) -> Result<Self> {
         Ok(Self {
             positional: args.positional.iter().map(&convert).collect::<Result<_>>()?,
-            named: args.named.iter().map(|(name, value)| Ok((name.clone(), convert(value)?))).collect::<Result<_>>()?,
+            named: args
+                .named
+                .iter()
+                .map(|(name, value)| Ok((name.clone(), convert(value)?)))
+                .collect::<Result<_>>()?,
         })
     }
 }
@@ -54,13 +60,19 @@ fn without_names(value: &Value, subject: &str) -> Value {
 
 /// For a failure inside an argument that the call didn't come upon. Ansible may or may not, so `default` can't hide it.
 pub(super) fn unread(failure: Error, subject: &str) -> Error {
-    Error::unsupported(format!("{subject} was given a list or map with a broken item: {}", failure.message()))
-        .at(failure.origin())
+    Error::unsupported(format!(
+        "{subject} was given a list or map with a broken item: {}",
+        failure.message()
+    ))
+    .at(failure.origin())
 }
 
 /// Whether Ansible might have gone on, in which case nothing may hide the failure.
 pub(super) fn is_own_refusal(error: &Error) -> bool {
-    matches!(error.kind(), ErrorKind::Refused | ErrorKind::Unsupported | ErrorKind::Limit | ErrorKind::Cycle)
+    matches!(
+        error.kind(),
+        ErrorKind::Refused | ErrorKind::Unsupported | ErrorKind::Limit | ErrorKind::Cycle
+    )
 }
 
 impl Runtime<'_> {
@@ -73,12 +85,19 @@ impl Runtime<'_> {
         for argument in arguments {
             match argument {
                 Argument::Positional(value) => given.positional.push(evaluate(self, value)?),
-                Argument::Named(name, value) => given.named.push((name.clone(), evaluate(self, value)?)),
-                Argument::Spread(values) => given.positional.extend_from_slice(&self.iterate(&self.operand(values)?)?),
+                Argument::Named(name, value) => {
+                    given.named.push((name.clone(), evaluate(self, value)?))
+                }
+                Argument::Spread(values) => {
+                    given.positional.extend_from_slice(&self.iterate(&self.operand(values)?)?)
+                }
                 Argument::SpreadNamed(values) => {
                     let values = self.operand(values)?;
-                    let invalid = || Error::template("what follows ** must be a map with text keys");
-                    for (name, value) in self.opened(values.defined()?)?.as_map().ok_or_else(invalid)?.iter() {
+                    let invalid =
+                        || Error::template("what follows ** must be a map with text keys");
+                    for (name, value) in
+                        self.opened(values.defined()?)?.as_map().ok_or_else(invalid)?.iter()
+                    {
                         let value = value.clone().secret_if(values.is_secret() || name.is_secret());
                         given.named.push((name.as_written().ok_or_else(invalid)?.clone(), value));
                     }
@@ -111,34 +130,47 @@ impl Runtime<'_> {
             (value, args)
         } else {
             // These two show a range for what it is. To every other plugin it is a list.
-            let shows_range =
-                matches!(plugin.name, "string" | "type_debug") && value.holds_internal() && !is_host_map(value);
+            let shows_range = matches!(plugin.name, "string" | "type_debug")
+                && value.holds_internal()
+                && !is_host_map(value);
             // To these, what an `if` without `else` leaves is not empty text.
-            let sees_blank =
-                matches!((kind, plugin.name), ("test", "string") | ("filter", "int" | "float" | "type_debug"))
-                    && is_blank(value);
-            doubts::refusal(plugin.name, value, args).filter(|_| kind != "lookup").map_or(Ok(()), Err)?;
+            let sees_blank = matches!(
+                (kind, plugin.name),
+                ("test", "string") | ("filter", "int" | "float" | "type_debug")
+            ) && is_blank(value);
+            doubts::refusal(plugin.name, value, args)
+                .filter(|_| kind != "lookup")
+                .map_or(Ok(()), Err)?;
             let input = if shows_range || sees_blank { Input::Anything } else { plugin.input };
             let prepare = |value: &Value| self.prepared(value, input);
-            let (value, given) = match prepare(value).and_then(|value| Ok((value, Given::converted(args, prepare)?))) {
+            let (value, given) = match prepare(value)
+                .and_then(|value| Ok((value, Given::converted(args, prepare)?)))
+            {
                 Ok(both) => prepared.get_or_init(|| both),
                 Err(error) => return Ok(Value::failed(error)),
             };
             if input == Input::Settled {
-                if kind != "lookup" && !matches!(plugin.name, "replace" | "format") && args.values().any(is_blank) {
+                if kind != "lookup"
+                    && !matches!(plugin.name, "replace" | "format")
+                    && args.values().any(is_blank)
+                {
                     return Err(blank_argument());
                 }
                 let mut all = [value].into_iter().chain(given.as_args().values());
                 failure_inside = all.find_map(|value| value.wholly_defined().err());
             }
             // A lookup may have side effects, so it isn't tried with what is broken.
-            if let Some(failure) = failure_inside.take_if(|failure| kind == "lookup" || is_own_refusal(failure)) {
+            if let Some(failure) =
+                failure_inside.take_if(|failure| kind == "lookup" || is_own_refusal(failure))
+            {
                 return Ok(Value::failed(failure));
             }
             (value, given.as_args())
         };
         self.charge(
-            1 + value.as_list().map_or_else(|| value.as_str().map_or(0, str::len) / 256, |items| items.len() / 8),
+            1 + value
+                .as_list()
+                .map_or_else(|| value.as_str().map_or(0, str::len) / 256, |items| items.len() / 8),
         )?;
         let all = || args.values().chain([value]);
         let holds_secret = all().any(Value::holds_secret);
@@ -150,7 +182,11 @@ impl Runtime<'_> {
             _ => Err(withheld_if(holds_secret, error.context(subject()), &subject())),
         })?;
         if let Some(failure) = failure_inside.filter(|_| result.defined().is_ok()) {
-            return if result.holds_failure() { Ok(Value::failed(failure)) } else { Err(unread(failure, &subject())) };
+            return if result.holds_failure() {
+                Ok(Value::failed(failure))
+            } else {
+                Err(unread(failure, &subject()))
+            };
         }
         // What is undefined is named after an argument or the input, never after an item in them.
         if result.holds_failure() && (value.is_secret() || args.values().any(Value::holds_secret)) {
@@ -166,12 +202,18 @@ impl Runtime<'_> {
     }
 
     pub(super) fn apply(&self, filter: &Filter, value: &Value, args: Args) -> Result<Value> {
-        deferred(self.invoke(("filter", filter), value, args, |value, args| (filter.run)(self, value, args)))
+        deferred(
+            self.invoke(("filter", filter), value, args, |value, args| {
+                (filter.run)(self, value, args)
+            }),
+        )
     }
 
     /// A test's result, which is undefined if its input is.
     pub(super) fn check(&self, test: &Test, value: &Value, args: Args) -> Result<Value> {
-        deferred(self.invoke(("test", test), value, args, |value, args| (test.run)(self, value, args).map(Value::from)))
+        deferred(self.invoke(("test", test), value, args, |value, args| {
+            (test.run)(self, value, args).map(Value::from)
+        }))
     }
 
     /// Applies a filter as a template would. An undefined input gives a `Failed` value.
@@ -192,18 +234,26 @@ impl Runtime<'_> {
     /// A lookup's results as a list, or a `Failed` value if a term is undefined.
     pub(super) fn look_up(&self, name: &str, args: Args) -> Result<Value> {
         let lookup = LOOKUPS.find(name, self.loader())?;
-        self.invoke(("lookup", lookup), &Value::NULL, args, |_, args| (lookup.run)(self, args).map(Value::from))
+        self.invoke(("lookup", lookup), &Value::NULL, args, |_, args| {
+            (lookup.run)(self, args).map(Value::from)
+        })
     }
 
     pub(super) fn call_expr(&self, callee: &Expr, given: Given) -> Result<Value> {
         let result = match callee {
-            Expr::Attribute(receiver, name) => {
-                self.call_method(self.place(receiver)?, name.as_str().unwrap_or_default(), given.as_args())
-            }
+            Expr::Attribute(receiver, name) => self.call_method(
+                self.place(receiver)?,
+                name.as_str().unwrap_or_default(),
+                given.as_args(),
+            ),
             _ => self.call(&self.value(callee)?, given.as_args()),
         };
         // A call that a failed argument kept from running may have been meant to change something.
-        deferred(result.and_then(|value| value.defined().err().filter(is_own_refusal).map_or(Ok(value), Err)))
+        deferred(
+            result.and_then(|value| {
+                value.defined().err().filter(is_own_refusal).map_or(Ok(value), Err)
+            }),
+        )
     }
 
     pub(super) fn call(&self, callee: &Value, args: Args) -> Result<Value> {
@@ -211,11 +261,14 @@ impl Runtime<'_> {
             return Ok(callee.clone());
         }
         let called = as_foreign(callee).and_then(|object| object.call(self, "", args));
-        called.unwrap_or_else(|| Err(Error::template(format!("{} can't be called", kind_of(callee)))))
+        called
+            .unwrap_or_else(|| Err(Error::template(format!("{} can't be called", kind_of(callee)))))
     }
 
     pub(super) fn call_method(&self, receiver: Place, name: &str, args: Args) -> Result<Value> {
-        if let Some(result) = as_foreign(&receiver.value).and_then(|object| object.call(self, name, args)) {
+        if let Some(result) =
+            as_foreign(&receiver.value).and_then(|object| object.call(self, name, args))
+        {
             return Ok(result?.secret_if(receiver.value.is_secret()));
         }
         if receiver.value.defined().is_err() || !self.has_method(&receiver.value, name) {
@@ -224,25 +277,28 @@ impl Runtime<'_> {
         if let Some(failed) = args.values().find(|value| value.defined().is_err()) {
             return Ok(failed.clone());
         }
-        let is_container =
-            matches!(receiver.value.kind(), Kind::List(_) | Kind::Map(_)) || is_host_map(&receiver.value);
+        let is_container = matches!(receiver.value.kind(), Kind::List(_) | Kind::Map(_))
+            || is_host_map(&receiver.value);
         let whole_is_secret = receiver.value.is_secret();
         match (name, args.positional) {
             _ if !is_container => {}
-            _ if MUTATING_METHODS.contains(&name) => return self.mutate(&self.force(receiver), name, args),
+            _ if MUTATING_METHODS.contains(&name) => {
+                return self.mutate(&self.force(receiver), name, args);
+            }
             ("get", [key, fallback @ ..]) if fallback.len() < 2 && args.named.is_empty() => {
                 let found = self.child(&receiver, &super::expression::as_key(key.clone())?)?;
                 if found.is_none() {
                     self.observe(&receiver);
                 }
                 let found = found.map(|child| self.force(child)).or(fallback.first().cloned());
-                return Ok(found.unwrap_or_default().secret_if(whole_is_secret || key.holds_secret()));
+                return Ok(found
+                    .unwrap_or_default()
+                    .secret_if(whole_is_secret || key.holds_secret()));
             }
             ("keys", []) if args.named.is_empty() => {
                 self.observe(&receiver);
-                return Ok(
-                    Value::from(self.iterate(&self.current(&receiver.value))?.into_owned()).secret_if(whole_is_secret)
-                );
+                return Ok(Value::from(self.iterate(&self.current(&receiver.value))?.into_owned())
+                    .secret_if(whole_is_secret));
             }
             _ => {}
         }
@@ -256,7 +312,9 @@ impl Runtime<'_> {
         };
         let stops_at_failure = matches!(name, "items" | "values") && !is_peer_map(&receiver);
         let receiver = self.opened(&receiver)?;
-        if stops_at_failure && let Some(failed) = receiver.children().find(|item| item.defined().is_err()) {
+        if stops_at_failure
+            && let Some(failed) = receiver.children().find(|item| item.defined().is_err())
+        {
             return Ok(failed.clone());
         }
         let given = Given::converted(args, |value| {
@@ -267,7 +325,11 @@ impl Runtime<'_> {
         self.charge(receiver.weight() / 256)?;
         let result = python::call_method(self, &receiver, name, given.as_args())
             .map_err(|error| withheld_if(holds_secret, error, &format!("the method '{name}'")))?;
-        let secret = if matches!(name, "values" | "items" | "copy") { whole_is_secret } else { holds_secret };
+        let secret = if matches!(name, "values" | "items" | "copy") {
+            whole_is_secret
+        } else {
+            holds_secret
+        };
         Ok(self.distinct_from(result, [&*receiver]).secret_if(secret))
     }
 }

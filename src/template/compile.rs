@@ -12,7 +12,8 @@ use super::python::Operator;
 use super::scan::{Scanned, Scanner};
 use super::syntax::{Form, Syntax};
 use super::tree::{
-    Action, Argument, Arguments, Body, Comparison, Expr, Imported, Loop, Macro, Statement, Target, Template,
+    Action, Argument, Arguments, Body, Comparison, Expr, Imported, Loop, Macro, Statement, Target,
+    Template,
 };
 use crate::error::{Error, Result};
 use crate::limits::Limit;
@@ -26,36 +27,55 @@ const STACK_PER_LEVEL: usize = 48 << 10;
 /// An error, and the line of the source that it is on.
 pub(super) type Failure = (Error, usize);
 
-pub(super) fn compile(whole: &str, form: Form, mut syntax: Arc<Syntax>, loader: &Loader) -> Result<Template, Failure> {
+pub(super) fn compile(
+    whole: &str,
+    form: Form,
+    mut syntax: Arc<Syntax>,
+    loader: &Loader,
+) -> Result<Template, Failure> {
     let limits = loader.limits();
     let mut text = whole;
     if whole.starts_with("#jinja2:") {
         text = Arc::make_mut(&mut syntax).read_header(whole, limits).map_err(|error| (error, 1))?;
     }
-    let mut scanned = Scanned { line: if text.len() < whole.len() { 2 } else { 1 }, ..Scanned::default() };
+    let mut scanned =
+        Scanned { line: if text.len() < whole.len() { 2 } else { 1 }, ..Scanned::default() };
     let final_newlines = text.len() - text.trim_end_matches('\n').len();
-    let text =
-        if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n").into() } else { Cow::from(text) };
+    let text = if text.contains('\r') {
+        text.replace("\r\n", "\n").replace('\r', "\n").into()
+    } else {
+        Cow::from(text)
+    };
     let rest = text.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(&text);
     let extensions = loader.config().list("DEFAULT_JINJA2_EXTENSIONS").join(",");
-    let scan = Scanner { syntax: &syntax, form, limits, extensions: &extensions, rest, out: &mut scanned }.scan();
+    let scan =
+        Scanner { syntax: &syntax, form, limits, extensions: &extensions, rest, out: &mut scanned }
+            .scan();
     scan.map_err(|error| (error, scanned.tags.last().map_or(scanned.line, |tag| tag.line)))?;
 
     let stack = PARSER_STACK + STACK_PER_LEVEL * (scanned.depth + scanned.tags.len().min(150));
     stacker::maybe_grow(stack, stack, || {
-        let parsed = machinery::parse(&scanned.source, "", Default::default()).map_err(|error| {
-            let tag = error.line().and_then(|line| scanned.tags.get(line.saturating_sub(2)));
-            let line = tag.map_or(scanned.line, |tag| tag.line);
-            match error.detail().unwrap_or("it doesn't parse") {
-                detail if detail.contains("recursion") => (limits.exceeded(Limit::Nesting), line),
-                detail => (Error::syntax(format!("the template has a syntax error: {detail}")), line),
-            }
-        })?;
+        let parsed =
+            machinery::parse(&scanned.source, "", Default::default()).map_err(|error| {
+                let tag = error.line().and_then(|line| scanned.tags.get(line.saturating_sub(2)));
+                let line = tag.map_or(scanned.line, |tag| tag.line);
+                match error.detail().unwrap_or("it doesn't parse") {
+                    detail if detail.contains("recursion") => {
+                        (limits.exceeded(Limit::Nesting), line)
+                    }
+                    detail => {
+                        (Error::syntax(format!("the template has a syntax error: {detail}")), line)
+                    }
+                }
+            })?;
         let mut lowering = Lowering::new(&scanned, form, loader);
-        let ast::Stmt::Template(root) = &parsed else { return Err((Error::syntax("not a template"), 1)) };
+        let ast::Stmt::Template(root) = &parsed else {
+            return Err((Error::syntax("not a template"), 1));
+        };
         let body = lowering.body(&root.children).map_err(|error| (error, lowering.line))?;
         let mutates = lowering.mutates;
-        let mentions_own_file = mutates || lowering.mentions.iter().any(|name| name.starts_with("template_"));
+        let mentions_own_file =
+            mutates || lowering.mentions.iter().any(|name| name.starts_with("template_"));
         let starts = [&syntax.block.0, &syntax.variable.0, &syntax.comment.0, "#jinja2:"];
         let plain = (!starts.iter().any(|start| whole.contains(start))).then(|| whole.into());
         Ok(Template {
@@ -109,7 +129,11 @@ impl<'a> Lowering<'a> {
         }
     }
 
-    fn within<T>(&mut self, in_branch: bool, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn within<T>(
+        &mut self,
+        in_branch: bool,
+        lower: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let outer = std::mem::replace(&mut self.in_branch, in_branch);
         let lowered = lower(self);
         self.in_branch = outer;
@@ -130,7 +154,10 @@ impl<'a> Lowering<'a> {
     /// Jinja2 looks up a host's variable for the whole template, unless its top level starts by setting that name.
     fn assignment(&mut self, value: Expr, written: &ast::Expr<'a>) -> Result<Action> {
         if let (ast::Expr::Var(name), 0) = (written, self.scopes) {
-            if !self.in_branch && !self.top_names.contains(&name.id) && self.inner_names.contains(&name.id) {
+            if !self.in_branch
+                && !self.top_names.contains(&name.id)
+                && self.inner_names.contains(&name.id)
+            {
                 self.set_later.push(name.id.into());
             }
             self.top_names.push(name.id);
@@ -154,20 +181,26 @@ impl<'a> Lowering<'a> {
                 })
             })?,
             ForLoop(each) => Action::For(Arc::new(self.for_loop(each)?)),
-            Set(set) => self.expr(&set.expr).and_then(|value| self.assignment(value, &set.target))?,
-            SetBlock(set) => {
-                self.capture(set.filter.as_ref(), &set.body).and_then(|value| self.assignment(value, &set.target))?
+            Set(set) => {
+                self.expr(&set.expr).and_then(|value| self.assignment(value, &set.target))?
             }
+            SetBlock(set) => self
+                .capture(set.filter.as_ref(), &set.body)
+                .and_then(|value| self.assignment(value, &set.target))?,
             FilterBlock(block) => Action::Emit(self.capture(Some(&block.filter), &block.body)?),
             WithBlock(with) => {
-                let pairs = with.assignments.iter().map(|(name, value)| Ok((target(name)?, self.expr(value)?)));
+                let pairs = with
+                    .assignments
+                    .iter()
+                    .map(|(name, value)| Ok((target(name)?, self.expr(value)?)));
                 Action::With(pairs.collect::<Result<_>>()?, self.scope(&with.body)?)
             }
             // Ansible's way of joining output leaves no place for escaping.
             AutoEscape(block) => Action::With(Vec::new(), self.scope(&block.body)?),
             Macro(definition) => Action::Macro(self.definition(definition)?),
             CallBlock(block) => {
-                let (callee, arguments) = (self.boxed(&block.call.expr)?, self.arguments(&block.call.args)?);
+                let (callee, arguments) =
+                    (self.boxed(&block.call.expr)?, self.arguments(&block.call.args)?);
                 Action::CallBlock(callee, arguments, self.definition(&block.macro_decl)?)
             }
             Block(block) => {
@@ -187,8 +220,10 @@ impl<'a> Lowering<'a> {
                 with_context: tag.context == Some(true),
             },
             FromImport(import) => {
-                let names =
-                    import.names.iter().map(|(own, alias)| Ok((name(own)?, name(alias.as_ref().unwrap_or(own))?)));
+                let names = import
+                    .names
+                    .iter()
+                    .map(|(own, alias)| Ok((name(own)?, name(alias.as_ref().unwrap_or(own))?)));
                 Action::Import {
                     name: self.expr(&import.expr)?,
                     binds: Imported::Names(names.collect::<Result<_>>()?),
@@ -212,27 +247,46 @@ impl<'a> Lowering<'a> {
         let looks_back = |pair: &[&str]| {
             matches!(
                 pair,
-                ["loop", "index" | "index0" | "first" | "previtem" | "cycle" | "changed" | "depth" | "depth0"]
+                [
+                    "loop",
+                    "index"
+                        | "index0"
+                        | "first"
+                        | "previtem"
+                        | "cycle"
+                        | "changed"
+                        | "depth"
+                        | "depth0"
+                ]
             )
         };
         let uses = mentions.iter().filter(|name| **name == "loop").count();
         let looks_ahead = mentions.windows(2).filter(|pair| looks_back(pair)).count() < uses;
         let (target, otherwise) = (target(&each.target)?, self.scope(&each.else_body)?);
-        Ok(Loop { target, sequence, filter, body, otherwise, recursive: each.recursive, uses_loop, looks_ahead })
+        Ok(Loop {
+            target,
+            sequence,
+            filter,
+            body,
+            otherwise,
+            recursive: each.recursive,
+            uses_loop,
+            looks_ahead,
+        })
     }
 
     fn definition(&mut self, definition: &ast::Macro<'a>) -> Result<Arc<Macro>> {
         let required = definition.args.len().saturating_sub(definition.defaults.len());
-        let defaults = std::iter::repeat_n(None, required).chain(definition.defaults.iter().map(Some));
-        let parameters =
-            definition.args.iter().zip(defaults).map(|(parameter, default)| {
-                Ok((name(parameter)?, default.map(|default| self.expr(default)).transpose()?))
-            });
+        let defaults =
+            std::iter::repeat_n(None, required).chain(definition.defaults.iter().map(Some));
+        let parameters = definition.args.iter().zip(defaults).map(|(parameter, default)| {
+            Ok((name(parameter)?, default.map(|default| self.expr(default)).transpose()?))
+        });
         let parameters = parameters.collect::<Result<_>>()?;
         let start = self.mentions.len();
         let body = self.scope(&definition.body)?;
-        let [takes_varargs, takes_kwargs, takes_caller] =
-            ["varargs", "kwargs", "caller"].map(|special| self.mentions[start..].contains(&special));
+        let [takes_varargs, takes_kwargs, takes_caller] = ["varargs", "kwargs", "caller"]
+            .map(|special| self.mentions[start..].contains(&special));
         Ok(Arc::new(Macro {
             name: definition.name.into(),
             parameters,
@@ -245,7 +299,9 @@ impl<'a> Lowering<'a> {
 
     /// A block's output, through the chain of filters that has no input of its own.
     fn capture(&mut self, filters: Option<&ast::Expr<'a>>, body: &[ast::Stmt<'a>]) -> Result<Expr> {
-        let Some(ast::Expr::Filter(filter)) = filters else { return Ok(Expr::Capture(self.scope(body)?)) };
+        let Some(ast::Expr::Filter(filter)) = filters else {
+            return Ok(Expr::Capture(self.scope(body)?));
+        };
         let input = self.capture(filter.expr.as_ref(), body)?;
         self.filter(filter, input)
     }
@@ -274,7 +330,8 @@ impl<'a> Lowering<'a> {
             }
             Var(variable) => {
                 self.mentions.push(variable.id);
-                if self.scopes == 0 { &mut self.top_names } else { &mut self.inner_names }.push(variable.id);
+                if self.scopes == 0 { &mut self.top_names } else { &mut self.inner_names }
+                    .push(variable.id);
                 Expr::Name(permanent(variable.id))
             }
             GetAttr(get) => {
@@ -285,8 +342,9 @@ impl<'a> Lowering<'a> {
             }
             GetItem(get) => Expr::Item(self.pair(&get.expr, &get.subscript_expr)?),
             Slice(slice) => {
-                let mut part =
-                    |part: Option<&ast::Expr<'a>>| part.map_or(Ok(Expr::Constant(Value::NULL)), |part| self.expr(part));
+                let mut part = |part: Option<&ast::Expr<'a>>| {
+                    part.map_or(Ok(Expr::Constant(Value::NULL)), |part| self.expr(part))
+                };
                 let sequence = part(Some(&slice.expr))?;
                 Expr::Slice(Box::new([
                     sequence,
@@ -297,9 +355,15 @@ impl<'a> Lowering<'a> {
             }
             List(list) => Expr::List(self.all(&list.items)?),
             Tuple(tuple) => Expr::Tuple(self.all(&tuple.items)?),
-            Map(map) => Expr::Map(self.all(&map.keys)?.into_iter().zip(self.all(&map.values)?).collect()),
+            Map(map) => {
+                Expr::Map(self.all(&map.keys)?.into_iter().zip(self.all(&map.values)?).collect())
+            }
             UnaryOp(unary) => {
-                let is_plus = self.scanned.pluses.binary_search(&(unary.span().start_offset as usize)).is_ok();
+                let is_plus = self
+                    .scanned
+                    .pluses
+                    .binary_search(&(unary.span().start_offset as usize))
+                    .is_ok();
                 match unary.op {
                     ast::UnaryOpKind::Not => Expr::Not(self.boxed(&unary.expr)?),
                     ast::UnaryOpKind::Neg if is_plus => Expr::Positive(self.boxed(&unary.expr)?),
@@ -309,16 +373,24 @@ impl<'a> Lowering<'a> {
             BinOp(binary) => binary_expr(&binary.op, self.pair(&binary.left, &binary.right)?),
             Compare(chain) => {
                 let first = self.boxed(&chain.expr)?;
-                let rest = chain.ops.iter().map(|link| Ok((comparison(&link.op), self.expr(&link.expr)?)));
+                let rest =
+                    chain.ops.iter().map(|link| Ok((comparison(&link.op), self.expr(&link.expr)?)));
                 Expr::Compare(first, rest.collect::<Result<_>>()?)
             }
             IfExpr(choice) => self.within(true, |this| {
-                let (condition, then) = (this.boxed(&choice.test_expr)?, this.boxed(&choice.true_expr)?);
-                let otherwise = choice.false_expr.as_ref().map(|otherwise| this.boxed(otherwise)).transpose()?;
+                let (condition, then) =
+                    (this.boxed(&choice.test_expr)?, this.boxed(&choice.true_expr)?);
+                let otherwise = choice
+                    .false_expr
+                    .as_ref()
+                    .map(|otherwise| this.boxed(otherwise))
+                    .transpose()?;
                 Ok(Expr::Conditional { condition, then, otherwise })
             })?,
             Filter(filter) => {
-                let input = self.expr(filter.expr.as_ref().ok_or_else(|| Error::syntax("a filter has no input"))?)?;
+                let input = self.expr(
+                    filter.expr.as_ref().ok_or_else(|| Error::syntax("a filter has no input"))?,
+                )?;
                 self.filter(filter, input)?
             }
             Test(test) => {
@@ -329,14 +401,17 @@ impl<'a> Lowering<'a> {
                         "the template has a syntax error: one test follows another without brackets",
                     ));
                 }
-                if let ([ast::CallArg::Pos(UnaryOp(signed))], Some(source)) =
-                    (test.args.as_slice(), self.scanned.source.get(..test.span().end_offset as usize))
-                    && source
-                        .get(..signed.span().start_offset as usize)
-                        .is_some_and(|before| before.trim_end().ends_with(test.name))
+                if let ([ast::CallArg::Pos(UnaryOp(signed))], Some(source)) = (
+                    test.args.as_slice(),
+                    self.scanned.source.get(..test.span().end_offset as usize),
+                ) && source
+                    .get(..signed.span().start_offset as usize)
+                    .is_some_and(|before| before.trim_end().ends_with(test.name))
                 {
-                    return Err(Error::syntax("the template has a syntax error: a test's argument starts with a sign")
-                        .with_hint("put the argument in brackets"));
+                    return Err(Error::syntax(
+                        "the template has a syntax error: a test's argument starts with a sign",
+                    )
+                    .with_hint("put the argument in brackets"));
                 }
                 if self.word_after(test) == Some("if") {
                     return Err(Error::syntax(
@@ -347,7 +422,9 @@ impl<'a> Lowering<'a> {
                 let (input, arguments) = (self.boxed(&test.expr)?, self.arguments(&test.args)?);
                 let name = test.name.replace(' ', "");
                 match TESTS.find(&name, self.loader) {
-                    Ok(test) if arguments.is_empty() && test.name == "defined" => Expr::Defined(input),
+                    Ok(test) if arguments.is_empty() && test.name == "defined" => {
+                        Expr::Defined(input)
+                    }
                     Ok(test) if arguments.is_empty() && test.name == "undefined" => {
                         Expr::Not(Box::new(Expr::Defined(input)))
                     }
@@ -356,8 +433,10 @@ impl<'a> Lowering<'a> {
                 }
             }
             Call(call) => {
-                let (callee, mut arguments) = (self.boxed(&call.expr)?, self.arguments(&call.args)?);
-                if matches!(&*callee, Expr::Name(name) if matches!(name.as_str(), "lookup" | "query" | "q")) {
+                let (callee, mut arguments) =
+                    (self.boxed(&call.expr)?, self.arguments(&call.args)?);
+                if matches!(&*callee, Expr::Name(name) if matches!(name.as_str(), "lookup" | "query" | "q"))
+                {
                     for argument in &mut arguments {
                         if let Argument::Positional(term) = argument {
                             embed(term);
@@ -371,7 +450,8 @@ impl<'a> Lowering<'a> {
 
     /// The word that follows a test with no arguments, which Jinja2 reads as one.
     fn word_after(&self, test: &ast::Spanned<ast::Test<'a>>) -> Option<&'a str> {
-        let (before, after) = self.scanned.source.split_at_checked(test.span().end_offset as usize)?;
+        let (before, after) =
+            self.scanned.source.split_at_checked(test.span().end_offset as usize)?;
         let mut words = after.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_');
         words.next().filter(|_| test.args.is_empty() && before.ends_with(test.name))
     }
@@ -379,9 +459,13 @@ impl<'a> Lowering<'a> {
     /// Every number in the scanned source is an index into its constants.
     fn constant(&self, parsed: &minijinja::Value) -> Value {
         match parsed.as_usize().filter(|_| parsed.is_number()) {
-            Some(index) => {
-                self.scanned.constants.get(index).inspect(|text| text.make_permanent()).cloned().unwrap_or_default()
-            }
+            Some(index) => self
+                .scanned
+                .constants
+                .get(index)
+                .inspect(|text| text.make_permanent())
+                .cloned()
+                .unwrap_or_default(),
             None if parsed.is_none() => Value::NULL,
             None => parsed.is_true().into(),
         }
@@ -394,12 +478,15 @@ impl<'a> Lowering<'a> {
             Ok(filter) => filter,
             Err(error) => return self.unknown(&FILTERS, &name, error),
         };
-        if matches!((filter.name, arguments.as_slice()), ("default" | "d", [Argument::Positional(_)]))
-            && let Some(Argument::Positional(fallback)) = arguments.pop()
+        if matches!(
+            (filter.name, arguments.as_slice()),
+            ("default" | "d", [Argument::Positional(_)])
+        ) && let Some(Argument::Positional(fallback)) = arguments.pop()
         {
             return Ok(Expr::Default(Box::new([input, fallback])));
         }
-        if let ("hash", _) | ("md5" | "sha1" | "checksum" | "b64encode", []) = (filter.name, arguments.as_slice())
+        if let ("hash", _) | ("md5" | "sha1" | "checksum" | "b64encode", []) =
+            (filter.name, arguments.as_slice())
             && let Expr::Filter(earlier, _, options) = &mut input
             && earlier.name == "b64decode"
             && options.is_empty()
@@ -411,13 +498,19 @@ impl<'a> Lowering<'a> {
 
     /// A Python plugin may well exist in Ansible, so it fails only if it runs.
     fn unknown<F>(&self, plugins: &Registry<F>, name: &str, error: Error) -> Result<Expr> {
-        if self.in_branch || plugins.may_be_python(name, self.loader) { Ok(Expr::Unknown(error)) } else { Err(error) }
+        if self.in_branch || plugins.may_be_python(name, self.loader) {
+            Ok(Expr::Unknown(error))
+        } else {
+            Err(error)
+        }
     }
 
     fn arguments(&mut self, arguments: &[ast::CallArg<'a>]) -> Result<Arguments> {
         let lower = |argument: &ast::CallArg<'a>| match argument {
             ast::CallArg::Pos(value) => self.expr(value).map(Argument::Positional),
-            ast::CallArg::Kwarg(name, value) => Ok(Argument::Named((*name).into(), self.expr(value)?)),
+            ast::CallArg::Kwarg(name, value) => {
+                Ok(Argument::Named((*name).into(), self.expr(value)?))
+            }
             ast::CallArg::PosSplat(values) => self.expr(values).map(Argument::Spread),
             ast::CallArg::KwargSplat(values) => self.expr(values).map(Argument::SpreadNamed),
         };
@@ -429,7 +522,8 @@ impl<'a> Lowering<'a> {
 fn embed(expr: &mut Expr) {
     match expr {
         Expr::Constant(constant) => {
-            if let Some(template) = constant.as_str().map(Value::template).filter(Value::is_pending) {
+            if let Some(template) = constant.as_str().map(Value::template).filter(Value::is_pending)
+            {
                 *expr = Expr::Embedded(template);
             }
         }
@@ -441,7 +535,9 @@ fn embed(expr: &mut Expr) {
 
 fn binary_expr(operator: &ast::BinOpKind, operands: Box<[Expr; 2]>) -> Expr {
     use ast::BinOpKind::*;
-    let compare = |comparison, [left, right]: [Expr; 2]| Expr::Compare(Box::new(left), vec![(comparison, right)]);
+    let compare = |comparison, [left, right]: [Expr; 2]| {
+        Expr::Compare(Box::new(left), vec![(comparison, right)])
+    };
     match operator {
         Eq => compare(Comparison::Equal, *operands),
         Ne => compare(Comparison::NotEqual, *operands),
@@ -487,7 +583,9 @@ fn name(expr: &ast::Expr) -> Result<ArcStr> {
 fn target(expr: &ast::Expr) -> Result<Target> {
     match expr {
         ast::Expr::GetAttr(get) => Ok(Target::Attribute(name(&get.expr)?, get.name.into())),
-        ast::Expr::List(list) => list.items.iter().map(target).collect::<Result<_>>().map(Target::Unpack),
+        ast::Expr::List(list) => {
+            list.items.iter().map(target).collect::<Result<_>>().map(Target::Unpack)
+        }
         _ => name(expr).map(Target::Name),
     }
 }

@@ -14,7 +14,8 @@ const TELL_BLANK_FROM_TEXT: &str = "abs attr basename callable combine comment c
     urldecode urlsplit win_basename win_dirname win_splitdrive wordwrap";
 
 /// Those for which a broken item makes a failure that `default` may or may not hide.
-const FAIL_OTHERWISE: &str = "batch combinations from_yaml from_yaml_all truncate version version_compare";
+const FAIL_OTHERWISE: &str =
+    "batch combinations from_yaml from_yaml_all truncate version version_compare";
 
 /// Why the plugin `name` isn't called with these arguments, if it isn't.
 pub(super) fn refusal(name: &str, value: &Value, args: Args) -> Option<Error> {
@@ -31,9 +32,13 @@ pub(super) fn refusal(name: &str, value: &Value, args: Args) -> Option<Error> {
     if adds_a_range || prints_a_range || args.keyword("fillvalue").is_some_and(is_range) {
         return Some(Error::unsupported("a range is not data").with_hint("add '| list'"));
     }
-    let doubtful = || if name == "batch" { args.values().collect() } else { all().collect::<Vec<_>>() };
+    let doubtful =
+        || if name == "batch" { args.values().collect() } else { all().collect::<Vec<_>>() };
     if is_among(FAIL_OTHERWISE) && all().all(|value| value.defined().is_ok()) {
-        return doubtful().iter().find_map(|value| value.wholly_defined().err()).map(|failure| unread(failure, name));
+        return doubtful()
+            .iter()
+            .find_map(|value| value.wholly_defined().err())
+            .map(|failure| unread(failure, name));
     }
     None
 }

@@ -60,7 +60,9 @@ impl Runtime<'_> {
 
     fn compound(&self, expr: &Expr) -> Result<Place> {
         match expr {
-            Expr::Attribute(parent, name) if let Some(group) = self.one_group(parent, name) => Ok(group.into()),
+            Expr::Attribute(parent, name) if let Some(group) = self.one_group(parent, name) => {
+                Ok(group.into())
+            }
             Expr::Attribute(parent, name) => self.step(self.place(parent)?, name, true),
             Expr::Item(parts)
                 if let Expr::Constant(name) = &parts[1]
@@ -68,7 +70,9 @@ impl Runtime<'_> {
             {
                 Ok(group.into())
             }
-            Expr::Item(parts) => self.step(self.place(&parts[0])?, &self.operand(&parts[1])?, false),
+            Expr::Item(parts) => {
+                self.step(self.place(&parts[0])?, &self.operand(&parts[1])?, false)
+            }
             Expr::Default(parts) => {
                 let given = self.place(&parts[0])?;
                 // The fallback is worked out either way, and may fail, as any argument may.
@@ -106,21 +110,29 @@ impl Runtime<'_> {
     }
 
     fn computed(&self, expr: &Expr) -> Result<Value> {
-        let all = |items: &[Expr]| items.iter().map(|item| self.value(item)).collect::<Result<Vec<_>>>();
+        let all =
+            |items: &[Expr]| items.iter().map(|item| self.value(item)).collect::<Result<Vec<_>>>();
         match expr {
             Expr::List(items) => all(items).map(|items| self.literal(items.into())),
             Expr::Tuple(items) => all(items).map(Value::tuple),
             Expr::Map(entries) => {
-                let entries = entries.iter().map(|(key, item)| Ok((as_key(self.operand(key)?)?, self.value(item)?)));
+                let entries = entries
+                    .iter()
+                    .map(|(key, item)| Ok((as_key(self.operand(key)?)?, self.value(item)?)));
                 entries.collect::<Result<Map>>().map(|entries| self.literal(entries.into()))
             }
             Expr::Not(operand) => Ok((!self.condition(operand)?).into()),
-            Expr::Defined(operand) => deferred(is_defined(&self.unforced(operand)?).map(Value::from)),
+            Expr::Defined(operand) => {
+                deferred(is_defined(&self.unforced(operand)?).map(Value::from))
+            }
             Expr::Negative(operand) => self.unary(operand, python::negate),
             Expr::Positive(operand) => self.unary(operand, |number| match number.as_bool() {
                 Some(flag) => Ok(i64::from(flag).into()),
                 None if float(number).is_some() => Ok(number.clone()),
-                None => Err(Error::template(format!("a value of type {} can't take a + sign", type_name(number)))),
+                None => Err(Error::template(format!(
+                    "a value of type {} can't take a + sign",
+                    type_name(number)
+                ))),
             }),
             Expr::Binary(operator, parts) if self.edits.borrow().is_some() => {
                 self.tracked_binary(*operator, self.value(&parts[0])?, self.value(&parts[1])?)
@@ -129,11 +141,15 @@ impl Runtime<'_> {
                 self.binary(*operator, &self.operand(&parts[0])?, &self.operand(&parts[1])?)
             }
             Expr::Concat(parts) => {
-                let (left, right) = (self.exposed(self.operand(&parts[0])?)?, self.exposed(self.operand(&parts[1])?)?);
+                let (left, right) = (
+                    self.exposed(self.operand(&parts[0])?)?,
+                    self.exposed(self.operand(&parts[1])?)?,
+                );
                 let (start, end) = (self.text(&left)?, self.text(&right)?);
                 self.check_size(start.len() + end.len())?;
                 self.charge((start.len() + end.len()) / 256)?;
-                Ok(Value::from([start, end].concat()).secret_if(left.holds_secret() || right.holds_secret()))
+                Ok(Value::from([start, end].concat())
+                    .secret_if(left.holds_secret() || right.holds_secret()))
             }
             Expr::Compare(first, links) => self.chain(first, links),
             Expr::Slice(parts) => self.slice(parts),
@@ -142,7 +158,11 @@ impl Runtime<'_> {
                     "length" | "count" => self.operand(input)?,
                     _ => self.frozen_argument(input)?,
                 };
-                self.apply(filter, &input, self.arguments(arguments, Self::frozen_argument)?.as_args())
+                self.apply(
+                    filter,
+                    &input,
+                    self.arguments(arguments, Self::frozen_argument)?.as_args(),
+                )
             }
             Expr::Test(test, input, arguments) => {
                 let input = self.operand(input)?;
@@ -176,8 +196,8 @@ impl Runtime<'_> {
         let joins_lists = matches!(operator, Operator::Add) && left.as_list().is_some();
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
         let secret = left.holds_secret() || right.holds_secret();
-        let result =
-            python::binary(self, operator, left, right).map_err(|error| withheld_if(secret, error, "an operator"))?;
+        let result = python::binary(self, operator, left, right)
+            .map_err(|error| withheld_if(secret, error, "an operator"))?;
         self.charge(result.as_list().map_or(result.weight() / 256, |items| items.len() / 8))?;
         let secret = if joins_lists { left.is_secret() || right.is_secret() } else { secret };
         Ok(self.distinct_from(result, [left, right]).secret_if(secret))
@@ -189,18 +209,23 @@ impl Runtime<'_> {
         for (index, (comparison, right)) in links.iter().enumerate() {
             let right = self.place(right)?;
             // Asking for a key reads none of the values.
-            let asks_for_key = matches!(comparison, Comparison::In | Comparison::NotIn) && index + 1 == links.len();
-            let right = if asks_for_key && (right.value.as_map().is_some() || is_host_map(&right.value)) {
-                self.observe(&right);
-                secret |= right.value.is_secret();
-                self.current(&right.value).into_owned()
-            } else {
-                let right = self.frozen(self.force(right))?;
-                secret |= right.holds_secret();
-                right
-            };
+            let asks_for_key = matches!(comparison, Comparison::In | Comparison::NotIn)
+                && index + 1 == links.len();
+            let right =
+                if asks_for_key && (right.value.as_map().is_some() || is_host_map(&right.value)) {
+                    self.observe(&right);
+                    secret |= right.value.is_secret();
+                    self.current(&right.value).into_owned()
+                } else {
+                    let right = self.frozen(self.force(right))?;
+                    secret |= right.holds_secret();
+                    right
+                };
             secret |= left.holds_secret();
-            if !self.holds(*comparison, &left, &right).map_err(|error| withheld_if(secret, error, "a comparison"))? {
+            if !self
+                .holds(*comparison, &left, &right)
+                .map_err(|error| withheld_if(secret, error, "a comparison"))?
+            {
                 return Ok(Value::from(false).secret_if(secret));
             }
             left = right;
@@ -212,9 +237,11 @@ impl Runtime<'_> {
         if matches!(comparison, Comparison::In | Comparison::NotIn) {
             return Ok(self.contains(right.defined()?, left)? == (comparison == Comparison::In));
         }
-        let (left, right) = (self.exposed(left.defined()?.clone())?, self.exposed(right.defined()?.clone())?);
+        let (left, right) =
+            (self.exposed(left.defined()?.clone())?, self.exposed(right.defined()?.clone())?);
         self.charge(left.weight().min(right.weight()) / 256)?;
-        let ordered = |accept: fn(Ordering) -> bool| Ok(python::compare(&left, &right)?.is_some_and(accept));
+        let ordered =
+            |accept: fn(Ordering) -> bool| Ok(python::compare(&left, &right)?.is_some_and(accept));
         match comparison {
             Comparison::Less => ordered(Ordering::is_lt),
             Comparison::LessOrEqual => ordered(Ordering::is_le),
@@ -241,7 +268,8 @@ impl Runtime<'_> {
 
     fn slice(&self, [sequence, bounds @ ..]: &[Expr; 4]) -> Result<Value> {
         let sequence = self.value(sequence)?;
-        let [start, stop, step] = [self.operand(&bounds[0])?, self.operand(&bounds[1])?, self.operand(&bounds[2])?];
+        let [start, stop, step] =
+            [self.operand(&bounds[0])?, self.operand(&bounds[1])?, self.operand(&bounds[2])?];
         let secret = [&sequence, &start, &stop, &step].iter().any(|value| value.is_secret());
         if sequence.defined().is_err() {
             return Ok(sequence);

@@ -76,7 +76,11 @@ impl Foreign for Blocks {
     fn call(&self, runtime: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
         let (name, version) = self.0.clone().unwrap_or((name.into(), 0));
         let mut out = Output::default();
-        Some(runtime.block(&name, version, self.0.is_some(), &mut out).and_then(|()| out.into_value(runtime)))
+        Some(
+            runtime
+                .block(&name, version, self.0.is_some(), &mut out)
+                .and_then(|()| out.into_value(runtime)),
+        )
     }
 }
 
@@ -88,7 +92,10 @@ impl Runtime<'_> {
         }
         let candidates = self.search_path().into_iter().flat_map(|folder| {
             // A task in a subfolder of `tasks` also finds what the tasks above it do.
-            let above = folder.parent().filter(|parent| parent.ends_with("tasks")).map(|tasks| tasks.join(name));
+            let above = folder
+                .parent()
+                .filter(|parent| parent.ends_with("tasks"))
+                .map(|tasks| tasks.join(name));
             above.into_iter().chain([folder.join(subfolder).join(name), folder.join(name)])
         });
         candidates.into_iter().find(|path| path.exists()).map(|path| self.loader().absolute(path))
@@ -99,12 +106,14 @@ impl Runtime<'_> {
         if !options.vars.is_empty() {
             // What the file reads under other variables is not on this render's record.
             self.mark_impure();
-            let options_without = RenderOptions { syntax: options.syntax.clone(), vars: Map::new() };
-            return self
-                .variables
-                .overridden(&options.vars, &|variables| Runtime::new(variables).render_file(path, &options_without));
+            let options_without =
+                RenderOptions { syntax: options.syntax.clone(), vars: Map::new() };
+            return self.variables.overridden(&options.vars, &|variables| {
+                Runtime::new(variables).render_file(path, &options_without)
+            });
         }
-        let syntax = (!options.syntax.is_empty()).then(|| Syntax::with(&options.syntax)).transpose()?;
+        let syntax =
+            (!options.syntax.is_empty()).then(|| Syntax::with(&options.syntax)).transpose()?;
         let path = &self.loader().absolute(path);
         let file = self.read(path, syntax.map(Arc::new))?;
         // Text with no Jinja in it is never parsed, so it keeps its carriage returns.
@@ -118,18 +127,26 @@ impl Runtime<'_> {
         if inner.is_impure() {
             self.mark_impure();
         }
-        let rendered = rendered.map_err(|error| withheld_in(&file, error).at(file.source.line(0)))?;
+        let rendered =
+            rendered.map_err(|error| withheld_in(&file, error).at(file.source.line(0)))?;
         Ok(rendered.secret_if(file.secret))
     }
 
     /// Sets the variables that tell a template file about itself.
     fn describe(&self, path: &Path, template: &Template) {
         let managed = literal!("ansible_managed");
-        let setting =
-            self.loader().config().text("DEFAULT_MANAGED_STR").unwrap_or_else(|| "Ansible managed".to_owned());
+        let setting = self
+            .loader()
+            .config()
+            .text("DEFAULT_MANAGED_STR")
+            .unwrap_or_else(|| "Ansible managed".to_owned());
         if self.variables.lookup(None, &managed).is_none() {
             let has_placeholders = setting.contains(['{', '%']);
-            let text = if has_placeholders { self.managed_text(&setting, path) } else { Ok(setting.into()) };
+            let text = if has_placeholders {
+                self.managed_text(&setting, path)
+            } else {
+                Ok(setting.into())
+            };
             self.set_local(&managed, text.unwrap_or_else(Value::failed));
         }
         if !template.mentions_own_file {
@@ -146,7 +163,10 @@ impl Runtime<'_> {
             ("template_fullpath", path.to_string_lossy().into()),
             ("template_host", rustix::system::uname().nodename().to_string_lossy().into()),
             ("template_uid", owner.map(user_name).into()),
-            ("template_mtime", metadata.and_then(|metadata| metadata.modified().ok()).map(local).into()),
+            (
+                "template_mtime",
+                metadata.and_then(|metadata| metadata.modified().ok()).map(local).into(),
+            ),
             ("template_run_date", local(std::time::SystemTime::now())),
         ] {
             let name = name.into();
@@ -159,8 +179,10 @@ impl Runtime<'_> {
     /// The `ansible_managed` setting, with the file's name, owner and time of change filled in.
     fn managed_text(&self, setting: &str, path: &Path) -> Result<Value> {
         if setting.contains("{{{{") {
-            return Err(Error::unsupported("Jinja in the ansible_managed setting is not supported")
-                .with_hint("set a variable of that name instead"));
+            return Err(Error::unsupported(
+                "Jinja in the ansible_managed setting is not supported",
+            )
+            .with_hint("set a variable of that name instead"));
         }
         self.mark_impure();
         let metadata = path.metadata().map_err(|cause| Error::io(path, cause))?;
@@ -185,8 +207,9 @@ impl Runtime<'_> {
         let source = Source::named(path);
         self.charge(contents.data.len() / 64)?;
         let template = self.session.compile_with(&contents.data.into(), Form::File, syntax);
-        let template = template
-            .map_err(|(error, line)| withheld_if(contents.secret, error, "a template").at(source.line(line)))?;
+        let template = template.map_err(|(error, line)| {
+            withheld_if(contents.secret, error, "a template").at(source.line(line))
+        })?;
         Ok(File { template, source, secret: contents.secret })
     }
 
@@ -204,12 +227,15 @@ impl Runtime<'_> {
             .flat_map(|folder| [folder.join("templates"), folder])
             .collect();
         for name in names.defined()?.as_list().unwrap_or(std::slice::from_ref(names)) {
-            let name = name.defined()?.as_str().ok_or_else(|| Error::template("a template's name must be text"))?;
+            let name = name
+                .defined()?
+                .as_str()
+                .ok_or_else(|| Error::template("a template's name must be text"))?;
             // Jinja2 never leaves the folders that it searches.
             let mut inside = folders.iter().filter(|_| !name.split('/').any(|part| part == ".."));
-            if let Some(path) =
-                inside.find_map(|folder| Some(folder.join(name.trim_start_matches('/'))).filter(|path| path.is_file()))
-            {
+            if let Some(path) = inside.find_map(|folder| {
+                Some(folder.join(name.trim_start_matches('/'))).filter(|path| path.is_file())
+            }) {
                 let file = self.read(&path, syntax)?;
                 self.taint_if(file.secret);
                 return Ok(Some(file));
@@ -219,7 +245,9 @@ impl Runtime<'_> {
     }
 
     fn require(&self, names: &Value) -> Result<File> {
-        self.open(names)?.ok_or_else(|| Error::new(ErrorKind::Io, format!("the template {names:?} was not found")))
+        self.open(names)?.ok_or_else(|| {
+            Error::new(ErrorKind::Io, format!("the template {names:?} was not found"))
+        })
     }
 
     pub(super) fn in_file<T>(&self, file: Source, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -235,10 +263,9 @@ impl Runtime<'_> {
             let mut files = self.files.borrow_mut();
             let source = files.current;
             files.syntax.get_or_insert_with(|| template.syntax.clone());
-            files
-                .inheritance
-                .blocks
-                .extend(template.blocks.iter().map(|(name, body)| (name.clone(), body.clone(), source)));
+            files.inheritance.blocks.extend(
+                template.blocks.iter().map(|(name, body)| (name.clone(), body.clone(), source)),
+            );
             self.set_local(&literal!("self"), foreign(Blocks(None)));
             if !template.blocks.is_empty() {
                 files.inheritance.top = Some(self.frames.borrow_mut().keep());
@@ -247,7 +274,9 @@ impl Runtime<'_> {
         for name in &template.set_later {
             self.set_local(
                 name,
-                Value::failed(Error::undefined_variable(name).with_hint("the template sets it later")),
+                Value::failed(
+                    Error::undefined_variable(name).with_hint("the template sets it later"),
+                ),
             );
         }
         self.body(&template.body, out)?;
@@ -263,7 +292,12 @@ impl Runtime<'_> {
     }
 
     /// Runs a file with blocks and locals of its own, and returns those locals.
-    fn enter_apart(&self, file: &File, with_context: bool, out: &mut Output) -> Result<Vec<(ArcStr, Value)>> {
+    fn enter_apart(
+        &self,
+        file: &File,
+        with_context: bool,
+        out: &mut Output,
+    ) -> Result<Vec<(ArcStr, Value)>> {
         let outer = std::mem::take(&mut self.files.borrow_mut().inheritance);
         let locals = self.scoped((!with_context).then_some(Parent::Nothing), || {
             self.enter(file, out)?;
@@ -281,7 +315,13 @@ impl Runtime<'_> {
         }
     }
 
-    pub(super) fn block(&self, name: &ArcStr, version: usize, is_scoped: bool, out: &mut Output) -> Result<()> {
+    pub(super) fn block(
+        &self,
+        name: &ArcStr,
+        version: usize,
+        is_scoped: bool,
+        out: &mut Output,
+    ) -> Result<()> {
         let top = self.files.borrow().inheritance.top.filter(|_| !is_scoped);
         let found = {
             let inheritance = &self.files.borrow().inheritance;
@@ -290,23 +330,37 @@ impl Runtime<'_> {
             }
             inheritance.blocks.iter().filter(|block| block.0 == *name).nth(version).cloned()
         };
-        let (_, body, file) = found.ok_or_else(|| Error::template(format!("there is no block '{name}' to render")))?;
+        let (_, body, file) = found
+            .ok_or_else(|| Error::template(format!("there is no block '{name}' to render")))?;
         self.session.nested(|| {
             self.scoped(top, || {
-                self.set_local(&literal!("super"), foreign(Blocks(Some((name.clone(), version + 1)))));
+                self.set_local(
+                    &literal!("super"),
+                    foreign(Blocks(Some((name.clone(), version + 1)))),
+                );
                 self.in_file(file, || self.body(&body, out)).map(drop)
             })
         })
     }
 
-    pub(super) fn include(&self, names: &Value, optional: bool, with_context: bool, out: &mut Output) -> Result<()> {
+    pub(super) fn include(
+        &self,
+        names: &Value,
+        optional: bool,
+        with_context: bool,
+        out: &mut Output,
+    ) -> Result<()> {
         let file = if optional { self.open(names)? } else { Some(self.require(names)?) };
         file.map_or(Ok(()), |file| self.enter_apart(&file, with_context, out).map(drop))
     }
 
     pub(super) fn import(&self, name: &Value, binds: &Imported, with_context: bool) -> Result<()> {
-        let locals = self.enter_apart(&self.require(name)?, with_context, &mut Output::default())?;
-        let exported: Map = locals.into_iter().filter(|(name, _)| !name.starts_with('_') && name != "self").collect();
+        let locals =
+            self.enter_apart(&self.require(name)?, with_context, &mut Output::default())?;
+        let exported: Map = locals
+            .into_iter()
+            .filter(|(name, _)| !name.starts_with('_') && name != "self")
+            .collect();
         match binds {
             Imported::Module(alias) => self.set_local(alias, foreign(Namespace::new(exported))),
             Imported::Names(names) => {

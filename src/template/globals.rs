@@ -20,7 +20,9 @@ pub(super) fn find(name: &str) -> Option<Value> {
         "omit" => return Some(Value::new(Kind::Omit)),
         "range" => range,
         "dict" => return Some(foreign(DictType)),
-        "namespace" => |runtime, args| Ok(foreign(Namespace::new(runtime.entries(args)?.into_iter().collect()))),
+        "namespace" => |runtime, args| {
+            Ok(foreign(Namespace::new(runtime.entries(args)?.into_iter().collect())))
+        },
         "cycler" => cycler,
         "joiner" => |_, args| {
             let separator = args.bind(["sep"])?[0].cloned().unwrap_or_else(|| ", ".into());
@@ -89,13 +91,19 @@ impl Foreign for DictType {
 fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
     let (name, terms) = args.positional.split_first().ok_or_else(|| Args::missing("name"))?;
     let name = name.defined()?.as_str().filter(|_| !name.is_secret());
-    let name = name.ok_or_else(|| Error::template("a lookup's name must be text that is no secret"))?;
-    let as_list = always_list || args.keyword("wantlist").map_or(Ok(false), |flag| runtime.truthy(flag))?;
-    let positional = terms.iter().map(|term| runtime.frozen(term.clone())).collect::<Result<Vec<_>>>()?;
-    let options =
-        args.named.iter().filter(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
-    let named =
-        options.map(|(name, value)| Ok((name.clone(), runtime.frozen(value.clone())?))).collect::<Result<Vec<_>>>()?;
+    let name =
+        name.ok_or_else(|| Error::template("a lookup's name must be text that is no secret"))?;
+    let as_list =
+        always_list || args.keyword("wantlist").map_or(Ok(false), |flag| runtime.truthy(flag))?;
+    let positional =
+        terms.iter().map(|term| runtime.frozen(term.clone())).collect::<Result<Vec<_>>>()?;
+    let options = args
+        .named
+        .iter()
+        .filter(|(name, _)| !matches!(name.as_str(), "wantlist" | "errors" | "allow_unsafe"));
+    let named = options
+        .map(|(name, value)| Ok((name.clone(), runtime.frozen(value.clone())?)))
+        .collect::<Result<Vec<_>>>()?;
     let results = match runtime.look_up(name, Args { positional: &positional, named: &named }) {
         Ok(results) => results,
         // What only kkvars refuses must not pass for the failure that the author expected.
@@ -112,7 +120,8 @@ fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
     Ok(match results.as_list() {
         Some([only]) if !as_list => only.clone().secret_if(results.is_secret()),
         Some(items @ [_, ..]) if !as_list && items.iter().all(|item| item.as_str().is_some()) => {
-            Value::from(items.iter().map(text).collect::<Vec<_>>().join(",")).secret_if(results.holds_secret())
+            Value::from(items.iter().map(text).collect::<Vec<_>>().join(","))
+                .secret_if(results.holds_secret())
         }
         _ => results,
     })
@@ -129,9 +138,12 @@ fn now(runtime: &Runtime, args: Args) -> Result<Value> {
     let utc = utc.map_or(Ok(false), |flag| runtime.truthy(flag))?;
     let moment = timestamp(if utc { Utc::now().naive_utc() } else { Local::now().naive_local() });
     match format {
-        Some(format) if runtime.truthy(format)? => {
-            python::call_method(runtime, &moment, "strftime", Args::positional(std::slice::from_ref(format)))
-        }
+        Some(format) if runtime.truthy(format)? => python::call_method(
+            runtime,
+            &moment,
+            "strftime",
+            Args::positional(std::slice::from_ref(format)),
+        ),
         _ => Ok(moment),
     }
 }
@@ -167,12 +179,21 @@ fn range(_: &Runtime, args: Args) -> Result<Value> {
     if args.values().any(|bound| matches!(bound.kind(), Kind::BigInt(_))) {
         return Err(too_large());
     }
-    let numbers = args.positional.iter().map(integer).collect::<Option<Vec<_>>>().filter(|_| args.named.is_empty());
+    let numbers = args
+        .positional
+        .iter()
+        .map(integer)
+        .collect::<Option<Vec<_>>>()
+        .filter(|_| args.named.is_empty());
     let (start, stop, step) = match numbers.as_deref() {
         Some(&[stop]) => (0, stop, 1),
         Some(&[start, stop]) => (start, stop, 1),
         Some(&[start, stop, step]) if step != 0 => (start, stop, step),
-        _ => return Err(Error::template("range takes one to three integers, and a step that isn't 0")),
+        _ => {
+            return Err(Error::template(
+                "range takes one to three integers, and a step that isn't 0",
+            ));
+        }
     };
     Ok(foreign(Range { start, stop, step }).secret_if(args.values().any(Value::is_secret)))
 }
@@ -183,21 +204,26 @@ fn too_large() -> Error {
 
 impl Range {
     fn len(&self) -> usize {
-        let (distance, step) = (i128::from(self.stop) - i128::from(self.start), i128::from(self.step));
+        let (distance, step) =
+            (i128::from(self.stop) - i128::from(self.start), i128::from(self.step));
         usize::try_from(((distance + step - step.signum()) / step).max(0)).unwrap_or(usize::MAX)
     }
 
     pub fn slice(&self, bounds: [&Value; 3]) -> Result<Value> {
         let (first, last, stride) = python::slice_indices(self.len(), bounds)?;
         let at = |index: i64| self.step.checked_mul(index)?.checked_add(self.start);
-        let sliced = || Some(Self { start: at(first)?, stop: at(last)?, step: self.step.checked_mul(stride)? });
+        let sliced = || {
+            Some(Self { start: at(first)?, stop: at(last)?, step: self.step.checked_mul(stride)? })
+        };
         sliced().map(foreign).ok_or_else(too_large)
     }
 
     pub fn items(&self, runtime: &Runtime) -> Result<Value> {
         runtime.check_size(self.len().saturating_mul(size_of::<Value>()))?;
         runtime.charge(self.len())?;
-        Ok(std::iter::successors(Some(self.start), |number| number.checked_add(self.step)).take(self.len()).collect())
+        Ok(std::iter::successors(Some(self.start), |number| number.checked_add(self.step))
+            .take(self.len())
+            .collect())
     }
 }
 
@@ -208,7 +234,11 @@ impl Foreign for Range {
 
     fn text(&self) -> Option<String> {
         let Self { start, stop, step } = self;
-        Some(if *step == 1 { format!("range({start}, {stop})") } else { format!("range({start}, {stop}, {step})") })
+        Some(if *step == 1 {
+            format!("range({start}, {stop})")
+        } else {
+            format!("range({start}, {stop}, {step})")
+        })
     }
 
     fn is_truthy(&self) -> bool {
@@ -216,13 +246,16 @@ impl Foreign for Range {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        let mut fields = [("start", self.start), ("stop", self.stop), ("step", self.step)].into_iter();
+        let mut fields =
+            [("start", self.start), ("stop", self.stop), ("step", self.step)].into_iter();
         fields.find(|(field, _)| *field == name).map(|(_, number)| number.into())
     }
 
     fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        let search =
-            || python::only(args).and_then(|_| python::call_method(runtime, &self.items(runtime)?, name, args));
+        let search = || {
+            python::only(args)
+                .and_then(|_| python::call_method(runtime, &self.items(runtime)?, name, args))
+        };
         matches!(name, "index" | "count").then(search)
     }
 }
@@ -276,12 +309,17 @@ impl Foreign for Cycler {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        self.0.get(self.1.load(Ordering::Relaxed) % self.0.len()).filter(|_| name == "current").cloned()
+        self.0
+            .get(self.1.load(Ordering::Relaxed) % self.0.len())
+            .filter(|_| name == "current")
+            .cloned()
     }
 
     fn call(&self, _: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
         match name {
-            "next" => self.0.get(self.1.fetch_add(1, Ordering::Relaxed) % self.0.len()).cloned().map(Ok),
+            "next" => {
+                self.0.get(self.1.fetch_add(1, Ordering::Relaxed) % self.0.len()).cloned().map(Ok)
+            }
             "reset" => {
                 self.1.store(0, Ordering::Relaxed);
                 Some(Ok(Value::NULL))
@@ -304,7 +342,8 @@ impl Foreign for Joiner {
     }
 
     fn call(&self, _: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
-        name.is_empty()
-            .then(|| Ok(if self.1.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { self.0.clone() }))
+        name.is_empty().then(|| {
+            Ok(if self.1.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { self.0.clone() })
+        })
     }
 }

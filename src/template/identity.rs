@@ -24,13 +24,16 @@ pub(super) struct Identities {
 
 /// The address of a list or a map. A tuple has no identity that shows.
 pub(super) fn identity(value: &Value) -> Option<usize> {
-    value.address().filter(|_| matches!(value.kind(), Kind::List(_) | Kind::Map(_)) && !value.is_tuple())
+    value
+        .address()
+        .filter(|_| matches!(value.kind(), Kind::List(_) | Kind::Map(_)) && !value.is_tuple())
 }
 
 /// Whether a list or a map occurs in it more than once.
 pub(super) fn has_repeats(value: &Value) -> bool {
     fn visit(value: &Value, seen: &mut HashSet<usize>) -> bool {
-        identity(value).is_some_and(|address| !seen.insert(address)) || value.children().any(|child| visit(child, seen))
+        identity(value).is_some_and(|address| !seen.insert(address))
+            || value.children().any(|child| visit(child, seen))
     }
     visit(value, &mut HashSet::default())
 }
@@ -62,7 +65,9 @@ impl Runtime<'_> {
 
     /// A host variable under an identity of its own, even if another variable holds the same value.
     pub(super) fn own_copy(&self, name: &ArcStr) -> Option<Value> {
-        if let Some(known) = self.identities(|identities| identities.variables.get(name).cloned()).flatten() {
+        if let Some(known) =
+            self.identities(|identities| identities.variables.get(name).cloned()).flatten()
+        {
             return Some(known);
         }
         let value = self.force(self.host_variable(None, name)?);
@@ -81,9 +86,13 @@ impl Runtime<'_> {
             Kind::Template(source) => {
                 let inner = Runtime::new(self.variables);
                 inner.become_exact();
-                let again = self.session.compile(source, Form::Inline).and_then(|template| inner.run(&template));
+                let again = self
+                    .session
+                    .compile(source, Form::Inline)
+                    .and_then(|template| inner.run(&template));
                 // One that isn't pure may come out otherwise, and then its first result stands.
-                let again = again.and_then(|again| inner.passed(again)).ok().filter(|again| again == value);
+                let again =
+                    again.and_then(|again| inner.passed(again)).ok().filter(|again| again == value);
                 again.map_or_else(|| deep_copy(value), |again| again.secret_if(value.is_secret()))
             }
             _ => {
@@ -104,7 +113,8 @@ impl Runtime<'_> {
     fn is_literal(&self, value: &Value) -> bool {
         let edits = self.edits.borrow();
         let is_noted = |edits: &Edits| {
-            identity(edits.original(value)).is_some_and(|address| edits.identities.literals.contains_key(&address))
+            identity(edits.original(value))
+                .is_some_and(|address| edits.identities.literals.contains_key(&address))
         };
         edits.as_deref().is_some_and(is_noted)
     }
@@ -117,17 +127,27 @@ impl Runtime<'_> {
         }
         let content = self.current(&value);
         self.charge(1 + content.children().count() / 8)?;
-        Ok(content.try_map_children(|child| self.passed(child.clone()))?.secret_if(value.is_secret()))
+        Ok(content
+            .try_map_children(|child| self.passed(child.clone()))?
+            .secret_if(value.is_secret()))
     }
 
     /// The operand of `+`, `*` or `copy`. The items of a variable are copied along with it.
     pub(super) fn copied(&self, value: Value) -> Result<Value> {
-        if self.is_in_variable(&value) { Ok(deep_copy(&self.frozen(value)?)) } else { self.frozen(self.passed(value)?) }
+        if self.is_in_variable(&value) {
+            Ok(deep_copy(&self.frozen(value)?))
+        } else {
+            self.frozen(self.passed(value)?)
+        }
     }
 
     /// `part`, a slice of `whole`. The items of a variable are copied here too.
     pub(super) fn sliced(&self, part: Value, whole: &Value) -> Value {
-        if self.is_in_variable(whole) { deep_copy(&part) } else { self.distinct_from(part, [whole]) }
+        if self.is_in_variable(whole) {
+            deep_copy(&part)
+        } else {
+            self.distinct_from(part, [whole])
+        }
     }
 
     fn is_in_variable(&self, value: &Value) -> bool {
@@ -135,24 +155,41 @@ impl Runtime<'_> {
             outer.address() == Some(address) || outer.children().any(|child| holds(child, address))
         }
         let Some(address) = identity(value).filter(|_| self.is_exact()) else { return false };
-        self.identities(|identities| identities.variables.values().any(|known| holds(known, address))) == Some(true)
+        self.identities(|identities| {
+            identities.variables.values().any(|known| holds(known, address))
+        }) == Some(true)
     }
 
     /// An operator's result, in a render that tracks identities.
-    pub(super) fn tracked_binary(&self, operator: Operator, left: Value, right: Value) -> Result<Value> {
-        if self.is_exact() && [&left, &right].iter().all(|side| identity(side).is_none() || self.is_literal(side)) {
-            return Ok(self.literal(self.binary(operator, &self.frozen(left)?, &self.frozen(right)?)?));
+    pub(super) fn tracked_binary(
+        &self,
+        operator: Operator,
+        left: Value,
+        right: Value,
+    ) -> Result<Value> {
+        if self.is_exact()
+            && [&left, &right].iter().all(|side| identity(side).is_none() || self.is_literal(side))
+        {
+            return Ok(self.literal(self.binary(
+                operator,
+                &self.frozen(left)?,
+                &self.frozen(right)?,
+            )?));
         }
-        let repeats_a_variable =
-            operator == Operator::Multiply && (self.is_in_variable(&left) || self.is_in_variable(&right));
+        let repeats_a_variable = operator == Operator::Multiply
+            && (self.is_in_variable(&left) || self.is_in_variable(&right));
         let result = self.binary(operator, &self.copied(left)?, &self.copied(right)?)?;
         Ok(if repeats_a_variable { deep_copy(&result) } else { result })
     }
 
     /// `result`, copied if it shares its identity with an input that Python would have copied.
-    pub(super) fn distinct_from<'v>(&self, result: Value, inputs: impl IntoIterator<Item = &'v Value>) -> Value {
-        let shared =
-            self.edits.borrow().is_some() && inputs.into_iter().any(|input| input.address() == result.address());
+    pub(super) fn distinct_from<'v>(
+        &self,
+        result: Value,
+        inputs: impl IntoIterator<Item = &'v Value>,
+    ) -> Value {
+        let shared = self.edits.borrow().is_some()
+            && inputs.into_iter().any(|input| input.address() == result.address());
         if shared { result.map_children(Value::clone) } else { result }
     }
 }

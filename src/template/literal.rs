@@ -40,12 +40,16 @@ pub(super) fn unescape(raw: &str, out: &mut String) -> Result<()> {
             'r' => Some(13),
             '0'..='7' => {
                 let digits;
-                (digits, rest) =
-                    escape.split_at(escape.bytes().take(3).take_while(|b| matches!(b, b'0'..=b'7')).count());
+                (digits, rest) = escape.split_at(
+                    escape.bytes().take(3).take_while(|b| matches!(b, b'0'..=b'7')).count(),
+                );
                 u32::from_str_radix(digits, 8).ok()
             }
             'x' | 'u' | 'U' => {
-                let width = [('x', 2), ('u', 4)].iter().find(|(known, _)| *known == letter).map_or(8, |pair| pair.1);
+                let width = [('x', 2), ('u', 4)]
+                    .iter()
+                    .find(|(known, _)| *known == letter)
+                    .map_or(8, |pair| pair.1);
                 let digits;
                 (digits, rest) = rest.split_at_checked(width).unwrap_or_default();
                 u32::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
@@ -56,7 +60,10 @@ pub(super) fn unescape(raw: &str, out: &mut String) -> Result<()> {
                 Some(u32::from(letter))
             }
         };
-        out.push(code.and_then(char::from_u32).ok_or_else(|| Error::syntax(format!("a \\{letter} escape is broken")))?);
+        out.push(
+            code.and_then(char::from_u32)
+                .ok_or_else(|| Error::syntax(format!("a \\{letter} escape is broken")))?,
+        );
     }
     out.push_str(rest);
     Ok(())
@@ -80,11 +87,14 @@ fn digits(text: &str, radix: u32) -> usize {
 pub(super) fn number(source: &str, after_dot: bool) -> Result<(Value, &str)> {
     let broken = || Error::syntax("a number is malformed or too long");
     let integer = |text: &str, radix| {
-        let parsed = (text.len() <= MOST_DIGITS).then(|| BigInt::parse_bytes(text.replace('_', "").as_bytes(), radix));
+        let parsed = (text.len() <= MOST_DIGITS)
+            .then(|| BigInt::parse_bytes(text.replace('_', "").as_bytes(), radix));
         parsed.flatten().map(Value::from).ok_or_else(broken)
     };
     for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
-        if let Some((_, rest)) = source.split_at_checked(2).filter(|(start, _)| start.eq_ignore_ascii_case(prefix)) {
+        if let Some((_, rest)) =
+            source.split_at_checked(2).filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
+        {
             let (text, rest) = rest.split_at(digits(rest, radix));
             return Ok((integer(text, radix)?, rest));
         }
@@ -92,18 +102,24 @@ pub(super) fn number(source: &str, after_dot: bool) -> Result<(Value, &str)> {
     let whole = digits(source, 10);
     let part = |at: usize, openers: &[&str]| {
         let length = |opener: &&str| {
-            let rest =
-                source[at..].strip_prefix(opener).filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?;
+            let rest = source[at..]
+                .strip_prefix(opener)
+                .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?;
             Some(opener.len() + digits(rest, 10))
         };
         at + openers.iter().find_map(length).unwrap_or(0)
     };
-    let end = if after_dot { whole } else { part(part(whole, &["."]), &["e", "E", "e+", "E+", "e-", "E-"]) };
+    let end = if after_dot {
+        whole
+    } else {
+        part(part(whole, &["."]), &["e", "E", "e+", "E+", "e-", "E-"])
+    };
     let (text, rest) = source.split_at(end);
     if end > whole {
         Ok((text.replace('_', "").parse::<f64>().map_err(|_| broken())?.into(), rest))
     } else if text.starts_with('0') && text.contains(|c| !matches!(c, '0' | '_')) {
-        Err(Error::syntax("an integer can't start with 0").with_hint("quote a file mode, or write it as 0o644"))
+        Err(Error::syntax("an integer can't start with 0")
+            .with_hint("quote a file mode, or write it as 0o644"))
     } else {
         Ok((integer(text, 10)?, rest))
     }

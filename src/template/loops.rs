@@ -32,16 +32,22 @@ struct Pass {
 }
 
 impl Runtime<'_> {
-    pub(super) fn for_each(&self, each: &Arc<Loop>, sequence: &Value, depth: usize, out: &mut Output) -> Result<Flow> {
+    pub(super) fn for_each(
+        &self,
+        each: &Arc<Loop>,
+        sequence: &Value,
+        depth: usize,
+        out: &mut Output,
+    ) -> Result<Flow> {
         self.taint_if(sequence.is_secret());
         let run = each.uses_loop.then(|| {
             let outer = each.recursive.then(|| self.frames.borrow_mut().keep());
             Arc::new(Run { each: each.clone(), outer, depth, last_changed: Mutex::default() })
         });
         let accepts = |item: &Value| match &each.filter {
-            Some(filter) => {
-                self.scoped(None, || self.assign(&each.target, item.clone()).and_then(|()| self.condition(filter)))
-            }
+            Some(filter) => self.scoped(None, || {
+                self.assign(&each.target, item.clone()).and_then(|()| self.condition(filter))
+            }),
             None => Ok(true),
         };
         let mut content = self.current(sequence).into_owned();
@@ -58,7 +64,9 @@ impl Runtime<'_> {
         while let Some(item) = items.get(position).cloned() {
             let accepted = accepts(&item)?;
             if foreseen.get(position).is_some_and(|foreseen| *foreseen != accepted) {
-                return Err(Error::unsupported("a loop that looks ahead can't change what its own condition reads"));
+                return Err(Error::unsupported(
+                    "a loop that looks ahead can't change what its own condition reads",
+                ));
             }
             position += 1;
             if !accepted {
@@ -67,8 +75,16 @@ impl Runtime<'_> {
             let flow = self.scoped(None, || {
                 if let Some(run) = &run {
                     let left = items.len().saturating_sub(skipped + index + 1);
-                    let next = (position..items.len()).find(|at| !is_skipped(*at)).map(|at| items[at].clone());
-                    let pass = Pass { run: run.clone(), index, left, previous: previous.replace(item.clone()), next };
+                    let next = (position..items.len())
+                        .find(|at| !is_skipped(*at))
+                        .map(|at| items[at].clone());
+                    let pass = Pass {
+                        run: run.clone(),
+                        index,
+                        left,
+                        previous: previous.replace(item.clone()),
+                        next,
+                    };
                     self.set_local(&arcstr::literal!("loop"), foreign(pass));
                 }
                 self.assign(&each.target, item)?;
@@ -82,13 +98,19 @@ impl Runtime<'_> {
             let now = self.current(sequence);
             if now.address() != content.address() {
                 if now.as_map().is_some_and(|map| map.len() != items.len()) {
-                    return Err(Error::template("a map changed its size while a loop went through it"));
+                    return Err(Error::template(
+                        "a map changed its size while a loop went through it",
+                    ));
                 }
                 content = now.into_owned();
                 items = self.iterate(&content)?.into_owned();
             }
         }
-        if index > 0 { Ok(Flow::Done) } else { self.scoped(None, || self.body(&each.otherwise, out)) }
+        if index > 0 {
+            Ok(Flow::Done)
+        } else {
+            self.scoped(None, || self.body(&each.otherwise, out))
+        }
     }
 }
 
@@ -101,7 +123,10 @@ impl Pass {
     }
 
     fn recurse(&self, runtime: &Runtime, args: Args) -> Result<Value> {
-        let outer = self.run.outer.ok_or_else(|| Error::template("only a loop marked 'recursive' can be called"))?;
+        let outer = self
+            .run
+            .outer
+            .ok_or_else(|| Error::template("only a loop marked 'recursive' can be called"))?;
         let [sequence] = args.require(["iterable"])?;
         let mut out = Output::default();
         let descend = || runtime.for_each(&self.run.each, sequence, self.run.depth + 1, &mut out);
@@ -121,8 +146,12 @@ impl Foreign for Pass {
 
     fn attribute(&self, name: &str) -> Option<Value> {
         let neighbour = |item: &Option<Value>| {
-            let none =
-                || Value::failed(Error::new(ErrorKind::Undefined, format!("this pass of the loop has no {name}")));
+            let none = || {
+                Value::failed(Error::new(
+                    ErrorKind::Undefined,
+                    format!("this pass of the loop has no {name}"),
+                ))
+            };
             item.clone().unwrap_or_else(none)
         };
         Some(match name {
@@ -146,8 +175,13 @@ impl Foreign for Pass {
             "" => self.recurse(runtime, args),
             "changed" => self.changed(runtime, args),
             "cycle" => {
-                let choice = self.index.checked_rem(args.positional.len()).and_then(|at| args.positional.get(at));
-                choice.cloned().ok_or_else(|| Error::template("loop.cycle needs something to cycle through"))
+                let choice = self
+                    .index
+                    .checked_rem(args.positional.len())
+                    .and_then(|at| args.positional.get(at));
+                choice
+                    .cloned()
+                    .ok_or_else(|| Error::template("loop.cycle needs something to cycle through"))
             }
             _ => return None,
         })

@@ -34,13 +34,20 @@ impl Runtime<'_> {
 
 impl Closure {
     fn bind(&self, runtime: &Runtime, args: Args) -> Result<()> {
-        let Macro { name, parameters, takes_varargs, takes_kwargs, takes_caller, .. } = &*self.definition;
+        let Macro { name, parameters, takes_varargs, takes_kwargs, takes_caller, .. } =
+            &*self.definition;
         let absent = |what: &ArcStr| {
-            Value::failed(Error::new(ErrorKind::Undefined, format!("the macro '{name}' got no '{what}'")))
+            Value::failed(Error::new(
+                ErrorKind::Undefined,
+                format!("the macro '{name}' got no '{what}'"),
+            ))
         };
         let mut named: Map = args.named.iter().map(|(name, value)| (name, value)).collect();
         for (index, (parameter, default)) in parameters.iter().enumerate() {
-            let value = match (args.positional.get(index).cloned().or_else(|| named.remove(parameter)), default) {
+            let value = match (
+                args.positional.get(index).cloned().or_else(|| named.remove(parameter)),
+                default,
+            ) {
                 (Some(given), _) => given,
                 (None, Some(default)) => runtime.value(default)?,
                 (None, None) => absent(parameter),
@@ -65,13 +72,21 @@ impl Closure {
             runtime.set_local(&literal!("kwargs"), named.into());
         } else if let Some((extra, value)) = named.iter().next() {
             let extra = extra.clone().secret_if(value.is_secret());
-            return Err(Error::template(format!("the macro '{name}' has no room for the argument '{extra}'")));
+            return Err(Error::template(format!(
+                "the macro '{name}' has no room for the argument '{extra}'"
+            )));
         }
         Ok(())
     }
 
     fn run(&self, runtime: &Runtime, args: Args) -> Result<Value> {
-        if !runtime.files.borrow().render.as_ref().is_some_and(|render| Arc::ptr_eq(render, &self.render)) {
+        if !runtime
+            .files
+            .borrow()
+            .render
+            .as_ref()
+            .is_some_and(|render| Arc::ptr_eq(render, &self.render))
+        {
             return Err(Error::unsupported("a macro can't be called from another variable"));
         }
         runtime.session.nested(|| {
@@ -96,9 +111,9 @@ impl Foreign for Closure {
         let definition = &self.definition;
         Some(match name {
             "name" => Value::from(&definition.name),
-            "arguments" => {
-                Value::tuple(Vec::from_iter(definition.parameters.iter().map(|(name, _)| Value::from(name))))
-            }
+            "arguments" => Value::tuple(Vec::from_iter(
+                definition.parameters.iter().map(|(name, _)| Value::from(name)),
+            )),
             "catch_varargs" => definition.takes_varargs.into(),
             "catch_kwargs" => definition.takes_kwargs.into(),
             "caller" => definition.takes_caller.into(),

@@ -48,21 +48,30 @@ use crate::value::Value;
 pub(crate) fn outcome(node: &Value, rendered: Result<Value>) -> Value {
     match rendered {
         Ok(value) => value.at(node.origin()).secret_if(node.is_secret()),
-        Err(error) => Value::failed(withheld_if(node.is_secret(), error, "a template").at(node.origin())),
+        Err(error) => {
+            Value::failed(withheld_if(node.is_secret(), error, "a template").at(node.origin()))
+        }
     }
 }
 
 /// What the vault envelope `node` stands for.
 pub(crate) fn decrypted(loader: &Loader, node: &Value) -> Value {
-    loader.keyring().open(node).unwrap_or_else(|error| Value::failed(error.at(node.origin())).into_decrypted())
+    loader
+        .keyring()
+        .open(node)
+        .unwrap_or_else(|error| Value::failed(error.at(node.origin())).into_decrypted())
 }
 
 /// Drops a message that may quote a secret. One that has a line came from elsewhere, and is safe.
 fn withheld_if(secret: bool, error: Error, subject: &str) -> Error {
-    let is_safe = matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle) || error.origin().line().is_some();
+    let is_safe = matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle)
+        || error.origin().line().is_some();
     match error.kind() {
         _ if !secret || is_safe => error,
         // A new error, since even the file that this one names may be a secret.
-        kind => Error::new(kind, format!("{subject} failed; the details are withheld because they involve a secret")),
+        kind => Error::new(
+            kind,
+            format!("{subject} failed; the details are withheld because they involve a secret"),
+        ),
     }
 }

@@ -16,8 +16,19 @@ use crate::limits::Limit;
 use crate::value::python::{integer, position, repr};
 use crate::value::{Kind, Map, Value};
 
-pub(super) const MUTATING_METHODS: &[&str] =
-    &["append", "extend", "insert", "remove", "pop", "clear", "sort", "reverse", "update", "setdefault", "popitem"];
+pub(super) const MUTATING_METHODS: &[&str] = &[
+    "append",
+    "extend",
+    "insert",
+    "remove",
+    "pop",
+    "clear",
+    "sort",
+    "reverse",
+    "update",
+    "setdefault",
+    "popitem",
+];
 
 #[derive(Default)]
 pub(super) struct Edits {
@@ -30,7 +41,10 @@ pub(super) struct Edits {
 
 impl Edits {
     pub fn original<'v>(&'v self, value: &'v Value) -> &'v Value {
-        value.address().and_then(|address| self.copies.get(&address)).map_or(value, |(_, original)| original)
+        value
+            .address()
+            .and_then(|address| self.copies.get(&address))
+            .map_or(value, |(_, original)| original)
     }
 
     fn content(&self, value: &Value) -> Option<&Value> {
@@ -43,7 +57,11 @@ impl Runtime<'_> {
     #[inline]
     pub(super) fn current<'v>(&self, value: &'v Value) -> Cow<'v, Value> {
         let edits = self.edits.borrow();
-        edits.as_ref().and_then(|edits| edits.content(value)).cloned().map_or(Cow::Borrowed(value), Cow::Owned)
+        edits
+            .as_ref()
+            .and_then(|edits| edits.content(value))
+            .cloned()
+            .map_or(Cow::Borrowed(value), Cow::Owned)
     }
 
     /// `value` with every change so far applied, at every depth.
@@ -75,10 +93,14 @@ impl Runtime<'_> {
         let (mut changes, mut next) = (changes.into_iter().peekable(), 0..);
         let copy = content.map_children(|child| {
             let here = next.next();
-            changes.next_if(|(index, _)| Some(*index) == here).map_or_else(|| child.clone(), |(_, changed)| changed)
+            changes
+                .next_if(|(index, _)| Some(*index) == here)
+                .map_or_else(|| child.clone(), |(_, changed)| changed)
         });
         // A filter may hand an item of its input back, and a change to that must reach the original.
-        if let (Some(edits), Some(address), 1..) = (self.edits.borrow_mut().as_mut(), copy.address(), depth) {
+        if let (Some(edits), Some(address), 1..) =
+            (self.edits.borrow_mut().as_mut(), copy.address(), depth)
+        {
             let original = edits.original(value).clone();
             edits.copies.insert(address, (copy.clone(), original));
             self.charge(copy.children().count())?;
@@ -90,13 +112,16 @@ impl Runtime<'_> {
         let current = self.current(container).into_owned();
         let secret = current.holds_secret() || args.values().any(Value::holds_secret);
         // A secret that picks, orders or counts the items decides the container's shape.
-        self.taint_if(args.values().any(Value::is_secret) && !matches!(method, "append" | "update"));
+        self.taint_if(
+            args.values().any(Value::is_secret) && !matches!(method, "append" | "update"),
+        );
         self.taint_if(secret && matches!(method, "sort" | "remove"));
         let planned = match current.kind() {
             Kind::Map(map) => self.plan_for_map(map, method, args),
             _ => self.plan_for_list(current.as_list().unwrap_or_default(), method, args),
         };
-        let (change, returned) = planned.map_err(|error| withheld_if(secret, error.context(method), method))?;
+        let (change, returned) =
+            planned.map_err(|error| withheld_if(secret, error.context(method), method))?;
         let whole_is_secret = current.is_secret();
         // Without a second holder, the change below happens in place.
         drop(current);
@@ -108,7 +133,9 @@ impl Runtime<'_> {
         let (_, content) = slot.or_insert_with(|| (original.clone(), original));
         match change {
             Change::Push(items) => items.into_iter().for_each(|item| content.push(item)),
-            Change::Insert(entries) => entries.into_iter().for_each(|(key, item)| content.insert(key, item)),
+            Change::Insert(entries) => {
+                entries.into_iter().for_each(|(key, item)| content.insert(key, item))
+            }
             Change::Replace(replacement) => *content = replacement.secret_if(whole_is_secret),
         }
         self.limits().admit(content.clone())?;
@@ -117,24 +144,32 @@ impl Runtime<'_> {
 
     fn plan_for_list(&self, items: &[Value], method: &str, args: Args) -> Result<(Change, Value)> {
         match method {
-            "append" => return Ok((Change::Push(vec![args.require(["item"])?[0].clone()]), Value::NULL)),
+            "append" => {
+                return Ok((Change::Push(vec![args.require(["item"])?[0].clone()]), Value::NULL));
+            }
             "extend" => {
                 let more = self.iterate(&self.current(args.require(["items"])?[0]))?.into_owned();
                 return Ok((Change::Push(more), Value::NULL));
             }
             _ => self.charge(items.len() / 8)?,
         }
-        let index = |value: &Value| integer(value).ok_or_else(|| Error::template("the index must be an integer"));
+        let index = |value: &Value| {
+            integer(value).ok_or_else(|| Error::template("the index must be an integer"))
+        };
         let (mut items, mut returned) = (items.to_vec(), Value::NULL);
         match method {
             "insert" => {
                 let [at, item] = args.require(["index", "item"])?;
                 let at = index(at)?;
-                items.insert(position(at, items.len()).unwrap_or(if at < 0 { 0 } else { items.len() }), item.clone());
+                items.insert(
+                    position(at, items.len()).unwrap_or(if at < 0 { 0 } else { items.len() }),
+                    item.clone(),
+                );
             }
             "pop" => {
                 let at = position(args.bind(["index"])?[0].map_or(Ok(-1), index)?, items.len());
-                returned = items.remove(at.ok_or_else(|| Error::template("the list has no such item"))?);
+                returned =
+                    items.remove(at.ok_or_else(|| Error::template("the list has no such item"))?);
             }
             "remove" => {
                 let unwanted = self.frozen(args.require(["item"])?[0].clone())?;
@@ -149,7 +184,8 @@ impl Runtime<'_> {
             "sort" => {
                 let reverse = Args { positional: &[], ..args }.bind(["reverse"])?[0];
                 Args::positional(args.positional).bind([])?;
-                let keyed = items.into_iter().map(|item| Ok((self.frozen(item.defined()?.clone())?, item)));
+                let keyed =
+                    items.into_iter().map(|item| Ok((self.frozen(item.defined()?.clone())?, item)));
                 let mut keyed = keyed.collect::<Result<Vec<_>>>()?;
                 python::sort_by_keys(&mut keyed, reverse.map_or(Ok(0), python::index)? != 0)?;
                 items = keyed.into_iter().map(|(_, item)| item).collect();
@@ -181,12 +217,15 @@ impl Runtime<'_> {
                         let fallback = Value::from(fallback);
                         Ok((Change::Insert(vec![(key, fallback.clone())]), fallback))
                     }
-                    (found, fallback) => Ok((Change::Insert(Vec::new()), found.or(fallback).into())),
+                    (found, fallback) => {
+                        Ok((Change::Insert(Vec::new()), found.or(fallback).into()))
+                    }
                 }
             }
             "popitem" => {
                 args.bind([])?;
-                let (key, item) = map.cloned().next_back().ok_or_else(|| Error::template("the map is empty"))?;
+                let (key, item) =
+                    map.cloned().next_back().ok_or_else(|| Error::template("the map is empty"))?;
                 Ok((without(&key)?, Value::tuple([key, item])))
             }
             _ => args.bind([]).map(|[]| (Change::Replace(Map::new().into()), Value::NULL)),

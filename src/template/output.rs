@@ -83,12 +83,21 @@ impl Runtime<'_> {
         }
         let kept = |item: &&Value| !matches!(item.kind(), Kind::Omit);
         let finished = match value.defined()?.kind() {
-            Kind::List(items) => items.iter().filter(kept).map(|item| self.finish(item)).collect::<Result<Value>>()?,
+            Kind::List(items) => items
+                .iter()
+                .filter(kept)
+                .map(|item| self.finish(item))
+                .collect::<Result<Value>>()?,
             Kind::Map(map) => {
-                let entries = map.iter().filter(|(_, item)| kept(item)).map(|(key, item)| match self.finish(key)? {
-                    key if key.as_list().is_some() => Err(Error::template("a tuple can't stay a map's key")),
-                    key => Ok((key, self.finish(item)?)),
-                });
+                let entries =
+                    map.iter().filter(|(_, item)| kept(item)).map(|(key, item)| {
+                        match self.finish(key)? {
+                            key if key.as_list().is_some() => {
+                                Err(Error::template("a tuple can't stay a map's key"))
+                            }
+                            key => Ok((key, self.finish(item)?)),
+                        }
+                    });
                 entries.collect::<Result<Map>>()?.into()
             }
             Kind::Object(_) => match as_foreign(value) {

@@ -62,7 +62,8 @@ impl<'a> Runtime<'a> {
         let mut value = out.into_value(self)?;
         if let Some(text) = value.as_str().filter(|_| template.final_newlines > 0) {
             let present = text.len() - text.trim_end_matches('\n').len();
-            let missing = template.syntax.newline.repeat(template.final_newlines.saturating_sub(present));
+            let missing =
+                template.syntax.newline.repeat(template.final_newlines.saturating_sub(present));
             value = Value::from(format!("{text}{missing}")).secret_if(value.is_secret());
         }
         value.defined()?;
@@ -156,7 +157,11 @@ impl<'a> Runtime<'a> {
     }
 
     /// Runs `work` in a new scope of local variables: under `parent`, or else under the current one.
-    pub(super) fn scoped<T>(&self, parent: Option<Parent>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(super) fn scoped<T>(
+        &self,
+        parent: Option<Parent>,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let outer = {
             let mut frames = self.frames.borrow_mut();
             let parent = parent.unwrap_or(frames.current());
@@ -176,8 +181,12 @@ pub(super) fn not_data(object: &dyn Foreign) -> Error {
     let error = Error::template(format!("a value of type {} is not data", object.type_name()));
     match object.type_name() {
         "range" => error.with_hint("add '| list'"),
-        "Undefined" => error.reworded("an inline 'if' without 'else' gave no value").with_hint("add else ''"),
-        _ if object.is_callable() => error.with_hint("call it, or read a key of that name with ['brackets']"),
+        "Undefined" => {
+            error.reworded("an inline 'if' without 'else' gave no value").with_hint("add else ''")
+        }
+        _ if object.is_callable() => {
+            error.with_hint("call it, or read a key of that name with ['brackets']")
+        }
         _ => error,
     }
 }

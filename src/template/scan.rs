@@ -109,11 +109,17 @@ impl<'a> Scanner<'a> {
 
     fn next_opener(&self) -> Option<(usize, Opener, usize)> {
         let Syntax { block, variable, comment, .. } = self.syntax;
-        let openers = [(Opener::Block, &block.0), (Opener::Variable, &variable.0), (Opener::Comment, &comment.0)];
+        let openers = [
+            (Opener::Block, &block.0),
+            (Opener::Variable, &variable.0),
+            (Opener::Comment, &comment.0),
+        ];
         let bytes = self.rest.as_bytes();
         (0..bytes.len()).find_map(|at| {
-            let here = openers.iter().filter(|(_, start)| bytes[at..].starts_with(start.as_bytes()));
-            here.max_by_key(|(_, start)| start.len()).map(|(opener, start)| (at, *opener, start.len()))
+            let here =
+                openers.iter().filter(|(_, start)| bytes[at..].starts_with(start.as_bytes()));
+            here.max_by_key(|(_, start)| start.len())
+                .map(|(opener, start)| (at, *opener, start.len()))
         })
     }
 
@@ -135,8 +141,11 @@ impl<'a> Scanner<'a> {
     fn text(&mut self, text: &str) {
         if !text.is_empty() {
             self.out.source.push_str("{{");
-            let text =
-                if self.syntax.newline == "\n" { text.into() } else { text.replace('\n', &self.syntax.newline).into() };
+            let text = if self.syntax.newline == "\n" {
+                text.into()
+            } else {
+                text.replace('\n', &self.syntax.newline).into()
+            };
             self.constant(text);
             self.out.source.push_str("}}");
         }
@@ -151,8 +160,9 @@ impl<'a> Scanner<'a> {
     fn after_closer<'t>(&self, text: &'t str, closer: &str, opener: Opener) -> Option<&'t str> {
         let signed = |sign: char| text.strip_prefix(sign)?.strip_prefix(closer);
         let is_block = opener != Opener::Variable;
-        let trimmed =
-            |rest: &'t str| rest.strip_prefix('\n').filter(|_| is_block && self.syntax.trim_blocks).unwrap_or(rest);
+        let trimmed = |rest: &'t str| {
+            rest.strip_prefix('\n').filter(|_| is_block && self.syntax.trim_blocks).unwrap_or(rest)
+        };
         (signed('-').map(str::trim_start))
             .or_else(|| signed('+').filter(|_| is_block))
             .or_else(|| text.strip_prefix(closer).map(trimmed))
@@ -160,24 +170,35 @@ impl<'a> Scanner<'a> {
 
     fn comment(&mut self) -> Result<()> {
         let closer = &self.syntax.comment.1;
-        let end = self.rest.find(closer).ok_or_else(|| Error::syntax(format!("a comment has no closing {closer}")))?;
+        let end = self
+            .rest
+            .find(closer)
+            .ok_or_else(|| Error::syntax(format!("a comment has no closing {closer}")))?;
         let sign = usize::from(self.rest[..end].ends_with(['-', '+']));
-        self.advance_to(self.after_closer(&self.rest[end - sign..], closer, Opener::Comment).unwrap_or_default());
+        self.advance_to(
+            self.after_closer(&self.rest[end - sign..], closer, Opener::Comment)
+                .unwrap_or_default(),
+        );
         Ok(())
     }
 
     /// Copies a `raw` block's content as text. False if the tag being opened isn't `raw`.
     fn raw_block(&mut self) -> Result<bool> {
         let (start, closer) = &self.syntax.block;
-        let Some(tail) = self.rest.trim_start().strip_prefix("raw").map(str::trim_start) else { return Ok(false) };
+        let Some(tail) = self.rest.trim_start().strip_prefix("raw").map(str::trim_start) else {
+            return Ok(false);
+        };
         // Unlike every other tag, `raw` keeps the newline after it.
-        let Some(body) = tail.strip_prefix(closer).or_else(|| self.after_closer(tail, closer, Opener::Variable)) else {
+        let Some(body) =
+            tail.strip_prefix(closer).or_else(|| self.after_closer(tail, closer, Opener::Variable))
+        else {
             return Ok(false);
         };
         let starts_line = self.advance_to(body).ends_with('\n');
         let end = body.match_indices(start).find_map(|(at, _)| {
             let tag = &body[at + start.len()..];
-            let tail = tag.strip_prefix(['-', '+']).unwrap_or(tag).trim_start().strip_prefix("endraw")?;
+            let tail =
+                tag.strip_prefix(['-', '+']).unwrap_or(tag).trim_start().strip_prefix("endraw")?;
             Some((at, self.after_closer(tail.trim_start(), closer, Opener::Block)?))
         });
         let (at, after) = end.ok_or_else(|| Error::syntax("a raw block has no endraw"))?;
@@ -189,7 +210,11 @@ impl<'a> Scanner<'a> {
     }
 
     fn open_tag(&mut self, start: &str) {
-        self.out.tags.push(Tag { offset: self.out.source.len(), line: self.out.line, ..Tag::default() });
+        self.out.tags.push(Tag {
+            offset: self.out.source.len(),
+            line: self.out.line,
+            ..Tag::default()
+        });
         // One line per tag lets the line of a syntax error name the tag.
         let _ = writeln!(self.out.source, "{start}");
     }
@@ -223,8 +248,11 @@ impl<'a> Scanner<'a> {
                 .with_hint(format!("add {extension} to jinja2_extensions in ansible.cfg")));
         }
         // Each `elif` nests inside the one before it.
-        *branches =
-            if keyword == "if" { branches.saturating_sub(1) } else { *branches + usize::from(keyword == "elif") };
+        *branches = if keyword == "if" {
+            branches.saturating_sub(1)
+        } else {
+            *branches + usize::from(keyword == "elif")
+        };
         self.deepen(*branches)?;
         let _ = if keyword == "do" {
             write!(self.out.source, "set {DISCARD} = ")
@@ -248,7 +276,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn word(&mut self) -> &'a str {
-        self.advance(self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len()))
+        self.advance(
+            self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len()),
+        )
     }
 
     fn deepen(&mut self, operators: usize) -> Result<()> {
@@ -266,19 +296,23 @@ impl<'a> Scanner<'a> {
         let (mut awaits_sequence, mut in_sequence) = (is_loop, false);
         loop {
             self.advance_to(self.rest.trim_start());
-            let end = closer
-                .map_or(self.rest.is_empty().then_some(""), |closer| self.after_closer(self.rest, closer, opener));
+            let end = closer.map_or(self.rest.is_empty().then_some(""), |closer| {
+                self.after_closer(self.rest, closer, opener)
+            });
             if let Some(after) = end.filter(|_| brackets.is_empty()) {
                 self.advance_to(after);
                 self.out.source.push_str(if in_sequence { ") " } else { "" });
                 return Ok(());
             }
             let Some(first) = self.rest.chars().next() else {
-                let missing = brackets.last().map_or(closer.unwrap_or_default().to_owned(), |open| open.0.to_string());
+                let missing = brackets
+                    .last()
+                    .map_or(closer.unwrap_or_default().to_owned(), |open| open.0.to_string());
                 return Err(Error::syntax(format!("a closing {missing} is missing")));
             };
             let after_dot = previous == Previous::Dot;
-            let follows_operand = std::mem::replace(&mut previous, Previous::Operand) == Previous::Operand;
+            let follows_operand =
+                std::mem::replace(&mut previous, Previous::Operand) == Previous::Operand;
             match first {
                 '"' | '\'' if !after_dot => self.strings(opener)?,
                 '0'..='9' => {
@@ -289,7 +323,10 @@ impl<'a> Scanner<'a> {
                 _ if first.is_alphabetic() || first == '_' => {
                     let word = self.word();
                     let at_top = brackets.is_empty() && follows_operand;
-                    if at_top && matches!(word, "if" | "recursive") && std::mem::take(&mut in_sequence) {
+                    if at_top
+                        && matches!(word, "if" | "recursive")
+                        && std::mem::take(&mut in_sequence)
+                    {
                         self.out.source.push_str(") ");
                     }
                     let _ = write!(self.out.source, "{word} ");
@@ -297,27 +334,36 @@ impl<'a> Scanner<'a> {
                         self.out.source.push('(');
                         in_sequence = true;
                     }
-                    if !after_dot && matches!(word, "and" | "or" | "not" | "in" | "is" | "if" | "else") {
+                    if !after_dot
+                        && matches!(word, "and" | "or" | "not" | "in" | "is" | "if" | "else")
+                    {
                         previous = Previous::Operator;
                         depth += 1;
                     }
                 }
                 _ => {
-                    let pair = ["**", "//", "==", "!=", "<=", ">="].iter().any(|pair| self.rest.starts_with(pair));
+                    let pair = ["**", "//", "==", "!=", "<=", ">="]
+                        .iter()
+                        .any(|pair| self.rest.starts_with(pair));
                     let mut symbol = self.advance(if pair { 2 } else { first.len_utf8() });
                     previous = Previous::Operator;
                     depth += 1;
                     match first {
                         '(' | '[' | '{' => {
                             brackets.push((
-                                [')', ']', '}'][usize::from(first == '[') + 2 * usize::from(first == '{')],
+                                [')', ']', '}']
+                                    [usize::from(first == '[') + 2 * usize::from(first == '{')],
                                 depth,
                             ));
                             self.limits.check(Limit::Nesting, brackets.len())?;
                         }
                         ')' | ']' | '}' => {
                             let open = brackets.pop().filter(|open| open.0 == first);
-                            depth = open.ok_or_else(|| Error::syntax(format!("this {first} closes nothing")))?.1;
+                            depth = open
+                                .ok_or_else(|| {
+                                    Error::syntax(format!("this {first} closes nothing"))
+                                })?
+                                .1;
                             previous = Previous::Operand;
                         }
                         ',' => depth = brackets.last().map_or(0, |open| open.1),
@@ -326,9 +372,15 @@ impl<'a> Scanner<'a> {
                             self.out.pluses.push(self.out.source.len());
                             symbol = "-";
                         }
-                        ':' if brackets.is_empty() && std::mem::take(&mut in_sequence) => self.out.source.push(')'),
+                        ':' if brackets.is_empty() && std::mem::take(&mut in_sequence) => {
+                            self.out.source.push(')')
+                        }
                         '+' | '-' | '*' | '/' | '%' | '~' | '|' | ':' | '=' | '<' | '>' | '!' => {}
-                        _ => return Err(Error::syntax(format!("the character {first} makes no sense here"))),
+                        _ => {
+                            return Err(Error::syntax(format!(
+                                "the character {first} makes no sense here"
+                            )));
+                        }
                     }
                     let _ = write!(self.out.source, "{symbol} ");
                 }

@@ -40,7 +40,11 @@ pub(crate) trait Variables {
     fn names(&self, owner: Owner) -> Vec<ArcStr>;
 
     /// Calls `work` with `overrides` on top of these variables.
-    fn overridden(&self, overrides: &Map, work: &dyn Fn(&dyn Variables) -> Result<Value>) -> Result<Value>;
+    fn overridden(
+        &self,
+        overrides: &Map,
+        work: &dyn Fn(&dyn Variables) -> Result<Value>,
+    ) -> Result<Value>;
 
     fn search_path(&self) -> Vec<PathBuf>;
 
@@ -88,21 +92,41 @@ pub(super) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
 
 impl<'a> Session<'a> {
     pub fn new(loader: &'a Loader, templates: &'a Templates) -> Self {
-        Self { loader, templates, traces: false, work: Cell::new(0), work_before: Cell::new(0), depth: Cell::new(0) }
+        Self {
+            loader,
+            templates,
+            traces: false,
+            work: Cell::new(0),
+            work_before: Cell::new(0),
+            depth: Cell::new(0),
+        }
     }
 
     pub fn compile(&self, source: &ArcStr, form: Form) -> Result<Arc<Template>> {
         self.compile_with(source, form, None).map_err(|(error, _)| error)
     }
 
-    pub(super) fn compile_with(&self, source: &ArcStr, form: Form, syntax: Option<Arc<Syntax>>) -> Compiled {
+    pub(super) fn compile_with(
+        &self,
+        source: &ArcStr,
+        form: Form,
+        syntax: Option<Arc<Syntax>>,
+    ) -> Compiled {
         static DEFAULT: LazyLock<Arc<Syntax>> = LazyLock::new(Arc::default);
         let key = (source.clone(), form, syntax, self.loader.python_plugin_count());
-        if let Some(compiled) = self.templates.0.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
+        if let Some(compiled) =
+            self.templates.0.read().unwrap_or_else(PoisonError::into_inner).get(&key)
+        {
             return compiled.clone();
         }
-        let compiled = compile(source, form, Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT)), self.loader).map(Arc::new);
-        self.templates.0.write().unwrap_or_else(PoisonError::into_inner).insert(key, compiled.clone());
+        let compiled =
+            compile(source, form, Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT)), self.loader)
+                .map(Arc::new);
+        self.templates
+            .0
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(key, compiled.clone());
         compiled
     }
 

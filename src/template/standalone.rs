@@ -12,18 +12,31 @@ use crate::loader::Loader;
 use crate::value::{Kind, Map, Origin, Value};
 
 /// An expression's value.
-pub(crate) fn evaluate(loader: &Loader, vars: &Map, expression: &str, origin: Origin) -> Result<Value> {
+pub(crate) fn evaluate(
+    loader: &Loader,
+    vars: &Map,
+    expression: &str,
+    origin: Origin,
+) -> Result<Value> {
     with_variables(loader, vars, |variables| {
-        Runtime::new(variables).evaluate(&expression.into(), Form::Expression).map_err(|error| error.at(origin))
+        Runtime::new(variables)
+            .evaluate(&expression.into(), Form::Expression)
+            .map_err(|error| error.at(origin))
     })
 }
 
 /// `node` with its templates rendered.
 pub(crate) fn render(loader: &Loader, vars: &Map, node: &Value) -> Result<Value> {
-    with_variables(loader, vars, |variables| Runtime::new(variables).finish(&variables.resolve(None, node)))
+    with_variables(loader, vars, |variables| {
+        Runtime::new(variables).finish(&variables.resolve(None, node))
+    })
 }
 
-fn with_variables(loader: &Loader, vars: &Map, work: impl FnOnce(&Plain) -> Result<Value>) -> Result<Value> {
+fn with_variables(
+    loader: &Loader,
+    vars: &Map,
+    work: impl FnOnce(&Plain) -> Result<Value>,
+) -> Result<Value> {
     let templates = Templates::default();
     work(&Plain { session: &Session::new(loader, &templates), vars, rendering: RefCell::default() })
 }
@@ -54,7 +67,11 @@ impl Variables for Plain<'_> {
 
     fn lookup(&self, _: Owner, name: &ArcStr) -> Option<Value> {
         let value = self.vars.get(name)?;
-        Some(if value.children().next().is_some() { value.clone() } else { self.resolve(None, value) })
+        Some(if value.children().next().is_some() {
+            value.clone()
+        } else {
+            self.resolve(None, value)
+        })
     }
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {
@@ -74,7 +91,11 @@ impl Variables for Plain<'_> {
         self.vars.names().map(ArcStr::from).collect()
     }
 
-    fn overridden(&self, overrides: &Map, work: &dyn Fn(&dyn Variables) -> Result<Value>) -> Result<Value> {
+    fn overridden(
+        &self,
+        overrides: &Map,
+        work: &dyn Fn(&dyn Variables) -> Result<Value>,
+    ) -> Result<Value> {
         let vars = &self.vars.cloned().chain(overrides.cloned()).collect();
         work(&Plain { session: self.session, vars, rendering: self.rendering.clone() })
     }

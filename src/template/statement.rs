@@ -25,7 +25,9 @@ impl Runtime<'_> {
                 Action::Emit(expr) => self
                     .operand(expr)
                     .and_then(|node| match node.kind() {
-                        Kind::Failed(error) => out.write(&Value::failed(place(error.clone())), self),
+                        Kind::Failed(error) => {
+                            out.write(&Value::failed(place(error.clone())), self)
+                        }
                         _ => out.write(&node, self),
                     })
                     .map(|()| Flow::Done),
@@ -55,9 +57,15 @@ impl Runtime<'_> {
             Action::For(each) => return self.for_each(each, &self.value(&each.sequence)?, 0, out),
             Action::Set(target, value) => self.assign(target, self.value(value)?)?,
             Action::With(assignments, body) => {
-                let values = assignments.iter().map(|(_, value)| self.value(value)).collect::<Result<Vec<_>>>()?;
+                let values = assignments
+                    .iter()
+                    .map(|(_, value)| self.value(value))
+                    .collect::<Result<Vec<_>>>()?;
                 return self.scoped(None, || {
-                    assignments.iter().zip(values).try_for_each(|((target, _), value)| self.assign(target, value))?;
+                    assignments
+                        .iter()
+                        .zip(values)
+                        .try_for_each(|((target, _), value)| self.assign(target, value))?;
                     self.body(body, out)
                 });
             }
@@ -72,7 +80,9 @@ impl Runtime<'_> {
             Action::Include { name, optional, with_context } => {
                 self.include(&self.operand(name)?, *optional, *with_context, out)?;
             }
-            Action::Import { name, binds, with_context } => self.import(&self.operand(name)?, binds, *with_context)?,
+            Action::Import { name, binds, with_context } => {
+                self.import(&self.operand(name)?, binds, *with_context)?
+            }
             Action::Break => return Ok(Flow::Break),
             Action::Continue => return Ok(Flow::Continue),
         }
@@ -84,20 +94,28 @@ impl Runtime<'_> {
             Target::Name(name) => self.set_local(name, value),
             Target::Attribute(owner, name) => {
                 let owner = self.name(owner).value;
-                let only_namespaces = || Error::template("only a namespace's attributes can be set");
+                let only_namespaces =
+                    || Error::template("only a namespace's attributes can be set");
                 downcast::<Namespace>(&owner).ok_or_else(only_namespaces)?.set(name, value);
             }
             Target::Unpack(targets) => {
                 let current = self.current(&value);
                 let items = self.iterate(&current)?;
                 if items.len() != targets.len() {
-                    let count = if value.is_secret() { "another number".to_owned() } else { items.len().to_string() };
+                    let count = if value.is_secret() {
+                        "another number".to_owned()
+                    } else {
+                        items.len().to_string()
+                    };
                     return Err(Error::template(format!(
                         "{} values were expected, but there are {count}",
                         targets.len()
                     )));
                 }
-                targets.iter().zip(items.iter()).try_for_each(|(target, item)| self.assign(target, item.clone()))?;
+                targets
+                    .iter()
+                    .zip(items.iter())
+                    .try_for_each(|(target, item)| self.assign(target, item.clone()))?;
             }
         }
         Ok(())

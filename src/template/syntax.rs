@@ -53,8 +53,15 @@ impl Syntax {
     }
 
     fn set(&mut self, name: &str, value: &Value) -> Result<()> {
-        let wrong = |expected| Error::syntax(format!("the template setting '{name}' must be {expected}"));
-        let text = || value.as_written().filter(|text| !text.is_empty()).map(ToString::to_string).ok_or(wrong("text"));
+        let wrong =
+            |expected| Error::syntax(format!("the template setting '{name}' must be {expected}"));
+        let text = || {
+            value
+                .as_written()
+                .filter(|text| !text.is_empty())
+                .map(ToString::to_string)
+                .ok_or(wrong("text"))
+        };
         let flag = || value.as_bool().ok_or(wrong("True or False"));
         match name {
             "block_start_string" => self.block.0 = text()?,
@@ -72,7 +79,9 @@ impl Syntax {
             },
             "line_statement_prefix" | "line_comment_prefix" if value.is_null() => {}
             "line_statement_prefix" | "line_comment_prefix" => {
-                return Err(Error::unsupported(format!("the template setting '{name}' is not supported")));
+                return Err(Error::unsupported(format!(
+                    "the template setting '{name}' is not supported"
+                )));
             }
             _ => return Err(Error::syntax(format!("'{name}' is not a template setting"))),
         }
@@ -82,18 +91,26 @@ impl Syntax {
     /// Applies a `#jinja2:` first line, if `source` has one, and returns the rest.
     pub fn read_header<'s>(&mut self, source: &'s str, limits: &Limits) -> Result<&'s str> {
         let Some(header) = source.strip_prefix("#jinja2:") else { return Ok(source) };
-        let (line, rest) = header.split_once('\n').ok_or_else(|| Error::syntax("nothing follows the #jinja2 line"))?;
+        let (line, rest) = header
+            .split_once('\n')
+            .ok_or_else(|| Error::syntax("nothing follows the #jinja2 line"))?;
         for setting in line.split(',') {
-            let parsed = setting
-                .split_once(':')
-                .and_then(|(name, literal)| Some((name.trim(), format::parse_python_literal(literal.trim(), limits)?)));
-            let (name, value) = parsed
-                .ok_or_else(|| Error::syntax(format!("'{}' in the #jinja2 line is not NAME: VALUE", setting.trim())))?;
+            let parsed = setting.split_once(':').and_then(|(name, literal)| {
+                Some((name.trim(), format::parse_python_literal(literal.trim(), limits)?))
+            });
+            let (name, value) = parsed.ok_or_else(|| {
+                Error::syntax(format!(
+                    "'{}' in the #jinja2 line is not NAME: VALUE",
+                    setting.trim()
+                ))
+            })?;
             self.set(name, &value)?;
         }
         let starts = [&self.block.0, &self.variable.0, &self.comment.0];
         if starts[0] == starts[1] || starts[0] == starts[2] || starts[1] == starts[2] {
-            return Err(Error::syntax("blocks, variables and comments need different start strings"));
+            return Err(Error::syntax(
+                "blocks, variables and comments need different start strings",
+            ));
         }
         Ok(rest)
     }

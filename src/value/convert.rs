@@ -69,9 +69,11 @@ impl From<&serde_yaml::Value> for Value {
             },
             Yaml::String(text) => Self::template(text),
             Yaml::Sequence(items) => items.iter().collect(),
-            Yaml::Mapping(map) => {
-                map.iter().map(|(key, item)| (Self::from(key).into_plain(), item)).collect::<Map>().into()
-            }
+            Yaml::Mapping(map) => map
+                .iter()
+                .map(|(key, item)| (Self::from(key).into_plain(), item))
+                .collect::<Map>()
+                .into(),
             Yaml::Tagged(tagged) => match tagged.value.as_str() {
                 Some(envelope) if tagged.tag == "vault" => Self::new(Kind::Vault(envelope.into())),
                 _ if tagged.tag == "unsafe" => Self::from(&tagged.value).into_plain(),

@@ -52,7 +52,8 @@ const HOLDS_TUPLE: u16 = 1 << 7;
 const HOLDS_TRUSTED: u16 = 1 << 8;
 const SUBCLASS: u16 = 1 << 9;
 /// The flags that a container takes from its items, so that most walks can skip it whole.
-const INHERITED: u16 = HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL | HOLDS_TUPLE | HOLDS_TRUSTED;
+const INHERITED: u16 =
+    HOLDS_SECRET | HOLDS_PENDING | HOLDS_FAILURE | HOLDS_INTERNAL | HOLDS_TUPLE | HOLDS_TRUSTED;
 const NODE_WEIGHT: u32 = 8;
 
 /// The content of a [`Value`].
@@ -103,7 +104,8 @@ pub struct Object(Arc<Box<dyn Any + Send + Sync>>);
 
 impl Value {
     /// Null, from nowhere.
-    pub const NULL: Self = Self { kind: Kind::Null, origin: Origin::UNKNOWN, flags: 0, weight: NODE_WEIGHT, depth: 0 };
+    pub const NULL: Self =
+        Self { kind: Kind::Null, origin: Origin::UNKNOWN, flags: 0, weight: NODE_WEIGHT, depth: 0 };
 
     /// A value with no origin.
     #[inline]
@@ -112,7 +114,9 @@ impl Value {
         let mut bytes = 0;
         match &kind {
             Kind::List(items) => items.iter().for_each(|item| value.absorb(item)),
-            Kind::Map(map) => map.iter().flat_map(<[_; 2]>::from).for_each(|item| value.absorb(item)),
+            Kind::Map(map) => {
+                map.iter().flat_map(<[_; 2]>::from).for_each(|item| value.absorb(item))
+            }
             Kind::Str(text) => bytes = text.len(),
             Kind::Bytes(data) => bytes = data.len(),
             Kind::Template(_) => value.flags = HOLDS_PENDING,
@@ -164,8 +168,9 @@ impl Value {
     /// Text from a trusted file: a template if it holds Jinja's delimiters, else plain text.
     pub fn template(text: impl Into<ArcStr>) -> Self {
         let text = text.into();
-        let opens_tag =
-            text.match_indices('{').any(|(at, _)| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')));
+        let opens_tag = text
+            .match_indices('{')
+            .any(|(at, _)| matches!(text.as_bytes().get(at + 1), Some(b'{' | b'%' | b'#')));
         let is_template = opens_tag || text.starts_with("#jinja2:");
         let mut value = Self::new(if is_template { Kind::Template(text) } else { Kind::Str(text) });
         value.flags |= HOLDS_TRUSTED;
@@ -324,14 +329,19 @@ impl Value {
         }
         match (&self.kind, &other.kind) {
             (Kind::List(a), Kind::List(b)) => {
-                Arc::ptr_eq(a, b) || (a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| a.is_identical(b)))
+                Arc::ptr_eq(a, b)
+                    || (a.len() == b.len()
+                        && a.iter().zip(b.iter()).all(|(a, b)| a.is_identical(b)))
             }
             (Kind::Map(a), Kind::Map(b)) => {
                 let mut entries = a.iter().zip(b.iter());
                 Arc::ptr_eq(a, b)
-                    || (a.len() == b.len() && entries.all(|(a, b)| a.0.is_identical(b.0) && a.1.is_identical(b.1)))
+                    || (a.len() == b.len()
+                        && entries.all(|(a, b)| a.0.is_identical(b.0) && a.1.is_identical(b.1)))
             }
-            (Kind::Failed(a), Kind::Failed(b)) => self == other && a.origin() == b.origin() && a.host() == b.host(),
+            (Kind::Failed(a), Kind::Failed(b)) => {
+                self == other && a.origin() == b.origin() && a.host() == b.host()
+            }
             (Kind::Template(_), _) => self == other && self.origin() == other.origin(),
             _ => self == other,
         }
@@ -367,12 +377,16 @@ impl Value {
     /// A container like this one, with `change` applied to each item. A scalar is returned as it is.
     #[must_use]
     pub fn map_children(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
-        let Ok(changed) = self.try_map_children(|child| Ok::<_, std::convert::Infallible>(change(child)));
+        let Ok(changed) =
+            self.try_map_children(|child| Ok::<_, std::convert::Infallible>(change(child)));
         changed
     }
 
     /// Like [`map_children`](Self::map_children), for a change that can fail.
-    pub fn try_map_children<E>(&self, mut change: impl FnMut(&Value) -> Result<Value, E>) -> Result<Self, E> {
+    pub fn try_map_children<E>(
+        &self,
+        mut change: impl FnMut(&Value) -> Result<Value, E>,
+    ) -> Result<Self, E> {
         let changed = match &self.kind {
             Kind::List(items) => items.iter().map(change).collect::<Result<Self, E>>()?,
             Kind::Map(map) => {

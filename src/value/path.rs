@@ -22,9 +22,13 @@ impl Step {
     /// The child of `parent` that this step leads to. `.0` works like `[0]`, as it does in Jinja.
     pub fn child<'v>(&self, parent: &'v Value) -> Option<&'v Value> {
         match (self, parent.kind()) {
-            (Self::Key(key), _) => parent.get(key).or_else(|| Self::Index(key.parse().ok()?).child(parent)),
+            (Self::Key(key), _) => {
+                parent.get(key).or_else(|| Self::Index(key.parse().ok()?).child(parent))
+            }
             (Self::Index(index), Kind::Map(map)) => map.get_key(&(*index).into()),
-            (Self::Index(index), Kind::List(items)) => items.get(super::python::position(*index, items.len())?),
+            (Self::Index(index), Kind::List(items)) => {
+                items.get(super::python::position(*index, items.len())?)
+            }
             _ => None,
         }
     }
@@ -99,7 +103,8 @@ impl FromStr for VarPath {
 
     fn from_str(text: &str) -> Result<Self> {
         let invalid = || {
-            Error::syntax(format!("'{text}' is not a path")).with_hint("a path looks like site.listeners[1][\"a.key\"]")
+            Error::syntax(format!("'{text}' is not a path"))
+                .with_hint("a path looks like site.listeners[1][\"a.key\"]")
         };
         let Some((Step::Key(name), mut rest)) = next_step(text) else { return Err(invalid()) };
         let mut path = Self::variable(name);
@@ -139,7 +144,9 @@ mod tests {
 
     #[test]
     fn a_path_prints_as_it_parses() {
-        for text in ["a", "site.listeners[1].port", "a[-1][0]", "sysctl[\"vm.swappiness\"]", "[\"a.b\"].c"] {
+        for text in
+            ["a", "site.listeners[1].port", "a[-1][0]", "sysctl[\"vm.swappiness\"]", "[\"a.b\"].c"]
+        {
             assert_eq!(text.parse::<VarPath>().unwrap().to_string(), text);
         }
     }

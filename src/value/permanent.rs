@@ -14,7 +14,9 @@ static BUDGET: AtomicUsize = AtomicUsize::new(4 << 20);
 const OVERHEAD: usize = 32;
 
 fn can_spend(bytes: usize) -> bool {
-    BUDGET.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes)).is_ok()
+    BUDGET
+        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes))
+        .is_ok()
 }
 
 /// Text that every host will read.
@@ -31,7 +33,9 @@ impl Value {
     pub(crate) fn make_permanent(&self) {
         match self.kind() {
             _ if self.is_secret() || self.weight() > 1 << 20 => {}
-            Kind::Str(text) | Kind::Template(text) if can_spend(text.len() + OVERHEAD) => _ = text.leak(),
+            Kind::Str(text) | Kind::Template(text) if can_spend(text.len() + OVERHEAD) => {
+                _ = text.leak()
+            }
             Kind::List(items) => items.iter().for_each(Self::make_permanent),
             Kind::Map(map) => map.iter().flat_map(<[_; 2]>::from).for_each(Self::make_permanent),
             _ => {}

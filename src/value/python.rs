@@ -109,7 +109,9 @@ fn write_repr(value: &Value, out: &mut String) {
         Kind::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Kind::BigInt(number) => out.push_str(&number.to_string()),
         Kind::Float(number) => out.push_str(&float_repr(*number)),
-        Kind::Str(text) | Kind::Template(text) | Kind::Vault(text) => write_quoted(text, is_printable, out),
+        Kind::Str(text) | Kind::Template(text) | Kind::Vault(text) => {
+            write_quoted(text, is_printable, out)
+        }
         Kind::Bytes(bytes) => {
             out.push('b');
             let latin1: String = bytes.iter().copied().map(char::from).collect();
@@ -179,7 +181,10 @@ pub fn float_repr(number: f64) -> String {
     }
     // Rust's debug form switches to an exponent at the same sizes, but writes it as `1e16` or `1e-5`.
     let shortest = even_at_a_tie(format!("{number:?}"), number);
-    match shortest.split_once('e').and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?))) {
+    match shortest
+        .split_once('e')
+        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    {
         Some((digits, power)) => format!("{digits}e{power:+03}"),
         None => shortest,
     }
@@ -188,7 +193,9 @@ pub fn float_repr(number: f64) -> String {
 /// Where two texts of that length are equally near, Rust's shortest form takes the greater, and Python the even one.
 fn even_at_a_tie(shortest: String, number: f64) -> String {
     const FEWEST_DIGITS_OF_A_TIE: usize = 15;
-    let Some((_, rest)) = shortest.split_once('.').filter(|_| shortest.len() > FEWEST_DIGITS_OF_A_TIE) else {
+    let Some((_, rest)) =
+        shortest.split_once('.').filter(|_| shortest.len() > FEWEST_DIGITS_OF_A_TIE)
+    else {
         return shortest;
     };
     let even = match rest.find('e') {
@@ -207,9 +214,11 @@ fn compare_numbers(a: &Value, b: &Value) -> Option<Option<Ordering>> {
         (_, Kind::Float(b)) => {
             let a = big_integer(a)?;
             Some(match BigInt::from_f64(b.floor()) {
-                Some(floor) => {
-                    Some(a.cmp(&floor).then(if b.fract() == 0.0 { Ordering::Equal } else { Ordering::Less }))
-                }
+                Some(floor) => Some(a.cmp(&floor).then(if b.fract() == 0.0 {
+                    Ordering::Equal
+                } else {
+                    Ordering::Less
+                })),
                 None => 0.0.partial_cmp(b),
             })
         }
@@ -223,12 +232,17 @@ pub fn equal(a: &Value, b: &Value) -> bool {
         (Kind::Str(a) | Kind::Template(a), Kind::Str(b) | Kind::Template(b)) => a == b,
         (Kind::Str(_), _) | (_, Kind::Str(_)) => false,
         (Kind::List(x), Kind::List(y)) => {
-            a.is_tuple() == b.is_tuple() && x.len() == y.len() && x.iter().zip(y.iter()).all(|(a, b)| equal(a, b))
+            a.is_tuple() == b.is_tuple()
+                && x.len() == y.len()
+                && x.iter().zip(y.iter()).all(|(a, b)| equal(a, b))
         }
         (Kind::Map(a), Kind::Map(b)) => {
-            a.len() == b.len() && a.iter().all(|(key, a)| b.get_key(key).is_some_and(|b| equal(a, b)))
+            a.len() == b.len()
+                && a.iter().all(|(key, a)| b.get_key(key).is_some_and(|b| equal(a, b)))
         }
-        (Kind::Timestamp(a), Kind::Timestamp(b)) => a.is_comparable_with(b) && a.instant() == b.instant(),
+        (Kind::Timestamp(a), Kind::Timestamp(b)) => {
+            a.is_comparable_with(b) && a.instant() == b.instant()
+        }
         _ => compare_numbers(a, b).map_or_else(|| a == b, |order| order == Some(Ordering::Equal)),
     }
 }
@@ -238,15 +252,18 @@ pub fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     match (a.defined()?.kind(), b.defined()?.kind()) {
         (Kind::Str(a), Kind::Str(b)) => Ok(Some(a.cmp(b))),
         (Kind::Bytes(a), Kind::Bytes(b)) => Ok(Some(a.cmp(b))),
-        (Kind::Timestamp(a), Kind::Timestamp(b)) if a.is_comparable_with(b) => Ok(Some(a.instant().cmp(&b.instant()))),
+        (Kind::Timestamp(a), Kind::Timestamp(b)) if a.is_comparable_with(b) => {
+            Ok(Some(a.instant().cmp(&b.instant())))
+        }
         (Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => {
             match x.iter().zip(y.iter()).find(|(a, b)| !equal(a, b)) {
                 Some((a, b)) => compare(a, b),
                 None => Ok(Some(x.len().cmp(&y.len()))),
             }
         }
-        _ => compare_numbers(a, b)
-            .ok_or_else(|| Error::template(format!("{} and {} can't be put in order", type_name(a), type_name(b)))),
+        _ => compare_numbers(a, b).ok_or_else(|| {
+            Error::template(format!("{} and {} can't be put in order", type_name(a), type_name(b)))
+        }),
     }
 }
 
@@ -272,7 +289,10 @@ pub(super) fn hash<H: Hasher>(value: &Value, state: &mut H) {
             map.iter().map(of_entry).fold(0, u64::wrapping_add).hash(state);
         }
         // Adding zero turns -0.0 into 0.0.
-        _ => float(value).filter(|number| !number.is_nan()).map(|number| (number + 0.0).to_bits()).hash(state),
+        _ => float(value)
+            .filter(|number| !number.is_nan())
+            .map(|number| (number + 0.0).to_bits())
+            .hash(state),
     }
 }
 
@@ -284,12 +304,16 @@ mod tests {
     #[test]
     fn floats_print_as_in_python() {
         let printed = [1.0, 1e15, 1e16, 1e-4, 1e-5, -1.5e300, f64::INFINITY].map(float_repr);
-        assert_eq!(printed, ["1.0", "1000000000000000.0", "1e+16", "0.0001", "1e-05", "-1.5e+300", "inf"]);
+        assert_eq!(
+            printed,
+            ["1.0", "1000000000000000.0", "1e+16", "0.0001", "1e-05", "-1.5e+300", "inf"]
+        );
     }
 
     #[test]
     fn equal_numbers_are_one_key_but_different_values() {
-        let map: Map = [(Value::from(1), "a"), (true.into(), "b"), (1.0.into(), "c")].into_iter().collect();
+        let map: Map =
+            [(Value::from(1), "a"), (true.into(), "b"), (1.0.into(), "c")].into_iter().collect();
         assert_eq!(repr(&map.into()), "{1: 'c'}");
         assert_ne!(Value::from(1), Value::from(1.0));
     }

@@ -15,9 +15,16 @@ pub struct Timestamp {
 impl Timestamp {
     /// ISO 8601 text, with `separator` between the date and the time.
     pub fn iso(&self, separator: char) -> String {
-        let mut text = format!("{:04}-{:02}-{:02}", self.date.year(), self.date.month(), self.date.day());
+        let mut text =
+            format!("{:04}-{:02}-{:02}", self.date.year(), self.date.month(), self.date.day());
         if let Some(time) = self.time {
-            let _ = write!(text, "{separator}{:02}:{:02}:{:02}", time.hour(), time.minute(), time.second());
+            let _ = write!(
+                text,
+                "{separator}{:02}:{:02}:{:02}",
+                time.hour(),
+                time.minute(),
+                time.second()
+            );
             if time.nanosecond() >= 1000 {
                 let _ = write!(text, ".{:06}", time.nanosecond() / 1000);
             }
@@ -36,7 +43,8 @@ impl Timestamp {
 
     /// Python compares only dates with dates, and times that both have an offset or both lack one.
     pub(crate) fn is_comparable_with(&self, other: &Self) -> bool {
-        self.time.is_some() == other.time.is_some() && self.offset.is_some() == other.offset.is_some()
+        self.time.is_some() == other.time.is_some()
+            && self.offset.is_some() == other.offset.is_some()
     }
 
     pub(crate) fn python_repr(&self) -> String {
@@ -50,9 +58,14 @@ impl Timestamp {
         let zone = match self.offset.map(|offset| offset.local_minus_utc()) {
             None => String::new(),
             Some(0) => ", tzinfo=datetime.timezone.utc".to_owned(),
-            Some(east @ 1..) => format!(", tzinfo=datetime.timezone(datetime.timedelta(seconds={east}))"),
+            Some(east @ 1..) => {
+                format!(", tzinfo=datetime.timezone(datetime.timedelta(seconds={east}))")
+            }
             Some(west) => {
-                format!(", tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds={}))", 86_400 + west)
+                format!(
+                    ", tzinfo=datetime.timezone(datetime.timedelta(days=-1, seconds={}))",
+                    86_400 + west
+                )
             }
         };
         format!("datetime.datetime({date}, {}, {}{rest}{zone})", time.hour(), time.minute())

@@ -42,18 +42,29 @@ impl Envelope {
                     "the vault header must be one line that names the cipher {CIPHER}"
                 )));
             }
-            _ => return Err(Error::syntax(format!("vault data must start with a line such as {MAGIC};1.1;{CIPHER}"))),
+            _ => {
+                return Err(Error::syntax(format!(
+                    "vault data must start with a line such as {MAGIC};1.1;{CIPHER}"
+                )));
+            }
         };
-        let damaged = || Error::syntax("the vault data is damaged: it is cut short, or holds more than hex digits");
-        let body = hex::decode(body.split_ascii_whitespace().collect::<String>()).map_err(|_| damaged())?;
+        let damaged = || {
+            Error::syntax(
+                "the vault data is damaged: it is cut short, or holds more than hex digits",
+            )
+        };
+        let body = hex::decode(body.split_ascii_whitespace().collect::<String>())
+            .map_err(|_| damaged())?;
         let mut parts = body.splitn(3, |byte| *byte == b'\n');
-        let mut part = || parts.next().and_then(|digits| hex::decode(digits).ok()).ok_or_else(damaged);
+        let mut part =
+            || parts.next().and_then(|digits| hex::decode(digits).ok()).ok_or_else(damaged);
         Ok(Self { label, salt: part()?, signature: part()?, ciphertext: part()? })
     }
 
     pub fn seal(plain: &[u8], password: &[u8], label: &str, salt: Option<&[u8]>) -> Result<Self> {
         let salt = salt.map_or_else(|| rand::random::<[u8; 32]>().to_vec(), <[u8]>::to_vec);
-        let (mut cipher, signer) = keys(password, &salt).ok_or_else(|| Error::invalid("the vault key is unusable"))?;
+        let (mut cipher, signer) =
+            keys(password, &salt).ok_or_else(|| Error::invalid("the vault key is unusable"))?;
         let padding = 16 - plain.len() % 16;
         let mut ciphertext = plain.to_vec();
         ciphertext.resize(plain.len() + padding, padding as u8);

@@ -71,7 +71,10 @@ impl Keyring {
     }
 
     /// Says how to ask the user for a label's password, for the `prompt` identities that are added after this.
-    pub fn set_prompter(&mut self, ask: impl Fn(&str) -> io::Result<String> + Send + Sync + 'static) {
+    pub fn set_prompter(
+        &mut self,
+        ask: impl Fn(&str) -> io::Result<String> + Send + Sync + 'static,
+    ) {
         self.prompter = Some(Arc::new(ask));
     }
 
@@ -80,7 +83,12 @@ impl Keyring {
         self.add_identity_with(identity, DEFAULT_LABEL, |path| expand_home(path.as_ref()));
     }
 
-    pub(crate) fn add_identity_with(&mut self, identity: &str, default_label: &str, locate: impl Fn(&str) -> PathBuf) {
+    pub(crate) fn add_identity_with(
+        &mut self,
+        identity: &str,
+        default_label: &str,
+        locate: impl Fn(&str) -> PathBuf,
+    ) {
         let (label, source) = identity.split_once('@').unwrap_or(("", identity));
         let label = if label.is_empty() { default_label } else { label }.to_owned();
         if !matches!(source, "prompt" | "prompt_ask_vault_pass") {
@@ -135,14 +143,22 @@ impl Keyring {
                 Err(error) => failure = failure.or(Some(error)),
             }
         }
-        let id = envelope.label.as_ref().map(|label| format!(" (vault id {label})")).unwrap_or_default();
+        let id =
+            envelope.label.as_ref().map(|label| format!(" (vault id {label})")).unwrap_or_default();
         Err(failure.unwrap_or_else(|| match identities {
             [] => no_password(&format!("this is encrypted{id}")),
             _ => {
-                let error = Error::new(ErrorKind::Vault, format!("none of the vault passwords decrypts this{id}"));
+                let error = Error::new(
+                    ErrorKind::Vault,
+                    format!("none of the vault passwords decrypts this{id}"),
+                );
                 // Ansible takes such bytes as part of the password, so they can't be dropped.
-                let is_marked = |password: &[u8]| password.starts_with("\u{feff}".as_bytes()) || password.contains(&0);
-                let mut fetched = identities.iter().filter_map(|identity| identity.password.get()?.as_deref().ok());
+                let is_marked = |password: &[u8]| {
+                    password.starts_with("\u{feff}".as_bytes()) || password.contains(&0)
+                };
+                let mut fetched = identities
+                    .iter()
+                    .filter_map(|identity| identity.password.get()?.as_deref().ok());
                 if fetched.any(is_marked) {
                     error.with_hint("save the password as UTF-8 with no byte order mark")
                 } else {
@@ -155,13 +171,17 @@ impl Keyring {
     fn password(&self, index: usize) -> Result<&[u8]> {
         let (earlier, identity) = (&self.identities[..index], &self.identities[index]);
         let password = identity.password.get_or_init(|| {
-            let password = identity.provider.fetch(&identity.label, !self.policy.refuses_scripts)?;
+            let password =
+                identity.provider.fetch(&identity.label, !self.policy.refuses_scripts)?;
             if !is_encrypted(&password) {
                 return Ok(password);
             }
             // A password file may itself be encrypted, with a password that was given before it.
             let inner = self.decrypt_among(earlier, &String::from_utf8_lossy(&password));
-            Ok(inner.map_err(|error| error.context("the vault password file"))?.trim_ascii().to_vec())
+            Ok(inner
+                .map_err(|error| error.context("the vault password file"))?
+                .trim_ascii()
+                .to_vec())
         });
         password.as_deref().map_err(Error::clone)
     }
@@ -183,10 +203,13 @@ impl Keyring {
     pub fn open(&self, value: &Value) -> Result<Value> {
         let Kind::Vault(envelope) = value.kind() else { return Ok(value.clone()) };
         let known = self.opened.read().get(envelope).cloned();
-        let slot = known.unwrap_or_else(|| self.opened.write().entry(envelope.clone()).or_default().clone());
+        let slot = known
+            .unwrap_or_else(|| self.opened.write().entry(envelope.clone()).or_default().clone());
         let opened = slot.get_or_init(|| {
             let secret = unsealed(&self.decrypt(envelope)?)?;
-            self.envelopes.write().extend(secret.as_str().map(|text| (text.as_ptr().addr(), envelope.clone())));
+            self.envelopes
+                .write()
+                .extend(secret.as_str().map(|text| (text.as_ptr().addr(), envelope.clone())));
             Ok(secret)
         });
         match opened {
@@ -212,11 +235,12 @@ impl Keyring {
 }
 
 fn unsealed(plain: &[u8]) -> Result<Value> {
-    let text = |bytes| str::from_utf8(bytes).map_err(|_| Error::invalid("the decrypted value is not UTF-8 text"));
+    let text = |bytes| {
+        str::from_utf8(bytes).map_err(|_| Error::invalid("the decrypted value is not UTF-8 text"))
+    };
     let value = match plain.strip_prefix(TYPED) {
-        Some(encoded) => {
-            exact::decode(text(encoded)?).map_err(|error| error.reworded("the decrypted value is damaged"))?
-        }
+        Some(encoded) => exact::decode(text(encoded)?)
+            .map_err(|error| error.reworded("the decrypted value is damaged"))?,
         None => text(plain)?.into(),
     };
     Ok(value.into_decrypted())
@@ -229,7 +253,8 @@ fn no_password(need: &str) -> Error {
 
 /// Puts the home folder in place of a leading `~`, which a shell leaves alone in `dev@~/password`.
 pub(crate) fn expand_home(path: &Path) -> PathBuf {
-    let under_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    let under_home =
+        path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
     under_home.unwrap_or_else(|| path.to_owned())
 }
 

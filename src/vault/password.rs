@@ -50,9 +50,12 @@ fn from_file(path: &Path, label: &str, may_run: bool) -> io::Result<Vec<u8>> {
         command.args(["--vault-id", label]);
     }
     // The program may ask the user something.
-    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().map_err(|error| {
-        io::Error::other(format!("it is executable but does not start ({error}); if it is no program, chmod -x it"))
-    })?;
+    let output =
+        command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output().map_err(|error| {
+            io::Error::other(format!(
+                "it is executable but does not start ({error}); if it is no program, chmod -x it"
+            ))
+        })?;
     if !output.status.success() {
         return Err(io::Error::other(format!("the program ended with {}", output.status)));
     }

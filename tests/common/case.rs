@@ -19,7 +19,9 @@ pub struct Case {
 impl Case {
     /// Every case in one folder of `tests/cases`.
     pub fn all(folder: &str) -> Vec<Self> {
-        let files = glob::glob(checkout().join("tests/cases").join(folder).join("*.case").to_str().unwrap());
+        let files = glob::glob(
+            checkout().join("tests/cases").join(folder).join("*.case").to_str().unwrap(),
+        );
         let cases: Vec<_> = files.unwrap().map(|file| Self::load(&file.unwrap())).collect();
         assert!(!cases.is_empty(), "no cases in {folder}");
         cases
@@ -57,7 +59,8 @@ impl Case {
 
     /// Runs the case's command in `project`, with more arguments after its own.
     pub fn run(&self, project: &Project, more: &[&str]) -> Outcome {
-        let words = |header| shlex::split(self.header.get(header).map_or("", String::as_str)).unwrap();
+        let words =
+            |header| shlex::split(self.header.get(header).map_or("", String::as_str)).unwrap();
         let mut command = project.command(KKVARS);
         command.envs(words("env").iter().filter_map(|pair| pair.split_once('=')));
         command.args(words("run")).args(more).output().unwrap().into()
@@ -70,12 +73,18 @@ impl Case {
             return vec![format!("{}: expected exit {code}, got {outcome:?}", self.name)];
         }
         let printed = format!("{}{}", outcome.stdout, outcome.stderr);
-        let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap_or_else(|_| json!(["not JSON", text]));
+        let parse = |text: &str| {
+            serde_json::from_str::<Value>(text).unwrap_or_else(|_| json!(["not JSON", text]))
+        };
         let holds = |section: &str, want: &str| match section {
             "json" => parse(&outcome.stdout) == parse(want),
             "keys" => {
                 let got = parse(&outcome.stdout);
-                parse(want).as_object().unwrap().iter().all(|(key, value)| got.get(key) == Some(value))
+                parse(want)
+                    .as_object()
+                    .unwrap()
+                    .iter()
+                    .all(|(key, value)| got.get(key) == Some(value))
             }
             "text" => outcome.stdout == want,
             "mentions" => want.lines().all(|words| printed.contains(words)),
@@ -86,7 +95,11 @@ impl Case {
                 .is_ok_and(|got| got == want),
         };
         let failed = self.expected.iter().filter(|(section, want)| !holds(section, want));
-        failed.map(|(section, want)| format!("{}: expected/{section}\n{want}\nbut got\n{printed}", self.name)).collect()
+        failed
+            .map(|(section, want)| {
+                format!("{}: expected/{section}\n{want}\nbut got\n{printed}", self.name)
+            })
+            .collect()
     }
 }
 

@@ -21,7 +21,9 @@ pub fn checkout() -> &'static Path {
 
 /// A program from `target/tools/bin` or the PATH. Without it a test is skipped, and fails in CI.
 pub fn tool(name: &str) -> Option<PathBuf> {
-    let found = env::split_paths(&search_path()).map(|folder| folder.join(name)).find(|file| file.is_file());
+    let found = env::split_paths(&search_path())
+        .map(|folder| folder.join(name))
+        .find(|file| file.is_file());
     if found.is_none() {
         assert!(env::var_os("CI").is_none(), "{name} is not installed");
         eprintln!("SKIPPED: {name} is not installed; tests/run installs it");
@@ -70,7 +72,11 @@ impl Project {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.root()).stdin(Stdio::null()).env_clear();
-        command.env("PATH", search_path()).env("HOME", self.root()).env("LANG", "C.UTF-8").env("TZ", "UTC");
+        command
+            .env("PATH", search_path())
+            .env("HOME", self.root())
+            .env("LANG", "C.UTF-8")
+            .env("TZ", "UTC");
         command
     }
 
@@ -90,7 +96,11 @@ pub struct Outcome {
 impl From<Output> for Outcome {
     fn from(output: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+        Self {
+            code: output.status.code(),
+            stdout: text(&output.stdout),
+            stderr: text(&output.stderr),
+        }
     }
 }
 

@@ -75,12 +75,20 @@ impl Grammar {
         self.expand(start, depth, true, &mut random)
     }
 
-    fn expand(&self, name: &str, depth: u32, outermost: bool, random: &mut Xoshiro256PlusPlus) -> String {
+    fn expand(
+        &self,
+        name: &str,
+        depth: u32,
+        outermost: bool,
+        random: &mut Xoshiro256PlusPlus,
+    ) -> String {
         let rule = &self.0[name];
         let is_fragment = name.starts_with(char::is_uppercase);
         let wants_leaf = match depth {
             0 => true,
-            _ if is_fragment => random.random_range(0..rule.leaves.len() + rule.branches.len()) < rule.leaves.len(),
+            _ if is_fragment => {
+                random.random_range(0..rule.leaves.len() + rule.branches.len()) < rule.leaves.len()
+            }
             _ => !outermost && random.random_bool(0.35),
         };
         let is_leaf = rule.branches.is_empty() || (wants_leaf && !rule.leaves.is_empty());
@@ -88,7 +96,12 @@ impl Grammar {
         let parts = &choices[random.random_range(0..choices.len())];
         // A fragment, or a rule that only hands over to another, adds no depth to the expression.
         let hands_over = is_fragment || parts.len() == 1;
-        let text = self.write(parts, depth.saturating_sub((!hands_over).into()), outermost && hands_over, random);
+        let text = self.write(
+            parts,
+            depth.saturating_sub((!hands_over).into()),
+            outermost && hands_over,
+            random,
+        );
         // Without its brackets, an expression tries the order of the operators.
         let is_bare = hands_over || outermost || random.random_bool(0.03);
         let is_signed_or_number = text.starts_with(|c: char| c == '-' || c.is_ascii_digit());
@@ -99,14 +112,24 @@ impl Grammar {
         }
     }
 
-    fn write(&self, parts: &[Part], depth: u32, outermost: bool, random: &mut Xoshiro256PlusPlus) -> String {
+    fn write(
+        &self,
+        parts: &[Part],
+        depth: u32,
+        outermost: bool,
+        random: &mut Xoshiro256PlusPlus,
+    ) -> String {
         let write = |part: &Part| match part {
             Part::Text(text) => text.clone(),
-            Part::Choice(choices) => {
-                self.write(&choices[random.random_range(0..choices.len())], depth, outermost, random)
-            }
+            Part::Choice(choices) => self.write(
+                &choices[random.random_range(0..choices.len())],
+                depth,
+                outermost,
+                random,
+            ),
             Part::Rule(name) => {
-                let is_wrong = name.starts_with(char::is_lowercase) && random.random_bool(WRONG_TYPE);
+                let is_wrong =
+                    name.starts_with(char::is_lowercase) && random.random_bool(WRONG_TYPE);
                 self.expand(if is_wrong { "any" } else { name }, depth, outermost, random)
             }
         };
@@ -118,8 +141,10 @@ impl Grammar {
 fn parse(rest: &mut &str, names: &[&str], ends: &[&str]) -> Vec<Part> {
     let mut parts = Vec::new();
     while !rest.is_empty() && !ends.iter().any(|end| rest.starts_with(end)) {
-        let rule =
-            rest.strip_prefix('<').and_then(|tail| tail.split_once('>')).filter(|(name, _)| names.contains(name));
+        let rule = rest
+            .strip_prefix('<')
+            .and_then(|tail| tail.split_once('>'))
+            .filter(|(name, _)| names.contains(name));
         if let Some((name, tail)) = rule {
             *rest = tail;
             parts.push(Part::Rule(name.to_owned()));

@@ -32,7 +32,13 @@ fn setting<T: FromStr>(name: &str) -> Option<T> {
 }
 
 fn loader() -> Loader {
-    Loader::new(folder().join("project"), Default::default(), Default::default(), Limits::default(), Default::default())
+    Loader::new(
+        folder().join("project"),
+        Default::default(),
+        Default::default(),
+        Limits::default(),
+        Default::default(),
+    )
 }
 
 /// The variables that the oracle has.
@@ -44,7 +50,9 @@ fn variables() -> Value {
 fn store_with(variables: Value) -> Store {
     let under = |key, value| Value::from(Map::from_iter([(key, value)]));
     let loader = Arc::new(loader());
-    let inventory = Inventory::from_value(&under("all", under("hosts", under("host1", variables))), &loader).unwrap();
+    let inventory =
+        Inventory::from_value(&under("all", under("hosts", under("host1", variables))), &loader)
+            .unwrap();
     Store::new(inventory, loader)
 }
 
@@ -59,7 +67,11 @@ fn render(store: &Store, template: &str) -> kkvars::Result<Value> {
 /// The words of each message that docs/differences.md lists, in the last column of its tables.
 fn listed_messages() -> Vec<String> {
     let page = fs::read_to_string(common::checkout().join("docs/differences.md")).unwrap();
-    Regex::new(r"(?m)\| `+([^|]+?) ?`+ \|$").unwrap().captures_iter(&page).map(|row| row[1].to_owned()).collect()
+    Regex::new(r"(?m)\| `+([^|]+?) ?`+ \|$")
+        .unwrap()
+        .captures_iter(&page)
+        .map(|row| row[1].to_owned())
+        .collect()
 }
 
 /// Prints each difference and the counts, and fails unless every difference is an error that the docs list.
@@ -68,23 +80,31 @@ fn compare(python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
     let (store, listed) = (store(), listed_messages());
     let (mut counts, mut faults) = (BTreeMap::new(), 0);
     for (template, answer) in templates.iter().zip(answers) {
-        let ours = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| render(&store, template)));
+        let ours =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| render(&store, template)));
         let ours = ours.unwrap_or_else(|_| panic!("kkvars panicked on {template}"));
         let (outcome, is_allowed) = match (&answer, &ours) {
-            (Answer::Value(theirs), Ok(ours)) if *theirs == format!("{ours:?}") => ("same value".to_owned(), true),
+            (Answer::Value(theirs), Ok(ours)) if *theirs == format!("{ours:?}") => {
+                ("same value".to_owned(), true)
+            }
             (Answer::Error(_), Err(_)) => ("both fail".to_owned(), true),
-            (Answer::Exhausted(what), _) => (format!("not compared, past the oracle's limit on {what}"), true),
-            (Answer::Value(_), Err(error)) => match listed.iter().find(|words| error.message().contains(*words)) {
-                Some(words) => (format!("kkvars alone fails: {words}"), true),
-                None => ("kkvars alone fails, NOT LISTED".to_owned(), false),
-            },
+            (Answer::Exhausted(what), _) => {
+                (format!("not compared, past the oracle's limit on {what}"), true)
+            }
+            (Answer::Value(_), Err(error)) => {
+                match listed.iter().find(|words| error.message().contains(*words)) {
+                    Some(words) => (format!("kkvars alone fails: {words}"), true),
+                    None => ("kkvars alone fails, NOT LISTED".to_owned(), false),
+                }
+            }
             (Answer::Error(_), Ok(_)) => ("ANSIBLE ALONE FAILS".to_owned(), false),
             (Answer::Value(_), Ok(_)) => ("DIFFERENT VALUE".to_owned(), false),
         };
         if let Answer::Value(theirs) | Answer::Error(theirs) = &answer
             && (!is_allowed || outcome.starts_with("kkvars"))
         {
-            let ours = ours.map_or_else(|error| error.message().to_owned(), |ours| format!("{ours:?}"));
+            let ours =
+                ours.map_or_else(|error| error.message().to_owned(), |ours| format!("{ours:?}"));
             println!("[{outcome}] {template}\n  Ansible: {theirs:.400}\n  kkvars:  {ours:.400}");
         }
         faults += usize::from(!is_allowed);
@@ -98,7 +118,8 @@ fn compare(python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
 /// Distinct templates, as the settings choose them.
 fn generated() -> Vec<String> {
     let (count, seed) = (setting("COUNT").unwrap_or(3000), setting("SEED").unwrap_or(1));
-    let (grammar, start) = (Grammar::load(), setting("RULE").unwrap_or_else(|| "TEMPLATE".to_owned()));
+    let (grammar, start) =
+        (Grammar::load(), setting("RULE").unwrap_or_else(|| "TEMPLATE".to_owned()));
     let mut seen = HashSet::new();
     let generated = (0..count * 20).map(|number| grammar.generate(&start, seed, number));
     generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect()
@@ -109,13 +130,18 @@ fn generated_templates_give_ansibles_answers() {
     let Some(python) = common::tool("ansible-python") else { return };
     let templates = generated();
     let same = compare(&python, &templates)["same value"];
-    assert!(same > templates.len() / 3, "too few templates give a value for the comparison to mean much");
+    assert!(
+        same > templates.len() / 3,
+        "too few templates give a value for the comparison to mean much"
+    );
 }
 
 #[test]
 fn written_corners_give_ansibles_answers() {
     let Some(python) = common::tool("ansible-python") else { return };
-    let text = fs::read_to_string(setting("CORNERS").unwrap_or_else(|| folder().join("corners.txt"))).unwrap();
+    let text =
+        fs::read_to_string(setting("CORNERS").unwrap_or_else(|| folder().join("corners.txt")))
+            .unwrap();
     let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
     compare(&python, &lines.map(|line| line.replace('⏎', "\n")).collect::<Vec<_>>());
 }
@@ -124,9 +150,15 @@ fn written_corners_give_ansibles_answers() {
 fn documented(kind: &str) -> Option<Vec<String>> {
     let project = Project::new(&[]);
     let mut command = project.command(common::tool("ansible-doc")?);
-    let listing =
-        common::Outcome::from(command.args(["-l", "--json", "-t", kind, "ansible.builtin"]).output().unwrap());
-    let names: Vec<_> = listing.json().as_object()?.keys().map(|name| name.replace("ansible.builtin.", "")).collect();
+    let listing = common::Outcome::from(
+        command.args(["-l", "--json", "-t", kind, "ansible.builtin"]).output().unwrap(),
+    );
+    let names: Vec<_> = listing
+        .json()
+        .as_object()?
+        .keys()
+        .map(|name| name.replace("ansible.builtin.", ""))
+        .collect();
     assert!(names.len() > 20, "{names:?}");
     Some(names)
 }
@@ -137,10 +169,16 @@ fn every_documented_filter_and_test_is_implemented_and_generated() {
     let words: HashSet<_> = grammar.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     for kind in ["filter", "test"] {
         for name in documented(kind).unwrap_or_default() {
-            let known = render(&store, &format!("{{{{ '{name}' is {kind} and 'ansible.builtin.{name}' is {kind} }}}}"));
+            let known = render(
+                &store,
+                &format!("{{{{ '{name}' is {kind} and 'ansible.builtin.{name}' is {kind} }}}}"),
+            );
             assert_eq!(known.unwrap(), true.into(), "the {kind} {name} is missing");
             // These two give secrets, which can't be compared as they print. The vault cases cover them.
-            assert!(words.contains(name.as_str()) || name.ends_with("vault"), "the grammar never uses {name}");
+            assert!(
+                words.contains(name.as_str()) || name.ends_with("vault"),
+                "the grammar never uses {name}"
+            );
         }
     }
 }
@@ -149,7 +187,8 @@ fn every_documented_filter_and_test_is_implemented_and_generated() {
 fn every_documented_lookup_is_implemented() {
     let store = store();
     // An undefined term stops a lookup that exists before it can do anything.
-    let failure = |name: &str| render(&store, &format!("{{{{ lookup('{name}', missing) }}}}")).unwrap_err();
+    let failure =
+        |name: &str| render(&store, &format!("{{{{ lookup('{name}', missing) }}}}")).unwrap_err();
     assert_ne!(failure("absent").kind(), ErrorKind::Undefined);
     for name in documented("lookup").unwrap_or_default() {
         for name in [format!("ansible.builtin.{name}"), name] {

@@ -5,8 +5,10 @@ use kkvars::{Map, Value};
 
 use crate::{generated, render, store_with, variables};
 
-const SECRETS: &[&str] =
-    &["word", "sentence", "port", "ratio", "yes_flag", "numbers", "words", "pairs", "settings", "users", "entries"];
+const SECRETS: &[&str] = &[
+    "word", "sentence", "port", "ratio", "yes_flag", "numbers", "words", "pairs", "settings",
+    "users", "entries",
+];
 const MARK: &str = "zq7";
 
 /// The same shape with other leaves.
@@ -42,8 +44,12 @@ fn other_secrets_give_the_same_masked_output() {
                     leaks.push(format!("{template}\n  {first:.200}\n  {second:.200}"));
                 }
             }
-            (_, Ok(value)) if format!("{:?}", value.masked()).to_lowercase().contains(MARK) => leaks.push(template),
-            (_, Err(error)) if format!("{error} {:?}", error.hint()).to_lowercase().contains(MARK) => {
+            (_, Ok(value)) if format!("{:?}", value.masked()).to_lowercase().contains(MARK) => {
+                leaks.push(template)
+            }
+            (_, Err(error))
+                if format!("{error} {:?}", error.hint()).to_lowercase().contains(MARK) =>
+            {
                 leaks.push(format!("{template}\n  {error}"));
             }
             _ => {}

@@ -1,6 +1,8 @@
 //! The readers and writers, through the library.
 
-use kkvars::format::{parse_data, parse_facts, parse_json, parse_toml, parse_yaml, write_json, write_yaml};
+use kkvars::format::{
+    parse_data, parse_facts, parse_json, parse_toml, parse_yaml, write_json, write_yaml,
+};
 use kkvars::value::{Kind, Source};
 use kkvars::{ErrorKind, Limits, Map, Result, Value};
 use rand::rngs::StdRng;
@@ -100,7 +102,10 @@ fn random_value(rng: &mut StdRng, depth: usize) -> Value {
         3 => random_text(rng, &TEXT_PIECES[..4], 30).into(),
         4 | 5 => random_text(rng, TEXT_PIECES, 5).into(),
         6 => size.map(|_| random_value(rng, depth - 1)).collect(),
-        _ => size.map(|_| (random_value(rng, 0).to_string(), random_value(rng, depth - 1))).collect::<Map>().into(),
+        _ => size
+            .map(|_| (random_value(rng, 0).to_string(), random_value(rng, depth - 1)))
+            .collect::<Map>()
+            .into(),
     }
 }
 
@@ -124,17 +129,26 @@ fn plain_scalars_are_typed_as_ansible_types_them() {
     let documents: Vec<String> =
         (0..4000).map(|_| format!("- x\n- {}", random_text(&mut rng, NUMBER_PIECES, 5))).collect();
     let imports = "from ansible.parsing.dataloader import DataLoader";
-    let Some(answers) = ask_ansible(imports, "repr(DataLoader().load(item))", &documents.iter().collect()) else {
+    let Some(answers) =
+        ask_ansible(imports, "repr(DataLoader().load(item))", &documents.iter().collect())
+    else {
         return;
     };
     for (document, answer) in documents.iter().zip(answers) {
-        assert_eq!(read(parse_data, document).ok().map(|value| value.to_string()), answer, "{document:?}");
+        assert_eq!(
+            read(parse_data, document).ok().map(|value| value.to_string()),
+            answer,
+            "{document:?}"
+        );
     }
 }
 
 #[test]
 fn key_values_split_as_ansible_splits_them() {
-    let pieces = ["a", "b=", "=", " ", " ", "  ", "\n", "\"", "'", "\\", "\\n", "\\x41", "{{", "}}", "{%", "%}", "é"];
+    let pieces = [
+        "a", "b=", "=", " ", " ", "  ", "\n", "\"", "'", "\\", "\\n", "\\x41", "{{", "}}", "{%",
+        "%}", "é",
+    ];
     let mut rng = StdRng::seed_from_u64(2);
     let lines: Vec<String> = (0..4000).map(|_| random_text(&mut rng, &pieces, 9)).collect();
     let imports = "from ansible.parsing.splitter import parse_kv";
@@ -142,7 +156,9 @@ fn key_values_split_as_ansible_splits_them() {
     let Some(answers) = ask_ansible(imports, expression, &lines.iter().collect()) else { return };
     for (line, answer) in lines.iter().zip(answers) {
         let parsed = kkvars::format::parse_key_values(line).ok();
-        let shown = parsed.map(|parsed| Value::from(vec![parsed.free_form.into(), parsed.pairs.into()]).to_string());
+        let shown = parsed.map(|parsed| {
+            Value::from(vec![parsed.free_form.into(), parsed.pairs.into()]).to_string()
+        });
         assert_eq!(shown, answer, "{line:?}");
     }
 }
@@ -162,7 +178,8 @@ fn filters_write_the_bytes_that_ansible_writes() {
     let mut json = String::new();
     write_json(&mut json, &items, 0);
     let project = Project::new(&[("items.json", &json), ("all.j2", template)]);
-    let written: Vec<Option<String>> = serde_json::from_value(project.kkvars("render h all.j2 -i h,").json()).unwrap();
+    let written: Vec<Option<String>> =
+        serde_json::from_value(project.kkvars("render h all.j2 -i h,").json()).unwrap();
     assert_eq!(written.len(), answers.len());
     for ((item, written), answer) in items.children().zip(written).zip(answers) {
         assert_eq!(written, answer, "{item:?}");
@@ -189,26 +206,51 @@ fn output_reads_back_equal() {
 #[test]
 fn merge_keys_and_tags_follow_ansible() {
     for (text, expected) in [
-        ("[&x {p: 1, q: 1}, &y {q: 2, r: 2}, {z: 0, p: 9, <<: [*x, *y]}]", "{'q': 1, 'r': 2, 'p': 9, 'z': 0}"),
+        (
+            "[&x {p: 1, q: 1}, &y {q: 2, r: 2}, {z: 0, p: 9, <<: [*x, *y]}]",
+            "{'q': 1, 'r': 2, 'p': 9, 'z': 0}",
+        ),
         ("[&x {q: 1}, &y {q: 2}, {<<: *x, <<: *y}]", "{'q': 2}"),
         ("[{'<<': 1, =: 2}]", "{'<<': 1, '=': 2}"),
-        ("[[!!str 12, !!int '0x1f', !!float 1, !unsafe '12', !!binary aGk=]]", "['12', 31, 1.0, 12, b'hi']"),
+        (
+            "[[!!str 12, !!int '0x1f', !!float 1, !unsafe '12', !!binary aGk=]]",
+            "['12', 31, 1.0, 12, b'hi']",
+        ),
         ("[!!omap [x: 1, y: 2]]", "[('x', 1), ('y', 2)]"),
     ] {
-        assert_eq!(read(parse_yaml, text).unwrap().children().last().unwrap().to_string(), expected);
+        assert_eq!(
+            read(parse_yaml, text).unwrap().children().last().unwrap().to_string(),
+            expected
+        );
     }
-    for text in ["!foo x", "a: =", "&x [*x]", "[&x 1, &x 2]", "*x", "{<<: 1}", "a: {{ b }}", "a\n---\nb", "2020-13-45"]
-    {
+    for text in [
+        "!foo x",
+        "a: =",
+        "&x [*x]",
+        "[&x 1, &x 2]",
+        "*x",
+        "{<<: 1}",
+        "a: {{ b }}",
+        "a\n---\nb",
+        "2020-13-45",
+    ] {
         assert_eq!(read(parse_yaml, text).unwrap_err().kind(), ErrorKind::Syntax, "{text}");
     }
 }
 
 #[test]
 fn only_trusted_values_are_templates() {
-    let yaml = read(parse_yaml, "{'{{ key }}': ['{{ a }}', !unsafe '{{ a }}', !unsafe {b: '{{ a }}'}]}").unwrap();
-    let pending: Vec<_> = yaml.get("{{ key }}").unwrap().children().map(Value::is_pending).collect();
+    let yaml =
+        read(parse_yaml, "{'{{ key }}': ['{{ a }}', !unsafe '{{ a }}', !unsafe {b: '{{ a }}'}]}")
+            .unwrap();
+    let pending: Vec<_> =
+        yaml.get("{{ key }}").unwrap().children().map(Value::is_pending).collect();
     assert_eq!(pending, [true, false, false]);
-    let json = read(parse_json, r#"["{{ a }}", {"__ansible_unsafe": "{{ a }}"}, {"__ansible_vault": "v"}]"#).unwrap();
+    let json = read(
+        parse_json,
+        r#"["{{ a }}", {"__ansible_unsafe": "{{ a }}"}, {"__ansible_vault": "v"}]"#,
+    )
+    .unwrap();
     let kinds: Vec<_> = json.children().map(Value::kind).collect();
     assert!(matches!(kinds[..], [Kind::Template(_), Kind::Str(_), Kind::Vault(_)]), "{kinds:?}");
 }
@@ -223,7 +265,11 @@ fn keys_know_their_line_and_the_last_duplicate_wins() {
     for (reader, text) in readers {
         let document = read(reader, text).unwrap();
         let (key, value) = document.as_map().unwrap().entry("a").unwrap();
-        assert_eq!((key.origin().line(), value.origin().line(), value.as_i64()), (Some(3), Some(3), Some(3)), "{text}");
+        assert_eq!(
+            (key.origin().line(), value.origin().line(), value.as_i64()),
+            (Some(3), Some(3), Some(3)),
+            "{text}"
+        );
     }
 }
 
@@ -242,7 +288,9 @@ fn syntax_errors_name_their_line() {
 
 #[test]
 fn documents_past_a_limit_are_refused() {
-    let chain = |link: fn(usize) -> String, links| "- &a0 [x]\n".to_owned() + &(1..links).map(link).collect::<String>();
+    let chain = |link: fn(usize) -> String, links| {
+        "- &a0 [x]\n".to_owned() + &(1..links).map(link).collect::<String>()
+    };
     for (text, limit) in [
         ("[".repeat(1_000_000), "nesting"),
         ("{a: ".repeat(200_000), "nesting"),
@@ -263,8 +311,10 @@ fn a_real_fact_cache_is_read_as_plain_text() {
     let project = Project::new(&[("site.yml", play)]);
     let mut command = project.command(playbook);
     command.env("ANSIBLE_CACHE_PLUGIN", "jsonfile").env("ANSIBLE_CACHE_PLUGIN_CONNECTION", "cache");
-    Outcome::from(command.args(["-i", "h,", "-c", "local", "site.yml"]).output().unwrap()).success();
-    let facts = parse_facts(&project.read("cache/s1_h"), Source::named("h"), &Limits::default()).unwrap();
+    Outcome::from(command.args(["-i", "h,", "-c", "local", "site.yml"]).output().unwrap())
+        .success();
+    let facts =
+        parse_facts(&project.read("cache/s1_h"), Source::named("h"), &Limits::default()).unwrap();
     let expected = "fact: {list: [1, 2.5, true, ~], day: 2020-01-02, text: !unsafe '{{ a }}'}";
     assert_eq!(Value::from(facts), read(parse_yaml, expected).unwrap());
 }

@@ -5,10 +5,15 @@ use serde_json::json;
 use crate::common::{KKVARS, Outcome, Project, tool};
 use crate::{PASSWORD, encrypted, inline_secret};
 
-const HOSTS: &str = "lone\n[web]\nweb2 port=81\nweb1\n[empty]\n[prod:children]\nweb\n[all:vars]\nport=80\n";
+const HOSTS: &str =
+    "lone\n[web]\nweb2 port=81\nweb1\n[empty]\n[prod:children]\nweb\n[all:vars]\nport=80\n";
 
 fn project(vars: &str) -> Project {
-    Project::new(&[("inventory/hosts", HOSTS), ("inventory/group_vars/all.yml", vars), ("password", PASSWORD)])
+    Project::new(&[
+        ("inventory/hosts", HOSTS),
+        ("inventory/group_vars/all.yml", vars),
+        ("password", PASSWORD),
+    ])
 }
 
 #[test]
@@ -22,7 +27,9 @@ fn a_real_playbook_gets_the_resolved_values() {
     project.write("facts/web2", r#"{"motd": "{{ 2 + 2 }}"}"#);
     project.write(
         "kkvars.sh",
-        format!("#!/bin/sh\nexec '{KKVARS}' -i inventory --facts facts --vault-id password \"$@\"\n"),
+        format!(
+            "#!/bin/sh\nexec '{KKVARS}' -i inventory --facts facts --vault-id password \"$@\"\n"
+        ),
     );
     project.write(
         "site.yml",
@@ -39,7 +46,15 @@ fn a_real_playbook_gets_the_resolved_values() {
     let url = "https://t0ken {{ 1 }}@web2:82";
     assert_eq!(
         serde_json::from_str::<serde_json::Value>(&project.read("seen.json")).unwrap(),
-        json!(["t0ken {{ 1 }}", url, ["{{ 1 + 1 }}", "{% x"], "p-81", "{{ 2 + 2 }}", ["prod", "web"], groups])
+        json!([
+            "t0ken {{ 1 }}",
+            url,
+            ["{{ 1 + 1 }}", "{% x"],
+            "p-81",
+            "{{ 2 + 2 }}",
+            ["prod", "web"],
+            groups
+        ])
     );
 }
 
@@ -49,7 +64,9 @@ fn secrets_are_neither_clear_nor_masked() {
     for command in ["--list --vault-id password", "--host web1 --vault-id password", "--list"] {
         let printed = project.kkvars(command).success();
         assert!(
-            printed.contains("__ansible_vault") && !printed.contains("t0ken") && !printed.contains("****"),
+            printed.contains("__ansible_vault")
+                && !printed.contains("t0ken")
+                && !printed.contains("****"),
             "{printed}"
         );
     }
@@ -59,12 +76,20 @@ fn secrets_are_neither_clear_nor_masked() {
 
 #[test]
 fn a_secret_that_is_not_text_needs_show_secrets() {
-    for (vars, shown) in [("pin: 4711", json!(4711)), ("pin: '{{ 4711 + later }}'", json!("{{ 4711 + later }}"))] {
+    for (vars, shown) in
+        [("pin: 4711", json!(4711)), ("pin: '{{ 4711 + later }}'", json!("{{ 4711 + later }}"))]
+    {
         let project = project(&encrypted(vars));
         let outcome = project.kkvars("--list --vault-id password");
-        assert!(!outcome.stdout.contains("4711") && !outcome.stderr.contains("4711"), "{outcome:?}");
+        assert!(
+            !outcome.stdout.contains("4711") && !outcome.stderr.contains("4711"),
+            "{outcome:?}"
+        );
         outcome.fails_with(&["pin", "--show-secrets"]);
-        assert_eq!(project.kkvars("--host lone --vault-id password --show-secrets").json()["pin"], shown);
+        assert_eq!(
+            project.kkvars("--host lone --vault-id password --show-secrets").json()["pin"],
+            shown
+        );
     }
 }
 
@@ -85,7 +110,9 @@ fn a_limit_narrows_groups_and_hosts() {
 #[test]
 fn what_json_would_change_is_reported() {
     assert!(project("ports: {80: http}").kkvars("--host lone").stderr.contains("ports"));
-    project("odd: {__ansible_vault: x}").kkvars("--host lone").fails_with(&["odd", "__ansible_vault"]);
+    project("odd: {__ansible_vault: x}")
+        .kkvars("--host lone")
+        .fails_with(&["odd", "__ansible_vault"]);
     project("").kkvars("--host web3").fails_with(&["web3"]);
 }
 

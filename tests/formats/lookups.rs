@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::common::{Outcome, Project};
 
 fn eval(project: &Project, expression: &str, flags: &str) -> Outcome {
-    project.kkvars(&format!("eval h {} -i h, -o json {flags}", shlex::try_quote(expression).unwrap()))
+    project
+        .kkvars(&format!("eval h {} -i h, -o json {flags}", shlex::try_quote(expression).unwrap()))
 }
 
 #[test]
@@ -22,9 +23,13 @@ fn commands_run_only_when_allowed() {
     }
     assert!(!project.root().join("ran").exists());
     assert_eq!(eval(&project, "lookup('pipe', 'echo \" a \"')", "--allow-exec").json(), " a");
-    assert_eq!(eval(&project, "q('lines', 'echo a; echo; echo b')", "--allow-exec").json(), json!(["a", "", "b"]));
+    assert_eq!(
+        eval(&project, "q('lines', 'echo a; echo; echo b')", "--allow-exec").json(),
+        json!(["a", "", "b"])
+    );
     eval(&project, "lookup('pipe', 'exit 3')", "--allow-exec").fails_with(&["exit 3"]);
-    eval(&project, "lookup('pipe', 'yes')", "--allow-exec --max value-size=10000").fails_with(&["value-size"]);
+    eval(&project, "lookup('pipe', 'yes')", "--allow-exec --max value-size=10000")
+        .fails_with(&["value-size"]);
 }
 
 #[test]
@@ -42,10 +47,20 @@ fn only_a_run_writes_a_password_file_and_all_hosts_share_it() {
 
     let printed = project.kkvars("run site.yml -i a,b,c,d -c local").success();
     let password = project.read("keys/db").trim_end().to_owned();
-    assert!(password.len() == 12 && password.bytes().all(|byte| byte.is_ascii_digit()), "{password}");
+    assert!(
+        password.len() == 12 && password.bytes().all(|byte| byte.is_ascii_digit()),
+        "{password}"
+    );
     let hash = eval(&project, "lookup('password', 'keys/root encrypt=md5_crypt')", "").json();
-    assert_eq!(printed.matches(&format!("{password} {}", hash.as_str().unwrap())).count(), 4, "{printed}");
-    assert_eq!(fs::metadata(project.root().join("keys/db")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        printed.matches(&format!("{password} {}", hash.as_str().unwrap())).count(),
+        4,
+        "{printed}"
+    );
+    assert_eq!(
+        fs::metadata(project.root().join("keys/db")).unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     assert_eq!(eval(&project, "lookup('password', 'keys/db')", "").json(), password);
 
     eval(&project, "lookup('password', 'keys/db encrypt=md5_crypt')", "").fails_with(&["salt"]);
@@ -68,8 +83,12 @@ fn serve() -> String {
                 "/private" => ("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"x\"", ""),
                 _ => ("404 Not Found", ""),
             };
-            write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}", body.len())
-                .unwrap();
+            write!(
+                stream,
+                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )
+            .unwrap();
         }
     });
     address
@@ -84,20 +103,33 @@ fn url_fetches_only_when_allowed() {
     assert_eq!(fetch("/lines', split_lines=false").json(), json!(["a\nb\n"]));
     fetch("/moved', follow_redirects='none'").fails_with(&["302"]);
     fetch("/absent'").fails_with(&["404"]);
-    let echoed = fetch("/echo', headers={'x-site': 7}, http_agent='probe', username='u', password='p'").success();
-    assert!(echoed.contains("x-site: 7") && echoed.contains("probe") && !echoed.contains("Basic"), "{echoed}");
+    let echoed =
+        fetch("/echo', headers={'x-site': 7}, http_agent='probe', username='u', password='p'")
+            .success();
+    assert!(
+        echoed.contains("x-site: 7") && echoed.contains("probe") && !echoed.contains("Basic"),
+        "{echoed}"
+    );
 
-    assert!(!fetch("/private', username='u', password='wr0ng'").fails_with(&["401"]).contains("dTp3"));
+    assert!(
+        !fetch("/private', username='u', password='wr0ng'").fails_with(&["401"]).contains("dTp3")
+    );
     assert_eq!(fetch("/private', username='u', password='p'").json(), json!(["welcome"]));
-    project.write(".netrc", "machine other.example login x password y\nmachine 127.0.0.1 login u password p\n");
+    project.write(
+        ".netrc",
+        "machine other.example login x password y\nmachine 127.0.0.1 login u password p\n",
+    );
     assert_eq!(fetch("/private'").json(), json!(["welcome"]));
     fetch("/private', use_netrc=false").fails_with(&["401"]);
 }
 
 #[test]
 fn an_untrusted_project_reads_nothing_outside_itself() {
-    let outside =
-        Project::new(&[("key", "[global]\nkey=elsewhere\n"), ("sub/file", ""), ("vars/all.yml", "v: elsewhere")]);
+    let outside = Project::new(&[
+        ("key", "[global]\nkey=elsewhere\n"),
+        ("sub/file", ""),
+        ("vars/all.yml", "v: elsewhere"),
+    ]);
     let project = Project::new(&[("inside", "here")]);
     symlink(outside.root().join("key"), project.root().join("link")).unwrap();
     symlink(outside.root().join("sub"), project.root().join("folder")).unwrap();

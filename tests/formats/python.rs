@@ -29,10 +29,17 @@ fn a_plugin_fails_only_the_variables_that_use_it() {
     let vars = "loud: '{{ word | shout }}'\nword: a\nspared: '{{ word or word | shout }}'\n\
                 plain: \"{{ missing | default(' a ') | lower | trim | title | ansible.builtin.upper }}\"";
     let project = project(&[("filter_plugins/text.py", FILTERS), ("group_vars/all.yml", vars)]);
-    project.kkvars("get web1 loud").fails_with(&["'shout'", "filter_plugins/text.py", "group_vars/all.yml:1"]);
+    project.kkvars("get web1 loud").fails_with(&[
+        "'shout'",
+        "filter_plugins/text.py",
+        "group_vars/all.yml:1",
+    ]);
     let all = project.kkvars("get web1 -o json").json();
     assert_eq!([&all["loud"], &all["spared"], &all["plain"]], ["{{ word | shout }}", "a", "A"]);
-    assert_eq!(eval(&project, "['shout' is filter, 'absent' is filter]").json(), json!([true, false]));
+    assert_eq!(
+        eval(&project, "['shout' is filter, 'absent' is filter]").json(),
+        json!([true, false])
+    );
 }
 
 #[test]
@@ -67,7 +74,9 @@ fn a_roles_plugins_hold_once_it_is_read() {
         ("included.yml", &format!("{play}{tasks}")),
     ]);
     assert_eq!(eval(&project, "'a' | upper").json(), "A");
-    project.kkvars("get web1 loud --playbook listed.yml").fails_with(&["roles/noisy/filter_plugins/text.py"]);
+    project
+        .kkvars("get web1 loud --playbook listed.yml")
+        .fails_with(&["roles/noisy/filter_plugins/text.py"]);
     let Outcome { stdout, stderr, .. } = project.kkvars("run included.yml -e role=noisy");
     assert!(stdout.contains("got A") && !stdout.contains("again A"), "{stdout}");
     assert!((stdout + &stderr).contains("text.py"), "{stderr}");
@@ -75,8 +84,7 @@ fn a_roles_plugins_hold_once_it_is_read() {
 
 #[test]
 fn a_plugin_that_imports_its_names_is_suggested() {
-    let source =
-        "import site_filters\nclass FilterModule:\n    def filters(self):\n        return site_filters.all()\n";
+    let source = "import site_filters\nclass FilterModule:\n    def filters(self):\n        return site_filters.all()\n";
     let project = project(&[("filter_plugins/site.py", source)]);
     eval(&project, "1 | site_address").fails_with(&["'site_address'", "filter_plugins/site.py"]);
     eval(&project, "'site_address' is filter").fails_with(&["filter_plugins/site.py"]);
@@ -98,7 +106,10 @@ fn a_role_is_found_in_a_collection_that_pip_installed() {
         ("site.yml", "- {hosts: all, roles: [acme.web.server]}"),
     ]);
     let mut command = project.command(KKVARS);
-    command.args(["get", "web1", "port", "--playbook", "site.yml"]).env("PYTHONPATH", project.root().join("packages"));
+    command
+        .args(["get", "web1", "port", "--playbook", "site.yml"])
+        .env("PYTHONPATH", project.root().join("packages"));
     assert_eq!(Outcome::from(command.output().unwrap()).json(), 80);
-    Outcome::from(command.arg("--untrusted").output().unwrap()).fails_with(&["acme.web.server", "not found"]);
+    Outcome::from(command.arg("--untrusted").output().unwrap())
+        .fails_with(&["acme.web.server", "not found"]);
 }

@@ -13,7 +13,11 @@ use crate::common::{KKVARS, Outcome, Project, tool};
 use crate::{PASSWORD, encrypted, inline_secret};
 
 fn project(vars: &str) -> Project {
-    Project::new(&[("inventory/hosts", "web1"), ("group_vars/all.yml", vars), ("password", PASSWORD)])
+    Project::new(&[
+        ("inventory/hosts", "web1"),
+        ("group_vars/all.yml", vars),
+        ("password", PASSWORD),
+    ])
 }
 
 #[test]
@@ -34,8 +38,11 @@ fn ansible_opens_what_kkvars_encrypts() {
 fn a_sealed_value_of_any_type_comes_back_as_a_secret() {
     let mut keyring = Keyring::default();
     keyring.add_password("default", PASSWORD);
-    let values =
-        parse_yaml("['12', 12, ~, !unsafe '{{ a }}', {1: [2020-01-02]}]", Source::named("x"), &Limits::default());
+    let values = parse_yaml(
+        "['12', 12, ~, !unsafe '{{ a }}', {1: [2020-01-02]}]",
+        Source::named("x"),
+        &Limits::default(),
+    );
     for value in values.unwrap().children() {
         let opened = keyring.open(&keyring.seal(value).unwrap()).unwrap();
         assert!(opened == *value && opened.is_secret(), "{value}");
@@ -75,9 +82,13 @@ fn a_changed_envelope_does_not_open() {
 #[test]
 fn passwords_come_from_files_scripts_and_settings() {
     let project = project(&inline_secret("token", "t0ken"));
-    project.write("keys-client.sh", format!("#!/bin/sh\n[ \"$*\" = '--vault-id dev' ] && echo {PASSWORD}\n"));
+    project.write(
+        "keys-client.sh",
+        format!("#!/bin/sh\n[ \"$*\" = '--vault-id dev' ] && echo {PASSWORD}\n"),
+    );
     project.write("failing.sh", "#!/bin/sh\nexit 3\n");
-    let get = |flags: &str| project.kkvars(&format!("get web1 token --show-secrets -o json {flags}"));
+    let get =
+        |flags: &str| project.kkvars(&format!("get web1 token --show-secrets -o json {flags}"));
     assert_eq!(get("--vault-id dev@keys-client.sh").json(), "t0ken");
     assert_eq!(get("--vault-id failing.sh --vault-id dev@~/password").json(), "t0ken");
     get("--vault-id failing.sh").fails_with(&["failing.sh", "3"]);
@@ -95,7 +106,10 @@ fn passwords_come_from_files_scripts_and_settings() {
     assert_eq!(Outcome::from(from_env.output().unwrap()).json(), "t0ken");
     project.write("ansible.cfg", "[defaults]\nvault_identity_list = dev@password\n");
     assert_eq!(get("").json(), "t0ken");
-    project.write("ansible.cfg", "[defaults]\nvault_identity_list = dev@password\nvault_id_match = true\n");
+    project.write(
+        "ansible.cfg",
+        "[defaults]\nvault_identity_list = dev@password\nvault_id_match = true\n",
+    );
     get("").fails_with(&["password"]);
 }
 
@@ -105,7 +119,9 @@ fn an_untrusted_project_runs_no_password_script() {
     project.write("password.sh", format!("#!/bin/sh\ntouch ran\necho {PASSWORD}\n"));
     project.write("ansible.cfg", "[defaults]\nvault_password_file = password.sh\n");
     project.kkvars("get web1 token --untrusted").fails_with(&["no vault password"]);
-    project.kkvars("get web1 token --untrusted --vault-id password.sh").fails_with(&["--untrusted"]);
+    project
+        .kkvars("get web1 token --untrusted --vault-id password.sh")
+        .fails_with(&["--untrusted"]);
     assert!(!project.root().join("ran").exists());
 }
 
@@ -122,9 +138,17 @@ fn a_locked_file_is_an_error_or_is_skipped_with_a_warning() {
 
 #[test]
 fn errors_never_quote_decrypted_text() {
-    for content in ["a: *t0ken", "a: !t0ken x", "a: [t0ken", "a: '{{ t0ken | }}'", "t0ken", "a: \"{{ 't0ken' + 1 }}\""]
-    {
-        let message = project(&encrypted(content)).kkvars("get web1 a --vault-id password").fails_with(&["all.yml"]);
+    for content in [
+        "a: *t0ken",
+        "a: !t0ken x",
+        "a: [t0ken",
+        "a: '{{ t0ken | }}'",
+        "t0ken",
+        "a: \"{{ 't0ken' + 1 }}\"",
+    ] {
+        let message = project(&encrypted(content))
+            .kkvars("get web1 a --vault-id password")
+            .fails_with(&["all.yml"]);
         assert!(!message.contains("t0ken"), "{message}");
     }
 }
@@ -147,10 +171,19 @@ fn what_a_lookup_or_a_filter_makes_of_a_secret_is_masked() {
         "{'a': token} | to_json | from_json",
         "('t0' ~ 'ken') | vault('s') | unvault('s')",
     ] {
-        let run = |flags| project.kkvars(&format!("eval web1 \"{expression}\" --vault-id password {flags}")).success();
+        let run = |flags| {
+            project
+                .kkvars(&format!("eval web1 \"{expression}\" --vault-id password {flags}"))
+                .success()
+        };
         assert!(run("--show-secrets").contains("t0ken"), "{expression}");
         assert!(run("").contains("********") && !run("").contains("t0ken"), "{expression}");
     }
-    let yaml = project.kkvars("eval web1 '[token] | to_yaml' --vault-id password --show-secrets -o json").json();
-    assert!(yaml.as_str().unwrap().starts_with("- !vault |\n  $ANSIBLE_VAULT;1.1;AES256\n"), "{yaml}");
+    let yaml = project
+        .kkvars("eval web1 '[token] | to_yaml' --vault-id password --show-secrets -o json")
+        .json();
+    assert!(
+        yaml.as_str().unwrap().starts_with("- !vault |\n  $ANSIBLE_VAULT;1.1;AES256\n"),
+        "{yaml}"
+    );
 }

@@ -7,13 +7,22 @@ use crate::{ALL, HOSTS, KUBEKEY, UNLOCK, WEB, write_encrypted};
 #[track_caller]
 fn findings(project: &Project, flags: &str) -> Vec<String> {
     let outcome = project.kkvars(&format!("check -o json {flags}"));
-    let rows: Vec<Value> = serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
+    let rows: Vec<Value> =
+        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
     assert_eq!(outcome.code, Some(rows.iter().any(|row| row["severity"] == "error").into()));
     let describe = |row: &Value| {
         let file = row["file"].as_str().unwrap().rsplit('/').next().unwrap();
-        let hosts: Vec<_> = row["hosts"].as_array().unwrap().iter().map(|host| host.as_str().unwrap()).collect();
-        let (code, variable) = (row["code"].as_str().unwrap(), row["variable"].as_str().unwrap_or("-"));
-        format!("{code} {file}:{} {variable} {}", row["line"].as_u64().unwrap_or(0), hosts.join(",")).trim().to_owned()
+        let hosts: Vec<_> =
+            row["hosts"].as_array().unwrap().iter().map(|host| host.as_str().unwrap()).collect();
+        let (code, variable) =
+            (row["code"].as_str().unwrap(), row["variable"].as_str().unwrap_or("-"));
+        format!(
+            "{code} {file}:{} {variable} {}",
+            row["line"].as_u64().unwrap_or(0),
+            hosts.join(",")
+        )
+        .trim()
+        .to_owned()
     };
     rows.iter().map(describe).collect()
 }
@@ -41,7 +50,10 @@ fn a_fact_that_has_not_been_gathered_is_no_error() {
         d: \"{{ groups.db | map('extract', hostvars, ['ansible_eth0', 'mtu']) | list }}\"\n\
         e: \"{{ hostvars.db1.ansible_facts['eth0'] }}\"\nf: '{{ ansible_fqdn | default(typo) }}'\n\
         g: '{{ ansible_facts.eth0 | mandatory }}'\n";
-    assert_eq!(findings(&Project::new(&[HOSTS, (ALL, all)]), "web1"), ["undefined all.yml:6 f web1"]);
+    assert_eq!(
+        findings(&Project::new(&[HOSTS, (ALL, all)]), "web1"),
+        ["undefined all.yml:6 f web1"]
+    );
 }
 
 #[test]
@@ -74,7 +86,10 @@ fn a_roles_optional_input_is_no_error_inside_that_role() {
         HOSTS,
         (ALL, "own: '{{ declared }}'"),
         ("site.yml", "- {hosts: all, roles: [app]}"),
-        ("roles/app/defaults/main.yml", "a: '{{ declared }}'\nb: '{{ tested }}'\nc: '{{ nothing }}'\n"),
+        (
+            "roles/app/defaults/main.yml",
+            "a: '{{ declared }}'\nb: '{{ tested }}'\nc: '{{ nothing }}'\n",
+        ),
         ("roles/app/meta/main.yml", "argument_specs: {main: {options: {declared: {type: str}}}}"),
         ("roles/app/tasks/main.yml", "- {debug: {var: b}, when: tested is defined}"),
     ]);
@@ -129,14 +144,24 @@ fn a_setting_never_wins_only_if_every_host_hides_it() {
         (ALL, "inline: 2\nfallback: 1\n"),
         (WEB, "some: 0\nmost: 0\nfallback: 2\n"),
     ]);
-    assert_eq!(findings(&project, "web1"), ["never-wins web.yml:2 most web1", "never-wins hosts:5 inline web1"]);
+    assert_eq!(
+        findings(&project, "web1"),
+        ["never-wins web.yml:2 most web1", "never-wins hosts:5 inline web1"]
+    );
 }
 
 #[test]
 fn a_setting_that_another_play_sees_does_win() {
     let play = "- {hosts: web, vars: {workers: 4}}\n";
-    let project = Project::new(&[HOSTS, (WEB, "workers: 16\n"), ("site.yml", &format!("{play}- {{hosts: db}}\n"))]);
-    assert_eq!(findings(&project, "--playbook site.yml"), ["never-wins web.yml:1 workers web1,web2"]);
+    let project = Project::new(&[
+        HOSTS,
+        (WEB, "workers: 16\n"),
+        ("site.yml", &format!("{play}- {{hosts: db}}\n")),
+    ]);
+    assert_eq!(
+        findings(&project, "--playbook site.yml"),
+        ["never-wins web.yml:1 workers web1,web2"]
+    );
     project.write("site.yml", format!("{play}- {{hosts: all}}\n"));
     assert_eq!(findings(&project, "--playbook site.yml"), NONE);
 }
@@ -144,7 +169,15 @@ fn a_setting_that_another_play_sees_does_win() {
 #[test]
 fn files_that_nothing_reads_say_why() {
     let project = Project::new(&[HOSTS]);
-    let read_or_notes = ["web/main.yml", "README.md", ".gitkeep", "db.yml~", "db.yml.example", "all.yml", "ungrouped"];
+    let read_or_notes = [
+        "web/main.yml",
+        "README.md",
+        ".gitkeep",
+        "db.yml~",
+        "db.yml.example",
+        "all.yml",
+        "ungrouped",
+    ];
     let unread = [
         ("db.YML", "must end in"),
         ("db1.yml", "goes in host_vars"),
@@ -160,7 +193,10 @@ fn files_that_nothing_reads_say_why() {
     let rows = project.kkvars("check -o json").json();
     assert_eq!(rows.as_array().unwrap().len(), unread.len(), "{rows:#}");
     for (row, (file, why)) in rows.as_array().unwrap().iter().zip(unread) {
-        assert!(row["file"] == format!("inventory/group_vars/{file}") && row.to_string().contains(why), "{row}");
+        assert!(
+            row["file"] == format!("inventory/group_vars/{file}") && row.to_string().contains(why),
+            "{row}"
+        );
     }
 }
 
@@ -187,9 +223,15 @@ fn text_that_changes_by_being_typed_is_reported() {
 #[test]
 fn repeated_keys_and_misplaced_priorities_are_reported() {
     let project = Project::new(&[
-        ("inventory/a.ini", "[web]\nweb1 x=1 x=2\n[web:vars]\ny=1\ny=2\nansible_group_priority=3\n"),
+        (
+            "inventory/a.ini",
+            "[web]\nweb1 x=1 x=2\n[web:vars]\ny=1\ny=2\nansible_group_priority=3\n",
+        ),
         ("inventory/b.yml", "db:\n  hosts: {db1: }\ndb:\n  hosts: {db2: }\n"),
-        (WEB, "base: &base {a: 1}\nfine: {<<: *base, a: 2}\nport: 1\nport: 2\nansible_group_priority: 5\n"),
+        (
+            WEB,
+            "base: &base {a: 1}\nfine: {<<: *base, a: 2}\nport: 1\nport: 2\nansible_group_priority: 5\n",
+        ),
     ]);
     assert_eq!(
         findings(&project, ""),
@@ -236,7 +278,8 @@ fn a_roles_argument_specs_are_checked() {
 
 #[test]
 fn json_schemas_are_checked_without_showing_secrets() {
-    let schema = "required: [owner]\nproperties:\n  app: {$ref: app.json}\n  token: {pattern: '^[0-9]+$'}\n";
+    let schema =
+        "required: [owner]\nproperties:\n  app: {$ref: app.json}\n  token: {pattern: '^[0-9]+$'}\n";
     let project = Project::new(&[
         HOSTS,
         (WEB, "app:\n  user: www\n  port: 70000\n"),
@@ -247,7 +290,11 @@ fn json_schemas_are_checked_without_showing_secrets() {
     write_encrypted(&project, ALL, "token: walnut\n");
     assert_eq!(
         findings(&project, UNLOCK),
-        ["schema all.yml:1 token web1,web2", "schema web.yml:3 app web1,web2", "schema kkvars.yml:2 owner web1,web2"]
+        [
+            "schema all.yml:1 token web1,web2",
+            "schema web.yml:3 app web1,web2",
+            "schema kkvars.yml:2 owner web1,web2"
+        ]
     );
     assert!(!project.kkvars(&format!("check {UNLOCK}")).stdout.contains("walnut"));
     project.write("schemas/web.yml", "$ref: missing.json");
@@ -268,7 +315,10 @@ fn findings_can_be_silenced_by_code_and_by_place() {
     let project = Project::new(&[HOSTS, (ALL, "a: 1.10\n"), (WEB, "b: 1.20\nc: '{{ nope }}'\n")]);
     let left = |ignore: &str| {
         project.write("kkvars.yml", format!("check:\n  ignore: [{ignore}]\n"));
-        findings(&project, "").iter().map(|finding| finding.split(' ').nth(2).unwrap().to_owned()).collect::<String>()
+        findings(&project, "")
+            .iter()
+            .map(|finding| finding.split(' ').nth(2).unwrap().to_owned())
+            .collect::<String>()
     };
     assert_eq!(left(""), "cab");
     assert_eq!(left("lossy-type"), "c");
@@ -283,13 +333,23 @@ fn findings_can_be_silenced_by_code_and_by_place() {
 
 #[test]
 fn sarif_gives_each_result_a_rule_and_a_place() {
-    let project = Project::new(&[HOSTS, (WEB, "\na: 1.10\n"), ("inventory/group_vars/a b.yml", "")]);
+    let project =
+        Project::new(&[HOSTS, (WEB, "\na: 1.10\n"), ("inventory/group_vars/a b.yml", "")]);
     let run = &project.kkvars("check -o sarif").json()["runs"][0];
     let place = |at: usize| &run["results"][at]["locations"][0]["physicalLocation"];
     assert_eq!(place(0)["artifactLocation"]["uri"], "inventory/group_vars/a%20b.yml");
     assert_eq!(*place(1), json!({"artifactLocation": {"uri": WEB}, "region": {"startLine": 2}}));
-    assert_eq!((&run["results"][1]["ruleId"], &run["results"][1]["level"]), (&json!("lossy-type"), &json!("warning")));
-    assert!(run["tool"]["driver"]["rules"].as_array().unwrap().iter().any(|rule| rule["id"] == "lossy-type"));
+    assert_eq!(
+        (&run["results"][1]["ruleId"], &run["results"][1]["level"]),
+        (&json!("lossy-type"), &json!("warning"))
+    );
+    assert!(
+        run["tool"]["driver"]["rules"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|rule| rule["id"] == "lossy-type")
+    );
 }
 
 #[test]
@@ -298,7 +358,11 @@ fn a_plugin_that_ansible_lacks_too_is_an_error() {
         d: '{{ 1 | acme.tools.own }}'\ne: \"{{ lookup('dig', 'x') }}\"\nf: '{{ 1 | random_mac }}'\n";
     assert_eq!(
         findings(&Project::new(&[HOSTS, (ALL, all)]), "db"),
-        ["template-error all.yml:1 a db1", "template-error all.yml:2 b db1", "template-error all.yml:3 c db1"]
+        [
+            "template-error all.yml:1 a db1",
+            "template-error all.yml:2 b db1",
+            "template-error all.yml:3 c db1"
+        ]
     );
 }
 
@@ -306,7 +370,8 @@ fn a_plugin_that_ansible_lacks_too_is_an_error() {
 fn what_is_not_checked_is_said_once() {
     let all = "a: \"{{ lookup('password', 'secrets/' + inventory_hostname) }}\"\n";
     let site = "- {hosts: all}\n- {hosts: web}\n";
-    let outcome = Project::new(&[HOSTS, (ALL, all), ("site.yml", site)]).kkvars("check --playbook site.yml");
+    let outcome =
+        Project::new(&[HOSTS, (ALL, all), ("site.yml", site)]).kkvars("check --playbook site.yml");
     assert_eq!(outcome.stderr.matches("not checked").count(), 1, "{outcome:?}");
     assert!(outcome.success().contains("--play N checks another of the 2"));
 }

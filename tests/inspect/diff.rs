@@ -14,7 +14,14 @@ fn sides(old: &str, new: &str) -> Project {
 
 fn git(project: &Project, line: &str) -> String {
     let mut git = project.command("git");
-    git.args(["-c", "user.name=test", "-c", "user.email=test@example.net", "-c", "protocol.file.allow=always"]);
+    git.args([
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.net",
+        "-c",
+        "protocol.file.allow=always",
+    ]);
     Outcome::from(git.args(shlex::split(line).unwrap()).output().unwrap()).success()
 }
 
@@ -38,7 +45,10 @@ fn each_distinct_change_of_a_leaf_is_one_row() {
             {"path": "typed", "before": 1, "after": 1.0, "hosts": hosts},
         ])
     );
-    assert_eq!(project.kkvars("diff db --from old --to new --exit-code").success(), "No differences.\n");
+    assert_eq!(
+        project.kkvars("diff db --from old --to new --exit-code").success(),
+        "No differences.\n"
+    );
 }
 
 #[test]
@@ -46,7 +56,10 @@ fn added_and_removed_hosts_show() {
     let project = sides("", "");
     project.write("new/inventory/hosts.ini", "[web]\nweb1\nweb[001:500]\n[db]\ndb1\n");
     let text = project.kkvars("diff --from old --to new").success();
-    assert!(text.contains("web008 and 492 more") && text.contains("Hosts removed: web2\n"), "{text}");
+    assert!(
+        text.contains("web008 and 492 more") && text.contains("Hosts removed: web2\n"),
+        "{text}"
+    );
     assert_eq!(
         project.kkvars("diff web001 --from old --to new -o json").json(),
         json!([{"path": "inventory_hostname", "after": "web001", "hosts": ["web001"], "host": "added"}])
@@ -56,7 +69,9 @@ fn added_and_removed_hosts_show() {
 
 #[test]
 fn a_value_that_starts_to_fail_says_so() {
-    let rows = sides("a: '{{ b }}'\nb: 1\n", "a: '{{ b }}'\n").kkvars("diff web1 --from old --to new -o json").json();
+    let rows = sides("a: '{{ b }}'\nb: 1\n", "a: '{{ b }}'\n")
+        .kkvars("diff web1 --from old --to new -o json")
+        .json();
     assert_eq!((&rows[0]["path"], &rows[0]["error"]), (&json!("a"), &json!("'b' is undefined")));
 }
 
@@ -65,18 +80,26 @@ fn random_values_are_not_changes() {
     let vars = |port| format!("app: {{salt: '{{{{ 10000000000 | random }}}}', port: {port}}}\n");
     let outcome = sides(&vars(80), &vars(81)).kkvars("diff web1 --from old --to new -o json");
     assert!(outcome.stderr.contains("app.salt"), "{outcome:?}");
-    assert_eq!(outcome.json(), json!([{"path": "app.port", "before": 80, "after": 81, "hosts": ["web1"]}]));
+    assert_eq!(
+        outcome.json(),
+        json!([{"path": "app.port", "before": 80, "after": 81, "hosts": ["web1"]}])
+    );
 }
 
 #[test]
 fn a_changed_secret_shows_as_changed_and_no_more() {
-    let project = sides("dsn: '{{ token }}{{ inventory_hostname }}'", "dsn: '{{ token }}{{ inventory_hostname }}'");
+    let project = sides(
+        "dsn: '{{ token }}{{ inventory_hostname }}'",
+        "dsn: '{{ token }}{{ inventory_hostname }}'",
+    );
     write_encrypted(&project, &format!("old/{ALL}"), "token: walnut\nkept: otter\n");
     write_encrypted(&project, &format!("new/{ALL}"), "token: heron\nkept: otter\n");
     let row = |path| json!({"path": path, "before": "********", "after": "********", "hosts": ["web1", "web2"]});
     let diff = |flags| project.kkvars(&format!("diff web --from old --to new {UNLOCK} {flags}"));
     assert_eq!(diff("-o json").json(), json!([row("dsn"), row("token")]));
-    assert!(!diff("").success().contains("heron") && !diff("-o markdown").success().contains("heron"));
+    assert!(
+        !diff("").success().contains("heron") && !diff("-o markdown").success().contains("heron")
+    );
     assert!(diff("--show-secrets").success().contains("heronweb2"));
 }
 
@@ -92,8 +115,15 @@ fn markdown_keeps_text_as_text() {
 
 #[test]
 fn two_hosts_can_be_compared() {
-    let project = Project::new(&[HOSTS, (ALL, "port: 1\nsame: 1\n"), ("inventory/host_vars/web2.yml", "port: 2\n")]);
-    assert_eq!(project.kkvars("diff web1 web2").success(), "- web1\n+ web2\n\nport\n  - 1\n  + 2\n\n1 difference.\n");
+    let project = Project::new(&[
+        HOSTS,
+        (ALL, "port: 1\nsame: 1\n"),
+        ("inventory/host_vars/web2.yml", "port: 2\n"),
+    ]);
+    assert_eq!(
+        project.kkvars("diff web1 web2").success(),
+        "- web1\n+ web2\n\nport\n  - 1\n  + 2\n\n1 difference.\n"
+    );
     assert_eq!(project.kkvars("diff web1 web2 --exit-code").code, Some(3));
     assert_eq!(project.kkvars("diff web1").code, Some(2));
 }
@@ -125,13 +155,19 @@ fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
     let index = std::fs::read(project.root().join(".git/index")).unwrap();
     let diff = |flags: &str| -> Outcome {
         let mut command = project.command(crate::common::KKVARS);
-        command.current_dir(project.root().join("ops")).args(["diff", "-o", "json"]).args(flags.split(' '));
+        command
+            .current_dir(project.root().join("ops"))
+            .args(["diff", "-o", "json"])
+            .args(flags.split(' '));
         command.output().unwrap().into()
     };
     let row = |before, after| json!([{"path": "port", "before": before, "after": after, "hosts": ["web1"]}]);
     assert_eq!(diff("--from HEAD~1 --to HEAD").json(), row(1, 2));
     assert_eq!(diff("--from HEAD").json(), row(2, 4));
-    assert_eq!(diff(&format!("--from HEAD -i {}/ops/inventory", project.root().display())).json(), row(2, 4));
+    assert_eq!(
+        diff(&format!("--from HEAD -i {}/ops/inventory", project.root().display())).json(),
+        row(2, 4)
+    );
     diff("--from=--help").fails_with(&["neither a folder nor a git revision"]);
     assert_eq!(std::fs::read(project.root().join(".git/index")).unwrap(), index);
     assert_eq!(git(&project, "status --short"), format!("MM ops/{ALL}\n"));
@@ -145,8 +181,11 @@ fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
 #[test]
 fn a_revision_shows_the_paths_of_the_working_tree() {
     let Some(_) = tool("git") else { return };
-    let vars = |file| format!("top: '{{{{ playbook_dir | dirname }}}}'\nkey: '{{{{ playbook_dir }}}}/{file}'\n");
-    let project = Project::new(&[("ops/inventory/hosts", "web1\n"), (&format!("ops/{ALL}"), &vars("a"))]);
+    let vars = |file| {
+        format!("top: '{{{{ playbook_dir | dirname }}}}'\nkey: '{{{{ playbook_dir }}}}/{file}'\n")
+    };
+    let project =
+        Project::new(&[("ops/inventory/hosts", "web1\n"), (&format!("ops/{ALL}"), &vars("a"))]);
     ["init -q", "add -A", "commit -qm start"].iter().for_each(|line| drop(git(&project, line)));
     project.write(&format!("ops/{ALL}"), vars("b"));
     let ops = project.root().canonicalize().unwrap().join("ops");
@@ -165,7 +204,9 @@ fn a_revision_includes_its_submodules() {
     let project = Project::new(&[("inventory/hosts", "web1\n")]);
     let add = format!("submodule add -q {} inventory/group_vars", shared.root().display());
     for (repository, fill) in [(&shared, "add -A"), (&project, &add)] {
-        ["init -q", fill, "add -A", "commit -qm start"].iter().for_each(|line| drop(git(repository, line)));
+        ["init -q", fill, "add -A", "commit -qm start"]
+            .iter()
+            .for_each(|line| drop(git(repository, line)));
     }
     project.write(ALL, "port: 2\n");
     assert_eq!(project.kkvars("diff --from HEAD -o json").json()[0]["before"], 1);

@@ -3,8 +3,10 @@ use crate::{ALL, HOSTS};
 
 #[test]
 fn the_group_tree_can_be_narrowed_to_a_host() {
-    let project =
-        Project::new(&[("inventory", "[web]\nweb1\nweb2\n[db]\ndb1\n[prod:children]\nweb\ndb\n[eu:children]\nweb\n")]);
+    let project = Project::new(&[(
+        "inventory",
+        "[web]\nweb1\nweb2\n[db]\ndb1\n[prod:children]\nweb\ndb\n[eu:children]\nweb\n",
+    )]);
     let whole = "\
 @all
 ├─ @ungrouped
@@ -23,7 +25,10 @@ fn the_group_tree_can_be_narrowed_to_a_host() {
 
 #[test]
 fn a_variables_dependencies_are_drawn_once_each() {
-    let project = Project::new(&[HOSTS, (ALL, "a: '{{ b }}{{ c }}'\nb: '{{ c }}'\nc: 1\nloop: '{{ loop }}'\n")]);
+    let project = Project::new(&[
+        HOSTS,
+        (ALL, "a: '{{ b }}{{ c }}'\nb: '{{ c }}'\nc: 1\nloop: '{{ loop }}'\n"),
+    ]);
     assert_eq!(
         project.kkvars("graph web1 a -o mermaid").success(),
         "flowchart LR\n  n0[\"a\"]\n  n1[\"b\"]\n  n2[\"c\"]\n  n0 --> n1\n  n0 --> n2\n  n1 --> n2\n"
@@ -34,7 +39,8 @@ fn a_variables_dependencies_are_drawn_once_each() {
 
 #[test]
 fn names_stay_text_in_each_format() {
-    let project = Project::new(&[("inventory", r#"{"g": {"hosts": {"a\"\\N<b>`\n\u001b": null}}}"#)]);
+    let project =
+        Project::new(&[("inventory", r#"{"g": {"hosts": {"a\"\\N<b>`\n\u001b": null}}}"#)]);
     let last_node = |format: &str| {
         let text = project.kkvars(&format!("graph -o {format}")).success();
         text.lines().find(|line| line.contains('N')).unwrap().trim().to_owned()

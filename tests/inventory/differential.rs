@@ -12,7 +12,8 @@ use crate::common::{Outcome, Project, checkout, tool};
 
 const GROUPS: &[&str] = &["web", "db", "eu", "Prod", "web-2", "a.b", "_z", "zone9"];
 const HOSTS: &[&str] = &["w1", "w2", "w3", "db1.example.net", "db2.example.net", "192.0.2.1"];
-const VARIABLES: &[&str] = &["a", "b", "c", "d", "ansible_port", "ansible_group_priority", "group_names"];
+const VARIABLES: &[&str] =
+    &["a", "b", "c", "d", "ansible_port", "ansible_group_priority", "group_names"];
 
 struct Generator {
     random: StdRng,
@@ -29,7 +30,8 @@ impl Generator {
     }
 
     fn some(&mut self, items: &[&'static str], chance: f64) -> Vec<&'static str> {
-        let mut chosen: Vec<_> = items.iter().copied().filter(|_| self.random.random_bool(chance)).collect();
+        let mut chosen: Vec<_> =
+            items.iter().copied().filter(|_| self.random.random_bool(chance)).collect();
         chosen.shuffle(&mut self.random);
         chosen
     }
@@ -55,7 +57,11 @@ impl Generator {
     fn children(&mut self, group: &str) -> Vec<&'static str> {
         let first = self.groups.iter().position(|name| *name == group).map_or(0, |at| at + 1);
         let first = if self.random.random_bool(0.01) { 0 } else { first };
-        if group == "ungrouped" { Vec::new() } else { self.some(&self.groups.clone()[first..], 0.25) }
+        if group == "ungrouped" {
+            Vec::new()
+        } else {
+            self.some(&self.groups.clone()[first..], 0.25)
+        }
     }
 
     fn sections(&mut self) -> Vec<&'static str> {
@@ -93,19 +99,33 @@ impl Generator {
     fn group(&mut self, name: &str, depth: usize) -> Value {
         let hosts: Value = self.hosts().into_iter().map(|host| (host, self.vars(0.02))).collect();
         let children = self.children(name).into_iter().map(|child| {
-            (child, if depth < 2 && self.random.random_bool(0.3) { self.group(child, depth + 1) } else { Value::Null })
+            (
+                child,
+                if depth < 2 && self.random.random_bool(0.3) {
+                    self.group(child, depth + 1)
+                } else {
+                    Value::Null
+                },
+            )
         });
         let children: Value = children.collect();
         json!({"children": children, "hosts": hosts, "vars": self.vars(0.3)})
     }
 
     fn document(&mut self) -> String {
-        self.sections().into_iter().map(|name| (name, self.group(name, 0))).collect::<Value>().to_string()
+        self.sections()
+            .into_iter()
+            .map(|name| (name, self.group(name, 0)))
+            .collect::<Value>()
+            .to_string()
     }
 
     fn script(&mut self) -> String {
         let group = |name| {
-            (name, json!({"hosts": self.some(HOSTS, 0.25), "children": self.children(name), "vars": self.vars(0.3)}))
+            (
+                name,
+                json!({"hosts": self.some(HOSTS, 0.25), "children": self.children(name), "vars": self.vars(0.3)}),
+            )
         };
         let mut listing: Value = GROUPS[..4].iter().copied().map(group).collect();
         listing["_meta"] = json!({"hostvars": HOSTS.iter().map(|host| (*host, self.vars(0.0))).collect::<Value>()});
@@ -116,21 +136,28 @@ impl Generator {
         let groups = [GROUPS, &["all", "all", "ungrouped"]].concat();
         for (kind, owners) in [("group_vars", groups.as_slice()), ("host_vars", HOSTS)] {
             for owner in self.some(owners, 0.3) {
-                for ending in self.some(&[".yml", ".yaml", ".json", "/b.yml", "/a/x.yml", "/c"], 0.3) {
+                for ending in
+                    self.some(&[".yml", ".yaml", ".json", "/b.yml", "/a/x.yml", "/c"], 0.3)
+                {
                     let vars = Value::from(self.vars(0.05));
-                    self.project.write(&format!("{folder}/{kind}/{owner}{ending}"), vars.to_string());
+                    self.project
+                        .write(&format!("{folder}/{kind}/{owner}{ending}"), vars.to_string());
                 }
             }
         }
     }
 
     fn pattern(&mut self) -> String {
-        const OTHERS: &[&str] = &["all", "*", "w*", "*b*", "w?", "w[!1]", "~w[12]", r"~.*\.net$", "nope", "localhost"];
+        const OTHERS: &[&str] =
+            &["all", "*", "w*", "*b*", "w?", "w[!1]", "~w[12]", r"~.*\.net$", "nope", "localhost"];
         let separator = self.pick(&[",", ":", ", "]);
         let terms = (0..self.random.random_range(1..4)).map(|_| {
             let names = *[GROUPS, GROUPS, HOSTS, OTHERS].choose(&mut self.random).unwrap();
-            let subscript =
-                if self.random.random_bool(0.2) { &["[0]", "[-1]", "[1:]", "[0:1]", "[2]"][..] } else { &[""] };
+            let subscript = if self.random.random_bool(0.2) {
+                &["[0]", "[-1]", "[1:]", "[0:1]", "[2]"][..]
+            } else {
+                &[""]
+            };
             [self.pick(&["", "", "", "!", "&"]), self.pick(names), self.pick(subscript)].concat()
         });
         terms.collect::<Vec<_>>().join(separator)
@@ -161,7 +188,11 @@ fn generate(seed: u64) -> Question {
         };
         let file = format!("{folder}/hosts{number}.{extension}");
         generator.project.write(&file, text);
-        sources.push(if folder != "." && generator.random.random_bool(0.3) { folder.to_owned() } else { file });
+        sources.push(if folder != "." && generator.random.random_bool(0.3) {
+            folder.to_owned()
+        } else {
+            file
+        });
     }
     ["one", "two", "."].into_iter().for_each(|folder| generator.vars_files(folder));
     let patterns: Vec<_> = (0..12).map(|_| generator.pattern()).collect();
@@ -172,17 +203,33 @@ fn generate(seed: u64) -> Question {
 
 fn answer(question: &Question) -> Option<Value> {
     let root = question.project.root().to_owned();
-    let loader = Loader::new(root, Default::default(), Default::default(), Default::default(), Default::default());
+    let loader = Loader::new(
+        root,
+        Default::default(),
+        Default::default(),
+        Default::default(),
+        Default::default(),
+    );
     let mut sources = Sources::default();
     sources.inventories.clone_from(&question.sources);
     let snapshot = Store::open(&sources, Arc::new(loader)).ok()?.snapshot();
     let (inventory, resolver) = (snapshot.inventory(), snapshot.resolver());
     let variables = |host| -> Value {
         let scope = resolver.scope(host).unwrap();
-        VARIABLES.iter().filter_map(|name| Some((*name, json!(scope.variable(name).unwrap()?)))).collect()
+        VARIABLES
+            .iter()
+            .filter_map(|name| Some((*name, json!(scope.variable(name).unwrap()?))))
+            .collect()
     };
     let select = |pattern: &String| -> Option<Vec<_>> {
-        Some(inventory.select(pattern).ok()?.into_iter().map(|host| inventory.name(host).as_str()).collect())
+        Some(
+            inventory
+                .select(pattern)
+                .ok()?
+                .into_iter()
+                .map(|host| inventory.name(host).as_str())
+                .collect(),
+        )
     };
     let hosts = inventory.select("all").unwrap().into_iter();
     Some(json!({
@@ -198,8 +245,13 @@ fn generated_inventories_agree_with_ansible() {
     let count = std::env::var("KKVARS_INVENTORIES").map_or(60, |count| count.parse().unwrap());
     let questions: Vec<_> = (0..count).map(generate).collect();
     let mut oracle = questions[0].project.command(python);
-    oracle.arg(checkout().join("tests/inventory/oracle.py")).args(questions.iter().map(|asked| asked.project.root()));
-    let answers = Outcome::from(oracle.env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "1").output().unwrap()).json();
+    oracle
+        .arg(checkout().join("tests/inventory/oracle.py"))
+        .args(questions.iter().map(|asked| asked.project.root()));
+    let answers = Outcome::from(
+        oracle.env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "1").output().unwrap(),
+    )
+    .json();
     let mut compared = 0;
     for (seed, question) in questions.iter().enumerate() {
         let (want, got) = (&answers[seed], answer(question));
@@ -213,13 +265,26 @@ fn generated_inventories_agree_with_ansible() {
             names
         };
         let groups = |answer: &Value| -> Vec<_> {
-            answer["groups"].as_object().unwrap().iter().map(|(name, list)| (name.clone(), hosts(list))).collect()
+            answer["groups"]
+                .as_object()
+                .unwrap()
+                .iter()
+                .map(|(name, list)| (name.clone(), hosts(list)))
+                .collect()
         };
         assert_eq!(groups(&got), groups(want), "{about}");
         assert_eq!(got["hosts"], want["hosts"], "{about}");
-        for (at, pattern) in question.patterns.iter().enumerate().filter(|(_, text)| is_ordered || !text.contains('['))
+        for (at, pattern) in question
+            .patterns
+            .iter()
+            .enumerate()
+            .filter(|(_, text)| is_ordered || !text.contains('['))
         {
-            assert_eq!(hosts(&got["patterns"][at]), hosts(&want["patterns"][at]), "{pattern}: {about}");
+            assert_eq!(
+                hosts(&got["patterns"][at]),
+                hosts(&want["patterns"][at]),
+                "{pattern}: {about}"
+            );
         }
         compared += 1;
     }

@@ -9,7 +9,10 @@ use crate::common::{KKVARS, Outcome, Project};
 #[test]
 fn paths_are_relative_to_the_file_that_names_them() {
     let project = Project::new(&[
-        ("conf/ansible.cfg", "\u{feff}[defaults]\r\nInventory : a.ini, ; the first\r\n  $SITE/b.ini\r\n"),
+        (
+            "conf/ansible.cfg",
+            "\u{feff}[defaults]\r\nInventory : a.ini, ; the first\r\n  $SITE/b.ini\r\n",
+        ),
         ("conf/a.ini", "a1\n"),
         ("conf/oslo/b.ini", "b1\n"),
         ("ansible.cfg", "[defaults]\ninventory = missing\n"),
@@ -21,7 +24,11 @@ fn paths_are_relative_to_the_file_that_names_them() {
 
 #[test]
 fn a_file_in_a_folder_that_anyone_can_write_to_is_ignored() {
-    let project = Project::new(&[("ansible.cfg", "[defaults]\ninventory = b\n"), ("inventory", "a1"), ("b", "b1")]);
+    let project = Project::new(&[
+        ("ansible.cfg", "[defaults]\ninventory = b\n"),
+        ("inventory", "a1"),
+        ("b", "b1"),
+    ]);
     std::fs::set_permissions(project.root(), std::fs::Permissions::from_mode(0o777)).unwrap();
     let outcome = project.kkvars("hosts all -o json");
     assert!(outcome.stderr.contains("every user can write"), "{outcome:?}");
@@ -37,7 +44,9 @@ fn a_bad_setting_is_refused_with_its_line() {
         ("[defaults]\n\nforks\n", "key = value"),
         ("\n\nforks = 1\n", "before any"),
     ] {
-        Project::new(&[("ansible.cfg", text)]).kkvars("hosts all -i a,").fails_with(&["ansible.cfg:3", cause]);
+        Project::new(&[("ansible.cfg", text)])
+            .kkvars("hosts all -i a,")
+            .fails_with(&["ansible.cfg:3", cause]);
     }
 }
 
@@ -49,7 +58,10 @@ fn an_unknown_name_in_a_pattern_can_be_an_error() {
 
 #[test]
 fn another_vars_plugin_gets_a_warning() {
-    let project = Project::new(&[("ansible.cfg", "[defaults]\nvars_plugins_enabled = host_group_vars, acme.sops\n")]);
+    let project = Project::new(&[(
+        "ansible.cfg",
+        "[defaults]\nvars_plugins_enabled = host_group_vars, acme.sops\n",
+    )]);
     let outcome = project.kkvars("get a -i a,");
     assert!(outcome.code == Some(0) && outcome.stderr.contains("'acme.sops'"), "{outcome:?}");
 }

@@ -29,7 +29,12 @@ fn errors_name_the_file_and_the_line() {
         ("hosts.yml", "all:\n  hosts:\n    10:\n", 3, "put it in quotes"),
         ("HOSTS.TOML", "[web]\nport = 80\n", 2, "in lower case"),
         ("hosts.toml", "[web]\nchildren = 1\n", 2, "must be a list"),
-        ("hosts.yml", &kubekey("  hosts: {kiln: {}}\n  groups:\n    a: {hosts: [klin]}\n"), 6, "did you mean 'kiln'"),
+        (
+            "hosts.yml",
+            &kubekey("  hosts: {kiln: {}}\n  groups:\n    a: {hosts: [klin]}\n"),
+            6,
+            "did you mean 'kiln'",
+        ),
         ("hosts.yml", &kubekey("  groups:\n    a: {groups: [a]}\n"), 5, "a > a"),
     ] {
         let outcome = Project::new(&[(file, text)]).kkvars(&format!("groups -i {file}"));
@@ -40,7 +45,9 @@ fn errors_name_the_file_and_the_line() {
 #[test]
 fn a_range_past_the_limit_is_refused() {
     for pattern in ["web[0:9223372036854775807]", "a[1:2000]b[1:2000]"] {
-        Project::new(&[("hosts", pattern)]).kkvars("groups -i hosts").fails_with(&["hosts:1", "host-range"]);
+        Project::new(&[("hosts", pattern)])
+            .kkvars("groups -i hosts")
+            .fails_with(&["hosts:1", "host-range"]);
     }
 }
 
@@ -53,8 +60,10 @@ fn a_folder_that_holds_itself_is_refused() {
 
 #[test]
 fn a_long_chain_of_groups_loads() {
-    let chain: String = (0..20_000).map(|level| format!("[g{level}:children]\ng{}\n", level + 1)).collect();
-    let project = Project::new(&[("hosts.ini", &format!("{chain}[g20000]\nweb1\n[g0:vars]\nport=80\n"))]);
+    let chain: String =
+        (0..20_000).map(|level| format!("[g{level}:children]\ng{}\n", level + 1)).collect();
+    let project =
+        Project::new(&[("hosts.ini", &format!("{chain}[g20000]\nweb1\n[g0:vars]\nport=80\n"))]);
     assert_eq!(project.kkvars("get web1 port -i hosts.ini -o json").json(), json!(80));
 }
 
@@ -72,11 +81,17 @@ fn one_host_reads_no_other_hosts_files() {
 #[test]
 fn ini_files_load_however_they_were_saved() {
     let project = Project::new(&[]);
-    for bytes in
-        [&b"\xef\xbb\xbf[web]\r\nweb1 port=80\r\n"[..], b"[web]\rweb1 port=80\r", b"# caf\xe9\n[web]\nweb1 port=80"]
-    {
+    for bytes in [
+        &b"\xef\xbb\xbf[web]\r\nweb1 port=80\r\n"[..],
+        b"[web]\rweb1 port=80\r",
+        b"# caf\xe9\n[web]\nweb1 port=80",
+    ] {
         project.write("hosts", bytes);
-        std::fs::set_permissions(project.root().join("hosts"), std::fs::Permissions::from_mode(0o755)).unwrap();
+        std::fs::set_permissions(
+            project.root().join("hosts"),
+            std::fs::Permissions::from_mode(0o755),
+        )
+        .unwrap();
         assert_eq!(project.kkvars("get web port -i hosts -o json").json(), json!({"web1": 80}));
     }
 }
@@ -90,14 +105,23 @@ fn an_untrusted_project_runs_no_script() {
 
 #[test]
 fn another_plugin_is_read_through_ansible_inventory() {
-    let settings =
-        "plugin: generator\nhosts: {name: '{{ tier }}1', parents: [{name: '{{ tier }}'}]}\nlayers: {tier: [web]}\n";
-    let project = Project::new(&[("made.yml", settings), ("group_vars/web.yml", "url: '{{ inventory_hostname }}:80'")]);
+    let settings = "plugin: generator\nhosts: {name: '{{ tier }}1', parents: [{name: '{{ tier }}'}]}\nlayers: {tier: [web]}\n";
+    let project = Project::new(&[
+        ("made.yml", settings),
+        ("group_vars/web.yml", "url: '{{ inventory_hostname }}:80'"),
+    ]);
     let mut without_ansible = project.command(KKVARS);
     without_ansible.args(["groups", "-i", "made.yml"]).env("PATH", project.root());
-    Outcome::from(without_ansible.output().unwrap()).fails_with(&["made.yml:1", "'generator'", "ansible-inventory"]);
+    Outcome::from(without_ansible.output().unwrap()).fails_with(&[
+        "made.yml:1",
+        "'generator'",
+        "ansible-inventory",
+    ]);
     if tool("ansible-inventory").is_some() {
-        assert_eq!(project.kkvars("get web url -i made.yml -o json").json(), json!({"web1": "web1:80"}));
+        assert_eq!(
+            project.kkvars("get web url -i made.yml -o json").json(),
+            json!({"web1": "web1:80"})
+        );
     }
 }
 
@@ -123,13 +147,23 @@ fn kubekey_types_scalars_as_go_does() {
 fn a_refresh_reads_the_sources_again_and_keeps_ids() {
     let project = Project::new(&[("hosts.yml", "web: {hosts: {a: , b: }}")]);
     let root = project.root().to_owned();
-    let loader = Loader::new(root, Default::default(), Default::default(), Default::default(), Default::default());
-    let mut inventory = Inventory::load(&["hosts.yml".into()], project.root(), &Arc::new(loader)).unwrap();
+    let loader = Loader::new(
+        root,
+        Default::default(),
+        Default::default(),
+        Default::default(),
+        Default::default(),
+    );
+    let mut inventory =
+        Inventory::load(&["hosts.yml".into()], project.root(), &Arc::new(loader)).unwrap();
     let b = inventory.host("b");
     project.write("hosts.yml", "db: {hosts: {c: , b: }}");
     inventory.refresh(&Map::new()).unwrap();
     assert_eq!((inventory.host("a"), inventory.host("b"), inventory.hosts().count()), (None, b, 2));
-    assert_eq!(json!(inventory.groups_value()), json!({"all": ["c", "b"], "ungrouped": [], "db": ["c", "b"]}));
+    assert_eq!(
+        json!(inventory.groups_value()),
+        json!({"all": ["c", "b"], "ungrouped": [], "db": ["c", "b"]})
+    );
 }
 
 #[test]
@@ -139,7 +173,8 @@ fn hosts_and_groups_can_be_added_to_a_copy() {
     let mut inventory = original.clone();
     let b = inventory.add_host("b:2222", &["web".into()], Map::new()).unwrap();
     inventory.add_to_group(inventory.host("a").unwrap(), "db", &["prod".into()]).unwrap();
-    let groups = json!({"all": ["a", "b"], "ungrouped": [], "web": ["b"], "db": ["a"], "prod": ["a"]});
+    let groups =
+        json!({"all": ["a", "b"], "ungrouped": [], "web": ["b"], "db": ["a"], "prod": ["a"]});
     assert_eq!(json!(inventory.groups_value()), groups);
     assert_eq!(json!(original.groups_value()), json!({"all": ["a"], "ungrouped": ["a"]}));
 

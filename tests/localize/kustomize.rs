@@ -66,7 +66,8 @@ pub fn config_map(name: &str, key: &str) -> String {
 }
 
 fn replacement(key: &str) -> String {
-    let target = format!("{{select: {{name: base}}, fieldPaths: [data.{key}], options: {{create: true}}}}");
+    let target =
+        format!("{{select: {{name: base}}, fieldPaths: [data.{key}], options: {{create: true}}}}");
     format!("source: {{kind: ConfigMap, name: old}}\ntargets: [{target}]\n")
 }
 
@@ -117,8 +118,15 @@ fn every_field() -> Project {
 #[track_caller]
 pub fn assert_like_kustomize(project: &Project, target: &str) {
     let Some(kustomize) = tool("kustomize") else { return };
-    run_in(project, "source", kustomize, &format!("localize {target} ../theirs --scope . --no-verify")).success();
-    let ours = Vec::from_iter(contents(project, "copy").into_keys().filter(|name| name != "SHA256SUMS"));
+    run_in(
+        project,
+        "source",
+        kustomize,
+        &format!("localize {target} ../theirs --scope . --no-verify"),
+    )
+    .success();
+    let ours =
+        Vec::from_iter(contents(project, "copy").into_keys().filter(|name| name != "SHA256SUMS"));
     assert_eq!(ours, Vec::from_iter(contents(project, "theirs").into_keys()));
 }
 
@@ -138,7 +146,8 @@ fn kustomize_builds_the_copy_alone() {
 fn only_the_references_change() {
     let project = every_field();
     localize(&project, "overlay/kustomization.yaml", "--scope . --no-verify").success();
-    let changes = [("../overlay/../base/", "../base"), ("data/../", ""), ("[./", "["), (" ./", " ")];
+    let changes =
+        [("../overlay/../base/", "../base"), ("data/../", ""), ("[./", "["), (" ./", " ")];
     let wanted = changes.iter().fold(OVERLAY.to_owned(), |text, (old, new)| text.replace(old, new));
     assert_eq!(project.read("copy/overlay/kustomization.yaml"), wanted);
     assert_eq!(project.read("copy/overlay/generators.yaml"), GENERATORS.replace("./", ""));
@@ -146,17 +155,30 @@ fn only_the_references_change() {
 
 #[test]
 fn helm_charts_come_with_their_values() {
-    let plugin = "{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: a}, name: a";
+    let plugin =
+        "{apiVersion: builtin, kind: HelmChartInflationGenerator, metadata: {name: a}, name: a";
     for fields in [
         "helmCharts: [{name: a, valuesFile: one.yaml, additionalValuesFiles: [two.yaml]}]",
         "helmGlobals: {chartHome: ./charts}\nhelmCharts: [{name: a, valuesFile: one.yaml}, {name: a, valuesFile: two.yaml}]",
         "helmGlobals: {chartHome: charts}\ncrds: [one.yaml, two.yaml]",
         "helmChartInflationGenerator: [{chartName: a, values: one.yaml}, {chartName: a, values: two.yaml}]",
-        &format!("generators: ['{plugin}, valuesFile: one.yaml, additionalValuesFiles: [two.yaml]}}']"),
-        &format!("generators: ['{plugin}, chartHome: charts/a, additionalValuesFiles: [one.yaml, two.yaml]}}']"),
+        &format!(
+            "generators: ['{plugin}, valuesFile: one.yaml, additionalValuesFiles: [two.yaml]}}']"
+        ),
+        &format!(
+            "generators: ['{plugin}, chartHome: charts/a, additionalValuesFiles: [one.yaml, two.yaml]}}']"
+        ),
     ] {
-        let files = ["one.yaml", "two.yaml", "charts/a/Chart.yaml", "charts/a/templates/map.yaml", "unused.yaml"];
-        let project = project(&[&[("kustomization.yaml", fields)][..], &files.map(|name| (name, ""))].concat());
+        let files = [
+            "one.yaml",
+            "two.yaml",
+            "charts/a/Chart.yaml",
+            "charts/a/templates/map.yaml",
+            "unused.yaml",
+        ];
+        let project = project(
+            &[&[("kustomization.yaml", fields)][..], &files.map(|name| (name, ""))].concat(),
+        );
         localize(&project, ".", "--no-verify").success();
         assert_copied_exactly(&project);
         assert_like_kustomize(&project, ".");
@@ -165,7 +187,8 @@ fn helm_charts_come_with_their_values() {
 
 #[test]
 fn a_chart_that_is_yet_to_be_pulled_is_a_warning() {
-    let fields = "helmGlobals: {chartHome: pulled}\nhelmCharts: [{name: a, repo: 'oci://charts.invalid'}]\n";
+    let fields =
+        "helmGlobals: {chartHome: pulled}\nhelmCharts: [{name: a, repo: 'oci://charts.invalid'}]\n";
     let outcome = localize(&project(&[("kustomization.yaml", fields)]), ".", "--no-verify");
     assert!(outcome.stderr.contains("may still need the network"), "{outcome:?}");
     outcome.success();

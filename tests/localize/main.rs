@@ -29,13 +29,19 @@ fn write(project: &Project, name: &str, text: &str) {
 
 fn run_in(project: &Project, folder: &str, program: impl AsRef<OsStr>, line: &str) -> Outcome {
     let mut command = project.command(program);
-    command.current_dir(project.root().join(folder)).args(shlex::split(line).unwrap()).output().unwrap().into()
+    command
+        .current_dir(project.root().join(folder))
+        .args(shlex::split(line).unwrap())
+        .output()
+        .unwrap()
+        .into()
 }
 
 /// The content of each file under `folder`.
 fn contents(project: &Project, folder: &str) -> BTreeMap<String, String> {
     let top = project.root().join(folder);
-    let files = WalkDir::new(&top).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let files =
+        WalkDir::new(&top).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     let entry = |file: walkdir::DirEntry| {
         let text = String::from_utf8_lossy(&fs::read(file.path()).unwrap()).into_owned();
         (file.path().strip_prefix(&top).unwrap().display().to_string(), text)
@@ -49,7 +55,11 @@ fn localize(project: &Project, target: &str, flags: &str) -> Outcome {
     let before = contents(project, "source");
     let outcome = run_in(project, "source", KKVARS, &format!("localize {target} ../copy {flags}"));
     assert_eq!(contents(project, "source"), before);
-    let names = project.root().read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let names = project
+        .root()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let made = Vec::from_iter(names.filter(|name| name == "copy" || name.contains("localize")));
     assert_eq!(made, Vec::from_iter((outcome.code == Some(0)).then_some("copy")), "{outcome:?}");
     if outcome.code == Some(0) {
@@ -62,8 +72,13 @@ fn localize(project: &Project, target: &str, flags: &str) -> Outcome {
 /// Asserts that the copy has each file of the source, apart from those with `unused` in their path.
 #[track_caller]
 fn assert_copied_exactly(project: &Project) {
-    let wanted = Vec::from_iter(contents(project, "source").into_keys().filter(|name| !name.contains("unused")));
-    assert_eq!(Vec::from_iter(contents(project, "copy").into_keys().filter(|name| name != "SHA256SUMS")), wanted);
+    let wanted = Vec::from_iter(
+        contents(project, "source").into_keys().filter(|name| !name.contains("unused")),
+    );
+    assert_eq!(
+        Vec::from_iter(contents(project, "copy").into_keys().filter(|name| name != "SHA256SUMS")),
+        wanted
+    );
 }
 
 fn remove(project: &Project, folder: &str) {

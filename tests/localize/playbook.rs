@@ -47,7 +47,8 @@ const ROLE_TASKS: &str = r#"
   with_first_found: ["{{ inventory_hostname }}.txt", default.txt]
 "#;
 
-const TEMPLATE: &str = "{% extends 'base.j2' %}{% block body %}{% from 'macros.j2' import loud %}{{ loud(shade) }}
+const TEMPLATE: &str =
+    "{% extends 'base.j2' %}{% block body %}{% from 'macros.j2' import loud %}{{ loud(shade) }}
 {% if false %}{% include 'untaken.j2' %}{% endif %}{# {% include 'unused.j2' %} #}
 {% include 'parts/' ~ flavour ~ '.j2' %}{{ lookup('template', 'inner.j2') }}{% endblock %}";
 
@@ -62,17 +63,26 @@ fn whole_project() -> Project {
     let project = project(&[
         HOSTS,
         ("site.yml", SITE),
-        ("ansible.cfg", "[defaults]\n# Ours.\ninventory = inventory\nroles_path = @SOURCE/shared\n"),
+        (
+            "ansible.cfg",
+            "[defaults]\n# Ours.\ninventory = inventory\nroles_path = @SOURCE/shared\n",
+        ),
         ("kkvars.yml", "rules: [{path: users, merge: append}]\n"),
         ("inventory/group_vars/all.yml", "here: '{{ out }}/{{ inventory_hostname }}'\n"),
         ("inventory/host_vars/web1.yml", "key: \"{{ lookup('file', 'keys/web1.pub') }}\"\n"),
-        ("group_vars/web/plain.yml", "key: none\ntoken: \"{{ lookup('password', 'credentials/token') }}\"\n"),
+        (
+            "group_vars/web/plain.yml",
+            "key: none\ntoken: \"{{ lookup('password', 'credentials/token') }}\"\n",
+        ),
         ("group_vars/web/vault.yml", &encrypted("hidden: treasure\n")),
         ("keys/web1.pub", "public\n"),
         ("keys/unused.pub", ""),
         ("credentials/token", "made-up\n"),
         ("db.ini", "[db]\nport = 5432\n"),
-        ("plays/prepare.yml", "- {hosts: web, gather_facts: false, tasks: [file: 'path={{ here }} state=directory']}"),
+        (
+            "plays/prepare.yml",
+            "- {hosts: web, gather_facts: false, tasks: [file: 'path={{ here }} state=directory']}",
+        ),
         ("plays/unused.yml", ""),
         ("vars/common.yml", "shared: common\n"),
         ("vars/blue.yml", "size: 1\n"),
@@ -95,9 +105,15 @@ fn whole_project() -> Project {
         ("scripts/mark.sh", "#!/bin/sh\necho marked > \"$1\"\n"),
         ("roles/app/meta/main.yml", "dependencies: [base]\n"),
         ("roles/app/tasks/main.yml", ROLE_TASKS),
-        ("roles/app/handlers/main.yml", "- {name: note, copy: {src: note, dest: '{{ here }}/note'}}\n"),
+        (
+            "roles/app/handlers/main.yml",
+            "- {name: note, copy: {src: note, dest: '{{ here }}/note'}}\n",
+        ),
         ("roles/app/vars/blue.yml", "shade: navy\n"),
-        ("roles/app/vars/green.yml", "shade: \"{{ lookup('file', lookup('first_found', ['files/shade'])) }}\"\n"),
+        (
+            "roles/app/vars/green.yml",
+            "shade: \"{{ lookup('file', lookup('first_found', ['files/shade'])) }}\"\n",
+        ),
         ("roles/app/files/shade", "olive"),
         ("roles/app/files/note", "note"),
         ("roles/app/files/web1.txt", "own"),
@@ -126,8 +142,12 @@ fn whole_project() -> Project {
 /// The copy, once the original is gone, must leave the files that the original leaves under kkvars.
 fn runs_alone(program: &std::path::Path, command: &str) {
     let project = whole_project();
-    let flags =
-        |out: &str| format!("site.yml --vault-password-file ../password -e out={}/{out}", project.root().display());
+    let flags = |out: &str| {
+        format!(
+            "site.yml --vault-password-file ../password -e out={}/{out}",
+            project.root().display()
+        )
+    };
     run_in(&project, "source", KKVARS, &format!("run {}", flags("wanted"))).success();
     let outcome = localize(&project, "site.yml", "--vault-password-file unused-password");
     assert_eq!(outcome.stderr, "");
@@ -157,10 +177,18 @@ fn only_the_references_change() {
     localize(&project, "site.yml", "--vault-password-file ../password").success();
     let site = SITE.replace("./plays/../", "").replace("@SOURCE/", "").replace("./tree/", "tree/");
     assert_eq!(project.read("copy/site.yml"), format!("\u{feff}{}", site.replace('\n', "\r\n")));
-    assert_eq!(project.read("copy/ansible.cfg"), "[defaults]\n# Ours.\ninventory = inventory\nroles_path = ./shared\n");
+    assert_eq!(
+        project.read("copy/ansible.cfg"),
+        "[defaults]\n# Ours.\ninventory = inventory\nroles_path = ./shared\n"
+    );
     let source = contents(&project, "source");
-    let changed = contents(&project, "copy").into_iter().filter(|(name, text)| source.get(name) != Some(text));
-    assert_eq!(Vec::from_iter(changed.map(|(name, _)| name)), ["SHA256SUMS", "ansible.cfg", "site.yml"]);
+    let changed = contents(&project, "copy")
+        .into_iter()
+        .filter(|(name, text)| source.get(name) != Some(text));
+    assert_eq!(
+        Vec::from_iter(changed.map(|(name, _)| name)),
+        ["SHA256SUMS", "ansible.cfg", "site.yml"]
+    );
 }
 
 /// A project whose one play has these tasks.
@@ -170,7 +198,8 @@ pub fn with_tasks(tasks: &str, files: &[(&str, &str)]) -> Project {
 
 #[test]
 fn modes_survive_and_links_become_files() {
-    let tasks = "  - copy: {src: link, dest: x}\n  - copy: {src: linked, dest: x}\n  - script: run.sh\n";
+    let tasks =
+        "  - copy: {src: link, dest: x}\n  - copy: {src: linked, dest: x}\n  - script: run.sh\n";
     let project = with_tasks(tasks, &[("real/a \\ b", "content"), ("run.sh", "#!/bin/sh\n")]);
     let path = |name: &str| project.root().join(name);
     fs::set_permissions(path("source/real/a \\ b"), Permissions::from_mode(0o640)).unwrap();
@@ -178,7 +207,10 @@ fn modes_survive_and_links_become_files() {
     symlink("real", path("source/linked")).unwrap();
     localize(&project, "site.yml", "").success();
     let mode = |name: &str| path(name).symlink_metadata().unwrap().permissions().mode();
-    assert_eq!(["copy/link", "copy/linked/a \\ b", "copy/run.sh"].map(mode), [0o100_640, 0o100_640, 0o100_755]);
+    assert_eq!(
+        ["copy/link", "copy/linked/a \\ b", "copy/run.sh"].map(mode),
+        [0o100_640, 0o100_640, 0o100_755]
+    );
     assert!(!path("copy/linked").is_symlink() && !path("copy/real").exists());
 }
 
@@ -205,7 +237,13 @@ fn a_path_that_only_a_run_can_tell_takes_its_folder() {
         ],
     );
     let outcome = localize(&project, "site.yml", "");
-    for warning in ["site.yml:4", "all of certs/ is copied", "site.yml:5", "all of os/ is", "all of settings/ is"] {
+    for warning in [
+        "site.yml:4",
+        "all of certs/ is copied",
+        "site.yml:5",
+        "all of os/ is",
+        "all of settings/ is",
+    ] {
         assert!(outcome.stderr.contains(warning), "no {warning:?} in {}", outcome.stderr);
     }
     outcome.success();
@@ -215,10 +253,14 @@ fn a_path_that_only_a_run_can_tell_takes_its_folder() {
 #[test]
 fn facts_and_set_fact_settle_a_path() {
     let tasks = "  - set_fact: {kind: '{{ ansible_os_family | lower }}'}\n  - copy: {src: '{{ kind }}', dest: x}\n";
-    let facts =
-        [("facts/web1", r#"{"ansible_os_family": "Debian"}"#), ("facts/web2", r#"{"ansible_os_family": "Suse"}"#)];
-    let project =
-        with_tasks(tasks, &[facts[0], facts[1], ("files/debian", ""), ("files/suse", ""), ("files/unused", "")]);
+    let facts = [
+        ("facts/web1", r#"{"ansible_os_family": "Debian"}"#),
+        ("facts/web2", r#"{"ansible_os_family": "Suse"}"#),
+    ];
+    let project = with_tasks(
+        tasks,
+        &[facts[0], facts[1], ("files/debian", ""), ("files/suse", ""), ("files/unused", "")],
+    );
     assert_eq!(localize(&project, "site.yml", "--facts facts").stderr, "");
     assert_copied_exactly(&project);
 }
@@ -228,32 +270,53 @@ fn a_password_file_is_left_out_of_a_copied_folder() {
     let project = with_tasks(
         "  - copy: {src: keys, dest: x}\n",
         &[
-            ("ansible.cfg", "[defaults]\nvault_password_file = keys/unused-1\nvault_identity_list = b@keys/unused-2\n"),
+            (
+                "ansible.cfg",
+                "[defaults]\nvault_password_file = keys/unused-1\nvault_identity_list = b@keys/unused-2\n",
+            ),
             ("keys/unused-1", "one"),
             ("keys/unused-2", "two"),
             ("keys/unused-3", "three"),
             ("keys/public", ""),
         ],
     );
-    assert!(localize(&project, "site.yml", "--vault-id c@keys/unused-3").stderr.contains("holds a vault password"));
+    assert!(
+        localize(&project, "site.yml", "--vault-id c@keys/unused-3")
+            .stderr
+            .contains("holds a vault password")
+    );
     assert_copied_exactly(&project);
 }
 
 #[test]
 fn a_spec_in_the_settings_covers_another_module() {
-    let settings = "localize:\n  - {module: acme.web.site, path: 'pages[].source', reference: template}\n";
+    let settings =
+        "localize:\n  - {module: acme.web.site, path: 'pages[].source', reference: template}\n";
     let project = with_tasks(
         "  - acme.web.site: {pages: [{source: a.j2}, {source: [b.j2]}]}\n",
-        &[("kkvars.yml", settings), ("templates/a.j2", "{% include 'c.j2' %}"), ("b.j2", ""), ("templates/c.j2", "")],
+        &[
+            ("kkvars.yml", settings),
+            ("templates/a.j2", "{% include 'c.j2' %}"),
+            ("b.j2", ""),
+            ("templates/c.j2", ""),
+        ],
     );
-    assert!(localize(&project, "site.yml", "").stderr.contains("the collection acme.web is not in the scope"));
+    assert!(
+        localize(&project, "site.yml", "")
+            .stderr
+            .contains("the collection acme.web is not in the scope")
+    );
     assert_copied_exactly(&project);
 }
 
 #[test]
 fn the_scope_may_be_above_the_current_folder_and_behind_a_link() {
     let site = "- {hosts: web, roles: ['../../roles/common']}\n";
-    let project = project(&[HOSTS, ("sites/a/site.yml", site), ("roles/common/tasks/main.yml", "- debug:\n")]);
+    let project = project(&[
+        HOSTS,
+        ("sites/a/site.yml", site),
+        ("roles/common/tasks/main.yml", "- debug:\n"),
+    ]);
     symlink("source", project.root().join("link")).unwrap();
     let line = "localize ../link/sites/a/site.yml ../copy -i ../link/inventory --scope ../link";
     project.write("elsewhere/empty", "");
@@ -266,6 +329,10 @@ fn fragments_are_copied_only_if_they_are_local() {
     let tasks = "  - assemble: {src: parts, dest: x, remote_src: no}\n  - assemble: {src: unused, dest: x}\n  \
         - debug: {msg: \"{{ lookup('pipe', 'cat files/unused/a') }}\"}\n";
     let project = with_tasks(tasks, &[("files/parts/a", ""), ("files/unused/a", "")]);
-    assert!(localize(&project, "site.yml", "").stderr.contains("the pipe lookup's command reads is not copied"));
+    assert!(
+        localize(&project, "site.yml", "")
+            .stderr
+            .contains("the pipe lookup's command reads is not copied")
+    );
     assert_copied_exactly(&project);
 }

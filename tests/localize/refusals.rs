@@ -8,8 +8,11 @@ use crate::{localize, project, run_in};
 
 #[test]
 fn a_bad_task_is_named_with_its_line() {
-    let files =
-        [("../outside", ""), ("again.yml", "- include_tasks: again.yml\n"), ("self.j2", "{% include 'self.j2' %}")];
+    let files = [
+        ("../outside", ""),
+        ("again.yml", "- include_tasks: again.yml\n"),
+        ("self.j2", "{% include 'self.j2' %}"),
+    ];
     for (task, words) in [
         ("copy: {src: ../outside, dest: x}", ["site.yml:3", "outside the scope"]),
         ("copy: {src: link, dest: x}", ["site.yml:3", "outside the scope"]),
@@ -23,8 +26,14 @@ fn a_bad_task_is_named_with_its_line() {
         ("template: {src: self.j2, dest: x}", ["self.j2:1", "limit"]),
         ("copy: {src: {a: b}, dest: x}", ["site.yml:3", "not a map"]),
         ("copy: {src: '{{ dict(a=1) }}', dest: x}", ["site.yml:3", "not a map"]),
-        ("copy: {src: 'none/{{ ansible_hostname }}', dest: x}", ["site.yml:3", "no folder that it could name"]),
-        ("{copy: {src: '{{ file }}', dest: x}, vars: {file: '@SOURCE/self.j2'}}", ["site.yml:3", "not work alone"]),
+        (
+            "copy: {src: 'none/{{ ansible_hostname }}', dest: x}",
+            ["site.yml:3", "no folder that it could name"],
+        ),
+        (
+            "{copy: {src: '{{ file }}', dest: x}, vars: {file: '@SOURCE/self.j2'}}",
+            ["site.yml:3", "not work alone"],
+        ),
     ] {
         let project = with_tasks(&format!("  - {task}\n"), &files);
         symlink("../outside", project.root().join("source/link")).unwrap();
@@ -41,7 +50,10 @@ fn a_bad_kustomization_is_named_with_its_line() {
         ("resources: [empty]", ["kustomization.yaml:2", "no kustomization.yaml"]),
         ("resources: [{a: b}]", ["kustomization.yaml:2", "not a map"]),
         ("crds: [empty]", ["kustomization.yaml:2", "is a folder"]),
-        ("helmGlobals: {chartHome: absent}\nhelmCharts: [name: a]", ["kustomization.yaml:2", "absent does not exist"]),
+        (
+            "helmGlobals: {chartHome: absent}\nhelmCharts: [name: a]",
+            ["kustomization.yaml:2", "absent does not exist"],
+        ),
         ("transformers: [plugin.yaml]", ["plugin.yaml:3", "not a map"]),
     ] {
         let project = project(&[
@@ -66,13 +78,18 @@ fn a_destination_that_exists_is_left_alone() {
 fn a_variable_that_differs_in_the_copy_fails_verification() {
     let vars = "has_marker: \"{{ (playbook_dir ~ '/marker') is file }}\"\nnoise: '{{ 1000000 | random }}'\n";
     let project = with_tasks("  - debug:\n", &[("group_vars/all.yml", vars), ("marker", "")]);
-    localize(&project, "site.yml", "").fails_with(&["group_vars/all.yml:1", "has_marker", "another value"]);
+    localize(&project, "site.yml", "").fails_with(&[
+        "group_vars/all.yml:1",
+        "has_marker",
+        "another value",
+    ]);
     assert!(localize(&project, "site.yml", "--no-verify").success().contains("not verified"));
 }
 
 #[test]
 fn a_misspelt_spec_is_refused() {
-    let project = with_tasks("  - debug:\n", &[("kkvars.yml", "localize:\n  - {module: a, paht: b}\n")]);
+    let project =
+        with_tasks("  - debug:\n", &[("kkvars.yml", "localize:\n  - {module: a, paht: b}\n")]);
     localize(&project, "site.yml", "").fails_with(&["kkvars.yml:2", "did you mean 'path'"]);
 }
 
@@ -81,8 +98,14 @@ fn an_ignored_place_is_only_a_warning() {
     let tasks = "  - copy: {src: kept, dest: '{{ key }}'}\n  - copy: {src: 'made/{{ ansible_hostname }}', dest: x}\n";
     let vars = "key: \"{{ lookup('file', '/etc/passwd') }}\"\n";
     let project = with_tasks(tasks, &[("group_vars/all.yml", vars), ("kept", "")]);
-    localize(&project, "site.yml", "--ignore site.yml:4").fails_with(&["group_vars/all.yml:1", "outside the scope"]);
-    localize(&project, "site.yml", "--ignore site.yml:3 --ignore group_vars").fails_with(&["site.yml:4"]);
-    assert!(localize(&project, "site.yml", "--ignore site.yml:4 --ignore group_vars").stderr.contains("ignored: "));
+    localize(&project, "site.yml", "--ignore site.yml:4")
+        .fails_with(&["group_vars/all.yml:1", "outside the scope"]);
+    localize(&project, "site.yml", "--ignore site.yml:3 --ignore group_vars")
+        .fails_with(&["site.yml:4"]);
+    assert!(
+        localize(&project, "site.yml", "--ignore site.yml:4 --ignore group_vars")
+            .stderr
+            .contains("ignored: ")
+    );
     crate::assert_copied_exactly(&project);
 }

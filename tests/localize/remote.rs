@@ -13,13 +13,17 @@ use crate::{localize, project, remove, run_in, write};
 /// Serves `/files/map.yaml` and `/files/note.txt` on loopback. Gives its URL and its count of requests.
 fn serve() -> (String, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (url, requests) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(AtomicUsize::new(0)));
+    let (url, requests) =
+        (format!("http://{}", listener.local_addr().unwrap()), Arc::new(AtomicUsize::new(0)));
     let counter = requests.clone();
     thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             counter.fetch_add(1, Ordering::SeqCst);
             let head = Vec::from_iter(
-                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()),
+                BufReader::new(&stream)
+                    .lines()
+                    .map_while(Result::ok)
+                    .take_while(|line| !line.is_empty()),
             );
             let (status, body) = match head.first().and_then(|line| line.split(' ').nth(1)) {
                 Some("/files/map.yaml") => (200, config_map("web", "start")),
@@ -39,8 +43,13 @@ fn serve() -> (String, Arc<AtomicUsize>) {
 /// Makes a repository whose tag `v1` is behind its branch, and gives its URL.
 fn repository(project: &Project) -> String {
     let git = |line: &str| {
-        run_in(project, "repository", "git", &format!("-c user.name=test -c user.email=test@example.net {line}"))
-            .success()
+        run_in(
+            project,
+            "repository",
+            "git",
+            &format!("-c user.name=test -c user.email=test@example.net {line}"),
+        )
+        .success()
     };
     project.write("repository/app/kustomization.yaml", "resources: [../base]\n");
     project.write("repository/base/kustomization.yaml", "resources: [map.yaml]\n");
@@ -59,7 +68,8 @@ fn remote_files_and_roots_are_fetched() {
     let (Some(kustomize), Some(_)) = (tool("kustomize"), tool("git")) else { return };
     let project = project(&[]);
     let ((web, requests), git) = (serve(), repository(&project));
-    let generator = format!("configMapGenerator: [{{name: notes, files: [text={web}/files/note.txt]}}]");
+    let generator =
+        format!("configMapGenerator: [{{name: notes, files: [text={web}/files/note.txt]}}]");
     write(
         &project,
         "kustomization.yaml",
@@ -67,7 +77,11 @@ fn remote_files_and_roots_are_fetched() {
     );
     let wanted = run_in(&project, "source", &kustomize, "build").success();
     assert!(localize(&project, ".", "").success().contains(", verified"));
-    assert!(project.read("copy/kustomization.yaml").contains("- localized-files/127.0.0.1/files/map.yaml # web\n"));
+    assert!(
+        project
+            .read("copy/kustomization.yaml")
+            .contains("- localized-files/127.0.0.1/files/map.yaml # web\n")
+    );
     assert_like_kustomize(&project, ".");
     remove(&project, "source");
     remove(&project, "repository");

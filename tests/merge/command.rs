@@ -20,7 +20,11 @@ fn each_example_in_the_manual_prints_what_it_shows() {
                 continue;
             };
             // As text, so that the order of keys counts.
-            assert_eq!(yaml(&project.kkvars(command).success()).to_string(), yaml(body).to_string(), "{example}");
+            assert_eq!(
+                yaml(&project.kkvars(command).success()).to_string(),
+                yaml(body).to_string(),
+                "{example}"
+            );
             commands += 1;
         }
     }
@@ -36,7 +40,9 @@ fn combine_reads_json_stdin_and_several_documents_without_rendering() {
     ]);
     let mut command = project.command(KKVARS);
     command.args(["combine", "empty.yml", "a.json", "-", "empty.yml", "-o", "json"]);
-    let outcome = Outcome::from(command.stdin(File::open(project.root().join("piped.yml")).unwrap()).output().unwrap());
+    let outcome = Outcome::from(
+        command.stdin(File::open(project.root().join("piped.yml")).unwrap()).output().unwrap(),
+    );
     assert_eq!(outcome.json().to_string(), r#"{"z":1000.0,"a":{"k":"{{ raw }}","b":1},"m":2}"#);
 }
 
@@ -45,7 +51,9 @@ fn combine_refuses_what_it_cannot_use() {
     let project = Project::new(&[("a.yml", "a: 1"), ("two.yml", "a: 1\n---\na: 2")]);
     project.kkvars("combine a.yml missing.yml").fails_with(&["missing.yml"]);
     project.kkvars("combine --rules missing.yml a.yml").fails_with(&["missing.yml"]);
-    project.kkvars("combine --recorded a.yml a.yml two.yml").fails_with(&["two.yml", "one document"]);
+    project
+        .kkvars("combine --recorded a.yml a.yml two.yml")
+        .fails_with(&["two.yml", "one document"]);
     assert_eq!(project.kkvars("combine --recorded a.yml a.yml").code, Some(2));
     assert_eq!(project.kkvars("combine - -").code, Some(2));
 }
@@ -85,6 +93,7 @@ fn the_pod_rules_patch_a_deployment_as_kustomize_does() {
         ("base.yml", &format!("---\n{base}")),
         ("patch.yml", &format!("---\n{patch}")),
     ]);
-    let built = Outcome::from(project.command(kustomize).args(["build", "."]).output().unwrap()).success();
+    let built =
+        Outcome::from(project.command(kustomize).args(["build", "."]).output().unwrap()).success();
     assert_eq!(yaml(&project.kkvars("combine base.yml patch.yml").success()), yaml(&built));
 }

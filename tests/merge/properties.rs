@@ -28,9 +28,13 @@ impl Documents {
     fn field(&mut self, name: &str) -> String {
         let value = match name {
             "users" | "tags" if self.directs() => "[{$patch: replace}]".to_owned(),
-            _ if self.directs() => ["null", "{$patch: delete}"].choose(&mut self.random).unwrap().to_string(),
+            _ if self.directs() => {
+                ["null", "{$patch: delete}"].choose(&mut self.random).unwrap().to_string()
+            }
             "users" => format!("[{}]", self.some("a b c d e", Self::user)),
-            "ports" => format!("[{}]", self.some("1,protocol:T 1,protocol:U 2 3,protocol:T", Self::port)),
+            "ports" => {
+                format!("[{}]", self.some("1,protocol:T 1,protocol:U 2 3,protocol:T", Self::port))
+            }
             "tags" => format!("[{}]", self.some("p q r s", Self::tag)),
             "limits" => format!("{{{}}}", self.some("x y z", Self::field)),
             _ => self.random.random_range(0..4).to_string(),
@@ -39,8 +43,11 @@ impl Documents {
     }
 
     fn user(&mut self, name: &str) -> String {
-        let fields =
-            if self.directs() { "$patch: delete".to_owned() } else { self.some("x ports tags limits", Self::field) };
+        let fields = if self.directs() {
+            "$patch: delete".to_owned()
+        } else {
+            self.some("x ports tags limits", Self::field)
+        };
         format!("{{name: {name}, {fields}}}")
     }
 
@@ -68,8 +75,10 @@ fn check(law: impl Fn(&Rules, &Value, &Value, &Value)) {
         )))
         .unwrap();
         for seed in 0..SEEDS {
-            let mut documents = Documents { random: StdRng::seed_from_u64(seed), directives: false };
-            let [base, first, second] = [false, true, true].map(|directives| documents.document(directives));
+            let mut documents =
+                Documents { random: StdRng::seed_from_u64(seed), directives: false };
+            let [base, first, second] =
+                [false, true, true].map(|directives| documents.document(directives));
             law(&rules, &base, &first, &second);
         }
     }
@@ -81,9 +90,14 @@ fn an_empty_patch_changes_nothing() {
         let empty = yaml("{}");
         assert_eq!(rules.combine(Some(base), &empty).unwrap().to_string(), base.to_string());
         assert_eq!(rules.three_way(&empty, base, &empty).unwrap().to_string(), base.to_string());
-        for (name, list) in base.as_map().unwrap().iter().filter(|(_, value)| value.as_list().is_some()) {
+        for (name, list) in
+            base.as_map().unwrap().iter().filter(|(_, value)| value.as_list().is_some())
+        {
             assert_eq!(
-                rules.combine_variable(name.as_str().unwrap(), Some(list), &yaml("[]")).unwrap().unwrap(),
+                rules
+                    .combine_variable(name.as_str().unwrap(), Some(list), &yaml("[]"))
+                    .unwrap()
+                    .unwrap(),
                 *list
             );
         }
@@ -118,13 +132,26 @@ fn elements_that_a_patch_does_not_name_survive_in_their_order() {
             if changes == [yaml("{$patch: replace}")] {
                 continue;
             }
-            let identity = |element: &Value| element.get("name").or(element.get("$remove")).unwrap_or(element).clone();
+            let identity = |element: &Value| {
+                element.get("name").or(element.get("$remove")).unwrap_or(element).clone()
+            };
             let others = |document: &Value| -> Vec<Value> {
                 let elements = document.get(name).into_iter().flat_map(Value::children);
-                elements.filter(|it| !changes.iter().any(|change| identity(change) == identity(it))).cloned().collect()
+                elements
+                    .filter(|it| !changes.iter().any(|change| identity(change) == identity(it)))
+                    .cloned()
+                    .collect()
             };
-            assert_eq!(others(&rules.combine(Some(base), patch).unwrap()), others(base), "{base} + {patch}");
-            assert_eq!(others(&rules.three_way(&Value::NULL, base, patch).unwrap()), others(base), "{base} + {patch}");
+            assert_eq!(
+                others(&rules.combine(Some(base), patch).unwrap()),
+                others(base),
+                "{base} + {patch}"
+            );
+            assert_eq!(
+                others(&rules.three_way(&Value::NULL, base, patch).unwrap()),
+                others(base),
+                "{base} + {patch}"
+            );
         }
     });
 }
@@ -132,8 +159,14 @@ fn elements_that_a_patch_does_not_name_survive_in_their_order() {
 #[test]
 fn stacked_patches_do_what_they_would_do_in_turn() {
     check(|rules, base, first, second| {
-        let apply = |base: &Value, patch: &Value| rules.combine_variable("v", Some(base), patch).unwrap().unwrap();
+        let apply = |base: &Value, patch: &Value| {
+            rules.combine_variable("v", Some(base), patch).unwrap().unwrap()
+        };
         let stacked = rules.stack_variable("v", first, second).unwrap();
-        assert_eq!(apply(base, &stacked), apply(&apply(base, first), second), "{base} + {first} + {second}");
+        assert_eq!(
+            apply(base, &stacked),
+            apply(&apply(base, first), second),
+            "{base} + {first} + {second}"
+        );
     });
 }

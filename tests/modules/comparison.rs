@@ -18,7 +18,8 @@ const VARYING: &str = "start end delta uid gid owner group pw_name gr_name inode
 /// The words of a message are kkvars's own, but these of a failure are Ansible's.
 const OF_A_FAILURE: &[&str] = &["failed", "changed", "rc", "exit_status"];
 
-static BACKUP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.\d+\.\d{4}-\d\d-\d\d@\d\d:\d\d:\d\d~").unwrap());
+static BACKUP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\.\d+\.\d{4}-\d\d-\d\d@\d\d:\d\d:\d\d~").unwrap());
 
 pub struct Runner {
     command: Vec<OsString>,
@@ -45,14 +46,19 @@ impl Runner {
 pub fn observe(name: &str, runner: &Runner) -> Vec<Value> {
     let (project, scratch) = (Project::new(&[]), Project::new(&[]));
     let root = project.root().to_str().unwrap();
-    let list = fs::read_to_string(checkout().join(format!("tests/modules/tasks/{name}.yml"))).unwrap();
+    let list =
+        fs::read_to_string(checkout().join(format!("tests/modules/tasks/{name}.yml"))).unwrap();
     let tasks: Vec<Value> = serde_yaml::from_str(&list.replace("ROOT", root)).unwrap();
     let mut steps = tasks.clone();
-    steps.iter_mut().enumerate().for_each(|(index, task)| task["register"] = format!("r{index}").into());
+    steps
+        .iter_mut()
+        .enumerate()
+        .for_each(|(index, task)| task["register"] = format!("r{index}").into());
     let all: Vec<_> = (0..tasks.len()).map(|index| format!("r{index}")).collect();
     let content = format!("{{{{ [{}] | to_json }}}}", all.join(", "));
     steps.push(json!({"copy": {"dest": scratch.root().join("results"), "content": content}, "diff": false}));
-    let play = json!([{"hosts": "all", "gather_facts": false, "ignore_errors": true, "tasks": steps}]);
+    let play =
+        json!([{"hosts": "all", "gather_facts": false, "ignore_errors": true, "tasks": steps}]);
     project.write("site.yml", play.to_string());
 
     let mut command = project.command("/bin/sh");
@@ -65,7 +71,8 @@ pub fn observe(name: &str, runner: &Runner) -> Vec<Value> {
     let results: Vec<Value> = serde_json::from_str(&scratch.read("results")).unwrap();
     let results = tasks.iter().zip(results).map(|(task, result)| essentials(task, result));
     let portable = |row: Value| {
-        serde_json::from_str(&BACKUP.replace_all(&row.to_string().replace(root, "ROOT"), ".BACKUP")).unwrap()
+        serde_json::from_str(&BACKUP.replace_all(&row.to_string().replace(root, "ROOT"), ".BACKUP"))
+            .unwrap()
     };
     results.chain(files(project.root())).map(portable).collect()
 }
@@ -90,10 +97,12 @@ fn essentials(task: &Value, mut result: Value) -> Value {
 
 fn steady(value: &mut Value) {
     if let Some(map) = value.as_object_mut() {
-        let has_no_own_size = ["isdir", "islnk"].iter().any(|key| map.get(*key) == Some(&true.into()))
-            || map.get("state").is_some_and(|state| state == "directory" || state == "link");
+        let has_no_own_size =
+            ["isdir", "islnk"].iter().any(|key| map.get(*key) == Some(&true.into()))
+                || map.get("state").is_some_and(|state| state == "directory" || state == "link");
         for (key, item) in map {
-            if VARYING.split(' ').any(|varying| varying == key) || has_no_own_size && (key == "size" || key == "nlink")
+            if VARYING.split(' ').any(|varying| varying == key)
+                || has_no_own_size && (key == "size" || key == "nlink")
             {
                 *item = "...".into();
             }
@@ -108,22 +117,30 @@ fn steady(value: &mut Value) {
 
 fn files(root: &Path) -> impl Iterator<Item = Value> {
     let entries = walkdir::WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
-    entries.filter_entry(|entry| entry.file_name() != "site.yml" && entry.file_name() != ".ansible").map(|entry| {
-        let entry = entry.unwrap();
-        let is_archive = entry.path().extension().is_some_and(|end| end == "tgz" || end == "tar" || end == "zip");
-        let mode = entry.path().symlink_metadata().unwrap().permissions().mode();
-        let is_readable = entry.file_type().is_file() && mode & 0o400 != 0;
-        let content = (is_readable && !is_archive).then(|| fs::read(entry.path()).unwrap());
-        let content = content.map(|bytes| bytes.escape_ascii().to_string());
-        json!([entry.path(), format!("{mode:o}"), content, fs::read_link(entry.path()).ok()])
-    })
+    entries
+        .filter_entry(|entry| entry.file_name() != "site.yml" && entry.file_name() != ".ansible")
+        .map(|entry| {
+            let entry = entry.unwrap();
+            let is_archive = entry
+                .path()
+                .extension()
+                .is_some_and(|end| end == "tgz" || end == "tar" || end == "zip");
+            let mode = entry.path().symlink_metadata().unwrap().permissions().mode();
+            let is_readable = entry.file_type().is_file() && mode & 0o400 != 0;
+            let content = (is_readable && !is_archive).then(|| fs::read(entry.path()).unwrap());
+            let content = content.map(|bytes| bytes.escape_ascii().to_string());
+            json!([entry.path(), format!("{mode:o}"), content, fs::read_link(entry.path()).ok()])
+        })
 }
 
 #[track_caller]
 pub fn assert_same(name: &str, ansible: &[Value], ours: &[Value]) {
     let rows = ansible.iter().zip(ours).enumerate().filter(|(_, (theirs, ours))| theirs != ours);
-    let differences: String =
-        rows.map(|(row, (theirs, ours))| format!("{name} {row}\n  ansible {theirs}\n  kkvars  {ours}\n")).collect();
+    let differences: String = rows
+        .map(|(row, (theirs, ours))| {
+            format!("{name} {row}\n  ansible {theirs}\n  kkvars  {ours}\n")
+        })
+        .collect();
     assert!(differences.is_empty(), "{differences}");
     assert_eq!(ansible.len(), ours.len(), "{name} left another number of files");
 }

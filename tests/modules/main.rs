@@ -18,7 +18,10 @@ use comparison::{Runner, assert_same, observe};
 fn check_recorded(name: &str, runner: &Runner) {
     let file = checkout().join(format!("tests/modules/answers/{name}.jsonl"));
     if env::var_os("KKVARS_RECORD").is_some() {
-        let lines: String = observe(name, &Runner::ansible().unwrap()).iter().map(|row| format!("{row}\n")).collect();
+        let lines: String = observe(name, &Runner::ansible().unwrap())
+            .iter()
+            .map(|row| format!("{row}\n"))
+            .collect();
         fs::write(&file, lines).unwrap();
     }
     let answers = fs::read_to_string(file).unwrap();
@@ -45,7 +48,8 @@ recorded! {
 fn busybox_tools_give_the_same_answers() {
     let Some(busybox) = tool("busybox") else { return };
     let tools = Project::new(&[]);
-    let applets = String::from_utf8(Command::new(&busybox).arg("--list").output().unwrap().stdout).unwrap();
+    let applets =
+        String::from_utf8(Command::new(&busybox).arg("--list").output().unwrap().stdout).unwrap();
     applets.lines().for_each(|applet| symlink(&busybox, tools.root().join(applet)).unwrap());
     for name in ["copy", "edit", "file", "read"] {
         check_recorded(name, &Runner::kkvars().with_path(tools.root()));

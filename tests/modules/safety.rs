@@ -8,21 +8,36 @@ use serde_json::{Value, json};
 use crate::common::{Outcome, Project};
 
 fn run(project: &Project, tasks: &Value, flags: &str) -> Outcome {
-    project.write("site.yml", json!([{"hosts": "all", "gather_facts": false, "tasks": tasks}]).to_string());
+    project.write(
+        "site.yml",
+        json!([{"hosts": "all", "gather_facts": false, "tasks": tasks}]).to_string(),
+    );
     project.kkvars(&format!("run site.yml -i n1, -c local {flags}"))
 }
 
 fn names(project: &Project, folder: &str) -> Vec<String> {
     let entries = fs::read_dir(project.root().join(folder)).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> =
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }
 
 #[test]
 fn awkward_names_stay_text_in_every_module() {
-    for name in ["-rf", "-", "!", "a b", "it's \"x\"", "$(touch oops)", "`touch oops`", "a\nb\n", "a\\n;*", "%s", "é"]
-    {
+    for name in [
+        "-rf",
+        "-",
+        "!",
+        "a b",
+        "it's \"x\"",
+        "$(touch oops)",
+        "`touch oops`",
+        "a\nb\n",
+        "a\\n;*",
+        "%s",
+        "é",
+    ] {
         let project = Project::new(&[]);
         let inner = format!("{name}/{name}");
         let tasks = json!([
@@ -60,29 +75,45 @@ fn a_file_is_replaced_whole_and_keeps_its_mode_and_owner() {
     run(&project, &json!([{"copy": {"dest": "etc/app.conf", "content": "new\n"}}]), "").success();
 
     let after = file.metadata().unwrap();
-    assert_eq!((after.mode(), after.uid(), after.gid()), (before.mode(), before.uid(), before.gid()));
+    assert_eq!(
+        (after.mode(), after.uid(), after.gid()),
+        (before.mode(), before.uid(), before.gid())
+    );
     assert_eq!(std::io::read_to_string(reader).unwrap(), "old\n");
-    assert_eq!((project.read("etc/app.conf"), names(&project, "etc")), ("new\n".into(), vec!["app.conf".into()]));
+    assert_eq!(
+        (project.read("etc/app.conf"), names(&project, "etc")),
+        ("new\n".into(), vec!["app.conf".into()])
+    );
 }
 
 #[test]
 fn a_write_that_fails_leaves_the_old_file_and_nothing_else() {
-    let project = Project::new(&[("etc/app.conf", "old\n"), ("bin/chmod", "#!/bin/sh\nls -l \"$2\" >&2; exit 1\n")]);
+    let project = Project::new(&[
+        ("etc/app.conf", "old\n"),
+        ("bin/chmod", "#!/bin/sh\nls -l \"$2\" >&2; exit 1\n"),
+    ]);
     let path = format!("{}/bin:/usr/bin:/bin", project.root().display());
     let tasks = json!([{"copy": {"dest": "etc/app.conf", "content": "new\n"}, "environment": {"PATH": path}}]);
     let outcome = run(&project, &tasks, "");
     assert_eq!(outcome.code, Some(2));
-    assert!(outcome.stdout.contains("-rw-------"), "the staged file was not private: {}", outcome.stdout);
-    assert_eq!((project.read("etc/app.conf"), names(&project, "etc")), ("old\n".into(), vec!["app.conf".into()]));
+    assert!(
+        outcome.stdout.contains("-rw-------"),
+        "the staged file was not private: {}",
+        outcome.stdout
+    );
+    assert_eq!(
+        (project.read("etc/app.conf"), names(&project, "etc")),
+        ("old\n".into(), vec!["app.conf".into()])
+    );
 }
 
 #[test]
 fn a_large_binary_file_goes_out_and_comes_back_whole() {
     let project = Project::new(&[]);
-    let content: Vec<u8> = (0..3_000_000_u32).map(|number| (number.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
+    let content: Vec<u8> =
+        (0..3_000_000_u32).map(|number| (number.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
     project.write("files/large", &content);
-    let tasks =
-        json!([{"copy": {"src": "large", "dest": "there"}}, {"fetch": {"src": "there", "dest": "back", "flat": true}}]);
+    let tasks = json!([{"copy": {"src": "large", "dest": "there"}}, {"fetch": {"src": "there", "dest": "back", "flat": true}}]);
     run(&project, &tasks, "").success();
     assert!(fs::read(project.root().join("back")).unwrap() == content);
 }
@@ -106,16 +137,24 @@ fn secrets_reach_files_but_no_output() {
         {"file": {"path": "{{ word }}/none"}, "ignore_errors": true},
     ]);
     let outcome = run(&project, &tasks, "-v --diff -e @vars.yml --vault-password-file key");
-    assert!(!format!("{outcome:?}{}", project.read("arguments")).contains("hunter2"), "{outcome:?}");
+    assert!(
+        !format!("{outcome:?}{}", project.read("arguments")).contains("hunter2"),
+        "{outcome:?}"
+    );
     outcome.success();
-    assert_eq!(["a", "b", "c"].map(|file| project.read(file)), ["hunter2\n", "hunter2", "hunter2\n"]);
+    assert_eq!(
+        ["a", "b", "c"].map(|file| project.read(file)),
+        ["hunter2\n", "hunter2", "hunter2\n"]
+    );
 }
 
 #[test]
 fn an_option_that_is_unknown_or_not_built_is_named() {
-    for (option, words) in [("mdoe", "did you mean 'mode'"), ("output_encoding", "output_encoding")] {
+    for (option, words) in [("mdoe", "did you mean 'mode'"), ("output_encoding", "output_encoding")]
+    {
         let project = Project::new(&[]);
-        let outcome = run(&project, &json!([{"copy": {"dest": "a", "content": "x", option: "+i"}}]), "");
+        let outcome =
+            run(&project, &json!([{"copy": {"dest": "a", "content": "x", option: "+i"}}]), "");
         assert!(outcome.code != Some(0) && format!("{outcome:?}").contains(words), "{outcome:?}");
         assert_eq!(names(&project, ""), ["site.yml"]);
     }
@@ -123,8 +162,11 @@ fn an_option_that_is_unknown_or_not_built_is_named() {
 
 #[test]
 fn local_facts_are_data_and_subsets_narrow_the_rest() {
-    let facts =
-        [("f/a.fact", r#"{"x": "{{ 1 }}"}"#), ("f/b.fact", "[S]\nKey = v\n"), ("f/c.fact", "#!/bin/sh\necho [1]")];
+    let facts = [
+        ("f/a.fact", r#"{"x": "{{ 1 }}"}"#),
+        ("f/b.fact", "[S]\nKey = v\n"),
+        ("f/c.fact", "#!/bin/sh\necho [1]"),
+    ];
     let project = Project::new(&facts);
     let tasks = json!([
         {"setup": {"gather_subset": "!all,!min,local", "fact_path": "f"}, "register": "r"},

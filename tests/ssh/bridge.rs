@@ -22,7 +22,8 @@ fn with_ansible() -> Option<Server> {
 
 /// Runs with a PATH that has nothing but ssh.
 fn run_without_ansible(server: &Server, project: &Project) -> Outcome {
-    project.write("bin/ssh", format!("#!/bin/sh\nexec {} \"$@\"\n", tool("ssh").unwrap().display()));
+    project
+        .write("bin/ssh", format!("#!/bin/sh\nexec {} \"$@\"\n", tool("ssh").unwrap().display()));
     server.command(project, RUN).env("PATH", project.root().join("bin")).output().unwrap().into()
 }
 
@@ -45,7 +46,10 @@ fn a_roles_module_gets_its_utilities_and_the_tasks_modes() {
     let Some(server) = with_ansible() else { return };
     let project = project("a", " [import_role: name=r]");
     project.write("roles/r/library/echo.py", ECHO);
-    project.write("roles/r/module_utils/shout.py", "def shout(text): return '{{ %s }}' % text.upper()\n");
+    project.write(
+        "roles/r/module_utils/shout.py",
+        "def shout(text): return '{{ %s }}' % text.upper()\n",
+    );
     let tasks = "
 - {echo: {text: hé, token: hunter2}, register: plain}
 - {echo: {text: x}, register: modes, check_mode: true, diff: true, no_log: true}
@@ -76,7 +80,10 @@ fn a_collections_module_is_found_through_redirects_and_the_keyword() {
             "tools/plugins/module_utils/near.py",
             "from ansible_collections.my.base.plugins.module_utils.far import WORD\n",
         ),
-        ("tools/meta/runtime.yml", "plugin_routing: {modules: {old: {redirect: my.tools.greet}}}\n"),
+        (
+            "tools/meta/runtime.yml",
+            "plugin_routing: {modules: {old: {redirect: my.tools.greet}}}\n",
+        ),
         ("base/plugins/module_utils/far.py", "WORD = 'hello'\n"),
     ] {
         project.write(&format!("collections/ansible_collections/my/{file}"), text);
@@ -94,8 +101,9 @@ fn package_and_service_follow_the_facts() {
     - assert: {that: [package.args.name == 'tool', service.args.name == 'daemon']}";
     let project = project("a", tasks);
     let facts = r#"{"ansible_pkg_mgr": "manager", "ansible_service_mgr": "manager"}"#;
-    let module =
-        format!("#!/bin/sh\n# WANT_JSON\nprintf '{{\"args\": %s, \"ansible_facts\": {facts}}}' \"$(cat \"$1\")\"\n");
+    let module = format!(
+        "#!/bin/sh\n# WANT_JSON\nprintf '{{\"args\": %s, \"ansible_facts\": {facts}}}' \"$(cat \"$1\")\"\n"
+    );
     project.write("library/manager", module);
     server.run(&project, "").success();
 }
@@ -105,7 +113,8 @@ fn uri_sends_a_file_of_the_controller() {
     let Some(server) = with_ansible() else { return };
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
-    let project = project("a", &format!(" [uri: url={url} method=POST src=body.txt status_code=204]"));
+    let project =
+        project("a", &format!(" [uri: url={url} method=POST src=body.txt status_code=204]"));
     project.write("files/body.txt", "the body\n");
     let web = std::thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
@@ -120,7 +129,11 @@ fn uri_sends_a_file_of_the_controller() {
 #[test]
 fn yum_is_routed_to_dnf() {
     let Some(server) = with_ansible() else { return };
-    assert_ends(&server.run(&project("a", " [yum: name=tool use_backend=other]"), ""), 2, &["dnf can't be used"]);
+    assert_ends(
+        &server.run(&project("a", " [yum: name=tool use_backend=other]"), ""),
+        2,
+        &["dnf can't be used"],
+    );
 }
 
 #[test]
@@ -143,9 +156,15 @@ fn modules_in_other_languages_need_no_ansible() {
 fn a_module_that_cannot_run_is_named_before_any_task() {
     let Some(server) = with_ansible() else { return };
     let refused = |outcome: Outcome, words: &[&str]| {
-        assert!(outcome.code != Some(0) && words.iter().all(|word| outcome.stderr.contains(word)), "{outcome:?}");
+        assert!(
+            outcome.code != Some(0) && words.iter().all(|word| outcome.stderr.contains(word)),
+            "{outcome:?}"
+        );
     };
-    refused(run_without_ansible(&server, &project("a", " [ping: , getent: ]")), &["getent", "Ansible isn't installed"]);
+    refused(
+        run_without_ansible(&server, &project("a", " [ping: , getent: ]")),
+        &["getent", "Ansible isn't installed"],
+    );
     refused(server.run(&project("a", " [ping: , getnet: ]"), ""), &["getnet", "getent"]);
     let steered = project("a", " [ping: , steer: ]");
     steered.write("action_plugins/steer.py", "");
@@ -158,9 +177,16 @@ fn discovery_passes_over_a_python_that_fails() {
     let Some(server) = with_ansible() else { return };
     let project = project("a", " [getent: database=passwd]");
     project.write("shim", "#!/bin/sh\nexit 127\n");
-    project.write("host_vars/a.yml", "ansible_interpreter_python_fallback: ['{{ playbook_dir }}/shim', python3]\n");
+    project.write(
+        "host_vars/a.yml",
+        "ansible_interpreter_python_fallback: ['{{ playbook_dir }}/shim', python3]\n",
+    );
     server.run(&project, "").success();
-    assert_ends(&server.run(&project, "-e ansible_python_interpreter=/missing"), 2, &["needs Python", "/missing"]);
+    assert_ends(
+        &server.run(&project, "-e ansible_python_interpreter=/missing"),
+        2,
+        &["needs Python", "/missing"],
+    );
 }
 
 #[test]

@@ -4,7 +4,9 @@ use std::process::{Child, Stdio};
 
 use crate::common::case::recap;
 use crate::common::{Outcome, Project};
-use crate::server::{RUN, Server, assert_ends, free_port, processes_with, project, signal, wait_until};
+use crate::server::{
+    RUN, Server, assert_ends, free_port, processes_with, project, signal, wait_until,
+};
 
 /// Notes its run and the pid of the sshd process that serves it, and then sleeps in a way that `ps` can find.
 const LONG_TASK: &str = r#"
@@ -35,10 +37,18 @@ fn assert_stopped_after_one_run(project: &Project) {
 fn an_unreachable_host_leaves_the_others_running() {
     let Some(server) = Server::start() else { return };
     let tasks = " [{ping: , ignore_unreachable: true}, ping: , ping: ]";
-    let outcome = server.run(&project(&format!("up\ndown ansible_port={}", free_port()), tasks), "");
-    assert_ends(&outcome, 4, &["UNREACHABLE!", "Failed to connect to the host via ssh", "Connection refused"]);
+    let outcome =
+        server.run(&project(&format!("up\ndown ansible_port={}", free_port()), tasks), "");
+    assert_ends(
+        &outcome,
+        4,
+        &["UNREACHABLE!", "Failed to connect to the host via ssh", "Connection refused"],
+    );
     let recap = recap(&outcome.stdout);
-    assert_eq!([&recap["up"]["ok"], &recap["down"]["unreachable"], &recap["down"]["ignored"]], [3, 1, 1]);
+    assert_eq!(
+        [&recap["up"]["ok"], &recap["down"]["unreachable"], &recap["down"]["ignored"]],
+        [3, 1, 1]
+    );
 }
 
 #[test]
@@ -92,8 +102,13 @@ fn a_task_past_its_timeout_is_stopped_and_the_host_goes_on() {
 #[test]
 fn waiting_for_a_connection_ends_when_it_works_or_time_is_up() {
     let Some(server) = Server::start() else { return };
-    let outcome =
-        server.run(&project(&format!("down ansible_port={}", free_port()), " [wait_for_connection: timeout=1]"), "");
+    let outcome = server.run(
+        &project(
+            &format!("down ansible_port={}", free_port()),
+            " [wait_for_connection: timeout=1]",
+        ),
+        "",
+    );
     assert_ends(&outcome, 2, &["timed out waiting", "Connection refused"]);
 
     // The server refuses the key until the first attempt has failed.

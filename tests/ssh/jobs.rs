@@ -13,7 +13,10 @@ fn a_polled_job_gives_its_result_or_runs_out_of_time() {
     - assert: {that: [slow is failed, "'did not complete within the requested time' in slow.msg"]}"#;
     let project = project("a", tasks);
     server.run(&project, "").success();
-    assert_eq!(processes_with(&format!("{}/sleeper", project.root().display())), Vec::<String>::new());
+    assert_eq!(
+        processes_with(&format!("{}/sleeper", project.root().display())),
+        Vec::<String>::new()
+    );
     assert_eq!(server.path("home/.ansible_async").read_dir().unwrap().count(), 0);
 }
 

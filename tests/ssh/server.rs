@@ -22,12 +22,16 @@ impl Server {
 
     pub fn with_options(options: &[&str]) -> Option<Self> {
         tool("sshd")?;
-        let files = Project::new(&[("banner", "Authorised users only {\n"), ("controller/.keep", "")]);
+        let files =
+            Project::new(&[("banner", "Authorised users only {\n"), ("controller/.keep", "")]);
         fs::set_permissions(files.root(), Permissions::from_mode(0o755)).unwrap();
         files.write("home/.bashrc", "printf 'noise without a line end'; echo more noise >&2\n");
         let port = free_port();
         let mut command = files.command(checkout().join("tests/sshd"));
-        command.arg(files.root()).arg(port.to_string()).arg(format!("-oBanner={}/banner", files.root().display()));
+        command
+            .arg(files.root())
+            .arg(port.to_string())
+            .arg(format!("-oBanner={}/banner", files.root().display()));
         let server = Self { sshd: command.args(options).spawn().unwrap(), files, port };
         wait_until("sshd listens", || server.path("pid").exists());
         Some(server)
@@ -44,7 +48,9 @@ impl Server {
     /// kkvars, with `line` for its arguments.
     pub fn command(&self, project: &Project, line: &str) -> Command {
         let mut command = project.command(KKVARS);
-        command.env("ANSIBLE_SSH_COMMON_ARGS", self.ssh_args()).env("TMPDIR", self.path("controller"));
+        command
+            .env("ANSIBLE_SSH_COMMON_ARGS", self.ssh_args())
+            .env("TMPDIR", self.path("controller"));
         command.args(shlex::split(line).unwrap());
         command
     }
@@ -60,8 +66,11 @@ impl Server {
     /// No temporary file at either end, and no ssh.
     #[track_caller]
     pub fn assert_nothing_left(&self) {
-        let names = |folder| fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name());
-        let left: Vec<_> = names("tmp").chain(names("controller")).filter(|name| name != ".keep").collect();
+        let names = |folder| {
+            fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name())
+        };
+        let left: Vec<_> =
+            names("tmp").chain(names("controller")).filter(|name| name != ".keep").collect();
         assert!(left.is_empty(), "{left:?}");
         assert_eq!(processes_with(&self.ssh_args()), Vec::<String>::new());
     }
@@ -98,11 +107,21 @@ pub fn wait_until(what: &str, done: impl Fn() -> bool) {
 /// The command lines that hold `text`.
 pub fn processes_with(text: &str) -> Vec<String> {
     let listing = Command::new("ps").args(["-Aww", "-o", "args="]).output().unwrap().stdout;
-    String::from_utf8_lossy(&listing).lines().filter(|line| line.contains(text)).map(str::to_owned).collect()
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter(|line| line.contains(text))
+        .map(str::to_owned)
+        .collect()
 }
 
 pub fn signal(name: &str, pid: &str) {
-    assert!(Command::new("sh").args(["-c", "kill -s $0 $1", name, pid.trim()]).status().unwrap().success());
+    assert!(
+        Command::new("sh")
+            .args(["-c", "kill -s $0 $1", name, pid.trim()])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 /// Asserts the exit code, and that the output holds each of `words`.

@@ -63,8 +63,8 @@ fn binary_files_arrive_whole_both_ways() {
     - fetch: {src: '{{ playbook_dir }}/{{ item }}.there', dest: '{{ item }}.back', flat: true}
       loop: *files";
     let project = project("a", tasks);
-    let files =
-        [("empty", 0), ("small", 16 << 10), ("edge", (16 << 10) + 1), ("large", 3 << 20)].map(|(name, size)| {
+    let files = [("empty", 0), ("small", 16 << 10), ("edge", (16 << 10) + 1), ("large", 3 << 20)]
+        .map(|(name, size)| {
             let mut bytes = vec![0; size];
             StdRng::seed_from_u64(7).fill_bytes(&mut bytes);
             project.write(name, &bytes);
@@ -119,15 +119,23 @@ fn ansibles_variables_and_kubekeys_connector_say_where_to_go() {
     let Some(server) = Server::start() else { return };
     let (port, key) = (server.port, server.path("key"));
     let user = Outcome::from(server.files.command("id").arg("-un").output().unwrap()).success();
-    let host = format!("a ansible_host=127.0.0.1 ansible_port={port} ansible_ssh_private_key_file={}", key.display());
+    let host = format!(
+        "a ansible_host=127.0.0.1 ansible_port={port} ansible_ssh_private_key_file={}",
+        key.display()
+    );
     let project = project(&host, " [ping: ]");
     let connector = serde_json::json!({
         "host": "127.0.0.1", "port": port, "user": user.trim(), "private_key_content": server.files.read("key"),
     });
     let header = "apiVersion: kubekey.kubesphere.io/v1\nkind: Inventory\n";
-    project.write("kubekey.yml", format!("{header}spec:\n  hosts:\n    a:\n      connector: {connector}\n"));
-    let known =
-        format!("-F none -oHostKeyAlias=test-server -oUserKnownHostsFile={}", server.path("known_hosts").display());
+    project.write(
+        "kubekey.yml",
+        format!("{header}spec:\n  hosts:\n    a:\n      connector: {connector}\n"),
+    );
+    let known = format!(
+        "-F none -oHostKeyAlias=test-server -oUserKnownHostsFile={}",
+        server.path("known_hosts").display()
+    );
     for line in [RUN, "run site.yml -i kubekey.yml"] {
         let output = server.command(&project, line).env("ANSIBLE_SSH_COMMON_ARGS", &known).output();
         Outcome::from(output.unwrap()).success();
@@ -149,7 +157,9 @@ fn a_key_is_opened_with_its_passphrase() {
             .status
             .success()
     );
-    server.run(&project("a ansible_private_key_passphrase='open sesame'", " [ping: ]"), "").success();
+    server
+        .run(&project("a ansible_private_key_passphrase='open sesame'", " [ping: ]"), "")
+        .success();
     server.assert_nothing_left();
 }
 
@@ -158,8 +168,9 @@ fn gathered_facts_are_stored_for_the_hosts_that_answer() {
     let Some(server) = Server::start() else { return };
     let hosts = format!("a\nb\ndown ansible_port={}\n", crate::server::free_port());
     let project = Project::new(&[("hosts.ini", &hosts)]);
-    let outcome =
-        Outcome::from(server.command(&project, "facts all --gather --keep-going -i hosts.ini").output().unwrap());
+    let outcome = Outcome::from(
+        server.command(&project, "facts all --gather --keep-going -i hosts.ini").output().unwrap(),
+    );
     assert!(outcome.code != Some(0) && outcome.stderr.contains("down"), "{outcome:?}");
     assert_eq!(project.kkvars("get b ansible_system -i hosts.ini -o json").json(), "Linux");
     server.assert_nothing_left();

@@ -25,7 +25,10 @@ fn set_renders_for_each_host_and_merges_over_the_inventory(site: &Site) {
     site.project.write("more.yml", "app: {tls: yes, port: 1}\nlabel: '{{ inventory_hostname }}'");
     let report = site.json("set web -f more.yml 'app.port={{ 80 + rack }}' 'app[\"a=b\"]=[1, x]'");
     assert_eq!(report, json!({"revision": 1, "changed_hosts": 2}));
-    assert_eq!(site.json("get web2 app"), json!({"port": 82, "name": "shop", "tls": true, "a=b": [1, "x"]}));
+    assert_eq!(
+        site.json("get web2 app"),
+        json!({"port": 82, "name": "shop", "tls": true, "a=b": [1, "x"]})
+    );
     site.json("set all --from web1 --where 'app.port != 81' 'leader={{ label }}'");
     assert_eq!(site.json("get 'all:!web1' leader"), json!({"web2": "web1", "db1": "web1"}));
     site.run("get web1 leader").fails_with(&["leader"]);
@@ -37,7 +40,10 @@ fn unset_lets_the_layers_below_show(site: &Site) {
     for path in ["app.port", "list[1].b", "list[-1]"] {
         site.json(&format!("unset web {path}"));
     }
-    assert_eq!(site.json("eval web1 '[app, list]'"), json!([{"port": 80, "name": "blog"}, ["a", {"c": 2}]]));
+    assert_eq!(
+        site.json("eval web1 '[app, list]'"),
+        json!([{"port": 80, "name": "blog"}, ["a", {"c": 2}]])
+    );
     assert!(site.run("unset web1 rack").stderr.contains("not in the runtime layer"));
 }
 
@@ -46,7 +52,10 @@ fn facts_are_replaced_and_never_rendered(site: &Site) {
     site.json("facts all -f facts.json");
     site.project.write("facts.json", r#"{"motd": "{{ 1 + 1 }}", "cores": 4}"#);
     site.json("facts web1 -f facts.json");
-    assert_eq!(site.json("eval web1 '[motd, cores, kernel is defined]'"), json!(["{{ 1 + 1 }}", 4, false]));
+    assert_eq!(
+        site.json("eval web1 '[motd, cores, kernel is defined]'"),
+        json!(["{{ 1 + 1 }}", 4, false])
+    );
     assert_eq!(site.json("get web2 kernel"), "6.1");
 }
 
@@ -62,10 +71,14 @@ fn gathered_facts_are_stored_whole_or_not_at_all(site: &Site) {
 }
 
 fn apply_merges_into_what_a_run_saved(site: &Site) {
-    site.project
-        .write("play.yml", "- {hosts: web1, connection: local, gather_facts: no, tasks: [set_fact: {app: {id: 7}}]}");
+    site.project.write(
+        "play.yml",
+        "- {hosts: web1, connection: local, gather_facts: no, tasks: [set_fact: {app: {id: 7}}]}",
+    );
     site.run("run play.yml --save").success();
-    for (text, app) in [("app: {tls: true}", json!({"id": 7, "tls": true})), ("app: {}", json!({"id": 7}))] {
+    for (text, app) in
+        [("app: {tls: true}", json!({"id": 7, "tls": true})), ("app: {}", json!({"id": 7}))]
+    {
         site.project.write("site.yml", text);
         site.json("apply web1 -f site.yml");
         assert_eq!(site.json("get web1 app"), app);
@@ -99,12 +112,21 @@ fn apply_removes_what_it_no_longer_has_and_keeps_what_others_set(site: &Site) {
 }
 
 fn directives_stay_in_the_runtime_layer(site: &Site) {
-    site.project.write("kkvars.yml", "rules: [{path: packages, merge: union}, {path: users, merge: keyed}]");
+    site.project.write(
+        "kkvars.yml",
+        "rules: [{path: packages, merge: union}, {path: users, merge: keyed}]",
+    );
     site.json("set web1 'packages=[{$remove: ntp}]'");
     site.json("set web1 'packages=[chrony]'");
-    site.project.write("site.yml", "{packages: [{$remove: curl}, jq], users: [{name: guest, $patch: delete}]}");
+    site.project.write(
+        "site.yml",
+        "{packages: [{$remove: curl}, jq], users: [{name: guest, $patch: delete}]}",
+    );
     site.json("apply web1 -f site.yml");
-    assert_eq!(site.json("eval web1 '[packages, users]'"), json!([["jq", "chrony"], [{"name": "deploy"}]]));
+    assert_eq!(
+        site.json("eval web1 '[packages, users]'"),
+        json!([["jq", "chrony"], [{"name": "deploy"}]])
+    );
     site.project.write("site.yml", "{packages: [], users: []}");
     site.json("apply web1 -f site.yml");
     assert_eq!(site.json("eval web1 '[packages, users | length]'"), json!([["curl", "chrony"], 2]));
@@ -112,7 +134,9 @@ fn directives_stay_in_the_runtime_layer(site: &Site) {
 }
 
 fn history_rollback_and_prune(site: &Site) {
-    for line in ["set web1 app.port=81", "set db1 a=1", "set web1 app.name=blog", "set web1 app.port=82"] {
+    for line in
+        ["set web1 app.port=81", "set db1 a=1", "set web1 app.name=blog", "set web1 app.port=82"]
+    {
         assert!(site.command(line).env("KKVARS_USER", "deploy").output().unwrap().status.success());
     }
     assert_eq!(
@@ -120,7 +144,12 @@ fn history_rollback_and_prune(site: &Site) {
         [&[4, 3, 1][..], &[4, 1], &[2, 1]]
     );
     let text = site.run("history web1 app.port").success();
-    assert!(text.contains("Z  deploy  kkvars set web1 app.port=82\n        runtime app.port: 81 -> 82\n"), "{text}");
+    assert!(
+        text.contains(
+            "Z  deploy  kkvars set web1 app.port=82\n        runtime app.port: 81 -> 82\n"
+        ),
+        "{text}"
+    );
     site.run("history wbe1").fails_with(&["web1"]);
 
     assert_eq!(site.json("rollback 1"), json!({"revision": 5, "changed_hosts": 2}));
@@ -141,7 +170,13 @@ fn reads_dry_runs_and_failed_writes_store_nothing(site: &Site) {
         let before = site.dump();
         let change = json!({"host": "web1", "layer": "runtime", "path": "app.port", "after": 81});
         assert_eq!(site.json("set web1 app.port=81 --dry-run"), json!({"changes": [change]}));
-        for write in ["unset all b", "facts all -f a.yml", "result -f a.yml", "apply all -f a.yml", "rollback 0"] {
+        for write in [
+            "unset all b",
+            "facts all -f a.yml",
+            "result -f a.yml",
+            "apply all -f a.yml",
+            "rollback 0",
+        ] {
             site.json(&format!("{write} --dry-run"));
         }
         ["get all", "history", "result"].into_iter().for_each(|read| drop(site.json(read)));
@@ -151,7 +186,9 @@ fn reads_dry_runs_and_failed_writes_store_nothing(site: &Site) {
         site.run("set all color=#fff").fails_with(&["comment"]);
         site.run("set all a=1 --at 0").fails_with(&["--at"]);
         site.run("get web1 --at 7").fails_with(&["no revision 7"]);
-        assert!(site.dump() == before && (!is_first || !site.project.root().join(".kkvars").exists()));
+        assert!(
+            site.dump() == before && (!is_first || !site.project.root().join(".kkvars").exists())
+        );
         site.json("set web1 b=1");
     }
 }
@@ -166,19 +203,34 @@ fn secrets_are_stored_only_encrypted(site: &Site) {
     site.run("set web1 'url={{ app.token }}'").fails_with(&["vault password"]);
     // A write beside a secret needs no password.
     site.json("set web1 app.port=81");
-    let warnings =
-        |value| site.run(&format!("set web1 --secret {value} --dry-run --vault-password-file password")).stderr;
+    let warnings = |value| {
+        site.run(&format!("set web1 --secret {value} --dry-run --vault-password-file password"))
+            .stderr
+    };
     assert!(warnings("a=0123").contains("not the text that was typed"));
     assert_eq!(warnings("a=123 b.c=x=y 'd=\"0123\"' e=true"), "");
 
     assert_eq!(unlocked("get web1 app"), json!({"port": 81, "name": "shop", "token": "********"}));
-    assert_eq!(unlocked("eval web1 '[pin, logins]' --show-secrets"), json!([7654321, {"hunter2": "x", "guest": "y"}]));
-    assert_eq!(unlocked("history web1 app.token --show-secrets")[0]["changes"][0]["after"], "hunter2");
-    let refusals = ["'a=[hunter2'", "hunter2", "'a={{ hunter2 }}'", "'a=x{{hunter2 hunter2'"].map(|argument| {
-        site.run(&format!("set web1 --secret {argument} --vault-password-file password")).fails_with(&[])
-    });
-    let seen =
-        format!("{} {} {} {refusals:?}", site.dump(), unlocked("history web1"), unlocked("rollback 0 --dry-run"));
+    assert_eq!(
+        unlocked("eval web1 '[pin, logins]' --show-secrets"),
+        json!([7654321, {"hunter2": "x", "guest": "y"}])
+    );
+    assert_eq!(
+        unlocked("history web1 app.token --show-secrets")[0]["changes"][0]["after"],
+        "hunter2"
+    );
+    let refusals = ["'a=[hunter2'", "hunter2", "'a={{ hunter2 }}'", "'a=x{{hunter2 hunter2'"].map(
+        |argument| {
+            site.run(&format!("set web1 --secret {argument} --vault-password-file password"))
+                .fails_with(&[])
+        },
+    );
+    let seen = format!(
+        "{} {} {} {refusals:?}",
+        site.dump(),
+        unlocked("history web1"),
+        unlocked("rollback 0 --dry-run")
+    );
     assert!(!seen.contains("hunter2") && !seen.contains("7654321"), "{refusals:?}");
 }
 
@@ -196,14 +248,19 @@ fn a_write_stores_only_what_changed(site: &Site) {
         site.project.write("facts.yml", text);
         site.json("facts web1 -f facts.yml");
     }
-    assert_eq!(site.sql("SELECT name FROM kkvars_entries WHERE since = 2 ORDER BY position"), ["\"new\"", "\"c\""]);
+    assert_eq!(
+        site.sql("SELECT name FROM kkvars_entries WHERE since = 2 ORDER BY position"),
+        ["\"new\"", "\"c\""]
+    );
 }
 
 fn concurrent_increments_all_count(site: &Site) {
     std::thread::scope(|scope| {
         for writer in 0..16 {
             scope.spawn(move || {
-                (writer..200).step_by(16).for_each(|_| drop(site.json("set db1 'count={{ count + 1 }}'")))
+                (writer..200)
+                    .step_by(16)
+                    .for_each(|_| drop(site.json("set db1 'count={{ count + 1 }}'")))
             });
         }
     });

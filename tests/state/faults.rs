@@ -11,7 +11,10 @@ use crate::common::{KKVARS, Outcome};
 use crate::server::Server;
 use crate::{Site, wait_until};
 
-crate::on_both_back_ends!(a_killed_writer_leaves_a_whole_revision, a_newer_or_damaged_state_is_refused_and_left_alone);
+crate::on_both_back_ends!(
+    a_killed_writer_leaves_a_whole_revision,
+    a_newer_or_damaged_state_is_refused_and_left_alone
+);
 
 const BIG_WRITE: &str = "set all -f big.json step=2";
 
@@ -33,7 +36,8 @@ fn surviving_step(site: &Site) -> u64 {
 
 /// Starts the big write, and calls `fault` when it has stored some of its rows.
 fn interrupt(site: &Site, fault: impl FnOnce(&mut Child)) -> Outcome {
-    let start = || site.command(BIG_WRITE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let start =
+        || site.command(BIG_WRITE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut client = site.server.map(|server| server.client(&site.location));
     if let Some(client) = &mut client {
         client.batch_execute("BEGIN; LOCK kkvars_entries IN SHARE MODE").unwrap();

@@ -28,27 +28,36 @@ fn open(site: &Site) -> (State, Store, HostId) {
     let loader = Arc::new(Loader::default());
     let inventory = Inventory::from_value(&yaml(INVENTORY), &loader).unwrap();
     let host = inventory.host("web1").unwrap();
-    let (state, store) = (State::open_or_create(&site.location).unwrap(), Store::new(inventory, loader));
+    let (state, store) =
+        (State::open_or_create(&site.location).unwrap(), Store::new(inventory, loader));
     state.attach(&store, None).unwrap();
     (state, store, host)
 }
 
 fn values_come_back_exactly(site: &Site) {
     let mut layers = HostLayers::default();
-    layers.remote =
-        map("{z: 1, 2: two, a: [1.0, .nan, -0.0, '1', 123456789012345678901234567890, \"\\0'; --\"]}").into();
-    layers.included = map("{when: [2001-02-03, 2001-02-03T04:05:06.7-08:00], data: !!binary AP8=}").into();
+    layers.remote = map(
+        "{z: 1, 2: two, a: [1.0, .nan, -0.0, '1', 123456789012345678901234567890, \"\\0'; --\"]}",
+    )
+    .into();
+    layers.included =
+        map("{when: [2001-02-03, 2001-02-03T04:05:06.7-08:00], data: !!binary AP8=}").into();
     layers.replacing = map("{app: {only: '{{ plain }}'}}").into();
     layers.merging = map("{keys: {3: a, true: b, null: c, 1.5: d, '!int': e}}").into();
     let mut reordered = layers.clone();
     reordered.remote = Arc::new(layers.remote.iter().rev().collect());
     for layers in [layers, reordered] {
         let (state, store, host) = open(site);
-        let write = |draft: &mut kkvars::store::Draft| draft.edit_layers(host, |stored| *stored = layers.clone());
+        let write = |draft: &mut kkvars::store::Draft| {
+            draft.edit_layers(host, |stored| *stored = layers.clone())
+        };
         state.write(&store, &Write::new("test"), write).unwrap();
         let read = open(site).1.snapshot().layers(host).unwrap().clone();
         assert!(read == layers);
-        assert_eq!(format!("{:?}", [read.remote, read.merging]), format!("{:?}", [layers.remote, layers.merging]));
+        assert_eq!(
+            format!("{:?}", [read.remote, read.merging]),
+            format!("{:?}", [layers.remote, layers.merging])
+        );
     }
     assert_eq!(site.json("get web1 app"), json!({"only": "{{ plain }}"}));
 }
@@ -66,6 +75,9 @@ fn save_keeps_what_others_wrote_meanwhile(site: &Site) {
     assert!(store.snapshot().layers(host).unwrap().merging.contains("gone"));
     assert_eq!(state.save(&store, &Write::new("test")).unwrap().revision(), Some(4));
     let saved = site.json("eval web1 '[app, both, gone is defined, fact]'");
-    assert_eq!(saved, json!([{"port": 81, "name": "blog", "tls": true}, "ours", false, {"ours": 1}]));
+    assert_eq!(
+        saved,
+        json!([{"port": 81, "name": "blog", "tls": true}, "ours", false, {"ours": 1}])
+    );
     assert!(state.save(&store, &Write::new("again")).unwrap().hosts().is_empty());
 }

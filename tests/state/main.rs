@@ -49,7 +49,8 @@ struct Site<'s> {
 
 impl<'s> Site<'s> {
     fn sqlite() -> Self {
-        let project = Project::new(&[("inventory/hosts.yml", INVENTORY), ("password", "vault words")]);
+        let project =
+            Project::new(&[("inventory/hosts.yml", INVENTORY), ("password", "vault words")]);
         let location = project.root().join(".kkvars/state.db").display().to_string();
         Self { project, location, server: None }
     }
@@ -77,13 +78,24 @@ impl<'s> Site<'s> {
     #[track_caller]
     fn revisions(&self, arguments: &str) -> Vec<u64> {
         let history = self.json(&format!("history {arguments}"));
-        history.as_array().unwrap().iter().map(|revision| revision["revision"].as_u64().unwrap()).collect()
+        history
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|revision| revision["revision"].as_u64().unwrap())
+            .collect()
     }
 
     /// Runs SQL behind kkvars' back, and returns the first column, which must be text.
     fn sql(&self, sql: &str) -> Vec<String> {
         if let Some(server) = self.server {
-            return server.client(&self.location).query(sql, &[]).unwrap().iter().map(|row| row.get(0)).collect();
+            return server
+                .client(&self.location)
+                .query(sql, &[])
+                .unwrap()
+                .iter()
+                .map(|row| row.get(0))
+                .collect();
         }
         let connection = rusqlite::Connection::open(&self.location).unwrap();
         let mut statement = connection.prepare(sql).unwrap();
@@ -93,10 +105,20 @@ impl<'s> Site<'s> {
     /// All that is stored, as text.
     fn dump(&self) -> String {
         if self.server.is_none() {
-            return std::fs::read(&self.location).unwrap_or_default().into_iter().map(char::from).collect();
+            return std::fs::read(&self.location)
+                .unwrap_or_default()
+                .into_iter()
+                .map(char::from)
+                .collect();
         }
-        let tables = self.sql("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1");
-        tables.iter().map(|table| format!("{table}{:?}", self.sql(&format!("SELECT t::text FROM {table} t")))).collect()
+        let tables = self
+            .sql("SELECT tablename::text FROM pg_tables WHERE schemaname = 'public' ORDER BY 1");
+        tables
+            .iter()
+            .map(|table| {
+                format!("{table}{:?}", self.sql(&format!("SELECT t::text FROM {table} t")))
+            })
+            .collect()
     }
 }
 

@@ -45,14 +45,20 @@ impl Server {
         }
         let script = r#"read _; "$0/pg_ctl" stop -D data -m immediate; rm -rf "$PWD""#;
         let mut janitor = command(&folder, "sh");
-        janitor.args(["-c", script]).arg(&programs).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        janitor
+            .args(["-c", script])
+            .arg(&programs)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let janitor = janitor.process_group(0).spawn().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let server = Self { folder, programs, port, janitor, databases: AtomicUsize::new(0) };
 
         fs::write(server.file("password"), PASSWORD).unwrap();
         fs::set_permissions(server.file("password"), fs::Permissions::from_mode(0o644)).unwrap();
-        let initdb = "-D data -U kk --pwfile password -E UTF8 --no-locale --no-sync --wal-segsize 1";
+        let initdb =
+            "-D data -U kk --pwfile password -E UTF8 --no-locale --no-sync --wal-segsize 1";
         server.run(server.programs.join("initdb"), &format!("{initdb} -A {authentication}"));
         let certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
         for authority in ["ca", "stranger"] {
@@ -80,13 +86,20 @@ impl Server {
     }
 
     fn run(&self, program: impl AsRef<Path>, arguments: &str) {
-        Outcome::from(command(&self.folder, program).args(arguments.split_whitespace()).output().unwrap()).success();
+        Outcome::from(
+            command(&self.folder, program).args(arguments.split_whitespace()).output().unwrap(),
+        )
+        .success();
     }
 
     /// Starts it, with a limit on the size of its files, in blocks of 512 bytes.
     pub fn start(&self, file_size: &str) {
         let script = r#"ulimit -f "$1"; exec "$0/pg_ctl" start -w -D data -l log"#;
-        let started = command(&self.folder, "sh").args(["-c", script]).arg(&self.programs).arg(file_size).output();
+        let started = command(&self.folder, "sh")
+            .args(["-c", script])
+            .arg(&self.programs)
+            .arg(file_size)
+            .output();
         assert!(started.unwrap().status.success(), "{:?}", fs::read_to_string(self.file("log")));
         wait_until(|| self.try_client("postgres").is_ok());
     }
@@ -98,7 +111,12 @@ impl Server {
 
     fn try_client(&self, database: &str) -> Result<Client, postgres::Error> {
         let mut config = Client::configure();
-        config.host("127.0.0.1").port(self.port).user("kk").password(PASSWORD).options("-c lock_timeout=0");
+        config
+            .host("127.0.0.1")
+            .port(self.port)
+            .user("kk")
+            .password(PASSWORD)
+            .options("-c lock_timeout=0");
         config.dbname(database).connect(NoTls)
     }
 

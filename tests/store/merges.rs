@@ -25,7 +25,9 @@ fn remote_replaces_facts_and_never_renders_them() {
 #[test]
 fn a_fact_cannot_redirect_the_connection() {
     let store = two_hosts();
-    store.merge(merges::remote(["a"], yaml("{ansible_host: x, ansible_python_interpreter: y}"))).unwrap();
+    store
+        .merge(merges::remote(["a"], yaml("{ansible_host: x, ansible_python_interpreter: y}")))
+        .unwrap();
     assert!(try_get(&store, "a", "ansible_host").is_err());
     assert!(try_get(&store, "a", "ansible_python_interpreter").is_err());
 }
@@ -33,7 +35,9 @@ fn a_fact_cannot_redirect_the_connection() {
 #[test]
 fn runtime_renders_in_each_hosts_own_context() {
     let store = two_hosts();
-    store.merge(merges::runtime(["a", "b"], [yaml("url: '{{ inventory_hostname }}:{{ port }}'")])).unwrap();
+    store
+        .merge(merges::runtime(["a", "b"], [yaml("url: '{{ inventory_hostname }}:{{ port }}'")]))
+        .unwrap();
     assert_eq!([get(&store, "a", "url"), get(&store, "b", "url")], ["a:1".into(), "b:2".into()]);
 }
 
@@ -41,7 +45,9 @@ fn runtime_renders_in_each_hosts_own_context() {
 fn runtime_merges_deeply_over_lower_layers_even_behind_a_template() {
     let store = two_hosts();
     store.merge(merges::runtime(["a"], [yaml("behind: {tls: true}")])).unwrap();
-    store.merge(merges::runtime(["a"], [yaml("app: {port: 81}"), yaml("app: {user: www}")])).unwrap();
+    store
+        .merge(merges::runtime(["a"], [yaml("app: {port: 81}"), yaml("app: {user: www}")]))
+        .unwrap();
     assert_eq!(get(&store, "a", "behind"), yaml("{name: shop, port: 81, user: www, tls: true}"));
     assert_eq!(get(&store, "b", "app.port"), 80.into());
 }
@@ -50,7 +56,9 @@ fn runtime_merges_deeply_over_lower_layers_even_behind_a_template() {
 fn a_replacing_entry_hides_lower_layers_and_later_merges_keep_it_so() {
     let store = two_hosts();
     let replacement = yaml("app: {port: 81}");
-    store.merge(|draft| draft.replace_runtime(draft.host("a")?, replacement.as_map().unwrap())).unwrap();
+    store
+        .merge(|draft| draft.replace_runtime(draft.host("a")?, replacement.as_map().unwrap()))
+        .unwrap();
     store.merge(merges::runtime(["a"], [yaml("app: {user: www}")])).unwrap();
     assert_eq!(get(&store, "a", "app"), yaml("{port: 81, user: www}"));
 }
@@ -62,7 +70,10 @@ fn a_later_entry_reads_an_earlier_one_only_where_the_host_had_none() {
         "{port: 9, fresh: 5, sum: '{{ port + fresh }}', app: {port: 7, tls: 3, both: '{{ app.port + app.tls }}'}}",
     );
     store.merge(merges::runtime(["a"], [node, yaml("next: '{{ port }}'")])).unwrap();
-    assert_eq!(["sum", "app.both", "next"].map(|path| get(&store, "a", path)), [6.into(), 83.into(), 9.into()]);
+    assert_eq!(
+        ["sum", "app.both", "next"].map(|path| get(&store, "a", path)),
+        [6.into(), 83.into(), 9.into()]
+    );
 }
 
 #[test]
@@ -111,7 +122,8 @@ fn no_nodes_change_nothing() {
 fn a_merge_that_fails_on_one_host_changes_none() {
     let store = two_hosts();
     let unknown = store.merge(merges::runtime(["a", "c"], [yaml("x: 1")])).unwrap_err();
-    let undefined = store.merge(merges::runtime(["a", "b"], [yaml("x: {y: '{{ only_a }}'}")])).unwrap_err();
+    let undefined =
+        store.merge(merges::runtime(["a", "b"], [yaml("x: {y: '{{ only_a }}'}")])).unwrap_err();
     assert_eq!(unknown.kind(), ErrorKind::UnknownHost);
     assert_eq!((undefined.host(), undefined.variable()), (Some("b"), Some("x.y")));
     assert_eq!(store.snapshot().changed_hosts().count(), 0);

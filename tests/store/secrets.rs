@@ -61,7 +61,11 @@ fn whatever_is_computed_from_a_secret_is_masked() {
         "{% set s %}a{{ pw }}{% endset %}{{ s }}",
         "{{ range(pw | length) | list }}",
     ] {
-        assert_eq!(render(&store, template).unwrap().masked(), kkvars::value::MASK.into(), "{template}");
+        assert_eq!(
+            render(&store, template).unwrap().masked(),
+            kkvars::value::MASK.into(),
+            "{template}"
+        );
     }
 }
 
@@ -109,6 +113,9 @@ fn an_error_never_quotes_a_secret() {
         "{% include pw %}",
     ] {
         let error = render(&store, template).expect_err(template);
-        assert!(!format!("{error} {error:?} {:?}", error.missing_variable()).contains("hunter"), "{template}: {error}");
+        assert!(
+            !format!("{error} {error:?} {:?}", error.missing_variable()).contains("hunter"),
+            "{template}: {error}"
+        );
     }
 }

@@ -57,8 +57,12 @@ fn generated(seed: u64) -> Store {
         let name = |rng: &mut StdRng| format!("v{}", rng.random_range(0..12));
         let names: std::collections::BTreeSet<_> = (0..count).map(|_| name(rng)).collect();
         let entries = names.iter().map(|defined| {
-            let definition = DEFINITIONS.choose(rng).unwrap().replace('X', &name(rng)).replace('Y', &name(rng));
-            format!("{defined}: {}", definition.replace('H', &format!("h{}", rng.random_range(0..HOSTS))))
+            let definition =
+                DEFINITIONS.choose(rng).unwrap().replace('X', &name(rng)).replace('Y', &name(rng));
+            format!(
+                "{defined}: {}",
+                definition.replace('H', &format!("h{}", rng.random_range(0..HOSTS)))
+            )
         });
         format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
     };
@@ -67,8 +71,10 @@ fn generated(seed: u64) -> Store {
         writeln!(text, "    h{host}: {}", vars(rng, usize::from(host % 4 == 0))).unwrap();
     }
     for group in 0..4 {
-        let members: Vec<_> = (0..HOSTS).filter(|_| rng.random_bool(0.3)).map(|host| format!("h{host}: ")).collect();
-        writeln!(text, "g{group}:\n  vars: {}\n  hosts: {{{}}}", vars(rng, 3), members.join(", ")).unwrap();
+        let members: Vec<_> =
+            (0..HOSTS).filter(|_| rng.random_bool(0.3)).map(|host| format!("h{host}: ")).collect();
+        writeln!(text, "g{group}:\n  vars: {}\n  hosts: {{{}}}", vars(rng, 3), members.join(", "))
+            .unwrap();
     }
     let store = store_of(&text);
     // The same text is a secret on some hosts and not on others.
@@ -83,8 +89,11 @@ fn generated(seed: u64) -> Store {
 fn everything(scope: &Scope) -> kkvars::Result<String> {
     let resolved = scope.variables();
     let values = Value::from(resolved.values);
-    let failures: Vec<_> =
-        resolved.failures.iter().map(|error| (error.host(), error.variable(), error.kind())).collect();
+    let failures: Vec<_> = resolved
+        .failures
+        .iter()
+        .map(|error| (error.host(), error.variable(), error.kind()))
+        .collect();
     Ok(format!("{} {values:?} {failures:?}", serde_json::to_string(&values).unwrap()))
 }
 
@@ -93,7 +102,8 @@ fn sharing_and_threads_change_no_answer() {
     for seed in 0..60 {
         let snapshot = generated(seed).snapshot();
         let hosts: Vec<_> = snapshot.inventory().hosts().collect();
-        let alone = |host| everything(&snapshot.resolver().without_sharing().scope(host).unwrap()).unwrap();
+        let alone =
+            |host| everything(&snapshot.resolver().without_sharing().scope(host).unwrap()).unwrap();
         let sharing = snapshot.resolver();
         let mut seen = Vec::new();
         let compare = |host, threaded| {
@@ -118,7 +128,11 @@ fn an_impure_result_is_never_shared() {
     let resolver = snapshot.resolver();
     for name in ["draw", "box", "mapped"] {
         let value = |host| resolver.scope(host).unwrap().variable(name).unwrap();
-        assert_eq!(snapshot.inventory().hosts().map(value).collect::<HashSet<_>>().len(), 40, "{name}");
+        assert_eq!(
+            snapshot.inventory().hosts().map(value).collect::<HashSet<_>>().len(),
+            40,
+            "{name}"
+        );
     }
 }
 

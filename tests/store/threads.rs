@@ -37,7 +37,8 @@ fn no_write_is_lost_and_no_reader_sees_half_a_merge() {
                 }
             });
         }
-        let writers: Vec<_> = (0..8).map(|_| scope.spawn(|| (0..50).for_each(|_| increment(&store)))).collect();
+        let writers: Vec<_> =
+            (0..8).map(|_| scope.spawn(|| (0..50).for_each(|_| increment(&store)))).collect();
         let outcomes: Vec<_> = writers.into_iter().map(|writer| writer.join()).collect();
         done.store(true, Ordering::Relaxed);
         assert!(outcomes.iter().all(Result::is_ok));
@@ -51,7 +52,10 @@ fn a_closure_may_read_the_store_but_not_merge_into_it() {
     let outcome = store.merge(|draft| {
         merges::runtime(["a"], [yaml("count: 7")])(draft)?;
         assert_eq!(get(&store, "a", "count"), 0.into());
-        assert_eq!(thread::scope(|scope| scope.spawn(|| get(&store, "a", "count")).join().unwrap()), 0.into());
+        assert_eq!(
+            thread::scope(|scope| scope.spawn(|| get(&store, "a", "count")).join().unwrap()),
+            0.into()
+        );
         Ok(store.merge(|_| Ok(())))
     });
     assert!(outcome.unwrap().is_err());

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use crate::cli::human::some_of;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub fn log(findings: &[Finding]) -> Value {
     let rule = |code: &Code| {
@@ -30,11 +31,13 @@ pub fn log(findings: &[Finding]) -> Value {
 }
 
 fn result(finding: &Finding) -> Value {
-    let hosts =
-        (!finding.hosts.is_empty()).then(|| format!("hosts: {}", some_of(&finding.hosts, false, ToString::to_string)));
+    let hosts = (!finding.hosts.is_empty())
+        .then(|| format!("hosts: {}", some_of(&finding.hosts, false, ToString::to_string)));
     let variable = finding.variable.as_ref().map(|name| format!("variable: {name}"));
-    let lines: Vec<_> =
-        [Some(finding.message.clone()), variable, hosts, finding.hint.clone()].into_iter().flatten().collect();
+    let lines: Vec<_> = [Some(finding.message.clone()), variable, hosts, finding.hint.clone()]
+        .into_iter()
+        .flatten()
+        .collect();
     json!({
         "ruleId": finding.code.name(),
         "level": finding.code.severity().name(),

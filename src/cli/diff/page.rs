@@ -21,7 +21,12 @@ impl Page<'_> {
     pub fn text(&self) -> Result<String, fmt::Error> {
         let mut out = String::new();
         if let Some([first, second]) = self.hosts.filter(|_| !self.comparison.is_empty()) {
-            writeln!(out, "{}\n{}\n", paint(BAD, format!("- {first}")), paint(GOOD, format!("+ {second}")))?;
+            writeln!(
+                out,
+                "{}\n{}\n",
+                paint(BAD, format!("- {first}")),
+                paint(GOOD, format!("+ {second}"))
+            )?;
         }
         for (title, names) in self.host_changes() {
             writeln!(
@@ -32,8 +37,16 @@ impl Page<'_> {
             )?;
         }
         for change in &self.comparison.changes {
-            let hosts = format!("  {}", paint(FAINT, some_of(&change.hosts, self.full, ToString::to_string)));
-            writeln!(out, "{}{}", paint(STRONG, &change.path), if self.hosts.is_some() { "" } else { &hosts })?;
+            let hosts = format!(
+                "  {}",
+                paint(FAINT, some_of(&change.hosts, self.full, ToString::to_string))
+            );
+            writeln!(
+                out,
+                "{}{}",
+                paint(STRONG, &change.path),
+                if self.hosts.is_some() { "" } else { &hosts }
+            )?;
             for (style, sign, value) in [(BAD, '-', &change.before), (GOOD, '+', &change.after)] {
                 value.iter().try_for_each(|value| {
                     writeln!(out, "  {}", paint(style, format!("{sign} {}", self.value(value))))
@@ -55,15 +68,24 @@ impl Page<'_> {
         }
         match self.hosts {
             _ if self.comparison.changes.is_empty() => {}
-            Some([first, second]) => {
-                writeln!(out, "\n| Variable | {} | {} |\n| --- | --- | --- |", code(first), code(second))?
+            Some([first, second]) => writeln!(
+                out,
+                "\n| Variable | {} | {} |\n| --- | --- | --- |",
+                code(first),
+                code(second)
+            )?,
+            None => {
+                writeln!(out, "\n| Variable | Before | After | Hosts |\n| --- | --- | --- | --- |")?
             }
-            None => writeln!(out, "\n| Variable | Before | After | Hosts |\n| --- | --- | --- | --- |")?,
         }
         for change in &self.comparison.changes {
-            let cell =
-                |value: &Option<Value>| value.as_ref().map_or("*absent*".into(), |value| code(&self.value(value)));
-            let failure = change.failure.as_ref().map(|error| format!(" **fails:** {}", code(error.message())));
+            let cell = |value: &Option<Value>| {
+                value.as_ref().map_or("*absent*".into(), |value| code(&self.value(value)))
+            };
+            let failure = change
+                .failure
+                .as_ref()
+                .map(|error| format!(" **fails:** {}", code(error.message())));
             let path = code(&change.path.to_string());
             write!(
                 out,
@@ -74,7 +96,9 @@ impl Page<'_> {
             )?;
             match self.hosts {
                 Some(_) => writeln!(out)?,
-                None => writeln!(out, " {} |", some_of(&change.hosts, self.full, |name| code(name)))?,
+                None => {
+                    writeln!(out, " {} |", some_of(&change.hosts, self.full, |name| code(name)))?
+                }
             }
         }
         Ok(out)
@@ -92,7 +116,9 @@ impl Page<'_> {
                 HostChange::Removed(name) => removed.push(name.as_str()),
             }
         }
-        [("Hosts added:", added), ("Hosts removed:", removed)].into_iter().filter(|(_, names)| !names.is_empty())
+        [("Hosts added:", added), ("Hosts removed:", removed)]
+            .into_iter()
+            .filter(|(_, names)| !names.is_empty())
     }
 
     fn summary(&self) -> String {

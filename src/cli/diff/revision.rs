@@ -11,8 +11,12 @@ use anyhow::{Context, ensure};
 use tempfile::TempDir;
 
 /// Nothing here may run the repository's hooks, or write beside its index.
-const SETTINGS: [&str; 4] =
-    ["core.hooksPath=/dev/null", "core.fsmonitor=false", "core.splitIndex=false", "core.sparseCheckout=false"];
+const SETTINGS: [&str; 4] = [
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+];
 
 pub struct Export {
     /// The top of the working tree.
@@ -24,11 +28,16 @@ pub struct Export {
 /// Also returns the folder of the copy that corresponds to `here`.
 pub fn export(revision: &str, here: &Path, untrusted: bool) -> anyhow::Result<(PathBuf, Export)> {
     let unknown = || format!("'{revision}' is neither a folder nor a git revision");
-    let top = path_of(&output(git(here).args(["rev-parse", "--show-toplevel"])).with_context(unknown)?);
+    let top =
+        path_of(&output(git(here).args(["rev-parse", "--show-toplevel"])).with_context(unknown)?);
     let prefix = path_of(&output(git(here).args(["rev-parse", "--show-prefix"]))?);
     let name = format!("{revision}^{{tree}}");
-    let tree = output(git(here).args(["rev-parse", "--verify", "--end-of-options", &name])).with_context(unknown)?;
-    let scratch = tempfile::Builder::new().prefix("kkvars-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let tree = output(git(here).args(["rev-parse", "--verify", "--end-of-options", &name]))
+        .with_context(unknown)?;
+    let scratch = tempfile::Builder::new()
+        .prefix("kkvars-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir()?;
     let copy = scratch.path().canonicalize()?.join(top.file_name().unwrap_or("tree".as_ref()));
     check_out(&top, String::from_utf8_lossy(&tree).trim(), &copy)?;
     if !untrusted {
@@ -42,7 +51,11 @@ pub fn export(revision: &str, here: &Path, untrusted: bool) -> anyhow::Result<(P
 fn check_out(repository: &Path, tree: &str, copy: &Path) -> anyhow::Result<()> {
     let index_folder = TempDir::new()?;
     let run = |arguments: &[&OsStr]| {
-        output(git(repository).env("GIT_INDEX_FILE", index_folder.path().join("index")).args(arguments))
+        output(
+            git(repository)
+                .env("GIT_INDEX_FILE", index_folder.path().join("index"))
+                .args(arguments),
+        )
     };
     let mut prefix = std::ffi::OsString::from("--prefix=");
     prefix.push(copy.join(""));
@@ -51,11 +64,17 @@ fn check_out(repository: &Path, tree: &str, copy: &Path) -> anyhow::Result<()> {
     for entry in run(&["ls-files", "--stage", "-z"].map(OsStr::new))?.split(|byte| *byte == 0) {
         let Some(submodule) = entry.strip_prefix(b"160000 ") else { continue };
         let mut fields = submodule.splitn(2, |byte| *byte == b'\t');
-        let (commit, path) =
-            (String::from_utf8_lossy(fields.next().unwrap_or_default()), path_of(fields.next().unwrap_or_default()));
+        let (commit, path) = (
+            String::from_utf8_lossy(fields.next().unwrap_or_default()),
+            path_of(fields.next().unwrap_or_default()),
+        );
         if repository.join(&path).join(".git").exists() {
-            check_out(&repository.join(&path), commit.split(' ').next().unwrap_or_default(), &copy.join(&path))
-                .with_context(|| format!("the submodule {} can't be read", path.display()))?;
+            check_out(
+                &repository.join(&path),
+                commit.split(' ').next().unwrap_or_default(),
+                &copy.join(&path),
+            )
+            .with_context(|| format!("the submodule {} can't be read", path.display()))?;
         }
     }
     Ok(())
@@ -63,13 +82,20 @@ fn check_out(repository: &Path, tree: &str, copy: &Path) -> anyhow::Result<()> {
 
 /// What git ignores, such as installed roles and password files, would be there after a checkout too.
 fn link_ignored(repository: &Path, copy: &Path) -> anyhow::Result<()> {
-    let ignored =
-        output(git(repository).args(["ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z"]))?;
+    let ignored = output(git(repository).args([
+        "ls-files",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+        "-z",
+    ]))?;
     for entry in ignored.split(|byte| *byte == 0).filter(|entry| !entry.is_empty()) {
         let path = path_of(entry.strip_suffix(b"/").unwrap_or(entry));
         let link = copy.join(&path);
         // A link on the way, the revision's own or an earlier one from here, could lead out of the copy.
-        let is_free = link.symlink_metadata().is_err() && !path.ancestors().any(|part| copy.join(part).is_symlink());
+        let is_free = link.symlink_metadata().is_err()
+            && !path.ancestors().any(|part| copy.join(part).is_symlink());
         if is_free && link.parent().is_some_and(|folder| std::fs::create_dir_all(folder).is_ok()) {
             std::os::unix::fs::symlink(repository.join(&path), link)?;
         }
@@ -79,13 +105,19 @@ fn link_ignored(repository: &Path, copy: &Path) -> anyhow::Result<()> {
 
 fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    git.current_dir(folder).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).stdin(Stdio::null());
+    git.current_dir(folder)
+        .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+        .stdin(Stdio::null());
     git
 }
 
 fn output(git: &mut Command) -> anyhow::Result<Vec<u8>> {
     let output = git.output().context("git can't be run")?;
-    ensure!(output.status.success(), "git says: {}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(
+        output.status.success(),
+        "git says: {}",
+        String::from_utf8_lossy(&output.stderr).trim()
+    );
     Ok(output.stdout)
 }
 

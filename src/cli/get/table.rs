@@ -10,13 +10,17 @@ pub fn render(path: Option<&VarPath>, hosts: &[(&str, Value)]) -> String {
     }];
     for (host, value) in hosts {
         match value.as_map().filter(|_| path.is_none()) {
-            Some(variables) => {
-                rows.extend(variables.iter().map(|(name, value)| vec![(*host).to_owned(), cell(name), cell(value)]))
-            }
+            Some(variables) => rows.extend(
+                variables
+                    .iter()
+                    .map(|(name, value)| vec![(*host).to_owned(), cell(name), cell(value)]),
+            ),
             None => rows.push(vec![(*host).to_owned(), cell(value)]),
         }
     }
-    let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let width = |column: usize| {
+        rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
+    };
     let widths = [width(0), width(1)].map(Option::unwrap_or_default);
     let mut text = String::new();
     for (last, others) in rows.iter().filter_map(|row| row.split_last()) {
@@ -33,7 +37,11 @@ pub fn render(path: Option<&VarPath>, hosts: &[(&str, Value)]) -> String {
 /// A value on one line: plain text as it is, and anything else as JSON.
 fn cell(value: &Value) -> String {
     match value.as_str() {
-        Some(text) if !text.is_empty() && text.trim() == text && !text.contains(char::is_control) => text.to_owned(),
+        Some(text)
+            if !text.is_empty() && text.trim() == text && !text.contains(char::is_control) =>
+        {
+            text.to_owned()
+        }
         _ => {
             let mut json = String::new();
             kkvars::format::write_json(&mut json, value, 0);

@@ -51,7 +51,12 @@ pub struct ConnectionArgs {
     #[arg(short = 'K', long)]
     ask_become_pass: bool,
     /// A file or script that gives that password
-    #[arg(long, value_name = "FILE", alias = "become-pass-file", conflicts_with = "ask_become_pass")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        alias = "become-pass-file",
+        conflicts_with = "ask_become_pass"
+    )]
     become_password_file: Option<PathBuf>,
 }
 
@@ -60,10 +65,13 @@ impl ConnectionArgs {
     pub fn options(&self, config: &Config) -> anyhow::Result<ConnectionOptions> {
         let password = |asks: bool, prompt: &str, file: &Option<PathBuf>, setting: &str| {
             if asks {
-                return rpassword::prompt_password(prompt).map(Some).context("the password can't be asked for");
+                return rpassword::prompt_password(prompt)
+                    .map(Some)
+                    .context("the password can't be asked for");
             }
             let file = file.clone().or_else(|| config.paths(setting).pop());
-            file.map(|file| read_password(&file).with_context(|| file.display().to_string())).transpose()
+            file.map(|file| read_password(&file).with_context(|| file.display().to_string()))
+                .transpose()
         };
         let mut options = ConnectionOptions::default();
         options.connection.clone_from(&self.connection);
@@ -77,12 +85,20 @@ impl ConnectionArgs {
         options.become_method.clone_from(&self.become_method);
 
         let asks = self.ask_pass || config.flag("DEFAULT_ASK_PASS");
-        options.password =
-            password(asks, "SSH password: ", &self.connection_password_file, "CONNECTION_PASSWORD_FILE")?;
+        options.password = password(
+            asks,
+            "SSH password: ",
+            &self.connection_password_file,
+            "CONNECTION_PASSWORD_FILE",
+        )?;
         let asks = self.ask_become_pass || config.flag("DEFAULT_BECOME_ASK_PASS");
-        options.become_password =
-            password(asks, "BECOME password: ", &self.become_password_file, "BECOME_PASSWORD_FILE")?
-                .and_then(|typed| if typed.is_empty() { options.password.clone() } else { Some(typed) });
+        options.become_password = password(
+            asks,
+            "BECOME password: ",
+            &self.become_password_file,
+            "BECOME_PASSWORD_FILE",
+        )?
+        .and_then(|typed| if typed.is_empty() { options.password.clone() } else { Some(typed) });
         Ok(options)
     }
 }
@@ -93,8 +109,10 @@ fn read_password(file: &Path) -> anyhow::Result<String> {
     } else if file.metadata()?.permissions().mode() & 0o111 == 0 {
         std::fs::read_to_string(file)?
     } else {
-        let output =
-            Command::new(std::path::absolute(file)?).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
+        let output = Command::new(std::path::absolute(file)?)
+            .stdin(Stdio::inherit())
+            .stderr(Stdio::inherit())
+            .output()?;
         ensure!(output.status.success(), "the password script failed with {}", output.status);
         String::from_utf8(output.stdout)?
     };

@@ -15,7 +15,9 @@ pub fn line(event: Event<'_>) -> Option<String> {
         }
         Event::Item(report) => outcome("item", report),
         Event::Result(report) => outcome("result", report),
-        Event::Retry { task, host, left } => json!({"event": "retry", "task": task.name, "host": host, "left": left}),
+        Event::Retry { task, host, left } => {
+            json!({"event": "retry", "task": task.name, "host": host, "left": left})
+        }
         Event::Included { name, hosts, item, .. } => {
             json!({"event": "included", "name": name, "hosts": hosts, "item": item.map(data)})
         }
@@ -45,7 +47,10 @@ fn outcome(event: &str, report: &Report) -> Value {
         "status": report.status,
         "ignored": report.is_ignored,
     });
-    let error = report.error.as_ref().map(|error| placed(json!({"message": error.message()}), error.origin()));
+    let error = report
+        .error
+        .as_ref()
+        .map(|error| placed(json!({"message": error.message()}), error.origin()));
     let optional = [
         ("delegate", report.delegate.map(Value::from)),
         ("item", report.item.as_ref().map(data)),

@@ -12,7 +12,11 @@ use super::{Args, Format};
 pub fn print(args: &Args, playbook: &Path, plays: &[Outline]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     if args.output == Format::Json {
-        return writeln!(out, "{}", serde_json::json!({"playbook": playbook.to_string_lossy(), "plays": plays}));
+        return writeln!(
+            out,
+            "{}",
+            serde_json::json!({"playbook": playbook.to_string_lossy(), "plays": plays})
+        );
     }
     writeln!(out, "\nplaybook: {}", playbook.display())?;
     for (number, play) in (1..).zip(plays) {
@@ -30,12 +34,16 @@ pub fn print(args: &Args, playbook: &Path, plays: &[Outline]) -> io::Result<()> 
         }
         if args.list_tasks {
             writeln!(out, "    tasks:")?;
-            play.tasks
-                .iter()
-                .try_for_each(|task| writeln!(out, "      {}\tTAGS: [{}]", task.name, joined(&task.tags)))?;
+            play.tasks.iter().try_for_each(|task| {
+                writeln!(out, "      {}\tTAGS: [{}]", task.name, joined(&task.tags))
+            })?;
         }
         if args.list_tags {
-            writeln!(out, "      TASK TAGS: [{}]", joined(play.tasks.iter().flat_map(|task| &task.tags)))?;
+            writeln!(
+                out,
+                "      TASK TAGS: [{}]",
+                joined(play.tasks.iter().flat_map(|task| &task.tags))
+            )?;
         }
     }
     Ok(())

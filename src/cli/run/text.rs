@@ -31,7 +31,9 @@ impl Printer {
     pub fn new(verbosity: u8, config: &Config) -> Self {
         let is_set = |variable, key| {
             let text = config.setting(&[variable], "defaults", key)?;
-            Some(["y", "yes", "on", "1", "true", "t"].contains(&text.trim().to_lowercase().as_str()))
+            Some(
+                ["y", "yes", "on", "1", "true", "t"].contains(&text.trim().to_lowercase().as_str()),
+            )
         };
         Self {
             verbosity,
@@ -58,7 +60,10 @@ impl Printer {
             Event::Item(report) | Event::Result(report) => self.report(report),
             Event::Retry { task, host, left } => {
                 self.announce(task);
-                self.line(NOTED, &format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.name));
+                self.line(
+                    NOTED,
+                    &format!("FAILED - RETRYING: [{host}]: {} ({left} retries left).", task.name),
+                );
             }
             Event::Included { task, name, hosts, item } => {
                 self.announce(task);
@@ -75,7 +80,10 @@ impl Printer {
     /// The fault behind an event, unless another host has met the same one.
     pub fn new_error(&mut self, event: Event<'_>) -> Option<Error> {
         let (Event::Item(report) | Event::Result(report)) = event else { return None };
-        report.error.clone().filter(|error| self.explained.insert((error.origin(), error.message().to_owned())))
+        report
+            .error
+            .clone()
+            .filter(|error| self.explained.insert((error.origin(), error.message().to_owned())))
     }
 
     fn line(&mut self, style: Style, text: &str) {
@@ -90,7 +98,11 @@ impl Printer {
     fn announce(&mut self, task: &Title) {
         if self.announced.as_ref() != Some(task) {
             self.announced = Some(task.clone());
-            self.banner(&format!("{} [{}]", if task.is_handler { "RUNNING HANDLER" } else { "TASK" }, task.name));
+            self.banner(&format!(
+                "{} [{}]",
+                if task.is_handler { "RUNNING HANDLER" } else { "TASK" },
+                task.name
+            ));
             if self.verbosity >= 2 {
                 self.line(NOTED, &format!("task path: {}", task.origin));
             }
@@ -112,13 +124,17 @@ impl Printer {
             self.diff(diff);
         }
         let host = match report.delegate {
-            Some(delegate) if report.status != Status::Skipped => format!("[{} -> {delegate}]", report.host),
+            Some(delegate) if report.status != Status::Skipped => {
+                format!("[{} -> {delegate}]", report.host)
+            }
             _ => format!("[{}]", report.host),
         };
         let is_indented = report.is_prominent || self.verbosity >= 3;
-        let result = report.result.as_ref().map(|result| format!(" => {}", json_text(result, is_indented)));
+        let result =
+            report.result.as_ref().map(|result| format!(" => {}", json_text(result, is_indented)));
         let result = result.unwrap_or_default();
-        let item = report.item.as_ref().map(|item| format!(" => (item={item})")).unwrap_or_default();
+        let item =
+            report.item.as_ref().map(|item| format!(" => (item={item})")).unwrap_or_default();
         match (report.status, &report.item) {
             (Status::Ok, _) => self.line(OK, &format!("ok: {host}{item}{result}")),
             (Status::Changed, _) => self.line(CHANGED, &format!("changed: {host}{item}{result}")),
@@ -126,7 +142,9 @@ impl Printer {
             (_, Some(item)) => self.line(FAILED, &format!("failed: {host} (item={item}){result}")),
             (Status::Failed, None) if report.sums_up_items => {}
             (Status::Failed, None) => self.line(FAILED, &format!("fatal: {host}: FAILED!{result}")),
-            (Status::Unreachable, None) => self.line(UNREACHABLE, &format!("fatal: {host}: UNREACHABLE!{result}")),
+            (Status::Unreachable, None) => {
+                self.line(UNREACHABLE, &format!("fatal: {host}: UNREACHABLE!{result}"))
+            }
         }
         if report.is_ignored && report.item.is_none() {
             self.line(SKIPPED, "...ignoring");
@@ -136,7 +154,13 @@ impl Printer {
     fn diff(&mut self, diff: &str) {
         for line in diff.lines().chain([""]) {
             let marks = [('+', OK), ('-', FAILED), ('@', SKIPPED)];
-            self.line(marks.iter().find(|(mark, _)| line.starts_with(*mark)).map_or(PLAIN, |(_, style)| *style), line);
+            self.line(
+                marks
+                    .iter()
+                    .find(|(mark, _)| line.starts_with(*mark))
+                    .map_or(PLAIN, |(_, style)| *style),
+                line,
+            );
         }
     }
 
@@ -167,13 +191,17 @@ impl Printer {
         }
         self.line(PLAIN, "");
         let of_run = Some(("RUN", &summary.stats)).filter(|(_, stats)| !stats.is_null());
-        let stats: Vec<(&str, &Value)> =
-            summary.host_stats.iter().map(|(host, stats)| (host.as_str(), stats)).chain(of_run).collect();
+        let stats: Vec<(&str, &Value)> = summary
+            .host_stats
+            .iter()
+            .map(|(host, stats)| (host.as_str(), stats))
+            .chain(of_run)
+            .collect();
         if self.shows_stats && !stats.is_empty() {
             self.banner("CUSTOM STATS:");
-            stats
-                .iter()
-                .for_each(|(owner, stats)| self.line(PLAIN, &format!("\t{owner}: {}", json_text(stats, false))));
+            stats.iter().for_each(|(owner, stats)| {
+                self.line(PLAIN, &format!("\t{owner}: {}", json_text(stats, false)))
+            });
         }
     }
 }

@@ -33,7 +33,10 @@ impl WriteArgs {
         let mut permissions = self.sources.permissions();
         permissions.exec = !permissions.untrusted;
         permissions.write = !permissions.untrusted && !self.dry_run;
-        Ok(Store::open(&self.sources.sources(), self.sources.loader_with(&current_folder()?, permissions)?)?)
+        Ok(Store::open(
+            &self.sources.sources(),
+            self.sources.loader_with(&current_folder()?, permissions)?,
+        )?)
     }
 
     /// The state to write to, and what its revision will record. `secrets` are `NAME=VALUE` arguments to mask.
@@ -50,12 +53,20 @@ impl WriteArgs {
     /// An error about values that are `secret`, without the line at fault or a cause that could quote one.
     pub fn discreet(&self, secret: bool, error: impl Into<anyhow::Error>) -> anyhow::Error {
         let error = error.into();
-        let Some(cause) = error.downcast_ref::<Error>().filter(|_| secret && !self.sources.show_secrets) else {
+        let Some(cause) =
+            error.downcast_ref::<Error>().filter(|_| secret && !self.sources.show_secrets)
+        else {
             return error;
         };
         match cause.kind() {
-            ErrorKind::Syntax | ErrorKind::Template | ErrorKind::Undefined | ErrorKind::Unsupported => {
-                anyhow!("{}: a secret value can't be parsed or rendered; --show-secrets says why", cause.origin())
+            ErrorKind::Syntax
+            | ErrorKind::Template
+            | ErrorKind::Undefined
+            | ErrorKind::Unsupported => {
+                anyhow!(
+                    "{}: a secret value can't be parsed or rendered; --show-secrets says why",
+                    cause.origin()
+                )
             }
             _ => anyhow!("{cause}"),
         }
@@ -64,9 +75,10 @@ impl WriteArgs {
     /// Prints the new revision, or what a dry run would have changed.
     pub fn report(&self, change: &Change, loader: &Loader) -> Result<ExitCode> {
         let report = match change.revision() {
-            Some(revision) => {
-                Map::from_iter([("revision", Value::from(revision)), ("changed_hosts", change.hosts().len().into())])
-            }
+            Some(revision) => Map::from_iter([
+                ("revision", Value::from(revision)),
+                ("changed_hosts", change.hosts().len().into()),
+            ]),
             None => {
                 let edits = shown(change.edits()?, loader, &self.sources)?;
                 Map::from_iter([("changes", edits.iter().map(edit_value).collect::<Value>())])
@@ -81,7 +93,10 @@ impl WriteArgs {
 pub fn shown(edits: Vec<Edit>, loader: &Loader, sources: &SourceArgs) -> Result<Vec<Edit>> {
     let show = |edit: Edit| {
         let mut edit = if sources.show_secrets { edit.opened(loader.keyring())? } else { edit };
-        [&mut edit.before, &mut edit.after].into_iter().flatten().for_each(|side| *side = sources.shown(side));
+        [&mut edit.before, &mut edit.after]
+            .into_iter()
+            .flatten()
+            .for_each(|side| *side = sources.shown(side));
         Ok(edit)
     };
     edits.into_iter().map(show).collect()
@@ -99,12 +114,21 @@ pub fn edit_value(edit: &Edit) -> Value {
 }
 
 /// The hosts to write to. It runs inside the transaction, so that `--where` sees the latest stored values.
-pub fn targets(sources: &SourceArgs, snapshot: &Snapshot, pattern: &str) -> kkvars::Result<Vec<HostId>> {
+pub fn targets(
+    sources: &SourceArgs,
+    snapshot: &Snapshot,
+    pattern: &str,
+) -> kkvars::Result<Vec<HostId>> {
     let hosts = sources.select(snapshot, pattern).map_err(|error| {
-        error.downcast().unwrap_or_else(|other| Error::new(ErrorKind::Invalid, format!("{other:#}")))
+        error
+            .downcast()
+            .unwrap_or_else(|other| Error::new(ErrorKind::Invalid, format!("{other:#}")))
     })?;
     if hosts.is_empty() {
-        snapshot.loader().warn(Error::new(ErrorKind::UnknownHost, format!("'{pattern}' leaves no host to write to")));
+        snapshot.loader().warn(Error::new(
+            ErrorKind::UnknownHost,
+            format!("'{pattern}' leaves no host to write to"),
+        ));
     }
     Ok(hosts)
 }
@@ -132,26 +156,35 @@ fn recorded_command(secrets: &[String]) -> String {
 
 fn redacted(words: impl Iterator<Item = String>, secrets: &[String]) -> String {
     // Extra variables often carry passwords that nothing marks as secret.
-    let extra_vars = |vars: &str| if vars.starts_with('@') { vars.to_owned() } else { MASK.to_owned() };
-    let ends_with_e =
-        |word: &str| word.strip_prefix('-').is_some_and(|flags| flags.trim_start_matches(SWITCHES) == "e");
+    let extra_vars =
+        |vars: &str| if vars.starts_with('@') { vars.to_owned() } else { MASK.to_owned() };
+    let ends_with_e = |word: &str| {
+        word.strip_prefix('-').is_some_and(|flags| flags.trim_start_matches(SWITCHES) == "e")
+    };
     let (mut line, mut previous) = (String::from("kkvars"), String::new());
     for word in words {
-        let short = word.strip_prefix('-').and_then(|flags| flags.trim_start_matches(SWITCHES).strip_prefix('e'));
+        let short = word
+            .strip_prefix('-')
+            .and_then(|flags| flags.trim_start_matches(SWITCHES).strip_prefix('e'));
         let safe = match word.split_once('=') {
             _ if previous == "--state" => state::redact(&word),
             _ if previous == "--extra-vars" || ends_with_e(&previous) => extra_vars(&word),
             Some((flag @ "--state", location)) => format!("{flag}={}", state::redact(location)),
             Some((flag @ "--extra-vars", vars)) => format!("{flag}={}", extra_vars(vars)),
             // The vault and unvault filters take a password.
-            Some((name, value)) if secrets.contains(&word) || value.contains("vault(") => format!("{name}={MASK}"),
+            Some((name, value)) if secrets.contains(&word) || value.contains("vault(") => {
+                format!("{name}={MASK}")
+            }
             _ => match short.filter(|vars| !vars.is_empty()) {
                 Some(vars) => format!("{}{}", &word[..word.len() - vars.len()], extra_vars(vars)),
                 None => word.clone(),
             },
         };
-        let is_plain =
-            !safe.is_empty() && safe.replace(MASK, "").chars().all(|c| c.is_alphanumeric() || "-_=./:@,+".contains(c));
+        let is_plain = !safe.is_empty()
+            && safe
+                .replace(MASK, "")
+                .chars()
+                .all(|c| c.is_alphanumeric() || "-_=./:@,+".contains(c));
         line.push(' ');
         line.push_str(&if is_plain { safe } else { format!("'{}'", safe.replace('\'', r"'\''")) });
         previous = word;

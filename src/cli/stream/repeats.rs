@@ -22,17 +22,19 @@ thread_local!(static LAST: RefCell<Written> = RefCell::default());
 /// Appends the very text that [`write_json`] does.
 pub fn write(out: &mut String, value: &Value, level: usize) {
     match value.kind() {
-        Kind::Map(map) if !map.is_empty() && map.names().count() == map.len() => LAST.with_borrow_mut(|last| {
-            *last = last.followed_by(map, level);
-            out.push_str(&last.text);
-        }),
+        Kind::Map(map) if !map.is_empty() && map.names().count() == map.len() => LAST
+            .with_borrow_mut(|last| {
+                *last = last.followed_by(map, level);
+                out.push_str(&last.text);
+            }),
         _ => write_json(out, value, level),
     }
 }
 
 impl Written {
     fn followed_by(&self, map: &Arc<Map>, level: usize) -> Self {
-        let (mut text, mut entries) = (String::with_capacity(self.text.len() + 256), Vec::with_capacity(map.len()));
+        let (mut text, mut entries) =
+            (String::with_capacity(self.text.len() + 256), Vec::with_capacity(map.len()));
         let margin = format!("\n{}", "  ".repeat(level + 1));
         let mut earlier = self.map.iter().zip(&self.entries).filter(|_| self.level == level);
         // Neighbouring entries are copied at once.
@@ -89,7 +91,8 @@ mod tests {
             - {b: *list, 1: 0.0}
             - {}
             - [1]";
-        let hosts = kkvars::format::parse_yaml(text, Source::named("test"), &Limits::default()).unwrap();
+        let hosts =
+            kkvars::format::parse_yaml(text, Source::named("test"), &Limits::default()).unwrap();
         let in_order = (0..3).flat_map(|level| hosts.children().map(move |host| (host, level)));
         let by_level = hosts.children().flat_map(|host| (0..3).map(move |level| (host, level)));
         for (host, level) in in_order.chain(by_level) {

@@ -30,7 +30,8 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn read(text: &'a str, source: Source, limits: &'a Limits, as_ansible: bool) -> Result<Value> {
         let texts = SharedText::for_input(text);
-        let mut reader = Self { rest: without_bom(text), line: 1, source, limits, as_ansible, texts };
+        let mut reader =
+            Self { rest: without_bom(text), line: 1, source, limits, as_ansible, texts };
         let value = reader.value(0).and_then(|value| match reader.peek() {
             None => Ok(value),
             Some(_) => Err(expected("nothing more after the value")),
@@ -128,13 +129,19 @@ impl<'a> Reader<'a> {
                 Some(b'"') => break,
                 Some(b'\\') => (end, has_escapes) = (end + 2, true),
                 Some(b' '..) => end += 1,
-                _ => return Err(expected("a closing quote, before any line break or control character")),
+                _ => {
+                    return Err(expected(
+                        "a closing quote, before any line break or control character",
+                    ));
+                }
             }
         }
         let (quoted, rest) = self.rest.split_at(end + 1);
         self.rest = rest;
         if has_escapes {
-            serde_json::from_str(quoted).map(Cow::Owned).map_err(|_| expected("a valid escape after `\\`"))
+            serde_json::from_str(quoted)
+                .map(Cow::Owned)
+                .map_err(|_| expected("a valid escape after `\\`"))
         } else {
             Ok(Cow::Borrowed(&quoted[1..end]))
         }
@@ -160,10 +167,16 @@ impl<'a> Reader<'a> {
 }
 
 fn unwrapped(map: Map) -> Result<Value> {
-    let wrapper = map.iter().find(|(key, _)| matches!(key.as_str(), Some("__ansible_unsafe" | "__ansible_vault")));
+    let wrapper = map
+        .iter()
+        .find(|(key, _)| matches!(key.as_str(), Some("__ansible_unsafe" | "__ansible_vault")));
     let Some((key, content)) = wrapper else { return Ok(map.into()) };
     let text = content.as_written().ok_or_else(|| expected(&format!("text under {key}")))?.clone();
-    Ok(Value::new(if key.as_str() == Some("__ansible_vault") { Kind::Vault(text) } else { Kind::Str(text) }))
+    Ok(Value::new(if key.as_str() == Some("__ansible_vault") {
+        Kind::Vault(text)
+    } else {
+        Kind::Str(text)
+    }))
 }
 
 fn expected(what: &str) -> Error {

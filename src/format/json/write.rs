@@ -41,7 +41,8 @@ impl Default for JsonOptions {
 /// Appends `value` with two-space indentation, as if it were nested `indent_level` deep, and no final newline.
 /// Secrets are written in the clear, and what JSON has no type for is written as text.
 pub fn write_json(out: &mut String, value: &Value, indent_level: usize) {
-    let options = JsonOptions { indent: Some("  ".into()), ensure_ascii: false, ..JsonOptions::default() };
+    let options =
+        JsonOptions { indent: Some("  ".into()), ensure_ascii: false, ..JsonOptions::default() };
     // A lenient writer has no failures.
     let _ = Writer::new(out, &options, true).value(value, indent_level);
 }
@@ -82,8 +83,12 @@ impl<'a> Writer<'a> {
             Kind::Float(number) => self.float(*number)?,
             Kind::List(items) => self.container(['[', ']'], items.iter(), level, Self::value)?,
             Kind::Map(map) => self.map(map, level)?,
-            Kind::Vault(envelope) => self.map(&Map::from_iter([("__ansible_vault", envelope)]), level)?,
-            Kind::Timestamp(timestamp) if self.options.as_ansible => self.string(&timestamp.iso('T')),
+            Kind::Vault(envelope) => {
+                self.map(&Map::from_iter([("__ansible_vault", envelope)]), level)?
+            }
+            Kind::Timestamp(timestamp) if self.options.as_ansible => {
+                self.string(&timestamp.iso('T'))
+            }
             Kind::Bytes(bytes) if self.lenient => self.string(&String::from_utf8_lossy(bytes)),
             _ if self.lenient => self.string(&python::text(value)),
             _ => return Err(unwritable(value.defined()?, "value")),
@@ -94,7 +99,9 @@ impl<'a> Writer<'a> {
     fn float(&mut self, number: f64) -> Result<()> {
         match number.partial_cmp(&0.0) {
             _ if number.is_finite() => self.out.push_str(&python::float_repr(number)),
-            _ if !self.options.allow_nan => return Err(Error::template("strict JSON has no NaN or infinity")),
+            _ if !self.options.allow_nan => {
+                return Err(Error::template("strict JSON has no NaN or infinity"));
+            }
             None => self.out.push_str("NaN"),
             Some(Ordering::Less) => self.out.push_str("-Infinity"),
             Some(_) => self.out.push_str("Infinity"),
@@ -105,9 +112,16 @@ impl<'a> Writer<'a> {
     fn map(&mut self, map: &Map, level: usize) -> Result<()> {
         if self.options.as_ansible && !self.lenient && map.keys().any(is_bare) {
             let as_text = |key: &Value| {
-                if is_bare(key) { python_json(key, self.options).map(Value::from) } else { Ok(key.clone()) }
+                if is_bare(key) {
+                    python_json(key, self.options).map(Value::from)
+                } else {
+                    Ok(key.clone())
+                }
             };
-            let renamed = map.iter().map(|(key, value)| Ok((as_text(key)?, value))).collect::<Result<Map>>()?;
+            let renamed = map
+                .iter()
+                .map(|(key, value)| Ok((as_text(key)?, value)))
+                .collect::<Result<Map>>()?;
             self.map(&renamed, level)
         } else if self.options.sort_keys {
             self.container(['{', '}'], sorted_entries(map)?.into_iter(), level, Self::entry)
@@ -172,7 +186,8 @@ impl<'a> Writer<'a> {
 
     fn string(&mut self, mut text: &str) {
         let highest = if self.options.ensure_ascii { b'~' } else { u8::MAX };
-        let is_special = |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > highest);
+        let is_special =
+            |byte: u8| (byte < b' ') | (byte == b'"') | (byte == b'\\') | (byte > highest);
         self.out.push('"');
         let has_special = self.options.ensure_ascii || needs_escapes(text.as_bytes());
         while has_special && let Some(at) = text.bytes().position(is_special) {
@@ -215,18 +230,27 @@ fn push_separator(out: &mut String, separator: &str) {
 #[inline]
 fn needs_escapes(text: &[u8]) -> bool {
     const ONES: u64 = u64::MAX / 255;
-    let has_below = |word: u64, bound: u8| word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7) != 0;
+    let has_below = |word: u64, bound: u8| {
+        word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7) != 0
+    };
     let has = |word: u64, byte: u8| has_below(word ^ (ONES * u64::from(byte)), 1);
     let Some(last) = text.last_chunk() else {
-        return text.iter().fold(false, |found, byte| found | (*byte < b' ') | (*byte == b'"') | (*byte == b'\\'));
+        return text.iter().fold(false, |found, byte| {
+            found | (*byte < b' ') | (*byte == b'"') | (*byte == b'\\')
+        });
     };
     let words = text.as_chunks().0.iter().chain([last]).map(|word| u64::from_ne_bytes(*word));
-    words.fold(false, |found, word| found | has_below(word, b' ') | has(word, b'"') | has(word, b'\\'))
+    words.fold(false, |found, word| {
+        found | has_below(word, b' ') | has(word, b'"') | has(word, b'\\')
+    })
 }
 
 /// Whether JSON writes it without quotes or brackets.
 fn is_bare(value: &Value) -> bool {
-    matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_))
+    matches!(
+        value.kind(),
+        Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_)
+    )
 }
 
 fn unwritable(value: &Value, role: &str) -> Error {

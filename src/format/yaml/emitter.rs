@@ -54,7 +54,9 @@ pub(crate) struct Emitter {
 
 impl Emitter {
     pub fn new(layout: &Layout) -> Result<Self> {
-        let state = Box::leak(Box::new(State { emitter: MaybeUninit::uninit(), output: Vec::new() })).into();
+        let state =
+            Box::leak(Box::new(State { emitter: MaybeUninit::uninit(), output: Vec::new() }))
+                .into();
         let mut this = Self { state, marks_end: layout.marks_end, replaced: Vec::new() };
         let line_break = match layout.line_break {
             "\r" => unsafe_yaml::yaml_break_t::YAML_CR_BREAK,
@@ -66,7 +68,11 @@ impl Emitter {
         unsafe {
             let emitter = this.raw();
             let _ = unsafe_yaml::yaml_emitter_initialize(emitter);
-            unsafe_yaml::yaml_emitter_set_output(emitter, append, (&raw mut (*state.as_ptr()).output).cast());
+            unsafe_yaml::yaml_emitter_set_output(
+                emitter,
+                append,
+                (&raw mut (*state.as_ptr()).output).cast(),
+            );
             unsafe_yaml::yaml_emitter_set_unicode(emitter, true);
             unsafe_yaml::yaml_emitter_set_indent(emitter, layout.indent);
             unsafe_yaml::yaml_emitter_set_width(emitter, layout.width);
@@ -77,23 +83,38 @@ impl Emitter {
                 (directive.major, directive.minor) = numbers;
                 directive
             });
-            let (version, no_tags) = (version.as_mut().map_or(ptr::null_mut(), ptr::from_mut), ptr::null_mut());
+            let (version, no_tags) =
+                (version.as_mut().map_or(ptr::null_mut(), ptr::from_mut), ptr::null_mut());
             this.emit(|event| {
-                unsafe_yaml::yaml_stream_start_event_initialize(event, unsafe_yaml::YAML_UTF8_ENCODING).ok
+                unsafe_yaml::yaml_stream_start_event_initialize(
+                    event,
+                    unsafe_yaml::YAML_UTF8_ENCODING,
+                )
+                .ok
             })?;
             this.emit(|event| {
-                unsafe_yaml::yaml_document_start_event_initialize(event, version, no_tags, no_tags, !layout.marks_start)
-                    .ok
+                unsafe_yaml::yaml_document_start_event_initialize(
+                    event,
+                    version,
+                    no_tags,
+                    no_tags,
+                    !layout.marks_start,
+                )
+                .ok
             })?;
         }
         Ok(this)
     }
 
-    pub fn scalar(&mut self, Scalar { tag, text, style, implied: (plain, quoted) }: Scalar) -> Result<()> {
+    pub fn scalar(
+        &mut self,
+        Scalar { tag, text, style, implied: (plain, quoted) }: Scalar,
+    ) -> Result<()> {
         let is_wide = |c: char| c > '\u{ffff}';
         self.replaced.extend(text.chars().filter(|c| is_wide(*c)));
         let text = text.replace(is_wide, STAND_IN);
-        let length = i32::try_from(text.len()).map_err(|_| Error::invalid("the text is too long for YAML"))?;
+        let length = i32::try_from(text.len())
+            .map_err(|_| Error::invalid("the text is too long for YAML"))?;
         let (tag, style) = (tag.as_ptr().cast(), style.into());
         // SAFETY: the event copies the tag and the text, whose length is right.
         unsafe {
@@ -115,16 +136,27 @@ impl Emitter {
 
     pub fn alias(&mut self, anchor: &CStr) -> Result<()> {
         // SAFETY: the event copies the anchor, which is a C string.
-        unsafe { self.emit(|event| unsafe_yaml::yaml_alias_event_initialize(event, anchor.as_ptr().cast()).ok) }
+        unsafe {
+            self.emit(|event| {
+                unsafe_yaml::yaml_alias_event_initialize(event, anchor.as_ptr().cast()).ok
+            })
+        }
     }
 
     pub fn start_list(&mut self, anchor: Option<&CStr>, flow: bool) -> Result<()> {
-        let style = if flow { unsafe_yaml::YAML_FLOW_SEQUENCE_STYLE } else { unsafe_yaml::YAML_BLOCK_SEQUENCE_STYLE };
+        let style = if flow {
+            unsafe_yaml::YAML_FLOW_SEQUENCE_STYLE
+        } else {
+            unsafe_yaml::YAML_BLOCK_SEQUENCE_STYLE
+        };
         let tag = c"tag:yaml.org,2002:seq".as_ptr().cast();
         let anchor = anchor.map_or(ptr::null(), CStr::as_ptr).cast();
         // SAFETY: the tag is a C string, and so is the anchor unless it is null.
         unsafe {
-            self.emit(|event| unsafe_yaml::yaml_sequence_start_event_initialize(event, anchor, tag, true, style).ok)
+            self.emit(|event| {
+                unsafe_yaml::yaml_sequence_start_event_initialize(event, anchor, tag, true, style)
+                    .ok
+            })
         }
     }
 
@@ -134,12 +166,18 @@ impl Emitter {
     }
 
     pub fn start_map(&mut self, anchor: Option<&CStr>, flow: bool) -> Result<()> {
-        let style = if flow { unsafe_yaml::YAML_FLOW_MAPPING_STYLE } else { unsafe_yaml::YAML_BLOCK_MAPPING_STYLE };
+        let style = if flow {
+            unsafe_yaml::YAML_FLOW_MAPPING_STYLE
+        } else {
+            unsafe_yaml::YAML_BLOCK_MAPPING_STYLE
+        };
         let tag = c"tag:yaml.org,2002:map".as_ptr().cast();
         let anchor = anchor.map_or(ptr::null(), CStr::as_ptr).cast();
         // SAFETY: the tag is a C string, and so is the anchor unless it is null.
         unsafe {
-            self.emit(|event| unsafe_yaml::yaml_mapping_start_event_initialize(event, anchor, tag, true, style).ok)
+            self.emit(|event| {
+                unsafe_yaml::yaml_mapping_start_event_initialize(event, anchor, tag, true, style).ok
+            })
         }
     }
 
@@ -152,7 +190,9 @@ impl Emitter {
         let is_implicit = !self.marks_end;
         // SAFETY: these take nothing but the event, and libyaml is idle when the output is taken.
         let output = unsafe {
-            self.emit(|event| unsafe_yaml::yaml_document_end_event_initialize(event, is_implicit).ok)?;
+            self.emit(|event| {
+                unsafe_yaml::yaml_document_end_event_initialize(event, is_implicit).ok
+            })?;
             self.emit(|event| unsafe_yaml::yaml_stream_end_event_initialize(event).ok)?;
             std::mem::take(&mut (*self.state.as_ptr()).output)
         };
@@ -161,10 +201,20 @@ impl Emitter {
             return Ok(text.into_owned());
         }
         if text.matches(ESCAPED_STAND_IN).count() != self.replaced.len() {
-            return Err(Error::unsupported("kkvars can't write U+FFFE as YAML next to characters past U+FFFF"));
+            return Err(Error::unsupported(
+                "kkvars can't write U+FFFE as YAML next to characters past U+FFFF",
+            ));
         }
-        let escapes = self.replaced.iter().map(|c| format!("\\U{:08X}", u32::from(*c))).chain([String::new()]);
-        Ok(text.split(ESCAPED_STAND_IN).zip(escapes).map(|(before, escape)| before.to_owned() + &escape).collect())
+        let escapes = self
+            .replaced
+            .iter()
+            .map(|c| format!("\\U{:08X}", u32::from(*c)))
+            .chain([String::new()]);
+        Ok(text
+            .split(ESCAPED_STAND_IN)
+            .zip(escapes)
+            .map(|(before, escape)| before.to_owned() + &escape)
+            .collect())
     }
 
     fn raw(&self) -> *mut unsafe_yaml::yaml_emitter_t {
@@ -174,7 +224,10 @@ impl Emitter {
 
     /// # Safety
     /// `initialize` must fill in the event whenever it returns true.
-    unsafe fn emit(&mut self, initialize: impl FnOnce(*mut unsafe_yaml::yaml_event_t) -> bool) -> Result<()> {
+    unsafe fn emit(
+        &mut self,
+        initialize: impl FnOnce(*mut unsafe_yaml::yaml_event_t) -> bool,
+    ) -> Result<()> {
         let mut event = MaybeUninit::uninit();
         // SAFETY: the emitter and the event are initialized, and the emitter frees the event.
         if initialize(event.as_mut_ptr())
@@ -201,7 +254,9 @@ impl Drop for Emitter {
 /// `output` must point to a `Vec<u8>`, and `bytes` to `length` bytes.
 unsafe fn append(output: *mut c_void, bytes: *mut u8, length: u64) -> i32 {
     // SAFETY: as the caller promises.
-    unsafe { (*output.cast::<Vec<u8>>()).extend_from_slice(slice::from_raw_parts(bytes, length as usize)) };
+    unsafe {
+        (*output.cast::<Vec<u8>>()).extend_from_slice(slice::from_raw_parts(bytes, length as usize))
+    };
     1
 }
 

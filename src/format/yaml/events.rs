@@ -50,13 +50,19 @@ pub(crate) struct Event<'a> {
 /// The events of `text`, which end after the first error.
 pub(crate) fn yaml_events(text: &str, source: Source) -> impl Iterator<Item = Result<Event<'_>>> {
     let body = without_bom(text);
-    let parser = NonNull::from(Box::leak(Box::new(MaybeUninit::<unsafe_yaml::yaml_parser_t>::uninit()))).cast();
+    let parser =
+        NonNull::from(Box::leak(Box::new(MaybeUninit::<unsafe_yaml::yaml_parser_t>::uninit())))
+            .cast();
     // SAFETY: the parser stays at one address until `drop`, as it must since it points at itself, and
     // `Events` borrows the input for as long. Initializing can't fail: a failed allocation aborts.
     unsafe {
         let _ = unsafe_yaml::yaml_parser_initialize(parser.as_ptr());
         unsafe_yaml::yaml_parser_set_encoding(parser.as_ptr(), unsafe_yaml::YAML_UTF8_ENCODING);
-        unsafe_yaml::yaml_parser_set_input_string(parser.as_ptr(), body.as_ptr(), body.len() as u64);
+        unsafe_yaml::yaml_parser_set_input_string(
+            parser.as_ptr(),
+            body.as_ptr(),
+            body.len() as u64,
+        );
     }
     Events { parser, text, skipped: text.len() - body.len(), source, finished: false }
 }
@@ -99,7 +105,8 @@ impl<'a> Events<'a> {
     /// # Safety
     /// `raw` must be a live event from the parser.
     unsafe fn copy(&self, raw: &unsafe_yaml::yaml_event_t) -> Option<Event<'a>> {
-        let span = self.skipped + raw.start_mark.index as usize..self.skipped + raw.end_mark.index as usize;
+        let span = self.skipped + raw.start_mark.index as usize
+            ..self.skipped + raw.end_mark.index as usize;
         // SAFETY: the event's type says which member of the union is set, and its pointers are null or live.
         let (kind, anchor, tag) = unsafe {
             match raw.type_ {
@@ -110,7 +117,11 @@ impl<'a> Events<'a> {
                         Some(written) if written.as_bytes() == bytes => Cow::Borrowed(written),
                         _ => Cow::Owned(String::from_utf8_lossy(bytes).into_owned()),
                     };
-                    (EventKind::Scalar(text, style_of(scalar.style)), owned(scalar.anchor), owned(scalar.tag))
+                    (
+                        EventKind::Scalar(text, style_of(scalar.style)),
+                        owned(scalar.anchor),
+                        owned(scalar.tag),
+                    )
                 }
                 unsafe_yaml::YAML_SEQUENCE_START_EVENT => {
                     let start = raw.data.sequence_start;
@@ -122,7 +133,9 @@ impl<'a> Events<'a> {
                     let flow = start.style == unsafe_yaml::YAML_FLOW_MAPPING_STYLE;
                     (EventKind::MappingStart { flow }, owned(start.anchor), owned(start.tag))
                 }
-                unsafe_yaml::YAML_ALIAS_EVENT => (EventKind::Alias(owned(raw.data.alias.anchor)?), None, None),
+                unsafe_yaml::YAML_ALIAS_EVENT => {
+                    (EventKind::Alias(owned(raw.data.alias.anchor)?), None, None)
+                }
                 unsafe_yaml::YAML_SEQUENCE_END_EVENT => (EventKind::SequenceEnd, None, None),
                 unsafe_yaml::YAML_MAPPING_END_EVENT => (EventKind::MappingEnd, None, None),
                 unsafe_yaml::YAML_DOCUMENT_START_EVENT => (EventKind::DocumentStart, None, None),
@@ -130,7 +143,13 @@ impl<'a> Events<'a> {
                 _ => return None,
             }
         };
-        Some(Event { kind, anchor, tag, span, origin: self.source.line(raw.start_mark.line as usize + 1) })
+        Some(Event {
+            kind,
+            anchor,
+            tag,
+            span,
+            origin: self.source.line(raw.start_mark.line as usize + 1),
+        })
     }
 
     fn error(&self) -> Error {
@@ -151,7 +170,12 @@ impl<'a> Events<'a> {
             message += &format!(", {context} that starts on line {}", parser.context_mark.line + 1);
         }
         let error = Error::syntax(message).at(self.source.line(line));
-        let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim_start_matches(' ');
+        let written = self
+            .text
+            .lines()
+            .nth(line.saturating_sub(1))
+            .unwrap_or_default()
+            .trim_start_matches(' ');
         if written.starts_with('\t') {
             error.with_hint("YAML is indented with spaces, never with tabs")
         } else if written.contains(": {{") || written.starts_with("- {{") {
@@ -169,7 +193,9 @@ impl Drop for Events<'_> {
         // SAFETY: the parser was initialized in a leaked box of this layout, and nothing uses it after this.
         unsafe {
             unsafe_yaml::yaml_parser_delete(self.parser.as_ptr());
-            drop(Box::from_raw(self.parser.as_ptr().cast::<MaybeUninit<unsafe_yaml::yaml_parser_t>>()));
+            drop(Box::from_raw(
+                self.parser.as_ptr().cast::<MaybeUninit<unsafe_yaml::yaml_parser_t>>(),
+            ));
         }
     }
 }

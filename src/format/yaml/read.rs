@@ -21,9 +21,11 @@ pub fn parse_yaml(text: &str, source: Source, limits: &Limits) -> Result<Value> 
 pub(crate) fn only_document(documents: Vec<Value>, source: Source) -> Result<Value> {
     let mut documents = documents.into_iter();
     match (documents.next(), documents.next()) {
-        (_, Some(second)) => Err(Error::syntax("a second YAML document starts here, and only one is allowed")
-            .at(second.origin())
-            .with_hint("remove the `---` that separates them")),
+        (_, Some(second)) => {
+            Err(Error::syntax("a second YAML document starts here, and only one is allowed")
+                .at(second.origin())
+                .with_hint("remove the `---` that separates them"))
+        }
         (first, None) => Ok(first.unwrap_or_else(|| Value::NULL.at(source.line(0)))),
     }
 }
@@ -39,7 +41,12 @@ pub(crate) fn parse_plain_yaml_documents(text: &str, limits: &Limits) -> Result<
 }
 
 /// Like [`parse_yaml`], but `plain` says what a scalar with neither quotes nor a tag means.
-pub(crate) fn parse_yaml_typed(text: &str, source: Source, limits: &Limits, plain: fn(&str) -> Value) -> Result<Value> {
+pub(crate) fn parse_yaml_typed(
+    text: &str,
+    source: Source,
+    limits: &Limits,
+    plain: fn(&str) -> Value,
+) -> Result<Value> {
     only_document(Reader::read(text, source, limits, Dialect::Typed(plain))?.items, source)
 }
 
@@ -59,7 +66,11 @@ pub(crate) struct DuplicateKey {
 }
 
 /// The repeated keys of a YAML or JSON text. Overriding a key that `<<` brought in doesn't count.
-pub(crate) fn duplicate_keys(text: &str, source: Source, limits: &Limits) -> Result<Vec<DuplicateKey>> {
+pub(crate) fn duplicate_keys(
+    text: &str,
+    source: Source,
+    limits: &Limits,
+) -> Result<Vec<DuplicateKey>> {
     Ok(Reader::read(text, source, limits, Dialect::Ansible)?.duplicates)
 }
 
@@ -125,11 +136,12 @@ impl<'a> Reader<'a> {
         if let Some(name) = &anchor
             && self.anchors.insert(name.clone(), None).is_some()
         {
-            return Err(Error::syntax("this anchor is already defined").with_hint(format!("rename one &{name}")));
+            return Err(Error::syntax("this anchor is already defined")
+                .with_hint(format!("rename one &{name}")));
         }
-        if let Some(tag) =
-            tag.as_deref().filter(|tag| matches!(self.dialect, Dialect::Plain) && tag.len() > 1 && tag.starts_with('!'))
-        {
+        if let Some(tag) = tag.as_deref().filter(|tag| {
+            matches!(self.dialect, Dialect::Plain) && tag.len() > 1 && tag.starts_with('!')
+        }) {
             return Err(wrong_tag(tag));
         }
         match kind {
@@ -162,7 +174,8 @@ impl<'a> Reader<'a> {
             }
             EventKind::SequenceEnd | EventKind::MappingEnd => {
                 let Some(mut open) = self.open.pop() else { return Ok(()) };
-                let value = self.close(&mut open).map_err(|error| error.at(open.origin))?.at(open.origin);
+                let value =
+                    self.close(&mut open).map_err(|error| error.at(open.origin))?.at(open.origin);
                 self.add(Node { value, weight: open.weight, height: open.height }, open.anchor)?;
             }
         }
@@ -177,11 +190,18 @@ impl<'a> Reader<'a> {
 
     fn awaits_key(&self) -> bool {
         let is_even = |map: &Open| (self.items.len() - map.start).is_multiple_of(2);
-        self.open.last().is_some_and(|parent| parent.is_map && !parent.awaits_merge && is_even(parent))
+        self.open
+            .last()
+            .is_some_and(|parent| parent.is_map && !parent.awaits_merge && is_even(parent))
     }
 
     /// `None` for the key `<<`, which is no entry of its map.
-    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&str>) -> Result<Option<Value>> {
+    fn scalar(
+        &mut self,
+        text: &str,
+        style: ScalarStyle,
+        tag: Option<&str>,
+    ) -> Result<Option<Value>> {
         // Under Ansible's own tags quotes don't keep a scalar text, so `!unsafe "12"` is a number.
         let unquoted = || match text.strip_suffix('\n') {
             Some("") => Type::Text,
@@ -189,7 +209,9 @@ impl<'a> Reader<'a> {
         };
         let scalar_type = match tag {
             None if style == ScalarStyle::Plain => match self.dialect {
-                Dialect::Typed(plain) if text != "<<" || !self.awaits_key() => return Ok(Some(plain(text))),
+                Dialect::Typed(plain) if text != "<<" || !self.awaits_key() => {
+                    return Ok(Some(plain(text)));
+                }
                 _ => Type::implied_by(text),
             },
             None => Type::Text,
@@ -198,7 +220,10 @@ impl<'a> Reader<'a> {
             Some("!vault" | "!vault-encrypted") if unquoted() == Type::Text => {
                 return Ok(Some(Value::new(Kind::Vault(text.into()))));
             }
-            Some(tag) => tag.strip_prefix(STANDARD_TAG).and_then(Type::named).ok_or_else(|| wrong_tag(tag))?,
+            Some(tag) => tag
+                .strip_prefix(STANDARD_TAG)
+                .and_then(Type::named)
+                .ok_or_else(|| wrong_tag(tag))?,
         };
         Ok(Some(match scalar_type {
             Type::Text if self.is_unsafe(tag) => self.texts.get(text).into(),
@@ -217,9 +242,12 @@ impl<'a> Reader<'a> {
     fn expand(&mut self, name: &str) -> Result<Node> {
         let node = match self.anchors.get(name) {
             Some(Some(node)) => node.clone(),
-            Some(None) => return Err(Error::syntax("this alias is inside the value that it refers to")),
+            Some(None) => {
+                return Err(Error::syntax("this alias is inside the value that it refers to"));
+            }
             None => {
-                let hint = format!("define &{name} before it, or put text that starts with * in quotes");
+                let hint =
+                    format!("define &{name} before it, or put text that starts with * in quotes");
                 return Err(Error::syntax("this alias refers to no anchor").with_hint(hint));
             }
         };
@@ -239,7 +267,9 @@ impl<'a> Reader<'a> {
             parent.height = parent.height.max(node.height + 1);
             if std::mem::take(&mut parent.awaits_merge) {
                 for map in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
-                    let map = map.as_map().ok_or_else(|| Error::syntax("`<<` takes a map or a list of maps"))?;
+                    let map = map
+                        .as_map()
+                        .ok_or_else(|| Error::syntax("`<<` takes a map or a list of maps"))?;
                     parent.merged.extend(map.cloned());
                 }
                 return Ok(());
@@ -251,11 +281,17 @@ impl<'a> Reader<'a> {
 
     fn close(&mut self, open: &mut Open) -> Result<Value> {
         let tag = open.tag.as_deref().filter(|tag| !matches!(*tag, "!" | "!unsafe"));
-        let standard = tag.map(|tag| tag.strip_prefix(STANDARD_TAG).ok_or_else(|| wrong_tag(tag))).transpose()?;
+        let standard = tag
+            .map(|tag| tag.strip_prefix(STANDARD_TAG).ok_or_else(|| wrong_tag(tag)))
+            .transpose()?;
         match (open.is_map, standard) {
             (false, None | Some("seq")) => Ok(self.items.drain(open.start..).collect()),
-            (false, Some("omap" | "pairs")) => self.items.drain(open.start..).map(|item| pair_of(&item)).collect(),
-            (true, None | Some("map" | "python/dict")) => Ok(self.map(open.start, &mut open.merged).into()),
+            (false, Some("omap" | "pairs")) => {
+                self.items.drain(open.start..).map(|item| pair_of(&item)).collect()
+            }
+            (true, None | Some("map" | "python/dict")) => {
+                Ok(self.map(open.start, &mut open.merged).into())
+            }
             (true, Some("set")) => Ok(self.map(open.start, &mut open.merged).keys().collect()),
             _ => Err(wrong_tag(tag.unwrap_or_default())),
         }
@@ -271,7 +307,8 @@ impl<'a> Reader<'a> {
             let mut seen = Map::new();
             for (key, _) in entries.iter().skip(merged) {
                 if let Some(earlier) = seen.insert(key, key) {
-                    self.duplicates.push(DuplicateKey { key: key.clone(), earlier: earlier.origin() });
+                    self.duplicates
+                        .push(DuplicateKey { key: key.clone(), earlier: earlier.origin() });
                 }
             }
         }
@@ -290,7 +327,8 @@ fn key_of(value: Value) -> Result<Value> {
 
 fn pair_of(item: &Value) -> Result<Value> {
     let entry = item.as_map().filter(|map| map.len() == 1).and_then(|map| map.cloned().next());
-    let (key, value) = entry.ok_or_else(|| Error::syntax("each item of !!omap or !!pairs is a map with one key"))?;
+    let (key, value) = entry
+        .ok_or_else(|| Error::syntax("each item of !!omap or !!pairs is a map with one key"))?;
     Ok(Value::tuple([key, value]).at(item.origin()))
 }
 

@@ -44,14 +44,23 @@ impl Type {
     pub fn implied_by(text: &str) -> Self {
         match text {
             "" | "~" | "null" | "Null" | "NULL" => Self::Null,
-            "yes" | "Yes" | "YES" | "no" | "No" | "NO" | "on" | "On" | "ON" | "off" | "Off" | "OFF" => Self::Bool,
+            "yes" | "Yes" | "YES" | "no" | "No" | "NO" | "on" | "On" | "ON" | "off" | "Off"
+            | "OFF" => Self::Bool,
             "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Self::Bool,
             "<<" => Self::Merge,
             "=" => Self::Equals,
-            _ if !text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.')) => Self::Text,
+            _ if !text
+                .starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.')) =>
+            {
+                Self::Text
+            }
             _ if is_int(unsigned(text)) => Self::Int,
             _ if is_float(text) => Self::Float,
-            _ if Moment::split(text).is_some_and(|moment| moment.time.is_some() || text.len() == 10) => Self::Timestamp,
+            _ if Moment::split(text)
+                .is_some_and(|moment| moment.time.is_some() || text.len() == 10) =>
+            {
+                Self::Timestamp
+            }
             _ => Self::Text,
         }
     }
@@ -63,13 +72,17 @@ impl Type {
             Self::Bool => (boolean(text), "a boolean"),
             Self::Int => (int(text.replace('_', "").trim()), "an integer"),
             Self::Float => (float(text.replace('_', "").to_ascii_lowercase().trim()), "a number"),
-            Self::Timestamp => (Moment::split(text).and_then(Moment::timestamp).map(Value::from), "a date"),
+            Self::Timestamp => {
+                (Moment::split(text).and_then(Moment::timestamp).map(Value::from), "a date")
+            }
             Self::Binary => (binary(text), "base64"),
             Self::Merge | Self::Equals => (None, "a special key"),
         };
         value.ok_or_else(|| {
-            Error::syntax(format!("YAML reads this value as {expected}, and it is not valid as one"))
-                .with_hint("put it in quotes if it is text")
+            Error::syntax(format!(
+                "YAML reads this value as {expected}, and it is not valid as one"
+            ))
+            .with_hint("put it in quotes if it is text")
         })
     }
 }
@@ -95,8 +108,11 @@ fn only_digits(text: &str, radix: u32) -> bool {
 /// Decimal digits, perhaps followed by base 60 places such as `:59`.
 fn is_whole_number(text: &str) -> bool {
     let mut places = text.split(':');
-    places.next().is_some_and(|head| head.starts_with(|c: char| c.is_ascii_digit()) && only_digits(head, 10))
-        && places.all(|place| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']))
+    places
+        .next()
+        .is_some_and(|head| head.starts_with(|c: char| c.is_ascii_digit()) && only_digits(head, 10))
+        && places
+            .all(|place| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']))
 }
 
 fn is_int(text: &str) -> bool {
@@ -109,7 +125,9 @@ fn is_int(text: &str) -> bool {
 }
 
 fn is_float(text: &str) -> bool {
-    if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") || matches!(text, ".nan" | ".NaN" | ".NAN") {
+    if matches!(unsigned(text), ".inf" | ".Inf" | ".INF")
+        || matches!(text, ".nan" | ".NaN" | ".NAN")
+    {
         return true;
     }
     let Some((whole, rest)) = text.split_once('.') else { return false };
@@ -145,7 +163,8 @@ fn int(text: &str) -> Option<Value> {
         [b'0', b'o', ..] => integer(&digits[2..], 8)?,
         [b'0', ..] => integer(digits, 8)?,
         _ if digits.contains(':') && digits.len() <= MOST_DIGITS => {
-            let add_place = |sum: BigInt, place: &str| Some(sum * 60 + place.parse::<BigInt>().ok()?);
+            let add_place =
+                |sum: BigInt, place: &str| Some(sum * 60 + place.parse::<BigInt>().ok()?);
             digits.split(':').try_fold(BigInt::ZERO, add_place)?.into()
         }
         _ => integer(digits, 10)?,
@@ -158,7 +177,9 @@ fn float(text: &str) -> Option<Value> {
         ".inf" => f64::INFINITY,
         ".nan" => f64::NAN,
         digits => {
-            let add_place = |(sum, unit), place: &str| Some((sum + place.parse::<f64>().ok()? * unit, unit * 60.0));
+            let add_place = |(sum, unit), place: &str| {
+                Some((sum + place.parse::<f64>().ok()? * unit, unit * 60.0))
+            };
             digits.rsplit(':').try_fold((0.0, 1.0), add_place)?.0
         }
     };
@@ -167,8 +188,10 @@ fn float(text: &str) -> Option<Value> {
 
 fn binary(text: &str) -> Option<Value> {
     use base64::engine::{GeneralPurpose, general_purpose::PAD};
-    let engine = GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
-    let digits = text.replace(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && !"+/=".contains(c), "");
+    let engine =
+        GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
+    let digits = text
+        .replace(|c: char| c.is_ascii() && !c.is_ascii_alphanumeric() && !"+/=".contains(c), "");
     engine.decode(digits).ok().map(Value::bytes)
 }
 
@@ -187,8 +210,11 @@ impl Moment {
         if rest.is_empty() {
             return Some(Self { date, time: None, seconds_east: None });
         }
-        *rest = rest.strip_prefix(['T', 't']).or_else(|| Some(skip_blanks(rest.strip_prefix([' ', '\t'])?)))?;
-        let mut time = [field(rest, "", 1, 2)?, field(rest, ":", 2, 2)?, field(rest, ":", 2, 2)?, 0];
+        *rest = rest
+            .strip_prefix(['T', 't'])
+            .or_else(|| Some(skip_blanks(rest.strip_prefix([' ', '\t'])?)))?;
+        let mut time =
+            [field(rest, "", 1, 2)?, field(rest, ":", 2, 2)?, field(rest, ":", 2, 2)?, 0];
         if let Some(fraction) = rest.strip_prefix('.') {
             *rest = fraction.trim_start_matches(|c: char| c.is_ascii_digit());
             time[3] = format!("{:0<6.6}", &fraction[..fraction.len() - rest.len()]).parse().ok()?;
@@ -200,7 +226,10 @@ impl Moment {
                 let (sign, direction) = if zone.starts_with('-') { ("-", -1) } else { ("+", 1) };
                 let hours = field(&mut zone, sign, 1, 2)?;
                 let minutes = if zone.is_empty() { 0 } else { field(&mut zone, ":", 2, 2)? };
-                Some(zone.is_empty().then_some(direction * (hours * 3600 + minutes * 60).cast_signed())?)
+                Some(
+                    zone.is_empty()
+                        .then_some(direction * (hours * 3600 + minutes * 60).cast_signed())?,
+                )
             }
         };
         Some(Self { date, time: Some(time), seconds_east })
@@ -210,7 +239,9 @@ impl Moment {
         let [year, month, day] = self.date;
         let date = NaiveDate::from_ymd_opt(year.cast_signed(), month, day).filter(|_| year > 0)?;
         let time = match self.time {
-            Some([hour, minute, second, micro]) => Some(NaiveTime::from_hms_micro_opt(hour, minute, second, micro)?),
+            Some([hour, minute, second, micro]) => {
+                Some(NaiveTime::from_hms_micro_opt(hour, minute, second, micro)?)
+            }
             None => None,
         };
         let offset = match self.seconds_east {
@@ -228,7 +259,8 @@ fn skip_blanks(text: &str) -> &str {
 /// Takes `prefix` and a number of `fewest` to `most` digits off the front of `rest`.
 fn field(rest: &mut &str, prefix: &str, fewest: usize, most: usize) -> Option<u32> {
     let text = rest.strip_prefix(prefix)?;
-    let (digits, after) = text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
+    let (digits, after) =
+        text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
     *rest = after;
     digits.parse().ok().filter(|_| digits.len() >= fewest)
 }

@@ -32,7 +32,9 @@ fn write_node(out: &mut String, value: &Value, indent: usize) {
                 write_entry(out, key, item, indent);
             }
         }),
-        Kind::Str(text) | Kind::Template(text) if suits_block(text) => write_block(out, text, indent),
+        Kind::Str(text) | Kind::Template(text) if suits_block(text) => {
+            write_block(out, text, indent)
+        }
         Kind::Vault(envelope) if suits_block(envelope) => {
             out.push_str("!vault ");
             write_block(out, envelope, indent);
@@ -74,7 +76,11 @@ fn write_inline(out: &mut String, value: &Value) {
         Kind::Float(number) => out.push_str(&float_text(*number)),
         Kind::BigInt(_) | Kind::Timestamp(_) => out.push_str(&python::text(value)),
         Kind::Bytes(bytes) => {
-            let _ = write!(out, "!!binary \"{}\"", base64::engine::general_purpose::STANDARD.encode(bytes.as_slice()));
+            let _ = write!(
+                out,
+                "!!binary \"{}\"",
+                base64::engine::general_purpose::STANDARD.encode(bytes.as_slice())
+            );
         }
         Kind::Vault(envelope) => {
             out.push_str("!vault ");

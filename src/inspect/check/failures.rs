@@ -35,7 +35,8 @@ impl<'s> Failures<'s> {
             }
             ErrorKind::Vault | ErrorKind::Refused | ErrorKind::Unsupported => {
                 if self.unchecked.insert(error.origin()) || !error.origin().is_known() {
-                    let unchecked = Error::new(error.kind(), format!("not checked: {}", error.message()));
+                    let unchecked =
+                        Error::new(error.kind(), format!("not checked: {}", error.message()));
                     self.snapshot.loader().warn(unchecked.at(error.origin()));
                 }
                 return;
@@ -53,9 +54,13 @@ impl<'s> Failures<'s> {
     fn advised(&mut self, host: HostId, error: Error) -> Error {
         let Some(missing) = error.missing_variable() else { return error };
         let hint = self.hints.entry(missing.to_owned()).or_insert_with(|| {
-            let near_names = self.resolver.scope(host).ok()?.explained(error.clone()).hint().map(String::from);
+            let near_names =
+                self.resolver.scope(host).ok()?.explained(error.clone()).hint().map(String::from);
             near_names.or_else(|| {
-                self.snapshot.playbook().is_none().then(|| "if a role or a task sets it, pass --playbook".into())
+                self.snapshot
+                    .playbook()
+                    .is_none()
+                    .then(|| "if a role or a task sets it, pass --playbook".into())
             })
         });
         hint.iter().fold(error, Error::with_hint)
@@ -80,13 +85,25 @@ impl<'s> Failures<'s> {
 }
 
 /// Follows the failing reads down to the template at fault, and looks at what that one read.
-fn reads_something_later(mut scope: Scope, mut path: VarPath, error: &Error, later: &Later) -> bool {
+fn reads_something_later(
+    mut scope: Scope,
+    mut path: VarPath,
+    error: &Error,
+    later: &Later,
+) -> bool {
     let mut seen = HashSet::default();
     while seen.insert((scope.host(), path.clone())) {
-        let owner = |read: &Read| read.host.map_or(Ok(scope.clone()), |host| scope.through_hostvars(host)).ok();
-        let mut reads: Vec<_> =
-            scope.trace(&path).reads.into_iter().filter_map(|read| Some((owner(&read)?, read.path))).collect();
-        let is_same = |cause: Error| cause.origin() == error.origin() && cause.message() == error.message();
+        let owner = |read: &Read| {
+            read.host.map_or(Ok(scope.clone()), |host| scope.through_hostvars(host)).ok()
+        };
+        let mut reads: Vec<_> = scope
+            .trace(&path)
+            .reads
+            .into_iter()
+            .filter_map(|read| Some((owner(&read)?, read.path)))
+            .collect();
+        let is_same =
+            |cause: Error| cause.origin() == error.origin() && cause.message() == error.message();
         match reads.iter().position(|(owner, read)| owner.get(read).is_err_and(is_same)) {
             Some(at) => (scope, path) = reads.swap_remove(at),
             None => return reads.iter().any(|(owner, read)| is_later(owner, read, error, later)),
@@ -97,7 +114,8 @@ fn reads_something_later(mut scope: Scope, mut path: VarPath, error: &Error, lat
 
 fn is_later(owner: &Scope, read: &VarPath, error: &Error, later: &Later) -> bool {
     let lacks_fact = |facts: &Map| facts.is_empty() || error.kind() == ErrorKind::Undefined;
-    let names_missing_fact = || owner.get(read).is_ok_and(|facts| facts.as_map().is_some_and(lacks_fact));
+    let names_missing_fact =
+        || owner.get(read).is_ok_and(|facts| facts.as_map().is_some_and(lacks_fact));
     match (read.name().as_str(), read.steps()) {
         ("groups", [Step::Key(group), ..]) => later.has_group(group),
         ("groups", _) => later.changes_inventory(),

@@ -104,7 +104,8 @@ impl Finding {
     /// The JSON form.
     pub fn to_value(&self) -> Value {
         let (code, severity) = (self.code.name(), self.code.severity().name());
-        let mut fields = Map::from_iter([("code", code), ("severity", severity), ("message", &self.message)]);
+        let mut fields =
+            Map::from_iter([("code", code), ("severity", severity), ("message", &self.message)]);
         fields.extend(place_entries(self.origin));
         fields.insert("variable", self.variable.as_deref());
         fields.insert("hosts", self.hosts.iter().collect::<Value>());
@@ -124,26 +125,43 @@ impl Findings {
     pub fn add(&mut self, code: Code, problem: Error, hosts: impl IntoIterator<Item = HostId>) {
         // A template's message may quote values, which differ between hosts that have the same problem.
         let detail = match code {
-            Code::Undefined | Code::TemplateError | Code::MergeError | Code::Cycle => problem.missing_variable(),
+            Code::Undefined | Code::TemplateError | Code::MergeError | Code::Cycle => {
+                problem.missing_variable()
+            }
             _ => Some(problem.message()),
         };
-        let key = (code, problem.origin(), problem.variable().map(String::from), detail.unwrap_or_default().to_owned());
+        let key = (
+            code,
+            problem.origin(),
+            problem.variable().map(String::from),
+            detail.unwrap_or_default().to_owned(),
+        );
         self.0.entry(key).or_insert_with(|| (problem, IndexSet::new())).1.extend(hosts);
     }
 
     /// Errors first, then by place.
     pub fn finish(self, inventory: &Inventory) -> Vec<Finding> {
-        let finding = |((code, origin, variable, _), (problem, hosts)): (_, (Error, IndexSet<HostId>))| Finding {
-            code,
-            message: problem.message().to_owned(),
-            hint: problem.hint().map(String::from),
-            origin,
-            variable,
-            hosts: hosts.into_iter().map(|host| inventory.name(host).clone()).collect(),
-        };
+        let finding =
+            |((code, origin, variable, _), (problem, hosts)): (_, (Error, IndexSet<HostId>))| {
+                Finding {
+                    code,
+                    message: problem.message().to_owned(),
+                    hint: problem.hint().map(String::from),
+                    origin,
+                    variable,
+                    hosts: hosts.into_iter().map(|host| inventory.name(host).clone()).collect(),
+                }
+            };
         let mut findings: Vec<Finding> = self.0.into_iter().map(finding).collect();
         findings.sort_by_cached_key(|Finding { code, origin, message, variable, .. }| {
-            (code.severity(), origin.source().name(), origin.line(), *code, message.clone(), variable.clone())
+            (
+                code.severity(),
+                origin.source().name(),
+                origin.line(),
+                *code,
+                message.clone(),
+                variable.clone(),
+            )
         });
         findings
     }

@@ -14,7 +14,8 @@ use crate::playbook::{Call, Keyword, Play, Task};
 use crate::store::Snapshot;
 use crate::value::{Map, Value, python};
 
-const FACT_PREFIXES: [&str; 5] = ["ansible_", "facter_", "ohai_", "getent_", "discovered_interpreter_"];
+const FACT_PREFIXES: [&str; 5] =
+    ["ansible_", "facter_", "ohai_", "getent_", "discovered_interpreter_"];
 const KUBEKEY_FACTS: [&str; 3] = ["os", "process", "network"];
 const SET_BY_A_RUN: [&str; 10] = [
     "item",
@@ -73,11 +74,17 @@ impl Later {
         }
         let Some(playbook) = snapshot.playbook() else { return later };
         for play in playbook.plays() {
-            play.prompts.iter().filter_map(|prompt| prompt.get("name")).for_each(|name| later.add_variable(name));
+            play.prompts
+                .iter()
+                .filter_map(|prompt| prompt.get("name"))
+                .for_each(|name| later.add_variable(name));
             // A host is checked in its first play, and a later one may define more.
             if playbook.plays().len() > 1 {
                 play.vars.iter().for_each(|vars| later.add_variables(vars));
-                let files = play.vars_files.iter().filter_map(|name| play.find_vars_file(name.as_str()?, loader).ok());
+                let files = play
+                    .vars_files
+                    .iter()
+                    .filter_map(|name| play.find_vars_file(name.as_str()?, loader).ok());
                 files.for_each(|file| later.add_files(&file, loader));
             }
         }
@@ -89,7 +96,9 @@ impl Later {
             Ok(())
         });
         if let Err(error) = walked {
-            loader.warn(error.context("some tasks can't be read, so what they set may be reported as undefined"));
+            loader.warn(error.context(
+                "some tasks can't be read, so what they set may be reported as undefined",
+            ));
         }
         later
     }
@@ -115,7 +124,9 @@ impl Later {
 
     /// Whether tasks add hosts or groups.
     pub fn changes_inventory(&self) -> bool {
-        [&self.groups, &self.hosts].iter().any(|names| !names.whole.is_empty() || !names.starts.is_empty())
+        [&self.groups, &self.hosts]
+            .iter()
+            .any(|names| !names.whole.is_empty() || !names.starts.is_empty())
     }
 
     fn add_variable(&mut self, name: &Value) {
@@ -130,38 +141,61 @@ impl Later {
     }
 
     fn add_task(&mut self, play: &Play, task: &Task, has_other_plays: bool, loader: &Loader) {
-        let loop_names = [&task.loop_control.loop_var, &task.loop_control.index_var, &task.register];
+        let loop_names =
+            [&task.loop_control.loop_var, &task.loop_control.index_var, &task.register];
         loop_names.into_iter().flatten().for_each(|name| self.add_variable(name));
         task.frame.vars.iter().for_each(|vars| self.add_variables(vars));
         for condition in task.frame.keywords.all(Keyword::When).filter_map(Value::as_written) {
-            self.optional
-                .extend(TESTED.iter().flat_map(|test| test.captures_iter(condition)).map(|found| found[1].to_owned()));
+            self.optional.extend(
+                TESTED
+                    .iter()
+                    .flat_map(|test| test.captures_iter(condition))
+                    .map(|found| found[1].to_owned()),
+            );
         }
         for role in &task.frame.roles {
             if self.roles.insert(role.path.clone()) {
-                let options = role.argument_spec.as_ref().and_then(|spec| spec.get("options")?.as_map());
-                let is_optional = |option: &Value| option.get("required").and_then(python::boolean) != Some(true);
-                let optional = options.into_iter().flat_map(Map::iter).filter(|(_, option)| is_optional(option));
+                let options =
+                    role.argument_spec.as_ref().and_then(|spec| spec.get("options")?.as_map());
+                let is_optional =
+                    |option: &Value| option.get("required").and_then(python::boolean) != Some(true);
+                let optional = options
+                    .into_iter()
+                    .flat_map(Map::iter)
+                    .filter(|(_, option)| is_optional(option));
                 self.optional.extend(optional.map(|(name, _)| name.to_string()));
             }
-            let is_shared = !has_other_plays && play.roles.iter().any(|listed| listed.path == role.path);
+            let is_shared =
+                !has_other_plays && play.roles.iter().any(|listed| listed.path == role.path);
             let own = role.defaults.iter().chain(&role.vars).filter(|_| !is_shared);
-            own.chain([&role.parameters, &role.entry_vars]).for_each(|vars| self.add_variables(vars));
+            own.chain([&role.parameters, &role.entry_vars])
+                .for_each(|vars| self.add_variables(vars));
         }
         let args = &task.call.args;
         let texts = |keys: &[&str]| -> Vec<String> {
-            let values = keys.iter().filter_map(|key| args.get(key)).flat_map(crate::playbook::one_or_many);
+            let values =
+                keys.iter().filter_map(|key| args.get(key)).flat_map(crate::playbook::one_or_many);
             values
-                .flat_map(|value| value.to_string().split(',').map(|name| name.trim().to_owned()).collect::<Vec<_>>())
+                .flat_map(|value| {
+                    value
+                        .to_string()
+                        .split(',')
+                        .map(|name| name.trim().to_owned())
+                        .collect::<Vec<_>>()
+                })
                 .collect()
         };
         match task.call.name() {
             "set_fact" => self.add_variables(args),
             "service_facts" => self.variables.add("services"),
             "package_facts" => self.variables.add("packages"),
-            "group_by" => texts(&["key", "parents"]).iter().for_each(|name| self.groups.add(&name.replace(' ', "-"))),
+            "group_by" => texts(&["key", "parents"])
+                .iter()
+                .for_each(|name| self.groups.add(&name.replace(' ', "-"))),
             "add_host" => {
-                texts(&["groups", "group", "groupname"]).iter().for_each(|name| self.groups.add(name));
+                texts(&["groups", "group", "groupname"])
+                    .iter()
+                    .for_each(|name| self.groups.add(name));
                 texts(&["name", "host", "hostname"]).iter().for_each(|name| self.hosts.add(name));
                 self.add_variables(args);
             }
@@ -175,12 +209,16 @@ impl Later {
 
     /// A file's name may depend on facts, so then every file that it could be counts.
     fn add_included(&mut self, play: &Play, task: &Task, loader: &Loader) {
-        let target = ["file", "dir", Call::FREE_FORM].into_iter().find_map(|key| task.call.args.get(key));
+        let target =
+            ["file", "dir", Call::FREE_FORM].into_iter().find_map(|key| task.call.args.get(key));
         let Some(written) = target.and_then(Value::as_written) else { return };
-        let written =
-            written.strip_prefix("{{ playbook_dir }}/").or(written.strip_prefix("{{ role_path }}/")).unwrap_or(written);
-        let fixed_folder =
-            written.split_once('{').map(|(start, _)| start.rsplit_once('/').map_or("", |(folder, _)| folder));
+        let written = written
+            .strip_prefix("{{ playbook_dir }}/")
+            .or(written.strip_prefix("{{ role_path }}/"))
+            .unwrap_or(written);
+        let fixed_folder = written
+            .split_once('{')
+            .map(|(start, _)| start.rsplit_once('/').map_or("", |(folder, _)| folder));
         for base in task.frame.search_path().into_iter().chain([play.folder().to_owned()]) {
             let name = fixed_folder.unwrap_or(written);
             self.add_files(&base.join("vars").join(name), loader);
@@ -191,9 +229,15 @@ impl Later {
     }
 
     fn add_files(&mut self, file_or_folder: &Path, loader: &Loader) {
-        let place = file_or_folder.parent().zip(file_or_folder.file_name().and_then(|name| name.to_str()));
-        let files = place.and_then(|(folder, name)| loader.vars_files(folder, name).ok()).unwrap_or_default();
+        let place =
+            file_or_folder.parent().zip(file_or_folder.file_name().and_then(|name| name.to_str()));
+        let files = place
+            .and_then(|(folder, name)| loader.vars_files(folder, name).ok())
+            .unwrap_or_default();
         // The run reports a file that is broken.
-        files.iter().filter_map(|file| loader.load_vars(file).ok()).for_each(|vars| self.add_variables(&vars));
+        files
+            .iter()
+            .filter_map(|file| loader.load_vars(file).ok())
+            .for_each(|vars| self.add_variables(&vars));
     }
 }

@@ -44,7 +44,11 @@ struct Report {
 ///
 /// What can't be checked, such as a value that no password opens, is a warning of the snapshot's loader.
 /// `progress` is called once for each host.
-pub fn check(snapshot: &Snapshot, hosts: &[HostId], mut progress: impl FnMut()) -> Result<Vec<Finding>> {
+pub fn check(
+    snapshot: &Snapshot,
+    hosts: &[HostId],
+    mut progress: impl FnMut(),
+) -> Result<Vec<Finding>> {
     let silences = Silences::parse(snapshot)?;
     let schemas = Schemas::load(snapshot)?;
     let later = Later::find(snapshot);
@@ -56,14 +60,22 @@ pub fn check(snapshot: &Snapshot, hosts: &[HostId], mut progress: impl FnMut()) 
         let resolved = scope.variables();
         let is_written = |layer: &&Layer| !matches!(layer.rank, Rank::Magic | Rank::Remote);
         let layers: Vec<Layer> = scope.layers().filter(is_written).cloned().collect();
-        let ties = precedence::ties(snapshot, scope, &layers).into_iter().map(|tie| (Code::NameOrderTie, tie));
-        let misfits = schemas.misfits(scope, &resolved, &later)?.into_iter().map(|misfit| (Code::Schema, misfit));
+        let ties = precedence::ties(snapshot, scope, &layers)
+            .into_iter()
+            .map(|tie| (Code::NameOrderTie, tie));
+        let misfits = schemas
+            .misfits(scope, &resolved, &later)?
+            .into_iter()
+            .map(|misfit| (Code::Schema, misfit));
         Ok(Report { problems: ties.chain(misfits).collect(), layers, failures: resolved.failures })
     };
     snapshot.for_hosts(hosts, examine, |host, report: Report| {
         for layer in report.layers {
             let address = Arc::as_ptr(&layer.vars).addr();
-            used.entry(address).or_insert_with(|| Used { layer, hosts: Vec::new() }).hosts.push(host);
+            used.entry(address)
+                .or_insert_with(|| Used { layer, hosts: Vec::new() })
+                .hosts
+                .push(host);
         }
         report.failures.into_iter().for_each(|error| failures.report(host, error, &mut findings));
         report.problems.into_iter().for_each(|(code, problem)| findings.add(code, problem, [host]));

@@ -15,11 +15,17 @@ const MOVED_LOOKUPS: &str = "avi aws_account_attribute aws_secret aws_service_ip
 
 /// Whether `error` names a plugin that Ansible wouldn't find either.
 pub(super) fn is_unknown_to_ansible(error: &Error, loader: &Loader) -> bool {
-    let missing = error.message().split_once("there is no ").and_then(|(_, rest)| rest.split_once(" named '"));
-    let Some((kind, name)) = missing.and_then(|(kind, rest)| Some((kind, rest.split_once('\'')?.0))) else {
+    let missing = error
+        .message()
+        .split_once("there is no ")
+        .and_then(|(_, rest)| rest.split_once(" named '"));
+    let Some((kind, name)) =
+        missing.and_then(|(kind, rest)| Some((kind, rest.split_once('\'')?.0)))
+    else {
         return false;
     };
-    let is_among = |names: &str| names.split(' ').any(|moved| name.rsplit('.').next() == Some(moved));
+    let is_among =
+        |names: &str| names.split(' ').any(|moved| name.rsplit('.').next() == Some(moved));
     match kind {
         "filter" => !FILTERS.may_be_python(name, loader) && !is_among(MOVED_FILTERS),
         "lookup" => !LOOKUPS.may_be_python(name, loader) && !is_among(MOVED_LOOKUPS),

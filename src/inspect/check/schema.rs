@@ -55,14 +55,17 @@ impl<'s> Schemas<'s> {
             }
             let origin = entry.origin();
             let file = text(entry.get("file").unwrap_or(entry), "file")?;
-            let unusable =
-                |cause: String| Error::invalid(format!("the schema {file} can't be used: {cause}")).at(origin);
+            let unusable = |cause: String| {
+                Error::invalid(format!("the schema {file} can't be used: {cause}")).at(origin)
+            };
             let path = snapshot.loader().absolute(folder_of(entry, snapshot).join(file));
-            let url = Url::from_file_path(path).map_err(|()| unusable("its path is not absolute".into()))?;
+            let url = Url::from_file_path(path)
+                .map_err(|()| unusable("its path is not absolute".into()))?;
             let index = compiler
                 .compile(url.as_str(), &mut schemas.compiled)
                 .map_err(|cause| unusable(format!("{cause:#}")))?;
-            let variable = entry.get("variable").map(|path| text(path, "variable")?.parse()).transpose();
+            let variable =
+                entry.get("variable").map(|path| text(path, "variable")?.parse()).transpose();
             schemas.entries.push(Schema {
                 index,
                 file: file.to_owned(),
@@ -76,25 +79,33 @@ impl<'s> Schemas<'s> {
 
     /// How one host's variables break the schemas. A variable that fails or that only a run sets breaks none.
     pub fn misfits(&self, scope: &Scope, resolved: &Resolved, later: &Later) -> Result<Vec<Error>> {
-        let has_failed = |name: &str| resolved.failures.iter().any(|error| error.variable() == Some(name));
+        let has_failed =
+            |name: &str| resolved.failures.iter().any(|error| error.variable() == Some(name));
         let mut misfits = Vec::new();
-        for schema in
-            self.entries.iter().filter(|schema| schema.hosts.as_ref().is_none_or(|hosts| hosts.contains(&scope.host())))
-        {
+        for schema in self.entries.iter().filter(|schema| {
+            schema.hosts.as_ref().is_none_or(|hosts| hosts.contains(&scope.host()))
+        }) {
             let all = Value::from(resolved.values.clone());
-            let value = schema.variable.as_ref().map_or(Some(&all), |path| path.find(&resolved.values));
-            let Some((value, json)) = value.and_then(|value| Some((value, serde_json::to_value(value).ok()?))) else {
+            let value =
+                schema.variable.as_ref().map_or(Some(&all), |path| path.find(&resolved.values));
+            let Some((value, json)) =
+                value.and_then(|value| Some((value, serde_json::to_value(value).ok()?)))
+            else {
                 continue;
             };
             if let Err(broken) = self.compiled.validate(&json, schema.index) {
                 schema.describe(&broken, value, &mut misfits);
             }
         }
-        let is_unknown = |name: &str| has_failed(name) || (later.has_variable(name) && !resolved.values.contains(name));
+        let is_unknown = |name: &str| {
+            has_failed(name) || (later.has_variable(name) && !resolved.values.contains(name))
+        };
         misfits.retain(|misfit| !misfit.variable().is_some_and(is_unknown));
         if let Some(play) = scope.play()? {
             let roles = play.body(self.snapshot.loader()).map_or(&play.roles, |body| &body.roles);
-            for role in roles.iter().flat_map(|role| role.all_dependencies().into_iter().chain([role])) {
+            for role in
+                roles.iter().flat_map(|role| role.all_dependencies().into_iter().chain([role]))
+            {
                 misfits.extend(role_misfits(role, scope, later));
             }
         }
@@ -117,12 +128,18 @@ fn role_misfits(role: &Arc<Role>, scope: &Scope, later: &Later) -> Vec<Error> {
     }
     let mut errors = argument_errors(spec, &given);
     errors.retain(|error| !error.variable().is_some_and(|name| unknown.contains(&name)));
-    errors.into_iter().map(|error| error.context(format!("the role {}", role.name)).at(role.written.origin())).collect()
+    errors
+        .into_iter()
+        .map(|error| error.context(format!("the role {}", role.name)).at(role.written.origin()))
+        .collect()
 }
 
 impl Schema {
     fn describe(&self, broken: &ValidationError, root: &Value, out: &mut Vec<Error>) {
-        if matches!(broken.kind, Broken::Schema { .. } | Broken::Reference { .. } | Broken::Group | Broken::AllOf) {
+        if matches!(
+            broken.kind,
+            Broken::Schema { .. } | Broken::Reference { .. } | Broken::Group | Broken::AllOf
+        ) {
             return broken.causes.iter().for_each(|cause| self.describe(cause, root, out));
         }
         let join = |path: &Option<VarPath>, step| match (path, step) {
@@ -133,19 +150,27 @@ impl Schema {
         for token in &broken.instance_location.tokens {
             let step = match token {
                 InstanceToken::Prop(name) => Step::Key(name.as_ref().into()),
-                InstanceToken::Item(index) => Step::Index(i64::try_from(*index).unwrap_or(i64::MAX)),
+                InstanceToken::Item(index) => {
+                    Step::Index(i64::try_from(*index).unwrap_or(i64::MAX))
+                }
             };
             let Some(child) = step.child(value).filter(|_| is_open(value)) else { break };
             (path, value) = (join(&path, step), child);
         }
         let mut report = |path: Option<VarPath>, problem: &str| {
             let subject = path.as_ref().map_or("the variables".into(), VarPath::to_string);
-            let error = Error::invalid(format!("{}: {subject}{problem}", self.file)).at(value.origin()).at(self.origin);
-            out.push(path.into_iter().fold(error, |error, path| error.in_variable(path.name().as_str())));
+            let error = Error::invalid(format!("{}: {subject}{problem}", self.file))
+                .at(value.origin())
+                .at(self.origin);
+            out.push(
+                path.into_iter().fold(error, |error, path| error.in_variable(path.name().as_str())),
+            );
         };
         match &broken.kind {
             Broken::Required { want } if is_open(value) => {
-                want.iter().for_each(|name| report(join(&path, Step::Key((*name).into())), " is required"));
+                want.iter().for_each(|name| {
+                    report(join(&path, Step::Key((*name).into())), " is required")
+                });
             }
             kind if !is_open(value) => {
                 report(

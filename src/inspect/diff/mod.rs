@@ -87,7 +87,12 @@ impl<'s> Side<'s> {
 
 /// Compares two states of a project. Unless `show_secrets`, secrets come back masked, so that not even the
 /// grouping of hosts tells which secrets are equal. `progress` is called once for each host.
-pub fn diff(before: Side, after: Side, show_secrets: bool, mut progress: impl FnMut()) -> Result<Comparison> {
+pub fn diff(
+    before: Side,
+    after: Side,
+    show_secrets: bool,
+    mut progress: impl FnMut(),
+) -> Result<Comparison> {
     let (old, new) = (before.snapshot.inventory(), after.snapshot.inventory());
     let old_names = before.hosts.iter().map(|host| old.name(*host));
     let names: IndexSet<&ArcStr, foldhash::fast::RandomState> =
@@ -96,7 +101,9 @@ pub fn diff(before: Side, after: Side, show_secrets: bool, mut progress: impl Fn
     for name in names {
         let old_host = old.host(name).filter(|host| old.name(*host) == name);
         match (old_host, new.host(name).filter(|host| new.name(*host) == name)) {
-            (Some(was), Some(is)) if old.is_implicit(was) == new.is_implicit(is) => pairs.push((was, is)),
+            (Some(was), Some(is)) if old.is_implicit(was) == new.is_implicit(is) => {
+                pairs.push((was, is))
+            }
             (_, Some(is)) if !new.is_implicit(is) => hosts.push(HostChange::Added(name.clone())),
             _ => hosts.push(HostChange::Removed(name.clone())),
         }
@@ -109,7 +116,12 @@ pub fn diff(before: Side, after: Side, show_secrets: bool, mut progress: impl Fn
         for (at, (was, is)) in pairs.iter().enumerate() {
             let scopes = [resolvers[0].scope(*was)?, resolvers[1].scope(*is)?];
             let is_unstable = |path: &VarPath| changes_by_itself(&scopes[0], &scopes[1], path);
-            table.add(&[new.name(*is).clone()], &scopes[0].variables(), &scopes[1].variables(), is_unstable);
+            table.add(
+                &[new.name(*is).clone()],
+                &scopes[0].variables(),
+                &scopes[1].variables(),
+                is_unstable,
+            );
             if at % TICK == TICK - 1 {
                 let _nobody_waits = tick.send(());
             }
@@ -117,19 +129,28 @@ pub fn diff(before: Side, after: Side, show_secrets: bool, mut progress: impl Fn
         Ok(table)
     };
     // A thread resolves both sides of its hosts, so only what differs outlives a host's turn.
-    let share = pairs.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(TICK);
+    let share =
+        pairs.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(TICK);
     let tables = thread::scope(|threads| {
         let (tick, ticks) = mpsc::channel();
-        let start = |(pairs, tick)| thread::Builder::new().spawn_scoped(threads, move || compare(pairs, tick));
-        let workers = pairs.chunks(share).zip(iter::repeat(tick)).map(start).collect::<io::Result<Vec<_>>>();
-        let workers = workers.map_err(|cause| Error::new(ErrorKind::Io, format!("no thread starts: {cause}")))?;
+        let start = |(pairs, tick)| {
+            thread::Builder::new().spawn_scoped(threads, move || compare(pairs, tick))
+        };
+        let workers =
+            pairs.chunks(share).zip(iter::repeat(tick)).map(start).collect::<io::Result<Vec<_>>>();
+        let workers = workers
+            .map_err(|cause| Error::new(ErrorKind::Io, format!("no thread starts: {cause}")))?;
         let told = ticks.iter().flat_map(|()| 0..TICK).map(|_| progress()).count();
         (told..pairs.len()).for_each(|_| progress());
-        let joined =
-            workers.into_iter().map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        let joined = workers
+            .into_iter()
+            .map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
         joined.collect::<Result<Vec<_>>>()
     })?;
-    Ok(Comparison { hosts, ..tables.into_iter().reduce(Table::joined).map(Table::finish).unwrap_or_default() })
+    Ok(Comparison {
+        hosts,
+        ..tables.into_iter().reduce(Table::joined).map(Table::finish).unwrap_or_default()
+    })
 }
 
 /// Compares two hosts, apart from their names. In each change, `before` is the first host's value.
@@ -138,13 +159,18 @@ pub fn diff_hosts(snapshot: &Snapshot, first: HostId, second: HostId) -> Result<
     let scopes = [resolver.scope(first)?, resolver.scope(second)?];
     let [before, after] = scopes.each_ref().map(|scope| {
         let mut resolved = scope.variables();
-        resolved
-            .values
-            .retain(|name, _| !matches!(name.as_str(), Some("inventory_hostname" | "inventory_hostname_short")));
+        resolved.values.retain(|name, _| {
+            !matches!(name.as_str(), Some("inventory_hostname" | "inventory_hostname_short"))
+        });
         resolved
     });
     let mut table = Table::new(None, true);
-    table.add(&[first, second].map(|host| snapshot.inventory().name(host).clone()), &before, &after, |_| false);
+    table.add(
+        &[first, second].map(|host| snapshot.inventory().name(host).clone()),
+        &before,
+        &after,
+        |_| false,
+    );
     Ok(table.finish())
 }
 
@@ -152,10 +178,16 @@ pub fn diff_hosts(snapshot: &Snapshot, first: HostId, second: HostId) -> Result<
 fn changes_by_itself(before: &Scope, after: &Scope, path: &VarPath) -> bool {
     let written = |scope: &Scope| {
         let winner = scope.definitions(path.name()).into_iter().next()?.value;
-        Some(path.steps().iter().fold(&winner, |parent, step| step.child(parent).unwrap_or(parent)).clone())
+        Some(
+            path.steps()
+                .iter()
+                .fold(&winner, |parent, step| step.child(parent).unwrap_or(parent))
+                .clone(),
+        )
     };
     // A trace works the value out afresh.
-    let varies = |scope: &Scope| (0..RETRIES).any(|_| scope.trace(path).value.ok() != scope.get(path).ok());
+    let varies =
+        |scope: &Scope| (0..RETRIES).any(|_| scope.trace(path).value.ok() != scope.get(path).ok());
     written(before) == written(after) && varies(before) && varies(after)
 }
 

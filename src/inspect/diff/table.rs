@@ -76,7 +76,9 @@ impl<'r> Table<'r> {
         }
         for (at, (name, old, new)) in pairs(Some(&before.values), Some(&after.values)).enumerate() {
             let is_scalar = old.is_some_and(|old| old.children().next().is_none());
-            let Some(name) = name.as_written().filter(|_| !is_scalar || old != new) else { continue };
+            let Some(name) = name.as_written().filter(|_| !is_scalar || old != new) else {
+                continue;
+            };
             if self.recent.len() <= at {
                 self.recent.resize_with(at + 1, Recent::default);
             }
@@ -86,7 +88,8 @@ impl<'r> Table<'r> {
                 || !is_identical(recent.new.as_ref(), new)
             {
                 let rows = self.rows_for(name, old, new, after, &is_unstable);
-                self.recent[at] = Recent { name: name.clone(), old: old.cloned(), new: new.cloned(), rows };
+                self.recent[at] =
+                    Recent { name: name.clone(), old: old.cloned(), new: new.cloned(), rows };
             }
             for row in &self.recent[at].rows {
                 self.rows[*row].0.extend_from_slice(hosts);
@@ -111,7 +114,8 @@ impl<'r> Table<'r> {
             // One host's random value must not hide a change in another's definition.
             let written = (leaf.0.clone(), leaf.2.as_ref().map(Value::origin).unwrap_or_default());
             if !*self.is_unstable.entry(written).or_insert_with(|| is_unstable(&leaf.0)) {
-                let failure = || after.failures.iter().find(|error| error.variable() == Some(name)).cloned();
+                let failure =
+                    || after.failures.iter().find(|error| error.variable() == Some(name)).cloned();
                 let row = self.rows.entry(leaf);
                 rows.push(row.index());
                 row.or_insert_with(|| (Vec::new(), failure()));
@@ -129,10 +133,17 @@ impl<'r> Table<'r> {
         old == new || only_root_differs() == Some(true)
     }
 
-    fn collect(&self, path: VarPath, old: Option<&Value>, new: Option<&Value>, leaves: &mut Vec<Leaf>) {
+    fn collect(
+        &self,
+        path: VarPath,
+        old: Option<&Value>,
+        new: Option<&Value>,
+        leaves: &mut Vec<Leaf>,
+    ) {
         let can_descend = [old, new].into_iter().flatten().all(is_open);
         let are_maps = [old, new].into_iter().flatten().all(|value| value.as_map().is_some());
-        let has_parts = [old, new].into_iter().flatten().any(|value| value.children().next().is_some());
+        let has_parts =
+            [old, new].into_iter().flatten().any(|value| value.children().next().is_some());
         let mut descend = |step, old, new| {
             if !self.same(old, new) {
                 self.collect(path.join(step), old, new, leaves);
@@ -148,20 +159,31 @@ impl<'r> Table<'r> {
                 let entries = pairs(old.and_then(Value::as_map), new.and_then(Value::as_map));
                 entries.for_each(|(key, old, new)| descend(step_to(key), old, new));
             }
-            _ => leaves.push((path, old.map(|old| self.shown(old, 0)), new.map(|new| self.shown(new, 1)))),
+            _ => leaves.push((
+                path,
+                old.map(|old| self.shown(old, 0)),
+                new.map(|new| self.shown(new, 1)),
+            )),
         }
     }
 
     /// A value without the temporary folder that its side is read from.
     fn shown(&self, value: &Value, side: usize) -> Value {
-        let copy = self.locations.map(|locations| &locations[side]).filter(|location| location.copied.is_some());
+        let copy = self
+            .locations
+            .map(|locations| &locations[side])
+            .filter(|location| location.copied.is_some());
         match (value.kind(), copy) {
             _ if !self.show_secrets && value.holds_secret() => self.shown(&value.masked(), side),
             (Kind::Str(text), Some(copy)) => match copy.restored(text) {
-                Cow::Owned(text) => Value::from(text).at(value.origin()).secret_if(value.is_secret()),
+                Cow::Owned(text) => {
+                    Value::from(text).at(value.origin()).secret_if(value.is_secret())
+                }
                 Cow::Borrowed(_) => value.clone(),
             },
-            (Kind::List(_) | Kind::Map(_), Some(_)) => value.map_children(|child| self.shown(child, side)),
+            (Kind::List(_) | Kind::Map(_), Some(_)) => {
+                value.map_children(|child| self.shown(child, side))
+            }
             _ => value.clone(),
         }
     }
@@ -177,12 +199,24 @@ impl<'r> Table<'r> {
     }
 
     pub fn finish(self) -> Comparison {
-        let change = |((path, before, after), (hosts, failure))| Change { path, before, after, hosts, failure };
+        let change = |((path, before, after), (hosts, failure))| Change {
+            path,
+            before,
+            after,
+            hosts,
+            failure,
+        };
         let mut changes: Vec<Change> = self.rows.into_iter().map(change).collect();
         changes.sort_by_cached_key(|change| change.path.to_string());
-        let unstable = self.is_unstable.into_iter().filter_map(|((path, _), is)| is.then_some(path));
+        let unstable =
+            self.is_unstable.into_iter().filter_map(|((path, _), is)| is.then_some(path));
         let unstable = unstable.collect::<IndexSet<_>>().into_iter().collect();
-        Comparison { hosts: Vec::new(), changes, unstable, unresolved: self.unresolved.into_iter().collect() }
+        Comparison {
+            hosts: Vec::new(),
+            changes,
+            unstable,
+            unresolved: self.unresolved.into_iter().collect(),
+        }
     }
 }
 
@@ -211,6 +245,8 @@ fn pairs<'m>(
         .map(|((key, old), (_, new))| (key, Some(old), Some(new)))
         .chain(entries(new).map(move |(key, value)| (key, find(old, key), Some(value))))
         .chain(
-            entries(old).filter(move |(key, _)| find(new, key).is_none()).map(|(key, value)| (key, Some(value), None)),
+            entries(old)
+                .filter(move |(key, _)| find(new, key).is_none())
+                .map(|(key, value)| (key, Some(value), None)),
         )
 }

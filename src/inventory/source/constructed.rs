@@ -36,14 +36,17 @@ fn option<'d>(settings: &'d Value, name: &str) -> Option<&'d Value> {
 
 impl<'d> Options<'d> {
     fn parse(document: &'d Value, use_extra_vars: bool) -> Result<Self> {
-        let flag = |name, default| option(document, name).map_or(default, |flag| python::boolean(flag) == Some(true));
+        let flag = |name, default| {
+            option(document, name).map_or(default, |flag| python::boolean(flag) == Some(true))
+        };
         let map = |name| {
             option(document, name)
                 .map(|value| value.as_map().ok_or_else(|| wrong_type(value, name, "a map")))
                 .transpose()
         };
         let keyed = option(document, "keyed_groups");
-        let keyed = keyed.map(|list| list.as_list().ok_or_else(|| wrong_type(list, "keyed_groups", "a list")));
+        let keyed = keyed
+            .map(|list| list.as_list().ok_or_else(|| wrong_type(list, "keyed_groups", "a list")));
         Ok(Self {
             strict: flag("strict", false),
             leading_separator: flag("leading_separator", true),
@@ -64,7 +67,12 @@ impl<'d> Options<'d> {
     fn attempt<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
         use ErrorKind::{Limit, Refused, Unsupported, Vault};
         match outcome {
-            Err(error) if !self.strict && !matches!(error.kind(), Limit | Refused | Unsupported | Vault) => Ok(None),
+            Err(error)
+                if !self.strict
+                    && !matches!(error.kind(), Limit | Refused | Unsupported | Vault) =>
+            {
+                Ok(None)
+            }
             outcome => outcome.map(Some),
         }
     }
@@ -73,10 +81,14 @@ impl<'d> Options<'d> {
 impl<'d> KeyedGroup<'d> {
     fn parse(entry: &'d Value) -> Result<Self> {
         entry.as_map().ok_or_else(|| wrong_type(entry, "an item of keyed_groups", "a map"))?;
-        let text = |name, default: &str| entry.get(name).map_or(default.into(), |text| python::text(text).into_owned());
-        let (default_value, trailing) = (option(entry, "default_value"), option(entry, "trailing_separator"));
+        let text = |name, default: &str| {
+            entry.get(name).map_or(default.into(), |text| python::text(text).into_owned())
+        };
+        let (default_value, trailing) =
+            (option(entry, "default_value"), option(entry, "trailing_separator"));
         if default_value.is_some() && trailing.is_some() {
-            return Err(Error::invalid("default_value and trailing_separator exclude each other").at(entry.origin()));
+            return Err(Error::invalid("default_value and trailing_separator exclude each other")
+                .at(entry.origin()));
         }
         Ok(Self {
             key: entry.get("key").unwrap_or(entry),
@@ -91,8 +103,10 @@ impl<'d> KeyedGroup<'d> {
     /// The names that a key gives, before the prefix. `None` if the key is empty.
     fn names(&self, key: &Value) -> Result<Option<Vec<String>>> {
         let is_blank = |value: &Value| value.is_null() || value.as_str() == Some("");
-        let text =
-            |value: &Value| python::text(self.default_value.filter(|_| is_blank(value)).unwrap_or(value)).into_owned();
+        let text = |value: &Value| {
+            python::text(self.default_value.filter(|_| is_blank(value)).unwrap_or(value))
+                .into_owned()
+        };
         let pair = |(name, value): (&Value, &Value)| match python::text(name) {
             name if is_blank(value) && !self.trailing_separator => name.into_owned(),
             name => format!("{name}{}{}", self.separator, text(value)),
@@ -112,10 +126,18 @@ impl Reader<'_> {
     pub(super) fn read_constructed(&mut self, document: &Value) -> Result<()> {
         self.use_dialect(Dialect::Ansible)?;
         let config = self.loader.config();
-        let use_extra_vars =
-            config.setting(&["ANSIBLE_INVENTORY_USE_EXTRA_VARS"], "inventory_plugins", "use_extra_vars");
-        let options = Options::parse(document, python::boolean(&use_extra_vars.into()) == Some(true))?;
-        let stack = Stack::new(if options.use_vars_plugins { &self.dirs_read } else { &[] }, None, self.loader);
+        let use_extra_vars = config.setting(
+            &["ANSIBLE_INVENTORY_USE_EXTRA_VARS"],
+            "inventory_plugins",
+            "use_extra_vars",
+        );
+        let options =
+            Options::parse(document, python::boolean(&use_extra_vars.into()) == Some(true))?;
+        let stack = Stack::new(
+            if options.use_vars_plugins { &self.dirs_read } else { &[] },
+            None,
+            self.loader,
+        );
         self.tree.order_groups()?;
         for host in self.tree.host_ids() {
             let name = self.tree.host(host).name.clone();
@@ -149,29 +171,61 @@ impl Reader<'_> {
         if options.use_extra_vars {
             self.combine(&mut vars, self.extra_vars);
         }
-        options.keyed_groups.iter().try_for_each(|keyed| self.add_to_keyed(host, keyed, options, &vars))
+        options
+            .keyed_groups
+            .iter()
+            .try_for_each(|keyed| self.add_to_keyed(host, keyed, options, &vars))
     }
 
-    fn add_to_keyed(&mut self, host: HostId, keyed: &KeyedGroup, options: &Options, vars: &Map) -> Result<()> {
+    fn add_to_keyed(
+        &mut self,
+        host: HostId,
+        keyed: &KeyedGroup,
+        options: &Options,
+        vars: &Map,
+    ) -> Result<()> {
         let origin = keyed.key.origin();
         let Some(key) = options.attempt(self.evaluate(keyed.key, vars))? else { return Ok(()) };
         let Some(names) = keyed.names(&key.clone().at(origin))? else {
-            return options.attempt(Err::<(), _>(Error::invalid("the group's key is empty").at(origin))).map(drop);
+            return options
+                .attempt(Err::<(), _>(Error::invalid("the group's key is empty").at(origin)))
+                .map(drop);
         };
-        let parent = keyed.parent_group.map(|parent| template::render(self.loader, vars, parent)).transpose();
+        let parent = keyed
+            .parent_group
+            .map(|parent| template::render(self.loader, vars, parent))
+            .transpose();
         let Some(parent) = options.attempt(parent)? else { return Ok(()) };
         if key.holds_secret() || parent.as_ref().is_some_and(Value::holds_secret) {
-            return Err(Error::new(ErrorKind::Refused, "a group's name would show a secret").at(origin));
+            return Err(
+                Error::new(ErrorKind::Refused, "a group's name would show a secret").at(origin)
+            );
         }
-        let parent = parent.filter(|parent| python::truthy(parent) && !matches!(parent.kind(), Kind::Omit));
+        let parent =
+            parent.filter(|parent| python::truthy(parent) && !matches!(parent.kind(), Kind::Omit));
         let parent = parent.as_ref().map(python::text);
-        let separator = if keyed.prefix.is_empty() && !options.leading_separator { "" } else { &keyed.separator };
+        let separator = if keyed.prefix.is_empty() && !options.leading_separator {
+            ""
+        } else {
+            &keyed.separator
+        };
         names.iter().try_for_each(|name| {
-            self.join_named(host, &format!("{}{separator}{name}", keyed.prefix), parent.as_deref(), origin)
+            self.join_named(
+                host,
+                &format!("{}{separator}{name}", keyed.prefix),
+                parent.as_deref(),
+                origin,
+            )
         })
     }
 
-    fn join_named(&mut self, host: HostId, name: &str, parent: Option<&str>, origin: Origin) -> Result<()> {
+    fn join_named(
+        &mut self,
+        host: HostId,
+        name: &str,
+        parent: Option<&str>,
+        origin: Origin,
+    ) -> Result<()> {
         let group = self.add_group(&identifier(name), origin)?;
         self.tree.join(host, group);
         if let Some(parent) = parent {
@@ -183,35 +237,49 @@ impl Reader<'_> {
 
     /// The inventory is not complete yet, so `all` reaches only the hosts that a source put under it.
     fn vars_so_far(&self, host: HostId, stack: &Stack) -> Result<Map> {
-        let (all, groups): (Vec<_>, Vec<_>) = self.tree.groups_of(host).into_iter().partition(|group| *group == ALL);
+        let (all, groups): (Vec<_>, Vec<_>) =
+            self.tree.groups_of(host).into_iter().partition(|group| *group == ALL);
         let layers = stack.layers_through(&self.tree, host, &all, &groups, self.loader)?;
         let mut vars = Map::new();
         layers.iter().for_each(|layer| self.combine(&mut vars, &layer.vars));
-        vars.extend(MAGIC_NAMES.into_iter().filter_map(|name| Some((name, stack::magic(&self.tree, host, name)?))));
+        vars.extend(
+            MAGIC_NAMES
+                .into_iter()
+                .filter_map(|name| Some((name, stack::magic(&self.tree, host, name)?))),
+        );
         Ok(vars)
     }
 
     fn combine(&self, vars: &mut Map, higher: &Map) {
-        let merges = self.loader.config().text("DEFAULT_HASH_BEHAVIOUR").as_deref() == Some("merge");
+        let merges =
+            self.loader.config().text("DEFAULT_HASH_BEHAVIOUR").as_deref() == Some("merge");
         for (name, value) in higher.iter() {
             let lower = vars.get_key(name).filter(|_| merges);
-            vars.insert(name, lower.map_or_else(|| value.clone(), |lower| merge::deep(lower, value)));
+            vars.insert(
+                name,
+                lower.map_or_else(|| value.clone(), |lower| merge::deep(lower, value)),
+            );
         }
     }
 
     fn evaluate(&self, expression: &Value, vars: &Map) -> Result<Value> {
-        let text = expression.as_written().ok_or_else(|| wrong_type(expression, "an expression", "text"))?;
+        let text = expression
+            .as_written()
+            .ok_or_else(|| wrong_type(expression, "an expression", "text"))?;
         template::evaluate(self.loader, vars, text, expression.origin())
     }
 
     fn holds(&self, condition: &Value, vars: &Map) -> Result<bool> {
-        let is_wrapped = condition.as_written().is_some_and(|text| text.starts_with("{{") && text.ends_with("}}"));
+        let is_wrapped = condition
+            .as_written()
+            .is_some_and(|text| text.starts_with("{{") && text.ends_with("}}"));
         let answer = match condition.kind() {
             Kind::Bool(_) => condition.clone(),
             _ if is_wrapped => template::render(self.loader, vars, condition)?,
             _ => self.evaluate(condition, vars)?,
         };
-        let lenient = self.loader.config().flag("ALLOW_BROKEN_CONDITIONALS").then(|| python::truthy(&answer));
+        let lenient =
+            self.loader.config().flag("ALLOW_BROKEN_CONDITIONALS").then(|| python::truthy(&answer));
         answer
             .as_bool()
             .or(lenient)

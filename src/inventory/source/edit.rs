@@ -22,7 +22,9 @@ pub(in crate::inventory) fn group_name<'n>(name: &'n str, config: &Config) -> Re
 
 /// The name with `_` for each character that a variable's name can't have.
 pub(super) fn identifier(name: &str) -> String {
-    let allowed = |(at, c): (usize, char)| if c.is_alphanumeric() && !(at == 0 && c.is_numeric()) { c } else { '_' };
+    let allowed = |(at, c): (usize, char)| {
+        if c.is_alphanumeric() && !(at == 0 && c.is_numeric()) { c } else { '_' }
+    };
     name.char_indices().map(allowed).collect()
 }
 
@@ -35,7 +37,8 @@ pub(super) fn name_of<'v>(name: &'v Value, what: &str) -> Result<&'v str> {
 }
 
 pub(super) fn wrong_type(value: &Value, what: &str, expected: &str) -> Error {
-    Error::invalid(format!("{what} must be {expected}, not {}", python::type_name(value))).at(value.origin())
+    Error::invalid(format!("{what} must be {expected}, not {}", python::type_name(value)))
+        .at(value.origin())
 }
 
 impl Reader<'_> {
@@ -45,14 +48,23 @@ impl Reader<'_> {
     }
 
     /// Only the first mention of a host can give it a port.
-    pub(super) fn add_host(&mut self, name: &str, group: GroupId, port: Option<i64>, origin: Origin) -> Result<HostId> {
+    pub(super) fn add_host(
+        &mut self,
+        name: &str,
+        group: GroupId,
+        port: Option<i64>,
+        origin: Origin,
+    ) -> Result<HostId> {
         let host = match self.tree.find_host(name) {
             Some(host) => host,
             None if name.is_empty() => return Err(Error::invalid("a host needs a name").at(origin)),
             None => {
                 let host = self.tree.push_host(name, self.provenance.clone());
                 if let Some(port) = port {
-                    let vars = Map::from_iter([(Value::from("ansible_port").at(origin), Value::from(port).at(origin))]);
+                    let vars = Map::from_iter([(
+                        Value::from("ansible_port").at(origin),
+                        Value::from(port).at(origin),
+                    )]);
                     self.tree.host_mut(host).add_vars(vars);
                 }
                 host
@@ -77,20 +89,29 @@ impl Reader<'_> {
             vars.map_or(Ok(()), |vars| self.set_host_vars(host, vars, origin))
         };
         if pattern.as_bytes().contains(&b'[') {
-            address::expand(pattern, limits).map_err(|error| error.at(origin))?.iter().try_for_each(|name| add(name))
+            address::expand(pattern, limits)
+                .map_err(|error| error.at(origin))?
+                .iter()
+                .try_for_each(|name| add(name))
         } else {
             add(pattern)
         }
     }
 
-    pub(super) fn set_host_vars(&mut self, host: HostId, vars: &Arc<Map>, origin: Origin) -> Result<()> {
+    pub(super) fn set_host_vars(
+        &mut self,
+        host: HostId,
+        vars: &Arc<Map>,
+        origin: Origin,
+    ) -> Result<()> {
         if vars.is_empty() {
             return Ok(());
         }
         let name = self.tree.host(host).name.clone();
         if let Some(group) = self.tree.find_group(&name) {
-            let message =
-                format!("'{name}' is both a host and a group, so as in Ansible these variables go to the group");
+            let message = format!(
+                "'{name}' is both a host and a group, so as in Ansible these variables go to the group"
+            );
             self.loader.warn(Error::invalid(message).at(origin));
             return self.set_group_vars(group, vars.clone());
         }

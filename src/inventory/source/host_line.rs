@@ -30,7 +30,8 @@ impl Typing {
         let value = match text.parse::<u32>() {
             Ok(number) if !text.starts_with(['0', '+']) => number.into(),
             _ if is_dotted() => text.into(),
-            _ => format::parse_python_literal(text, &self.limits).unwrap_or_else(|| Value::template(text)),
+            _ => format::parse_python_literal(text, &self.limits)
+                .unwrap_or_else(|| Value::template(text)),
         };
         let value = written_at(value, origin);
         if self.secret { value.with_secret_leaves() } else { value }
@@ -42,7 +43,8 @@ impl Typing {
         for word in (Words { rest: text }) {
             let word = word?;
             let (key, text) = word.split_once('=').ok_or_else(|| {
-                Error::syntax("expected name=value after the host").with_hint("put a value with spaces in quotes")
+                Error::syntax("expected name=value after the host")
+                    .with_hint("put a value with spaces in quotes")
             })?;
             if vars.contains(key) {
                 maps.push(std::mem::take(&mut vars));
@@ -95,7 +97,8 @@ fn written_at(value: Value, origin: Origin) -> Value {
     match value.kind() {
         Kind::List(_) => value.map_children(placed).at(origin),
         Kind::Map(map) => {
-            Value::from(map.iter().map(|(key, item)| (placed(key), placed(item))).collect::<Map>()).at(origin)
+            Value::from(map.iter().map(|(key, item)| (placed(key), placed(item))).collect::<Map>())
+                .at(origin)
         }
         _ => value.at(origin),
     }
@@ -105,7 +108,8 @@ fn ends_plain_text(byte: u8) -> bool {
     const TABLE: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0);
         while byte < 128u8 {
-            table[byte as usize] = matches!(byte, b' ' | b'\t' | b'\r' | b'#' | b'"' | b'\'' | b'\\');
+            table[byte as usize] =
+                matches!(byte, b' ' | b'\t' | b'\r' | b'#' | b'"' | b'\'' | b'\\');
             byte += 1;
         }
         table
@@ -129,7 +133,11 @@ impl<'l> Iterator for Words<'l> {
         let end = line.bytes().position(ends_plain_text);
         let (plain, rest) = line.split_at(end.unwrap_or(line.len()));
         self.rest = rest;
-        Some(if rest.starts_with(['"', '\'', '\\']) { self.quoted(plain).map(Cow::Owned) } else { Ok(plain.into()) })
+        Some(if rest.starts_with(['"', '\'', '\\']) {
+            self.quoted(plain).map(Cow::Owned)
+        } else {
+            Ok(plain.into())
+        })
     }
 }
 
@@ -145,8 +153,12 @@ impl Words<'_> {
                 (None, '"' | '\'') => quote = Some(c),
                 (Some(open), _) if open == c => quote = None,
                 (None | Some('"'), '\\') => {
-                    let escaped = characters.next().ok_or_else(|| Error::syntax("the line ends in a backslash"))?;
-                    word.extend((quote.is_some() && !matches!(escaped, '"' | '\\')).then_some('\\'));
+                    let escaped = characters
+                        .next()
+                        .ok_or_else(|| Error::syntax("the line ends in a backslash"))?;
+                    word.extend(
+                        (quote.is_some() && !matches!(escaped, '"' | '\\')).then_some('\\'),
+                    );
                     word.push(escaped);
                 }
                 _ => word.push(c),

@@ -48,9 +48,11 @@ impl Reader<'_> {
         let whole = str::from_utf8(bytes);
         for (number, range) in meaningful_lines(bytes) {
             let origin = source.line(number);
-            let line = whole.map(|text| &text[range.clone()]).or_else(|_| str::from_utf8(&bytes[range]));
+            let line =
+                whole.map(|text| &text[range.clone()]).or_else(|_| str::from_utf8(&bytes[range]));
             let line = line.map_err(|_| Error::syntax("the line is not UTF-8 text"));
-            line.and_then(|line| file.read_line(line.trim(), origin)).map_err(|error| error.at(origin))?;
+            line.and_then(|line| file.read_line(line.trim(), origin))
+                .map_err(|error| error.at(origin))?;
         }
         file.finish()
     }
@@ -62,14 +64,15 @@ fn meaningful_lines(bytes: &[u8]) -> impl Iterator<Item = (usize, Range<usize>)>
     let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
     let ends = memchr::memchr_iter(line_end, bytes).chain([bytes.len()]);
     let lines = ends.map(move |end| std::mem::replace(&mut start, end + 1)..end);
-    (1..)
-        .zip(lines)
-        .filter(|(_, line)| !matches!(bytes[line.clone()].trim_ascii_start().first(), None | Some(b'#' | b';')))
+    (1..).zip(lines).filter(|(_, line)| {
+        !matches!(bytes[line.clone()].trim_ascii_start().first(), None | Some(b'#' | b';'))
+    })
 }
 
 /// Which error to show, for a file that is neither.
 pub(super) fn looks_like_yaml(bytes: &[u8]) -> bool {
-    let opens_yaml = |line: &[u8]| line.starts_with(b"-") || line.starts_with(b"{") || line.ends_with(b":");
+    let opens_yaml =
+        |line: &[u8]| line.starts_with(b"-") || line.starts_with(b"{") || line.ends_with(b":");
     meaningful_lines(bytes).next().is_some_and(|(_, line)| opens_yaml(bytes[line].trim_ascii()))
 }
 
@@ -80,18 +83,24 @@ impl IniFile<'_, '_> {
             return self.open_section(name, kind, origin);
         }
         if line.starts_with('[') && line.ends_with(']') {
-            return Err(Error::syntax("expected [group], [group:children] or [group:vars], with no spaces"));
+            return Err(Error::syntax(
+                "expected [group], [group:children] or [group:vars], with no spaces",
+            ));
         }
         match self.section {
             Section::Hosts => self.read_host(line, origin),
             Section::Children => self.read_child(line, origin),
             Section::Vars => {
-                let (key, text) = line.split_once('=').ok_or_else(|| Error::syntax("expected name=value"))?;
+                let (key, text) =
+                    line.split_once('=').ok_or_else(|| Error::syntax("expected name=value"))?;
                 // A repeat gets a layer of its own, so that the loser stays on record.
                 if self.vars.contains(key.trim()) {
                     self.close_vars()?;
                 }
-                self.vars.insert(Value::from(key.trim()).at(origin), self.typing.value(text.trim(), origin));
+                self.vars.insert(
+                    Value::from(key.trim()).at(origin),
+                    self.typing.value(text.trim(), origin),
+                );
                 Ok(())
             }
         }
@@ -111,7 +120,9 @@ impl IniFile<'_, '_> {
             "children" => Section::Children,
             "vars" => Section::Vars,
             _ => {
-                let error = Error::syntax(format!("a section's type is children, vars or hosts, not '{kind}'"));
+                let error = Error::syntax(format!(
+                    "a section's type is children, vars or hosts, not '{kind}'"
+                ));
                 return Err(error.suggesting(kind, ["children", "vars", "hosts"]));
             }
         };
@@ -119,11 +130,15 @@ impl IniFile<'_, '_> {
         let is_new = self.reader.tree.find_group(&name).is_none();
         self.group = self.reader.tree.add_group(&name);
         if self.section != Section::Vars {
-            for (parent, origin) in self.undeclared.swap_remove(&*name).into_iter().flat_map(|group| group.parents) {
+            for (parent, origin) in
+                self.undeclared.swap_remove(&*name).into_iter().flat_map(|group| group.parents)
+            {
                 self.reader.tree.link(parent, self.group, origin);
             }
         } else if is_new {
-            self.undeclared.entry(name.into_owned()).or_insert(Undeclared { origin, parents: Vec::new() });
+            self.undeclared
+                .entry(name.into_owned())
+                .or_insert(Undeclared { origin, parents: Vec::new() });
         }
         Ok(())
     }
@@ -137,8 +152,10 @@ impl IniFile<'_, '_> {
         match self.reader.tree.find_group(&name) {
             Some(child) => self.reader.tree.link(self.group, child, origin),
             None => {
-                let child =
-                    self.undeclared.entry(name.into_owned()).or_insert(Undeclared { origin, parents: Vec::new() });
+                let child = self
+                    .undeclared
+                    .entry(name.into_owned())
+                    .or_insert(Undeclared { origin, parents: Vec::new() });
                 child.parents.push((self.group, origin));
             }
         }
@@ -149,7 +166,8 @@ impl IniFile<'_, '_> {
         let mut words = Words { rest: line };
         let pattern = words.next().transpose()?.unwrap_or_default();
         if pattern.ends_with(':') || pattern == "---" {
-            let hint = "a YAML inventory's name must end in .yml, .yaml or .json, or have no extension";
+            let hint =
+                "a YAML inventory's name must end in .yml, .yaml or .json, or have no extension";
             return Err(Error::syntax("this is not a host's name").with_hint(hint));
         }
         if !pattern.bytes().fold(false, |found, byte| found | (byte == b'[') | (byte == b':')) {
@@ -165,14 +183,23 @@ impl IniFile<'_, '_> {
             }
         }
         let maps = self.typing.assignments(words.rest, origin)?;
-        maps.into_iter().try_for_each(|vars| self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(vars)), origin))
+        maps.into_iter().try_for_each(|vars| {
+            self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(vars)), origin)
+        })
     }
 
     fn finish(mut self) -> Result<()> {
         self.close_vars()?;
-        let Some((name, group)) = self.undeclared.iter().min_by_key(|(_, group)| group.origin) else { return Ok(()) };
-        let error = Error::invalid(format!("the group '{name}' has no [{name}] or [{name}:children] section"));
-        Err(error.at(group.origin).suggesting(name, self.reader.tree.groups.iter().map(|group| group.name())))
+        let Some((name, group)) = self.undeclared.iter().min_by_key(|(_, group)| group.origin)
+        else {
+            return Ok(());
+        };
+        let error = Error::invalid(format!(
+            "the group '{name}' has no [{name}] or [{name}:children] section"
+        ));
+        Err(error
+            .at(group.origin)
+            .suggesting(name, self.reader.tree.groups.iter().map(|group| group.name())))
     }
 }
 
@@ -181,7 +208,8 @@ fn header(line: &str) -> Option<(&str, &str)> {
     let (inside, rest) = line.strip_prefix('[')?.split_once(']')?;
     let (name, kind) = inside.split_once(':').unwrap_or((inside, "hosts"));
     let is_word = !kind.is_empty() && kind.chars().all(|c| c.is_alphanumeric() || c == '_');
-    (!name.is_empty() && !name.contains(ends_name) && is_word && is_comment_or_nothing(rest)).then_some((name, kind))
+    (!name.is_empty() && !name.contains(ends_name) && is_word && is_comment_or_nothing(rest))
+        .then_some((name, kind))
 }
 
 fn ends_name(c: char) -> bool {

@@ -19,8 +19,11 @@ pub fn load_kubekey_config(path: impl AsRef<Path>, loader: &Loader) -> Result<Ar
     let path = loader.absolute(path);
     let whole = Source::named(&path).line(0);
     let document = load(&path, loader)?;
-    if document.get("kind").is_some_and(|kind| kind.as_str() != Some("Config")) || document.get("spec").is_none() {
-        return Err(Error::invalid("expected a KubeKey document with 'kind: Config' and a 'spec'").at(whole));
+    if document.get("kind").is_some_and(|kind| kind.as_str() != Some("Config"))
+        || document.get("spec").is_none()
+    {
+        return Err(Error::invalid("expected a KubeKey document with 'kind: Config' and a 'spec'")
+            .at(whole));
     }
     map_in(&document, "spec").map_err(|error| error.at(whole))
 }
@@ -33,9 +36,11 @@ pub(super) fn kind(document: &Value) -> Option<&str> {
 
 fn load(path: &Path, loader: &Loader) -> Result<Value> {
     let contents = loader.read_text(path)?;
-    let document = format::parse_yaml_typed(&contents.data, Source::named(path), loader.limits(), go_scalar);
     let document =
-        document.map_err(|error| if contents.secret { error.clone().reworded(error.message()) } else { error })?;
+        format::parse_yaml_typed(&contents.data, Source::named(path), loader.limits(), go_scalar);
+    let document = document.map_err(|error| {
+        if contents.secret { error.clone().reworded(error.message()) } else { error }
+    })?;
     let document = with_text_keys(&document).into_plain();
     Ok(if contents.secret { document.with_secret_leaves() } else { document })
 }
@@ -60,12 +65,17 @@ fn go_number(text: &str) -> Option<Value> {
         Some(("0b", digits)) => (2, digits),
         _ => (if unsigned.starts_with('0') { 8 } else { 10 }, unsigned),
     };
-    if let Some(size) = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+')) {
+    if let Some(size) = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+    {
         return Some(if text.starts_with('-') { -i128::from(size) } else { size.into() }.into());
     }
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
     // JSON writes 2.0 as 2.
-    Some(if number.fract() == 0.0 && number.abs() < 1e15 { (number as i64).into() } else { number.into() })
+    Some(if number.fract() == 0.0 && number.abs() < 1e15 {
+        (number as i64).into()
+    } else {
+        number.into()
+    })
 }
 
 fn as_text(scalar: &Value) -> Value {
@@ -78,7 +88,8 @@ fn as_text(scalar: &Value) -> Value {
 
 fn with_text_keys(value: &Value) -> Value {
     let Some(map) = value.as_map() else { return value.map_children(with_text_keys) };
-    Value::from(map.iter().map(|(key, item)| (as_text(key), with_text_keys(item))).collect::<Map>()).at(value.origin())
+    Value::from(map.iter().map(|(key, item)| (as_text(key), with_text_keys(item))).collect::<Map>())
+        .at(value.origin())
 }
 
 fn as_vars(value: &Value, what: &str) -> Result<Arc<Map>> {
@@ -94,7 +105,8 @@ fn map_in(parent: &Value, key: &str) -> Result<Arc<Map>> {
 }
 
 fn list_in<'v>(parent: &'v Value, key: &str) -> Result<&'v [Value]> {
-    let wrong = |value| wrong_type(value, &format!("'{key}' of a KubeKey group"), "a list of names");
+    let wrong =
+        |value| wrong_type(value, &format!("'{key}' of a KubeKey group"), "a list of names");
     parent
         .get(key)
         .filter(|value| !value.is_null())
@@ -112,8 +124,13 @@ impl Reader<'_> {
 
     pub(super) fn read_kubekey(&mut self, document: &Value) -> Result<()> {
         if let Some(other) = kind(document).filter(|kind| *kind != "Inventory") {
-            let hint = if other == "Config" { "pass it with --config" } else { "kkvars reads KubeKey 4's documents" };
-            return Err(Error::invalid(format!("this is a KubeKey {other}, not an Inventory")).with_hint(hint));
+            let hint = if other == "Config" {
+                "pass it with --config"
+            } else {
+                "kkvars reads KubeKey 4's documents"
+            };
+            return Err(Error::invalid(format!("this is a KubeKey {other}, not an Inventory"))
+                .with_hint(hint));
         }
         self.use_dialect(Dialect::KubeKey)?;
         let spec = Value::from(map_in(&document.clone().into_plain(), "spec")?);
@@ -125,19 +142,27 @@ impl Reader<'_> {
             let vars = as_vars(vars, &format!("the variables of the host '{name}'"))?;
             let host = self.tree.host_mut(host);
             host.implicit = false;
-            layer(Rank::InventoryHost, name, vars).into_iter().for_each(|layer| host.add(Given::Vars(layer)));
+            layer(Rank::InventoryHost, name, vars)
+                .into_iter()
+                .for_each(|layer| host.add(Given::Vars(layer)));
         }
         let groups = map_in(&spec, "groups")?;
         let ids = groups.keys().map(|name| Ok(self.tree.add_group(name_of(name, "group")?)));
         let ids: Vec<GroupId> = ids.collect::<Result<_>>()?;
-        ids.into_iter().zip(groups.values()).try_for_each(|(group, body)| self.read_kubekey_group(group, body))
+        ids.into_iter()
+            .zip(groups.values())
+            .try_for_each(|(group, body)| self.read_kubekey_group(group, body))
     }
 
     fn read_kubekey_group(&mut self, group: GroupId, body: &Value) -> Result<()> {
         let name = self.tree.groups[group].name.clone();
         as_vars(body, &format!("the group '{name}'"))?;
         self.warn_of_other_keys(body, ["hosts", "groups", "vars"]);
-        self.tree.groups[group].layers.extend(layer(Rank::InventoryGroup, &name, map_in(body, "vars")?));
+        self.tree.groups[group].layers.extend(layer(
+            Rank::InventoryGroup,
+            &name,
+            map_in(body, "vars")?,
+        ));
         for listed in list_in(body, "hosts")? {
             let host = match name_of(&as_text(listed), "host")? {
                 LOCALHOST => Some(self.kubekey_localhost()),
@@ -146,7 +171,9 @@ impl Reader<'_> {
             match host {
                 Some(host) => self.tree.join(host, group),
                 None => {
-                    let error = Error::invalid(format!("the group '{name}' lists '{listed}', which spec.hosts lacks"));
+                    let error = Error::invalid(format!(
+                        "the group '{name}' lists '{listed}', which spec.hosts lacks"
+                    ));
                     let known = self.tree.hosts.iter().map(|host| &host.name);
                     return Err(error.at(listed.origin()).suggesting(&listed.to_string(), known));
                 }
@@ -163,7 +190,10 @@ impl Reader<'_> {
     fn warn_of_other_keys(&self, map: &Value, known: [&str; 3]) {
         let keys = map.as_map().into_iter().flat_map(Map::keys);
         for key in keys.filter(|key| !key.as_str().is_some_and(|key| known.contains(&key))) {
-            let warning = Error::invalid(format!("'{key}' is skipped: KubeKey reads only {}", known.join(", ")));
+            let warning = Error::invalid(format!(
+                "'{key}' is skipped: KubeKey reads only {}",
+                known.join(", ")
+            ));
             self.loader.warn(warning.at(key.origin()).suggesting(&key.to_string(), known));
         }
     }

@@ -31,7 +31,9 @@ const NOT_SOURCES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
 
 /// A plugin's name without the prefix of Ansible's own collection.
 pub(super) fn builtin_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.").or_else(|| name.strip_prefix("ansible.legacy.")).unwrap_or(name)
+    name.strip_prefix("ansible.builtin.")
+        .or_else(|| name.strip_prefix("ansible.legacy."))
+        .unwrap_or(name)
 }
 
 /// Builds one tree from any number of sources.
@@ -97,10 +99,14 @@ impl<'a> Reader<'a> {
         if config.is_set("DEFAULT_HOST_LIST") {
             return config.list("DEFAULT_HOST_LIST");
         }
-        let mut usual = ["inventory".to_owned()].into_iter().chain(config.list("DEFAULT_HOST_LIST"));
+        let mut usual =
+            ["inventory".to_owned()].into_iter().chain(config.list("DEFAULT_HOST_LIST"));
         let found = usual.find(|source| self.loader.absolute(source).exists());
         if found.is_none() {
-            let warning = Error::new(ErrorKind::UnknownHost, "there is no inventory, so the only host is localhost");
+            let warning = Error::new(
+                ErrorKind::UnknownHost,
+                "there is no inventory, so the only host is localhost",
+            );
             self.loader.warn(warning.with_hint("name one with -i"));
         }
         found.into_iter().collect()
@@ -115,10 +121,15 @@ impl<'a> Reader<'a> {
         self.use_dialect(Dialect::Ansible).map_err(|error| error.at(origin))?;
         self.provenance = Some(Arc::new(Provenance { file: list.into(), folder: Value::NULL }));
         let mut plugins = self.enabled_plugins.iter().map(|name| builtin_name(name));
-        let has_ranges = plugins.find(|name| name.ends_with("host_list")) == Some("advanced_host_list");
+        let has_ranges =
+            plugins.find(|name| name.ends_with("host_list")) == Some("advanced_host_list");
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let (name, port) = address::split_port(entry, has_ranges);
-            let names = if has_ranges { address::expand(name, self.loader.limits())? } else { vec![name.to_owned()] };
+            let names = if has_ranges {
+                address::expand(name, self.loader.limits())?
+            } else {
+                vec![name.to_owned()]
+            };
             for name in names {
                 if self.tree.find_host(&name).is_none() {
                     self.add_host(&name, UNGROUPED, port, origin)?;
@@ -132,15 +143,19 @@ impl<'a> Reader<'a> {
         let whole = Source::named(folder).line(0);
         self.loader.limits().check(Limit::Nesting, depth).map_err(|error| error.at(whole))?;
         self.loader.permit_read(folder)?;
-        let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let entries = folder
+            .read_dir()
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
         let mut names: Vec<_> = entries.map_err(|cause| Error::io(folder, cause))?;
         names.sort();
         let config = self.loader.config();
         let endings = config.list("INVENTORY_IGNORE_EXTS");
         let patterns = config.value("INVENTORY_IGNORE_PATTERNS").unwrap_or_default();
-        let regexes =
-            patterns.children().map(|pattern| Regex::new(&pattern.to_string(), Flags::default(), self.loader.limits()));
-        let regexes: Vec<_> = regexes.collect::<Result<_>>().map_err(|error| error.at(patterns.origin()))?;
+        let regexes = patterns.children().map(|pattern| {
+            Regex::new(&pattern.to_string(), Flags::default(), self.loader.limits())
+        });
+        let regexes: Vec<_> =
+            regexes.collect::<Result<_>>().map_err(|error| error.at(patterns.origin()))?;
         names.retain(|name| {
             let name = name.to_string_lossy();
             !(name.starts_with('.')
@@ -176,24 +191,37 @@ impl<'a> Reader<'a> {
             return self.read_script(path);
         }
         self.files.push(path.to_owned());
-        let extension = path.extension().map(|extension| format!(".{}", extension.to_string_lossy()));
+        let extension =
+            path.extension().map(|extension| format!(".{}", extension.to_string_lossy()));
         let is_yaml = match extension.as_deref() {
             Some(".toml") if self.is_enabled("toml") => {
                 let contents = self.loader.read_text(path)?;
-                let document = format::parse_toml(&contents.data, Source::named(path), self.loader.limits())?;
-                return self.read_toml(&if contents.secret { document.with_secret_leaves() } else { document });
+                let document =
+                    format::parse_toml(&contents.data, Source::named(path), self.loader.limits())?;
+                return self.read_toml(&if contents.secret {
+                    document.with_secret_leaves()
+                } else {
+                    document
+                });
             }
             None | Some(".config") => true,
-            Some(extension) => {
-                self.loader.config().list("YAML_FILENAME_EXTENSIONS").iter().any(|yaml| yaml == extension)
-            }
+            Some(extension) => self
+                .loader
+                .config()
+                .list("YAML_FILENAME_EXTENSIONS")
+                .iter()
+                .any(|yaml| yaml == extension),
         };
         // As in Ansible, what is not a YAML map gets a second chance as INI, whatever its name.
         let not_yaml = match is_yaml.then(|| self.loader.load(path)) {
-            Some(Ok(document)) if document.as_map().is_some() => return self.read_yaml_file(path, &document),
+            Some(Ok(document)) if document.as_map().is_some() => {
+                return self.read_yaml_file(path, &document);
+            }
             Some(Ok(document)) if document.is_null() => return Ok(()),
             Some(Ok(document)) => Some(document::not_a_map(&document)),
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::Vault | ErrorKind::Limit) => return Err(error),
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::Vault | ErrorKind::Limit) => {
+                return Err(error);
+            }
             Some(Err(error)) => Some(error),
             None => None,
         };
@@ -201,24 +229,40 @@ impl<'a> Reader<'a> {
             return Err(not_yaml.unwrap_or_else(not_enabled));
         }
         let contents = self.loader.read(path)?;
-        self.read_ini(&contents.data, Source::named(path), contents.secret).map_err(|not_ini| match not_yaml {
-            _ if contents.data.starts_with(b"#!") => not_ini.with_hint("if it is a script, make it executable"),
-            _ if extension.as_ref().is_some_and(|extension| extension.eq_ignore_ascii_case(".toml")) => {
-                not_ini.with_hint("a TOML inventory needs the toml plugin, and .toml in lower case")
+        self.read_ini(&contents.data, Source::named(path), contents.secret).map_err(|not_ini| {
+            match not_yaml {
+                _ if contents.data.starts_with(b"#!") => {
+                    not_ini.with_hint("if it is a script, make it executable")
+                }
+                _ if extension
+                    .as_ref()
+                    .is_some_and(|extension| extension.eq_ignore_ascii_case(".toml")) =>
+                {
+                    not_ini.with_hint(
+                        "a TOML inventory needs the toml plugin, and .toml in lower case",
+                    )
+                }
+                Some(not_yaml) if extension.is_some() || ini::looks_like_yaml(&contents.data) => {
+                    not_yaml
+                }
+                _ => not_ini,
             }
-            Some(not_yaml) if extension.is_some() || ini::looks_like_yaml(&contents.data) => not_yaml,
-            _ => not_ini,
         })
     }
 
     fn read_yaml_file(&mut self, path: &Path, document: &Value) -> Result<()> {
         match document.get("plugin").filter(|plugin| python::truthy(plugin)) {
-            Some(plugin) => match plugin.as_str().map(builtin_name) {
-                Some(name) if !self.is_enabled("auto") && !self.is_enabled(name) => Err(not_enabled()),
-                Some("constructed") => self.read_constructed(document),
-                Some(_) => self.read_through_ansible(path, plugin),
-                None => Err(Error::invalid("'plugin' must name an inventory plugin").at(plugin.origin())),
-            },
+            Some(plugin) => {
+                match plugin.as_str().map(builtin_name) {
+                    Some(name) if !self.is_enabled("auto") && !self.is_enabled(name) => {
+                        Err(not_enabled())
+                    }
+                    Some("constructed") => self.read_constructed(document),
+                    Some(_) => self.read_through_ansible(path, plugin),
+                    None => Err(Error::invalid("'plugin' must name an inventory plugin")
+                        .at(plugin.origin())),
+                }
+            }
             None if kubekey::kind(document).is_some() => self.read_kubekey_file(path),
             None if self.is_enabled("yaml") => self.read_document(document),
             None => Err(not_enabled()),
@@ -226,7 +270,11 @@ impl<'a> Reader<'a> {
     }
 
     pub fn read_document(&mut self, document: &Value) -> Result<()> {
-        if kubekey::kind(document).is_some() { self.read_kubekey(document) } else { self.read_yaml(document) }
+        if kubekey::kind(document).is_some() {
+            self.read_kubekey(document)
+        } else {
+            self.read_yaml(document)
+        }
     }
 
     /// The first source to declare anything chooses the dialect.
@@ -240,7 +288,9 @@ impl<'a> Reader<'a> {
             || self.tree.groups.len() > 2
             || self.tree.hosts.len() > LOCAL_NAMES.len()
         {
-            return Err(Error::invalid("a KubeKey Inventory can't be combined with Ansible's inventory sources"));
+            return Err(Error::invalid(
+                "a KubeKey Inventory can't be combined with Ansible's inventory sources",
+            ));
         }
         self.tree = Tree::new(dialect);
         Ok(())

@@ -41,7 +41,9 @@ impl Pattern {
     /// Of a sum such as `role_path + '/files/' + name`, the terms that are known.
     pub fn of_expression(expression: &str, scope: &Scope) -> Self {
         let term = |term: &str| match scope.evaluate(term, Origin::default()) {
-            Ok(value) if value.as_str().is_some_and(|text| text.contains("{{")) => Self::of_template(&value, scope).0,
+            Ok(value) if value.as_str().is_some_and(|text| text.contains("{{")) => {
+                Self::of_template(&value, scope).0
+            }
             Ok(value) if !value.holds_secret() => python::text(&value).into_owned(),
             _ => GAP.into(),
         };
@@ -85,8 +87,9 @@ impl Walker<'_, '_> {
         let files = self.copy_folders(pattern, starts, cause, site, origin)?;
         if files.is_none() {
             let error = untold(cause, "and there is no folder that it could name").at(origin);
-            let error =
-                error.with_hint("start it with a folder, give the value with -e or --facts, or --ignore this line");
+            let error = error.with_hint(
+                "start it with a folder, give the value with -e or --facts, or --ignore this line",
+            );
             match site.certainty {
                 Certainty::Unlikely => self.loader.warn(error.context("a run may not need this")),
                 _ => self.excuse(error)?,
@@ -110,7 +113,10 @@ impl Walker<'_, '_> {
             return Err(cause.clone().at(origin));
         }
         let (prefix, wildcard) = pattern.split();
-        let folders = starts.iter().map(|start| normalized(&start.join(prefix))).filter(|folder| folder.is_dir());
+        let folders = starts
+            .iter()
+            .map(|start| normalized(&start.join(prefix)))
+            .filter(|folder| folder.is_dir());
         let folders: indexmap::IndexSet<_> = folders.collect();
         let (mut fitting, mut copied) = (Vec::new(), Vec::new());
         for folder in &folders {
@@ -118,12 +124,23 @@ impl Walker<'_, '_> {
                 return self.excuse(outside.at(origin)).map(|()| Some(Vec::new()));
             }
             let is_top = site.search_path.contains(folder);
-            let files = WalkDir::new(folder).follow_links(true).max_depth(if is_top { 1 } else { usize::MAX });
+            let files = WalkDir::new(folder).follow_links(true).max_depth(if is_top {
+                1
+            } else {
+                usize::MAX
+            });
             let fits = |file: &PathBuf| {
-                file.is_file() && file.strip_prefix(folder).is_ok_and(|name| wildcard.matches_path(name))
+                file.is_file()
+                    && file.strip_prefix(folder).is_ok_and(|name| wildcard.matches_path(name))
             };
-            let files =
-                Vec::from_iter(files.sort_by_file_name().into_iter().flatten().map(DirEntry::into_path).filter(fits));
+            let files = Vec::from_iter(
+                files
+                    .sort_by_file_name()
+                    .into_iter()
+                    .flatten()
+                    .map(DirEntry::into_path)
+                    .filter(fits),
+            );
             let holds_tasks = site.under == "tasks" && folder.ends_with("tasks");
             if is_top && !holds_tasks {
                 if files.is_empty() || wildcard.as_str() == "*" || !fitting.is_empty() {
@@ -140,7 +157,9 @@ impl Walker<'_, '_> {
         if copied.is_empty() {
             return Ok(None);
         }
-        self.loader.warn(untold(cause, &format!("so all of {} is copied", copied.join(" and "))).at(origin));
+        self.loader.warn(
+            untold(cause, &format!("so all of {} is copied", copied.join(" and "))).at(origin),
+        );
         Ok(Some(fitting))
     }
 }

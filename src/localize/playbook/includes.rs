@@ -20,13 +20,16 @@ impl Walker<'_, '_> {
         site: &Site,
     ) -> Result<()> {
         let (mut args, mut untold) = (Map::new(), None);
-        for (key, written) in task.call.args.iter().filter(|(key, _)| key.as_str() != Some("apply")) {
+        for (key, written) in task.call.args.iter().filter(|(key, _)| key.as_str() != Some("apply"))
+        {
             match site.scope.render(written) {
                 Ok(value) => drop(args.insert(key, super::paths::text(&value, written)?)),
                 Err(cause) => untold = Some((key, written, cause)),
             }
         }
-        let Some((key, written, cause)) = untold else { return self.enter(visit, task, include, &args, item, site) };
+        let Some((key, written, cause)) = untold else {
+            return self.enter(visit, task, include, &args, item, site);
+        };
         let is_role_name = include.kind == IncludeKind::Role && written == &include.target;
         let folders = match include.kind {
             IncludeKind::Tasks => task_folders(task, visit),
@@ -42,13 +45,22 @@ impl Walker<'_, '_> {
         };
         let unlikely = Site { certainty: Certainty::Unlikely, ..site.clone() };
         let seeking = Site { under: "tasks".into(), ..site.clone() };
-        let files =
-            self.guess(&Pattern::of_template(written, &site.scope), &folders, &cause, &seeking, written.origin())?;
+        let files = self.guess(
+            &Pattern::of_template(written, &site.scope),
+            &folders,
+            &cause,
+            &seeking,
+            written.origin(),
+        )?;
         let choice = |file: &Path| match is_role_name {
-            true => folders.iter().find_map(|folder| Some(folder.join(file.strip_prefix(folder).ok()?.iter().next()?))),
+            true => folders.iter().find_map(|folder| {
+                Some(folder.join(file.strip_prefix(folder).ok()?.iter().next()?))
+            }),
             false => Some(file.to_owned()),
         };
-        for choice in files.iter().filter_map(|file| choice(file)).collect::<indexmap::IndexSet<_>>() {
+        for choice in
+            files.iter().filter_map(|file| choice(file)).collect::<indexmap::IndexSet<_>>()
+        {
             args.insert(key, choice.to_string_lossy());
             // What merely fits the name may be no file of tasks at all.
             if visit.play.include(task, &args, None, self.loader).is_ok() {
@@ -67,24 +79,33 @@ impl Walker<'_, '_> {
         item: &Map,
         site: &Site,
     ) -> Result<()> {
-        let included = match visit.play.include(task, args, Some(Arc::new(item.clone())), self.loader) {
-            Err(error) if error.kind() == ErrorKind::Io => return self.missing(error, site, &include.target),
-            included => included?,
-        };
+        let included =
+            match visit.play.include(task, args, Some(Arc::new(item.clone())), self.loader) {
+                Err(error) if error.kind() == ErrorKind::Io => {
+                    return self.missing(error, site, &include.target);
+                }
+                included => included?,
+            };
         if include.kind == IncludeKind::Tasks {
             let key = if task.call.args.contains("file") { "file" } else { Call::FREE_FORM };
             self.found(&include.target, key, &included.path, &task_folders(task, visit))?;
         }
-        let entry = args.get("tasks_from").map_or(included.path.clone(), |from| included.path.join(from.to_string()));
+        let entry = args
+            .get("tasks_from")
+            .map_or(included.path.clone(), |from| included.path.join(from.to_string()));
         let is_bare = task.repeat.is_none()
             && task.frame.keywords.all(Keyword::When).next().is_none()
             && !include.target.is_pending();
         if let Some(first) = visit.including.iter().position(|(path, _)| *path == entry) {
             // With a condition on the way, a run may well come out again.
             if is_bare && visit.including.iter().skip(first + 1).all(|(_, is_bare)| *is_bare) {
-                let chain = visit.including.iter().skip(first).map(|(path, _)| path).chain([&entry]);
+                let chain =
+                    visit.including.iter().skip(first).map(|(path, _)| path).chain([&entry]);
                 let names = Vec::from_iter(chain.map(|path| shown(path))).join(" -> ");
-                return Err(Error::new(ErrorKind::Cycle, format!("these includes form a cycle: {names}")));
+                return Err(Error::new(
+                    ErrorKind::Cycle,
+                    format!("these includes form a cycle: {names}"),
+                ));
             }
             return Ok(());
         }

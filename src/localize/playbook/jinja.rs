@@ -36,7 +36,9 @@ pub(super) fn lookups(source: &str) -> impl Iterator<Item = Lookup<'_>> {
     LOOKUP.iter().flat_map(|lookup| lookup.captures_iter(source)).filter_map(|found| {
         let arguments = split_outside(source.get(found.get(0)?.end()..)?, &[',']);
         let is_option = |argument: &str| {
-            argument.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_' || c == ' ').starts_with('=')
+            argument
+                .trim_start_matches(|c: char| c.is_alphanumeric() || c == '_' || c == ' ')
+                .starts_with('=')
         };
         Some(Lookup {
             name: crate::playbook::builtin_name(found.get(1)?.as_str()),
@@ -60,7 +62,11 @@ pub(super) struct Include<'s> {
 pub(super) fn includes(source: &str) -> impl Iterator<Item = Include<'_>> {
     INCLUDE.iter().flat_map(|include| include.captures_iter(source)).filter_map(|found| {
         let lines_before = lines_before(source, found.get(0)?.start());
-        Some(Include { name: found.get(1)?.as_str(), is_optional: found.get(2).is_some(), lines_before })
+        Some(Include {
+            name: found.get(1)?.as_str(),
+            is_optional: found.get(2).is_some(),
+            lines_before,
+        })
     })
 }
 

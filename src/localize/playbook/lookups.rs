@@ -13,11 +13,16 @@ use crate::playbook::one_or_many;
 use crate::store::RenderOptions;
 use crate::value::{Map, Origin, Value};
 
-const READS_FILES: [&str; 8] = ["file", "template", "password", "fileglob", "first_found", "ini", "csvfile", "unvault"];
+const READS_FILES: [&str; 8] =
+    ["file", "template", "password", "fileglob", "first_found", "ini", "csvfile", "unvault"];
 
 /// The texts anywhere in a value.
 pub(super) fn leaves(value: &Value) -> Vec<&Value> {
-    if value.as_written().is_some() { vec![value] } else { value.children().flat_map(leaves).collect() }
+    if value.as_written().is_some() {
+        vec![value]
+    } else {
+        value.children().flat_map(leaves).collect()
+    }
 }
 
 /// The templates that are being followed, and whether the outermost has rendered.
@@ -35,10 +40,13 @@ impl Walker<'_, '_> {
 
     pub(super) fn variable(&mut self, name: &str, site: &Site) -> Result<()> {
         let definitions = site.scope.definitions(name);
-        for definition in definitions.iter().filter(|found| found.contributes && found.value.is_pending()) {
+        for definition in
+            definitions.iter().filter(|found| found.contributes && found.value.is_pending())
+        {
             let key = definition.key.origin();
             // A role's variable names files from that role, and is followed there.
-            let role = file_of(key).and_then(|file| self.notes.roles.iter().find(|role| file.starts_with(role)));
+            let role = file_of(key)
+                .and_then(|file| self.notes.roles.iter().find(|role| file.starts_with(role)));
             if role.is_some_and(|role| !site.search_path.contains(role)) {
                 continue;
             }
@@ -57,8 +65,10 @@ impl Walker<'_, '_> {
     pub(super) fn lookups(&mut self, node: &Value, site: &Site) -> Result<()> {
         for leaf in leaves(node).into_iter().filter(|leaf| leaf.is_pending()) {
             let source = jinja::without_comments(leaf.as_written().map_or("", |text| text));
-            if jinja::lookups(&source).next().is_some() || jinja::includes(&source).next().is_some() {
-                let mut trail = Trail { has_rendered: site.scope.render(leaf).is_ok(), ..Trail::default() };
+            if jinja::lookups(&source).next().is_some() || jinja::includes(&source).next().is_some()
+            {
+                let mut trail =
+                    Trail { has_rendered: site.scope.render(leaf).is_ok(), ..Trail::default() };
                 self.source(&source, &|_| leaf.origin(), site, &mut trail)?;
                 self.take_reads(leaf.origin());
             }
@@ -67,16 +77,31 @@ impl Walker<'_, '_> {
     }
 
     /// Follows what a template file reads. `args` may change its delimiters.
-    pub(super) fn template(&mut self, file: &Path, args: &Value, site: &Site, origin: Origin) -> Result<()> {
+    pub(super) fn template(
+        &mut self,
+        file: &Path,
+        args: &Value,
+        site: &Site,
+        origin: Origin,
+    ) -> Result<()> {
         let options = args.as_map().into_iter().flat_map(Map::cloned);
-        let syntax = options.filter(|(name, _)| name.as_str().is_some_and(|name| name.ends_with("_string"))).collect();
-        let rendered = site.scope.render_file(file, &RenderOptions { syntax, ..RenderOptions::default() });
-        if let Some(cycle) =
-            rendered.as_ref().err().filter(|error| matches!(error.kind(), ErrorKind::Cycle | ErrorKind::Limit))
+        let syntax = options
+            .filter(|(name, _)| name.as_str().is_some_and(|name| name.ends_with("_string")))
+            .collect();
+        let rendered =
+            site.scope.render_file(file, &RenderOptions { syntax, ..RenderOptions::default() });
+        if let Some(cycle) = rendered
+            .as_ref()
+            .err()
+            .filter(|error| matches!(error.kind(), ErrorKind::Cycle | ErrorKind::Limit))
         {
             return Err(cycle.clone().at(origin));
         }
-        self.template_file(file, site, &mut Trail { has_rendered: rendered.is_ok(), ..Trail::default() })?;
+        self.template_file(
+            file,
+            site,
+            &mut Trail { has_rendered: rendered.is_ok(), ..Trail::default() },
+        )?;
         self.take_reads(origin);
         Ok(())
     }
@@ -94,34 +119,57 @@ impl Walker<'_, '_> {
             }
         };
         trail.files.push(file.to_owned());
-        self.source(&jinja::without_comments(&source), &|lines_before| name.line(lines_before + 1), site, trail)
+        self.source(
+            &jinja::without_comments(&source),
+            &|lines_before| name.line(lines_before + 1),
+            site,
+            trail,
+        )
     }
 
-    fn source(&mut self, source: &str, origin: &dyn Fn(usize) -> Origin, site: &Site, trail: &mut Trail) -> Result<()> {
+    fn source(
+        &mut self,
+        source: &str,
+        origin: &dyn Fn(usize) -> Origin,
+        site: &Site,
+        trail: &mut Trail,
+    ) -> Result<()> {
         for lookup in jinja::lookups(source) {
             self.lookup(&lookup, origin(lookup.lines_before), site, trail)?;
         }
-        let own =
-            trail.files.first().and_then(|file| file.parent()).map(|folder| [folder.join("templates"), folder.into()]);
-        let folders = Vec::from_iter(site.folders("templates").into_iter().chain(own.into_iter().flatten()));
+        let own = trail
+            .files
+            .first()
+            .and_then(|file| file.parent())
+            .map(|folder| [folder.join("templates"), folder.into()]);
+        let folders =
+            Vec::from_iter(site.folders("templates").into_iter().chain(own.into_iter().flatten()));
         for include in jinja::includes(source) {
             let origin = origin(include.lines_before);
             let files = match site.scope.evaluate(include.name, origin) {
                 Ok(names) => {
                     let names = one_or_many(&names).iter().filter_map(Value::as_str);
-                    let mut candidates = names
-                        .flat_map(|name| folders.iter().map(move |folder| folder.join(name.trim_start_matches('/'))));
+                    let mut candidates = names.flat_map(|name| {
+                        folders.iter().map(move |folder| folder.join(name.trim_start_matches('/')))
+                    });
                     let file = candidates.find(|file| file.is_file()).map(|file| normalized(&file));
                     if file.is_none() && !include.is_optional && !trail.has_rendered {
-                        let error = Error::new(ErrorKind::Io, format!("the template {} was not found", include.name));
+                        let error = Error::new(
+                            ErrorKind::Io,
+                            format!("the template {} was not found", include.name),
+                        );
                         self.missing_for_host(error.at(origin), site)?;
                     }
                     Vec::from_iter(file)
                 }
                 Err(_) if trail.has_rendered => Vec::new(),
-                Err(cause) => {
-                    self.guess(&Pattern::of_expression(include.name, &site.scope), &folders, &cause, site, origin)?
-                }
+                Err(cause) => self.guess(
+                    &Pattern::of_expression(include.name, &site.scope),
+                    &folders,
+                    &cause,
+                    site,
+                    origin,
+                )?,
             };
             for file in files {
                 self.add(&file, origin)?;
@@ -131,12 +179,21 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    fn lookup(&mut self, lookup: &Lookup, origin: Origin, site: &Site, trail: &mut Trail) -> Result<()> {
+    fn lookup(
+        &mut self,
+        lookup: &Lookup,
+        origin: Origin,
+        site: &Site,
+        trail: &mut Trail,
+    ) -> Result<()> {
         if lookup.name == "url" {
             self.warn("the url lookup will still need the network".into(), origin);
         }
         if matches!(lookup.name, "pipe" | "lines") {
-            self.warn(format!("what the {} lookup's command reads is not copied", lookup.name), origin);
+            self.warn(
+                format!("what the {} lookup's command reads is not copied", lookup.name),
+                origin,
+            );
         }
         if !READS_FILES.contains(&lookup.name) {
             return Ok(());
@@ -144,7 +201,9 @@ impl Walker<'_, '_> {
         let mut files = Vec::new();
         for term in &lookup.terms {
             let value = site.scope.evaluate(term, origin).and_then(|value| match value.as_str() {
-                Some(text) if term.starts_with(['\'', '"']) => site.scope.render(&Value::template(text)),
+                Some(text) if term.starts_with(['\'', '"']) => {
+                    site.scope.render(&Value::template(text))
+                }
                 _ => Ok(value),
             });
             match value {
@@ -153,7 +212,12 @@ impl Walker<'_, '_> {
                 Err(cause) if cause.kind() == ErrorKind::Io => {}
                 // It passes over the names that are undefined now, which a run may know.
                 Err(cause) if lookup.name == "first_found" => {
-                    let written = site.scope.definitions(term).into_iter().next().map(|definition| definition.value);
+                    let written = site
+                        .scope
+                        .definitions(term)
+                        .into_iter()
+                        .next()
+                        .map(|definition| definition.value);
                     self.candidates(&written.unwrap_or_default().at(origin), &cause, site)?;
                 }
                 Err(_) if trail.has_rendered || matches!(lookup.name, "ini" | "csvfile") => {}
@@ -166,10 +230,19 @@ impl Walker<'_, '_> {
                 )?),
             }
         }
-        match site.scope.evaluate(&format!("query('{}', {})", lookup.name, lookup.arguments), origin) {
+        match site
+            .scope
+            .evaluate(&format!("query('{}', {})", lookup.name, lookup.arguments), origin)
+        {
             Ok(results) => self.results(lookup.name, &results, origin)?,
-            Err(cause) if lookup.name == "password" && matches!(cause.kind(), ErrorKind::Io | ErrorKind::Refused) => {
-                self.warn("this password's file does not exist yet, so the copy will make its own".into(), origin);
+            Err(cause)
+                if lookup.name == "password"
+                    && matches!(cause.kind(), ErrorKind::Io | ErrorKind::Refused) =>
+            {
+                self.warn(
+                    "this password's file does not exist yet, so the copy will make its own".into(),
+                    origin,
+                );
             }
             Err(cause) if cause.kind() == ErrorKind::Io && !trail.has_rendered => {
                 self.missing_for_host(cause.at(origin), site)?;
@@ -177,7 +250,10 @@ impl Walker<'_, '_> {
             Err(_) => {}
         }
         self.take_reads(origin);
-        files.iter().filter(|_| lookup.name == "template").try_for_each(|file| self.template_file(file, site, trail))
+        files
+            .iter()
+            .filter(|_| lookup.name == "template")
+            .try_for_each(|file| self.template_file(file, site, trail))
     }
 
     /// Makes a literal absolute path relative, and gives the template that the term names.
@@ -195,11 +271,19 @@ impl Walker<'_, '_> {
             && term.get(1..).is_some_and(|literal| literal.starts_with(&old))
         {
             let new = format!("{}/", relative(start, &self.tree.source));
-            self.plan
-                .edit(self.tree.place_of(&file)?, Edit { origin, place: Place::Quoted, old, new, is_needed: true });
+            self.plan.edit(
+                self.tree.place_of(&file)?,
+                Edit { origin, place: Place::Quoted, old, new, is_needed: true },
+            );
         }
-        self.pass_through(&site.folders(if lookup.name == "template" { "templates" } else { "files" }), value)?;
-        Ok(site.scope.find_file("templates", name).filter(|file| lookup.name == "template" && file.is_file()))
+        self.pass_through(
+            &site.folders(if lookup.name == "template" { "templates" } else { "files" }),
+            value,
+        )?;
+        Ok(site
+            .scope
+            .find_file("templates", name)
+            .filter(|file| lookup.name == "template" && file.is_file()))
     }
 
     pub(super) fn unknown_term(
@@ -220,15 +304,19 @@ impl Walker<'_, '_> {
                 &Site { certainty: Certainty::Unlikely, ..site.clone() },
                 origin,
             ),
-            _ if READS_FILES.contains(&lookup) => self.guess(&pattern, &folders, cause, site, origin),
+            _ if READS_FILES.contains(&lookup) => {
+                self.guess(&pattern, &folders, cause, site, origin)
+            }
             _ => Ok(Vec::new()),
         }
     }
 
     /// Adds the files that a lookup names without reading them.
     pub(super) fn results(&mut self, lookup: &str, results: &Value, origin: Origin) -> Result<()> {
-        let names =
-            results.children().filter_map(Value::as_str).filter(|_| matches!(lookup, "fileglob" | "first_found"));
+        let names = results
+            .children()
+            .filter_map(Value::as_str)
+            .filter(|_| matches!(lookup, "fileglob" | "first_found"));
         names.map(|name| self.loader.absolute(name)).try_for_each(|file| self.add(&file, origin))
     }
 
@@ -236,21 +324,27 @@ impl Walker<'_, '_> {
     pub(super) fn candidates(&mut self, terms: &Value, cause: &Error, site: &Site) -> Result<()> {
         let folders = site.folders(&site.under);
         let named = leaves(terms).into_iter().filter_map(|leaf| site.scope.render(leaf).ok());
-        let named =
-            named.filter_map(|name| site.scope.find_file(&site.under, name.as_str()?)).filter(|path| path.is_dir());
+        let named = named
+            .filter_map(|name| site.scope.find_file(&site.under, name.as_str()?))
+            .filter(|path| path.is_dir());
         let starts = Vec::from_iter(named.chain(folders));
-        let mut patterns =
-            Vec::from_iter(leaves(terms).into_iter().map(|leaf| Pattern::of_template(leaf, &site.scope)));
+        let mut patterns = Vec::from_iter(
+            leaves(terms).into_iter().map(|leaf| Pattern::of_template(leaf, &site.scope)),
+        );
         patterns.extend(patterns.is_empty().then(Pattern::anything));
         let mut files = Vec::new();
         for pattern in patterns {
             match pattern.known() {
-                Some(name) => {
-                    files.extend(starts.iter().map(|start| normalized(&start.join(name))).filter(|file| file.is_file()))
-                }
-                None => {
-                    files.extend(self.copy_folders(&pattern, &starts, cause, site, terms.origin())?.unwrap_or_default())
-                }
+                Some(name) => files.extend(
+                    starts
+                        .iter()
+                        .map(|start| normalized(&start.join(name)))
+                        .filter(|file| file.is_file()),
+                ),
+                None => files.extend(
+                    self.copy_folders(&pattern, &starts, cause, site, terms.origin())?
+                        .unwrap_or_default(),
+                ),
             }
         }
         files.iter().try_for_each(|file| self.add(file, terms.origin()))?;

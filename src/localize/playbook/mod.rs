@@ -26,7 +26,9 @@ use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::loader::Loader;
 use crate::playbook::Play;
-use crate::store::play::{PlayVariables, host_names, hosts_layer, play_hosts, prompt_defaults, scope_of};
+use crate::store::play::{
+    PlayVariables, host_names, hosts_layer, play_hosts, prompt_defaults, scope_of,
+};
 use crate::store::{Context, Resolver, Scope, Snapshot, Sources, Store};
 use crate::value::{Map, Origin, Value, python};
 pub(super) use verify::verify;
@@ -60,27 +62,50 @@ pub(super) fn follow(
 ) -> Result<Arc<Snapshot>> {
     loader.note_reads();
     let snapshot = Store::open(sources, loader.clone())?.snapshot();
-    let (specs, resolver) = (Specs::new(snapshot.settings())?, snapshot.resolver().without_sharing());
-    let mut walker =
-        Walker { loader, specs: &specs, tree, ignored, plan, resolver: &resolver, notes: Notes::default() };
+    let (specs, resolver) =
+        (Specs::new(snapshot.settings())?, snapshot.resolver().without_sharing());
+    let mut walker = Walker {
+        loader,
+        specs: &specs,
+        tree,
+        ignored,
+        plan,
+        resolver: &resolver,
+        notes: Notes::default(),
+    };
     let playbook = snapshot.playbook().ok_or_else(|| Error::invalid("there is no playbook"))?;
     walker.project(sources, playbook)?;
     let mut facts = HashMap::new();
     playbook.plays().iter().try_for_each(|play| walker.play(play, &mut facts))?;
     // Other hosts' variables can be read through hostvars.
     for host in snapshot.inventory().hosts() {
-        let context = Context { search_path: vec![snapshot.inventory().playbook_dir().into()], ..Context::default() };
-        walker.variables(&Site::new(resolver.scope_in(host, &context)?, &context, Certainty::Sure))?;
+        let context = Context {
+            search_path: vec![snapshot.inventory().playbook_dir().into()],
+            ..Context::default()
+        };
+        walker.variables(&Site::new(
+            resolver.scope_in(host, &context)?,
+            &context,
+            Certainty::Sure,
+        ))?;
     }
     walker.finish()?;
     Ok(snapshot.clone())
 }
 
 /// `sources` with each of its paths changed by `moved`.
-pub(super) fn relocated(sources: &Sources, loader: &Loader, moved: impl Fn(&Path) -> PathBuf) -> Sources {
+pub(super) fn relocated(
+    sources: &Sources,
+    loader: &Loader,
+    moved: impl Fn(&Path) -> PathBuf,
+) -> Sources {
     let moved_text = |name: &str| moved(name.as_ref()).to_string_lossy().into_owned();
-    let inventory = |name: &String| if loader.absolute(name).exists() { moved_text(name) } else { name.clone() };
-    let extra = |vars: &String| vars.strip_prefix('@').map_or(vars.clone(), |file| format!("@{}", moved_text(file)));
+    let inventory = |name: &String| {
+        if loader.absolute(name).exists() { moved_text(name) } else { name.clone() }
+    };
+    let extra = |vars: &String| {
+        vars.strip_prefix('@').map_or(vars.clone(), |file| format!("@{}", moved_text(file)))
+    };
     Sources {
         inventories: sources.inventories.iter().map(inventory).collect(),
         extra_vars: sources.extra_vars.iter().map(extra).collect(),
@@ -199,7 +224,8 @@ impl<'a> Walker<'a, '_> {
                     .map_or(Ok(()), Err)?;
             }
         }
-        let never_read = self.notes.unread.iter().find(|(origin, _)| !self.notes.read.contains(origin));
+        let never_read =
+            self.notes.unread.iter().find(|(origin, _)| !self.notes.read.contains(origin));
         never_read.map_or(Ok(()), |(_, missing)| Err(missing.clone()))
     }
 
@@ -214,10 +240,11 @@ impl<'a> Walker<'a, '_> {
         inventory.set_playbook_dir(play.folder());
         self.beside_play(play, &inventory)?;
         let hostless = variables.context(self.resolver, None, Context::default())?;
-        let hosts = match play_hosts(play, &self.resolver.scope_without_host(&hostless)?, &inventory) {
-            Err(error) if error.missing_variable().is_some() => inventory.hosts().collect(),
-            hosts => hosts?,
-        };
+        let hosts =
+            match play_hosts(play, &self.resolver.scope_without_host(&hostless)?, &inventory) {
+                Err(error) if error.missing_variable().is_some() => inventory.hosts().collect(),
+                hosts => hosts?,
+            };
         let names = host_names(&inventory, hosts.iter().copied());
         let layers = vec![hosts_layer(names.clone(), names.clone(), names)];
         let base = Context { layers, inventory: Some(Arc::new(inventory)), ..Context::default() };
@@ -225,8 +252,10 @@ impl<'a> Walker<'a, '_> {
         for host in hosts.iter().copied().map(Some).chain(hosts.is_empty().then_some(None)) {
             let context = variables.context(self.resolver, host, base.clone())?;
             let mut facts_so_far = facts.remove(&host).unwrap_or_default();
-            facts_so_far.extend(unknown_at_start(play, &scope_of(self.resolver, host, &context)?).cloned());
-            let mut visit = Visit { play, host, context, facts: facts_so_far, including: Vec::new() };
+            facts_so_far
+                .extend(unknown_at_start(play, &scope_of(self.resolver, host, &context)?).cloned());
+            let mut visit =
+                Visit { play, host, context, facts: facts_so_far, including: Vec::new() };
             let certainty = if host.is_some() { Certainty::Sure } else { Certainty::Possible };
             let site = self.site(&visit, Vec::new(), Vec::new(), certainty)?;
             self.vars_files(&mut visit, &site)?;
@@ -256,12 +285,21 @@ impl<'a> Walker<'a, '_> {
 /// The answers to the play's prompts, and the facts that it will gather.
 fn unknown_at_start(play: &Play, scope: &Scope) -> Map {
     let gathers = play.option("gather_facts").and_then(python::boolean) != Some(false);
-    let is_missing =
-        |name: &String| scope.variable(name).is_ok_and(|value| !value.is_some_and(|value| python::truthy(&value)));
+    let is_missing = |name: &String| {
+        scope.variable(name).is_ok_and(|value| !value.is_some_and(|value| python::truthy(&value)))
+    };
     let awaits_facts = gathers && is_missing(&"ansible_facts".into());
-    let facts = FACTS.iter().filter(|_| awaits_facts).map(|name| format!("ansible_{name}")).filter(is_missing);
+    let facts = FACTS
+        .iter()
+        .filter(|_| awaits_facts)
+        .map(|name| format!("ansible_{name}"))
+        .filter(is_missing);
     let ungathered = || Value::failed(Error::unsupported("it depends on facts"));
-    let prompts = play.prompts.iter().filter_map(|prompt| prompt.get("name")).map(|name| (name.clone(), unknown()));
+    let prompts = play
+        .prompts
+        .iter()
+        .filter_map(|prompt| prompt.get("name"))
+        .map(|name| (name.clone(), unknown()));
     facts.map(|name| (name.into(), ungathered())).chain(prompts).collect()
 }
 

@@ -39,65 +39,98 @@ impl Walker<'_, '_> {
         }
         self.vars_folders(inventory)?;
         for import in playbook.imports() {
-            let importer = file_of(import.name.origin()).and_then(|file| file.parent().map(Path::to_owned));
+            let importer =
+                file_of(import.name.origin()).and_then(|file| file.parent().map(Path::to_owned));
             self.found(&import.name, "", &import.path, &Vec::from_iter(importer))?;
         }
         let beside = playbook.path().with_file_name("ansible.cfg");
         if beside.is_file() && loader.config().file() != Some(&beside) {
-            let warning = Error::invalid("Ansible doesn't read these settings from here, so they are not copied");
-            loader.warn(warning.at(loader.source(beside).line(0)).with_hint("run localize in the playbook's folder"));
+            let warning = Error::invalid(
+                "Ansible doesn't read these settings from here, so they are not copied",
+            );
+            loader.warn(
+                warning
+                    .at(loader.source(beside).line(0))
+                    .with_hint("run localize in the playbook's folder"),
+            );
         }
         self.settings()?;
         let configured = PLUGIN_PATHS.iter().flat_map(|name| loader.config().paths(name));
-        for folder in configured.filter(|folder| folder.is_dir() && folder.starts_with(&self.tree.source)) {
+        for folder in
+            configured.filter(|folder| folder.is_dir() && folder.starts_with(&self.tree.source))
+        {
             self.add(&folder, nowhere)?;
         }
-        loader.config().paths("COLLECTIONS_PATHS").iter().try_for_each(|folder| self.collections(folder))
+        loader
+            .config()
+            .paths("COLLECTIONS_PATHS")
+            .iter()
+            .try_for_each(|folder| self.collections(folder))
     }
 
     fn vars_folders(&mut self, inventory: &Inventory) -> Result<()> {
         let folders = inventory.group_vars_folders().chain(inventory.host_vars_folders());
-        folders.filter(|folder| folder.is_dir()).try_for_each(|folder| self.add(folder, Origin::default()))
+        folders
+            .filter(|folder| folder.is_dir())
+            .try_for_each(|folder| self.add(folder, Origin::default()))
     }
 
     fn settings(&mut self) -> Result<()> {
-        let Some(file) = self.loader.config().file().map(|file| self.loader.absolute(file)) else { return Ok(()) };
+        let Some(file) = self.loader.config().file().map(|file| self.loader.absolute(file)) else {
+            return Ok(());
+        };
         let origin = Source::named(&file).line(0);
         if !file.starts_with(&self.tree.source) {
-            self.warn("these settings are outside the scope, so they are not copied".into(), origin);
+            self.warn(
+                "these settings are outside the scope, so they are not copied".into(),
+                origin,
+            );
             return Ok(());
         }
         if self.loader.config().is_set("DEFAULT_VAULT_PASSWORD_FILE") {
-            self.warn("the vault password file is never copied; put it in place before a run".into(), origin);
+            self.warn(
+                "the vault password file is never copied; put it in place before a run".into(),
+                origin,
+            );
         }
         let old = format!("{}/", self.tree.source.display());
         let new = format!("{}/", relative(file.parent().unwrap_or(&file), &self.tree.source));
         let place = self.plan.add(self.tree, &file)?;
         if self.tree.source.parent().is_some() {
-            self.plan.edit(place, Edit { origin, place: Place::Settings, old, new, is_needed: true });
+            self.plan
+                .edit(place, Edit { origin, place: Place::Settings, old, new, is_needed: true });
         }
         Ok(())
     }
 
     /// The plugins of the collections that are kept inside the scope. Their roles are copied as they are used.
     fn collections(&mut self, folder: &Path) -> Result<()> {
-        let folder =
-            if folder.ends_with("ansible_collections") { folder.into() } else { folder.join("ansible_collections") };
+        let folder = if folder.ends_with("ansible_collections") {
+            folder.into()
+        } else {
+            folder.join("ansible_collections")
+        };
         let owners = entries(&folder).filter(|_| folder.starts_with(&self.tree.source));
         for top in Vec::from_iter(owners.flat_map(|owner| entries(&owner))) {
             self.notes.collections.insert(relative(&folder, &top).replace('/', "."));
             let parts = ["plugins", "meta", "MANIFEST.json"].map(|part| top.join(part));
-            parts.iter().filter(|part| part.exists()).try_for_each(|part| self.add(part, Origin::default()))?;
+            parts
+                .iter()
+                .filter(|part| part.exists())
+                .try_for_each(|part| self.add(part, Origin::default()))?;
         }
         Ok(())
     }
 
     /// Warns of a module whose collection the copy will lack.
     pub(super) fn foreign_module(&self, call: &Call) {
-        let collection = call.name().match_indices('.').nth(1).and_then(|(end, _)| call.name().get(..end));
+        let collection =
+            call.name().match_indices('.').nth(1).and_then(|(end, _)| call.name().get(..end));
         if let Some(name) = collection.filter(|name| !self.notes.collections.contains(*name)) {
             self.warn(
-                format!("the collection {name} is not in the scope, so install it where the copy runs"),
+                format!(
+                    "the collection {name} is not in the scope, so install it where the copy runs"
+                ),
                 Origin::default(),
             );
         }
@@ -107,9 +140,12 @@ impl Walker<'_, '_> {
     fn plugins(&mut self, folder: &Path, origin: Origin) -> Result<()> {
         let holds_plugins = |path: &Path| {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            path.is_dir() && (name.ends_with("_plugins") || name == "library" || name == "module_utils")
+            path.is_dir()
+                && (name.ends_with("_plugins") || name == "library" || name == "module_utils")
         };
-        entries(folder).filter(|path| holds_plugins(path)).try_for_each(|path| self.add(&path, origin))
+        entries(folder)
+            .filter(|path| holds_plugins(path))
+            .try_for_each(|path| self.add(&path, origin))
     }
 
     pub(super) fn beside_play(&mut self, play: &Play, inventory: &Inventory) -> Result<()> {
@@ -124,7 +160,12 @@ impl Walker<'_, '_> {
         self.tree.place_of(&role.path).map_err(|error| error.at(origin))?;
         self.plan.add_empty(self.tree, &role.path)?;
         if role.written.as_str().is_some_and(|name| name.starts_with('/')) {
-            self.reword(&role.written, "", relative(&play.folder().join("roles"), &role.path), true)?;
+            self.reword(
+                &role.written,
+                "",
+                relative(&play.folder().join("roles"), &role.path),
+                true,
+            )?;
         }
         self.plugins(&role.path, origin)
     }
@@ -136,7 +177,9 @@ impl Walker<'_, '_> {
             let mut missing = None;
             for written in one_or_many(entry) {
                 match site.scope.render(written) {
-                    Ok(name) => match play.find_vars_file(&super::paths::text(&name, written)?, self.loader) {
+                    Ok(name) => match play
+                        .find_vars_file(&super::paths::text(&name, written)?, self.loader)
+                    {
                         Ok(file) => {
                             self.found(written, "", &file, &folders)?;
                             continue 'entries;
@@ -145,7 +188,9 @@ impl Walker<'_, '_> {
                     },
                     Err(cause) => {
                         let pattern = Pattern::of_template(written, &site.scope);
-                        for file in self.guess(&pattern, &folders, &cause, site, written.origin())? {
+                        for file in
+                            self.guess(&pattern, &folders, &cause, site, written.origin())?
+                        {
                             self.possible_vars(visit, &file, site)?;
                         }
                     }

@@ -9,21 +9,32 @@ use crate::playbook::{IncludeKind, Keyword, Node, Task};
 use crate::value::{Map, Value, python};
 
 impl<'a> Walker<'a, '_> {
-    pub(super) fn nodes(&mut self, visit: &mut Visit, nodes: &[Node], certainty: Certainty) -> Result<()> {
-        stacker::maybe_grow(256 << 10, 2 << 20, || nodes.iter().try_for_each(|node| self.node(visit, node, certainty)))
+    pub(super) fn nodes(
+        &mut self,
+        visit: &mut Visit,
+        nodes: &[Node],
+        certainty: Certainty,
+    ) -> Result<()> {
+        stacker::maybe_grow(256 << 10, 2 << 20, || {
+            nodes.iter().try_for_each(|node| self.node(visit, node, certainty))
+        })
     }
 
     fn node(&mut self, visit: &mut Visit, node: &Node, certainty: Certainty) -> Result<()> {
         match node {
-            Node::Task(task) => self.task(visit, task, certainty).map_err(|error| error.at(task.origin)),
+            Node::Task(task) => {
+                self.task(visit, task, certainty).map_err(|error| error.at(task.origin))
+            }
             Node::Block(block) => {
                 self.nodes(visit, &block.body, certainty)?;
                 self.nodes(visit, &block.rescue, certainty.min(Certainty::Possible))?;
                 self.nodes(visit, &block.always, certainty)
             }
             Node::Import(task, nodes) => {
-                let file =
-                    nodes.iter().find_map(first_task).and_then(|first| first.frame.files.get(task.frame.files.len()));
+                let file = nodes
+                    .iter()
+                    .find_map(first_task)
+                    .and_then(|first| first.frame.files.get(task.frame.files.len()));
                 if let Some((import, file)) =
                     task.include().filter(|import| import.kind == IncludeKind::Tasks).zip(file)
                 {
@@ -42,7 +53,13 @@ impl<'a> Walker<'a, '_> {
         }
     }
 
-    fn task_site(&self, visit: &Visit, task: &Task, item: &Map, certainty: Certainty) -> Result<Site<'a>> {
+    fn task_site(
+        &self,
+        visit: &Visit,
+        task: &Task,
+        item: &Map,
+        certainty: Certainty,
+    ) -> Result<Site<'a>> {
         let mut layers = task.frame.layers();
         layers.push(Layer::new(Rank::Magic, "", item.clone()));
         let mut site = self.site(visit, layers, task.frame.search_path(), certainty)?;
@@ -51,7 +68,8 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn task(&mut self, visit: &mut Visit, task: &Task, certainty: Certainty) -> Result<()> {
-        let certainty = if task.is_handler { certainty.min(Certainty::Possible) } else { certainty };
+        let certainty =
+            if task.is_handler { certainty.min(Certainty::Possible) } else { certainty };
         let site_for = |walker: &Self, visit: &Visit, item: &Map| -> Result<Site<'a>> {
             let site = walker.task_site(visit, task, item, certainty)?;
             Ok(Site { certainty: certainty.min(likelihood(task, &site)), ..site })
@@ -67,11 +85,16 @@ impl<'a> Walker<'a, '_> {
                 None => self.module(visit, &task.call, &site)?,
             }
             match task.call.name() {
-                "include_vars" => self.variables(&self.task_site(visit, task, &Map::new(), site.certainty)?)?,
+                "include_vars" => {
+                    self.variables(&self.task_site(visit, task, &Map::new(), site.certainty)?)?
+                }
                 "set_fact" if site.certainty > Certainty::Unlikely => {
                     for (name, value) in task.call.args.iter() {
-                        let value =
-                            if site.certainty == Certainty::Sure { as_far_as_known(value, &site) } else { unknown() };
+                        let value = if site.certainty == Certainty::Sure {
+                            as_far_as_known(value, &site)
+                        } else {
+                            unknown()
+                        };
                         visit.facts.insert(site.scope.render(name).unwrap_or_default(), value);
                     }
                 }
@@ -86,12 +109,17 @@ impl<'a> Walker<'a, '_> {
     /// Follows the lookups in a task's fields, and in the variables of the blocks and includes around it.
     fn task_lookups(&mut self, task: &Task, site: &Site) -> Result<()> {
         // Conditions are expressions without braces.
-        for condition in task.frame.keywords.all(Keyword::When).chain(&task.until).chain(&task.failed_when) {
+        for condition in
+            task.frame.keywords.all(Keyword::When).chain(&task.until).chain(&task.failed_when)
+        {
             let braced = Value::template(format!("{{{{ {} }}}}", python::text(condition)));
             self.lookups(&braced.at(condition.origin()), site)?;
         }
         for (key, field) in task.written.as_map().into_iter().flat_map(Map::iter) {
-            if key.as_str().is_some_and(|key| !matches!(key, "loop" | "vars") && !key.starts_with("with_")) {
+            if key
+                .as_str()
+                .is_some_and(|key| !matches!(key, "loop" | "vars") && !key.starts_with("with_"))
+            {
                 self.lookups(field, site)?;
             }
         }

@@ -19,7 +19,8 @@ pub(super) fn run(request: Request<'_>) -> Result<Map> {
         ["src", "delimiter", "regexp", "ignore_hidden", "decrypt", "remote_src"].map(&mut take);
     let flag = |value: Option<Value>| value.as_ref().and_then(python::boolean);
     let (loader, decrypts) = (request.loader(), flag(decrypt) != Some(false));
-    let delimiter = delimiter.map(|text| python::text(&text).replace("\\n", "\n").replace("\\t", "\t"));
+    let delimiter =
+        delimiter.map(|text| python::text(&text).replace("\\n", "\n").replace("\\t", "\t"));
     let delimiter = delimiter.filter(|text| !text.is_empty());
 
     let (mut content, mut is_secret) = (Vec::new(), false);
@@ -55,14 +56,18 @@ fn fragments(
 ) -> Result<Vec<PathBuf>> {
     let src = src.ok_or_else(|| Error::invalid("assemble needs the option 'src'"))?;
     let folder = request.call.vars.find_file("files", &python::text(&src));
-    let folder = folder.ok_or_else(|| Error::invalid(format!("can't find the folder '{src}' on the controller")))?;
-    let pattern = pattern.map(|text| Regex::new(&python::text(&text), Flags::default(), request.loader().limits()));
+    let folder = folder.ok_or_else(|| {
+        Error::invalid(format!("can't find the folder '{src}' on the controller"))
+    })?;
+    let pattern = pattern
+        .map(|text| Regex::new(&python::text(&text), Flags::default(), request.loader().limits()));
     let (pattern, mut files) = (pattern.transpose()?, Vec::new());
     for entry in fs::read_dir(&folder).map_err(|cause| Error::io(&folder, cause))? {
         let entry = entry.map_err(|cause| Error::io(&folder, cause))?;
         let name = entry.file_name().to_string_lossy().into_owned();
-        let matches =
-            pattern.as_ref().map_or(Ok(true), |pattern| pattern.search(&name).map(|found| found.is_some()))?;
+        let matches = pattern
+            .as_ref()
+            .map_or(Ok(true), |pattern| pattern.search(&name).map(|found| found.is_some()))?;
         if matches && entry.path().is_file() && !(skips_hidden && name.starts_with('.')) {
             files.push(entry.path());
         }

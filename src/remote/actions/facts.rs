@@ -26,8 +26,15 @@ const ANSIBLE_FACTS: &str = "apparmor bios_date bios_vendor bios_version board_a
     virtualization_role virtualization_tech_guest virtualization_tech_host virtualization_type";
 
 /// Keys that only Ansible's `setup` puts in an interface's fact.
-const INTERFACE_DETAILS: [&str; 7] =
-    ["features", "hw_timestamp_filters", "timestamping", "pciid", "slaves", "lacp_rate", "perm_macaddress"];
+const INTERFACE_DETAILS: [&str; 7] = [
+    "features",
+    "hw_timestamp_filters",
+    "timestamping",
+    "pciid",
+    "slaves",
+    "lacp_rate",
+    "perm_macaddress",
+];
 
 const DISCOVERED: &str = "discovered_interpreter_python";
 
@@ -39,10 +46,13 @@ const DEEPEST: usize = 6;
 const MOST_FILES: usize = 20_000;
 
 /// Folders of what runs on the host, or isn't part of a run.
-const SKIPPED: &str = "library module_utils molecule tests ansible_collections site-packages node_modules";
+const SKIPPED: &str =
+    "library module_utils molecule tests ansible_collections site-packages node_modules";
 
 static MENTION: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)\b(?:ansible_facts['"]?\]?(?:\.get\(|\.|\[)\s*['"]?|ansible_|(discovered_))(\w+)"#)
+    Regex::new(
+        r#"(?-u)\b(?:ansible_facts['"]?\]?(?:\.get\(|\.|\[)\s*['"]?|ansible_|(discovered_))(\w+)"#,
+    )
 });
 
 /// The facts that the project's text names and the native `setup` lacks. Files are read only if facts are gathered.
@@ -71,8 +81,10 @@ impl WantedFacts {
         for root in waiting.drain(..) {
             let is_read = |entry: &walkdir::DirEntry| {
                 let name = entry.file_name().to_string_lossy();
-                let skipped = SKIPPED.split_whitespace().any(|known| known == name) || name.starts_with('.');
-                (entry.depth() == 0 || !(skipped || name.ends_with(".md"))) && seen.insert(entry.path().to_owned())
+                let skipped =
+                    SKIPPED.split_whitespace().any(|known| known == name) || name.starts_with('.');
+                (entry.depth() == 0 || !(skipped || name.ends_with(".md")))
+                    && seen.insert(entry.path().to_owned())
             };
             let entries = WalkDir::new(root).follow_links(true).max_depth(DEEPEST).into_iter();
             for entry in entries.filter_entry(is_read).flatten().take(MOST_FILES) {
@@ -96,16 +108,20 @@ fn lacking_in(text: &[u8]) -> impl Iterator<Item = String> {
             return (name == "interpreter_python").then(|| DISCOVERED.to_owned());
         }
         // `ansible_eth0.features`, or `ansible_facts[name]['features']`.
-        let after =
-            String::from_utf8_lossy(text.get(found.get(2)?.end()..)?.split(|byte| b" \n".contains(byte)).next()?);
-        let detail = INTERFACE_DETAILS.into_iter().find(|key| after.split(['.', '\'', '"']).any(|word| word == *key));
+        let after = String::from_utf8_lossy(
+            text.get(found.get(2)?.end()..)?.split(|byte| b" \n".contains(byte)).next()?,
+        );
+        let detail = INTERFACE_DETAILS
+            .into_iter()
+            .find(|key| after.split(['.', '\'', '"']).any(|word| word == *key));
         lacking().find(|known| *known == name).or(detail).map(str::to_owned)
     })
 }
 
 /// Says why a fact is undefined, where its name was computed and so wasn't seen before facts were gathered.
 pub(crate) fn explain_lacking_fact(error: Error) -> Error {
-    let quoted = error.message().rsplit('\'').nth(1).filter(|_| error.kind() == ErrorKind::Undefined);
+    let quoted =
+        error.message().rsplit('\'').nth(1).filter(|_| error.kind() == ErrorKind::Undefined);
     let name = error.missing_variable().map_or(quoted, |name| name.strip_prefix("ansible_"));
     let Some(name) = lacking().find(|known| Some(*known) == name) else { return error };
     error.with_hint(format!(
@@ -121,11 +137,17 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
     let filters = args.get("filter").filter(|filter| python::truthy(filter));
     let wanted = match filters {
         None => request.pool.wanted_facts.names(request.loader()),
-        Some(filters) => lacking().filter(|name| passes(name, filters)).map(str::to_owned).collect(),
+        Some(filters) => {
+            lacking().filter(|name| passes(name, filters)).map(str::to_owned).collect()
+        }
     };
     if wanted.is_empty() {
         let result = request.run_native("setup")?;
-        return if is_of_unknown_family(&result) { for_unknown_family(request, result) } else { Ok(result) };
+        return if is_of_unknown_family(&result) {
+            for_unknown_family(request, result)
+        } else {
+            Ok(result)
+        };
     }
     let bridged = request.pool.catalog.builtin("setup").and_then(|_| bridge::python(&request));
     match bridged {
@@ -142,12 +164,17 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
         Err(error) if error.kind() == ErrorKind::Unreachable => Err(error),
         Err(error) => {
             let mut result = request.run_native("setup")?;
-            let cause =
-                if error.kind() == ErrorKind::Unsupported { "Ansible isn't installed" } else { error.message() };
+            let cause = if error.kind() == ErrorKind::Unsupported {
+                "Ansible isn't installed"
+            } else {
+                error.message()
+            };
             let names = Vec::from_iter(wanted).join(", ");
             warn(
                 &mut result,
-                format!("these facts stay undefined, since only Ansible's setup has them and {cause}: {names}"),
+                format!(
+                    "these facts stay undefined, since only Ansible's setup has them and {cause}: {names}"
+                ),
             );
             Ok(result)
         }
@@ -155,7 +182,8 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
 }
 
 fn is_of_unknown_family(result: &Map) -> bool {
-    let family = result.get("ansible_facts").and_then(|facts| facts.get("ansible_os_family")?.as_str());
+    let family =
+        result.get("ansible_facts").and_then(|facts| facts.get("ansible_os_family")?.as_str());
     family.is_some_and(|family| !knows_family(family))
 }
 
@@ -175,7 +203,15 @@ fn for_unknown_family(request: Request<'_>, mut guess: Map) -> Result<Map> {
 
 /// Whether `filter` lets a fact through.
 fn passes(name: &str, filters: &Value) -> bool {
-    let texts: Vec<_> = filters.as_list().unwrap_or(std::slice::from_ref(filters)).iter().map(python::text).collect();
-    let mut patterns = texts.iter().flat_map(|text| text.split(',')).filter_map(|text| glob::Pattern::new(text).ok());
+    let texts: Vec<_> = filters
+        .as_list()
+        .unwrap_or(std::slice::from_ref(filters))
+        .iter()
+        .map(python::text)
+        .collect();
+    let mut patterns = texts
+        .iter()
+        .flat_map(|text| text.split(','))
+        .filter_map(|text| glob::Pattern::new(text).ok());
     patterns.any(|pattern| pattern.matches(name) || pattern.matches(&format!("ansible_{name}")))
 }

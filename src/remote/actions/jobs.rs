@@ -37,7 +37,8 @@ struct Deferred {
 
 impl Connection for Deferred {
     fn run(&self, script: Script<'_>) -> Result<Output> {
-        self.asked.set(Some(Launch { script: script.text.to_owned(), stdin: script.stdin.to_vec() }));
+        self.asked
+            .set(Some(Launch { script: script.text.to_owned(), stdin: script.stdin.to_vec() }));
         self.answer.take().ok_or_else(|| Error::invalid("the job has not run"))
     }
 
@@ -50,7 +51,12 @@ impl Connection for Deferred {
     }
 }
 
-pub(crate) fn run_native_job(request: Request<'_>, name: &str, module: Module, background: Background) -> Result<Map> {
+pub(crate) fn run_native_job(
+    request: Request<'_>,
+    name: &str,
+    module: Module,
+    background: Background,
+) -> Result<Map> {
     if !ONE_SCRIPT.contains(&name) {
         return match ["copy", "fetch", "raw", "script", "template", "unarchive"].contains(&name) {
             true => Err(Error::invalid(format!("{name} can't run with async"))),
@@ -63,19 +69,34 @@ pub(crate) fn run_native_job(request: Request<'_>, name: &str, module: Module, b
 }
 
 /// Starts a job, and waits for it unless `poll` is 0.
-pub(super) fn run(request: Request<'_>, kind: &str, launch: &Launch, background: Background) -> Result<Map> {
-    let job = Job::new(request, format!("j{}.{}", rand::random_range(0..10u64.pow(12)), std::process::id()))?;
-    let usual = request.loader().config().integer("DEFAULT_POLL_INTERVAL").and_then(|n| n.try_into().ok());
+pub(super) fn run(
+    request: Request<'_>,
+    kind: &str,
+    launch: &Launch,
+    background: Background,
+) -> Result<Map> {
+    let job = Job::new(
+        request,
+        format!("j{}.{}", rand::random_range(0..10u64.pow(12)), std::process::id()),
+    )?;
+    let usual =
+        request.loader().config().integer("DEFAULT_POLL_INTERVAL").and_then(|n| n.try_into().ok());
     let interval = background.poll.unwrap_or(Duration::from_secs(usual.unwrap_or(15)));
-    let outcome = job.start(kind, launch, background.limit).and_then(|started| match interval.is_zero() {
-        true => Ok(started),
-        false => job.wait(background.limit, interval),
-    });
-    let has_no_shell = |error: &Error| matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Refused);
+    let outcome =
+        job.start(kind, launch, background.limit).and_then(|started| match interval.is_zero() {
+            true => Ok(started),
+            false => job.wait(background.limit, interval),
+        });
+    let has_no_shell =
+        |error: &Error| matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Refused);
     // This must happen after Ctrl-C too.
     if !interval.is_zero() && !outcome.as_ref().is_err_and(has_no_shell) {
-        let stop = format!("{STOP_TREE}{}read -r pid <\"$job/pid\" && kk_stop \"$pid\"; rm -rf \"$job\"", job.locate);
-        let shell = request.shell.with_patience(Patience::default().at_most(Some(Duration::from_secs(3))));
+        let stop = format!(
+            "{STOP_TREE}{}read -r pid <\"$job/pid\" && kk_stop \"$pid\"; rm -rf \"$job\"",
+            job.locate
+        );
+        let shell =
+            request.shell.with_patience(Patience::default().at_most(Some(Duration::from_secs(3))));
         let _ = shell.run(Script::new(&stop));
     }
     outcome
@@ -89,7 +110,8 @@ pub(super) fn status(request: Request<'_>) -> Result<Map> {
     if erase && result.get("msg").and_then(Value::as_str) != Some(NO_JOB) {
         request.shell.run(Script::new(&format!("{}rm -rf \"$job\"", job.locate)))?.success()?;
         let erased = result.remove("results_file");
-        result = map! {"ansible_job_id": &job.id, "erased": erased, "started": false, "finished": false};
+        result =
+            map! {"ansible_job_id": &job.id, "erased": erased, "started": false, "finished": false};
     }
     Ok(result)
 }
@@ -109,10 +131,13 @@ impl<'a> Job<'a> {
             return Err(Error::invalid(format!("'{id}' isn't a job's id")));
         }
         let lookup = &request.shell.lookup;
-        let folder =
-            lookup.text(&["ansible_async_dir"])?.or(lookup.setting(&["ANSIBLE_ASYNC_DIR"], &["defaults.async_dir"]));
+        let folder = lookup
+            .text(&["ansible_async_dir"])?
+            .or(lookup.setting(&["ANSIBLE_ASYNC_DIR"], &["defaults.async_dir"]));
         let path = format!("{}/{id}", folder.as_deref().unwrap_or("~/.ansible_async"));
-        let word = path.strip_prefix("~/").map_or_else(|| quote(&path), |rest| format!("\"$HOME\"/{}", quote(rest)));
+        let word = path
+            .strip_prefix("~/")
+            .map_or_else(|| quote(&path), |rest| format!("\"$HOME\"/{}", quote(rest)));
         Ok(Self { request, id, locate: format!("job={word}\n") })
     }
 
@@ -124,13 +149,17 @@ impl<'a> Job<'a> {
     fn start(&self, kind: &str, launch: &Launch, limit: Duration) -> Result<Map> {
         // Whoever asks for the result, perhaps in another run, needs the task to make sense of the output.
         let args = self.request.call.args;
-        let secrets: Value = args.iter().filter(|(_, value)| value.holds_secret()).map(|(name, _)| name).collect();
-        let task =
-            map! {"kind": kind, "args": args.clone(), "secrets": secrets, "check": self.request.call.settings.check};
+        let secrets: Value =
+            args.iter().filter(|(_, value)| value.holds_secret()).map(|(name, _)| name).collect();
+        let task = map! {"kind": kind, "args": args.clone(), "secrets": secrets, "check": self.request.call.settings.check};
         let task = quote(&python_json(&task.into(), &JsonOptions::default())?);
-        let (script, supervisor) = (quote(&launch.script), quote(&format!("{STOP_TREE}{}", include_str!("job.sh"))));
-        let code =
-            if kind == BRIDGED { format!("cp -Rp \"$KKVARS_TMP/{CODE_FOLDER}\" \"$job\"") } else { String::new() };
+        let (script, supervisor) =
+            (quote(&launch.script), quote(&format!("{STOP_TREE}{}", include_str!("job.sh"))));
+        let code = if kind == BRIDGED {
+            format!("cp -Rp \"$KKVARS_TMP/{CODE_FOLDER}\" \"$job\"")
+        } else {
+            String::new()
+        };
         let script = format!(
             "{}command -p mkdir -p \"${{job%/*}}\" && command -p mkdir -m 700 \"$job\" && command -p cat >\"$job/input\" || exit
             printf '%s\\n' {task} >\"$job/task\"; printf %s {script} >\"$job/script\"; printf %s {supervisor} >\"$job/run\"
@@ -140,7 +169,8 @@ impl<'a> Job<'a> {
             self.locate,
             limit.as_secs().max(1),
         );
-        let output = self.request.shell.run(Script::new(&script).stdin(&launch.stdin))?.success()?;
+        let output =
+            self.request.shell.run(Script::new(&script).stdin(&launch.stdin))?.success()?;
         self.request.shell.code.set(Code::Own);
         let mut result = self.describe(&output.stdout, false);
         result.insert("changed", true);
@@ -160,7 +190,9 @@ impl<'a> Job<'a> {
             match self.state() {
                 Ok(Ok(result)) => return Ok(result),
                 Ok(Err(_)) if overdue => return Ok(expired(limit.as_secs())),
-                Err(error) if overdue || error.kind() != ErrorKind::Unreachable => return Err(error),
+                Err(error) if overdue || error.kind() != ErrorKind::Unreachable => {
+                    return Err(error);
+                }
                 _ => {}
             }
         }
@@ -177,7 +209,12 @@ impl<'a> Job<'a> {
         let mut lines = stdout.splitn(4, |byte| *byte == b'\n');
         let [folder, ending, task, stdout] = [(); 4].map(|()| lines.next().unwrap_or_default());
         let mut result = match status {
-            0 => self.result(&String::from_utf8_lossy(ending), &String::from_utf8_lossy(task), stdout, stderr)?,
+            0 => self.result(
+                &String::from_utf8_lossy(ending),
+                &String::from_utf8_lossy(task),
+                stdout,
+                stderr,
+            )?,
             2 => map! {"stdout": "", "stderr": ""},
             _ => map! {"failed": true, "msg": NO_JOB},
         };
@@ -190,26 +227,39 @@ impl<'a> Job<'a> {
         let mut fields = ending.split(' ');
         let status = fields.next().and_then(|status| status.parse().ok());
         let [start, end] = [(); 2].map(|()| fields.next().and_then(moment).unwrap_or_default());
-        let Some(status) = status else { return Ok(expired((end - start).num_seconds().unsigned_abs())) };
+        let Some(status) = status else {
+            return Ok(expired((end - start).num_seconds().unsigned_abs()));
+        };
         let output = Output { status, stdout: stdout.to_vec(), stderr };
 
         let task = parse_plain_json(task, Origin::default().source(), limits)?;
-        let is_secret =
-            |name: &Value| task.get("secrets").is_some_and(|names| names.children().any(|known| known == name));
+        let is_secret = |name: &Value| {
+            task.get("secrets").is_some_and(|names| names.children().any(|known| known == name))
+        };
         let args = task.get("args").and_then(Value::as_map).into_iter().flat_map(Map::iter);
-        let args: Map = args.map(|(name, value)| (name, value.clone().secret_if(is_secret(name)))).collect();
-        let kind = task.get("kind").and_then(Value::as_str).filter(|kind| ONE_SCRIPT.contains(kind));
+        let args: Map =
+            args.map(|(name, value)| (name, value.clone().secret_if(is_secret(name)))).collect();
+        let kind =
+            task.get("kind").and_then(Value::as_str).filter(|kind| ONE_SCRIPT.contains(kind));
         let Some(module) = kind.and_then(modules::find) else {
-            let (result, secret) = (parse_reply(&output, limits), args.values().any(Value::holds_secret));
+            let (result, secret) =
+                (parse_reply(&output, limits), args.values().any(Value::holds_secret));
             let marked = |value: &Value| {
-                if secret && value.as_bool().is_none() { value.with_secret_leaves() } else { value.clone() }
+                if secret && value.as_bool().is_none() {
+                    value.with_secret_leaves()
+                } else {
+                    value.clone()
+                }
             };
             return Ok(result.iter().map(|(name, value)| (name, marked(value))).collect());
         };
         let deferred = Deferred { answer: Cell::new(Some(output)), ..Deferred::default() };
-        let settings =
-            Settings { check: task.get("check").and_then(Value::as_bool) == Some(true), ..Settings::default() };
-        let mut result = module(&Task { args: &args, settings: &settings, ..self.request.task(&deferred) })?;
+        let settings = Settings {
+            check: task.get("check").and_then(Value::as_bool) == Some(true),
+            ..Settings::default()
+        };
+        let mut result =
+            module(&Task { args: &args, settings: &settings, ..self.request.task(&deferred) })?;
         if result.get("start").is_some_and(|start| !start.is_null()) {
             result.extend(modules::times(start, end).cloned());
         }
@@ -224,5 +274,6 @@ fn expired(seconds: u64) -> Map {
 /// What `date +%s.%N` printed. Not every `date` knows `%N`.
 fn moment(text: &str) -> Option<DateTime<Local>> {
     let (seconds, nanoseconds) = text.split_once('.')?;
-    DateTime::from_timestamp(seconds.parse().ok()?, nanoseconds.parse().unwrap_or(0)).map(Into::into)
+    DateTime::from_timestamp(seconds.parse().ok()?, nanoseconds.parse().unwrap_or(0))
+        .map(Into::into)
 }

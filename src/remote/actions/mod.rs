@@ -65,28 +65,35 @@ fn uri(request: Request<'_>) -> Result<Map> {
     }
     let upload = |name: &str, number: usize| -> Result<String> {
         let missing = || Error::invalid(format!("can't find the file '{name}' on the controller"));
-        let data = request.loader().read(request.call.vars.find_file("files", name).ok_or_else(missing)?)?.data;
+        let data = request
+            .loader()
+            .read(request.call.vars.find_file("files", name).ok_or_else(missing)?)?
+            .data;
         let file = quote(name.rsplit('/').next().unwrap_or(name));
-        let script =
-            format!("f=$KKVARS_TMP/uri.{number}; mkdir -p \"$f\" && cat >\"$f\"/{file} && printf %s \"$f\"/{file}");
+        let script = format!(
+            "f=$KKVARS_TMP/uri.{number}; mkdir -p \"$f\" && cat >\"$f\"/{file} && printf %s \"$f\"/{file}"
+        );
         let output = request.shell.run(Script::new(&script).stdin(&data))?.success()?;
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     };
     if let Some(source) = args.get("src").filter(|source| !source.is_null()) {
         args.insert("src", upload(&python::text(source), 0)?);
-    } else if args.get("body_format").is_some_and(|format| format.as_str() == Some("form-multipart"))
+    } else if args
+        .get("body_format")
+        .is_some_and(|format| format.as_str() == Some("form-multipart"))
         && let Some(body) = args.get("body")
     {
         let mut number = 0;
-        let body = body.try_map_children(|field| match (field.as_map(), field.get("filename")) {
-            (Some(parts), Some(name)) if !parts.get("content").is_some_and(python::truthy) => {
-                let mut parts = parts.clone();
-                number += 1;
-                parts.insert("filename", upload(&python::text(name), number)?);
-                Ok::<_, Error>(parts.into())
-            }
-            _ => Ok(field.clone()),
-        })?;
+        let body =
+            body.try_map_children(|field| match (field.as_map(), field.get("filename")) {
+                (Some(parts), Some(name)) if !parts.get("content").is_some_and(python::truthy) => {
+                    let mut parts = parts.clone();
+                    number += 1;
+                    parts.insert("filename", upload(&python::text(name), number)?);
+                    Ok::<_, Error>(parts.into())
+                }
+                _ => Ok(field.clone()),
+            })?;
         args.insert("body", body);
     }
     request.for_module(request.call.module, &args).run_builtin("uri")

@@ -31,21 +31,34 @@ pub(super) struct Bundles(Mutex<HashMap<PathBuf, Arc<Bundle>>>);
 
 impl Catalog {
     /// The bundles that a module may import from. A later one overrides an earlier one's files.
-    pub(super) fn bundles_for(&self, module: &Module, folders: &[PathBuf]) -> Result<Vec<Arc<Bundle>>> {
+    pub(super) fn bundles_for(
+        &self,
+        module: &Module,
+        folders: &[PathBuf],
+    ) -> Result<Vec<Arc<Bundle>>> {
         let install = self.install(&module.name)?;
-        let [version, author] = [&install.version, &install.author].map(|text| python::repr(&text.into()));
+        let [version, author] =
+            [&install.version, &install.author].map(|text| python::repr(&text.into()));
         let release = format!("__version__ = {version}\n__author__ = {author}\n");
         let package = [("ansible/__init__.py", release.as_str()), ("ansible/release.py", &release)];
-        let mut bundles = vec![self.bundle(install.package.join("module_utils"), "ansible/module_utils", &package)?];
+        let mut bundles = vec![self.bundle(
+            install.package.join("module_utils"),
+            "ansible/module_utils",
+            &package,
+        )?];
         let configured = self.loader.config().paths("DEFAULT_MODULE_UTILS_PATH");
-        for folder in configured.into_iter().chain(folders.iter().map(|folder| folder.join("module_utils"))) {
+        for folder in
+            configured.into_iter().chain(folders.iter().map(|folder| folder.join("module_utils")))
+        {
             if folder.is_dir() {
                 bundles.push(self.bundle(folder, "ansible/module_utils", &[])?);
             }
         }
 
-        let mut waiting: Vec<_> =
-            [module.package.as_bytes(), &module.code].into_iter().flat_map(collections_in).collect();
+        let mut waiting: Vec<_> = [module.package.as_bytes(), &module.code]
+            .into_iter()
+            .flat_map(collections_in)
+            .collect();
         waiting.extend(bundles.iter().skip(1).flat_map(|bundle| bundle.imports.clone()));
         let mut seen = BTreeSet::new();
         while let Some((namespace, name)) = waiting.pop() {
@@ -94,13 +107,18 @@ impl Catalog {
 fn collections_in(code: &[u8]) -> impl Iterator<Item = (String, String)> {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let matches = COLLECTION.iter().flat_map(|pattern| pattern.captures_iter(code));
-    matches.map(|found| found.extract()).map(move |(_, [namespace, name])| (text(namespace), text(name)))
+    matches
+        .map(|found| found.extract())
+        .map(move |(_, [namespace, name])| (text(namespace), text(name)))
 }
 
 fn pack(files: &BTreeMap<String, Vec<u8>>) -> zip::result::ZipResult<Vec<u8>> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, code) in files {
-        zip.start_file(name, SimpleFileOptions::default().compression_method(CompressionMethod::Stored))?;
+        zip.start_file(
+            name,
+            SimpleFileOptions::default().compression_method(CompressionMethod::Stored),
+        )?;
         zip.write_all(code)?;
     }
     Ok(zip.finish()?.into_inner())

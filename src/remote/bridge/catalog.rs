@@ -16,7 +16,8 @@ use crate::value::Value;
 const MOST_REDIRECTS: usize = 20;
 
 /// Files beside modules that aren't modules.
-const NOT_MODULES: [&str; 11] = ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yml", "yaml", "ps1"];
+const NOT_MODULES: [&str; 11] =
+    ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yml", "yaml", "ps1"];
 
 #[derive(Clone)]
 pub(crate) enum Found {
@@ -68,14 +69,22 @@ impl Catalog {
 
     pub(super) fn install(&self, module: &str) -> Result<&Install> {
         self.loader.ansible_install()?.ok_or_else(|| {
-            Error::unsupported(format!("the module '{module}' isn't native, and Ansible isn't installed"))
-                .with_hint("check the name, or install ansible-core so that ansible-playbook is on the PATH")
+            Error::unsupported(format!(
+                "the module '{module}' isn't native, and Ansible isn't installed"
+            ))
+            .with_hint(
+                "check the name, or install ansible-core so that ansible-playbook is on the PATH",
+            )
         })
     }
 
     pub fn find(&self, name: &str, folders: &[PathBuf], collections: &[String]) -> Result<Found> {
         let question = (name.to_owned(), folders.to_vec(), collections.to_vec());
-        self.answers.lock().entry(question).or_insert_with(|| self.search(name, folders, collections)).clone()
+        self.answers
+            .lock()
+            .entry(question)
+            .or_insert_with(|| self.search(name, folders, collections))
+            .clone()
     }
 
     /// A module of ansible-core itself.
@@ -89,8 +98,11 @@ impl Catalog {
 
     /// Whether ansible-core is there, and has this module without an action plugin for it.
     pub fn stands_alone(&self, name: &str) -> bool {
-        let has = |install: &Install, folder| install.package.join(format!("{folder}/{name}.py")).is_file();
-        self.install(name).is_ok_and(|install| has(install, "modules") && !has(install, "plugins/action"))
+        let has = |install: &Install, folder| {
+            install.package.join(format!("{folder}/{name}.py")).is_file()
+        };
+        self.install(name)
+            .is_ok_and(|install| has(install, "modules") && !has(install, "plugins/action"))
     }
 
     fn search(&self, name: &str, folders: &[PathBuf], collections: &[String]) -> Result<Found> {
@@ -102,20 +114,30 @@ impl Catalog {
             }
         }
         self.follow(name, folders, 0)?.ok_or_else(|| {
-            let shipped = self.install(name).ok().and_then(|install| install.package.join("modules").read_dir().ok());
+            let shipped = self
+                .install(name)
+                .ok()
+                .and_then(|install| install.package.join("modules").read_dir().ok());
             let shipped = shipped.into_iter().flatten().flatten();
-            let names = shipped.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned()));
-            Error::invalid(format!("there is no module '{name}' in Ansible, its collections or a library folder"))
-                .with_hint("check the name, or install its collection with ansible-galaxy")
-                .suggesting(short_name(name), names)
+            let names =
+                shipped.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned()));
+            Error::invalid(format!(
+                "there is no module '{name}' in Ansible, its collections or a library folder"
+            ))
+            .with_hint("check the name, or install its collection with ansible-galaxy")
+            .suggesting(short_name(name), names)
         })
     }
 
     fn follow(&self, name: &str, folders: &[PathBuf], redirects: usize) -> Result<Option<Found>> {
         if redirects > MOST_REDIRECTS {
-            return Err(Error::invalid(format!("the redirects of the module '{name}' go in a circle")));
+            return Err(Error::invalid(format!(
+                "the redirects of the module '{name}' go in a circle"
+            )));
         }
-        if !name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c)) || name.split('.').any(str::is_empty) {
+        if !name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c))
+            || name.split('.').any(str::is_empty)
+        {
             return Ok(None);
         }
         let short = short_name(name);
@@ -124,7 +146,8 @@ impl Catalog {
                 let Some(root) = self.loader.collection(namespace, collection, folders)? else {
                     return self.install(name).map(|_| None);
                 };
-                let package = format!("ansible_collections.{namespace}.{collection}.plugins.modules");
+                let package =
+                    format!("ansible_collections.{namespace}.{collection}.plugins.modules");
                 (root.join("meta/runtime.yml"), root, package, short)
             }
             _ => {
@@ -145,19 +168,26 @@ impl Catalog {
         };
 
         let routing = if routing.is_file() { self.loader.load(routing)? } else { Value::NULL };
-        let route = |kind: &str, field: &str| routing.get("plugin_routing")?.get(kind)?.get(short)?.get(field);
+        let route = |kind: &str, field: &str| {
+            routing.get("plugin_routing")?.get(kind)?.get(short)?.get(field)
+        };
         if let Some(tombstone) = route("modules", "tombstone") {
             let advice = tombstone.get("warning_text").cloned().unwrap_or_else(|| "".into());
             return Err(Error::invalid(format!("the module '{name}' has been removed. {advice}")));
         }
         if let Some(target) = route("modules", "redirect").and_then(Value::as_str) {
-            let missing = || Error::invalid(format!("the module '{name}' is now '{target}', which isn't installed"));
+            let missing = || {
+                Error::invalid(format!(
+                    "the module '{name}' is now '{target}', which isn't installed"
+                ))
+            };
             return self.follow(target, folders, redirects + 1)?.ok_or_else(missing).map(Some);
         }
         let file = short.replace('.', "/");
         let routed_action = route("action", "redirect").or(route("modules", "action_plugin"));
-        if let Some(action) =
-            routed_action.and_then(Value::as_str).and_then(|name| name.strip_prefix("ansible.builtin."))
+        if let Some(action) = routed_action
+            .and_then(Value::as_str)
+            .and_then(|name| name.strip_prefix("ansible.builtin."))
             && actions::find(action).is_some()
         {
             return Ok(Some(Found::Own(action.to_owned())));
@@ -172,8 +202,12 @@ impl Catalog {
             )));
         }
         let stem = short.rsplit('.').next().unwrap_or(short);
-        let Some(path) = wanted.parent().and_then(|folder| module_file(folder, stem, 1)) else { return Ok(None) };
-        let package = short.rsplit_once('.').map_or(package.clone(), |(inner, _)| format!("{package}.{inner}"));
+        let Some(path) = wanted.parent().and_then(|folder| module_file(folder, stem, 1)) else {
+            return Ok(None);
+        };
+        let package = short
+            .rsplit_once('.')
+            .map_or(package.clone(), |(inner, _)| format!("{package}.{inner}"));
         self.load(stem, path, package).map(Found::Foreign).map(Some)
     }
 
@@ -183,21 +217,35 @@ impl Catalog {
             all.find_map(|folder| module_file(&folder, name, 8))
         };
         let config = self.loader.config();
-        let actions = config.setting(&["ANSIBLE_ACTION_PLUGINS"], "defaults", "action_plugins").unwrap_or_default();
+        let actions = config
+            .setting(&["ANSIBLE_ACTION_PLUGINS"], "defaults", "action_plugins")
+            .unwrap_or_default();
         let base = config.file().and_then(Path::parent).unwrap_or(Path::new(""));
         let actions = actions.split(':').filter(|folder| !folder.is_empty());
-        if search("action_plugins", actions.map(|folder| self.loader.absolute(base.join(folder))).collect()).is_some() {
+        if search(
+            "action_plugins",
+            actions.map(|folder| self.loader.absolute(base.join(folder))).collect(),
+        )
+        .is_some()
+        {
             return Err(needs_action_plugin(name));
         }
-        let path = search("library", [self.libraries.clone(), config.paths("DEFAULT_MODULE_PATH")].concat());
+        let path = search(
+            "library",
+            [self.libraries.clone(), config.paths("DEFAULT_MODULE_PATH")].concat(),
+        );
         path.map(|path| self.load(name, path, "ansible.legacy".to_owned())).transpose()
     }
 
     fn load(&self, name: &str, path: PathBuf, package: String) -> Result<Arc<Module>> {
         let code = self.loader.read_raw(&path)?;
         let holds = |text: &str| memchr::memmem::find(&code, text.as_bytes()).is_some();
-        let imports =
-            ["from ansible.module_utils", "import ansible.module_utils", "ansible_collections.", ".module_utils"];
+        let imports = [
+            "from ansible.module_utils",
+            "import ansible.module_utils",
+            "ansible_collections.",
+            ".module_utils",
+        ];
         let style = if code.iter().take(1024).any(|byte| *byte == 0) {
             Style::JsonFile
         } else if imports.into_iter().any(holds) {
@@ -223,10 +271,16 @@ fn needs_action_plugin(name: &str) -> Error {
 /// The nearest file in `folder` that is called `name`, with or without an extension.
 fn module_file(folder: &Path, name: &str, depth: usize) -> Option<PathBuf> {
     let is_module = |path: &Path| {
-        let ignored = path.extension().is_some_and(|end| NOT_MODULES.iter().any(|other| end == *other));
+        let ignored =
+            path.extension().is_some_and(|end| NOT_MODULES.iter().any(|other| end == *other));
         path.file_stem().is_some_and(|stem| stem == name) && !ignored && path.is_file()
     };
-    let entries = WalkDir::new(folder).max_depth(depth).follow_links(true).sort_by_file_name().into_iter().flatten();
+    let entries = WalkDir::new(folder)
+        .max_depth(depth)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
     entries
         .filter(|entry| is_module(entry.path()))
         .min_by_key(walkdir::DirEntry::depth)

@@ -35,8 +35,9 @@ impl Launch {
             Style::Python => {
                 let python = python(request)?;
                 for bundle in request.pool.catalog.bundles_for(module, request.call.folders)? {
-                    let unpack =
-                        format!("cat >../code.zip && {python} -I -m zipfile -e ../code.zip . && rm ../code.zip");
+                    let unpack = format!(
+                        "cat >../code.zip && {python} -I -m zipfile -e ../code.zip . && rm ../code.zip"
+                    );
                     send(request, &bundle.source.to_string_lossy(), "", &unpack, &bundle.zip)?;
                 }
                 send_module(request, module, &format!("{}.py", module.name))?;
@@ -48,18 +49,33 @@ impl Launch {
                 (script, json(map! {"ANSIBLE_MODULE_ARGS": arguments})?)
             }
             Style::Embedded => {
-                let code = String::from_utf8_lossy(&module.code).replace(ARGUMENTS_MARKER, &json(arguments)?);
-                (format!("cat >{file} && exec {} {file} </dev/null", interpreter(request, module)?), code)
+                let code = String::from_utf8_lossy(&module.code)
+                    .replace(ARGUMENTS_MARKER, &json(arguments)?);
+                (
+                    format!(
+                        "cat >{file} && exec {} {file} </dev/null",
+                        interpreter(request, module)?
+                    ),
+                    code,
+                )
             }
             Style::JsonFile | Style::WordsFile => {
                 let program = send_module(request, module, &module.name)?;
-                let word = |(key, value)| format!("{}={} ", python::text(key), quote(&python::text(value)));
+                let word = |(key, value)| {
+                    format!("{}={} ", python::text(key), quote(&python::text(value)))
+                };
                 let text = if module.style == Style::JsonFile {
                     json(arguments)?
                 } else {
                     arguments.iter().map(word).collect()
                 };
-                (format!("cat >{file} && exec {} {program} {file} </dev/null", interpreter(request, module)?), text)
+                (
+                    format!(
+                        "cat >{file} && exec {} {program} {file} </dev/null",
+                        interpreter(request, module)?
+                    ),
+                    text,
+                )
             }
         };
         Ok(Self { script, stdin: stdin.into_bytes() })
@@ -72,7 +88,10 @@ fn send(request: &Request<'_>, key: &str, folder: &str, script: &str, data: &[u8
         let folder = code_path(folder);
         let script = format!("mkdir -p {folder} && cd {folder} && {script}");
         let output = request.shell.run(Script::new(&script).stdin(data))?;
-        output.success().map(|_| String::new()).map_err(|error| error.context("the module's code can't be unpacked"))
+        output
+            .success()
+            .map(|_| String::new())
+            .map_err(|error| error.context("the module's code can't be unpacked"))
     };
     request.shell.remember(key, upload).map(drop)
 }
@@ -116,12 +135,21 @@ fn arguments(request: &Request<'_>, module: &Module) -> Map {
 /// The program that the module's first line names, as shell words. A binary has none.
 fn interpreter(request: &Request<'_>, module: &Module) -> Result<String> {
     let Some(text) = module.code.strip_prefix(b"#!") else { return Ok(String::new()) };
-    let line = String::from_utf8_lossy(text.split(|byte| *byte == b'\n').next().unwrap_or_default());
+    let line =
+        String::from_utf8_lossy(text.split(|byte| *byte == b'\n').next().unwrap_or_default());
     let mut words: Vec<_> = line.split_whitespace().map(quote).collect();
-    let name = line.split_whitespace().next().and_then(|program| program.rsplit('/').next()).unwrap_or_default();
+    let name = line
+        .split_whitespace()
+        .next()
+        .and_then(|program| program.rsplit('/').next())
+        .unwrap_or_default();
     let chosen = match name.starts_with("python") {
         true => Some(python(request)?),
-        false => request.shell.lookup.text(&[&format!("ansible_{name}_interpreter")])?.map(|text| command_words(&text)),
+        false => request
+            .shell
+            .lookup
+            .text(&[&format!("ansible_{name}_interpreter")])?
+            .map(|text| command_words(&text)),
     };
     if let (Some(first), Some(chosen)) = (words.first_mut(), chosen) {
         *first = chosen;
@@ -131,9 +159,13 @@ fn interpreter(request: &Request<'_>, module: &Module) -> Result<String> {
 
 /// A command such as `/usr/bin/env python3` or `~/venv/bin/python`, as shell words.
 fn command_words(command: &str) -> String {
-    let word = |word: &str| word.strip_prefix("~/").map_or_else(|| quote(word), |rest| format!("~/{}", quote(rest)));
-    shlex::split(command)
-        .map_or_else(|| quote(command), |words| words.iter().map(|text| word(text)).collect::<Vec<_>>().join(" "))
+    let word = |word: &str| {
+        word.strip_prefix("~/").map_or_else(|| quote(word), |rest| format!("~/{}", quote(rest)))
+    };
+    shlex::split(command).map_or_else(
+        || quote(command),
+        |words| words.iter().map(|text| word(text)).collect::<Vec<_>>().join(" "),
+    )
 }
 
 /// The host's Python, as shell words.
@@ -148,7 +180,8 @@ pub(crate) fn python(request: &Request<'_>) -> Result<String> {
     {
         return Ok(quote(&install.python));
     }
-    let chosen = chosen.or(config.text("INTERPRETER_PYTHON")).filter(|text| !text.starts_with("auto"));
+    let chosen =
+        chosen.or(config.text("INTERPRETER_PYTHON")).filter(|text| !text.starts_with("auto"));
     let candidates = match (&chosen, lookup.value(&["ansible_interpreter_python_fallback"])?) {
         (Some(chosen), _) => vec![chosen.clone()],
         (None, Some(list)) => list.children().map(|name| python::text(name).into_owned()).collect(),
@@ -157,17 +190,23 @@ pub(crate) fn python(request: &Request<'_>) -> Result<String> {
     let discover = || {
         // Each is tried, since a version manager's shim can exist and still fail.
         let attempt = |name: &String| {
-            format!("{} -IS -c 'import sys; print(sys.executable)' 2>/dev/null && exit\n", command_words(name))
+            format!(
+                "{} -IS -c 'import sys; print(sys.executable)' 2>/dev/null && exit\n",
+                command_words(name)
+            )
         };
-        let output = request.shell.run(Script::new(&candidates.iter().map(attempt).collect::<String>()))?;
+        let output =
+            request.shell.run(Script::new(&candidates.iter().map(attempt).collect::<String>()))?;
         match (String::from_utf8_lossy(&output.stdout).lines().last(), &chosen) {
             (Some(_), Some(chosen)) if output.status == 0 => Ok(command_words(chosen)),
             (Some(path), None) if output.status == 0 => Ok(quote(path)),
             _ => {
                 let (module, tried) = (request.call.module, candidates.join(", "));
-                let message =
-                    format!("the module '{module}' needs Python 3 on the host, and none of these runs: {tried}");
-                Err(Error::new(ErrorKind::Io, message).with_hint("install it, or set ansible_python_interpreter"))
+                let message = format!(
+                    "the module '{module}' needs Python 3 on the host, and none of these runs: {tried}"
+                );
+                Err(Error::new(ErrorKind::Io, message)
+                    .with_hint("install it, or set ansible_python_interpreter"))
             }
         }
     };

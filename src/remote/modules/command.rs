@@ -9,8 +9,7 @@ use super::support::{Outcome, failure, map, text, warn};
 use crate::remote::{Task, quote};
 use crate::value::{Map, Value, python};
 
-const SHARED_OPTIONS: &str =
-    "_raw_params cmd argv chdir creates removes executable stdin stdin_add_newline strip_empty_ends";
+const SHARED_OPTIONS: &str = "_raw_params cmd argv chdir creates removes executable stdin stdin_add_newline strip_empty_ends";
 pub const COMMAND_OPTIONS: Spec = &[SHARED_OPTIONS, "expand_argument_vars _uses_shell"];
 pub const SHELL_OPTIONS: Spec = &[SHARED_OPTIONS];
 pub const RAW_OPTIONS: Spec = &["_raw_params executable"];
@@ -36,8 +35,12 @@ pub fn command(task: &Task<'_>, options: &Options) -> Outcome {
     };
     let word = if options.flag("expand_argument_vars", true)? { expanded } else { quote };
     let mut steps = Steps::new();
-    steps.add(format!("set -- {}", arguments.iter().map(|text| word(text)).collect::<Vec<_>>().join(" ")));
-    let mut result = execute(task, options, Program { shown: arguments.iter().collect(), arguments: steps })?;
+    steps.add(format!(
+        "set -- {}",
+        arguments.iter().map(|text| word(text)).collect::<Vec<_>>().join(" ")
+    ));
+    let mut result =
+        execute(task, options, Program { shown: arguments.iter().collect(), arguments: steps })?;
     if options.has("executable") {
         warn(&mut result, "command ignores 'executable', which only shell uses");
     }
@@ -49,7 +52,10 @@ pub fn shell(task: &Task<'_>, options: &Options) -> Outcome {
         Some(line) => (Value::from(&line), line),
         None => {
             let arguments = options.list("argv");
-            (arguments.iter().collect(), arguments.iter().map(|text| quote(text)).collect::<Vec<_>>().join(" "))
+            (
+                arguments.iter().collect(),
+                arguments.iter().map(|text| quote(text)).collect::<Vec<_>>().join(" "),
+            )
         }
     };
     execute(task, options, Program { shown, arguments: shell_arguments(task, options, &line)? })
@@ -60,13 +66,15 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
     if task.settings.check {
         return Ok(map! {"changed": false, "skipped": true});
     }
-    let reply = shell_arguments(task, options, &line)?.add("k_rest; exec \"$@\"").attempt(task, &[])?;
+    let reply =
+        shell_arguments(task, options, &line)?.add("k_rest; exec \"$@\"").attempt(task, &[])?;
     Ok(ended(reply, options.secret(&COMMAND)))
 }
 
 /// The result of a program whose output is given whole.
 pub fn ended(reply: Reply, secret: bool) -> Map {
-    let (stdout, stderr) = (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
+    let (stdout, stderr) =
+        (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
     let mut result = map! {"changed": true, "rc": reply.status, "stdout": stdout, "stderr": stderr};
     if reply.status != 0 {
         result.extend(map! {"failed": true, "msg": "non-zero return code"}.cloned());
@@ -77,7 +85,8 @@ pub fn ended(reply: Reply, secret: bool) -> Map {
 /// The command as one text, or `None` if it is in `argv`.
 fn command_line(options: &Options) -> Outcome<Option<String>> {
     options.exclusive(&COMMAND)?;
-    let line = options.text("_raw_params").or(options.text("cmd")).filter(|line| !line.trim().is_empty());
+    let line =
+        options.text("_raw_params").or(options.text("cmd")).filter(|line| !line.trim().is_empty());
     if line.is_none() && options.list("argv").is_empty() {
         return Err(failure("no command was given").with(map! {"rc": 257}));
     }
@@ -85,15 +94,24 @@ fn command_line(options: &Options) -> Outcome<Option<String>> {
 }
 
 fn shell_arguments(task: &Task<'_>, options: &Options, line: &str) -> Outcome<Steps> {
-    let usual = task.vars.target_variable("ansible_shell_executable")?.map(|shell| python::text(&shell).into_owned());
-    let shell = options.filled("executable").or(usual).or_else(|| task.loader.config().text("DEFAULT_EXECUTABLE"));
+    let usual = task
+        .vars
+        .target_variable("ansible_shell_executable")?
+        .map(|shell| python::text(&shell).into_owned());
+    let shell = options
+        .filled("executable")
+        .or(usual)
+        .or_else(|| task.loader.config().text("DEFAULT_EXECUTABLE"));
     let shell = shell.unwrap_or_else(|| "/bin/sh".to_owned());
     let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(&shell));
     let mut steps = Steps::new();
     if is_posix && options.secret(&COMMAND) {
         // Other users can read a process's arguments, but not its environment.
         steps.add(format!("export KKVARS_COMMAND={}", quote(line)));
-        steps.add(format!("set -- {} -c 'eval \"unset KKVARS_COMMAND; $KKVARS_COMMAND\"'", expanded(&shell)));
+        steps.add(format!(
+            "set -- {} -c 'eval \"unset KKVARS_COMMAND; $KKVARS_COMMAND\"'",
+            expanded(&shell)
+        ));
     } else {
         steps.add(format!("set -- {} -c {}", expanded(&shell), quote(line)));
     }
@@ -140,7 +158,9 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
     let update = if let Some(folder) = reply.text("chdir") {
         result.insert("rc", Value::NULL);
         return Err(failure(format!("can't change to the folder {folder}")).with(result));
-    } else if let Some((path, why)) = stopped.or(reply.text("removes").map(|path| (path, "does not exist"))) {
+    } else if let Some((path, why)) =
+        stopped.or(reply.text("removes").map(|path| (path, "does not exist")))
+    {
         let verb = if task.settings.check { "Would" } else { "Did" };
         map! {"stdout": format!("skipped, since {path} {why}"), "msg": format!("{verb} not run command since '{path}' {why}")}
     } else if let Some(errno) = reply.word("errno").and_then(|number| number.parse().ok()) {
@@ -170,6 +190,7 @@ pub fn times(start: DateTime<Local>, end: DateTime<Local>) -> Map {
     let show = |time: DateTime<Local>| time.format("%Y-%m-%d %H:%M:%S%.6f").to_string();
     let taken = (end - start).to_std().unwrap_or_default();
     let (seconds, micros) = (taken.as_secs(), taken.subsec_micros());
-    let delta = format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    let delta =
+        format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);
     map! {"start": show(start), "end": show(end), "delta": delta}
 }

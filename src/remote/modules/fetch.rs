@@ -25,7 +25,9 @@ pub const FETCH_OPTIONS: Spec = &["src dest flat fail_on_missing validate_checks
 fn open(options: &Options) -> Result<Steps> {
     let mut steps = Steps::new();
     steps.add(format!("k_p={}; k_put path \"$k_p\"", expanded(&options.required("src")?)));
-    for (test, problem) in [("! -e", "does not exist"), ("-d", "is a directory"), ("! -r", "is not readable")] {
+    for (test, problem) in
+        [("! -e", "does not exist"), ("-d", "is a directory"), ("! -r", "is not readable")]
+    {
         steps.add(format!("[ {test} \"$k_p\" ] && {{ k_put problem '{problem}'; exit; }}"));
     }
     Ok(steps)
@@ -44,15 +46,22 @@ pub fn slurp(task: &Task<'_>, options: &Options) -> Outcome {
     let (path, problem) = path_and_problem(&reply);
     if let Some(problem) = problem {
         // Roles look for these words, to tell a missing file from other failures.
-        return Err(failure(if problem.ends_with("exist") { format!("File not found: {path}") } else { problem }));
+        return Err(failure(if problem.ends_with("exist") {
+            format!("File not found: {path}")
+        } else {
+            problem
+        }));
     }
     let content = reply.rest.unwrap_or_default();
     limits.check(Limit::ValueSize, content.len())?;
-    Ok(map! {"changed": false, "content": BASE64_STANDARD.encode(content), "source": path, "encoding": "base64"})
+    Ok(
+        map! {"changed": false, "content": BASE64_STANDARD.encode(content), "source": path, "encoding": "base64"},
+    )
 }
 
 pub fn fetch(task: &Task<'_>, options: &Options) -> Outcome {
-    let (strict, validate) = (options.flag("fail_on_missing", true)?, options.flag("validate_checksum", true)?);
+    let (strict, validate) =
+        (options.flag("fail_on_missing", true)?, options.flag("validate_checksum", true)?);
     let mut steps = open(options)?;
     if task.settings.check {
         return Ok(skipped("fetch has no check mode"));
@@ -85,22 +94,31 @@ pub fn fetch(task: &Task<'_>, options: &Options) -> Outcome {
 }
 
 fn destination(task: &Task<'_>, options: &Options, src: &str) -> Outcome<PathBuf> {
-    let variable = |name| Ok::<_, Error>(task.vars.variable(name)?.and_then(|value| value.as_str().map(str::to_owned)));
+    let variable = |name| {
+        Ok::<_, Error>(
+            task.vars.variable(name)?.and_then(|value| value.as_str().map(str::to_owned)),
+        )
+    };
     let dest = options.required("dest")?;
     let folder = match variable("playbook_dir")? {
-        Some(playbook_dir) if !dest.starts_with('~') => task.loader.absolute(Path::new(&playbook_dir).join(&dest)),
+        Some(playbook_dir) if !dest.starts_with('~') => {
+            task.loader.absolute(Path::new(&playbook_dir).join(&dest))
+        }
         _ => task.loader.absolute(&dest),
     };
     if options.flag("flat", false)? {
         return match dest.ends_with('/') {
             true => Ok(folder.join(base_name(src))),
-            false if folder.is_dir() => Err(failure(format!("{dest} is a folder; end it with / to fetch into it"))),
+            false if folder.is_dir() => {
+                Err(failure(format!("{dest} is a folder; end it with / to fetch into it")))
+            }
             false => Ok(folder),
         };
     }
     let host = variable("inventory_hostname")?.unwrap_or_else(|| task.host.to_owned());
     let below = format!("{host}/{src}");
-    let below: PathBuf = Path::new(&below).components().filter(|part| *part != Component::RootDir).collect();
+    let below: PathBuf =
+        Path::new(&below).components().filter(|part| *part != Component::RootDir).collect();
     let file = task.loader.absolute(folder.join(below));
     if !file.starts_with(&folder) {
         return Err(failure(format!("{src} would be stored outside {dest}")));
@@ -121,7 +139,8 @@ fn download(task: &Task<'_>, src: &str, dest: &Path, expected: Option<&String>) 
         return Err(failure(format!("checksum mismatch: {src} changed while it was fetched")));
     }
     // An empty file shows the mode that the umask gives, which can't be read without changing it.
-    let new_file = || tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+    let new_file =
+        || tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
     let model = dest.metadata().or_else(|_| new_file()?.as_file().metadata()).map_err(io)?;
     staged.as_file().set_permissions(model.permissions()).map_err(io)?;
     staged.persist(dest).map_err(|failed| io(failed.error))?;

@@ -23,9 +23,15 @@ pub const OPTIONS: Spec = &[
     "age age_stamp size mode exact_mode recurse depth follow limit get_checksum checksum_algorithm|checksum|checksum_algo",
 ];
 
-const AGE_UNITS: &[(char, f64)] = &[('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0), ('w', 604_800.0)];
-const SIZE_UNITS: &[(char, f64)] =
-    &[('b', 1.0), ('k', 1024.0), ('m', 1_048_576.0), ('g', 1_073_741_824.0), ('t', 1_099_511_627_776.0)];
+const AGE_UNITS: &[(char, f64)] =
+    &[('s', 1.0), ('m', 60.0), ('h', 3600.0), ('d', 86_400.0), ('w', 604_800.0)];
+const SIZE_UNITS: &[(char, f64)] = &[
+    ('b', 1.0),
+    ('k', 1024.0),
+    ('m', 1_048_576.0),
+    ('g', 1_073_741_824.0),
+    ('t', 1_099_511_627_776.0),
+];
 
 /// How many bytes of files one round trip brings for `contains`, unless one file alone is larger.
 const READ_BATCH: u64 = 4 << 20;
@@ -64,11 +70,16 @@ struct Found {
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let filter = Filter::parse(task, options)?;
-    let limit = options.integer("limit")?.map(|limit| usize::try_from(limit).ok().filter(|limit| *limit > 0));
-    let limit = limit.map(|limit| limit.ok_or_else(|| options.wrong("limit", "above 0"))).transpose()?;
+    let limit = options
+        .integer("limit")?
+        .map(|limit| usize::try_from(limit).ok().filter(|limit| *limit > 0));
+    let limit =
+        limit.map(|limit| limit.ok_or_else(|| options.wrong("limit", "above 0"))).transpose()?;
     let recurse = options.flag("recurse", false)?;
-    let depth = if recurse { options.integer("depth")?.filter(|depth| *depth > 0) } else { Some(1) };
-    let reply = list(options, depth.map(|depth| depth.saturating_add(recurse.into())))?.run(task)?;
+    let depth =
+        if recurse { options.integer("depth")?.filter(|depth| *depth > 0) } else { Some(1) };
+    let reply =
+        list(options, depth.map(|depth| depth.saturating_add(recurse.into())))?.run(task)?;
     let now = reply.word("now").and_then(|now| now.parse().ok()).unwrap_or_default();
 
     let (mut found, mut examined, mut skipped) = (Vec::new(), 0, Map::new());
@@ -99,9 +110,10 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         _ => "Not all paths examined, check warnings for details",
     };
     let files = describe(task, options, &found)?;
-    let mut result =
-        map! {"changed": false, "files": files, "matched": found.len(), "examined": examined, "msg": message};
-    skipped.iter().for_each(|(path, why)| warn(&mut result, format!("find skipped all or part of {path}: {why}")));
+    let mut result = map! {"changed": false, "files": files, "matched": found.len(), "examined": examined, "msg": message};
+    skipped.iter().for_each(|(path, why)| {
+        warn(&mut result, format!("find skipped all or part of {path}: {why}"))
+    });
     result.insert("skipped_paths", skipped);
     Ok(result)
 }
@@ -115,15 +127,21 @@ fn list(options: &Options, depth: Option<i64>) -> Result<Steps> {
     }
     for path in options.list("paths") {
         steps.add(format!("k_d={}; k_put root \"$k_d\"; k_operand \"$k_d\"", expanded(&path)));
-        steps.add(format!("[ ! -d \"$k_p\" ] || {} || k_put incomplete ''", tree::list("\"$k_p\"", links, depth)));
+        steps.add(format!(
+            "[ ! -d \"$k_p\" ] || {} || k_put incomplete ''",
+            tree::list("\"$k_p\"", links, depth)
+        ));
     }
     Ok(steps)
 }
 
 /// The order of Python's `os.walk`: a folder's files, then its folders, then what those hold.
 fn in_walk_order(mut entries: Vec<Status>) -> Vec<Status> {
-    let positions: HashMap<_, _> = entries.iter().enumerate().map(|(at, entry)| (entry.name.clone(), at)).collect();
-    entries.sort_by_cached_key(|entry| (positions.get(parent(&entry.name)).copied(), entry.is_folder()));
+    let positions: HashMap<_, _> =
+        entries.iter().enumerate().map(|(at, entry)| (entry.name.clone(), at)).collect();
+    entries.sort_by_cached_key(|entry| {
+        (positions.get(parent(&entry.name)).copied(), entry.is_folder())
+    });
     entries
 }
 
@@ -132,10 +150,17 @@ impl Filter {
         let use_regex = options.flag("use_regex", false)?;
         let patterns = |name| -> Result<Vec<_>> {
             let compile = |pattern: String| match use_regex {
-                true => Regex::new(&pattern, Flags::default(), task.loader.limits()).map(Pattern::Regex),
+                true => {
+                    Regex::new(&pattern, Flags::default(), task.loader.limits()).map(Pattern::Regex)
+                }
                 false => Ok(Pattern::Wildcard(Wildcard::new(&pattern))),
             };
-            options.list(name).into_iter().filter(|pattern| !pattern.is_empty()).map(compile).collect()
+            options
+                .list(name)
+                .into_iter()
+                .filter(|pattern| !pattern.is_empty())
+                .map(compile)
+                .collect()
         };
         Ok(Self {
             patterns: patterns("patterns")?,
@@ -151,7 +176,9 @@ impl Filter {
     }
 
     fn accepts(&self, status: &Status, now: f64) -> Result<bool> {
-        let name = String::from_utf8_lossy(status.name.rsplit(|byte| *byte == b'/').next().unwrap_or_default());
+        let name = String::from_utf8_lossy(
+            status.name.rsplit(|byte| *byte == b'/').next().unwrap_or_default(),
+        );
         let any = |patterns: &[Pattern]| -> Result<bool> {
             patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.matches(&name)?))
         };
@@ -174,7 +201,9 @@ impl Filter {
             && (self.hidden || !name.starts_with('.'))
             && within(self.age, now - stamp.floor())
             && (!status.is_regular() || within(self.size, status.size as f64))
-            && self.mode.is_none_or(|mode| if self.exact_mode { status.mode == mode } else { status.mode & mode != 0 })
+            && self.mode.is_none_or(|mode| {
+                if self.exact_mode { status.mode == mode } else { status.mode & mode != 0 }
+            })
             && (self.patterns.is_empty() || any(&self.patterns)?)
             && !any(&self.excludes)?)
     }
@@ -183,27 +212,39 @@ impl Filter {
 /// A whole number with an optional unit, such as `-2d`.
 fn amount(options: &Options, name: &str, units: &[(char, f64)]) -> Result<Option<f64>> {
     let Some(text) = options.text(name).map(|text| text.to_lowercase()) else { return Ok(None) };
-    let with_unit = units.iter().find_map(|(unit, factor)| Some((text.strip_suffix(*unit)?, *factor)));
+    let with_unit =
+        units.iter().find_map(|(unit, factor)| Some((text.strip_suffix(*unit)?, *factor)));
     let (number, factor) = with_unit.unwrap_or((&text, 1.0));
     let letters: String = units.iter().map(|(unit, _)| unit).collect();
-    let wrong = |_| options.wrong(name, &format!("a whole number, perhaps with one of the units {letters}"));
+    let wrong = |_| {
+        options.wrong(name, &format!("a whole number, perhaps with one of the units {letters}"))
+    };
     Ok(Some(number.parse::<i64>().map_err(wrong)? as f64 * factor))
 }
 
 /// The files whose content matches. They are read here, since the pattern is Python's.
-fn containing(task: &Task<'_>, options: &Options, pattern: &str, files: Vec<Found>) -> Result<Vec<Found>> {
+fn containing(
+    task: &Task<'_>,
+    options: &Options,
+    pattern: &str,
+    files: Vec<Found>,
+) -> Result<Vec<Found>> {
     let limits = task.loader.limits();
     if files.iter().any(|file| file.status.size > limits.get(Limit::ValueSize) as u64) {
-        return Err(Error::unsupported("kkvars's own find can't apply 'contains' to a file past the value-size limit"));
+        return Err(Error::unsupported(
+            "kkvars's own find can't apply 'contains' to a file past the value-size limit",
+        ));
     }
     let regex = Regex::new(pattern, Flags::default(), limits)?;
-    let (whole, encoding) = (options.flag("read_whole_file", false)?, options.text_or("encoding", "utf-8"));
+    let (whole, encoding) =
+        (options.flag("read_whole_file", false)?, options.text_or("encoding", "utf-8"));
     let matches = |content: &[u8]| -> Result<bool> {
         let text = decode(content, &encoding, "replace")?.replace("\r\n", "\n");
         if whole {
             return Ok(regex.search(&text)?.is_some());
         }
-        text.split_inclusive('\n').try_fold(false, |found, line| Ok(found || regex.match_start(line)?.is_some()))
+        text.split_inclusive('\n')
+            .try_fold(false, |found, line| Ok(found || regex.match_start(line)?.is_some()))
     };
     let (mut kept, mut files) = (Vec::new(), files.into_iter().peekable());
     while files.peek().is_some() {
@@ -228,7 +269,8 @@ fn read(task: &Task<'_>, files: &[Found]) -> Result<Vec<Vec<u8>>> {
         steps.add(format!("cat {}; printf {mark}", operand(&file.path)));
     }
     let all = steps.run(task)?.rest.unwrap_or_default();
-    let separator = regex::bytes::Regex::new(&mark).map_err(|error| Error::invalid(error.to_string()))?;
+    let separator =
+        regex::bytes::Regex::new(&mark).map_err(|error| Error::invalid(error.to_string()))?;
     Ok(separator.split(&all).map(<[u8]>::to_vec).collect())
 }
 

@@ -13,17 +13,23 @@ pub const OPTIONS: Spec = &["_raw_params cmd chdir creates removes executable de
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     options.exclusive(&["_raw_params", "cmd"])?;
     let line = options.text("_raw_params").or(options.text("cmd")).unwrap_or_default();
-    let (name, arguments) = split_first(&line)?.ok_or_else(|| failure("script needs the name of a file to run"))?;
+    let (name, arguments) =
+        split_first(&line)?.ok_or_else(|| failure("script needs the name of a file to run"))?;
     let folder = options.filled("chdir");
     if folder.as_ref().is_some_and(|folder| !folder.starts_with('/')) {
         return Err(options.wrong("chdir", "an absolute path").into());
     }
-    let source = Source::open(task, &locate(task, "files", &name)?, options.flag("decrypt", true)?)?;
+    let source =
+        Source::open(task, &locate(task, "files", &name)?, options.flag("decrypt", true)?)?;
 
     let mut steps = Steps::new();
     for (name, stops) in [("creates", "&&"), ("removes", "||")] {
         if let Some(path) = options.filled(name) {
-            steps.add(format!("[ -e {} ] {stops} {{ k_put {name} {}; exit; }}", expanded(&path), quote(&path)));
+            steps.add(format!(
+                "[ -e {} ] {stops} {{ k_put {name} {}; exit; }}",
+                expanded(&path),
+                quote(&path)
+            ));
         }
     }
     let reply = if !task.settings.check {
@@ -34,7 +40,8 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         }
         // As in Ansible, the interpreter and the arguments are shell text.
         let command = format!("{} \"$k_script\" {arguments}", options.text_or("executable", ""));
-        source.feed(task, steps.add(format!("k_rest; (eval {}) </dev/null; exit", quote(&command))))?
+        source
+            .feed(task, steps.add(format!("k_rest; (eval {}) </dev/null; exit", quote(&command))))?
     } else if steps.is_empty() {
         return Ok(skipped("script has no check mode without 'creates' or 'removes'"));
     } else {

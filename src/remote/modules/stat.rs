@@ -82,8 +82,11 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     if let Some(link) = node.link.as_ref().filter(|_| !follow) {
         stat.extend([("lnk_source", &link.real), ("lnk_target", &link.target)]);
     }
-    let known =
-        [("pw_name", status.user.clone()), ("gr_name", status.group.clone()), ("checksum", reply.word("checksum"))];
+    let known = [
+        ("pw_name", status.user.clone()),
+        ("gr_name", status.group.clone()),
+        ("checksum", reply.word("checksum")),
+    ];
     stat.extend(known.into_iter().filter(|(_, value)| value.is_some()));
     if mime {
         let line = reply.line("mime").unwrap_or_default();
@@ -101,6 +104,7 @@ fn file_flags(reply: &Reply) -> Map {
     let mut fields = line.split_whitespace();
     let version = fields.next();
     let letters = fields.next().unwrap_or_default().replace('-', "");
-    let name = |letter| FILE_FLAGS.iter().find(|(known, _)| *known == letter).map(|(_, name)| *name);
+    let name =
+        |letter| FILE_FLAGS.iter().find(|(known, _)| *known == letter).map(|(_, name)| *name);
     map! {"version": version, "attributes": letters.chars().filter_map(name).collect::<Value>(), "attr_flags": letters}
 }

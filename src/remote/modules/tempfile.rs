@@ -21,14 +21,21 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     }
     // The name is chosen here because only GNU mktemp takes a suffix.
     let random = Alphanumeric.sample_string(&mut rand::rng(), 8).to_lowercase();
-    let name = format!("{}{random}{}", options.text_or("prefix", "ansible."), options.text_or("suffix", ""));
+    let name = format!(
+        "{}{random}{}",
+        options.text_or("prefix", "ansible."),
+        options.text_or("suffix", "")
+    );
     let mut steps = Steps::new();
     match options.filled("path") {
         Some(path) => steps.add(format!("k_p={}", expanded(&path))),
         None => steps
             .add(r#"for k_p in "${TMPDIR-}" "${TEMP-}" "${TMP-}" /tmp /var/tmp .; do [ -w "$k_p" ] && break; done"#),
     };
-    steps.add(format!("case $k_p in /*) ;; *) k_p=$PWD/$k_p ;; esac; k_p=${{k_p%/}}/{}", quote(&name)));
+    steps.add(format!(
+        "case $k_p in /*) ;; *) k_p=$PWD/$k_p ;; esac; k_p=${{k_p%/}}/{}",
+        quote(&name)
+    ));
     let node = Node::first(&steps.add("umask 077").must(make).must("k_node \"$k_p\"").run(task)?)?;
     Ok(node.summarized(map! {"changed": true, "path": &node.path}))
 }

@@ -24,14 +24,23 @@ pub const OPTIONS: Spec = &[
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let (src, dest) = (options.required("src")?, options.required("dest")?);
     if options.flag("remote_src", false)? {
-        return Err(options.wrong("remote_src", "false, as a template is read on the controller").into());
+        return Err(options
+            .wrong("remote_src", "false, as a template is read on the controller")
+            .into());
     }
     let copy = Copier::parse(task, options)?;
     let path = locate(task, "templates", &src)?;
-    let rendered =
-        task.vars.render_file(&path, &syntax(options)?, &map! {"template_path": &src, "template_destpath": dest})?;
+    let rendered = task.vars.render_file(
+        &path,
+        &syntax(options)?,
+        &map! {"template_path": &src, "template_destpath": dest},
+    )?;
     let text = if rendered.is_null() { "".into() } else { python::text(&rendered) };
-    let bytes = encode(&text, &options.filled("output_encoding").unwrap_or_else(|| "utf-8".to_owned()), "strict")?;
+    let bytes = encode(
+        &text,
+        &options.filled("output_encoding").unwrap_or_else(|| "utf-8".to_owned()),
+        "strict",
+    )?;
     copy.one(&Item {
         source: Source::Memory { bytes, secret: rendered.holds_secret() },
         name: Some(base_name(&src).to_owned()),
@@ -42,7 +51,8 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
 
 fn syntax(options: &Options) -> Outcome {
     // Without quotes, YAML leaves the backslashes as they are.
-    let newline = options.text_or("newline_sequence", "\n").replace("\\n", "\n").replace("\\r", "\r");
+    let newline =
+        options.text_or("newline_sequence", "\n").replace("\\n", "\n").replace("\\r", "\r");
     if !["\n", "\r", "\r\n"].contains(&newline.as_str()) {
         return Err(options.wrong("newline_sequence", r"\n, \r or \r\n").into());
     }

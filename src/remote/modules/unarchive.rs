@@ -69,17 +69,26 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     }
 
     let on_host = options.flag("remote_src", !options.flag("copy", true)?)?;
-    let scratch = format!("{}/m.{:x}", reply.text("scratch").unwrap_or_default(), rand::random::<u64>());
+    let scratch =
+        format!("{}/m.{:x}", reply.text("scratch").unwrap_or_default(), rand::random::<u64>());
     let is_temporary = !on_host || src.contains("://");
     let outcome = obtain(task, options, &src, on_host, &scratch).and_then(|reply| {
-        let magic = reply.text("magic").unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ");
+        let magic = reply
+            .text("magic")
+            .unwrap_or_default()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         let archive = Archive {
             task,
             options,
             attributes,
             path: reply.text("archive").unwrap_or_default(),
             dest: dest.path.clone(),
-            handler: FORMATS.iter().find(|(start, _)| magic.starts_with(start)).map_or("TarArchive", |format| format.1),
+            handler: FORMATS
+                .iter()
+                .find(|(start, _)| magic.starts_with(start))
+                .map_or("TarArchive", |format| format.1),
             has_gnu_tar: reply.text("tar").is_some_and(|version| version.contains("GNU tar")),
             is_root: reply.word("user").is_some_and(|uid| uid == "0"),
         };
@@ -92,7 +101,13 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
 }
 
 /// Gets the archive onto the host, at `scratch` unless it is there already, and finds out what can open it.
-fn obtain(task: &Task<'_>, options: &Options, src: &str, on_host: bool, scratch: &str) -> Outcome<Reply> {
+fn obtain(
+    task: &Task<'_>,
+    options: &Options,
+    src: &str,
+    on_host: bool,
+    scratch: &str,
+) -> Outcome<Reply> {
     let mut steps = Steps::new();
     let mut input = Source::Memory { bytes: Vec::new(), secret: false };
     steps.add(format!("k_p={}", quote(scratch)));
@@ -100,19 +115,28 @@ fn obtain(task: &Task<'_>, options: &Options, src: &str, on_host: bool, scratch:
         input = Source::open(task, &locate(task, "files", src)?, options.flag("decrypt", true)?)?;
         steps.must("cat >\"$k_p\"");
     } else if src.contains("://") {
-        let (curl, wget) =
-            if options.flag("validate_certs", true)? { ("", "") } else { ("-k", "--no-check-certificate") };
+        let (curl, wget) = if options.flag("validate_certs", true)? {
+            ("", "")
+        } else {
+            ("-k", "--no-check-certificate")
+        };
         // An address may hold a password, so curl reads it from its input.
-        let escaped = src.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\r', r"\r");
-        input = Source::Memory { bytes: format!("url = \"{escaped}\"\n").into_bytes(), secret: false };
+        let escaped =
+            src.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n").replace('\r', r"\r");
+        input =
+            Source::Memory { bytes: format!("url = \"{escaped}\"\n").into_bytes(), secret: false };
         let fallback = match options.secret(&["src"]) {
             true => "echo 'downloading from a secret address needs curl' >&2; false".to_owned(),
             false => format!("wget -q {wget} -O \"$k_p\" -- {}", quote(src)),
         };
-        steps.must(format!("if k_has curl; then curl -fsSLg {curl} -K - -o \"$k_p\"; else {fallback}; fi"));
+        steps.must(format!(
+            "if k_has curl; then curl -fsSLg {curl} -K - -o \"$k_p\"; else {fallback}; fi"
+        ));
     } else {
         steps.add(format!("k_p={}; case $k_p in /*) ;; *) k_p=$PWD/$k_p ;; esac", expanded(src)));
-        steps.add("[ -e \"$k_p\" ] || { printf 'the source %s does not exist' \"$k_p\" >&2; exit 1; }");
+        steps.add(
+            "[ -e \"$k_p\" ] || { printf 'the source %s does not exist' \"$k_p\" >&2; exit 1; }",
+        );
     }
     steps.add("k_put archive \"$k_p\"; k_from user id -u; k_from tar tar --version 2>/dev/null");
     steps.must("k_from magic od -An -tx1 -N4 \"$k_p\"");
@@ -129,16 +153,30 @@ impl Archive<'_> {
         if check && !self.is_zip() {
             return Ok(skipped("unarchive has no check mode for tar archives"));
         }
-        let survey = if self.has_gnu_tar && !self.is_zip() { self.ask_gnu_tar() } else { self.compare_with_scratch() };
-        let Survey { names, differs } = survey.map_err(|error| error.context("can't read the archive"))?;
+        let survey = if self.has_gnu_tar && !self.is_zip() {
+            self.ask_gnu_tar()
+        } else {
+            self.compare_with_scratch()
+        };
+        let Survey { names, differs } =
+            survey.map_err(|error| error.context("can't read the archive"))?;
         let mut result = map! {"handler": self.handler, "dest": &self.dest, "src": src};
         if differs && !check {
             let command = self.extraction(&operand(&self.dest))?;
-            let reply = Steps::new().add(format!("k_rest; {command}; exit")).attempt(self.task, &[])?;
-            let (out, err) = (text(reply.rest.as_deref().unwrap_or_default(), false), text(&reply.stderr, false));
-            result.insert("extract_results", map! {"cmd": command, "rc": reply.status, "out": out, "err": &err});
+            let reply =
+                Steps::new().add(format!("k_rest; {command}; exit")).attempt(self.task, &[])?;
+            let (out, err) = (
+                text(reply.rest.as_deref().unwrap_or_default(), false),
+                text(&reply.stderr, false),
+            );
+            result.insert(
+                "extract_results",
+                map! {"cmd": command, "rc": reply.status, "out": out, "err": &err},
+            );
             if reply.status != 0 {
-                return Err(failure(format!("failed to unpack {src} to {}: {err}", self.dest)).with(result));
+                return Err(
+                    failure(format!("failed to unpack {src} to {}: {err}", self.dest)).with(result)
+                );
             }
         }
         let mut steps = if check && differs { Steps::new() } else { self.attribute_steps(&names)? };
@@ -149,7 +187,8 @@ impl Archive<'_> {
         if self.options.flag("list_files", false)? {
             result.insert("files", names.iter().map(|name| text(name, false)).collect::<Value>());
         }
-        Ok(Node::first(&steps.must(format!("k_node {}", literal(&self.dest))).run(self.task)?)?.summarized(result))
+        Ok(Node::first(&steps.must(format!("k_node {}", literal(&self.dest))).run(self.task)?)?
+            .summarized(result))
     }
 
     /// The items of a list option as shell words, each after `prefix`.
@@ -164,7 +203,10 @@ impl Archive<'_> {
         let include = self.words("include", "");
         let end = if include.is_empty() { "" } else { " --" };
         // Not -C, whose argument GNU tar reads backslashes in.
-        format!("(CDPATH='' cd {folder} && exec tar {action}{extra}{exclude} -f {}{end}{include})", quote(&self.path))
+        format!(
+            "(CDPATH='' cd {folder} && exec tar {action}{extra}{exclude} -f {}{end}{include})",
+            quote(&self.path)
+        )
     }
 
     /// The command that unpacks into the folder that the shell word `folder` names.
@@ -185,16 +227,25 @@ impl Archive<'_> {
         let list = self.tar("-t --show-transformed-names --quoting-style=escape", &dest);
         let mut steps = Steps::new();
         steps.add(format!("export LC_ALL=C; k_list() {list}; k_diff() {}", self.tar("-d", &dest)));
-        let reply = steps.must("k_from names k_list").add("k_from differences k_diff 2>&1").run(self.task)?;
+        let reply = steps
+            .must("k_from names k_list")
+            .add("k_from differences k_diff 2>&1")
+            .run(self.task)?;
         // An attribute that the task sets, or that this user can't, differs from the archive's for good.
         let matters = |line: &str| match line.rsplit(": ").next().unwrap_or_default() {
             "Uid differs" => self.is_root && self.options.filled("owner").is_none(),
             "Gid differs" => self.is_root && self.options.filled("group").is_none(),
             "Mode differs" => self.options.filled("mode").is_none(),
-            last => last.contains(" differ") || ["No such file or directory", "Not a directory"].contains(&last),
+            last => {
+                last.contains(" differ")
+                    || ["No such file or directory", "Not a directory"].contains(&last)
+            }
         };
         let names = reply.text("names").unwrap_or_default().lines().map(unescape).collect();
-        Ok(Survey { names, differs: reply.text("differences").unwrap_or_default().lines().any(matters) })
+        Ok(Survey {
+            names,
+            differs: reply.text("differences").unwrap_or_default().lines().any(matters),
+        })
     }
 
     fn compare_with_scratch(&self) -> Result<Survey> {
@@ -206,24 +257,37 @@ impl Archive<'_> {
             steps.add(format!("k_from names unzip -Z1 {} 2>/dev/null", quote(&self.path)));
         }
         let reply = steps.run(self.task)?;
-        let (keep_newer, sets_mode) = (self.options.flag("keep_newer", false)?, self.options.filled("mode").is_some());
+        let (keep_newer, sets_mode) =
+            (self.options.flag("keep_newer", false)?, self.options.filled("mode").is_some());
         let differs = |Pair { source, other, same_content }: &Pair| match other {
-            Some(other) if source.is_regular() && keep_newer && other.modified >= source.modified => false,
+            Some(other)
+                if source.is_regular() && keep_newer && other.modified >= source.modified =>
+            {
+                false
+            }
             Some(other) if source.is_regular() => {
-                !same_content || other.modified != source.modified || !sets_mode && other.mode != source.mode
+                !same_content
+                    || other.modified != source.modified
+                    || !sets_mode && other.mode != source.mode
             }
             Some(other) => !(*same_content || source.is_folder() && other.is_link()),
             None => true,
         };
         let pairs = tree::pairs(&reply)?;
-        let name =
-            |Pair { source, .. }: &Pair| if source.is_folder() { join(&source.name, "") } else { source.name.clone() };
+        let name = |Pair { source, .. }: &Pair| {
+            if source.is_folder() { join(&source.name, "") } else { source.name.clone() }
+        };
         let unpacked: BTreeSet<_> = pairs.iter().map(name).collect();
         // The archive's own list has its order, and lacks the folders that it only implies.
-        let listed = reply.bytes("names").unwrap_or_default().split(|byte| *byte == b'\n').map(<[u8]>::to_vec);
+        let listed = reply
+            .bytes("names")
+            .unwrap_or_default()
+            .split(|byte| *byte == b'\n')
+            .map(<[u8]>::to_vec);
         let listed: Vec<_> = listed.filter(|name| unpacked.contains(name)).collect();
         let is_file = |name: &&Vec<u8>| !name.ends_with(b"/");
-        let is_whole = listed.iter().filter(is_file).count() == unpacked.iter().filter(is_file).count();
+        let is_whole =
+            listed.iter().filter(is_file).count() == unpacked.iter().filter(is_file).count();
         Ok(Survey {
             names: if is_whole { listed } else { unpacked.into_iter().collect() },
             differs: pairs.iter().any(differs),
@@ -237,7 +301,8 @@ impl Archive<'_> {
         }
         let mut paths = BTreeSet::new();
         for name in names {
-            let parts: Vec<_> = name.split(|byte| *byte == b'/').filter(|part| !part.is_empty()).collect();
+            let parts: Vec<_> =
+                name.split(|byte| *byte == b'/').filter(|part| !part.is_empty()).collect();
             if let (Some(top), false) = (parts.first(), parts.contains(&b"..".as_slice())) {
                 paths.extend([join(&self.dest, top), join(&self.dest, parts.join(&b'/'))]);
             }
@@ -258,7 +323,10 @@ fn unescape(name: &str) -> Vec<u8> {
     while let Some((plain, escape)) = rest.split_once('\\') {
         bytes.extend(plain.bytes());
         let octal = escape.get(..3).and_then(|digits| u8::from_str_radix(digits, 8).ok());
-        let control = "abtnvfr".bytes().zip(7..).find(|(letter, _)| escape.as_bytes().first() == Some(letter));
+        let control = "abtnvfr"
+            .bytes()
+            .zip(7..)
+            .find(|(letter, _)| escape.as_bytes().first() == Some(letter));
         bytes.extend(octal.or(control.map(|(_, byte)| byte)).or(escape.bytes().next()));
         rest = escape.get(if octal.is_some() { 3 } else { 1 }..).unwrap_or_default();
     }

@@ -29,8 +29,9 @@ impl Escalation {
     pub fn resolve(lookup: &Lookup<'_>, login_user: Option<&str>) -> Result<Option<Self>> {
         let (settings, options, config) = (lookup.settings, lookup.options, lookup.loader.config());
         let wanted = match lookup.value(&["ansible_become"])? {
-            Some(value) => python::boolean(&value)
-                .ok_or_else(|| Error::invalid(format!("ansible_become must be true or false, not '{value}'")))?,
+            Some(value) => python::boolean(&value).ok_or_else(|| {
+                Error::invalid(format!("ansible_become must be true or false, not '{value}'"))
+            })?,
             None => settings.escalate.unwrap_or(options.escalate || config.flag("DEFAULT_BECOME")),
         };
         if !wanted {
@@ -38,37 +39,46 @@ impl Escalation {
         }
         let name = lookup.text(&["ansible_become_method"])?.or(settings.become_method.clone());
         let name = name.or(options.become_method.clone()).or(config.text("DEFAULT_BECOME_METHOD"));
-        let (method, name, usual_flags) = match name.as_deref().map_or("sudo", crate::remote::short_name) {
-            "sudo" => (Method::Sudo, "sudo", "-H -S -n"),
-            "su" => (Method::Su, "su", ""),
-            other => {
-                return Err(Error::unsupported(format!(
-                    "the become method '{other}' isn't supported; sudo and su are"
-                )));
-            }
-        };
+        let (method, name, usual_flags) =
+            match name.as_deref().map_or("sudo", crate::remote::short_name) {
+                "sudo" => (Method::Sudo, "sudo", "-H -S -n"),
+                "su" => (Method::Su, "su", ""),
+                other => {
+                    return Err(Error::unsupported(format!(
+                        "the become method '{other}' isn't supported; sudo and su are"
+                    )));
+                }
+            };
         // Each option has a general name and one for the method, which wins.
         let option = |option: &str, key: &str, given: Option<&String>| -> Result<Option<String>> {
             let names = [format!("ansible_become_{option}"), format!("ansible_{name}_{option}")];
             let [general, specific] = names.each_ref().map(|name| name.to_uppercase());
             let found = lookup.text(&names.each_ref().map(String::as_str))?.or(given.cloned());
-            let found = found.or_else(|| config.setting(&[&general, &specific], &format!("{name}_become_plugin"), key));
-            Ok(found.or_else(|| config.setting(&[], "privilege_escalation", &format!("become_{option}"))))
+            let found = found.or_else(|| {
+                config.setting(&[&general, &specific], &format!("{name}_become_plugin"), key)
+            });
+            Ok(found.or_else(|| {
+                config.setting(&[], "privilege_escalation", &format!("become_{option}"))
+            }))
         };
-        let user = option("user", "user", settings.become_user.as_ref().or(options.become_user.as_ref()))?;
+        let user =
+            option("user", "user", settings.become_user.as_ref().or(options.become_user.as_ref()))?;
         let user = user.filter(|user| !user.is_empty()).unwrap_or_else(|| "root".to_owned());
         if login_user == Some(&user) && !config.flag("BECOME_ALLOW_SAME_USER") {
             return Ok(None);
         }
-        let password = lookup.text(&["ansible_become_password"])?.or(options.become_password.clone());
-        let password = option("pass", "password", password.as_ref())?.or(lookup.connector("password")?);
+        let password =
+            lookup.text(&["ansible_become_password"])?.or(options.become_password.clone());
+        let password =
+            option("pass", "password", password.as_ref())?.or(lookup.connector("password")?);
         if user.starts_with('-') || user.contains('\0') {
             return Err(Error::invalid(format!("'{user}' can't be a become_user")));
         }
         if password.as_ref().is_some_and(|password| password.contains('\n')) {
             return Err(Error::invalid("a become password can't hold a line break"));
         }
-        let program = option("exe", "executable", settings.become_exe.as_ref())?.filter(|text| !text.is_empty());
+        let program = option("exe", "executable", settings.become_exe.as_ref())?
+            .filter(|text| !text.is_empty());
         let flags = option("flags", "flags", settings.become_flags.as_ref())?;
         Ok(Some(Self {
             method,
@@ -80,16 +90,24 @@ impl Escalation {
     }
 
     fn command(&self, word: &str, prompt: &str) -> String {
-        let quoted = |words: &[String]| words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
+        let quoted =
+            |words: &[String]| words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
         let (program, user, shell) = (quoted(&self.program), quote(&self.user), greeting(word));
         if self.method == Method::Su {
-            return format!("exec 2>&1; exec {program} {} {user} -c {}\n", quoted(&self.flags), quote(&shell));
+            return format!(
+                "exec 2>&1; exec {program} {} {user} -c {}\n",
+                quoted(&self.flags),
+                quote(&shell)
+            );
         }
         let mut flags = self.flags.clone();
         if self.password.is_some() {
             // `-n` forbids the prompt, alone or among other letters.
             for flag in &mut flags {
-                if flag.strip_prefix('-').is_some_and(|letters| letters.chars().all(|c| "AbEHiknPSs".contains(c))) {
+                if flag
+                    .strip_prefix('-')
+                    .is_some_and(|letters| letters.chars().all(|c| "AbEHiknPSs".contains(c)))
+                {
                     flag.retain(|letter| letter != 'n');
                 }
             }
@@ -107,12 +125,20 @@ impl Escalation {
             Ok(false) => format!("Missing {name} password"),
             Err(fault) => {
                 let said = String::from_utf8_lossy(process.unread());
-                let said =
-                    self.password.iter().fold(said.trim().to_owned(), |said, secret| said.replace(secret, "***"));
+                let said = self
+                    .password
+                    .iter()
+                    .fold(said.trim().to_owned(), |said, secret| said.replace(secret, "***"));
                 match fault {
-                    Fault::TimedOut => format!("Timed out waiting for {name} to become {}: {said}", self.user),
-                    _ if said.contains("password is required") => format!("Missing {name} password"),
-                    _ if said.contains("Authentication failure") => format!("Incorrect {name} password"),
+                    Fault::TimedOut => {
+                        format!("Timed out waiting for {name} to become {}: {said}", self.user)
+                    }
+                    _ if said.contains("password is required") => {
+                        format!("Missing {name} password")
+                    }
+                    _ if said.contains("Authentication failure") => {
+                        format!("Incorrect {name} password")
+                    }
                     _ => format!("{name} could not become {}: {said}", self.user),
                 }
             }
@@ -136,7 +162,10 @@ impl Escalation {
             }
             // The prompt of `su` is in the host's language, so only its shape is known.
             let asks = || [":", ": ", "：", "： "].iter().any(|end| said.ends_with(end.as_bytes()));
-            if said.ends_with(prompt.as_bytes()) || said.ends_with(b"assword: ") || (quiet && asks()) {
+            if said.ends_with(prompt.as_bytes())
+                || said.ends_with(b"assword: ")
+                || (quiet && asks())
+            {
                 said.clear();
                 let Some(password) = password.take() else { return Ok(false) };
                 process.send(format!("{password}\n").as_bytes(), patience)?;

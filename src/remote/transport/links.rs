@@ -48,7 +48,10 @@ impl Links {
             // Each session takes three descriptors, and the usual soft limit is 1024.
             let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
             let wanted = maximum.unwrap_or(u64::MAX).min(1 << 16);
-            let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|now| now.max(wanted)), maximum });
+            let _ = setrlimit(
+                Resource::Nofile,
+                Rlimit { current: current.map(|now| now.max(wanted)), maximum },
+            );
         }
         links.entry(login.clone()).or_insert(Arc::new(Link { number, ..Link::default() })).clone()
     }
@@ -56,8 +59,13 @@ impl Links {
     /// Closes the connections to a host. The next task logs in again.
     pub fn reset(&self, host: &str) {
         let is_host = |login: &Login| !matches!(login, Login::Ssh(ssh) if ssh.host != host);
-        let links: Vec<_> =
-            self.links.lock().iter().filter(|(login, _)| is_host(login)).map(|(_, link)| link.clone()).collect();
+        let links: Vec<_> = self
+            .links
+            .lock()
+            .iter()
+            .filter(|(login, _)| is_host(login))
+            .map(|(_, link)| link.clone())
+            .collect();
         close_all(&links);
     }
 
@@ -94,22 +102,27 @@ impl Links {
                     let pause = Duration::from_secs((1 << attempt.min(5)) - 1);
                     // Repeating a wrong password could lock the account.
                     let hopeless = |error: &Error| error.message().contains("Permission denied");
-                    if !outcome.as_ref().is_err_and(|error| !hopeless(error)) || patience.sleep(pause).is_err() {
+                    if !outcome.as_ref().is_err_and(|error| !hopeless(error))
+                        || patience.sleep(pause).is_err()
+                    {
                         break;
                     }
                     outcome = self.log_in(link, ssh, target.timeout, loader, patience);
                 }
-                outcome.inspect_err(|error| *last_failure = Some((Instant::now(), error.clone())))?
+                outcome
+                    .inspect_err(|error| *last_failure = Some((Instant::now(), error.clone())))?
             }
         };
         let patience = patience.at_most(Some(target.timeout * 2 + CLOSING));
         if let Some(escalation) = &target.escalation {
             escalation.enter(&mut process, patience)?;
         }
-        Session::start(process, target.escalation.clone(), &target.remote_tmp, patience).map_err(|fault| match fault {
-            Fault::Local(cause) => unreachable(cause.to_string()),
-            _ => unreachable("The shell on the host did not start"),
-        })
+        Session::start(process, target.escalation.clone(), &target.remote_tmp, patience).map_err(
+            |fault| match fault {
+                Fault::Local(cause) => unreachable(cause.to_string()),
+                _ => unreachable("The shell on the host did not start"),
+            },
+        )
     }
 
     fn log_in(
@@ -123,12 +136,16 @@ impl Links {
         let (folder, word) = (self.folder()?, random_word());
         let secrets = ssh.has_secrets().then(|| private_folder(folder)).transpose()?;
         let socket = folder.join(link.number.to_string());
-        let mut command = ssh.command(loader, &socket, secrets.as_ref().map(TempDir::path), &greeting(&word))?;
+        let mut command =
+            ssh.command(loader, &socket, secrets.as_ref().map(TempDir::path), &greeting(&word))?;
         // On a terminal, ssh may be waiting for someone to accept a host key or type a passphrase.
-        let (group, longest) = if has_terminal() { (Group::Shared, None) } else { (Group::Own, Some(timeout * 3)) };
-        let failure = |cause: &str| unreachable(format!("Failed to connect to the host via ssh: {cause}"));
-        let mut process = Process::spawn(&mut command, group)
-            .map_err(|cause| failure(&format!("{} can't be run: {cause}", command.get_program().display())))?;
+        let (group, longest) =
+            if has_terminal() { (Group::Shared, None) } else { (Group::Own, Some(timeout * 3)) };
+        let failure =
+            |cause: &str| unreachable(format!("Failed to connect to the host via ssh: {cause}"));
+        let mut process = Process::spawn(&mut command, group).map_err(|cause| {
+            failure(&format!("{} can't be run: {cause}", command.get_program().display()))
+        })?;
         match process.read_to(&word, &mut io::sink(), patience.at_most(longest)) {
             Ok(_) => Ok(process),
             Err(Fault::TimedOut) => Err(failure("timed out waiting for a shell")),
@@ -148,10 +165,13 @@ impl Drop for Links {
 
 /// Each step is begun for all before it is awaited for any, so that many hosts take as long as one.
 fn close_all(links: &[Arc<Link>]) {
-    let mut sessions: Vec<_> = links.iter().flat_map(|link| std::mem::take(&mut *link.idle.lock())).collect();
+    let mut sessions: Vec<_> =
+        links.iter().flat_map(|link| std::mem::take(&mut *link.idle.lock())).collect();
     sessions.iter_mut().for_each(Session::begin_closing);
-    let patience = Patience::default().at_most(Some(CLOSING + Duration::from_millis(10) * sessions.len() as u32));
-    let mut processes: Vec<_> = links.iter().flat_map(|link| std::mem::take(&mut *link.spent.lock())).collect();
+    let patience = Patience::default()
+        .at_most(Some(CLOSING + Duration::from_millis(10) * sessions.len() as u32));
+    let mut processes: Vec<_> =
+        links.iter().flat_map(|link| std::mem::take(&mut *link.spent.lock())).collect();
     for mut session in sessions {
         session.close(patience);
         processes.push(session.process);
@@ -172,7 +192,10 @@ fn has_terminal() -> bool {
 fn start_local(loader: &Loader, folder: &Path) -> Result<Process> {
     // In the background of a terminal, a command that prompts would be stopped for good. Without one, it fails.
     if has_terminal()
-        && let Ok(process) = Process::spawn(loader.command("setsid")?.arg("/bin/sh").current_dir(folder), Group::Shared)
+        && let Ok(process) = Process::spawn(
+            loader.command("setsid")?.arg("/bin/sh").current_dir(folder),
+            Group::Shared,
+        )
     {
         return Ok(process);
     }
@@ -189,8 +212,12 @@ impl From<Fault> for Error {
         match fault {
             Fault::Cancelled => Self::new(ErrorKind::Io, "the run was interrupted"),
             Fault::TimedOut => Self::new(ErrorKind::Io, "the command timed out"),
-            Fault::Lost => unreachable("The connection to the host was lost in the middle of the task"),
-            Fault::Local(cause) => cause.downcast().unwrap_or_else(|cause| Self::new(ErrorKind::Io, cause.to_string())),
+            Fault::Lost => {
+                unreachable("The connection to the host was lost in the middle of the task")
+            }
+            Fault::Local(cause) => {
+                cause.downcast().unwrap_or_else(|cause| Self::new(ErrorKind::Io, cause.to_string()))
+            }
         }
     }
 }

@@ -86,13 +86,22 @@ impl Process {
         if group != Group::Shared {
             command.process_group(0);
         }
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let (Some(stdin), Some(stdout)) = (child.stdin.take(), child.stdout.take()) else {
             return Err(io::ErrorKind::BrokenPipe.into());
         };
         rustix::io::ioctl_fionbio(&stdin, true)?;
         let stderr = child.stderr.take();
-        Ok(Self { child, group, stdin: Some(stdin), stdout, stderr, unread: Vec::new(), diagnostics: Vec::new() })
+        Ok(Self {
+            child,
+            group,
+            stdin: Some(stdin),
+            stdout,
+            stderr,
+            unread: Vec::new(),
+            diagnostics: Vec::new(),
+        })
     }
 
     pub fn send(&mut self, mut bytes: &[u8], patience: Patience<'_>) -> Result<(), Fault> {
@@ -100,7 +109,9 @@ impl Process {
             patience.check()?;
             match self.stdin.as_mut().ok_or(Fault::Lost)?.write(bytes) {
                 Ok(written) => bytes = bytes.get(written..).unwrap_or_default(),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => drop(self.wait(TICK, true)?),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    drop(self.wait(TICK, true)?)
+                }
                 Err(_) => return Err(Fault::Lost),
             }
         }
@@ -112,14 +123,22 @@ impl Process {
     }
 
     /// Copies the output before the next `mark` to `sink`, and returns the rest of the mark's line.
-    pub fn read_to(&mut self, mark: &str, sink: &mut dyn Write, patience: Patience<'_>) -> Result<String, Fault> {
+    pub fn read_to(
+        &mut self,
+        mark: &str,
+        sink: &mut dyn Write,
+        patience: Patience<'_>,
+    ) -> Result<String, Fault> {
         loop {
             let found = memmem::find(&self.unread, mark.as_bytes());
             let before = found.unwrap_or(self.unread.len().saturating_sub(mark.len()));
             sink.write_all(self.unread.drain(..before).as_slice()).map_err(Fault::Local)?;
             if let Some(end) = found.and_then(|_| memchr::memchr(b'\n', &self.unread)) {
                 let line = self.unread.drain(..=end);
-                return Ok(String::from_utf8_lossy(line.as_slice().get(mark.len()..end).unwrap_or_default()).into());
+                return Ok(String::from_utf8_lossy(
+                    line.as_slice().get(mark.len()..end).unwrap_or_default(),
+                )
+                .into());
             }
             self.receive(patience)?;
         }
@@ -164,11 +183,14 @@ impl Process {
     fn wait(&mut self, longest: Duration, to_write: bool) -> Result<bool, Fault> {
         let mut pipes = vec![PollFd::new(&self.stdout, PollFlags::IN)];
         pipes.extend(self.stderr.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
-        pipes.extend(self.stdin.iter().filter(|_| to_write).map(|pipe| PollFd::new(pipe, PollFlags::OUT)));
+        pipes.extend(
+            self.stdin.iter().filter(|_| to_write).map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
+        );
         if !ready(&mut pipes, longest) {
             return Ok(false);
         }
-        let [output, errors] = [0, 1].map(|index| pipes.get(index).is_some_and(|pipe| !pipe.revents().is_empty()));
+        let [output, errors] =
+            [0, 1].map(|index| pipes.get(index).is_some_and(|pipe| !pipe.revents().is_empty()));
         if errors {
             self.read_diagnostics();
         }
@@ -189,7 +211,11 @@ impl Process {
     pub fn signal(&mut self, signal: Signal) {
         if !self.has_exited() {
             let pid = Pid::from_child(&self.child);
-            let _ = if self.group == Group::Own { kill_process_group(pid, signal) } else { kill_process(pid, signal) };
+            let _ = if self.group == Group::Own {
+                kill_process_group(pid, signal)
+            } else {
+                kill_process(pid, signal)
+            };
         }
     }
 }

@@ -36,7 +36,9 @@ pub(super) fn exports(variables: &[(String, String)]) -> Result<String> {
     let export = |(name, value): &(String, String)| {
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
-            return Err(Error::invalid(format!("'{name}' can't be the name of an environment variable")));
+            return Err(Error::invalid(format!(
+                "'{name}' can't be the name of an environment variable"
+            )));
         }
         Ok(format!("export {name}={}\n", quote(value)))
     };
@@ -73,13 +75,17 @@ impl Session {
         let (mark, name, base) = (random_word(), random_word(), quote(base));
         let supervisor = include_str!("supervisor.sh");
         // The braces make the shell read all of it before `cat` takes over the input.
-        let script = format!("{{ kk_mark={mark} kk_name={name} kk_base={base}\n{STOP_TREE}{supervisor}}}\n");
+        let script =
+            format!("{{ kk_mark={mark} kk_name={name} kk_base={base}\n{STOP_TREE}{supervisor}}}\n");
         process.send(script.as_bytes(), patience)?;
         let folder = process.read_to(&mark, &mut io::sink(), patience)?;
         if folder.is_empty() {
-            return Err(Fault::Local(io::Error::other("no temporary folder can be made on the host; set remote_tmp")));
+            return Err(Fault::Local(io::Error::other(
+                "no temporary folder can be made on the host; set remote_tmp",
+            )));
         }
-        let worker = format!("kk_mark={mark} KKVARS_TMP={}\n{}", quote(&folder), include_str!("worker.sh"));
+        let worker =
+            format!("kk_mark={mark} KKVARS_TMP={}\n{}", quote(&folder), include_str!("worker.sh"));
         process.send(worker.as_bytes(), patience)?;
         process.forget_diagnostics();
         Ok(Self { process, escalation, notes: HashMap::new(), mark, open: true })
@@ -98,7 +104,11 @@ impl Session {
         [stdout, stderr]: [&mut dyn Write; 2],
         patience: Patience<'_>,
     ) -> Result<i32, Fault> {
-        let run = format!("{} {}", if code == Code::Own { "kk_run" } else { "kk_run_apart" }, quote(script));
+        let run = format!(
+            "{} {}",
+            if code == Code::Own { "kk_run" } else { "kk_run_apart" },
+            quote(script)
+        );
         let request = if length == 0 {
             format!("{run} </dev/null\n")
         } else if length <= INLINE_INPUT {
@@ -126,7 +136,12 @@ impl Session {
         Ok(status)
     }
 
-    fn upload(&mut self, input: &mut dyn Read, length: u64, patience: Patience<'_>) -> Result<(), Fault> {
+    fn upload(
+        &mut self,
+        input: &mut dyn Read,
+        length: u64,
+        patience: Patience<'_>,
+    ) -> Result<(), Fault> {
         // A shell reads ahead, so the data has to wait until it has read the request.
         self.process.send(format!("kk_receive {length}\n").as_bytes(), patience)?;
         self.read_to(&mut io::sink(), patience)?;
@@ -142,7 +157,10 @@ impl Session {
             return Ok(());
         }
         let complaint = String::from_utf8_lossy(&complaint);
-        Err(Fault::Local(io::Error::other(format!("the host could not store the data: {}", complaint.trim()))))
+        Err(Fault::Local(io::Error::other(format!(
+            "the host could not store the data: {}",
+            complaint.trim()
+        ))))
     }
 
     fn read_to(&mut self, sink: &mut dyn Write, patience: Patience<'_>) -> Result<String, Fault> {

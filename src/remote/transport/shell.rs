@@ -24,14 +24,21 @@ pub(crate) struct Shell<'a> {
 
 impl<'a> Shell<'a> {
     pub fn new(links: &'a Links, lookup: Lookup<'a>, cancelled: &'a AtomicBool) -> Self {
-        let patience = Patience { deadline: None, cancelled: Some(cancelled) }.at_most(lookup.settings.timeout);
+        let patience = Patience { deadline: None, cancelled: Some(cancelled) }
+            .at_most(lookup.settings.timeout);
         Self { links, lookup, patience, code: Cell::new(Code::Module), lease: RefCell::default() }
     }
 
     /// Another shell on the same host, that waits for another time.
     pub fn with_patience(&self, patience: Patience<'a>) -> Self {
         self.release();
-        Self { links: self.links, lookup: self.lookup, patience, code: self.code.clone(), lease: RefCell::default() }
+        Self {
+            links: self.links,
+            lookup: self.lookup,
+            patience,
+            code: self.code.clone(),
+            lease: RefCell::default(),
+        }
     }
 
     /// The answer that `find` gave for `key` earlier in this session, or else now.
@@ -53,7 +60,8 @@ impl<'a> Shell<'a> {
     /// Closes the host's idle shells of users that were become, which keep an account busy and its old groups.
     pub fn close_other_users(&self) -> Result<()> {
         let link = self.links.link(&Target::resolve(&self.lookup)?.login);
-        let is_other = |session: &mut Session| session.escalation.as_ref().is_some_and(|to| to.user != "root");
+        let is_other =
+            |session: &mut Session| session.escalation.as_ref().is_some_and(|to| to.user != "root");
         let sessions: Vec<_> = link.idle.lock().extract_if(.., is_other).collect();
         sessions.into_iter().for_each(|session| retire(&link, session));
         Ok(())
@@ -69,7 +77,11 @@ impl<'a> Shell<'a> {
         let target = Target::resolve(&self.lookup)?;
         let link = self.links.link(&target.login);
         loop {
-            let idle = link.idle.lock().extract_if(.., |session| session.escalation == target.escalation).next();
+            let idle = link
+                .idle
+                .lock()
+                .extract_if(.., |session| session.escalation == target.escalation)
+                .next();
             let Some(mut session) = idle else { break };
             if session.is_usable() {
                 return Ok((link, session));
@@ -103,7 +115,12 @@ impl<'a> Shell<'a> {
         outcome
     }
 
-    fn exchange(&self, script: Script<'_>, input: (&mut dyn Read, u64), stdout: &mut dyn Write) -> Result<Output> {
+    fn exchange(
+        &self,
+        script: Script<'_>,
+        input: (&mut dyn Read, u64),
+        stdout: &mut dyn Write,
+    ) -> Result<Output> {
         let environment = &self.lookup.settings.environment;
         let mut text = exports(environment)?;
         if self.code.get() != Code::User && environment.iter().any(|(name, _)| name == "PATH") {

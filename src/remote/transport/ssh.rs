@@ -30,15 +30,27 @@ impl Ssh {
     pub fn resolve(lookup: &Lookup<'_>, timeout: u32) -> Result<Self> {
         let (settings, options) = (lookup.settings, lookup.options);
         // The variable, else the connector's field, else the keyword or flag, else the setting.
-        let find = |names: &[&str], field: &str, given: Option<String>, env: &[&str], keys: &[&str]| -> Result<_> {
+        let find = |names: &[&str],
+                    field: &str,
+                    given: Option<String>,
+                    env: &[&str],
+                    keys: &[&str]|
+         -> Result<_> {
             let found = lookup.text(names)?.or(lookup.connector(field)?).or(given);
             Ok(found.or_else(|| lookup.setting(env, keys)).filter(|text| !text.is_empty()))
         };
         let plain = |name: &str, key: &str, given: &Option<String>| {
-            find(&[name], "", given.clone(), &[&name.to_uppercase()], &[&format!("ssh_connection.{key}")])
+            find(
+                &[name],
+                "",
+                given.clone(),
+                &[&name.to_uppercase()],
+                &[&format!("ssh_connection.{key}")],
+            )
         };
-        let split =
-            |name: &str, given| words(name, &plain(&format!("ansible_{name}"), name, given)?.unwrap_or_default());
+        let split = |name: &str, given| {
+            words(name, &plain(&format!("ansible_{name}"), name, given)?.unwrap_or_default())
+        };
 
         let address = find(&["ansible_host", "ansible_ssh_host"], "host", None, &[], &[])?;
         let address = address.unwrap_or_else(|| lookup.host.to_owned());
@@ -84,7 +96,8 @@ impl Ssh {
 
         // ssh takes the first value that it is given for an option.
         let mut arguments = split("ssh_args", &None)?;
-        let mut add = |flag: &str, value: &str| arguments.extend([flag.to_owned(), value.to_owned()]);
+        let mut add =
+            |flag: &str, value: &str| arguments.extend([flag.to_owned(), value.to_owned()]);
         if checking.is_some_and(|text| python::boolean(&text.into()) == Some(false)) {
             add("-o", "StrictHostKeyChecking=no");
         }
@@ -110,16 +123,19 @@ impl Ssh {
         // A silent host is given up one interval after the last unanswered probe.
         let interval = (timeout / 3).max(1);
         let probes = (timeout / interval).saturating_sub(1).max(1);
-        for (option, value) in
-            [("ConnectTimeout", timeout), ("ServerAliveInterval", interval), ("ServerAliveCountMax", probes)]
-        {
+        for (option, value) in [
+            ("ConnectTimeout", timeout),
+            ("ServerAliveInterval", interval),
+            ("ServerAliveCountMax", probes),
+        ] {
             arguments.push(format!("-o{option}={value}"));
         }
         Ok(Self {
             host: lookup.host.to_owned(),
             user,
             retries: number("number of retries", retries)?.unwrap_or(0),
-            program: plain("ansible_ssh_executable", "ssh_executable", &None)?.unwrap_or_else(|| "ssh".to_owned()),
+            program: plain("ansible_ssh_executable", "ssh_executable", &None)?
+                .unwrap_or_else(|| "ssh".to_owned()),
             arguments,
             address,
             password,
@@ -135,7 +151,13 @@ impl Ssh {
     /// The command that runs `remote`, sharing a connection through `socket`.
     ///
     /// `secrets` is a private folder, which the caller removes as soon as the login is over.
-    pub fn command(&self, loader: &Loader, socket: &Path, secrets: Option<&Path>, remote: &str) -> Result<Command> {
+    pub fn command(
+        &self,
+        loader: &Loader,
+        socket: &Path,
+        secrets: Option<&Path>,
+        remote: &str,
+    ) -> Result<Command> {
         let mut command = loader.command(&self.program)?;
         command.args(["-o", "ControlMaster=auto", "-o", "ControlPersist=no"]);
         if let Some(folder) = secrets {
@@ -150,7 +172,12 @@ impl Ssh {
                 }
             }
         }
-        command.args(&self.arguments).arg("-S").arg(socket).args(["-T", "--", &self.address, remote]);
+        command.args(&self.arguments).arg("-S").arg(socket).args([
+            "-T",
+            "--",
+            &self.address,
+            remote,
+        ]);
         Ok(command)
     }
 }
@@ -175,9 +202,14 @@ fn write_private(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
 
 /// Refuses a name that ssh could take for an option, or paste into a `ProxyCommand` as code.
 fn check_name(what: &str, name: &str) -> Result<()> {
-    let is_code = |c: char| c.is_control() || "'`\";&<>|(){}".contains(c) || (what == "host" && " $\\".contains(c));
+    let is_code = |c: char| {
+        c.is_control() || "'`\";&<>|(){}".contains(c) || (what == "host" && " $\\".contains(c))
+    };
     if name.starts_with('-') || name.contains("@-") || name.contains(is_code) {
-        return Err(Error::new(ErrorKind::Unreachable, format!("'{name}' isn't a valid {what} name for ssh")));
+        return Err(Error::new(
+            ErrorKind::Unreachable,
+            format!("'{name}' isn't a valid {what} name for ssh"),
+        ));
     }
     Ok(())
 }

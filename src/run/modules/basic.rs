@@ -11,18 +11,27 @@ pub(super) fn debug(job: &mut Job) -> Result<Map> {
         return Err(Error::invalid("debug takes 'msg' or 'var', but not both"));
     }
     if job.number("verbosity")?.unwrap_or(0.0) > job.step.batch.runner.options.verbosity.into() {
-        return Ok(fields([("skipped_reason", "Verbosity threshold not met.".into()), ("skipped", true.into())]));
+        return Ok(fields([
+            ("skipped_reason", "Verbosity threshold not met.".into()),
+            ("skipped", true.into()),
+        ]));
     }
     job.turn.is_prominent = true;
     let Some(var) = job.option("var") else {
-        return Ok(fields([("msg", job.args.get("msg").cloned().unwrap_or_else(|| "Hello world!".into()))]));
+        return Ok(fields([(
+            "msg",
+            job.args.get("msg").cloned().unwrap_or_else(|| "Hello world!".into()),
+        )]));
     };
-    let expression = written_by_user(var, "var")?.as_str().ok_or_else(|| mismatch(var, "var", "an expression"))?;
+    let expression = written_by_user(var, "var")?
+        .as_str()
+        .ok_or_else(|| mismatch(var, "var", "an expression"))?;
     let value = match job.scope.evaluate(expression, var.origin()) {
         Err(error) if error.kind() == ErrorKind::Undefined => {
             let definitions = job.scope.definitions(expression);
             let written = definitions.first().map(|definition| &definition.value);
-            written.map_or_else(|| placeholder(job, error), |written| as_far_as_defined(job, written))
+            written
+                .map_or_else(|| placeholder(job, error), |written| as_far_as_defined(job, written))
         }
         value => value?,
     };
@@ -57,16 +66,22 @@ fn written_by_user<'v>(expression: &'v Value, option: &str) -> Result<&'v Value>
 
 pub(super) fn assert(job: &mut Job) -> Result<Map> {
     let written = job.required("that")?;
-    let list = written.as_written().filter(|text| text.starts_with("{{")).and_then(|_| job.scope.render(written).ok());
-    let conditions = one_or_many(list.as_ref().filter(|list| list.as_list().is_some()).unwrap_or(written));
+    let list = written
+        .as_written()
+        .filter(|text| text.starts_with("{{"))
+        .and_then(|_| job.scope.render(written).ok());
+    let conditions =
+        one_or_many(list.as_ref().filter(|list| list.as_list().is_some()).unwrap_or(written));
     conditions.iter().try_for_each(|condition| written_by_user(condition, "that").map(drop))?;
     let false_one = first_false(job.scope, conditions, "that")?;
     job.turn.is_prominent = job.flag("quiet")? != Some(true);
-    let message = |given: Option<&Value>, otherwise: &str| given.cloned().unwrap_or_else(|| otherwise.into());
+    let message =
+        |given: Option<&Value>, otherwise: &str| given.cloned().unwrap_or_else(|| otherwise.into());
     Ok(match false_one {
-        None => {
-            fields([("changed", false.into()), ("msg", message(job.option("success_msg"), "All assertions passed"))])
-        }
+        None => fields([
+            ("changed", false.into()),
+            ("msg", message(job.option("success_msg"), "All assertions passed")),
+        ]),
         Some(condition) => fields([
             ("failed", true.into()),
             ("evaluated_to", false.into()),
@@ -77,6 +92,7 @@ pub(super) fn assert(job: &mut Job) -> Result<Map> {
 }
 
 pub(super) fn fail(job: &mut Job) -> Result<Map> {
-    let message = job.args.get("msg").cloned().unwrap_or_else(|| "Failed as requested from task".into());
+    let message =
+        job.args.get("msg").cloned().unwrap_or_else(|| "Failed as requested from task".into());
     Ok(fields([("failed", true.into()), ("msg", message)]))
 }

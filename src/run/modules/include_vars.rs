@@ -29,10 +29,13 @@ pub(super) const OPTIONS: &[&str] = &[
 
 pub(super) fn run(job: &mut Job) -> Result<Map> {
     let file = job.option("file").or(job.option(Call::FREE_FORM));
-    let for_folder = OPTIONS.iter().skip_while(|name| **name != "dir").find(|name| job.args.contains(name));
+    let for_folder =
+        OPTIONS.iter().skip_while(|name| **name != "dir").find(|name| job.args.contains(name));
     let found = match (file, for_folder) {
         (Some(_), Some(option)) => {
-            return Err(Error::invalid(format!("include_vars can't take both a file and '{option}'")));
+            return Err(Error::invalid(format!(
+                "include_vars can't take both a file and '{option}'"
+            )));
         }
         (Some(name), None) => one_file(job, name),
         (None, _) => folder_files(job, job.required("dir")?),
@@ -42,8 +45,10 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
         Ok(read) => read,
         // As in Ansible, `failed_when` can overrule a file that is missing or broken.
         Err(error) => {
-            let message = Value::from(error.to_string()).secret_if(job.args.values().any(Value::holds_secret));
-            let mut result = fields([("failed", true.into()), ("message", message.clone()), ("msg", message)]);
+            let message = Value::from(error.to_string())
+                .secret_if(job.args.values().any(Value::holds_secret));
+            let mut result =
+                fields([("failed", true.into()), ("message", message.clone()), ("msg", message)]);
             result.extend([
                 ("ansible_included_var_files", Vec::new().into()),
                 ("ansible_facts", Value::from(Map::new())),
@@ -51,12 +56,21 @@ pub(super) fn run(job: &mut Job) -> Result<Map> {
             return Ok(result);
         }
     };
-    job.turn.effects.push(Effect::Variables { kind: Variables::Included, vars: vars.clone(), delegate: None });
+    job.turn.effects.push(Effect::Variables {
+        kind: Variables::Included,
+        vars: vars.clone(),
+        delegate: None,
+    });
     // The variables stay lazy, but a registered result is plain data.
     let mut vars = vars;
     if job.step.task.register.is_some() {
-        let scope = job.step.scope(job.resolver, Some(job.host), &[Layer::new(Rank::IncludeVars, "", vars.clone())])?;
-        vars.values_mut().for_each(|value| *value = scope.render(value).unwrap_or_else(|_| value.clone()));
+        let scope = job.step.scope(
+            job.resolver,
+            Some(job.host),
+            &[Layer::new(Rank::IncludeVars, "", vars.clone())],
+        )?;
+        vars.values_mut()
+            .for_each(|value| *value = scope.render(value).unwrap_or_else(|_| value.clone()));
     }
     Ok(fields([
         ("ansible_included_var_files", files.iter().map(|file| path_value(file)).collect()),
@@ -78,19 +92,25 @@ fn read(job: &Job, files: &[PathBuf]) -> Result<Map> {
                 let definitions = job.scope.definitions(&name.to_string());
                 (
                     name.clone(),
-                    definitions.first().map_or_else(|| value.clone(), |known| merge::deep(&known.value, value)),
+                    definitions
+                        .first()
+                        .map_or_else(|| value.clone(), |known| merge::deep(&known.value, value)),
                 )
             };
             Ok(vars.iter().map(merged).collect())
         }
-        Some(how) if how.as_str() != Some("replace") => Err(mismatch(how, "hash_behaviour", "merge or replace")),
+        Some(how) if how.as_str() != Some("replace") => {
+            Err(mismatch(how, "hash_behaviour", "merge or replace"))
+        }
         _ => Ok(vars),
     }
 }
 
 fn one_file(job: &Job, name: &Value) -> Result<Vec<PathBuf>> {
     let file = job.scope.find_file("vars", crate::value::python::text(name).trim());
-    Ok(vec![file.ok_or_else(|| Error::new(ErrorKind::Io, format!("the vars file '{name}' was not found")))?])
+    Ok(vec![file.ok_or_else(|| {
+        Error::new(ErrorKind::Io, format!("the vars file '{name}' was not found"))
+    })?])
 }
 
 /// The files of a folder in name order, then those of its subfolders in path order.
@@ -100,9 +120,18 @@ fn folder_files(job: &Job, name: &Value) -> Result<Vec<PathBuf>> {
     let beside = match frame.role() {
         Some(role) if text.split('/').next() == Some("vars") => role.path.clone(),
         Some(role) => role.path.join("vars"),
-        None => frame.files.last().and_then(|file| file.parent()).map(Path::to_owned).unwrap_or_default(),
+        None => frame
+            .files
+            .last()
+            .and_then(|file| file.parent())
+            .map(Path::to_owned)
+            .unwrap_or_default(),
     };
-    let folder = loader.absolute(if text.starts_with('~') { PathBuf::from(&*text) } else { beside.join(&*text) });
+    let folder = loader.absolute(if text.starts_with('~') {
+        PathBuf::from(&*text)
+    } else {
+        beside.join(&*text)
+    });
     loader.permit_read(&folder)?;
     if !folder.is_dir() {
         return Err(Error::io(&folder, "there is no such folder"));
@@ -113,28 +142,41 @@ fn folder_files(job: &Job, name: &Value) -> Result<Vec<PathBuf>> {
         Some(text) => text.split_whitespace().map(Into::into).collect(),
         None => names(given),
     });
-    let ignored = ignored.iter().map(|pattern| regex(&format!("{pattern}$"))).collect::<Result<Vec<_>>>()?;
+    let ignored =
+        ignored.iter().map(|pattern| regex(&format!("{pattern}$"))).collect::<Result<Vec<_>>>()?;
     let extensions = job.option("extensions").map_or_else(|| names(&"yaml,yml,json".into()), names);
-    let depth = job.number("depth")?.filter(|depth| *depth >= 1.0).map_or(usize::MAX, |depth| depth as usize);
+    let depth = job
+        .number("depth")?
+        .filter(|depth| *depth >= 1.0)
+        .map_or(usize::MAX, |depth| depth as usize);
 
     let mut files = Vec::new();
     for entry in WalkDir::new(&folder).max_depth(depth).follow_links(true) {
         let file = entry.map_err(|error| Error::io(&folder, error))?.into_path();
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let mut is_wanted = file.is_file()
-            && wanted.as_ref().map_or(Ok(true), |wanted| wanted.search(&name).map(|found| found.is_some()))?;
+            && wanted
+                .as_ref()
+                .map_or(Ok(true), |wanted| wanted.search(&name).map(|found| found.is_some()))?;
         for pattern in &ignored {
             is_wanted &= pattern.search(&name)?.is_none();
         }
         // A role's main file is loaded already.
         is_wanted &= frame.role().is_none_or(|role| file != role.path.join("vars/main.yml"));
-        let is_known = file.extension().is_some_and(|ending| extensions.iter().any(|known| ending == known.as_str()));
+        let is_known = file
+            .extension()
+            .is_some_and(|ending| extensions.iter().any(|known| ending == known.as_str()));
         if is_wanted && is_known {
             files.push(file);
         } else if is_wanted && job.flag("ignore_unknown_extensions")? != Some(true) {
-            return Err(Error::io(&file, format!("its extension is not one of {}", extensions.join(", "))));
+            return Err(Error::io(
+                &file,
+                format!("its extension is not one of {}", extensions.join(", ")),
+            ));
         }
     }
-    files.sort_by_cached_key(|file| (file.parent().map(|parent| parent.as_os_str().to_owned()), file.clone()));
+    files.sort_by_cached_key(|file| {
+        (file.parent().map(|parent| parent.as_os_str().to_owned()), file.clone())
+    });
     Ok(files)
 }

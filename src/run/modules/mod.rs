@@ -42,14 +42,21 @@ const MODULES: &[Module] = &[
     module("fail", basic::fail, Some(&["msg"])),
     Module {
         unrendered: &["that"],
-        ..module("assert", basic::assert, Some(&["that", "fail_msg", "msg", "success_msg", "quiet"]))
+        ..module(
+            "assert",
+            basic::assert,
+            Some(&["that", "fail_msg", "msg", "success_msg", "quiet"]),
+        )
     },
     module("set_fact", variables::set_fact, None),
     module("set_stats", variables::set_stats, Some(&["data", "per_host", "aggregate"])),
     module("include_vars", include_vars::run, Some(include_vars::OPTIONS)),
     Module { runs_once: true, ..module("add_host", inventory::add_host, None) },
     module("group_by", inventory::group_by, Some(&["key", "parents"])),
-    Module { runs_once: true, ..module("pause", pause::run, Some(&["minutes", "seconds", "prompt", "echo"])) },
+    Module {
+        runs_once: true,
+        ..module("pause", pause::run, Some(&["minutes", "seconds", "prompt", "echo"]))
+    },
     module(
         "validate_argument_spec",
         argument_spec::run,
@@ -74,9 +81,9 @@ impl Module {
             (None, name) => name == Some(Call::FREE_FORM),
         };
         match job.args.iter().find(|(key, _)| is_unknown(key)) {
-            Some((key, words)) if key.as_str() == Some(Call::FREE_FORM) => {
-                Err(Error::invalid(format!("{} takes key=value arguments, and '{words}' is not one", self.name)))
-            }
+            Some((key, words)) if key.as_str() == Some(Call::FREE_FORM) => Err(Error::invalid(
+                format!("{} takes key=value arguments, and '{words}' is not one", self.name),
+            )),
             Some((key, _)) => Err(Error::invalid(format!("{} has no option '{key}'", self.name))
                 .at(key.origin())
                 .suggesting(&key.to_string(), self.options.unwrap_or_default())),
@@ -102,8 +109,9 @@ impl<'a> Job<'a, '_, '_> {
     }
 
     fn required(&self, name: &str) -> Result<&'a Value> {
-        self.option(name)
-            .ok_or_else(|| Error::invalid(format!("{} needs the option '{name}'", self.step.task.call.name())))
+        self.option(name).ok_or_else(|| {
+            Error::invalid(format!("{} needs the option '{name}'", self.step.task.call.name()))
+        })
     }
 
     fn text(&self, name: &str) -> Option<String> {
@@ -119,7 +127,9 @@ impl<'a> Job<'a, '_, '_> {
     }
 
     fn map(&self, name: &str) -> Result<Option<&'a Map>> {
-        self.option(name).map(|value| value.as_map().ok_or_else(|| mismatch(value, name, "a map"))).transpose()
+        self.option(name)
+            .map(|value| value.as_map().ok_or_else(|| mismatch(value, name, "a map")))
+            .transpose()
     }
 }
 
@@ -127,7 +137,12 @@ impl<'a> Job<'a, '_, '_> {
 fn names(value: &Value) -> Vec<String> {
     match value.as_list() {
         Some(items) => items.iter().map(|item| python::text(item).trim().to_owned()).collect(),
-        None => python::text(value).split(',').map(str::trim).filter(|name| !name.is_empty()).map(Into::into).collect(),
+        None => python::text(value)
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map(Into::into)
+            .collect(),
     }
 }
 

@@ -37,20 +37,26 @@ impl Postgres {
         let mut tls = tls::Settings::from_environment();
         let mut parameters = Vec::new();
         for parameter in url.query.split('&').filter(|parameter| !parameter.is_empty()) {
-            if !parameter.split_once('=').is_some_and(|(name, value)| tls.take(name, decoded(value))) {
+            if !parameter
+                .split_once('=')
+                .is_some_and(|(name, value)| tls.take(name, decoded(value)))
+            {
                 parameters.push(parameter);
             }
         }
         // The driver's own message could quote a piece of a password that wasn't percent-encoded.
-        let parsed = format!("postgres://@{}?{}", url.address, parameters.join("&")).parse::<Config>();
+        let parsed =
+            format!("postgres://@{}?{}", url.address, parameters.join("&")).parse::<Config>();
         let mut config = parsed.ok().filter(|_| url.has_plain_address()).ok_or_else(|| {
-            failure("the URL has a wrong address or an unknown parameter")
-                .with_hint("it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full")
+            failure("the URL has a wrong address or an unknown parameter").with_hint(
+                "it looks like postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=verify-full",
+            )
         })?;
         if !url.user.is_empty() {
             config.user(&decoded(url.user));
         } else if config.get_user().is_none_or(str::is_empty) {
-            config.user(&std::env::var("PGUSER").or_else(|_| whoami::username()).unwrap_or_default());
+            config
+                .user(&std::env::var("PGUSER").or_else(|_| whoami::username()).unwrap_or_default());
         }
         if let Some(password) = url.password {
             config.password(percent_decode_str(password).collect::<Vec<u8>>());
@@ -77,7 +83,8 @@ impl Postgres {
                 outcome => return outcome.map_err(explain),
             }
         }
-        work(self.client.insert(self.config.connect(self.connector.clone()).map_err(explain)?)).map_err(explain)
+        work(self.client.insert(self.config.connect(self.connector.clone()).map_err(explain)?))
+            .map_err(explain)
     }
 }
 
@@ -110,7 +117,11 @@ impl Backend for Postgres {
         };
         self.run(|client| {
             let rows = client.query_typed(sql, &typed)?;
-            rows.iter().map(|row| row.columns().iter().enumerate().map(|column| read(row, column)).collect()).collect()
+            rows.iter()
+                .map(|row| {
+                    row.columns().iter().enumerate().map(|column| read(row, column)).collect()
+                })
+                .collect()
         })
     }
 
@@ -122,7 +133,8 @@ impl Backend for Postgres {
 
     fn commit(&mut self) -> Result<()> {
         let unsure = "the write was stored whole or not at all: `kkvars history` shows which";
-        self.run(|client| client.batch_execute("COMMIT")).map_err(|error| error.with_hint(unsure))?;
+        self.run(|client| client.batch_execute("COMMIT"))
+            .map_err(|error| error.with_hint(unsure))?;
         self.in_transaction = false;
         Ok(())
     }

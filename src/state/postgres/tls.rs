@@ -52,7 +52,11 @@ impl Settings {
             "allow" | "prefer" => (SslMode::Prefer, authorities.is_some()),
             "require" => (SslMode::Require, authorities.is_some()),
             "verify-ca" | "verify-full" => (SslMode::Require, true),
-            _ => return Err(failure("sslmode must be disable, prefer, require, verify-ca or verify-full")),
+            _ => {
+                return Err(failure(
+                    "sslmode must be disable, prefer, require, verify-ca or verify-full",
+                ));
+            }
         };
         let trusted = match authorities {
             _ if !checks_issuer => None,
@@ -73,7 +77,8 @@ impl Settings {
         let mut config = match (&self.certificate, &self.key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
-                let key = PrivateKeyDer::from_pem_file(key).map_err(|cause| failure(cause).context(key))?;
+                let key = PrivateKeyDer::from_pem_file(key)
+                    .map_err(|cause| failure(cause).context(key))?;
                 builder.with_client_auth_cert(certificates(certificate)?, key).map_err(failure)?
             }
             _ => return Err(failure("sslcert and sslkey must be given together")),
@@ -85,7 +90,9 @@ impl Settings {
 
 fn certificates(file: &str) -> Result<Vec<CertificateDer<'static>>> {
     match CertificateDer::pem_file_iter(file).and_then(Iterator::collect::<Result<Vec<_>, _>>) {
-        Ok(certificates) if certificates.is_empty() => Err(failure("it holds no PEM certificate").context(file)),
+        Ok(certificates) if certificates.is_empty() => {
+            Err(failure("it holds no PEM certificate").context(file))
+        }
         read => read.map_err(|cause| failure(cause).context(file)),
     }
 }
@@ -109,10 +116,18 @@ impl ServerCertVerifier for Verifier {
     ) -> Result<ServerCertVerified, rustls::Error> {
         let parsed = ParsedCertificate::try_from(certificate)?;
         // A self-signed certificate that is itself on the list is pinned, and has no chain to check.
-        if let Some(trusted) = self.trusted.as_ref().filter(|trusted| !trusted.contains(certificate)) {
+        if let Some(trusted) =
+            self.trusted.as_ref().filter(|trusted| !trusted.contains(certificate))
+        {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(trusted.iter().cloned());
-            verify_server_cert_signed_by_trust_anchor(&parsed, &roots, intermediates, now, self.algorithms.all)?;
+            verify_server_cert_signed_by_trust_anchor(
+                &parsed,
+                &roots,
+                intermediates,
+                now,
+                self.algorithms.all,
+            )?;
         }
         if self.checks_name {
             verify_server_name(&parsed, name)?;

@@ -20,12 +20,16 @@ impl<'a> Args<'a> {
     pub fn bind<const N: usize>(self, names: [&str; N]) -> Result<[Option<&'a Value>; N]> {
         if self.positional.len() > N {
             let given = self.positional.len();
-            return Err(Error::template(format!("it takes at most {N} arguments, but got {given}")));
+            return Err(Error::template(format!(
+                "it takes at most {N} arguments, but got {given}"
+            )));
         }
         let mut slots = std::array::from_fn(|index| self.positional.get(index));
         for (name, value) in self.named {
             let Some(index) = names.iter().position(|known| known == name) else {
-                return Err(Error::template(format!("it has no argument '{name}'")).suggesting(name, names));
+                return Err(
+                    Error::template(format!("it has no argument '{name}'")).suggesting(name, names)
+                );
             };
             if slots[index].replace(value).is_some() {
                 return Err(Error::template(format!("the argument '{name}' is given twice")));

@@ -10,10 +10,14 @@ use crate::error::{Error, Result};
 use crate::loader::{Loader, PluginKind};
 
 pub(crate) static FILTERS: LazyLock<Registry<FilterFn>> = LazyLock::new(|| {
-    Registry::of(PluginKind::Filter, &[jinja::FILTERS, ansible::FILTERS, data::FILTERS, collections::FILTERS])
+    Registry::of(
+        PluginKind::Filter,
+        &[jinja::FILTERS, ansible::FILTERS, data::FILTERS, collections::FILTERS],
+    )
 });
-pub(crate) static TESTS: LazyLock<Registry<TestFn>> =
-    LazyLock::new(|| Registry::of(PluginKind::Test, &[jinja::TESTS, ansible::TESTS, data::TESTS, collections::TESTS]));
+pub(crate) static TESTS: LazyLock<Registry<TestFn>> = LazyLock::new(|| {
+    Registry::of(PluginKind::Test, &[jinja::TESTS, ansible::TESTS, data::TESTS, collections::TESTS])
+});
 pub(crate) static LOOKUPS: LazyLock<Registry<LookupFn>> =
     LazyLock::new(|| Registry::of(PluginKind::Lookup, &[lookups::LOOKUPS]));
 
@@ -29,7 +33,9 @@ impl<F> Registry<F> {
         let mut by_name = HashMap::default();
         for plugin in families.iter().copied().flatten().copied().flatten() {
             by_name.insert(plugin.name, plugin);
-            if let Some((_, short)) = plugin.name.rsplit_once('.').filter(|_| plugin.short_name_works) {
+            if let Some((_, short)) =
+                plugin.name.rsplit_once('.').filter(|_| plugin.short_name_works)
+            {
                 by_name.insert(short, plugin);
             }
         }
@@ -40,19 +46,27 @@ impl<F> Registry<F> {
     pub fn find(&self, name: &str, loader: &Loader) -> Result<&'static Plugin<F>> {
         let kind = self.kind.name();
         if let Some(file) = self.own_file(name, loader) {
-            let message =
-                format!("kkvars can't run the {kind} '{name}', a Python plugin in {}", shown(&[file], loader));
+            let message = format!(
+                "kkvars can't run the {kind} '{name}', a Python plugin in {}",
+                shown(&[file], loader)
+            );
             let short = name.strip_prefix("ansible.legacy.").unwrap_or(name);
             return Err(match self.native(short) {
-                Some(_) => Error::unsupported(message).with_hint(format!("it hides ansible.builtin.{short}")),
+                Some(_) => Error::unsupported(message)
+                    .with_hint(format!("it hides ansible.builtin.{short}")),
                 None => Error::unsupported(message),
             });
         }
         self.native(name).ok_or_else(|| {
             let hint = match loader.opaque_python_plugins(self.kind).as_slice() {
-                _ if is_in_collection(name) => "kkvars can't run the Python plugins of collections".to_owned(),
+                _ if is_in_collection(name) => {
+                    "kkvars can't run the Python plugins of collections".to_owned()
+                }
                 [] => "kkvars has the built-in ones, and can't run Python plugins".to_owned(),
-                files => format!("it may be a Python plugin in {}, which kkvars can't run", shown(files, loader)),
+                files => format!(
+                    "it may be a Python plugin in {}, which kkvars can't run",
+                    shown(files, loader)
+                ),
             };
             let error = Error::unsupported(format!("there is no {kind} named '{name}'"));
             error.with_hint(hint).suggesting(name, self.by_name.keys())
@@ -86,7 +100,10 @@ impl<F> Registry<F> {
 }
 
 fn without_builtin_prefix(name: &str) -> &str {
-    ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+    ["ansible.builtin.", "ansible.legacy."]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name)
 }
 
 fn is_in_collection(name: &str) -> bool {
@@ -94,5 +111,9 @@ fn is_in_collection(name: &str) -> bool {
 }
 
 fn shown(files: &[PathBuf], loader: &Loader) -> String {
-    files.iter().filter_map(|file| loader.source(file).short_name()).collect::<Vec<_>>().join(" or ")
+    files
+        .iter()
+        .filter_map(|file| loader.source(file).short_name())
+        .collect::<Vec<_>>()
+        .join(" or ")
 }

@@ -21,7 +21,10 @@ pub(super) fn call(runtime: &Runtime, bytes: &[u8], name: &str, args: Args) -> R
             if separator.is_some_and(|separator| !separator.is_ascii()) {
                 return Err(Error::template("the separator must be ASCII"));
             }
-            let run = usize::try_from(size.unsigned_abs()).ok().filter(|&run| run > 0).unwrap_or(usize::MAX);
+            let run = usize::try_from(size.unsigned_abs())
+                .ok()
+                .filter(|&run| run > 0)
+                .unwrap_or(usize::MAX);
             let groups: Vec<_> = match size {
                 ..0 => bytes.chunks(run).map(hex::encode).collect(),
                 _ => bytes.rchunks(run).rev().map(hex::encode).collect(),
@@ -30,23 +33,33 @@ pub(super) fn call(runtime: &Runtime, bytes: &[u8], name: &str, args: Args) -> R
         }
         "fromhex" => {
             let words = string(only(args)?)?.split_ascii_whitespace().map(hex::decode);
-            let words = words.collect::<Result<Vec<_>, _>>().map_err(|_| Error::template("the text is not hex"))?;
+            let words = words
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(|_| Error::template("the text is not hex"))?;
             Ok(Value::bytes(words.concat()))
         }
         "isascii" => by_position::<0>(args, 0).map(|_| bytes.is_ascii().into()),
         "splitlines" => {
             let text = disguise(bytes);
-            Ok(reveal(&strings::lines(&text, strings::keeps_ends(args)?, |c| matches!(c, '\n' | '\r')).collect()))
+            Ok(reveal(
+                &strings::lines(&text, strings::keeps_ends(args)?, |c| matches!(c, '\n' | '\r'))
+                    .collect(),
+            ))
         }
         "maketrans" | "translate" => Err(unsupported_method(name)),
         _ => {
-            let mut positional = args.positional.iter().map(disguise_argument).collect::<Result<Vec<_>>>()?;
-            if let Some(first) = positional.first_mut().filter(|first| python::integer(first).is_some())
+            let mut positional =
+                args.positional.iter().map(disguise_argument).collect::<Result<Vec<_>>>()?;
+            if let Some(first) =
+                positional.first_mut().filter(|first| python::integer(first).is_some())
                 && matches!(name, "find" | "rfind" | "index" | "rindex" | "count")
             {
                 *first = disguise(&[byte(first)?]).into();
             }
-            let named = args.named.iter().map(|(name, value)| Ok((name.clone(), disguise_argument(value)?)));
+            let named = args
+                .named
+                .iter()
+                .map(|(name, value)| Ok((name.clone(), disguise_argument(value)?)));
             let args = Args { positional: &positional, named: &named.collect::<Result<Vec<_>>>()? };
             Ok(reveal(&strings::call(runtime, &disguise(bytes), name, args)?))
         }
@@ -61,7 +74,10 @@ pub(super) fn byte(value: &Value) -> Result<u8> {
 /// become characters for private use.
 fn disguise(bytes: &[u8]) -> String {
     let private = |byte| char::from_u32(0xf000 + u32::from(byte)).unwrap_or_default();
-    bytes.iter().map(|&byte| if matches!(byte, 0x1c..=0x1f | 0x80..) { private(byte) } else { byte.into() }).collect()
+    bytes
+        .iter()
+        .map(|&byte| if matches!(byte, 0x1c..=0x1f | 0x80..) { private(byte) } else { byte.into() })
+        .collect()
 }
 
 fn disguise_argument(value: &Value) -> Result<Value> {
@@ -101,8 +117,11 @@ enum Codec {
 
 impl Codec {
     fn named(name: &str) -> Result<Self> {
-        let wide =
-            |unit, order: &str| Self::Wide { unit, big_endian: order.ends_with("be"), mark: !order.ends_with('e') };
+        let wide = |unit, order: &str| Self::Wide {
+            unit,
+            big_endian: order.ends_with("be"),
+            mark: !order.ends_with('e'),
+        };
         Ok(match name.to_ascii_lowercase().replace(['-', '_', ' '], "").as_str() {
             "utf8" | "utf" | "u8" => Self::Utf8 { mark: false },
             "utf8sig" => Self::Utf8 { mark: true },
@@ -110,7 +129,11 @@ impl Codec {
             "latin1" | "latin" | "l1" | "iso88591" => Self::Narrow(0xff),
             name @ ("utf16" | "utf16le" | "utf16be") => wide(2, name),
             name @ ("utf32" | "utf32le" | "utf32be") => wide(4, name),
-            _ => return Err(Error::unsupported(format!("kkvars does not know the encoding '{name}'"))),
+            _ => {
+                return Err(Error::unsupported(format!(
+                    "kkvars does not know the encoding '{name}'"
+                )));
+            }
         })
     }
 }
@@ -119,7 +142,9 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// Python's `text.encode(encoding, errors)`.
 pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>> {
-    let marked = |mark: bool| mark.then_some(BYTE_ORDER_MARK).into_iter().chain(text.chars()).collect::<String>();
+    let marked = |mark: bool| {
+        mark.then_some(BYTE_ORDER_MARK).into_iter().chain(text.chars()).collect::<String>()
+    };
     let mut out = Vec::with_capacity(text.len());
     match Codec::named(encoding)? {
         Codec::Utf8 { mark } => return Ok(marked(mark).into_bytes()),
@@ -130,8 +155,14 @@ pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>
                     (_, "ignore") => {}
                     (_, "replace") => out.push(b'?'),
                     (_, "xmlcharrefreplace") => out.extend(format!("&#{};", u32::from(c)).bytes()),
-                    (_, "backslashreplace") => out.extend(escape_non_ascii(c.encode_utf8(&mut [0; 4])).bytes()),
-                    _ => return Err(Error::template(format!("the text has a character that {encoding} lacks"))),
+                    (_, "backslashreplace") => {
+                        out.extend(escape_non_ascii(c.encode_utf8(&mut [0; 4])).bytes())
+                    }
+                    _ => {
+                        return Err(Error::template(format!(
+                            "the text has a character that {encoding} lacks"
+                        )));
+                    }
                 }
             }
         }
@@ -151,7 +182,11 @@ pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>
 
 /// Python's `bytes.decode(encoding, errors)`.
 pub(crate) fn decode(bytes: &[u8], encoding: &str, errors: &str) -> Result<String> {
-    let invalid = || Error::unsupported(format!("the bytes are not valid {encoding}, and kkvars' text is Unicode"));
+    let invalid = || {
+        Error::unsupported(format!(
+            "the bytes are not valid {encoding}, and kkvars' text is Unicode"
+        ))
+    };
     let mend = |bad: &[u8], out: &mut String| {
         match errors {
             _ if bad.is_empty() => {}
@@ -178,11 +213,13 @@ pub(crate) fn decode(bytes: &[u8], encoding: &str, errors: &str) -> Result<Strin
             false
         }
         Codec::Wide { unit, big_endian, mark } => {
-            let big_endian = big_endian || (mark && bytes.starts_with(&[0, 0, 0xfe, 0xff][4 - unit..]));
+            let big_endian =
+                big_endian || (mark && bytes.starts_with(&[0, 0, 0xfe, 0xff][4 - unit..]));
             let add = |code: u32, byte: &u8| code << 8 | u32::from(*byte);
             let units = bytes.chunks_exact(unit);
             let rest = units.remainder();
-            let codes = units.map(|c| if big_endian { c.iter().fold(0, add) } else { c.iter().rfold(0, add) });
+            let codes = units
+                .map(|c| if big_endian { c.iter().fold(0, add) } else { c.iter().rfold(0, add) });
             let text: Option<String> = match unit {
                 2 => char::decode_utf16(codes.map(|code| code as u16)).map(Result::ok).collect(),
                 _ => codes.map(char::from_u32).collect(),

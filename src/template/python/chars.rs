@@ -61,7 +61,10 @@ pub(crate) fn is_upper(text: &str) -> bool {
 pub(super) fn is_title(text: &str) -> bool {
     let follows_letter = std::iter::once(false).chain(text.chars().map(is_cased));
     text.contains(is_cased)
-        && text.chars().zip(follows_letter).all(|(c, follows)| !is_cased(c) || c.is_lowercase() == follows)
+        && text
+            .chars()
+            .zip(follows_letter)
+            .all(|(c, follows)| !is_cased(c) || c.is_lowercase() == follows)
 }
 
 /// Changes each character, given it and its lower case. That depends on its neighbours for a sigma.
@@ -69,7 +72,8 @@ fn recase(text: &str, mut change: impl FnMut(char, &str, &mut String)) -> String
     let lower = text.to_lowercase();
     let (mut rest, mut out) = (lower.as_str(), String::with_capacity(text.len()));
     for c in text.chars() {
-        let (lower, tail) = rest.split_at_checked(c.to_lowercase().map(char::len_utf8).sum()).unwrap_or((rest, ""));
+        let (lower, tail) =
+            rest.split_at_checked(c.to_lowercase().map(char::len_utf8).sum()).unwrap_or((rest, ""));
         change(c, lower, &mut out);
         rest = tail;
     }
@@ -92,23 +96,29 @@ fn push_title(c: char, out: &mut String) {
             let mut upper = c.to_uppercase();
             out.extend(upper.next());
             // A capital iota here stands for the mark under a Greek vowel.
-            out.extend(upper.map(|c| if c == 'Ι' { '\u{345}' } else { c }).flat_map(char::to_lowercase));
+            out.extend(
+                upper.map(|c| if c == 'Ι' { '\u{345}' } else { c }).flat_map(char::to_lowercase),
+            );
         }
     }
 }
 
 pub(crate) fn capitalize(text: &str) -> String {
-    recase(text, |c, lower, out| if out.is_empty() { push_title(c, out) } else { out.push_str(lower) })
+    recase(
+        text,
+        |c, lower, out| if out.is_empty() { push_title(c, out) } else { out.push_str(lower) },
+    )
 }
 
 pub(super) fn title(text: &str) -> String {
     let mut in_word = false;
-    recase(
-        text,
-        |c, lower, out| {
-            if std::mem::replace(&mut in_word, is_cased(c)) { out.push_str(lower) } else { push_title(c, out) }
-        },
-    )
+    recase(text, |c, lower, out| {
+        if std::mem::replace(&mut in_word, is_cased(c)) {
+            out.push_str(lower)
+        } else {
+            push_title(c, out)
+        }
+    })
 }
 
 pub(super) fn swapcase(text: &str) -> String {

@@ -31,13 +31,18 @@ pub(super) fn call_on_list(list: &Value, items: &[Value], name: &str, args: Args
         "copy" => by_position::<0>(args, 0).map(|_| list.clone()),
         "count" => {
             let wanted = only(args)?.wholly_defined()?;
-            items.iter().map(|item| equal(item, wanted).map(usize::from)).sum::<Result<usize>>().map(Value::from)
+            items
+                .iter()
+                .map(|item| equal(item, wanted).map(usize::from))
+                .sum::<Result<usize>>()
+                .map(Value::from)
         }
         "index" => {
             let (wanted, [_, start, end]) = first_and(args)?;
             let place = |part| bound(part).map(|bound| offset(bound, items.len()).min(items.len()));
             let (start, end) = (start.map_or(Ok(0), place)?, end.map_or(Ok(items.len()), place)?);
-            let found = position(items.get(start..end).unwrap_or_default(), wanted.wholly_defined()?)?;
+            let found =
+                position(items.get(start..end).unwrap_or_default(), wanted.wholly_defined()?)?;
             found
                 .map(|place| (start + place).into())
                 .ok_or_else(|| Error::template(format!("{wanted:?} is not in the list")))
@@ -46,7 +51,13 @@ pub(super) fn call_on_list(list: &Value, items: &[Value], name: &str, args: Args
     }
 }
 
-pub(super) fn call_on_map(runtime: &Runtime, dict: &Value, map: &Map, name: &str, args: Args) -> Result<Value> {
+pub(super) fn call_on_map(
+    runtime: &Runtime,
+    dict: &Value,
+    map: &Map,
+    name: &str,
+    args: Args,
+) -> Result<Value> {
     let bare = || by_position::<0>(args, 0);
     match name {
         "get" => {
@@ -55,10 +66,13 @@ pub(super) fn call_on_map(runtime: &Runtime, dict: &Value, map: &Map, name: &str
         }
         "keys" => bare().map(|_| map.keys().collect()),
         "values" => bare().map(|_| map.values().collect()),
-        "items" => bare().map(|_| map.cloned().map(|(key, item)| Value::tuple([key, item])).collect()),
+        "items" => {
+            bare().map(|_| map.cloned().map(|(key, item)| Value::tuple([key, item])).collect())
+        }
         "copy" => bare().map(|_| dict.clone()),
         "fromkeys" if dict.origin().is_known() => {
-            Err(Error::template("Ansible can't call fromkeys on a variable").with_hint("use dict.fromkeys"))
+            Err(Error::template("Ansible can't call fromkeys on a variable")
+                .with_hint("use dict.fromkeys"))
         }
         "fromkeys" => {
             let (keys, [_, item]) = first_and(args)?;

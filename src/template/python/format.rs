@@ -9,7 +9,12 @@ use crate::value::Value;
 
 type ByName<'a> = &'a dyn Fn(&str) -> Result<Option<Value>>;
 
-pub(super) fn format(runtime: &Runtime, text: &str, positional: &[Value], by_name: ByName) -> Result<String> {
+pub(super) fn format(
+    runtime: &Runtime,
+    text: &str,
+    positional: &[Value],
+    by_name: ByName,
+) -> Result<String> {
     Formatter { runtime, positional, by_name, automatic: 0, numbered: false }.expand(text, 2)
 }
 
@@ -92,17 +97,28 @@ impl Formatter<'_, '_> {
             Some(place) => self.positional.get(place).cloned(),
             None => (self.by_name)(first)?,
         };
-        let mut value = found.ok_or_else(|| Error::template(format!("the format needs a value for {{{first}}}")))?;
+        let mut value = found
+            .ok_or_else(|| Error::template(format!("the format needs a value for {{{first}}}")))?;
         while !steps.is_empty() {
             let is_attribute = take(&mut steps, ".[").ok_or_else(malformed)? == '.';
-            let cut = if is_attribute { Some(steps.split_at(until_step(steps))) } else { steps.split_once(']') };
+            let cut = if is_attribute {
+                Some(steps.split_at(until_step(steps)))
+            } else {
+                steps.split_once(']')
+            };
             let (key, tail) = cut.filter(|(key, _)| !key.is_empty()).ok_or_else(malformed)?;
             value = match is_attribute {
-                true => attribute(value.defined()?, key)
-                    .ok_or_else(|| Error::template(format!("{} has no attribute '{key}'", type_name(&value))))?,
-                false => match self.runtime.item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))? {
+                true => attribute(value.defined()?, key).ok_or_else(|| {
+                    Error::template(format!("{} has no attribute '{key}'", type_name(&value)))
+                })?,
+                false => match self
+                    .runtime
+                    .item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))?
+                {
                     absent if absent.defined().is_err() && !value.holds_failure() => {
-                        return Err(Error::template(format!("the format needs a value for {{{name}}}")));
+                        return Err(Error::template(format!(
+                            "the format needs a value for {{{name}}}"
+                        )));
                     }
                     item => item,
                 },

@@ -50,7 +50,9 @@ pub(super) fn add(runtime: &Runtime, a: &Value, b: &Value) -> Result<Value> {
 fn formatted(format: &str, text: String) -> Result<Value> {
     let specials = |text: &str| text.matches(['&', '<', '>', '"', '\'']).count();
     if specials(&text) > specials(format) {
-        return Err(Error::unsupported("kkvars does not escape values for a format that is marked safe"));
+        return Err(Error::unsupported(
+            "kkvars does not escape values for a format that is marked safe",
+        ));
     }
     Ok(new(text))
 }
@@ -64,7 +66,9 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
     let mut positional = args.positional.to_vec();
     match (name, positional.as_mut_slice()) {
         ("replace" | "center" | "ljust" | "rjust", [_, added, ..]) => *added = escape_text(added)?,
-        ("join", [items]) => *items = runtime.iterate(items)?.iter().map(escape_text).collect::<Result<_>>()?,
+        ("join", [items]) => {
+            *items = runtime.iterate(items)?.iter().map(escape_text).collect::<Result<_>>()?
+        }
         _ => {}
     }
     let result = strings::call(runtime, text, name, Args { positional: &positional, ..args })?;

@@ -33,7 +33,9 @@ use crate::value::{Kind, Value, python};
 /// A data attribute, such as a date's year.
 pub(crate) fn attribute(value: &Value, name: &str) -> Option<Value> {
     match value.kind() {
-        Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_) => numbers::attribute(value, name),
+        Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_) => {
+            numbers::attribute(value, name)
+        }
         Kind::Timestamp(timestamp) => time::attribute(timestamp, name),
         // The tuples that `groupby` makes have names for their two items.
         Kind::List(items) if value.is_tuple() && value.is_subclass() => {
@@ -47,16 +49,25 @@ pub(crate) fn attribute(value: &Value, name: &str) -> Option<Value> {
 pub(crate) fn has_method(value: &Value, name: &str) -> bool {
     match value.kind() {
         Kind::Str(_) => strings::is_shared_method(name) || strings::is_text_method(name),
-        Kind::Bytes(_) => strings::is_shared_method(name) || matches!(name, "decode" | "hex" | "fromhex"),
+        Kind::Bytes(_) => {
+            strings::is_shared_method(name) || matches!(name, "decode" | "hex" | "fromhex")
+        }
         Kind::List(_) | Kind::Map(_) => containers::has_method(value, name),
-        Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_) => numbers::has_method(value, name),
+        Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) | Kind::Float(_) => {
+            numbers::has_method(value, name)
+        }
         Kind::Timestamp(timestamp) => time::has_method(timestamp, name),
         _ => false,
     }
 }
 
 /// Calls a method that leaves its object as it is.
-pub(crate) fn call_method(runtime: &Runtime, value: &Value, name: &str, args: Args) -> Result<Value> {
+pub(crate) fn call_method(
+    runtime: &Runtime,
+    value: &Value,
+    name: &str,
+    args: Args,
+) -> Result<Value> {
     if !has_method(value, name) {
         return Err(Error::template(format!("{} has no method '{name}'", type_name(value))));
     }
@@ -81,7 +92,10 @@ pub(crate) fn type_name(value: &Value) -> &'static str {
 
 /// The error for a value of the wrong type, or the value's own failure.
 pub(crate) fn expected(wanted: &str, value: &Value) -> Error {
-    value.defined().err().unwrap_or_else(|| Error::template(format!("it needs {wanted}, not {}", type_name(value))))
+    value
+        .defined()
+        .err()
+        .unwrap_or_else(|| Error::template(format!("it needs {wanted}, not {}", type_name(value))))
 }
 
 /// An argument that must be text.
@@ -124,16 +138,24 @@ pub(crate) fn repr(runtime: &Runtime, value: &Value) -> Result<String> {
 /// Text that is marked safe counts, since inside a container it prints as an object.
 fn holds_object(value: &Value) -> bool {
     let keys = value.as_map().into_iter().flat_map(|map| map.keys());
-    as_foreign(value).is_some() || markup::is_markup(value) || value.children().chain(keys).any(holds_object)
+    as_foreign(value).is_some()
+        || markup::is_markup(value)
+        || value.children().chain(keys).any(holds_object)
 }
 
 /// The arguments of a method that takes none by keyword, of which the first `required` must be there.
-fn by_position<'a, const N: usize>(args: Args<'a>, required: usize) -> Result<[Option<&'a Value>; N]> {
+fn by_position<'a, const N: usize>(
+    args: Args<'a>,
+    required: usize,
+) -> Result<[Option<&'a Value>; N]> {
     if let Some((name, _)) = args.named.first() {
         return Err(Error::template(format!("it takes no arguments by name, but got '{name}'")));
     }
     if args.positional.len() < required {
-        return Err(Error::template(format!("it needs {required} arguments, but got {}", args.positional.len())));
+        return Err(Error::template(format!(
+            "it needs {required} arguments, but got {}",
+            args.positional.len()
+        )));
     }
     args.bind([""; N])
 }

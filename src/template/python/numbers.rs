@@ -23,7 +23,11 @@ fn ascii_digits(text: &str) -> Option<Cow<'_, str>> {
     if text.is_ascii() {
         return Some(text.into());
     }
-    text.chars().map(|c| if c.is_ascii() { Some(c) } else { char::from_digit(chars::decimal_value(c)?, 10) }).collect()
+    text.chars()
+        .map(
+            |c| if c.is_ascii() { Some(c) } else { char::from_digit(chars::decimal_value(c)?, 10) },
+        )
+        .collect()
 }
 
 /// Python's `int(text, base)`. Base 0 goes by the prefix.
@@ -44,7 +48,10 @@ pub(crate) fn parse_int(text: &str, base: u32) -> Option<Value> {
     };
     let (radix, digits) = match prefixed.filter(|&radix| base == 0 || base == radix) {
         Some(radix) => (radix, unsigned[2..].strip_prefix('_').unwrap_or(&unsigned[2..])),
-        None if base == 0 && unsigned.starts_with('0') && unsigned.contains(|c| !matches!(c, '0' | '_')) => {
+        None if base == 0
+            && unsigned.starts_with('0')
+            && unsigned.contains(|c| !matches!(c, '0' | '_')) =>
+        {
             return None;
         }
         None => (if base == 0 { 10 } else { base }, unsigned),
@@ -57,20 +64,28 @@ pub(crate) fn parse_int(text: &str, base: u32) -> Option<Value> {
     if digits.len() > MOST_DIGITS && !radix.is_power_of_two() {
         return None;
     }
-    BigInt::from_radix_be(if text.starts_with('-') { Sign::Minus } else { Sign::Plus }, &digits, radix).map(Value::from)
+    BigInt::from_radix_be(
+        if text.starts_with('-') { Sign::Minus } else { Sign::Plus },
+        &digits,
+        radix,
+    )
+    .map(Value::from)
 }
 
 /// Python's `float(text)`.
 pub(crate) fn parse_float(text: &str) -> Option<f64> {
     let text = ascii_digits(text)?;
     let is_digit = |c: char| c.is_ascii_digit();
-    let between_digits = |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
+    let between_digits =
+        |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
     text.match_indices('_').all(between_digits).then(|| text.replace('_', "").parse().ok())?
 }
 
 /// Python's `int(value)`.
 pub(crate) fn to_int(value: &Value) -> Result<Value> {
-    let parse = |text: &str| parse_int(text, 10).ok_or_else(|| Error::template(format!("{value:?} is not an integer")));
+    let parse = |text: &str| {
+        parse_int(text, 10).ok_or_else(|| Error::template(format!("{value:?} is not an integer")))
+    };
     match value.kind() {
         Kind::Int(_) | Kind::BigInt(_) => Ok(value.clone()),
         Kind::Bool(flag) => Ok(i64::from(*flag).into()),
@@ -83,26 +98,34 @@ pub(crate) fn to_int(value: &Value) -> Result<Value> {
 
 /// Python's `float(value)`.
 pub(crate) fn to_float(value: &Value) -> Result<f64> {
-    let parse = |text: &str| parse_float(text).ok_or_else(|| Error::template(format!("{value:?} is not a number")));
+    let parse = |text: &str| {
+        parse_float(text).ok_or_else(|| Error::template(format!("{value:?} is not a number")))
+    };
     match value.kind() {
         Kind::Str(text) => parse(text),
         Kind::Bytes(bytes) if bytes.is_ascii() => parse(&String::from_utf8_lossy(bytes)),
-        Kind::BigInt(_) => python::float(value).filter(|number| number.is_finite()).ok_or_else(too_large),
+        Kind::BigInt(_) => {
+            python::float(value).filter(|number| number.is_finite()).ok_or_else(too_large)
+        }
         _ => python::float(value).ok_or_else(|| expected("a number", value)),
     }
 }
 
 /// The whole part of a float, as an integer.
 pub(crate) fn truncate(number: f64) -> Result<Value> {
-    let whole = i64::from_f64(number).map(Value::from).or_else(|| BigInt::from_f64(number).map(Value::from));
-    whole.ok_or_else(|| Error::template(format!("{} is not an integer", python::float_repr(number))))
+    let whole = i64::from_f64(number)
+        .map(Value::from)
+        .or_else(|| BigInt::from_f64(number).map(Value::from));
+    whole
+        .ok_or_else(|| Error::template(format!("{} is not an integer", python::float_repr(number))))
 }
 
 /// A finite float as a fraction in its lowest terms.
 pub(super) fn ratio(number: f64) -> Result<(BigInt, BigInt)> {
     truncate(number)?;
     let (mantissa, exponent, sign) = number.integer_decode();
-    let (above, below) = ((BigInt::from(mantissa) * sign) << exponent.max(0), BigInt::from(1) << (-exponent).max(0));
+    let (above, below) =
+        ((BigInt::from(mantissa) * sign) << exponent.max(0), BigInt::from(1) << (-exponent).max(0));
     let common = above.gcd(&below);
     Ok((above / &common, below / common))
 }
@@ -126,7 +149,9 @@ pub(crate) fn round(value: &Value, digits: Option<i64>) -> Result<Value> {
     };
     match (value.kind(), digits) {
         (Kind::Float(number), None) => truncate(number.round_ties_even()),
-        (Kind::Float(number), Some(digits)) if !number.is_finite() || digits > 330 => Ok((*number).into()),
+        (Kind::Float(number), Some(digits)) if !number.is_finite() || digits > 330 => {
+            Ok((*number).into())
+        }
         (Kind::Float(number), Some(digits @ 0..)) => {
             Ok(format!("{number:.*}", digits as usize).parse().unwrap_or(*number).into())
         }
@@ -190,7 +215,8 @@ pub(super) fn call(runtime: &Runtime, value: &Value, name: &str, args: Args) -> 
 
 fn float_hex(number: f64) -> String {
     let sign = if number.is_sign_negative() { "-" } else { "" };
-    let (exponent, fraction) = ((number.to_bits() >> 52 & 0x7ff).cast_signed(), number.to_bits() & ((1 << 52) - 1));
+    let (exponent, fraction) =
+        ((number.to_bits() >> 52 & 0x7ff).cast_signed(), number.to_bits() & ((1 << 52) - 1));
     match (exponent, fraction) {
         (0x7ff, _) => python::float_repr(number),
         (0, 0) => format!("{sign}0x0.0p+0"),
@@ -204,7 +230,9 @@ fn byte_layout<'a>(first: &str, args: Args<'a>) -> Result<(Option<&'a Value>, bo
     Args::positional(args.positional).bind([""; 2])?;
     let [first, order, signed] = args.bind([first, "byteorder", "signed"])?;
     match order.map_or(Ok("big"), string)? {
-        order @ ("big" | "little") => Ok((first, order == "big", signed.is_some_and(python::truthy))),
+        order @ ("big" | "little") => {
+            Ok((first, order == "big", signed.is_some_and(python::truthy)))
+        }
         _ => Err(Error::template("the byte order must be 'big' or 'little'")),
     }
 }
@@ -218,7 +246,8 @@ fn to_bytes(runtime: &Runtime, number: &BigInt, args: Args) -> Result<Value> {
         false => number.to_bytes_le().1,
     };
     let length = usize::try_from(length.map_or(Ok(1), index)?).ok();
-    let length = length.filter(|&length| length >= bytes.len() && (signed || !number.is_negative()));
+    let length =
+        length.filter(|&length| length >= bytes.len() && (signed || !number.is_negative()));
     let length = length.ok_or_else(|| Error::template("the number does not fit those bytes"))?;
     runtime.check_size(length)?;
     bytes.resize(length, if number.is_negative() { 0xff } else { 0 });
@@ -239,5 +268,10 @@ fn from_bytes(runtime: &Runtime, args: Args) -> Result<Value> {
     if big_endian {
         bytes.reverse();
     }
-    Ok(if signed { BigInt::from_signed_bytes_le(&bytes) } else { BigInt::from_bytes_le(Sign::Plus, &bytes) }.into())
+    Ok(if signed {
+        BigInt::from_signed_bytes_le(&bytes)
+    } else {
+        BigInt::from_bytes_le(Sign::Plus, &bytes)
+    }
+    .into())
 }

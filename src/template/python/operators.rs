@@ -39,14 +39,19 @@ pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> R
     use Kind::{BigInt as Big, Bool, Bytes, Float, Int, List, Str};
     match (op, a.defined()?.kind(), b.kind()) {
         (_, Bool(_) | Int(_) | Big(_), Bool(_) | Int(_) | Big(_)) => {
-            let quick = python::integer(a).zip(python::integer(b)).and_then(|(a, b)| small_integers(op, a, b));
+            let quick = python::integer(a)
+                .zip(python::integer(b))
+                .and_then(|(a, b)| small_integers(op, a, b));
             let big = |value| python::big_integer(value).unwrap_or_default();
-            quick.map_or_else(|| integers(runtime, op, &big(a), &big(b)), |number| Ok(number.into()))
+            quick
+                .map_or_else(|| integers(runtime, op, &big(a), &big(b)), |number| Ok(number.into()))
         }
         (_, Bool(_) | Int(_) | Big(_) | Float(_), Bool(_) | Int(_) | Big(_) | Float(_)) => {
             floats(op, to_float(a)?, to_float(b)?).map(Value::from)
         }
-        (Operator::Add, Str(_), Str(_)) if a.is_subclass() || b.is_subclass() => markup::add(runtime, a, b),
+        (Operator::Add, Str(_), Str(_)) if a.is_subclass() || b.is_subclass() => {
+            markup::add(runtime, a, b)
+        }
         (Operator::Add, Str(a), Str(b)) => {
             runtime.check_size(a.len() + b.len())?;
             Ok([a.as_str(), b.as_str()].concat().into())
@@ -59,14 +64,27 @@ pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> R
             reserve_items(runtime, x.len() + y.len())?;
             Ok(sequence_like(a, [x.as_slice(), y.as_slice()].concat()))
         }
-        (Operator::Multiply, Str(_) | Bytes(_) | List(_), Bool(_) | Int(_) | Big(_)) => repeat(runtime, a, count(b)?),
-        (Operator::Multiply, Bool(_) | Int(_) | Big(_), Str(_) | Bytes(_) | List(_)) => repeat(runtime, b, count(a)?),
-        (Operator::Remainder, Str(format), _) if a.is_subclass() => markup::remainder(runtime, format, b),
+        (Operator::Multiply, Str(_) | Bytes(_) | List(_), Bool(_) | Int(_) | Big(_)) => {
+            repeat(runtime, a, count(b)?)
+        }
+        (Operator::Multiply, Bool(_) | Int(_) | Big(_), Str(_) | Bytes(_) | List(_)) => {
+            repeat(runtime, b, count(a)?)
+        }
+        (Operator::Remainder, Str(format), _) if a.is_subclass() => {
+            markup::remainder(runtime, format, b)
+        }
         (Operator::Remainder, Str(format), _) => percent(runtime, format, b).map(Value::from),
         (_, _, Kind::Failed(error)) => Err(error.clone()),
-        (Operator::Remainder, Bytes(_), _) => Err(Error::unsupported("kkvars does not format bytes with %")),
+        (Operator::Remainder, Bytes(_), _) => {
+            Err(Error::unsupported("kkvars does not format bytes with %"))
+        }
         _ => time::arithmetic(op, a, b).unwrap_or_else(|| {
-            Err(Error::template(format!("'{}' does not work on {} and {}", op.sign(), type_name(a), type_name(b))))
+            Err(Error::template(format!(
+                "'{}' does not work on {} and {}",
+                op.sign(),
+                type_name(a),
+                type_name(b)
+            )))
         }),
     }
 }
@@ -81,7 +99,9 @@ pub(crate) fn negate(value: &Value) -> Result<Value> {
     if let Some(delta) = downcast::<TimeDelta>(value) {
         return timedelta(-delta.microseconds());
     }
-    python::big_integer(value).map(|number| (-number).into()).ok_or_else(|| expected("a number after '-'", value))
+    python::big_integer(value)
+        .map(|number| (-number).into())
+        .ok_or_else(|| expected("a number after '-'", value))
 }
 
 /// A list or a tuple, whichever `model` is.
@@ -142,7 +162,9 @@ fn integers(runtime: &Runtime, op: Operator, a: &BigInt, b: &BigInt) -> Result<V
             reserve_bits(runtime, a.bits() + b.bits())?;
             (a * b).into()
         }
-        Operator::Divide | Operator::FloorDivide | Operator::Remainder if b.is_zero() => return Err(by_zero()),
+        Operator::Divide | Operator::FloorDivide | Operator::Remainder if b.is_zero() => {
+            return Err(by_zero());
+        }
         Operator::Divide => divide(a, b)?.into(),
         Operator::FloorDivide => a.div_floor(b).into(),
         Operator::Remainder => a.mod_floor(b).into(),
@@ -185,7 +207,9 @@ fn floats(op: Operator, a: f64, b: f64) -> Result<f64> {
         Operator::Add => a + b,
         Operator::Subtract => a - b,
         Operator::Multiply => a * b,
-        Operator::Divide | Operator::FloorDivide | Operator::Remainder if b == 0.0 => return Err(by_zero()),
+        Operator::Divide | Operator::FloorDivide | Operator::Remainder if b == 0.0 => {
+            return Err(by_zero());
+        }
         Operator::Divide => a / b,
         Operator::FloorDivide => floor_and_remainder(a, b).0,
         Operator::Remainder => floor_and_remainder(a, b).1,
@@ -194,7 +218,9 @@ fn floats(op: Operator, a: f64, b: f64) -> Result<f64> {
         Operator::Power if a < 0.0 && b.fract() != 0.0 => {
             return Err(Error::unsupported("the power is a complex number"));
         }
-        Operator::Power => Some(a.powf(b)).filter(|power| power.is_finite()).ok_or_else(too_large)?,
+        Operator::Power => {
+            Some(a.powf(b)).filter(|power| power.is_finite()).ok_or_else(too_large)?
+        }
     })
 }
 

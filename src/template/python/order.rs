@@ -55,10 +55,12 @@ fn first_difference<'a>(x: &'a [Value], y: &'a [Value]) -> Result<Option<(&'a Va
 pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     match (a.kind(), b.kind()) {
         (Kind::List(_), _) if is_same_container(a, b) => Ok(Some(Ordering::Equal)),
-        (Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => match first_difference(x, y)? {
-            Some((a, b)) => compare(a, b),
-            None => Ok(Some(x.len().cmp(&y.len()))),
-        },
+        (Kind::List(x), Kind::List(y)) if a.is_tuple() == b.is_tuple() => {
+            match first_difference(x, y)? {
+                Some((a, b)) => compare(a, b),
+                None => Ok(Some(x.len().cmp(&y.len()))),
+            }
+        }
         _ => deltas(a, b).map_or_else(|| python::compare(a, b), |(a, b)| Ok(Some(a.cmp(b)))),
     }
 }
@@ -111,7 +113,8 @@ pub(crate) fn sort_by_keys<T>(entries: &mut [(Value, T)], reverse: bool) -> Resu
         entries.sort_by_key(|(key, _)| key.as_i64());
     } else {
         // The standard sorts may panic on an order that isn't total, as one with NaN isn't.
-        let order = merge_sort((0..entries.len()).collect(), &|a, b| less(&entries[a].0, &entries[b].0))?;
+        let order =
+            merge_sort((0..entries.len()).collect(), &|a, b| less(&entries[a].0, &entries[b].0))?;
         arrange(entries, order);
     }
     if reverse {
@@ -120,7 +123,10 @@ pub(crate) fn sort_by_keys<T>(entries: &mut [(Value, T)], reverse: bool) -> Resu
     Ok(())
 }
 
-fn merge_sort(mut left: Vec<usize>, less: &impl Fn(usize, usize) -> Result<bool>) -> Result<Vec<usize>> {
+fn merge_sort(
+    mut left: Vec<usize>,
+    less: &impl Fn(usize, usize) -> Result<bool>,
+) -> Result<Vec<usize>> {
     if left.len() < 2 {
         return Ok(left);
     }

@@ -9,7 +9,11 @@ use crate::template::Runtime;
 use crate::value::{Kind, Value, python};
 
 pub(crate) fn percent(runtime: &Runtime, format: &str, values: &Value) -> Result<String> {
-    let mut unused = values.as_list().filter(|_| values.is_tuple()).unwrap_or(std::slice::from_ref(values)).iter();
+    let mut unused = values
+        .as_list()
+        .filter(|_| values.is_tuple())
+        .unwrap_or(std::slice::from_ref(values))
+        .iter();
     let (mut out, mut rest) = (String::with_capacity(format.len()), format);
     while let Some((literal, tail)) = rest.split_once('%') {
         out.push_str(literal);
@@ -20,18 +24,24 @@ pub(crate) fn percent(runtime: &Runtime, format: &str, values: &Value) -> Result
         }
         if take(&mut rest, "(").is_some() {
             let key = take_key(&mut rest).ok_or_else(cut_short)?;
-            let map = values.as_map().ok_or_else(|| expected("a dict for a format with names", values))?;
-            let value = map.get(key).ok_or_else(|| Error::template(format!("the format needs a value for '{key}'")))?;
+            let map = values
+                .as_map()
+                .ok_or_else(|| expected("a dict for a format with names", values))?;
+            let value = map
+                .get(key)
+                .ok_or_else(|| Error::template(format!("the format needs a value for '{key}'")))?;
             unused = std::slice::from_ref(value).iter();
         }
-        let mut next = || unused.next().ok_or_else(|| Error::template("the format needs more values"));
+        let mut next =
+            || unused.next().ok_or_else(|| Error::template("the format needs more values"));
         let spec = take_spec(&mut rest, &mut next)?;
         out.push_str(&convert(runtime, spec, next()?)?);
         runtime.check_size(out.len())?;
     }
     // Python takes anything with a subscript for a dict, whose entries need not be used.
     let may_be_unused =
-        matches!(values.kind(), Kind::Map(_) | Kind::List(_) | Kind::Bytes(_) | Kind::Failed(_)) && !values.is_tuple();
+        matches!(values.kind(), Kind::Map(_) | Kind::List(_) | Kind::Bytes(_) | Kind::Failed(_))
+            && !values.is_tuple();
     if unused.len() > 0 && !may_be_unused {
         return Err(Error::template("there are more values than the format has places for"));
     }
@@ -86,7 +96,9 @@ fn take_spec<'a>(rest: &mut &str, next: &mut impl FnMut() -> Result<&'a Value>) 
 }
 
 fn convert(runtime: &Runtime, spec: Spec, value: &Value) -> Result<String> {
-    let integer = |value: &Value| python::big_integer(value).ok_or_else(|| expected("an integer to format", value));
+    let integer = |value: &Value| {
+        python::big_integer(value).ok_or_else(|| expected("an integer to format", value))
+    };
     match (spec.kind.unwrap_or_default(), value.kind()) {
         ('s', _) => spec.text(runtime, &runtime.text(value)?),
         ('r', _) => spec.text(runtime, &repr(runtime, value)?),
@@ -95,7 +107,9 @@ fn convert(runtime: &Runtime, spec: Spec, value: &Value) -> Result<String> {
             let c = if matches!(kind, Kind::Str(_)) { character(value) } else { from_code(value) }?;
             Spec { precision: None, ..spec }.text(runtime, &c.to_string())
         }
-        ('d' | 'i' | 'u', Kind::Float(number)) => spec.integer(runtime, &integer(&truncate(*number)?)?),
+        ('d' | 'i' | 'u', Kind::Float(number)) => {
+            spec.integer(runtime, &integer(&truncate(*number)?)?)
+        }
         ('d' | 'i' | 'u' | 'o' | 'x' | 'X', _) => spec.integer(runtime, &integer(value)?),
         ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Kind::Str(_) | Kind::Bytes(_)) => {
             Err(expected("a number to format", value))

@@ -14,7 +14,9 @@ pub(crate) fn slice(value: &Value, start: &Value, stop: &Value, step: &Value) ->
         Kind::Str(text) if text.is_ascii() => {
             pick(text.as_bytes(), bounds)?.into_iter().map(char::from).collect::<String>().into()
         }
-        Kind::Str(text) => String::from_iter(pick(&text.chars().collect::<Vec<_>>(), bounds)?).into(),
+        Kind::Str(text) => {
+            String::from_iter(pick(&text.chars().collect::<Vec<_>>(), bounds)?).into()
+        }
         Kind::Bytes(bytes) => Value::bytes(pick(bytes, bounds)?),
         Kind::List(items) => sequence_like(value, pick(items, bounds)?),
         _ => return Err(expected("a list or text to slice", value)),

@@ -49,10 +49,13 @@ pub(crate) fn format_value(runtime: &Runtime, value: &Value, text: &str) -> Resu
         return strftime(timestamp, text);
     }
     let spec = Spec::parse(text).ok_or_else(invalid)?;
-    let is_plain = spec.sign.is_none() && !spec.alternate && spec.grouping.is_none() && !spec.no_negative_zero;
+    let is_plain =
+        spec.sign.is_none() && !spec.alternate && spec.grouping.is_none() && !spec.no_negative_zero;
     let is_whole = spec.precision.is_none() && !spec.no_negative_zero;
     match (value.kind(), python::big_integer(value), spec.kind, spec.grouping) {
-        (Kind::Str(text), _, None | Some('s'), _) if is_plain && spec.align != Some('=') => spec.text(runtime, text),
+        (Kind::Str(text), _, None | Some('s'), _) if is_plain && spec.align != Some('=') => {
+            spec.text(runtime, text)
+        }
         (_, Some(_), Some('c'), _) if is_plain && is_whole => {
             spec.number(runtime, false, "", "", &from_code(value)?.to_string())
         }
@@ -63,9 +66,13 @@ pub(crate) fn format_value(runtime: &Runtime, value: &Value, text: &str) -> Resu
         {
             spec.integer(runtime, &number)
         }
-        (Kind::Float(number), _, None, _) | (Kind::Float(number), _, Some('n'), None) => spec.float(runtime, *number),
+        (Kind::Float(number), _, None, _) | (Kind::Float(number), _, Some('n'), None) => {
+            spec.float(runtime, *number)
+        }
         (Kind::Float(_), _, Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%'), _)
-        | (_, Some(_), Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%'), _) => spec.float(runtime, to_float(value)?),
+        | (_, Some(_), Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%'), _) => {
+            spec.float(runtime, to_float(value)?)
+        }
         _ => Err(invalid()),
     }
 }
@@ -74,7 +81,8 @@ impl Spec {
     fn parse(mut rest: &str) -> Option<Self> {
         const ALIGNMENTS: &str = "<>=^";
         let mut chars = rest.chars();
-        let fill = chars.next().filter(|_| chars.clone().next().is_some_and(|c| ALIGNMENTS.contains(c)));
+        let fill =
+            chars.next().filter(|_| chars.clone().next().is_some_and(|c| ALIGNMENTS.contains(c)));
         if fill.is_some() {
             rest = chars.as_str();
         }
@@ -108,7 +116,10 @@ impl Spec {
     }
 
     pub fn text(&self, runtime: &Runtime, text: &str) -> Result<String> {
-        let end = self.precision.and_then(|most| text.char_indices().nth(most)).map_or(text.len(), |(at, _)| at);
+        let end = self
+            .precision
+            .and_then(|most| text.char_indices().nth(most))
+            .map_or(text.len(), |(at, _)| at);
         self.aligned(runtime, &text[..end], self.align.unwrap_or('<'), self.width)
     }
 
@@ -122,14 +133,28 @@ impl Spec {
             Some('X') => ("0X", format!("{size:X}")),
             _ => ("", size.to_string()),
         };
-        let digits = pad(runtime, &digits, '0', self.precision.unwrap_or(0).saturating_sub(digits.len()), 0)?;
-        self.number(runtime, number.is_negative(), if self.alternate { prefix } else { "" }, &digits, "")
+        let digits = pad(
+            runtime,
+            &digits,
+            '0',
+            self.precision.unwrap_or(0).saturating_sub(digits.len()),
+            0,
+        )?;
+        self.number(
+            runtime,
+            number.is_negative(),
+            if self.alternate { prefix } else { "" },
+            &digits,
+            "",
+        )
     }
 
     pub fn float(&self, runtime: &Runtime, number: f64) -> Result<String> {
         let precision = self.precision.unwrap_or(6);
         if precision > MOST_PRECISION {
-            return Err(Error::unsupported(format!("kkvars prints at most {MOST_PRECISION} digits of a float")));
+            return Err(Error::unsupported(format!(
+                "kkvars prints at most {MOST_PRECISION} digits of a float"
+            )));
         }
         let size = number.abs() * if self.kind == Some('%') { 100.0 } else { 1.0 };
         let mut body = match self.kind {
@@ -152,7 +177,8 @@ impl Spec {
             Some('E' | 'F' | 'G') => body.make_ascii_uppercase(),
             _ => {}
         }
-        let negative = number.is_sign_negative() && !number.is_nan() && !(self.no_negative_zero && is_zero);
+        let negative =
+            number.is_sign_negative() && !number.is_nan() && !(self.no_negative_zero && is_zero);
         let (whole, rest) = body.split_at(body.bytes().take_while(u8::is_ascii_digit).count());
         self.number(runtime, negative, "", whole, rest)
     }
@@ -173,16 +199,31 @@ impl Spec {
         if self.kind.is_none() && !fixed.contains('.') { fixed + ".0" } else { fixed }
     }
 
-    fn number(&self, runtime: &Runtime, negative: bool, prefix: &str, digits: &str, rest: &str) -> Result<String> {
+    fn number(
+        &self,
+        runtime: &Runtime,
+        negative: bool,
+        prefix: &str,
+        digits: &str,
+        rest: &str,
+    ) -> Result<String> {
         runtime.check_size(self.width)?;
-        let mut lead = String::from_iter(if negative { Some('-') } else { self.sign.filter(|&sign| sign != '-') });
+        let mut lead = String::from_iter(if negative {
+            Some('-')
+        } else {
+            self.sign.filter(|&sign| sign != '-')
+        });
         lead.push_str(prefix);
         let align = self.align.unwrap_or(if self.zeros { '=' } else { '>' });
         let room = self.width.saturating_sub(lead.len());
         let body = match self.grouping.filter(|_| !digits.is_empty()) {
             Some(separator) => {
                 let run = if matches!(self.kind, Some('b' | 'o' | 'x' | 'X')) { 4 } else { 3 };
-                let least = if align == '=' && self.filler() == '0' { room.saturating_sub(rest.len()) } else { 0 };
+                let least = if align == '=' && self.filler() == '0' {
+                    room.saturating_sub(rest.len())
+                } else {
+                    0
+                };
                 grouped(digits, separator, run, least) + rest
             }
             None => [digits, rest].concat(),

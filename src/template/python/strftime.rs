@@ -35,21 +35,28 @@ pub(crate) fn strftime(timestamp: &Timestamp, format: &str) -> Result<String> {
             None => directive.len() > 2 && "zZf".contains(letter),
         };
         if is_unusual || width > WIDEST {
-            return Err(Error::unsupported(format!("kkvars does not have the time format '{directive}'")));
+            return Err(Error::unsupported(format!(
+                "kkvars does not have the time format '{directive}'"
+            )));
         }
         let padding = flags.chars().rfind(|flag| "-_0".contains(*flag));
-        let (text, usual_fill) = match field(timestamp, letter)?.unwrap_or_else(|| Field::Text(directive.to_owned())) {
-            Field::Number(number, ..) if padding == Some('-') => (number.to_string(), ' '),
-            Field::Number(number, usual_width, fill) => {
-                width = width.max(usual_width);
-                (number.to_string(), fill)
-            }
-            Field::Text(text) if letter == 'P' || (letter == 'p' && flags.contains('#')) => (text.to_lowercase(), ' '),
-            Field::Text(text) if flags.contains('^') || (flags.contains('#') && "aAbBh".contains(letter)) => {
-                (text.to_ascii_uppercase(), ' ')
-            }
-            Field::Text(text) => (text, ' '),
-        };
+        let (text, usual_fill) =
+            match field(timestamp, letter)?.unwrap_or_else(|| Field::Text(directive.to_owned())) {
+                Field::Number(number, ..) if padding == Some('-') => (number.to_string(), ' '),
+                Field::Number(number, usual_width, fill) => {
+                    width = width.max(usual_width);
+                    (number.to_string(), fill)
+                }
+                Field::Text(text) if letter == 'P' || (letter == 'p' && flags.contains('#')) => {
+                    (text.to_lowercase(), ' ')
+                }
+                Field::Text(text)
+                    if flags.contains('^') || (flags.contains('#') && "aAbBh".contains(letter)) =>
+                {
+                    (text.to_ascii_uppercase(), ' ')
+                }
+                Field::Text(text) => (text, ' '),
+            };
         let fill = padding.map_or(usual_fill, |flag| if flag == '0' { '0' } else { ' ' });
         out.extend(std::iter::repeat_n(fill, width.saturating_sub(text.chars().count())));
         out.push_str(&text);
@@ -60,7 +67,9 @@ pub(crate) fn strftime(timestamp: &Timestamp, format: &str) -> Result<String> {
 /// Seconds since 1970 of a time on this machine's clock.
 pub(super) fn local_seconds(moment: NaiveDateTime) -> Result<i64> {
     let local = moment.and_local_timezone(Local).earliest();
-    local.map(|local| local.timestamp()).ok_or_else(|| Error::unsupported("the local clock skips that time"))
+    local
+        .map(|local| local.timestamp())
+        .ok_or_else(|| Error::unsupported("the local clock skips that time"))
 }
 
 fn field(timestamp: &Timestamp, letter: char) -> Result<Option<Field>> {
@@ -107,7 +116,9 @@ fn field(timestamp: &Timestamp, letter: char) -> Result<Option<Field>> {
         'W' => week(moment.weekday().num_days_from_monday()),
         'y' => two_digits(moment.year().unsigned_abs() % 100),
         'Y' => plain(moment.year().into()),
-        'z' => Field::Text(timestamp.offset.map(|offset| offset.to_string().replace(':', "")).unwrap_or_default()),
+        'z' => Field::Text(
+            timestamp.offset.map(|offset| offset.to_string().replace(':', "")).unwrap_or_default(),
+        ),
         'Z' => Field::Text(timestamp.offset.map(zone_name).unwrap_or_default()),
         '%' => name("%%"),
         _ => return Ok(None),

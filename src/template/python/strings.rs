@@ -2,7 +2,8 @@
 
 use super::slice::{bound, offset};
 use super::{
-    by_position, bytes, chars, count, expected, first_and, format, given, index, only, string, unsupported_method,
+    by_position, bytes, chars, count, expected, first_and, format, given, index, only, string,
+    unsupported_method,
 };
 use crate::error::{Error, Result};
 use crate::template::Runtime;
@@ -25,7 +26,14 @@ pub(super) fn is_shared_method(name: &str) -> bool {
 pub(super) fn is_text_method(name: &str) -> bool {
     matches!(
         name,
-        "casefold" | "encode" | "format" | "format_map" | "isdecimal" | "isidentifier" | "isnumeric" | "isprintable"
+        "casefold"
+            | "encode"
+            | "format"
+            | "format_map"
+            | "isdecimal"
+            | "isidentifier"
+            | "isnumeric"
+            | "isprintable"
     )
 }
 
@@ -34,13 +42,16 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
         "split" | "rsplit" => {
             let [separator, most] = args.bind(["sep", "maxsplit"])?;
             let most = usize::try_from(most.map_or(Ok(-1), index)?).unwrap_or(usize::MAX);
-            split(text, given(separator).map(string).transpose()?, most, name == "rsplit")?.into_iter().collect()
+            split(text, given(separator).map(string).transpose()?, most, name == "rsplit")?
+                .into_iter()
+                .collect()
         }
         "splitlines" => lines(text, keeps_ends(args)?, chars::is_line_break).collect(),
         "startswith" | "endswith" => has_edge(text, name == "startswith", args)?.into(),
         "strip" | "lstrip" | "rstrip" => {
             let [set] = by_position(args, 0)?;
-            strip(text, given(set).map(string).transpose()?, name != "rstrip", name != "lstrip").into()
+            strip(text, given(set).map(string).transpose()?, name != "rstrip", name != "lstrip")
+                .into()
         }
         "replace" => {
             let [old, new, most] = by_position(args, 2)?;
@@ -52,10 +63,15 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
             join(runtime, &items.iter().map(string).collect::<Result<Vec<_>>>()?, text)?.into()
         }
         "find" | "rfind" | "index" | "rindex" | "count" => search(text, name, args)?,
-        "format" => format::format(runtime, text, args.positional, &|name| Ok(args.keyword(name).cloned()))?.into(),
+        "format" => {
+            format::format(runtime, text, args.positional, &|name| Ok(args.keyword(name).cloned()))?
+                .into()
+        }
         "format_map" => {
             let map = only(args)?;
-            let find = |name: &str| Ok(map.as_map().ok_or_else(|| expected("a dict", map))?.get(name).cloned());
+            let find = |name: &str| {
+                Ok(map.as_map().ok_or_else(|| expected("a dict", map))?.get(name).cloned())
+            };
             format::format(runtime, text, &[], &find)?.into()
         }
         "removeprefix" => text.strip_prefix(string(only(args)?)?).unwrap_or(text).into(),
@@ -66,7 +82,11 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
                 "partition" => (text.split_once(separator), [text, "", ""]),
                 _ => (text.rsplit_once(separator), ["", "", text]),
             };
-            Value::tuple(found.map_or(otherwise, |(before, after)| [before, separator, after]).map(Value::from))
+            Value::tuple(
+                found
+                    .map_or(otherwise, |(before, after)| [before, separator, after])
+                    .map(Value::from),
+            )
         }
         "center" | "ljust" | "rjust" => {
             let (width, [_, fill]) = first_and(args)?;
@@ -84,7 +104,9 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
             let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
             (sign.to_owned() + &pad(runtime, digits, '0', room, 0)?).into()
         }
-        "expandtabs" => expand_tabs(runtime, text, args.bind(["tabsize"])?[0].map_or(Ok(8), tab_size)?)?.into(),
+        "expandtabs" => {
+            expand_tabs(runtime, text, args.bind(["tabsize"])?[0].map_or(Ok(8), tab_size)?)?.into()
+        }
         "encode" => {
             let (encoding, errors) = bytes::codec_arguments(args)?;
             Value::bytes(bytes::encode(text, encoding, errors)?)
@@ -115,9 +137,9 @@ fn call_without_arguments(text: &str, name: &str) -> Result<Value> {
         "isspace" => all(chars::is_space),
         "isascii" => text.is_ascii().into(),
         "isprintable" => text.chars().all(python::is_printable).into(),
-        "isidentifier" => {
-            (text.starts_with(chars::is_identifier_start) && text.chars().all(chars::is_identifier_part)).into()
-        }
+        "isidentifier" => (text.starts_with(chars::is_identifier_start)
+            && text.chars().all(chars::is_identifier_part))
+        .into(),
         "islower" => chars::is_lower(text).into(),
         "isupper" => chars::is_upper(text).into(),
         "istitle" => chars::is_title(text).into(),
@@ -134,14 +156,25 @@ pub(super) fn character(value: &Value) -> Result<char> {
 }
 
 fn not_empty(separator: &str) -> Result<&str> {
-    if separator.is_empty() { Err(Error::template("the separator is empty")) } else { Ok(separator) }
+    if separator.is_empty() {
+        Err(Error::template("the separator is empty"))
+    } else {
+        Ok(separator)
+    }
 }
 
 /// Splits at `separator`, or at runs of white space, at most `most` times.
-pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, most: usize, from_end: bool) -> Result<Vec<&'a str>> {
+pub(crate) fn split<'a>(
+    text: &'a str,
+    separator: Option<&str>,
+    most: usize,
+    from_end: bool,
+) -> Result<Vec<&'a str>> {
     let mut parts = Vec::new();
     match separator.map(not_empty).transpose()? {
-        Some(separator) if from_end => parts.extend(text.rsplitn(most.saturating_add(1), separator)),
+        Some(separator) if from_end => {
+            parts.extend(text.rsplitn(most.saturating_add(1), separator))
+        }
         Some(separator) => parts.extend(text.splitn(most.saturating_add(1), separator)),
         None => {
             let mut rest = strip(text, None, !from_end, from_end);
@@ -164,7 +197,11 @@ pub(crate) fn split<'a>(text: &'a str, separator: Option<&str>, most: usize, fro
 }
 
 /// Python's `splitlines`. Pass [`chars::is_line_break`] for text.
-pub(crate) fn lines(mut text: &str, keep_ends: bool, is_break: fn(char) -> bool) -> impl Iterator<Item = &str> {
+pub(crate) fn lines(
+    mut text: &str,
+    keep_ends: bool,
+    is_break: fn(char) -> bool,
+) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let (end, next) = match text.match_indices(is_break).next() {
             Some((at, _)) if text[at..].starts_with("\r\n") => (at, at + 2),
@@ -185,7 +222,13 @@ pub(crate) fn strip<'a>(text: &'a str, set: Option<&str>, start: bool, end: bool
 }
 
 /// Replaces the first `most` matches, or all if it is negative.
-pub(crate) fn replace(runtime: &Runtime, text: &str, old: &str, new: &str, most: i64) -> Result<String> {
+pub(crate) fn replace(
+    runtime: &Runtime,
+    text: &str,
+    old: &str,
+    new: &str,
+    most: i64,
+) -> Result<String> {
     let most = usize::try_from(most).unwrap_or(usize::MAX);
     if new.len() > old.len() {
         let growth = text.matches(old).take(most).count().saturating_mul(new.len() - old.len());
@@ -194,25 +237,46 @@ pub(crate) fn replace(runtime: &Runtime, text: &str, old: &str, new: &str, most:
     Ok(text.replacen(old, new, most))
 }
 
-pub(crate) fn join<S: std::borrow::Borrow<str>>(runtime: &Runtime, parts: &[S], separator: &str) -> Result<String> {
-    runtime
-        .check_size(parts.iter().fold(0, |size, part| size.saturating_add(part.borrow().len() + separator.len())))?;
+pub(crate) fn join<S: std::borrow::Borrow<str>>(
+    runtime: &Runtime,
+    parts: &[S],
+    separator: &str,
+) -> Result<String> {
+    runtime.check_size(
+        parts
+            .iter()
+            .fold(0, |size, part| size.saturating_add(part.borrow().len() + separator.len())),
+    )?;
     Ok(parts.join(separator))
 }
 
-pub(crate) fn pad(runtime: &Runtime, text: &str, fill: char, before: usize, after: usize) -> Result<String> {
-    runtime.check_size(before.saturating_add(after).saturating_mul(fill.len_utf8()).saturating_add(text.len()))?;
+pub(crate) fn pad(
+    runtime: &Runtime,
+    text: &str,
+    fill: char,
+    before: usize,
+    after: usize,
+) -> Result<String> {
+    runtime.check_size(
+        before.saturating_add(after).saturating_mul(fill.len_utf8()).saturating_add(text.len()),
+    )?;
     let filling = |length| std::iter::repeat_n(fill, length);
     Ok(filling(before).chain(text.chars()).chain(filling(after)).collect())
 }
 
 /// The part of `text` between two optional bounds, and how many characters come before it.
-fn window<'a>(text: &'a str, start: Option<&Value>, end: Option<&Value>) -> Result<Option<(usize, &'a str)>> {
+fn window<'a>(
+    text: &'a str,
+    start: Option<&Value>,
+    end: Option<&Value>,
+) -> Result<Option<(usize, &'a str)>> {
     if start.is_none() && end.is_none() {
         return Ok(Some((0, text)));
     }
     let len = text.chars().count();
-    let place = |part, absent| given(part).map_or(Ok(absent), |part| bound(part).map(|bound| offset(bound, len)));
+    let place = |part, absent| {
+        given(part).map_or(Ok(absent), |part| bound(part).map(|bound| offset(bound, len)))
+    };
     let (start, end) = (place(start, 0)?, place(end, len)?.min(len));
     let byte = |place| text.char_indices().nth(place).map_or(text.len(), |(at, _)| at);
     Ok((start <= end).then(|| (start, &text[byte(start)..byte(end)])))
@@ -221,9 +285,13 @@ fn window<'a>(text: &'a str, start: Option<&Value>, end: Option<&Value>) -> Resu
 fn has_edge(text: &str, at_start: bool, args: Args) -> Result<bool> {
     let (wanted, [_, start, end]) = first_and(args)?;
     let window = window(text, start, end)?;
-    for edge in wanted.as_list().filter(|_| wanted.is_tuple()).unwrap_or(std::slice::from_ref(wanted)) {
+    for edge in
+        wanted.as_list().filter(|_| wanted.is_tuple()).unwrap_or(std::slice::from_ref(wanted))
+    {
         let edge = string(edge)?;
-        if window.is_some_and(|(_, text)| if at_start { text.starts_with(edge) } else { text.ends_with(edge) }) {
+        if window.is_some_and(
+            |(_, text)| if at_start { text.starts_with(edge) } else { text.ends_with(edge) },
+        ) {
             return Ok(true);
         }
     }
@@ -257,7 +325,10 @@ fn expand_tabs(runtime: &Runtime, text: &str, size: usize) -> Result<String> {
     let (mut out, mut column) = (String::with_capacity(text.len()), 0_usize);
     for c in text.chars() {
         if c == '\t' {
-            out.extend(std::iter::repeat_n(' ', column.checked_rem(size).map_or(0, |past| size - past)));
+            out.extend(std::iter::repeat_n(
+                ' ',
+                column.checked_rem(size).map_or(0, |past| size - past),
+            ));
         } else {
             out.push(c);
         }
@@ -282,7 +353,8 @@ fn translation_table(args: Args) -> Result<Map> {
         return Err(Error::template("the first two arguments must be of the same length"));
     }
     let mut table: Map = from.into_iter().zip(to).collect();
-    table.extend(dropped.map_or(Ok(Vec::new()), codes)?.into_iter().map(|code| (code, Value::NULL)));
+    table
+        .extend(dropped.map_or(Ok(Vec::new()), codes)?.into_iter().map(|code| (code, Value::NULL)));
     Ok(table)
 }
 
@@ -294,7 +366,10 @@ fn translate(runtime: &Runtime, text: &str, table: &Value) -> Result<String> {
     };
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        match table.as_map().map_or_else(|| listed.get(c as usize), |map| map.get_key(&u32::from(c).into())) {
+        match table
+            .as_map()
+            .map_or_else(|| listed.get(c as usize), |map| map.get_key(&u32::from(c).into()))
+        {
             None => out.push(c),
             Some(entry) if entry.is_null() => {}
             Some(entry) => match entry.as_str() {

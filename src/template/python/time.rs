@@ -43,7 +43,10 @@ impl TimeDelta {
     pub(super) fn repr(self) -> String {
         let parts = self.parts().into_iter().filter(|(_, size)| *size != 0);
         let parts: Vec<_> = parts.map(|(name, size)| format!("{name}={size}")).collect();
-        format!("datetime.timedelta({})", if parts.is_empty() { "0".to_owned() } else { parts.join(", ") })
+        format!(
+            "datetime.timedelta({})",
+            if parts.is_empty() { "0".to_owned() } else { parts.join(", ") }
+        )
     }
 }
 
@@ -59,8 +62,14 @@ impl Foreign for TimeDelta {
             1 | -1 => format!("{days} day, "),
             _ => format!("{days} days, "),
         };
-        let fraction = if microseconds == 0 { String::new() } else { format!(".{microseconds:06}") };
-        Some(format!("{days}{}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60))
+        let fraction =
+            if microseconds == 0 { String::new() } else { format!(".{microseconds:06}") };
+        Some(format!(
+            "{days}{}:{:02}:{:02}{fraction}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        ))
     }
 
     fn is_truthy(&self) -> bool {
@@ -92,9 +101,8 @@ pub(super) fn arithmetic(op: Operator, a: &Value, b: &Value) -> Option<Result<Va
         (Subtract, Kind::Timestamp(a), Kind::Timestamp(b), ..) if a.is_comparable_with(b) => {
             timedelta(since_1970(a) - since_1970(b))
         }
-        (Add, Kind::Timestamp(start), _, _, Some(delta)) | (Add, _, Kind::Timestamp(start), Some(delta), _) => {
-            shifted(start, delta, 1)
-        }
+        (Add, Kind::Timestamp(start), _, _, Some(delta))
+        | (Add, _, Kind::Timestamp(start), Some(delta), _) => shifted(start, delta, 1),
         (Subtract, Kind::Timestamp(start), _, _, Some(delta)) => shifted(start, delta, -1),
         (Add, .., Some(a), Some(b)) => timedelta(a + b),
         (Subtract, .., Some(a), Some(b)) => timedelta(a - b),
@@ -132,7 +140,8 @@ fn shifted(start: &Timestamp, delta: i128, sign: i128) -> Result<Value> {
     let delta = chrono::TimeDelta::microseconds(i64::try_from(delta).map_err(|_| out_of_range())?);
     let end = start.date.and_time(start.time.unwrap_or_default()).checked_add_signed(delta);
     let end = end.filter(|end| (1..=9999).contains(&end.year())).ok_or_else(out_of_range)?;
-    Ok(Timestamp { date: end.date(), time: start.time.map(|_| end.time()), offset: start.offset }.into())
+    Ok(Timestamp { date: end.date(), time: start.time.map(|_| end.time()), offset: start.offset }
+        .into())
 }
 
 pub(super) fn zone_name(offset: FixedOffset) -> String {
@@ -155,11 +164,16 @@ fn part(timestamp: &Timestamp, name: &str) -> Option<u32> {
 
 pub(super) fn attribute(timestamp: &Timestamp, name: &str) -> Option<Value> {
     match name {
-        "tzinfo" => timestamp.time.map(|_| timestamp.offset.map(|offset| foreign(Zone(offset))).into()),
+        "tzinfo" => {
+            timestamp.time.map(|_| timestamp.offset.map(|offset| foreign(Zone(offset))).into())
+        }
         "min" | "max" => {
             let (date, time) = match name {
                 "min" => (NaiveDate::from_ymd_opt(1, 1, 1)?, NaiveTime::MIN),
-                _ => (NaiveDate::from_ymd_opt(9999, 12, 31)?, NaiveTime::from_hms_micro_opt(23, 59, 59, 999_999)?),
+                _ => (
+                    NaiveDate::from_ymd_opt(9999, 12, 31)?,
+                    NaiveTime::from_hms_micro_opt(23, 59, 59, 999_999)?,
+                ),
             };
             Some(Timestamp { date, time: timestamp.time.map(|_| time), offset: None }.into())
         }
@@ -194,8 +208,12 @@ pub(super) fn has_method(timestamp: &Timestamp, name: &str) -> bool {
 pub(super) fn call(timestamp: &Timestamp, name: &str, args: Args) -> Result<Value> {
     let date = timestamp.date;
     let result = match name {
-        "strftime" => return strftime(timestamp, string(args.require(["format"])?[0])?).map(Value::from),
-        "isoformat" if timestamp.time.is_some() => return iso_format(timestamp, args).map(Value::from),
+        "strftime" => {
+            return strftime(timestamp, string(args.require(["format"])?[0])?).map(Value::from);
+        }
+        "isoformat" if timestamp.time.is_some() => {
+            return iso_format(timestamp, args).map(Value::from);
+        }
         "replace" => return replace(timestamp, args).map(Value::from),
         "isoformat" => timestamp.iso('T').into(),
         "ctime" => strftime(timestamp, "%a %b %e %H:%M:%S %4Y")?.into(),
@@ -203,7 +221,11 @@ pub(super) fn call(timestamp: &Timestamp, name: &str, args: Args) -> Result<Valu
         "isoweekday" => date.weekday().number_from_monday().into(),
         "isocalendar" => {
             let week = date.iso_week();
-            Value::tuple([week.year().into(), week.week().into(), date.weekday().number_from_monday().into()])
+            Value::tuple([
+                week.year().into(),
+                week.week().into(),
+                date.weekday().number_from_monday().into(),
+            ])
         }
         "toordinal" => date.num_days_from_ce().into(),
         "date" => Timestamp { date, time: None, offset: None }.into(),
@@ -213,9 +235,11 @@ pub(super) fn call(timestamp: &Timestamp, name: &str, args: Args) -> Result<Valu
             (local_seconds(timestamp.instant())? as f64 + microseconds / 1e6).into()
         }
         "tzname" => timestamp.offset.map(zone_name).into(),
-        "utcoffset" => {
-            timestamp.offset.map(|offset| timedelta(i128::from(offset.local_minus_utc()) * SECOND)).transpose()?.into()
-        }
+        "utcoffset" => timestamp
+            .offset
+            .map(|offset| timedelta(i128::from(offset.local_minus_utc()) * SECOND))
+            .transpose()?
+            .into(),
         "dst" => Value::NULL,
         _ => return Err(unsupported_method(name)),
     };
@@ -235,11 +259,16 @@ fn iso_format(timestamp: &Timestamp, args: Args) -> Result<String> {
         other => return Err(Error::template(format!("'{other}' is not a timespec"))),
     };
     let offset = timestamp.offset.map(|offset| offset.to_string()).unwrap_or_default();
-    Ok(format!("{}{separator}{}{offset}", timestamp.date, timestamp.time.unwrap_or_default().format(format)))
+    Ok(format!(
+        "{}{separator}{}{offset}",
+        timestamp.date,
+        timestamp.time.unwrap_or_default().format(format)
+    ))
 }
 
 fn replace(timestamp: &Timestamp, args: Args) -> Result<Timestamp> {
-    const NAMES: [&str; 8] = ["year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo"];
+    const NAMES: [&str; 8] =
+        ["year", "month", "day", "hour", "minute", "second", "microsecond", "tzinfo"];
     if timestamp.time.is_none() {
         args.bind(["year", "month", "day"])?;
     }
@@ -251,14 +280,18 @@ fn replace(timestamp: &Timestamp, args: Args) -> Result<Timestamp> {
             None => part(timestamp, name).unwrap_or(0),
         };
     }
-    let [year @ 1..=9999, month, day, hour, minute, second, microsecond @ ..1_000_000] = parts else {
+    let [year @ 1..=9999, month, day, hour, minute, second, microsecond @ ..1_000_000] = parts
+    else {
         return Err(out_of_range());
     };
-    let time = NaiveTime::from_hms_micro_opt(hour, minute, second, microsecond).ok_or_else(out_of_range)?;
+    let time = NaiveTime::from_hms_micro_opt(hour, minute, second, microsecond)
+        .ok_or_else(out_of_range)?;
     let offset = match zone {
         None => timestamp.offset,
         Some(zone) if zone.is_null() => None,
-        Some(zone) => Some(downcast::<Zone>(zone).ok_or_else(|| super::expected("a time zone", zone))?.0),
+        Some(zone) => {
+            Some(downcast::<Zone>(zone).ok_or_else(|| super::expected("a time zone", zone))?.0)
+        }
     };
     let date = NaiveDate::from_ymd_opt(year.cast_signed(), month, day).ok_or_else(out_of_range)?;
     Ok(Timestamp { date, time: timestamp.time.map(|_| time), offset })

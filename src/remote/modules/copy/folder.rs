@@ -34,7 +34,9 @@ impl Copier<'_> {
     pub(super) fn folder(mut self, root: &Path, content_only: bool) -> Outcome {
         let entries = self.walk(root, content_only)?;
         let mut steps = self.attributes.query();
-        steps.add(format!("k_d={}", expanded(&self.dest))).must("k_node \"${k_d%/}/\"; k_missing \"$k_p\"");
+        steps
+            .add(format!("k_d={}", expanded(&self.dest)))
+            .must("k_node \"${k_d%/}/\"; k_missing \"$k_p\"");
         for entry in &entries {
             let path = format!("\"${{k_d%/}}\"/{}", quote(&entry.name));
             match entry.kind {
@@ -75,18 +77,25 @@ impl Copier<'_> {
     fn walk(&self, root: &Path, content_only: bool) -> Result<Vec<Entry>> {
         self.task.loader.permit_read(root)?;
         let base = root.parent().filter(|_| !content_only).unwrap_or(root);
-        let walk = WalkDir::new(root).follow_links(self.options.flag("local_follow", true)?).sort_by_file_name();
+        let walk = WalkDir::new(root)
+            .follow_links(self.options.flag("local_follow", true)?)
+            .sort_by_file_name();
         let mut entries = Vec::new();
         for entry in walk.min_depth(content_only.into()) {
             let path = match &entry {
                 Ok(entry) => entry.path(),
                 // A link that leads nowhere, or back up the tree, stays a link.
-                Err(error) => error.path().filter(|path| path.is_symlink()).ok_or_else(|| Error::io(root, error))?,
+                Err(error) => error
+                    .path()
+                    .filter(|path| path.is_symlink())
+                    .ok_or_else(|| Error::io(root, error))?,
             };
             let kind = match entry.as_ref().map(|entry| entry.file_type()) {
                 Ok(kind) if kind.is_dir() => EntryKind::Folder,
                 Ok(kind) if kind.is_file() => EntryKind::File,
-                _ if path.is_symlink() => EntryKind::Link(path.read_link().map_err(|cause| Error::io(path, cause))?),
+                _ if path.is_symlink() => {
+                    EntryKind::Link(path.read_link().map_err(|cause| Error::io(path, cause))?)
+                }
                 _ => return Err(Error::io(path, "copy takes only files, folders and links")),
             };
             let name = path.strip_prefix(base).ok().and_then(Path::to_str);
@@ -97,7 +106,11 @@ impl Copier<'_> {
     }
 
     /// The steps that make the folders and links.
-    fn structure<'e>(&self, dest: &Node, entries: impl Iterator<Item = (&'e Entry, &'e Node)>) -> Outcome<Steps> {
+    fn structure<'e>(
+        &self,
+        dest: &Node,
+        entries: impl Iterator<Item = (&'e Entry, &'e Node)>,
+    ) -> Outcome<Steps> {
         // In check mode, an earlier task may have yet to add the owner.
         if self.task.settings.check && dest.status.is_none() {
             return Ok(Steps::new().add(":").clone());
@@ -108,7 +121,9 @@ impl Copier<'_> {
         for (entry, node) in entries {
             match (&entry.kind, node.resolved(true)) {
                 (EntryKind::File, _) => {}
-                (EntryKind::Folder, (path, Some(old))) if old.is_folder() => folders.push((path.into(), old)),
+                (EntryKind::Folder, (path, Some(old))) if old.is_folder() => {
+                    folders.push((path.into(), old))
+                }
                 (EntryKind::Folder, (path, Some(_))) => {
                     return Err(failure(format!("{path} exists, and is no folder")));
                 }

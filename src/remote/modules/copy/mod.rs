@@ -70,10 +70,13 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let src = options.filled("src");
     let copy = Copier::parse(task, options)?;
     let src = match (src, options.value("content")) {
-        (Some(_), Some(_)) => return Err(failure("the options 'src' and 'content' of copy are mutually exclusive")),
+        (Some(_), Some(_)) => {
+            return Err(failure("the options 'src' and 'content' of copy are mutually exclusive"));
+        }
         (None, None) => return Err(failure("copy needs the option 'src' or 'content'")),
         (None, Some(content)) => {
-            let source = Source::Memory { bytes: content_bytes(content)?, secret: content.holds_secret() };
+            let source =
+                Source::Memory { bytes: content_bytes(content)?, secret: content.holds_secret() };
             return copy.one(&Item { source, name: None, origin: None, mode: CONTENT_MODE });
         }
         (Some(src), None) => src,
@@ -93,7 +96,8 @@ fn content_bytes(content: &Value) -> Result<Vec<u8>> {
     Ok(match content.kind() {
         Kind::Bytes(bytes) => bytes.to_vec(),
         Kind::List(_) | Kind::Map(_) => {
-            python_json(content, &JsonOptions { as_ansible: true, ..JsonOptions::default() })?.into_bytes()
+            python_json(content, &JsonOptions { as_ansible: true, ..JsonOptions::default() })?
+                .into_bytes()
         }
         _ => python::text(content).into_owned().into_bytes(),
     })
@@ -133,7 +137,11 @@ impl<'a> Copier<'a> {
 
     /// The attributes of a file whose source has `mode`.
     fn file_attributes(&self, mode: u32) -> Attributes {
-        if self.preserve_mode { self.attributes.and_mode(Some(Mode::Bits(mode))) } else { self.attributes.clone() }
+        if self.preserve_mode {
+            self.attributes.and_mode(Some(Mode::Bits(mode)))
+        } else {
+            self.attributes.clone()
+        }
     }
 
     fn folder_attributes(&self) -> Attributes {
@@ -148,7 +156,11 @@ impl<'a> Copier<'a> {
     fn describe_dest(&self, name: &str, steps: &mut Steps) {
         steps.add(format!("k_d={}", expanded(&self.dest)));
         let inside = format!("{{ k_put inside ''; k_d=${{k_d%/}}/{}; }}", quote(name));
-        steps.add(if self.dest.ends_with('/') { inside } else { format!("[ -d \"$k_d\" ] && {inside}") });
+        steps.add(if self.dest.ends_with('/') {
+            inside
+        } else {
+            format!("[ -d \"$k_d\" ] && {inside}")
+        });
         describe("\"$k_d\"", steps);
     }
 
@@ -161,7 +173,10 @@ impl<'a> Copier<'a> {
         }
         let reply = steps.run(self.task)?;
         if item.name.is_none() && reply.has("inside") {
-            return Err(failure(format!("{} is a folder, and content needs a file's name", self.dest)));
+            return Err(failure(format!(
+                "{} is a folder, and content needs a file's name",
+                self.dest
+            )));
         }
         self.attributes.learn(&reply)?;
         self.place(item, &Node::first(&reply)?, reply.rest.as_deref(), self.folders())
@@ -180,11 +195,19 @@ impl<'a> Copier<'a> {
         if let Some(old) = self.holding(node, &checksum) {
             let (mut before, mut after) = (map! {"path": path}, map! {"path": path});
             self.keep(path, old, &attributes, &mut result)?.record(old, &mut before, &mut after);
-            result.extend(map! {"path": path, "diff": map! {"before": before, "after": after}}.cloned());
+            result.extend(
+                map! {"path": path, "diff": map! {"before": before, "after": after}}.cloned(),
+            );
             return Ok(result);
         }
-        let diff: Value =
-            self.task.settings.diff.then(|| diff(item, &node.path, before)).transpose()?.into_iter().collect();
+        let diff: Value = self
+            .task
+            .settings
+            .diff
+            .then(|| diff(item, &node.path, before))
+            .transpose()?
+            .into_iter()
+            .collect();
         if self.task.settings.check {
             return Ok(map! {"changed": true, "diff": diff});
         }
@@ -195,7 +218,10 @@ impl<'a> Copier<'a> {
             result.insert("dest", format!("./{path}"));
         }
         let md5 = Value::from(item.source.digest::<Md5>()?).secret_if(secret);
-        result.extend(map! {"changed": true, "diff": diff, "src": item.origin.clone(), "md5sum": md5}.cloned());
+        result.extend(
+            map! {"changed": true, "diff": diff, "src": item.origin.clone(), "md5sum": md5}
+                .cloned(),
+        );
         result.extend(reply.text("backup").map(|backup| ("backup_file", backup)));
         Ok(Node::first(&reply)?.summarized(result))
     }
@@ -207,7 +233,13 @@ impl<'a> Copier<'a> {
     }
 
     /// Gives the attributes to a file whose content is right, and says so in `result`.
-    fn keep(&self, path: &str, old: &Status, attributes: &Attributes, result: &mut Map) -> Result<Change> {
+    fn keep(
+        &self,
+        path: &str,
+        old: &Status,
+        attributes: &Attributes,
+        result: &mut Map,
+    ) -> Result<Change> {
         let change = attributes.change(old)?;
         result.insert("changed", !change.is_empty());
         if change.is_empty() || self.task.settings.check {
@@ -215,14 +247,17 @@ impl<'a> Copier<'a> {
         } else {
             let mut steps = Steps::new();
             change.apply(&operand(path), &mut steps);
-            let node = Node::first(&steps.must(format!("k_node {}", literal(path))).run(self.task)?)?;
+            let node =
+                Node::first(&steps.must(format!("k_node {}", literal(path))).run(self.task)?)?;
             node.followed().unwrap_or(old).summarize(result);
         }
         Ok(change)
     }
 
     fn verify(&self, checksum: &str, secret: bool) -> Outcome<()> {
-        let Some(expected) = self.options.filled("checksum").filter(|expected| expected != checksum) else {
+        let Some(expected) =
+            self.options.filled("checksum").filter(|expected| expected != checksum)
+        else {
             return Ok(());
         };
         let details = map! {"checksum": Value::from(checksum).secret_if(secret), "expected_checksum": expected};
@@ -230,7 +265,12 @@ impl<'a> Copier<'a> {
     }
 
     /// The steps that put their input at `node`, and then describe it.
-    fn write_steps(&self, node: &Node, attributes: &Attributes, folders: Folders) -> Outcome<Steps> {
+    fn write_steps(
+        &self,
+        node: &Node,
+        attributes: &Attributes,
+        folders: Folders,
+    ) -> Outcome<Steps> {
         let (path, old) = node.resolved(self.follow);
         if old.is_some_and(|old| old.is_folder()) {
             return Err(failure(format!("{path} is a folder, which a file can't replace")));
@@ -242,7 +282,9 @@ impl<'a> Copier<'a> {
                 return Err(failure(format!("the destination directory {folder} does not exist")));
             }
         };
-        steps.append(&self.writer.steps(path.as_bytes(), old, attributes)?).must(format!("k_node {}", literal(path)));
+        steps
+            .append(&self.writer.steps(path.as_bytes(), old, attributes)?)
+            .must(format!("k_node {}", literal(path)));
         Ok(steps)
     }
 }
@@ -251,7 +293,11 @@ fn diff(item: &Item, dest: &str, before: Option<&[u8]>) -> Result<Map> {
     let after = item.source.head(DIFF_LIMIT + 1)?;
     let sides = [
         (["before", "before_header", "dst_larger", "dst_binary"], dest, before),
-        (["after", "after_header", "src_larger", "src_binary"], item.origin.as_deref().unwrap_or(dest), Some(&after)),
+        (
+            ["after", "after_header", "src_larger", "src_binary"],
+            item.origin.as_deref().unwrap_or(dest),
+            Some(&after),
+        ),
     ];
     let mut diff = Map::new();
     for ([side, header, larger, binary], name, content) in sides {

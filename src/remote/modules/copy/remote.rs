@@ -13,12 +13,15 @@ use crate::value::Value;
 
 impl Copier<'_> {
     pub(super) fn on_host(mut self, src: &str) -> Outcome {
-        let links = if self.options.flag("local_follow", false)? { Links::Follow } else { Links::Keep };
+        let links =
+            if self.options.flag("local_follow", false)? { Links::Follow } else { Links::Keep };
         let mut steps = self.attributes.query();
         describe(&expanded(src), &mut steps);
         steps.add("k_s=$k_p; if [ -d \"$k_s\" ]; then");
         steps.add(format!("k_d={}", expanded(&self.dest))).must("k_node \"$k_d\"");
-        steps.must(format!("k_node \"${{k_d%/}}\"/{}", quote(base_name(src)))).add("k_d=$k_p; k_missing \"$k_d\"");
+        steps
+            .must(format!("k_node \"${{k_d%/}}\"/{}", quote(base_name(src))))
+            .add("k_d=$k_p; k_missing \"$k_d\"");
         steps.append(&tree::compare("\"$k_s\"", "\"$k_d\"", links));
         steps.add("else [ -f \"$k_s\" ] && k_from md5 k_sum md5 \"$k_s\" 2>/dev/null");
         self.describe_dest(base_name(src), &mut steps);
@@ -27,9 +30,13 @@ impl Copier<'_> {
 
         let nodes = Node::all(&reply)?;
         match (nodes.as_slice(), nodes.first().and_then(Node::followed)) {
-            ([source, ..], None) => Err(failure(format!("the source {} was not found", source.path))),
+            ([source, ..], None) => {
+                Err(failure(format!("the source {} was not found", source.path)))
+            }
             ([source, dest], Some(status)) => self.remote_file(source, status, dest),
-            ([source, dest, root], Some(status)) => self.remote_folder(source, status, dest, root, &reply),
+            ([source, dest, root], Some(status)) => {
+                self.remote_folder(source, status, dest, root, &reply)
+            }
             _ => Err(unreadable("description of a file").into()),
         }
     }
@@ -58,18 +65,29 @@ impl Copier<'_> {
         }
         let mut steps = Steps::new();
         steps.must(format!("exec <{}", operand(&source.path)));
-        let reply = steps.append(&self.write_steps(dest, &attributes, self.folders())?).attempt(self.task, &[])?;
+        let reply = steps
+            .append(&self.write_steps(dest, &attributes, self.folders())?)
+            .attempt(self.task, &[])?;
         let reply = written(reply, false)?;
         result.extend(reply.text("backup").map(|backup| ("backup_file", backup)));
         Ok(Node::first(&reply)?.summarized(result))
     }
 
     /// The copies keep their modes. As in Ansible, `mode` is only for `dest` itself.
-    fn remote_folder(&self, source: &Node, status: &Status, dest: &Node, root: &Node, reply: &Reply) -> Outcome {
+    fn remote_folder(
+        &self,
+        source: &Node,
+        status: &Status,
+        dest: &Node,
+        root: &Node,
+        reply: &Reply,
+    ) -> Outcome {
         let owned = self.attributes.and_mode(None);
         let (mut steps, mut afterwards) = (Steps::new(), Steps::new());
         match root.followed() {
-            Some(old) => drop(afterwards.append(&owned.apply_all([(root.resolved(true).0.into(), old)])?)),
+            Some(old) => {
+                drop(afterwards.append(&owned.apply_all([(root.resolved(true).0.into(), old)])?))
+            }
             None => {
                 steps.append(&self.folder_attributes().make_folders(&root.records)?);
                 self.new_folder(root.path.as_bytes(), status, &mut steps, &mut afterwards)?;
@@ -78,15 +96,20 @@ impl Copier<'_> {
         let pairs = tree::pairs(reply)?;
         let mut kept = Vec::new();
         for Pair { source: entry, other, same_content } in &pairs {
-            let (from, to) = (operand(join(&source.path, &entry.name)), join(&root.path, &entry.name));
+            let (from, to) =
+                (operand(join(&source.path, &entry.name)), join(&root.path, &entry.name));
             match other {
                 Some(old) if *same_content || !self.force => kept.push((to, old)),
                 Some(old) if entry.is_folder() && old.is_link() => {}
                 Some(old) if entry.is_folder() || old.is_folder() => {
                     let name = String::from_utf8_lossy(&to);
-                    return Err(failure(format!("{name} can't change from a file to a folder, or back")));
+                    return Err(failure(format!(
+                        "{name} can't change from a file to a folder, or back"
+                    )));
                 }
-                _ if entry.is_folder() => self.new_folder(&to, entry, &mut steps, &mut afterwards)?,
+                _ if entry.is_folder() => {
+                    self.new_folder(&to, entry, &mut steps, &mut afterwards)?
+                }
                 _ if entry.is_regular() => {
                     let attributes = owned.and_mode(Some(Mode::Bits(entry.mode)));
                     let write = Writer::default().steps(&to, other.as_ref(), &attributes)?;
@@ -112,11 +135,18 @@ impl Copier<'_> {
         if steps.is_empty() || self.task.settings.check {
             return Ok(top.summarized(result));
         }
-        Ok(Node::first(&steps.must(format!("k_node {}", literal(path))).run(self.task)?)?.summarized(result))
+        Ok(Node::first(&steps.must(format!("k_node {}", literal(path))).run(self.task)?)?
+            .summarized(result))
     }
 
     /// A new folder is private until it has been filled, and then gets the mode of `model`.
-    fn new_folder(&self, path: &[u8], model: &Status, steps: &mut Steps, afterwards: &mut Steps) -> Outcome<()> {
+    fn new_folder(
+        &self,
+        path: &[u8],
+        model: &Status,
+        steps: &mut Steps,
+        afterwards: &mut Steps,
+    ) -> Outcome<()> {
         steps.must(format!("mkdir -p -m 700 {}", operand(path)));
         let private = Status { mode: 0o700, ..self.attributes.fresh(FOLDER) };
         let mut change = self.attributes.and_mode(None).change(&private)?;

@@ -20,7 +20,9 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     match document.content {
         None if !options.flag("create", false)? => return Err(document.absent()),
         None if !present => {
-            return Ok(map! {"changed": false, "msg": format!("File {} not present", document.node.path)});
+            return Ok(
+                map! {"changed": false, "msg": format!("File {} not present", document.node.path)},
+            );
         }
         _ => {}
     }
@@ -43,16 +45,25 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     if let Some(previous) = lines[..at].last_mut().filter(|line| !line.ends_with('\n')) {
         previous.push('\n');
     }
-    if present && options.flag("prepend_newline", false)? && lines[..at].last().is_some_and(|line| line != "\n") {
+    if present
+        && options.flag("prepend_newline", false)?
+        && lines[..at].last().is_some_and(|line| line != "\n")
+    {
         lines.insert(at, "\n".to_owned());
         at += 1;
     }
-    if present && options.flag("append_newline", false)? && lines.get(at).is_some_and(|line| line != "\n") {
+    if present
+        && options.flag("append_newline", false)?
+        && lines.get(at).is_some_and(|line| line != "\n")
+    {
         lines.insert(at, "\n".to_owned());
     }
     let block = options.filled("block").filter(|_| present).map(byte_text);
     if let Some(block) = &block {
-        lines.insert(at, format!("{begin}{block}{}{end}", if block.ends_with('\n') { "" } else { "\n" }));
+        lines.insert(
+            at,
+            format!("{begin}{block}{}{end}", if block.ends_with('\n') { "" } else { "\n" }),
+        );
     }
 
     let message = match (&document.content, block) {
@@ -79,7 +90,12 @@ fn split_lines(text: &str) -> Vec<String> {
 }
 
 /// How many lines come before a new block.
-fn insertion_point(task: &Task<'_>, options: &Options, text: &str, lines: &[String]) -> Result<usize> {
+fn insertion_point(
+    task: &Task<'_>,
+    options: &Options,
+    text: &str,
+    lines: &[String],
+) -> Result<usize> {
     let (name, pattern, after) = match (options.text("insertafter"), options.text("insertbefore")) {
         (Some(pattern), _) if pattern != "EOF" => ("insertafter", pattern, true),
         (_, Some(pattern)) if pattern == "BOF" => return Ok(0),
@@ -89,7 +105,9 @@ fn insertion_point(task: &Task<'_>, options: &Options, text: &str, lines: &[Stri
     let regex = byte_regex(task, name, &pattern)?;
     let mut anchor = None;
     if is_multiline(&pattern) {
-        let edge = regex.search(text)?.map(|found| if after { found.range().end } else { found.range().start });
+        let edge = regex
+            .search(text)?
+            .map(|found| if after { found.range().end } else { found.range().start });
         anchor = edge.map(|edge| text[..edge].matches('\n').count());
     } else {
         for (index, line) in lines.iter().enumerate() {
@@ -101,7 +119,8 @@ fn insertion_point(task: &Task<'_>, options: &Options, text: &str, lines: &[Stri
 
 /// Whether a pattern starts with flags such as `(?m)`, and so is matched against the whole file.
 fn is_multiline(mut pattern: &str) -> bool {
-    while let Some((flags, rest)) = pattern.strip_prefix("(?").and_then(|rest| rest.split_once(')')) {
+    while let Some((flags, rest)) = pattern.strip_prefix("(?").and_then(|rest| rest.split_once(')'))
+    {
         if !flags.chars().all(|flag| flag.is_ascii_alphabetic()) {
             break;
         } else if flags.contains('m') {

@@ -55,7 +55,11 @@ fn bare(line: &str) -> &str {
 }
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
-    for pair in [["insertbefore", "insertafter"], ["regexp", "search_string"], ["backrefs", "search_string"]] {
+    for pair in [
+        ["insertbefore", "insertafter"],
+        ["regexp", "search_string"],
+        ["backrefs", "search_string"],
+    ] {
         options.exclusive(&pair)?;
     }
     let selector = match (options.text("regexp"), options.text("search_string")) {
@@ -66,8 +70,9 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         "present" => add(task, options, selector)?,
         _ => remove(task, options, selector)?,
     };
-    if let Some(name) =
-        ["regexp", "search_string"].iter().find(|name| options.text(name).is_some_and(|text| text.is_empty()))
+    if let Some(name) = ["regexp", "search_string"]
+        .iter()
+        .find(|name| options.text(name).is_some_and(|text| text.is_empty()))
     {
         warn(&mut result, format!("'{name}' is empty, so it matches every line"));
     }
@@ -86,7 +91,8 @@ fn finish(document: &Document<'_>, lines: &[String], message: Option<&str>) -> O
 
 fn remove(task: &Task<'_>, options: &Options, selector: Option<Selector>) -> Outcome {
     let selector = selector.or(options.text("line").map(|line| Selector::Equal(byte_text(line))));
-    let selector = selector.ok_or_else(|| failure("state=absent needs 'line', 'regexp' or 'search_string'"))?;
+    let selector = selector
+        .ok_or_else(|| failure("state=absent needs 'line', 'regexp' or 'search_string'"))?;
     let document = Document::open(task, options)?;
     if document.content.is_none() {
         return Ok(map! {"changed": false, "msg": "file not present"});
@@ -95,7 +101,11 @@ fn remove(task: &Task<'_>, options: &Options, selector: Option<Selector>) -> Out
     for line in lines(&document) {
         if selector.matches(&line)? { found += 1 } else { kept.push(line) }
     }
-    let mut result = finish(&document, &kept, (found > 0).then(|| format!("{found} line(s) removed")).as_deref())?;
+    let mut result = finish(
+        &document,
+        &kept,
+        (found > 0).then(|| format!("{found} line(s) removed")).as_deref(),
+    )?;
     result.insert("found", found);
     Ok(result)
 }
@@ -105,14 +115,17 @@ fn add(task: &Task<'_>, options: &Options, selector: Option<Selector>) -> Outcom
     if backrefs && !options.has("regexp") {
         return Err(failure("'backrefs' needs 'regexp'"));
     }
-    let place = match (options.filled("insertafter").as_deref(), options.filled("insertbefore").as_deref()) {
-        (Some("BOF"), _) | (_, Some("BOF")) => Place::Start,
-        (Some("EOF"), _) | (None, None) => Place::End,
-        (Some(pattern), _) => Place::After(byte_regex(task, "insertafter", pattern)?),
-        (_, Some(pattern)) => Place::Before(byte_regex(task, "insertbefore", pattern)?),
-    };
+    let place =
+        match (options.filled("insertafter").as_deref(), options.filled("insertbefore").as_deref())
+        {
+            (Some("BOF"), _) | (_, Some("BOF")) => Place::Start,
+            (Some("EOF"), _) | (None, None) => Place::End,
+            (Some(pattern), _) => Place::After(byte_regex(task, "insertafter", pattern)?),
+            (_, Some(pattern)) => Place::Before(byte_regex(task, "insertbefore", pattern)?),
+        };
     let line = byte_text(options.required("line")?);
-    let wanted = Wanted { line, selector, place, backrefs, first_match: options.flag("firstmatch", false)? };
+    let wanted =
+        Wanted { line, selector, place, backrefs, first_match: options.flag("firstmatch", false)? };
     let document = Document::open(task, options)?;
     if document.content.is_none() && !options.flag("create", false)? {
         return Err(document.absent());
@@ -126,7 +139,8 @@ impl Wanted {
     /// Edits the lines, and says how if that changed them.
     fn apply(&self, lines: &mut Vec<String>) -> Result<Option<&'static str>> {
         let selected = self.selected(lines)?;
-        let (equal, anchor) = if selected.is_none() { self.equal_and_anchor(lines)? } else { (None, None) };
+        let (equal, anchor) =
+            if selected.is_none() { self.equal_and_anchor(lines)? } else { (None, None) };
         if let Some(old) = selected.or(equal).and_then(|index| lines.get_mut(index)) {
             let mut new = self.replacement(old)?;
             if !new.ends_with('\n') {
@@ -138,7 +152,11 @@ impl Wanted {
             _ if self.backrefs => return Ok(None),
             (Place::Start, _) => 0,
             (Place::Before(_), Some(anchor)) => anchor,
-            (_, Some(anchor)) if lines.get(anchor + 1).is_some_and(|next| bare(next) == self.line) => return Ok(None),
+            (_, Some(anchor))
+                if lines.get(anchor + 1).is_some_and(|next| bare(next) == self.line) =>
+            {
+                return Ok(None);
+            }
             (_, Some(anchor)) => anchor + 1,
             (_, None) => {
                 lines

@@ -47,7 +47,8 @@ impl<'a> Document<'a> {
         let limits = task.loader.limits();
         let mut steps = attributes.query();
         steps.must(format!("k_node {}", expanded(&options.required("path")?)));
-        let read = format!("k_rest; head -c {} <\"$k_p\"", limits.get(Limit::ValueSize).saturating_add(1));
+        let read =
+            format!("k_rest; head -c {} <\"$k_p\"", limits.get(Limit::ValueSize).saturating_add(1));
         steps.must(format!(
             "if [ ! -e \"$k_p\" ]; then k_missing_above \"$k_p\"; elif [ ! -d \"$k_p\" ]; then {read}; fi"
         ));
@@ -73,7 +74,12 @@ impl<'a> Document<'a> {
     /// Writes `new`, if there is any, and sets the attributes. `message` says how the content changed.
     fn save(&self, new: Option<&[u8]>, message: &str) -> Outcome<Saved> {
         let (path, old) = self.node.resolved(true);
-        let mut saved = Saved { changed: new.is_some(), message: message.to_owned(), backup: None, attributes: None };
+        let mut saved = Saved {
+            changed: new.is_some(),
+            message: message.to_owned(),
+            backup: None,
+            attributes: None,
+        };
         if old.is_none() && (self.task.settings.check || new.is_none()) {
             return Ok(saved);
         }
@@ -97,7 +103,9 @@ impl<'a> Document<'a> {
             steps.must(format!("mkdir -p {}", operand(folder)));
         }
         match new {
-            Some(_) => drop(steps.append(&self.writer.steps(path.as_bytes(), old, &self.attributes)?)),
+            Some(_) => {
+                drop(steps.append(&self.writer.steps(path.as_bytes(), old, &self.attributes)?))
+            }
             None => change.apply(&operand(path), &mut steps),
         }
         let reply = written(steps.attempt(self.task, new.unwrap_or_default())?, self.secret);
@@ -113,14 +121,19 @@ impl<'a> Document<'a> {
 
     /// The diff of the content, whose sides are empty unless the run shows diffs.
     fn diff(&self, [before, after]: [&[u8]; 2], suffix: &str) -> Map {
-        let side = |bytes| if self.task.settings.diff { text(bytes, self.secret) } else { "".into() };
+        let side =
+            |bytes| if self.task.settings.diff { text(bytes, self.secret) } else { "".into() };
         let mut diff = self.headers(suffix);
         diff.extend([("before", side(before)), ("after", side(after))]);
         diff
     }
 
     /// Saves new lines, and gives the result that lineinfile and blockinfile share, and any backup's name.
-    fn save_lines(&self, lines: &[String], message: Option<&str>) -> Outcome<(Map, Option<String>)> {
+    fn save_lines(
+        &self,
+        lines: &[String],
+        message: Option<&str>,
+    ) -> Outcome<(Map, Option<String>)> {
         let after = from_byte_text(&lines.concat());
         let saved = self.save(message.map(|_| after.as_slice()), message.unwrap_or_default())?;
         let content = self.diff([self.bytes(), &after], " (content)");
@@ -143,7 +156,9 @@ fn from_byte_text(text: &str) -> Vec<u8> {
 }
 
 fn compile(task: &Task<'_>, option: &str, pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
-    let invalid = |error: Error| Error::invalid(format!("the option '{option}' can't be used: {}", error.message()));
+    let invalid = |error: Error| {
+        Error::invalid(format!("the option '{option}' can't be used: {}", error.message()))
+    };
     Regex::new(pattern, flags, task.loader.limits()).map_err(|error| match error.kind() {
         ErrorKind::Unsupported => error,
         _ => invalid(error),

@@ -8,32 +8,42 @@ use crate::pyregex::Flags;
 use crate::remote::Task;
 use crate::template::python::{decode, encode};
 
-pub const OPTIONS: Spec = &[PATH_OPTION, "regexp replace after before encoding", attributes::OPTIONS, write::OPTIONS];
+pub const OPTIONS: Spec =
+    &[PATH_OPTION, "regexp replace after before encoding", attributes::OPTIONS, write::OPTIONS];
 
 /// A byte that isn't UTF-8 stands in the text as this plus its value, in a plane for private use.
 const STRAY_BYTES: u32 = 0x10_ff00;
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
-    let regex = compile(task, "regexp", &options.required("regexp")?, Flags { multiline: true, ..Flags::default() })?;
+    let regex = compile(
+        task,
+        "regexp",
+        &options.required("regexp")?,
+        Flags { multiline: true, ..Flags::default() },
+    )?;
     let document = Document::open(task, options)?;
     let original = document.content.as_deref().ok_or_else(|| document.absent())?;
     let encoding = options.text_or("encoding", "utf-8");
     let (text, has_stray_bytes) = match decode(original, &encoding, "strict") {
         Ok(text) => (text, false),
-        Err(_) if encoding.to_lowercase().replace('-', "") == "utf8" => (with_stray_bytes(original), true),
+        Err(_) if encoding.to_lowercase().replace('-', "") == "utf8" => {
+            (with_stray_bytes(original), true)
+        }
         Err(error) => return Err(error.into()),
     };
 
     let mut section = text.as_str();
     if let Some(pattern) = section_pattern(options) {
         let Some(found) = find_section(task, &pattern, &text)? else {
-            let message = format!("Pattern for before/after params did not match the given file: {pattern}");
+            let message =
+                format!("Pattern for before/after params did not match the given file: {pattern}");
             return Ok(map! {"changed": false, "rc": 0, "msg": message});
         };
         section = found;
     }
     let replaced = regex.replace(section, &options.text_or("replace", ""), 0);
-    let (replaced, count) = replaced.map_err(|error| failure(format!("can't replace: {}", error.message())))?;
+    let (replaced, count) =
+        replaced.map_err(|error| failure(format!("can't replace: {}", error.message())))?;
 
     let mut result = map! {"rc": 0};
     let saved = if replaced == section {
@@ -41,8 +51,13 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     } else {
         let start = section.as_ptr().addr() - text.as_ptr().addr();
         let edited = [&text[..start], &replaced, &text[start + section.len()..]].concat();
-        let new = if has_stray_bytes { without_stray_bytes(&edited) } else { encode(&edited, &encoding, "strict")? };
-        let sides = if has_stray_bytes { [original, &new] } else { [text.as_bytes(), edited.as_bytes()] };
+        let new = if has_stray_bytes {
+            without_stray_bytes(&edited)
+        } else {
+            encode(&edited, &encoding, "strict")?
+        };
+        let sides =
+            if has_stray_bytes { [original, &new] } else { [text.as_bytes(), edited.as_bytes()] };
         result.extend(task.settings.diff.then(|| ("diff", document.diff(sides, ""))));
         document.save(Some(&new), &format!("{count} replacements made"))?
     };
@@ -56,14 +71,17 @@ fn section_pattern(options: &Options) -> Option<String> {
     match (options.filled("after"), options.filled("before")) {
         (None, None) => None,
         (Some(after), Some(before)) => Some(format!("{after}(?P<subsection>.*?){before}")),
-        (after, before) => {
-            Some(format!("{}(?P<subsection>.*){}", after.unwrap_or_default(), before.unwrap_or_default()))
-        }
+        (after, before) => Some(format!(
+            "{}(?P<subsection>.*){}",
+            after.unwrap_or_default(),
+            before.unwrap_or_default()
+        )),
     }
 }
 
 fn find_section<'t>(task: &Task<'_>, pattern: &str, text: &'t str) -> Result<Option<&'t str>> {
-    let regex = compile(task, "after' or 'before", pattern, Flags { dot_all: true, ..Flags::default() })?;
+    let regex =
+        compile(task, "after' or 'before", pattern, Flags { dot_all: true, ..Flags::default() })?;
     Ok(regex.search(text)?.and_then(|found| found.group(regex.group_named("subsection")?)))
 }
 

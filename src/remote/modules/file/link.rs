@@ -33,14 +33,18 @@ impl Plan<'_> {
             (None, None) => return Err(failure("a new link needs 'src'")),
         };
         if source.is_some() && target.followed().is_none() && !force {
-            return Err(
-                self.refusal(format!("the target {} does not exist; force=true links to it anyway", target.path))
-            );
+            return Err(self.refusal(format!(
+                "the target {} does not exist; force=true links to it anyway",
+                target.path
+            )));
         }
         let mut replacing = old.is_some();
         match old {
             Some(old) if !old.is_link() && !force => {
-                return Err(self.refusal(format!("{path} is a {}; force=true replaces it with a link", old.state())));
+                return Err(self.refusal(format!(
+                    "{path} is a {}; force=true replaces it with a link",
+                    old.state()
+                )));
             }
             Some(old) if old.is_folder() => {
                 self.steps.must(format!("rmdir {}", operand(path)));
@@ -69,7 +73,10 @@ impl Plan<'_> {
         let mut result = self.finish("dest", path)?;
         result.insert("src", src);
         if unapplied {
-            warn(&mut result, "the link leads nowhere, so no attributes were set; follow=false sets those of the link");
+            warn(
+                &mut result,
+                "the link leads nowhere, so no attributes were set; follow=false sets those of the link",
+            );
         }
         Ok(result)
     }
@@ -86,9 +93,15 @@ impl Plan<'_> {
                 };
                 if old.is_none_or(|old| (old.device, old.inode) != (status.device, status.inode)) {
                     if old.is_some_and(|old| old.is_folder() || !force && !old.is_link()) {
-                        return Err(self.refusal(format!("can't link: {path} exists as a {}", state_of(old))));
+                        return Err(self
+                            .refusal(format!("can't link: {path} exists as a {}", state_of(old))));
                     }
-                    self.steps.append(&link_steps("", real.as_bytes(), path.as_bytes(), old.is_some()));
+                    self.steps.append(&link_steps(
+                        "",
+                        real.as_bytes(),
+                        path.as_bytes(),
+                        old.is_some(),
+                    ));
                 }
                 status
             }

@@ -69,10 +69,15 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     times.learn(&reply)?;
 
     let node = Node::first(&reply)?;
-    let state = state.or(node.status.as_ref().map(Status::state)).unwrap_or(if recurse { "directory" } else { "file" });
+    let state = state.or(node.status.as_ref().map(Status::state)).unwrap_or(if recurse {
+        "directory"
+    } else {
+        "file"
+    });
     check_options(state)?;
     let (steps, before, after) = Default::default();
-    let plan = Plan { task, node: &node, reply: &reply, attributes, times, follow, steps, before, after };
+    let plan =
+        Plan { task, node: &node, reply: &reply, attributes, times, follow, steps, before, after };
     match state {
         "directory" => plan.folder(recurse),
         "touch" => plan.touch(),
@@ -91,7 +96,10 @@ fn remove(task: &Task<'_>, path: &str) -> Outcome {
         r#"case $k_p in */) [ -h "${k_p%"${k_p##*[!/]}"}" ] && echo "$k_p leads through a link" >&2 && exit 1 ;; esac"#,
     );
     if task.settings.diff {
-        steps.add(format!("[ -h \"$k_p\" ] || [ ! -d \"$k_p\" ] || {}", tree::list("\"$k_p\"", Links::Keep, None)));
+        steps.add(format!(
+            "[ -h \"$k_p\" ] || [ ! -d \"$k_p\" ] || {}",
+            tree::list("\"$k_p\"", Links::Keep, None)
+        ));
     }
     if !task.settings.check {
         steps.must("rm -rf \"$k_p\"");
@@ -105,11 +113,16 @@ fn remove(task: &Task<'_>, path: &str) -> Outcome {
         let entries = tree::entries(&reply)?;
         let paths = |folders: bool| -> Value {
             let chosen = entries.iter().filter(|entry| entry.is_folder() == folders);
-            chosen.map(|entry| String::from_utf8_lossy(&join(&node.path, &entry.name)).into_owned()).collect()
+            chosen
+                .map(|entry| String::from_utf8_lossy(&join(&node.path, &entry.name)).into_owned())
+                .collect()
         };
         before.insert("path_content", map! {"directories": paths(true), "files": paths(false)});
     }
-    result.insert("diff", map! {"before": before, "after": map! {"path": &node.path, "state": "absent"}});
+    result.insert(
+        "diff",
+        map! {"before": before, "after": map! {"path": &node.path, "state": "absent"}},
+    );
     Ok(if task.settings.check { node.summarized(result) } else { result })
 }
 
@@ -137,7 +150,9 @@ impl Plan<'_> {
         self.note_state(self.node.status.as_ref(), "touch");
         match old {
             Some(old) => self.set_attributes(path, old)?,
-            None if self.task.settings.check => return Ok(map! {"changed": true, "dest": &self.node.path}),
+            None if self.task.settings.check => {
+                return Ok(map! {"changed": true, "dest": &self.node.path});
+            }
             None => {
                 self.steps.must(format!("true >>{}", operand(path)));
                 self.set_attributes(path, &self.attributes.fresh(REGULAR))?;
@@ -177,13 +192,17 @@ impl Plan<'_> {
         let mut targets = Vec::new();
         if self.follow && entries.iter().any(Status::is_link) {
             // A loop of links makes find and stat complain, and they go on.
-            let listing = Steps::new().add(tree::list(&operand(root), Links::Follow, None)).run(self.task)?;
-            let names: HashSet<_> = entries.iter().filter(|entry| !entry.is_link()).map(|entry| &entry.name).collect();
+            let listing =
+                Steps::new().add(tree::list(&operand(root), Links::Follow, None)).run(self.task)?;
+            let names: HashSet<_> =
+                entries.iter().filter(|entry| !entry.is_link()).map(|entry| &entry.name).collect();
             targets = tree::entries(&listing)?;
             targets.retain(|target| !names.contains(&target.name) && !target.is_link());
         }
         let path_of = |entry: &Status| join(root, &entry.name);
-        self.steps.append(&self.attributes.apply_all(entries.iter().map(|entry| (path_of(entry), entry)))?);
+        self.steps.append(
+            &self.attributes.apply_all(entries.iter().map(|entry| (path_of(entry), entry)))?,
+        );
         for target in &targets {
             self.attributes
                 .change(target)?
@@ -218,13 +237,17 @@ impl Plan<'_> {
     /// Runs the steps. The result has `path`, which is the task's or where that leads, under `key`.
     fn finish(mut self, key: &str, path: &str) -> Outcome {
         let follow = path != self.node.path;
-        let side = |changes: &Map| [("path".into(), path.into())].into_iter().chain(changes.cloned()).collect::<Map>();
+        let side = |changes: &Map| {
+            [("path".into(), path.into())].into_iter().chain(changes.cloned()).collect::<Map>()
+        };
         let diff = map! {"before": side(&self.before), "after": side(&self.after)};
         let mut result = map! {"changed": !self.steps.is_empty(), "diff": diff};
         result.insert(key, path);
         let changed_node = match self.steps.is_empty() || self.task.settings.check {
             true => None,
-            false => Some(Node::first(&self.steps.must(format!("k_node {}", literal(path))).run(self.task)?)?),
+            false => Some(Node::first(
+                &self.steps.must(format!("k_node {}", literal(path))).run(self.task)?,
+            )?),
         };
         let node = changed_node.as_ref().unwrap_or(self.node);
         if let (Some(status), Some(_)) = (node.resolved(follow).1, node.followed()) {

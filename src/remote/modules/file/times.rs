@@ -29,16 +29,17 @@ impl Times {
     pub fn parse(options: &Options, touching: bool) -> Result<Self> {
         let mut times = Vec::new();
         for (name, option) in [("mtime", "modification_time"), ("atime", "access_time")] {
-            let stamp = match options.text_or(option, if touching { "now" } else { "preserve" }).as_str() {
-                "preserve" => continue,
-                "now" => None,
-                text => {
-                    let format = options.text_or(&format!("{option}_format"), "%Y%m%d%H%M.%S");
-                    let time =
-                        parse_time(text, &format).ok_or_else(|| options.wrong(option, &format!("like {format}")))?;
-                    Some(time.format("%Y%m%d%H%M.%S").to_string())
-                }
-            };
+            let stamp =
+                match options.text_or(option, if touching { "now" } else { "preserve" }).as_str() {
+                    "preserve" => continue,
+                    "now" => None,
+                    text => {
+                        let format = options.text_or(&format!("{option}_format"), "%Y%m%d%H%M.%S");
+                        let time = parse_time(text, &format)
+                            .ok_or_else(|| options.wrong(option, &format!("like {format}")))?;
+                        Some(time.format("%Y%m%d%H%M.%S").to_string())
+                    }
+                };
             let now = (Utc::now() - DateTime::UNIX_EPOCH).as_seconds_f64();
             times.push(Time { name, stamp, seconds: now });
         }
@@ -73,7 +74,10 @@ impl Times {
 
     pub fn record(&self, status: &Status, before: &mut Map, after: &mut Map) {
         for time in self.differing(status) {
-            before.insert(time.name, if status.uid.is_some() { time.of(status) } else { time.seconds });
+            before.insert(
+                time.name,
+                if status.uid.is_some() { time.of(status) } else { time.seconds },
+            );
             after.insert(time.name, time.seconds);
         }
     }
@@ -97,7 +101,13 @@ impl Times {
 fn parse_time(text: &str, format: &str) -> Option<NaiveDateTime> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, text, StrftimeItems::new(format)).ok()?;
-    let partial = || NaiveDate::from_ymd_opt(parsed.year()?, parsed.month().unwrap_or(1), parsed.day().unwrap_or(1));
+    let partial = || {
+        NaiveDate::from_ymd_opt(
+            parsed.year()?,
+            parsed.month().unwrap_or(1),
+            parsed.day().unwrap_or(1),
+        )
+    };
     let date = parsed.to_naive_date().ok().or_else(partial)?;
     let hour = parsed.hour_div_12().unwrap_or(0) * 12 + parsed.hour_mod_12().unwrap_or(0);
     date.and_hms_opt(hour, parsed.minute().unwrap_or(0), parsed.second().unwrap_or(0))

@@ -60,7 +60,11 @@ pub(crate) fn knows_family(name: &str) -> bool {
 }
 
 fn os_release<'h>(host: &'h Host, key: &str) -> Option<&'h str> {
-    let file = if host.file("/etc/os-release").is_some() { "/etc/os-release" } else { "/usr/lib/os-release" };
+    let file = if host.file("/etc/os-release").is_some() {
+        "/etc/os-release"
+    } else {
+        "/usr/lib/os-release"
+    };
     host.field(file, key).filter(|value| !value.is_empty())
 }
 
@@ -99,9 +103,16 @@ fn linux_version<'h>(host: &'h Host, id: &str) -> Option<&'h str> {
     let finer = match id {
         "debian" => host.file("/etc/debian_version").filter(is_number),
         "alpine" => host.file("/etc/alpine-release"),
-        "centos" => host.file("/etc/centos-release").and_then(|text| text.split(' ').find(is_number)).map(|version| {
-            version.match_indices('.').nth(1).and_then(|(second_dot, _)| version.get(..second_dot)).unwrap_or(version)
-        }),
+        "centos" => host
+            .file("/etc/centos-release")
+            .and_then(|text| text.split(' ').find(is_number))
+            .map(|version| {
+                version
+                    .match_indices('.')
+                    .nth(1)
+                    .and_then(|(second_dot, _)| version.get(..second_dot))
+                    .unwrap_or(version)
+            }),
         _ => None,
     };
     finer.or(os_release(host, "VERSION_ID"))
@@ -114,8 +125,9 @@ fn code_name(host: &Host) -> Option<&str> {
 
 fn lsb(host: &Host) -> Map {
     let printed = host.output("lsb");
-    let capitalized =
-        os_release(host, "ID").and_then(|id| id.split_at_checked(1)).map(|(first, rest)| first.to_uppercase() + rest);
+    let capitalized = os_release(host, "ID")
+        .and_then(|id| id.split_at_checked(1))
+        .map(|(first, rest)| first.to_uppercase() + rest);
     let fields = [
         ("id", "Distributor ID:", "DISTRIB_ID", capitalized.as_deref()),
         ("release", "Release:", "DISTRIB_RELEASE", os_release(host, "VERSION_ID")),
@@ -125,7 +137,9 @@ fn lsb(host: &Host) -> Map {
     let mut lsb = Map::new();
     for (name, label, key, derived) in fields {
         let value = printed.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
-        let value = value.or(host.field("/etc/lsb-release", key)).or(derived.filter(|_| host.reply.has("lsb_release")));
+        let value = value
+            .or(host.field("/etc/lsb-release", key))
+            .or(derived.filter(|_| host.reply.has("lsb_release")));
         lsb.extend(value.map(|value| (name, value)));
         if name == "release" {
             lsb.extend(value.map(|release| ("major_release", release.split('.').next())));

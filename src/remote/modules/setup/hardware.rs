@@ -24,10 +24,19 @@ $k_timeout stat -f -c '%S %s %b %a %c %d %n' "$@"
 k_from sizes k_sizes
 [ -d /dev/disk/by-uuid ] && k_from uuids lsblk -rnpo NAME,UUID"#,
         facts: |host| {
-            [processors(host), memory(host), maker(host), mounts(host)].iter().flat_map(Map::cloned).collect()
+            [processors(host), memory(host), maker(host), mounts(host)]
+                .iter()
+                .flat_map(Map::cloned)
+                .collect()
         },
     },
-    Subset { names: "loadavg", minimal: false, files: "/proc/loadavg", facts: load, ..Subset::BASIC },
+    Subset {
+        names: "loadavg",
+        minimal: false,
+        files: "/proc/loadavg",
+        facts: load,
+        ..Subset::BASIC
+    },
     Subset {
         names: "virtual virtualization_type virtualization_role",
         minimal: false,
@@ -46,18 +55,28 @@ fn processors(host: &Host) -> Map {
             .filter_map(|line| line.split_once(':'))
             .map(|(key, value)| (key.trim(), value.trim()))
     };
-    let values = |name: &'static str| pairs().filter(move |(key, _)| *key == name).map(|(_, value)| value);
-    let number = |name| values(name).next().and_then(|value| value.parse::<usize>().ok()).filter(|number| *number > 0);
+    let values =
+        |name: &'static str| pairs().filter(move |(key, _)| *key == name).map(|(_, value)| value);
+    let number = |name| {
+        values(name)
+            .next()
+            .and_then(|value| value.parse::<usize>().ok())
+            .filter(|number| *number > 0)
+    };
     let named = ["processor", "Processor", "vendor_id", "model name", "cpu", "Vendor"];
     let threads = values("processor").count().max(1);
-    let sockets = Some(values("physical id").collect::<BTreeSet<_>>().len()).filter(|count| *count > 0);
+    let sockets =
+        Some(values("physical id").collect::<BTreeSet<_>>().len()).filter(|count| *count > 0);
     let cores = number("cpu cores").unwrap_or(1);
     let range_size = |range: &str| match range.split_once('-') {
-        Some((first, last)) => last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1),
+        Some((first, last)) => {
+            last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+        }
         None => Some(1),
     };
-    let allowed =
-        host.field("/proc/self/status", "Cpus_allowed_list").and_then(|list| list.split(',').map(range_size).sum());
+    let allowed = host
+        .field("/proc/self/status", "Cpus_allowed_list")
+        .and_then(|list| list.split(',').map(range_size).sum());
     map! {
         "processor": pairs().filter(|(key, _)| named.contains(key)).map(|(_, value)| value).collect::<Value>(),
         "processor_count": sockets.unwrap_or(threads), "processor_cores": cores,
@@ -68,13 +87,16 @@ fn processors(host: &Host) -> Map {
 
 fn memory(host: &Host) -> Map {
     let size = |name| {
-        let kilobytes =
-            host.field("/proc/meminfo", name).and_then(|value| value.split(' ').next()?.parse::<u32>().ok());
+        let kilobytes = host
+            .field("/proc/meminfo", name)
+            .and_then(|value| value.split(' ').next()?.parse::<u32>().ok());
         i64::from(kilobytes.unwrap_or_default()) / 1024
     };
-    let (total, free, swap, swap_free) = (size("MemTotal"), size("MemFree"), size("SwapTotal"), size("SwapFree"));
+    let (total, free, swap, swap_free) =
+        (size("MemTotal"), size("MemFree"), size("SwapTotal"), size("SwapFree"));
     let available = free + size("Cached") + size("Buffers");
-    let uptime = host.file("/proc/uptime").and_then(|text| text.split('.').next()?.parse::<u64>().ok());
+    let uptime =
+        host.file("/proc/uptime").and_then(|text| text.split('.').next()?.parse::<u64>().ok());
     map! {
         "memtotal_mb": total, "memfree_mb": free, "swaptotal_mb": swap, "swapfree_mb": swap_free, "uptime_seconds": uptime,
         "memory_mb": map! {
@@ -93,7 +115,10 @@ fn maker(host: &Host) -> Map {
     let names = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor board_version \
         chassis_asset_tag chassis_serial chassis_vendor chassis_version product_name product_serial product_uuid \
         product_version system_vendor";
-    names.split(' ').map(|name| (name, dmi(host, &name.replace("system", "sys")).unwrap_or("NA"))).collect()
+    names
+        .split(' ')
+        .map(|name| (name, dmi(host, &name.replace("system", "sys")).unwrap_or("NA")))
+        .collect()
 }
 
 fn mounts(host: &Host) -> Map {
@@ -105,13 +130,17 @@ fn mounts(host: &Host) -> Map {
             return None;
         }
         let point = point.replace(r"\040", " ").replace(r"\011", "\t").replace(r"\134", "\\");
-        let uuid =
-            uuids.lines().find_map(|line| line.strip_prefix(device)?.strip_prefix(' ')).filter(|uuid| !uuid.is_empty());
+        let uuid = uuids
+            .lines()
+            .find_map(|line| line.strip_prefix(device)?.strip_prefix(' '))
+            .filter(|uuid| !uuid.is_empty());
         let mut mount = map! {
             "mount": &point, "device": device, "fstype": kind, "options": options, "uuid": uuid.unwrap_or("N/A"),
             "dump": dump.parse::<u32>().ok(), "passno": pass.parse::<u32>().ok(),
         };
-        mount.extend(sizes.lines().find_map(|line| usage(line, &point)).unwrap_or_default().cloned());
+        mount.extend(
+            sizes.lines().find_map(|line| usage(line, &point)).unwrap_or_default().cloned(),
+        );
         Some(mount)
     };
     map! {"mounts": host.lines("/proc/mounts").filter_map(mount).collect::<Value>()}
@@ -124,7 +153,9 @@ fn usage(line: &str, point: &str) -> Option<Map> {
         .strip_suffix(' ')?
         .split(' ')
         .map(|number| number.parse::<u64>().ok().map(u128::from));
-    let [unit, block_size, blocks, available, inodes, free_inodes] = numbers.collect::<Option<Vec<_>>>()?[..] else {
+    let [unit, block_size, blocks, available, inodes, free_inodes] =
+        numbers.collect::<Option<Vec<_>>>()?[..]
+    else {
         return None;
     };
     Some(map! {
@@ -135,7 +166,11 @@ fn usage(line: &str, point: &str) -> Option<Map> {
 }
 
 fn load(host: &Host) -> Map {
-    let averages = host.file("/proc/loadavg").unwrap_or_default().split(' ').map(|text| text.parse::<f64>().ok());
+    let averages = host
+        .file("/proc/loadavg")
+        .unwrap_or_default()
+        .split(' ')
+        .map(|text| text.parse::<f64>().ok());
     map! {"loadavg": ["1m", "5m", "15m"].into_iter().zip(averages).collect::<Map>()}
 }
 
@@ -143,9 +178,11 @@ fn virtualization(host: &Host) -> Map {
     let says = |path, word| host.file(path).is_some_and(|text: &str| text.contains(word));
     let environment = host.output("init_environment");
     let container = environment.lines().find_map(|line| line.strip_prefix("container="));
-    let container = container.map(|name| if ["lxc", "podman"].contains(&name) { name } else { "container" });
-    let makers =
-        ["product_name", "sys_vendor", "bios_vendor"].map(|name| dmi(host, name).unwrap_or_default()).join("\n");
+    let container =
+        container.map(|name| if ["lxc", "podman"].contains(&name) { name } else { "container" });
+    let makers = ["product_name", "sys_vendor", "bios_vendor"]
+        .map(|name| dmi(host, name).unwrap_or_default())
+        .join("\n");
     #[rustfmt::skip]
     let hypervisors = [
         ("VMware", "VMware"), ("OpenStack", "openstack"), ("Xen", "xen"), ("innotek", "virtualbox"), ("KVM", "kvm"),

@@ -12,7 +12,10 @@ pub const SUBSETS: &[Subset] = &[Subset { names: "local", facts: local, ..Subset
 
 pub fn script(folder: &str) -> Steps {
     let mut steps = Steps::new();
-    steps.add(format!("for k_f in {}/*.fact; do [ -f \"$k_f\" ] || continue; k_put fact \"$k_f\"", expanded(folder)));
+    steps.add(format!(
+        "for k_f in {}/*.fact; do [ -f \"$k_f\" ] || continue; k_put fact \"$k_f\"",
+        expanded(folder)
+    ));
     steps
         .add(r#"if [ -x "$k_f" ]; then k_from text "$k_f"; else k_from text cat <"$k_f"; fi || k_put status $?; done"#);
     steps
@@ -21,7 +24,8 @@ pub fn script(folder: &str) -> Steps {
 fn local(host: &Host) -> Map {
     let mut facts = Map::new();
     for file in host.reply.sections("fact") {
-        let (path, text) = (file.text("fact").unwrap_or_default(), file.text("text").unwrap_or_default());
+        let (path, text) =
+            (file.text("fact").unwrap_or_default(), file.text("text").unwrap_or_default());
         let json = || parse_plain_json(&text, Source::default(), &Limits::default()).ok();
         let value = match file.word("status") {
             Some(status) => format!("{path} ended with status {status}").into(),
@@ -37,10 +41,14 @@ fn local(host: &Host) -> Map {
 /// Sections of text values, with keys in lower case as Python's `configparser` gives them.
 fn ini(text: &str) -> Option<Map> {
     let mut sections: Vec<(&str, Vec<(String, String)>)> = Vec::new();
-    for raw in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])) {
+    for raw in
+        text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';']))
+    {
         let line = raw.trim();
-        if let Some((_, value)) =
-            sections.last_mut().and_then(|(_, pairs)| pairs.last_mut()).filter(|_| raw.starts_with([' ', '\t']))
+        if let Some((_, value)) = sections
+            .last_mut()
+            .and_then(|(_, pairs)| pairs.last_mut())
+            .filter(|_| raw.starts_with([' ', '\t']))
         {
             value.extend(["\n", line]);
         } else if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
@@ -50,7 +58,13 @@ fn ini(text: &str) -> Option<Map> {
             sections.last_mut()?.1.push((key.trim().to_lowercase(), value.trim().to_owned()));
         }
     }
-    let (defaults, named): (Vec<_>, Vec<_>) = sections.into_iter().partition(|(name, _)| *name == "DEFAULT");
+    let (defaults, named): (Vec<_>, Vec<_>) =
+        sections.into_iter().partition(|(name, _)| *name == "DEFAULT");
     let shared = || defaults.iter().flat_map(|(_, pairs)| pairs.clone());
-    Some(named.into_iter().map(|(name, pairs)| (name, shared().chain(pairs).collect::<Map>())).collect())
+    Some(
+        named
+            .into_iter()
+            .map(|(name, pairs)| (name, shared().chain(pairs).collect::<Map>()))
+            .collect(),
+    )
 }

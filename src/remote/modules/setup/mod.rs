@@ -54,7 +54,8 @@ struct Subset {
 }
 
 impl Subset {
-    const BASIC: Self = Self { names: "", needs: &[], minimal: true, files: "", script: "", facts: |_| Map::new() };
+    const BASIC: Self =
+        Self { names: "", needs: &[], minimal: true, files: "", script: "", facts: |_| Map::new() };
 
     fn name(&self) -> &'static str {
         self.names.split(' ').next().unwrap_or_default()
@@ -67,7 +68,9 @@ const OTHER_SUBSETS: &str = "caps chroot cmdline devices facter fibre_channel_ww
     virtualization_tech_host";
 
 fn subsets() -> impl Iterator<Item = &'static Subset> {
-    [system::SUBSETS, distribution::SUBSETS, hardware::SUBSETS, network::SUBSETS, local::SUBSETS].into_iter().flatten()
+    [system::SUBSETS, distribution::SUBSETS, hardware::SUBSETS, network::SUBSETS, local::SUBSETS]
+        .into_iter()
+        .flatten()
 }
 
 /// What the host said.
@@ -79,9 +82,13 @@ struct Host {
 impl Host {
     fn new(reply: Reply) -> Self {
         let dump = reply.text("files").unwrap_or_default();
-        let files =
-            dump.split("\n==> ").filter_map(|section| section.split_once(" <==\n").or(section.split_once(" <==")));
-        Self { files: files.map(|(name, text)| (name.to_owned(), text.trim().to_owned())).collect(), reply }
+        let files = dump
+            .split("\n==> ")
+            .filter_map(|section| section.split_once(" <==\n").or(section.split_once(" <==")));
+        Self {
+            files: files.map(|(name, text)| (name.to_owned(), text.trim().to_owned())).collect(),
+            reply,
+        }
     }
 
     /// A file's text, if it has any.
@@ -96,7 +103,9 @@ impl Host {
     /// The value of `key` in a file of lines such as `key: value` or `KEY="value"`.
     fn field(&self, path: &str, key: &str) -> Option<&str> {
         let mut pairs = self.lines(path).filter_map(|line| line.split_once([':', '=']));
-        pairs.find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim().trim_matches(['"', '\'']))
+        pairs
+            .find(|(name, _)| name.trim() == key)
+            .map(|(_, value)| value.trim().trim_matches(['"', '\'']))
     }
 
     fn output(&self, name: &str) -> String {
@@ -115,11 +124,17 @@ impl Host {
 }
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
-    let asked = if options.has("gather_subset") { options.list("gather_subset") } else { vec!["all".to_owned()] };
+    let asked = if options.has("gather_subset") {
+        options.list("gather_subset")
+    } else {
+        vec!["all".to_owned()]
+    };
     let chosen = choose(&asked)?;
     let mut steps = Steps::new();
     // The environment is read last, so what the script needs goes in a subshell.
-    steps.add("(export LC_ALL=C PATH=\"$PATH:/usr/sbin:/sbin:/usr/bin:/bin\"; k_from uname uname -snrm");
+    steps.add(
+        "(export LC_ALL=C PATH=\"$PATH:/usr/sbin:/sbin:/usr/bin:/bin\"; k_from uname uname -snrm",
+    );
     steps.add("k_exist() { for k_f; do [ -e \"$k_f\" ] && k_put exists \"$k_f\"; done; }");
     let files: Vec<_> = chosen.iter().map(|subset| subset.files).collect();
     steps.add(format!("k_from files head -n 1000000 /dev/null {}", files.join(" ")));
@@ -133,17 +148,26 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let host = Host::new(steps.add("k_rest; env -0 2>/dev/null || env").run(task)?);
     let system = host.uname(0);
     if let Some(subset) = chosen.iter().find(|subset| !subset.minimal && system != "Linux") {
-        let message = format!("kkvars's own setup gathers '{}' facts only on Linux, not {system}", subset.name());
+        let message = format!(
+            "kkvars's own setup gathers '{}' facts only on Linux, not {system}",
+            subset.name()
+        );
         return Err(Error::unsupported(message).into());
     }
 
-    let filters: Vec<_> =
-        options.list("filter").iter().filter(|text| !text.is_empty()).map(|text| Wildcard::new(text)).collect();
-    let passes = |name: &str| filters.is_empty() || filters.iter().any(|filter| filter.matches(name));
+    let filters: Vec<_> = options
+        .list("filter")
+        .iter()
+        .filter(|text| !text.is_empty())
+        .map(|text| Wildcard::new(text))
+        .collect();
+    let passes =
+        |name: &str| filters.is_empty() || filters.iter().any(|filter| filter.matches(name));
     let mut facts = Map::new();
     for subset in chosen {
         for (name, value) in (subset.facts)(&host).iter() {
-            let (name, prefixed) = (name.to_string(), format!("ansible_{name}").replace(['-', ':'], "_"));
+            let (name, prefixed) =
+                (name.to_string(), format!("ansible_{name}").replace(['-', ':'], "_"));
             facts.extend((passes(&prefixed) || passes(&name)).then_some((prefixed, value)));
         }
     }
@@ -154,9 +178,13 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
 
 /// `min` is implied, and a subset that is named outright beats any exclusion.
 fn choose(asked: &[String]) -> Outcome<Vec<&'static Subset>> {
-    let named =
-        |name: &str| subsets().find(|subset| subset.names.split(' ').any(|known| known == name)).map(Subset::name);
-    let group = |minimal| subsets().filter(move |subset| subset.minimal == minimal).map(Subset::name);
+    let named = |name: &str| {
+        subsets()
+            .find(|subset| subset.names.split(' ').any(|known| known == name))
+            .map(Subset::name)
+    };
+    let group =
+        |minimal| subsets().filter(move |subset| subset.minimal == minimal).map(Subset::name);
     let (mut wanted, mut outright): (BTreeSet<_>, _) = (group(true).collect(), BTreeSet::new());
     let mut excluded = BTreeSet::new();
     for name in asked.iter().map(|name| name.trim()) {
@@ -165,17 +193,26 @@ fn choose(asked: &[String]) -> Outcome<Vec<&'static Subset>> {
             ("all", ..) => wanted.extend(group(false)),
             (_, Some("min"), _) => excluded.extend(group(true)),
             (_, Some("all"), _) => excluded.extend(group(false)),
-            (_, Some(name), _) => excluded.extend(subsets().map(Subset::name).find(|known| *known == name)),
+            (_, Some(name), _) => {
+                excluded.extend(subsets().map(Subset::name).find(|known| *known == name))
+            }
             (.., Some(subset)) => drop(outright.insert(subset)),
             _ if OTHER_SUBSETS.split(' ').any(|known| known == name) => {
-                return Err(Error::unsupported(format!("kkvars's own setup lacks the subset '{name}'")).into());
+                return Err(Error::unsupported(format!(
+                    "kkvars's own setup lacks the subset '{name}'"
+                ))
+                .into());
             }
-            _ => return Err(failure(format!("'{name}' in gather_subset is not a subset of facts"))),
+            _ => {
+                return Err(failure(format!("'{name}' in gather_subset is not a subset of facts")));
+            }
         }
     }
     outright.extend(wanted.difference(&excluded));
-    let needed: Vec<_> =
-        subsets().filter(|subset| outright.contains(subset.name())).flat_map(|subset| subset.needs).collect();
+    let needed: Vec<_> = subsets()
+        .filter(|subset| outright.contains(subset.name()))
+        .flat_map(|subset| subset.needs)
+        .collect();
     outright.extend(needed);
     Ok(subsets().filter(|subset| outright.contains(subset.name())).collect())
 }

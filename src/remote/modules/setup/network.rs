@@ -53,7 +53,10 @@ impl<'a> Address<'a> {
     fn facts(&self) -> Map {
         let mut facts = map! {"address": self.net.addr().to_string(), "prefix": self.net.prefix_len().to_string()};
         if self.is_v4() {
-            facts.extend([("netmask", self.net.netmask().to_string()), ("network", self.net.network().to_string())]);
+            facts.extend([
+                ("netmask", self.net.netmask().to_string()),
+                ("network", self.net.network().to_string()),
+            ]);
             facts.insert("broadcast", self.broadcast);
         } else {
             facts.insert("scope", self.scope);
@@ -65,10 +68,16 @@ impl<'a> Address<'a> {
 fn network(host: &Host) -> Map {
     let listing = host.output("addresses");
     let addresses: Vec<_> = listing.lines().filter_map(Address::parse).collect();
-    let names = || host.files.keys().filter_map(|path| path.strip_prefix("/sys/class/net/")?.strip_suffix("/mtu"));
+    let names = || {
+        host.files
+            .keys()
+            .filter_map(|path| path.strip_prefix("/sys/class/net/")?.strip_suffix("/mtu"))
+    };
     let mut facts: Map = names().map(|name| (name, interface(host, name, &addresses))).collect();
     for (version, v4) in [(4, true), (6, false)] {
-        let public = addresses.iter().filter(|address| address.is_v4() == v4 && !address.net.addr().is_loopback());
+        let public = addresses
+            .iter()
+            .filter(|address| address.is_v4() == v4 && !address.net.addr().is_loopback());
         let default = default_route(&host.output(&format!("route{version}")), &addresses, &facts);
         facts.insert(
             format!("all_ipv{version}_addresses"),
@@ -93,33 +102,46 @@ fn interface(host: &Host, name: &str, addresses: &[Address<'_>]) -> Map {
         Some(65_534) => "tunnel",
         _ => "unknown",
     };
-    let flags =
-        file("flags").and_then(|text| u32::from_str_radix(text.strip_prefix("0x")?, 16).ok()).unwrap_or_default();
+    let flags = file("flags")
+        .and_then(|text| u32::from_str_radix(text.strip_prefix("0x")?, 16).ok())
+        .unwrap_or_default();
     let mut facts = map! {
         "device": name, "mtu": number("mtu"), "active": file("operstate") != Some("down"), "type": kind,
         "promisc": flags & 0x100 != 0,
     };
-    facts.extend(file("address").filter(|mac| *mac != "00:00:00:00:00:00").map(|mac| ("macaddress", mac)));
+    facts.extend(
+        file("address").filter(|mac| *mac != "00:00:00:00:00:00").map(|mac| ("macaddress", mac)),
+    );
     facts.extend(number("speed").map(|speed| ("speed", speed)));
-    let (mut v4, v6): (Vec<_>, Vec<_>) =
-        addresses.iter().filter(|address| address.interface == name).partition(|address| address.is_v4());
+    let (mut v4, v6): (Vec<_>, Vec<_>) = addresses
+        .iter()
+        .filter(|address| address.interface == name)
+        .partition(|address| address.is_v4());
     v4.sort_by_key(|address| address.secondary);
     facts.extend(v4.first().map(|address| ("ipv4", address.facts())));
     for (key, list) in [("ipv4_secondaries", v4.get(1..).unwrap_or_default()), ("ipv6", &v6)] {
-        facts.extend((!list.is_empty()).then(|| (key, list.iter().map(|address| address.facts()).collect::<Value>())));
+        facts.extend(
+            (!list.is_empty())
+                .then(|| (key, list.iter().map(|address| address.facts()).collect::<Value>())),
+        );
     }
     facts
 }
 
 fn default_route(route: &str, addresses: &[Address<'_>], interfaces: &Map) -> Map {
     let known = [("interface", "dev"), ("address", "src"), ("gateway", "via")];
-    let mut facts: Map = known.into_iter().filter_map(|(name, key)| Some((name, after(route, key)?))).collect();
+    let mut facts: Map =
+        known.into_iter().filter_map(|(name, key)| Some((name, after(route, key)?))).collect();
     let source = after(route, "src").and_then(|text| text.parse().ok());
     if let Some(address) = addresses.iter().find(|address| Some(address.net.addr()) == source) {
         facts.extend(address.facts().cloned());
         facts.extend(address.is_v4().then_some(("alias", address.interface)));
         let interface = interfaces.get(address.interface);
-        facts.extend(["macaddress", "mtu", "type"].into_iter().filter_map(|key| Some((key, interface?.get(key)?))));
+        facts.extend(
+            ["macaddress", "mtu", "type"]
+                .into_iter()
+                .filter_map(|key| Some((key, interface?.get(key)?))),
+        );
     }
     facts
 }

@@ -24,7 +24,12 @@ k_from passwd k_user "${LOGNAME:-${USER:-$(id -un)}}" || k_from own k_user "${k_
         facts: user,
         ..Subset::BASIC
     },
-    Subset { names: "date_time", script: "k_from date date '+%s %z %Z %N'", facts: date_time, ..Subset::BASIC },
+    Subset {
+        names: "date_time",
+        script: "k_from date date '+%s %z %Z %N'",
+        facts: date_time,
+        ..Subset::BASIC
+    },
     Subset { names: "env", facts: environment, ..Subset::BASIC },
     Subset { names: "dns", files: "/etc/resolv.conf", facts: dns, ..Subset::BASIC },
     Subset {
@@ -37,7 +42,8 @@ k_from passwd k_user "${LOGNAME:-${USER:-$(id -un)}}" || k_from own k_user "${k_
         names: "apparmor",
         script: "k_exist /sys/kernel/security/apparmor",
         facts: |host| {
-            let status = if host.has("/sys/kernel/security/apparmor") { "enabled" } else { "disabled" };
+            let status =
+                if host.has("/sys/kernel/security/apparmor") { "enabled" } else { "disabled" };
             map! {"apparmor": map! {"status": status}}
         },
         ..Subset::BASIC
@@ -61,7 +67,11 @@ fn platform(host: &Host) -> Map {
     let entry = host.output("names");
     let names = || entry.lines().next().unwrap_or_default().split_whitespace().skip(1);
     let fqdn = names().find(|name| name.contains('.')).or(names().next()).unwrap_or(&node);
-    let architecture = if ["i386", "i486", "i586", "i686"].contains(&machine.as_str()) { "i386" } else { &machine };
+    let architecture = if ["i386", "i486", "i586", "i686"].contains(&machine.as_str()) {
+        "i386"
+    } else {
+        &machine
+    };
     let mut facts = map! {
         "system": host.uname(0), "kernel": host.uname(2), "machine": &machine, "architecture": architecture,
         "kernel_version": host.file("/proc/sys/kernel/version").map_or(host.output("version"), str::to_owned),
@@ -69,15 +79,24 @@ fn platform(host: &Host) -> Map {
         "domain": fqdn.split_once('.').map_or("", |(_, domain)| domain),
         "userspace_bits": if machine.contains("64") || machine == "s390x" { "64" } else { "32" },
     };
-    facts.extend(["x86_64", "i386"].contains(&architecture).then_some(("userspace_architecture", architecture)));
-    facts.extend(host.file("/var/lib/dbus/machine-id").or(host.file("/etc/machine-id")).map(|id| ("machine_id", id)));
+    facts.extend(
+        ["x86_64", "i386"]
+            .contains(&architecture)
+            .then_some(("userspace_architecture", architecture)),
+    );
+    facts.extend(
+        host.file("/var/lib/dbus/machine-id")
+            .or(host.file("/etc/machine-id"))
+            .map(|id| ("machine_id", id)),
+    );
     facts
 }
 
 fn user(host: &Host) -> Map {
     let ids = host.output("id");
     let id = |name: &str| {
-        let value = ids.split_whitespace().find_map(|field| field.strip_prefix(name)?.strip_prefix('='))?;
+        let value =
+            ids.split_whitespace().find_map(|field| field.strip_prefix(name)?.strip_prefix('='))?;
         value.split('(').next()?.parse::<u32>().ok()
     };
     let entry = host.reply.line("own").unwrap_or_else(|| host.output("passwd"));
@@ -98,7 +117,10 @@ fn date_time(host: &Host) -> Map {
     let fields: Vec<_> = output.split(' ').collect();
     let [seconds, offset, zone, nanos] = fields[..] else { return Map::new() };
     // Only GNU date knows nanoseconds.
-    let utc = seconds.parse().ok().and_then(|seconds| DateTime::from_timestamp(seconds, nanos.parse().unwrap_or(0)));
+    let utc = seconds
+        .parse()
+        .ok()
+        .and_then(|seconds| DateTime::from_timestamp(seconds, nanos.parse().unwrap_or(0)));
     let (Some(utc), Ok(offset)) = (utc, offset.parse::<FixedOffset>()) else { return Map::new() };
     #[rustfmt::skip]
     let local_formats = [
@@ -108,7 +130,9 @@ fn date_time(host: &Host) -> Map {
         ("tz_offset", "%z"),
     ];
     let local = utc.with_timezone(&offset);
-    let mut time = Map::from_iter(local_formats.map(|(name, format)| (name, local.format(format).to_string())));
+    let mut time = Map::from_iter(
+        local_formats.map(|(name, format)| (name, local.format(format).to_string())),
+    );
     let utc_formats = [("iso8601", "%FT%TZ"), ("iso8601_micro", "%FT%T%.6fZ")];
     time.extend(utc_formats.map(|(name, format)| (name, utc.format(format).to_string())));
     time.extend([("tz", zone), ("tz_dst", zone)]);
@@ -132,11 +156,14 @@ fn dns(host: &Host) -> Map {
         match words.split_first() {
             Some((&"nameserver", servers)) => {
                 let earlier = dns.get("nameservers").cloned().unwrap_or_default();
-                let servers = earlier.children().cloned().chain(servers.iter().copied().map(Value::from));
+                let servers =
+                    earlier.children().cloned().chain(servers.iter().copied().map(Value::from));
                 dns.insert("nameservers", servers.collect::<Value>())
             }
             Some((&"domain", [domain, ..])) => dns.insert("domain", *domain),
-            Some((&key @ ("search" | "sortlist"), items)) => dns.insert(key, items.iter().copied().collect::<Value>()),
+            Some((&key @ ("search" | "sortlist"), items)) => {
+                dns.insert(key, items.iter().copied().collect::<Value>())
+            }
             Some((&"options", options)) => {
                 let option = |text: &&str| match text.split_once(':') {
                     Some((name, value)) => (Value::from(name), Value::from(value)),
@@ -166,8 +193,10 @@ fn selinux(host: &Host) -> Map {
 fn host_keys(host: &Host) -> Map {
     let mut facts = Map::new();
     for algorithm in ["dsa", "rsa", "ecdsa", "ed25519"] {
-        let mut words =
-            host.file(&format!("/etc/ssh/ssh_host_{algorithm}_key.pub")).unwrap_or_default().split_whitespace();
+        let mut words = host
+            .file(&format!("/etc/ssh/ssh_host_{algorithm}_key.pub"))
+            .unwrap_or_default()
+            .split_whitespace();
         if let (Some(kind), Some(key)) = (words.next(), words.next()) {
             facts.insert(format!("ssh_host_key_{algorithm}_public"), key);
             facts.insert(format!("ssh_host_key_{algorithm}_public_keytype"), kind);

@@ -12,7 +12,8 @@ use crate::remote::quote;
 use crate::value::Map;
 
 /// The options of every module that writes files.
-pub const OPTIONS: &str = "owner group mode attributes|attr seuser serole setype selevel unsafe_writes";
+pub const OPTIONS: &str =
+    "owner group mode attributes|attr seuser serole setype selevel unsafe_writes";
 
 /// How many paths one command is given.
 pub const BATCH: usize = 200;
@@ -43,8 +44,10 @@ impl Attributes {
         if options.filled("attributes").is_some() {
             return Err(options.unsupported("attributes"));
         }
-        let id = |name| options.filled(name).map(|text| text.parse().map_or(Id::Name(text), Id::Number));
-        let selinux = ["seuser", "serole", "setype", "selevel"].into_iter().find(|name| options.has(name));
+        let id =
+            |name| options.filled(name).map(|text| text.parse().map_or(Id::Name(text), Id::Number));
+        let selinux =
+            ["seuser", "serole", "setype", "selevel"].into_iter().find(|name| options.has(name));
         let selinux_refusal = selinux.map(|name| options.unsupported(name));
         Ok(Self { owner: id("owner"), group: id("group"), mode, umask: 0o022, selinux_refusal })
     }
@@ -55,7 +58,9 @@ impl Attributes {
         steps.add("k_from umask umask");
         match &self.owner {
             Some(Id::Name(name)) if name == "root" => steps.add("k_put uid 0"),
-            Some(Id::Name(name)) => steps.add(format!("k_from uid id -u -- {} 2>/dev/null", quote(name))),
+            Some(Id::Name(name)) => {
+                steps.add(format!("k_from uid id -u -- {} 2>/dev/null", quote(name)))
+            }
             _ => &mut steps,
         };
         if let Some(Id::Name(name)) = &self.group {
@@ -68,13 +73,15 @@ impl Attributes {
     }
 
     pub fn learn(&mut self, reply: &Reply) -> Result<()> {
-        if let Some(umask) = reply.word("umask").and_then(|text| u32::from_str_radix(&text, 8).ok()) {
+        if let Some(umask) = reply.word("umask").and_then(|text| u32::from_str_radix(&text, 8).ok())
+        {
             self.umask = umask;
         }
         if let Some(uid) = reply.word("uid").and_then(|text| text.parse().ok()) {
             self.owner = Some(Id::Number(uid));
         }
-        if let Some(gid) = reply.line("gid").and_then(|entry| entry.split(':').nth(2)?.parse().ok()) {
+        if let Some(gid) = reply.line("gid").and_then(|entry| entry.split(':').nth(2)?.parse().ok())
+        {
             self.group = Some(Id::Number(gid));
         }
         self.selinux_refusal.clone().filter(|_| reply.has("selinux")).map_or(Ok(()), Err)
@@ -91,7 +98,11 @@ impl Attributes {
 
     /// The status that a new file or folder starts with.
     pub fn fresh(&self, kind: u32) -> Status {
-        Status { kind, mode: if kind == FOLDER { 0o777 } else { 0o666 } & !self.umask, ..Status::default() }
+        Status {
+            kind,
+            mode: if kind == FOLDER { 0o777 } else { 0o666 } & !self.umask,
+            ..Status::default()
+        }
     }
 
     /// What has to change in a file.
@@ -101,19 +112,24 @@ impl Attributes {
             Some(Id::Number(number)) if Some(*number) != current => Ok(Some(*number)),
             _ => Ok(None),
         };
-        let (uid, gid) = (wanted(&self.owner, "user", status.uid)?, wanted(&self.group, "group", status.gid)?);
+        let (uid, gid) =
+            (wanted(&self.owner, "user", status.uid)?, wanted(&self.group, "group", status.gid)?);
         let mut current = status.mode;
         if (uid.is_some() || gid.is_some()) && !status.is_folder() {
             // A new owner clears the set-id bits of a program.
             current &= if current & 0o010 == 0 { !0o4000 } else { !0o6000 };
         }
-        let mode = self.mode.as_ref().map(|mode| mode.applied(current, status.is_folder(), self.umask));
+        let mode =
+            self.mode.as_ref().map(|mode| mode.applied(current, status.is_folder(), self.umask));
         let mode = mode.filter(|mode| *mode != current && !status.is_link());
         Ok(Change { is_folder: status.is_folder(), uid, gid, mode })
     }
 
     /// The steps that give these attributes to many files, in few processes.
-    pub fn apply_all<'a>(&self, files: impl IntoIterator<Item = (Vec<u8>, &'a Status)>) -> Result<Steps> {
+    pub fn apply_all<'a>(
+        &self,
+        files: impl IntoIterator<Item = (Vec<u8>, &'a Status)>,
+    ) -> Result<Steps> {
         let mut alike: BTreeMap<Change, Vec<String>> = BTreeMap::new();
         for (path, status) in files {
             alike.entry(self.change(status)?).or_default().push(operand(path));
@@ -138,7 +154,9 @@ impl Attributes {
         if let Some(deepest) = reply.all("missing").next() {
             let status = self.fresh_folder(reply);
             steps.must(format!("mkdir -p {}", operand(deepest)));
-            steps.append(&self.apply_all(reply.all("missing").map(|path| (path.to_vec(), &status)))?);
+            steps.append(
+                &self.apply_all(reply.all("missing").map(|path| (path.to_vec(), &status)))?,
+            );
         }
         Ok(steps)
     }

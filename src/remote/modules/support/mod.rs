@@ -56,7 +56,8 @@ pub fn skipped(message: impl Into<String>) -> Map {
 
 pub fn warn(result: &mut Map, warning: impl Into<Value>) {
     let earlier = result.remove("warnings").unwrap_or_default();
-    result.insert("warnings", earlier.children().cloned().chain([warning.into()]).collect::<Value>());
+    result
+        .insert("warnings", earlier.children().cloned().chain([warning.into()]).collect::<Value>());
 }
 
 /// Bytes from the host as plain text.
@@ -65,12 +66,20 @@ pub fn text(bytes: &[u8], secret: bool) -> Value {
 }
 
 /// Runs a module on checked options, and hides any secret option that its result or error repeats.
-pub fn run(task: &Task<'_>, name: &'static str, spec: Spec, module: fn(&Task<'_>, &Options) -> Outcome) -> Result<Map> {
+pub fn run(
+    task: &Task<'_>,
+    name: &'static str,
+    spec: Spec,
+    module: fn(&Task<'_>, &Options) -> Outcome,
+) -> Result<Map> {
     let mut secrets = Vec::new();
     task.args.values().for_each(|value| collect_secrets(value, false, &mut secrets));
-    let masked = |error: Error| match secrets.iter().any(|secret| error.message().contains(secret)) {
+    let masked = |error: Error| match secrets.iter().any(|secret| error.message().contains(secret))
+    {
         true => {
-            let message = secrets.iter().fold(error.message().to_owned(), |text, secret| text.replace(secret, MASK));
+            let message = secrets
+                .iter()
+                .fold(error.message().to_owned(), |text, secret| text.replace(secret, MASK));
             error.reworded(message)
         }
         false => error,
@@ -81,7 +90,9 @@ pub fn run(task: &Task<'_>, name: &'static str, spec: Spec, module: fn(&Task<'_>
         Ok(result) => result,
         Err(Failure { error, details: None }) => return Err(masked(error)),
         Err(Failure { error, details: Some(mut result) }) => {
-            result.extend(map! {"changed": false, "failed": true, "msg": masked(error).to_string()}.cloned());
+            result.extend(
+                map! {"changed": false, "failed": true, "msg": masked(error).to_string()}.cloned(),
+            );
             *result
         }
     };

@@ -19,7 +19,8 @@ pub struct Action {
 }
 
 /// Each class's letter, the position of its bits, and the letter and bit of its special permission.
-const CLASSES: [(char, u32, char, u32); 3] = [('u', 6, 's', 0o4000), ('g', 3, 's', 0o2000), ('o', 0, 't', 0o1000)];
+const CLASSES: [(char, u32, char, u32); 3] =
+    [('u', 6, 's', 0o4000), ('g', 3, 's', 0o2000), ('o', 0, 't', 0o1000)];
 const OPERATORS: [char; 3] = ['+', '-', '='];
 
 impl Mode {
@@ -39,12 +40,19 @@ impl Mode {
         let mut actions = Vec::new();
         for clause in text.split(',') {
             let mut parts = clause.split(OPERATORS);
-            let classes = parts.next().filter(|classes| classes.chars().all(|c| "ugoa".contains(c)))?;
-            for (operator, permissions) in clause.chars().filter(|c| OPERATORS.contains(c)).zip(parts) {
+            let classes =
+                parts.next().filter(|classes| classes.chars().all(|c| "ugoa".contains(c)))?;
+            for (operator, permissions) in
+                clause.chars().filter(|c| OPERATORS.contains(c)).zip(parts)
+            {
                 if !permissions.chars().all(|c| "rwxXstugo".contains(c)) {
                     return None;
                 }
-                actions.push(Action { classes: classes.to_owned(), operator, permissions: permissions.to_owned() });
+                actions.push(Action {
+                    classes: classes.to_owned(),
+                    operator,
+                    permissions: permissions.to_owned(),
+                });
             }
         }
         Some(Self::Symbolic(actions))
@@ -54,7 +62,9 @@ impl Mode {
     pub fn applied(&self, current: u32, is_folder: bool, umask: u32) -> u32 {
         match self {
             Self::Bits(bits) => *bits,
-            Self::Symbolic(actions) => actions.iter().fold(current, |mode, action| action.on(mode, is_folder, umask)),
+            Self::Symbolic(actions) => {
+                actions.iter().fold(current, |mode, action| action.on(mode, is_folder, umask))
+            }
         }
     }
 }
@@ -73,9 +83,10 @@ impl Action {
                 'x' => 1 << shift & allowed,
                 'X' if is_folder || mode & 0o111 != 0 => 1 << shift,
                 _ if permission == special => special_bit,
-                _ => {
-                    CLASSES.iter().find(|other| other.0 == permission).map_or(0, |other| (mode >> other.1 & 7) << shift)
-                }
+                _ => CLASSES
+                    .iter()
+                    .find(|other| other.0 == permission)
+                    .map_or(0, |other| (mode >> other.1 & 7) << shift),
             };
             let bits = self.permissions.chars().map(bit).fold(0, |all, bit| all | bit);
             mode = match self.operator {

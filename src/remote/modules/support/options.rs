@@ -18,12 +18,16 @@ impl Options {
         let mut values = Map::with_capacity(args.len());
         for (key, value) in args.iter() {
             let given = python::text(key);
-            let Some(names) = known().find(|names| names.split('|').any(|name| name == given)) else {
+            let Some(names) = known().find(|names| names.split('|').any(|name| name == given))
+            else {
                 let message = match given.as_ref() {
-                    "_raw_params" => format!("{module} takes only named options, not the text '{value}'"),
+                    "_raw_params" => {
+                        format!("{module} takes only named options, not the text '{value}'")
+                    }
                     _ => format!("{module} has no option '{key}'"),
                 };
-                return Err(Error::invalid(message).suggesting(&given, known().flat_map(|names| names.split('|'))));
+                return Err(Error::invalid(message)
+                    .suggesting(&given, known().flat_map(|names| names.split('|'))));
             };
             let name = names.split('|').next().unwrap_or(names);
             // As in Ansible, an alias beats the main name.
@@ -71,7 +75,9 @@ impl Options {
     }
 
     pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
-        self.value(name).map_or(Some(default), python::boolean).ok_or_else(|| self.wrong(name, "true or false"))
+        self.value(name)
+            .map_or(Some(default), python::boolean)
+            .ok_or_else(|| self.wrong(name, "true or false"))
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {
@@ -83,14 +89,17 @@ impl Options {
     pub fn list(&self, name: &str) -> Vec<String> {
         match self.value(name).and_then(Value::as_list) {
             Some(items) => items.iter().map(|item| python::text(item).into_owned()).collect(),
-            None => self.text(name).iter().flat_map(|text| text.split(',')).map(str::to_owned).collect(),
+            None => {
+                self.text(name).iter().flat_map(|text| text.split(',')).map(str::to_owned).collect()
+            }
         }
     }
 
     /// One of `choices`, of which the first is the default.
     pub fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
         let given = self.text(name);
-        let chosen = choices.iter().find(|choice| given.as_ref().is_none_or(|given| given == *choice));
+        let chosen =
+            choices.iter().find(|choice| given.as_ref().is_none_or(|given| given == *choice));
         chosen.copied().ok_or_else(|| self.wrong(name, &format!("one of {}", choices.join(", "))))
     }
 
@@ -114,7 +123,10 @@ impl Options {
 
     pub fn wrong(&self, name: &str, expected: &str) -> Error {
         let given = self.value(name).cloned().unwrap_or_default();
-        Error::invalid(format!("the option '{name}' of {} must be {expected}, not {given:?}", self.module))
+        Error::invalid(format!(
+            "the option '{name}' of {} must be {expected}, not {given:?}",
+            self.module
+        ))
     }
 
     pub fn unsupported(&self, name: &str) -> Error {

@@ -9,7 +9,8 @@ use crate::remote::{Output, Script, Task};
 /// Each function's name and its text, without comments or indentation.
 static LIBRARY: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
     let function = |paragraph: &'static str| {
-        let lines: Vec<_> = paragraph.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect();
+        let lines: Vec<_> =
+            paragraph.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect();
         Some((lines.first()?.split_once('(')?.0, lines.join("\n")))
     };
     include_str!("library.sh").split("\n\n").filter_map(function).collect()
@@ -105,7 +106,8 @@ impl From<Output> for Reply {
 impl Reply {
     /// The reply of a script that must succeed.
     pub fn success(self) -> Result<Self> {
-        let output = Output { status: self.status, stdout: Vec::new(), stderr: self.stderr.clone() };
+        let output =
+            Output { status: self.status, stdout: Vec::new(), stderr: self.stderr.clone() };
         output.success().map(|_| self).map_err(|error| Error::invalid(error.message()))
     }
 

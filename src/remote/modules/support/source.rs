@@ -59,10 +59,12 @@ impl Source {
 
     fn read<T>(&self, work: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T> {
         match self {
-            Self::Memory { bytes, .. } => work(&mut bytes.as_slice()).map_err(|cause| Error::io("content", cause)),
-            Self::File(path) => {
-                File::open(path).and_then(|mut file| work(&mut file)).map_err(|cause| Error::io(path, cause))
+            Self::Memory { bytes, .. } => {
+                work(&mut bytes.as_slice()).map_err(|cause| Error::io("content", cause))
             }
+            Self::File(path) => File::open(path)
+                .and_then(|mut file| work(&mut file))
+                .map_err(|cause| Error::io(path, cause)),
         }
     }
 
@@ -73,7 +75,10 @@ impl Source {
             Self::File(path) => {
                 let mut file = File::open(path).map_err(|cause| Error::io(path, cause))?;
                 let length = file.metadata().map_err(|cause| Error::io(path, cause))?.len();
-                Ok(task.connection.run_from(Script::new(&steps.script()), &mut file, length)?.into())
+                Ok(task
+                    .connection
+                    .run_from(Script::new(&steps.script()), &mut file, length)?
+                    .into())
             }
         }
     }
@@ -82,7 +87,8 @@ impl Source {
 /// A file that a task names, from `subfolder` of its role or playbook.
 pub fn locate(task: &Task<'_>, subfolder: &str, name: &str) -> Result<PathBuf> {
     task.vars.find_file(subfolder, name).filter(|_| !name.is_empty()).ok_or_else(|| {
-        let places = format!("in the {subfolder} folder of the role or the playbook, or beside them");
+        let places =
+            format!("in the {subfolder} folder of the role or the playbook, or beside them");
         Error::new(ErrorKind::Io, format!("could not find '{name}' on the controller, {places}"))
     })
 }

@@ -38,14 +38,18 @@ impl Status {
     /// Reads one entry that `k_stat` printed.
     pub fn parse(entry: &[u8]) -> Result<Self> {
         let entry = entry.strip_prefix(b"//").unwrap_or(entry);
-        Self::from_fields(entry.strip_suffix(b"\n").unwrap_or(entry)).ok_or_else(|| unreadable("output from stat"))
+        Self::from_fields(entry.strip_suffix(b"\n").unwrap_or(entry))
+            .ok_or_else(|| unreadable("output from stat"))
     }
 
     /// Reads the entries that `k_stat` or `k_tree` printed.
     pub fn parse_all(mut listing: &[u8]) -> Result<Vec<Self>> {
         let mut entries = Vec::new();
         while !listing.is_empty() {
-            let end = listing.windows(3).position(|bytes| bytes == b"\n//").map_or(listing.len(), |at| at + 1);
+            let end = listing
+                .windows(3)
+                .position(|bytes| bytes == b"\n//")
+                .map_or(listing.len(), |at| at + 1);
             let (entry, rest) = listing.split_at(end);
             entries.push(Self::parse(entry)?);
             listing = rest;
@@ -60,7 +64,8 @@ impl Status {
         let hex = |index| u32::from_str_radix(text(index)?, 16).ok();
         let time = |index| text(index)?.parse::<f64>().ok();
         // For an id without a name, GNU and BusyBox print UNKNOWN, and BSD prints the id.
-        let name = |index, id| text(index).filter(|name| *name != "UNKNOWN" && Some(*name) != text(id));
+        let name =
+            |index, id| text(index).filter(|name| *name != "UNKNOWN" && Some(*name) != text(id));
         let (major, minor) = (u64::from(hex(12)?), u64::from(hex(13)?));
         let path = fields.get(16)?;
         Some(Self {
@@ -113,7 +118,8 @@ impl Status {
 
     /// Adds what every result about a file holds.
     pub fn summarize(&self, result: &mut Map) {
-        let named = |name: &Option<String>, id: Option<u32>| name.clone().or(id.map(|id| id.to_string()));
+        let named =
+            |name: &Option<String>, id: Option<u32>| name.clone().or(id.map(|id| id.to_string()));
         let summary = map! {
             "uid": self.uid, "gid": self.gid,
             "owner": named(&self.user, self.uid), "group": named(&self.group, self.gid),
@@ -141,7 +147,9 @@ impl Status {
         };
         details.extend(numbers.cloned());
         let bits = ["xoth", "woth", "roth", "xgrp", "wgrp", "rgrp", "xusr", "wusr", "rusr"];
-        details.extend(bits.iter().enumerate().rev().map(|(bit, name)| (*name, self.mode >> bit & 1 == 1)));
+        details.extend(
+            bits.iter().enumerate().rev().map(|(bit, name)| (*name, self.mode >> bit & 1 == 1)),
+        );
         details.extend([("isuid", self.mode & 0o4000 != 0), ("isgid", self.mode & 0o2000 != 0)]);
         details
     }
@@ -185,7 +193,12 @@ impl Node {
             (Some(target), Some(real)) => Some(Link { target, real, status: status("followed")? }),
             _ => None,
         };
-        Ok(Self { path: records.text("path").unwrap_or_default(), status: status("status")?, link, records })
+        Ok(Self {
+            path: records.text("path").unwrap_or_default(),
+            status: status("status")?,
+            link,
+            records,
+        })
     }
 
     /// Its path and status, or those of what it links to if `follow`.

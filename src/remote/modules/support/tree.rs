@@ -49,19 +49,27 @@ pub struct Pair {
 /// The steps that compare the folders that two shell words name.
 pub fn compare(source: &str, other: &str, links: Links) -> Steps {
     let mut steps = Steps::new();
-    steps.must(list(source, links, None)).must(format!("k_compare {source} {other} {}", links.flags().0));
+    steps
+        .must(list(source, links, None))
+        .must(format!("k_compare {source} {other} {}", links.flags().0));
     steps
 }
 
 /// What [`compare`] found.
 pub fn pairs(reply: &Reply) -> Result<Vec<Pair>> {
     let others = Status::parse_all(reply.bytes("others").unwrap_or_default())?;
-    let mut others: HashMap<_, _> = others.into_iter().map(|status| (status.name.clone(), status)).collect();
-    let differing: HashSet<_> = reply.all("differs").map(|name| name.strip_prefix(b"./").unwrap_or(name)).collect();
+    let mut others: HashMap<_, _> =
+        others.into_iter().map(|status| (status.name.clone(), status)).collect();
+    let differing: HashSet<_> =
+        reply.all("differs").map(|name| name.strip_prefix(b"./").unwrap_or(name)).collect();
     let pair = |source: Status| {
         let other = others.remove(&source.name);
         let same_kind = other.as_ref().is_some_and(|other| other.kind == source.kind);
-        Pair { same_content: same_kind && !differing.contains(source.name.as_slice()), source, other }
+        Pair {
+            same_content: same_kind && !differing.contains(source.name.as_slice()),
+            source,
+            other,
+        }
     };
     Ok(entries(reply)?.into_iter().map(pair).collect())
 }

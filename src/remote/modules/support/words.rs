@@ -32,7 +32,9 @@ pub fn expanded(text: &str) -> String {
 pub fn pattern(text: &str) -> String {
     expand(text, |text| {
         let bare = |c: char| c.is_ascii_alphanumeric() || "*?[]!-/.".contains(c);
-        text.chars().map(|c| if bare(c) { c.to_string() } else { quote(c.encode_utf8(&mut [0; 4])) }).collect()
+        text.chars()
+            .map(|c| if bare(c) { c.to_string() } else { quote(c.encode_utf8(&mut [0; 4])) })
+            .collect()
     })
 }
 
@@ -129,7 +131,11 @@ impl Wildcard {
         let mut chars: Vec<_> = text.chars().collect();
         chars.dedup_by(|next, previous| (*next, *previous) == ('*', '*'));
         let pattern = glob::Pattern::new(&String::from_iter(chars));
-        Self(pattern.or_else(|_| glob::Pattern::new(&glob::Pattern::escape(text))).unwrap_or_default())
+        Self(
+            pattern
+                .or_else(|_| glob::Pattern::new(&glob::Pattern::escape(text)))
+                .unwrap_or_default(),
+        )
     }
 
     pub fn matches(&self, name: &str) -> bool {

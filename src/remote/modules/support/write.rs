@@ -39,7 +39,12 @@ impl Writer {
     }
 
     /// The steps that put their standard input at `path`, in place of the file `old`.
-    pub fn steps(&self, path: &[u8], old: Option<&Status>, attributes: &Attributes) -> Result<Steps> {
+    pub fn steps(
+        &self,
+        path: &[u8],
+        old: Option<&Status>,
+        attributes: &Attributes,
+    ) -> Result<Steps> {
         let (file, folder) = (operand(path), operand(parent(path)));
         // A link that is replaced has nothing to hand on.
         let kept = old.filter(|old| !old.is_link());
@@ -57,7 +62,9 @@ impl Writer {
             steps.add("k_put backup \"$k_backup\"");
         }
         if self.unsafe_writes {
-            steps.must(format!("if [ -w {folder} ]; then k_stage {folder}; else k_stage \"$KKVARS_TMP\"; fi"));
+            steps.must(format!(
+                "if [ -w {folder} ]; then k_stage {folder}; else k_stage \"$KKVARS_TMP\"; fi"
+            ));
         } else {
             steps.must(format!("k_stage {folder}"));
         }
@@ -69,7 +76,9 @@ impl Writer {
         change.apply("\"$k_t\"", &mut steps);
         if kept.is_some() && asked.is_empty() {
             // Only GNU cp can hand on access control lists and extended attributes.
-            steps.add(format!("cp --attributes-only --preserve=mode,xattr {file} \"$k_t\" 2>/dev/null"));
+            steps.add(format!(
+                "cp --attributes-only --preserve=mode,xattr {file} \"$k_t\" 2>/dev/null"
+            ));
         }
         if self.unsafe_writes {
             steps.add(format!("k_commit {file} 2>/dev/null || {{"));
@@ -90,18 +99,28 @@ impl Writer {
             return;
         }
         let path = String::from_utf8_lossy(path);
-        let extension = Path::new(path.as_ref()).extension().map(|text| format!(".{}", text.to_string_lossy()));
+        let extension =
+            Path::new(path.as_ref()).extension().map(|text| format!(".{}", text.to_string_lossy()));
         let word = |word: &String| {
-            let around_file = |text: &str| text.split("%s").map(words::expanded).collect::<Vec<_>>().join("\"$k_new\"");
+            let around_file = |text: &str| {
+                text.split("%s").map(words::expanded).collect::<Vec<_>>().join("\"$k_new\"")
+            };
             word.split("%%").map(around_file).collect::<Vec<_>>().join("%")
         };
         let command: Vec<_> = self.validate.iter().map(word).collect();
         if let Some(program) = command.first() {
-            steps.add(format!("command -v {program} >/dev/null || {{ k_put lacking {program}; exit 1; }}"));
+            steps.add(format!(
+                "command -v {program} >/dev/null || {{ k_put lacking {program}; exit 1; }}"
+            ));
         }
-        steps.must("k_workspace").add(format!("k_new=$k_scratch/source{}", quote(&extension.unwrap_or_default())));
+        steps
+            .must("k_workspace")
+            .add(format!("k_new=$k_scratch/source{}", quote(&extension.unwrap_or_default())));
         steps.must("cat >\"$k_new\"").must(format!("chmod {:o} \"$k_new\"", mode & 0o777 | 0o400));
-        steps.add(format!("(exec {}) </dev/null >\"$k_scratch/out\" 2>\"$k_scratch/err\" || {{", command.join(" ")));
+        steps.add(format!(
+            "(exec {}) </dev/null >\"$k_scratch/out\" 2>\"$k_scratch/err\" || {{",
+            command.join(" ")
+        ));
         steps.add("k_put rejected $?; k_rest; cat \"$k_scratch/out\"; cat \"$k_scratch/err\" >&2; exit 1; }");
         steps.add("exec <\"$k_new\"");
     }
@@ -110,14 +129,20 @@ impl Writer {
 /// The reply of steps that wrote a file. A checker may quote the content, so its words are as `secret` as that.
 pub fn written(reply: Reply, secret: bool) -> Outcome<Reply> {
     if let Some(program) = reply.word("lacking") {
-        return Err(failure(format!("the 'validate' program {program} was not found")).with(map! {"rc": 2}));
+        return Err(
+            failure(format!("the 'validate' program {program} was not found")).with(map! {"rc": 2})
+        );
     }
     let Some(status) = reply.word("rejected").and_then(|status| status.parse::<i32>().ok()) else {
         return Ok(reply.success()?);
     };
-    let (stdout, stderr) = (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
-    let message = format!("failed to validate the new content: the command ended with status {status}. {stderr}");
-    Err(failure(message.trim_end()).with(map! {"exit_status": status, "stdout": stdout, "stderr": stderr}))
+    let (stdout, stderr) =
+        (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
+    let message = format!(
+        "failed to validate the new content: the command ended with status {status}. {stderr}"
+    );
+    Err(failure(message.trim_end())
+        .with(map! {"exit_status": status, "stdout": stdout, "stderr": stderr}))
 }
 
 /// The steps that make `path` a link, atomically if something is there. `flags` are those of `ln`.

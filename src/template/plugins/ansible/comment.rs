@@ -21,9 +21,13 @@ fn comment(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     // Ansible ignores options that it doesn't know.
     let [style] = Args::positional(args.positional).bind(["style"])?;
     let style = style.or(args.keyword("style")).map_or(Ok("plain"), string)?;
-    let Some([_, beginning, decoration, end]) = STYLES.into_iter().find(|[name, ..]| *name == style) else {
+    let Some([_, beginning, decoration, end]) =
+        STYLES.into_iter().find(|[name, ..]| *name == style)
+    else {
         let known = STYLES.map(|[name, ..]| name);
-        return Err(Error::template(format!("there is no style '{style}'")).suggesting(style, known));
+        return Err(
+            Error::template(format!("there is no style '{style}'")).suggesting(style, known)
+        );
     };
     let option = |name, default| args.keyword(name).map_or(Ok(default), string);
     let optional_line = |name, default| match args.keyword(name) {
@@ -51,7 +55,8 @@ fn comment(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         line if line == newline => repeated("prefix_count", newline.to_owned())?,
         line => repeated("prefix_count", format!("{line}{newline}"))?,
     };
-    let lines = strings::replace(runtime, string(value)?, newline, &format!("{newline}{decoration}"), -1)?;
+    let lines =
+        strings::replace(runtime, string(value)?, newline, &format!("{newline}{decoration}"), -1)?;
     let (blank, trimmed) = (format!("{decoration}{newline}"), format!("{bare}{newline}"));
     out += &format!("{decoration}{lines}").replace(&blank, &trimmed);
     out += &repeated("postfix_count", format!("{newline}{}", option("postfix", bare)?))?;

@@ -58,29 +58,43 @@ impl Scheme {
         ident: Option<&str>,
     ) -> Result<String> {
         if password.len() > LONGEST_PASSWORD || password.contains(&0) {
-            return Err(Error::template(format!("a password has at most {LONGEST_PASSWORD} bytes, and no NUL")));
+            return Err(Error::template(format!(
+                "a password has at most {LONGEST_PASSWORD} bytes, and no NUL"
+            )));
         }
         if salt.len() > self.longest_salt() || !salt.bytes().all(|byte| ALPHABET.contains(&byte)) {
             let most = self.longest_salt();
-            return Err(Error::template(format!("the salt has at most {most} letters, digits, dots and slashes")));
+            return Err(Error::template(format!(
+                "the salt has at most {most} letters, digits, dots and slashes"
+            )));
         }
         match self {
             Self::Md5 if rounds.is_some() => Err(Error::template("md5 takes no rounds")),
-            Self::Md5 => Ok(String::from_utf8_lossy(&md5crypt::md5crypt(password, salt.as_bytes())).into_owned()),
+            Self::Md5 => {
+                Ok(String::from_utf8_lossy(&md5crypt::md5crypt(password, salt.as_bytes()))
+                    .into_owned())
+            }
             Self::Sha256 => sha(runtime, self, password, salt, rounds.unwrap_or(535_000)),
             Self::Sha512 => sha(runtime, self, password, salt, rounds.unwrap_or(656_000)),
-            Self::Bcrypt => blowfish(runtime, password, salt, rounds.unwrap_or(12), ident.unwrap_or("2b")),
+            Self::Bcrypt => {
+                blowfish(runtime, password, salt, rounds.unwrap_or(12), ident.unwrap_or("2b"))
+            }
         }
     }
 }
 
 pub(crate) fn random_salt(length: usize) -> String {
-    std::iter::from_fn(|| ALPHABET.choose(&mut rand::rng())).take(length).copied().map(char::from).collect()
+    std::iter::from_fn(|| ALPHABET.choose(&mut rand::rng()))
+        .take(length)
+        .copied()
+        .map(char::from)
+        .collect()
 }
 
 fn password_hash(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [name, options @ ..] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
-    let [salt, salt_size, rounds, ident] = options.map(|option| option.filter(|given| python::truthy(given)));
+    let [salt, salt_size, rounds, ident] =
+        options.map(|option| option.filter(|given| python::truthy(given)));
     let scheme = Scheme::named(name.map_or(Ok("sha512"), string)?)?;
     let password = match value.kind() {
         Kind::Bytes(bytes) => bytes,
@@ -90,22 +104,37 @@ fn password_hash(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
         Some(salt) => runtime.text(salt)?.into_owned(),
         None => {
             runtime.mark_impure();
-            let length = salt_size.map_or(Ok(scheme.longest_salt()), |size| count(&to_int(size)?))?;
+            let length =
+                salt_size.map_or(Ok(scheme.longest_salt()), |size| count(&to_int(size)?))?;
             runtime.check_size(length)?;
             random_salt(length)
         }
     };
-    let rounds = rounds.map(|rounds| if rounds.as_str().is_some() { index(&to_int(rounds)?) } else { index(rounds) });
+    let rounds =
+        rounds.map(
+            |rounds| {
+                if rounds.as_str().is_some() { index(&to_int(rounds)?) } else { index(rounds) }
+            },
+        );
     let rounds = rounds.transpose()?.map(|rounds| u32::try_from(rounds).unwrap_or(0));
     let ident = ident.map(|ident| runtime.text(ident)).transpose()?;
     scheme.hash(runtime, password, &salt, rounds, ident.as_deref()).map(Value::from)
 }
 
-fn sha(runtime: &Runtime, scheme: Scheme, password: &[u8], salt: &str, rounds: u32) -> Result<String> {
-    let params = sha_crypt::Params::new(rounds).map_err(|_| Error::template("rounds go from 1000 to 999999999"))?;
+fn sha(
+    runtime: &Runtime,
+    scheme: Scheme,
+    password: &[u8],
+    salt: &str,
+    rounds: u32,
+) -> Result<String> {
+    let params = sha_crypt::Params::new(rounds)
+        .map_err(|_| Error::template("rounds go from 1000 to 999999999"))?;
     runtime.charge(rounds as usize * (1 + password.len() / 128))?;
     let (id, digest) = match scheme {
-        Scheme::Sha256 => (5, encode(&sha_crypt::sha256_crypt(password, salt.as_bytes(), params), 2)),
+        Scheme::Sha256 => {
+            (5, encode(&sha_crypt::sha256_crypt(password, salt.as_bytes(), params), 2))
+        }
         _ => (6, encode(&sha_crypt::sha512_crypt(password, salt.as_bytes(), params), 1)),
     };
     let rounds = if rounds == IMPLIED_ROUNDS { String::new() } else { format!("rounds={rounds}$") };
@@ -116,7 +145,8 @@ fn sha(runtime: &Runtime, scheme: Scheme, password: &[u8], salt: &str, rounds: u
 /// each time. The crate only offers it with a salt that it has encoded itself.
 fn encode(digest: &[u8], turn: usize) -> String {
     let third = digest.len() / 3;
-    let groups = (0..third).map(|step| (0..3).map(|place| digest[step + (place + step * turn) % 3 * third]).collect());
+    let groups = (0..third)
+        .map(|step| (0..3).map(|place| digest[step + (place + step * turn) % 3 * third]).collect());
     let last: Vec<u8> = digest[third * 3..].iter().rev().copied().collect();
     let letters = |group: Vec<u8>| {
         let bits = group.iter().fold(0, |bits, byte| bits << 8 | usize::from(*byte));
@@ -125,9 +155,17 @@ fn encode(digest: &[u8], turn: usize) -> String {
     groups.chain([last]).flat_map(letters).collect()
 }
 
-fn blowfish(runtime: &Runtime, password: &[u8], salt: &str, cost: u32, ident: &str) -> Result<String> {
-    const BASE64: GeneralPurpose =
-        GeneralPurpose::new(&base64::alphabet::BCRYPT, NO_PAD.with_decode_allow_trailing_bits(true));
+fn blowfish(
+    runtime: &Runtime,
+    password: &[u8],
+    salt: &str,
+    cost: u32,
+    ident: &str,
+) -> Result<String> {
+    const BASE64: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::BCRYPT,
+        NO_PAD.with_decode_allow_trailing_bits(true),
+    );
     const LONGEST_KEY: usize = 72;
     let salt = BASE64.decode(salt).ok().and_then(|salt| <[u8; 16]>::try_from(salt).ok());
     let salt = salt.ok_or_else(|| Error::template("a bcrypt salt has exactly 22 characters"))?;

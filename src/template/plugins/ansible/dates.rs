@@ -10,11 +10,13 @@ use crate::template::plugins::{Args, Filter};
 use crate::template::python::{self, given, string, to_float};
 use crate::value::{Timestamp, Value};
 
-pub(super) const FILTERS: &[Filter] = &[Filter::new("strftime", strftime), Filter::new("to_datetime", to_datetime)];
+pub(super) const FILTERS: &[Filter] =
+    &[Filter::new("strftime", strftime), Filter::new("to_datetime", to_datetime)];
 
 fn to_datetime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [format] = args.bind(["format"])?;
-    strptime(string(value)?, format.map_or(Ok("%Y-%m-%d %H:%M:%S"), string)?, runtime.limits()).map(Value::from)
+    strptime(string(value)?, format.map_or(Ok("%Y-%m-%d %H:%M:%S"), string)?, runtime.limits())
+        .map(Value::from)
 }
 
 fn strftime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -37,9 +39,14 @@ fn strftime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let mut parts = Vec::new();
     for part in string(value)?.split("%%") {
         let part = part.replace("%f", "%%f");
-        parts.push(if part.contains("%Z") { part.replace("%Z", zone_name(moment, is_on(utc))?) } else { part });
+        parts.push(if part.contains("%Z") {
+            part.replace("%Z", zone_name(moment, is_on(utc))?)
+        } else {
+            part
+        });
     }
-    let timestamp = Timestamp { date: local.date_naive(), time: Some(local.time()), offset: Some(offset) };
+    let timestamp =
+        Timestamp { date: local.date_naive(), time: Some(local.time()), offset: Some(offset) };
     python::strftime(&timestamp, &parts.join("%%")).map(Value::from)
 }
 
@@ -52,6 +59,7 @@ fn zone_name(moment: DateTime<Utc>, utc: bool) -> Result<&'static str> {
     match seasons == [Utc.fix(); 2] {
         _ if utc => Ok("GMT"),
         true => Ok("UTC"),
-        false => Err(Error::unsupported("kkvars does not know the local time zone's name").with_hint("use %z")),
+        false => Err(Error::unsupported("kkvars does not know the local time zone's name")
+            .with_hint("use %z")),
     }
 }

@@ -36,7 +36,10 @@ impl<'a> Combiner<'a> {
     pub fn combine(&self, base: &Value, patch: &Value) -> Result<Value> {
         let list_merge = self.list_merge.map_or(Ok("replace"), string)?;
         if !LIST_MERGES.contains(&list_merge) {
-            return Err(Error::template(format!("list_merge must be one of {}", LIST_MERGES.join(", "))));
+            return Err(Error::template(format!(
+                "list_merge must be one of {}",
+                LIST_MERGES.join(", ")
+            )));
         }
         let entries = |value| Value::as_map(value).ok_or_else(|| expected("dicts", value));
         let (old, new) = (entries(base)?, entries(patch)?);
@@ -46,18 +49,24 @@ impl<'a> Combiner<'a> {
         defined_children([base, patch])?;
         let mut merged = old.clone();
         for (key, later) in new.iter() {
-            let value = match old.get_key(key).map(|earlier| (earlier, earlier.kind(), later.kind())) {
-                Some((earlier, Kind::Map(_), Kind::Map(_))) if self.recursive => self.combine(earlier, later)?,
-                Some((earlier, Kind::List(_), Kind::List(_))) if !earlier.is_tuple() && !later.is_tuple() => {
-                    combine_lists(earlier, later, list_merge)?
-                }
-                _ => later.clone(),
-            };
+            let value =
+                match old.get_key(key).map(|earlier| (earlier, earlier.kind(), later.kind())) {
+                    Some((earlier, Kind::Map(_), Kind::Map(_))) if self.recursive => {
+                        self.combine(earlier, later)?
+                    }
+                    Some((earlier, Kind::List(_), Kind::List(_)))
+                        if !earlier.is_tuple() && !later.is_tuple() =>
+                    {
+                        combine_lists(earlier, later, list_merge)?
+                    }
+                    _ => later.clone(),
+                };
             merged.insert(key, value);
         }
         // Ansible compares the two first, and how far that reads into dicts of one size can't be told.
         if old.len() == new.len() && (base.holds_failure() || patch.holds_failure()) {
-            let shared = new.iter().filter_map(|(key, later)| Some([old.get_key(key)?, later])).flatten();
+            let shared =
+                new.iter().filter_map(|(key, later)| Some([old.get_key(key)?, later])).flatten();
             shared
                 .into_iter()
                 .try_for_each(|item| item.wholly_defined().map(drop))
@@ -78,9 +87,13 @@ fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Result<Val
         defined_children([earlier, later])?;
     }
     if list_merge.ends_with("_rp") {
-        earlier.wholly_defined().and(later.wholly_defined()).map_err(|failure| unread(failure, "it"))?;
+        earlier
+            .wholly_defined()
+            .and(later.wholly_defined())
+            .map_err(|failure| unread(failure, "it"))?;
     }
-    let repeats: Map = later.children().filter(|_| list_merge.ends_with("_rp")).map(|item| (item, true)).collect();
+    let repeats: Map =
+        later.children().filter(|_| list_merge.ends_with("_rp")).map(|item| (item, true)).collect();
     let kept = earlier.children().filter(|item| repeats.get_key(item).is_none());
     let joined: Value = match list_merge {
         "replace" => return Ok(later.clone()),
@@ -93,7 +106,8 @@ fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Result<Val
 
 fn combine(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let combiner = Combiner::new(args)?;
-    let terms = [value].into_iter().chain(args.positional).map(|term| runtime.opened_throughout(term));
+    let terms =
+        [value].into_iter().chain(args.positional).map(|term| runtime.opened_throughout(term));
     let terms = terms.collect::<Result<Vec<_>>>()?;
     defined_children(&terms)?;
     let mut dicts = flatten(runtime, &terms, Some(1), true)?;
@@ -115,7 +129,10 @@ fn field_names(container: &Value, args: Args) -> Result<[Value; 2]> {
 fn dict2items(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [key_name, value_name] = field_names(value, args)?;
     let names = [&key_name, &value_name];
-    Ok(pairs(runtime, value)?.iter().map(|pair| names.into_iter().zip(pair.children()).collect::<Map>()).collect())
+    Ok(pairs(runtime, value)?
+        .iter()
+        .map(|pair| names.into_iter().zip(pair.children()).collect::<Map>())
+        .collect())
 }
 
 /// Python's `container[key]`, which unlike Jinja's never finds a method.
@@ -123,7 +140,9 @@ fn member(runtime: &Runtime, container: &Value, key: &Value) -> Result<Option<Va
     let container = runtime.opened(container.defined()?)?;
     let found = match (container.kind(), python::integer(key)) {
         (Kind::Map(map), _) => map.get_key(hashable(key)?),
-        (Kind::List(items), Some(index)) => python::position(index, items.len()).and_then(|at| items.get(at)),
+        (Kind::List(items), Some(index)) => {
+            python::position(index, items.len()).and_then(|at| items.get(at))
+        }
         _ => return Err(expected(&format!("a dict with the key {key:?}"), &container)),
     };
     found.map(|found| Ok(found.defined()?.clone().secret_if(container.is_secret()))).transpose()
@@ -142,8 +161,10 @@ fn items2dict(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let mut map = Map::new();
     for item in value.as_list().ok_or_else(|| expected("a list", value))? {
         // Ansible's own message shows the whole list, so an undefined item anywhere comes first.
-        let field =
-            |name| required_member(runtime, item, name).map_err(|error| value.wholly_defined().err().unwrap_or(error));
+        let field = |name| {
+            required_member(runtime, item, name)
+                .map_err(|error| value.wholly_defined().err().unwrap_or(error))
+        };
         map.insert(hashable(&field(&key_name)?)?, field(&value_name)?);
     }
     Ok(map.into())
@@ -152,8 +173,9 @@ fn items2dict(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn extract(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [container, more] = args.bind(["container", "morekeys"])?;
     let first = runtime.item(container.ok_or_else(|| Args::missing("container"))?, value)?;
-    let more =
-        given(more).map(|more| more.as_list().filter(|_| !more.is_tuple()).unwrap_or(std::slice::from_ref(more)));
+    let more = given(more).map(|more| {
+        more.as_list().filter(|_| !more.is_tuple()).unwrap_or(std::slice::from_ref(more))
+    });
     more.into_iter().flatten().try_fold(first, |found, key| runtime.item(&found, key))
 }
 
@@ -203,10 +225,14 @@ fn subelements(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             };
         }
         let elements = inner.as_list().filter(|_| !inner.is_tuple());
-        let elements = elements.ok_or_else(|| expected(&format!("a list under {path:?}"), &inner))?;
+        let elements =
+            elements.ok_or_else(|| expected(&format!("a list under {path:?}"), &inner))?;
         runtime.charge(elements.len())?;
         for element in elements {
-            pairs.push(Value::tuple([item.clone(), element.defined()?.clone().secret_if(inner.is_secret())]));
+            pairs.push(Value::tuple([
+                item.clone(),
+                element.defined()?.clone().secret_if(inner.is_secret()),
+            ]));
         }
     }
     Ok(pairs.into())

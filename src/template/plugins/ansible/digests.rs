@@ -26,8 +26,9 @@ pub(super) const FILTERS: &[Filter] = &[
 ];
 
 /// `b64decode` before a filter that only wants the bytes back, which then need not be UTF-8.
-pub(crate) static B64DECODE_TO_BYTES: Filter =
-    Filter::new("b64decode", |runtime, value, _| base64_bytes(runtime, value, false).map(Value::bytes));
+pub(crate) static B64DECODE_TO_BYTES: Filter = Filter::new("b64decode", |runtime, value, _| {
+    base64_bytes(runtime, value, false).map(Value::bytes)
+});
 
 const ANSIBLE_NAMESPACE: Uuid = Uuid::from_u128(0x361e6d51_faec_444a_9079_341386da8e2e);
 
@@ -98,8 +99,10 @@ fn b64decode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 /// As Python does, it skips what is not in the alphabet, and stops at the first complete padding.
 fn base64_bytes(runtime: &Runtime, value: &Value, urlsafe: bool) -> Result<Vec<u8>> {
-    const LENIENT: GeneralPurpose =
-        GeneralPurpose::new(&base64::alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
+    const LENIENT: GeneralPurpose = GeneralPurpose::new(
+        &base64::alphabet::STANDARD,
+        NO_PAD.with_decode_allow_trailing_bits(true),
+    );
     let (mut digits, mut pads) = (Vec::new(), 0);
     for byte in bytes(runtime, value, "utf-8")?.iter() {
         digits.push(match byte {

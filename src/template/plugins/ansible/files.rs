@@ -23,7 +23,9 @@ pub(super) const FILTERS: &[Filter] = &[
 
 pub(super) const TESTS: &[Test] = &[
     Test::new("exists", |runtime, value, args| Ok(tested(runtime, value, args)?.exists())),
-    Test::new("link_exists", |runtime, value, args| Ok(tested(runtime, value, args)?.symlink_metadata().is_ok())),
+    Test::new("link_exists", |runtime, value, args| {
+        Ok(tested(runtime, value, args)?.symlink_metadata().is_ok())
+    }),
     Test::new("file", is_file),
     Test::new("is_file", is_file),
     Test::new("directory", is_dir),
@@ -71,7 +73,9 @@ fn is_link(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
 
 fn is_mount(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let path = tested(runtime, value, args)?;
-    let (Ok(own), Ok(parent)) = (path.symlink_metadata(), path.join("..").metadata()) else { return Ok(false) };
+    let (Ok(own), Ok(parent)) = (path.symlink_metadata(), path.join("..").metadata()) else {
+        return Ok(false);
+    };
     Ok(!own.is_symlink() && (own.dev() != parent.dev() || own.ino() == parent.ino()))
 }
 
@@ -79,7 +83,9 @@ fn is_same_file(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [other] = args.require(["f2"])?;
     let identity = |value| {
         let path = tested(runtime, value, Args::default())?;
-        path.metadata().map(|file: Metadata| (file.dev(), file.ino())).map_err(|cause| Error::io(path, cause))
+        path.metadata()
+            .map(|file: Metadata| (file.dev(), file.ino()))
+            .map_err(|cause| Error::io(path, cause))
     };
     Ok(identity(value)? == identity(other)?)
 }
@@ -100,7 +106,8 @@ fn realpath(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     if is_on(strict) {
         path.metadata().map_err(|cause| Error::io(&path, cause))?;
     }
-    let real = without_links(&path, &mut 0).ok_or_else(|| Error::io(&path, "its symbolic links go in a circle"))?;
+    let real = without_links(&path, &mut 0)
+        .ok_or_else(|| Error::io(&path, "its symbolic links go in a circle"))?;
     Ok(real.to_string_lossy().into())
 }
 
@@ -118,26 +125,37 @@ fn without_links(path: &Path, followed: &mut usize) -> Option<PathBuf> {
 fn fileglob(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let (loader, pattern) = (runtime.loader(), lone_text(value, args)?);
     runtime.mark_impure();
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let mut found = vec![String::new()];
     for step in pattern.split_inclusive('/') {
         let mut name: Vec<char> = step.trim_end_matches('/').chars().collect();
         name.dedup_by(|a, b| *a == '*' && *b == '*');
-        let wildcard = glob::Pattern::new(&String::from_iter(name)).ok().filter(|_| step.contains(['*', '?', '[']));
+        let wildcard = glob::Pattern::new(&String::from_iter(name))
+            .ok()
+            .filter(|_| step.contains(['*', '?', '[']));
         let Some(wildcard) = wildcard else {
             found.iter_mut().for_each(|path| path.push_str(step));
             continue;
         };
         let slash = if step.ends_with('/') { "/" } else { "" };
         for folder in std::mem::take(&mut found) {
-            for entry in fs::read_dir(located(loader, &format!("{folder}."))?).into_iter().flatten().flatten() {
+            for entry in fs::read_dir(located(loader, &format!("{folder}."))?)
+                .into_iter()
+                .flatten()
+                .flatten()
+            {
                 runtime.charge(64)?;
                 let name = entry.file_name().to_string_lossy().into_owned();
-                found.extend(wildcard.matches_with(&name, options).then(|| format!("{folder}{name}{slash}")));
+                found.extend(
+                    wildcard.matches_with(&name, options).then(|| format!("{folder}{name}{slash}")),
+                );
             }
         }
     }
-    let file = |path: String| located(loader, &path).map(|file| file.is_file().then_some(path)).transpose();
+    let file = |path: String| {
+        located(loader, &path).map(|file| file.is_file().then_some(path)).transpose()
+    };
     found.into_iter().filter_map(file).collect()
 }
 
@@ -145,7 +163,10 @@ fn expanduser(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let Some(path) = lone_text(value, args)?.strip_prefix('~') else { return Ok(value.clone()) };
     let (user, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     let home = if user.is_empty() {
-        runtime.loader().env("HOME")?.or_else(|| Some(std::env::home_dir()?.to_string_lossy().into_owned()))
+        runtime
+            .loader()
+            .env("HOME")?
+            .or_else(|| Some(std::env::home_dir()?.to_string_lossy().into_owned()))
     } else {
         let accounts = runtime.loader().read_text("/etc/passwd")?.data;
         accounts
@@ -153,15 +174,22 @@ fn expanduser(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             .find_map(|line| line.strip_prefix(user)?.strip_prefix(':')?.split(':').nth(4))
             .map(str::to_owned)
     };
-    Ok(home.map_or_else(|| value.clone(), |home| paths::or_else(format!("{}{rest}", home.trim_end_matches('/')), "/")))
+    Ok(home.map_or_else(
+        || value.clone(),
+        |home| paths::or_else(format!("{}{rest}", home.trim_end_matches('/')), "/"),
+    ))
 }
 
 fn expandvars(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let text = lone_text(value, args)?;
     let (mut out, mut copied) = (String::new(), 0);
-    for found in Regex::new(r"(?a)\$(?:(\w+)|\{([^}=\0]+)\})", Flags::default(), runtime.limits())?.matches(text) {
+    for found in Regex::new(r"(?a)\$(?:(\w+)|\{([^}=\0]+)\})", Flags::default(), runtime.limits())?
+        .matches(text)
+    {
         let found = found?;
-        if let Some(setting) = runtime.loader().env(found.group(1).or(found.group(2)).unwrap_or_default())? {
+        if let Some(setting) =
+            runtime.loader().env(found.group(1).or(found.group(2)).unwrap_or_default())?
+        {
             out.extend([text.get(copied..found.range().start).unwrap_or_default(), &setting]);
             runtime.check_size(out.len())?;
             copied = found.range().end;

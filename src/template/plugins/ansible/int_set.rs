@@ -38,7 +38,9 @@ impl FromIterator<i64> for IntSet {
 
 impl IntSet {
     pub fn iter(&self) -> impl Iterator<Item = i64> {
-        self.slots.iter().filter_map(|slot| if let Slot::Holds(number) = slot { Some(*number) } else { None })
+        self.slots
+            .iter()
+            .filter_map(|slot| if let Slot::Holds(number) = slot { Some(*number) } else { None })
     }
 
     pub fn union(&self, other: &Self) -> Self {
@@ -81,7 +83,9 @@ impl IntSet {
         let mask = self.slots.len() - 1;
         let (mut start, mut reusable) = (perturbation & mask, None);
         loop {
-            for at in start..=if start + LINEAR_PROBES <= mask { start + LINEAR_PROBES } else { start } {
+            for at in
+                start..=if start + LINEAR_PROBES <= mask { start + LINEAR_PROBES } else { start }
+            {
                 match self.slots[at] {
                     Slot::Empty => return reusable.unwrap_or(at),
                     Slot::Holds(held) if held == number => return at,

@@ -36,8 +36,11 @@ pub(crate) fn flatten(
     runtime.charge(items.len() / 8)?;
     let mut flat = Vec::with_capacity(items.len());
     for item in items {
-        let opened =
-            if item.defined()?.as_list().is_some() || !is_range(item) { item } else { &runtime.settle(item)? };
+        let opened = if item.defined()?.as_list().is_some() || !is_range(item) {
+            item
+        } else {
+            &runtime.settle(item)?
+        };
         // Ansible's comparison with null reads the item's own items.
         if skip_nulls && item.holds_failure() {
             item.children().try_for_each(|child| child.defined().map(drop))?;
@@ -47,7 +50,8 @@ pub(crate) fn flatten(
                 let inner = flatten(runtime, inner, levels.map(|levels| levels - 1), skip_nulls)?;
                 flat.extend(inner.into_iter().map(|element| element.secret_if(item.is_secret())));
             }
-            _ if skip_nulls && (item.is_null() || matches!(item.as_str(), Some("None" | "null"))) => {}
+            _ if skip_nulls
+                && (item.is_null() || matches!(item.as_str(), Some("None" | "null"))) => {}
             _ => flat.push(item.clone()),
         }
     }
@@ -62,26 +66,53 @@ fn flatten_filter(runtime: &Runtime, value: &Value, args: Args) -> Result<Value>
     let [levels, skip_nulls] = args.bind(["levels", "skip_nulls"])?;
     let items = runtime.iterate(value)?;
     // Ansible looks at the number of levels only once it meets a list.
-    let levels = given(levels).filter(|_| items.iter().any(|item| item.as_list().is_some() || is_range(item)));
-    let levels = levels.map(|levels| python::float(levels).ok_or_else(|| expected("a number of levels", levels)));
-    flatten(runtime, &items, levels.transpose()?.map(|levels| levels as usize), skip_nulls.is_none_or(python::truthy))
-        .map(Value::from)
+    let levels = given(levels)
+        .filter(|_| items.iter().any(|item| item.as_list().is_some() || is_range(item)));
+    let levels = levels
+        .map(|levels| python::float(levels).ok_or_else(|| expected("a number of levels", levels)));
+    flatten(
+        runtime,
+        &items,
+        levels.transpose()?.map(|levels| levels as usize),
+        skip_nulls.is_none_or(python::truthy),
+    )
+    .map(Value::from)
 }
 
-fn columns<'v>(runtime: &Runtime, value: &'v Value, args: Args<'v>) -> Result<Vec<Cow<'v, [Value]>>> {
+fn columns<'v>(
+    runtime: &Runtime,
+    value: &'v Value,
+    args: Args<'v>,
+) -> Result<Vec<Cow<'v, [Value]>>> {
     let columns = unchecked_columns(runtime, value, args)?;
-    columns.iter().flat_map(|column| column.iter()).try_for_each(|item| item.defined().map(drop))?;
+    columns
+        .iter()
+        .flat_map(|column| column.iter())
+        .try_for_each(|item| item.defined().map(drop))?;
     Ok(columns)
 }
 
-fn unchecked_columns<'v>(runtime: &Runtime, value: &'v Value, args: Args<'v>) -> Result<Vec<Cow<'v, [Value]>>> {
+fn unchecked_columns<'v>(
+    runtime: &Runtime,
+    value: &'v Value,
+    args: Args<'v>,
+) -> Result<Vec<Cow<'v, [Value]>>> {
     [value].into_iter().chain(args.positional).map(|column| runtime.iterate(column)).collect()
 }
 
-fn rows(runtime: &Runtime, columns: &[Cow<[Value]>], length: Option<usize>, fill: &Value) -> Result<Value> {
+fn rows(
+    runtime: &Runtime,
+    columns: &[Cow<[Value]>],
+    length: Option<usize>,
+    fill: &Value,
+) -> Result<Value> {
     let length = length.unwrap_or(0);
     reserve(runtime, length, columns.len())?;
-    let row = |at| Value::tuple(Vec::from_iter(columns.iter().map(|column| column.get(at).unwrap_or(fill).clone())));
+    let row = |at| {
+        Value::tuple(Vec::from_iter(
+            columns.iter().map(|column| column.get(at).unwrap_or(fill).clone()),
+        ))
+    };
     Ok((0..length).map(row).collect())
 }
 
@@ -92,9 +123,10 @@ fn zip(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let in_rows = (0..).flat_map(|at| columns.iter().map(move |column| column.get(at)));
     let failure = in_rows.map_while(|item| item).find_map(|item| item.defined().err());
     if is_on(strict) && lengths.clone().min() != lengths.clone().max() {
-        return Err(
-            failure.map_or_else(|| Error::template("the lists differ in length"), |failure| unread(failure, "it"))
-        );
+        return Err(failure.map_or_else(
+            || Error::template("the lists differ in length"),
+            |failure| unread(failure, "it"),
+        ));
     }
     failure.map_or(Ok(()), Err)?;
     rows(runtime, &columns, lengths.min(), &Value::NULL)
@@ -103,7 +135,12 @@ fn zip(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn zip_longest(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [fill] = named_only(args).bind(["fillvalue"])?;
     let columns = columns(runtime, value, args)?;
-    rows(runtime, &columns, columns.iter().map(|column| column.len()).max(), fill.unwrap_or(&Value::NULL))
+    rows(
+        runtime,
+        &columns,
+        columns.iter().map(|column| column.len()).max(),
+        fill.unwrap_or(&Value::NULL),
+    )
 }
 
 /// Refuses a table that is too big, before any of it is made.
@@ -167,7 +204,9 @@ fn combinations(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let (mut chosen, mut rows) = (Vec::from_iter(0..width), Vec::new());
     loop {
         rows.push(Value::tuple(Vec::from_iter(chosen.iter().map(|at| items[*at].clone()))));
-        let Some(place) = (0..width).rfind(|place| chosen[*place] < place + left_out) else { return Ok(rows.into()) };
+        let Some(place) = (0..width).rfind(|place| chosen[*place] < place + left_out) else {
+            return Ok(rows.into());
+        };
         let next = chosen[place] + 1;
         chosen[place..].iter_mut().zip(next..).for_each(|(slot, at)| *slot = at);
     }

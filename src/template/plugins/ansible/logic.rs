@@ -18,9 +18,12 @@ pub(super) const FILTERS: &[Filter] = &[
 
 pub(super) const TESTS: &[Test] = &[
     Test::new("truthy", is_truthy).taking(Input::Shallow),
-    Test::new("falsy", |runtime, value, args| Ok(!is_truthy(runtime, value, args)?)).taking(Input::Shallow),
-    Test::new("any", |runtime, value, args| has_item(runtime, value, args, true)).taking(Input::Shallow),
-    Test::new("all", |runtime, value, args| Ok(!has_item(runtime, value, args, false)?)).taking(Input::Shallow),
+    Test::new("falsy", |runtime, value, args| Ok(!is_truthy(runtime, value, args)?))
+        .taking(Input::Shallow),
+    Test::new("any", |runtime, value, args| has_item(runtime, value, args, true))
+        .taking(Input::Shallow),
+    Test::new("all", |runtime, value, args| Ok(!has_item(runtime, value, args, false)?))
+        .taking(Input::Shallow),
     Test::new("contains", is_container_of).taking(Input::Shallow),
     Test::new("nan", is_nan).taking(Input::Shallow),
     Test::new("isnan", is_nan).taking(Input::Shallow),
@@ -51,7 +54,9 @@ fn mandatory(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         (Err(cause), Some(message)) if cause.kind() == ErrorKind::Undefined => {
             Err(Error::template(runtime.text(message)?))
         }
-        (Err(cause), None) if cause.kind() == ErrorKind::Undefined => Err(Error::template(cause.message())),
+        (Err(cause), None) if cause.kind() == ErrorKind::Undefined => {
+            Err(Error::template(cause.message()))
+        }
         _ => Ok(value.clone()),
     }
 }
@@ -62,7 +67,9 @@ fn type_debug(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Kind::Failed(cause) if cause.kind() == ErrorKind::Undefined => "UndefinedMarker",
         // Ansible's answer for these depends on how it came by them.
         Kind::Failed(cause) => return Err(no_type_name(cause.message())),
-        _ if type_name(value) == "builtin_function_or_method" => return Err(no_type_name("it is a method")),
+        _ if type_name(value) == "builtin_function_or_method" => {
+            return Err(no_type_name("it is a method"));
+        }
         Kind::Omit => "_OmitType",
         _ if is_host_map(value) && runtime.variable("hostvars") == *value => "HostVars",
         _ if is_host_map(value) => "HostVarsVars",

@@ -63,12 +63,19 @@ fn log(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn power(base: f64, exponent: f64) -> Result<Value> {
     let result = base.powf(exponent);
-    if result.is_finite() || !base.is_finite() || !exponent.is_finite() { Ok(result.into()) } else { Err(no_result()) }
+    if result.is_finite() || !base.is_finite() || !exponent.is_finite() {
+        Ok(result.into())
+    } else {
+        Err(no_result())
+    }
 }
 
 fn root(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [base] = args.bind(["base"])?;
-    match (number(value)?, base.filter(|base| !python::equal(base, &2.into())).map(to_float).transpose()?) {
+    match (
+        number(value)?,
+        base.filter(|base| !python::equal(base, &2.into())).map(to_float).transpose()?,
+    ) {
         (..0.0, None) | (_, Some(0.0)) => Err(no_result()),
         (number, None) => Ok(number.sqrt().into()),
         (number, Some(base)) => power(number, 1.0 / base),
@@ -101,8 +108,11 @@ fn human_readable(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn human_to_bytes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default_unit, bits] = args.bind(["default_unit", "isbits"])?;
     let text = runtime.text(value.wholly_defined().map_err(|failure| unread(failure, "it"))?)?;
-    let pattern = Regex::new(r"([0-9]*\.?[0-9]+)\s*([A-Za-z]+)?\s*", Flags::default(), runtime.limits())?;
-    let found = pattern.match_whole(&text)?.ok_or_else(|| Error::template(format!("'{text}' is not a size")))?;
+    let pattern =
+        Regex::new(r"([0-9]*\.?[0-9]+)\s*([A-Za-z]+)?\s*", Flags::default(), runtime.limits())?;
+    let found = pattern
+        .match_whole(&text)?
+        .ok_or_else(|| Error::template(format!("'{text}' is not a size")))?;
     let unit = match found.group(2) {
         Some(unit) => unit,
         None => given(default_unit).map_or(Ok("B"), string)?,

@@ -16,14 +16,17 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("relpath", relpath),
     Filter::new("commonpath", commonpath),
     Filter::new("win_splitdrive", |_, value, args| Ok(pair(split_drive(lone_text(value, args)?)))),
-    Filter::new("win_basename", |_, value, args| Ok(split(split_drive(lone_text(value, args)?).1, WINDOWS).1.into())),
+    Filter::new("win_basename", |_, value, args| {
+        Ok(split(split_drive(lone_text(value, args)?).1, WINDOWS).1.into())
+    }),
     Filter::new("win_dirname", |_, value, args| {
         let (drive, path) = split_drive(lone_text(value, args)?);
         Ok([drive, split(path, WINDOWS).0].concat().into())
     }),
 ];
 
-pub(super) const TESTS: &[Test] = &[Test::new("abs", is_absolute), Test::new("is_abs", is_absolute)];
+pub(super) const TESTS: &[Test] =
+    &[Test::new("abs", is_absolute), Test::new("is_abs", is_absolute)];
 
 const POSIX: &[char] = &['/'];
 const WINDOWS: &[char] = &['/', '\\'];
@@ -128,7 +131,8 @@ fn relpath(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let (path, start) = (absolute(string(value)?), absolute(given(start).map_or(Ok(""), string)?));
     let (path, start) = (steps(&path), steps(&start));
     let shared = shared_length(&path, &start);
-    let way: Vec<&str> = start.iter().skip(shared).map(|_| "..").chain(path.into_iter().skip(shared)).collect();
+    let way: Vec<&str> =
+        start.iter().skip(shared).map(|_| "..").chain(path.into_iter().skip(shared)).collect();
     Ok(or_else(way.join("/"), "."))
 }
 
@@ -139,9 +143,11 @@ fn commonpath(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
         absolute if absolute == paths.len() => "/",
         _ => return Err(Error::template("some of the paths are absolute and some are not")),
     };
-    let common = paths.into_iter().map(|path| names(path).collect::<Vec<_>>()).reduce(|mut common, other| {
-        common.truncate(shared_length(&common, &other));
-        common
-    });
+    let common = paths.into_iter().map(|path| names(path).collect::<Vec<_>>()).reduce(
+        |mut common, other| {
+            common.truncate(shared_length(&common, &other));
+            common
+        },
+    );
     Ok(format!("{root}{}", common.unwrap_or_default().join("/")).into())
 }

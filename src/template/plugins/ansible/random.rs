@@ -13,8 +13,10 @@ use crate::template::plugins::{Args, Filter, Input};
 use crate::template::python::{expected, given, truncate};
 use crate::value::{Kind, Value, python};
 
-pub(super) const FILTERS: &[Filter] =
-    &[Filter::new("random", random).taking(Input::Shallow), Filter::new("shuffle", shuffle).taking(Input::Shallow)];
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("random", random).taking(Input::Shallow),
+    Filter::new("shuffle", shuffle).taking(Input::Shallow),
+];
 
 /// Python hashes numbers modulo 2^61 - 1.
 pub(super) const HASH_BITS: i32 = 61;
@@ -25,7 +27,8 @@ pub(crate) struct Random(Mt);
 impl Random {
     /// Without a seed, the template's result is no longer shared or cached.
     pub fn new(runtime: &Runtime, seed: Option<&Value>) -> Result<Self> {
-        let of_bytes = |bytes: &[u8]| BigUint::from_bytes_be(&[bytes, &Sha512::digest(bytes)].concat());
+        let of_bytes =
+            |bytes: &[u8]| BigUint::from_bytes_be(&[bytes, &Sha512::digest(bytes)].concat());
         let seed = match given(seed).map(|seed| (seed, seed.kind())) {
             None => {
                 runtime.mark_impure();
@@ -35,7 +38,10 @@ impl Random {
             Some((_, Kind::Bytes(bytes))) => of_bytes(bytes),
             Some((_, Kind::Float(number))) if number.is_finite() => float_hash(*number).into(),
             Some((seed, _)) => {
-                python::big_integer(seed).ok_or_else(|| expected("text or a number as the seed", seed))?.into_parts().1
+                python::big_integer(seed)
+                    .ok_or_else(|| expected("text or a number as the seed", seed))?
+                    .into_parts()
+                    .1
             }
         };
         Ok(Self(Mt::new_with_key(if seed.is_zero() { vec![0] } else { seed.to_u32_digits() })))
@@ -85,8 +91,11 @@ fn random(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let mut random = Random::new(runtime, seed)?;
     let nothing = || Error::template("there is nothing to choose from");
     if let Some(end) = python::big_integer(value) {
-        let (start, step) = (start.map_or(Ok(0.into()), whole_number)?, step.map_or(Ok(1.into()), whole_number)?);
-        let (Sign::Plus, count) = (end - &start).div_ceil(&step).into_parts() else { return Err(nothing()) };
+        let (start, step) =
+            (start.map_or(Ok(0.into()), whole_number)?, step.map_or(Ok(1.into()), whole_number)?);
+        let (Sign::Plus, count) = (end - &start).div_ceil(&step).into_parts() else {
+            return Err(nothing());
+        };
         return Ok((start + step * BigInt::from(random.big_below(&count))).into());
     }
     if start.or(step).is_some() {

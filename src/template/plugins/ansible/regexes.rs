@@ -18,8 +18,12 @@ pub(super) const FILTERS: &[Filter] = &[
 ];
 
 pub(super) const TESTS: &[Test] = &[
-    Test::new("match", |runtime, value, args| matches(runtime, value, args.bind(TEST_ARGUMENTS)?, "match")),
-    Test::new("search", |runtime, value, args| matches(runtime, value, args.bind(TEST_ARGUMENTS)?, "search")),
+    Test::new("match", |runtime, value, args| {
+        matches(runtime, value, args.bind(TEST_ARGUMENTS)?, "match")
+    }),
+    Test::new("search", |runtime, value, args| {
+        matches(runtime, value, args.bind(TEST_ARGUMENTS)?, "search")
+    }),
     Test::new("regex", |runtime, value, args| {
         let [rest @ .., how] = args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
         matches(runtime, value, rest, how.map_or(Ok("search"), string)?)
@@ -28,12 +32,21 @@ pub(super) const TESTS: &[Test] = &[
 
 const TEST_ARGUMENTS: [&str; 3] = ["pattern", "ignorecase", "multiline"];
 
-fn compile(runtime: &Runtime, [pattern, ignore_case, multiline]: [Option<&Value>; 3]) -> Result<Arc<Regex>> {
-    let flags = Flags { ignore_case: is_on(ignore_case), multiline: is_on(multiline), dot_all: false };
+fn compile(
+    runtime: &Runtime,
+    [pattern, ignore_case, multiline]: [Option<&Value>; 3],
+) -> Result<Arc<Regex>> {
+    let flags =
+        Flags { ignore_case: is_on(ignore_case), multiline: is_on(multiline), dot_all: false };
     Regex::new(pattern.map_or(Ok(""), string)?, flags, runtime.limits())
 }
 
-fn matches(runtime: &Runtime, value: &Value, pattern: [Option<&Value>; 3], how: &str) -> Result<bool> {
+fn matches(
+    runtime: &Runtime,
+    value: &Value,
+    pattern: [Option<&Value>; 3],
+    how: &str,
+) -> Result<bool> {
     let (regex, text) = (compile(runtime, pattern)?, decoded(runtime, value)?);
     let found = match how {
         "match" => regex.match_start(&text),
@@ -45,25 +58,38 @@ fn matches(runtime: &Runtime, value: &Value, pattern: [Option<&Value>; 3], how: 
 }
 
 fn regex_replace(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let [pattern, replacement, ignore_case, multiline, count, mandatory] =
-        args.bind(["pattern", "replacement", "ignorecase", "multiline", "count", "mandatory_count"])?;
-    let (regex, text) = (compile(runtime, [pattern, ignore_case, multiline])?, decoded(runtime, value)?);
+    let [pattern, replacement, ignore_case, multiline, count, mandatory] = args.bind([
+        "pattern",
+        "replacement",
+        "ignorecase",
+        "multiline",
+        "count",
+        "mandatory_count",
+    ])?;
+    let (regex, text) =
+        (compile(runtime, [pattern, ignore_case, multiline])?, decoded(runtime, value)?);
     let replacement = replacement.map_or(Ok(""), string)?;
     let (replaced, made) = match usize::try_from(count.map_or(Ok(0), index)?) {
         Ok(count) => regex.replace(&text, replacement, count)?,
         Err(_) => regex.replace("", replacement, 0).map(|_| (text.into_owned(), 0))?,
     };
     runtime.charge(made)?;
-    match mandatory.filter(|wanted| python::truthy(wanted) && !python::equal(wanted, &made.into())) {
-        Some(wanted) => Err(Error::template(format!("the pattern must match {wanted} times, but matched {made}"))),
+    match mandatory.filter(|wanted| python::truthy(wanted) && !python::equal(wanted, &made.into()))
+    {
+        Some(wanted) => Err(Error::template(format!(
+            "the pattern must match {wanted} times, but matched {made}"
+        ))),
         None => Ok(replaced.into()),
     }
 }
 
 fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let pattern = args.positional.first().or(args.keyword("regex")).ok_or_else(|| Args::missing("regex"))?;
-    let regex = compile(runtime, [Some(pattern), args.keyword("ignorecase"), args.keyword("multiline")])?;
-    let groups = args.positional.iter().skip(1).map(|reference| group_number(&regex, string(reference)?));
+    let pattern =
+        args.positional.first().or(args.keyword("regex")).ok_or_else(|| Args::missing("regex"))?;
+    let regex =
+        compile(runtime, [Some(pattern), args.keyword("ignorecase"), args.keyword("multiline")])?;
+    let groups =
+        args.positional.iter().skip(1).map(|reference| group_number(&regex, string(reference)?));
     let groups = groups.collect::<Result<Vec<_>>>()?;
     let text = decoded(runtime, value)?;
     let Some(found) = regex.search(&text)? else { return Ok(Value::NULL) };
@@ -71,7 +97,11 @@ fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         return Ok(found.group(0).into());
     }
     let group = |number: Option<usize>| number.map(|number| found.group(number));
-    groups.into_iter().map(group).collect::<Option<_>>().ok_or_else(|| Error::template("the pattern has no such group"))
+    groups
+        .into_iter()
+        .map(group)
+        .collect::<Option<_>>()
+        .ok_or_else(|| Error::template("the pattern has no such group"))
 }
 
 /// The group that `\1` or `\g<name>` names. A group that is missing matters only if the pattern matches.
@@ -79,16 +109,21 @@ fn group_number(regex: &Regex, reference: &str) -> Result<Option<usize>> {
     if let Some((name, _)) = reference.strip_prefix(r"\g<").and_then(|rest| rest.rsplit_once('>')) {
         return Ok(regex.group_named(name));
     }
-    let digits = reference.strip_prefix('\\').and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
-    let number: usize = digits
-        .and_then(|digits| digits.parse().ok())
-        .ok_or_else(|| Error::template(format!(r"'{reference}' is not a group such as \1 or \g<name>")))?;
+    let digits = reference
+        .strip_prefix('\\')
+        .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
+    let number: usize = digits.and_then(|digits| digits.parse().ok()).ok_or_else(|| {
+        Error::template(format!(r"'{reference}' is not a group such as \1 or \g<name>"))
+    })?;
     Ok((number <= regex.groups()).then_some(number))
 }
 
 fn regex_findall(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [pattern, multiline, ignore_case] = args.bind(["regex", "multiline", "ignorecase"])?;
-    let regex = compile(runtime, [Some(pattern.ok_or_else(|| Args::missing("regex"))?), ignore_case, multiline])?;
+    let regex = compile(
+        runtime,
+        [Some(pattern.ok_or_else(|| Args::missing("regex"))?), ignore_case, multiline],
+    )?;
     let text = decoded(runtime, value)?;
     let matches = regex.matches(&text).map(|found| {
         let found = found?;

@@ -24,8 +24,12 @@ pub(super) const TESTS: &[Test] = &[
     test("reachable", |runtime, result, args| Ok(!unreachable(runtime, result, args)?)),
     test("timedout", timed_out),
     // A task that isn't asynchronous has both started and finished.
-    test("started", |runtime, result, args| Ok(flag(runtime, result, args, "started")?.unwrap_or(true))),
-    test("finished", |runtime, result, args| Ok(flag(runtime, result, args, "finished")?.unwrap_or(true))),
+    test("started", |runtime, result, args| {
+        Ok(flag(runtime, result, args, "started")?.unwrap_or(true))
+    }),
+    test("finished", |runtime, result, args| {
+        Ok(flag(runtime, result, args, "finished")?.unwrap_or(true))
+    }),
 ];
 
 fn flag(runtime: &Runtime, result: &Value, args: Args, name: &str) -> Result<Option<bool>> {
@@ -56,7 +60,9 @@ fn changed(runtime: &Runtime, result: &Value, args: Args) -> Result<bool> {
         return Ok(changed);
     }
     let Some(items) = result.get("results").and_then(Value::as_list) else { return Ok(false) };
-    let first = items.first().ok_or_else(|| Error::template("the result has neither 'changed' nor any 'results'"))?;
+    let first = items
+        .first()
+        .ok_or_else(|| Error::template("the result has neither 'changed' nor any 'results'"))?;
     for item in items.iter().filter(|_| first.as_map().is_some()) {
         if flag(runtime, item, args, "changed")? == Some(true) {
             return Ok(true);

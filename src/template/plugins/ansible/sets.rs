@@ -12,9 +12,15 @@ use crate::value::{Map, Value, python};
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("unique", unique).taking(Input::Shallow),
     Filter::new("union", |runtime, value, args| Operation::Union.apply(runtime, value, args)),
-    Filter::new("intersect", |runtime, value, args| Operation::Intersect.apply(runtime, value, args)),
-    Filter::new("difference", |runtime, value, args| Operation::Difference.apply(runtime, value, args)),
-    Filter::new("symmetric_difference", |runtime, value, args| Operation::Symmetric.apply(runtime, value, args)),
+    Filter::new("intersect", |runtime, value, args| {
+        Operation::Intersect.apply(runtime, value, args)
+    }),
+    Filter::new("difference", |runtime, value, args| {
+        Operation::Difference.apply(runtime, value, args)
+    }),
+    Filter::new("symmetric_difference", |runtime, value, args| {
+        Operation::Symmetric.apply(runtime, value, args)
+    }),
 ];
 
 pub(super) const TESTS: &[Test] = &[
@@ -36,16 +42,26 @@ fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let (keys, folds_case) = match hashable_keys(runtime, value, given(attribute)) {
         Ok(keys) => (keys, !is_on(case_sensitive)),
         Err(error) if is_own_refusal(&error) => return Err(error),
-        Err(error) if has_options => return Err(Error::template(error.message()).at(error.origin())),
+        Err(error) if has_options => {
+            return Err(Error::template(error.message()).at(error.origin()));
+        }
         Err(_) => (settled_items(runtime, value)?, false),
     };
     let mut seen = Map::with_capacity(keys.children().count());
     let mut is_new = |key: &Value| {
-        let folded = key.as_str().filter(|_| folds_case).map_or_else(|| key.clone(), |text| text.to_lowercase().into());
+        let folded = key
+            .as_str()
+            .filter(|_| folds_case)
+            .map_or_else(|| key.clone(), |text| text.to_lowercase().into());
         seen.insert(folded, Value::NULL).is_none()
     };
     let items = runtime.iterate(value)?;
-    Ok(items.iter().zip(keys.children()).filter(|(_, key)| is_new(key)).map(|(item, _)| item).collect())
+    Ok(items
+        .iter()
+        .zip(keys.children())
+        .filter(|(_, key)| is_new(key))
+        .map(|(item, _)| item)
+        .collect())
 }
 
 fn settled_items(runtime: &Runtime, value: &Value) -> Result<Value> {
@@ -57,7 +73,11 @@ fn hashable_keys(runtime: &Runtime, value: &Value, attribute: Option<&Value>) ->
         None => value,
         Some(attribute) => {
             let named = [(arcstr::literal!("attribute"), attribute.clone())];
-            &runtime.filter("ansible.builtin.map", value, Args { positional: &[], named: &named })?
+            &runtime.filter(
+                "ansible.builtin.map",
+                value,
+                Args { positional: &[], named: &named },
+            )?
         }
     };
     let keys = settled_items(runtime, keys)?;
@@ -81,12 +101,15 @@ impl Operation {
             list.wholly_defined()?;
         }
         let right = runtime.iterate(b);
-        let are_sets = right.as_ref().is_ok_and(|right| left.iter().chain(right.iter()).all(python::is_hashable));
+        let are_sets = right
+            .as_ref()
+            .is_ok_and(|right| left.iter().chain(right.iter()).all(python::is_hashable));
         if !are_sets {
             self.check_plain_comparison(runtime, a, &left, b)?;
         }
         let right = right.unwrap_or_default();
-        let integers = |items: &[Value]| items.iter().map(Value::as_i64).collect::<Option<IntSet>>();
+        let integers =
+            |items: &[Value]| items.iter().map(Value::as_i64).collect::<Option<IntSet>>();
         if let (Some(left), Some(right)) = (integers(&left), integers(&right)) {
             return Ok(self.on_integers(&left, &right).iter().collect());
         }
@@ -98,12 +121,20 @@ impl Operation {
             Self::Union => left.keys().chain(select(&right, &left, false)).collect(),
             Self::Intersect => select(&left, &right, true),
             Self::Difference => select(&left, &right, false),
-            Self::Symmetric => [select(&left, &right, false), select(&right, &left, false)].concat(),
+            Self::Symmetric => {
+                [select(&left, &right, false), select(&right, &left, false)].concat()
+            }
         }))
     }
 
     /// Where Python can't make sets, Ansible uses `+` and `in`, which refuse some pairs of types.
-    fn check_plain_comparison(self, runtime: &Runtime, a: &Value, items: &[Value], b: &Value) -> Result<()> {
+    fn check_plain_comparison(
+        self,
+        runtime: &Runtime,
+        a: &Value,
+        items: &[Value],
+        b: &Value,
+    ) -> Result<()> {
         match self {
             Self::Union | Self::Symmetric => binary(runtime, Operator::Add, a, b).map(drop),
             _ if b.as_list().is_some() => Ok(()),
@@ -124,16 +155,22 @@ impl Operation {
 /// The value and the argument as sets. Each fails before the next is looked at.
 fn both_sets(runtime: &Runtime, value: &Value, args: Args) -> Result<[Map; 2]> {
     let set = |value| -> Result<Map> {
-        runtime.iterate(value)?.iter().map(|item| Ok((hashable(item.defined()?)?, Value::NULL))).collect()
+        runtime
+            .iterate(value)?
+            .iter()
+            .map(|item| Ok((hashable(item.defined()?)?, Value::NULL)))
+            .collect()
     };
     let [other] = args.require(["b"])?;
     Ok([set(value)?, set(other)?])
 }
 
 fn is_subset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    both_sets(runtime, value, args).map(|[part, whole]| part.keys().all(|item| whole.get_key(item).is_some()))
+    both_sets(runtime, value, args)
+        .map(|[part, whole]| part.keys().all(|item| whole.get_key(item).is_some()))
 }
 
 fn is_superset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    both_sets(runtime, value, args).map(|[whole, part]| part.keys().all(|item| whole.get_key(item).is_some()))
+    both_sets(runtime, value, args)
+        .map(|[whole, part]| part.keys().all(|item| whole.get_key(item).is_some()))
 }

@@ -8,7 +8,8 @@ use crate::pyregex::{self, Flags, Regex};
 use crate::template::python::chars::is_space;
 use crate::value::Timestamp;
 
-const MONTHS: &str = "january|february|march|april|may|june|july|august|september|october|november|december";
+const MONTHS: &str =
+    "january|february|march|april|may|june|july|august|september|october|november|december";
 const SHORT_MONTHS: &str = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec";
 const DAYS: &str = "monday|tuesday|wednesday|thursday|friday|saturday|sunday";
 const SHORT_DAYS: &str = "mon|tue|wed|thu|fri|sat|sun";
@@ -59,7 +60,11 @@ fn translate(format: &str, pattern: &mut String, directives: &mut Vec<char>) -> 
             'X' => translate("%H:%M:%S", pattern, directives)?,
             directive => {
                 let field = field_pattern(directive).filter(|_| !directives.contains(&directive));
-                let unknown = || Error::template(format!("the directive '%{directive}' is unknown or given twice"));
+                let unknown = || {
+                    Error::template(format!(
+                        "the directive '%{directive}' is unknown or given twice"
+                    ))
+                };
                 pattern.extend(["(", field.ok_or_else(unknown)?, ")"]);
                 directives.push(directive);
             }
@@ -71,7 +76,8 @@ fn translate(format: &str, pattern: &mut String, directives: &mut Vec<char>) -> 
 pub(super) fn strptime(text: &str, format: &str, limits: &Limits) -> Result<Timestamp> {
     let (mut pattern, mut directives) = (String::new(), Vec::new());
     translate(format, &mut pattern, &mut directives)?;
-    let found = Regex::new(&pattern, Flags { ignore_case: true, ..Flags::default() }, limits)?.match_start(text)?;
+    let found = Regex::new(&pattern, Flags { ignore_case: true, ..Flags::default() }, limits)?
+        .match_start(text)?;
     let timestamp = found.filter(|found| found.range().end == text.len()).and_then(|found| {
         let mut fields = Fields::default();
         for (directive, group) in directives.into_iter().zip(1..) {
@@ -79,7 +85,8 @@ pub(super) fn strptime(text: &str, format: &str, limits: &Limits) -> Result<Time
         }
         fields.timestamp()
     });
-    timestamp.ok_or_else(|| Error::template(format!("'{text}' is not a time in the format '{format}'")))
+    timestamp
+        .ok_or_else(|| Error::template(format!("'{text}' is not a time in the format '{format}'")))
 }
 
 #[derive(Default)]
@@ -106,7 +113,9 @@ struct Fields {
 impl Fields {
     fn read(&mut self, directive: char, text: &str) -> Option<()> {
         let number = text.trim().parse::<u32>().ok();
-        let among = |names: &str| names.split('|').zip(0..).find(|(name, _)| name.starts_with(text)).map(|(_, at)| at);
+        let among = |names: &str| {
+            names.split('|').zip(0..).find(|(name, _)| name.starts_with(text)).map(|(_, at)| at)
+        };
         match directive {
             'Y' => self.year = number,
             'y' => self.year = number.map(|year| year + if year < 69 { 2000 } else { 1900 }),
@@ -129,7 +138,11 @@ impl Fields {
                 let digits: String = text.chars().filter(char::is_ascii_digit).collect();
                 let clock: i32 = format!("{digits:0<6}").parse().ok()?;
                 let seconds = clock / 10_000 * 3600 + clock / 100 % 100 * 60 + clock % 100;
-                self.offset = Some(FixedOffset::east_opt(if text.starts_with('-') { -seconds } else { seconds })?);
+                self.offset = Some(FixedOffset::east_opt(if text.starts_with('-') {
+                    -seconds
+                } else {
+                    seconds
+                })?);
             }
             _ => {}
         }
@@ -139,7 +152,11 @@ impl Fields {
     fn date(&self) -> Option<NaiveDate> {
         if self.iso_year.is_some() || self.iso_week.is_some() {
             let weekday = Weekday::try_from(u8::try_from(self.weekday?).ok()?).ok()?;
-            let date = NaiveDate::from_isoywd_opt(self.iso_year?.try_into().ok()?, self.iso_week?, weekday);
+            let date = NaiveDate::from_isoywd_opt(
+                self.iso_year?.try_into().ok()?,
+                self.iso_week?,
+                weekday,
+            );
             return date.filter(|_| self.day_of_year.is_none() && self.week.is_none());
         }
         let new_year = NaiveDate::from_yo_opt(self.year.unwrap_or(1900).try_into().ok()?, 1)?;
@@ -148,16 +165,25 @@ impl Fields {
             (None, Some((week, start)), Some(weekday)) => {
                 let place = |day: u32| i64::from((day + 7 - start) % 7);
                 let first = place(new_year.weekday().num_days_from_monday());
-                let week_start = if week == 0 { -first } else { (7 - first) % 7 + 7 * (i64::from(week) - 1) };
+                let week_start =
+                    if week == 0 { -first } else { (7 - first) % 7 + 7 * (i64::from(week) - 1) };
                 week_start + place(weekday)
             }
-            _ => return new_year.with_month(self.month.unwrap_or(1))?.with_day(self.day.unwrap_or(1)),
+            _ => {
+                return new_year
+                    .with_month(self.month.unwrap_or(1))?
+                    .with_day(self.day.unwrap_or(1));
+            }
         };
         new_year.checked_add_signed(TimeDelta::days(days))
     }
 
     fn timestamp(&self) -> Option<Timestamp> {
-        let hour = if self.twelve_hours { self.hour % 12 + 12 * u32::from(self.afternoon) } else { self.hour };
+        let hour = if self.twelve_hours {
+            self.hour % 12 + 12 * u32::from(self.afternoon)
+        } else {
+            self.hour
+        };
         let time = NaiveTime::from_hms_micro_opt(hour, self.minute, self.second, self.microsecond)?;
         let date = self.date().filter(|date| (1..=9999).contains(&date.year()))?;
         Some(Timestamp { date, time: Some(time), offset: self.offset })

@@ -11,12 +11,14 @@ use crate::template::plugins::{Args, Filter, Test};
 use crate::template::python::{contains, string};
 use crate::value::{Map, Value, python};
 
-pub(super) const FILTERS: &[Filter] = &[Filter::new("urlsplit", urlsplit), Filter::new("urldecode", urldecode)];
+pub(super) const FILTERS: &[Filter] =
+    &[Filter::new("urlsplit", urlsplit), Filter::new("urldecode", urldecode)];
 
 pub(super) const TESTS: &[Test] = &[
     Test::new("uri", |_, value, args| Ok(with_scheme(value, args)?.is_some())),
     Test::new("url", |_, value, args| {
-        Ok(with_scheme(value, args)?.is_some_and(|url| !url.netloc.is_empty() || url.scheme == "file"))
+        Ok(with_scheme(value, args)?
+            .is_some_and(|url| !url.netloc.is_empty() || url.scheme == "file"))
     }),
     Test::new("urn", |_, value, args| {
         args.bind([])?;
@@ -43,13 +45,15 @@ impl Url {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         };
-        let (scheme, rest) = text.split_once(':').filter(|(name, _)| is_scheme(name)).unwrap_or(("", &text));
+        let (scheme, rest) =
+            text.split_once(':').filter(|(name, _)| is_scheme(name)).unwrap_or(("", &text));
         let (netloc, rest) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
             None => ("", rest),
         };
         let bracketed = cut(cut(netloc, '[').1, ']').0;
-        let is_address = || cut(bracketed, '%').0.parse::<Ipv6Addr>().is_ok() || bracketed.starts_with('v');
+        let is_address =
+            || cut(bracketed, '%').0.parse::<Ipv6Addr>().is_ok() || bracketed.starts_with('v');
         if netloc.contains('[') != netloc.contains(']') || (netloc.contains('[') && !is_address()) {
             return Err(Error::template("the URL's brackets don't hold an IPv6 address"));
         }
@@ -60,8 +64,10 @@ impl Url {
     }
 
     fn parts(&self) -> Result<Map> {
-        let (user, place) =
-            self.netloc.rsplit_once('@').map_or((None, &*self.netloc), |(user, place)| (Some(user), place));
+        let (user, place) = self
+            .netloc
+            .rsplit_once('@')
+            .map_or((None, &*self.netloc), |(user, place)| (Some(user), place));
         let (host, port) = match place.split_once('[') {
             Some((_, bracketed)) => (cut(bracketed, ']').0, cut(cut(bracketed, ']').1, ':').1),
             None => cut(place, ':'),
@@ -88,9 +94,13 @@ impl Url {
 fn urlsplit(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [wanted, _] = args.bind(["query", "alias"])?;
     let parts = Url::parse(string(value)?)?.parts()?;
-    let Some(wanted) = wanted.filter(|wanted| python::truthy(wanted)) else { return Ok(parts.into()) };
-    let unknown =
-        || Error::template(format!("a URL has no part {wanted:?}")).suggesting(&wanted.to_string(), parts.names());
+    let Some(wanted) = wanted.filter(|wanted| python::truthy(wanted)) else {
+        return Ok(parts.into());
+    };
+    let unknown = || {
+        Error::template(format!("a URL has no part {wanted:?}"))
+            .suggesting(&wanted.to_string(), parts.names())
+    };
     parts.get_key(wanted).cloned().ok_or_else(unknown)
 }
 
@@ -101,7 +111,12 @@ fn urldecode(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 /// The URL, if it is one and has one of the schemes asked for. Python reads any empty value as the empty URL.
 fn with_scheme(value: &Value, args: Args) -> Result<Option<Url>> {
     let [schemes] = args.bind(["schemes"])?;
-    let url = value.as_str().or((!python::truthy(value)).then_some("")).and_then(|text| Url::parse(text).ok());
+    let url = value
+        .as_str()
+        .or((!python::truthy(value)).then_some(""))
+        .and_then(|text| Url::parse(text).ok());
     let schemes = schemes.filter(|schemes| python::truthy(schemes));
-    Ok(url.filter(|url| schemes.is_none_or(|schemes| contains(schemes, &(&url.scheme).into()).unwrap_or(false))))
+    Ok(url.filter(|url| {
+        schemes.is_none_or(|schemes| contains(schemes, &(&url.scheme).into()).unwrap_or(false))
+    }))
 }

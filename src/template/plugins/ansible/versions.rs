@@ -10,10 +10,12 @@ use crate::template::plugins::{Args, Test};
 use crate::template::python::{given, parse_int, string};
 use crate::value::{Value, python};
 
-pub(super) const TESTS: &[Test] = &[Test::new("version", version), Test::new("version_compare", version)];
+pub(super) const TESTS: &[Test] =
+    &[Test::new("version", version), Test::new("version_compare", version)];
 
 fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    let [other, operator, strict, scheme] = args.bind(["version", "operator", "strict", "version_type"])?;
+    let [other, operator, strict, scheme] =
+        args.bind(["version", "operator", "strict", "version_type"])?;
     let other = other.ok_or_else(|| Args::missing("version"))?;
     if given(strict).and(given(scheme)).is_some() {
         return Err(Error::template("it takes strict or version_type, not both"));
@@ -27,7 +29,11 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
         "strict" => strict_key,
         "semver" | "semantic" => semantic_key,
         "pep440" => pep440_key,
-        _ => return Err(Error::template("version_type must be loose, strict, semver, semantic or pep440")),
+        _ => {
+            return Err(Error::template(
+                "version_type must be loose, strict, semver, semantic or pep440",
+            ));
+        }
     };
     let holds = match operator.map_or(Ok("eq"), string)? {
         "==" | "=" | "eq" => Ordering::is_eq,
@@ -36,11 +42,15 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
         "<=" | "le" => Ordering::is_le,
         ">" | "gt" => Ordering::is_gt,
         ">=" | "ge" => Ordering::is_ge,
-        unknown => return Err(Error::template(format!("'{unknown}' is not an operator such as >= or ge"))),
+        unknown => {
+            return Err(Error::template(format!("'{unknown}' is not an operator such as >= or ge")));
+        }
     };
     let (a, b) = (runtime.text(value)?, runtime.text(other)?);
     let order = python::compare(&key(runtime, &a)?, &key(runtime, &b)?).map_err(|_| {
-        Error::template(format!("'{a}' and '{b}' can't be compared: one has a number where the other has text"))
+        Error::template(format!(
+            "'{a}' and '{b}' can't be compared: one has a number where the other has text"
+        ))
     })?;
     Ok(order.is_some_and(holds))
 }
@@ -48,8 +58,11 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
 /// Runs of digits as numbers, and runs of small letters or of anything else as text. Dots only separate.
 pub(crate) fn loose_key(text: &str) -> Value {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_lowercase());
-    let runs = text.split('.').flat_map(|part| part.as_bytes().chunk_by(|a, b| class(a) == class(b)));
-    runs.map(String::from_utf8_lossy).map(|run| parse_int(&run, 10).unwrap_or_else(|| run.into())).collect()
+    let runs =
+        text.split('.').flat_map(|part| part.as_bytes().chunk_by(|a, b| class(a) == class(b)));
+    runs.map(String::from_utf8_lossy)
+        .map(|run| parse_int(&run, 10).unwrap_or_else(|| run.into()))
+        .collect()
 }
 
 fn parse<'t>(runtime: &Runtime, text: &'t str, scheme: &str, pattern: &str) -> Result<Match<'t>> {
@@ -81,8 +94,9 @@ fn semantic_key(runtime: &Runtime, text: &str) -> Result<Value> {
     const NUMBER: &str = r"(0|[1-9]\d*)";
     const LABEL: &str = r"(?:0|[1-9]\d*|\d*[A-Za-z-][\dA-Za-z-]*)";
     const BUILD: &str = r"[\dA-Za-z-]+";
-    let pattern =
-        format!(r"(?a){NUMBER}\.{NUMBER}\.{NUMBER}(?:-({LABEL}(?:\.{LABEL})*))?(?:\+{BUILD}(?:\.{BUILD})*)?$");
+    let pattern = format!(
+        r"(?a){NUMBER}\.{NUMBER}\.{NUMBER}(?:-({LABEL}(?:\.{LABEL})*))?(?:\+{BUILD}(?:\.{BUILD})*)?$"
+    );
     let found = parse(runtime, text, "semantic", &pattern)?;
     let [major, minor, patch] = [1, 2, 3].map(|group| number(found.group(group)));
     let labels = mixed(found.group(4).into_iter().flat_map(|labels| labels.split('.')), true);
@@ -97,7 +111,8 @@ fn pep440_key(runtime: &Runtime, text: &str) -> Result<Value> {
         (?:\+([a-z\d]+(?:[-_.][a-z\d]+)*))? $";
     let text = text.trim().to_ascii_lowercase();
     let found = parse(runtime, &text, "PEP 440", PATTERN)?;
-    let mut release: Vec<_> = found.group(2).unwrap_or_default().split('.').map(Some).map(number).collect();
+    let mut release: Vec<_> =
+        found.group(2).unwrap_or_default().split('.').map(Some).map(number).collect();
     while release.pop_if(|last| last.as_i64() == Some(0)).is_some() {}
     let (is_post, is_dev) = (found.group(5).is_some(), found.group(8).is_some());
     let phase = match found.group(3) {

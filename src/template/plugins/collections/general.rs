@@ -55,8 +55,14 @@ fn lists_mergeby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
 fn merge_by(items: &[Value], index: &str, combiner: &Combiner) -> Result<Value> {
     let mut merged = Map::new();
     for item in items {
-        let Some(key) = item.as_map().ok_or_else(|| expected("lists of dicts", item))?.get(index) else { continue };
-        let combined = merged.get_key(hashable(key)?).map(|earlier| combiner.combine(earlier, item)).transpose()?;
+        let Some(key) = item.as_map().ok_or_else(|| expected("lists of dicts", item))?.get(index)
+        else {
+            continue;
+        };
+        let combined = merged
+            .get_key(hashable(key)?)
+            .map(|earlier| combiner.combine(earlier, item))
+            .transpose()?;
         merged.insert(key, combined.unwrap_or_else(|| item.clone()));
     }
     let mut keyed: Vec<_> = merged.cloned().collect();

@@ -20,8 +20,8 @@ pub(super) const FILTERS: &[Filter] = &[
 const RESERVED_KEYS: [&str; 3] = ["__ansible_unsafe", "__ansible_vault", "__ansible_type"];
 
 fn to_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let [profile, _vault_to_text, _preprocess_unsafe] =
-        Args::positional(args.positional).bind(["profile", "vault_to_text", "preprocess_unsafe"])?;
+    let [profile, _vault_to_text, _preprocess_unsafe] = Args::positional(args.positional)
+        .bind(["profile", "vault_to_text", "preprocess_unsafe"])?;
     check_profile(profile)?;
     let mut options = defaults(runtime);
     for (name, argument) in args.named {
@@ -31,7 +31,8 @@ fn to_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 }
 
 fn to_nice_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let mut options = JsonOptions { indent: Some("    ".into()), sort_keys: true, ..defaults(runtime) };
+    let mut options =
+        JsonOptions { indent: Some("    ".into()), sort_keys: true, ..defaults(runtime) };
     let by_position = ["indent", "sort_keys"];
     Args::positional(args.positional).bind(by_position)?;
     let by_name = args.named.iter().map(|(name, argument)| (name.as_str(), argument));
@@ -47,16 +48,26 @@ fn to_nice_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn to_html_safe_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [indent] = args.bind(["indent"])?;
     let indent = indentation(runtime, indent)?;
-    let json = python_json(value, &JsonOptions { indent, sort_keys: true, as_ansible: false, ..defaults(runtime) })?;
+    let json = python_json(
+        value,
+        &JsonOptions { indent, sort_keys: true, as_ansible: false, ..defaults(runtime) },
+    )?;
     let escapes = [('<', "\\u003c"), ('>', "\\u003e"), ('&', "\\u0026"), ('\'', "\\u0027")];
-    Ok(markup::new(escapes.into_iter().fold(json, |json, (special, escape)| json.replace(special, escape))))
+    Ok(markup::new(
+        escapes.into_iter().fold(json, |json, (special, escape)| json.replace(special, escape)),
+    ))
 }
 
 fn defaults(runtime: &Runtime) -> JsonOptions {
     JsonOptions { limits: *runtime.limits(), ..JsonOptions::default() }
 }
 
-fn set_option(runtime: &Runtime, options: &mut JsonOptions, name: &str, argument: &Value) -> Result<()> {
+fn set_option(
+    runtime: &Runtime,
+    options: &mut JsonOptions,
+    name: &str,
+    argument: &Value,
+) -> Result<()> {
     match name {
         "indent" => options.indent = indentation(runtime, Some(argument))?,
         "sort_keys" => options.sort_keys = python::truthy(argument),
@@ -64,7 +75,9 @@ fn set_option(runtime: &Runtime, options: &mut JsonOptions, name: &str, argument
         "allow_nan" => options.allow_nan = python::truthy(argument),
         "separators" if argument.is_null() => {}
         "separators" => match &*runtime.iterate(argument)? {
-            [comma, colon] => options.separators = Some((string(comma)?.into(), string(colon)?.into())),
+            [comma, colon] => {
+                options.separators = Some((string(comma)?.into(), string(colon)?.into()))
+            }
             _ => return Err(Error::template("'separators' takes two strings")),
         },
         "profile" => check_profile(Some(argument))?,
@@ -88,7 +101,9 @@ fn indentation(runtime: &Runtime, indent: Option<&Value>) -> Result<Option<Cow<'
 fn check_profile(profile: Option<&Value>) -> Result<()> {
     match given(profile).map(string).transpose()? {
         None | Some("tagless") => Ok(()),
-        Some(other) => Err(Error::unsupported(format!("kkvars has only the JSON profile 'tagless', not '{other}'"))),
+        Some(other) => Err(Error::unsupported(format!(
+            "kkvars has only the JSON profile 'tagless', not '{other}'"
+        ))),
     }
 }
 
@@ -105,11 +120,15 @@ fn from_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     };
     let parsed = parse_plain_json(&text, Source::default(), runtime.limits())?;
     if text.contains("__ansible_") && has_reserved_key(&parsed) {
-        return Err(Error::template(format!("the JSON may not have the keys {}", RESERVED_KEYS.join(", "))));
+        return Err(Error::template(format!(
+            "the JSON may not have the keys {}",
+            RESERVED_KEYS.join(", ")
+        )));
     }
     Ok(parsed)
 }
 
 fn has_reserved_key(value: &Value) -> bool {
-    RESERVED_KEYS.iter().any(|key| value.get(key).is_some()) || value.children().any(has_reserved_key)
+    RESERVED_KEYS.iter().any(|key| value.get(key).is_some())
+        || value.children().any(has_reserved_key)
 }

@@ -7,9 +7,12 @@ use crate::template::python::{expected, given, string};
 use crate::value::{Kind, Value, python};
 use crate::vault::{Envelope, is_encrypted};
 
-pub(super) const FILTERS: &[Filter] = &[Filter::new("vault", vault), Filter::new("unvault", unvault)];
-pub(super) const TESTS: &[Test] =
-    &[Test::new("vault_encrypted", vault_encrypted).taking(Input::Shallow), Test::new("vaulted_file", vaulted_file)];
+pub(super) const FILTERS: &[Filter] =
+    &[Filter::new("vault", vault), Filter::new("unvault", unvault)];
+pub(super) const TESTS: &[Test] = &[
+    Test::new("vault_encrypted", vault_encrypted).taking(Input::Shallow),
+    Test::new("vaulted_file", vaulted_file),
+];
 
 fn vault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [secret, salt, label, wrap_object, old_label] =
@@ -21,8 +24,10 @@ fn vault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     if is_encrypted(plain) {
         return Err(Error::template("the value is already encrypted"));
     }
-    let salt = given(salt).map(|salt| bytes(salt).map_or_else(|_| python::repr(salt).into_bytes(), <[u8]>::to_vec));
-    let salt = salt.or_else(|| runtime.loader().config().text("VAULT_ENCRYPT_SALT").map(String::into_bytes));
+    let salt = given(salt)
+        .map(|salt| bytes(salt).map_or_else(|_| python::repr(salt).into_bytes(), <[u8]>::to_vec));
+    let salt = salt
+        .or_else(|| runtime.loader().config().text("VAULT_ENCRYPT_SALT").map(String::into_bytes));
     match &salt {
         Some(salt) if salt.is_empty() => return Err(Error::template("the salt is empty")),
         Some(_) => {}
@@ -41,14 +46,17 @@ fn unvault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [secret, _label, _old_label] = args.bind(["secret", "vault_id", "vaultid"])?;
     let password = bytes(secret.ok_or_else(|| Args::missing("secret"))?)?;
     let inline = runtime.loader().keyring().envelope_of(value);
-    let envelope = inline.as_ref().map_or_else(|| bytes(value), |envelope| Ok(envelope.as_bytes()))?;
+    let envelope =
+        inline.as_ref().map_or_else(|| bytes(value), |envelope| Ok(envelope.as_bytes()))?;
     if !is_encrypted(envelope) {
         return Ok(value.clone());
     }
     runtime.charge(Envelope::WORK)?;
     let plain = Envelope::parse(&String::from_utf8_lossy(envelope))?.open(password);
-    let plain = plain.ok_or_else(|| Error::new(ErrorKind::Vault, "the secret does not decrypt this value"))?;
-    let text = String::from_utf8(plain).map_err(|_| Error::template("the decrypted value is not UTF-8 text"))?;
+    let plain = plain
+        .ok_or_else(|| Error::new(ErrorKind::Vault, "the secret does not decrypt this value"))?;
+    let text = String::from_utf8(plain)
+        .map_err(|_| Error::template("the decrypted value is not UTF-8 text"))?;
     Ok(Value::from(text).secret_if(true))
 }
 

@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::format::{
-    Emitter, Layout, Scalar, ScalarStyle, float_text, is_typed_when_plain, only_document, parse_plain_yaml_documents,
-    sorted_entries,
+    Emitter, Layout, Scalar, ScalarStyle, float_text, is_typed_when_plain, only_document,
+    parse_plain_yaml_documents, sorted_entries,
 };
 use crate::template::Runtime;
 use crate::template::identity::{has_repeats, identity};
@@ -27,14 +27,19 @@ fn from_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     refuse_markup(value)?;
     let Some(text) = value.as_str() else { return Ok(value.clone()) };
-    Ok(runtime.fresh(only_document(parse_plain_yaml_documents(text, runtime.limits())?, Source::default())?))
+    Ok(runtime.fresh(only_document(
+        parse_plain_yaml_documents(text, runtime.limits())?,
+        Source::default(),
+    )?))
 }
 
 fn from_yaml_all(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     refuse_markup(value)?;
     match value.kind() {
-        Kind::Str(text) => Ok(runtime.fresh(parse_plain_yaml_documents(text, runtime.limits())?.into())),
+        Kind::Str(text) => {
+            Ok(runtime.fresh(parse_plain_yaml_documents(text, runtime.limits())?.into()))
+        }
         Kind::Null => Ok(Vec::new().into()),
         _ => Ok(value.clone()),
     }
@@ -42,7 +47,8 @@ fn from_yaml_all(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
 
 fn refuse_markup(value: &Value) -> Result<()> {
     if crate::template::python::markup::is_markup(value) {
-        return Err(Error::template("it can't read text that is marked safe").with_hint("use to_json, not tojson"));
+        return Err(Error::template("it can't read text that is marked safe")
+            .with_hint("use to_json, not tojson"));
     }
     Ok(())
 }
@@ -55,22 +61,40 @@ fn to_nice_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     dump(runtime, value, args, args.positional.first().unwrap_or(&Value::from(4)), Some(false))
 }
 
-fn dump(runtime: &Runtime, value: &Value, args: Args, usual_indent: &Value, usual_flow: Option<bool>) -> Result<Value> {
-    let [indent, width, flow, style, sort_keys, canonical, line_break, start, end, version, encoding, tags] =
-        Args { positional: &[], ..args }.bind([
-            "indent",
-            "width",
-            "default_flow_style",
-            "default_style",
-            "sort_keys",
-            "canonical",
-            "line_break",
-            "explicit_start",
-            "explicit_end",
-            "version",
-            "encoding",
-            "tags",
-        ])?;
+fn dump(
+    runtime: &Runtime,
+    value: &Value,
+    args: Args,
+    usual_indent: &Value,
+    usual_flow: Option<bool>,
+) -> Result<Value> {
+    let [
+        indent,
+        width,
+        flow,
+        style,
+        sort_keys,
+        canonical,
+        line_break,
+        start,
+        end,
+        version,
+        encoding,
+        tags,
+    ] = Args { positional: &[], ..args }.bind([
+        "indent",
+        "width",
+        "default_flow_style",
+        "default_style",
+        "sort_keys",
+        "canonical",
+        "line_break",
+        "explicit_start",
+        "explicit_end",
+        "version",
+        "encoding",
+        "tags",
+    ])?;
     let is_on = |flag: Option<&Value>| flag.is_some_and(python::truthy);
     if is_on(tags) || given(encoding).is_some_and(|name| name.as_str() != Some("utf-8")) {
         return Err(Error::unsupported("kkvars writes YAML only as UTF-8, and without 'tags'"));
@@ -84,7 +108,9 @@ fn dump(runtime: &Runtime, value: &Value, args: Args, usual_indent: &Value, usua
         marks_end: is_on(end),
         version: match version.and_then(Value::as_list) {
             Some([major, minor, ..]) => Some((c_int(Some(major))?, c_int(Some(minor))?)),
-            _ if is_on(version) => return Err(Error::template("'version' is a pair such as (1, 1)")),
+            _ if is_on(version) => {
+                return Err(Error::template("'version' is a pair such as (1, 1)"));
+            }
             _ => None,
         },
     })?;
@@ -118,7 +144,8 @@ fn c_int(argument: Option<&Value>) -> Result<i32> {
     let Some(argument) = given(argument) else { return Ok(0) };
     let number = python::float(argument).ok_or_else(|| expected("a number", argument))?;
     let fits = (f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number.trunc());
-    fits.then_some(number as i32).ok_or_else(|| Error::template("the width or the indent is too large"))
+    fits.then_some(number as i32)
+        .ok_or_else(|| Error::template("the width or the indent is too large"))
 }
 
 struct Dumper<'a> {
@@ -139,21 +166,28 @@ impl Dumper<'_> {
     fn name_anchors(&mut self, value: &Value, seen: &mut HashSet<usize>) {
         match (identity(value), value.as_map()) {
             (Some(address), _) if !seen.insert(address) => {
-                let name = CString::new(format!("id{:03}", self.anchors.len() + 1)).unwrap_or_default();
+                let name =
+                    CString::new(format!("id{:03}", self.anchors.len() + 1)).unwrap_or_default();
                 self.anchors.entry(address).or_insert(name);
             }
-            (_, Some(map)) => self.entries(map).into_iter().for_each(|(_, item)| self.name_anchors(item, seen)),
+            (_, Some(map)) => {
+                self.entries(map).into_iter().for_each(|(_, item)| self.name_anchors(item, seen))
+            }
             _ => value.children().for_each(|item| self.name_anchors(item, seen)),
         }
     }
 
     fn entries<'v>(&self, map: &'v Map) -> Vec<(&'v Value, &'v Value)> {
-        self.sorts_keys.then(|| sorted_entries(map).ok()).flatten().unwrap_or_else(|| map.iter().collect())
+        self.sorts_keys
+            .then(|| sorted_entries(map).ok())
+            .flatten()
+            .unwrap_or_else(|| map.iter().collect())
     }
 
     fn node(&mut self, value: &Value) -> Result<()> {
         self.runtime.charge(1)?;
-        let anchored = identity(value).and_then(|address| Some((address, self.anchors.get(&address)?.as_c_str())));
+        let anchored = identity(value)
+            .and_then(|address| Some((address, self.anchors.get(&address)?.as_c_str())));
         if let Some((address, anchor)) = anchored
             && !self.written.insert(address)
         {
@@ -200,13 +234,17 @@ impl Dumper<'_> {
             Kind::Int(_) | Kind::BigInt(_) => typed(c"tag:yaml.org,2002:int", python::text(value)),
             Kind::Float(number) => typed(c"tag:yaml.org,2002:float", float_text(*number).into()),
             Kind::Timestamp(_) => typed(c"tag:yaml.org,2002:timestamp", python::text(value)),
-            Kind::Str(text) if !markup::is_markup(value) => {
-                (c"tag:yaml.org,2002:str", python::text(value), usual, (!is_typed_when_plain(text), true))
-            }
+            Kind::Str(text) if !markup::is_markup(value) => (
+                c"tag:yaml.org,2002:str",
+                python::text(value),
+                usual,
+                (!is_typed_when_plain(text), true),
+            ),
             _ => {
-                return value
-                    .defined()
-                    .and(Err(Error::template(format!("YAML has no value of type {}", type_name(value)))));
+                return value.defined().and(Err(Error::template(format!(
+                    "YAML has no value of type {}",
+                    type_name(value)
+                ))));
             }
         };
         self.size += text.len();
@@ -217,5 +255,8 @@ impl Dumper<'_> {
 
 /// Lines of 76 characters, as MIME has them.
 fn base64_lines(bytes: &[u8]) -> String {
-    bytes.chunks(57).map(|line| base64::engine::general_purpose::STANDARD.encode(line) + "\n").collect()
+    bytes
+        .chunks(57)
+        .map(|line| base64::engine::general_purpose::STANDARD.encode(line) + "\n")
+        .collect()
 }

@@ -62,8 +62,9 @@ fn unescape(mut text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     while let Some(at) = text.find('&') {
         out.push_str(&text[..at]);
-        let (characters, rest) =
-            numbered(&text[at..]).or_else(|| named(&text[at..])).unwrap_or(("&".into(), &text[at + 1..]));
+        let (characters, rest) = numbered(&text[at..])
+            .or_else(|| named(&text[at..]))
+            .unwrap_or(("&".into(), &text[at + 1..]));
         out.push_str(&characters);
         text = rest;
     }
@@ -72,8 +73,9 @@ fn unescape(mut text: &str) -> String {
 
 fn named(text: &str) -> Option<(Cow<'static, str>, &str)> {
     const LONGEST: usize = 34;
-    static NAMES: LazyLock<HashMap<&str, &str>> =
-        LazyLock::new(|| entities::ENTITIES.iter().map(|entity| (entity.entity, entity.characters)).collect());
+    static NAMES: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+        entities::ENTITIES.iter().map(|entity| (entity.entity, entity.characters)).collect()
+    });
     let mut splits = (2..=LONGEST).rev().filter_map(|length| text.split_at_checked(length));
     splits.find_map(|(name, rest)| Some(((*NAMES.get(name)?).into(), rest)))
 }
@@ -105,20 +107,27 @@ fn xml_attributes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value>
         if !out.is_empty() || switch(runtime, autospace, true)? {
             out.push(' ');
         }
-        out.push_str(&format!("{}=\"{}\"", markup::escaped(runtime, key)?, markup::escaped(runtime, item)?));
+        out.push_str(&format!(
+            "{}=\"{}\"",
+            markup::escaped(runtime, key)?,
+            markup::escaped(runtime, item)?
+        ));
     }
     Ok(out.into())
 }
 
 fn url_encode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    const IN_QUERY: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    const IN_QUERY: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
     const IN_PATH: &AsciiSet = &IN_QUERY.remove(b'/');
     args.bind([])?;
     let quote = |part: &Value, set| match part.kind() {
         Kind::Bytes(bytes) => Ok(percent_encode(bytes, set).to_string()),
         _ => runtime.text(part).map(|text| percent_encode(text.as_bytes(), set).to_string()),
     };
-    let field = |key: &Value, item: &Value| Ok(format!("{}={}", quote(key, IN_QUERY)?, quote(item, IN_QUERY)?));
+    let field = |key: &Value, item: &Value| {
+        Ok(format!("{}={}", quote(key, IN_QUERY)?, quote(item, IN_QUERY)?))
+    };
     let pair = |pair: &Value| match &*runtime.iterate(pair)? {
         [key, item] => field(key, item),
         _ => Err(Error::template("each item must be a pair of a name and a value")),

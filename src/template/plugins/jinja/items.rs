@@ -30,18 +30,26 @@ pub(super) struct Attribute(Vec<Value>);
 impl Attribute {
     pub fn new(argument: Option<&Value>) -> Self {
         match given(argument).map(|argument| (argument, argument.as_str())) {
-            Some((_, Some(path))) if path.contains('.') || path.starts_with(chars::is_decimal) => Self::parse(path),
+            Some((_, Some(path))) if path.contains('.') || path.starts_with(chars::is_decimal) => {
+                Self::parse(path)
+            }
             other => Self(other.map(|(key, _)| key.clone()).into_iter().collect()),
         }
     }
 
     pub fn parse(path: &str) -> Self {
-        let position = |step: &str| step.chars().all(chars::is_decimal).then(|| parse_int(step, 10))?;
+        let position =
+            |step: &str| step.chars().all(chars::is_decimal).then(|| parse_int(step, 10))?;
         Self(path.split('.').map(|step| position(step).unwrap_or_else(|| step.into())).collect())
     }
 
     /// What is missing comes back as `default` if there is one, else as a `Failed` value.
-    pub fn find<'v>(&self, runtime: &Runtime, item: &'v Value, default: Option<&Value>) -> Result<Cow<'v, Value>> {
+    pub fn find<'v>(
+        &self,
+        runtime: &Runtime,
+        item: &'v Value,
+        default: Option<&Value>,
+    ) -> Result<Cow<'v, Value>> {
         let mut found = Cow::Borrowed(item);
         for step in &self.0 {
             let next = runtime.item(&found, step)?;

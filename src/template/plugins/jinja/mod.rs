@@ -19,8 +19,14 @@ use crate::error::Result;
 use crate::template::Runtime;
 use crate::value::Value;
 
-pub(super) const FILTERS: &[&[Filter]] =
-    &[html::FILTERS, numbers::FILTERS, ordering::FILTERS, selection::FILTERS, sequences::FILTERS, text::FILTERS];
+pub(super) const FILTERS: &[&[Filter]] = &[
+    html::FILTERS,
+    numbers::FILTERS,
+    ordering::FILTERS,
+    selection::FILTERS,
+    sequences::FILTERS,
+    text::FILTERS,
+];
 pub(super) const TESTS: &[&[Test]] = &[predicates::TESTS];
 
 /// An optional argument that switches something on if it is truthy.

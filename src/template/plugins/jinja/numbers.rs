@@ -7,7 +7,9 @@ use crate::error::{Error, Result};
 use crate::template::Runtime;
 use crate::template::globals::is_blank;
 use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{self, Operator, binary, expected, given, parse_int, to_float, to_int, truncate};
+use crate::template::python::{
+    self, Operator, binary, expected, given, parse_int, to_float, to_int, truncate,
+};
 use crate::value::{Kind, Value, python as values};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -22,9 +24,9 @@ fn int(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default, base] = args.bind(["default", "base"])?;
     let exact = match value.kind() {
         _ if is_blank(value) => return Err(expected("a number", value)),
-        Kind::Str(text) => {
-            base.map_or(Some(10), values::integer).and_then(|base| parse_int(text, base.try_into().ok()?))
-        }
+        Kind::Str(text) => base
+            .map_or(Some(10), values::integer)
+            .and_then(|base| parse_int(text, base.try_into().ok()?)),
         Kind::Float(number) if number.is_infinite() => return truncate(*number),
         _ => to_int(value).ok(),
     };
@@ -59,7 +61,9 @@ fn round(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let zero = Value::from(0);
     let precision = precision.unwrap_or(&zero);
     let to_whole = match method.map_or(Some("common"), Value::as_str) {
-        Some("common") => return python::round(value, given(Some(precision)).map(python::bound).transpose()?),
+        Some("common") => {
+            return python::round(value, given(Some(precision)).map(python::bound).transpose()?);
+        }
         Some("ceil") => f64::ceil,
         Some("floor") => f64::floor,
         _ => return Err(Error::template("the method must be 'common', 'ceil' or 'floor'")),
@@ -67,7 +71,8 @@ fn round(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     values::float(value).ok_or_else(|| expected("a number", value))?;
     let scale = binary(runtime, Operator::Power, &10.into(), precision)?;
     let scaled = binary(runtime, Operator::Multiply, value, &scale)?;
-    let whole = if let Kind::Float(number) = scaled.kind() { truncate(to_whole(*number))? } else { scaled };
+    let whole =
+        if let Kind::Float(number) = scaled.kind() { truncate(to_whole(*number))? } else { scaled };
     binary(runtime, Operator::Divide, &whole, &scale)
 }
 
@@ -86,7 +91,8 @@ fn file_size(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     }
     let mut scales = units.into_iter().zip(2..).map(|(unit, power)| (unit, base.pow(power)));
     let largest = (units[7], base.pow(9));
-    let (unit, limit) = scales.find(|(_, limit)| size.is_finite() && (size as u128) < *limit).unwrap_or(largest);
+    let (unit, limit) =
+        scales.find(|(_, limit)| size.is_finite() && (size as u128) < *limit).unwrap_or(largest);
     let amount = python::format_value(runtime, &(base as f64 * size / limit as f64).into(), ".1f")?;
     Ok(format!("{amount} {unit}").into())
 }

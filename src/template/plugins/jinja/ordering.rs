@@ -19,21 +19,34 @@ pub(super) const FILTERS: &[Filter] = &[
 ];
 
 /// What an item is ordered by. The order gives away something of a secret key.
-fn key(runtime: &Runtime, attribute: &Attribute, item: &Value, case_sensitive: bool) -> Result<Value> {
+fn key(
+    runtime: &Runtime,
+    attribute: &Attribute,
+    item: &Value,
+    case_sensitive: bool,
+) -> Result<Value> {
     let key = attribute.of(runtime, item)?;
     if key.holds_secret() {
         runtime.taint();
     }
     Ok(match key.as_str() {
-        Some(text) if !case_sensitive && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) => {
+        Some(text)
+            if !case_sensitive
+                && text.bytes().any(|byte| byte.is_ascii_uppercase() || !byte.is_ascii()) =>
+        {
             text.to_lowercase().into()
         }
         _ => key.into_owned(),
     })
 }
 
-fn sorted(items: &[Value], reverse: bool, key: impl Fn(&Value) -> Result<Value>) -> Result<Vec<(Value, &Value)>> {
-    let mut entries = items.iter().map(|item| Ok((key(item)?, item))).collect::<Result<Vec<_>>>()?;
+fn sorted(
+    items: &[Value],
+    reverse: bool,
+    key: impl Fn(&Value) -> Result<Value>,
+) -> Result<Vec<(Value, &Value)>> {
+    let mut entries =
+        items.iter().map(|item| Ok((key(item)?, item))).collect::<Result<Vec<_>>>()?;
     sort_by_keys(&mut entries, reverse)?;
     Ok(entries)
 }
@@ -45,21 +58,31 @@ fn is_reversed(argument: Option<&Value>) -> Result<bool> {
 }
 
 fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let [reverse, case_sensitive, attribute] = args.bind(["reverse", "case_sensitive", "attribute"])?;
-    let (reverse, case_sensitive) = (is_reversed(reverse)?, switch(runtime, case_sensitive, false)?);
+    let [reverse, case_sensitive, attribute] =
+        args.bind(["reverse", "case_sensitive", "attribute"])?;
+    let (reverse, case_sensitive) =
+        (is_reversed(reverse)?, switch(runtime, case_sensitive, false)?);
     let attributes = match attribute.and_then(Value::as_str) {
         Some(paths) => paths.split(',').map(Attribute::parse).collect(),
         None => vec![Attribute::new(attribute)],
     };
     // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and numbers have one.
     let keys = |item: &Value| {
-        let mut keys = attributes.iter().map(|attribute| key(runtime, attribute, item, case_sensitive));
+        let mut keys =
+            attributes.iter().map(|attribute| key(runtime, attribute, item, case_sensitive));
         match keys.next().transpose()? {
-            Some(only) if attributes.len() == 1 && (only.as_str().is_some() || float(&only).is_some()) => Ok(only),
+            Some(only)
+                if attributes.len() == 1 && (only.as_str().is_some() || float(&only).is_some()) =>
+            {
+                Ok(only)
+            }
             first => first.map(Ok).into_iter().chain(keys).collect(),
         }
     };
-    Ok(sorted(&defined_items(runtime, value)?, reverse, keys)?.into_iter().map(|(_, item)| item).collect())
+    Ok(sorted(&defined_items(runtime, value)?, reverse, keys)?
+        .into_iter()
+        .map(|(_, item)| item)
+        .collect())
 }
 
 fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -70,15 +93,18 @@ fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         _ => return Err(Error::template("'by' must be 'key' or 'value'")),
     };
     let (case_sensitive, pairs) = (switch(runtime, case_sensitive, false)?, pairs(runtime, value)?);
-    let entries = sorted(&pairs, is_reversed(reverse)?, |pair| key(runtime, &side, pair, case_sensitive))?;
+    let entries =
+        sorted(&pairs, is_reversed(reverse)?, |pair| key(runtime, &side, pair, case_sensitive))?;
     Ok(entries.into_iter().map(|(_, pair)| pair).collect())
 }
 
 fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     // In ansible-core 2.19 a missing attribute is undefined before the default gets its turn.
-    let [attribute, _default, case_sensitive] = args.bind(["attribute", "default", "case_sensitive"])?;
+    let [attribute, _default, case_sensitive] =
+        args.bind(["attribute", "default", "case_sensitive"])?;
     let attribute = Attribute::new(Some(attribute.ok_or_else(|| Args::missing("attribute"))?));
-    let (case_sensitive, items) = (switch(runtime, case_sensitive, false)?, defined_items(runtime, value)?);
+    let (case_sensitive, items) =
+        (switch(runtime, case_sensitive, false)?, defined_items(runtime, value)?);
     let entries = sorted(&items, false, |item| key(runtime, &attribute, item, case_sensitive))?;
     let (mut groups, mut entries) = (Vec::new(), entries.into_iter().peekable());
     while let Some((key, first)) = entries.next() {
@@ -89,16 +115,21 @@ fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             members.push(Value::clone(item));
             entries.next();
         }
-        groups.push(Value::tuple([attribute.of(runtime, first)?.into_owned(), members.into()]).into_subclass());
+        groups.push(
+            Value::tuple([attribute.of(runtime, first)?.into_owned(), members.into()])
+                .into_subclass(),
+        );
     }
     Ok(groups.into())
 }
 
 fn extreme<const LARGEST: bool>(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    let (case_sensitive, attribute) = (switch(runtime, case_sensitive, false)?, Attribute::new(attribute));
+    let (case_sensitive, attribute) =
+        (switch(runtime, case_sensitive, false)?, Attribute::new(attribute));
     let items = runtime.iterate(value)?;
-    let mut entries = items.iter().map(|item| Ok((key(runtime, &attribute, item, case_sensitive)?, item)));
+    let mut entries =
+        items.iter().map(|item| Ok((key(runtime, &attribute, item, case_sensitive)?, item)));
     let mut best = entries.next().unwrap_or_else(|| Err(no_items()))?;
     for entry in entries {
         let entry = entry?;

@@ -25,12 +25,20 @@ fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> R
             [] | [_] => flat,
             several => format!("({})", several.join(&next_line(1))),
         },
-        Kind::Str(text) if !text.is_empty() => literals(text, indent, trailing).join(&next_line(indent)),
+        Kind::Str(text) if !text.is_empty() => {
+            literals(text, indent, trailing).join(&next_line(indent))
+        }
         Kind::List(items) if value.is_tuple() => {
             let close = if items.len() == 1 { ",)" } else { ")" };
             let after = |place| if place + 1 == items.len() { trailing + close.len() } else { 1 };
-            let items = items.iter().enumerate().map(|(place, item)| layout(runtime, item, indent + 1, after(place)));
-            format!("({}{close}", items.collect::<Result<Vec<_>>>()?.join(&format!(",{}", next_line(indent + 1))))
+            let items = items
+                .iter()
+                .enumerate()
+                .map(|(place, item)| layout(runtime, item, indent + 1, after(place)));
+            format!(
+                "({}{close}",
+                items.collect::<Result<Vec<_>>>()?.join(&format!(",{}", next_line(indent + 1)))
+            )
         }
         Kind::Bytes(_) => return Err(Error::unsupported("kkvars does not lay out long bytes")),
         _ => flat,
@@ -41,13 +49,18 @@ fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> R
 fn literals(text: &str, indent: usize, trailing: usize) -> Vec<String> {
     let quoted = |piece: &str| python::repr(&piece.into());
     let fits = |start, end| {
-        indent + quoted(&text[start..end]).chars().count() + if end == text.len() { trailing } else { 0 } <= WIDTH
+        indent
+            + quoted(&text[start..end]).chars().count()
+            + if end == text.len() { trailing } else { 0 }
+            <= WIDTH
     };
     let (mut pieces, mut end) = (Vec::new(), 0);
     for mut line in strings::lines(text, true, chars::is_line_break) {
         let mut start = end;
         while !line.is_empty() {
-            let rest = line.trim_start_matches(|c| !chars::is_space(c)).trim_start_matches(chars::is_space);
+            let rest = line
+                .trim_start_matches(|c| !chars::is_space(c))
+                .trim_start_matches(chars::is_space);
             let word_end = end + line.len() - rest.len();
             if start < end && !fits(start, word_end) {
                 pieces.push(quoted(&text[start..end]));

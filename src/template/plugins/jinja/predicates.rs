@@ -33,16 +33,29 @@ pub(super) const TESTS: &[Test] = &[
     kind!("mapping", Kind::Map(_)),
     kind!("sequence", Kind::Str(_) | Kind::Bytes(_) | Kind::List(_) | Kind::Map(_)),
     kind!("iterable", Kind::Str(_) | Kind::Bytes(_) | Kind::List(_) | Kind::Map(_)),
-    Test::new("true", |_, value, args| args.bind([]).map(|_| value.as_bool() == Some(true))).taking(Input::Shallow),
-    Test::new("false", |_, value, args| args.bind([]).map(|_| value.as_bool() == Some(false))).taking(Input::Shallow),
-    Test::new("escaped", |_, value, args| args.bind([]).map(|_| markup::is_markup(value))).taking(Input::Shallow),
+    Test::new("true", |_, value, args| args.bind([]).map(|_| value.as_bool() == Some(true)))
+        .taking(Input::Shallow),
+    Test::new("false", |_, value, args| args.bind([]).map(|_| value.as_bool() == Some(false)))
+        .taking(Input::Shallow),
+    Test::new("escaped", |_, value, args| args.bind([]).map(|_| markup::is_markup(value)))
+        .taking(Input::Shallow),
     Test::new("callable", callable).taking(Input::Shallow),
     Test::new("sameas", same_as).taking(Input::Shallow),
-    Test::new("lower", |runtime, value, args| args.bind([]).and_then(|_| Ok(chars::is_lower(&runtime.text(value)?)))),
-    Test::new("upper", |runtime, value, args| args.bind([]).and_then(|_| Ok(chars::is_upper(&runtime.text(value)?)))),
-    Test::new("odd", |runtime, value, args| args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 1))),
-    Test::new("even", |runtime, value, args| args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 0))),
-    Test::new("divisibleby", |runtime, value, args| leaves(runtime, value, args.require(["num"])?[0], 0)),
+    Test::new("lower", |runtime, value, args| {
+        args.bind([]).and_then(|_| Ok(chars::is_lower(&runtime.text(value)?)))
+    }),
+    Test::new("upper", |runtime, value, args| {
+        args.bind([]).and_then(|_| Ok(chars::is_upper(&runtime.text(value)?)))
+    }),
+    Test::new("odd", |runtime, value, args| {
+        args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 1))
+    }),
+    Test::new("even", |runtime, value, args| {
+        args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 0))
+    }),
+    Test::new("divisibleby", |runtime, value, args| {
+        leaves(runtime, value, args.require(["num"])?[0], 0)
+    }),
     Test::new("filter", |runtime, name, args| {
         args.bind([]).and_then(|_| plugins::FILTERS.exists(python::string(name)?, runtime.loader()))
     }),
@@ -75,7 +88,11 @@ fn shape(value: &Value) -> &Kind {
 
 fn defined<const WANTED: bool>(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     args.bind([])?;
-    if is_undefined(value) || is_blank(value) { Ok(!WANTED) } else { value.defined().map(|_| WANTED) }
+    if is_undefined(value) || is_blank(value) {
+        Ok(!WANTED)
+    } else {
+        value.defined().map(|_| WANTED)
+    }
 }
 
 fn callable(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
@@ -86,10 +103,13 @@ fn callable(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
 /// Python has one null, one true and one false. Whether other equal values are one object is its own affair.
 fn same_as(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [other] = args.require(["other"])?;
-    if value != other || matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Omit | Kind::Object(_)) {
+    if value != other
+        || matches!(value.kind(), Kind::Null | Kind::Bool(_) | Kind::Omit | Kind::Object(_))
+    {
         return Ok(value == other);
     }
-    Err(Error::unsupported("kkvars can't tell whether two equal values are one Python object").with_hint("use =="))
+    Err(Error::unsupported("kkvars can't tell whether two equal values are one Python object")
+        .with_hint("use =="))
 }
 
 fn leaves(runtime: &Runtime, value: &Value, divisor: &Value, remainder: i64) -> Result<bool> {

@@ -20,8 +20,12 @@ pub(super) const FILTERS: &[Filter] = &[
 fn default(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [fallback, boolean] = args.bind(["default_value", "boolean"])?;
     let replaces_false = match boolean {
-        Some(flag) if is_undefined(flag) => return Err(Error::template("the argument 'boolean' is undefined")),
-        Some(flag) => flag.as_bool().ok_or_else(|| expected("true or false for 'boolean'", flag))?,
+        Some(flag) if is_undefined(flag) => {
+            return Err(Error::template("the argument 'boolean' is undefined"));
+        }
+        Some(flag) => {
+            flag.as_bool().ok_or_else(|| expected("true or false for 'boolean'", flag))?
+        }
         None => false,
     };
     if is_undefined(value) || (replaces_false && !runtime.truthy(value)?) {
@@ -32,7 +36,9 @@ fn default(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 /// Whether there is nothing to go through. Jinja lets null, zero and false pass for an empty list.
 fn is_empty(runtime: &Runtime, value: &Value) -> Result<bool> {
-    value.as_list().map_or_else(|| runtime.truthy(value).map(|full| !full), |items| Ok(items.is_empty()))
+    value
+        .as_list()
+        .map_or_else(|| runtime.truthy(value).map(|full| !full), |items| Ok(items.is_empty()))
 }
 
 /// The first positional argument, and all the others.
@@ -50,7 +56,8 @@ fn map(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         return items.iter().map(|item| runtime.filter(name, item, args)).collect();
     }
     let [attribute, default] = args.bind(["attribute", "default"])?;
-    let attribute = attribute.ok_or_else(|| Error::template("it needs a filter's name or an attribute"))?;
+    let attribute =
+        attribute.ok_or_else(|| Error::template("it needs a filter's name or an attribute"))?;
     let attribute = Attribute::new(Some(attribute));
     items
         .iter()
@@ -63,7 +70,11 @@ fn select<const KEEP: bool>(runtime: &Runtime, value: &Value, args: Args) -> Res
     sift(runtime, value, None, args, KEEP)
 }
 
-fn select_by_attribute<const KEEP: bool>(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+fn select_by_attribute<const KEEP: bool>(
+    runtime: &Runtime,
+    value: &Value,
+    args: Args,
+) -> Result<Value> {
     match shift(args) {
         Some((attribute, args)) => sift(runtime, value, Some(attribute), args, KEEP),
         None if is_empty(runtime, value)? => Ok(Vec::new().into()),
@@ -72,7 +83,13 @@ fn select_by_attribute<const KEEP: bool>(runtime: &Runtime, value: &Value, args:
 }
 
 /// The items for which the test gives `keep`.
-fn sift(runtime: &Runtime, value: &Value, attribute: Option<&Value>, args: Args, keep: bool) -> Result<Value> {
+fn sift(
+    runtime: &Runtime,
+    value: &Value,
+    attribute: Option<&Value>,
+    args: Args,
+    keep: bool,
+) -> Result<Value> {
     let mut kept = Vec::new();
     if is_empty(runtime, value)? {
         return Ok(kept.into());

@@ -129,7 +129,10 @@ fn slice(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn attr(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let name = python::string(args.require(["name"])?[0])?;
     if (value.as_map().is_some() || is_host_map(value)) && !runtime.has_method(value, name) {
-        return Err(Error::new(ErrorKind::Undefined, format!("a dict has no attribute '{name}'; keys don't count")));
+        return Err(Error::new(
+            ErrorKind::Undefined,
+            format!("a dict has no attribute '{name}'; keys don't count"),
+        ));
     }
     runtime.attribute(value, name)
 }
@@ -137,7 +140,8 @@ fn attr(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn join(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [separator, attribute] = args.bind(["d", "attribute"])?;
     let mut secret = separator.is_some_and(Value::holds_secret);
-    let separator = separator.map(|separator| runtime.text(separator)).transpose()?.unwrap_or_default();
+    let separator =
+        separator.map(|separator| runtime.text(separator)).transpose()?.unwrap_or_default();
     let (attribute, items) = (Attribute::new(attribute), runtime.iterate(value)?);
     let parts = items.iter().map(|item| attribute.of(runtime, item)).collect::<Result<Vec<_>>>()?;
     secret |= parts.iter().any(|part| part.holds_secret());
@@ -147,7 +151,8 @@ fn join(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn sum(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [attribute, start] = args.bind(["attribute", "start"])?;
-    let (attribute, mut total) = (Attribute::new(attribute), start.cloned().unwrap_or_else(|| 0.into()));
+    let (attribute, mut total) =
+        (Attribute::new(attribute), start.cloned().unwrap_or_else(|| 0.into()));
     if matches!(total.kind(), Kind::Str(_) | Kind::Bytes(_)) {
         return Err(Error::template("it can't add up text").with_hint("use the filter 'join'"));
     }
@@ -158,7 +163,10 @@ fn sum(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         let mut secret = false;
         for part in parts {
             let part = part?;
-            let more = part.as_list().filter(|_| !part.is_tuple()).ok_or_else(|| expected("lists", &part))?;
+            let more = part
+                .as_list()
+                .filter(|_| !part.is_tuple())
+                .ok_or_else(|| expected("lists", &part))?;
             runtime.check_size((joined.len() + more.len()).saturating_mul(size_of::<Value>()))?;
             joined.extend_from_slice(more);
             secret |= part.is_secret();
@@ -167,7 +175,8 @@ fn sum(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     }
     for part in parts {
         let part = part?;
-        total = python::binary(runtime, Operator::Add, &total, &part)?.secret_if(total.is_secret() || part.is_secret());
+        total = python::binary(runtime, Operator::Add, &total, &part)?
+            .secret_if(total.is_secret() || part.is_secret());
     }
     Ok(total)
 }

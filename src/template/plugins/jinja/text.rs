@@ -12,7 +12,9 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("string", to_text),
     Filter::new("lower", |runtime, value, args| recase(runtime, value, args, str::to_lowercase)),
     Filter::new("upper", |runtime, value, args| recase(runtime, value, args, str::to_uppercase)),
-    Filter::new("capitalize", |runtime, value, args| recase(runtime, value, args, chars::capitalize)),
+    Filter::new("capitalize", |runtime, value, args| {
+        recase(runtime, value, args, chars::capitalize)
+    }),
     Filter::new("title", title),
     Filter::new("trim", trim),
     Filter::new("center", center),
@@ -34,7 +36,12 @@ fn to_text(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     as_text(runtime, value)
 }
 
-fn recase(runtime: &Runtime, value: &Value, args: Args, change: fn(&str) -> String) -> Result<Value> {
+fn recase(
+    runtime: &Runtime,
+    value: &Value,
+    args: Args,
+    change: fn(&str) -> String,
+) -> Result<Value> {
     args.bind([])?;
     Ok(markup::like(value, change(&runtime.text(value)?)))
 }
@@ -43,7 +50,8 @@ fn recase(runtime: &Runtime, value: &Value, args: Args, change: fn(&str) -> Stri
 fn title(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     let mut out = String::new();
-    for word in runtime.text(value)?.split_inclusive(|c| chars::is_space(c) || "-({[<".contains(c)) {
+    for word in runtime.text(value)?.split_inclusive(|c| chars::is_space(c) || "-({[<".contains(c))
+    {
         let mut letters = word.chars();
         out.extend(letters.next().into_iter().flat_map(char::to_uppercase));
         out.push_str(&letters.as_str().to_lowercase());
@@ -106,12 +114,18 @@ fn indent(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn truncate(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [length, kill_words, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
     let or = |argument: Option<&Value>, default: Value| argument.cloned().unwrap_or(default);
-    let (length, end, leeway) = (or(length, 255.into()), or(end, "...".into()), or(given(leeway), 5.into()));
+    let (length, end, leeway) =
+        (or(length, 255.into()), or(end, "...".into()), or(given(leeway), 5.into()));
     let room = binary(runtime, Operator::Subtract, &length, &len(runtime, &end)?.into())?;
     if python::less(&room, &0.into())? || python::less(&leeway, &0.into())? {
-        return Err(Error::template("the length must leave room for the ending, and the leeway can't be negative"));
+        return Err(Error::template(
+            "the length must leave room for the ending, and the leeway can't be negative",
+        ));
     }
-    if !python::less(&binary(runtime, Operator::Add, &length, &leeway)?, &len(runtime, value)?.into())? {
+    if !python::less(
+        &binary(runtime, Operator::Add, &length, &leeway)?,
+        &len(runtime, value)?.into(),
+    )? {
         return Ok(value.clone());
     }
     let mut kept = python::slice(value, &Value::NULL, &room, &Value::NULL)?;
@@ -125,5 +139,10 @@ fn truncate(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn wordcount(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    Ok(runtime.text(value)?.split(|c| !chars::is_word(c)).filter(|word| !word.is_empty()).count().into())
+    Ok(runtime
+        .text(value)?
+        .split(|c| !chars::is_word(c))
+        .filter(|word| !word.is_empty())
+        .count()
+        .into())
 }

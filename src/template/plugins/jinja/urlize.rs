@@ -20,15 +20,20 @@ pub(super) fn urlize(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
     if switch(runtime, rel, false)? {
         relations.extend(strings::split(rel.map_or(Ok(""), string)?, None, usize::MAX, false)?);
     }
-    let mut attributes = format!(" rel=\"{}\"", markup::escape(&Vec::from_iter(relations).join(" ")));
+    let mut attributes =
+        format!(" rel=\"{}\"", markup::escape(&Vec::from_iter(relations).join(" ")));
     if let Some(target) = target
         && runtime.truthy(target)?
     {
         attributes.push_str(&format!(" target=\"{}\"", markup::escaped(runtime, target)?));
     }
-    let schemes = given(schemes).map(|schemes| runtime.iterate(schemes)).transpose()?.unwrap_or_default();
-    let linker =
-        Linker { attributes, limit: given(limit), schemes: schemes.iter().map(scheme).collect::<Result<_>>()? };
+    let schemes =
+        given(schemes).map(|schemes| runtime.iterate(schemes)).transpose()?.unwrap_or_default();
+    let linker = Linker {
+        attributes,
+        limit: given(limit),
+        schemes: schemes.iter().map(scheme).collect::<Result<_>>()?,
+    };
     let mut out = String::new();
     for piece in markup::escaped(runtime, value)?.split_inclusive(chars::is_space) {
         let (word, space) = piece.split_at(piece.trim_end_matches(chars::is_space).len());
@@ -41,7 +46,9 @@ pub(super) fn urlize(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
 
 fn scheme(value: &Value) -> Result<&str> {
     let text = string(value)?;
-    let is_name = |name: &str| name.chars().count() > 1 && name.chars().all(|c| chars::is_word(c) || ".+-".contains(c));
+    let is_name = |name: &str| {
+        name.chars().count() > 1 && name.chars().all(|c| chars::is_word(c) || ".+-".contains(c))
+    };
     match text.split_once(':') {
         Some((name, "" | "/" | "//")) if is_name(name) => Ok(text),
         _ => Err(Error::template(format!("{value:?} is not the start of a URI, such as 'ftp://'"))),
@@ -55,14 +62,20 @@ fn apart_from_punctuation(word: &str) -> [&str; 3] {
         middle = rest;
     }
     let start = word.len() - middle.len();
-    while let Some(rest) = middle.strip_suffix([')', '>', '.', ',']).or_else(|| middle.strip_suffix("&gt;")) {
+    while let Some(rest) =
+        middle.strip_suffix([')', '>', '.', ',']).or_else(|| middle.strip_suffix("&gt;"))
+    {
         middle = rest;
     }
     let mut end = start + middle.len();
     for (open, close) in [("(", ")"), ("<", ">"), ("&lt;", "&gt;")] {
         let opened = word[start..end].matches(open).count();
         if opened > word[start..end].matches(close).count() {
-            end += word[end..].match_indices(close).take(opened).last().map_or(0, |(at, _)| at + close.len());
+            end += word[end..]
+                .match_indices(close)
+                .take(opened)
+                .last()
+                .map_or(0, |(at, _)| at + close.len());
         }
     }
     [&word[..start], &word[start..end], &word[end..]]
@@ -76,27 +89,41 @@ struct Linker<'a> {
 
 impl Linker<'_> {
     fn link(&self, word: &str) -> Result<Option<String>> {
-        let anchor =
-            |address: &str, attributes: &str, label: &str| format!("<a href=\"{address}\"{attributes}>{label}</a>");
+        let anchor = |address: &str, attributes: &str, label: &str| {
+            format!("<a href=\"{address}\"{attributes}>{label}</a>")
+        };
         Ok(if is_web_address(word) {
-            let scheme = if word.starts_with("http://") || word.starts_with("https://") { "" } else { "https://" };
+            let scheme = if word.starts_with("http://") || word.starts_with("https://") {
+                ""
+            } else {
+                "https://"
+            };
             Some(anchor(&format!("{scheme}{word}"), &self.attributes, &self.shortened(word)?))
-        } else if let Some(mailbox) = word.strip_prefix("mailto:").filter(|mailbox| is_mailbox(mailbox)) {
+        } else if let Some(mailbox) =
+            word.strip_prefix("mailto:").filter(|mailbox| is_mailbox(mailbox))
+        {
             Some(anchor(word, "", mailbox))
-        } else if is_mailbox(word) && !word.starts_with("www.") && !word.starts_with('@') && !word.contains(':') {
+        } else if is_mailbox(word)
+            && !word.starts_with("www.")
+            && !word.starts_with('@')
+            && !word.contains(':')
+        {
             Some(anchor(&format!("mailto:{word}"), "", word))
         } else {
-            let has_scheme =
-                self.schemes.iter().any(|scheme| word.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()));
+            let has_scheme = self
+                .schemes
+                .iter()
+                .any(|scheme| word.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()));
             has_scheme.then(|| anchor(word, &self.attributes, word))
         })
     }
 
     fn shortened(&self, address: &str) -> Result<String> {
         match self.limit {
-            Some(limit) if python::less(limit, &address.chars().count().into())? => {
-                Ok(format!("{}...", python::slice(&address.into(), &Value::NULL, limit, &Value::NULL)?))
-            }
+            Some(limit) if python::less(limit, &address.chars().count().into())? => Ok(format!(
+                "{}...",
+                python::slice(&address.into(), &Value::NULL, limit, &Value::NULL)?
+            )),
             _ => Ok(address.to_owned()),
         }
     }
@@ -105,17 +132,21 @@ impl Linker<'_> {
 fn is_mailbox(word: &str) -> bool {
     let Some((user, domain)) = word.rsplit_once('@') else { return false };
     let Some((name, ending)) = domain.rsplit_once('.') else { return false };
-    let name_is_valid = name.starts_with(chars::is_word) && name.chars().all(|c| chars::is_word(c) || ".-".contains(c));
+    let name_is_valid = name.starts_with(chars::is_word)
+        && name.chars().all(|c| chars::is_word(c) || ".-".contains(c));
     !user.is_empty() && name_is_valid && !ending.is_empty() && ending.chars().all(chars::is_word)
 }
 
 fn is_web_address(word: &str) -> bool {
     static ADDRESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let label = r"[\pL\pN_%-]";
-        let announced = format!(r"(https?://|www\.)({label}+\.)*([a-z]{{2,63}}|xn--[\pL\pN_%]{{2,59}})");
+        let announced =
+            format!(r"(https?://|www\.)({label}+\.)*([a-z]{{2,63}}|xn--[\pL\pN_%]{{2,59}})");
         let well_known = format!(r"({label}{{2,63}}\.)+(com|edu|gov|info|int|mil|net|org)");
-        let numeric = r"https?://(\d{1,3}(\.\d{1,3}){3}|\[([\da-f]{0,4}:){2}([\da-f]{0,4}:?){1,6}\])";
-        Regex::new(&format!(r"(?i)^({announced}|{well_known}|{numeric})(:\d{{1,5}})?([/?#].*)?$")).ok()
+        let numeric =
+            r"https?://(\d{1,3}(\.\d{1,3}){3}|\[([\da-f]{0,4}:){2}([\da-f]{0,4}:?){1,6}\])";
+        Regex::new(&format!(r"(?i)^({announced}|{well_known}|{numeric})(:\d{{1,5}})?([/?#].*)?$"))
+            .ok()
     });
     word.contains(['.', ':']) && ADDRESS.as_ref().is_some_and(|address| address.is_match(word))
 }

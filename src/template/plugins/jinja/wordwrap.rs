@@ -42,7 +42,9 @@ pub(super) fn wordwrap(runtime: &Runtime, value: &Value, args: Args) -> Result<V
     for paragraph in strings::lines(text, false, chars::is_line_break) {
         let paragraph: Vec<_> = paragraph.chars().collect();
         let before = lines.len();
-        lines.extend(wrapper.lines(&paragraph).into_iter().map(|line| String::from_iter(&paragraph[line])));
+        lines.extend(
+            wrapper.lines(&paragraph).into_iter().map(|line| String::from_iter(&paragraph[line])),
+        );
         if lines.len() == before {
             lines.push(String::new());
         }
@@ -52,7 +54,8 @@ pub(super) fn wordwrap(runtime: &Runtime, value: &Value, args: Args) -> Result<V
 
 impl Wrapper {
     fn lines(&self, text: &[char]) -> Vec<Range<usize>> {
-        let is_blank = |piece: &Range<usize>| text[piece.clone()].iter().copied().all(chars::is_space);
+        let is_blank =
+            |piece: &Range<usize>| text[piece.clone()].iter().copied().all(chars::is_space);
         let mut pieces = self.pieces(text);
         pieces.reverse();
         let mut lines = Vec::new();
@@ -79,7 +82,10 @@ impl Wrapper {
 
     /// How much to take of the start of a long word.
     fn cut(&self, fitting: &[char]) -> usize {
-        let hyphen = fitting.iter().rposition(|&c| c == '-').filter(|&at| fitting[..at].iter().any(|&c| c != '-'));
+        let hyphen = fitting
+            .iter()
+            .rposition(|&c| c == '-')
+            .filter(|&at| fitting[..at].iter().any(|&c| c != '-'));
         hyphen.filter(|_| self.prefers_hyphens).map_or(fitting.len(), |at| at + 1)
     }
 
@@ -100,8 +106,12 @@ impl Wrapper {
         };
         let after_hyphenation = |at: usize| {
             let back = |steps| at.wrapping_sub(steps);
-            let two_before = letter(back(2)) && (letter(back(3)) || (hyphen(back(3)) && letter(back(4))));
-            hyphen(back(1)) && two_before && letter(at) && letter(at + 1 + usize::from(hyphen(at + 1)))
+            let two_before =
+                letter(back(2)) && (letter(back(3)) || (hyphen(back(3)) && letter(back(4))));
+            hyphen(back(1))
+                && two_before
+                && letter(at)
+                && letter(at + 1 + usize::from(hyphen(at + 1)))
         };
         let (mut pieces, mut start) = (Vec::new(), 0);
         while start < text.len() {

@@ -61,11 +61,16 @@ pub(super) fn config(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         let name = string(term)?;
         // A setting can hold any environment variable, since `ansible.cfg` expands them in paths.
         if runtime.loader().permissions().untrusted && runtime.loader().config().is_set(name) {
-            return Err(Error::new(ErrorKind::Refused, format!("--untrusted does not read the setting {name}")));
+            return Err(Error::new(
+                ErrorKind::Refused,
+                format!("--untrusted does not read the setting {name}"),
+            ));
         }
         match (options.text("plugin_type"), options.text("plugin_name")) {
             (None, None) => match runtime.loader().config().value(name) {
-                Some(value) if shows_origin => results.push(Value::tuple([value.clone(), origin_of(&value).into()])),
+                Some(value) if shows_origin => {
+                    results.push(Value::tuple([value.clone(), origin_of(&value).into()]))
+                }
                 Some(value) => results.push(value),
                 None => {
                     let missing = Error::template(format!("kkvars knows no setting {term}"));
@@ -77,10 +82,15 @@ pub(super) fn config(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
                 }
             },
             (Some(_), Some(_)) if shows_origin => {
-                return Err(Error::unsupported("kkvars can't show the origin of a plugin's setting"));
+                return Err(Error::unsupported(
+                    "kkvars can't show the origin of a plugin's setting",
+                ));
             }
             (Some(kind), Some(plugin)) => {
-                results.push(plugin_setting(runtime, [&kind, plugin.trim_start_matches("ansible.builtin."), name])?);
+                results.push(plugin_setting(
+                    runtime,
+                    [&kind, plugin.trim_start_matches("ansible.builtin."), name],
+                )?);
             }
             _ => return Err(Error::template("plugin_type and plugin_name go together")),
         }
@@ -91,7 +101,9 @@ pub(super) fn config(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 fn origin_of(setting: &Value) -> String {
     let Some(source) = setting.origin().source().name() else { return "default".to_owned() };
     let source = source.to_string_lossy();
-    source.strip_prefix('$').map_or_else(|| source.to_string(), |variable| format!("env: {variable}"))
+    source
+        .strip_prefix('$')
+        .map_or_else(|| source.to_string(), |variable| format!("env: {variable}"))
 }
 
 fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Value> {
@@ -109,6 +121,7 @@ fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Value> {
     let value = variables
         .find(|value| !matches!(value.kind(), Kind::Failed(_) | Kind::Null))
         .unwrap_or_else(|| configured.as_deref().or(setting.default).into());
-    let port = value.as_str().filter(|_| name[2] == "port").and_then(|text| text.parse::<i64>().ok());
+    let port =
+        value.as_str().filter(|_| name[2] == "port").and_then(|text| text.parse::<i64>().ok());
     Ok(port.map_or(value.clone(), |port| Value::from(port).secret_if(value.is_secret())))
 }

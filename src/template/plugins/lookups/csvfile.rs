@@ -33,19 +33,28 @@ fn search(runtime: &Runtime, options: &Options, key: &str) -> Result<Option<Valu
         [single] => *single,
         _ => return Err(Error::template("the delimiter must be one ASCII character, or TAB")),
     };
-    let (key_column, column) = (options.integer("keycol")?.unwrap_or(0), options.integer("col")?.unwrap_or(1));
+    let (key_column, column) =
+        (options.integer("keycol")?.unwrap_or(0), options.integer("col")?.unwrap_or(1));
     let path = find_or_fail(runtime, "files", &options.text_or("file", "ansible.csv"))?;
     let source = runtime.loader().source(&path);
-    let text = decode(&runtime.loader().read_raw(&path)?, &options.text_or("encoding", "utf-8"), "strict")
-        .map_err(|error| error.at(source.line(0)))?;
+    let text =
+        decode(&runtime.loader().read_raw(&path)?, &options.text_or("encoding", "utf-8"), "strict")
+            .map_err(|error| error.at(source.line(0)))?;
     let mut table = csv::ReaderBuilder::new();
-    for row in table.has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes()).records() {
+    for row in table
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(delimiter)
+        .from_reader(text.as_bytes())
+        .records()
+    {
         runtime.charge(1)?;
         let row = row.map_err(|error| Error::io(&path, error))?;
         let cell = |index| {
             python::position(index, row.len()).and_then(|index| row.get(index)).ok_or_else(|| {
                 let line = row.position().map_or(0, csv::Position::line);
-                Error::template(format!("this row has no column {index}")).at(source.line(line as usize))
+                Error::template(format!("this row has no column {index}"))
+                    .at(source.line(line as usize))
             })
         };
         if cell(key_column)? == key {

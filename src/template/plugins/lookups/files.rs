@@ -19,7 +19,9 @@ const SYNTAX_OPTIONS: [&str; 4] =
 
 pub(super) fn file(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let options = Options::of(args);
-    each_term(args, |name| content(runtime, name, options.flag("lstrip", false), options.flag("rstrip", true)))
+    each_term(args, |name| {
+        content(runtime, name, options.flag("lstrip", false), options.flag("rstrip", true))
+    })
 }
 
 pub(super) fn unvault(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -30,20 +32,28 @@ pub(super) fn unvault(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 fn content(runtime: &Runtime, name: &str, strips_start: bool, strips_end: bool) -> Result<Value> {
     let path = find_or_fail(runtime, "files", name)?;
     let contents = runtime.loader().read(&path)?;
-    let text = str::from_utf8(&contents.data).map_err(|_| Error::unsupported(format!("'{name}' is not UTF-8 text")))?;
+    let text = str::from_utf8(&contents.data)
+        .map_err(|_| Error::unsupported(format!("'{name}' is not UTF-8 text")))?;
     Ok(Value::from(strings::strip(text, None, strips_start, strips_end)).secret_if(contents.secret))
 }
 
 pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let options = Options::of(args);
-    let mut syntax: Map = SYNTAX_OPTIONS.into_iter().filter_map(|name| Some((name, options.text(name)?))).collect();
+    let mut syntax: Map =
+        SYNTAX_OPTIONS.into_iter().filter_map(|name| Some((name, options.text(name)?))).collect();
     syntax.insert("trim_blocks", options.flag("trim_blocks", true));
     let settings = RenderOptions { syntax, vars: options.map("template_vars")? };
     if let Some(failure) = settings.vars.values().find_map(|value| value.defined().err()) {
         // Ansible comes upon it before the lookup starts, so `errors='ignore'` must not hide it.
-        return Err(if failure.kind() == ErrorKind::Undefined { failure } else { unread(failure, "template_vars") });
+        return Err(if failure.kind() == ErrorKind::Undefined {
+            failure
+        } else {
+            unread(failure, "template_vars")
+        });
     }
-    each_term(args, |name| deferred(runtime.render_file(&find_or_fail(runtime, "templates", name)?, &settings)))
+    each_term(args, |name| {
+        deferred(runtime.render_file(&find_or_fail(runtime, "templates", name)?, &settings))
+    })
 }
 
 pub(super) fn fileglob(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -54,9 +64,14 @@ pub(super) fn fileglob(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         let (folders, pattern) = match term.rsplit_once('/') {
             Some(("", pattern)) => (vec!["/".into()], pattern),
             Some((folder, pattern)) => (Vec::from_iter(find(runtime, "files", folder)?), pattern),
-            None => {
-                (runtime.search_path().into_iter().flat_map(|folder| [folder.join("files"), folder]).collect(), term)
-            }
+            None => (
+                runtime
+                    .search_path()
+                    .into_iter()
+                    .flat_map(|folder| [folder.join("files"), folder])
+                    .collect(),
+                term,
+            ),
         };
         for folder in folders {
             let files = matching_files(runtime, &runtime.loader().absolute(folder), pattern)?;

@@ -15,7 +15,9 @@ const SUBFOLDER_KEY: &str = "_subfolder";
 
 pub(super) fn first_found(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let (subfolder, terms) = match args.positional.split_first() {
-        Some((first, rest)) if let Some(subfolder) = first.get(SUBFOLDER_KEY) => (string(subfolder)?, rest),
+        Some((first, rest)) if let Some(subfolder) = first.get(SUBFOLDER_KEY) => {
+            (string(subfolder)?, rest)
+        }
         _ => ("", args.positional),
     };
     let mut search = Search { options: Options::of(args), candidates: Vec::new() };
@@ -32,8 +34,11 @@ pub(super) fn first_found(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     if search.options.flag("skip", false) {
         return Ok(Vec::new());
     }
-    Err(Error::new(ErrorKind::Io, format!("no file was found among: {}", search.candidates.join(", ")))
-        .with_hint("pass skip=true if that is fine"))
+    Err(Error::new(
+        ErrorKind::Io,
+        format!("no file was found among: {}", search.candidates.join(", ")),
+    )
+    .with_hint("pass skip=true if that is fine"))
 }
 
 struct Search {
@@ -63,9 +68,14 @@ impl Search {
 
     fn add_files(&mut self, files: &[String]) -> Result<()> {
         let paths = self.options.texts("paths")?.filter(|paths| !paths.is_empty());
-        for folder in paths.unwrap_or_else(|| vec![String::new()]).iter().flat_map(|path| path.split([',', ':', ';'])) {
+        for folder in paths
+            .unwrap_or_else(|| vec![String::new()])
+            .iter()
+            .flat_map(|path| path.split([',', ':', ';']))
+        {
             let names = files.iter().flat_map(|file| file.split([',', ';']));
-            self.candidates.extend(names.map(|name| Path::new(folder).join(name).display().to_string()));
+            self.candidates
+                .extend(names.map(|name| Path::new(folder).join(name).display().to_string()));
         }
         Ok(())
     }

@@ -12,8 +12,17 @@ use crate::template::plugins::Args;
 use crate::template::python::{decode, string};
 use crate::value::{Value, python};
 
-const OPTIONS: [&str; 9] =
-    ["type", "file", "section", "re", "encoding", "default", "case_sensitive", "allow_no_value", "interpolation"];
+const OPTIONS: [&str; 9] = [
+    "type",
+    "file",
+    "section",
+    "re",
+    "encoding",
+    "default",
+    "case_sensitive",
+    "allow_no_value",
+    "interpolation",
+];
 const PROPERTIES_SECTION: &str = "java_properties";
 /// As deep as Python follows `%(name)s`.
 const DEEPEST_REFERENCE: usize = 10;
@@ -32,7 +41,10 @@ pub(super) fn ini(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         let key = read_term(string(term)?, &mut options)?;
         let (sections, name) = read_file(runtime, &options, dialect)?;
         let entries = sections.entries(&name).ok_or_else(|| {
-            Error::template(format!("{} has no section [{name}]", options.text_or("file", "ansible.ini")))
+            Error::template(format!(
+                "{} has no section [{name}]",
+                options.text_or("file", "ansible.ini")
+            ))
         })?;
         let section = Section { runtime, entries, dialect, interpolates };
         if options.flag("re", false) {
@@ -42,9 +54,15 @@ pub(super) fn ini(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
                 results.extend(pattern.match_start(key)?.map(|_| value));
             }
         } else {
-            let value =
-                section.entries.get(dialect.key(&key).as_str()).map(|entry| section.value(entry)).transpose()?;
-            push_found(&mut results, value.or_else(|| options.get("default").cloned()).unwrap_or_else(|| "".into()));
+            let value = section
+                .entries
+                .get(dialect.key(&key).as_str())
+                .map(|entry| section.value(entry))
+                .transpose()?;
+            push_found(
+                &mut results,
+                value.or_else(|| options.get("default").cloned()).unwrap_or_else(|| "".into()),
+            );
         }
     }
     Ok(results)
@@ -63,8 +81,12 @@ fn read_term(term: &str, options: &mut Options) -> Result<String> {
     let mut key = None;
     for phrase in &phrases {
         match phrase.split_once('=') {
-            Some((name, value)) if OPTIONS.contains(&name) && !value.contains('=') => options.set(name, value),
-            Some(_) => return Err(Error::template(format!("'{phrase}' is not one of its options"))),
+            Some((name, value)) if OPTIONS.contains(&name) && !value.contains('=') => {
+                options.set(name, value)
+            }
+            Some(_) => {
+                return Err(Error::template(format!("'{phrase}' is not one of its options")));
+            }
             None => key = Some(phrase.clone()),
         }
     }
@@ -72,11 +94,19 @@ fn read_term(term: &str, options: &mut Options) -> Result<String> {
 }
 
 /// The file, and the name of the section to look in.
-fn read_file(runtime: &Runtime, options: &Options, dialect: ini::Options) -> Result<(Sections, String)> {
+fn read_file(
+    runtime: &Runtime,
+    options: &Options,
+    dialect: ini::Options,
+) -> Result<(Sections, String)> {
     let first_section = match options.text_or("type", "ini").as_str() {
         "ini" => None,
         "properties" => Some(PROPERTIES_SECTION),
-        other => return Err(Error::template(format!("the type is 'ini' or 'properties', not '{other}'"))),
+        other => {
+            return Err(Error::template(format!(
+                "the type is 'ini' or 'properties', not '{other}'"
+            )));
+        }
     };
     let path = find_or_fail(runtime, "files", &options.text_or("file", "ansible.ini"))?;
     let (contents, source) = (runtime.loader().read(&path)?, runtime.loader().source(&path));
@@ -87,7 +117,10 @@ fn read_file(runtime: &Runtime, options: &Options, dialect: ini::Options) -> Res
         .map_err(|error| error.at(source.line(0)))?;
     runtime.charge(text.len() / 16)?;
     let sections = Sections::parse(&text, source, ini::Options { first_section, ..dialect })?;
-    Ok((sections, first_section.map_or_else(|| options.text_or("section", "global"), str::to_owned)))
+    Ok((
+        sections,
+        first_section.map_or_else(|| options.text_or("section", "global"), str::to_owned),
+    ))
 }
 
 struct Section<'a> {
@@ -116,14 +149,22 @@ impl Section<'_> {
                 text = rest;
                 continue;
             }
-            let Some((name, rest)) = after.strip_prefix('(').and_then(|reference| reference.split_once(")s")) else {
-                return Err(Error::template("a % must be doubled, or start a reference such as %(name)s")
-                    .with_hint("pass interpolation=false to read the value as it is"));
+            let Some((name, rest)) =
+                after.strip_prefix('(').and_then(|reference| reference.split_once(")s"))
+            else {
+                return Err(Error::template(
+                    "a % must be doubled, or start a reference such as %(name)s",
+                )
+                .with_hint("pass interpolation=false to read the value as it is"));
             };
             match self.entries.get(self.dialect.key(name).as_str()) {
-                Some(entry) if depth <= DEEPEST_REFERENCE => self.interpolate(&entry.text, depth + 1, out)?,
+                Some(entry) if depth <= DEEPEST_REFERENCE => {
+                    self.interpolate(&entry.text, depth + 1, out)?
+                }
                 Some(_) => return Err(Error::template("the %(name)s references go too deep")),
-                None => return Err(Error::template("a %(name)s reference names no key of the section")),
+                None => {
+                    return Err(Error::template("a %(name)s reference names no key of the section"));
+                }
             }
             text = rest;
         }

@@ -33,7 +33,10 @@ pub(super) fn dict(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     for term in args.positional {
         let entries = map(runtime, term)?.iter();
         term.children().try_for_each(|item| item.defined().map(drop))?;
-        results.extend(entries.map(|(key, value)| Value::from(Map::from_iter([("key", key), ("value", value)]))));
+        results.extend(
+            entries
+                .map(|(key, value)| Value::from(Map::from_iter([("key", key), ("value", value)]))),
+        );
     }
     Ok(results)
 }
@@ -41,7 +44,8 @@ pub(super) fn dict(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 pub(super) fn together(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let lists = lists(runtime, args)?;
     let rows = 0..lists.iter().map(|list| list.len()).max().unwrap_or(0);
-    let row = |index: usize| lists.iter().map(|list| list.get(index).into()).collect::<Vec<Value>>();
+    let row =
+        |index: usize| lists.iter().map(|list| list.get(index).into()).collect::<Vec<Value>>();
     rows.map(|index| spread(runtime, &row(index)).map(Value::from)).collect()
 }
 
@@ -50,10 +54,13 @@ pub(super) fn nested(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut rows = lists.next().unwrap_or_default().into_owned();
     for list in lists {
         runtime.charge(rows.len().saturating_mul(list.len()))?;
-        let pairs = rows.iter().flat_map(|row| list.iter().map(move |item| [row.clone(), item.clone()]));
+        let pairs =
+            rows.iter().flat_map(|row| list.iter().map(move |item| [row.clone(), item.clone()]));
         rows = pairs.map(|pair| spread(runtime, &pair).map(Value::from)).collect::<Result<_>>()?;
     }
-    rows.iter().map(|row| spread(runtime, &runtime.iterate(opened(runtime, row))?).map(Value::from)).collect()
+    rows.iter()
+        .map(|row| spread(runtime, &runtime.iterate(opened(runtime, row))?).map(Value::from))
+        .collect()
 }
 
 pub(super) fn flattened(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -88,19 +95,29 @@ fn flatten(runtime: &Runtime, terms: &[Value], results: &mut Vec<Value>) -> Resu
 pub(super) fn subelements(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let (owners, path, skips_missing) = match args.positional {
         [owners, path] => (owners, path, false),
-        [owners, path, flags] => {
-            (owners, path, map(runtime, flags)?.get("skip_missing").and_then(python::boolean) == Some(true))
+        [owners, path, flags] => (
+            owners,
+            path,
+            map(runtime, flags)?.get("skip_missing").and_then(python::boolean) == Some(true),
+        ),
+        _ => {
+            return Err(Error::template(
+                "it takes a list or a map, a key, and perhaps a map of flags",
+            ));
         }
-        _ => return Err(Error::template("it takes a list or a map, a key, and perhaps a map of flags")),
     };
     if owners.as_list().is_none() && owners.as_map().is_none() {
         return Err(expected("a list or a map", owners));
     }
     let path: Vec<&str> = string(opened(runtime, path))?.split('.').collect();
     // The result of a task that was skipped has nothing to loop over.
-    let is_skipped = |owner: &Value| owner.get("skipped").is_some_and(|skipped| skipped.as_bool() != Some(false));
+    let is_skipped = |owner: &Value| {
+        owner.get("skipped").is_some_and(|skipped| skipped.as_bool() != Some(false))
+    };
     let mut results = Vec::new();
-    for owner in opened(runtime, owners).children().filter(|owner| !is_skipped(owners) && !is_skipped(owner)) {
+    for owner in
+        opened(runtime, owners).children().filter(|owner| !is_skipped(owners) && !is_skipped(owner))
+    {
         let mut rest = map(runtime, &*runtime.opened(owner)?)?.clone();
         let Some(elements) = take(runtime, &mut rest, &path) else {
             if skips_missing {
@@ -110,9 +127,11 @@ pub(super) fn subelements(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
                 .with_hint("add the term {'skip_missing': true} to pass over such items"));
         };
         let rest = Value::from(rest);
-        let elements = opened(runtime, &elements).as_list().ok_or_else(|| expected("a list", &elements))?;
+        let elements =
+            opened(runtime, &elements).as_list().ok_or_else(|| expected("a list", &elements))?;
         runtime.charge(elements.len())?;
-        results.extend(elements.iter().map(|element| Value::tuple([rest.clone(), element.clone()])));
+        results
+            .extend(elements.iter().map(|element| Value::tuple([rest.clone(), element.clone()])));
     }
     Ok(results)
 }

@@ -23,7 +23,9 @@ impl Options {
         for (name, value) in pairs.iter() {
             let name = string(name)?;
             if !known.contains(&name) {
-                return Err(Error::template(format!("it has no option '{name}'")).suggesting(name, known));
+                return Err(
+                    Error::template(format!("it has no option '{name}'")).suggesting(name, known)
+                );
             }
             self.set(name, value.clone().into_plain());
         }
@@ -48,30 +50,46 @@ impl Options {
     }
 
     pub fn number(&self, name: &str) -> Result<Option<f64>> {
-        let number = |value: &Value| value.as_str().map_or_else(|| python::float(value), parse_float);
-        self.get(name).map(|value| number(value).ok_or_else(|| mistyped(name, "a number"))).transpose()
+        let number =
+            |value: &Value| value.as_str().map_or_else(|| python::float(value), parse_float);
+        self.get(name)
+            .map(|value| number(value).ok_or_else(|| mistyped(name, "a number")))
+            .transpose()
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {
         let Some(value) = self.get(name) else { return Ok(None) };
         let exact = python::integer(value).or_else(|| value.as_str()?.trim().parse().ok());
-        let whole = self.number(name).ok().flatten().filter(|number| number.fract() == 0.0 && number.abs() < 1e15);
-        exact.or(whole.map(|number| number as i64)).map(Some).ok_or_else(|| mistyped(name, "an integer"))
+        let whole = self
+            .number(name)
+            .ok()
+            .flatten()
+            .filter(|number| number.fract() == 0.0 && number.abs() < 1e15);
+        exact
+            .or(whole.map(|number| number as i64))
+            .map(Some)
+            .ok_or_else(|| mistyped(name, "an integer"))
     }
 
     /// A list of text, or text with commas between its items.
     pub fn texts(&self, name: &str) -> Result<Option<Vec<String>>> {
         let items = |value: &Value| match value.kind() {
             Kind::Str(text) => Some(text.split(',').map(|item| item.trim().to_owned()).collect()),
-            Kind::List(items) => items.iter().map(|item| item.as_str().map(str::to_owned)).collect(),
+            Kind::List(items) => {
+                items.iter().map(|item| item.as_str().map(str::to_owned)).collect()
+            }
             _ => None,
         };
-        self.get(name).map(|value| items(value).ok_or_else(|| mistyped(name, "a list of text"))).transpose()
+        self.get(name)
+            .map(|value| items(value).ok_or_else(|| mistyped(name, "a list of text")))
+            .transpose()
     }
 
     pub fn map(&self, name: &str) -> Result<Map> {
-        self.get(name)
-            .map_or_else(|| Ok(Map::new()), |value| value.as_map().cloned().ok_or_else(|| mistyped(name, "a map")))
+        self.get(name).map_or_else(
+            || Ok(Map::new()),
+            |value| value.as_map().cloned().ok_or_else(|| mistyped(name, "a map")),
+        )
     }
 }
 
@@ -80,7 +98,10 @@ fn mistyped(name: &str, wanted: &str) -> Error {
 }
 
 /// One result for each term, which must be text.
-pub(super) fn each_term(args: Args, mut look_up: impl FnMut(&str) -> Result<Value>) -> Result<Vec<Value>> {
+pub(super) fn each_term(
+    args: Args,
+    mut look_up: impl FnMut(&str) -> Result<Value>,
+) -> Result<Vec<Value>> {
     args.positional.iter().map(|term| look_up(string(term.defined()?)?)).collect()
 }
 

@@ -35,7 +35,11 @@ pub(super) fn password(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
             }
             Record::generate(runtime, &options)?.completed(&options)?
         } else {
-            kept_record(runtime, &playbook_folder(runtime).join(expand_home(name.as_ref())), &options)?
+            kept_record(
+                runtime,
+                &playbook_folder(runtime).join(expand_home(name.as_ref())),
+                &options,
+            )?
         };
         record.into_value(runtime, &options)
     })
@@ -49,7 +53,12 @@ fn read_term<'a>(term: &'a str, options: &mut Options) -> Result<&'a str> {
     if let Some(sets) = parsed.pairs.get("chars").and_then(Value::as_written) {
         // Two commas stand for the comma itself.
         let comma = sets.contains(",,").then_some(",");
-        options.set("chars", Value::from_iter(comma.into_iter().chain(sets.split(',').filter(|set| !set.is_empty()))));
+        options.set(
+            "chars",
+            Value::from_iter(
+                comma.into_iter().chain(sets.split(',').filter(|set| !set.is_empty())),
+            ),
+        );
     }
     match rest.strip_prefix(&parsed.free_form) {
         _ if parsed.free_form.is_empty() => Ok(name),
@@ -66,19 +75,26 @@ fn kept_record(runtime: &Runtime, path: &Path, options: &Options) -> Result<Reco
     let path = &loader.absolute(path);
     loader.permit_read(path)?;
     let stored = path.exists().then(|| Record::parse(path, loader.read_raw(path)?)).transpose()?;
-    let record = stored.clone().map_or_else(|| Record::generate(runtime, options), Ok)?.completed(options)?;
+    let record = stored
+        .clone()
+        .map_or_else(|| Record::generate(runtime, options), Ok)?
+        .completed(options)?;
     if stored.as_ref() == Some(&record) {
         return Ok(record);
     }
     if !loader.permissions().write || loader.permissions().untrusted {
-        let (name, lack) =
-            (loader.source(path).line(0), if stored.is_some() { "has no salt" } else { "does not exist" });
+        let (name, lack) = (
+            loader.source(path).line(0),
+            if stored.is_some() { "has no salt" } else { "does not exist" },
+        );
         return Err(Error::new(ErrorKind::Refused, format!("the password file {name} {lack} yet"))
             .with_hint("a command that only reads writes no file; running the playbook does"));
     }
     match record.write(path, stored.is_some()) {
         // Another process was first.
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Record::parse(path, loader.read_raw(path)?),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+            Record::parse(path, loader.read_raw(path)?)
+        }
         outcome => outcome.map(|()| record).map_err(|error| Error::io(path, error)),
     }
 }
@@ -93,19 +109,23 @@ struct Record {
 
 impl Record {
     fn parse(path: &Path, bytes: Vec<u8>) -> Result<Self> {
-        let text = String::from_utf8(bytes).map_err(|_| Error::io(path, "the file is not UTF-8 text"))?;
+        let text =
+            String::from_utf8(bytes).map_err(|_| Error::io(path, "the file is not UTF-8 text"))?;
         let text = strings::strip(&text, None, false, true);
-        let (password, rest) =
-            text.rsplit_once(" salt=").map_or((text, None), |(password, rest)| (password, Some(rest)));
+        let (password, rest) = text
+            .rsplit_once(" salt=")
+            .map_or((text, None), |(password, rest)| (password, Some(rest)));
         let (salt, ident) = rest.and_then(|rest| rest.rsplit_once(" ident=")).unzip();
         let owned = |part: Option<&str>| part.filter(|part| !part.is_empty()).map(str::to_owned);
         Ok(Self { password: password.to_owned(), salt: owned(salt.or(rest)), ident: owned(ident) })
     }
 
     fn generate(runtime: &Runtime, options: &Options) -> Result<Self> {
-        let sets =
-            options.texts("chars")?.unwrap_or_else(|| ["ascii_letters", "digits", ".,:-_"].map(Into::into).into());
-        let alphabet: Vec<char> = sets.iter().flat_map(|set| characters(set)).filter(|c| !"\"'".contains(*c)).collect();
+        let sets = options
+            .texts("chars")?
+            .unwrap_or_else(|| ["ascii_letters", "digits", ".,:-_"].map(Into::into).into());
+        let alphabet: Vec<char> =
+            sets.iter().flat_map(|set| characters(set)).filter(|c| !"\"'".contains(*c)).collect();
         let length = usize::try_from(options.integer("length")?.unwrap_or(20)).unwrap_or(0);
         runtime.charge(length)?;
         if alphabet.is_empty() {
@@ -124,7 +144,8 @@ impl Record {
     /// With the salt and the ident that the `encrypt` option needs.
     fn completed(mut self, options: &Options) -> Result<Self> {
         let ident = options.text("ident");
-        if let Some((stored, asked)) = self.ident.as_ref().zip(ident.as_ref()).filter(|(stored, asked)| stored != asked)
+        if let Some((stored, asked)) =
+            self.ident.as_ref().zip(ident.as_ref()).filter(|(stored, asked)| stored != asked)
         {
             return Err(Error::template(format!("the file has the ident {stored}, not {asked}")));
         }
@@ -147,16 +168,25 @@ impl Record {
         let folder = path.parent().unwrap_or(path);
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let mut file = NamedTempFile::new_in(folder)?;
-        let field =
-            |name, text: &Option<String>| text.as_ref().map(|text| format!(" {name}={text}")).unwrap_or_default();
-        writeln!(file, "{}{}{}", self.password, field("salt", &self.salt), field("ident", &self.ident))?;
+        let field = |name, text: &Option<String>| {
+            text.as_ref().map(|text| format!(" {name}={text}")).unwrap_or_default()
+        };
+        writeln!(
+            file,
+            "{}{}{}",
+            self.password,
+            field("salt", &self.salt),
+            field("ident", &self.ident)
+        )?;
         file.as_file().sync_all()?;
         if replaces { file.persist(path) } else { file.persist_noclobber(path) }?;
         Ok(())
     }
 
     fn into_value(self, runtime: &Runtime, options: &Options) -> Result<Value> {
-        let Some((scheme, salt)) = scheme(options)?.zip(self.salt) else { return Ok(self.password.into()) };
+        let Some((scheme, salt)) = scheme(options)?.zip(self.salt) else {
+            return Ok(self.password.into());
+        };
         let ident = self.ident.or_else(|| options.text("ident"));
         Ok(scheme.hash(runtime, self.password.as_bytes(), &salt, None, ident.as_deref())?.into())
     }

@@ -30,7 +30,10 @@ pub(super) fn sequence(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 /// A term is `[START-]END[/STRIDE][:FORMAT]`, or `key=value` pairs.
 fn read_term(term: &str, options: &mut Options) -> Result<()> {
     static SHORT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r"^(?:(?<start>[0-9]+)-)?(?<end>[0-9]+)(?:/(?<stride>[0-9]+))?(?::(?<format>.+))?$").ok()
+        Regex::new(
+            r"^(?:(?<start>[0-9]+)-)?(?<end>[0-9]+)(?:/(?<stride>[0-9]+))?(?::(?<format>.+))?$",
+        )
+        .ok()
     });
     if let Some(parts) = SHORT.as_ref().and_then(|short| short.captures(term)) {
         for (name, part) in OPTIONS.into_iter().filter_map(|name| Some((name, parts.name(name)?))) {
@@ -40,7 +43,10 @@ fn read_term(term: &str, options: &mut Options) -> Result<()> {
     }
     let parsed = parse_key_values(term)?;
     if !parsed.free_form.is_empty() {
-        return Err(Error::template(format!("'{}' is neither a range nor an option", parsed.free_form)));
+        return Err(Error::template(format!(
+            "'{}' is neither a range nor an option",
+            parsed.free_form
+        )));
     }
     options.set_inline(&parsed.pairs, &OPTIONS)
 }
@@ -63,7 +69,9 @@ fn generate(runtime: &Runtime, options: &Options, results: &mut Vec<Value>) -> R
         return Ok(());
     }
     if (end - start).signum() == -stride.signum() {
-        return Err(Error::template(format!("a stride of {stride} never gets from {start} to {end}")));
+        return Err(Error::template(format!(
+            "a stride of {stride} never gets from {start} to {end}"
+        )));
     }
     let steps = (end - start) / stride;
     runtime.charge(usize::try_from(steps).unwrap_or(usize::MAX))?;

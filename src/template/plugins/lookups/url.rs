@@ -43,7 +43,9 @@ pub(super) fn url(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let options = with_settings(runtime, Options::of(args));
     let has = |name| options.get(name).is_some_and(python::truthy);
     if options.flag("use_gssapi", false) || has("unix_socket") || has("ciphers") {
-        return Err(Error::unsupported("kkvars does not support use_gssapi, unix_socket or ciphers"));
+        return Err(Error::unsupported(
+            "kkvars does not support use_gssapi, unix_socket or ciphers",
+        ));
     }
     let client = Client { runtime, agent: agent(runtime, &options)?, options: &options };
     let mut results = Vec::new();
@@ -75,9 +77,11 @@ fn with_settings(runtime: &Runtime, mut options: Options) -> Options {
 }
 
 fn agent(runtime: &Runtime, options: &Options) -> Result<Agent> {
-    let authorities = options.text("ca_path").map(|path| runtime.loader().read_raw(path)).transpose()?;
+    let authorities =
+        options.text("ca_path").map(|path| runtime.loader().read_raw(path)).transpose()?;
     let tls = https::tls(authorities.as_deref(), options.flag("validate_certs", true));
-    let timeout = Duration::try_from_secs_f64(options.number("timeout")?.unwrap_or(10.0).min(1e6)).map_err(failure)?;
+    let timeout = Duration::try_from_secs_f64(options.number("timeout")?.unwrap_or(10.0).min(1e6))
+        .map_err(failure)?;
     let config = Agent::config_builder()
         .tls_config(tls)
         .http_status_as_error(false)
@@ -85,7 +89,9 @@ fn agent(runtime: &Runtime, options: &Options) -> Result<Agent> {
         .timeout_connect(Some(timeout))
         .timeout_per_read(Some(timeout))
         .user_agent(options.text_or("http_agent", "ansible-httpget"));
-    Ok(if options.flag("use_proxy", true) { config } else { config.proxy(None) }.build().new_agent())
+    Ok(if options.flag("use_proxy", true) { config } else { config.proxy(None) }
+        .build()
+        .new_agent())
 }
 
 struct Client<'a> {
@@ -104,17 +110,31 @@ impl Client<'_> {
         let login = self.login(&url);
         let _ = (url.set_username(""), url.set_password(None));
         let home = url.origin();
-        let follows = !matches!(self.options.text_or("follow_redirects", "").as_str(), "none" | "no" | "False");
+        let follows = !matches!(
+            self.options.text_or("follow_redirects", "").as_str(),
+            "none" | "no" | "False"
+        );
         for hop in 0..=MOST_REDIRECTS {
             // A redirect to another server doesn't get the password.
             let login = login.as_ref().filter(|_| url.origin() == home);
-            let mut response = self.get(&url, hop > 0, login.filter(|login| login.sends_at_once))?;
-            if response.status() == StatusCode::UNAUTHORIZED && login.is_some_and(|login| !login.sends_at_once) {
+            let mut response =
+                self.get(&url, hop > 0, login.filter(|login| login.sends_at_once))?;
+            if response.status() == StatusCode::UNAUTHORIZED
+                && login.is_some_and(|login| !login.sends_at_once)
+            {
                 response = self.get(&url, hop > 0, login)?;
             }
-            match response.headers().get("location").filter(|_| follows && response.status().is_redirection()) {
-                Some(location) => url = url.join(location.to_str().map_err(failure)?).map_err(failure)?,
-                None if response.status().is_success() => return self.text(response.into_body().into_reader()),
+            match response
+                .headers()
+                .get("location")
+                .filter(|_| follows && response.status().is_redirection())
+            {
+                Some(location) => {
+                    url = url.join(location.to_str().map_err(failure)?).map_err(failure)?
+                }
+                None if response.status().is_success() => {
+                    return self.text(response.into_body().into_reader());
+                }
                 None => return Err(failure(format!("{url} answered {}", response.status()))),
             }
         }
@@ -126,7 +146,8 @@ impl Client<'_> {
         let dropped = self.options.texts("unredirected_headers")?.unwrap_or_default();
         for (name, value) in self.options.map("headers")?.iter() {
             let name = python::text(name);
-            if !(is_redirected && dropped.iter().any(|dropped| dropped.eq_ignore_ascii_case(&name))) {
+            if !(is_redirected && dropped.iter().any(|dropped| dropped.eq_ignore_ascii_case(&name)))
+            {
                 request = request.header(&*name, &*python::text(value));
             }
         }
@@ -134,7 +155,8 @@ impl Client<'_> {
             request = request.header("cache-control", "no-cache");
         }
         if let Some(Login { user, password, .. }) = login {
-            let token = base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
+            let token =
+                base64::engine::general_purpose::STANDARD.encode(format!("{user}:{password}"));
             request = request.header("authorization", format!("Basic {token}"));
         }
         request.call().map_err(|error| failure(format!("{url}: {error}")))
@@ -143,7 +165,11 @@ impl Client<'_> {
     fn login(&self, url: &Url) -> Option<Login> {
         let sends_at_once = self.options.flag("force_basic_auth", false);
         if let Some(user) = self.options.text("username") {
-            return Some(Login { user, password: self.options.text_or("password", ""), sends_at_once });
+            return Some(Login {
+                user,
+                password: self.options.text_or("password", ""),
+                sends_at_once,
+            });
         }
         if !url.username().is_empty() {
             let [user, password] = [url.username(), url.password().unwrap_or_default()]
@@ -151,12 +177,17 @@ impl Client<'_> {
             return Some(Login { user, password, sends_at_once });
         }
         let loader = self.runtime.loader();
-        let netrc = self.options.flag("use_netrc", true).then(|| loader.env("NETRC").ok().flatten())?;
-        Login::from_netrc(&loader.read_text(netrc.as_deref().unwrap_or("~/.netrc")).ok()?.data, url.host_str()?)
+        let netrc =
+            self.options.flag("use_netrc", true).then(|| loader.env("NETRC").ok().flatten())?;
+        Login::from_netrc(
+            &loader.read_text(netrc.as_deref().unwrap_or("~/.netrc")).ok()?.data,
+            url.host_str()?,
+        )
     }
 
     fn text(&self, body: impl Read) -> Result<String> {
-        let (most, mut bytes) = ((self.runtime.limits().get(Limit::ValueSize) as u64).saturating_add(1), Vec::new());
+        let (most, mut bytes) =
+            ((self.runtime.limits().get(Limit::ValueSize) as u64).saturating_add(1), Vec::new());
         self.runtime.check_size(body.take(most).read_to_end(&mut bytes).map_err(failure)?)?;
         String::from_utf8(bytes).map_err(|_| failure("the answer is not UTF-8 text"))
     }
@@ -174,8 +205,12 @@ impl Login {
         let words = shlex::split(netrc)?;
         let start = words.windows(2).position(|pair| pair == ["machine", host]).map(|at| at + 2);
         let start = start.or_else(|| Some(words.iter().position(|word| word == "default")? + 1))?;
-        let pairs = words.get(start..)?.chunks_exact(2).take_while(|pair| !["machine", "default"].contains(&&*pair[0]));
-        let field = |name: &str| pairs.clone().find(|pair| pair[0] == name).map(|pair| pair[1].clone());
+        let pairs = words
+            .get(start..)?
+            .chunks_exact(2)
+            .take_while(|pair| !["machine", "default"].contains(&&*pair[0]));
+        let field =
+            |name: &str| pairs.clone().find(|pair| pair[0] == name).map(|pair| pair[1].clone());
         Some(Self { user: field("login")?, password: field("password")?, sends_at_once: true })
     }
 }

@@ -13,11 +13,14 @@ use crate::value::{Kind, Value};
 pub(super) fn env(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let options = Options::of(args);
     each_term(args, |term| {
-        let name = term.split_whitespace().next().ok_or_else(|| Error::template("the name is empty"))?;
+        let name =
+            term.split_whitespace().next().ok_or_else(|| Error::template("the name is empty"))?;
         Ok(match (runtime.loader().env(name)?, options.get("default")) {
             (Some(text), _) => text.into(),
             (None, Some(default)) => match default.kind() {
-                Kind::Failed(error) => Value::failed(error.clone().context(format!("${name} is not set"))),
+                Kind::Failed(error) => {
+                    Value::failed(error.clone().context(format!("${name} is not set")))
+                }
                 _ => default.clone(),
             },
             (None, None) => "".into(),
@@ -29,7 +32,8 @@ pub(super) fn vars(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let options = Options::of(args);
     each_term(args, |name| {
         let value = runtime.variable(name);
-        let is_missing = matches!(value.kind(), Kind::Failed(error) if error.missing_variable() == Some(name));
+        let is_missing =
+            matches!(value.kind(), Kind::Failed(error) if error.missing_variable() == Some(name));
         Ok(options.get("default").filter(|_| is_missing).cloned().unwrap_or(value))
     })
 }

@@ -23,7 +23,9 @@ pub(crate) const FILTERS: &[Filter] = &[
     }),
     Filter::new("ansible.utils.network_in_usable", |_, value, args| {
         let net = network(value);
-        let usable = net.and_then(Net::usable).map_or(extent(net), |(first, last)| (first.address, last.address));
+        let usable = net
+            .and_then(Net::usable)
+            .map_or(extent(net), |(first, last)| (first.address, last.address));
         Ok(encloses(usable, extent(network(args.require(["test"])?[0]))).into())
     }),
     Filter::new("ansible.utils.reduce_on_network", reduce_on_network),
@@ -39,14 +41,21 @@ fn parsed(value: &Value) -> Result<Net> {
 fn ipmath(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [amount] = args.require(["amount"])?;
     let moved = parsed(value)?.plus(&integer(amount)?);
-    Ok(moved.ok_or_else(|| Error::template("the result is outside the range of addresses"))?.ip().into())
+    Ok(moved
+        .ok_or_else(|| Error::template("the result is outside the range of addresses"))?
+        .ip()
+        .into())
 }
 
 fn nthhost(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [index] = args.bind(["query"])?;
-    let (Some(net), Ok(index)) = (network(value), integer(&query_text(index).into())) else { return Ok(false.into()) };
+    let (Some(net), Ok(index)) = (network(value), integer(&query_text(index).into())) else {
+        return Ok(false.into());
+    };
     match net.nth(&index) {
-        None if index < BigInt::ZERO => Err(Error::template(format!("{net} has no address at {index}"))),
+        None if index < BigInt::ZERO => {
+            Err(Error::template(format!("{net} has no address at {index}")))
+        }
         found => Ok(or_false(found.map(Net::ip))),
     }
 }
@@ -65,15 +74,21 @@ fn ipsubnet(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     }
     if !query.bytes().all(|byte| byte.is_ascii_digit()) {
         let outer = network(&query.as_ref().into()).filter(|outer| outer.covers(net));
-        let outer = outer.ok_or_else(|| Error::template(format!("{net} is not inside '{query}'")))?;
-        return Ok(((BigInt::from(net.address - outer.first().address) >> net.host_bits()) + 1_u8).to_string().into());
+        let outer =
+            outer.ok_or_else(|| Error::template(format!("{net} is not inside '{query}'")))?;
+        return Ok(((BigInt::from(net.address - outer.first().address) >> net.host_bits()) + 1_u8)
+            .to_string()
+            .into());
     }
-    let Some(sized) = query.parse().ok().and_then(|prefix| Net::new(net.bits, net.address, prefix)) else {
+    let Some(sized) = query.parse().ok().and_then(|prefix| Net::new(net.bits, net.address, prefix))
+    else {
         return Ok(false.into());
     };
     match (net.host_bits(), index) {
         (0, index) => supernet(sized, &index.unwrap_or_default()),
-        (_, Some(index)) => Ok(or_false(subnet(net, sized, &index).map(|subnet| subnet.to_string()))),
+        (_, Some(index)) => {
+            Ok(or_false(subnet(net, sized, &index).map(|subnet| subnet.to_string())))
+        }
         (_, None) => match sized.prefix.checked_sub(net.prefix) {
             Some(more) => Ok((BigInt::from(1) << more).to_string().into()),
             None => Err(Error::template(format!("{net} is smaller than a /{}", sized.prefix))),
@@ -88,19 +103,27 @@ fn subnet(net: Net, first: Net, index: &BigInt) -> Option<Net> {
 
 /// One of the networks around an address, from the size of `widest` down to two addresses.
 fn supernet(widest: Net, index: &BigInt) -> Result<Value> {
-    let place = i64::try_from(index).ok().and_then(|index| python::position(index, widest.host_bits() as usize));
+    let place = i64::try_from(index)
+        .ok()
+        .and_then(|index| python::position(index, widest.host_bits() as usize));
     match place {
         // Ansible gives up on an index past half of the bits, even where there is such a network.
         _ if *index > (widest.bits / 2).into() => Ok(false.into()),
-        Some(place) => Ok(Net { prefix: widest.prefix + place as u32, ..widest }.first().to_string().into()),
+        Some(place) => {
+            Ok(Net { prefix: widest.prefix + place as u32, ..widest }.first().to_string().into())
+        }
         None if *index < BigInt::ZERO => Ok(false.into()),
-        None => Err(Error::template(format!("there is no network at {index} around {}", widest.ip()))),
+        None => {
+            Err(Error::template(format!("there is no network at {index} around {}", widest.ip())))
+        }
     }
 }
 
 /// The first and last address, as Ansible has them: a /31 ends at its own address, and what is no address is 0.
 fn extent(net: Option<Net>) -> (u128, u128) {
-    net.map_or((0, 0), |net| (net.first().address, if net.host_bits() > 1 { net.last() } else { net }.address))
+    net.map_or((0, 0), |net| {
+        (net.first().address, if net.host_bits() > 1 { net.last() } else { net }.address)
+    })
 }
 
 fn encloses(outer: (u128, u128), inner: (u128, u128)) -> bool {
@@ -118,8 +141,9 @@ fn listed(value: &Value) -> Result<Vec<Value>> {
 
 fn reduce_on_network(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let outer = network(args.require(["network"])?[0]);
-    let is_inside =
-        |inner: Option<Net>| inner.map(Net::is_v4) == outer.map(Net::is_v4) && encloses(extent(outer), extent(inner));
+    let is_inside = |inner: Option<Net>| {
+        inner.map(Net::is_v4) == outer.map(Net::is_v4) && encloses(extent(outer), extent(inner))
+    };
     Ok(listed(value)?.into_iter().filter(|item| is_inside(network(item))).collect())
 }
 
@@ -157,10 +181,16 @@ fn merged(sorted: &[Net]) -> Vec<Net> {
         let touching = touching.count();
         rest = &others[touching..];
         let widest_at = |address: u128| {
-            let fits = |spare: &u32| address & low_bits(*spare) == 0 && address | low_bits(*spare) <= end;
-            Net { address, prefix: start.bits - (0..=start.bits).rfind(fits).unwrap_or(0), ..*start }
+            let fits =
+                |spare: &u32| address & low_bits(*spare) == 0 && address | low_bits(*spare) <= end;
+            Net {
+                address,
+                prefix: start.bits - (0..=start.bits).rfind(fits).unwrap_or(0),
+                ..*start
+            }
         };
-        let next = |block: &Net| (block.last().address < end).then(|| widest_at(block.last().address + 1));
+        let next =
+            |block: &Net| (block.last().address < end).then(|| widest_at(block.last().address + 1));
         out.extend(std::iter::successors(
             Some(if touching == 0 { *start } else { widest_at(start.first().address) }),
             next,
@@ -171,10 +201,12 @@ fn merged(sorted: &[Net]) -> Vec<Net> {
 
 fn usable_range(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    let net = strict_network(value).ok_or_else(|| Error::template(format!("{value:?} is not a network")))?;
+    let net = strict_network(value)
+        .ok_or_else(|| Error::template(format!("{value:?} is not a network")))?;
     let count = usize::try_from(net.size()).unwrap_or(usize::MAX);
     runtime.check_size(count.saturating_mul(2 * size_of::<Value>()))?;
     runtime.charge(count)?;
-    let addresses: Value = (net.address..=net.last().address).map(|address| net.at(address).plain_ip()).collect();
+    let addresses: Value =
+        (net.address..=net.last().address).map(|address| net.at(address).plain_ip()).collect();
     Ok(Map::from_iter([("usable_ips", addresses), ("number_of_ips", count.into())]).into())
 }

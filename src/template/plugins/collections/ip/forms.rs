@@ -15,7 +15,8 @@ pub(crate) const FILTERS: &[Filter] = &[
 ];
 
 fn address(value: &Value) -> Result<Net> {
-    Net::parse_address(&python::text(value)).ok_or_else(|| Error::template(format!("{value:?} is not an IP address")))
+    Net::parse_address(&python::text(value))
+        .ok_or_else(|| Error::template(format!("{value:?} is not an IP address")))
 }
 
 fn joined(pieces: impl Iterator<Item = String>, separator: &str) -> Value {
@@ -24,7 +25,9 @@ fn joined(pieces: impl Iterator<Item = String>, separator: &str) -> Value {
 
 fn ip4_hex(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [delimiter] = args.bind(["delimiter"])?;
-    let net = Some(address(value)?).filter(|net| net.is_v4()).ok_or_else(|| Error::template("it needs IPv4"))?;
+    let net = Some(address(value)?)
+        .filter(|net| net.is_v4())
+        .ok_or_else(|| Error::template("it needs IPv4"))?;
     Ok(joined(net.pieces(8).map(|octet| format!("{octet:02x}")), &query_text(delimiter)))
 }
 

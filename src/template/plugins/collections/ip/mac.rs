@@ -8,7 +8,9 @@ use crate::template::plugins::{Args, Filter};
 use crate::value::{Value, python};
 
 pub(crate) const FILTERS: &[Filter] = &[
-    Filter::new("ansible.utils.hwaddr", |_, value, args| hwaddr(value, args.bind(["query", "alias"])?[0])),
+    Filter::new("ansible.utils.hwaddr", |_, value, args| {
+        hwaddr(value, args.bind(["query", "alias"])?[0])
+    }),
     Filter::new("ansible.utils.macaddr", |_, value, args| hwaddr(value, args.bind(["query"])?[0])),
     Filter::new("ansible.utils.slaac", slaac),
 ];
@@ -22,8 +24,9 @@ struct Hardware {
 
 impl Hardware {
     fn parse(text: &str) -> Option<Self> {
-        Self::hexadecimal(text)
-            .or_else(|| text.parse().ok().map(|number: u64| Self { number, is_long: number >> 48 > 0 }))
+        Self::hexadecimal(text).or_else(|| {
+            text.parse().ok().map(|number: u64| Self { number, is_long: number >> 48 > 0 })
+        })
     }
 
     fn hexadecimal(text: &str) -> Option<Self> {
@@ -39,22 +42,29 @@ impl Hardware {
         };
         let number = groups.iter().try_fold(0, |number: u64, group| {
             let is_hex = (shortest..=longest).contains(&group.len()) && !group.starts_with('+');
-            Some(number.unbounded_shl(4 * longest as u32) | u64::from_str_radix(group, 16).ok().filter(|_| is_hex)?)
+            Some(
+                number.unbounded_shl(4 * longest as u32)
+                    | u64::from_str_radix(group, 16).ok().filter(|_| is_hex)?,
+            )
         })?;
         Some(Self { number, is_long: groups.len() * longest == 16 })
     }
 
     /// Groups of `digits` digits, each padded to `width`.
     fn written(self, digits: usize, width: usize, separator: &str) -> String {
-        let group =
-            |place: usize| format!("{:0width$x}", self.number >> (4 * digits * place) & ((1 << (4 * digits)) - 1));
+        let group = |place: usize| {
+            format!("{:0width$x}", self.number >> (4 * digits * place) & ((1 << (4 * digits)) - 1))
+        };
         Vec::from_iter((0..12 / digits).rev().map(group)).join(separator)
     }
 
     /// The interface identifier of IPv6's stateless configuration.
     fn interface(self) -> u64 {
-        let long =
-            if self.is_long { self.number } else { self.number >> 24 << 40 | 0xfffe << 24 | self.number & 0xff_ffff };
+        let long = if self.is_long {
+            self.number
+        } else {
+            self.number >> 24 << 40 | 0xfffe << 24 | self.number & 0xff_ffff
+        };
         long ^ 1 << 57
     }
 }
@@ -82,6 +92,10 @@ fn hwaddr(value: &Value, query: Option<&Value>) -> Result<Value> {
 
 fn slaac(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [hardware] = args.bind(["query"])?;
-    let parts = network(value).filter(|net| !net.is_v4()).zip(Hardware::parse(&query_text(hardware)));
-    Ok(or_false(parts.and_then(|(net, hardware)| Some(net.first().plus(&hardware.interface().into())?.ip()))))
+    let parts =
+        network(value).filter(|net| !net.is_v4()).zip(Hardware::parse(&query_text(hardware)));
+    Ok(or_false(
+        parts
+            .and_then(|(net, hardware)| Some(net.first().plus(&hardware.interface().into())?.ip())),
+    ))
 }

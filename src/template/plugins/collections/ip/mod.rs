@@ -18,8 +18,12 @@ use net::{Net, V4, V6};
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("ansible.utils.ipaddr", ipaddr),
-    Filter::new("ansible.utils.ipv4", |_, value, args| filter(value, args.bind(["query"])?[0], Some(V4))),
-    Filter::new("ansible.utils.ipv6", |_, value, args| filter(value, args.bind(["query"])?[0], Some(V6))),
+    Filter::new("ansible.utils.ipv4", |_, value, args| {
+        filter(value, args.bind(["query"])?[0], Some(V4))
+    }),
+    Filter::new("ansible.utils.ipv6", |_, value, args| {
+        filter(value, args.bind(["query"])?[0], Some(V6))
+    }),
     Filter::new("ansible.utils.ipwrap", ipwrap),
 ];
 
@@ -35,7 +39,8 @@ struct Written {
 impl Written {
     /// `bits` says which version of IP is wanted, and so what a number stands for.
     fn read(value: &Value, bits: Option<u32>) -> Option<Self> {
-        if !python::truthy(value) || python::equal(value, &true.into()) && value.as_i64().is_none() {
+        if !python::truthy(value) || python::equal(value, &true.into()) && value.as_i64().is_none()
+        {
             return None;
         }
         let text = python::text(value);
@@ -52,7 +57,8 @@ impl Written {
 
     /// An address as one decimal number, perhaps with a prefix length.
     fn numeric(text: &str, bits: Option<u32>) -> Option<Net> {
-        let decimal = |digits: &str| digits.parse::<u128>().ok().filter(|_| !digits.starts_with('+'));
+        let decimal =
+            |digits: &str| digits.parse::<u128>().ok().filter(|_| !digits.starts_with('+'));
         match text.split_once('/') {
             Some((address, prefix)) => {
                 let (address, prefix) = (decimal(address)?, decimal(prefix)?.try_into().ok()?);
@@ -103,7 +109,9 @@ fn ipaddr(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn filter(value: &Value, query: Option<&Value>, bits: Option<u32>) -> Result<Value> {
     match value.kind() {
         Kind::List(_) if !value.is_tuple() => select(value, &query_text(query), bits),
-        Kind::Str(_) | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) => select(value, &query_text(query), bits),
+        Kind::Str(_) | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) => {
+            select(value, &query_text(query), bits)
+        }
         _ => Err(expected("an address or a list of them", value)),
     }
 }
@@ -115,18 +123,23 @@ fn select(value: &Value, query: &str, bits: Option<u32>) -> Result<Value> {
             let answers = items.iter().map(|item| select(item, query, bits));
             answers.filter(|answer| answer.as_ref().map_or(true, python::truthy)).collect()
         }
-        None => Written::read(value, bits).map_or(Ok(false.into()), |written| queries::answer(&written, query)),
+        None => Written::read(value, bits)
+            .map_or(Ok(false.into()), |written| queries::answer(&written, query)),
     }
 }
 
 fn ipwrap(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind(["query"])?;
-    let wrap = |item: &Value| select(item, "wrap", None).map(|wrapped| Some(wrapped).filter(python::truthy));
+    let wrap = |item: &Value| {
+        select(item, "wrap", None).map(|wrapped| Some(wrapped).filter(python::truthy))
+    };
     match value.kind() {
         Kind::List(items) if !value.is_tuple() => {
             items.iter().map(|item| Ok(wrap(item)?.unwrap_or_else(|| item.clone()))).collect()
         }
-        Kind::Str(_) | Kind::Bool(_) => Ok(wrap(&select(value, "", None)?)?.unwrap_or_else(|| value.clone())),
+        Kind::Str(_) | Kind::Bool(_) => {
+            Ok(wrap(&select(value, "", None)?)?.unwrap_or_else(|| value.clone()))
+        }
         _ => Err(expected("an address or a list of them", value)),
     }
 }

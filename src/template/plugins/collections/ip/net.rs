@@ -41,7 +41,9 @@ impl Net {
 
     /// An address, perhaps with a prefix length, a netmask or a hostmask after a slash.
     pub fn parse(text: &str) -> Option<Self> {
-        let Some((address, suffix)) = text.split_once('/') else { return Self::parse_address(text) };
+        let Some((address, suffix)) = text.split_once('/') else {
+            return Self::parse_address(text);
+        };
         let host = Self::parse_address(address)?;
         let prefix = match parse_int(suffix, 10) {
             Some(length) => length.as_i64()?.try_into().ok()?,
@@ -78,7 +80,11 @@ impl Net {
 
     /// The network's address at `index`, counting from the end if that is negative.
     pub fn nth(self, index: &BigInt) -> Option<Self> {
-        let found = if *index < BigInt::ZERO { self.last().plus(&(index + 1)) } else { self.first().plus(index) };
+        let found = if *index < BigInt::ZERO {
+            self.last().plus(&(index + 1))
+        } else {
+            self.first().plus(index)
+        };
         found.filter(|found| self.holds(*found))
     }
 
@@ -159,7 +165,9 @@ impl Net {
 
     /// The address in pieces of `width` bits, the highest first.
     pub fn pieces(self, width: u32) -> impl DoubleEndedIterator<Item = u128> {
-        (0..self.bits / width).rev().map(move |place| self.address >> (place * width) & low_bits(width))
+        (0..self.bits / width)
+            .rev()
+            .map(move |place| self.address >> (place * width) & low_bits(width))
     }
 }
 

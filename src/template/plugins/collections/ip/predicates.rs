@@ -27,7 +27,9 @@ pub(crate) const TESTS: &[Test] = &[
     test!("ip_address", address, |_| true),
     test!("ipv4_address", address, Net::is_v4),
     test!("ipv6_address", address, |net| !net.is_v4()),
-    test!("ipv4_netmask", address, |net| net.is_v4() && net.address > 0 && net.length_as_netmask().is_some()),
+    test!("ipv4_netmask", address, |net| net.is_v4()
+        && net.address > 0
+        && net.length_as_netmask().is_some()),
     test!("ipv4_hostmask", address, |net| net.is_v4()
         && net.length_as_hostmask().is_some()
         && net.length_as_netmask().is_none()),
@@ -40,19 +42,31 @@ pub(crate) const TESTS: &[Test] = &[
     test!("public", address, |net| !is_private(net) && !net.is_in("100.64.0.0/10")),
     test!("reserved", address, |net| net.is_in(RESERVED)),
     test!("unspecified", address, |net| net.address == 0),
-    Test::new("ansible.utils.in_network", |_, value, args| Ok(is_subnet(value, args.require(["network"])?[0]))),
-    Test::new("ansible.utils.subnet_of", |_, value, args| Ok(is_subnet(value, args.require(["network_b"])?[0]))),
-    Test::new("ansible.utils.supernet_of", |_, value, args| Ok(is_subnet(args.require(["network_b"])?[0], value))),
-    Test::new("ansible.utils.in_any_network", |runtime, value, args| Ok(networks_around(runtime, value, args)? > 0)),
-    Test::new("ansible.utils.in_one_network", |runtime, value, args| Ok(networks_around(runtime, value, args)? == 1)),
+    Test::new("ansible.utils.in_network", |_, value, args| {
+        Ok(is_subnet(value, args.require(["network"])?[0]))
+    }),
+    Test::new("ansible.utils.subnet_of", |_, value, args| {
+        Ok(is_subnet(value, args.require(["network_b"])?[0]))
+    }),
+    Test::new("ansible.utils.supernet_of", |_, value, args| {
+        Ok(is_subnet(args.require(["network_b"])?[0], value))
+    }),
+    Test::new("ansible.utils.in_any_network", |runtime, value, args| {
+        Ok(networks_around(runtime, value, args)? > 0)
+    }),
+    Test::new("ansible.utils.in_one_network", |runtime, value, args| {
+        Ok(networks_around(runtime, value, args)? == 1)
+    }),
     Test::new("ansible.utils.mac", is_mac),
     Test::new("ansible.utils.resolvable", is_resolvable),
 ];
 
-const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31
+const PRIVATE: &str =
+    "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31
     192.0.2.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4
     ::/127 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10";
-const RESERVED: &str = "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
+const RESERVED: &str =
+    "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
 
 fn is_private(net: Net) -> bool {
     let mapped = net.address.checked_sub(MAPPED).and_then(|address| Net::new(V4, address, V4));
@@ -79,7 +93,9 @@ pub(super) fn strict_network(value: &Value) -> Option<Net> {
 }
 
 fn is_subnet(inner: &Value, outer: &Value) -> bool {
-    strict_network(outer).zip(strict_network(inner)).is_some_and(|(outer, inner)| outer.covers(inner))
+    strict_network(outer)
+        .zip(strict_network(inner))
+        .is_some_and(|(outer, inner)| outer.covers(inner))
 }
 
 fn networks_around(runtime: &Runtime, value: &Value, args: Args) -> Result<usize> {
@@ -88,9 +104,12 @@ fn networks_around(runtime: &Runtime, value: &Value, args: Args) -> Result<usize
 }
 
 fn is_mac(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    const FORMS: &str = r"(?ai)(?:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$";
+    const FORMS: &str =
+        r"(?ai)(?:[\da-f]{2}(?:[:-][\da-f]{2}){5}|[\da-f]{4}(?:\.[\da-f]{4}){2}|[\da-f]{12})$";
     args.bind([])?;
-    Ok(Regex::new(FORMS, Flags::default(), runtime.limits())?.match_start(string(value)?)?.is_some())
+    Ok(Regex::new(FORMS, Flags::default(), runtime.limits())?
+        .match_start(string(value)?)?
+        .is_some())
 }
 
 fn is_resolvable(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {

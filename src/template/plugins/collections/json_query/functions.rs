@@ -7,16 +7,24 @@ use crate::error::{Error, Result};
 use crate::format::{JsonOptions, python_json};
 use crate::template::Runtime;
 use crate::template::python::{
-    Operator, binary, contains, expected, less, negate, parse_float, parse_int, sort_by_keys, string, strings, truncate,
+    Operator, binary, contains, expected, less, negate, parse_float, parse_int, sort_by_keys,
+    string, strings, truncate,
 };
 use crate::value::{Kind, Map, Value};
 
-pub(super) fn call(runtime: &Runtime, name: &str, arguments: &[Ast], current: &Value) -> Result<Value> {
-    let argument = |tree| Ok::<_, Error>(runtime.opened(&search(runtime, tree, current)?)?.into_owned());
+pub(super) fn call(
+    runtime: &Runtime,
+    name: &str,
+    arguments: &[Ast],
+    current: &Value,
+) -> Result<Value> {
+    let argument =
+        |tree| Ok::<_, Error>(runtime.opened(&search(runtime, tree, current)?)?.into_owned());
     match (name, arguments) {
-        ("map", [Ast::Expref { ast, .. }, items]) => {
-            list(&argument(items)?)?.iter().map(|item| search(runtime, ast, item.defined()?)).collect()
-        }
+        ("map", [Ast::Expref { ast, .. }, items]) => list(&argument(items)?)?
+            .iter()
+            .map(|item| search(runtime, ast, item.defined()?))
+            .collect(),
         ("sort_by" | "min_by" | "max_by", [items, Ast::Expref { ast, .. }]) => {
             order(name, list(&argument(items)?)?, |item| search(runtime, ast, item.defined()?))
         }
@@ -51,12 +59,16 @@ fn order(name: &str, items: &[Value], key: impl Fn(&Value) -> Result<Value>) -> 
 fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
     runtime.charge(arguments.iter().map(|argument| argument.children().count()).sum())?;
     let sum = |items: &[Value]| {
-        items.iter().try_fold(Value::from(0), |sum, item| binary(runtime, Operator::Add, &sum, number(item)?))
+        items.iter().try_fold(Value::from(0), |sum, item| {
+            binary(runtime, Operator::Add, &sum, number(item)?)
+        })
     };
     Ok(match (name, arguments) {
         ("abs", [value]) if less(number(value)?, &0.into())? => negate(value)?,
         ("ceil" | "floor" | "abs", [value]) => match number(value)?.kind() {
-            Kind::Float(float) if name != "abs" => truncate(if name == "ceil" { float.ceil() } else { float.floor() })?,
+            Kind::Float(float) if name != "abs" => {
+                truncate(if name == "ceil" { float.ceil() } else { float.floor() })?
+            }
             _ => value.clone(),
         },
         ("sum", [items]) => sum(list(items)?)?,
@@ -65,9 +77,11 @@ fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
             items => binary(runtime, Operator::Divide, &sum(items)?, &items.len().into())?,
         },
         ("sort" | "min" | "max", [items]) => order(name, list(items)?, |item| Ok(item.clone()))?,
-        ("contains", [subject, wanted]) => {
-            contains(if subject.as_str().is_some() { subject } else { list(subject).map(|_| subject)? }, wanted)?.into()
-        }
+        ("contains", [subject, wanted]) => contains(
+            if subject.as_str().is_some() { subject } else { list(subject).map(|_| subject)? },
+            wanted,
+        )?
+        .into(),
         ("starts_with", [text, start]) => string(text)?.starts_with(string(start)?).into(),
         ("ends_with", [text, end]) => string(text)?.ends_with(string(end)?).into(),
         ("join", [separator, items]) => {
@@ -91,10 +105,13 @@ fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
         },
         ("not_null", [_, ..]) => arguments.iter().find(|value| !value.is_null()).into(),
         ("to_array", [value]) if array(value).is_none() => vec![value.clone()].into(),
-        ("to_string", [value]) if value.as_str().is_none() => python_json(&runtime.settle(value)?, &compact())?.into(),
-        ("to_number", [value]) if !is_number(value) => {
-            value.as_str().and_then(|text| parse_int(text, 10).or_else(|| parse_float(text).map(Value::from))).into()
+        ("to_string", [value]) if value.as_str().is_none() => {
+            python_json(&runtime.settle(value)?, &compact())?.into()
         }
+        ("to_number", [value]) if !is_number(value) => value
+            .as_str()
+            .and_then(|text| parse_int(text, 10).or_else(|| parse_float(text).map(Value::from)))
+            .into(),
         ("to_array" | "to_string" | "to_number", [value]) => value.clone(),
         ("type", [value]) => Value::from(match value.kind() {
             Kind::Null => Some("null"),
@@ -103,7 +120,12 @@ fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
             Kind::Map(_) => Some("object"),
             _ => array(value).map(|_| "array").or(is_number(value).then_some("number")),
         }),
-        _ => return Err(Error::template(format!("there is no such function of {} arguments", arguments.len()))),
+        _ => {
+            return Err(Error::template(format!(
+                "there is no such function of {} arguments",
+                arguments.len()
+            )));
+        }
     })
 }
 

@@ -27,7 +27,11 @@ fn json_query(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let stack = (operators + 2) * STACK_PER_OPERATOR;
     stacker::maybe_grow(stack, stack, || {
         let tree = jmespath::parse(&query).map_err(|error| {
-            Error::syntax(format!("the query is not valid at column {}: {}", error.column + 1, error.reason))
+            Error::syntax(format!(
+                "the query is not valid at column {}: {}",
+                error.column + 1,
+                error.reason
+            ))
         })?;
         search(runtime, &tree, value)
     })
@@ -46,8 +50,13 @@ fn with_quoted_literals(query: &str) -> String {
         };
         let Some(end) = quoted.find(closes) else { break };
         let (inside, after) = quoted.split_at(end);
-        let is_word = before.ends_with('`') && serde_json::from_str::<serde_json::Value>(inside).is_err();
-        out.extend(if is_word { [before, "\"", inside.trim_start(), "\""] } else { [before, "", inside, ""] });
+        let is_word =
+            before.ends_with('`') && serde_json::from_str::<serde_json::Value>(inside).is_err();
+        out.extend(if is_word {
+            [before, "\"", inside.trim_start(), "\""]
+        } else {
+            [before, "", inside, ""]
+        });
         let (closer, after) = after.split_at(1);
         out.push_str(closer);
         rest = after;
@@ -81,11 +90,15 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
     let on_current = |tree| search(runtime, tree, current);
     let found = match tree {
         Ast::Identity { .. } => current.clone(),
-        Ast::Literal { value, .. } => parse_json(&value.to_string(), Source::default(), runtime.limits())?.into_plain(),
-        Ast::Field { name, .. } => taken(runtime, runtime.opened(current)?.get(name))?,
-        Ast::Index { idx, .. } => {
-            taken(runtime, array(current).and_then(|items| items.get(python::position((*idx).into(), items.len())?)))?
+        Ast::Literal { value, .. } => {
+            parse_json(&value.to_string(), Source::default(), runtime.limits())?.into_plain()
         }
+        Ast::Field { name, .. } => taken(runtime, runtime.opened(current)?.get(name))?,
+        Ast::Index { idx, .. } => taken(
+            runtime,
+            array(current)
+                .and_then(|items| items.get(python::position((*idx).into(), items.len())?)),
+        )?,
         Ast::Slice { start, stop, step, .. } if array(current).is_some() => {
             slice(current, &(*start).into(), &(*stop).into(), &(*step).into())?
         }
@@ -93,37 +106,54 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
         Ast::Projection { lhs, rhs, .. } => match array(&on_current(lhs)?) {
             Some(items) => {
                 let each = items.iter().map(|item| search(runtime, rhs, item.defined()?));
-                each.filter(|found| !found.as_ref().is_ok_and(Value::is_null)).collect::<Result<_>>()?
+                each.filter(|found| !found.as_ref().is_ok_and(Value::is_null))
+                    .collect::<Result<_>>()?
             }
             None => Value::NULL,
         },
-        Ast::ObjectValues { node, .. } => {
-            runtime.opened(&on_current(node)?)?.as_map().map(|map| Value::from_iter(map.values())).into()
-        }
+        Ast::ObjectValues { node, .. } => runtime
+            .opened(&on_current(node)?)?
+            .as_map()
+            .map(|map| Value::from_iter(map.values()))
+            .into(),
         Ast::Flatten { node, .. } => {
             let nested = on_current(node)?;
             runtime.charge(nested.weight() / 64)?;
             let opened = |item| array(item).unwrap_or(std::slice::from_ref(item));
             array(&nested).map(|items| Value::from_iter(items.iter().flat_map(opened))).into()
         }
-        Ast::Condition { predicate, then, .. } if is_true(runtime, &on_current(predicate)?)? => on_current(then)?,
-        Ast::Comparison { comparator, lhs, rhs, .. } => comparison(comparator, &on_current(lhs)?, &on_current(rhs)?)?,
+        Ast::Condition { predicate, then, .. } if is_true(runtime, &on_current(predicate)?)? => {
+            on_current(then)?
+        }
+        Ast::Comparison { comparator, lhs, rhs, .. } => {
+            comparison(comparator, &on_current(lhs)?, &on_current(rhs)?)?
+        }
         Ast::Not { node, .. } => (!is_true(runtime, &on_current(node)?)?).into(),
         Ast::And { lhs, rhs, .. } | Ast::Or { lhs, rhs, .. } => {
             let left = on_current(lhs)?;
-            if is_true(runtime, &left)? == matches!(tree, Ast::Or { .. }) { left } else { on_current(rhs)? }
+            if is_true(runtime, &left)? == matches!(tree, Ast::Or { .. }) {
+                left
+            } else {
+                on_current(rhs)?
+            }
         }
         Ast::MultiList { elements, .. } if !current.is_null() => {
             elements.iter().map(on_current).collect::<Result<_>>()?
         }
-        Ast::MultiHash { elements, .. } if !current.is_null() => {
-            elements.iter().map(|pair| Ok((&pair.key, on_current(&pair.value)?))).collect::<Result<Map>>()?.into()
+        Ast::MultiHash { elements, .. } if !current.is_null() => elements
+            .iter()
+            .map(|pair| Ok((&pair.key, on_current(&pair.value)?)))
+            .collect::<Result<Map>>()?
+            .into(),
+        Ast::Function { name, args, .. } => functions::call(runtime, name, args, current)
+            .map_err(|error| error.context(format!("{name}()")))?,
+        Ast::Expref { .. } => {
+            return Err(Error::template("an & expression belongs in a call such as sort_by"));
         }
-        Ast::Function { name, args, .. } => {
-            functions::call(runtime, name, args, current).map_err(|error| error.context(format!("{name}()")))?
-        }
-        Ast::Expref { .. } => return Err(Error::template("an & expression belongs in a call such as sort_by")),
-        Ast::Slice { .. } | Ast::Condition { .. } | Ast::MultiList { .. } | Ast::MultiHash { .. } => Value::NULL,
+        Ast::Slice { .. }
+        | Ast::Condition { .. }
+        | Ast::MultiList { .. }
+        | Ast::MultiHash { .. } => Value::NULL,
     };
     runtime.limits().admit(found)
 }
@@ -140,5 +170,9 @@ fn comparison(comparator: &Comparator, a: &Value, b: &Value) -> Result<Value> {
         Comparator::GreaterThanEqual => Ordering::is_ge,
     };
     let has_order = |value: &Value| is_number(value) || value.as_str().is_some();
-    Ok(if has_order(a) && has_order(b) { compare(a, b)?.is_some_and(holds).into() } else { Value::NULL })
+    Ok(if has_order(a) && has_order(b) {
+        compare(a, b)?.is_some_and(holds).into()
+    } else {
+        Value::NULL
+    })
 }
