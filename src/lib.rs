@@ -6,7 +6,6 @@
     allow(dead_code, unused_imports, reason = "the optional modules use helpers of the core")
 )]
 
-pub mod config;
 mod error;
 pub mod format;
 #[cfg(feature = "inspect")]
@@ -14,12 +13,12 @@ pub mod inspect;
 pub mod inventory;
 mod layer;
 mod limits;
-pub mod loader;
 #[cfg(feature = "localize")]
 pub mod localize;
 pub mod merge;
 pub mod playbook;
-mod pyregex;
+mod project;
+mod python;
 #[cfg(feature = "run")]
 mod remote;
 #[cfg(feature = "run")]
@@ -30,6 +29,11 @@ pub mod store;
 mod template;
 pub mod value;
 pub mod vault;
+
+/// What a store may read and run, and with which settings and passwords.
+pub mod loader {
+    pub use crate::project::{Contents, Loader, Permissions, settings};
+}
 
 pub use error::{Error, ErrorKind, Result};
 pub use layer::{Dialect, Layer, Rank};

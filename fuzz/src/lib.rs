@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use kkvars::config::Config;
+use kkvars::loader::settings::Config;
 use kkvars::format::parse_yaml;
 use kkvars::inventory::Inventory;
 use kkvars::loader::{Loader, Permissions};

@@ -9,8 +9,8 @@ use anyhow::Context;
 use clap::{Command, CommandFactory};
 use clap_complete::env::Shells;
 use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate};
-use kkvars::config::Config;
 use kkvars::inventory::Inventory;
+use kkvars::loader::settings::Config;
 use kkvars::loader::{Loader, Permissions};
 
 use super::Cli;

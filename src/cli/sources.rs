@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use kkvars::config::Config;
 use kkvars::inventory::HostId;
+use kkvars::loader::settings::Config;
 use kkvars::loader::{Loader, Permissions};
 use kkvars::state::State;
 use kkvars::store::{Snapshot, Sources, Store};

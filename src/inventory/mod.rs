@@ -23,7 +23,7 @@ pub use tree::{Group, HostId};
 
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Map, Origin, Value};
 use source::Reader;
 use stack::Stack;

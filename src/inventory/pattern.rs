@@ -8,7 +8,7 @@ use super::tree::{HostId, Tree};
 use super::{Inventory, address};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::value::python;
 
 /// The hosts that a pattern selects, and what its terms named.

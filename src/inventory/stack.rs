@@ -8,7 +8,7 @@ use super::tree::{ALL, GroupId, HostId, Tree};
 use super::vars_folder::VarsFolder;
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::Value;
 
 /// A step of Ansible's `precedence` setting.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use crate::error::{Error, Result};
 use crate::layer::{Layer, Rank};
-use crate::loader::Loader;
+use crate::project::Loader;
 
 type Slot = OnceLock<Result<Vec<Layer>>>;
 

@@ -11,7 +11,7 @@ use super::specs::{Field, Reference, Specs};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parse_yaml_documents;
 use crate::limits::Limit;
-use crate::loader::{Loader, normalized};
+use crate::project::{Loader, normalized};
 use crate::value::{Source, Value};
 
 pub(super) const FILE_NAMES: [&str; 3] =

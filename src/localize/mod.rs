@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::store::Sources;
 use crate::value::{Origin, Value};
 use kustomize::Root;

@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::rewrite::{self, Edit};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Origin, Source};
 
 /// Starts the name of the folder in which a copy is made, which may lie inside what is copied.

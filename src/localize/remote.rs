@@ -11,7 +11,7 @@ use url::Url;
 
 use super::plan::real;
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::{Loader, https};
+use crate::project::{Loader, https};
 
 const FOLDER: &str = "localized-files";
 const PATIENCE: Duration = Duration::from_secs(30);

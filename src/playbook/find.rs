@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::Source;
 
 /// A role's folder and the names that it goes by.

@@ -21,7 +21,7 @@ pub(crate) use task::{Block, Frame, Include, IncludeKind, Loop, LoopControl, Nod
 pub(crate) use tasks::Included;
 
 use crate::error::{Error, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::template;
 use crate::value::{Map, Origin, Value, python};
 

@@ -13,7 +13,7 @@ use super::tasks::{Included, TaskReader};
 use super::{Importer, as_list, as_map, find, folder_of, one_or_many, path_value, variables};
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::template;
 use crate::value::{Map, Origin, Value, python};
 

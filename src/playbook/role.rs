@@ -10,7 +10,7 @@ use super::{as_list, as_map, cycle, find, static_text, variables, wrong_type};
 use crate::error::{Error, Result};
 use crate::layer::{Layer, Rank};
 use crate::limits::Limit;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Map, Value, python};
 
 const MAIN_ENDINGS: &[&str] = &[".yml", ".yaml", ".json", ""];

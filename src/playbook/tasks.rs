@@ -10,7 +10,7 @@ use super::task::{Block, Frame, Include, IncludeKind, Node, Task};
 use super::{Call, as_list, as_map, cycle, find, folder_of, path_value, static_text};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Map, Value, python};
 
 /// What a dynamic include brings into a play.

@@ -10,7 +10,7 @@ use super::modules::support::map;
 use super::transport::{Code, Fault, Links, Lookup, Shell};
 use super::{Call, Connection, Task, modules};
 use crate::error::{ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::template::python::{chars, strings};
 use crate::value::{Map, Value};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::Connection;
 use crate::error::Result;
 use crate::layer::Dialect;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Map, Value};
 
 /// A task's keywords, rendered and inherited. Connection variables, flags and `ansible.cfg` are applied later.

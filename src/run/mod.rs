@@ -35,12 +35,12 @@ pub use event::{Console, Counts, Event, Report, Status, Summary, Title, json_tex
 pub use gather::gather;
 pub use outline::{ListedTask, Outline};
 
-use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
-use crate::loader::Loader;
 use crate::playbook::{Playbook, path_value};
+use crate::project::Loader;
+use crate::project::settings::Config;
 use crate::remote::Pool;
 use crate::store::{Snapshot, Store};
 use crate::value::{Map, Value};

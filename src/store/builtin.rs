@@ -5,7 +5,7 @@ use arcstr::literal;
 use super::{Scope, facts};
 use crate::inventory::MAGIC_NAMES;
 use crate::layer::{Dialect, Rank};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::template::{self, Variables};
 use crate::value::{Map, Value};
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::error::{Error, Result};
 use crate::format;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Map, Value};
 
 /// One file per host, each read when it is first needed.

@@ -61,7 +61,7 @@ pub use trace::{Read, Trace};
 
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
-use crate::loader::Loader;
+use crate::project::Loader;
 pub use crate::template::RenderOptions;
 
 const MOST_RETIRED: usize = 64;

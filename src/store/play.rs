@@ -10,8 +10,8 @@ use super::{Context, Resolver, Scope};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::{Layer, Rank};
-use crate::loader::Loader;
 use crate::playbook::{Play, Playbook, Role, one_or_many, path_value};
+use crate::project::Loader;
 use crate::value::{Map, Value, python};
 
 /// A play's variables, with all that doesn't depend on the host worked out once.

@@ -13,9 +13,9 @@ use super::{Resolver, builtin};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
-use crate::loader::Loader;
 use crate::merge::Rules;
 use crate::playbook::Playbook;
+use crate::project::Loader;
 use crate::template::{self, Templates};
 use crate::value::{Map, Value};
 

@@ -11,9 +11,9 @@ use crate::error::{Error, Result};
 use crate::format;
 use crate::inventory::{self, Inventory};
 use crate::layer::{Layer, Rank};
-use crate::loader::Loader;
 use crate::merge::{self, Rules};
 use crate::playbook::Playbook;
+use crate::project::Loader;
 use crate::value::{Map, Source, Value};
 
 /// Where a project's variables come from. Relative paths start at the [`Loader`]'s root.

@@ -17,7 +17,7 @@ use super::tree::{
 };
 use crate::error::{Error, Result};
 use crate::limits::Limit;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Value, permanent};
 
 /// minijinja's parser recurses through at most 150 brackets or blocks, and without bound on operators.

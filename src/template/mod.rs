@@ -41,7 +41,7 @@ pub(crate) use syntax::Form;
 pub(crate) use tree::Template;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::Value;
 
 /// What the template `node` stands for, given how its render ended.

@@ -16,7 +16,7 @@ use super::syntax::Form;
 use super::tree::Template;
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Kind, Value, python};
 
 pub(crate) struct Runtime<'a> {

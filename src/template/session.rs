@@ -13,7 +13,7 @@ use super::syntax::{Form, Syntax};
 use super::tree::Template;
 use crate::error::Result;
 use crate::limits::Limit;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Map, Value, VarPath};
 
 /// Whose variables are meant: the template's own host's, or those of a host in `hostvars`.

@@ -8,7 +8,7 @@ use arcstr::ArcStr;
 use super::session::{Owner, Session, Templates, Variables};
 use super::{Form, Runtime};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Kind, Map, Origin, Value};
 
 /// An expression's value.

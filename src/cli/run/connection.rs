@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, ensure};
-use kkvars::config::Config;
+use kkvars::loader::settings::Config;
 use kkvars::run::ConnectionOptions;
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use kkvars::config::Config;
+use kkvars::loader::settings::Config;
 use kkvars::run::{Console, Event, Options};
 use parking_lot::Mutex;
 

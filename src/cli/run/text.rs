@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use anstyle::{AnsiColor, Style};
-use kkvars::config::Config;
+use kkvars::loader::settings::Config;
 use kkvars::run::{Event, Report, Status, Summary, Title, json_text};
 use kkvars::value::Origin;
 use kkvars::{Error, Value};

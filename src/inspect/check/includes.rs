@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use walkdir::WalkDir;
 
-use crate::loader::Loader;
 use crate::playbook::{Call, IncludeKind, Play, Task};
+use crate::project::Loader;
 use crate::value::Map;
 
 /// Visits `task`, and if it is an include with a templated name, the tasks of all that it could name.

@@ -9,8 +9,8 @@ use regex::Regex;
 use super::includes::with_possible_tasks;
 use crate::error::Error;
 use crate::layer::Dialect;
-use crate::loader::Loader;
 use crate::playbook::{Call, Keyword, Play, Task};
+use crate::project::Loader;
 use crate::store::Snapshot;
 use crate::value::{Map, Value, python};
 

@@ -1,7 +1,7 @@
 //! Tells a misspelt filter, test or lookup from one that only Ansible has.
 
 use crate::error::Error;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::template::{FILTERS, LOOKUPS, TESTS};
 
 /// The short names that Ansible still passes on to a collection.

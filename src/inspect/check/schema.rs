@@ -11,8 +11,8 @@ use super::settings::{expect_keys, folder_of, hosts_of, text};
 use crate::error::{Error, Result};
 use crate::inspect::is_open;
 use crate::inventory::HostId;
-use crate::loader::Loader;
 use crate::playbook::{Frame, Role, argument_errors, one_or_many};
+use crate::project::Loader;
 use crate::store::{Resolved, Scope, Snapshot};
 use crate::value::{Map, Origin, Step, Value, VarPath};
 

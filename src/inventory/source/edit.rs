@@ -4,11 +4,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Reader;
-use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::inventory::address;
 use crate::inventory::tree::{GroupId, HostId, PRIORITY};
 use crate::layer::{Layer, Rank};
+use crate::project::settings::Config;
 use crate::value::{Kind, Map, Origin, Value, python};
 
 /// A group's name as `force_valid_group_names` leaves it.

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::format;
 use crate::inventory::tree::{ALL, Given, GroupId, HostId};
 use crate::layer::{Dialect, Layer, Rank};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::{Kind, Map, Source, Value, python};
 
 const LOCALHOST: &str = "localhost";

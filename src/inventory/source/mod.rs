@@ -23,8 +23,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format;
 use crate::layer::Dialect;
 use crate::limits::Limit;
-use crate::loader::Loader;
-use crate::pyregex::{Flags, Regex};
+use crate::project::Loader;
+use crate::python::regex::{Flags, Regex};
 use crate::value::{Map, Source, Value, python};
 
 const NOT_SOURCES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];

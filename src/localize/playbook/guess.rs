@@ -7,8 +7,8 @@ use walkdir::{DirEntry, WalkDir};
 use super::jinja::split_outside;
 use super::{Certainty, Site, Walker};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::normalized;
 use crate::localize::plan::shown;
+use crate::project::normalized;
 use crate::store::Scope;
 use crate::value::{Origin, Value, python};
 

@@ -6,10 +6,10 @@ use super::guess::Pattern;
 use super::jinja::{self, Lookup};
 use super::{Certainty, Site, Walker};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::normalized;
 use crate::localize::plan::{file_of, relative};
 use crate::localize::rewrite::{Edit, Place};
 use crate::playbook::one_or_many;
+use crate::project::normalized;
 use crate::store::RenderOptions;
 use crate::value::{Map, Origin, Value};
 

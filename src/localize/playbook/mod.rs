@@ -24,8 +24,8 @@ use super::specs::Specs;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
-use crate::loader::Loader;
 use crate::playbook::Play;
+use crate::project::Loader;
 use crate::store::play::{
     PlayVariables, host_names, hosts_layer, play_hosts, prompt_defaults, scope_of,
 };

@@ -6,11 +6,11 @@ use super::guess::Pattern;
 use super::{Certainty, Site, Visit, Walker, unknown};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parse_yaml;
-use crate::loader::normalized;
 use crate::localize::plan::{file_of, relative};
 use crate::localize::rewrite::{Edit, Place};
 use crate::localize::specs::{Field, Reference};
 use crate::playbook::{Call, one_or_many};
+use crate::project::normalized;
 use crate::value::{Kind, Map, Source, Value, python};
 
 /// A rendered path as text.

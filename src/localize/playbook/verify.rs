@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::relocated;
-use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::localize::plan::{Plan, Tree, file_of};
+use crate::project::settings::Config;
 use crate::store::{Snapshot, Sources};
 use crate::value::{Kind, Origin, Value};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::remote_source;
 use crate::error::{Error, Result};
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::remote::pool::Request;
 use crate::value::{Map, Value, python};
 

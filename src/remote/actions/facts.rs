@@ -9,7 +9,7 @@ use regex::bytes::Regex;
 use walkdir::WalkDir;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::remote::bridge;
 use crate::remote::modules::support::warn;
 use crate::remote::modules::{FACTS, knows_family};

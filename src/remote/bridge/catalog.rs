@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::bundle::Bundles;
 use crate::error::{Error, Result};
-use crate::loader::{Install, Loader};
+use crate::project::{Install, Loader};
 use crate::remote::{actions, modules, short_name};
 use crate::value::Value;
 

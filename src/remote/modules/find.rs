@@ -13,7 +13,7 @@ use super::support::words::{Wildcard, expanded, join, operand, parent};
 use super::support::{Outcome, map, warn};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::remote::Task;
 use crate::template::python::decode;
 use crate::value::{Map, Value};

@@ -17,7 +17,7 @@ use super::session::{CLOSING, Session, greeting, random_word};
 use super::ssh::{Ssh, install_askpass};
 use super::target::{Login, Target};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 
 /// One login's connection, and the shells on it: one for each user, more if tasks run on it at once.
 #[derive(Default)]

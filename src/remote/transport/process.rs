@@ -110,7 +110,7 @@ impl Process {
             match self.stdin.as_mut().ok_or(Fault::Lost)?.write(bytes) {
                 Ok(written) => bytes = bytes.get(written..).unwrap_or_default(),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    drop(self.wait(TICK, true)?)
+                    self.wait(TICK, true)?;
                 }
                 Err(_) => return Err(Fault::Lost),
             }

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use super::target::{Lookup, number, words};
 use crate::error::{Error, ErrorKind, Result};
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::value::python;
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -7,7 +7,7 @@ use super::escalation::Escalation;
 use super::ssh::Ssh;
 use crate::error::{Error, Result};
 use crate::layer::Dialect;
-use crate::loader::Loader;
+use crate::project::Loader;
 use crate::remote::{ConnectionOptions, Settings, TaskVars, short_name};
 use crate::value::{Value, python};
 

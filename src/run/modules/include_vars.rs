@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::layer::{Layer, Rank};
 use crate::merge;
 use crate::playbook::{Call, path_value};
-use crate::pyregex::Regex;
+use crate::python::regex::Regex;
 use crate::run::commit::{Effect, Variables};
 use crate::run::keywords::mismatch;
 use crate::value::{Map, Value};

@@ -63,7 +63,7 @@ impl Settings {
             None | Some("system") => Some(rustls_native_certs::load_native_certs().certs),
             Some(file) => Some(certificates(file)?),
         };
-        let provider = crate::loader::https::cryptography();
+        let provider = crate::project::https::cryptography();
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()

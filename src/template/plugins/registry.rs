@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::{FilterFn, LookupFn, Plugin, TestFn, ansible, collections, data, jinja, lookups};
 use crate::error::{Error, Result};
-use crate::loader::{Loader, PluginKind};
+use crate::project::{Loader, PluginKind};
 
 pub(crate) static FILTERS: LazyLock<Registry<FilterFn>> = LazyLock::new(|| {
     Registry::of(

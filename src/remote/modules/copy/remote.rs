@@ -86,7 +86,7 @@ impl Copier<'_> {
         let (mut steps, mut afterwards) = (Steps::new(), Steps::new());
         match root.followed() {
             Some(old) => {
-                drop(afterwards.append(&owned.apply_all([(root.resolved(true).0.into(), old)])?))
+                afterwards.append(&owned.apply_all([(root.resolved(true).0.into(), old)])?);
             }
             None => {
                 steps.append(&self.folder_attributes().make_folders(&root.records)?);

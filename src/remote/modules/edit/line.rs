@@ -6,7 +6,7 @@ use super::super::support::options::{Options, Spec};
 use super::super::support::{Outcome, attributes, failure, map, warn, write};
 use super::{Document, PATH_OPTION, byte_regex, byte_text};
 use crate::error::Result;
-use crate::pyregex::Regex;
+use crate::python::regex::Regex;
 use crate::remote::Task;
 
 pub const OPTIONS: Spec = &[

@@ -15,7 +15,7 @@ use super::support::write::{Writer, written};
 use super::support::{Failure, Outcome, failure, map, text};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::remote::Task;
 use crate::value::{Map, Value};
 
@@ -104,7 +104,7 @@ impl<'a> Document<'a> {
         }
         match new {
             Some(_) => {
-                drop(steps.append(&self.writer.steps(path.as_bytes(), old, &self.attributes)?))
+                steps.append(&self.writer.steps(path.as_bytes(), old, &self.attributes)?);
             }
             None => change.apply(&operand(path), &mut steps),
         }

@@ -4,7 +4,7 @@ use super::super::support::options::{Options, Spec};
 use super::super::support::{Outcome, attributes, failure, map, write};
 use super::{Document, PATH_OPTION, compile};
 use crate::error::Result;
-use crate::pyregex::Flags;
+use crate::python::regex::Flags;
 use crate::remote::Task;
 use crate::template::python::{decode, encode};
 

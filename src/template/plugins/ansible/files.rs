@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use super::{is_on, lone_text, paths};
 use crate::error::{Error, Result};
-use crate::loader::{Loader, normalized};
-use crate::pyregex::{Flags, Regex};
+use crate::project::{Loader, normalized};
+use crate::python::regex::{Flags, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter, Input, Test};
 use crate::template::python::string;

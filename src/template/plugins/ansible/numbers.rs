@@ -2,7 +2,7 @@
 
 use super::is_on;
 use crate::error::{Error, Result};
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::template::Runtime;
 use crate::template::calls::unread;
 use crate::template::plugins::{Args, Filter};

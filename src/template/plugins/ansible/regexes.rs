@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{decoded, is_on};
 use crate::error::{Error, Result};
-use crate::pyregex::{self, Flags, Regex};
+use crate::python::regex::{self as pyregex, Flags, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Filter, Test};
 use crate::template::python::{index, markup, string};

@@ -4,7 +4,7 @@ use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime, TimeDelta, Weekday};
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
-use crate::pyregex::{self, Flags, Regex};
+use crate::python::regex::{self as pyregex, Flags, Regex};
 use crate::template::python::chars::is_space;
 use crate::value::Timestamp;
 

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::is_on;
 use crate::error::{Error, Result};
-use crate::pyregex::{Flags, Match, Regex};
+use crate::python::regex::{Flags, Match, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Test};
 use crate::template::python::{given, parse_int, string};
@@ -43,7 +43,9 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
         ">" | "gt" => Ordering::is_gt,
         ">=" | "ge" => Ordering::is_ge,
         unknown => {
-            return Err(Error::template(format!("'{unknown}' is not an operator such as >= or ge")));
+            return Err(Error::template(format!(
+                "'{unknown}' is not an operator such as >= or ge"
+            )));
         }
     };
     let (a, b) = (runtime.text(value)?, runtime.text(other)?);

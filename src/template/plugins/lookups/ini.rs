@@ -6,7 +6,7 @@ use super::find_or_fail;
 use super::options::{Options, push_found};
 use crate::error::{Error, Result};
 use crate::format::ini::{self, Entry, Sections};
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::Args;
 use crate::template::python::{decode, string};
@@ -163,7 +163,9 @@ impl Section<'_> {
                 }
                 Some(_) => return Err(Error::template("the %(name)s references go too deep")),
                 None => {
-                    return Err(Error::template("a %(name)s reference names no key of the section"));
+                    return Err(Error::template(
+                        "a %(name)s reference names no key of the section",
+                    ));
                 }
             }
             text = rest;

@@ -15,7 +15,7 @@ use super::options::Options;
 use super::permit_exec;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
-use crate::loader::https;
+use crate::project::https;
 use crate::template::Runtime;
 use crate::template::plugins::Args;
 use crate::template::python::string;

@@ -4,7 +4,7 @@ use std::net::Ipv6Addr;
 
 use super::options::{Options, each_term};
 use crate::error::{Error, Result};
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::Args;
 use crate::template::python::string;

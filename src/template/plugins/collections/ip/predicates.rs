@@ -4,7 +4,7 @@ use std::net::ToSocketAddrs;
 
 use super::net::{MAPPED, Net, V4};
 use crate::error::{Error, ErrorKind, Result};
-use crate::pyregex::{Flags, Regex};
+use crate::python::regex::{Flags, Regex};
 use crate::template::Runtime;
 use crate::template::plugins::{Args, Test};
 use crate::template::python::string;

@@ -7,6 +7,7 @@ mod passwords;
 mod plugins;
 #[cfg(feature = "localize")]
 mod reads;
+pub mod settings;
 
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
@@ -23,9 +24,9 @@ pub use files::Contents;
 pub(crate) use install::Install;
 pub(crate) use plugins::PluginKind;
 
-use crate::config::Config;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::project::settings::Config;
 use crate::value::{Source, Value};
 use crate::vault::{Keyring, expand_home};
 

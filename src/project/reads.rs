@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Loader;
-use crate::config::Config;
+use crate::project::settings::Config;
 
 impl Loader {
     /// Starts the record, with no file counted as read yet.

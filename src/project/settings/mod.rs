@@ -1,6 +1,6 @@
 //! The settings of `ansible.cfg` and the `ANSIBLE_*` environment.
 
-mod settings;
+mod table;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
@@ -13,7 +13,7 @@ use crate::format::ini::{Options, Sections};
 use crate::value::{Origin, Source, Value, python};
 
 use crate::vault::expand_home;
-use settings::{SETTINGS, Setting, Type};
+use table::{SETTINGS, Setting, Type};
 
 const FILE_NAME: &str = "ansible.cfg";
 

@@ -1,0 +1,3 @@
+//! Python's semantics, which Ansible's templates and modules inherit.
+
+pub(crate) mod regex;
