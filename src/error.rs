@@ -44,6 +44,63 @@ pub enum ErrorKind {
     Unreachable,
 }
 
+/// Why it went wrong, where code acts on the reason. Ask this, never the message.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// No variable has this name.
+    MissingVariable(String),
+    /// A map or an object has no key or attribute of this name.
+    MissingAttribute(String),
+    /// `hostvars` has no host of this name.
+    MissingHost(String),
+    /// No filter, test or lookup has this name.
+    UnknownPlugin {
+        /// Which of the three the template asked for.
+        kind: PluginKind,
+        /// The name as the template spells it.
+        name: String,
+    },
+    /// The input is past this limit.
+    PastLimit(Limit),
+    /// A host refused the key or the password.
+    LoginDenied,
+}
+
+impl Cause {
+    /// Whether it holds text from the user's data, which could be a secret.
+    fn quotes_input(&self) -> bool {
+        match self {
+            Self::MissingVariable(_)
+            | Self::MissingAttribute(_)
+            | Self::MissingHost(_)
+            | Self::UnknownPlugin { .. } => true,
+            Self::PastLimit(_) | Self::LoginDenied => false,
+        }
+    }
+}
+
+/// The kinds of plugin that a template calls by name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum PluginKind {
+    /// `value | name`
+    Filter,
+    /// `value is name`
+    Test,
+    /// `lookup('name')`
+    Lookup,
+}
+
+impl fmt::Display for PluginKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Filter => "filter",
+            Self::Test => "test",
+            Self::Lookup => "lookup",
+        })
+    }
+}
+
 /// A failure or a warning, with the place, host and variable that it concerns. Cheap to clone.
 #[derive(Clone)]
 pub struct Error(Arc<Details>);
@@ -55,9 +112,8 @@ struct Details {
     origin: Origin,
     host: Option<String>,
     variable: Option<String>,
-    missing: Option<String>,
     hint: Option<String>,
-    limit: Option<Limit>,
+    cause: Option<Cause>,
 }
 
 impl Error {
@@ -69,9 +125,8 @@ impl Error {
             origin: Origin::default(),
             host: None,
             variable: None,
-            missing: None,
             hint: None,
-            limit: None,
+            cause: None,
         }))
     }
 
@@ -97,16 +152,12 @@ impl Error {
 
     pub(crate) fn undefined_variable(name: &str) -> Self {
         Self::new(ErrorKind::Undefined, format!("'{name}' is undefined"))
-            .edit(|details| details.missing = Some(name.to_owned()))
-    }
-
-    pub(crate) fn past(limit: Limit, message: String) -> Self {
-        Self::new(ErrorKind::Limit, message).edit(|details| details.limit = Some(limit))
+            .with_cause(Cause::MissingVariable(name.to_owned()))
     }
 
     /// Whether it depends on how much was already in progress, and not on the value alone.
     pub(crate) fn is_too_deep(&self) -> bool {
-        matches!(self.0.limit, Some(Limit::TemplateDepth | Limit::Work))
+        matches!(self.cause(), Some(Cause::PastLimit(Limit::TemplateDepth | Limit::Work)))
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Details)) -> Self {
@@ -138,6 +189,12 @@ impl Error {
         self.edit(|details| details.variable = Some(variable.into()))
     }
 
+    /// Sets the reason that code may act on.
+    #[must_use]
+    pub fn with_cause(self, cause: Cause) -> Self {
+        self.edit(|details| details.cause = Some(cause))
+    }
+
     /// Adds advice on how to mend it.
     #[must_use]
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
@@ -154,8 +211,10 @@ impl Error {
     pub(crate) fn reworded(self, message: impl Into<String>) -> Self {
         self.edit(|details| {
             details.message = message.into();
-            details.missing = None;
             details.hint = None;
+            if details.cause.as_ref().is_some_and(Cause::quotes_input) {
+                details.cause = None;
+            }
         })
     }
 
@@ -177,7 +236,12 @@ impl Error {
         self.0.kind
     }
 
-    /// The cause, without its place, host, variable or hint.
+    /// The reason, if it is one that code may act on.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.0.cause.as_ref()
+    }
+
+    /// What happened, without its place, host, variable or hint.
     pub fn message(&self) -> &str {
         &self.0.message
     }
@@ -199,7 +263,10 @@ impl Error {
 
     /// The variable that does not exist, if that is the cause.
     pub fn missing_variable(&self) -> Option<&str> {
-        self.0.missing.as_deref()
+        match self.cause() {
+            Some(Cause::MissingVariable(name)) => Some(name),
+            _ => None,
+        }
     }
 
     /// Advice on how to mend it.
@@ -215,17 +282,17 @@ pub(crate) fn near_names<S: AsRef<str>>(
 ) -> Vec<String> {
     let lower = wrong.to_lowercase();
     let allowed = (wrong.chars().count() / 3).clamp(1, 3);
-    let mut near: Vec<(usize, String)> = candidates
-        .into_iter()
-        .filter_map(|name| {
-            let name = name.as_ref();
-            if name == wrong || name.len().abs_diff(wrong.len()) > allowed {
-                return None;
-            }
-            let distance = strsim::osa_distance(&lower, &name.to_lowercase());
-            (distance <= allowed).then(|| (distance, name.to_owned()))
-        })
-        .collect();
+    let mut near = Vec::new();
+    for candidate in candidates {
+        let name = candidate.as_ref();
+        if name == wrong || name.len().abs_diff(wrong.len()) > allowed {
+            continue;
+        }
+        let distance = strsim::osa_distance(&lower, &name.to_lowercase());
+        if distance <= allowed {
+            near.push((distance, name.to_owned()));
+        }
+    }
     near.sort();
     near.dedup();
     near.into_iter().take(3).map(|(_, name)| name).collect()
@@ -243,7 +310,10 @@ impl fmt::Display for Error {
             (None, Some(variable)) => write!(f, " (variable {variable})")?,
             (None, None) => {}
         }
-        self.hint().map_or(Ok(()), |hint| write!(f, "; {hint}"))
+        if let Some(hint) = self.hint() {
+            write!(f, "; {hint}")?;
+        }
+        Ok(())
     }
 }
 

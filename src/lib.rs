@@ -35,7 +35,7 @@ pub mod loader {
     pub use crate::project::{Contents, Loader, Permissions, settings};
 }
 
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Cause, Error, ErrorKind, PluginKind, Result};
 pub use layer::{Dialect, Layer, Rank};
 pub use limits::{Limit, Limits};
 pub use value::{Map, Value, VarPath};

@@ -1,6 +1,6 @@
 //! Bounds on input, so that a hostile or mistaken file gets a quick refusal.
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::value::Value;
 
 /// One bound on input.
@@ -91,7 +91,8 @@ impl Limits {
     #[cold]
     pub(crate) fn exceeded(&self, limit: Limit) -> Error {
         let (name, most) = (limit.name(), self.get(limit));
-        Error::past(limit, format!("the input is past the {name} limit of {most}"))
+        Error::new(ErrorKind::Limit, format!("the input is past the {name} limit of {most}"))
+            .with_cause(Cause::PastLimit(limit))
             .with_hint(format!("raise it with --max {name}=N"))
     }
 }

@@ -105,7 +105,9 @@ fn print_text(out: &mut impl Write, revision: &Revision) -> std::io::Result<()> 
     writeln!(out, "{:>4}  {}  {user}  {command}", revision.number, revision.time)?;
     for edit in &revision.edits {
         let [before, after] = [&edit.before, &edit.after].map(|side| match side {
-            Some(value) => serde_json::to_string(value).unwrap_or_else(|_| value.to_string()),
+            Some(value) => {
+                serde_json::to_string(&value.revealed()).unwrap_or_else(|_| value.shown())
+            }
             None => "(absent)".to_owned(),
         });
         writeln!(out, "        {} {}: {before} -> {after}", edit.part.name(), edit.path)?;

@@ -8,7 +8,7 @@ use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 use serde::{Serialize, Serializer};
 
-use super::{Kind, Map, Timestamp, Value, python};
+use super::{Kind, Map, Timestamp, Value};
 
 macro_rules! convert {
     ($($from:ty),+ => |$value:ident| $kind:expr) => {
@@ -90,9 +90,14 @@ impl From<serde_yaml::Value> for Value {
     }
 }
 
-/// Secrets are written in the clear: serialize [`Value::masked`] to hide them.
+/// Fails on a secret: serialize [`Value::masked`] to hide it, or [`Value::revealed`] to write it.
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        if self.holds_secret() {
+            return Err(serde::ser::Error::custom(
+                "the value holds a secret: serialize its masked() or its revealed() form",
+            ));
+        }
         match self.kind() {
             Kind::Null => out.serialize_unit(),
             Kind::Bool(flag) => out.serialize_bool(*flag),
@@ -107,7 +112,7 @@ impl Serialize for Value {
             Kind::Timestamp(timestamp) => out.serialize_str(&timestamp.iso('T')),
             Kind::List(items) => out.collect_seq(items.iter()),
             Kind::Map(map) => out.collect_map(map.iter()),
-            _ => out.serialize_str(&python::text(self)),
+            _ => out.serialize_str(&self.text()),
         }
     }
 }

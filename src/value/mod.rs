@@ -9,6 +9,7 @@ pub(crate) mod python;
 mod time;
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -230,7 +231,7 @@ impl Value {
         self.flags & HOLDS_SECRET != 0
     }
 
-    /// The same value, as a whole a secret if `secret` is true. Nothing makes a secret public again.
+    /// The same value, as a whole a secret if `secret` is true. A secret stays one.
     #[must_use]
     pub fn secret_if(mut self, secret: bool) -> Self {
         if secret {
@@ -259,6 +260,39 @@ impl Value {
         } else {
             self.map_children(Self::masked)
         }
+    }
+
+    /// The value with nothing in it marked as a secret, for a caller that means to write it out.
+    #[must_use]
+    pub fn revealed(&self) -> Self {
+        if !self.holds_secret() {
+            return self.clone();
+        }
+        let mut clear = self.clone();
+        match &self.kind {
+            Kind::List(items) => {
+                clear.kind = Kind::List(Arc::new(items.iter().map(Self::revealed).collect()));
+            }
+            Kind::Map(map) => {
+                let entries = map.iter().map(|(key, item)| (key.revealed(), item.revealed()));
+                clear.kind = Kind::Map(Arc::new(entries.collect()));
+            }
+            _ => {}
+        }
+        clear.flags &= !(SECRET | HOLDS_SECRET | DECRYPTED);
+        clear
+    }
+
+    /// The text that Python's `str` gives, with secrets in the clear: for use as data, such as a name
+    /// to compare or a path to open. For a message, use [`shown`](Self::shown).
+    pub fn text(&self) -> Cow<'_, str> {
+        python::text(self)
+    }
+
+    /// The text that Python's `str` gives, with [`MASK`] for each secret: for people to read. All
+    /// secrets look alike here, so never compare or store it.
+    pub fn shown(&self) -> String {
+        self.masked().text().into_owned()
     }
 
     /// Whether it holds a template to render or a vault envelope to open.
@@ -515,9 +549,12 @@ impl fmt::Debug for Value {
     }
 }
 
-/// The text that Python's `str` gives, with secrets masked.
+/// As [`Value::shown`].
+// Only for the library's users. In this crate a `to_string()` would pass the mask off as data, so
+// CI compiles it once without this.
+#[cfg(not(no_value_display))]
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&python::text(&self.masked()))
+        f.write_str(&self.shown())
     }
 }

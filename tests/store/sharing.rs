@@ -94,7 +94,7 @@ fn everything(scope: &Scope) -> kkvars::Result<String> {
         .iter()
         .map(|error| (error.host(), error.variable(), error.kind()))
         .collect();
-    Ok(format!("{} {values:?} {failures:?}", serde_json::to_string(&values).unwrap()))
+    Ok(format!("{} {values:?} {failures:?}", serde_json::to_string(&values.revealed()).unwrap()))
 }
 
 #[test]

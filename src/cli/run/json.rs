@@ -72,5 +72,5 @@ fn placed(mut object: Value, origin: Origin) -> Value {
 }
 
 fn data(value: &kkvars::Value) -> Value {
-    serde_json::to_value(value).unwrap_or_else(|_| json_text(value, false).into())
+    serde_json::to_value(value.revealed()).unwrap_or_else(|_| json_text(value, false).into())
 }
