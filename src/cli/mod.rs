@@ -24,6 +24,7 @@ mod render;
 mod result;
 mod rollback;
 mod run;
+mod scratch;
 mod set;
 mod sources;
 mod stream;

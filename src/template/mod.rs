@@ -29,9 +29,9 @@ mod tree;
 
 pub(crate) use access::{hostvars, own_vars};
 pub use files::RenderOptions;
-pub(crate) use plugins::Args;
 #[cfg(any(feature = "run", feature = "inspect"))]
 pub(crate) use plugins::LOOKUPS;
+pub(crate) use plugins::{Args, builtin_name};
 #[cfg(feature = "inspect")]
 pub(crate) use plugins::{FILTERS, TESTS};
 pub(crate) use runtime::Runtime;

@@ -12,7 +12,7 @@ use std::any::Any;
 
 pub(super) use ansible::digests::B64DECODE_TO_BYTES;
 pub(crate) use args::Args;
-pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS};
+pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS, builtin_name};
 
 use super::Runtime;
 use crate::error::Result;

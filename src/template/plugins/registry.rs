@@ -91,7 +91,7 @@ impl<F> Registry<F> {
     }
 
     fn native(&self, name: &str) -> Option<&'static Plugin<F>> {
-        self.by_name.get(without_builtin_prefix(name)).copied()
+        self.by_name.get(builtin_name(name)).copied()
     }
 
     fn own_file(&self, name: &str, loader: &Loader) -> Option<PathBuf> {
@@ -99,15 +99,15 @@ impl<F> Registry<F> {
     }
 }
 
-fn without_builtin_prefix(name: &str) -> &str {
-    ["ansible.builtin.", "ansible.legacy."]
-        .iter()
-        .find_map(|prefix| name.strip_prefix(prefix))
+/// The name of a module or plugin without `ansible.builtin.` or `ansible.legacy.`.
+pub(crate) fn builtin_name(name: &str) -> &str {
+    name.strip_prefix("ansible.builtin.")
+        .or_else(|| name.strip_prefix("ansible.legacy."))
         .unwrap_or(name)
 }
 
 fn is_in_collection(name: &str) -> bool {
-    without_builtin_prefix(name).matches('.').count() > 1
+    builtin_name(name).matches('.').count() > 1
 }
 
 fn shown(files: &[PathBuf], loader: &Loader) -> String {
