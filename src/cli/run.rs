@@ -3,6 +3,7 @@
 pub mod connection;
 mod json;
 mod listing;
+mod saving;
 mod terminal;
 mod text;
 
@@ -11,7 +12,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use kkvars::ErrorKind;
 use kkvars::playbook::Playbook;
 use kkvars::run::{Options, Runner};
@@ -21,6 +22,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use super::output;
 use super::sources::{SourceArgs, current_folder};
 use connection::ConnectionArgs;
+use saving::Saving;
 use terminal::{Format, Terminal};
 
 /// What `ansible-playbook` exits with when a playbook can't be understood.
@@ -133,8 +135,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    // A state that can't be reached is better found before the run than after it.
-    let state = args.save.then(|| args.sources.state(snapshot.loader())).transpose()?;
+    let saving = if args.save { Some(Saving::prepare(&args, &store)?) } else { None };
     let mut code = 0;
     for playbook in &playbooks {
         let summary = match runner.run(playbook) {
@@ -155,17 +156,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             return Ok(code.into());
         }
     }
-    match state {
-        Some(_) if args.check => {
-            output::warn(&kkvars::Error::new(ErrorKind::Refused, "--check saves nothing"))
-        }
-        Some(state) => {
-            let names: Vec<_> = args.playbooks.iter().map(|path| path.to_string_lossy()).collect();
-            let write = kkvars::state::Write::new(format!("run {}", names.join(" ")));
-            let change = state.save(&store, &write).context("the run can't be saved")?;
-            terminal.saved(change.revision());
-        }
-        None => {}
+    if let Some(saving) = saving {
+        saving.finish(&args, &store, &terminal)?;
     }
     Ok(code.into())
 }
