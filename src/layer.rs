@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 
+use crate::passwords::with_secret_passwords;
 use crate::value::Map;
 
 /// Whose rules an inventory follows.
@@ -157,8 +158,9 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// A layer of `vars`.
+    /// A layer of `vars`. Every variable reaches a host through one, so passwords become secrets here.
     pub fn new(rank: Rank, owner: impl Into<ArcStr>, vars: impl Into<Arc<Map>>) -> Self {
-        Self { rank, owner: owner.into(), vars: vars.into(), merges: false }
+        let vars = with_secret_passwords(vars.into());
+        Self { rank, owner: owner.into(), vars, merges: false }
     }
 }

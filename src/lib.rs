@@ -16,6 +16,7 @@ mod limits;
 #[cfg(feature = "localize")]
 pub mod localize;
 pub mod merge;
+mod passwords;
 pub mod playbook;
 mod project;
 mod python;
@@ -38,4 +39,6 @@ pub mod loader {
 pub use error::{Cause, Error, ErrorKind, PluginKind, Result};
 pub use layer::{Dialect, Layer, Rank};
 pub use limits::{Limit, Limits};
+#[doc(hidden)]
+pub use passwords::{may_hold_password, with_secret_passwords};
 pub use value::{Map, Value, VarPath};

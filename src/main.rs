@@ -2,7 +2,7 @@
 
 mod cli;
 
-use std::io;
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -12,17 +12,20 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     cli::completions::answer_shell();
-    let outcome = cli::run(cli::Cli::parse());
+    let outcome = run();
     cli::output::flush_warnings();
-    outcome.unwrap_or_else(|error| {
-        // A reader such as `head` has all that it wants.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
-        {
-            return ExitCode::SUCCESS;
+    match outcome {
+        Ok(status) => status,
+        Err(error) => {
+            cli::output::report(&error);
+            ExitCode::FAILURE
         }
-        cli::output::report(&error);
-        ExitCode::FAILURE
-    })
+    }
+}
+
+fn run() -> anyhow::Result<ExitCode> {
+    let status = cli::run(cli::Cli::parse())?;
+    // A last line without a newline is still in the buffer, and the disk may be full.
+    cli::output::stdout().flush()?;
+    Ok(status)
 }

@@ -1,7 +1,6 @@
 //! `kkvars completions`: the shell asks kkvars itself for candidates, so they include host names.
 
 use std::ffi::OsStr;
-use std::io;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ use kkvars::inventory::Inventory;
 use kkvars::loader::settings::Config;
 use kkvars::loader::{Loader, Permissions};
 
-use super::Cli;
+use super::{Cli, output};
 
 const VARIABLE: &str = "KKVARS_COMPLETE";
 
@@ -26,7 +25,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let shells = Shells::builtins();
     let shell = shells.completer(&args.shell).context("there are no completions for that shell")?;
-    shell.write_registration(VARIABLE, "kkvars", "kkvars", "kkvars", &mut io::stdout())?;
+    shell.write_registration(VARIABLE, "kkvars", "kkvars", "kkvars", &mut output::stdout())?;
     Ok(ExitCode::SUCCESS)
 }
 

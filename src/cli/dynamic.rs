@@ -1,7 +1,7 @@
 //! `--list` and `--host`, which make kkvars a dynamic inventory for Ansible.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use arcstr::ArcStr;
@@ -32,11 +32,11 @@ pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
         write_json(&mut head, &group.into(), 1);
         head.push(',');
     }
-    write!(io::stdout(), "{head}\n  \"_meta\": {{\n    \"hostvars\": ")?;
+    write!(output::stdout(), "{head}\n  \"_meta\": {{\n    \"hostvars\": ")?;
     let exporter = Exporter::new(sources, snapshot);
     let warnings =
         stream::by_host(snapshot, &hosts, Format::Json, 2, |scope| exporter.variables(scope))?;
-    io::stdout().write_all(b"\n  }\n}\n")?;
+    output::stdout().write_all(b"\n  }\n}\n")?;
     warnings.print();
     Ok(ExitCode::SUCCESS)
 }

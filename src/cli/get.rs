@@ -2,7 +2,7 @@
 
 mod table;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use kkvars::store::Scope;
@@ -55,7 +55,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                     Ok(())
                 },
             )?;
-            io::stdout().write_all(table::render(args.path.as_ref(), &rows).as_bytes())?;
+            output::stdout().write_all(table::render(args.path.as_ref(), &rows).as_bytes())?;
         }
         (Some(host), _) => {
             anyhow::ensure!(hosts.contains(&host), "--limit or --where leaves out {}", args.target);
@@ -66,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         (None, _) => {
             warnings = stream::by_host(snapshot, &hosts, format, 0, |scope| args.read(scope))?;
             if format == Format::Json || hosts.is_empty() {
-                io::stdout().write_all(b"\n")?;
+                output::stdout().write_all(b"\n")?;
             }
         }
     }

@@ -1,13 +1,12 @@
 //! `kkvars man`.
 
-use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::CommandFactory;
 
-use super::Cli;
+use super::{Cli, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,7 +19,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Some(folder) => std::fs::create_dir_all(&folder)
             .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
             .with_context(|| format!("the pages can't be written to {}", folder.display()))?,
-        None => clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())?,
+        None => clap_mangen::Man::new(Cli::command()).render(&mut output::stdout())?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,7 +1,8 @@
 //! Data to stdout; warnings, errors and progress to stderr.
 
-use std::fmt::Write as _;
-use std::io::{self, Write};
+mod terminal;
+
+use std::io::Write;
 use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
@@ -9,6 +10,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kkvars::loader::Loader;
 use kkvars::{Error, Value, format};
 use parking_lot::Mutex;
+
+pub use terminal::{harmless, print_styled, stdout};
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
 pub enum Format {
@@ -27,7 +30,7 @@ pub fn print(value: &Value, format: Format) -> anyhow::Result<()> {
             text.push('\n');
         }
     }
-    Ok(io::stdout().lock().write_all(text.as_bytes())?)
+    Ok(stdout().write_all(text.as_bytes())?)
 }
 
 /// A bar on a terminal, and nothing elsewhere. It clears itself when it is dropped.
@@ -45,16 +48,17 @@ pub fn watch(loader: &Arc<Loader>) {
 }
 
 pub fn flush_warnings() {
-    LOADERS
-        .lock()
-        .iter()
-        .flat_map(|loader| loader.take_warnings())
-        .for_each(|warning| warn(&warning));
+    for loader in LOADERS.lock().iter() {
+        for warning in loader.take_warnings() {
+            warn(&warning);
+        }
+    }
 }
 
 pub fn warn(warning: &Error) {
     let style = anstyle::AnsiColor::Yellow.on_default().bold();
-    let _no_stderr = writeln!(anstream::stderr(), "{style}warning{style:#}: {warning}");
+    let text = warning.to_string();
+    let _no_stderr = writeln!(anstream::stderr(), "{style}warning{style:#}: {}", harmless(&text));
 }
 
 pub fn report(error: &anyhow::Error) {
@@ -62,40 +66,58 @@ pub fn report(error: &anyhow::Error) {
 }
 
 fn described(failure: &anyhow::Error) -> String {
-    let render = |group| Renderer::styled().render(&[group]);
     let Some(error) = failure.downcast_ref::<Error>() else {
-        return render(Group::with_title(Level::ERROR.primary_title(format!("{failure:#}"))));
+        let title = format!("{failure:#}");
+        let group = Group::with_title(Level::ERROR.primary_title(harmless(&title)));
+        return Renderer::styled().render(&[group]);
     };
-    let mut title = String::new();
-    for context in failure.chain().take_while(|cause| !cause.is::<Error>()) {
-        let _ = write!(title, "{context}: ");
-    }
     let origin = error.origin();
     let line = source_line(error);
-    if origin.is_known() && line.is_none() {
-        let _ = write!(title, "{origin}: ");
+
+    let mut title = String::new();
+    for context in failure.chain().take_while(|cause| !cause.is::<Error>()) {
+        title += &format!("{context}: ");
     }
-    title.push_str(error.message());
-    let mut group = Group::with_title(Level::ERROR.primary_title(title));
+    if origin.is_known() && line.is_none() {
+        title += &format!("{origin}: ");
+    }
+    title += error.message();
+    let mut group = Group::with_title(Level::ERROR.primary_title(harmless(&title)));
+
     if let (Some(text), Some(number)) = (&line, origin.line()) {
         let span = text.len() - text.trim_start().len()..text.trim_end().len();
-        let snippet = Snippet::source(text).line_start(number).path(origin.source().short_name());
+        let path = origin.source().short_name().map(|path| harmless(&path).into_owned());
+        let snippet = Snippet::source(text).line_start(number).path(path);
         group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
     }
-    let about = [("host", error.host()), ("variable", error.variable())];
-    let about: Vec<_> =
-        about.iter().filter_map(|(what, name)| Some(format!("{what} {}", (*name)?))).collect();
-    let note = (!about.is_empty()).then(|| Level::NOTE.message(about.join(", ")));
-    render(group.elements(note).elements(error.hint().map(|hint| Level::HELP.message(hint))))
+    if let Some(subject) = subject(error) {
+        group = group.element(Level::NOTE.message(harmless(&subject).into_owned()));
+    }
+    if let Some(hint) = error.hint() {
+        group = group.element(Level::HELP.message(harmless(hint)));
+    }
+    Renderer::styled().render(&[group])
 }
 
-/// The line at fault, unless its file is encrypted, a script, or not one that the project may read.
+fn subject(error: &Error) -> Option<String> {
+    match (error.host(), error.variable()) {
+        (Some(host), Some(variable)) => Some(format!("host {host}, variable {variable}")),
+        (Some(host), None) => Some(format!("host {host}")),
+        (None, Some(variable)) => Some(format!("variable {variable}")),
+        (None, None) => None,
+    }
+}
+
+/// The line at fault, unless its file may hold a secret or is not one that the project may read.
 fn source_line(error: &Error) -> Option<String> {
-    let (file, number) = (error.origin().source().name()?, error.origin().line()?);
-    LOADERS.lock().iter().all(|loader| loader.permit_read(&file).is_ok()).then_some(())?;
-    let text = std::fs::read_to_string(&file)
-        .ok()
-        .filter(|text| !kkvars::vault::is_encrypted(text.as_bytes()))?;
-    let line = text.trim_start_matches('\u{feff}').lines().nth(number - 1)?;
-    (!line.trim().is_empty() && !text.starts_with("#!")).then(|| line.to_owned())
+    let file = error.origin().source().name()?;
+    let number = error.origin().line()?;
+    let loader = LOADERS.lock().last()?.clone();
+    let contents = loader.read_text(&file).ok()?;
+    let is_script = contents.data.starts_with("#!");
+    if contents.secret || is_script || kkvars::may_hold_password(&contents.data) {
+        return None;
+    }
+    let line = contents.data.lines().nth(number - 1)?;
+    if line.trim().is_empty() { None } else { Some(line.to_owned()) }
 }

@@ -1,10 +1,11 @@
 //! `kkvars render`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use kkvars::store::RenderOptions;
 
+use super::output;
 use super::sources::SourceArgs;
 
 #[derive(clap::Args)]
@@ -24,6 +25,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let file =
         if here.exists() { here } else { scope.find_file("templates", &args.file).unwrap_or(here) };
     let text = scope.render_file(&file, &RenderOptions::default())?;
-    io::stdout().write_all(args.sources.shown(&text).as_str().unwrap_or_default().as_bytes())?;
+    output::stdout()
+        .write_all(args.sources.shown(&text).as_str().unwrap_or_default().as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -40,7 +40,7 @@ pub fn by_host(
     } else {
         output::progress(hosts.len())
     };
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = BufWriter::with_capacity(1 << 16, output::stdout());
     let (mut separator, mut unwritten, mut warnings) = ("{", None, Warnings::default());
     let streamed = snapshot.for_hosts(hosts, entry, |_, (text, failures)| {
         warnings.add(failures);

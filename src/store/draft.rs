@@ -8,6 +8,7 @@ use super::{HostLayers, Snapshot, StoredLayers};
 use crate::error::Result;
 use crate::inventory::{HostId, Inventory};
 use crate::merge;
+use crate::passwords::with_secret_passwords;
 use crate::value::{Map, Value};
 
 /// The next snapshot, while a closure given to [`Store::merge`](super::Store::merge) builds it.
@@ -55,19 +56,18 @@ impl Draft {
     /// Merges `vars` deeply into a host's runtime layer. They also merge over the layers below it.
     pub fn merge_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
         let mut layers = self.layers(host)?;
-        for (name, later) in vars.iter() {
-            let later = later.clone().into_plain();
+        for (name, later) in as_plain_data(vars).iter() {
             let named = |error: crate::Error| {
-                error.for_host(self.inventory().name(host)).in_variable(name.to_string())
+                error.for_host(self.inventory().name(host)).in_variable(name.shown())
             };
             match layers.replacing.get_key(name) {
-                Some(whole) => match self.applied(name, whole, &later).map_err(named)? {
+                Some(whole) => match self.applied(name, whole, later).map_err(named)? {
                     Some(merged) => Arc::make_mut(&mut layers.replacing).insert(name, merged),
                     None => Arc::make_mut(&mut layers.replacing).remove_key(name),
                 },
                 None => {
                     let stacked =
-                        self.stacked(name, layers.merging.get_key(name), &later).map_err(named)?;
+                        self.stacked(name, layers.merging.get_key(name), later).map_err(named)?;
                     Arc::make_mut(&mut layers.merging).insert(name, stacked)
                 }
             };
@@ -79,11 +79,11 @@ impl Draft {
     /// Sets `vars` in a host's runtime layer. They hide the layers below it, as `set_fact` does.
     pub fn replace_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
         self.edit_layers(host, |layers| {
-            for (name, value) in vars.iter() {
+            for (name, value) in as_plain_data(vars).iter() {
                 if layers.merging.get_key(name).is_some() {
                     Arc::make_mut(&mut layers.merging).remove_key(name);
                 }
-                Arc::make_mut(&mut layers.replacing).insert(name, value.clone().into_plain());
+                Arc::make_mut(&mut layers.replacing).insert(name, value);
             }
         })
     }
@@ -119,14 +119,20 @@ impl Draft {
     }
 }
 
+/// Variables as they are kept once written: no longer templates, and with passwords as secrets.
+fn as_plain_data(vars: &Map) -> Arc<Map> {
+    let plain = vars.iter().map(|(name, value)| (name, value.clone().into_plain()));
+    with_secret_passwords(Arc::new(plain.collect()))
+}
+
 impl Snapshot {
     /// `earlier` with the vault envelopes opened that merging `later` must look into.
-    fn opened(&self, earlier: &Value, later: &Value, governed: bool) -> Result<Value> {
-        merge::open_for_merge(earlier, later, governed, &|envelope| {
-            self.loader().keyring().open(envelope)
-        })
+    fn opened(&self, earlier: &Value, later: &Value, has_rules: bool) -> Result<Value> {
+        let open = |envelope: &Value| self.loader().keyring().open(envelope);
+        merge::open_for_merge(earlier, later, has_rules, &open)
     }
 
+    /// The variable's name, if merge rules govern it.
     fn governed<'n>(&self, name: &'n Value) -> Option<&'n str> {
         name.as_str().filter(|name| self.rules().governs(name))
     }
@@ -135,10 +141,10 @@ impl Snapshot {
     fn applied(&self, name: &Value, whole: &Value, patch: &Value) -> Result<Option<Value>> {
         let governed = self.governed(name);
         let whole = self.opened(whole, patch, governed.is_some())?;
-        governed.map_or_else(
-            || Ok(Some(merge::deep(&whole, patch))),
-            |name| self.rules().combine_variable(name, Some(&whole), patch),
-        )
+        match governed {
+            Some(name) => self.rules().combine_variable(name, Some(&whole), patch),
+            None => Ok(Some(merge::deep(&whole, patch))),
+        }
     }
 
     /// Two patches as one. It keeps their directives, which have yet to meet the layers below.
@@ -149,13 +155,15 @@ impl Snapshot {
         later: &Value,
     ) -> Result<Value> {
         let governed = self.governed(name);
-        // A bad directive is refused now, and not by every later read.
-        governed.map(|name| self.rules().combine_variable(name, None, later)).transpose()?;
+        if let Some(name) = governed {
+            // A bad directive is refused now, and not by every later read.
+            self.rules().combine_variable(name, None, later)?;
+        }
         let Some(earlier) = earlier else { return Ok(later.clone()) };
         let earlier = self.opened(earlier, later, governed.is_some())?;
-        governed.map_or_else(
-            || Ok(merge::deep(&earlier, later)),
-            |name| self.rules().stack_variable(name, &earlier, later),
-        )
+        match governed {
+            Some(name) => self.rules().stack_variable(name, &earlier, later),
+            None => Ok(merge::deep(&earlier, later)),
+        }
     }
 }

@@ -18,7 +18,7 @@ use crate::value::{Kind, Map, Value};
 pub(super) type NodeId = (usize, bool);
 
 pub(super) fn id_of(node: &Value) -> NodeId {
-    (node.address().unwrap_or(0), node.is_secret())
+    (node.address().unwrap_or(0), node.holds_secret())
 }
 
 /// What one host's nodes have come to, each beside the node itself.
@@ -119,7 +119,7 @@ pub(super) fn render(
     if runtime.is_impure() {
         recorder.forbid_sharing();
     }
-    template::outcome(node, outcome)
+    template::outcome(node, outcome).secret_if(node.holds_secret())
 }
 
 impl Variables for Scope<'_> {

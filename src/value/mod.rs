@@ -240,6 +240,12 @@ impl Value {
         self
     }
 
+    /// The same template, whose text may be shown although its result is a secret.
+    pub(crate) fn giving_secret(mut self) -> Self {
+        self.flags |= HOLDS_SECRET;
+        self
+    }
+
     /// The same value with every scalar in it a secret. Its keys stay readable.
     #[must_use]
     pub fn with_secret_leaves(&self) -> Self {
