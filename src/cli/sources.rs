@@ -1,5 +1,7 @@
 //! The flags that name a project, which most commands share.
 
+mod state;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -7,7 +9,6 @@ use anyhow::Context;
 use kkvars::inventory::HostId;
 use kkvars::loader::settings::Config;
 use kkvars::loader::{Loader, Permissions};
-use kkvars::state::State;
 use kkvars::store::{Snapshot, Sources, Store};
 use kkvars::value::Source;
 use kkvars::vault::Keyring;
@@ -42,9 +43,12 @@ pub struct SourceArgs {
     /// Merge rules [default: ./kkvars.yml]
     #[arg(long, value_name = "FILE")]
     pub rules: Option<PathBuf>,
-    /// Stored layers: a SQLite file or a postgres:// URL [default: ./.kkvars/state.db]
+    /// Stored layers: a SQLite file, or a PostgreSQL URL or connection string [default: ./.kkvars/state.db]
     #[arg(long, value_name = "PATH_OR_URL", env = "KKVARS_STATE", hide_env_values = true)]
     pub state: Option<String>,
+    /// The inventory's name in the state [default: kkvars.yml's, else its path]
+    #[arg(long, value_name = "NAME", env = "KKVARS_INVENTORY_NAME")]
+    pub inventory_name: Option<String>,
     /// Read the stored layers as they were at this revision
     #[arg(long, value_name = "REV")]
     pub at: Option<u64>,
@@ -106,31 +110,8 @@ impl SourceArgs {
         Ok(Box::leak(Box::new(self.open()?.snapshot())))
     }
 
-    pub fn attach_state(&self, store: &Store) -> anyhow::Result<()> {
-        let state = self.state(store.snapshot().loader())?;
-        if self.at.is_some() || state.revision()? > 0 {
-            state.attach(store, self.at)?;
-        }
-        Ok(())
-    }
-
-    /// The state, which only a write creates.
-    pub fn state(&self, loader: &Loader) -> anyhow::Result<State> {
-        if self.untrusted && self.state.is_none() && Path::new(&self.state_location()).exists() {
-            loader.permit_read(self.state_location())?;
-        }
-        Ok(State::open_or_create(&self.state_location())?)
-    }
-
     pub fn open_files(&self) -> anyhow::Result<Store> {
         Ok(Store::open(&self.sources(), self.loader_at(&current_folder()?)?)?)
-    }
-
-    pub fn state_location(&self) -> String {
-        self.state
-            .clone()
-            .filter(|location| !location.is_empty())
-            .unwrap_or_else(|| ".kkvars/state.db".to_owned())
     }
 
     pub fn sources(&self) -> Sources {
