@@ -6,12 +6,12 @@ use arcstr::ArcStr;
 
 use super::frames::Parent;
 use super::globals::{self, Blank, Range, is_blank};
-use super::plugins::{Args, Foreign, as_foreign, downcast, foreign};
 use super::session::Owner;
 use super::tree::Expr;
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::python::{integer, position, repr, type_name};
+use crate::python::{Args, Foreign, as_foreign, downcast, foreign, kind_of};
+use crate::value::python::repr;
 use crate::value::{Kind, Map, Step, Value, VarPath};
 
 /// The `hostvars` variable.
@@ -44,7 +44,7 @@ impl From<Value> for Place {
 }
 
 /// A method that has been looked up and not yet called.
-struct Method(Value, ArcStr);
+pub(super) struct Method(Value, ArcStr);
 
 impl Foreign for Method {
     fn type_name(&self) -> &'static str {
@@ -54,9 +54,11 @@ impl Foreign for Method {
     fn is_callable(&self) -> bool {
         true
     }
+}
 
-    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        name.is_empty().then(|| runtime.call_method(self.0.clone().into(), &self.1, args))
+impl Method {
+    pub fn call(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+        runtime.call_method(self.0.clone().into(), &self.1, args)
     }
 }
 
@@ -179,18 +181,10 @@ impl Runtime<'_> {
     /// The item under `key`, with its own template rendered but none of those inside it.
     pub(super) fn child(&self, parent: &Place, key: &Value) -> Result<Option<Place>> {
         let container = self.current(&parent.value);
-        let at = |len| position(integer(key)?, len);
-        let child = match container.kind() {
-            Kind::Map(map) => map.get_key(key).cloned(),
-            Kind::List(items) => at(items.len()).map(|index| items[index].clone()),
-            Kind::Str(text) if integer(key).is_some() => {
-                let character = at(text.chars().count()).and_then(|index| text.chars().nth(index));
-                character.map(|character| python::markup::like(&container, character.to_string()))
-            }
-            Kind::Bytes(bytes) => at(bytes.len()).map(|index| bytes[index].into()),
-            Kind::Object(_) => return self.child_of_object(&container, key),
-            _ => None,
-        };
+        if matches!(container.kind(), Kind::Object(_)) {
+            return self.child_of_object(&container, key);
+        }
+        let child = python::item(&container, key);
         Ok(child.map(|mut value| {
             if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) {
                 value = self.variables.resolve(parent.owner, &value);
@@ -306,39 +300,16 @@ impl Runtime<'_> {
 
     /// Python's `list(value)`: items, keys, characters or bytes.
     pub fn iterate<'v>(&self, value: &'v Value) -> Result<Cow<'v, [Value]>> {
-        let mut items: Cow<[Value]> = match value.defined()?.kind() {
-            Kind::List(items) => items.as_slice().into(),
-            Kind::Map(map) => map.keys().cloned().collect(),
-            Kind::Str(text) => {
-                self.charge(text.len())?;
-                text.split_inclusive(|_| true).map(Value::from).collect()
-            }
-            Kind::Bytes(bytes) => {
-                self.charge(bytes.len())?;
-                bytes.iter().copied().map(Value::from).collect()
-            }
-            _ if is_host_map(value) => self.host_map_keys(value).into(),
-            _ => match self.opened(value)? {
-                Cow::Owned(opened) => opened.children().cloned().collect(),
-                Cow::Borrowed(_) => {
-                    return Err(Error::template(format!(
-                        "{} has no items to go through",
-                        kind_of(value)
-                    )));
-                }
-            },
-        };
-        self.charge(items.len())?;
-        if value.is_secret() {
-            items = items.iter().map(|item| item.clone().secret_if(true)).collect();
+        if !matches!(value.kind(), Kind::Object(_)) {
+            return python::iterate(self, value);
         }
-        Ok(items)
+        let items = if is_host_map(value) {
+            Value::from(self.host_map_keys(value)).secret_if(value.is_secret())
+        } else {
+            self.opened(value)?.into_owned()
+        };
+        Ok(python::iterate(self, &items)?.into_owned().into())
     }
-}
-
-/// "a value of type int", for messages.
-pub(super) fn kind_of(value: &Value) -> String {
-    format!("a value of type {}", as_foreign(value).map_or(type_name(value), Foreign::type_name))
 }
 
 fn missing(parent: &Value, key: &Value, secret: bool) -> Error {

@@ -5,9 +5,12 @@ use std::cell::OnceCell;
 
 use arcstr::ArcStr;
 
-use super::access::{Place, is_host_map, is_peer_map, kind_of};
+use super::access::{Method, Place, is_host_map, is_peer_map};
 use super::doubts::{self, blank_argument};
-use super::globals::{Range, is_blank};
+use super::files::Blocks;
+use super::globals::{DictType, Function, Joiner, Range, is_blank};
+use super::loops::Pass;
+use super::macros::Closure;
 use super::mutation::MUTATING_METHODS;
 use super::plugins::{
     Args, FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test, as_foreign, downcast,
@@ -15,7 +18,9 @@ use super::plugins::{
 use super::tree::{Argument, Expr};
 use super::{Runtime, python, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::{Kind, Value};
+use crate::python::kind_of;
+pub(super) use crate::python::unread;
+use crate::value::{Kind, Map, Value};
 
 /// Evaluated arguments.
 #[derive(Default)]
@@ -56,15 +61,6 @@ fn without_names(value: &Value, subject: &str) -> Value {
         _ if value.holds_failure() => value.map_children(|child| without_names(child, subject)),
         _ => value.clone(),
     }
-}
-
-/// For a failure inside an argument that the call didn't come upon. Ansible may or may not, so `default` can't hide it.
-pub(super) fn unread(failure: Error, subject: &str) -> Error {
-    Error::unsupported(format!(
-        "{subject} was given a list or map with a broken item: {}",
-        failure.message()
-    ))
-    .at(failure.origin())
 }
 
 /// Whether Ansible might have gone on, in which case nothing may hide the failure.
@@ -260,15 +256,45 @@ impl Runtime<'_> {
         if callee.defined().is_err() {
             return Ok(callee.clone());
         }
-        let called = as_foreign(callee).and_then(|object| object.call(self, "", args));
-        called
-            .unwrap_or_else(|| Err(Error::template(format!("{} can't be called", kind_of(callee)))))
+        if let Some(function) = downcast::<Function>(callee) {
+            function.call(self, args)
+        } else if let Some(closure) = downcast::<Closure>(callee) {
+            closure.call(self, args)
+        } else if let Some(dict) = downcast::<DictType>(callee) {
+            dict.call(self, args)
+        } else if let Some(method) = downcast::<Method>(callee) {
+            method.call(self, args)
+        } else if let Some(pass) = downcast::<Pass>(callee) {
+            pass.recurse(self, args)
+        } else if let Some(joiner) = downcast::<Joiner>(callee) {
+            Ok(joiner.call())
+        } else if let Some(blocks) = downcast::<Blocks>(callee) {
+            blocks.call(self, "")
+        } else {
+            Err(Error::template(format!("{} can't be called", kind_of(callee))))
+        }
+    }
+
+    /// Calls a method of an object that isn't data. `None` means that there is no such method.
+    fn call_on_object(&self, object: &Value, name: &str, args: Args) -> Option<Result<Value>> {
+        let foreign = as_foreign(object)?;
+        match name {
+            _ if let Some(blocks) = downcast::<Blocks>(object) => Some(blocks.call(self, name)),
+            "changed" if let Some(pass) = downcast::<Pass>(object) => {
+                Some(pass.changed(self, args))
+            }
+            "index" | "count" if let Some(range) = downcast::<Range>(object) => {
+                Some(range.search(self, name, args))
+            }
+            "fromkeys" if downcast::<DictType>(object).is_some() => {
+                Some(self.call_method(Value::from(Map::new()).into(), name, args))
+            }
+            _ => foreign.call_method(name, args),
+        }
     }
 
     pub(super) fn call_method(&self, receiver: Place, name: &str, args: Args) -> Result<Value> {
-        if let Some(result) =
-            as_foreign(&receiver.value).and_then(|object| object.call(self, name, args))
-        {
+        if let Some(result) = self.call_on_object(&receiver.value, name, args) {
             return Ok(result?.secret_if(receiver.value.is_secret()));
         }
         if receiver.value.defined().is_err() || !self.has_method(&receiver.value, name) {

@@ -1,91 +1,44 @@
 //! Parses a template with minijinja, and lowers the result into a [`Template`].
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
-use minijinja::machinery::{self, Span, ast};
+use minijinja::machinery::{Span, ast};
 
 use super::mutation::MUTATING_METHODS;
+use super::parse::{Failure, Parsed, parse};
 use super::plugins::{B64DECODE_TO_BYTES, FILTERS, Registry, TESTS};
-use super::python::Operator;
-use super::scan::{Scanned, Scanner};
+use super::scan::Scanned;
 use super::syntax::{Form, Syntax};
 use super::tree::{
     Action, Argument, Arguments, Body, Comparison, Expr, Imported, Loop, Macro, Statement, Target,
     Template,
 };
 use crate::error::{Error, Result};
-use crate::limits::Limit;
 use crate::project::Loader;
+use crate::python::Operator;
 use crate::value::{Value, permanent};
 
-/// minijinja's parser recurses through at most 150 brackets or blocks, and without bound on operators.
-const PARSER_STACK: usize = 128 << 10;
-const STACK_PER_LEVEL: usize = 48 << 10;
-
-/// An error, and the line of the source that it is on.
-pub(super) type Failure = (Error, usize);
-
 pub(super) fn compile(
-    whole: &str,
+    source: &str,
     form: Form,
-    mut syntax: Arc<Syntax>,
+    syntax: Arc<Syntax>,
     loader: &Loader,
 ) -> Result<Template, Failure> {
-    let limits = loader.limits();
-    let mut text = whole;
-    if whole.starts_with("#jinja2:") {
-        text = Arc::make_mut(&mut syntax).read_header(whole, limits).map_err(|error| (error, 1))?;
-    }
-    let mut scanned =
-        Scanned { line: if text.len() < whole.len() { 2 } else { 1 }, ..Scanned::default() };
-    let final_newlines = text.len() - text.trim_end_matches('\n').len();
-    let text = if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n").into()
-    } else {
-        Cow::from(text)
-    };
-    let rest = text.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(&text);
-    let extensions = loader.config().list("DEFAULT_JINJA2_EXTENSIONS").join(",");
-    let scan =
-        Scanner { syntax: &syntax, form, limits, extensions: &extensions, rest, out: &mut scanned }
-            .scan();
-    scan.map_err(|error| (error, scanned.tags.last().map_or(scanned.line, |tag| tag.line)))?;
-
-    let stack = PARSER_STACK + STACK_PER_LEVEL * (scanned.depth + scanned.tags.len().min(150));
-    stacker::maybe_grow(stack, stack, || {
-        let parsed =
-            machinery::parse(&scanned.source, "", Default::default()).map_err(|error| {
-                let tag = error.line().and_then(|line| scanned.tags.get(line.saturating_sub(2)));
-                let line = tag.map_or(scanned.line, |tag| tag.line);
-                match error.detail().unwrap_or("it doesn't parse") {
-                    detail if detail.contains("recursion") => {
-                        (limits.exceeded(Limit::Nesting), line)
-                    }
-                    detail => {
-                        (Error::syntax(format!("the template has a syntax error: {detail}")), line)
-                    }
-                }
-            })?;
-        let mut lowering = Lowering::new(&scanned, form, loader);
-        let ast::Stmt::Template(root) = &parsed else {
-            return Err((Error::syntax("not a template"), 1));
-        };
-        let body = lowering.body(&root.children).map_err(|error| (error, lowering.line))?;
+    parse(source, form, syntax, loader, |Parsed { body, scanned, syntax, text }| {
+        let mut lowering = Lowering::new(scanned, form, loader);
+        let body = lowering.body(body).map_err(|error| Failure { error, line: lowering.line })?;
         let mutates = lowering.mutates;
         let mentions_own_file =
             mutates || lowering.mentions.iter().any(|name| name.starts_with("template_"));
-        let starts = [&syntax.block.0, &syntax.variable.0, &syntax.comment.0, "#jinja2:"];
-        let plain = (!starts.iter().any(|start| whole.contains(start))).then(|| whole.into());
         Ok(Template {
             body,
-            plain,
+            plain: if syntax.occurs_in(source) { None } else { Some(source.into()) },
             blocks: lowering.blocks,
             set_later: lowering.set_later,
             mutates,
             mentions_own_file,
-            final_newlines,
+            final_newlines: text.len() - text.trim_end_matches('\n').len(),
             syntax,
         })
     })
@@ -322,7 +275,9 @@ impl<'a> Lowering<'a> {
         use ast::Expr::*;
         Ok(match expr {
             Const(constant) => {
-                let mut constant = Expr::Constant(self.constant(&constant.value));
+                let value = self.scanned.constant(&constant.value);
+                value.make_permanent();
+                let mut constant = Expr::Constant(value);
                 if self.form == Form::Condition {
                     embed(&mut constant);
                 }
@@ -359,11 +314,7 @@ impl<'a> Lowering<'a> {
                 Expr::Map(self.all(&map.keys)?.into_iter().zip(self.all(&map.values)?).collect())
             }
             UnaryOp(unary) => {
-                let is_plus = self
-                    .scanned
-                    .pluses
-                    .binary_search(&(unary.span().start_offset as usize))
-                    .is_ok();
+                let is_plus = self.scanned.is_plus(unary.span().start_offset as usize);
                 match unary.op {
                     ast::UnaryOpKind::Not => Expr::Not(self.boxed(&unary.expr)?),
                     ast::UnaryOpKind::Neg if is_plus => Expr::Positive(self.boxed(&unary.expr)?),
@@ -454,21 +405,6 @@ impl<'a> Lowering<'a> {
             self.scanned.source.split_at_checked(test.span().end_offset as usize)?;
         let mut words = after.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_');
         words.next().filter(|_| test.args.is_empty() && before.ends_with(test.name))
-    }
-
-    /// Every number in the scanned source is an index into its constants.
-    fn constant(&self, parsed: &minijinja::Value) -> Value {
-        match parsed.as_usize().filter(|_| parsed.is_number()) {
-            Some(index) => self
-                .scanned
-                .constants
-                .get(index)
-                .inspect(|text| text.make_permanent())
-                .cloned()
-                .unwrap_or_default(),
-            None if parsed.is_none() => Value::NULL,
-            None => parsed.is_true().into(),
-        }
     }
 
     fn filter(&mut self, filter: &ast::Filter<'a>, mut input: Expr) -> Result<Expr> {

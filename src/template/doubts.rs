@@ -1,9 +1,9 @@
 //! Calls that kkvars refuses, because Ansible's answer to them depends on Python objects that kkvars doesn't model.
 
-use super::calls::unread;
 use super::globals::{Range, is_blank};
-use super::plugins::{Args, downcast};
 use crate::error::Error;
+use crate::python::unread;
+use crate::python::{Args, downcast};
 use crate::value::{Value, python};
 
 /// The filters and tests to which what an `if` without `else` leaves is not empty text.

@@ -5,12 +5,12 @@ use std::cmp::Ordering;
 use super::access::{Place, is_host_map};
 use super::calls::deferred;
 use super::globals::{Blank, Range, is_blank};
-use super::plugins::{downcast, foreign};
-use super::python::{self, Operator};
 use super::session::with_stack;
 use super::tree::{Comparison, Expr};
 use super::{Runtime, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{self, Operator};
+use crate::python::{downcast, foreign};
 use crate::value::python::{float, is_hashable, type_name};
 use crate::value::{Kind, Map, Value};
 

@@ -9,11 +9,12 @@ use arcstr::{ArcStr, literal};
 use super::frames::Parent;
 use super::globals::Namespace;
 use super::output::Output;
-use super::plugins::{Args, Foreign, foreign};
+use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::{Body, Imported, Template};
 use super::{Runtime, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Foreign, foreign};
 use crate::value::{Map, Origin, Source, Value};
 
 /// How to render a template file.
@@ -66,21 +67,21 @@ impl Files {
 }
 
 /// `self`, whose methods are blocks, or `super`, which is the next version of one block.
-struct Blocks(Option<(ArcStr, usize)>);
+pub(super) struct Blocks(Option<(ArcStr, usize)>);
 
 impl Foreign for Blocks {
     fn type_name(&self) -> &'static str {
         "BlockReference"
     }
+}
 
-    fn call(&self, runtime: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
+impl Blocks {
+    /// Renders the block `name`, or for `super`, the next version of its own block.
+    pub fn call(&self, runtime: &Runtime, name: &str) -> Result<Value> {
         let (name, version) = self.0.clone().unwrap_or((name.into(), 0));
         let mut out = Output::default();
-        Some(
-            runtime
-                .block(&name, version, self.0.is_some(), &mut out)
-                .and_then(|()| out.into_value(runtime)),
-        )
+        runtime.block(&name, version, self.0.is_some(), &mut out)?;
+        out.into_value(runtime)
     }
 }
 
@@ -207,7 +208,7 @@ impl Runtime<'_> {
         let source = Source::named(path);
         self.charge(contents.data.len() / 64)?;
         let template = self.session.compile_with(&contents.data.into(), Form::File, syntax);
-        let template = template.map_err(|(error, line)| {
+        let template = template.map_err(|Failure { error, line }| {
             withheld_if(contents.secret, error, "a template").at(source.line(line))
         })?;
         Ok(File { template, source, secret: contents.secret })

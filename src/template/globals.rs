@@ -7,9 +7,9 @@ use chrono::{Local, NaiveDateTime, Timelike, Utc};
 use parking_lot::Mutex;
 
 use super::calls::is_own_refusal;
-use super::plugins::{Args, Foreign, downcast, foreign};
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Args, Foreign, downcast, foreign};
 use crate::value::python::{integer, text};
 use crate::value::{Kind, Map, Timestamp, Value};
 
@@ -44,7 +44,7 @@ pub(super) fn find(name: &str) -> Option<Value> {
     Some(foreign(Function { body, takes_undefined: matches!(name, "lookup" | "query" | "q") }))
 }
 
-struct Function {
+pub(super) struct Function {
     body: Body,
     takes_undefined: bool,
 }
@@ -57,14 +57,18 @@ impl Foreign for Function {
     fn is_callable(&self) -> bool {
         true
     }
+}
 
-    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        let failed = args.values().find(|value| !self.takes_undefined && value.defined().is_err());
-        name.is_empty().then(|| failed.cloned().map_or_else(|| (self.body)(runtime, args), Ok))
+impl Function {
+    pub fn call(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+        match args.values().find(|value| value.defined().is_err()) {
+            Some(failed) if !self.takes_undefined => Ok(failed.clone()),
+            _ => (self.body)(runtime, args),
+        }
     }
 }
 
-struct DictType;
+pub(super) struct DictType;
 
 impl Foreign for DictType {
     fn type_name(&self) -> &'static str {
@@ -74,17 +78,14 @@ impl Foreign for DictType {
     fn is_callable(&self) -> bool {
         true
     }
+}
 
-    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        let entries = || {
-            args.values().try_for_each(|value| value.defined().map(drop))?;
-            runtime.entries(args)
-        };
-        match name {
-            "" => Some(entries().map(|entries| Map::from_iter(entries).into())),
-            "fromkeys" => Some(runtime.call_method(Value::from(Map::new()).into(), name, args)),
-            _ => None,
+impl DictType {
+    pub fn call(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+        for value in args.values() {
+            value.defined()?;
         }
+        Ok(Map::from_iter(runtime.entries(args)?).into())
     }
 }
 
@@ -218,6 +219,12 @@ impl Range {
         sliced().map(foreign).ok_or_else(too_large)
     }
 
+    /// Calls `index` or `count`.
+    pub fn search(&self, runtime: &Runtime, method: &str, args: Args) -> Result<Value> {
+        python::only(args)?;
+        python::call_method(runtime, &self.items(runtime)?, method, args)
+    }
+
     pub fn items(&self, runtime: &Runtime) -> Result<Value> {
         runtime.check_size(self.len().saturating_mul(size_of::<Value>()))?;
         runtime.charge(self.len())?;
@@ -249,14 +256,6 @@ impl Foreign for Range {
         let mut fields =
             [("start", self.start), ("stop", self.stop), ("step", self.step)].into_iter();
         fields.find(|(field, _)| *field == name).map(|(_, number)| number.into())
-    }
-
-    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        let search = || {
-            python::only(args)
-                .and_then(|_| python::call_method(runtime, &self.items(runtime)?, name, args))
-        };
-        matches!(name, "index" | "count").then(search)
     }
 }
 
@@ -315,7 +314,7 @@ impl Foreign for Cycler {
             .cloned()
     }
 
-    fn call(&self, _: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
+    fn call_method(&self, name: &str, _: Args) -> Option<Result<Value>> {
         match name {
             "next" => {
                 self.0.get(self.1.fetch_add(1, Ordering::Relaxed) % self.0.len()).cloned().map(Ok)
@@ -330,7 +329,7 @@ impl Foreign for Cycler {
 }
 
 /// Gives nothing on its first call, and its separator after that.
-struct Joiner(Value, AtomicUsize);
+pub(super) struct Joiner(Value, AtomicUsize);
 
 impl Foreign for Joiner {
     fn type_name(&self) -> &'static str {
@@ -340,10 +339,10 @@ impl Foreign for Joiner {
     fn is_callable(&self) -> bool {
         true
     }
+}
 
-    fn call(&self, _: &Runtime, name: &str, _: Args) -> Option<Result<Value>> {
-        name.is_empty().then(|| {
-            Ok(if self.1.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { self.0.clone() })
-        })
+impl Joiner {
+    pub fn call(&self) -> Value {
+        if self.1.fetch_add(1, Ordering::Relaxed) == 0 { "".into() } else { self.0.clone() }
     }
 }

@@ -8,9 +8,9 @@ use foldhash::{HashMap, HashSet};
 
 use super::Runtime;
 use super::mutation::Edits;
-use super::python::Operator;
 use super::syntax::Form;
 use crate::error::Result;
+use crate::python::Operator;
 use crate::value::{Kind, Value};
 
 #[derive(Default)]

@@ -6,11 +6,11 @@ use parking_lot::Mutex;
 
 use super::frames::Parent;
 use super::output::Output;
-use super::plugins::{Args, Foreign, foreign};
 use super::statement::Flow;
 use super::tree::Loop;
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Args, Foreign, foreign};
 use crate::value::Value;
 
 /// What all the passes of one loop share.
@@ -22,7 +22,7 @@ struct Run {
     last_changed: Mutex<Option<Value>>,
 }
 
-struct Pass {
+pub(super) struct Pass {
     run: Arc<Run>,
     index: usize,
     /// How many passes come after this one.
@@ -115,14 +115,14 @@ impl Runtime<'_> {
 }
 
 impl Pass {
-    fn changed(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+    pub fn changed(&self, runtime: &Runtime, args: Args) -> Result<Value> {
         let now = runtime.frozen(Value::tuple(args.positional))?;
         let before = self.run.last_changed.lock().replace(now.clone());
         let same = before.map_or(Ok(false), |before| python::equal(&before, &now))?;
         Ok(Value::from(!same).secret_if(now.holds_secret()))
     }
 
-    fn recurse(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+    pub fn recurse(&self, runtime: &Runtime, args: Args) -> Result<Value> {
         let outer = self
             .run
             .outer
@@ -170,20 +170,13 @@ impl Foreign for Pass {
         })
     }
 
-    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        Some(match name {
-            "" => self.recurse(runtime, args),
-            "changed" => self.changed(runtime, args),
-            "cycle" => {
-                let choice = self
-                    .index
-                    .checked_rem(args.positional.len())
-                    .and_then(|at| args.positional.get(at));
-                choice
-                    .cloned()
-                    .ok_or_else(|| Error::template("loop.cycle needs something to cycle through"))
+    fn call_method(&self, name: &str, args: Args) -> Option<Result<Value>> {
+        match (name, args.positional) {
+            ("cycle", []) => {
+                Some(Err(Error::template("loop.cycle needs something to cycle through")))
             }
-            _ => return None,
-        })
+            ("cycle", choices) => Some(Ok(choices[self.index % choices.len()].clone())),
+            _ => None,
+        }
     }
 }

@@ -6,12 +6,12 @@ use arcstr::{ArcStr, literal};
 
 use super::Runtime;
 use super::frames::Parent;
-use super::plugins::{Args, Foreign, foreign};
 use super::tree::Macro;
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Args, Foreign, foreign};
 use crate::value::{Map, Source, Value};
 
-struct Closure {
+pub(super) struct Closure {
     definition: Arc<Macro>,
     scope: Parent,
     file: Source,
@@ -79,7 +79,7 @@ impl Closure {
         Ok(())
     }
 
-    fn run(&self, runtime: &Runtime, args: Args) -> Result<Value> {
+    pub fn call(&self, runtime: &Runtime, args: Args) -> Result<Value> {
         if !runtime
             .files
             .borrow()
@@ -119,9 +119,5 @@ impl Foreign for Closure {
             "caller" => definition.takes_caller.into(),
             _ => return None,
         })
-    }
-
-    fn call(&self, runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
-        name.is_empty().then(|| self.run(runtime, args))
     }
 }

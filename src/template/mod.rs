@@ -17,8 +17,9 @@ mod loops;
 mod macros;
 mod mutation;
 mod output;
+mod parse;
 mod plugins;
-pub(crate) mod python;
+mod references;
 mod runtime;
 mod scan;
 mod session;
@@ -27,6 +28,7 @@ mod statement;
 mod syntax;
 mod tree;
 
+pub(crate) use crate::python;
 pub(crate) use access::{hostvars, own_vars};
 pub use files::RenderOptions;
 #[cfg(any(feature = "run", feature = "inspect"))]
@@ -34,10 +36,13 @@ pub(crate) use plugins::LOOKUPS;
 pub(crate) use plugins::{Args, builtin_name};
 #[cfg(feature = "inspect")]
 pub(crate) use plugins::{FILTERS, TESTS};
+pub(crate) use references::{
+    FileUse, Guard, Operand, Part, PluginCall, References, Span, VariableRead,
+};
 pub(crate) use runtime::Runtime;
 pub(crate) use session::{Owner, Session, Templates, Variables};
 pub(crate) use standalone::{evaluate, render};
-pub(crate) use syntax::Form;
+pub(crate) use syntax::{Form, is_braced};
 pub(crate) use tree::Template;
 
 use crate::error::{Error, ErrorKind, Result};

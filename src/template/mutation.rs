@@ -9,10 +9,10 @@ use foldhash::HashMap;
 
 use super::expression::as_key;
 use super::identity::Identities;
-use super::plugins::Args;
 use super::{Runtime, python, withheld_if};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
+use crate::python::Args;
 use crate::value::python::{integer, position, repr};
 use crate::value::{Kind, Map, Value};
 

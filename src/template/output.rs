@@ -1,10 +1,10 @@
 //! What a template writes, and how that becomes a value.
 
 use super::Runtime;
-use super::plugins::as_foreign;
-use super::python::decode;
-use super::runtime::not_data;
 use crate::error::{Error, Result};
+use crate::python::as_foreign;
+use crate::python::decode;
+use crate::python::not_data;
 use crate::value::{Kind, Map, Value};
 
 /// One node keeps its type, none is null, and several join into text.

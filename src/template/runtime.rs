@@ -10,13 +10,13 @@ use super::files::Files;
 use super::frames::{Frames, Parent};
 use super::mutation::Edits;
 use super::output::Output;
-use super::plugins::{Foreign, as_foreign};
 use super::session::{Session, Variables};
 use super::syntax::Form;
 use super::tree::Template;
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
 use crate::project::Loader;
+use crate::python::{Budget, Foreign, as_foreign};
 use crate::value::{Kind, Value, python};
 
 pub(crate) struct Runtime<'a> {
@@ -103,6 +103,11 @@ impl<'a> Runtime<'a> {
         self.impure.set(true);
     }
 
+    /// Says that the result comes from chance or from the clock.
+    pub fn mark_random(&self) {
+        self.mark_impure();
+    }
+
     /// Makes the whole template's result a secret, because a secret decided something.
     pub fn taint(&self) {
         self.tainted.set(true);
@@ -114,13 +119,11 @@ impl<'a> Runtime<'a> {
 
     /// Python's `str(value)`, which raises any failure inside it.
     pub fn text<'v>(&self, value: &'v Value) -> Result<Cow<'v, str>> {
-        if !value.holds_internal() && value.children().next().is_none() {
-            return Ok(python::text(value.wholly_defined()?));
+        if !value.holds_internal() || as_foreign(value).is_some() {
+            return crate::python::text(value);
         }
-        match as_foreign(value) {
-            Some(object) => object.text().map(Cow::Owned).ok_or_else(|| not_data(object)),
-            None => super::python::repr(self, value).map(Cow::Owned),
-        }
+        crate::python::check_is_data(value)?;
+        Ok(python::repr(&self.settle(value)?).into())
     }
 
     /// Python's `bool(value)`, which raises a failure, and taints the result for a secret.
@@ -177,16 +180,12 @@ impl<'a> Runtime<'a> {
     }
 }
 
-pub(super) fn not_data(object: &dyn Foreign) -> Error {
-    let error = Error::template(format!("a value of type {} is not data", object.type_name()));
-    match object.type_name() {
-        "range" => error.with_hint("add '| list'"),
-        "Undefined" => {
-            error.reworded("an inline 'if' without 'else' gave no value").with_hint("add else ''")
-        }
-        _ if object.is_callable() => {
-            error.with_hint("call it, or read a key of that name with ['brackets']")
-        }
-        _ => error,
+impl Budget for Runtime<'_> {
+    fn charge(&self, steps: usize) -> Result<()> {
+        Runtime::charge(self, steps)
+    }
+
+    fn check_size(&self, size: usize) -> Result<()> {
+        Runtime::check_size(self, size)
     }
 }

@@ -4,6 +4,7 @@
 //! control, escapes and big integers follow Jinja2's rules here and never meet minijinja's lexer.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use super::literal;
 use super::syntax::{Form, Syntax};
@@ -23,12 +24,21 @@ pub(super) struct Scanned {
     pub constants: Vec<Value>,
     /// Each tag, by its offset in `source`.
     pub tags: Vec<Tag>,
+    /// The tokens inside tags, without those that the scan adds.
+    pub tokens: Vec<Token>,
     /// The offsets of each `-` that stands for a unary `+`.
     pub pluses: Vec<usize>,
     /// An upper bound on the depth of the syntax tree.
     pub depth: usize,
     /// The line that the scan has reached.
     pub line: usize,
+}
+
+pub(super) struct Token {
+    /// Its bytes in the scanned source.
+    pub scanned: Range<usize>,
+    /// Its bytes in the text that was scanned.
+    pub written: Range<usize>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -42,6 +52,22 @@ pub(super) struct Tag {
 }
 
 impl Scanned {
+    /// The value of a literal. Every number in the scanned source is an index into `constants`.
+    pub fn constant(&self, parsed: &minijinja::Value) -> Value {
+        match parsed.as_usize() {
+            Some(index) if parsed.is_number() => {
+                self.constants.get(index).cloned().unwrap_or_default()
+            }
+            _ if parsed.is_none() => Value::NULL,
+            _ => parsed.is_true().into(),
+        }
+    }
+
+    /// Whether the `-` at `offset` stands for a unary `+`.
+    pub fn is_plus(&self, offset: usize) -> bool {
+        self.pluses.binary_search(&offset).is_ok()
+    }
+
     pub fn tag_at(&self, offset: usize) -> Tag {
         let after = self.tags.partition_point(|tag| tag.offset <= offset);
         self.tags.get(after.saturating_sub(1)).copied().unwrap_or_default()
@@ -69,6 +95,8 @@ pub(super) struct Scanner<'a> {
     pub limits: &'a Limits,
     /// The value of `jinja2_extensions`.
     pub extensions: &'a str,
+    /// The length of the whole text, of which `rest` is the end.
+    pub length: usize,
     pub rest: &'a str,
     pub out: &'a mut Scanned,
 }
@@ -310,6 +338,7 @@ impl<'a> Scanner<'a> {
                     .map_or(closer.unwrap_or_default().to_owned(), |open| open.0.to_string());
                 return Err(Error::syntax(format!("a closing {missing} is missing")));
             };
+            let (token_start, before) = (self.out.source.len(), self.rest);
             let after_dot = previous == Previous::Dot;
             let follows_operand =
                 std::mem::replace(&mut previous, Previous::Operand) == Previous::Operand;
@@ -385,6 +414,10 @@ impl<'a> Scanner<'a> {
                     let _ = write!(self.out.source, "{symbol} ");
                 }
             }
+            let start = self.length - before.len();
+            let length = before[..before.len() - self.rest.len()].trim_end().len();
+            let scanned = token_start..self.out.source.len();
+            self.out.tokens.push(Token { scanned, written: start..start + length });
             // A chain that starts with a bracket adds its length to the depth inside that bracket.
             deepest_item = deepest_item.max(depth);
             self.deepen(if brackets.is_empty() { depth + deepest_item } else { depth })?;

@@ -8,7 +8,8 @@ use arcstr::ArcStr;
 use crossbeam_utils::sync::ShardedLock;
 use foldhash::HashMap;
 
-use super::compile::{Failure, compile};
+use super::compile::compile;
+use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::Template;
 use crate::error::Result;
@@ -103,7 +104,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn compile(&self, source: &ArcStr, form: Form) -> Result<Arc<Template>> {
-        self.compile_with(source, form, None).map_err(|(error, _)| error)
+        self.compile_with(source, form, None).map_err(|failure| failure.error)
     }
 
     pub(super) fn compile_with(

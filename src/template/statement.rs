@@ -3,10 +3,10 @@
 use super::Runtime;
 use super::globals::Namespace;
 use super::output::Output;
-use super::plugins::downcast;
 use super::session::with_stack;
 use super::tree::{Action, Body, Target};
 use crate::error::{Error, Result};
+use crate::python::downcast;
 use crate::value::{Kind, Value};
 
 /// How a body ended.

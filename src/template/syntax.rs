@@ -5,6 +5,9 @@ use crate::format;
 use crate::limits::Limits;
 use crate::value::{Map, Value, python};
 
+/// Starts a first line that changes the syntax.
+pub(super) const HEADER: &str = "#jinja2:";
+
 /// What a piece of Jinja source is, which decides how its string literals read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Form {
@@ -16,6 +19,14 @@ pub(crate) enum Form {
     Expression,
     /// A `when` condition. A backslash escapes, and string literals may hold templates.
     Condition,
+}
+
+/// Whether a condition is written as a template, `{{ … }}`, and not as an expression.
+pub(crate) fn is_braced(condition: &str) -> bool {
+    let condition = condition.trim();
+    condition.starts_with('{')
+        && condition.ends_with('}')
+        && Value::template(condition).is_pending()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +61,12 @@ impl Syntax {
         let mut syntax = Self::default();
         settings.iter().try_for_each(|(name, value)| syntax.set(&python::text(name), value))?;
         Ok(syntax)
+    }
+
+    /// Whether `source` holds any Jinja.
+    pub fn occurs_in(&self, source: &str) -> bool {
+        let starts = [&self.block.0, &self.variable.0, &self.comment.0, HEADER];
+        starts.iter().any(|start| source.contains(start))
     }
 
     fn set(&mut self, name: &str, value: &Value) -> Result<()> {
@@ -90,7 +107,7 @@ impl Syntax {
 
     /// Applies a `#jinja2:` first line, if `source` has one, and returns the rest.
     pub fn read_header<'s>(&mut self, source: &'s str, limits: &Limits) -> Result<&'s str> {
-        let Some(header) = source.strip_prefix("#jinja2:") else { return Ok(source) };
+        let Some(header) = source.strip_prefix(HEADER) else { return Ok(source) };
         let (line, rest) = header
             .split_once('\n')
             .ok_or_else(|| Error::syntax("nothing follows the #jinja2 line"))?;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 
 use super::plugins::{Filter, Test};
-use super::python::Operator;
 use super::syntax::Syntax;
+use crate::python::Operator;
 use crate::value::Value;
 
 pub(crate) struct Template {

@@ -1,17 +1,14 @@
 //! What a filter, a test and a lookup are, and how a name finds one.
 
 mod ansible;
-mod args;
 mod collections;
 mod data;
 mod jinja;
 mod lookups;
 mod registry;
 
-use std::any::Any;
-
+pub(crate) use crate::python::{Args, Foreign, as_foreign, downcast};
 pub(super) use ansible::digests::B64DECODE_TO_BYTES;
-pub(crate) use args::Args;
 pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS, builtin_name};
 
 use super::Runtime;
@@ -72,43 +69,4 @@ impl<F: Copy> Plugin<F> {
         self.moves_secrets = true;
         self
     }
-}
-
-/// A Python object that isn't data, such as a `timedelta`. It can't be a variable's value.
-pub(crate) trait Foreign: Any + Send + Sync {
-    fn type_name(&self) -> &'static str;
-
-    /// Python's `str`, where that is the same on every run.
-    fn text(&self) -> Option<String> {
-        None
-    }
-
-    fn is_truthy(&self) -> bool {
-        true
-    }
-
-    fn is_callable(&self) -> bool {
-        false
-    }
-
-    fn attribute(&self, _name: &str) -> Option<Value> {
-        None
-    }
-
-    /// Calls a method, or the object itself if `name` is empty. `None` means that there is no such method.
-    fn call(&self, _runtime: &Runtime, _name: &str, _args: Args) -> Option<Result<Value>> {
-        None
-    }
-}
-
-pub(crate) fn foreign(object: impl Foreign) -> Value {
-    Value::object::<Box<dyn Foreign>>(Box::new(object))
-}
-
-pub(crate) fn as_foreign(value: &Value) -> Option<&dyn Foreign> {
-    value.as_object::<Box<dyn Foreign>>().map(Box::as_ref)
-}
-
-pub(crate) fn downcast<T: Foreign>(value: &Value) -> Option<&T> {
-    (as_foreign(value)? as &dyn Any).downcast_ref()
 }

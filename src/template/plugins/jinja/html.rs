@@ -24,9 +24,9 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("urlize", urlize::urlize),
 ];
 
-fn escape(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+fn escape(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    markup::escaped(runtime, value).map(markup::new)
+    markup::escaped(value).map(markup::new)
 }
 
 fn force_escape(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -107,11 +107,7 @@ fn xml_attributes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value>
         if !out.is_empty() || switch(runtime, autospace, true)? {
             out.push(' ');
         }
-        out.push_str(&format!(
-            "{}=\"{}\"",
-            markup::escaped(runtime, key)?,
-            markup::escaped(runtime, item)?
-        ));
+        out.push_str(&format!("{}=\"{}\"", markup::escaped(key)?, markup::escaped(item)?));
     }
     Ok(out.into())
 }

@@ -15,7 +15,7 @@ pub(super) fn pprint(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
 
 /// `value` as it is written at column `indent`, with `trailing` characters to follow on its last line.
 fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> Result<String> {
-    let flat = repr(runtime, value)?;
+    let flat = repr(value)?;
     if indent + flat.chars().count() + trailing <= WIDTH || value.is_subclass() {
         return Ok(flat);
     }

@@ -25,7 +25,7 @@ pub(super) fn urlize(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
     if let Some(target) = target
         && runtime.truthy(target)?
     {
-        attributes.push_str(&format!(" target=\"{}\"", markup::escaped(runtime, target)?));
+        attributes.push_str(&format!(" target=\"{}\"", markup::escaped(target)?));
     }
     let schemes =
         given(schemes).map(|schemes| runtime.iterate(schemes)).transpose()?.unwrap_or_default();
@@ -35,7 +35,7 @@ pub(super) fn urlize(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
         schemes: schemes.iter().map(scheme).collect::<Result<_>>()?,
     };
     let mut out = String::new();
-    for piece in markup::escaped(runtime, value)?.split_inclusive(chars::is_space) {
+    for piece in markup::escaped(value)?.split_inclusive(chars::is_space) {
         let (word, space) = piece.split_at(piece.trim_end_matches(chars::is_space).len());
         let [before, address, after] = apart_from_punctuation(word);
         out.extend([before, linker.link(address)?.as_deref().unwrap_or(address), after, space]);

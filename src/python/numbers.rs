@@ -8,10 +8,8 @@ use num_integer::Integer;
 use num_traits::{Float, FromPrimitive, Signed, Zero};
 
 use super::operators::too_large;
-use super::{by_position, chars, expected, index, string, unsupported_method};
+use super::{Args, Budget, by_position, chars, expected, index, string, unsupported_method};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::plugins::Args;
 use crate::value::{Kind, Value, python};
 
 /// Python refuses to read a longer decimal integer.
@@ -191,11 +189,11 @@ pub(super) fn has_method(value: &Value, name: &str) -> bool {
     }
 }
 
-pub(super) fn call(runtime: &Runtime, value: &Value, name: &str, args: Args) -> Result<Value> {
+pub(super) fn call(budget: &dyn Budget, value: &Value, name: &str, args: Args) -> Result<Value> {
     let whole = python::big_integer(value).unwrap_or_default();
     match name {
-        "to_bytes" => return to_bytes(runtime, &whole, args),
-        "from_bytes" if value.as_bool().is_none() => return from_bytes(runtime, args),
+        "to_bytes" => return to_bytes(budget, &whole, args),
+        "from_bytes" if value.as_bool().is_none() => return from_bytes(budget, args),
         "from_bytes" | "fromhex" => return Err(unsupported_method(name)),
         _ => by_position::<0>(args, 0)?,
     };
@@ -237,7 +235,7 @@ fn byte_layout<'a>(first: &str, args: Args<'a>) -> Result<(Option<&'a Value>, bo
     }
 }
 
-fn to_bytes(runtime: &Runtime, number: &BigInt, args: Args) -> Result<Value> {
+fn to_bytes(budget: &dyn Budget, number: &BigInt, args: Args) -> Result<Value> {
     let (length, big_endian, signed) = byte_layout("length", args)?;
     let mut bytes = match signed {
         // Python lets -1 fit no bytes at all.
@@ -249,7 +247,7 @@ fn to_bytes(runtime: &Runtime, number: &BigInt, args: Args) -> Result<Value> {
     let length =
         length.filter(|&length| length >= bytes.len() && (signed || !number.is_negative()));
     let length = length.ok_or_else(|| Error::template("the number does not fit those bytes"))?;
-    runtime.check_size(length)?;
+    budget.check_size(length)?;
     bytes.resize(length, if number.is_negative() { 0xff } else { 0 });
     if big_endian {
         bytes.reverse();
@@ -257,13 +255,15 @@ fn to_bytes(runtime: &Runtime, number: &BigInt, args: Args) -> Result<Value> {
     Ok(Value::bytes(bytes))
 }
 
-fn from_bytes(runtime: &Runtime, args: Args) -> Result<Value> {
+fn from_bytes(budget: &dyn Budget, args: Args) -> Result<Value> {
     let (source, big_endian, signed) = byte_layout("bytes", args)?;
     let source = source.ok_or_else(|| Args::missing("bytes"))?;
     let mut bytes = match source.kind() {
         Kind::Bytes(bytes) => bytes.to_vec(),
         Kind::Str(_) => return Err(expected("bytes", source)),
-        _ => runtime.iterate(source)?.iter().map(super::bytes::byte).collect::<Result<_>>()?,
+        _ => {
+            super::iterate(budget, source)?.iter().map(super::bytes::byte).collect::<Result<_>>()?
+        }
     };
     if big_endian {
         bytes.reverse();

@@ -2,10 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::{percent, strings};
+use super::{Args, Budget, percent, strings};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::plugins::Args;
 use crate::value::{Kind, Value};
 
 pub(crate) fn new(text: impl Into<Value>) -> Value {
@@ -37,13 +35,13 @@ pub(crate) fn escape(text: &str) -> String {
 }
 
 /// The value as text, escaped unless it is marked safe.
-pub(crate) fn escaped<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, str>> {
-    let text = runtime.text(value)?;
+pub(crate) fn escaped(value: &Value) -> Result<Cow<'_, str>> {
+    let text = super::text(value)?;
     Ok(if is_markup(value) { text } else { escape(&text).into() })
 }
 
-pub(super) fn add(runtime: &Runtime, a: &Value, b: &Value) -> Result<Value> {
-    strings::join(runtime, &[escaped(runtime, a)?, escaped(runtime, b)?], "").map(new)
+pub(super) fn add(budget: &dyn Budget, a: &Value, b: &Value) -> Result<Value> {
+    strings::join(budget, &[escaped(a)?, escaped(b)?], "").map(new)
 }
 
 /// Python escapes each field after it has formatted it, which is the same only while there is nothing to escape.
@@ -57,21 +55,22 @@ fn formatted(format: &str, text: String) -> Result<Value> {
     Ok(new(text))
 }
 
-pub(super) fn remainder(runtime: &Runtime, format: &str, values: &Value) -> Result<Value> {
-    formatted(format, percent(runtime, format, values)?)
+pub(super) fn remainder(budget: &dyn Budget, format: &str, values: &Value) -> Result<Value> {
+    formatted(format, percent(budget, format, values)?)
 }
 
-pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Result<Value> {
-    let escape_text = |value: &Value| escaped(runtime, value).map(Value::from);
+pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> Result<Value> {
+    let escape_text = |value: &Value| escaped(value).map(Value::from);
     let mut positional = args.positional.to_vec();
     match (name, positional.as_mut_slice()) {
         ("replace" | "center" | "ljust" | "rjust", [_, added, ..]) => *added = escape_text(added)?,
         ("join", [items]) => {
-            *items = runtime.iterate(items)?.iter().map(escape_text).collect::<Result<_>>()?
+            *items =
+                super::iterate(budget, items)?.iter().map(escape_text).collect::<Result<_>>()?
         }
         _ => {}
     }
-    let result = strings::call(runtime, text, name, Args { positional: &positional, ..args })?;
+    let result = strings::call(budget, text, name, Args { positional: &positional, ..args })?;
     Ok(match result.kind() {
         Kind::Str(filled) if name.starts_with("format") => formatted(text, filled.to_string())?,
         Kind::Str(_) => new(result),

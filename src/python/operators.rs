@@ -4,10 +4,11 @@ use num_bigint::BigInt;
 use num_integer::Integer;
 use num_traits::{One, Pow, Signed, ToPrimitive, Zero};
 
-use super::{TimeDelta, count, expected, markup, percent, time, timedelta, to_float, type_name};
+use super::{
+    Budget, TimeDelta, count, downcast, expected, markup, percent, time, timedelta, to_float,
+    type_name,
+};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::plugins::downcast;
 use crate::value::{Kind, Value, python};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +36,7 @@ impl Operator {
     }
 }
 
-pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> Result<Value> {
+pub(crate) fn binary(budget: &dyn Budget, op: Operator, a: &Value, b: &Value) -> Result<Value> {
     use Kind::{BigInt as Big, Bool, Bytes, Float, Int, List, Str};
     match (op, a.defined()?.kind(), b.kind()) {
         (_, Bool(_) | Int(_) | Big(_), Bool(_) | Int(_) | Big(_)) => {
@@ -43,37 +44,36 @@ pub(crate) fn binary(runtime: &Runtime, op: Operator, a: &Value, b: &Value) -> R
                 .zip(python::integer(b))
                 .and_then(|(a, b)| small_integers(op, a, b));
             let big = |value| python::big_integer(value).unwrap_or_default();
-            quick
-                .map_or_else(|| integers(runtime, op, &big(a), &big(b)), |number| Ok(number.into()))
+            quick.map_or_else(|| integers(budget, op, &big(a), &big(b)), |number| Ok(number.into()))
         }
         (_, Bool(_) | Int(_) | Big(_) | Float(_), Bool(_) | Int(_) | Big(_) | Float(_)) => {
             floats(op, to_float(a)?, to_float(b)?).map(Value::from)
         }
         (Operator::Add, Str(_), Str(_)) if a.is_subclass() || b.is_subclass() => {
-            markup::add(runtime, a, b)
+            markup::add(budget, a, b)
         }
         (Operator::Add, Str(a), Str(b)) => {
-            runtime.check_size(a.len() + b.len())?;
+            budget.check_size(a.len() + b.len())?;
             Ok([a.as_str(), b.as_str()].concat().into())
         }
         (Operator::Add, Bytes(a), Bytes(b)) => {
-            runtime.check_size(a.len() + b.len())?;
+            budget.check_size(a.len() + b.len())?;
             Ok(Value::bytes([a.as_slice(), b.as_slice()].concat()))
         }
         (Operator::Add, List(x), List(y)) if a.is_tuple() == b.is_tuple() => {
-            reserve_items(runtime, x.len() + y.len())?;
+            reserve_items(budget, x.len() + y.len())?;
             Ok(sequence_like(a, [x.as_slice(), y.as_slice()].concat()))
         }
         (Operator::Multiply, Str(_) | Bytes(_) | List(_), Bool(_) | Int(_) | Big(_)) => {
-            repeat(runtime, a, count(b)?)
+            repeat(budget, a, count(b)?)
         }
         (Operator::Multiply, Bool(_) | Int(_) | Big(_), Str(_) | Bytes(_) | List(_)) => {
-            repeat(runtime, b, count(a)?)
+            repeat(budget, b, count(a)?)
         }
         (Operator::Remainder, Str(format), _) if a.is_subclass() => {
-            markup::remainder(runtime, format, b)
+            markup::remainder(budget, format, b)
         }
-        (Operator::Remainder, Str(format), _) => percent(runtime, format, b).map(Value::from),
+        (Operator::Remainder, Str(format), _) => percent(budget, format, b).map(Value::from),
         (_, _, Kind::Failed(error)) => Err(error.clone()),
         (Operator::Remainder, Bytes(_), _) => {
             Err(Error::unsupported("kkvars does not format bytes with %"))
@@ -110,25 +110,25 @@ pub(super) fn sequence_like(model: &Value, items: Vec<Value>) -> Value {
 }
 
 /// Copying an item is much cheaper than a step of a template.
-fn reserve_items(runtime: &Runtime, items: usize) -> Result<()> {
-    runtime.check_size(items.saturating_mul(size_of::<Value>()))?;
-    runtime.charge(items / 64)
+fn reserve_items(budget: &dyn Budget, items: usize) -> Result<()> {
+    budget.check_size(items.saturating_mul(size_of::<Value>()))?;
+    budget.charge(items / 64)
 }
 
-fn repeat(runtime: &Runtime, sequence: &Value, times: usize) -> Result<Value> {
+fn repeat(budget: &dyn Budget, sequence: &Value, times: usize) -> Result<Value> {
     match sequence.kind() {
         Kind::Str(text) => {
-            runtime.check_size(text.len().saturating_mul(times))?;
+            budget.check_size(text.len().saturating_mul(times))?;
             Ok(markup::like(sequence, text.as_str().repeat(times)))
         }
         Kind::Bytes(bytes) => {
-            runtime.check_size(bytes.len().saturating_mul(times))?;
+            budget.check_size(bytes.len().saturating_mul(times))?;
             Ok(Value::bytes(bytes.repeat(times)))
         }
         _ => {
             let items = sequence.as_list().unwrap_or_default();
             let total = items.len().saturating_mul(times);
-            reserve_items(runtime, total)?;
+            reserve_items(budget, total)?;
             Ok(sequence_like(sequence, items.iter().cycle().take(total).cloned().collect()))
         }
     }
@@ -148,18 +148,18 @@ fn small_integers(op: Operator, a: i64, b: i64) -> Option<i64> {
 }
 
 /// Multiplying and printing a long integer take time that grows with the square of its length.
-pub(super) fn reserve_bits(runtime: &Runtime, bits: u64) -> Result<()> {
+pub(super) fn reserve_bits(budget: &dyn Budget, bits: u64) -> Result<()> {
     let bytes = usize::try_from(bits / 8).unwrap_or(usize::MAX);
-    runtime.check_size(bytes)?;
-    runtime.charge((bytes / 16).saturating_pow(2))
+    budget.check_size(bytes)?;
+    budget.charge((bytes / 16).saturating_pow(2))
 }
 
-fn integers(runtime: &Runtime, op: Operator, a: &BigInt, b: &BigInt) -> Result<Value> {
+fn integers(budget: &dyn Budget, op: Operator, a: &BigInt, b: &BigInt) -> Result<Value> {
     Ok(match op {
         Operator::Add => (a + b).into(),
         Operator::Subtract => (a - b).into(),
         Operator::Multiply => {
-            reserve_bits(runtime, a.bits() + b.bits())?;
+            reserve_bits(budget, a.bits() + b.bits())?;
             (a * b).into()
         }
         Operator::Divide | Operator::FloorDivide | Operator::Remainder if b.is_zero() => {
@@ -175,7 +175,7 @@ fn integers(runtime: &Runtime, op: Operator, a: &BigInt, b: &BigInt) -> Result<V
         Operator::Power if a.bits() <= 1 => a.clone().into(),
         Operator::Power => {
             let power = b.to_u64().unwrap_or(u64::MAX);
-            reserve_bits(runtime, a.bits().saturating_mul(power))?;
+            reserve_bits(budget, a.bits().saturating_mul(power))?;
             Pow::pow(a, power).into()
         }
     })

@@ -1,13 +1,61 @@
-//! The methods of `list`, `tuple` and `dict` that change nothing.
+//! Reading from `list`, `tuple` and `dict`: items, iteration, and the methods that change nothing.
+
+use std::borrow::Cow;
 
 use super::order::position;
 use super::slice::{bound, offset};
-use super::{by_position, equal, first_and, hashable, only, unsupported_method};
+use super::{
+    Args, Budget, by_position, equal, first_and, hashable, kind_of, markup, only,
+    unsupported_method,
+};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::calls::unread;
-use crate::template::plugins::Args;
-use crate::value::{Map, Value};
+use crate::value::{Kind, Map, Value, python};
+
+/// Python's `container[key]`, if there is such an item.
+#[inline]
+pub(crate) fn item(container: &Value, key: &Value) -> Option<Value> {
+    let position = |len| python::position(python::integer(key)?, len);
+    match container.kind() {
+        Kind::Map(map) => map.get_key(key).cloned(),
+        Kind::List(items) => items.get(position(items.len())?).cloned(),
+        Kind::Str(text) if python::integer(key).is_some() => {
+            let character = text.chars().nth(position(text.chars().count())?)?;
+            Some(markup::like(container, character.to_string()))
+        }
+        Kind::Bytes(bytes) => Some((*bytes.get(position(bytes.len())?)?).into()),
+        _ => None,
+    }
+}
+
+/// Python's `list(value)`: items, keys, characters or bytes.
+pub(crate) fn iterate<'v>(budget: &dyn Budget, value: &'v Value) -> Result<Cow<'v, [Value]>> {
+    let items: Cow<[Value]> = match value.defined()?.kind() {
+        Kind::List(items) => items.as_slice().into(),
+        Kind::Map(map) => map.keys().cloned().collect(),
+        Kind::Str(text) => {
+            budget.charge(text.len())?;
+            text.split_inclusive(|_| true).map(Value::from).collect()
+        }
+        Kind::Bytes(bytes) => {
+            budget.charge(bytes.len())?;
+            bytes.iter().copied().map(Value::from).collect()
+        }
+        _ => return Err(Error::template(format!("{} has no items to go through", kind_of(value)))),
+    };
+    budget.charge(items.len())?;
+    if value.is_secret() {
+        return Ok(items.iter().map(|item| item.clone().secret_if(true)).collect());
+    }
+    Ok(items)
+}
+
+/// For a failure inside an argument that a call didn't come upon. Ansible may or may not, so
+/// `default` can't hide it.
+pub(crate) fn unread(failure: Error, subject: &str) -> Error {
+    let message = failure.message();
+    Error::unsupported(format!("{subject} was given a list or map with a broken item: {message}"))
+        .at(failure.origin())
+}
 
 pub(super) fn has_method(value: &Value, name: &str) -> bool {
     match name {
@@ -52,7 +100,7 @@ pub(super) fn call_on_list(list: &Value, items: &[Value], name: &str, args: Args
 }
 
 pub(super) fn call_on_map(
-    runtime: &Runtime,
+    budget: &dyn Budget,
     dict: &Value,
     map: &Map,
     name: &str,
@@ -76,7 +124,7 @@ pub(super) fn call_on_map(
         }
         "fromkeys" => {
             let (keys, [_, item]) = first_and(args)?;
-            let keys = runtime.iterate(keys)?;
+            let keys = super::iterate(budget, keys)?;
             Ok(keys.iter().map(|key| Ok((hashable(key)?, item))).collect::<Result<Map>>()?.into())
         }
         _ => Err(unsupported_method(name)),

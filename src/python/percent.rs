@@ -3,12 +3,11 @@
 use super::bytes::escape_non_ascii;
 use super::spec::{Spec, take, take_number};
 use super::strings::{character, from_code};
-use super::{count, expected, index, repr, to_float, truncate};
+use super::{Budget, count, expected, index, repr, to_float, truncate};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
 use crate::value::{Kind, Value, python};
 
-pub(crate) fn percent(runtime: &Runtime, format: &str, values: &Value) -> Result<String> {
+pub(crate) fn percent(budget: &dyn Budget, format: &str, values: &Value) -> Result<String> {
     let mut unused = values
         .as_list()
         .filter(|_| values.is_tuple())
@@ -35,8 +34,8 @@ pub(crate) fn percent(runtime: &Runtime, format: &str, values: &Value) -> Result
         let mut next =
             || unused.next().ok_or_else(|| Error::template("the format needs more values"));
         let spec = take_spec(&mut rest, &mut next)?;
-        out.push_str(&convert(runtime, spec, next()?)?);
-        runtime.check_size(out.len())?;
+        out.push_str(&convert(budget, spec, next()?)?);
+        budget.check_size(out.len())?;
     }
     // Python takes anything with a subscript for a dict, whose entries need not be used.
     let may_be_unused =
@@ -95,26 +94,26 @@ fn take_spec<'a>(rest: &mut &str, next: &mut impl FnMut() -> Result<&'a Value>) 
     })
 }
 
-fn convert(runtime: &Runtime, spec: Spec, value: &Value) -> Result<String> {
+fn convert(budget: &dyn Budget, spec: Spec, value: &Value) -> Result<String> {
     let integer = |value: &Value| {
         python::big_integer(value).ok_or_else(|| expected("an integer to format", value))
     };
     match (spec.kind.unwrap_or_default(), value.kind()) {
-        ('s', _) => spec.text(runtime, &runtime.text(value)?),
-        ('r', _) => spec.text(runtime, &repr(runtime, value)?),
-        ('a', _) => spec.text(runtime, &escape_non_ascii(&repr(runtime, value)?)),
+        ('s', _) => spec.text(budget, &super::text(value)?),
+        ('r', _) => spec.text(budget, &repr(value)?),
+        ('a', _) => spec.text(budget, &escape_non_ascii(&repr(value)?)),
         ('c', kind) => {
             let c = if matches!(kind, Kind::Str(_)) { character(value) } else { from_code(value) }?;
-            Spec { precision: None, ..spec }.text(runtime, &c.to_string())
+            Spec { precision: None, ..spec }.text(budget, &c.to_string())
         }
         ('d' | 'i' | 'u', Kind::Float(number)) => {
-            spec.integer(runtime, &integer(&truncate(*number)?)?)
+            spec.integer(budget, &integer(&truncate(*number)?)?)
         }
-        ('d' | 'i' | 'u' | 'o' | 'x' | 'X', _) => spec.integer(runtime, &integer(value)?),
+        ('d' | 'i' | 'u' | 'o' | 'x' | 'X', _) => spec.integer(budget, &integer(value)?),
         ('e' | 'E' | 'f' | 'F' | 'g' | 'G', Kind::Str(_) | Kind::Bytes(_)) => {
             Err(expected("a number to format", value))
         }
-        ('e' | 'E' | 'f' | 'F' | 'g' | 'G', _) => spec.float(runtime, to_float(value)?),
+        ('e' | 'E' | 'f' | 'F' | 'g' | 'G', _) => spec.float(budget, to_float(value)?),
         (other, _) => Err(Error::template(format!("'%{other}' is not a format"))),
     }
 }

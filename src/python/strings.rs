@@ -2,12 +2,10 @@
 
 use super::slice::{bound, offset};
 use super::{
-    by_position, bytes, chars, count, expected, first_and, format, given, index, only, string,
-    unsupported_method,
+    Args, Budget, by_position, bytes, chars, count, expected, first_and, format, given, index,
+    only, string, unsupported_method,
 };
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::plugins::Args;
 use crate::value::{Kind, Map, Value, python};
 
 /// Whether both `str` and `bytes` have this method.
@@ -37,7 +35,7 @@ pub(super) fn is_text_method(name: &str) -> bool {
     )
 }
 
-pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Result<Value> {
+pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> Result<Value> {
     Ok(match name {
         "split" | "rsplit" => {
             let [separator, most] = args.bind(["sep", "maxsplit"])?;
@@ -56,15 +54,15 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
         "replace" => {
             let [old, new, most] = by_position(args, 2)?;
             let [old, new] = [old, new].map(|part| part.map_or(Ok(""), string));
-            replace(runtime, text, old?, new?, most.map_or(Ok(-1), index)?)?.into()
+            replace(budget, text, old?, new?, most.map_or(Ok(-1), index)?)?.into()
         }
         "join" => {
-            let items = runtime.iterate(only(args)?)?;
-            join(runtime, &items.iter().map(string).collect::<Result<Vec<_>>>()?, text)?.into()
+            let items = super::iterate(budget, only(args)?)?;
+            join(budget, &items.iter().map(string).collect::<Result<Vec<_>>>()?, text)?.into()
         }
         "find" | "rfind" | "index" | "rindex" | "count" => search(text, name, args)?,
         "format" => {
-            format::format(runtime, text, args.positional, &|name| Ok(args.keyword(name).cloned()))?
+            format::format(budget, text, args.positional, &|name| Ok(args.keyword(name).cloned()))?
                 .into()
         }
         "format_map" => {
@@ -72,7 +70,7 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
             let find = |name: &str| {
                 Ok(map.as_map().ok_or_else(|| expected("a dict", map))?.get(name).cloned())
             };
-            format::format(runtime, text, &[], &find)?.into()
+            format::format(budget, text, &[], &find)?.into()
         }
         "removeprefix" => text.strip_prefix(string(only(args)?)?).unwrap_or(text).into(),
         "removesuffix" => text.strip_suffix(string(only(args)?)?).unwrap_or(text).into(),
@@ -97,22 +95,22 @@ pub(super) fn call(runtime: &Runtime, text: &str, name: &str, args: Args) -> Res
                 "ljust" => 0,
                 _ => room,
             };
-            pad(runtime, text, fill, before, room - before)?.into()
+            pad(budget, text, fill, before, room - before)?.into()
         }
         "zfill" => {
             let room = count(only(args)?)?.saturating_sub(text.chars().count());
             let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
-            (sign.to_owned() + &pad(runtime, digits, '0', room, 0)?).into()
+            (sign.to_owned() + &pad(budget, digits, '0', room, 0)?).into()
         }
         "expandtabs" => {
-            expand_tabs(runtime, text, args.bind(["tabsize"])?[0].map_or(Ok(8), tab_size)?)?.into()
+            expand_tabs(budget, text, args.bind(["tabsize"])?[0].map_or(Ok(8), tab_size)?)?.into()
         }
         "encode" => {
             let (encoding, errors) = bytes::codec_arguments(args)?;
             Value::bytes(bytes::encode(text, encoding, errors)?)
         }
         "maketrans" => translation_table(args)?.into(),
-        "translate" => translate(runtime, text, only(args)?)?.into(),
+        "translate" => translate(budget, text, only(args)?)?.into(),
         _ => {
             by_position::<0>(args, 0)?;
             call_without_arguments(text, name)?
@@ -223,7 +221,7 @@ pub(crate) fn strip<'a>(text: &'a str, set: Option<&str>, start: bool, end: bool
 
 /// Replaces the first `most` matches, or all if it is negative.
 pub(crate) fn replace(
-    runtime: &Runtime,
+    budget: &dyn Budget,
     text: &str,
     old: &str,
     new: &str,
@@ -232,17 +230,17 @@ pub(crate) fn replace(
     let most = usize::try_from(most).unwrap_or(usize::MAX);
     if new.len() > old.len() {
         let growth = text.matches(old).take(most).count().saturating_mul(new.len() - old.len());
-        runtime.check_size(text.len().saturating_add(growth))?;
+        budget.check_size(text.len().saturating_add(growth))?;
     }
     Ok(text.replacen(old, new, most))
 }
 
 pub(crate) fn join<S: std::borrow::Borrow<str>>(
-    runtime: &Runtime,
+    budget: &dyn Budget,
     parts: &[S],
     separator: &str,
 ) -> Result<String> {
-    runtime.check_size(
+    budget.check_size(
         parts
             .iter()
             .fold(0, |size, part| size.saturating_add(part.borrow().len() + separator.len())),
@@ -251,13 +249,13 @@ pub(crate) fn join<S: std::borrow::Borrow<str>>(
 }
 
 pub(crate) fn pad(
-    runtime: &Runtime,
+    budget: &dyn Budget,
     text: &str,
     fill: char,
     before: usize,
     after: usize,
 ) -> Result<String> {
-    runtime.check_size(
+    budget.check_size(
         before.saturating_add(after).saturating_mul(fill.len_utf8()).saturating_add(text.len()),
     )?;
     let filling = |length| std::iter::repeat_n(fill, length);
@@ -320,8 +318,8 @@ fn tab_size(value: &Value) -> Result<usize> {
     count(value)
 }
 
-fn expand_tabs(runtime: &Runtime, text: &str, size: usize) -> Result<String> {
-    runtime.check_size(text.matches('\t').count().saturating_mul(size))?;
+fn expand_tabs(budget: &dyn Budget, text: &str, size: usize) -> Result<String> {
+    budget.check_size(text.matches('\t').count().saturating_mul(size))?;
     let (mut out, mut column) = (String::with_capacity(text.len()), 0_usize);
     for c in text.chars() {
         if c == '\t' {
@@ -358,11 +356,11 @@ fn translation_table(args: Args) -> Result<Map> {
     Ok(table)
 }
 
-fn translate(runtime: &Runtime, text: &str, table: &Value) -> Result<String> {
+fn translate(budget: &dyn Budget, text: &str, table: &Value) -> Result<String> {
     let listed = match table.kind() {
         Kind::Map(_) => Default::default(),
         _ if text.is_empty() => Default::default(),
-        _ => runtime.iterate(table)?,
+        _ => super::iterate(budget, table)?,
     };
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
@@ -377,7 +375,7 @@ fn translate(runtime: &Runtime, text: &str, table: &Value) -> Result<String> {
                 None => out.push(from_code(entry)?),
             },
         }
-        runtime.check_size(out.len())?;
+        budget.check_size(out.len())?;
     }
     Ok(out)
 }

@@ -2,24 +2,23 @@
 
 use super::bytes::escape_non_ascii;
 use super::spec::take;
-use super::{attribute, format_value, repr, type_name};
+use super::{Budget, attribute, format_value, repr, type_name};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
 use crate::value::Value;
 
 type ByName<'a> = &'a dyn Fn(&str) -> Result<Option<Value>>;
 
 pub(super) fn format(
-    runtime: &Runtime,
+    budget: &dyn Budget,
     text: &str,
     positional: &[Value],
     by_name: ByName,
 ) -> Result<String> {
-    Formatter { runtime, positional, by_name, automatic: 0, numbered: false }.expand(text, 2)
+    Formatter { budget, positional, by_name, automatic: 0, numbered: false }.expand(text, 2)
 }
 
-struct Formatter<'a, 'r> {
-    runtime: &'a Runtime<'r>,
+struct Formatter<'a> {
+    budget: &'a dyn Budget,
     positional: &'a [Value],
     by_name: ByName<'a>,
     /// How many `{}` fields there have been.
@@ -32,7 +31,7 @@ fn malformed() -> Error {
     Error::template("a {} field of the format is malformed")
 }
 
-impl Formatter<'_, '_> {
+impl Formatter<'_> {
     /// A field's spec may hold fields itself, down to `depth`.
     fn expand(&mut self, mut rest: &str, depth: u8) -> Result<String> {
         let mut out = String::with_capacity(rest.len());
@@ -44,7 +43,7 @@ impl Formatter<'_, '_> {
                 out.push_str(brace);
             } else if brace == "{" && depth > 0 {
                 out.push_str(&self.field(&mut rest, depth)?);
-                self.runtime.check_size(out.len())?;
+                self.budget.check_size(out.len())?;
             } else {
                 return Err(malformed());
             }
@@ -63,9 +62,9 @@ impl Formatter<'_, '_> {
         let mut value = self.value(name)?;
         if take(rest, "!").is_some() {
             value = match take(rest, "sra").ok_or_else(malformed)? {
-                's' => self.runtime.text(&value)?.into(),
-                'r' => repr(self.runtime, &value)?.into(),
-                _ => escape_non_ascii(&repr(self.runtime, &value)?).into(),
+                's' => super::text(&value)?.into(),
+                'r' => repr(&value)?.into(),
+                _ => escape_non_ascii(&repr(&value)?).into(),
             };
         }
         let mut spec = String::new();
@@ -79,7 +78,7 @@ impl Formatter<'_, '_> {
             *rest = tail;
             spec = self.expand(inner, depth - 1)?;
         }
-        format_value(self.runtime, &value, &spec)
+        format_value(self.budget, &value, &spec)
     }
 
     /// What a name such as `0`, `user.name` or `ports[1]` stands for.
@@ -111,17 +110,12 @@ impl Formatter<'_, '_> {
                 true => attribute(value.defined()?, key).ok_or_else(|| {
                     Error::template(format!("{} has no attribute '{key}'", type_name(&value)))
                 })?,
-                false => match self
-                    .runtime
-                    .item(&value, &as_number(key).map_or_else(|| key.into(), Value::from))?
-                {
-                    absent if absent.defined().is_err() && !value.holds_failure() => {
-                        return Err(Error::template(format!(
-                            "the format needs a value for {{{name}}}"
-                        )));
-                    }
-                    item => item,
-                },
+                false => {
+                    let key = as_number(key).map_or_else(|| key.into(), Value::from);
+                    super::item(value.defined()?, &key).ok_or_else(|| {
+                        Error::template(format!("the format needs a value for {{{name}}}"))
+                    })?
+                }
             };
             steps = tail;
         }

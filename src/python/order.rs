@@ -2,9 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{TimeDelta, expected, type_name};
+use super::{TimeDelta, downcast, expected, type_name};
 use crate::error::{Error, Result};
-use crate::template::plugins::downcast;
 use crate::value::{Kind, Value, python};
 
 fn is_plain(value: &Value) -> bool {

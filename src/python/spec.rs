@@ -4,9 +4,8 @@ use num_bigint::BigInt;
 use num_traits::Signed;
 
 use super::strings::{from_code, pad};
-use super::{strftime, to_float, type_name};
+use super::{Budget, strftime, to_float, type_name};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
 use crate::value::{Kind, Value, python};
 
 /// Rust can't print a float with many more digits than this.
@@ -40,9 +39,9 @@ pub(super) fn take_number(rest: &mut &str) -> Option<usize> {
     (!digits.is_empty()).then(|| digits.parse().unwrap_or(usize::MAX))
 }
 
-pub(crate) fn format_value(runtime: &Runtime, value: &Value, text: &str) -> Result<String> {
+pub(crate) fn format_value(budget: &dyn Budget, value: &Value, text: &str) -> Result<String> {
     if text.is_empty() {
-        return Ok(runtime.text(value)?.into_owned());
+        return Ok(super::text(value)?.into_owned());
     }
     let invalid = || Error::template(format!("'{text}' is not a format for {}", type_name(value)));
     if let Kind::Timestamp(timestamp) = value.defined()?.kind() {
@@ -54,24 +53,24 @@ pub(crate) fn format_value(runtime: &Runtime, value: &Value, text: &str) -> Resu
     let is_whole = spec.precision.is_none() && !spec.no_negative_zero;
     match (value.kind(), python::big_integer(value), spec.kind, spec.grouping) {
         (Kind::Str(text), _, None | Some('s'), _) if is_plain && spec.align != Some('=') => {
-            spec.text(runtime, text)
+            spec.text(budget, text)
         }
         (_, Some(_), Some('c'), _) if is_plain && is_whole => {
-            spec.number(runtime, false, "", "", &from_code(value)?.to_string())
+            spec.number(budget, false, "", "", &from_code(value)?.to_string())
         }
         (_, Some(number), None | Some('d'), _)
         | (_, Some(number), Some('n'), None)
         | (_, Some(number), Some('b' | 'o' | 'x' | 'X'), None | Some('_'))
             if is_whole =>
         {
-            spec.integer(runtime, &number)
+            spec.integer(budget, &number)
         }
         (Kind::Float(number), _, None, _) | (Kind::Float(number), _, Some('n'), None) => {
-            spec.float(runtime, *number)
+            spec.float(budget, *number)
         }
         (Kind::Float(_), _, Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%'), _)
         | (_, Some(_), Some('e' | 'E' | 'f' | 'F' | 'g' | 'G' | '%'), _) => {
-            spec.float(runtime, to_float(value)?)
+            spec.float(budget, to_float(value)?)
         }
         _ => Err(invalid()),
     }
@@ -105,26 +104,32 @@ impl Spec {
         self.fill.unwrap_or(if self.zeros { '0' } else { ' ' })
     }
 
-    fn aligned(&self, runtime: &Runtime, text: &str, align: char, width: usize) -> Result<String> {
+    fn aligned(
+        &self,
+        budget: &dyn Budget,
+        text: &str,
+        align: char,
+        width: usize,
+    ) -> Result<String> {
         let room = width.saturating_sub(text.chars().count());
         let before = match align {
             '<' => 0,
             '^' => room / 2,
             _ => room,
         };
-        pad(runtime, text, self.filler(), before, room - before)
+        pad(budget, text, self.filler(), before, room - before)
     }
 
-    pub fn text(&self, runtime: &Runtime, text: &str) -> Result<String> {
+    pub fn text(&self, budget: &dyn Budget, text: &str) -> Result<String> {
         let end = self
             .precision
             .and_then(|most| text.char_indices().nth(most))
             .map_or(text.len(), |(at, _)| at);
-        self.aligned(runtime, &text[..end], self.align.unwrap_or('<'), self.width)
+        self.aligned(budget, &text[..end], self.align.unwrap_or('<'), self.width)
     }
 
     /// Here the precision is the least number of digits, as `%` has it.
-    pub fn integer(&self, runtime: &Runtime, number: &BigInt) -> Result<String> {
+    pub fn integer(&self, budget: &dyn Budget, number: &BigInt) -> Result<String> {
         let size = number.magnitude();
         let (prefix, digits) = match self.kind {
             Some('b') => ("0b", format!("{size:b}")),
@@ -133,15 +138,10 @@ impl Spec {
             Some('X') => ("0X", format!("{size:X}")),
             _ => ("", size.to_string()),
         };
-        let digits = pad(
-            runtime,
-            &digits,
-            '0',
-            self.precision.unwrap_or(0).saturating_sub(digits.len()),
-            0,
-        )?;
+        let digits =
+            pad(budget, &digits, '0', self.precision.unwrap_or(0).saturating_sub(digits.len()), 0)?;
         self.number(
-            runtime,
+            budget,
             number.is_negative(),
             if self.alternate { prefix } else { "" },
             &digits,
@@ -149,7 +149,7 @@ impl Spec {
         )
     }
 
-    pub fn float(&self, runtime: &Runtime, number: f64) -> Result<String> {
+    pub fn float(&self, budget: &dyn Budget, number: f64) -> Result<String> {
         let precision = self.precision.unwrap_or(6);
         if precision > MOST_PRECISION {
             return Err(Error::unsupported(format!(
@@ -180,7 +180,7 @@ impl Spec {
         let negative =
             number.is_sign_negative() && !number.is_nan() && !(self.no_negative_zero && is_zero);
         let (whole, rest) = body.split_at(body.bytes().take_while(u8::is_ascii_digit).count());
-        self.number(runtime, negative, "", whole, rest)
+        self.number(budget, negative, "", whole, rest)
     }
 
     /// `significant` digits, with an exponent only if the number is too large or small for them.
@@ -201,13 +201,13 @@ impl Spec {
 
     fn number(
         &self,
-        runtime: &Runtime,
+        budget: &dyn Budget,
         negative: bool,
         prefix: &str,
         digits: &str,
         rest: &str,
     ) -> Result<String> {
-        runtime.check_size(self.width)?;
+        budget.check_size(self.width)?;
         let mut lead = String::from_iter(if negative {
             Some('-')
         } else {
@@ -229,8 +229,8 @@ impl Spec {
             None => [digits, rest].concat(),
         };
         match align {
-            '=' => Ok(lead + &self.aligned(runtime, &body, align, room)?),
-            _ => self.aligned(runtime, &(lead + &body), align, self.width),
+            '=' => Ok(lead + &self.aligned(budget, &body, align, room)?),
+            _ => self.aligned(budget, &(lead + &body), align, self.width),
         }
     }
 }

@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use super::{by_position, expected, index, only, string, strings, unsupported_method};
+use super::{
+    Args, Budget, by_position, expected, index, only, string, strings, unsupported_method,
+};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::plugins::Args;
 use crate::value::{Kind, Value, python};
 
-pub(super) fn call(runtime: &Runtime, bytes: &[u8], name: &str, args: Args) -> Result<Value> {
+pub(super) fn call(budget: &dyn Budget, bytes: &[u8], name: &str, args: Args) -> Result<Value> {
     match name {
         "decode" => {
             let (encoding, errors) = codec_arguments(args)?;
@@ -61,7 +61,7 @@ pub(super) fn call(runtime: &Runtime, bytes: &[u8], name: &str, args: Args) -> R
                 .iter()
                 .map(|(name, value)| Ok((name.clone(), disguise_argument(value)?)));
             let args = Args { positional: &positional, named: &named.collect::<Result<Vec<_>>>()? };
-            Ok(reveal(&strings::call(runtime, &disguise(bytes), name, args)?))
+            Ok(reveal(&strings::call(budget, &disguise(bytes), name, args)?))
         }
     }
 }

@@ -8,10 +8,11 @@ use num_traits::{ToPrimitive, Zero};
 use super::numbers::{divide_to_nearest, ratio};
 use super::operators::{by_zero, divide};
 use super::strftime::local_seconds;
-use super::{Operator, by_position, index, strftime, string, strings, unsupported_method};
+use super::{
+    Args, Foreign, Operator, by_position, downcast, foreign, index, strftime, string, strings,
+    unsupported_method,
+};
 use crate::error::{Error, Result};
-use crate::template::Runtime;
-use crate::template::plugins::{Args, Foreign, downcast, foreign};
 use crate::value::{Kind, Timestamp, Value, python};
 
 const SECOND: i128 = 1_000_000;
@@ -80,7 +81,7 @@ impl Foreign for TimeDelta {
         self.parts().into_iter().find(|(part, _)| *part == name).map(|(_, size)| size.into())
     }
 
-    fn call(&self, _runtime: &Runtime, name: &str, args: Args) -> Option<Result<Value>> {
+    fn call_method(&self, name: &str, args: Args) -> Option<Result<Value>> {
         (name == "total_seconds").then(|| by_position::<0>(args, 0).and_then(|_| seconds(self.0)))
     }
 }

@@ -60,3 +60,33 @@ impl<'a> Args<'a> {
         self.positional.iter().chain(self.named.iter().map(|(_, value)| value))
     }
 }
+
+/// The arguments of a method that takes none by keyword, of which the first `required` must be there.
+pub(super) fn by_position<'a, const N: usize>(
+    args: Args<'a>,
+    required: usize,
+) -> Result<[Option<&'a Value>; N]> {
+    if let Some((name, _)) = args.named.first() {
+        return Err(Error::template(format!("it takes no arguments by name, but got '{name}'")));
+    }
+    if args.positional.len() < required {
+        return Err(Error::template(format!(
+            "it needs {required} arguments, but got {}",
+            args.positional.len()
+        )));
+    }
+    args.bind([""; N])
+}
+
+/// The first argument and up to `N - 1` more, all by position.
+pub(super) fn first_and<'a, const N: usize>(
+    args: Args<'a>,
+) -> Result<(&'a Value, [Option<&'a Value>; N])> {
+    let all = by_position::<N>(args, 1)?;
+    Ok((args.positional.first().ok_or_else(|| Args::missing("first"))?, all))
+}
+
+/// The only argument, by position.
+pub(crate) fn only(args: Args<'_>) -> Result<&Value> {
+    Ok(first_and::<1>(args)?.0)
+}
