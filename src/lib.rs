@@ -1,6 +1,7 @@
 //! kkvars resolves Ansible's and KubeKey's host variables, and explains them.
 
 #![deny(missing_docs, unsafe_code)]
+#![warn(clippy::disallowed_methods)]
 #![cfg_attr(
     not(all(feature = "inspect", feature = "localize", feature = "run")),
     allow(dead_code, unused_imports, reason = "the optional modules use helpers of the core")
@@ -33,7 +34,10 @@ pub mod vault;
 
 /// What a store may read and run, and with which settings and passwords.
 pub mod loader {
-    pub use crate::project::{Contents, Loader, Permissions, settings};
+    pub use crate::project::{
+        Contents, Disk, FileKind, Files, Loader, LoaderOptions, Metadata, Overlay, Permissions,
+        follow_links, settings,
+    };
 }
 
 pub use error::{Cause, Error, ErrorKind, PluginKind, Result};

@@ -3,12 +3,10 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use kkvars::loader::settings::Config;
 use kkvars::format::parse_yaml;
 use kkvars::inventory::Inventory;
-use kkvars::loader::{Loader, Permissions};
+use kkvars::loader::{Loader, LoaderOptions};
 use kkvars::value::Source;
-use kkvars::vault::Keyring;
 use kkvars::{Limit, Limits, Value};
 use tempfile::TempDir;
 
@@ -33,15 +31,11 @@ pub fn source() -> Source {
 
 /// An untrusted loader, so that no generated input runs a command, fetches a URL or reads outside `root`.
 pub fn loader(root: &Path) -> Arc<Loader> {
-    let mut permissions = Permissions::default();
-    permissions.untrusted = true;
-    Arc::new(Loader::new(
-        root.to_owned(),
-        Config::default(),
-        Keyring::default(),
-        limits(),
-        permissions,
-    ))
+    let mut options = LoaderOptions::default();
+    options.root = root.to_owned();
+    options.limits = limits();
+    options.permissions.untrusted = true;
+    Arc::new(Loader::open(options).expect("the project has no settings"))
 }
 
 /// A few hosts in nested groups, with a variable of each common type.

@@ -9,8 +9,7 @@ use clap::{Command, CommandFactory};
 use clap_complete::env::Shells;
 use clap_complete::{ArgValueCompleter, CompleteEnv, CompletionCandidate};
 use kkvars::inventory::Inventory;
-use kkvars::loader::settings::Config;
-use kkvars::loader::{Loader, Permissions};
+use kkvars::loader::{Loader, LoaderOptions};
 
 use super::{Cli, output};
 
@@ -66,11 +65,8 @@ fn inventory() -> Option<Inventory> {
         std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     let given = words.windows(2).filter(|pair| matches!(pair[0].as_str(), "-i" | "--inventory"));
     let sources: Vec<_> = given.map(|pair| pair[1].clone()).collect();
-    let here = std::env::current_dir().ok()?;
-    let mut permissions = Permissions::default();
-    permissions.untrusted = true;
-    let config = Config::discover(&here).ok()?;
-    let loader =
-        Loader::new(here.clone(), config, Default::default(), Default::default(), permissions);
-    Inventory::load(&sources, &here, &Arc::new(loader)).ok()
+    let mut options = LoaderOptions::default();
+    options.permissions.runs_nothing = true;
+    let loader = Arc::new(Loader::open(options).ok()?);
+    Inventory::load(&sources, loader.root(), &loader).ok()
 }

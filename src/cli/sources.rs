@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use kkvars::inventory::HostId;
-use kkvars::loader::settings::Config;
-use kkvars::loader::{Loader, Permissions};
+use kkvars::loader::{Disk, Files, Loader, LoaderOptions, Permissions};
 use kkvars::store::{Snapshot, Sources, Store};
 use kkvars::value::Source;
 use kkvars::vault::Keyring;
@@ -147,24 +146,42 @@ impl SourceArgs {
         root: &Path,
         permissions: Permissions,
     ) -> anyhow::Result<Arc<Loader>> {
+        self.loader_on(Arc::new(Disk), root, permissions)
+    }
+
+    /// The same for a project whose files are not simply those on disk.
+    pub fn loader_on(
+        &self,
+        files: Arc<dyn Files>,
+        root: &Path,
+        permissions: Permissions,
+    ) -> anyhow::Result<Arc<Loader>> {
+        let mut options = LoaderOptions::default();
+        options.root = root.to_owned();
+        options.files = files;
+        options.keyring = self.keyring();
+        options.permissions = permissions;
+        for (limit, most) in &self.max {
+            options.limits.set(*limit, *most);
+        }
+        let loader = Arc::new(Loader::open(options)?);
+        output::watch(&loader);
+        Ok(loader)
+    }
+
+    fn keyring(&self) -> Keyring {
         let mut keyring = Keyring::default();
         keyring.set_prompter(ask_vault_password);
-        self.vault_id.iter().for_each(|identity| keyring.add_identity(identity));
-        self.vault_password_file.iter().for_each(|file| keyring.add_file("default", file));
+        for identity in &self.vault_id {
+            keyring.add_identity(identity);
+        }
+        for file in &self.vault_password_file {
+            keyring.add_file("default", file);
+        }
         if self.ask_vault_pass {
             keyring.add_identity("prompt");
         }
-        let mut limits = Limits::default();
-        self.max.iter().for_each(|(limit, most)| limits.set(*limit, *most));
-        let loader = Arc::new(Loader::new(
-            root.to_owned(),
-            Config::discover(root)?,
-            keyring,
-            limits,
-            permissions,
-        ));
-        output::watch(&loader);
-        Ok(loader)
+        keyring
     }
 
     /// The hosts that `pattern` names, narrowed by `--limit` and `--where`.

@@ -85,6 +85,7 @@ impl Inventory {
         extra_vars: &Map,
         loader: &Arc<Loader>,
     ) -> Result<Self> {
+        loader.check_settings()?;
         loader.note_plugins_beside(playbook_dir);
         let mut reader = Reader::new(tree, loader, extra_vars);
         let (sources, source_dirs) = reader.read_sources(sources)?;
@@ -98,6 +99,7 @@ impl Inventory {
 
     /// An inventory in the shape of Ansible's YAML or of KubeKey's `Inventory`. It reads no `group_vars`.
     pub fn from_value(document: &Value, loader: &Arc<Loader>) -> Result<Self> {
+        loader.check_settings()?;
         let no_extra_vars = Map::new();
         let mut reader = Reader::new(Tree::new(Dialect::Ansible), loader, &no_extra_vars);
         reader.read_document(document)?;

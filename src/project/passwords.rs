@@ -5,7 +5,7 @@ use crate::vault::{DEFAULT_LABEL, Keyring};
 
 impl Loader {
     pub(super) fn with_configured_passwords(&self, mut keyring: Keyring) -> Keyring {
-        if self.permissions.untrusted {
+        if self.permissions.untrusted || self.permissions.runs_nothing {
             keyring.policy.refuses_scripts = true;
             return keyring;
         }

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Loader;
-use crate::project::settings::Config;
+use super::settings::ConfigFile;
+use super::{Loader, LoaderOptions};
+use crate::error::Result;
 
 impl Loader {
     /// Starts the record, with no file counted as read yet.
@@ -18,9 +19,14 @@ impl Loader {
     }
 
     /// A loader for a copy of the project, with the same passwords, limits and permissions.
-    pub(crate) fn for_copy(&self, root: PathBuf, config: Config) -> Self {
-        let loader =
-            Self::new(root, config, Default::default(), self.limits, self.permissions.clone());
-        Self { keyring: self.keyring.clone(), ..loader }
+    pub(crate) fn for_copy(&self, root: PathBuf, config_file: Option<PathBuf>) -> Result<Self> {
+        let loader = Self::open(LoaderOptions {
+            root,
+            config_file: config_file.map_or(ConfigFile::None, ConfigFile::Named),
+            limits: self.limits,
+            permissions: self.permissions.clone(),
+            ..LoaderOptions::default()
+        })?;
+        Ok(Self { keyring: self.keyring.clone(), ..loader })
     }
 }

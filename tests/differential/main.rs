@@ -13,9 +13,10 @@ use std::sync::Arc;
 use std::{env, fs};
 
 use kkvars::inventory::Inventory;
-use kkvars::loader::Loader;
+use kkvars::loader::settings::ConfigFile;
+use kkvars::loader::{Loader, LoaderOptions};
 use kkvars::store::Store;
-use kkvars::{ErrorKind, Limits, Map, Value};
+use kkvars::{ErrorKind, Map, Value};
 use regex::Regex;
 
 use common::Project;
@@ -32,13 +33,10 @@ fn setting<T: FromStr>(name: &str) -> Option<T> {
 }
 
 fn loader() -> Loader {
-    Loader::new(
-        folder().join("project"),
-        Default::default(),
-        Default::default(),
-        Limits::default(),
-        Default::default(),
-    )
+    let mut options = LoaderOptions::default();
+    options.root = folder().join("project");
+    options.config_file = ConfigFile::None;
+    Loader::open(options).unwrap()
 }
 
 /// The variables that the oracle has.

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use kkvars::loader::Loader;
+use kkvars::loader::settings::ConfigFile;
+use kkvars::loader::{Loader, LoaderOptions};
 use kkvars::store::{Sources, Store};
 use rand::prelude::*;
 use serde_json::{Value, json};
@@ -202,14 +203,10 @@ fn generate(seed: u64) -> Question {
 }
 
 fn answer(question: &Question) -> Option<Value> {
-    let root = question.project.root().to_owned();
-    let loader = Loader::new(
-        root,
-        Default::default(),
-        Default::default(),
-        Default::default(),
-        Default::default(),
-    );
+    let mut options = LoaderOptions::default();
+    options.root = question.project.root().to_owned();
+    options.config_file = ConfigFile::None;
+    let loader = Loader::open(options).unwrap();
     let mut sources = Sources::default();
     sources.inventories.clone_from(&question.sources);
     let snapshot = Store::open(&sources, Arc::new(loader)).ok()?.snapshot();

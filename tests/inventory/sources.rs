@@ -4,7 +4,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use kkvars::inventory::Inventory;
-use kkvars::loader::Loader;
+use kkvars::loader::settings::ConfigFile;
+use kkvars::loader::{Loader, LoaderOptions};
 use kkvars::{Map, Value};
 use serde_json::json;
 
@@ -146,14 +147,10 @@ fn kubekey_types_scalars_as_go_does() {
 #[test]
 fn a_refresh_reads_the_sources_again_and_keeps_ids() {
     let project = Project::new(&[("hosts.yml", "web: {hosts: {a: , b: }}")]);
-    let root = project.root().to_owned();
-    let loader = Loader::new(
-        root,
-        Default::default(),
-        Default::default(),
-        Default::default(),
-        Default::default(),
-    );
+    let mut options = LoaderOptions::default();
+    options.root = project.root().to_owned();
+    options.config_file = ConfigFile::None;
+    let loader = Loader::open(options).unwrap();
     let mut inventory =
         Inventory::load(&["hosts.yml".into()], project.root(), &Arc::new(loader)).unwrap();
     let b = inventory.host("b");

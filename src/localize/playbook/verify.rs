@@ -7,7 +7,6 @@ use super::relocated;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::localize::plan::{Plan, Tree, file_of};
-use crate::project::settings::Config;
 use crate::store::{Snapshot, Sources};
 use crate::value::{Kind, Origin, Value};
 
@@ -31,8 +30,7 @@ pub(in crate::localize) fn verify(
     let sources =
         Sources { inventories: original.inventory().sources().to_vec(), ..sources.clone() };
     let (sources, root) = (relocated(&sources, loader, moved), moved(loader.root()));
-    let config = Config::with_file(&root, loader.config().file().map(moved))?;
-    let copy_loader = Arc::new(loader.for_copy(root, config));
+    let copy_loader = Arc::new(loader.for_copy(root, loader.config().file().map(moved))?);
     let moved_place = |place: &Origin| {
         Some(loader.source(moved(&file_of(*place)?)).line(place.line().unwrap_or(0)))
     };

@@ -2,8 +2,7 @@
 
 mod table;
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -12,10 +11,23 @@ use crate::error::{Error, Result};
 use crate::format::ini::{Options, Sections};
 use crate::value::{Origin, Source, Value, python};
 
-use crate::vault::expand_home;
+use super::environment::{Environment, expand_variables};
+use super::{Loader, normalized};
 use table::{SETTINGS, Setting, Type};
 
 const FILE_NAME: &str = "ansible.cfg";
+
+/// Which file holds the settings. The environment beats it.
+#[derive(Clone, Debug)]
+pub enum ConfigFile {
+    /// The first of `ANSIBLE_CONFIG`, the root's `ansible.cfg`, `~/.ansible.cfg` and
+    /// `/etc/ansible/ansible.cfg` that exists. An untrusted project has only its own.
+    Search,
+    /// This very file.
+    Named(PathBuf),
+    /// No file.
+    None,
+}
 
 /// Ansible's settings, by the names that `ansible-config list` gives them.
 ///
@@ -27,9 +39,8 @@ pub struct Config(Arc<Loaded>);
 struct Loaded {
     file: Option<PathBuf>,
     sections: Sections,
-    reads_environment: bool,
+    environment: Environment,
     values: HashMap<&'static str, Value>,
-    warnings: Vec<Error>,
 }
 
 impl Default for Config {
@@ -42,25 +53,16 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads the environment and the first of `ANSIBLE_CONFIG`, `root/ansible.cfg`, `~/.ansible.cfg` and
-    /// `/etc/ansible/ansible.cfg` that exists. `root` stands for the current folder.
-    pub fn discover(root: &Path) -> Result<Self> {
-        let root = &std::path::absolute(root).map_err(|cause| Error::io(root, cause))?;
-        let mut warnings = Vec::new();
-        let file = find_file(root, &mut warnings);
-        Self::read(root, Loaded { file, warnings, ..Loaded::default() })
-    }
-
-    /// Reads the environment and this very file.
-    #[cfg(feature = "localize")]
-    pub(crate) fn with_file(root: &Path, file: Option<PathBuf>) -> Result<Self> {
-        Self::read(root, Loaded { file, ..Loaded::default() })
-    }
-
-    fn read(root: &Path, mut loaded: Loaded) -> Result<Self> {
-        loaded.reads_environment = true;
+    pub(super) fn read(loader: &Loader, choice: ConfigFile) -> Result<Self> {
+        let file = match choice {
+            ConfigFile::Search => find_file(loader)?,
+            ConfigFile::Named(file) => Some(loader.absolute(file)),
+            ConfigFile::None => None,
+        };
+        let root = loader.root();
+        let mut loaded = Loaded { file, environment: loader.environment, ..Loaded::default() };
         if let Some(file) = &loaded.file {
-            let bytes = std::fs::read(file).map_err(|cause| Error::io(file, cause))?;
+            let bytes = loader.read_raw(file)?;
             let options = Options { inline_comments: true, ..Options::default() };
             let source = Source::named(file);
             loaded.sections =
@@ -73,11 +75,6 @@ impl Config {
     /// The file that was read.
     pub fn file(&self) -> Option<&Path> {
         self.0.file.as_deref()
-    }
-
-    /// What the user should hear about how the file was found.
-    pub fn warnings(&self) -> &[Error] {
-        &self.0.warnings
     }
 
     /// A setting in its own type, with the place that set it. Null if it has no value, and `None` if kkvars
@@ -129,7 +126,7 @@ impl Config {
 
 impl Loaded {
     fn variable(&self, name: &str) -> Option<String> {
-        (self.reads_environment && !name.is_empty()).then(|| std::env::var(name).ok())?
+        self.environment.variable(name)
     }
 
     fn settle(&mut self, root: &Path) -> Result<()> {
@@ -170,7 +167,11 @@ impl Loaded {
                 .at(origin)
         };
         let path = |text: &str| {
-            path_value(&resolve(&text.replace("{{CWD}}", &root.to_string_lossy()), base))
+            path_value(&resolve(
+                &text.replace("{{CWD}}", &root.to_string_lossy()),
+                base,
+                self.environment,
+            ))
         };
         let value = match setting.kind {
             Type::Choice(choices) if !choices.contains(&text.as_str()) => {
@@ -185,7 +186,17 @@ impl Loaded {
             Type::List => text.split(',').map(|item| unquote(item.trim())).collect(),
             Type::Path if text.is_empty() => Value::NULL,
             Type::Path => path(&text),
-            Type::SearchPath => text.split(':').map(path).collect(),
+            Type::SearchPath => {
+                let mut folders: Vec<_> = text.split(':').map(path).collect();
+                if self.environment == Environment::Empty {
+                    // A search passes over what is plainly not an untrusted project's own.
+                    folders.retain(|folder| {
+                        let folder = Path::new(folder.as_str().unwrap_or_default());
+                        folder.starts_with(root) && !folder.starts_with(root.join("~"))
+                    });
+                }
+                folders.into()
+            }
             Type::PathList => {
                 text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(path).collect()
             }
@@ -194,31 +205,36 @@ impl Loaded {
     }
 }
 
-fn find_file(root: &Path, warnings: &mut Vec<Error>) -> Option<PathBuf> {
-    let named = std::env::var("ANSIBLE_CONFIG").ok().map(|path| resolve(&path, root));
-    let named = named.map(|path| if path.is_dir() { path.join(FILE_NAME) } else { path });
-    if let Some(file) = named.filter(|path| path.is_file()) {
-        return Some(file);
+fn find_file(loader: &Loader) -> Result<Option<PathBuf>> {
+    let root = loader.root();
+    if let Some(named) = loader.environment.variable("ANSIBLE_CONFIG") {
+        let mut file = resolve(&named, root, loader.environment);
+        if loader.is_dir(&file) {
+            file.push(FILE_NAME);
+        }
+        if loader.is_file(&file) {
+            return Ok(Some(file));
+        }
     }
     let local = root.join(FILE_NAME);
-    if local.is_file() {
-        // Anyone could have put it there.
-        if !root.metadata().is_ok_and(|folder| folder.permissions().mode() & 0o002 != 0) {
-            return Some(local);
+    if loader.is_file(&local) {
+        let anyone_can_write = loader.metadata(root)?.is_some_and(|root| root.mode & 0o002 != 0);
+        if !anyone_can_write {
+            return Ok(Some(local));
         }
-        let warning = Error::invalid(
-            "ignored, as Ansible ignores it, since every user can write to its folder",
-        );
-        warnings.push(
-            warning
-                .at(Source::named(&local).line(0))
-                .with_hint("name it in ANSIBLE_CONFIG to use it"),
+        loader.warn(
+            Error::invalid(
+                "ignored, as Ansible ignores it, since every user can write to its folder",
+            )
+            .at(Source::named(&local).line(0))
+            .with_hint("name it in ANSIBLE_CONFIG to use it"),
         );
     }
-    ["~/.ansible.cfg", "/etc/ansible/ansible.cfg"]
-        .map(|path| resolve(path, root))
-        .into_iter()
-        .find(|path| path.is_file())
+    if loader.permissions.untrusted {
+        return Ok(None);
+    }
+    let shared = ["~/.ansible.cfg", "/etc/ansible/ansible.cfg"].map(|path| loader.absolute(path));
+    Ok(shared.into_iter().find(|path| loader.is_file(path)))
 }
 
 fn unquote(text: &str) -> &str {
@@ -233,31 +249,7 @@ fn path_value(path: &Path) -> Value {
 }
 
 /// Expands `$NAME` and `~`, and makes the path absolute without following links.
-fn resolve(text: &str, base: &Path) -> PathBuf {
-    let whole = base.join(expand_home(Path::new(&expand_variables(text))));
-    let mut clean = PathBuf::new();
-    for part in whole.components() {
-        match part {
-            Component::ParentDir => drop(clean.pop()),
-            part => clean.push(part),
-        }
-    }
-    clean
-}
-
-/// Replaces `$NAME` and `${NAME}`. A name that isn't set stays as written.
-fn expand_variables(text: &str) -> String {
-    let mut pieces = text.split('$');
-    let mut expanded = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let bare_end =
-            piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len());
-        let braced = piece.strip_prefix('{').and_then(|rest| rest.split_once('}'));
-        let (name, rest) = braced.unwrap_or(piece.split_at(bare_end));
-        match std::env::var(name) {
-            Ok(value) => expanded.extend([&value, rest]),
-            Err(_) => expanded.extend(["$", piece]),
-        }
-    }
-    expanded
+fn resolve(text: &str, base: &Path, environment: Environment) -> PathBuf {
+    let expanded = expand_variables(text, |name| Ok(environment.variable(name)));
+    normalized(&base.join(environment.expand_home(Path::new(&expanded.unwrap_or_default()))))
 }

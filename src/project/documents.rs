@@ -1,13 +1,11 @@
 //! Finds, reads, decrypts and parses the project's files.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use walkdir::{DirEntry, WalkDir};
-
-use super::Loader;
+use super::paths::failure;
+use super::{Entry, Loader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{duplicate_keys, parse_data};
 use crate::limits::Limit;
@@ -28,15 +26,13 @@ pub struct Contents<T> {
 
 impl Loader {
     /// A file's bytes as they are on disk, even if it is encrypted.
-    pub(crate) fn read_raw(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    pub fn read_raw(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.absolute(path);
-        self.permit_read(&path)?;
         let most = (self.limits.get(Limit::ValueSize) as u64).saturating_add(1);
-        let mut data = Vec::new();
-        let read = File::open(&path).and_then(|file| {
-            data.reserve(file.metadata()?.len().min(most) as usize);
-            file.take(most).read_to_end(&mut data)
-        });
+        // Most files fit, and then take one call to read.
+        let mut data = Vec::with_capacity(8 * 1024);
+        let file = self.files.open(&path).map_err(|cause| failure(&path, cause))?;
+        let read = file.take(most).read_to_end(&mut data);
         let size = read.map_err(|error| Error::io(&path, error))?;
         self.limits
             .check(Limit::ValueSize, size)
@@ -45,6 +41,15 @@ impl Loader {
             reads.push(path);
         }
         Ok(data)
+    }
+
+    /// At most the first `count` bytes of a file.
+    pub(crate) fn read_start(&self, path: impl AsRef<Path>, count: u64) -> Result<Vec<u8>> {
+        let path = self.absolute(path);
+        let file = self.files.open(&path).map_err(|cause| failure(&path, cause))?;
+        let mut start = Vec::new();
+        file.take(count).read_to_end(&mut start).map_err(|cause| Error::io(&path, cause))?;
+        Ok(start)
     }
 
     /// A file's bytes, decrypted if it is a vault file.
@@ -100,7 +105,7 @@ impl Loader {
 
     fn parse(&self, text: &str, source: Source) -> Result<Value> {
         let document = parse_data(text, source, &self.limits)?;
-        if self.refuses_duplicate_keys
+        if self.config.text("DUPLICATE_YAML_DICT_KEY").as_deref() == Some("error")
             && let Some(duplicate) =
                 duplicate_keys(text, source, &self.limits).unwrap_or_default().first()
         {
@@ -133,7 +138,8 @@ impl Loader {
 
     /// The first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` in `folder`. If that is a folder, the files in it.
     pub fn vars_files(&self, folder: &Path, name: &str) -> Result<Vec<PathBuf>> {
-        self.vars_files_among(folder, name, &self.vars_extensions)
+        let extensions = [vec![String::new()], self.config.list("YAML_FILENAME_EXTENSIONS")];
+        self.vars_files_among(folder, name, &extensions.concat())
     }
 
     /// Like [`vars_files`](Self::vars_files), trying `extensions` in order. The empty one stands for none.
@@ -153,41 +159,26 @@ impl Loader {
                 format!("{name}.{extension}")
             })
         };
-        let Some(found) = extensions().map(candidate).find(|path| path.exists()) else {
+        let Some(found) = extensions().map(candidate).find(|path| self.exists(path)) else {
             return Ok(Vec::new());
         };
-        self.permit_read(&found)?;
-        if !found.is_dir() {
+        if !self.is_dir(&found) {
             return Ok(vec![found]);
         }
-        let is_wanted = |entry: &DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            let has_known_type = entry.path().extension().is_none_or(|extension| {
-                entry.file_type().is_file()
-                    && extensions().any(|known| !known.is_empty() && extension == known)
-            });
-            entry.depth() == 0 || (has_known_type && !name.starts_with('.') && !name.ends_with('~'))
-        };
-        let mut files = Vec::new();
-        for entry in WalkDir::new(&found)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_wanted)
-        {
-            match entry {
-                Ok(entry) => {
-                    self.permit_read(entry.path())?;
-                    if entry.file_type().is_file() {
-                        files.push(entry.into_path());
-                    }
-                }
-                // A link to nothing, such as an editor's lock.
-                Err(error)
-                    if error.path().is_some_and(|path| path.is_symlink() && !path.exists()) => {}
-                Err(error) => return Err(Error::io(&found, error)),
+        let is_wanted = |entry: &Entry| {
+            let name = entry.name().to_string_lossy();
+            if name.starts_with('.') || name.ends_with('~') {
+                return false;
             }
-        }
-        Ok(files)
+            match entry.path.extension() {
+                Some(extension) => {
+                    entry.is_file()
+                        && extensions().any(|known| !known.is_empty() && extension == known)
+                }
+                None => true,
+            }
+        };
+        let entries = self.walk(&found, usize::MAX, is_wanted)?;
+        Ok(entries.into_iter().filter(Entry::is_file).map(|entry| entry.path).collect())
     }
 }

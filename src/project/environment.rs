@@ -1,0 +1,178 @@
+//! Environment variables, accounts and commands.
+
+#![allow(clippy::disallowed_methods, reason = "this is the way to the environment")]
+
+use std::borrow::Cow;
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::paths::failure;
+use super::{Loader, refusal};
+use crate::error::{Error, ErrorKind, Result};
+
+/// Tells a command how many kkvars processes are among its ancestors.
+const GENERATION: &str = "KKVARS_GENERATION";
+const LAST_GENERATION: u32 = 4;
+
+const ACCOUNTS: &str = "/etc/passwd";
+const NAME_FIELD: usize = 0;
+const UID_FIELD: usize = 2;
+const HOME_FIELD: usize = 5;
+
+/// The environment variables that a project sees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Environment {
+    Process,
+    /// None are set, and there is no home folder.
+    #[default]
+    Empty,
+}
+
+impl Environment {
+    pub fn variable(self, name: &str) -> Option<String> {
+        match self {
+            Self::Process => Some(env::var_os(name)?.to_string_lossy().into_owned()),
+            Self::Empty => None,
+        }
+    }
+
+    pub fn home(self) -> Option<PathBuf> {
+        match self {
+            Self::Process => env::home_dir(),
+            Self::Empty => None,
+        }
+    }
+
+    /// Puts the home folder in place of a leading `~`.
+    pub fn expand_home(self, path: &Path) -> Cow<'_, Path> {
+        if let Ok(rest) = path.strip_prefix("~")
+            && let Some(home) = self.home()
+        {
+            return home.join(rest).into();
+        }
+        path.into()
+    }
+}
+
+/// Replaces `$NAME` and `${NAME}` as Python's `os.path.expandvars` does: what isn't set stays as
+/// written. `shellexpand` differs, since it also reads `$$` and `${NAME:-default}`.
+pub(super) fn expand_variables(
+    text: &str,
+    mut variable: impl FnMut(&str) -> Result<Option<String>>,
+) -> Result<String> {
+    let mut pieces = text.split('$');
+    let mut expanded = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let (name, rest) = match piece.strip_prefix('{') {
+            Some(braced) => braced.split_once('}').unwrap_or(("", piece)),
+            None => {
+                let end = piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+                piece.split_at(end.unwrap_or(piece.len()))
+            }
+        };
+        let value = if name.is_empty() { None } else { variable(name)? };
+        match value {
+            Some(value) => expanded.extend([&value, rest]),
+            None => expanded.extend(["$", piece]),
+        }
+    }
+    Ok(expanded)
+}
+
+/// `path` from the process's current folder.
+pub(super) fn from_current_folder(path: &Path) -> Result<PathBuf> {
+    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
+    match std::path::absolute(path) {
+        Ok(absolute) => Ok(path_clean::clean(absolute)),
+        Err(cause) => Err(Error::io(path, format!("the current folder can't be read: {cause}"))),
+    }
+}
+
+impl Loader {
+    /// An environment variable.
+    pub fn env(&self, name: &str) -> Result<Option<String>> {
+        if self.permissions.untrusted {
+            return Err(refusal(format!("read the environment variable {name}")));
+        }
+        Ok(self.environment.variable(name))
+    }
+
+    /// `text` with `$NAME` and `${NAME}` replaced. A name that isn't set stays as written.
+    pub(crate) fn expand_vars(&self, text: &str) -> Result<String> {
+        let mut size = text.len();
+        expand_variables(text, |name| {
+            let value = self.env(name)?;
+            size += value.as_ref().map_or(0, String::len);
+            self.limits.check(crate::Limit::ValueSize, size)?;
+            Ok(value)
+        })
+    }
+
+    /// The user's home folder.
+    pub(crate) fn home(&self) -> Result<Option<PathBuf>> {
+        if self.permissions.untrusted {
+            return Err(refusal("read the environment variable HOME".to_owned()));
+        }
+        Ok(self.environment.home())
+    }
+
+    /// The home folder of the account called `name`.
+    pub(crate) fn user_home(&self, name: &str) -> Result<Option<PathBuf>> {
+        Ok(self.account_field(NAME_FIELD, name, HOME_FIELD)?.map(PathBuf::from))
+    }
+
+    /// The name of the account with this number.
+    pub(crate) fn user_name(&self, uid: u32) -> Result<Option<String>> {
+        self.account_field(UID_FIELD, &uid.to_string(), NAME_FIELD)
+    }
+
+    fn account_field(&self, known: usize, value: &str, wanted: usize) -> Result<Option<String>> {
+        self.permit_read(ACCOUNTS)?;
+        // A container may have no accounts.
+        let accounts = std::fs::read_to_string(ACCOUNTS).unwrap_or_default();
+        for line in accounts.lines() {
+            if line.split(':').nth(known) == Some(value) {
+                return Ok(line.split(':').nth(wanted).map(str::to_owned));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where a program is on the `PATH`.
+    pub(crate) fn which(&self, program: &str) -> Result<Option<PathBuf>> {
+        Ok(which::which_in(program, self.env("PATH")?, &self.root).ok())
+    }
+
+    /// Where a command finds the project's file at `path`. Give it this as an argument.
+    pub(crate) fn on_disk(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.files.on_disk(&self.absolute(path))
+    }
+
+    /// A command that starts in the root.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        let program = Path::new(&program);
+        if self.permissions.runs_nothing {
+            let message = format!("{} may not be run here", program.display());
+            return Err(Error::new(ErrorKind::Refused, message));
+        }
+        self.files.permit_run(program).map_err(|cause| failure(program, cause))?;
+        // An inventory script may wrap kkvars, which may find that script as its inventory.
+        let generation = match env::var(GENERATION) {
+            Ok(count) => count.parse().unwrap_or(0),
+            Err(_) => 0,
+        };
+        if generation >= LAST_GENERATION {
+            let message = format!("kkvars keeps starting itself through {}", program.display());
+            return Err(Error::new(ErrorKind::Cycle, message)
+                .with_hint("name the real inventory there, with -i"));
+        }
+        let program =
+            if program.is_absolute() { self.files.on_disk(program) } else { program.to_owned() };
+        let mut command = Command::new(program);
+        command.current_dir(self.files.on_disk(&self.root));
+        command.env(GENERATION, (generation + 1).to_string());
+        Ok(command)
+    }
+}
