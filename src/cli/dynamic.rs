@@ -85,7 +85,9 @@ impl<'a> Exporter<'a> {
 
     /// A host's variables without the magic ones. One that fails stays as written, for Ansible to render.
     fn variables(&self, scope: &Scope) -> Result<(Value, Vec<Error>)> {
-        let Resolved { mut values, failures, omitted, .. } = scope.own_variables();
+        let Resolved { mut values, failures, omitted, .. } = scope.variables();
+        let own = scope.raw_variables();
+        values.retain(|name, _| own.get_key(name).is_some());
         if let Some(failure) = failures.iter().find(|failure| failure.kind() == ErrorKind::Limit) {
             return Err(failure.clone());
         }

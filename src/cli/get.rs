@@ -5,7 +5,8 @@ mod table;
 use std::io::Write;
 use std::process::ExitCode;
 
-use kkvars::store::Scope;
+use kkvars::inventory::HostId;
+use kkvars::store::{Scope, Snapshot};
 use kkvars::{Error, ErrorKind, Value, VarPath};
 
 use super::output::{self, Format};
@@ -22,7 +23,7 @@ pub struct Args {
     /// Print the winning definitions as written
     #[arg(long)]
     raw: bool,
-    /// Fail on a variable that can't be resolved, instead of printing it as written
+    /// Fail on a variable that can't be resolved, instead of printing it as {__unresolved: TEXT}
     #[arg(long)]
     strict: bool,
     #[arg(short, long, value_enum, default_value = "yaml", ignore_case = true)]
@@ -42,39 +43,53 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let snapshot = args.sources.snapshot()?;
     let hosts = args.sources.select(snapshot, &args.target)?;
     let format = if args.output == Layout::Json { Format::Json } else { Format::Yaml };
-    let mut warnings = Warnings::default();
-    match (snapshot.inventory().host(&args.target), args.output) {
-        (_, Layout::Table) => {
-            let mut rows = Vec::new();
-            snapshot.for_hosts(
-                &hosts,
-                |scope| args.read(scope),
-                |host, (value, failures)| {
-                    warnings.add(failures);
-                    rows.push((snapshot.inventory().name(host).as_str(), value));
-                    Ok(())
-                },
-            )?;
-            output::stdout().write_all(table::render(args.path.as_ref(), &rows).as_bytes())?;
-        }
+    let warnings = match (snapshot.inventory().host(&args.target), args.output) {
+        (_, Layout::Table) => args.print_table(snapshot, &hosts)?,
         (Some(host), _) => {
             anyhow::ensure!(hosts.contains(&host), "--limit or --where leaves out {}", args.target);
-            let (value, failures) = args.read(&snapshot.resolver().scope(host)?)?;
-            warnings.add(failures);
-            output::print(&value, format)?;
+            args.print_host(&snapshot.resolver().scope(host)?, format)?
         }
-        (None, _) => {
-            warnings = stream::by_host(snapshot, &hosts, format, 0, |scope| args.read(scope))?;
-            if format == Format::Json || hosts.is_empty() {
-                output::stdout().write_all(b"\n")?;
-            }
-        }
-    }
+        (None, _) => args.print_hosts(snapshot, &hosts, format)?,
+    };
     warnings.print();
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
+    fn print_table(&self, snapshot: &Snapshot, hosts: &[HostId]) -> anyhow::Result<Warnings> {
+        let mut warnings = Warnings::default();
+        let mut rows = Vec::new();
+        let add_row = |host, (value, failures)| {
+            warnings.add(failures);
+            rows.push((snapshot.inventory().name(host).as_str(), value));
+            Ok(())
+        };
+        snapshot.for_hosts(hosts, |scope| self.read(scope), add_row)?;
+        output::stdout().write_all(table::render(self.path.as_ref(), &rows).as_bytes())?;
+        Ok(warnings)
+    }
+
+    fn print_host(&self, scope: &Scope, format: Format) -> anyhow::Result<Warnings> {
+        let (value, failures) = self.read(scope)?;
+        output::print(&value, format)?;
+        let mut warnings = Warnings::default();
+        warnings.add(failures);
+        Ok(warnings)
+    }
+
+    fn print_hosts(
+        &self,
+        snapshot: &Snapshot,
+        hosts: &[HostId],
+        format: Format,
+    ) -> anyhow::Result<Warnings> {
+        let warnings = stream::by_host(snapshot, hosts, format, 0, |scope| self.read(scope))?;
+        if format == Format::Json || hosts.is_empty() {
+            output::stdout().write_all(b"\n")?;
+        }
+        Ok(warnings)
+    }
+
     /// What to print for one host, and the variables in it that couldn't be resolved.
     fn read(&self, scope: &Scope) -> kkvars::Result<(Value, Vec<Error>)> {
         let (value, failures) = match (&self.path, self.raw) {
@@ -82,7 +97,7 @@ impl Args {
             (Some(path), true) => (raw_at(scope, path)?, Vec::new()),
             (Some(path), false) => (scope.get(path)?, Vec::new()),
             (None, false) => {
-                let resolved = scope.variables();
+                let resolved = scope.marked_variables();
                 (resolved.values.into(), resolved.failures)
             }
         };

@@ -84,13 +84,17 @@ impl Scope<'_> {
         Some((Rank::Extra, above_all))
     }
 
+    /// The name that the host reports, or else its name in the inventory, unless a layer has one.
     fn kubekey_hostname(&self) -> Option<Value> {
-        let from_facts =
-            self.lookup(None, &literal!("os")).and_then(|os| os.get("hostname").cloned());
-        let is_defined = || self.vars.layers.iter().any(|layer| layer.vars.contains("hostname"));
-        from_facts.or_else(|| {
-            self.vars.host.filter(|_| !is_defined()).map(|host| self.inventory().name(host).into())
-        })
+        if let Some(os) = self.lookup(None, &literal!("os"))
+            && let Some(reported) = os.get("hostname")
+        {
+            return Some(reported.clone());
+        }
+        if self.layers().any(|layer| layer.vars.contains("hostname")) {
+            return None;
+        }
+        Some(self.inventory().name(self.vars.host?).into())
     }
 
     /// The built-in variables that count among the host's own. The rest are the same everywhere, or bulky.
@@ -99,7 +103,10 @@ impl Scope<'_> {
             Dialect::KubeKey => &["hostname"],
             Dialect::Ansible => &["ansible_facts", "playbook_dir"],
         };
-        let of_host = self.vars.host.map_or(&[][..], |host| self.inventory().magic_names(host));
+        let of_host = match self.vars.host {
+            Some(host) => self.inventory().magic_names(host),
+            None => &[],
+        };
         of_host.iter().chain(of_dialect).copied()
     }
 }

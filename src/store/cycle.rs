@@ -20,48 +20,52 @@ impl Scope<'_> {
     /// The error for rendering `node` now, if it is already being rendered.
     pub(super) fn cycle_through(&self, node: &Value) -> Option<Error> {
         let in_progress = self.vars.rendered.in_progress.borrow();
-        let chain =
-            &in_progress[in_progress.iter().position(|other| id_of(other) == id_of(node))?..];
-        let paths: Vec<_> = chain.iter().chain([node]).map(|link| self.path_of(link)).collect();
-        let names: Vec<_> = paths
-            .iter()
-            .map(|path| path.as_ref().map_or("(a template)".to_owned(), VarPath::to_string))
-            .collect();
-        let error = |what| {
-            Error::new(ErrorKind::Cycle, format!("{what}: {}", names.join(" -> ")))
-                .at(node.origin())
+        let start = in_progress.iter().position(|other| id_of(other) == id_of(node))?;
+        let chain = in_progress[start..].iter().chain([node]);
+        let paths: Vec<_> = chain.map(|link| self.path_of(link)).collect();
+        let name = |path: &Option<VarPath>| match path {
+            Some(path) => path.to_string(),
+            None => "(a template)".to_owned(),
         };
-        Some(match paths.as_slice() {
+        let names = paths.iter().map(name).collect::<Vec<_>>().join(" -> ");
+        let error = match paths.as_slice() {
             [Some(path), _] if !node.is_secret() => {
-                error("a variable is defined in terms of itself")
-                    .with_hint(advice(path, &node.to_string()))
+                let message = format!("a variable is defined in terms of itself: {names}");
+                Error::new(ErrorKind::Cycle, message).with_hint(advice(path, &node.text()))
             }
-            _ => error("variables need each other"),
-        })
+            _ => Error::new(ErrorKind::Cycle, format!("variables need each other: {names}")),
+        };
+        Some(error.at(node.origin()))
     }
 
     /// Where among the host's variables `node` is written.
     fn path_of(&self, node: &Value) -> Option<VarPath> {
-        fn within(value: &Value, node: &Value, path: VarPath) -> Option<VarPath> {
-            let descend = |step, child: &Value| {
-                child.is_pending().then(|| within(child, node, path.join(step))).flatten()
-            };
-            match value.kind() {
-                Kind::List(items) => (0..)
-                    .zip(items.iter())
-                    .find_map(|(index, item)| descend(Step::Index(index), item)),
-                Kind::Map(map) => map
-                    .iter()
-                    .find_map(|(key, item)| descend(Step::Key(key.to_string().into()), item)),
-                _ => (id_of(value) == id_of(node)).then_some(path),
+        for layer in self.vars.layers.iter().rev() {
+            for (name, value) in layer.vars.iter() {
+                if value.is_pending()
+                    && let Some(name) = name.as_written()
+                    && let Some(path) = path_within(value, VarPath::variable(name.clone()), node)
+                {
+                    return Some(path);
+                }
             }
         }
-        let variables = self.vars.layers.iter().rev().flat_map(|layer| layer.vars.iter());
-        let mut pending = variables.filter(|(_, value)| value.is_pending());
-        pending.find_map(|(name, value)| {
-            within(value, node, VarPath::variable(name.as_written()?.clone()))
-        })
+        None
     }
+}
+
+/// The path to `node` inside `value`, which is itself at `path`.
+fn path_within(value: &Value, path: VarPath, node: &Value) -> Option<VarPath> {
+    let children: Vec<(Step, &Value)> = match value.kind() {
+        Kind::List(items) => (0..).map(Step::Index).zip(items.iter()).collect(),
+        Kind::Map(map) => {
+            map.iter().map(|(key, item)| (Step::Key(key.shown().into()), item)).collect()
+        }
+        _ if id_of(value) == id_of(node) => return Some(path),
+        _ => return None,
+    };
+    let mut pending = children.into_iter().filter(|(_, child)| child.is_pending());
+    pending.find_map(|(step, child)| path_within(child, path.join(step), node))
 }
 
 /// What the author of a variable that reads itself most likely meant.

@@ -7,11 +7,6 @@ use crate::playbook::Play;
 use crate::value::Map;
 
 impl<'r> Scope<'r> {
-    /// Its layers, from the lowest precedence to the highest.
-    pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
-        self.vars.layers.iter().map(AsRef::as_ref)
-    }
-
     /// The play that it is resolved in.
     pub(crate) fn play(&self) -> Result<Option<&'r Play>> {
         let Some(plays) = &self.snapshot().project.plays else { return Ok(None) };

@@ -15,7 +15,10 @@ pub fn remote(
 ) -> impl FnOnce(&mut Draft) -> Result<()> {
     |draft| {
         let facts = facts.into().into_plain();
-        known(draft, hosts)?.into_iter().try_for_each(|host| draft.set_remote(host, &facts))
+        for host in known(draft, hosts)? {
+            draft.set_remote(host, &facts)?;
+        }
+        Ok(())
     }
 }
 
@@ -49,10 +52,13 @@ pub fn runtime_from(
     move |draft| {
         let hosts = known(draft, hosts)?;
         let vars = draft.resolver().host(source.as_ref())?.render_nodes(&values(nodes))?;
-        hosts
-            .into_iter()
-            .filter(|_| !vars.is_empty())
-            .try_for_each(|host| draft.merge_runtime(host, &vars))
+        if vars.is_empty() {
+            return Ok(());
+        }
+        for host in hosts {
+            draft.merge_runtime(host, &vars)?;
+        }
+        Ok(())
     }
 }
 
@@ -61,7 +67,11 @@ pub fn result(
     nodes: impl IntoIterator<Item = impl Into<Value>>,
 ) -> impl FnOnce(&mut Draft) -> Result<()> {
     |draft| {
-        values(nodes).iter().try_for_each(|node| draft.merge_result(&*nodes::as_variables(node)?))
+        for node in values(nodes) {
+            let vars = nodes::as_variables(&node)?;
+            draft.merge_result(&vars)?;
+        }
+        Ok(())
     }
 }
 

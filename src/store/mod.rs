@@ -31,8 +31,8 @@ pub(crate) mod facts;
 #[cfg(feature = "inspect")]
 mod inspection;
 pub mod merges;
+mod name_index;
 mod nodes;
-mod outline;
 mod parallel;
 mod peers;
 pub(crate) mod play;
@@ -44,6 +44,7 @@ mod sharing;
 mod snapshot;
 mod sources;
 mod trace;
+mod unresolved;
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
@@ -64,6 +65,7 @@ use crate::inventory::Inventory;
 use crate::project::Loader;
 pub use crate::template::RenderOptions;
 
+/// How many old snapshots are kept for a writer to free.
 const MOST_RETIRED: usize = 64;
 
 /// Every host's variables, with the remote and runtime layers and the global result on top.
@@ -84,7 +86,7 @@ struct Writer {
 impl Store {
     /// A store over an inventory alone.
     pub fn new(inventory: Inventory, loader: Arc<Loader>) -> Self {
-        Self::starting_from(Snapshot::new(inventory, snapshot::Project::new(loader)))
+        Self::starting_from(Snapshot::new(inventory, snapshot::Setup::new(loader)))
     }
 
     /// A store over a project's files, as the command line reads them.
@@ -111,7 +113,7 @@ impl Store {
             return Err(Error::invalid("a merge can't start inside another")
                 .with_hint("apply it to the draft"));
         }
-        let _turn = Turn(&writer.is_busy);
+        let _busy = BusyGuard(&writer.is_busy);
         let mut draft = Draft::new(Snapshot::clone(&self.current.read()));
         let outcome = change(&mut draft)?;
         let next = Arc::new(draft.into_snapshot());
@@ -125,9 +127,9 @@ impl Store {
 }
 
 /// Lowers the writer's flag, even if its closure panics.
-struct Turn<'a>(&'a Cell<bool>);
+struct BusyGuard<'a>(&'a Cell<bool>);
 
-impl Drop for Turn<'_> {
+impl Drop for BusyGuard<'_> {
     fn drop(&mut self) {
         self.0.set(false);
     }

@@ -34,60 +34,68 @@ impl Scope<'_> {
     pub fn render_nodes(&self, nodes: &[Value]) -> Result<Map> {
         let mut merged = Map::new();
         for node in nodes {
-            let earlier_nodes = (!merged.is_empty()).then(|| {
-                let layer = Layer { merges: true, ..Layer::new(Rank::Runtime, "", merged.clone()) };
-                self.extended(Some(layer), Map::new())
-            });
-            let scope = earlier_nodes.as_ref().unwrap_or(self);
-            let is_map = node.as_map().is_some();
-            let rendered = if is_map {
-                scope.in_order(node, &|so_far| so_far)?
+            let rendered = if merged.is_empty() {
+                self.render_node(node)?
             } else {
-                scope.render(node)?
+                let layer = Layer { merges: true, ..Layer::new(Rank::Runtime, "", merged.clone()) };
+                self.extended([layer], Map::new()).render_node(node)?
             };
             for (name, value) in as_variables(&rendered)?.iter() {
+                let named = |error| self.concerning(error).in_variable(name.shown());
                 let stacked = self.snapshot().stacked(name, merged.get_key(name), value);
-                merged.insert(
-                    name,
-                    stacked
-                        .map_err(|error| self.concerning(error).in_variable(name.to_string()))?,
-                );
+                merged.insert(name, stacked.map_err(named)?);
             }
         }
         Ok(merged)
     }
 
-    /// Renders `node`. `place` puts what is rendered of it so far among the entries before it.
-    fn in_order(&self, node: &Value, place: &dyn Fn(Map) -> Map) -> Result<Value> {
-        let Some(entries) = node.as_map().filter(|_| node.is_pending()) else {
-            return Ok(node.clone());
+    fn render_node(&self, node: &Value) -> Result<Value> {
+        match node.as_map() {
+            Some(_) => self.in_order(node, &|so_far| so_far),
+            None => self.render(node),
+        }
+    }
+
+    /// Renders a map entry by entry. `visible` turns what is rendered of it so far into the
+    /// variables that its next entry may read.
+    fn in_order(&self, node: &Value, visible: &dyn Fn(Map) -> Map) -> Result<Value> {
+        let entries = match node.as_map() {
+            Some(entries) if node.is_pending() => entries,
+            _ => return Ok(node.clone()),
         };
         let mut done = Map::with_capacity(entries.len());
         for (key, item) in entries.iter() {
             let rendered = if item.as_map().is_some() {
                 self.in_order(item, &|inner| {
                     let mut so_far = done.clone();
-                    so_far.extend((!inner.is_empty()).then_some((key, inner)));
-                    place(so_far)
+                    if !inner.is_empty() {
+                        so_far.insert(key, inner);
+                    }
+                    visible(so_far)
                 })
             } else if item.is_pending() {
-                match place(done.clone()) {
-                    earlier if earlier.is_empty() => self.render(item),
-                    earlier => self.extended(None, earlier).render(item),
-                }
+                self.render_over(visible(done.clone()), item)
             } else {
                 Ok(item.clone())
             };
-            let rendered = rendered.map_err(|error| {
-                let path = error
-                    .variable()
-                    .map_or_else(|| key.to_string(), |inner| format!("{key}.{inner}"));
-                error.in_variable(path)
-            })?;
+            let rendered = rendered.map_err(|error| under_key(key, error))?;
             if !matches!(rendered.kind(), Kind::Omit) {
                 done.insert(key, rendered);
             }
         }
         Ok(Value::from(done).at(node.origin()).secret_if(node.is_secret()))
     }
+
+    fn render_over(&self, earlier: Map, item: &Value) -> Result<Value> {
+        if earlier.is_empty() { self.render(item) } else { self.extended([], earlier).render(item) }
+    }
+}
+
+/// `error` with `key` in front of the path that it names.
+fn under_key(key: &Value, error: Error) -> Error {
+    let path = match error.variable() {
+        Some(inner) => format!("{}.{inner}", key.shown()),
+        None => key.shown(),
+    };
+    error.in_variable(path)
 }

@@ -1,63 +1,81 @@
 //! Resolves many hosts on every core.
 
-use std::sync::mpsc;
+use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
 use super::{Resolver, Scope, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 
-/// Hosts go to the threads in runs of at most this many, and each thread may be this many runs
-/// ahead of the consumer. That bounds the memory that waiting results take.
-const LONGEST_RUN: usize = 32;
-const RUNS_AHEAD: usize = 4;
+/// Fewer hosts than this aren't worth a thread.
+const FEWEST_FOR_THREADS: usize = 4;
+/// Hosts go to the threads in batches of at most this many, and each thread may be this many
+/// batches ahead of the consumer. That bounds the memory that waiting results take.
+const LARGEST_BATCH: usize = 32;
+const BATCHES_AHEAD: usize = 4;
 
 impl Snapshot {
-    /// Calls `work` for each host, on every core, and hands the results to `each` in the hosts' order
-    /// as they arrive. The first error in that order ends it.
+    /// Calls `work` for each host, on every core, and hands the results to `each` in the hosts'
+    /// order as they arrive. The first error in that order ends it.
     pub fn for_hosts<T: Send>(
         &self,
         hosts: &[HostId],
         work: impl Fn(&Scope) -> Result<T> + Sync,
         mut each: impl FnMut(HostId, T) -> Result<()>,
     ) -> Result<()> {
-        let one = |resolver: &Resolver, host| work(&resolver.scope(host)?);
-        // What the first host works out for all of them is then done once, and not once per thread.
+        // The first host goes alone, so that what all hosts share is worked out once and not once
+        // per thread.
         let first = self.resolver();
-        let (alone, rest) = hosts.split_at(if hosts.len() < 4 { hosts.len() } else { 1 });
-        alone.iter().try_for_each(|host| each(*host, one(&first, *host)?))?;
+        let (alone, rest) =
+            hosts.split_at(if hosts.len() < FEWEST_FOR_THREADS { hosts.len() } else { 1 });
+        for &host in alone {
+            each(host, work(&first.scope(host)?)?)?;
+        }
         if rest.is_empty() {
             return Ok(());
         }
         let shared = first.into_sharing();
-        let threads = thread::available_parallelism().map_or(1, usize::from).min(rest.len());
-        let runs = || rest.chunks((rest.len() / threads / RUNS_AHEAD).clamp(1, LONGEST_RUN));
-        thread::scope(|scope| {
-            let start = |number| {
-                let (sender, receiver) = mpsc::sync_channel(RUNS_AHEAD);
-                let (shared, one) = (&shared, &one);
+        let thread_count = thread::available_parallelism().map_or(1, usize::from).min(rest.len());
+        let batch_size = (rest.len() / thread_count / BATCHES_AHEAD).clamp(1, LARGEST_BATCH);
+
+        thread::scope(|threads| {
+            let mut receivers = Vec::new();
+            for number in 0..thread_count {
+                let (sender, receiver) = mpsc::sync_channel(BATCHES_AHEAD);
+                let batches = rest.chunks(batch_size).skip(number).step_by(thread_count);
+                let (shared, work) = (&shared, &work);
                 let worker = move || {
                     let resolver = Resolver::with_sharing(self, shared.clone());
-                    let results = |run: &[HostId]| {
-                        run.iter().map(|host| one(&resolver, *host)).collect::<Vec<_>>()
-                    };
-                    let _consumer_left = runs()
-                        .skip(number)
-                        .step_by(threads)
-                        .try_for_each(|run| sender.send(results(run)));
+                    work_through(batches, &resolver, work, &sender);
                 };
-                let started = thread::Builder::new().spawn_scoped(scope, worker);
-                started.map(|_| receiver).map_err(|cause| {
-                    Error::new(ErrorKind::Io, format!("no thread starts: {cause}"))
-                })
-            };
-            let workers = (0..threads).map(start).collect::<Result<Vec<_>>>()?;
-            for (run, worker) in runs().zip(workers.iter().cycle()) {
+                if let Err(cause) = thread::Builder::new().spawn_scoped(threads, worker) {
+                    return Err(Error::new(ErrorKind::Io, format!("no thread starts: {cause}")));
+                }
+                receivers.push(receiver);
+            }
+            for (batch, receiver) in rest.chunks(batch_size).zip(receivers.iter().cycle()) {
                 // A worker hangs up only by panicking, which the end of this scope passes on.
-                let Ok(results) = worker.recv() else { break };
-                run.iter().zip(results).try_for_each(|(host, result)| each(*host, result?))?;
+                let Ok(results) = receiver.recv() else { break };
+                for (&host, result) in batch.iter().zip(results) {
+                    each(host, result?)?;
+                }
             }
             Ok(())
         })
+    }
+}
+
+fn work_through<'h, T>(
+    batches: impl Iterator<Item = &'h [HostId]>,
+    resolver: &Resolver,
+    work: impl Fn(&Scope) -> Result<T>,
+    sender: &SyncSender<Vec<Result<T>>>,
+) {
+    for batch in batches {
+        let results = batch.iter().map(|&host| work(&resolver.scope(host)?)).collect();
+        if sender.send(results).is_err() {
+            // The consumer met an error and left.
+            return;
+        }
     }
 }

@@ -44,16 +44,20 @@ impl Peers {
     }
 
     pub fn inventory<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Arc<Inventory> {
-        self.variant.as_ref().map_or(&snapshot.inventory, |variant| &variant.inventory)
+        match &self.variant {
+            Some(variant) => &variant.inventory,
+            None => &snapshot.inventory,
+        }
     }
 
     pub fn hostvars(&self, snapshot: &Snapshot) -> Value {
-        self.variant
-            .as_ref()
-            .map_or(&snapshot.project.hostvars, |variant| &variant.hostvars)
-            .clone()
+        match &self.variant {
+            Some(variant) => variant.hostvars.clone(),
+            None => snapshot.project.hostvars.clone(),
+        }
     }
 
+    /// A host's variables, which `stack` builds unless they are remembered.
     pub fn host(
         &self,
         host: HostId,

@@ -66,27 +66,23 @@ impl Scope<'_> {
 
     /// The layers' definitions of `name`, the highest first.
     fn written<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Layer, &'s Value)> {
-        self.vars
-            .layers
-            .iter()
-            .rev()
-            .filter_map(move |layer| Some((&**layer, layer.vars.get(name)?)))
+        let highest_first = self.vars.layers.iter().rev();
+        highest_first.filter_map(move |layer| Some((&**layer, layer.vars.get(name)?)))
     }
 
     /// The definitions that make up the value, the highest first.
     fn contributing<'s>(&'s self, name: &'s str) -> Vec<(Effect, &'s Value)> {
         let mut found: Vec<(Effect, &Value)> = Vec::new();
         for (layer, value) in self.written(name) {
-            let hidden = match found.last() {
+            let is_hidden = match found.last() {
                 Some((Effect::Replaces, _)) => true,
                 Some((Effect::MergesWritten, _)) => value.as_map().is_none(),
                 Some((Effect::Merges, _)) => {
-                    value.as_map().is_none()
-                        && value.address().is_none_or(|_| value.as_list().is_some())
+                    !matches!(value.kind(), Kind::Map(_) | Kind::Template(_) | Kind::Vault(_))
                 }
-                _ => false,
+                Some((Effect::FollowsRules, _)) | None => false,
             };
-            if hidden {
+            if is_hidden {
                 break;
             }
             found.push((self.effect(layer, name, value), value));
@@ -97,59 +93,72 @@ impl Scope<'_> {
     /// The built-in value of `name`, unless a layer overrides it.
     fn winning_builtin(&self, name: &str, highest: Option<&Layer>) -> Option<Value> {
         let (rank, value) = self.builtin(name)?;
-        let height = |rank| self.inventory().dialect().height(rank);
-        highest.is_none_or(|layer| height(layer.rank) <= height(rank)).then_some(value)
+        let dialect = self.inventory().dialect();
+        match highest {
+            Some(layer) if dialect.height(layer.rank) > dialect.height(rank) => None,
+            _ => Some(value),
+        }
     }
 
     /// Every definition of a variable, the highest first.
     pub fn definitions(&self, name: &str) -> Vec<Definition> {
-        let builtin = self.winning_builtin(name, self.written(name).next().map(|(layer, _)| layer));
-        let contributing = if builtin.is_some() { 0 } else { self.contributing(name).len() };
-        let builtin = builtin.map(|value| Definition {
-            layer: Layer::new(Rank::Magic, "", Map::from_iter([(name, &value)])),
-            key: name.into(),
-            value,
-            contributes: true,
-        });
-        let written = self.written(name).enumerate().map(|(index, (layer, value))| Definition {
-            layer: layer.clone(),
-            key: layer.vars.entry(name).map(|(key, _)| key).into(),
-            value: value.clone(),
-            contributes: index < contributing,
-        });
-        builtin.into_iter().chain(written).collect()
+        let mut definitions = Vec::new();
+        let mut contributing = self.contributing(name).len();
+        let highest = self.written(name).next().map(|(layer, _)| layer);
+        if let Some(value) = self.winning_builtin(name, highest) {
+            let layer = Layer::new(Rank::Magic, "", Map::from_iter([(name, &value)]));
+            definitions.push(Definition { layer, key: name.into(), value, contributes: true });
+            contributing = 0;
+        }
+        for (index, (layer, value)) in self.written(name).enumerate() {
+            definitions.push(Definition {
+                layer: layer.clone(),
+                key: layer.vars.entry(name).map(|(key, _)| key).into(),
+                value: value.clone(),
+                contributes: index < contributing,
+            });
+        }
+        definitions
     }
 
-    /// The winning definitions as written, by name in alphabetical order, without built-in variables.
+    /// The winning definitions as written, by name in alphabetical order, without built-in
+    /// variables.
     pub fn raw_variables(&self) -> Map {
-        self.outline()
-            .own()
-            .blank
-            .keys()
-            .filter_map(|name| Some((name, self.raw(name.as_written()?))))
-            .collect()
+        let mut variables = Map::new();
+        for name in self.name_index().blank.names() {
+            if self.written(name).any(|(layer, _)| layer.rank != Rank::Magic) {
+                variables.insert(name, self.raw(name));
+            }
+        }
+        variables
     }
 
     /// A variable as written. Where definitions combine, they combine unrendered as far as they can.
     pub(super) fn raw(&self, name: &str) -> Value {
         let rules = self.snapshot().rules();
-        let lowest_first = self.contributing(name).into_iter().rev();
-        let combined = lowest_first.fold(None, |below: Option<Value>, (effect, value)| {
-            match (effect, &below) {
-                (Effect::FollowsRules, _) => rules
-                    .combine_variable(name, below.as_ref(), value)
-                    .unwrap_or_else(|_| Some(value.clone())),
+        let mut below = None;
+        for (effect, value) in self.contributing(name).into_iter().rev() {
+            below = match (effect, &below) {
+                (Effect::FollowsRules, _) => {
+                    match rules.combine_variable(name, below.as_ref(), value) {
+                        Ok(combined) => combined,
+                        // A template stands where the rule needs a list or a map.
+                        Err(_) => Some(value.clone()),
+                    }
+                }
                 (_, Some(below)) => Some(merge::deep(below, value)),
                 (_, None) => Some(value.clone()),
-            }
-        });
-        combined.unwrap_or_default()
+            };
+        }
+        below.unwrap_or_default()
     }
 
     /// A variable's definition, with its templates still to be rendered unless combining needed them.
     pub(super) fn winner(&self, name: &ArcStr) -> Option<Value> {
-        let place = self.vars.outline.get().and_then(|outline| outline.place_of(name));
-        if let Some(value) = place.and_then(|place| self.sole_winner(place)) {
+        if let Some(index) = self.vars.name_index.get()
+            && let Some(winner) = index.winner_of(name)
+            && let Some(value) = self.sole_winner(winner)
+        {
             return Some(value.clone());
         }
         if let Some(known) = self.vars.winners.borrow().get(name) {
@@ -163,20 +172,12 @@ impl Scope<'_> {
         {
             return Some(value.clone());
         }
-        let mut found = self.winning_builtin(name, highest.map(|(layer, _)| layer)).or_else(|| {
-            let (layer, value) = highest?;
-            match self.effect(layer, name, value) {
-                Effect::Replaces => Some(value.clone()),
-                _ => self
-                    .combined(name)
-                    .unwrap_or_else(|error| Some(Value::failed(error.at(value.origin())))),
-            }
-        });
+        let mut found = self.builtin_or_combined(name, highest);
         if let Some(earlier) = self.vars.underlay.get(name) {
-            found = Some(found.map_or_else(
-                || earlier.clone(),
-                |own| self.merged(earlier, &own).unwrap_or_else(Value::failed),
-            ));
+            found = Some(match found {
+                Some(own) => self.merged(earlier, &own).unwrap_or_else(Value::failed),
+                None => earlier.clone(),
+            });
         }
         if !found.as_ref().is_some_and(super::cycle::is_provisional) {
             self.vars.winners.borrow_mut().insert(name.clone(), found.clone());
@@ -184,25 +185,39 @@ impl Scope<'_> {
         found
     }
 
+    fn builtin_or_combined(&self, name: &str, highest: Option<(&Layer, &Value)>) -> Option<Value> {
+        if let Some(builtin) = self.winning_builtin(name, highest.map(|(layer, _)| layer)) {
+            return Some(builtin);
+        }
+        let (layer, value) = highest?;
+        if self.effect(layer, name, value) == Effect::Replaces {
+            return Some(value.clone());
+        }
+        match self.combined(name) {
+            Ok(combined) => combined,
+            Err(error) => Some(Value::failed(error.at(value.origin()))),
+        }
+    }
+
+    /// The contributing definitions as one value; `None` if a rule deletes it.
     fn combined(&self, name: &str) -> Result<Option<Value>> {
         let rules = self.snapshot().rules();
-        self.contributing(name).into_iter().rev().try_fold(
-            None,
-            |below: Option<Value>, (effect, value)| match (effect, &below) {
-                (Effect::FollowsRules, _) => {
-                    let resolved =
-                        |node: &Value| self.resolve(None, node).defined().map(without_tuples);
-                    rules.combine_variable(
-                        name,
-                        below.as_ref().map(resolved).transpose()?.as_ref(),
-                        &resolved(value)?,
-                    )
+        let resolved = |node: &Value| self.resolve(None, node).defined().map(without_tuples);
+        let mut below = None;
+        for (effect, value) in self.contributing(name).into_iter().rev() {
+            below = match (effect, &below) {
+                (Effect::FollowsRules, None) => {
+                    rules.combine_variable(name, None, &resolved(value)?)?
                 }
-                (Effect::Merges, Some(below)) => self.merged(below, value).map(Some),
-                (Effect::MergesWritten, Some(below)) => Ok(Some(merge::deep(below, value))),
-                _ => Ok(Some(value.clone())),
-            },
-        )
+                (Effect::FollowsRules, Some(below)) => {
+                    rules.combine_variable(name, Some(&resolved(below)?), &resolved(value)?)?
+                }
+                (Effect::Merges, Some(below)) => Some(self.merged(below, value)?),
+                (Effect::MergesWritten, Some(below)) => Some(merge::deep(below, value)),
+                _ => Some(value.clone()),
+            };
+        }
+        Ok(below)
     }
 
     /// A deep merge that renders only the templates that may hide a map from it.
@@ -223,16 +238,21 @@ impl Scope<'_> {
             let value = self.resolve(None, node);
             return if is_base { value.defined().cloned() } else { Ok(value) };
         };
-        let mut keys = entries.keys();
-        node.try_map_children(|child| {
-            let counterpart = keys
-                .next()
-                .and_then(|key| other.as_map().map_or(Some(other), |other| other.get_key(key)));
-            counterpart.map_or_else(
-                || Ok(child.clone()),
-                |counterpart| self.exposed(child, counterpart, is_base),
-            )
-        })
+        let mut exposed = Map::with_capacity(entries.len());
+        for (key, child) in entries.iter() {
+            // A template may turn out to have any key.
+            let counterpart = match other.as_map() {
+                Some(other) => other.get_key(key),
+                None => Some(other),
+            };
+            match counterpart {
+                Some(counterpart) => {
+                    exposed.insert(key, self.exposed(child, counterpart, is_base)?)
+                }
+                None => exposed.insert(key, child),
+            };
+        }
+        Ok(Value::from(exposed).at(node.origin()).secret_if(node.is_secret()))
     }
 }
 

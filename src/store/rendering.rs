@@ -63,11 +63,11 @@ impl Scope<'_> {
         }
         if !is_provisional {
             let mut settled = cache.settled.borrow_mut();
-            // A scope with an outline is about to render everything.
+            // A scope with an index of its names is about to render everything.
             if settled.is_empty()
-                && let Some(outline) = self.vars.outline.get()
+                && let Some(index) = self.vars.name_index.get()
             {
-                settled.reserve(outline.all.places.len() / 3);
+                settled.reserve(index.winners.len() / 3);
             }
             settled.insert(id, (node.clone(), value.clone()));
         }

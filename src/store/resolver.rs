@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::outline::Outline;
+use super::name_index::NameIndex;
 use super::peers::{Peers, Variant};
 use super::scope::HostVars;
 use super::sharing::Sharing;
-use super::{Scope, Snapshot, facts};
+use super::{HostLayers, Scope, Snapshot, facts};
 use crate::error::Result;
 use crate::inventory::{HostId, Inventory};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::template::{self, Session};
+use crate::value::Map;
 
 /// What a play or a task adds to a host's own variables.
 #[derive(Clone, Default)]
@@ -38,7 +39,7 @@ pub struct Resolver<'s> {
     snapshot: &'s Snapshot,
     pub(super) session: Session<'s>,
     pub(super) sharing: Option<RefCell<Sharing>>,
-    pub(super) outlines: RefCell<Vec<Rc<Outline>>>,
+    pub(super) name_indexes: RefCell<Vec<Rc<NameIndex>>>,
     peers: RefCell<Vec<Rc<Peers>>>,
 }
 
@@ -53,7 +54,7 @@ impl<'s> Resolver<'s> {
             snapshot,
             session,
             sharing: Some(RefCell::new(sharing)),
-            outlines: RefCell::default(),
+            name_indexes: RefCell::default(),
             peers: RefCell::default(),
         }
     }
@@ -144,39 +145,48 @@ impl<'s> Resolver<'s> {
 
     /// Adds the host's remote and runtime layers.
     fn add_written(&self, host: HostId, context: &Context, vars: &mut HostVars) -> Result<()> {
+        let name = self.snapshot.inventory.name(host);
+        let written = self.snapshot.layers_if_any(host)?;
+        vars.facts = self.facts_of(host, written.as_deref())?;
+        let injects_all = self.snapshot.project.injects_facts
+            || self.snapshot.inventory.dialect() == Dialect::KubeKey;
+        for remote in &vars.facts {
+            let shown = facts::as_variables(remote, injects_all);
+            vars.layers.push(Cow::Owned(Layer::new(Rank::Remote, name, shown)));
+        }
+
+        let Some(written) = written else { return Ok(()) };
+        if context.hides_runtime {
+            return Ok(());
+        }
+        let mut add = |rank, entries: &Arc<Map>, merges| {
+            if !entries.is_empty() {
+                let layer = Layer { merges, ..Layer::new(rank, name, entries.clone()) };
+                vars.layers.push(Cow::Owned(layer));
+            }
+        };
+        add(Rank::IncludeVars, &written.included, false);
+        add(Rank::Runtime, &written.replacing, false);
+        add(Rank::Runtime, &written.merging, true);
+        Ok(())
+    }
+
+    /// The host's facts from a file, and then those that were stored or gathered.
+    fn facts_of(&self, host: HostId, written: Option<&HostLayers>) -> Result<Vec<Arc<Map>>> {
         let (snapshot, project) = (self.snapshot, &self.snapshot.project);
-        let name = snapshot.inventory.name(host);
+        let mut facts = Vec::new();
         if let Some(folder) = &project.facts {
-            vars.facts.extend(folder.of(name, &project.loader)?);
+            facts.extend(folder.of(snapshot.inventory.name(host), &project.loader)?);
         }
-        let written = snapshot.layers_if_any(host)?;
-        if let Some(written) = written.as_ref().filter(|written| !written.remote.is_empty()) {
+        if let Some(HostLayers { remote, .. }) = written
+            && !remote.is_empty()
+        {
             // A file that the user names wins over stored facts, but not over those gathered since.
-            let is_stale = !vars.facts.is_empty()
-                && snapshot
-                    .stored_layers(host)?
-                    .is_some_and(|stored| Arc::ptr_eq(&stored.remote, &written.remote));
-            vars.facts.extend((!is_stale).then(|| written.remote.clone()));
-        }
-        let injects_all = project.injects_facts || snapshot.inventory.dialect() == Dialect::KubeKey;
-        let shown = vars
-            .facts
-            .iter()
-            .map(|remote| Layer::new(Rank::Remote, name, facts::as_variables(remote, injects_all)));
-        vars.layers.extend(shown.map(Cow::Owned));
-        if let Some(written) = written.filter(|_| !context.hides_runtime) {
-            let layers = [
-                (Rank::IncludeVars, &written.included, false),
-                (Rank::Runtime, &written.replacing, false),
-                (Rank::Runtime, &written.merging, true),
-            ];
-            for (rank, entries, merges) in
-                layers.into_iter().filter(|(_, entries, _)| !entries.is_empty())
-            {
-                vars.layers
-                    .push(Cow::Owned(Layer { merges, ..Layer::new(rank, name, entries.clone()) }));
+            let stored = if facts.is_empty() { None } else { snapshot.stored_layers(host)? };
+            if stored.is_none_or(|stored| !Arc::ptr_eq(&stored.remote, remote)) {
+                facts.push(remote.clone());
             }
         }
-        Ok(())
+        Ok(facts)
     }
 }

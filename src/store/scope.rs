@@ -10,7 +10,7 @@ use arcstr::ArcStr;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use super::outline::{Names, Outline};
+use super::name_index::NameIndex;
 use super::peers::Peers;
 use super::rendering::Rendered;
 use super::{Context, Resolver, Snapshot};
@@ -43,7 +43,7 @@ pub(super) struct HostVars<'r> {
     pub search_path: Vec<PathBuf>,
     /// Whether it is seen through `hostvars`.
     pub is_peer: bool,
-    pub outline: OnceCell<Rc<Outline>>,
+    pub name_index: OnceCell<Rc<NameIndex>>,
     /// The variables that took work to find: built-in ones, and definitions combined.
     pub winners: RefCell<HashMap<ArcStr, Option<Value>>>,
     pub rendered: Rendered,
@@ -85,6 +85,11 @@ impl<'r> Scope<'r> {
         self.peers.inventory(self.snapshot())
     }
 
+    /// Its layers, from the lowest precedence to the highest.
+    pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
+        self.vars.layers.iter().map(AsRef::as_ref)
+    }
+
     /// The value at `path`.
     pub fn get(&self, path: &VarPath) -> Result<Value> {
         let value = Runtime::new(self).read_path(path).and_then(not_omitted);
@@ -101,7 +106,7 @@ impl<'r> Scope<'r> {
 
     /// The names of its variables in alphabetical order, without the bulky `hostvars` and `groups`.
     pub fn names(&self) -> Vec<ArcStr> {
-        self.outline().all.blank.keys().filter_map(Value::as_written).cloned().collect()
+        self.name_index().blank.keys().filter_map(Value::as_written).cloned().collect()
     }
 
     /// The same names in the order of their first definitions, which is how templates see them.
@@ -121,21 +126,16 @@ impl<'r> Scope<'r> {
 
     /// Every variable that [`names`](Self::names) lists.
     pub fn variables(&self) -> Resolved {
-        self.resolve_all(&self.outline().all)
-    }
-
-    /// Those of its [`variables`](Self::variables) that a file, a fact or a write defines: all but the built-in ones.
-    pub fn own_variables(&self) -> Resolved {
-        self.resolve_all(self.outline().own())
-    }
-
-    fn resolve_all(&self, names: &Names) -> Resolved {
-        let (mut values, mut failures) = (names.blank.clone(), Vec::<Error>::new());
-        let (mut gave_up, mut has_gaps, mut omitted) = (false, false, Vec::new());
-        for ((key, slot), place) in values.iter_mut().zip(&names.places) {
+        let index = self.name_index();
+        let mut values = index.blank.clone();
+        let (mut failures, mut omitted) = (Vec::new(), Vec::new());
+        let mut has_gaps = false;
+        // After one refusal, the rest of a runaway project would each take as long to refuse.
+        let mut gave_up = false;
+        for ((key, slot), winner) in values.iter_mut().zip(&index.winners) {
             let Some(name) = key.as_written() else { continue };
             let combined;
-            let written = match self.sole_winner(*place) {
+            let written = match winner.and_then(|winner| self.sole_winner(winner)) {
                 Some(written) => Some(written),
                 None => {
                     combined = self.winner(name);
@@ -144,20 +144,23 @@ impl<'r> Scope<'r> {
             };
             *slot = match written {
                 None => Value::new(Kind::Omit),
-                // After one refusal, the rest of a runaway project would each take as long to refuse.
                 Some(written) if gave_up && written.is_pending() => written.clone(),
                 Some(written) if !written.is_pending() && written.is_finished() => written.clone(),
-                Some(written) => self.finished(written).unwrap_or_else(|error| {
-                    gave_up |= error.kind() == ErrorKind::Limit;
-                    failures.push(
-                        self.concerning(error.at(written.origin())).in_variable(name.as_str()),
-                    );
-                    self.raw(name)
-                }),
+                Some(written) => match self.finished(written) {
+                    Ok(value) => value,
+                    Err(error) => {
+                        gave_up |= error.kind() == ErrorKind::Limit;
+                        let error = self.concerning(error.at(written.origin()));
+                        failures.push(error.in_variable(name.as_str()));
+                        self.raw(name)
+                    }
+                },
             };
             if matches!(slot.kind(), Kind::Omit) {
                 has_gaps = true;
-                omitted.extend(written.map(|_| name.clone()));
+                if written.is_some() {
+                    omitted.push(name.clone());
+                }
             }
         }
         if has_gaps {
@@ -275,7 +278,7 @@ impl<'r> Scope<'r> {
     }
 
     #[inline]
-    fn finished(&self, node: &Value) -> Result<Value> {
+    pub(super) fn finished(&self, node: &Value) -> Result<Value> {
         let value = self.resolve(None, node);
         if value.is_finished() { Ok(value) } else { Runtime::new(self).finish(&value) }
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use arcstr::ArcStr;
 use crossbeam_utils::CachePadded;
 use foldhash::HashMap;
 use parking_lot::RwLock;
@@ -45,7 +46,7 @@ pub trait StoredLayers: Send + Sync {
 /// An unchanging view of the store. Cloning it copies no variable.
 #[derive(Clone)]
 pub struct Snapshot {
-    pub(super) project: Arc<CachePadded<Project>>,
+    pub(super) project: Arc<CachePadded<Setup>>,
     pub(super) inventory: Arc<Inventory>,
     pub(super) stored: Option<Arc<Stored>>,
     /// The hosts whose layers differ from the stored ones.
@@ -56,7 +57,7 @@ pub struct Snapshot {
 }
 
 /// What no merge changes.
-pub(super) struct Project {
+pub(super) struct Setup {
     pub loader: Arc<Loader>,
     pub templates: Templates,
     pub rules: Rules,
@@ -73,7 +74,7 @@ pub(super) struct Project {
     pub hostvars: Value,
 }
 
-impl Project {
+impl Setup {
     pub fn new(loader: Arc<Loader>) -> Self {
         Self {
             templates: Templates::default(),
@@ -97,15 +98,15 @@ impl Project {
 
 pub(super) struct Stored {
     pub source: Arc<dyn StoredLayers>,
-    pub loaded: RwLock<HashMap<HostId, HostLayers>>,
+    /// By name, since a draft that fails gives the ids of its new hosts back.
+    pub loaded: RwLock<HashMap<ArcStr, HostLayers>>,
 }
 
 impl Snapshot {
-    pub(super) fn new(inventory: Inventory, project: Project) -> Self {
-        let (project, inventory) = (Arc::new(project.into()), Arc::new(inventory));
+    pub(super) fn new(inventory: Inventory, project: Setup) -> Self {
         Self {
-            project,
-            inventory,
+            project: Arc::new(project.into()),
+            inventory: Arc::new(inventory),
             stored: None,
             written: imbl::OrdMap::new(),
             result: Map::new().into(),
@@ -175,11 +176,12 @@ impl Snapshot {
 
     pub(super) fn stored_layers(&self, host: HostId) -> Result<Option<HostLayers>> {
         let Some(stored) = &self.stored else { return Ok(None) };
-        if let Some(loaded) = stored.loaded.read().get(&host) {
+        let name = self.inventory.name(host);
+        if let Some(loaded) = stored.loaded.read().get(name) {
             return Ok(Some(loaded.clone()));
         }
-        let layers = stored.source.host(self.inventory.name(host))?;
-        Ok(Some(stored.loaded.write().entry(host).or_insert(layers).clone()))
+        let layers = stored.source.host(name)?;
+        Ok(Some(stored.loaded.write().entry(name.clone()).or_insert(layers).clone()))
     }
 
     /// The hosts that have been written to since the store was opened or stored layers were attached.

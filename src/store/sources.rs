@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::facts::FactsFolder;
 use super::play::PlayContexts;
-use super::snapshot::Project;
+use super::snapshot::Setup;
 use crate::error::{Error, Result};
 use crate::format;
 use crate::inventory::{self, Inventory};
@@ -42,7 +42,7 @@ pub struct Sources {
 
 impl Sources {
     pub(super) fn read(&self, loader: Arc<Loader>) -> Result<Snapshot> {
-        let mut project = Project::new(loader.clone());
+        let mut project = Setup::new(loader.clone());
         if let Some(file) = self
             .rules
             .clone()
@@ -117,7 +117,7 @@ fn extra_vars(argument: &str, loader: &Loader) -> Result<Arc<Map>> {
 }
 
 /// The extra variables as one map, for what is rendered before there is a host.
-fn flattened(project: &Project) -> Map {
+fn flattened(project: &Setup) -> Map {
     let mut vars = Map::new();
     for (name, value) in project.extra_layers.iter().flat_map(|layer| layer.vars.iter()) {
         let earlier = vars.get_key(name).filter(|_| project.merges_maps);

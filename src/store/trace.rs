@@ -59,22 +59,20 @@ impl Scope<'_> {
             // What an encrypted template reads would give part of its text away.
             (Kind::Template(_), _) if node.is_secret() => {}
             (Kind::Template(_), _) => {
-                reads.extend(
-                    self.vars
-                        .rendered
-                        .reads
-                        .borrow()
-                        .get(&id_of(node))
-                        .into_iter()
-                        .flatten()
-                        .cloned(),
-                );
+                if let Some(own) = self.vars.rendered.reads.borrow().get(&id_of(node)) {
+                    reads.extend(own.iter().cloned());
+                }
             }
-            (_, []) => node.children().for_each(|child| self.collect_reads(child, &[], reads)),
-            (_, [step, rest @ ..]) => step
-                .child(node)
-                .into_iter()
-                .for_each(|child| self.collect_reads(child, rest, reads)),
+            (_, []) => {
+                for child in node.children() {
+                    self.collect_reads(child, &[], reads);
+                }
+            }
+            (_, [step, rest @ ..]) => {
+                if let Some(child) = step.child(node) {
+                    self.collect_reads(child, rest, reads);
+                }
+            }
         }
     }
 }

@@ -21,32 +21,37 @@ thread_local!(static LAST: RefCell<Written> = RefCell::default());
 
 /// Appends the very text that [`write_json`] does.
 pub fn write(out: &mut String, value: &Value, level: usize) {
-    match value.kind() {
-        Kind::Map(map) if !map.is_empty() && map.names().count() == map.len() => LAST
-            .with_borrow_mut(|last| {
-                *last = last.followed_by(map, level);
-                out.push_str(&last.text);
-            }),
-        _ => write_json(out, value, level),
-    }
+    let map = match value.kind() {
+        Kind::Map(map) if !map.is_empty() && map.names().count() == map.len() => map,
+        _ => return write_json(out, value, level),
+    };
+    LAST.with_borrow_mut(|last| {
+        if last.level != level {
+            *last = Written { level, ..Written::default() };
+        }
+        *last = last.followed_by(map);
+        out.push_str(&last.text);
+    });
 }
 
 impl Written {
-    fn followed_by(&self, map: &Arc<Map>, level: usize) -> Self {
-        let (mut text, mut entries) =
-            (String::with_capacity(self.text.len() + 256), Vec::with_capacity(map.len()));
+    fn followed_by(&self, map: &Arc<Map>) -> Self {
+        let level = self.level;
+        let mut text = String::with_capacity(self.text.len() + 256);
+        let mut entries = Vec::with_capacity(map.len());
         let margin = format!("\n{}", "  ".repeat(level + 1));
-        let mut earlier = self.map.iter().zip(&self.entries).filter(|_| self.level == level);
-        // Neighbouring entries are copied at once.
-        let mut run = 0..0;
+        let mut earlier = self.map.iter().zip(&self.entries);
+        // The part of the old text that is yet to be copied: neighbouring entries go at once.
+        let mut to_copy = 0..0;
         for (key, value) in map.iter() {
-            let start = text.len() + run.len();
+            let start = text.len() + to_copy.len();
             match earlier.next() {
                 Some(((old_key, old), place)) if is_same(old_key, key) && is_same(old, value) => {
-                    run = if run.is_empty() { place.clone() } else { run.start..place.end };
+                    let from = if to_copy.is_empty() { place.start } else { to_copy.start };
+                    to_copy = from..place.end;
                 }
                 _ => {
-                    text.push_str(&self.text[std::mem::take(&mut run)]);
+                    text.push_str(&self.text[std::mem::take(&mut to_copy)]);
                     text.push(if entries.is_empty() { '{' } else { ',' });
                     text.push_str(&margin);
                     write_json(&mut text, key, level + 1);
@@ -54,10 +59,11 @@ impl Written {
                     write_json(&mut text, value, level + 1);
                 }
             }
-            entries.push(start..text.len() + run.len());
+            entries.push(start..text.len() + to_copy.len());
         }
-        text.push_str(&self.text[run]);
-        text.extend([&margin[..margin.len() - 2], "}"]);
+        text.push_str(&self.text[to_copy]);
+        let outer_margin = &margin[..margin.len() - 2];
+        text.extend([outer_margin, "}"]);
         Self { map: map.clone(), level, text, entries }
     }
 }

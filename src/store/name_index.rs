@@ -1,0 +1,104 @@
+//! Where each of a host's names wins. Hosts whose layers have the same names share one index.
+
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Scope;
+use crate::layer::{Layer, Rank};
+use crate::value::{Map, Value};
+
+/// How many indexes a resolver remembers.
+const MOST_INDEXES: usize = 32;
+
+pub(super) struct NameIndex {
+    /// The layers that it was made from. Only their ranks and names matter.
+    layers: Vec<(Rank, Arc<Map>)>,
+    builtin_count: usize,
+    /// The host's names in alphabetical order, each with null for its value.
+    pub blank: Map,
+    /// One for each of those. `None` where a rule or a built-in variable has a say.
+    pub winners: Vec<Option<Winner>>,
+}
+
+/// The position of a name's highest definition.
+#[derive(Clone, Copy)]
+pub(super) struct Winner {
+    layer: usize,
+    entry: usize,
+}
+
+impl NameIndex {
+    fn new(scope: &Scope) -> Self {
+        let mut names = scope.names_as_defined();
+        names.sort_unstable();
+        let blank: Map = names.into_iter().map(|name| (name, Value::NULL)).collect();
+
+        let mut winners = vec![None; blank.len()];
+        for (layer, definitions) in scope.layers().enumerate() {
+            for (entry, key) in definitions.vars.keys().enumerate() {
+                if let Some(position) = key.as_written().and_then(|name| blank.position(name)) {
+                    winners[position] = Some(Winner { layer, entry });
+                }
+            }
+        }
+        let rules = scope.snapshot().rules();
+        for (name, winner) in blank.names().zip(&mut winners) {
+            if rules.governs(name)
+                || scope.may_be_builtin(name)
+                || scope.vars.underlay.contains(name)
+            {
+                *winner = None;
+            }
+        }
+        let layers = scope.layers().map(|layer| (layer.rank, layer.vars.clone())).collect();
+        Self { layers, builtin_count: scope.builtin_names().count(), blank, winners }
+    }
+
+    fn fits(&self, layers: &[Cow<Layer>], builtin_count: usize) -> bool {
+        if self.builtin_count != builtin_count || self.layers.len() != layers.len() {
+            return false;
+        }
+        let pairs = || self.layers.iter().zip(layers);
+        // Sizes first, since they tell most hosts apart without comparing a name.
+        pairs().all(|((rank, vars), layer)| *rank == layer.rank && vars.len() == layer.vars.len())
+            && pairs().all(|((_, vars), layer)| {
+                Arc::ptr_eq(vars, &layer.vars) || vars.keys().eq(layer.vars.keys())
+            })
+    }
+
+    pub fn winner_of(&self, name: &str) -> Option<Winner> {
+        *self.winners.get(self.blank.position(name)?)?
+    }
+}
+
+impl Scope<'_> {
+    /// Its index, which from then on also speeds up each look-up.
+    pub(super) fn name_index(&self) -> &NameIndex {
+        self.vars.name_index.get_or_init(|| self.shared_name_index())
+    }
+
+    fn shared_name_index(&self) -> Rc<NameIndex> {
+        if !self.vars.underlay.is_empty() {
+            return Rc::new(NameIndex::new(self));
+        }
+        let mut known = self.resolver.name_indexes.borrow_mut();
+        let builtin_count = self.builtin_names().count();
+        if let Some(index) =
+            known.iter().rfind(|index| index.fits(&self.vars.layers, builtin_count))
+        {
+            return index.clone();
+        }
+        if known.len() == MOST_INDEXES {
+            known.remove(0);
+        }
+        known.push_mut(Rc::new(NameIndex::new(self))).clone()
+    }
+
+    /// The highest definition, if it doesn't merge with those below it.
+    #[inline]
+    pub(super) fn sole_winner(&self, winner: Winner) -> Option<&Value> {
+        let layer = self.vars.layers.get(winner.layer)?;
+        layer.vars.value_at(winner.entry).filter(|value| self.replaces_without_rules(layer, value))
+    }
+}
