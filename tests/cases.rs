@@ -1,28 +1,24 @@
-//! Runs every recorded case in `tests/cases`.
+//! Runs each recorded case in `tests/cases` as a test of its own.
 
 mod common;
 
+use std::process::ExitCode;
+
 use common::case::Case;
+use libtest_mimic::{Arguments, Failed, Trial};
 
-fn check(folder: &str) {
-    let mismatches = |case: &Case| {
-        let project = case.unpack();
-        case.mismatches(&project, &case.run(&project, &[]))
-    };
-    let failures: Vec<_> = Case::all(folder).iter().flat_map(mismatches).collect();
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+fn main() -> ExitCode {
+    let mut trials = Vec::new();
+    for case in Case::all("*") {
+        let lacks_tool = case.header.get("needs").is_some_and(|tool| !common::is_installed(tool));
+        let name = format!("{}::{}", case.folder, case.name);
+        trials.push(Trial::test(name, move || check(&case)).with_ignored_flag(lacks_tool));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
-macro_rules! folders {
-    ($($folder:ident),+) => {$(
-        #[test]
-        fn $folder() {
-            check(stringify!($folder));
-        }
-    )+};
+fn check(case: &Case) -> Result<(), Failed> {
+    let project = case.unpack();
+    let mismatches = case.mismatches(&project, &case.run(&project, &[]));
+    if mismatches.is_empty() { Ok(()) } else { Err(mismatches.join("\n").into()) }
 }
-
-folders!(
-    filters, inspect, inventory, kubekey, layers, lookups, merge, patterns, precedence, reports,
-    run, templating, threeway, vault
-);

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::{Value, json};
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use super::{KKVARS, Outcome, Project, checkout};
 
 pub struct Case {
+    pub folder: String,
     pub name: String,
     pub header: HashMap<String, String>,
     pub files: Vec<(String, String)>,
@@ -17,7 +19,7 @@ pub struct Case {
 }
 
 impl Case {
-    /// Every case in one folder of `tests/cases`.
+    /// Every case in the folders of `tests/cases` that a glob names.
     pub fn all(folder: &str) -> Vec<Self> {
         let files = glob::glob(
             checkout().join("tests/cases").join(folder).join("*.case").to_str().unwrap(),
@@ -29,16 +31,18 @@ impl Case {
 
     fn load(path: &Path) -> Self {
         let text = fs::read_to_string(path).unwrap();
-        let marker = Regex::new(r"(?m)^-- (.+) --\n").unwrap();
-        let mut bodies = marker.split(&text);
+        static MARKER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(?m)^-- (.+) --\n").unwrap());
+        let mut bodies = MARKER.split(&text);
         let header = bodies.next().unwrap().lines().filter_map(|line| line.split_once(": "));
         let mut case = Self {
+            folder: path.parent().unwrap().file_name().unwrap().to_string_lossy().into_owned(),
             name: path.file_stem().unwrap().to_string_lossy().into_owned(),
             header: header.map(|(key, value)| (key.to_owned(), value.to_owned())).collect(),
             files: Vec::new(),
             expected: Vec::new(),
         };
-        for (title, body) in marker.captures_iter(&text).zip(bodies) {
+        for (title, body) in MARKER.captures_iter(&text).zip(bodies) {
             let (name, body) = match title[1].strip_suffix(" (json string)") {
                 Some(name) => (name, serde_json::from_str(body).unwrap()),
                 None => (&title[1], body.to_owned()),
@@ -53,7 +57,9 @@ impl Case {
 
     pub fn unpack(&self) -> Project {
         let project = Project::new(&[]);
-        self.files.iter().for_each(|(name, text)| project.write(name, text));
+        for (name, text) in &self.files {
+            project.write(name, text);
+        }
         project
     }
 

@@ -31,6 +31,10 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     found
 }
 
+pub fn is_installed(name: &str) -> bool {
+    which::which_in(name, Some(search_path()), checkout()).is_ok()
+}
+
 fn search_path() -> std::ffi::OsString {
     let mut path = checkout().join("target/tools/bin:").into_os_string();
     path.push(env::var_os("PATH").unwrap_or_default());
