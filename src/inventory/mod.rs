@@ -15,7 +15,7 @@ use arcstr::ArcStr;
 
 #[cfg(feature = "run")]
 pub(crate) use address::split_port;
-pub(crate) use source::load_kubekey_config;
+pub(crate) use source::{load_kubekey_config, sources_in};
 pub(crate) use stack::MAGIC_NAMES;
 #[cfg(feature = "inspect")]
 pub(crate) use tree::PRIORITY;
@@ -59,6 +59,11 @@ impl Inventory {
         loader: &Arc<Loader>,
     ) -> Result<Self> {
         Self::read_into(Tree::new(Dialect::Ansible), sources, playbook_dir, extra_vars, loader)
+    }
+
+    /// What [`load`](Self::load) reads when it is given no sources.
+    pub fn default_sources(loader: &Loader) -> Vec<String> {
+        source::default_sources(loader)
     }
 
     /// Reads the sources and variable files again, as `meta: refresh_inventory` does.

@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "this is the way to the environment")]
 
 use std::borrow::Cow;
+use std::convert::Infallible;
 use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use std::process::Command;
 use super::paths::failure;
 use super::{Loader, refusal};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limit;
 
 /// Tells a command how many kkvars processes are among its ancestors.
 const GENERATION: &str = "KKVARS_GENERATION";
@@ -54,14 +56,20 @@ impl Environment {
         }
         path.into()
     }
+
+    /// A path of the settings: with `$NAME` and `~` expanded, and absolute from `base`.
+    pub fn expand_path(self, text: &str, base: &Path) -> PathBuf {
+        let Ok(text) = expand_variables(text, |name| Ok::<_, Infallible>(self.variable(name)));
+        path_clean::clean(base.join(self.expand_home(Path::new(&text))))
+    }
 }
 
 /// Replaces `$NAME` and `${NAME}` as Python's `os.path.expandvars` does: what isn't set stays as
 /// written. `shellexpand` differs, since it also reads `$$` and `${NAME:-default}`.
-pub(super) fn expand_variables(
+fn expand_variables<E>(
     text: &str,
-    mut variable: impl FnMut(&str) -> Result<Option<String>>,
-) -> Result<String> {
+    mut variable: impl FnMut(&str) -> Result<Option<String>, E>,
+) -> Result<String, E> {
     let mut pieces = text.split('$');
     let mut expanded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
@@ -105,7 +113,7 @@ impl Loader {
         expand_variables(text, |name| {
             let value = self.env(name)?;
             size += value.as_ref().map_or(0, String::len);
-            self.limits.check(crate::Limit::ValueSize, size)?;
+            self.limits.check(Limit::ValueSize, size)?;
             Ok(value)
         })
     }

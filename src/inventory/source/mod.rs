@@ -3,6 +3,7 @@
 mod constructed;
 mod document;
 mod edit;
+mod find;
 mod host_line;
 mod ini;
 mod kubekey;
@@ -14,6 +15,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use edit::group_name;
+pub(super) use find::default_sources;
+pub(crate) use find::sources_in;
 pub(super) use host_line::HostLine;
 pub use kubekey::load_kubekey_config;
 
@@ -24,10 +27,7 @@ use crate::format;
 use crate::layer::Dialect;
 use crate::limits::Limit;
 use crate::project::Loader;
-use crate::python::regex::{Flags, Regex};
 use crate::value::{Map, Source, Value, python};
-
-const NOT_SOURCES: [&str; 3] = ["group_vars", "host_vars", "vars_plugins"];
 
 /// A plugin's name without the prefix of Ansible's own collection.
 pub(super) fn builtin_name(name: &str) -> &str {
@@ -95,21 +95,13 @@ impl<'a> Reader<'a> {
     }
 
     fn default_sources(&self) -> Vec<String> {
-        let config = self.loader.config();
-        if config.is_set("DEFAULT_HOST_LIST") {
-            return config.list("DEFAULT_HOST_LIST");
-        }
-        let mut usual =
-            ["inventory".to_owned()].into_iter().chain(config.list("DEFAULT_HOST_LIST"));
-        let found = usual.find(|source| self.loader.absolute(source).exists());
-        if found.is_none() {
-            let warning = Error::new(
-                ErrorKind::UnknownHost,
-                "there is no inventory, so the only host is localhost",
-            );
+        let sources = default_sources(self.loader);
+        if sources.is_empty() && !self.loader.config().inventory.origin.is_known() {
+            let message = "there is no inventory, so the only host is localhost";
+            let warning = Error::new(ErrorKind::UnknownHost, message);
             self.loader.warn(warning.with_hint("name one with -i"));
         }
-        found.into_iter().collect()
+        sources
     }
 
     fn is_enabled(&self, plugin: &str) -> bool {
@@ -142,32 +134,12 @@ impl<'a> Reader<'a> {
     fn read_folder(&mut self, folder: &Path, depth: usize) -> Result<()> {
         let whole = Source::named(folder).line(0);
         self.loader.limits().check(Limit::Nesting, depth).map_err(|error| error.at(whole))?;
-        self.loader.permit_read(folder)?;
-        let entries = folder
-            .read_dir()
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
-        let mut names: Vec<_> = entries.map_err(|cause| Error::io(folder, cause))?;
-        names.sort();
-        let config = self.loader.config();
-        let endings = config.list("INVENTORY_IGNORE_EXTS");
-        let patterns = config.value("INVENTORY_IGNORE_PATTERNS").unwrap_or_default();
-        let regexes = patterns.children().map(|pattern| {
-            Regex::new(&pattern.to_string(), Flags::default(), self.loader.limits())
-        });
-        let regexes: Vec<_> =
-            regexes.collect::<Result<_>>().map_err(|error| error.at(patterns.origin()))?;
-        names.retain(|name| {
-            let name = name.to_string_lossy();
-            !(name.starts_with('.')
-                || NOT_SOURCES.contains(&&*name)
-                || endings.iter().any(|ending| name.ends_with(ending))
-                || regexes.iter().any(|regex| matches!(regex.search(&name), Ok(Some(_)))))
-        });
-        if names.is_empty() && depth == 0 {
+        let sources = sources_in(folder, self.loader)?;
+        if sources.is_empty() && depth == 0 {
             self.loader.warn(Error::invalid("the folder holds no inventory source").at(whole));
         }
-        for path in names.into_iter().map(|name| folder.join(name)) {
-            if path.is_dir() {
+        for path in sources {
+            if self.loader.is_dir(&path) {
                 self.read_folder(&path, depth + 1)?;
             } else {
                 self.read_file(&path)?;

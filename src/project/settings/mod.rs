@@ -1,255 +1,296 @@
 //! The settings of `ansible.cfg` and the `ANSIBLE_*` environment.
 
+mod file;
+mod read;
 mod table;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::error::{Error, Result};
-use crate::format::ini::{Options, Sections};
-use crate::value::{Origin, Source, Value, python};
+pub use file::ConfigFile;
+use read::Reader;
 
-use super::environment::{Environment, expand_variables};
-use super::{Loader, normalized};
-use table::{SETTINGS, Setting, Type};
+use super::environment::Environment;
+use super::{Loader, refusal};
+use crate::error::Result;
+use crate::format::ini::Sections;
+use crate::value::{Origin, Value};
 
-const FILE_NAME: &str = "ansible.cfg";
-
-/// Which file holds the settings. The environment beats it.
+/// Ansible's settings, named after their keys in `ansible.cfg`.
+///
+/// The environment beats the file, which beats the default. [`Config::default`] has only the
+/// defaults.
+// Only a setting that kkvars applies has a field, so one that nothing reads is dead code.
 #[derive(Clone, Debug)]
-pub enum ConfigFile {
-    /// The first of `ANSIBLE_CONFIG`, the root's `ansible.cfg`, `~/.ansible.cfg` and
-    /// `/etc/ansible/ansible.cfg` that exists. An untrusted project has only its own.
-    Search,
-    /// This very file.
-    Named(PathBuf),
-    /// No file.
-    None,
+pub struct Config {
+    written: Written,
+
+    // Inventory
+    pub(crate) inventory: Placed<Vec<PathBuf>>,
+    pub(crate) enable_plugins: Vec<String>,
+    pub(crate) inventory_ignore_extensions: Vec<String>,
+    pub(crate) inventory_ignore_patterns: Placed<Vec<String>>,
+    pub(crate) host_pattern_mismatch: Reaction,
+    pub(crate) force_valid_group_names: bool,
+
+    // Variables
+    pub(crate) hash_behaviour: HashBehaviour,
+    pub(crate) precedence: Vec<String>,
+    pub(crate) vars_plugins_enabled: Placed<Vec<String>>,
+    pub(crate) yaml_valid_extensions: Vec<String>,
+    pub(crate) duplicate_dict_key: Reaction,
+    pub(crate) playbook_dir: Option<PathBuf>,
+    pub(crate) private_role_vars: bool,
+    pub(crate) inject_facts_as_vars: bool,
+    pub(crate) fact_caching_prefix: String,
+
+    // Templates
+    pub(crate) allow_broken_conditionals: bool,
+    pub(crate) jinja2_extensions: Vec<String>,
+    pub(crate) ansible_managed: String,
+
+    // Vault
+    pub(crate) ask_vault_pass: bool,
+    pub(crate) vault_password_file: Option<PathBuf>,
+    pub(crate) vault_identity: String,
+    pub(crate) vault_identity_list: Vec<String>,
+    pub(crate) vault_encrypt_identity: Option<String>,
+    pub(crate) vault_id_match: bool,
+    pub(crate) vault_encrypt_salt: Option<String>,
+
+    // Search paths
+    pub(crate) roles_path: Vec<PathBuf>,
+    pub(crate) collections_path: Vec<PathBuf>,
+    pub(crate) collections_scan_sys_path: bool,
+    pub(crate) library: Vec<PathBuf>,
+    pub(crate) module_utils: Vec<PathBuf>,
+    pub(crate) action_plugins: Vec<PathBuf>,
+    pub(crate) callback_plugins: Vec<PathBuf>,
+    pub(crate) filter_plugins: Vec<PathBuf>,
+    pub(crate) inventory_plugins: Vec<PathBuf>,
+    pub(crate) lookup_plugins: Vec<PathBuf>,
+    pub(crate) test_plugins: Vec<PathBuf>,
+    pub(crate) vars_plugins: Vec<PathBuf>,
+
+    // Runs
+    pub(crate) forks: i64,
+    pub(crate) strategy: String,
+    pub(crate) gathering: Gathering,
+    pub(crate) run_tags: Vec<String>,
+    pub(crate) skip_tags: Vec<String>,
+    pub(crate) any_errors_fatal: bool,
+    pub(crate) force_handlers: bool,
+    pub(crate) error_on_missing_handler: bool,
+    pub(crate) task_timeout: i64,
+    pub(crate) poll_interval: i64,
+    pub(crate) no_log: bool,
+    pub(crate) verbosity: i64,
+    pub(crate) diff_always: bool,
+    pub(crate) diff_context: i64,
+    /// Whether a run prints the tasks that it skips.
+    pub display_skipped_hosts: bool,
+
+    // Connections
+    pub(crate) transport: String,
+    pub(crate) remote_user: Option<String>,
+    pub(crate) remote_port: Option<i64>,
+    pub(crate) private_key_file: Option<PathBuf>,
+    pub(crate) timeout: i64,
+    pub(crate) executable: String,
+    pub(crate) interpreter_python: String,
+    pub(crate) interpreter_python_fallback: Vec<String>,
+    /// Whether to ask for the connection password.
+    pub ask_pass: bool,
+    /// A file or script that gives the connection password.
+    pub connection_password_file: Option<PathBuf>,
+
+    // Privilege escalation
+    pub(crate) becomes: bool,
+    pub(crate) become_method: String,
+    pub(crate) become_allow_same_user: bool,
+    /// Whether to ask for the become password.
+    pub become_ask_pass: bool,
+    /// A file or script that gives the become password.
+    pub become_password_file: Option<PathBuf>,
 }
 
-/// Ansible's settings, by the names that `ansible-config list` gives them.
-///
-/// The environment beats the file, which beats the default. [`Config::default`] has only the defaults.
-#[derive(Clone, Debug)]
-pub struct Config(Arc<Loaded>);
-
-#[derive(Debug, Default)]
-struct Loaded {
+/// The settings before they have types.
+#[derive(Clone, Debug, Default)]
+struct Written {
     file: Option<PathBuf>,
     sections: Sections,
     environment: Environment,
-    values: HashMap<&'static str, Value>,
+    /// By the names that `ansible-config list` gives, for the `config` lookup.
+    by_name: HashMap<&'static str, Named>,
+}
+
+#[derive(Clone, Debug)]
+struct Named {
+    value: Value,
+    /// A path may be built from the home folder or other environment variables.
+    is_path: bool,
+}
+
+/// A setting with the place that set it, which is unknown for a default.
+#[derive(Clone, Debug)]
+pub(crate) struct Placed<T> {
+    pub value: T,
+    pub origin: Origin,
+}
+
+/// What to do about something doubtful.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reaction {
+    Error,
+    Warn,
+    Ignore,
+}
+
+/// What a map does to a map of the same name with lower precedence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HashBehaviour {
+    Replace,
+    Merge,
+}
+
+/// When a play without `gather_facts` gathers facts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Gathering {
+    /// Always.
+    Implicit,
+    /// Never.
+    Explicit,
+    /// For the hosts that have none yet.
+    Smart,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let mut loaded = Loaded::default();
-        // Only what a user wrote can be invalid.
-        loaded.settle(Path::new(".")).unwrap_or_default();
-        Self(Arc::new(loaded))
+        Self::from_reader(&mut Reader::new(Written::default(), Path::new("."), false))
     }
 }
 
 impl Config {
     pub(super) fn read(loader: &Loader, choice: ConfigFile) -> Result<Self> {
-        let file = match choice {
-            ConfigFile::Search => find_file(loader)?,
-            ConfigFile::Named(file) => Some(loader.absolute(file)),
-            ConfigFile::None => None,
-        };
-        let root = loader.root();
-        let mut loaded = Loaded { file, environment: loader.environment, ..Loaded::default() };
-        if let Some(file) = &loaded.file {
-            let bytes = loader.read_raw(file)?;
-            let options = Options { inline_comments: true, ..Options::default() };
-            let source = Source::named(file);
-            loaded.sections =
-                Sections::parse(&crate::format::decode(bytes, source)?, source, options)?;
+        let mut written = Written { environment: loader.environment, ..Written::default() };
+        written.file = choice.find(loader)?;
+        if let Some(file) = &written.file {
+            written.sections = file::parse(file, loader)?;
         }
-        loaded.settle(root)?;
-        Ok(Self(Arc::new(loaded)))
+        let mut reader = Reader::new(written, loader.root(), loader.permissions.untrusted);
+        let config = Self::from_reader(&mut reader);
+        match reader.failure {
+            Some(error) => Err(error),
+            None => Ok(config),
+        }
+    }
+
+    fn from_reader(reader: &mut Reader) -> Self {
+        let mut config = table::applied(reader);
+        table::others(reader);
+        config.written = std::mem::take(&mut reader.written);
+        config
     }
 
     /// The file that was read.
     pub fn file(&self) -> Option<&Path> {
-        self.0.file.as_deref()
+        self.written.file.as_deref()
     }
 
-    /// A setting in its own type, with the place that set it. Null if it has no value, and `None` if kkvars
-    /// doesn't know the name.
+    /// A plugin's own option: the last of `env` that is set, else `key` in `section` of the file.
+    pub fn setting(&self, env: &[&str], section: &str, key: &str) -> Option<String> {
+        for name in env.iter().rev() {
+            if let Some(text) = self.written.environment.variable(name) {
+                return Some(text);
+            }
+        }
+        let entry = self.written.sections.get(section, key)?;
+        Some(unquote(&entry.text).to_owned())
+    }
+
+    /// Whether a map merges into one of the same name, instead of replacing it.
+    pub(crate) fn merges_maps(&self) -> bool {
+        self.hash_behaviour == HashBehaviour::Merge
+    }
+
+    /// The folders that are searched for modules and plugins of any kind.
+    pub(crate) fn plugin_folders(&self) -> impl Iterator<Item = &PathBuf> {
+        let search_paths = [
+            &self.library,
+            &self.module_utils,
+            &self.action_plugins,
+            &self.callback_plugins,
+            &self.filter_plugins,
+            &self.inventory_plugins,
+            &self.lookup_plugins,
+            &self.test_plugins,
+            &self.vars_plugins,
+        ];
+        search_paths.into_iter().flatten()
+    }
+
+    // OLD GETTERS
+    /// To be removed: read the field.
     pub fn value(&self, name: &str) -> Option<Value> {
-        self.0.values.get(name).cloned()
+        Some(self.written.by_name.get(name)?.value.clone())
     }
 
-    /// Whether the environment or the file sets it.
+    /// To be removed: read the field.
     pub fn is_set(&self, name: &str) -> bool {
-        self.0.values.get(name).is_some_and(|value| value.origin().is_known())
+        self.value(name).is_some_and(|value| value.origin().is_known())
     }
 
-    /// A setting as text.
+    /// To be removed: read the field.
     pub fn text(&self, name: &str) -> Option<String> {
-        self.0.values.get(name).filter(|value| !value.is_null()).map(Value::to_string)
+        self.value(name).filter(|value| !value.is_null()).map(|value| value.text().into_owned())
     }
 
-    /// Whether a boolean setting is on.
+    /// To be removed: read the field.
     pub fn flag(&self, name: &str) -> bool {
-        self.0.values.get(name).and_then(Value::as_bool).unwrap_or(false)
+        self.value(name).and_then(|value| value.as_bool()).unwrap_or(false)
     }
 
-    /// An integer setting.
+    /// To be removed: read the field.
     pub fn integer(&self, name: &str) -> Option<i64> {
-        self.0.values.get(name)?.as_i64()
+        self.value(name)?.as_i64()
     }
 
-    /// The items of a list setting. Any other setting is a list of one.
+    /// To be removed: read the field.
     pub fn list(&self, name: &str) -> Vec<String> {
-        match self.0.values.get(name).and_then(Value::as_list) {
-            Some(items) => items.iter().map(Value::to_string).collect(),
+        match self.value(name).as_ref().and_then(Value::as_list) {
+            Some(items) => items.iter().map(|item| item.text().into_owned()).collect(),
             None => self.text(name).into_iter().collect(),
         }
     }
 
-    /// The absolute paths of a path setting.
+    /// To be removed: read the field.
     pub fn paths(&self, name: &str) -> Vec<PathBuf> {
         self.list(name).into_iter().map(PathBuf::from).collect()
     }
+}
 
-    /// A plugin's own setting: the last of `env` that is set, else `key` in `section` of the file.
-    pub fn setting(&self, env: &[&str], section: &str, key: &str) -> Option<String> {
-        let from_file =
-            || self.0.sections.get(section, key).map(|entry| unquote(&entry.text).to_owned());
-        env.iter().rev().find_map(|name| self.0.variable(name)).or_else(from_file)
+impl Loader {
+    /// A setting as the `config` lookup gives it, with the place that set it. Null if it has no
+    /// value, and `None` if kkvars doesn't know the name.
+    pub(crate) fn setting_named(&self, name: &str) -> Result<Option<Value>> {
+        let Some(setting) = self.config.written.by_name.get(name) else { return Ok(None) };
+        if setting.is_path && self.permissions.untrusted {
+            return Err(refusal(format!("read the setting {name}, which needs the environment")));
+        }
+        Ok(Some(setting.value.clone()))
     }
 }
 
-impl Loaded {
-    fn variable(&self, name: &str) -> Option<String> {
-        self.environment.variable(name)
-    }
-
-    fn settle(&mut self, root: &Path) -> Result<()> {
-        self.values.insert("CONFIG_FILE", self.file.as_deref().map(path_value).into());
-        for setting in SETTINGS {
-            let value = self.read(setting, root)?;
-            self.values.insert(setting.name, value);
-        }
-        Ok(())
-    }
-
-    fn read(&self, setting: &Setting, root: &Path) -> Result<Value> {
-        let in_file = setting.keys.iter().rev().find_map(|key| {
-            let (section, key) = key.split_once('.').unwrap_or(("defaults", key));
-            self.sections.get(section, key)
-        });
-        let (text, origin, base) = match (self.variable(setting.env), in_file, setting.default) {
-            (Some(text), ..) => (text, Source::named(format!("${}", setting.env)).line(0), root),
-            (None, Some(entry), _) => {
-                let is_text = matches!(setting.kind, Type::Text | Type::Choice(_));
-                let text = if is_text { unquote(&entry.text) } else { &entry.text };
-                (
-                    text.to_owned(),
-                    entry.origin,
-                    self.file.as_deref().and_then(Path::parent).unwrap_or(root),
-                )
-            }
-            (None, None, Some(default)) => {
-                let home =
-                    self.values.get("ANSIBLE_HOME").and_then(Value::as_str).unwrap_or_default();
-                (default.replacen('@', home, 1), Origin::default(), root)
-            }
-            (None, None, None) => return Ok(Value::NULL),
-        };
-        let invalid = |expected: String| {
-            let name = setting.keys.last().unwrap_or(&setting.name);
-            Error::invalid(format!("the setting {name} must be {expected}, not '{text}'"))
-                .at(origin)
-        };
-        let path = |text: &str| {
-            path_value(&resolve(
-                &text.replace("{{CWD}}", &root.to_string_lossy()),
-                base,
-                self.environment,
-            ))
-        };
-        let value = match setting.kind {
-            Type::Choice(choices) if !choices.contains(&text.as_str()) => {
-                return Err(invalid(format!("one of {}", choices.join(", "))));
-            }
-            Type::Text | Type::Choice(_) => text.as_str().into(),
-            Type::Flag => python::boolean(&text.as_str().into()).unwrap_or(false).into(),
-            Type::Integer => {
-                text.trim().parse::<i64>().map_err(|_| invalid("an integer".into()))?.into()
-            }
-            Type::List if text.is_empty() => Vec::new().into(),
-            Type::List => text.split(',').map(|item| unquote(item.trim())).collect(),
-            Type::Path if text.is_empty() => Value::NULL,
-            Type::Path => path(&text),
-            Type::SearchPath => {
-                let mut folders: Vec<_> = text.split(':').map(path).collect();
-                if self.environment == Environment::Empty {
-                    // A search passes over what is plainly not an untrusted project's own.
-                    folders.retain(|folder| {
-                        let folder = Path::new(folder.as_str().unwrap_or_default());
-                        folder.starts_with(root) && !folder.starts_with(root.join("~"))
-                    });
-                }
-                folders.into()
-            }
-            Type::PathList => {
-                text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(path).collect()
-            }
-        };
-        Ok(value.at(origin))
-    }
-}
-
-fn find_file(loader: &Loader) -> Result<Option<PathBuf>> {
-    let root = loader.root();
-    if let Some(named) = loader.environment.variable("ANSIBLE_CONFIG") {
-        let mut file = resolve(&named, root, loader.environment);
-        if loader.is_dir(&file) {
-            file.push(FILE_NAME);
-        }
-        if loader.is_file(&file) {
-            return Ok(Some(file));
+/// Text without the quotes around it, as Ansible takes them off.
+pub(crate) fn unquote(text: &str) -> &str {
+    for quote in ['"', '\''] {
+        if let Some(rest) = text.strip_prefix(quote)
+            && let Some(inside) = rest.strip_suffix(quote)
+            && !inside.ends_with('\\')
+        {
+            return inside;
         }
     }
-    let local = root.join(FILE_NAME);
-    if loader.is_file(&local) {
-        let anyone_can_write = loader.metadata(root)?.is_some_and(|root| root.mode & 0o002 != 0);
-        if !anyone_can_write {
-            return Ok(Some(local));
-        }
-        loader.warn(
-            Error::invalid(
-                "ignored, as Ansible ignores it, since every user can write to its folder",
-            )
-            .at(Source::named(&local).line(0))
-            .with_hint("name it in ANSIBLE_CONFIG to use it"),
-        );
-    }
-    if loader.permissions.untrusted {
-        return Ok(None);
-    }
-    let shared = ["~/.ansible.cfg", "/etc/ansible/ansible.cfg"].map(|path| loader.absolute(path));
-    Ok(shared.into_iter().find(|path| loader.is_file(path)))
-}
-
-fn unquote(text: &str) -> &str {
-    let inside = |quote: char| {
-        text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.ends_with('\\'))
-    };
-    inside('"').or_else(|| inside('\'')).unwrap_or(text)
-}
-
-fn path_value(path: &Path) -> Value {
-    path.to_string_lossy().into()
-}
-
-/// Expands `$NAME` and `~`, and makes the path absolute without following links.
-fn resolve(text: &str, base: &Path, environment: Environment) -> PathBuf {
-    let expanded = expand_variables(text, |name| Ok(environment.variable(name)));
-    normalized(&base.join(environment.expand_home(Path::new(&expanded.unwrap_or_default()))))
+    text
 }

@@ -1,130 +1,132 @@
-//! The names, types and defaults of the settings that kkvars knows.
+//! The name, environment variable, keys and default of each setting that kkvars knows.
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Type {
-    Text,
-    /// Text that must be one of these.
-    Choice(&'static [&'static str]),
-    Flag,
-    Integer,
-    /// Items between commas.
-    List,
-    Path,
-    /// Paths between colons.
-    SearchPath,
-    /// Paths between commas.
-    PathList,
-}
+use super::read::{Reader, row};
+use super::{Config, Gathering, HashBehaviour, Reaction, Written};
 
-pub(super) struct Setting {
-    pub name: &'static str,
-    pub kind: Type,
-    /// Empty if no environment variable sets it.
-    pub env: &'static str,
-    /// Each is `section.key`, or a bare key of `[defaults]`. The last one present wins.
-    pub keys: &'static [&'static str],
-    /// Written as in the file. A leading `@` stands for `ANSIBLE_HOME`, if the type is a search path.
-    pub default: Option<&'static str>,
-}
-
-const fn row(
-    name: &'static str,
-    kind: Type,
-    env: &'static str,
-    keys: &'static [&'static str],
-    default: Option<&'static str>,
-) -> Setting {
-    Setting { name, kind, env, keys, default }
-}
-
-use Type::{Choice, Flag, Integer, List, Path, PathList, SearchPath, Text};
-
-/// `ANSIBLE_HOME` comes first, since other defaults build on it.
-#[rustfmt::skip]
-pub(super) const SETTINGS: &[Setting] = &[
-    row("ANSIBLE_HOME", Path, "ANSIBLE_HOME", &["home"], Some("~/.ansible")),
-    row("ALLOW_BROKEN_CONDITIONALS", Flag, "ANSIBLE_ALLOW_BROKEN_CONDITIONALS", &["allow_broken_conditionals"], Some("false")),
-    row("ALLOW_EMBEDDED_TEMPLATES", Flag, "ANSIBLE_ALLOW_EMBEDDED_TEMPLATES", &["allow_embedded_templates"], Some("true")),
-    row("ANSIBLE_PIPELINING", Flag, "ANSIBLE_PIPELINING", &["pipelining", "connection.pipelining"], Some("false")),
-    row("ANY_ERRORS_FATAL", Flag, "ANSIBLE_ANY_ERRORS_FATAL", &["any_errors_fatal"], Some("false")),
-    row("BECOME_ALLOW_SAME_USER", Flag, "ANSIBLE_BECOME_ALLOW_SAME_USER", &["privilege_escalation.become_allow_same_user"], Some("false")),
-    row("BECOME_PASSWORD_FILE", Path, "ANSIBLE_BECOME_PASSWORD_FILE", &["become_password_file"], None),
-    row("CACHE_PLUGIN", Text, "ANSIBLE_CACHE_PLUGIN", &["fact_caching"], Some("memory")),
-    row("CACHE_PLUGIN_CONNECTION", Text, "ANSIBLE_CACHE_PLUGIN_CONNECTION", &["fact_caching_connection"], None),
-    row("CACHE_PLUGIN_PREFIX", Text, "ANSIBLE_CACHE_PLUGIN_PREFIX", &["fact_caching_prefix"], Some("ansible_facts")),
-    row("CACHE_PLUGIN_TIMEOUT", Integer, "ANSIBLE_CACHE_PLUGIN_TIMEOUT", &["fact_caching_timeout"], Some("86400")),
-    row("COLLECTIONS_PATHS", SearchPath, "ANSIBLE_COLLECTIONS_PATH", &["collections_path"], Some("@/collections:/usr/share/ansible/collections")),
-    row("COLLECTIONS_SCAN_SYS_PATH", Flag, "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH", &["collections_scan_sys_path"], Some("true")),
-    row("CONNECTION_PASSWORD_FILE", Path, "ANSIBLE_CONNECTION_PASSWORD_FILE", &["connection_password_file"], None),
-    row("DEFAULT_ACTION_PLUGIN_PATH", SearchPath, "ANSIBLE_ACTION_PLUGINS", &["action_plugins"], Some("@/plugins/action:/usr/share/ansible/plugins/action")),
-    row("DEFAULT_ALLOW_UNSAFE_LOOKUPS", Flag, "", &["allow_unsafe_lookups"], Some("false")),
-    row("DEFAULT_ASK_PASS", Flag, "ANSIBLE_ASK_PASS", &["ask_pass"], Some("false")),
-    row("DEFAULT_ASK_VAULT_PASS", Flag, "ANSIBLE_ASK_VAULT_PASS", &["ask_vault_pass"], Some("false")),
-    row("DEFAULT_BECOME", Flag, "ANSIBLE_BECOME", &["privilege_escalation.become"], Some("false")),
-    row("DEFAULT_BECOME_ASK_PASS", Flag, "ANSIBLE_BECOME_ASK_PASS", &["privilege_escalation.become_ask_pass"], Some("false")),
-    row("DEFAULT_BECOME_EXE", Text, "ANSIBLE_BECOME_EXE", &["privilege_escalation.become_exe"], None),
-    row("DEFAULT_BECOME_FLAGS", Text, "ANSIBLE_BECOME_FLAGS", &["privilege_escalation.become_flags"], Some("")),
-    row("DEFAULT_BECOME_METHOD", Text, "ANSIBLE_BECOME_METHOD", &["privilege_escalation.become_method"], Some("sudo")),
-    row("DEFAULT_BECOME_USER", Text, "ANSIBLE_BECOME_USER", &["privilege_escalation.become_user"], Some("root")),
-    row("DEFAULT_EXECUTABLE", Text, "ANSIBLE_EXECUTABLE", &["executable"], Some("/bin/sh")),
-    row("DEFAULT_FILTER_PLUGIN_PATH", SearchPath, "ANSIBLE_FILTER_PLUGINS", &["filter_plugins"], Some("@/plugins/filter:/usr/share/ansible/plugins/filter")),
-    row("DEFAULT_FORCE_HANDLERS", Flag, "ANSIBLE_FORCE_HANDLERS", &["force_handlers"], Some("false")),
-    row("DEFAULT_FORKS", Integer, "ANSIBLE_FORKS", &["forks"], Some("5")),
-    row("DEFAULT_GATHERING", Choice(&["explicit", "implicit", "smart"]), "ANSIBLE_GATHERING", &["gathering"], Some("implicit")),
-    row("DEFAULT_HASH_BEHAVIOUR", Choice(&["merge", "replace"]), "ANSIBLE_HASH_BEHAVIOUR", &["hash_behaviour"], Some("replace")),
-    row("DEFAULT_HOST_LIST", PathList, "ANSIBLE_INVENTORY", &["inventory"], Some("/etc/ansible/hosts")),
-    row("DEFAULT_INVENTORY_PLUGIN_PATH", SearchPath, "ANSIBLE_INVENTORY_PLUGINS", &["inventory_plugins"], Some("@/plugins/inventory:/usr/share/ansible/plugins/inventory")),
-    row("DEFAULT_JINJA2_EXTENSIONS", List, "ANSIBLE_JINJA2_EXTENSIONS", &["jinja2_extensions"], Some("")),
-    row("DEFAULT_JINJA2_NATIVE", Flag, "ANSIBLE_JINJA2_NATIVE", &["jinja2_native"], Some("true")),
-    row("DEFAULT_KEEP_REMOTE_FILES", Flag, "ANSIBLE_KEEP_REMOTE_FILES", &["keep_remote_files"], Some("false")),
-    row("DEFAULT_LOOKUP_PLUGIN_PATH", SearchPath, "ANSIBLE_LOOKUP_PLUGINS", &["lookup_plugins"], Some("@/plugins/lookup:/usr/share/ansible/plugins/lookup")),
-    row("DEFAULT_MANAGED_STR", Text, "", &["ansible_managed"], Some("Ansible managed")),
-    row("DEFAULT_MODULE_PATH", SearchPath, "ANSIBLE_LIBRARY", &["library"], Some("@/plugins/modules:/usr/share/ansible/plugins/modules")),
-    row("DEFAULT_MODULE_UTILS_PATH", SearchPath, "ANSIBLE_MODULE_UTILS", &["module_utils"], Some("@/plugins/module_utils:/usr/share/ansible/plugins/module_utils")),
-    row("DEFAULT_NO_LOG", Flag, "ANSIBLE_NO_LOG", &["no_log"], Some("false")),
-    row("DEFAULT_POLL_INTERVAL", Integer, "ANSIBLE_POLL_INTERVAL", &["poll_interval"], Some("15")),
-    row("DEFAULT_PRIVATE_KEY_FILE", Path, "ANSIBLE_PRIVATE_KEY_FILE", &["private_key_file"], None),
-    row("DEFAULT_PRIVATE_ROLE_VARS", Flag, "ANSIBLE_PRIVATE_ROLE_VARS", &["private_role_vars"], Some("false")),
-    row("DEFAULT_REMOTE_PORT", Integer, "ANSIBLE_REMOTE_PORT", &["remote_port"], None),
-    row("DEFAULT_REMOTE_USER", Text, "ANSIBLE_REMOTE_USER", &["remote_user"], None),
-    row("DEFAULT_ROLES_PATH", SearchPath, "ANSIBLE_ROLES_PATH", &["roles_path"], Some("@/roles:/usr/share/ansible/roles:/etc/ansible/roles")),
-    row("DEFAULT_STDOUT_CALLBACK", Text, "ANSIBLE_STDOUT_CALLBACK", &["stdout_callback"], Some("default")),
-    row("DEFAULT_STRATEGY", Text, "ANSIBLE_STRATEGY", &["strategy"], Some("linear")),
-    row("DEFAULT_TEST_PLUGIN_PATH", SearchPath, "ANSIBLE_TEST_PLUGINS", &["test_plugins"], Some("@/plugins/test:/usr/share/ansible/plugins/test")),
-    row("DEFAULT_TIMEOUT", Integer, "ANSIBLE_TIMEOUT", &["timeout"], Some("10")),
-    row("DEFAULT_TRANSPORT", Text, "ANSIBLE_TRANSPORT", &["transport"], Some("ssh")),
-    row("DEFAULT_UNDEFINED_VAR_BEHAVIOR", Flag, "ANSIBLE_ERROR_ON_UNDEFINED_VARS", &["error_on_undefined_vars"], Some("true")),
-    row("DEFAULT_VARS_PLUGIN_PATH", SearchPath, "ANSIBLE_VARS_PLUGINS", &["vars_plugins"], Some("@/plugins/vars:/usr/share/ansible/plugins/vars")),
-    row("DEFAULT_VAULT_ENCRYPT_IDENTITY", Text, "ANSIBLE_VAULT_ENCRYPT_IDENTITY", &["vault_encrypt_identity"], None),
-    row("DEFAULT_VAULT_IDENTITY", Text, "ANSIBLE_VAULT_IDENTITY", &["vault_identity"], Some("default")),
-    row("DEFAULT_VAULT_IDENTITY_LIST", List, "ANSIBLE_VAULT_IDENTITY_LIST", &["vault_identity_list"], Some("")),
-    row("DEFAULT_VAULT_ID_MATCH", Flag, "ANSIBLE_VAULT_ID_MATCH", &["vault_id_match"], Some("false")),
-    row("DEFAULT_VAULT_PASSWORD_FILE", Path, "ANSIBLE_VAULT_PASSWORD_FILE", &["vault_password_file"], None),
-    row("DEFAULT_VERBOSITY", Integer, "ANSIBLE_VERBOSITY", &["verbosity"], Some("0")),
-    row("DIFF_ALWAYS", Flag, "ANSIBLE_DIFF_ALWAYS", &["diff.always"], Some("false")),
-    row("DIFF_CONTEXT", Integer, "ANSIBLE_DIFF_CONTEXT", &["diff.context"], Some("3")),
-    row("DISPLAY_SKIPPED_HOSTS", Flag, "ANSIBLE_DISPLAY_SKIPPED_HOSTS", &["display_skipped_hosts"], Some("true")),
-    row("DUPLICATE_YAML_DICT_KEY", Choice(&["error", "ignore", "warn"]), "ANSIBLE_DUPLICATE_YAML_DICT_KEY", &["duplicate_dict_key"], Some("warn")),
-    row("ERROR_ON_MISSING_HANDLER", Flag, "ANSIBLE_ERROR_ON_MISSING_HANDLER", &["error_on_missing_handler"], Some("true")),
-    row("HOST_KEY_CHECKING", Flag, "ANSIBLE_HOST_KEY_CHECKING", &["host_key_checking"], Some("true")),
-    row("HOST_PATTERN_MISMATCH", Choice(&["error", "ignore", "warning"]), "ANSIBLE_HOST_PATTERN_MISMATCH", &["inventory.host_pattern_mismatch"], Some("warning")),
-    row("INJECT_FACTS_AS_VARS", Flag, "ANSIBLE_INJECT_FACT_VARS", &["inject_facts_as_vars"], Some("true")),
-    row("INTERPRETER_PYTHON", Text, "ANSIBLE_PYTHON_INTERPRETER", &["interpreter_python"], Some("auto")),
-    row("INTERPRETER_PYTHON_FALLBACK", List, "", &[], Some("python3.13,python3.12,python3.11,python3.10,python3.9,python3.8,/usr/bin/python3,python3")),
-    row("INVALID_TASK_ATTRIBUTE_FAILED", Flag, "ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["invalid_task_attribute_failed"], Some("true")),
-    row("INVENTORY_ANY_UNPARSED_IS_FAILED", Flag, "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", &["inventory.any_unparsed_is_failed"], Some("false")),
-    row("INVENTORY_ENABLED", List, "ANSIBLE_INVENTORY_ENABLED", &["inventory.enable_plugins"], Some("host_list,script,auto,yaml,ini,toml")),
-    row("INVENTORY_IGNORE_EXTS", List, "ANSIBLE_INVENTORY_IGNORE", &["inventory_ignore_extensions", "inventory.ignore_extensions"], Some(".pyc,.pyo,.swp,.bak,~,.rpm,.md,.txt,.rst,.orig,.cfg,.retry")),
-    row("INVENTORY_IGNORE_PATTERNS", List, "ANSIBLE_INVENTORY_IGNORE_REGEX", &["inventory_ignore_patterns", "inventory.ignore_patterns"], Some("")),
-    row("INVENTORY_UNPARSED_IS_FAILED", Flag, "ANSIBLE_INVENTORY_UNPARSED_FAILED", &["inventory.unparsed_is_failed"], Some("false")),
-    row("PLAYBOOK_DIR", Path, "ANSIBLE_PLAYBOOK_DIR", &["playbook_dir"], None),
-    row("PLAYBOOK_VARS_ROOT", Choice(&["all", "bottom", "top"]), "ANSIBLE_PLAYBOOK_VARS_ROOT", &["playbook_vars_root"], Some("top")),
-    row("TAGS_RUN", List, "ANSIBLE_RUN_TAGS", &["tags.run"], Some("")),
-    row("TAGS_SKIP", List, "ANSIBLE_SKIP_TAGS", &["tags.skip"], Some("")),
-    row("TASK_TIMEOUT", Integer, "ANSIBLE_TASK_TIMEOUT", &["task_timeout"], Some("0")),
-    row("TRANSFORM_INVALID_GROUP_CHARS", Choice(&["always", "ignore", "never", "silently"]), "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", &["force_valid_group_names"], Some("never")),
-    row("VARIABLE_PLUGINS_ENABLED", List, "ANSIBLE_VARS_ENABLED", &["vars_plugins_enabled"], Some("host_group_vars")),
-    row("VARIABLE_PRECEDENCE", List, "ANSIBLE_PRECEDENCE", &["precedence"], Some("all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play")),
-    row("VAULT_ENCRYPT_SALT", Text, "ANSIBLE_VAULT_ENCRYPT_SALT", &["vault_encrypt_salt"], None),
-    row("YAML_FILENAME_EXTENSIONS", List, "ANSIBLE_YAML_FILENAME_EXT", &["yaml_valid_extensions"], Some(".yml,.yaml,.json")),
+const MISMATCH: [(&str, Reaction); 3] =
+    [("error", Reaction::Error), ("ignore", Reaction::Ignore), ("warning", Reaction::Warn)];
+const DUPLICATE: [(&str, Reaction); 3] =
+    [("error", Reaction::Error), ("ignore", Reaction::Ignore), ("warn", Reaction::Warn)];
+const GROUP_NAMES: [(&str, bool); 4] =
+    [("always", true), ("ignore", false), ("never", false), ("silently", true)];
+const HASH_BEHAVIOUR: [(&str, HashBehaviour); 2] =
+    [("merge", HashBehaviour::Merge), ("replace", HashBehaviour::Replace)];
+const GATHERING: [(&str, Gathering); 3] = [
+    ("explicit", Gathering::Explicit),
+    ("implicit", Gathering::Implicit),
+    ("smart", Gathering::Smart),
 ];
+const VARS_ROOT: [(&str, ()); 3] = [("all", ()), ("bottom", ()), ("top", ())];
+
+/// The settings that kkvars applies.
+#[rustfmt::skip]
+pub(super) fn applied(read: &mut Reader) -> Config {
+    // Other defaults build on it.
+    read.ansible_home = read.path(row("ANSIBLE_HOME", "ANSIBLE_HOME", &["home"]).or("~/.ansible"));
+    Config {
+        inventory: read.placed(row("DEFAULT_HOST_LIST", "ANSIBLE_INVENTORY", &["inventory"]).or("/etc/ansible/hosts"), Reader::path_list),
+        enable_plugins: read.list(row("INVENTORY_ENABLED", "ANSIBLE_INVENTORY_ENABLED", &["inventory.enable_plugins"]).or("host_list,script,auto,yaml,ini,toml")),
+        inventory_ignore_extensions: read.list(row("INVENTORY_IGNORE_EXTS", "ANSIBLE_INVENTORY_IGNORE", &["inventory_ignore_extensions", "inventory.ignore_extensions"]).or(".pyc,.pyo,.swp,.bak,~,.rpm,.md,.txt,.rst,.orig,.cfg,.retry")),
+        inventory_ignore_patterns: read.placed(row("INVENTORY_IGNORE_PATTERNS", "ANSIBLE_INVENTORY_IGNORE_REGEX", &["inventory_ignore_patterns", "inventory.ignore_patterns"]).or(""), Reader::list),
+        host_pattern_mismatch: read.choice(row("HOST_PATTERN_MISMATCH", "ANSIBLE_HOST_PATTERN_MISMATCH", &["inventory.host_pattern_mismatch"]).or("warning"), MISMATCH),
+        force_valid_group_names: read.choice(row("TRANSFORM_INVALID_GROUP_CHARS", "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", &["force_valid_group_names"]).or("never"), GROUP_NAMES),
+
+        hash_behaviour: read.choice(row("DEFAULT_HASH_BEHAVIOUR", "ANSIBLE_HASH_BEHAVIOUR", &["hash_behaviour"]).or("replace"), HASH_BEHAVIOUR),
+        precedence: read.list(row("VARIABLE_PRECEDENCE", "ANSIBLE_PRECEDENCE", &["precedence"]).or("all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play")),
+        vars_plugins_enabled: read.placed(row("VARIABLE_PLUGINS_ENABLED", "ANSIBLE_VARS_ENABLED", &["vars_plugins_enabled"]).or("host_group_vars"), Reader::list),
+        yaml_valid_extensions: read.list(row("YAML_FILENAME_EXTENSIONS", "ANSIBLE_YAML_FILENAME_EXT", &["yaml_valid_extensions"]).or(".yml,.yaml,.json")),
+        duplicate_dict_key: read.choice(row("DUPLICATE_YAML_DICT_KEY", "ANSIBLE_DUPLICATE_YAML_DICT_KEY", &["duplicate_dict_key"]).or("warn"), DUPLICATE),
+        playbook_dir: read.path(row("PLAYBOOK_DIR", "ANSIBLE_PLAYBOOK_DIR", &["playbook_dir"])),
+        private_role_vars: read.flag(row("DEFAULT_PRIVATE_ROLE_VARS", "ANSIBLE_PRIVATE_ROLE_VARS", &["private_role_vars"]).or("false")),
+        inject_facts_as_vars: read.flag(row("INJECT_FACTS_AS_VARS", "ANSIBLE_INJECT_FACT_VARS", &["inject_facts_as_vars"]).or("true")),
+        fact_caching_prefix: read.text(row("CACHE_PLUGIN_PREFIX", "ANSIBLE_CACHE_PLUGIN_PREFIX", &["fact_caching_prefix"]).or("ansible_facts")),
+
+        allow_broken_conditionals: read.flag(row("ALLOW_BROKEN_CONDITIONALS", "ANSIBLE_ALLOW_BROKEN_CONDITIONALS", &["allow_broken_conditionals"]).or("false")),
+        jinja2_extensions: read.list(row("DEFAULT_JINJA2_EXTENSIONS", "ANSIBLE_JINJA2_EXTENSIONS", &["jinja2_extensions"]).or("")),
+        ansible_managed: read.text(row("DEFAULT_MANAGED_STR", "", &["ansible_managed"]).or("Ansible managed")),
+
+        ask_vault_pass: read.flag(row("DEFAULT_ASK_VAULT_PASS", "ANSIBLE_ASK_VAULT_PASS", &["ask_vault_pass"]).or("false")),
+        vault_password_file: read.path(row("DEFAULT_VAULT_PASSWORD_FILE", "ANSIBLE_VAULT_PASSWORD_FILE", &["vault_password_file"])),
+        vault_identity: read.text(row("DEFAULT_VAULT_IDENTITY", "ANSIBLE_VAULT_IDENTITY", &["vault_identity"]).or("default")),
+        vault_identity_list: read.list(row("DEFAULT_VAULT_IDENTITY_LIST", "ANSIBLE_VAULT_IDENTITY_LIST", &["vault_identity_list"]).or("")),
+        vault_encrypt_identity: read.optional_text(row("DEFAULT_VAULT_ENCRYPT_IDENTITY", "ANSIBLE_VAULT_ENCRYPT_IDENTITY", &["vault_encrypt_identity"])),
+        vault_id_match: read.flag(row("DEFAULT_VAULT_ID_MATCH", "ANSIBLE_VAULT_ID_MATCH", &["vault_id_match"]).or("false")),
+        vault_encrypt_salt: read.optional_text(row("VAULT_ENCRYPT_SALT", "ANSIBLE_VAULT_ENCRYPT_SALT", &["vault_encrypt_salt"])),
+
+        roles_path: read.search_path(row("DEFAULT_ROLES_PATH", "ANSIBLE_ROLES_PATH", &["roles_path"]).or("@/roles:/usr/share/ansible/roles:/etc/ansible/roles")),
+        collections_path: read.search_path(row("COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH", &["collections_path"]).or("@/collections:/usr/share/ansible/collections")),
+        collections_scan_sys_path: read.flag(row("COLLECTIONS_SCAN_SYS_PATH", "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH", &["collections_scan_sys_path"]).or("true")),
+        library: read.search_path(row("DEFAULT_MODULE_PATH", "ANSIBLE_LIBRARY", &["library"]).or("@/plugins/modules:/usr/share/ansible/plugins/modules")),
+        module_utils: read.search_path(row("DEFAULT_MODULE_UTILS_PATH", "ANSIBLE_MODULE_UTILS", &["module_utils"]).or("@/plugins/module_utils:/usr/share/ansible/plugins/module_utils")),
+        action_plugins: read.search_path(row("DEFAULT_ACTION_PLUGIN_PATH", "ANSIBLE_ACTION_PLUGINS", &["action_plugins"]).or("@/plugins/action:/usr/share/ansible/plugins/action")),
+        callback_plugins: read.search_path(row("DEFAULT_CALLBACK_PLUGIN_PATH", "ANSIBLE_CALLBACK_PLUGINS", &["callback_plugins"]).or("@/plugins/callback:/usr/share/ansible/plugins/callback")),
+        filter_plugins: read.search_path(row("DEFAULT_FILTER_PLUGIN_PATH", "ANSIBLE_FILTER_PLUGINS", &["filter_plugins"]).or("@/plugins/filter:/usr/share/ansible/plugins/filter")),
+        inventory_plugins: read.search_path(row("DEFAULT_INVENTORY_PLUGIN_PATH", "ANSIBLE_INVENTORY_PLUGINS", &["inventory_plugins"]).or("@/plugins/inventory:/usr/share/ansible/plugins/inventory")),
+        lookup_plugins: read.search_path(row("DEFAULT_LOOKUP_PLUGIN_PATH", "ANSIBLE_LOOKUP_PLUGINS", &["lookup_plugins"]).or("@/plugins/lookup:/usr/share/ansible/plugins/lookup")),
+        test_plugins: read.search_path(row("DEFAULT_TEST_PLUGIN_PATH", "ANSIBLE_TEST_PLUGINS", &["test_plugins"]).or("@/plugins/test:/usr/share/ansible/plugins/test")),
+        vars_plugins: read.search_path(row("DEFAULT_VARS_PLUGIN_PATH", "ANSIBLE_VARS_PLUGINS", &["vars_plugins"]).or("@/plugins/vars:/usr/share/ansible/plugins/vars")),
+
+        forks: read.integer(row("DEFAULT_FORKS", "ANSIBLE_FORKS", &["forks"]).or("5")),
+        strategy: read.text(row("DEFAULT_STRATEGY", "ANSIBLE_STRATEGY", &["strategy"]).or("linear")),
+        gathering: read.choice(row("DEFAULT_GATHERING", "ANSIBLE_GATHERING", &["gathering"]).or("implicit"), GATHERING),
+        run_tags: read.list(row("TAGS_RUN", "ANSIBLE_RUN_TAGS", &["tags.run"]).or("")),
+        skip_tags: read.list(row("TAGS_SKIP", "ANSIBLE_SKIP_TAGS", &["tags.skip"]).or("")),
+        any_errors_fatal: read.flag(row("ANY_ERRORS_FATAL", "ANSIBLE_ANY_ERRORS_FATAL", &["any_errors_fatal"]).or("false")),
+        force_handlers: read.flag(row("DEFAULT_FORCE_HANDLERS", "ANSIBLE_FORCE_HANDLERS", &["force_handlers"]).or("false")),
+        error_on_missing_handler: read.flag(row("ERROR_ON_MISSING_HANDLER", "ANSIBLE_ERROR_ON_MISSING_HANDLER", &["error_on_missing_handler"]).or("true")),
+        task_timeout: read.integer(row("TASK_TIMEOUT", "ANSIBLE_TASK_TIMEOUT", &["task_timeout"]).or("0")),
+        poll_interval: read.integer(row("DEFAULT_POLL_INTERVAL", "ANSIBLE_POLL_INTERVAL", &["poll_interval"]).or("15")),
+        no_log: read.flag(row("DEFAULT_NO_LOG", "ANSIBLE_NO_LOG", &["no_log"]).or("false")),
+        verbosity: read.integer(row("DEFAULT_VERBOSITY", "ANSIBLE_VERBOSITY", &["verbosity"]).or("0")),
+        diff_always: read.flag(row("DIFF_ALWAYS", "ANSIBLE_DIFF_ALWAYS", &["diff.always"]).or("false")),
+        diff_context: read.integer(row("DIFF_CONTEXT", "ANSIBLE_DIFF_CONTEXT", &["diff.context"]).or("3")),
+        display_skipped_hosts: read.flag(row("DISPLAY_SKIPPED_HOSTS", "ANSIBLE_DISPLAY_SKIPPED_HOSTS", &["display_skipped_hosts"]).or("true")),
+
+        transport: read.text(row("DEFAULT_TRANSPORT", "ANSIBLE_TRANSPORT", &["transport"]).or("ssh")),
+        remote_user: read.optional_text(row("DEFAULT_REMOTE_USER", "ANSIBLE_REMOTE_USER", &["remote_user"])),
+        remote_port: read.optional_integer(row("DEFAULT_REMOTE_PORT", "ANSIBLE_REMOTE_PORT", &["remote_port"])),
+        private_key_file: read.path(row("DEFAULT_PRIVATE_KEY_FILE", "ANSIBLE_PRIVATE_KEY_FILE", &["private_key_file"])),
+        timeout: read.integer(row("DEFAULT_TIMEOUT", "ANSIBLE_TIMEOUT", &["timeout"]).or("10")),
+        executable: read.text(row("DEFAULT_EXECUTABLE", "ANSIBLE_EXECUTABLE", &["executable"]).or("/bin/sh")),
+        interpreter_python: read.text(row("INTERPRETER_PYTHON", "ANSIBLE_PYTHON_INTERPRETER", &["interpreter_python"]).or("auto")),
+        interpreter_python_fallback: read.list(row("INTERPRETER_PYTHON_FALLBACK", "", &[]).or("python3.13,python3.12,python3.11,python3.10,python3.9,python3.8,/usr/bin/python3,python3")),
+        ask_pass: read.flag(row("DEFAULT_ASK_PASS", "ANSIBLE_ASK_PASS", &["ask_pass"]).or("false")),
+        connection_password_file: read.path(row("CONNECTION_PASSWORD_FILE", "ANSIBLE_CONNECTION_PASSWORD_FILE", &["connection_password_file"])),
+
+        becomes: read.flag(row("DEFAULT_BECOME", "ANSIBLE_BECOME", &["privilege_escalation.become"]).or("false")),
+        become_method: read.text(row("DEFAULT_BECOME_METHOD", "ANSIBLE_BECOME_METHOD", &["privilege_escalation.become_method"]).or("sudo")),
+        become_allow_same_user: read.flag(row("BECOME_ALLOW_SAME_USER", "ANSIBLE_BECOME_ALLOW_SAME_USER", &["privilege_escalation.become_allow_same_user"]).or("false")),
+        become_ask_pass: read.flag(row("DEFAULT_BECOME_ASK_PASS", "ANSIBLE_BECOME_ASK_PASS", &["privilege_escalation.become_ask_pass"]).or("false")),
+        become_password_file: read.path(row("BECOME_PASSWORD_FILE", "ANSIBLE_BECOME_PASSWORD_FILE", &["become_password_file"])),
+
+        written: Written::default(),
+    }
+}
+
+/// The settings that have no field. They are checked, and the `config` lookup can read them.
+#[rustfmt::skip]
+pub(super) fn others(read: &mut Reader) {
+    // The connection and become plugins read these among their own options.
+    read.flag(row("HOST_KEY_CHECKING", "ANSIBLE_HOST_KEY_CHECKING", &["host_key_checking"]).or("true"));
+    read.optional_text(row("DEFAULT_BECOME_EXE", "ANSIBLE_BECOME_EXE", &["privilege_escalation.become_exe"]));
+    read.text(row("DEFAULT_BECOME_FLAGS", "ANSIBLE_BECOME_FLAGS", &["privilege_escalation.become_flags"]).or(""));
+    read.text(row("DEFAULT_BECOME_USER", "ANSIBLE_BECOME_USER", &["privilege_escalation.become_user"]).or("root"));
+
+    // These change no value and no run.
+    read.flag(row("ANSIBLE_PIPELINING", "ANSIBLE_PIPELINING", &["pipelining", "connection.pipelining"]).or("false"));
+    read.flag(row("DEFAULT_KEEP_REMOTE_FILES", "ANSIBLE_KEEP_REMOTE_FILES", &["keep_remote_files"]).or("false"));
+    read.flag(row("DEFAULT_JINJA2_NATIVE", "ANSIBLE_JINJA2_NATIVE", &["jinja2_native"]).or("true"));
+    read.flag(row("DEFAULT_UNDEFINED_VAR_BEHAVIOR", "ANSIBLE_ERROR_ON_UNDEFINED_VARS", &["error_on_undefined_vars"]).or("true"));
+    read.flag(row("INVENTORY_ANY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", &["inventory.any_unparsed_is_failed"]).or("false"));
+
+    // These can change a value or a run in Ansible, and are not applied.
+    read.flag(row("ALLOW_EMBEDDED_TEMPLATES", "ANSIBLE_ALLOW_EMBEDDED_TEMPLATES", &["allow_embedded_templates"]).or("true"));
+    read.text(row("CACHE_PLUGIN", "ANSIBLE_CACHE_PLUGIN", &["fact_caching"]).or("memory"));
+    read.optional_text(row("CACHE_PLUGIN_CONNECTION", "ANSIBLE_CACHE_PLUGIN_CONNECTION", &["fact_caching_connection"]));
+    read.integer(row("CACHE_PLUGIN_TIMEOUT", "ANSIBLE_CACHE_PLUGIN_TIMEOUT", &["fact_caching_timeout"]).or("86400"));
+    read.flag(row("DEFAULT_ALLOW_UNSAFE_LOOKUPS", "", &["allow_unsafe_lookups"]).or("false"));
+    read.text(row("DEFAULT_STDOUT_CALLBACK", "ANSIBLE_STDOUT_CALLBACK", &["stdout_callback"]).or("default"));
+    read.flag(row("INVALID_TASK_ATTRIBUTE_FAILED", "ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["invalid_task_attribute_failed"]).or("true"));
+    read.flag(row("INVENTORY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_UNPARSED_FAILED", &["inventory.unparsed_is_failed"]).or("false"));
+    read.choice(row("PLAYBOOK_VARS_ROOT", "ANSIBLE_PLAYBOOK_VARS_ROOT", &["playbook_vars_root"]).or("top"), VARS_ROOT);
+}
