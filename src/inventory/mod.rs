@@ -1,6 +1,7 @@
 //! Hosts, groups and patterns, and the variables that an inventory gives each host.
 
 mod address;
+mod listing;
 mod pattern;
 mod source;
 mod stack;
@@ -17,7 +18,6 @@ use arcstr::ArcStr;
 pub(crate) use address::split_port;
 pub(crate) use source::{load_kubekey_config, sources_in};
 pub(crate) use stack::MAGIC_NAMES;
-#[cfg(feature = "inspect")]
 pub(crate) use tree::PRIORITY;
 pub use tree::{Group, HostId};
 

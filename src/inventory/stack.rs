@@ -43,7 +43,7 @@ pub(super) struct Stack {
     pub group_folders: Vec<VarsFolder>,
     pub host_folders: Vec<VarsFolder>,
     steps: Vec<Step>,
-    is_reordered: bool,
+    pub is_reordered: bool,
 }
 
 impl Stack {

@@ -27,7 +27,7 @@ pub(super) fn constants(loader: &Loader) -> Map {
         ("ansible_check_mode", false.into()),
         ("ansible_diff_mode", false.into()),
         ("ansible_verbosity", 0.into()),
-        ("ansible_forks", loader.config().integer("DEFAULT_FORKS").into()),
+        ("ansible_forks", loader.config().forks.into()),
         ("ansible_run_tags", Value::from_iter(["all"])),
         ("ansible_skip_tags", Vec::new().into()),
         ("ansible_config_file", loader.config().file().map(|file| file.to_string_lossy()).into()),

@@ -5,46 +5,46 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::format;
 use crate::project::Loader;
 use crate::value::{Map, Value};
 
 /// One file per host, each read when it is first needed.
-pub(super) struct FactsFolder(HashMap<String, FactsFile>);
+pub(super) struct FactsFolder {
+    by_file_name: HashMap<String, FactsFile>,
+}
 
-type FactsFile = (PathBuf, OnceLock<Result<Arc<Map>>>);
+struct FactsFile {
+    path: PathBuf,
+    facts: OnceLock<Result<Arc<Map>>>,
+}
 
 impl FactsFolder {
     pub fn list(folder: &Path, loader: &Loader) -> Result<Self> {
-        let folder = loader.absolute(folder);
-        loader.permit_read(&folder)?;
-        let file = |entry: std::io::Result<std::fs::DirEntry>| {
-            entry.map(|entry| {
-                (entry.file_name().to_string_lossy().into_owned(), (entry.path(), OnceLock::new()))
-            })
-        };
-        let files = folder.read_dir().and_then(|entries| entries.map(file).collect());
-        files
-            .map(Self)
-            .map_err(|cause| Error::io(&folder, format!("the facts folder can't be read: {cause}")))
+        let entries =
+            loader.list(folder).map_err(|error| error.context("the facts folder can't be read"))?;
+        let mut by_file_name = HashMap::default();
+        for entry in entries {
+            let name = entry.name().to_string_lossy().into_owned();
+            by_file_name.insert(name, FactsFile { path: entry.path, facts: OnceLock::new() });
+        }
+        Ok(Self { by_file_name })
     }
 
     pub fn of(&self, host: &str, loader: &Loader) -> Result<Option<Arc<Map>>> {
         // Ansible's cache puts its schema's version after the configured prefix.
-        let prefix = || {
-            loader.config().text("CACHE_PLUGIN_PREFIX").filter(|prefix| prefix != "ansible_facts")
+        let prefix = &loader.config().fact_caching_prefix;
+        let names =
+            [host, &format!("s1_{host}"), &format!("{host}.json"), &format!("{prefix}s1_{host}")];
+        let Some(file) = names.iter().find_map(|name| self.by_file_name.get(*name)) else {
+            return Ok(None);
         };
-        let found = (self.0.get(host))
-            .or_else(|| self.0.get(&format!("s1_{host}")))
-            .or_else(|| self.0.get(&format!("{host}.json")))
-            .or_else(|| self.0.get(&format!("{}s1_{host}", prefix()?)));
-        let Some((path, facts)) = found else { return Ok(None) };
         let read = || {
-            format::parse_facts(&loader.read_text(path)?.data, loader.source(path), loader.limits())
-                .map(Arc::new)
+            let text = loader.read_text(&file.path)?.data;
+            Ok(Arc::new(format::parse_facts(&text, loader.source(&file.path), loader.limits())?))
         };
-        facts.get_or_init(read).clone().map(Some)
+        file.facts.get_or_init(read).clone().map(Some)
     }
 }
 

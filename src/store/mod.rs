@@ -30,6 +30,7 @@ mod draft;
 pub(crate) mod facts;
 #[cfg(feature = "inspect")]
 mod inspection;
+mod listing;
 pub mod merges;
 mod name_index;
 mod nodes;
@@ -53,6 +54,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{ReentrantMutex, RwLock};
 
 pub use draft::Draft;
+pub use listing::Listing;
 pub use precedence::Definition;
 pub use resolver::{Context, Resolver};
 pub use scope::{Resolved, Scope};

@@ -84,11 +84,8 @@ impl Setup {
             extra_vars: Arc::default(),
             facts: None,
             plays: None,
-            merges_maps: loader
-                .config()
-                .text("DEFAULT_HASH_BEHAVIOUR")
-                .is_some_and(|choice| choice == "merge"),
-            injects_facts: loader.config().flag("INJECT_FACTS_AS_VARS"),
+            merges_maps: loader.config().merges_maps(),
+            injects_facts: loader.config().inject_facts_as_vars,
             constants: builtin::constants(&loader),
             hostvars: template::hostvars(),
             loader,

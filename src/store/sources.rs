@@ -1,6 +1,6 @@
 //! Reads a project's files into its first snapshot.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Snapshot;
@@ -43,52 +43,61 @@ pub struct Sources {
 impl Sources {
     pub(super) fn read(&self, loader: Arc<Loader>) -> Result<Snapshot> {
         let mut project = Setup::new(loader.clone());
-        if let Some(file) = self
-            .rules
-            .clone()
-            .or_else(|| Some(loader.absolute("kkvars.yml")).filter(|file| file.exists()))
-        {
+        if let Some(file) = self.rules_file(&loader) {
             project.settings = loader.load_vars(&file)?.into();
             project.rules = Rules::parse(&project.settings)?;
         }
-        if let Some(file) = &self.kubekey_config {
-            project.extra_layers.push(Layer::new(
-                Rank::Extra,
-                "Config",
-                inventory::load_kubekey_config(file, &loader)?,
-            ));
-        }
-        for argument in &self.extra_vars {
-            project.extra_layers.push(Layer::new(Rank::Extra, "", extra_vars(argument, &loader)?));
-        }
+        project.extra_layers = self.extra_layers(&loader)?;
         project.extra_vars = Arc::new(flattened(&project));
-        project.facts =
-            self.facts.as_ref().map(|folder| FactsFolder::list(folder, &loader)).transpose()?;
-
-        let playbook = self.playbook.as_ref().map(|file| loader.absolute(file));
-        let playbook_dir = match &self.playbook_dir {
-            Some(folder) if !loader.absolute(folder).is_dir() => {
-                return Err(Error::io(folder, "there is no such folder"));
-            }
-            Some(folder) => loader.absolute(folder),
-            None => match playbook.as_deref().and_then(Path::parent) {
-                Some(folder) => folder.to_owned(),
-                None => {
-                    loader.absolute(loader.config().paths("PLAYBOOK_DIR").pop().unwrap_or_default())
-                }
-            },
-        };
+        if let Some(folder) = &self.facts {
+            project.facts = Some(FactsFolder::list(folder, &loader)?);
+        }
         let inventory = Inventory::load_with_extra_vars(
             &self.inventories,
-            &playbook_dir,
+            &self.playbook_folder(&loader)?,
             &project.extra_vars,
             &loader,
         )?;
-        if let Some(file) = playbook {
-            let playbook = Playbook::load(&file, &loader, &project.extra_vars)?;
+        if let Some(file) = &self.playbook {
+            let playbook = Playbook::load(&loader.absolute(file), &loader, &project.extra_vars)?;
             project.plays = Some(PlayContexts::new(playbook, self.play, self.limit.clone())?);
         }
         Ok(Snapshot::new(inventory, project))
+    }
+
+    fn rules_file(&self, loader: &Loader) -> Option<PathBuf> {
+        match &self.rules {
+            Some(file) => Some(file.clone()),
+            None if loader.exists("kkvars.yml") => Some("kkvars.yml".into()),
+            None => None,
+        }
+    }
+
+    fn extra_layers(&self, loader: &Loader) -> Result<Vec<Layer>> {
+        let mut layers = Vec::new();
+        if let Some(file) = &self.kubekey_config {
+            let config = inventory::load_kubekey_config(file, loader)?;
+            layers.push(Layer::new(Rank::Extra, "Config", config));
+        }
+        for argument in &self.extra_vars {
+            layers.push(Layer::new(Rank::Extra, "", extra_vars(argument, loader)?));
+        }
+        Ok(layers)
+    }
+
+    fn playbook_folder(&self, loader: &Loader) -> Result<PathBuf> {
+        if let Some(folder) = &self.playbook_dir {
+            if !loader.is_dir(folder) {
+                return Err(Error::io(folder, "there is no such folder"));
+            }
+            return Ok(loader.absolute(folder));
+        }
+        if let Some(playbook) = &self.playbook
+            && let Some(folder) = loader.absolute(playbook).parent()
+        {
+            return Ok(folder.to_owned());
+        }
+        Ok(loader.absolute(loader.config().playbook_dir.clone().unwrap_or_default()))
     }
 }
 
@@ -119,12 +128,12 @@ fn extra_vars(argument: &str, loader: &Loader) -> Result<Arc<Map>> {
 /// The extra variables as one map, for what is rendered before there is a host.
 fn flattened(project: &Setup) -> Map {
     let mut vars = Map::new();
-    for (name, value) in project.extra_layers.iter().flat_map(|layer| layer.vars.iter()) {
-        let earlier = vars.get_key(name).filter(|_| project.merges_maps);
-        vars.insert(
-            name,
-            earlier.map_or_else(|| value.clone(), |earlier| merge::deep(earlier, value)),
-        );
+    for (name, later) in project.extra_layers.iter().flat_map(|layer| layer.vars.iter()) {
+        let value = match vars.get_key(name) {
+            Some(earlier) if project.merges_maps => merge::deep(earlier, later),
+            _ => later.clone(),
+        };
+        vars.insert(name, value);
     }
     vars
 }
