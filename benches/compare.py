@@ -150,12 +150,12 @@ def export(bench: Bench) -> None:
     folder = bench.fleet(10_000)
     program = Path(sys.executable).with_name("ansible-inventory")
     cost, theirs = bench.answer([program, "-i", "inventory", "--list"], folder)
-    _, ours = bench.answer([bench.kkvars, "--list"], folder)
-    # Ansible exports templates unrendered, so only plain values compare.
-    for host, variables in theirs["_meta"]["hostvars"].items():
-        for name, value in variables.items():
-            if "{{" not in canonical(value) and canonical(ours["_meta"]["hostvars"][host][name]) != canonical(value):
-                sys.exit(f"{host} {name} differs in --list")
+    wrapper = bench.scratch / "kkvars.sh"
+    wrapper.write_text(f'#!/bin/sh\nexec "{bench.kkvars}" -i inventory "$@"\n')
+    wrapper.chmod(0o755)
+    _, ours = bench.answer([program, "-i", wrapper, "--list"], folder)
+    if canonical(ours["_meta"]["hostvars"]) != canonical(theirs["_meta"]["hostvars"]):
+        sys.exit("Ansible reads other variables from --list than from the inventory itself")
     bench.report("fleet of 10,000, --list", ["--list"], folder, cost.seconds, 100)
 
 
