@@ -1,4 +1,5 @@
-//! The way that sources name hosts: `name`, `name:port`, `[address]:port` and ranges such as `web[01:20]`.
+//! The way that sources name hosts: `name`, `name:port`, `[address]:port` and ranges such as
+//! `web[01:20]`.
 
 use std::net::Ipv6Addr;
 
@@ -9,35 +10,49 @@ const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /// The name and the port, if the text is a valid host name or IP address with or without a port.
 pub(super) fn parse(text: &str, allow_ranges: bool) -> Option<(&str, Option<i64>)> {
-    let with_port =
-        text.rsplit_once(':').filter(|(_, port)| is_digits(port)).and_then(|(host, port)| {
-            let bracketed = host.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
-            let has_one_colon = || outside_brackets(host).is_some_and(|rest| !rest.contains(':'));
-            Some((bracketed.or_else(|| has_one_colon().then_some(host))?, port.parse().ok()))
-        });
-    let (host, port) = with_port.unwrap_or((text, None));
+    let (host, port) = host_and_port(text).unwrap_or((text, None));
     let sample = if allow_ranges { with_ranges_filled(host)? } else { host.to_owned() };
-    (is_host_name(&sample) || sample.parse::<Ipv6Addr>().is_ok())
-        .then_some((host, port.filter(|port| *port != 0)))
+    if !is_host_name(&sample) && sample.parse::<Ipv6Addr>().is_err() {
+        return None;
+    }
+    Some((host, port.filter(|port| *port != 0)))
+}
+
+/// The parts of `host:port` or `[host]:port`. The last colon of a bare IPv6 address parts nothing.
+fn host_and_port(text: &str) -> Option<(&str, Option<i64>)> {
+    let (host, digits) = text.rsplit_once(':')?;
+    if !is_digits(digits) {
+        return None;
+    }
+    let port = digits.parse().ok();
+    if let Some(rest) = host.strip_prefix('[')
+        && let Some(inside) = rest.strip_suffix(']')
+    {
+        return Some((inside, port));
+    }
+    if outside_brackets(host)?.contains(':') { None } else { Some((host, port)) }
 }
 
 /// Like [`parse`], but any other text is a name as it stands.
 pub(crate) fn split_port(text: &str, allow_ranges: bool) -> (&str, Option<i64>) {
-    text.bytes()
-        .any(|byte| byte == b':')
-        .then(|| parse(text, allow_ranges))
-        .flatten()
-        .unwrap_or((text, None))
+    if !text.contains(':') {
+        return (text, None);
+    }
+    parse(text, allow_ranges).unwrap_or((text, None))
 }
 
 /// The name up to its first dot, unless it is an IP address.
 pub(super) fn short_name(name: &str) -> &str {
+    match name.split_once('.') {
+        Some((short, _)) if !is_ipv4(name) && name.parse::<Ipv6Addr>().is_err() => short,
+        _ => name,
+    }
+}
+
+/// Unlike `Ipv4Addr`, Ansible allows leading zeros.
+fn is_ipv4(text: &str) -> bool {
     let is_byte = |part: &str| part.len() <= 3 && is_digits(part) && part.parse::<u8>().is_ok();
-    let is_address = || {
-        (name.split('.').all(is_byte) && name.split('.').count() == 4)
-            || name.parse::<Ipv6Addr>().is_ok()
-    };
-    name.split_once('.').filter(|_| !is_address()).map_or(name, |(short, _)| short)
+    text.split('.').all(is_byte) && text.split('.').count() == 4
 }
 
 pub(super) fn is_digits(text: &str) -> bool {
@@ -65,7 +80,7 @@ fn with_ranges_filled(text: &str) -> Option<String> {
             let is_letter = bound.len() == 1 && LETTERS.contains(bound);
             is_letter || (!bound.is_empty() && bound.bytes().all(|byte| byte.is_ascii_hexdigit()))
         };
-        (is_bound(first) && is_bound(last) && is_digits(step)).then_some("0")
+        if is_bound(first) && is_bound(last) && is_digits(step) { Some("0") } else { None }
     })
 }
 
@@ -100,7 +115,9 @@ pub(super) fn expand(pattern: &str, limits: &Limits) -> Result<Vec<String>> {
             .collect();
         rest = after;
     }
-    names.iter_mut().for_each(|name| name.push_str(rest));
+    for name in &mut names {
+        name.push_str(rest);
+    }
     Ok(names)
 }
 
@@ -121,26 +138,29 @@ fn range_items(range: &str, limits: &Limits) -> Result<Vec<String>> {
             "when the first number has leading zeros, the last needs as many digits",
         ));
     }
-    let steps = |first: i128, last: i128| {
-        let (span, step) = (last + 1 - first, i128::from(step));
-        let count = match step.signum() {
-            0 => return Err(Error::syntax("the step can't be 0")),
-            sign => (span + step - sign) / step,
-        };
-        limits.check(Limit::HostRange, usize::try_from(count.max(0)).unwrap_or(usize::MAX))?;
-        Ok((0..count).map(move |index| first + index * step))
-    };
-    match (LETTERS.find(first), LETTERS.find(last)) {
-        (Some(first), Some(last)) if first > last => {
-            Err(Error::syntax("the first letter comes after the last"))
+    if let (Some(first), Some(last)) = (LETTERS.find(first), LETTERS.find(last)) {
+        if first > last {
+            return Err(Error::syntax("the first letter comes after the last"));
         }
-        (Some(first), Some(last)) => {
-            let letter =
-                |index: i128| LETTERS.chars().nth(usize::try_from(index).ok()?).map(String::from);
-            Ok(steps(first as i128, last as i128)?.filter_map(letter).collect())
-        }
-        _ => Ok(steps(number(first)?.into(), number(last)?.into())?
-            .map(|item| format!("{item:0width$}"))
-            .collect()),
+        let letter = |index: i128| LETTERS.chars().nth(usize::try_from(index).ok()?);
+        let indexes = steps(first as i128, last as i128, step.into(), limits)?;
+        return Ok(indexes.filter_map(letter).map(String::from).collect());
     }
+    let numbers = steps(number(first)?.into(), number(last)?.into(), step.into(), limits)?;
+    Ok(numbers.map(|item| format!("{item:0width$}")).collect())
+}
+
+/// Python's `range(first, last + 1, step)`.
+fn steps(
+    first: i128,
+    last: i128,
+    step: i128,
+    limits: &Limits,
+) -> Result<impl Iterator<Item = i128> + use<>> {
+    if step == 0 {
+        return Err(Error::syntax("the step can't be 0"));
+    }
+    let count = (last + 1 - first + step - step.signum()) / step;
+    limits.check(Limit::HostRange, usize::try_from(count.max(0)).unwrap_or(usize::MAX))?;
+    Ok((0..count).map(move |index| first + index * step))
 }

@@ -31,7 +31,8 @@ use tree::{ALL, GroupId, Tree};
 
 /// Hosts and groups with their variables. Cloning one is cheap.
 #[derive(Clone)]
-#[repr(align(128))] // Keeps its fields off the cache line of an `Arc`'s counter, which every merge writes to.
+// Keeps its fields off the cache line of an `Arc`'s counter, which every merge writes to.
+#[repr(align(128))]
 pub struct Inventory {
     tree: Arc<Tree>,
     stack: Arc<Stack>,
@@ -51,8 +52,9 @@ impl Inventory {
         Self::load_with_extra_vars(sources, playbook_dir, &Map::new(), loader)
     }
 
-    /// Like [`load`](Self::load), with the variables that a `constructed` source reads under `use_extra_vars`.
-    pub fn load_with_extra_vars(
+    /// Like [`load`](Self::load), with the variables that a `constructed` source reads under
+    /// `use_extra_vars`.
+    pub(crate) fn load_with_extra_vars(
         sources: &[String],
         playbook_dir: &Path,
         extra_vars: &Map,
@@ -95,14 +97,19 @@ impl Inventory {
         let mut reader = Reader::new(tree, loader, extra_vars);
         let (sources, source_dirs) = reader.read_sources(sources)?;
         stack::warn_of_vars_plugins(&source_dirs, playbook_dir, loader);
-        let files = std::mem::take(&mut reader.files).into();
-        let mut inventory = Self { files, ..Self::new(reader.finish()?, loader) };
-        (inventory.sources, inventory.source_dirs) = (sources.into(), source_dirs.into());
+        let files = std::mem::take(&mut reader.files);
+        let mut inventory = Self {
+            sources: sources.into(),
+            source_dirs: source_dirs.into(),
+            files: files.into(),
+            ..Self::new(reader.finish()?, loader)
+        };
         inventory.set_playbook_dir(playbook_dir);
         Ok(inventory)
     }
 
-    /// An inventory in the shape of Ansible's YAML or of KubeKey's `Inventory`. It reads no `group_vars`.
+    /// An inventory in the shape of Ansible's YAML or of KubeKey's `Inventory`. It reads no
+    /// `group_vars`.
     pub fn from_value(document: &Value, loader: &Arc<Loader>) -> Result<Self> {
         loader.check_settings()?;
         let no_extra_vars = Map::new();
@@ -164,8 +171,8 @@ impl Inventory {
         self.stack.host_folders.iter().map(|folder| folder.path.as_path())
     }
 
-    /// The hosts that `hostvars` lists, in the order that they were declared. Ansible's implicit `localhost` is
-    /// not among them, and KubeKey's is.
+    /// The hosts that `hostvars` lists, in the order that they were declared. Ansible's implicit
+    /// `localhost` is not among them, and KubeKey's is.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
         self.tree.host_ids()
     }
@@ -197,7 +204,8 @@ impl Inventory {
         self.stack.layers(&self.tree, host, &self.loader)
     }
 
-    /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or `group_names`.
+    /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or
+    /// `group_names`.
     pub fn magic(&self, host: HostId, name: &str) -> Option<Value> {
         stack::magic(&self.tree, host, name)
     }
@@ -262,19 +270,26 @@ impl Inventory {
         if name.is_empty() {
             return Err(Error::invalid("a host needs a name"));
         }
-        vars.extend(port.map(|port| ("ansible_port", port)));
+        if let Some(port) = port {
+            vars.insert("ansible_port", port);
+        }
         let groups =
             groups.iter().map(|group| self.add_group(group)).collect::<Result<Vec<_>>>()?;
         let tree = self.tree_mut();
-        let host = tree.find_host(name).unwrap_or_else(|| {
-            let host = tree.push_host(name, Some(Arc::default()));
-            tree.join(host, ALL);
-            host
-        });
+        let host = match tree.find_host(name) {
+            Some(host) => host,
+            None => {
+                let host = tree.push_host(name, Some(Arc::default()));
+                tree.join(host, ALL);
+                host
+            }
+        };
         if !vars.is_empty() {
             tree.host_mut(host).add_vars(vars);
         }
-        groups.into_iter().for_each(|group| tree.join(host, group));
+        for group in groups {
+            tree.join(host, group);
+        }
         tree.complete([host].into_iter())?;
         Ok(host)
     }
@@ -286,12 +301,13 @@ impl Inventory {
             self.group(parent)
                 .is_some_and(|parent| self.children(parent).any(|child| child.name() == group))
         };
-        let before = (!parents.iter().all(is_linked)).then(|| self.clone());
-        let outcome = self.regroup(host, group, parents);
-        if let (Err(_), Some(before)) = (&outcome, before) {
-            *self = before;
+        if parents.iter().all(is_linked) {
+            return self.regroup(host, group, parents);
         }
-        outcome
+        let mut changed = self.clone();
+        changed.regroup(host, group, parents)?;
+        *self = changed;
+        Ok(())
     }
 
     fn regroup(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<()> {

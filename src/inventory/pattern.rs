@@ -8,6 +8,7 @@ use super::tree::{HostId, Tree};
 use super::{Inventory, address};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
+use crate::project::settings::Reaction;
 use crate::python::regex::{Flags, Regex};
 use crate::value::python;
 
@@ -22,20 +23,25 @@ struct Selection {
 }
 
 impl Inventory {
-    /// The hosts that a pattern selects, in Ansible's order. A term that names nothing is a warning.
+    /// The hosts that a pattern selects, in Ansible's order. A term that names nothing is a
+    /// warning.
     pub fn select(&self, pattern: &str) -> Result<Vec<HostId>> {
         let selection = self.evaluate(&split_terms(pattern))?;
         self.report_unknown(&selection)?;
         Ok(selection.hosts)
     }
 
-    /// Like [`select`](Self::select), but a pattern that names nothing known is an error, with near names.
+    /// Like [`select`](Self::select), but a pattern that names nothing known is an error, with near
+    /// names.
     pub fn select_known(&self, pattern: &str) -> Result<Vec<HostId>> {
         let selection = self.evaluate(&split_terms(pattern))?;
-        match selection.unknown.first() {
-            Some(term) if !selection.names_something => Err(self.unknown(term)),
-            _ => self.report_unknown(&selection).map(|()| selection.hosts),
+        if !selection.names_something
+            && let Some(term) = selection.unknown.first()
+        {
+            return Err(self.unknown(term));
         }
+        self.report_unknown(&selection)?;
+        Ok(selection.hosts)
     }
 
     /// Keeps those of `hosts` that `limit` selects. In it, `@FILE` stands for the lines of a file.
@@ -68,6 +74,7 @@ impl Inventory {
         if adding.is_empty() {
             adding.push("all");
         }
+        // Wherever they stand, intersections come after unions, and exclusions last.
         narrowing.sort_by_key(|term| term.starts_with('!'));
         let mut selection = Selection::default();
         let mut seen = HashSet::default();
@@ -80,9 +87,12 @@ impl Inventory {
             };
             selection.names_something |= found.is_some();
             for host in found.into_iter().flatten() {
+                // The implicit host has three names, and is selected under the first.
                 let host =
                     if self.is_implicit(host) { *implicit.get_or_insert(host) } else { host };
-                selection.hosts.extend(seen.insert(host).then_some(host));
+                if seen.insert(host) {
+                    selection.hosts.push(host);
+                }
             }
         }
         for term in narrowing {
@@ -106,24 +116,23 @@ impl Inventory {
             unknown.push(name.to_owned());
             return Ok(None);
         };
-        let Some(subscript) = subscript.filter(|_| !hosts.is_empty()) else {
-            return Ok(Some(hosts));
-        };
-        let picked = subscript.apply(&hosts).ok_or_else(|| {
-            Error::new(
+        let Some(subscript) = subscript else { return Ok(Some(hosts)) };
+        match subscript.apply(&hosts) {
+            Some(picked) => Ok(Some(picked.to_vec())),
+            None if hosts.is_empty() => Ok(Some(hosts)),
+            None => Err(Error::new(
                 ErrorKind::UnknownHost,
                 format!("'{term}' is out of range: '{name}' has {} hosts", hosts.len()),
-            )
-        });
-        picked.map(|hosts| Some(hosts.to_vec()))
+            )),
+        }
     }
 
     fn report_unknown(&self, selection: &Selection) -> Result<()> {
         for term in &selection.unknown {
-            match self.loader.config().text("HOST_PATTERN_MISMATCH").as_deref() {
-                Some("error") => return Err(self.unknown(term)),
-                Some("ignore") => {}
-                _ => self.loader.warn(self.unknown(term)),
+            match self.loader.config().host_pattern_mismatch {
+                Reaction::Error => return Err(self.unknown(term)),
+                Reaction::Warn => self.loader.warn(self.unknown(term)),
+                Reaction::Ignore => {}
             }
         }
         Ok(())
@@ -144,44 +153,57 @@ fn split_terms(pattern: &str) -> Vec<&str> {
     } else if address::parse(pattern, true).is_some() {
         vec![pattern]
     } else {
-        let last_close = pattern.rfind(']').unwrap_or(0);
-        let (mut terms, mut start, mut bracketed) = (Vec::new(), 0, false);
-        for (at, c) in pattern.char_indices() {
-            if bracketed || (c == '[' && at < last_close) {
-                bracketed = c != ']';
-            } else if matches!(c, ':' | '[' | ']') || c.is_whitespace() {
-                terms.push(&pattern[start..at]);
-                start = at + c.len_utf8();
-            }
-        }
-        terms.push(&pattern[start..]);
-        terms
+        split_at_colons(pattern)
     };
     terms.into_iter().map(str::trim).filter(|term| !term.is_empty()).collect()
 }
 
-/// The hosts of the groups and the hosts that a name, glob or `~regex` matches, or `None` if it matches neither.
+/// Splits at colons and spaces, except between the brackets of a subscript.
+fn split_at_colons(pattern: &str) -> Vec<&str> {
+    let last_close = pattern.rfind(']').unwrap_or(0);
+    let mut terms = Vec::new();
+    let mut start = 0;
+    let mut in_brackets = false;
+    for (at, c) in pattern.char_indices() {
+        if in_brackets || (c == '[' && at < last_close) {
+            in_brackets = c != ']';
+        } else if matches!(c, ':' | '[' | ']') || c.is_whitespace() {
+            terms.push(&pattern[start..at]);
+            start = at + c.len_utf8();
+        }
+    }
+    terms.push(&pattern[start..]);
+    terms
+}
+
+/// The hosts of the groups and the hosts that a name, glob or `~regex` matches, or `None` if it
+/// matches neither.
 fn named(tree: &Tree, name: &str, limits: &Limits) -> Result<Option<Vec<HostId>>> {
     let (mut groups, mut hosts) = (Vec::new(), Vec::new());
     if let Some(matcher) = Matcher::new(name, limits)? {
         for group in &tree.groups {
-            groups.extend(matcher.matches(&group.name)?.then_some(group.id));
+            if matcher.matches(&group.name)? {
+                groups.push(group.id);
+            }
         }
         for host in tree.host_ids() {
-            hosts.extend(matcher.matches(&tree.host(host).name)?.then_some(host));
+            if matcher.matches(&tree.host(host).name)? {
+                hosts.push(host);
+            }
         }
     } else {
         groups.extend(tree.find_group(name));
-        hosts.extend(
-            tree.find_host(name).filter(|_| groups.is_empty() || name.contains(['.', '['])),
-        );
+        // A group hides a host of its name, unless Ansible takes the name for a pattern.
+        if groups.is_empty() || name.contains(['.', '[']) {
+            hosts.extend(tree.find_host(name));
+        }
     }
     let mut found: Vec<HostId> =
         groups.iter().flat_map(|group| tree.members(*group)).copied().chain(hosts).collect();
     if found.is_empty() {
         found.extend(tree.find_local(name));
     }
-    Ok((!found.is_empty() || !groups.is_empty()).then_some(found))
+    Ok(if found.is_empty() && groups.is_empty() { None } else { Some(found) })
 }
 
 enum Matcher {
@@ -204,6 +226,7 @@ impl Matcher {
         // To the glob crate, `**` is about folders.
         let mut characters: Vec<char> = term.chars().collect();
         characters.dedup_by(|a, b| (*a, *b) == ('*', '*'));
+        // What is no valid glob is a plain name.
         Ok(glob::Pattern::new(&String::from_iter(characters)).ok().map(Self::Glob))
     }
 
@@ -224,26 +247,30 @@ enum Subscript {
 
 impl Subscript {
     fn split(term: &str) -> (&str, Option<Self>) {
-        let parts = term
-            .strip_suffix(']')
-            .filter(|_| !term.starts_with('~'))
-            .and_then(|rest| rest.rsplit_once('['));
-        let parts = parts.filter(|(name, _)| !name.is_empty());
-        parts
-            .and_then(|(name, inside)| Some((name, Some(Self::parse(inside)?))))
-            .unwrap_or((term, None))
+        if !term.starts_with('~')
+            && let Some(rest) = term.strip_suffix(']')
+            && let Some((name, inside)) = rest.rsplit_once('[')
+            && !name.is_empty()
+            && let Some(subscript) = Self::parse(inside)
+        {
+            return (name, Some(subscript));
+        }
+        (term, None)
     }
 
+    /// A number that is too large to hold is past every host.
     fn parse(text: &str) -> Option<Self> {
         if address::is_digits(text.strip_prefix('-').unwrap_or(text)) {
             return Some(Self::Index(text.parse().unwrap_or(i64::MAX)));
         }
-        let number =
-            |digits: &str| address::is_digits(digits).then(|| digits.parse().unwrap_or(usize::MAX));
         let (first, last) = text.split_once([':', '-'])?;
-        match (number(first)?, if last.is_empty() { usize::MAX } else { number(last)? }) {
-            (first, 0) => Some(Self::Index(first.try_into().unwrap_or(i64::MAX))),
-            (first, last) => Some(Self::Slice(first, last)),
+        if !address::is_digits(first) || !(last.is_empty() || address::is_digits(last)) {
+            return None;
+        }
+        match last.parse().unwrap_or(usize::MAX) {
+            // Ansible takes an end of 0 for no end at all.
+            0 => Some(Self::Index(first.parse().unwrap_or(i64::MAX))),
+            last => Some(Self::Slice(first.parse().unwrap_or(usize::MAX), last)),
         }
     }
 

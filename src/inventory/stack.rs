@@ -8,7 +8,8 @@ use super::tree::{ALL, GroupId, HostId, Tree};
 use super::vars_folder::VarsFolder;
 use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
-use crate::project::Loader;
+use crate::project::{Loader, python_module};
+use crate::template::builtin_name;
 use crate::value::Value;
 
 /// A step of Ansible's `precedence` setting.
@@ -49,21 +50,21 @@ pub(super) struct Stack {
 impl Stack {
     pub fn new(source_dirs: &[PathBuf], playbook_dir: Option<&Path>, loader: &Loader) -> Self {
         let config = loader.config();
-        let reads_files =
-            config.list("VARIABLE_PLUGINS_ENABLED").iter().any(|name| is_builtin_vars_plugin(name));
-        let find = |name| {
-            if reads_files { VarsFolder::find(name, source_dirs, playbook_dir) } else { Vec::new() }
-        };
-        let step = |name: String| USUAL_STEPS.into_iter().find(|step| step.name == name);
-        let steps: Vec<Step> =
-            config.list("VARIABLE_PRECEDENCE").into_iter().filter_map(step).collect();
-        let is_reordered = steps != USUAL_STEPS;
-        Self {
-            group_folders: find("group_vars"),
-            host_folders: find("host_vars"),
-            steps,
-            is_reordered,
+        let mut steps = Vec::new();
+        for name in &config.precedence {
+            steps.extend(USUAL_STEPS.into_iter().find(|step| step.name == name));
         }
+        let mut stack = Self {
+            group_folders: Vec::new(),
+            host_folders: Vec::new(),
+            is_reordered: steps != USUAL_STEPS,
+            steps,
+        };
+        if config.vars_plugins_enabled.value.iter().any(|name| is_builtin_vars_plugin(name)) {
+            stack.group_folders = VarsFolder::find("group_vars", source_dirs, playbook_dir, loader);
+            stack.host_folders = VarsFolder::find("host_vars", source_dirs, playbook_dir, loader);
+        }
+        stack
     }
 
     pub fn layers<'a>(
@@ -82,7 +83,8 @@ impl Stack {
         self.layers_through(tree, host, &[ALL], &groups, loader)
     }
 
-    /// The layers of a host that is in `groups`. `all` is empty while the host has yet to be put under it.
+    /// The layers of a host that is in `groups`. `all` is empty while the host has yet to be put
+    /// under it.
     pub fn layers_through<'a>(
         &'a self,
         tree: &'a Tree,
@@ -101,17 +103,19 @@ impl Stack {
             }
             let beside_playbook =
                 matches!(step.rank, Rank::PlaybookAllFile | Rank::PlaybookGroupFile);
-            for folder in
-                self.group_folders.iter().filter(|folder| folder.beside_playbook == beside_playbook)
-            {
-                groups.clone().try_for_each(|group| {
-                    folder.layers(&group.name, step.rank, loader, &mut out)
-                })?;
+            for folder in &self.group_folders {
+                if folder.beside_playbook == beside_playbook {
+                    for group in groups.clone() {
+                        folder.layers(&group.name, step.rank, loader, &mut out)?;
+                    }
+                }
             }
         }
         if self.is_reordered {
             // The ladder is fixed, but within one rank the later layer wins.
-            out.iter_mut().for_each(|layer| layer.to_mut().rank = Rank::InventoryGroup);
+            for layer in &mut out {
+                layer.to_mut().rank = Rank::InventoryGroup;
+            }
         }
         let host = tree.host(host);
         out.extend(host.layers().map(Cow::Borrowed));
@@ -135,38 +139,32 @@ pub(super) fn warn_of_vars_plugins(source_dirs: &[PathBuf], playbook_dir: &Path,
         ))
     };
     // Ansible runs these without being told to.
-    let folders = source_dirs.iter().map(PathBuf::as_path).chain([playbook_dir]);
-    let folders =
-        folders.filter_map(|folder| loader.absolute(folder.join("vars_plugins")).read_dir().ok());
-    for file in folders
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-        .filter(|file| loader.permit_read(file).is_ok())
-    {
-        let name = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".py"));
-        if let Some(name) = name.filter(|name| *name != "__init__") {
-            loader.warn(missing(name).at(loader.source(&file).line(0)));
+    for dir in source_dirs.iter().map(PathBuf::as_path).chain([playbook_dir]) {
+        match loader.walk(dir.join("vars_plugins"), 1, |_| true) {
+            Ok(entries) => {
+                for entry in &entries {
+                    if let Some(name) = python_module(entry) {
+                        loader.warn(missing(name).at(loader.source(&entry.path).line(0)));
+                    }
+                }
+            }
+            Err(error) => loader.warn(error),
         }
     }
-    let Some(enabled) = loader.config().value("VARIABLE_PLUGINS_ENABLED") else { return };
-    for name in
-        enabled.children().filter_map(Value::as_str).filter(|name| !is_builtin_vars_plugin(name))
-    {
-        loader.warn(missing(name).at(enabled.origin()));
+    let enabled = &loader.config().vars_plugins_enabled;
+    for name in &enabled.value {
+        if !is_builtin_vars_plugin(name) {
+            loader.warn(missing(name).at(enabled.origin));
+        }
     }
 }
 
 fn is_builtin_vars_plugin(name: &str) -> bool {
-    super::source::builtin_name(name) == "host_group_vars"
+    builtin_name(name) == "host_group_vars"
 }
 
 pub(super) fn magic(tree: &Tree, id: HostId, name: &str) -> Option<Value> {
     let host = tree.host(id);
-    // A source can set these two on a host, but not the others.
-    let provenance = || {
-        host.provenance.as_ref().filter(|_| !host.layers().any(|layer| layer.vars.contains(name)))
-    };
     match name {
         "inventory_hostname" => Some((&host.name).into()),
         _ if tree.dialect == Dialect::KubeKey => None,
@@ -177,8 +175,14 @@ pub(super) fn magic(tree: &Tree, id: HostId, name: &str) -> Option<Value> {
             names.sort_unstable();
             Some(names.into_iter().collect())
         }
-        "inventory_file" => provenance().map(|provenance| provenance.file.clone()),
-        "inventory_dir" => provenance().map(|provenance| provenance.folder.clone()),
+        // A source can set these two on a host, but not the others.
+        "inventory_file" | "inventory_dir"
+            if host.layers().any(|layer| layer.vars.contains(name)) =>
+        {
+            None
+        }
+        "inventory_file" => Some(host.provenance.as_ref()?.file.clone()),
+        "inventory_dir" => Some(host.provenance.as_ref()?.folder.clone()),
         _ => None,
     }
 }

@@ -23,16 +23,24 @@ pub(super) struct VarsFolder {
 
 impl VarsFolder {
     /// The folders called `name` in `source_dirs` and then in `playbook_dir`, each once.
-    pub fn find(name: &str, source_dirs: &[PathBuf], playbook_dir: Option<&Path>) -> Vec<Self> {
-        let beside_sources = source_dirs.iter().map(|dir| (dir.join(name), false));
+    pub fn find(
+        name: &str,
+        source_dirs: &[PathBuf],
+        playbook_dir: Option<&Path>,
+        loader: &Loader,
+    ) -> Vec<Self> {
+        let mut candidates: Vec<_> =
+            source_dirs.iter().map(|dir| (dir.join(name), false)).collect();
+        candidates.extend(playbook_dir.map(|dir| (dir.join(name), true)));
         let mut found: Vec<(PathBuf, Self)> = Vec::new();
-        for (path, beside_playbook) in
-            beside_sources.chain(playbook_dir.map(|dir| (dir.join(name), true)))
-        {
-            let Some(real) = path.canonicalize().ok().filter(|real| real.is_dir()) else {
+        for (path, beside_playbook) in candidates {
+            if !loader.is_dir(&path) {
                 continue;
-            };
-            // Ansible reads a folder again each time that it comes up, so its last turn is the one that counts.
+            }
+            // A folder that is refused stays, so that listing it reports that.
+            let real = loader.real_path(&path).unwrap_or_else(|_| path.clone());
+            // Ansible reads a folder again each time that it comes up, so its last turn is the one
+            // that counts.
             if found.last().is_none_or(|(last, _)| *last != real) {
                 found.retain(|(earlier, _)| *earlier != real);
                 found.push((real, Self { path, beside_playbook, listing: OnceLock::new() }));
@@ -57,34 +65,27 @@ impl VarsFolder {
                 .as_ref()
                 .map_err(Error::clone)?;
             out.extend(layers.iter().map(Cow::Borrowed));
-        } else if owner
-            .split_once('/')
-            .is_some_and(|(subfolder, _)| listing.contains_key(subfolder))
+        } else if let Some((subfolder, _)) = owner.split_once('/')
+            && listing.contains_key(subfolder)
         {
+            // A name with a slash has its file in a subfolder.
             out.extend(self.read(owner, rank, loader)?.into_iter().map(Cow::Owned));
         }
         Ok(())
     }
 
     fn list(&self, loader: &Loader) -> Result<HashMap<String, Slot>> {
-        loader.permit_read(&self.path)?;
-        let extensions = loader.config().list("YAML_FILENAME_EXTENSIONS");
         let mut listing = HashMap::default();
-        for entry in self.path.read_dir().map_err(|cause| Error::io(&self.path, cause))? {
-            let Ok(name) =
-                entry.map_err(|cause| Error::io(&self.path, cause))?.file_name().into_string()
-            else {
-                continue;
-            };
-            let stems = extensions
-                .iter()
-                .filter_map(|extension| name.strip_suffix(extension.trim_start_matches('.')));
-            listing.extend(
-                stems
-                    .filter_map(|stem| stem.strip_suffix('.'))
-                    .map(|stem| (stem.to_owned(), Slot::new())),
-            );
-            listing.insert(name, Slot::new());
+        for entry in loader.list(&self.path)? {
+            let Some(name) = entry.name().to_str() else { continue };
+            listing.insert(name.to_owned(), Slot::new());
+            for extension in &loader.config().yaml_valid_extensions {
+                if let Some(rest) = name.strip_suffix(extension.trim_start_matches('.'))
+                    && let Some(stem) = rest.strip_suffix('.')
+                {
+                    listing.insert(stem.to_owned(), Slot::new());
+                }
+            }
         }
         Ok(listing)
     }
@@ -93,7 +94,9 @@ impl VarsFolder {
         let mut layers = Vec::new();
         for file in loader.vars_files(&self.path, owner)? {
             let vars = loader.load_vars(&file)?;
-            layers.extend((!vars.is_empty()).then(|| Layer::new(rank, owner, vars)));
+            if !vars.is_empty() {
+                layers.push(Layer::new(rank, owner, vars));
+            }
         }
         Ok(layers)
     }

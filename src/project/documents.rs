@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::paths::failure;
+use super::settings::Reaction;
 use super::{Entry, Loader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{duplicate_keys, parse_data};
@@ -28,14 +29,11 @@ impl Loader {
     /// A file's bytes as they are on disk, even if it is encrypted.
     pub fn read_raw(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.absolute(path);
+        // One byte more than the limit shows that the file is past it.
         let most = (self.limits.get(Limit::ValueSize) as u64).saturating_add(1);
-        // Most files fit, and then take one call to read.
-        let mut data = Vec::with_capacity(8 * 1024);
-        let file = self.files.open(&path).map_err(|cause| failure(&path, cause))?;
-        let read = file.take(most).read_to_end(&mut data);
-        let size = read.map_err(|error| Error::io(&path, error))?;
+        let data = self.read_start(&path, most)?;
         self.limits
-            .check(Limit::ValueSize, size)
+            .check(Limit::ValueSize, data.len())
             .map_err(|error| error.at(Source::named(&path).line(0)))?;
         if let Some(reads) = &mut *self.reads.lock() {
             reads.push(path);
@@ -47,7 +45,8 @@ impl Loader {
     pub(crate) fn read_start(&self, path: impl AsRef<Path>, count: u64) -> Result<Vec<u8>> {
         let path = self.absolute(path);
         let file = self.files.open(&path).map_err(|cause| failure(&path, cause))?;
-        let mut start = Vec::new();
+        // Most files fit, and then take one call to read.
+        let mut start = Vec::with_capacity(8 * 1024);
         file.take(count).read_to_end(&mut start).map_err(|cause| Error::io(&path, cause))?;
         Ok(start)
     }
@@ -59,11 +58,10 @@ impl Loader {
         if !is_encrypted(envelope) {
             return Ok(Contents { data, secret: false });
         }
-        let plain = self.keyring.decrypt(&String::from_utf8_lossy(envelope));
-        Ok(Contents {
-            data: plain.map_err(|error| error.at(self.source(path).line(0)))?,
-            secret: true,
-        })
+        match self.keyring.decrypt(&String::from_utf8_lossy(envelope)) {
+            Ok(data) => Ok(Contents { data, secret: true }),
+            Err(error) => Err(error.at(self.source(path).line(0))),
+        }
     }
 
     /// Like [`read`](Self::read), for UTF-8 text. A byte order mark is dropped.
@@ -86,15 +84,17 @@ impl Loader {
         let Contents { data, secret } = self.read_text(&path)?;
         let document = match self.parse(&data, Source::named(&path)) {
             Ok(document) if secret => document.with_secret_leaves(),
-            Err(error) if secret && error.kind() != ErrorKind::Limit => {
-                // Only a hint can quote the text.
-                return Err(error.clone().reworded(format!("once decrypted: {}", error.message())));
+            Ok(document) => {
+                document.make_permanent();
+                document
             }
-            outcome => outcome?,
+            Err(error) if secret && error.kind() != ErrorKind::Limit => {
+                // Only a hint can quote the text, and rewording drops it.
+                let message = format!("once decrypted: {}", error.message());
+                return Err(error.reworded(message));
+            }
+            Err(error) => return Err(error),
         };
-        if !secret {
-            document.make_permanent();
-        }
         Ok(self.documents.write().entry(path).or_insert(document).clone())
     }
 
@@ -105,7 +105,7 @@ impl Loader {
 
     fn parse(&self, text: &str, source: Source) -> Result<Value> {
         let document = parse_data(text, source, &self.limits)?;
-        if self.config.text("DUPLICATE_YAML_DICT_KEY").as_deref() == Some("error")
+        if self.config.duplicate_dict_key == Reaction::Error
             && let Some(duplicate) =
                 duplicate_keys(text, source, &self.limits).unwrap_or_default().first()
         {
@@ -136,30 +136,30 @@ impl Loader {
         }
     }
 
-    /// The first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` in `folder`. If that is a folder, the files in it.
-    pub fn vars_files(&self, folder: &Path, name: &str) -> Result<Vec<PathBuf>> {
-        let extensions = [vec![String::new()], self.config.list("YAML_FILENAME_EXTENSIONS")];
-        self.vars_files_among(folder, name, &extensions.concat())
+    /// The first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` in `folder`. If that is a
+    /// folder, the files in it.
+    pub(crate) fn vars_files(&self, folder: &Path, name: &str) -> Result<Vec<PathBuf>> {
+        let mut extensions = vec![""];
+        extensions.extend(self.config.yaml_valid_extensions.iter().map(String::as_str));
+        self.vars_files_among(folder, name, &extensions)
     }
 
-    /// Like [`vars_files`](Self::vars_files), trying `extensions` in order. The empty one stands for none.
+    /// Like [`vars_files`](Self::vars_files), trying `extensions` in order. The empty one stands
+    /// for none.
     pub(crate) fn vars_files_among(
         &self,
         folder: &Path,
         name: &str,
         extensions: &[impl AsRef<str>],
     ) -> Result<Vec<PathBuf>> {
-        let extensions =
-            || extensions.iter().map(|extension| extension.as_ref().trim_start_matches('.'));
+        let extensions: Vec<_> =
+            extensions.iter().map(|extension| extension.as_ref().trim_start_matches('.')).collect();
         let folder = self.absolute(folder);
-        let candidate = |extension: &str| {
-            folder.join(if extension.is_empty() {
-                name.to_owned()
-            } else {
-                format!("{name}.{extension}")
-            })
-        };
-        let Some(found) = extensions().map(candidate).find(|path| self.exists(path)) else {
+        let mut candidates = extensions.iter().map(|extension| match *extension {
+            "" => folder.join(name),
+            extension => folder.join(format!("{name}.{extension}")),
+        });
+        let Some(found) = candidates.find(|path| self.exists(path)) else {
             return Ok(Vec::new());
         };
         if !self.is_dir(&found) {
@@ -173,7 +173,7 @@ impl Loader {
             match entry.path.extension() {
                 Some(extension) => {
                     entry.is_file()
-                        && extensions().any(|known| !known.is_empty() && extension == known)
+                        && extensions.iter().any(|known| !known.is_empty() && extension == *known)
                 }
                 None => true,
             }

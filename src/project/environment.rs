@@ -4,13 +4,13 @@
 
 use std::borrow::Cow;
 use std::convert::Infallible;
-use std::env;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, io};
 
 use super::paths::failure;
-use super::{Loader, refusal};
+use super::{Files, Loader, refusal};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
 
@@ -90,12 +90,26 @@ fn expand_variables<E>(
 }
 
 /// `path` from the process's current folder.
-pub(super) fn from_current_folder(path: &Path) -> Result<PathBuf> {
-    let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-    match std::path::absolute(path) {
-        Ok(absolute) => Ok(path_clean::clean(absolute)),
-        Err(cause) => Err(Error::io(path, format!("the current folder can't be read: {cause}"))),
-    }
+pub(super) fn from_current_folder(path: &Path) -> io::Result<PathBuf> {
+    std::path::absolute(Path::new(".").join(path))
+}
+
+/// A program that the user or the project names, if `files` permits it.
+pub(super) fn users_program(files: &dyn Files, program: &Path) -> io::Result<Command> {
+    files.permit_run(program)?;
+    Ok(if program.is_absolute() {
+        Command::new(files.on_disk(program))
+    } else {
+        Command::new(program)
+    })
+}
+
+/// A program that kkvars itself chooses, even for an untrusted project. It starts outside the
+/// project, so that a `.` on the `PATH` can't lead to a file there.
+pub(super) fn own_tool(name: &str) -> Command {
+    let mut command = Command::new(name);
+    command.current_dir("/");
+    command
 }
 
 impl Loader {
@@ -116,6 +130,12 @@ impl Loader {
             self.limits.check(Limit::ValueSize, size)?;
             Ok(value)
         })
+    }
+
+    /// `path` with the home folder in place of a leading `~`. In an untrusted project the `~`
+    /// stays, and reading the path is refused.
+    pub(crate) fn expand_home<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
+        self.environment.expand_home(path)
     }
 
     /// The user's home folder.
@@ -165,7 +185,8 @@ impl Loader {
             let message = format!("{} may not be run here", program.display());
             return Err(Error::new(ErrorKind::Refused, message));
         }
-        self.files.permit_run(program).map_err(|cause| failure(program, cause))?;
+        let mut command =
+            users_program(&*self.files, program).map_err(|cause| failure(program, cause))?;
         // An inventory script may wrap kkvars, which may find that script as its inventory.
         let generation = match env::var(GENERATION) {
             Ok(count) => count.parse().unwrap_or(0),
@@ -176,9 +197,6 @@ impl Loader {
             return Err(Error::new(ErrorKind::Cycle, message)
                 .with_hint("name the real inventory there, with -i"));
         }
-        let program =
-            if program.is_absolute() { self.files.on_disk(program) } else { program.to_owned() };
-        let mut command = Command::new(program);
         command.current_dir(self.files.on_disk(&self.root));
         command.env(GENERATION, (generation + 1).to_string());
         Ok(command)

@@ -27,7 +27,7 @@ pub use files::{Disk, FileKind, Files, Metadata, Overlay, follow_links};
 pub(crate) use install::Install;
 use paths::refusal;
 pub(crate) use paths::{Entry, normalized};
-pub(crate) use plugins::PluginKind;
+pub(crate) use plugins::python_module;
 use settings::{Config, ConfigFile};
 
 use crate::error::{Error, Result};
@@ -116,8 +116,9 @@ impl Default for Loader {
 impl Loader {
     /// A loader for a project, with its settings read.
     pub fn open(options: LoaderOptions) -> Result<Self> {
-        let root = environment::from_current_folder(&options.root)?;
-        let mut loader = Self::bare(root, options.files);
+        let root = environment::from_current_folder(&options.root)
+            .map_err(|cause| Error::io(&options.root, cause))?;
+        let mut loader = Self::bare(normalized(&root), options.files);
         loader.limits = options.limits;
         loader.permissions = options.permissions;
         // The settings are the project's too, so it is confined before they are read.
@@ -193,7 +194,8 @@ impl Loader {
         &self.permissions
     }
 
-    /// Keeps a warning for [`take_warnings`](Self::take_warnings), unless the same one is waiting there.
+    /// Keeps a warning for [`take_warnings`](Self::take_warnings), unless the same one is waiting
+    /// there.
     pub fn warn(&self, warning: Error) {
         let text = warning.to_string();
         self.warnings.lock().entry(text).or_insert(warning);

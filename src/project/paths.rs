@@ -41,7 +41,7 @@ impl Loader {
 
     /// Like [`absolute`](Self::absolute), but `..` stays, to mean what it does after a link.
     fn joined(&self, path: &Path) -> PathBuf {
-        self.root.join(self.environment.expand_home(path))
+        self.root.join(self.expand_home(path))
     }
 
     /// Refuses a path that is not an untrusted project's own.

@@ -56,9 +56,14 @@ impl Keyring {
         self.add(label.into(), Provider::Given(password.into()));
     }
 
-    /// Adds a file that holds a password, or an executable that prints one.
-    pub fn add_file(&mut self, label: impl Into<String>, path: impl Into<PathBuf>) {
-        self.add(label.into(), Provider::File(path.into()));
+    /// Adds a file's password, which `read` fetches. It is told whether it may run a program.
+    pub(crate) fn add_reader(
+        &mut self,
+        label: String,
+        file: PathBuf,
+        read: impl Fn(bool) -> io::Result<Vec<u8>> + Send + Sync + 'static,
+    ) {
+        self.add(label, Provider::File(file, Box::new(read)));
     }
 
     /// Adds a password that `ask` gets from the user.
@@ -78,22 +83,9 @@ impl Keyring {
         self.prompter = Some(Arc::new(ask));
     }
 
-    /// Adds what `--vault-id` takes: `LABEL@SOURCE` or `SOURCE`, where the source is a file or `prompt`.
-    pub fn add_identity(&mut self, identity: &str) {
-        self.add_identity_with(identity, DEFAULT_LABEL, |path| expand_home(path.as_ref()));
-    }
-
-    pub(crate) fn add_identity_with(
-        &mut self,
-        identity: &str,
-        default_label: &str,
-        locate: impl Fn(&str) -> PathBuf,
-    ) {
-        let (label, source) = identity.split_once('@').unwrap_or(("", identity));
-        let label = if label.is_empty() { default_label } else { label }.to_owned();
-        if !matches!(source, "prompt" | "prompt_ask_vault_pass") {
-            return self.add_file(label, locate(source));
-        }
+    /// Adds a password that the prompter asks for.
+    pub(crate) fn add_asked(&mut self, label: &str) {
+        let label = label.to_owned();
         let prompter = self.prompter.clone();
         self.add_prompt(label.clone(), move || match &prompter {
             Some(ask) => ask(&label),
@@ -116,7 +108,7 @@ impl Keyring {
     #[cfg(feature = "localize")]
     pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
         self.identities.iter().filter_map(|identity| match &identity.provider {
-            Provider::File(path) => Some(path.as_path()),
+            Provider::File(path, _) => Some(path.as_path()),
             _ => None,
         })
     }
@@ -171,8 +163,7 @@ impl Keyring {
     fn password(&self, index: usize) -> Result<&[u8]> {
         let (earlier, identity) = (&self.identities[..index], &self.identities[index]);
         let password = identity.password.get_or_init(|| {
-            let password =
-                identity.provider.fetch(&identity.label, !self.policy.refuses_scripts)?;
+            let password = identity.provider.fetch(!self.policy.refuses_scripts)?;
             if !is_encrypted(&password) {
                 return Ok(password);
             }
@@ -249,13 +240,6 @@ fn unsealed(plain: &[u8]) -> Result<Value> {
 fn no_password(need: &str) -> Error {
     Error::new(ErrorKind::Vault, format!("{need}, and no vault password was given"))
         .with_hint("use --vault-password-file, --vault-id or --ask-vault-pass")
-}
-
-/// Puts the home folder in place of a leading `~`, which a shell leaves alone in `dev@~/password`.
-pub(crate) fn expand_home(path: &Path) -> PathBuf {
-    let under_home =
-        path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    under_home.unwrap_or_else(|| path.to_owned())
 }
 
 /// Shows the labels only.

@@ -36,17 +36,20 @@ fn option<'d>(settings: &'d Value, name: &str) -> Option<&'d Value> {
 
 impl<'d> Options<'d> {
     fn parse(document: &'d Value, use_extra_vars: bool) -> Result<Self> {
-        let flag = |name, default| {
-            option(document, name).map_or(default, |flag| python::boolean(flag) == Some(true))
+        let flag = |name, default| match option(document, name) {
+            Some(flag) => python::boolean(flag) == Some(true),
+            None => default,
         };
         let map = |name| {
-            option(document, name)
-                .map(|value| value.as_map().ok_or_else(|| wrong_type(value, name, "a map")))
-                .transpose()
+            let Some(value) = option(document, name) else { return Ok(None) };
+            value.as_map().map(Some).ok_or_else(|| wrong_type(value, name, "a map"))
         };
-        let keyed = option(document, "keyed_groups");
-        let keyed = keyed
-            .map(|list| list.as_list().ok_or_else(|| wrong_type(list, "keyed_groups", "a list")));
+        let keyed_groups = match option(document, "keyed_groups") {
+            Some(list) => {
+                list.as_list().ok_or_else(|| wrong_type(list, "keyed_groups", "a list"))?
+            }
+            None => &[],
+        };
         Ok(Self {
             strict: flag("strict", false),
             leading_separator: flag("leading_separator", true),
@@ -54,38 +57,36 @@ impl<'d> Options<'d> {
             use_vars_plugins: flag("use_vars_plugins", false),
             compose: map("compose")?,
             groups: map("groups")?,
-            keyed_groups: keyed
-                .transpose()?
-                .unwrap_or_default()
-                .iter()
-                .map(KeyedGroup::parse)
-                .collect::<Result<_>>()?,
+            keyed_groups: keyed_groups.iter().map(KeyedGroup::parse).collect::<Result<_>>()?,
         })
     }
 
-    /// Skips a failure unless `strict` is on. What Ansible could do and kkvars can't is never skipped.
+    /// Skips a failure unless `strict` is on. What Ansible could do and kkvars can't is never
+    /// skipped.
     fn attempt<T>(&self, outcome: Result<T>) -> Result<Option<T>> {
         use ErrorKind::{Limit, Refused, Unsupported, Vault};
         match outcome {
-            Err(error)
-                if !self.strict
-                    && !matches!(error.kind(), Limit | Refused | Unsupported | Vault) =>
-            {
-                Ok(None)
+            Ok(value) => Ok(Some(value)),
+            Err(error) if self.strict => Err(error),
+            Err(error) if matches!(error.kind(), Limit | Refused | Unsupported | Vault) => {
+                Err(error)
             }
-            outcome => outcome.map(Some),
+            Err(_) => Ok(None),
         }
     }
 }
 
 impl<'d> KeyedGroup<'d> {
     fn parse(entry: &'d Value) -> Result<Self> {
-        entry.as_map().ok_or_else(|| wrong_type(entry, "an item of keyed_groups", "a map"))?;
-        let text = |name, default: &str| {
-            entry.get(name).map_or(default.into(), |text| python::text(text).into_owned())
+        if entry.as_map().is_none() {
+            return Err(wrong_type(entry, "an item of keyed_groups", "a map"));
+        }
+        let text = |name, default: &str| match entry.get(name) {
+            Some(value) => value.text().into_owned(),
+            None => default.to_owned(),
         };
-        let (default_value, trailing) =
-            (option(entry, "default_value"), option(entry, "trailing_separator"));
+        let default_value = option(entry, "default_value");
+        let trailing = option(entry, "trailing_separator");
         if default_value.is_some() && trailing.is_some() {
             return Err(Error::invalid("default_value and trailing_separator exclude each other")
                 .at(entry.origin()));
@@ -103,13 +104,16 @@ impl<'d> KeyedGroup<'d> {
     /// The names that a key gives, before the prefix. `None` if the key is empty.
     fn names(&self, key: &Value) -> Result<Option<Vec<String>>> {
         let is_blank = |value: &Value| value.is_null() || value.as_str() == Some("");
-        let text = |value: &Value| {
-            python::text(self.default_value.filter(|_| is_blank(value)).unwrap_or(value))
-                .into_owned()
+        let text = |value: &Value| match self.default_value {
+            Some(default) if is_blank(value) => default.text().into_owned(),
+            _ => value.text().into_owned(),
         };
-        let pair = |(name, value): (&Value, &Value)| match python::text(name) {
-            name if is_blank(value) && !self.trailing_separator => name.into_owned(),
-            name => format!("{name}{}{}", self.separator, text(value)),
+        let pair = |(name, value): (&Value, &Value)| {
+            if is_blank(value) && !self.trailing_separator {
+                name.text().into_owned()
+            } else {
+                format!("{}{}{}", name.text(), self.separator, text(value))
+            }
         };
         Ok(Some(match key.kind() {
             Kind::List(items) => items.iter().map(text).collect(),
@@ -133,11 +137,8 @@ impl Reader<'_> {
         );
         let options =
             Options::parse(document, python::boolean(&use_extra_vars.into()) == Some(true))?;
-        let stack = Stack::new(
-            if options.use_vars_plugins { &self.dirs_read } else { &[] },
-            None,
-            self.loader,
-        );
+        let source_dirs: &[_] = if options.use_vars_plugins { &self.dirs_read } else { &[] };
+        let stack = Stack::new(source_dirs, None, self.loader);
         self.tree.order_groups()?;
         for host in self.tree.host_ids() {
             let name = self.tree.host(host).name.clone();
@@ -155,9 +156,11 @@ impl Reader<'_> {
             }
             let mut composed = Map::new();
             for (name, expression) in compose.iter() {
-                let value = options.attempt(self.evaluate(expression, &visible))?;
-                let value = value.filter(|value| !matches!(value.kind(), Kind::Omit));
-                composed.extend(value.map(|value| (name.clone(), value.at(expression.origin()))));
+                if let Some(value) = options.attempt(self.evaluate(expression, &visible))?
+                    && !matches!(value.kind(), Kind::Omit)
+                {
+                    composed.insert(name, value.at(expression.origin()));
+                }
             }
             let origin = compose.keys().next().map(Value::origin).unwrap_or_default();
             self.set_host_vars(host, &Arc::new(composed), origin)?;
@@ -165,16 +168,16 @@ impl Reader<'_> {
         }
         for (name, condition) in options.groups.into_iter().flat_map(Map::iter) {
             if options.attempt(self.holds(condition, &vars))? == Some(true) {
-                self.join_named(host, &python::text(name), None, name.origin())?;
+                self.join_named(host, &name.text(), None, name.origin())?;
             }
         }
         if options.use_extra_vars {
             self.combine(&mut vars, self.extra_vars);
         }
-        options
-            .keyed_groups
-            .iter()
-            .try_for_each(|keyed| self.add_to_keyed(host, keyed, options, &vars))
+        for keyed in &options.keyed_groups {
+            self.add_to_keyed(host, keyed, options, &vars)?;
+        }
+        Ok(())
     }
 
     fn add_to_keyed(
@@ -187,36 +190,32 @@ impl Reader<'_> {
         let origin = keyed.key.origin();
         let Some(key) = options.attempt(self.evaluate(keyed.key, vars))? else { return Ok(()) };
         let Some(names) = keyed.names(&key.clone().at(origin))? else {
-            return options
-                .attempt(Err::<(), _>(Error::invalid("the group's key is empty").at(origin)))
-                .map(drop);
+            if options.strict {
+                return Err(Error::invalid("the group's key is empty").at(origin));
+            }
+            return Ok(());
         };
-        let parent = keyed
-            .parent_group
-            .map(|parent| template::render(self.loader, vars, parent))
-            .transpose();
+        let parent = match keyed.parent_group {
+            Some(parent) => template::render(self.loader, vars, parent),
+            None => Ok(Value::NULL),
+        };
         let Some(parent) = options.attempt(parent)? else { return Ok(()) };
-        if key.holds_secret() || parent.as_ref().is_some_and(Value::holds_secret) {
-            return Err(
-                Error::new(ErrorKind::Refused, "a group's name would show a secret").at(origin)
-            );
+        if key.holds_secret() || parent.holds_secret() {
+            let error = Error::new(ErrorKind::Refused, "a group's name would show a secret");
+            return Err(error.at(origin));
         }
-        let parent =
-            parent.filter(|parent| python::truthy(parent) && !matches!(parent.kind(), Kind::Omit));
-        let parent = parent.as_ref().map(python::text);
+        let has_parent = python::truthy(&parent) && !matches!(parent.kind(), Kind::Omit);
+        let parent = if has_parent { Some(parent.text()) } else { None };
         let separator = if keyed.prefix.is_empty() && !options.leading_separator {
             ""
         } else {
             &keyed.separator
         };
-        names.iter().try_for_each(|name| {
-            self.join_named(
-                host,
-                &format!("{}{separator}{name}", keyed.prefix),
-                parent.as_deref(),
-                origin,
-            )
-        })
+        for name in names {
+            let name = format!("{}{separator}{name}", keyed.prefix);
+            self.join_named(host, &name, parent.as_deref(), origin)?;
+        }
+        Ok(())
     }
 
     fn join_named(
@@ -235,30 +234,32 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The inventory is not complete yet, so `all` reaches only the hosts that a source put under it.
+    /// The inventory is not complete yet, so `all` reaches only the hosts that a source put under
+    /// it.
     fn vars_so_far(&self, host: HostId, stack: &Stack) -> Result<Map> {
         let (all, groups): (Vec<_>, Vec<_>) =
             self.tree.groups_of(host).into_iter().partition(|group| *group == ALL);
         let layers = stack.layers_through(&self.tree, host, &all, &groups, self.loader)?;
         let mut vars = Map::new();
-        layers.iter().for_each(|layer| self.combine(&mut vars, &layer.vars));
-        vars.extend(
-            MAGIC_NAMES
-                .into_iter()
-                .filter_map(|name| Some((name, stack::magic(&self.tree, host, name)?))),
-        );
+        for layer in &layers {
+            self.combine(&mut vars, &layer.vars);
+        }
+        for name in MAGIC_NAMES {
+            if let Some(value) = stack::magic(&self.tree, host, name) {
+                vars.insert(name, value);
+            }
+        }
         Ok(vars)
     }
 
     fn combine(&self, vars: &mut Map, higher: &Map) {
-        let merges =
-            self.loader.config().text("DEFAULT_HASH_BEHAVIOUR").as_deref() == Some("merge");
+        let merges = self.loader.config().merges_maps();
         for (name, value) in higher.iter() {
-            let lower = vars.get_key(name).filter(|_| merges);
-            vars.insert(
-                name,
-                lower.map_or_else(|| value.clone(), |lower| merge::deep(lower, value)),
-            );
+            let combined = match vars.get_key(name) {
+                Some(lower) if merges => merge::deep(lower, value),
+                _ => value.clone(),
+            };
+            vars.insert(name, combined);
         }
     }
 
@@ -278,11 +279,10 @@ impl Reader<'_> {
             _ if is_wrapped => template::render(self.loader, vars, condition)?,
             _ => self.evaluate(condition, vars)?,
         };
-        let lenient =
-            self.loader.config().flag("ALLOW_BROKEN_CONDITIONALS").then(|| python::truthy(&answer));
-        answer
-            .as_bool()
-            .or(lenient)
-            .ok_or_else(|| wrong_type(&answer.at(condition.origin()), "a condition", "a boolean"))
+        match answer.as_bool() {
+            Some(holds) => Ok(holds),
+            None if self.loader.config().allow_broken_conditionals => Ok(python::truthy(&answer)),
+            None => Err(wrong_type(&answer.at(condition.origin()), "a condition", "a boolean")),
+        }
     }
 }

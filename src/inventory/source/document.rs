@@ -1,9 +1,10 @@
-//! Ansible's YAML, JSON and TOML inventories: maps of groups, each with `hosts`, `vars` and `children`.
+//! Ansible's YAML, JSON and TOML inventories: maps of groups, each with `hosts`, `vars` and
+//! `children`.
 
 use std::sync::Arc;
 
 use super::Reader;
-use super::edit::{name_of, wrong_type};
+use super::edit::{name_of, quotable, wrong_type};
 use crate::error::{Error, Result};
 use crate::inventory::tree::GroupId;
 use crate::layer::Dialect;
@@ -19,6 +20,34 @@ enum Syntax {
     Toml,
 }
 
+/// A group's `hosts`, `vars` or `children`.
+struct Section<'d> {
+    group: &'d Value,
+    key: &'d str,
+    content: &'d Value,
+    syntax: Syntax,
+}
+
+impl Section<'_> {
+    fn entries(&self) -> Result<Arc<Map>> {
+        if let Some(map) = self.content.as_shared_map() {
+            return Ok(map.clone());
+        }
+        if self.syntax == Syntax::Yaml && self.content.as_written().is_some() {
+            return Ok(Arc::new(Map::from_iter([(
+                self.content.clone().into_plain(),
+                Value::NULL,
+            )])));
+        }
+        Err(self.is_not("a map"))
+    }
+
+    fn is_not(&self, expected: &str) -> Error {
+        let what = format!("'{}' of the group '{}'", self.key, self.group.shown());
+        wrong_type(self.content, &what, expected)
+    }
+}
+
 pub(super) fn not_a_map(document: &Value) -> Error {
     wrong_type(document, "an inventory", "a map of groups")
 }
@@ -29,13 +58,13 @@ impl Reader<'_> {
     }
 
     pub(super) fn read_toml(&mut self, document: &Value) -> Result<()> {
-        match document.get("plugin").filter(|plugin| python::truthy(plugin)) {
-            Some(plugin) => {
-                Err(Error::invalid("an inventory plugin's settings must be YAML")
-                    .at(plugin.origin()))
-            }
-            None => self.read_groups(document, Syntax::Toml),
+        if let Some(plugin) = document.get("plugin")
+            && python::truthy(plugin)
+        {
+            let error = Error::invalid("an inventory plugin's settings must be YAML");
+            return Err(error.at(plugin.origin()));
         }
+        self.read_groups(document, Syntax::Toml)
     }
 
     fn read_groups(&mut self, document: &Value, syntax: Syntax) -> Result<()> {
@@ -44,11 +73,8 @@ impl Reader<'_> {
             if body.is_null() || body.as_map().is_some() {
                 self.read_group(name, body, syntax)?;
             } else {
-                self.loader.warn(wrong_type(
-                    body,
-                    &format!("the group '{name}' is skipped: it"),
-                    "a map",
-                ));
+                let what = format!("the group '{}' is skipped: it", quotable(name));
+                self.loader.warn(wrong_type(body, &what, "a map"));
             }
         }
         Ok(())
@@ -56,45 +82,52 @@ impl Reader<'_> {
 
     fn read_group(&mut self, name: &Value, body: &Value, syntax: Syntax) -> Result<GroupId> {
         let group = self.add_group(name_of(name, "group")?, name.origin())?;
-        if !body.is_null() && body.as_map().is_none() {
-            return Err(wrong_type(body, &format!("the group '{name}'"), "a map"));
+        if body.is_null() {
+            return Ok(group);
         }
-        for (key, section) in body.as_map().into_iter().flat_map(Map::iter) {
-            let wrong =
-                |expected| wrong_type(section, &format!("'{key}' of the group '{name}'"), expected);
-            let entries = || match section.as_shared_map() {
-                Some(map) => Ok(map.clone()),
-                None if section.as_written().is_some() && syntax == Syntax::Yaml => {
-                    Ok(Arc::new(Map::from_iter([(section.clone().into_plain(), Value::NULL)])))
+        let Some(sections) = body.as_map() else {
+            return Err(wrong_type(body, &format!("the group '{}'", name.shown()), "a map"));
+        };
+        for (key, content) in sections.iter() {
+            match key.as_str() {
+                Some(key) if SECTIONS.contains(&key) => {
+                    self.read_section(group, &Section { group: name, key, content, syntax })?;
                 }
-                None => Err(wrong("a map")),
-            };
-            match key.as_str().filter(|key| SECTIONS.contains(key)) {
-                None => {
-                    let message =
-                        format!("'{key}' is skipped: a group holds only hosts, vars and children");
-                    self.loader.warn(
-                        Error::invalid(message)
-                            .at(key.origin())
-                            .suggesting(&key.to_string(), SECTIONS),
-                    );
-                }
-                Some(_) if section.is_null() => {}
-                Some("vars") => self.set_group_vars(group, entries()?)?,
-                Some("hosts") => entries()?
-                    .iter()
-                    .try_for_each(|(host, vars)| self.read_host(host, vars, group))?,
-                Some(_) if syntax == Syntax::Toml => {
-                    for child in section.as_list().ok_or_else(|| wrong("a list"))? {
-                        self.read_child(group, child, &Value::NULL, syntax)?;
-                    }
-                }
-                Some(_) => entries()?
-                    .iter()
-                    .try_for_each(|(child, body)| self.read_child(group, child, body, syntax))?,
+                _ => self.warn_of_key(key),
             }
         }
         Ok(group)
+    }
+
+    fn read_section(&mut self, group: GroupId, section: &Section) -> Result<()> {
+        if section.content.is_null() {
+            return Ok(());
+        }
+        match (section.key, section.syntax) {
+            ("vars", _) => self.set_group_vars(group, section.entries()?)?,
+            ("hosts", _) => {
+                for (host, vars) in section.entries()?.iter() {
+                    self.read_host(host, vars, group)?;
+                }
+            }
+            (_, Syntax::Yaml) => {
+                for (child, body) in section.entries()?.iter() {
+                    self.read_child(group, child, body, Syntax::Yaml)?;
+                }
+            }
+            (_, Syntax::Toml) => {
+                for child in section.content.as_list().ok_or_else(|| section.is_not("a list"))? {
+                    self.read_child(group, child, &Value::NULL, Syntax::Toml)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn warn_of_key(&self, key: &Value) {
+        let name = quotable(key);
+        let message = format!("'{name}' is skipped: a group holds only hosts, vars and children");
+        self.loader.warn(Error::invalid(message).at(key.origin()).suggesting(&name, SECTIONS));
     }
 
     fn read_child(
@@ -111,11 +144,8 @@ impl Reader<'_> {
 
     fn read_host(&mut self, pattern: &Value, vars: &Value, group: GroupId) -> Result<()> {
         if vars.as_map().is_none() && python::truthy(vars) {
-            return Err(wrong_type(
-                vars,
-                &format!("the variables of the host '{pattern}'"),
-                "a map",
-            ));
+            let what = format!("the variables of the host '{}'", quotable(pattern));
+            return Err(wrong_type(vars, &what, "a map"));
         }
         self.add_hosts(name_of(pattern, "host")?, group, vars.as_shared_map(), pattern.origin())
     }

@@ -8,32 +8,59 @@ use crate::error::{Error, Result};
 use crate::inventory::address;
 use crate::inventory::tree::{GroupId, HostId, PRIORITY};
 use crate::layer::{Layer, Rank};
+use crate::passwords::may_hold_password;
 use crate::project::settings::Config;
 use crate::value::{Kind, Map, Origin, Value, python};
 
 /// A group's name as `force_valid_group_names` leaves it.
 pub(in crate::inventory) fn group_name<'n>(name: &'n str, config: &Config) -> Result<Cow<'n, str>> {
-    match config.text("TRANSFORM_INVALID_GROUP_CHARS").as_deref() {
-        _ if name.is_empty() => Err(Error::invalid("a group needs a name")),
-        Some("always" | "silently") => Ok(identifier(name).into()),
-        _ => Ok(name.into()),
+    if name.is_empty() {
+        return Err(Error::invalid("a group needs a name"));
     }
+    Ok(if config.force_valid_group_names { identifier(name).into() } else { name.into() })
 }
 
 /// The name with `_` for each character that a variable's name can't have.
 pub(super) fn identifier(name: &str) -> String {
-    let allowed = |(at, c): (usize, char)| {
-        if c.is_alphanumeric() && !(at == 0 && c.is_numeric()) { c } else { '_' }
-    };
-    name.char_indices().map(allowed).collect()
+    let mut valid = String::new();
+    for c in name.chars() {
+        let is_allowed = c.is_alphanumeric() && !(valid.is_empty() && c.is_numeric());
+        valid.push(if is_allowed { c } else { '_' });
+    }
+    valid
+}
+
+/// Whether `text` is a password's name and value run together, as when a `[group:vars]` heading or
+/// the space after a YAML key's colon is missing.
+fn sets_password(text: &str) -> bool {
+    match text.rfind(['=', ':']) {
+        Some(end) => may_hold_password(&text[..end]),
+        None => false,
+    }
+}
+
+/// Ansible would take such text for a name, and print it everywhere.
+pub(super) fn refuse_password(name: &str, origin: Origin) -> Result<()> {
+    if !sets_password(name) {
+        return Ok(());
+    }
+    let error = Error::invalid("a password stands where a host's or a group's name belongs");
+    Err(error.at(origin).with_hint("set it among the variables of a host or a group"))
+}
+
+/// A key or a name as a message may quote it.
+pub(super) fn quotable(name: &Value) -> String {
+    name.clone().secret_if(sets_password(&name.text())).shown()
 }
 
 /// The text of a key or an item that names a host or a group.
 pub(super) fn name_of<'v>(name: &'v Value, what: &str) -> Result<&'v str> {
-    name.as_written().map(|name| name.as_str()).ok_or_else(|| {
+    let Some(text) = name.as_written() else {
         let message = format!("a {what}'s name must be text, not {}", python::type_name(name));
-        Error::invalid(message).at(name.origin()).with_hint("put it in quotes")
-    })
+        return Err(Error::invalid(message).at(name.origin()).with_hint("put it in quotes"));
+    };
+    refuse_password(text, name.origin())?;
+    Ok(text)
 }
 
 pub(super) fn wrong_type(value: &Value, what: &str, expected: &str) -> Error {
@@ -86,16 +113,18 @@ impl Reader<'_> {
         let limits = self.loader.limits();
         let mut add = |name: &str| {
             let host = self.add_host(name, group, port, origin)?;
-            vars.map_or(Ok(()), |vars| self.set_host_vars(host, vars, origin))
+            match vars {
+                Some(vars) => self.set_host_vars(host, vars, origin),
+                None => Ok(()),
+            }
         };
-        if pattern.as_bytes().contains(&b'[') {
-            address::expand(pattern, limits)
-                .map_err(|error| error.at(origin))?
-                .iter()
-                .try_for_each(|name| add(name))
-        } else {
-            add(pattern)
+        if !pattern.contains('[') {
+            return add(pattern);
         }
+        for name in address::expand(pattern, limits).map_err(|error| error.at(origin))? {
+            add(&name)?;
+        }
+        Ok(())
     }
 
     pub(super) fn set_host_vars(
@@ -110,7 +139,8 @@ impl Reader<'_> {
         let name = self.tree.host(host).name.clone();
         if let Some(group) = self.tree.find_group(&name) {
             let message = format!(
-                "'{name}' is both a host and a group, so as in Ansible these variables go to the group"
+                "'{name}' is both a host and a group, so as in Ansible these variables go to the \
+                 group"
             );
             self.loader.warn(Error::invalid(message).at(origin));
             return self.set_group_vars(group, vars.clone());
@@ -124,7 +154,7 @@ impl Reader<'_> {
         if let Some(priority) = vars.get(PRIORITY) {
             let number = match priority.kind() {
                 Kind::Str(text) => text.trim().parse().ok(),
-                Kind::Float(number) => number.is_finite().then_some(*number as i64),
+                Kind::Float(number) if number.is_finite() => Some(*number as i64),
                 _ => python::integer(priority),
             };
             group.priority = number.ok_or_else(|| wrong_type(priority, PRIORITY, "an integer"))?;

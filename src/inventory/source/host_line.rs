@@ -22,14 +22,10 @@ pub(super) struct Typing {
 impl Typing {
     /// A Python literal if the text is one, and else the text.
     pub fn value(&self, text: &str, origin: Origin) -> Value {
-        let is_dotted = || {
-            text.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit())
-                && text.bytes().filter(|byte| *byte == b'.').count() > 1
-                && text.split('.').all(address::is_digits)
-        };
+        // Ports and addresses are most of an inventory, and need no parser.
         let value = match text.parse::<u32>() {
             Ok(number) if !text.starts_with(['0', '+']) => number.into(),
-            _ if is_dotted() => text.into(),
+            _ if is_dotted_number(text) => text.into(),
             _ => format::parse_python_literal(text, &self.limits)
                 .unwrap_or_else(|| Value::template(text)),
         };
@@ -37,9 +33,11 @@ impl Typing {
         if self.secret { value.with_secret_leaves() } else { value }
     }
 
-    /// The `name=value` words of `text`. A repeated name starts another map, so that the loser stays on record.
+    /// The `name=value` words of `text`. A repeated name starts another map, so that the loser
+    /// stays on record.
     pub fn assignments(&self, text: &str, origin: Origin) -> Result<Vec<Map>> {
-        let (mut maps, mut vars) = (Vec::with_capacity(1), Map::new());
+        let mut maps = Vec::with_capacity(1);
+        let mut vars = Map::new();
         for word in (Words { rest: text }) {
             let word = word?;
             let (key, text) = word.split_once('=').ok_or_else(|| {
@@ -68,7 +66,10 @@ pub(in crate::inventory) struct HostLine {
 impl HostLine {
     /// `None` unless the text is nothing but unquoted `name=value` words, which can't fail later.
     pub(super) fn plain(text: &str, origin: Origin, typing: &Arc<Typing>) -> Option<Self> {
-        let (mut is_plain, mut lacks_equals, mut starts_word) = (true, false, true);
+        let mut is_plain = true;
+        // Whether the current word has had no `=` so far.
+        let mut lacks_equals = false;
+        let mut starts_word = true;
         // One pass without branches, since a large inventory's load time is spent here.
         for byte in text.bytes() {
             let is_space = byte == b' ';
@@ -76,20 +77,26 @@ impl HostLine {
             lacks_equals = (lacks_equals | starts_word) & !is_space & (byte != b'=');
             starts_word = is_space;
         }
-        (is_plain && !lacks_equals).then(|| Self {
-            text: text.into(),
-            origin,
-            typing: typing.clone(),
-            layers: OnceLock::new(),
-        })
+        if !is_plain || lacks_equals {
+            return None;
+        }
+        Some(Self { text: text.into(), origin, typing: typing.clone(), layers: OnceLock::new() })
     }
 
     pub fn layers(&self, host: &ArcStr) -> &[Layer] {
         self.layers.get_or_init(|| {
+            // `plain` let through only text that has no error.
             let maps = self.typing.assignments(&self.text, self.origin).unwrap_or_default();
             maps.into_iter().map(|vars| Layer::new(Rank::InventoryHost, host, vars)).collect()
         })
     }
+}
+
+/// Digits with two dots or more, as in an address or a version. Python has no such literal.
+fn is_dotted_number(text: &str) -> bool {
+    text.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit())
+        && text.bytes().filter(|byte| *byte == b'.').count() > 1
+        && text.split('.').all(address::is_digits)
 }
 
 fn written_at(value: Value, origin: Origin) -> Value {
@@ -117,7 +124,8 @@ fn ends_plain_text(byte: u8) -> bool {
     TABLE[usize::from(byte)]
 }
 
-/// The words of a host's line. Unlike a shell, and the `shlex` crate, Ansible ends the line at a `#` within a word.
+/// The words of a host's line. Unlike a shell, and the `shlex` crate, Ansible ends the line at a
+/// `#` within a word.
 pub(super) struct Words<'l> {
     pub rest: &'l str,
 }
@@ -156,15 +164,19 @@ impl Words<'_> {
                     let escaped = characters
                         .next()
                         .ok_or_else(|| Error::syntax("the line ends in a backslash"))?;
-                    word.extend(
-                        (quote.is_some() && !matches!(escaped, '"' | '\\')).then_some('\\'),
-                    );
+                    // Between double quotes, a backslash escapes only a quote or itself.
+                    if quote.is_some() && !matches!(escaped, '"' | '\\') {
+                        word.push('\\');
+                    }
                     word.push(escaped);
                 }
                 _ => word.push(c),
             }
         }
         self.rest = characters.as_str();
-        quote.map_or(Ok(word), |quote| Err(Error::syntax(format!("a {quote} is never closed"))))
+        match quote {
+            Some(quote) => Err(Error::syntax(format!("a {quote} is never closed"))),
+            None => Ok(word),
+        }
     }
 }

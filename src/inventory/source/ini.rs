@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::edit::refuse_password;
 use super::host_line::{HostLine, Typing, Words};
 use super::{Reader, group_name};
 use crate::error::{Error, Result};
 use crate::inventory::tree::{Given, GroupId, UNGROUPED};
 use crate::layer::Dialect;
 use crate::value::{Map, Origin, Source, Value};
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -45,25 +48,33 @@ impl Reader<'_> {
             vars: Map::new(),
             undeclared: IndexMap::new(),
         };
+        // Checking the whole file at once is quicker than checking each line.
         let whole = str::from_utf8(bytes);
         for (number, range) in meaningful_lines(bytes) {
             let origin = source.line(number);
-            let line =
-                whole.map(|text| &text[range.clone()]).or_else(|_| str::from_utf8(&bytes[range]));
-            let line = line.map_err(|_| Error::syntax("the line is not UTF-8 text"));
-            line.and_then(|line| file.read_line(line.trim(), origin))
-                .map_err(|error| error.at(origin))?;
+            let line = match whole {
+                Ok(text) => &text[range],
+                Err(_) => str::from_utf8(&bytes[range])
+                    .map_err(|_| Error::syntax("the line is not UTF-8 text").at(origin))?,
+            };
+            file.read_line(line.trim(), origin).map_err(|error| error.at(origin))?;
         }
         file.finish()
     }
 }
 
-/// The number and the place of each line, except blank ones and comments, which may be in any encoding.
+/// The number and the place of each line, except blank ones and comments, which may be in any
+/// encoding.
 fn meaningful_lines(bytes: &[u8]) -> impl Iterator<Item = (usize, Range<usize>)> {
-    let mut start = if bytes.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
+    let mut start = if bytes.starts_with(BOM) { BOM.len() } else { 0 };
+    // Only a file without any line feed has the old Mac's line ends.
     let line_end = if bytes.contains(&b'\n') { b'\n' } else { b'\r' };
     let ends = memchr::memchr_iter(line_end, bytes).chain([bytes.len()]);
-    let lines = ends.map(move |end| std::mem::replace(&mut start, end + 1)..end);
+    let lines = ends.map(move |end| {
+        let line = start..end;
+        start = end + 1;
+        line
+    });
     (1..).zip(lines).filter(|(_, line)| {
         !matches!(bytes[line.clone()].trim_ascii_start().first(), None | Some(b'#' | b';'))
     })
@@ -90,20 +101,21 @@ impl IniFile<'_, '_> {
         match self.section {
             Section::Hosts => self.read_host(line, origin),
             Section::Children => self.read_child(line, origin),
-            Section::Vars => {
-                let (key, text) =
-                    line.split_once('=').ok_or_else(|| Error::syntax("expected name=value"))?;
-                // A repeat gets a layer of its own, so that the loser stays on record.
-                if self.vars.contains(key.trim()) {
-                    self.close_vars()?;
-                }
-                self.vars.insert(
-                    Value::from(key.trim()).at(origin),
-                    self.typing.value(text.trim(), origin),
-                );
-                Ok(())
-            }
+            Section::Vars => self.read_variable(line, origin),
         }
+    }
+
+    fn read_variable(&mut self, line: &str, origin: Origin) -> Result<()> {
+        let Some((key, text)) = line.split_once('=') else {
+            return Err(Error::syntax("expected name=value"));
+        };
+        // A repeat gets a layer of its own, so that the loser stays on record.
+        if self.vars.contains(key.trim()) {
+            self.close_vars()?;
+        }
+        let value = self.typing.value(text.trim(), origin);
+        self.vars.insert(Value::from(key.trim()).at(origin), value);
+        Ok(())
     }
 
     fn close_vars(&mut self) -> Result<()> {
@@ -130,10 +142,10 @@ impl IniFile<'_, '_> {
         let is_new = self.reader.tree.find_group(&name).is_none();
         self.group = self.reader.tree.add_group(&name);
         if self.section != Section::Vars {
-            for (parent, origin) in
-                self.undeclared.swap_remove(&*name).into_iter().flat_map(|group| group.parents)
-            {
-                self.reader.tree.link(parent, self.group, origin);
+            if let Some(undeclared) = self.undeclared.swap_remove(&*name) {
+                for (parent, origin) in undeclared.parents {
+                    self.reader.tree.link(parent, self.group, origin);
+                }
             }
         } else if is_new {
             self.undeclared
@@ -148,6 +160,7 @@ impl IniFile<'_, '_> {
         if name.is_empty() || !is_comment_or_nothing(rest) {
             return Err(Error::syntax("expected the name of one group"));
         }
+        refuse_password(name, origin)?;
         let name = group_name(name, self.reader.loader.config())?;
         match self.reader.tree.find_group(&name) {
             Some(child) => self.reader.tree.link(self.group, child, origin),
@@ -170,7 +183,8 @@ impl IniFile<'_, '_> {
                 "a YAML inventory's name must end in .yml, .yaml or .json, or have no extension";
             return Err(Error::syntax("this is not a host's name").with_hint(hint));
         }
-        if !pattern.bytes().fold(false, |found, byte| found | (byte == b'[') | (byte == b':')) {
+        // Most lines name one host, with no range and no port, and take this shorter way.
+        if memchr::memchr3(b'[', b':', b'=', pattern.as_bytes()).is_none() {
             let host = self.reader.add_host(&pattern, self.group, None, origin)?;
             if words.rest.is_empty() {
                 return Ok(());
@@ -182,10 +196,11 @@ impl IniFile<'_, '_> {
                 return Ok(());
             }
         }
-        let maps = self.typing.assignments(words.rest, origin)?;
-        maps.into_iter().try_for_each(|vars| {
-            self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(vars)), origin)
-        })
+        refuse_password(&pattern, origin)?;
+        for vars in self.typing.assignments(words.rest, origin)? {
+            self.reader.add_hosts(&pattern, self.group, Some(&Arc::new(vars)), origin)?;
+        }
+        Ok(())
     }
 
     fn finish(mut self) -> Result<()> {
@@ -208,8 +223,8 @@ fn header(line: &str) -> Option<(&str, &str)> {
     let (inside, rest) = line.strip_prefix('[')?.split_once(']')?;
     let (name, kind) = inside.split_once(':').unwrap_or((inside, "hosts"));
     let is_word = !kind.is_empty() && kind.chars().all(|c| c.is_alphanumeric() || c == '_');
-    (!name.is_empty() && !name.contains(ends_name) && is_word && is_comment_or_nothing(rest))
-        .then_some((name, kind))
+    let is_name = !name.is_empty() && !name.contains(ends_name);
+    if is_name && is_word && is_comment_or_nothing(rest) { Some((name, kind)) } else { None }
 }
 
 fn ends_name(c: char) -> bool {

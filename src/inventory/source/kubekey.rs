@@ -4,18 +4,20 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Reader;
-use super::edit::{name_of, wrong_type};
+use super::edit::{name_of, quotable, wrong_type};
 use crate::error::{Error, Result};
 use crate::format;
-use crate::inventory::tree::{ALL, Given, GroupId, HostId};
+use crate::inventory::tree::{ALL, GroupId, HostId};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::project::Loader;
-use crate::value::{Kind, Map, Source, Value, python};
+use crate::value::{Kind, Map, Source, Value};
 
 const LOCALHOST: &str = "localhost";
+/// The keys of the `spec`, and of each group.
+const SECTIONS: [&str; 3] = ["hosts", "groups", "vars"];
 
 /// The variables of a KubeKey `kind: Config`, as plain data.
-pub fn load_kubekey_config(path: impl AsRef<Path>, loader: &Loader) -> Result<Arc<Map>> {
+pub(crate) fn load_kubekey_config(path: impl AsRef<Path>, loader: &Loader) -> Result<Arc<Map>> {
     let path = loader.absolute(path);
     let whole = Source::named(&path).line(0);
     let document = load(&path, loader)?;
@@ -31,17 +33,19 @@ pub fn load_kubekey_config(path: impl AsRef<Path>, loader: &Loader) -> Result<Ar
 /// The `kind` of a KubeKey document.
 pub(super) fn kind(document: &Value) -> Option<&str> {
     let group = document.get("apiVersion")?.as_str()?.split('/').next()?;
-    document.get("kind")?.as_str().filter(|_| group == "kubekey.kubesphere.io")
+    if group == "kubekey.kubesphere.io" { document.get("kind")?.as_str() } else { None }
 }
 
 fn load(path: &Path, loader: &Loader) -> Result<Value> {
     let contents = loader.read_text(path)?;
+    let source = Source::named(path);
     let document =
-        format::parse_yaml_typed(&contents.data, Source::named(path), loader.limits(), go_scalar);
-    let document = document.map_err(|error| {
-        if contents.secret { error.clone().reworded(error.message()) } else { error }
-    })?;
-    let document = with_text_keys(&document).into_plain();
+        match format::parse_yaml_typed(&contents.data, source, loader.limits(), go_scalar) {
+            Ok(document) => with_text_keys(&document).into_plain(),
+            // Only a hint can quote the text, and rewording drops it.
+            Err(error) if contents.secret => return Err(error.clone().reworded(error.message())),
+            Err(error) => return Err(error),
+        };
     Ok(if contents.secret { document.with_secret_leaves() } else { document })
 }
 
@@ -65,9 +69,11 @@ fn go_number(text: &str) -> Option<Value> {
         Some(("0b", digits)) => (2, digits),
         _ => (if unsigned.starts_with('0') { 8 } else { 10 }, unsigned),
     };
-    if let Some(size) = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+    if !digits.starts_with('+')
+        && let Ok(size) = u64::from_str_radix(digits, radix)
     {
-        return Some(if text.starts_with('-') { -i128::from(size) } else { size.into() }.into());
+        let size = i128::from(size);
+        return Some(Value::from(if text.starts_with('-') { -size } else { size }));
     }
     let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
     // JSON writes 2.0 as 2.
@@ -81,7 +87,7 @@ fn go_number(text: &str) -> Option<Value> {
 fn as_text(scalar: &Value) -> Value {
     match scalar.kind() {
         Kind::Bool(flag) => Value::from(flag.to_string()).at(scalar.origin()),
-        Kind::Int(_) | Kind::Float(_) => Value::from(python::text(scalar)).at(scalar.origin()),
+        Kind::Int(_) | Kind::Float(_) => Value::from(scalar.text()).at(scalar.origin()),
         _ => scalar.clone(),
     }
 }
@@ -105,16 +111,16 @@ fn map_in(parent: &Value, key: &str) -> Result<Arc<Map>> {
 }
 
 fn list_in<'v>(parent: &'v Value, key: &str) -> Result<&'v [Value]> {
-    let wrong =
-        |value| wrong_type(value, &format!("'{key}' of a KubeKey group"), "a list of names");
-    parent
-        .get(key)
-        .filter(|value| !value.is_null())
-        .map_or(Ok(&[]), |value| value.as_list().ok_or_else(|| wrong(value)))
+    let Some(value) = parent.get(key) else { return Ok(&[]) };
+    match value.as_list() {
+        Some(names) => Ok(names),
+        None if value.is_null() => Ok(&[]),
+        None => Err(wrong_type(value, &format!("'{key}' of a KubeKey group"), "a list of names")),
+    }
 }
 
-fn layer(rank: Rank, owner: &str, vars: Arc<Map>) -> Option<Layer> {
-    (!vars.is_empty()).then(|| Layer::new(rank, owner, vars))
+fn group_layer(owner: &str, vars: Arc<Map>) -> Option<Layer> {
+    if vars.is_empty() { None } else { Some(Layer::new(Rank::InventoryGroup, owner, vars)) }
 }
 
 impl Reader<'_> {
@@ -134,50 +140,50 @@ impl Reader<'_> {
         }
         self.use_dialect(Dialect::KubeKey)?;
         let spec = Value::from(map_in(&document.clone().into_plain(), "spec")?);
-        self.warn_of_other_keys(&spec, ["hosts", "groups", "vars"]);
-        self.tree.common.extend(layer(Rank::InventoryGroup, "all", map_in(&spec, "vars")?));
+        self.warn_of_other_keys(&spec);
+        self.tree.common.extend(group_layer("all", map_in(&spec, "vars")?));
         for (name, vars) in map_in(&spec, "hosts")?.iter() {
             let name = name_of(name, "host")?;
             let host = self.tree.find_host(name).unwrap_or_else(|| self.tree.push_host(name, None));
             let vars = as_vars(vars, &format!("the variables of the host '{name}'"))?;
             let host = self.tree.host_mut(host);
             host.implicit = false;
-            layer(Rank::InventoryHost, name, vars)
-                .into_iter()
-                .for_each(|layer| host.add(Given::Vars(layer)));
+            if !vars.is_empty() {
+                host.add_vars(vars);
+            }
         }
+        // A group may list one that comes after it, so all are declared first.
         let groups = map_in(&spec, "groups")?;
-        let ids = groups.keys().map(|name| Ok(self.tree.add_group(name_of(name, "group")?)));
-        let ids: Vec<GroupId> = ids.collect::<Result<_>>()?;
-        ids.into_iter()
-            .zip(groups.values())
-            .try_for_each(|(group, body)| self.read_kubekey_group(group, body))
+        let mut bodies = Vec::new();
+        for (name, body) in groups.iter() {
+            bodies.push((self.tree.add_group(name_of(name, "group")?), body));
+        }
+        for (group, body) in bodies {
+            self.read_kubekey_group(group, body)?;
+        }
+        Ok(())
     }
 
     fn read_kubekey_group(&mut self, group: GroupId, body: &Value) -> Result<()> {
         let name = self.tree.groups[group].name.clone();
         as_vars(body, &format!("the group '{name}'"))?;
-        self.warn_of_other_keys(body, ["hosts", "groups", "vars"]);
-        self.tree.groups[group].layers.extend(layer(
-            Rank::InventoryGroup,
-            &name,
-            map_in(body, "vars")?,
-        ));
+        self.warn_of_other_keys(body);
+        self.tree.groups[group].layers.extend(group_layer(&name, map_in(body, "vars")?));
         for listed in list_in(body, "hosts")? {
             let host = match name_of(&as_text(listed), "host")? {
                 LOCALHOST => Some(self.kubekey_localhost()),
                 host => self.tree.find_host(host),
             };
-            match host {
-                Some(host) => self.tree.join(host, group),
-                None => {
-                    let error = Error::invalid(format!(
-                        "the group '{name}' lists '{listed}', which spec.hosts lacks"
-                    ));
-                    let known = self.tree.hosts.iter().map(|host| &host.name);
-                    return Err(error.at(listed.origin()).suggesting(&listed.to_string(), known));
-                }
-            }
+            let Some(host) = host else {
+                let missing = listed.shown();
+                let message =
+                    format!("the group '{name}' lists '{missing}', which spec.hosts lacks");
+                let known = self.tree.hosts.iter().map(|host| &host.name);
+                return Err(Error::invalid(message)
+                    .at(listed.origin())
+                    .suggesting(&missing, known));
+            };
+            self.tree.join(host, group);
         }
         for child in list_in(body, "groups")? {
             if let Some(id) = self.tree.find_group(name_of(&as_text(child), "group")?) {
@@ -187,23 +193,26 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn warn_of_other_keys(&self, map: &Value, known: [&str; 3]) {
-        let keys = map.as_map().into_iter().flat_map(Map::keys);
-        for key in keys.filter(|key| !key.as_str().is_some_and(|key| known.contains(&key))) {
-            let warning = Error::invalid(format!(
-                "'{key}' is skipped: KubeKey reads only {}",
-                known.join(", ")
-            ));
-            self.loader.warn(warning.at(key.origin()).suggesting(&key.to_string(), known));
+    fn warn_of_other_keys(&self, map: &Value) {
+        let Some(map) = map.as_map() else { return };
+        for key in map.keys() {
+            if !SECTIONS.contains(&&*key.text()) {
+                let name = quotable(key);
+                let known = SECTIONS.join(", ");
+                let warning =
+                    Error::invalid(format!("'{name}' is skipped: KubeKey reads only {known}"));
+                self.loader.warn(warning.at(key.origin()).suggesting(&name, SECTIONS));
+            }
         }
     }
 
     fn kubekey_localhost(&mut self) -> HostId {
-        self.tree.find_host(LOCALHOST).unwrap_or_else(|| {
-            let host = self.tree.push_host(LOCALHOST, None);
-            self.tree.host_mut(host).implicit = true;
-            host
-        })
+        if let Some(host) = self.tree.find_host(LOCALHOST) {
+            return host;
+        }
+        let host = self.tree.push_host(LOCALHOST, None);
+        self.tree.host_mut(host).implicit = true;
+        host
     }
 
     /// `all` holds every host and `localhost`, unless the inventory has a group of that name.

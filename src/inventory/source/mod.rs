@@ -9,8 +9,6 @@ mod ini;
 mod kubekey;
 mod script;
 
-use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,7 +16,7 @@ pub(super) use edit::group_name;
 pub(super) use find::default_sources;
 pub(crate) use find::sources_in;
 pub(super) use host_line::HostLine;
-pub use kubekey::load_kubekey_config;
+pub(crate) use kubekey::load_kubekey_config;
 
 use super::address;
 use super::tree::{LOCAL_NAMES, Provenance, Tree, UNGROUPED};
@@ -27,14 +25,8 @@ use crate::format;
 use crate::layer::Dialect;
 use crate::limits::Limit;
 use crate::project::Loader;
+use crate::template::builtin_name;
 use crate::value::{Map, Source, Value, python};
-
-/// A plugin's name without the prefix of Ansible's own collection.
-pub(super) fn builtin_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.")
-        .or_else(|| name.strip_prefix("ansible.legacy."))
-        .unwrap_or(name)
-}
 
 /// Builds one tree from any number of sources.
 pub(super) struct Reader<'a> {
@@ -47,7 +39,6 @@ pub(super) struct Reader<'a> {
     pub files: Vec<PathBuf>,
     /// The folder of each file and script read so far.
     dirs_read: Vec<PathBuf>,
-    enabled_plugins: Vec<String>,
 }
 
 impl<'a> Reader<'a> {
@@ -59,7 +50,6 @@ impl<'a> Reader<'a> {
             provenance: None,
             files: Vec::new(),
             dirs_read: Vec::new(),
-            enabled_plugins: loader.config().list("INVENTORY_ENABLED"),
         }
     }
 
@@ -71,18 +61,20 @@ impl<'a> Reader<'a> {
         Ok(self.tree)
     }
 
-    /// Returns the sources as `ansible_inventory_sources` lists them, and the folders that they are in.
+    /// Returns the sources as `ansible_inventory_sources` lists them, and the folders that they are
+    /// in.
     pub fn read_sources(&mut self, sources: &[String]) -> Result<(Vec<String>, Vec<PathBuf>)> {
-        let defaults = sources.is_empty().then(|| self.default_sources());
-        let (mut names, mut dirs) = (Vec::new(), Vec::new());
-        for source in defaults.as_deref().unwrap_or(sources) {
+        let sources = if sources.is_empty() { self.default_sources() } else { sources.to_vec() };
+        let mut names = Vec::new();
+        let mut dirs = Vec::new();
+        for source in &sources {
             let path = self.loader.absolute(source);
-            if source.contains(',') && !path.exists() {
+            if source.contains(',') && !self.loader.exists(&path) {
                 self.read_host_list(source)?;
                 names.push(source.clone());
                 continue;
             }
-            if path.is_dir() {
+            if self.loader.is_dir(&path) {
                 self.read_folder(&path, 0)?;
                 dirs.push(path.clone());
             } else {
@@ -105,17 +97,21 @@ impl<'a> Reader<'a> {
     }
 
     fn is_enabled(&self, plugin: &str) -> bool {
-        self.enabled_plugins.iter().any(|enabled| builtin_name(enabled) == plugin)
+        self.enabled_plugins().any(|enabled| enabled == plugin)
+    }
+
+    fn enabled_plugins(&self) -> impl Iterator<Item = &str> {
+        self.loader.config().enable_plugins.iter().map(|name| builtin_name(name))
     }
 
     fn read_host_list(&mut self, list: &str) -> Result<()> {
         let origin = Source::named("--inventory").line(0);
         self.use_dialect(Dialect::Ansible).map_err(|error| error.at(origin))?;
         self.provenance = Some(Arc::new(Provenance { file: list.into(), folder: Value::NULL }));
-        let mut plugins = self.enabled_plugins.iter().map(|name| builtin_name(name));
-        let has_ranges =
-            plugins.find(|name| name.ends_with("host_list")) == Some("advanced_host_list");
+        let plugin = self.enabled_plugins().find(|name| name.ends_with("host_list"));
+        let has_ranges = plugin == Some("advanced_host_list");
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+            edit::refuse_password(entry, origin)?;
             let (name, port) = address::split_port(entry, has_ranges);
             let names = if has_ranges {
                 address::expand(name, self.loader.limits())?
@@ -158,86 +154,88 @@ impl<'a> Reader<'a> {
     }
 
     fn read_in_its_format(&mut self, path: &Path) -> Result<()> {
-        self.loader.permit_read(path)?;
-        if self.is_enabled("script") && is_program(path) {
+        if self.is_enabled("script") && is_program(path, self.loader)? {
             return self.read_script(path);
         }
         self.files.push(path.to_owned());
         let extension =
             path.extension().map(|extension| format!(".{}", extension.to_string_lossy()));
-        let is_yaml = match extension.as_deref() {
-            Some(".toml") if self.is_enabled("toml") => {
-                let contents = self.loader.read_text(path)?;
-                let document =
-                    format::parse_toml(&contents.data, Source::named(path), self.loader.limits())?;
-                return self.read_toml(&if contents.secret {
-                    document.with_secret_leaves()
-                } else {
-                    document
-                });
+        let may_be_yaml = match &extension {
+            Some(extension) if extension == ".toml" && self.is_enabled("toml") => {
+                return self.read_toml_file(path);
             }
-            None | Some(".config") => true,
-            Some(extension) => self
-                .loader
-                .config()
-                .list("YAML_FILENAME_EXTENSIONS")
-                .iter()
-                .any(|yaml| yaml == extension),
+            Some(extension) => {
+                extension == ".config"
+                    || self.loader.config().yaml_valid_extensions.contains(extension)
+            }
+            None => true,
         };
+        if !may_be_yaml {
+            return self.read_ini_file(path, None);
+        }
         // As in Ansible, what is not a YAML map gets a second chance as INI, whatever its name.
-        let not_yaml = match is_yaml.then(|| self.loader.load(path)) {
-            Some(Ok(document)) if document.as_map().is_some() => {
-                return self.read_yaml_file(path, &document);
-            }
-            Some(Ok(document)) if document.is_null() => return Ok(()),
-            Some(Ok(document)) => Some(document::not_a_map(&document)),
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::Vault | ErrorKind::Limit) => {
-                return Err(error);
-            }
-            Some(Err(error)) => Some(error),
-            None => None,
-        };
+        match self.loader.load(path) {
+            Ok(document) if document.as_map().is_some() => self.read_yaml_file(path, &document),
+            Ok(document) if document.is_null() => Ok(()),
+            Ok(document) => self.read_ini_file(path, Some(document::not_a_map(&document))),
+            Err(error) if matches!(error.kind(), ErrorKind::Vault | ErrorKind::Limit) => Err(error),
+            Err(error) => self.read_ini_file(path, Some(error)),
+        }
+    }
+
+    fn read_toml_file(&mut self, path: &Path) -> Result<()> {
+        let contents = self.loader.read_text(path)?;
+        let document =
+            format::parse_toml(&contents.data, Source::named(path), self.loader.limits())?;
+        self.read_toml(&if contents.secret { document.with_secret_leaves() } else { document })
+    }
+
+    /// If the file is not INI either, the error is the one for the format that was likely meant.
+    fn read_ini_file(&mut self, path: &Path, not_yaml: Option<Error>) -> Result<()> {
         if !self.is_enabled("ini") {
             return Err(not_yaml.unwrap_or_else(not_enabled));
         }
         let contents = self.loader.read(path)?;
-        self.read_ini(&contents.data, Source::named(path), contents.secret).map_err(|not_ini| {
-            match not_yaml {
-                _ if contents.data.starts_with(b"#!") => {
-                    not_ini.with_hint("if it is a script, make it executable")
-                }
-                _ if extension
-                    .as_ref()
-                    .is_some_and(|extension| extension.eq_ignore_ascii_case(".toml")) =>
-                {
-                    not_ini.with_hint(
-                        "a TOML inventory needs the toml plugin, and .toml in lower case",
-                    )
-                }
-                Some(not_yaml) if extension.is_some() || ini::looks_like_yaml(&contents.data) => {
-                    not_yaml
-                }
-                _ => not_ini,
+        let Err(not_ini) = self.read_ini(&contents.data, Source::named(path), contents.secret)
+        else {
+            return Ok(());
+        };
+        let extension = path.extension();
+        if contents.data.starts_with(b"#!") {
+            return Err(not_ini.with_hint("if it is a script, make it executable"));
+        }
+        if extension.is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) {
+            let hint = "a TOML inventory needs the toml plugin, and .toml in lower case";
+            return Err(not_ini.with_hint(hint));
+        }
+        match not_yaml {
+            Some(error) if extension.is_some() || ini::looks_like_yaml(&contents.data) => {
+                Err(error)
             }
-        })
+            _ => Err(not_ini),
+        }
     }
 
     fn read_yaml_file(&mut self, path: &Path, document: &Value) -> Result<()> {
-        match document.get("plugin").filter(|plugin| python::truthy(plugin)) {
-            Some(plugin) => {
-                match plugin.as_str().map(builtin_name) {
-                    Some(name) if !self.is_enabled("auto") && !self.is_enabled(name) => {
-                        Err(not_enabled())
-                    }
-                    Some("constructed") => self.read_constructed(document),
-                    Some(_) => self.read_through_ansible(path, plugin),
-                    None => Err(Error::invalid("'plugin' must name an inventory plugin")
-                        .at(plugin.origin())),
-                }
-            }
-            None if kubekey::kind(document).is_some() => self.read_kubekey_file(path),
-            None if self.is_enabled("yaml") => self.read_document(document),
-            None => Err(not_enabled()),
+        match document.get("plugin") {
+            Some(plugin) if python::truthy(plugin) => self.read_with_plugin(path, document, plugin),
+            _ if kubekey::kind(document).is_some() => self.read_kubekey_file(path),
+            _ if self.is_enabled("yaml") => self.read_yaml(document),
+            _ => Err(not_enabled()),
+        }
+    }
+
+    fn read_with_plugin(&mut self, path: &Path, document: &Value, plugin: &Value) -> Result<()> {
+        let Some(name) = plugin.as_str().map(builtin_name) else {
+            let error = Error::invalid("'plugin' must name an inventory plugin");
+            return Err(error.at(plugin.origin()));
+        };
+        if !self.is_enabled("auto") && !self.is_enabled(name) {
+            Err(not_enabled())
+        } else if name == "constructed" {
+            self.read_constructed(document)
+        } else {
+            self.read_through_ansible(path, plugin)
         }
     }
 
@@ -274,10 +272,12 @@ fn not_enabled() -> Error {
 }
 
 /// On some file systems every file is executable, so the content decides too.
-fn is_program(path: &Path) -> bool {
+fn is_program(path: &Path, loader: &Loader) -> Result<bool> {
+    // A script, and the executables of Linux and macOS.
     const OPENINGS: [&[u8]; 4] = [b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"];
-    let mut start = [0; 4];
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && OPENINGS.iter().any(|opening| start.starts_with(opening))
+    if !loader.metadata(path)?.is_some_and(|file| file.is_executable()) {
+        return Ok(false);
+    }
+    let start = loader.read_start(path, 4)?;
+    Ok(OPENINGS.iter().any(|opening| start.starts_with(opening)))
 }

@@ -1,4 +1,5 @@
-//! Programs that print an inventory as JSON: the user's scripts, and `ansible-inventory` for other plugins.
+//! Programs that print an inventory as JSON: the user's scripts, and `ansible-inventory` for other
+//! plugins.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -12,80 +13,82 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format;
 use crate::inventory::tree::HostId;
 use crate::layer::Dialect;
+use crate::passwords::may_hold_password;
 use crate::value::{Map, Source, Value};
+
+/// What a program printed.
+struct Answer {
+    json: Value,
+    stderr: String,
+}
 
 impl Reader<'_> {
     pub(super) fn read_script(&mut self, path: &Path) -> Result<()> {
-        let loader = self.loader;
-        let script = |arguments: &[&str]| {
-            loader.command(path).map(|mut command| {
-                command.args(arguments);
-                command
-            })
-        };
-        let (listing, complaints) = self.run(script(&["--list"])?, "the inventory script", path)?;
-        if !complaints.is_empty() {
-            loader.warn(
-                Error::invalid(format!("the inventory script says: {complaints}"))
-                    .at(Source::named(path).line(0)),
-            );
+        let mut command = self.loader.command(path)?;
+        let listing = self.run(command.arg("--list"), "the inventory script", path)?;
+        if !listing.stderr.is_empty() {
+            let message = format!("the inventory script says: {}", listing.stderr);
+            self.loader.warn(Error::invalid(message).at(Source::named(path).line(0)));
         }
-        let hosts = self.read_listing(&listing)?;
-        if listing.get("_meta").is_none() {
-            for host in hosts {
-                let name = self.tree.host(host).name.clone();
-                let (vars, _) = self.run(
-                    script(&["--host", &name])?,
-                    "the inventory script, given --host,",
-                    path,
-                )?;
-                if !vars.is_null() {
-                    self.set_listed_vars(host, &vars)?;
-                }
+        let hosts = self.read_listing(&listing.json)?;
+        if listing.json.get("_meta").is_some() {
+            return Ok(());
+        }
+        for host in hosts {
+            let mut command = self.loader.command(path)?;
+            command.args(["--host", &self.tree.host(host).name]);
+            let vars = self.run(&mut command, "the inventory script, given --host,", path)?.json;
+            if !vars.is_null() {
+                self.set_listed_vars(host, &vars)?;
             }
         }
         Ok(())
     }
 
     pub(super) fn read_through_ansible(&mut self, path: &Path, plugin: &Value) -> Result<()> {
-        let listing = self.loader.command("ansible-inventory").and_then(|mut command| {
-            command.args(["--list", "--export", "--inventory"]).arg(path);
-            // kkvars reads group_vars and host_vars itself, at their own ranks.
-            command
-                .env("ANSIBLE_VARS_ENABLED", "")
-                .env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true");
-            command.envs(self.loader.config().file().map(|file| ("ANSIBLE_CONFIG", file)));
-            self.run(command, "ansible-inventory", path)
-        });
-        let context =
-            format!("kkvars reads the inventory plugin '{plugin}' only through ansible-inventory");
-        let (listing, _) = listing.map_err(|error| error.context(context).at(plugin.origin()))?;
-        self.read_listing(&listing).map(drop)
+        let listing = self.ask_ansible(path).map_err(|error| {
+            let name = plugin.shown();
+            let context = format!(
+                "kkvars reads the inventory plugin '{name}' only through ansible-inventory"
+            );
+            error.context(context).at(plugin.origin())
+        })?;
+        self.read_listing(&listing.json)?;
+        Ok(())
     }
 
-    /// What the program prints, and what it says on stderr.
-    fn run(&self, mut command: Command, program: &str, path: &Path) -> Result<(Value, String)> {
+    fn ask_ansible(&self, path: &Path) -> Result<Answer> {
+        let mut command = self.loader.command("ansible-inventory")?;
+        command.args(["--list", "--export", "--inventory"]).arg(self.loader.on_disk(path));
+        // kkvars reads group_vars and host_vars itself, at their own ranks.
+        command.env("ANSIBLE_VARS_ENABLED", "");
+        command.env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true");
+        if let Some(file) = self.loader.config().file() {
+            command.env("ANSIBLE_CONFIG", self.loader.on_disk(file));
+        }
+        self.run(&mut command, "ansible-inventory", path)
+    }
+
+    fn run(&self, command: &mut Command, program: &str, path: &Path) -> Result<Answer> {
         let failure = |what: String| Error::new(ErrorKind::Io, format!("{program} {what}"));
         let output = command
             .stdin(Stdio::null())
             .output()
             .map_err(|cause| failure(format!("can't start: {cause}")))?;
-        let complaints = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        let stderr = without_passwords(String::from_utf8_lossy(&output.stderr).trim());
         if !output.status.success() {
-            return Err(failure(format!("failed ({}): {complaints}", output.status)));
+            return Err(failure(format!("failed ({}): {stderr}", output.status)));
         }
         let text = str::from_utf8(&output.stdout)
             .map_err(|_| failure("printed text that is not UTF-8".into()))?;
         if text.trim().is_empty() {
-            return Ok((Value::NULL, complaints));
+            return Ok(Answer { json: Value::NULL, stderr });
         }
         // Its lines are not the lines of the file.
         let source = Source::named(format!("{} (output)", path.display()));
-        let printed = format::parse_json(text, source, self.loader.limits());
-        Ok((
-            printed.map_err(|error| error.context(format!("{program} printed invalid JSON")))?,
-            complaints,
-        ))
+        let json = format::parse_json(text, source, self.loader.limits())
+            .map_err(|error| error.context(format!("{program} printed invalid JSON")))?;
+        Ok(Answer { json, stderr })
     }
 
     /// Returns the hosts that it lists.
@@ -128,7 +131,7 @@ impl Reader<'_> {
             _ => sections,
         };
         let wrong = |value, key: &str, expected| {
-            wrong_type(value, &format!("'{key}' of the group '{name}'"), expected)
+            wrong_type(value, &format!("'{key}' of the group '{}'", name.shown()), expected)
         };
         if let Some(listed) = listed {
             for host in listed.as_list().ok_or_else(|| wrong(listed, "hosts", "a list"))? {
@@ -156,4 +159,13 @@ impl Reader<'_> {
         let map: &Arc<Map> = vars.as_shared_map().ok_or_else(wrong)?;
         self.set_host_vars(host, map, vars.origin())
     }
+}
+
+/// A traceback or Ansible's own error may quote the line that sets a password.
+fn without_passwords(text: &str) -> String {
+    let lines: Vec<_> = text
+        .lines()
+        .map(|line| if may_hold_password(line) { "(a line that names a password)" } else { line })
+        .collect();
+    lines.join("\n")
 }

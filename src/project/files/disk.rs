@@ -8,10 +8,11 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::SystemTime;
 
 use super::{FileKind, Files, Metadata};
+use crate::project::environment::own_tool;
 
 /// The repository may be someone else's, so its configuration must start no program.
 const GIT_SETTINGS: [&str; 3] =
@@ -78,7 +79,7 @@ fn kind_of(file_type: fs::FileType) -> FileKind {
 }
 
 fn git_files(folder: &Path, selection: &[&str]) -> io::Result<Vec<PathBuf>> {
-    let mut git = Command::new("git");
+    let mut git = own_tool("git");
     // Inside a hook, git's variables would name another repository or index.
     git.env_clear().env("GIT_NO_LAZY_FETCH", "1");
     if let Some(path) = std::env::var_os("PATH") {
@@ -87,7 +88,7 @@ fn git_files(folder: &Path, selection: &[&str]) -> io::Result<Vec<PathBuf>> {
     for setting in GIT_SETTINGS {
         git.args(["-c", setting]);
     }
-    git.args(["ls-files", "-z"]).args(selection).current_dir(folder).stdin(Stdio::null());
+    git.arg("-C").arg(folder).args(["ls-files", "-z"]).args(selection).stdin(Stdio::null());
     let output =
         git.output().map_err(|cause| io::Error::other(format!("git can't be run: {cause}")))?;
     if !output.status.success() {

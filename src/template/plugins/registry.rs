@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::{FilterFn, LookupFn, Plugin, TestFn, ansible, collections, data, jinja, lookups};
-use crate::error::{Error, Result};
-use crate::project::{Loader, PluginKind};
+use crate::error::{Error, PluginKind, Result};
+use crate::project::Loader;
 
 pub(crate) static FILTERS: LazyLock<Registry<FilterFn>> = LazyLock::new(|| {
     Registry::of(
@@ -44,7 +44,7 @@ impl<F> Registry<F> {
 
     /// The plugin that Ansible would use. The project's own hides a built-in, unless that is named in full.
     pub fn find(&self, name: &str, loader: &Loader) -> Result<&'static Plugin<F>> {
-        let kind = self.kind.name();
+        let kind = self.kind;
         if let Some(file) = self.own_file(name, loader) {
             let message = format!(
                 "kkvars can't run the {kind} '{name}', a Python plugin in {}",

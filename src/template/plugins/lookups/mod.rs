@@ -51,7 +51,7 @@ pub(super) const LOOKUPS: &[&[Lookup]] = &[&[
 /// Finds a file along the search path. An untrusted project learns nothing of what exists outside it.
 fn find(runtime: &Runtime, subfolder: &str, name: &str) -> Result<Option<PathBuf>> {
     let found = runtime.find_file(subfolder, name);
-    let missing = || playbook_folder(runtime).join(crate::vault::expand_home(name.as_ref()));
+    let missing = || playbook_folder(runtime).join(runtime.loader().expand_home(name.as_ref()));
     runtime.loader().permit_read(found.clone().unwrap_or_else(missing))?;
     Ok(found)
 }

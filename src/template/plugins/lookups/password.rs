@@ -19,7 +19,6 @@ use crate::template::plugins::ansible::crypt::{Scheme, random_salt};
 use crate::template::plugins::ansible::random::Random;
 use crate::template::python::strings;
 use crate::value::Value;
-use crate::vault::expand_home;
 
 const OPTIONS: [&str; 5] = ["length", "encrypt", "chars", "ident", "seed"];
 /// The file name that asks for a password that isn't kept.
@@ -37,7 +36,7 @@ pub(super) fn password(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         } else {
             kept_record(
                 runtime,
-                &playbook_folder(runtime).join(expand_home(name.as_ref())),
+                &playbook_folder(runtime).join(runtime.loader().expand_home(name.as_ref())),
                 &options,
             )?
         };

@@ -1,12 +1,14 @@
 //! Hosts and groups, and how they contain each other.
 
+mod order;
+
 use std::sync::{Arc, OnceLock};
 
 use arcstr::ArcStr;
 use foldhash::{HashMap, HashSet};
 
 use super::source::HostLine;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::layer::{Dialect, Layer, Rank};
 use crate::value::{Map, Origin, Value};
 
@@ -25,7 +27,8 @@ impl HostId {
         Self(index)
     }
 
-    /// A small number that no other host has, below [`Inventory::id_count`](super::Inventory::id_count).
+    /// A small number that no other host has, below
+    /// [`Inventory::id_count`](super::Inventory::id_count).
     pub fn index(self) -> usize {
         self.0
     }
@@ -63,7 +66,9 @@ pub(super) enum Given {
 impl Host {
     pub fn add(&mut self, given: Given) {
         // Most hosts have one, and a vector would make room for four.
-        self.given.reserve_exact(usize::from(self.given.is_empty()));
+        if self.given.is_empty() {
+            self.given.reserve_exact(1);
+        }
         self.given.push(given);
     }
 
@@ -203,11 +208,15 @@ impl Tree {
         self.host_ids.get(name).copied().filter(|host| !self.gone.contains(host))
     }
 
-    /// The host that a local name stands for: the first declared one with any such name, else the implicit one.
+    /// The host that a local name stands for: the first declared one with any such name, else the
+    /// implicit one.
     pub fn find_local(&self, name: &str) -> Option<HostId> {
+        if self.dialect != Dialect::Ansible {
+            return None;
+        }
         let implicit = LOCAL_NAMES.iter().position(|local| *local == name)?;
         let declared = LOCAL_NAMES.iter().filter_map(|local| self.find_host(local)).min();
-        (self.dialect == Dialect::Ansible).then(|| declared.unwrap_or(HostId(implicit)))
+        Some(declared.unwrap_or(HostId(implicit)))
     }
 
     pub fn find_group(&self, name: &str) -> Option<GroupId> {
@@ -228,12 +237,14 @@ impl Tree {
     }
 
     pub fn add_group(&mut self, name: &str) -> GroupId {
-        self.find_group(name).unwrap_or_else(|| {
-            let (id, name) = (self.groups.len(), crate::value::permanent(name));
-            self.group_ids.insert(name.clone(), id);
-            self.groups.push(Group { id, name, priority: 1, ..Group::default() });
-            id
-        })
+        if let Some(id) = self.find_group(name) {
+            return id;
+        }
+        let id = self.groups.len();
+        let name = crate::value::permanent(name);
+        self.group_ids.insert(name.clone(), id);
+        self.groups.push(Group { id, name, priority: 1, ..Group::default() });
+        id
     }
 
     pub fn join(&mut self, host: HostId, group: GroupId) {
@@ -278,135 +289,5 @@ impl Tree {
             self.groups[UNGROUPED].hosts.retain(|host| !claimed.contains(host));
         }
         Ok(())
-    }
-
-    /// Works out depths and the order of precedence, and refuses groups that contain each other.
-    pub fn order_groups(&mut self) -> Result<()> {
-        let mut waiting: Vec<usize> = self.groups.iter().map(|group| group.parents.len()).collect();
-        let mut order: Vec<GroupId> =
-            (0..waiting.len()).filter(|group| waiting[*group] == 0).collect();
-        let mut done = 0;
-        while let Some(&id) = order.get(done) {
-            done += 1;
-            let depth = self.groups[id]
-                .parents
-                .iter()
-                .map(|(parent, _)| self.groups[*parent].depth + 1)
-                .max();
-            self.groups[id].depth = depth.unwrap_or(0);
-            for &child in &self.groups[id].children {
-                waiting[child] -= 1;
-                if waiting[child] == 0 {
-                    order.push(child);
-                }
-            }
-        }
-        if let Some(stuck) = waiting.iter().position(|parents| *parents > 0) {
-            return Err(self.cycle_above(stuck, &waiting));
-        }
-        let depth_counts = self.dialect == Dialect::Ansible;
-        order.sort_unstable_by_key(|id| {
-            let group = &self.groups[*id];
-            (if depth_counts { group.depth } else { 0 }, group.priority, &group.name)
-        });
-        for (position, id) in order.into_iter().enumerate() {
-            let group = &mut self.groups[id];
-            group.position = position;
-            (group.lineage, group.members, group.member_names) = Default::default();
-        }
-        Ok(())
-    }
-
-    fn cycle_above(&self, mut group: GroupId, waiting: &[usize]) -> Error {
-        let mut chain: Vec<(GroupId, Origin)> = Vec::new();
-        let mut seen = HashSet::default();
-        while seen.insert(group) {
-            let Some(&(parent, origin)) =
-                self.groups[group].parents.iter().find(|(id, _)| waiting[*id] > 0)
-            else {
-                break;
-            };
-            chain.push((group, origin));
-            group = parent;
-        }
-        let cycle = chain.iter().skip_while(|(id, _)| *id != group).collect::<Vec<_>>();
-        let mut names = vec![self.groups[group].name.as_str()];
-        names.extend(cycle.iter().rev().map(|(id, _)| self.groups[*id].name.as_str()));
-        let last_written = cycle.iter().map(|(_, origin)| *origin).max().unwrap_or_default();
-        Error::invalid(format!("groups contain each other: {}", names.join(" > "))).at(last_written)
-    }
-
-    /// The group and all that contain it.
-    fn lineage(&self, group: GroupId) -> &[GroupId] {
-        self.groups[group].lineage.get_or_init(|| {
-            self.level_by_level(group, |group| group.parents.iter().map(|(parent, _)| *parent))
-        })
-    }
-
-    fn level_by_level<'t, I>(
-        &'t self,
-        start: GroupId,
-        next: impl Fn(&'t Group) -> I,
-    ) -> Vec<GroupId>
-    where
-        I: Iterator<Item = GroupId>,
-    {
-        let mut found = vec![start];
-        let mut seen = HashSet::from_iter([start]);
-        let mut done = 0;
-        while let Some(&group) = found.get(done) {
-            done += 1;
-            found.extend(next(&self.groups[group]).filter(|group| seen.insert(*group)));
-        }
-        found
-    }
-
-    /// The groups whose variables reach a host, from the lowest precedence to the highest.
-    pub fn groups_of(&self, host: HostId) -> Vec<GroupId> {
-        let mut groups = Vec::with_capacity(16);
-        for &group in &self.host(host).groups {
-            match self.dialect {
-                Dialect::Ansible => groups.extend_from_slice(self.lineage(group)),
-                Dialect::KubeKey => groups.push(group),
-            }
-        }
-        groups.sort_unstable_by_key(|group| self.groups[*group].position);
-        groups.dedup();
-        groups
-    }
-
-    /// The hosts of a group and of all its descendants, each once.
-    pub fn members(&self, group: GroupId) -> &[HostId] {
-        if self.groups[group].children.is_empty() {
-            return &self.groups[group].hosts;
-        }
-        self.groups[group].members.get_or_init(|| {
-            let descendants = match self.dialect {
-                Dialect::Ansible => {
-                    self.level_by_level(group, |group| group.children.iter().copied())
-                }
-                Dialect::KubeKey => self.last_child_first(group),
-            };
-            let mut seen = vec![false; self.hosts.len()];
-            let hosts = descendants.into_iter().flat_map(|id| &self.groups[id].hosts).copied();
-            let hosts = hosts.filter(|host| !std::mem::replace(&mut seen[host.0], true));
-            hosts.filter(|host| !(group == ALL && self.host(*host).implicit)).collect()
-        })
-    }
-
-    /// KubeKey's order: a group's last child, then its earlier ones, then itself.
-    fn last_child_first(&self, start: GroupId) -> Vec<GroupId> {
-        let mut found = Vec::new();
-        let mut seen = HashSet::from_iter([start]);
-        let mut path = vec![(start, self.groups[start].children.iter())];
-        while let Some((group, children)) = path.last_mut() {
-            if let Some(&child) = children.rfind(|child| seen.insert(**child)) {
-                path.push((child, self.groups[child].children.iter()));
-            } else {
-                found.push(*group);
-                path.pop();
-            }
-        }
-        found
     }
 }

@@ -1,0 +1,133 @@
+"""Prints the names that a file of filters or tests declares, without running it.
+
+The source comes on stdin, and the argument is the method that returns the table.
+"""
+
+from __future__ import annotations
+
+import ast
+import json
+import sys
+
+
+def last_name(node: ast.AST) -> str | None:
+    """The `table` of `table` and of `self.table`."""
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return None
+
+
+class Table:
+    """Follows what a function returns back to the keys that are written out."""
+
+    def __init__(self, module: ast.Module) -> None:
+        self.module = module
+        self.functions = [node for node in ast.walk(module) if isinstance(node, ast.FunctionDef)]
+        self.names: set[str] = set()
+        self.is_complete = True
+        self.seen: set[ast.AST] = set()
+
+    def add_result_of(self, name: str | None) -> None:
+        functions = [function for function in self.functions if function.name == name]
+        if not functions:
+            self.is_complete = False
+        for function in functions:
+            for node in ast.walk(function):
+                if isinstance(node, ast.Return) and node.value:
+                    self.add(node.value, function)
+
+    def add(self, node: ast.AST, scope: ast.AST) -> None:
+        if node in self.seen:
+            return
+        self.seen.add(node)
+        if isinstance(node, ast.Dict):
+            for key, value in zip(node.keys, node.values):
+                if key is None:
+                    self.add(value, scope)
+                else:
+                    self.add_key(key)
+        elif isinstance(node, (ast.List, ast.Tuple)):
+            for pair in node.elts:
+                self.add_key(pair.elts[0] if isinstance(pair, ast.Tuple) and pair.elts else pair)
+        elif isinstance(node, ast.BinOp):
+            self.add(node.left, scope)
+            self.add(node.right, scope)
+        elif isinstance(node, (ast.Name, ast.Attribute)):
+            self.add_variable(node, scope)
+        elif isinstance(node, ast.Call) and last_name(node.func) in ("dict", "OrderedDict"):
+            self.add_arguments(node, scope)
+        elif isinstance(node, ast.Call):
+            self.add_result_of(last_name(node.func))
+        else:
+            self.is_complete = False
+
+    def add_key(self, key: ast.AST) -> None:
+        if isinstance(key, ast.Constant) and isinstance(key.value, str):
+            self.names.add(key.value)
+        else:
+            self.is_complete = False
+
+    def add_arguments(self, call: ast.Call, scope: ast.AST) -> None:
+        for argument in call.args:
+            self.add(argument, scope)
+        for keyword in call.keywords:
+            if keyword.arg is None:
+                self.add(keyword.value, scope)
+            else:
+                self.names.add(keyword.arg)
+
+    def add_variable(self, variable: ast.AST, scope: ast.AST) -> None:
+        name = last_name(variable)
+        if not isinstance(variable, ast.Name) or not assigned_values(name, scope):
+            scope = self.module
+        values = assigned_values(name, scope)
+        if not values:
+            self.is_complete = False
+        for value in values:
+            self.add(value, scope)
+        for node in ast.walk(scope):
+            if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store):
+                if last_name(node.value) == name:
+                    self.add_key(node.slice)
+            elif isinstance(node, ast.Call):
+                method = node.func
+                if isinstance(method, ast.Attribute) and last_name(method.value) == name:
+                    if method.attr == "update":
+                        self.add_arguments(node, scope)
+                    elif method.attr == "setdefault" and node.args:
+                        self.add_key(node.args[0])
+
+    def add_guesses(self) -> None:
+        """A table that is computed most likely takes its names from these."""
+        self.names.update(function.name for function in self.functions)
+        for node in ast.walk(self.module):
+            if isinstance(node, ast.Dict):
+                for key in node.keys:
+                    if key is not None:
+                        self.add_key(key)
+
+
+def assigned_values(name: str | None, scope: ast.AST) -> list[ast.expr]:
+    values = []
+    for node in ast.walk(scope):
+        if isinstance(node, ast.Assign):
+            if any(last_name(target) == name for target in node.targets):
+                values.append(node.value)
+        elif isinstance(node, (ast.AnnAssign, ast.AugAssign)) and node.value and last_name(node.target) == name:
+            values.append(node.value)
+    return values
+
+
+def main() -> None:
+    method = sys.argv[1]
+    table = Table(ast.parse(sys.stdin.buffer.read()))
+    table.add_result_of(method)
+    if not table.is_complete and any(function.name == method for function in table.functions):
+        table.add_guesses()
+    json.dump({"names": sorted(table.names), "is_complete": table.is_complete}, sys.stdout)
+
+
+if __name__ == "__main__":
+    main()
