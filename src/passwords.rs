@@ -22,7 +22,7 @@ const ENDINGS: [&str; 9] = [
 const CONNECTOR: &str = "connector";
 const CONNECTOR_SECRETS: [&str; 2] = ["password", "private_key_content"];
 
-fn is_password_name(name: &str) -> bool {
+pub(crate) fn is_password_name(name: &str) -> bool {
     name.starts_with("ansible_")
         && ENDINGS.iter().any(|ending| name.ends_with(ending))
         && !name.contains("_ask_")

@@ -1,13 +1,16 @@
 //! `kkvars localize`.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use kkvars::localize::{Options, localize};
-use kkvars::value::Source;
+use anyhow::Context;
+use kkvars::loader::Loader;
+use kkvars::localize::{Options, STAGING_PREFIX, localize};
+use kkvars::value::{Origin, Source};
 
 use super::output;
+use super::scratch::Scratch;
 use super::sources::{SourceArgs, current_folder};
 
 #[derive(clap::Args)]
@@ -38,26 +41,38 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "localize copies its target for every host, from the files alone, so it takes no --playbook, --limit, --where or --at"
     );
     let loader = args.sources.loader_at(&current_folder()?)?;
-    let place = |text: &String| {
-        let numbered =
-            text.rsplit_once(':').and_then(|(file, line)| Some((file, line.parse().ok()?)));
-        let (file, line) = numbered.unwrap_or((text, 0));
-        loader.source(file).line(line)
-    };
+    let destination = loader.absolute(&args.destination);
+    let beside = destination.parent().unwrap_or(&destination);
+    let staging = Scratch::new(beside, STAGING_PREFIX)
+        .with_context(|| format!("nothing can be written in {}", beside.display()))?;
+
     let mut options = Options::default();
-    options.ignored = args.ignore.iter().map(place).collect();
+    options.ignored = args.ignore.iter().map(|place| ignored_place(place, &loader)).collect();
     options.scope = args.scope;
     options.sources = args.sources.sources();
     options.skip_verification = args.no_verify;
-    let copy = localize(&args.target, &args.destination, &options, &loader)?;
+    options.staging = Some(staging.path().to_owned());
+    let copy = localize(&args.target, &destination, &options, &loader)?;
+
     output::flush_warnings();
-    let [target, manifest] = [copy.target, copy.manifest]
-        .map(|path| Source::named(path).short_name().unwrap_or_default());
+    let shown = |path: PathBuf| Source::named(path).short_name().unwrap_or_default();
     let verified = if copy.verified { "verified" } else { "not verified" };
     writeln!(
-        io::stdout(),
-        "{target}: {} files copied, {verified}; checksums are in {manifest}",
-        copy.files
+        output::stdout(),
+        "{}: {} files copied, {verified}; checksums are in {}",
+        shown(copy.target),
+        copy.files,
+        shown(copy.manifest),
     )?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Reads `FILE[:LINE]`.
+fn ignored_place(text: &str, loader: &Loader) -> Origin {
+    if let Some((file, line)) = text.rsplit_once(':')
+        && let Ok(line) = line.parse()
+    {
+        return loader.source(file).line(line);
+    }
+    loader.source(text).line(0)
 }

@@ -3,11 +3,16 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
+use std::sync::Arc;
 
-use super::plan::{Plan, Tree, real, relative, shown};
-use super::remote::{Fetcher, GitRoot, web_file};
-use super::rewrite::{self, Edit, Place};
+use url::Url;
+
+use super::git::GitRoot;
+use super::plan::Plan;
+use super::remote::{Fetcher, fetched_place, web_url};
+use super::rewrite::{self, Edit, EditTarget};
 use super::specs::{Field, Reference, Specs};
+use super::tree::{Tree, real, relative, shown};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parse_yaml_documents;
 use crate::limits::Limit;
@@ -27,53 +32,58 @@ pub(super) struct Root {
 impl Root {
     /// As in kustomize, a linked folder's references start from where it really is.
     pub fn new(tree: Tree, folder: &Path) -> Result<Self> {
-        let folder = real(folder).or_else(|missing| tree.place_of(folder).and(Err(missing)))?;
+        let folder = real(&tree.loader, folder)?;
         Ok(Self { place: tree.place_of(&folder)?, tree, folder })
+    }
+
+    fn path_of(&self, reference: &str) -> PathBuf {
+        normalized(&self.folder.join(reference))
     }
 }
 
+/// Each step that takes a reference adds what it names to the plan, and gives its text in the copy.
+///
+/// Where resources configure plugins, `plugin_user` is the root that runs those: their own references
+/// start from it.
 pub(super) struct Walker<'a, 'p> {
-    pub loader: &'a Loader,
-    pub specs: &'a Specs,
-    pub plan: &'p mut Plan<'a>,
-    pub fetcher: Fetcher<'a>,
-    /// The roots that led here.
-    pub chain: Vec<PathBuf>,
-    pub done: HashSet<PathBuf>,
+    loader: &'a Arc<Loader>,
+    specs: &'a Specs,
+    plan: &'p mut Plan<'a>,
+    fetcher: Fetcher<'a>,
+    /// The folders of the roots that led here.
+    chain: Vec<PathBuf>,
+    /// The places of the roots that have been followed.
+    done: HashSet<PathBuf>,
 }
 
-impl Walker<'_, '_> {
-    /// If the root's resources configure plugins, `user` is the root that runs them.
-    pub fn root(&mut self, root: &Root, user: Option<&Root>) -> Result<()> {
+impl<'a, 'p> Walker<'a, 'p> {
+    pub fn new(
+        loader: &'a Arc<Loader>,
+        specs: &'a Specs,
+        plan: &'p mut Plan<'a>,
+        fetcher: Fetcher<'a>,
+    ) -> Self {
+        Self { loader, specs, plan, fetcher, chain: Vec::new(), done: HashSet::new() }
+    }
+
+    pub fn root(&mut self, root: &Root, plugin_user: Option<&Root>) -> Result<()> {
         if self.chain.contains(&root.folder) {
-            let names: Vec<_> =
-                self.chain.iter().chain([&root.folder]).map(|folder| shown(folder)).collect();
-            return Err(Error::new(
-                ErrorKind::Cycle,
-                format!("these roots form a cycle: {}", names.join(" -> ")),
-            ));
+            let cycle = self.chain.iter().chain([&root.folder]);
+            let names = Vec::from_iter(cycle.map(|folder| shown(folder))).join(" -> ");
+            return Err(Error::new(ErrorKind::Cycle, format!("these roots form a cycle: {names}")));
         }
         self.loader.limits().check(Limit::Nesting, self.chain.len())?;
-        if user.is_none() && !self.done.insert(root.place.clone()) {
+        if plugin_user.is_none() && !self.done.insert(root.place.clone()) {
             return Ok(());
         }
-        let files = Vec::from_iter(
-            FILE_NAMES.iter().map(|name| root.folder.join(name)).filter(|file| file.is_file()),
-        );
-        let [file] = files.as_slice() else {
-            let count = if files.is_empty() { "no" } else { "more than one" };
-            return Err(Error::invalid(format!(
-                "{} has {count} kustomization.yaml",
-                shown(&root.folder)
-            )));
-        };
-        let place = self.plan.add(&root.tree, file)?;
+        let file = self.kustomization_in(&root.folder)?;
+        let place = self.plan.add(&root.tree, &file)?;
         self.chain.push(root.folder.clone());
-        for document in self.documents(file)?.iter().filter(|document| !document.is_null()) {
+        for document in self.documents(&file)?.iter().filter(|document| !document.is_null()) {
             if document.as_map().is_none() {
                 return Err(Error::syntax("a kustomization must be a map").at(document.origin()));
             }
-            for edit in self.follow_all("Kustomization", document, root, user)? {
+            for edit in self.fields("Kustomization", document, root, plugin_user)? {
                 self.plan.edit(place.clone(), edit);
             }
         }
@@ -81,36 +91,46 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    fn documents(&self, file: &Path) -> Result<Vec<Value>> {
-        parse_yaml_documents(
-            &self.loader.read_text(file)?.data,
-            Source::named(file),
-            self.loader.limits(),
-        )
+    fn kustomization_in(&self, folder: &Path) -> Result<PathBuf> {
+        let names = FILE_NAMES.map(|name| folder.join(name));
+        let mut files = names.into_iter().filter(|file| self.loader.is_file(file));
+        let count = match (files.next(), files.next()) {
+            (Some(file), None) => return Ok(file),
+            (Some(_), Some(_)) => "more than one",
+            (None, _) => "no",
+        };
+        Err(Error::invalid(format!("{} has {count} kustomization.yaml", shown(folder))))
     }
 
-    fn follow_all(
+    fn documents(&self, file: &Path) -> Result<Vec<Value>> {
+        let text = self.loader.read_text(file)?.data;
+        parse_yaml_documents(&text, Source::named(file), self.loader.limits())
+    }
+
+    /// The documents in a field that holds YAML in place of a path.
+    fn inline_documents(&self, text: &str) -> Option<Vec<Value>> {
+        let documents = parse_yaml_documents(text, Source::default(), self.loader.limits()).ok()?;
+        let has_map = documents.iter().any(|document| document.as_map().is_some());
+        if has_map { Some(documents) } else { None }
+    }
+
+    /// Follows each field of a document, and gives the edits that its copy needs.
+    fn fields(
         &mut self,
         kind: &str,
         document: &Value,
         root: &Root,
-        user: Option<&Root>,
+        plugin_user: Option<&Root>,
     ) -> Result<Vec<Edit>> {
-        let fields = self.specs.of_kind(kind, document)?;
         let mut edits = Vec::new();
-        for field in fields {
+        for field in self.specs.of_kind(kind, document)? {
             let (old, origin) = (field.text(), field.value.origin());
             let new = self
-                .follow(&field, document, root, user)
+                .field(&field, document, root, plugin_user)
                 .map_err(|error| error.at(origin).at(document.origin()))?;
             if new != old && !field.value.is_null() {
-                edits.push(Edit {
-                    origin,
-                    place: Place::Field(field.key.into()),
-                    old,
-                    new,
-                    is_needed: true,
-                });
+                let target = EditTarget::Field(field.key.into());
+                edits.push(Edit { origin, target, old, new, is_needed: true });
             }
         }
         Ok(edits)
@@ -119,101 +139,124 @@ impl Walker<'_, '_> {
     fn plugins(&mut self, documents: &[Value], root: &Root) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for document in documents {
-            edits.extend(match document.get("kind").and_then(Value::as_str) {
-                Some("List") => self.plugins(
-                    document.get("items").and_then(Value::as_list).unwrap_or_default(),
-                    root,
-                )?,
-                Some(kind) => self.follow_all(kind, document, root, None)?,
-                None => Vec::new(),
-            });
+            match document.get("kind").and_then(Value::as_str) {
+                Some("List") => {
+                    let items = document.get("items").and_then(Value::as_list).unwrap_or_default();
+                    edits.extend(self.plugins(items, root)?);
+                }
+                Some(kind) => edits.extend(self.fields(kind, document, root, None)?),
+                None => {}
+            }
         }
         Ok(edits)
     }
 
-    /// Adds what a field of `document` names to the plan, and gives the text that names it in the copy.
-    fn follow(
+    fn field(
         &mut self,
         field: &Field,
         document: &Value,
         root: &Root,
-        user: Option<&Root>,
+        plugin_user: Option<&Root>,
     ) -> Result<String> {
         let text = &field.text();
-        let inline = || {
-            let documents =
-                parse_yaml_documents(text, Source::default(), self.loader.limits()).ok();
-            documents
-                .filter(|documents| documents.iter().any(|document| document.as_map().is_some()))
-        };
         match field.spec.reference {
-            Reference::KeyedFile => match text.split_once('=').filter(|_| web_file(text).is_none())
-            {
-                Some((key, path)) => Ok(format!("{key}={}", self.file(path, root, None)?)),
-                None => self.file(text, root, None),
+            Reference::KeyedFile => match text.split_once('=') {
+                // The `=` in a URL's query ends no key.
+                Some((key, path)) if web_url(text).is_none() => {
+                    Ok(format!("{key}={}", self.file(path, root, None)?))
+                }
+                _ => self.file(text, root, None),
             },
-            Reference::FileOrInline if inline().is_some() => Ok(text.into()),
-            Reference::Plugins => match inline() {
+            Reference::FileOrInline if self.inline_documents(text).is_some() => Ok(text.into()),
+            Reference::Plugins => match self.inline_documents(text) {
                 Some(documents) => rewrite::apply(text, &self.plugins(&documents, root)?),
                 None => self.file_or_root(text, root, Some(root)),
             },
-            Reference::Root => self.file_or_root(text, root, user),
-            Reference::Folder => {
-                self.folder(text, root, field.value.is_null() || names_a_repository(document))
-            }
+            Reference::Root => self.file_or_root(text, root, plugin_user),
+            Reference::Folder => self.folder(field, document, root),
             _ => self.file(text, root, None),
         }
     }
 
-    fn file_or_root(&mut self, text: &str, root: &Root, user: Option<&Root>) -> Result<String> {
-        let local = normalized(&root.folder.join(text));
-        let other = match GitRoot::parse(text).filter(|_| !local.exists()) {
-            Some(git) if GitRoot::is_meant_by(text) => self.repository(&git, &root.place)?,
-            Some(git) => match web_file(text).map(|(url, _)| self.fetcher.download(&url)) {
-                Some(Err(not_a_file)) => {
-                    self.repository(&git, &root.place).map_err(|_| not_a_file)?
-                }
-                _ => return self.file(text, root, user),
-            },
-            None if local.is_dir() => Root::new(root.tree.clone(), &local)?,
-            None => return self.file(text, root, user),
+    fn file_or_root(
+        &mut self,
+        text: &str,
+        root: &Root,
+        plugin_user: Option<&Root>,
+    ) -> Result<String> {
+        let Some(other) = self.named_root(text, root)? else {
+            return self.file(text, root, plugin_user);
         };
-        self.root(&other, user)?;
+        self.root(&other, plugin_user)?;
         let way = relative(&root.place, &other.place);
         // kustomize would fetch a folder that is named like a repository.
         Ok(if GitRoot::parse(&way).is_some() { format!("./{way}") } else { way })
     }
 
-    pub fn repository(&mut self, git: &GitRoot, beside: &Path) -> Result<Root> {
-        let source = self.fetcher.check_out(git)?;
-        let folder = normalized(&source.join(&git.folder));
-        if !folder.is_dir() {
-            return Err(Error::new(
-                ErrorKind::Io,
-                format!("the repository has no folder '{}'", git.folder),
-            ));
+    /// The root that `text` names, or `None` if it names a file.
+    fn named_root(&mut self, text: &str, root: &Root) -> Result<Option<Root>> {
+        let local = root.path_of(text);
+        if self.loader.is_dir(&local) {
+            return Root::new(root.tree.clone(), &local).map(Some);
         }
-        Root::new(Tree { source, place: beside.join(&git.place) }, &folder)
+        let git = match GitRoot::parse(text) {
+            Some(git) if !self.loader.exists(&local) => git,
+            _ => return Ok(None),
+        };
+        let place = root.place.join(&git.place);
+        let Some(url) = web_url(text) else { return self.repository(&git, place).map(Some) };
+        // A URL doesn't tell which it is. Like kustomize, try it as a file first.
+        let Err(no_file) = self.download_resources(&url) else { return Ok(None) };
+        match self.repository(&git, place) {
+            Ok(other) => Ok(Some(other)),
+            Err(error) if error.kind() == ErrorKind::Refused => Err(error),
+            Err(error) => Err(no_file.with_hint(format!("as a repository: {}", error.message()))),
+        }
     }
 
-    fn file(&mut self, text: &str, root: &Root, user: Option<&Root>) -> Result<String> {
-        let (file, place) = match web_file(text) {
-            Some((url, place)) => {
-                let (file, place) = (self.fetcher.download(&url)?, root.place.join(place));
-                self.plan.put(place.clone(), &file)?;
-                (file, place)
-            }
-            None => {
-                let file = normalized(&root.folder.join(text));
-                if file.is_dir() {
-                    return Err(Error::invalid(format!(
-                        "'{text}' is a folder, where a file belongs"
-                    )));
-                }
-                (file.clone(), self.plan.add(&root.tree, &file)?)
-            }
+    /// Fails unless there are Kubernetes objects at `url`. A forge has a web page for a repository.
+    fn download_resources(&mut self, url: &Url) -> Result<()> {
+        let file = self.fetcher.download(url)?;
+        let is_object = |document: &Value| document.is_null() || document.get("kind").is_some();
+        let holds_objects = match self.documents(&file) {
+            Ok(documents) => documents.iter().all(is_object),
+            Err(error) if error.kind() == ErrorKind::Limit => true,
+            // Go reads some YAML that Python doesn't, so only markup is ruled out.
+            Err(_) => !self.loader.read_text(&file)?.data.trim_start().starts_with('<'),
         };
-        if let Some(user) = user {
+        if !holds_objects {
+            return Err(Error::invalid("this URL gives no Kubernetes objects"));
+        }
+        Ok(())
+    }
+
+    /// Fetches a repository, whose top goes to `place`.
+    pub fn repository(&mut self, git: &GitRoot, place: PathBuf) -> Result<Root> {
+        let source = self.fetcher.check_out(git)?;
+        let folder = normalized(&source.join(&git.folder));
+        if !self.loader.is_dir(&folder) {
+            let message = format!("the repository has no folder '{}'", git.folder);
+            return Err(Error::new(ErrorKind::Io, message));
+        }
+        Root::new(Tree { loader: self.loader.clone(), source, place }, &folder)
+    }
+
+    fn file(&mut self, text: &str, root: &Root, plugin_user: Option<&Root>) -> Result<String> {
+        let (file, place);
+        if let Some(url) = web_url(text) {
+            file = self.fetcher.download(&url)?;
+            place =
+                root.place.join(fetched_place([url.host_str().unwrap_or_default(), url.path()]));
+            self.plan.put(place.clone(), &file)?;
+        } else {
+            file = root.path_of(text);
+            self.loader.permit_read(&file)?;
+            if self.loader.is_dir(&file) {
+                return Err(Error::invalid(format!("'{text}' is a folder, where a file belongs")));
+            }
+            place = self.plan.add(&root.tree, &file)?;
+        }
+        if let Some(user) = plugin_user {
             for edit in self.plugins(&self.documents(&file)?, user)? {
                 self.plan.edit(place.clone(), edit);
             }
@@ -221,59 +264,59 @@ impl Walker<'_, '_> {
         Ok(relative(&root.place, &place))
     }
 
-    fn folder(&mut self, text: &str, root: &Root, may_be_missing: bool) -> Result<String> {
-        let folder = normalized(&root.folder.join(text));
-        if may_be_missing && !folder.exists() {
-            let message = format!(
-                "there is no folder {}, so the copy may still need the network",
-                shown(&folder)
-            );
-            self.loader.warn(Error::invalid(message));
-            return Ok(text.into());
-        }
-        if folder.is_file() {
+    fn folder(&mut self, field: &Field, document: &Value, root: &Root) -> Result<String> {
+        let text = field.text();
+        let folder = root.path_of(&text);
+        self.loader.permit_read(&folder)?;
+        if self.loader.is_file(&folder) {
             return Err(Error::invalid(format!("'{text}' is a file, where a folder belongs")));
+        }
+        let is_missing = !self.loader.exists(&folder);
+        if is_missing && !field.is_used {
+            return Ok(text);
+        }
+        if is_missing && (field.value.is_null() || names_a_chart_repository(document)) {
+            let name = shown(&folder);
+            let message =
+                format!("there is no folder {name}, so the copy may still need the network");
+            self.loader.warn(Error::invalid(message));
+            return Ok(text);
         }
         Ok(relative(&root.place, &self.plan.add(&root.tree, &folder)?))
     }
 }
 
 /// Helm makes the chart home when it pulls a chart.
-fn names_a_repository(document: &Value) -> bool {
+fn names_a_chart_repository(document: &Value) -> bool {
     ["repo", "chartRepoUrl"].iter().any(|key| document.get(key).is_some())
-        || document.children().any(names_a_repository)
+        || document.children().any(names_a_chart_repository)
 }
 
 /// Compares what `kustomize build` makes of the two. False means that it could not be asked.
 pub(super) fn verify(original: &Path, copy: &Path, loader: &Loader) -> Result<bool> {
-    // Helm stays off: it would download charts into the original.
-    let build = |root: &Path| {
-        let mut command = loader.command("kustomize")?;
-        command
-            .args(["build", "--load-restrictor=LoadRestrictionsNone", "--"])
-            .arg(root)
-            .stdin(Stdio::null());
-        match command.output() {
-            Ok(output) if output.status.success() => Ok(output.stdout),
-            Ok(output) => Err(Error::invalid(String::from_utf8_lossy(&output.stderr).trim())),
-            Err(cause) => {
-                Err(Error::new(ErrorKind::Io, format!("kustomize can't be run: {cause}")))
-            }
-        }
-    };
-    match build(original) {
-        Ok(wanted)
-            if wanted
-                == build(copy)
-                    .map_err(|error| error.context("kustomize can't build the copy"))? =>
-        {
-            Ok(true)
-        }
-        Ok(_) => Err(Error::invalid("kustomize builds something else from the copy")
-            .with_hint("--no-verify keeps it")),
+    let wanted = match build(original, loader) {
+        Ok(objects) => objects,
         Err(cause) => {
             loader.warn(cause.context("the copy is not verified"));
-            Ok(false)
+            return Ok(false);
         }
+    };
+    let got =
+        build(copy, loader).map_err(|error| error.context("kustomize can't build the copy"))?;
+    if got != wanted {
+        let error = Error::invalid("kustomize builds something else from the copy");
+        return Err(error.with_hint("--no-verify keeps it"));
+    }
+    Ok(true)
+}
+
+fn build(root: &Path, loader: &Loader) -> Result<Vec<u8>> {
+    let mut command = loader.command("kustomize")?;
+    // Helm stays off: it would download charts into the original.
+    command.args(["build", "--load-restrictor=LoadRestrictionsNone", "--"]).arg(root);
+    match command.stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => Ok(output.stdout),
+        Ok(output) => Err(Error::invalid(String::from_utf8_lossy(&output.stderr).trim())),
+        Err(cause) => Err(Error::new(ErrorKind::Io, format!("kustomize can't be run: {cause}"))),
     }
 }

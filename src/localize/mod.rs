@@ -3,14 +3,16 @@
 //! The references are followed into a plan, which is written beside the destination, checked, and only
 //! then given the destination's name.
 
+mod git;
 mod kustomize;
 mod plan;
 mod playbook;
 mod remote;
 mod rewrite;
 mod specs;
+mod tree;
+mod write;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,10 +20,16 @@ use crate::error::{Error, Result};
 use crate::project::Loader;
 use crate::store::Sources;
 use crate::value::{Origin, Value};
+use git::GitRoot;
 use kustomize::Root;
-use plan::{Plan, SCRATCH_PREFIX, Tree, real, shown};
-use remote::{Fetcher, GitRoot};
+use plan::Plan;
+use remote::Fetcher;
 use specs::Specs;
+use tree::{Tree, moved, real};
+use write::Staging;
+
+/// Starts the name of a folder in which a copy is made. Such a folder is never copied itself.
+pub const STAGING_PREFIX: &str = ".kkvars-localize-";
 
 /// How to make a copy.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +45,9 @@ pub struct Options {
     pub ignored: Vec<Origin>,
     /// Leaves out the comparison of the copy with the original.
     pub skip_verification: bool,
+    /// Where the copy is until it is finished, on the destination's file system. The default is the
+    /// folder that holds the destination.
+    pub staging: Option<PathBuf>,
 }
 
 /// A finished copy.
@@ -64,99 +75,99 @@ pub fn localize(
     loader: &Arc<Loader>,
 ) -> Result<Localized> {
     let destination = loader.absolute(destination);
-    let parent = destination.parent().filter(|_| destination.symlink_metadata().is_err());
-    let parent =
-        parent.ok_or_else(|| Error::invalid(format!("{} already exists", shown(&destination))))?;
-    let scratch = tempfile::Builder::new().prefix(SCRATCH_PREFIX).tempdir_in(real(parent)?);
-    let scratch = scratch.map_err(|cause| Error::io(parent, cause))?;
-    let job = Job { options, loader, scratch: scratch.path(), top: scratch.path().join("copy") };
-
-    let path = loader.absolute(target);
-    let git = GitRoot::parse(&target.to_string_lossy()).filter(|_| !path.exists());
-    let copy = match (git, path.parent()) {
-        (Some(_), _) if options.scope.is_some() => {
-            Err(Error::invalid("a remote target's scope is its repository"))
-        }
-        (Some(git), _) => job.kustomization(target, Some(git)),
-        _ if real(&path)?.is_dir() => job.kustomization(&path, None),
-        (_, Some(folder)) if kustomize::FILE_NAMES.iter().any(|name| path.ends_with(name)) => {
-            job.kustomization(folder, None)
-        }
-        _ => job.playbook(&path),
-    }?;
-    fs::rename(&job.top, &destination).map_err(|cause| Error::io(&destination, cause))?;
-    let placed = |path: &Path| destination.iter().chain(path).collect();
-    Ok(Localized { target: placed(&copy.target), manifest: placed(&copy.manifest), ..copy })
+    let staging = Staging::new(&destination, options.staging.as_deref())?;
+    let mut copy = Job { options, loader, staging: &staging }.run(target)?;
+    staging.publish()?;
+    copy.target = moved(&copy.target, Path::new(""), &destination);
+    copy.manifest = destination.join(copy.manifest);
+    Ok(copy)
 }
 
+/// Each step gives the copy's paths from its top.
 struct Job<'a> {
     options: &'a Options,
     loader: &'a Arc<Loader>,
-    scratch: &'a Path,
-    /// Where the copy is until it has passed.
-    top: PathBuf,
+    staging: &'a Staging,
 }
 
 impl Job<'_> {
-    fn scope(&self, default: &Path) -> Result<Tree> {
-        let source = real(&self.loader.absolute(self.options.scope.as_deref().unwrap_or(default)))?;
-        Ok(Tree { source, place: PathBuf::new() })
+    fn run(&self, target: &Path) -> Result<Localized> {
+        let path = self.loader.absolute(target);
+        if let Some(git) = GitRoot::parse(&target.to_string_lossy())
+            && !self.loader.exists(&path)
+        {
+            if self.options.scope.is_some() {
+                return Err(Error::invalid("a remote target's scope is its repository"));
+            }
+            return self.kustomization(target, Some(git));
+        }
+        if self.loader.is_dir(real(self.loader, &path)?) {
+            return self.kustomization(&path, None);
+        }
+        let folder = path.parent().unwrap_or(&path);
+        if kustomize::FILE_NAMES.iter().any(|name| path.ends_with(name)) {
+            return self.kustomization(folder, None);
+        }
+        self.playbook(&path, folder)
     }
 
-    fn finish(
-        &self,
-        plan: &Plan,
-        target: PathBuf,
-        verify: impl FnOnce() -> Result<bool>,
-    ) -> Result<Localized> {
-        let manifest = plan.write(&self.top)?.into();
-        Ok(Localized {
-            target,
-            manifest,
-            files: plan.len(),
-            verified: !self.options.skip_verification && verify()?,
-        })
+    fn scope(&self, default: &Path) -> Result<Tree> {
+        let folder = self.options.scope.as_deref().unwrap_or(default);
+        Tree::at_top(self.loader, &self.loader.absolute(folder))
+    }
+
+    fn write(&self, plan: &Plan, target: &Path) -> Result<Localized> {
+        let manifest = self.staging.write(plan)?.into();
+        Ok(Localized { target: target.into(), manifest, files: plan.files.len(), verified: false })
+    }
+
+    /// What `kkvars.yml` holds, or null.
+    fn project_file(&self) -> Result<Value> {
+        let file = match &self.options.sources.rules {
+            Some(file) => file,
+            None if self.loader.exists("kkvars.yml") => Path::new("kkvars.yml"),
+            None => return Ok(Value::NULL),
+        };
+        Ok(self.loader.load_vars(file)?.into())
     }
 
     fn kustomization(&self, target: &Path, git: Option<GitRoot>) -> Result<Localized> {
-        let loader = &**self.loader;
-        let rules = self.options.sources.rules.clone();
-        let rules =
-            rules.or_else(|| Some(loader.absolute("kkvars.yml")).filter(|file| file.exists()));
-        let specs =
-            Specs::new(&Value::from(rules.map(|file| loader.load_vars(file)).transpose()?))?;
-        let mut plan = Plan::new(loader);
-        let (fetcher, chain, done) =
-            (Fetcher::new(loader, self.scratch), Vec::new(), Default::default());
-        let mut walker =
-            kustomize::Walker { loader, specs: &specs, plan: &mut plan, fetcher, chain, done };
+        let specs = Specs::new(&self.project_file()?)?;
+        let mut plan = Plan::new(self.loader);
+        let fetcher = Fetcher::new(self.loader, self.staging.scratch());
+        let mut walker = kustomize::Walker::new(self.loader, &specs, &mut plan, fetcher);
         let root = match git {
-            Some(mut git) => {
-                git.place = PathBuf::new();
-                walker.repository(&git, Path::new(""))?
-            }
+            Some(git) => walker.repository(&git, PathBuf::new())?,
             None => Root::new(self.scope(target)?, target)?,
         };
         walker.root(&root, None)?;
-        self.finish(&plan, root.place.clone(), || {
-            kustomize::verify(target, &self.top.join(&root.place), loader)
-        })
+
+        let mut copy = self.write(&plan, &root.place)?;
+        if !self.options.skip_verification {
+            let copied_root = self.staging.top().join(&root.place);
+            copy.verified = kustomize::verify(target, &copied_root, self.loader)?;
+        }
+        Ok(copy)
     }
 
-    fn playbook(&self, file: &Path) -> Result<Localized> {
-        let (root, folder) = (real(self.loader.root())?, real(file.parent().unwrap_or(file))?);
+    fn playbook(&self, file: &Path, folder: &Path) -> Result<Localized> {
+        let root = real(self.loader, self.loader.root())?;
+        let folder = real(self.loader, folder)?;
         let tree = self.scope(if folder.starts_with(&root) { &root } else { &folder })?;
-        let sources = Sources { playbook: Some(file.into()), ..self.options.sources.clone() };
-        let sources = playbook::relocated(&sources, self.loader, |path| {
-            tree.respelt(self.loader.absolute(path))
-        });
-        let target = tree.place_of(&tree.respelt(file.into()))?;
+        let mut sources = self.options.sources.clone();
+        sources.playbook = Some(file.into());
+        let respelt = |path: &Path| tree.respelt(&self.loader.absolute(path));
+        let sources = playbook::relocated(&sources, self.loader, respelt);
+        let target = tree.place_of(&tree.respelt(file))?;
+        let ignored = &self.options.ignored;
         let mut plan = Plan::new(self.loader);
-        let original =
-            playbook::follow(&sources, self.loader, &tree, &self.options.ignored, &mut plan)?;
-        self.finish(&plan, target, || {
-            playbook::verify(&original, &sources, &tree, &self.options.ignored, &self.top)
-                .map(|()| true)
-        })
+        let original = playbook::follow(&sources, &tree, ignored, &mut plan)?;
+
+        let mut copy = self.write(&plan, &target)?;
+        if !self.options.skip_verification {
+            playbook::verify(&original, &sources, &tree, ignored, &self.staging.top())?;
+            copy.verified = true;
+        }
+        Ok(copy)
     }
 }

@@ -3,7 +3,8 @@
 use crate::error::{Error, Result};
 use crate::format::parse_yaml;
 use crate::limits::Limits;
-use crate::playbook::{builtin_name, one_or_many};
+use crate::playbook::one_or_many;
+use crate::template::builtin_name;
 use crate::value::{Kind, Source, Value, python};
 
 /// What a field's text stands for.
@@ -60,13 +61,19 @@ pub(super) struct Spec {
     /// The folder of a role or a playbook that a module looks in first.
     pub under: String,
     /// What is meant where the field is left out. It need not exist.
-    pub default: Option<String>,
+    default: Option<String>,
     /// A field without which the default doesn't apply.
     with: Option<String>,
     /// The switches that must be written for the spec to apply. Their other positions are among `unless`.
     needs: Vec<String>,
-    /// The switches that turn the spec off, each with the position in which it does.
-    pub unless: Vec<(String, bool)>,
+    /// The switches that turn the spec off.
+    pub unless: Vec<Switch>,
+}
+
+/// A module's option, in one position.
+pub(super) struct Switch {
+    pub option: String,
+    pub position: bool,
 }
 
 /// One reference in a document.
@@ -75,15 +82,16 @@ pub(super) struct Field<'a> {
     pub key: &'a str,
     /// Null where the spec's default applies.
     pub value: &'a Value,
+    /// False if the field that the spec names under `with` is not set.
+    pub is_used: bool,
 }
 
 impl Field<'_> {
     pub fn text(&self) -> String {
-        self.spec
-            .default
-            .clone()
-            .filter(|_| self.value.is_null())
-            .unwrap_or_else(|| python::text(self.value).into())
+        match &self.spec.default {
+            Some(default) if self.value.is_null() => default.clone(),
+            _ => self.value.text().into_owned(),
+        }
     }
 }
 
@@ -92,20 +100,19 @@ pub(super) struct Specs(Vec<Spec>);
 impl Specs {
     /// The built-in specs, then those in the user's `kkvars.yml`.
     pub fn new(settings: &Value) -> Result<Self> {
-        let built_in = parse_yaml(
-            include_str!("specs.yml"),
-            Source::named("built-in specs"),
-            &Limits::default(),
-        )?;
+        let source = Source::named("built-in specs");
+        let built_in = parse_yaml(include_str!("specs.yml"), source, &Limits::default())?;
         let own = settings.get("localize").map(one_or_many).unwrap_or_default();
-        built_in.children().chain(own).map(Spec::parse).collect::<Result<_>>().map(Self)
+        let specs = built_in.children().chain(own).map(Spec::parse).collect::<Result<_>>()?;
+        Ok(Self(specs))
     }
 
     pub fn of_kind<'a>(&'a self, kind: &str, document: &'a Value) -> Result<Vec<Field<'a>>> {
-        let version = document.get("apiVersion").map(Value::to_string).unwrap_or_default();
+        let version = document.get("apiVersion").and_then(Value::as_str).unwrap_or_default();
+        let lists = |names: &[String], name: &str| names.iter().any(|known| known == name);
         self.fields(document, |spec| {
-            spec.kinds.iter().any(|known| known == kind)
-                && (spec.api_versions.is_empty() || spec.api_versions.contains(&version))
+            lists(&spec.kinds, kind)
+                && (spec.api_versions.is_empty() || lists(&spec.api_versions, version))
         })
     }
 
@@ -118,85 +125,118 @@ impl Specs {
         document: &'a Value,
         applies: impl Fn(&Spec) -> bool,
     ) -> Result<Vec<Field<'a>>> {
-        let is_set = |name: &str| member(document, name).is_some_and(python::truthy);
         let mut fields = Vec::new();
-        for spec in self.0.iter().filter(|spec| {
-            applies(spec) && spec.needs.iter().all(|name| document.get(name).is_some())
-        }) {
-            spec.paths.iter().try_for_each(|path| spec.walk(document, path, &mut fields))?;
+        for spec in &self.0 {
+            if !applies(spec) || spec.needs.iter().any(|name| document.get(name).is_none()) {
+                continue;
+            }
+            let is_used = match &spec.with {
+                Some(name) => member(document, name).is_some_and(python::truthy),
+                None => true,
+            };
+            for path in &spec.paths {
+                spec.walk(document, path, is_used, &mut fields)?;
+            }
         }
-        fields.retain(|field| {
-            !field.value.is_null() || field.spec.with.as_deref().is_none_or(is_set)
-        });
         Ok(fields)
     }
 }
 
 /// kustomize, like any Go program that reads JSON, ignores the letter case of a key.
 fn member<'v>(map: &'v Value, name: &str) -> Option<&'v Value> {
-    let is_spelt_like =
-        |key: &Value| key.as_str().is_some_and(|key| key.eq_ignore_ascii_case(name));
-    map.get(name).or_else(|| {
-        map.as_map()?.iter().find(|(key, _)| is_spelt_like(key)).map(|(_, value)| value)
-    })
+    if let Some(exact) = map.get(name) {
+        return Some(exact);
+    }
+    let (_, value) = map.as_map()?.iter().find(|(key, _)| key.text().eq_ignore_ascii_case(name))?;
+    Some(value)
+}
+
+/// What a spec has under `key`: nothing, a text or a list of them.
+fn texts(spec: &Value, key: &str) -> Result<Vec<String>> {
+    let mut texts = Vec::new();
+    for item in spec.get(key).map(one_or_many).unwrap_or_default() {
+        match item.as_str() {
+            Some(text) => texts.push(text.to_owned()),
+            None => return Err(Error::invalid(format!("a spec's '{key}' must be text"))),
+        }
+    }
+    Ok(texts)
+}
+
+/// What a spec has under `key`: a map from options to positions, or the options that are on.
+fn switches(spec: &Value, key: &str) -> Result<Vec<Switch>> {
+    let mut switches = Vec::new();
+    if let Some(positions) = spec.get(key).and_then(Value::as_map) {
+        for (option, position) in positions.iter() {
+            switches
+                .push(Switch { option: option.text().into(), position: python::truthy(position) });
+        }
+    } else {
+        for option in texts(spec, key)? {
+            switches.push(Switch { option, position: true });
+        }
+    }
+    Ok(switches)
+}
+
+impl Reference {
+    fn named(name: &str) -> Result<Self> {
+        match REFERENCES.into_iter().find(|(known, _)| *known == name) {
+            Some((_, reference)) => Ok(reference),
+            None => {
+                let known = REFERENCES.map(|(known, _)| known).join(", ");
+                let error = Error::invalid(format!("'{name}' is not a kind of reference"));
+                Err(error.with_hint(format!("use one of {known}")))
+            }
+        }
+    }
+
+    fn usual_folder(self) -> &'static str {
+        match self {
+            Self::Template => "templates",
+            Self::Vars => "vars",
+            _ => "files",
+        }
+    }
 }
 
 impl Spec {
     fn parse(written: &Value) -> Result<Self> {
-        let wrong = |message: String| Error::invalid(message).at(written.origin());
-        let fields = written
-            .as_map()
-            .ok_or_else(|| wrong("a spec under 'localize' must be a map".into()))?;
-        if let Some(key) =
-            fields.keys().map(Value::to_string).find(|key| !KEYS.contains(&key.as_str()))
-        {
-            return Err(wrong(format!("a spec has no key '{key}'")).suggesting(&key, KEYS));
+        Self::from_keys(written).map_err(|error| error.at(written.origin()))
+    }
+
+    fn from_keys(written: &Value) -> Result<Self> {
+        let Some(fields) = written.as_map() else {
+            return Err(Error::invalid("a spec under 'localize' must be a map"));
+        };
+        for key in fields.keys().map(Value::shown) {
+            if !KEYS.contains(&key.as_str()) {
+                let error = Error::invalid(format!("a spec has no key '{key}'"));
+                return Err(error.suggesting(&key, KEYS));
+            }
         }
-        let texts = |name| {
-            let items = fields.get(name).map(one_or_many).unwrap_or_default().iter();
-            let texts: Option<Vec<_>> =
-                items.map(|item| item.as_str().map(str::to_owned)).collect();
-            texts.ok_or_else(|| wrong(format!("a spec's '{name}' must be text")))
+        let reference = match texts(written, "reference")?.last() {
+            Some(name) => Reference::named(name)?,
+            None => Reference::File,
         };
-        let name = texts("reference")?.pop().unwrap_or_else(|| "file".into());
-        let Some((_, reference)) = REFERENCES.into_iter().find(|(known, _)| *known == name) else {
-            let known = REFERENCES.map(|(known, _)| known).join(", ");
-            return Err(wrong(format!("'{name}' is not a kind of reference"))
-                .with_hint(format!("use one of {known}")));
-        };
-        let usual_folder = match reference {
-            Reference::Template => "templates",
-            Reference::Vars => "vars",
-            _ => "files",
-        };
-        let switches = |key| -> Result<Vec<(String, bool)>> {
-            Ok(match fields.get(key).and_then(Value::as_map) {
-                Some(switches) => switches
-                    .iter()
-                    .map(|(name, set)| (name.to_string(), python::truthy(set)))
-                    .collect(),
-                None => texts(key)?.into_iter().map(|name| (name, true)).collect(),
-            })
-        };
-        let when = switches("when")?;
-        let spec = Self {
-            kinds: texts("kind")?,
-            api_versions: texts("apiVersion")?,
-            modules: texts("module")?,
-            paths: texts("path")?,
+        let mut spec = Self {
+            kinds: texts(written, "kind")?,
+            api_versions: texts(written, "apiVersion")?,
+            modules: texts(written, "module")?,
+            paths: texts(written, "path")?,
             reference,
-            under: texts("under")?.pop().unwrap_or_else(|| usual_folder.into()),
-            default: texts("default")?.pop(),
-            with: texts("with")?.pop(),
-            needs: when.iter().map(|(name, _)| name.clone()).collect(),
-            unless: when
-                .into_iter()
-                .map(|(name, on)| (name, !on))
-                .chain(switches("unless")?)
-                .collect(),
+            under: texts(written, "under")?.pop().unwrap_or(reference.usual_folder().into()),
+            default: texts(written, "default")?.pop(),
+            with: texts(written, "with")?.pop(),
+            needs: Vec::new(),
+            unless: switches(written, "unless")?,
         };
+        for Switch { option, position } in switches(written, "when")? {
+            spec.needs.push(option.clone());
+            spec.unless.push(Switch { option, position: !position });
+        }
         if spec.paths.is_empty() || spec.kinds.is_empty() == spec.modules.is_empty() {
-            return Err(wrong("a spec needs a 'path', and either a 'kind' or a 'module'".into()));
+            return Err(Error::invalid("a spec needs a 'path', and either a 'kind' or a 'module'"));
         }
         Ok(spec)
     }
@@ -206,34 +246,36 @@ impl Spec {
         &'a self,
         parent: &'a Value,
         path: &'a str,
-        out: &mut Vec<Field<'a>>,
+        is_used: bool,
+        fields: &mut Vec<Field<'a>>,
     ) -> Result<()> {
         static UNSET: Value = Value::NULL;
-        let (step, rest) =
-            path.split_once('.').map_or((path, None), |(step, rest)| (step, Some(rest)));
+        let (step, rest) = path.split_once('.').unwrap_or((path, ""));
         let key = step.trim_end_matches("[]");
-        let items = member(parent, key).map(one_or_many).filter(|items| !items.is_empty());
-        for value in items.unwrap_or(std::slice::from_ref(&UNSET)) {
-            let wrong = |wanted: &str| {
-                let found =
-                    if value.as_map().is_some() { "a map" } else { python::type_name(value) };
-                Err(Error::invalid(format!("'{key}' must hold {wanted}, not {found}"))
-                    .at(value.origin()))
-            };
-            match (rest, value.kind()) {
-                (Some(rest), Kind::Map(_) | Kind::Null) => self.walk(value, rest, out)?,
-                (Some(_), _) => return wrong("a map"),
-                (None, Kind::Map(_) | Kind::List(_)) => return wrong("a path"),
-                (None, _) if value.is_null() || value.as_str() == Some("") => {
-                    out.extend(self.default.as_ref().map(|_| Field {
-                        spec: self,
-                        key,
-                        value: &UNSET,
-                    }));
+        let values = match member(parent, key).map(one_or_many) {
+            None | Some([]) => std::slice::from_ref(&UNSET),
+            Some(values) => values,
+        };
+        for value in values {
+            match value.kind() {
+                Kind::Map(_) | Kind::Null if !rest.is_empty() => {
+                    self.walk(value, rest, is_used, fields)?;
                 }
-                (None, _) => out.push(Field { spec: self, key, value }),
+                _ if !rest.is_empty() => return Err(wrong_type(key, "a map", value)),
+                Kind::Map(_) | Kind::List(_) => return Err(wrong_type(key, "a path", value)),
+                _ if value.is_null() || value.as_str() == Some("") => {
+                    if self.default.is_some() && is_used {
+                        fields.push(Field { spec: self, key, value: &UNSET, is_used });
+                    }
+                }
+                _ => fields.push(Field { spec: self, key, value, is_used }),
             }
         }
         Ok(())
     }
+}
+
+fn wrong_type(key: &str, wanted: &str, value: &Value) -> Error {
+    let found = if value.as_map().is_some() { "a map" } else { python::type_name(value) };
+    Error::invalid(format!("'{key}' must hold {wanted}, not {found}")).at(value.origin())
 }

@@ -3,12 +3,33 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::guess::Pattern;
-use super::{Certainty, Site, Visit, Walker};
+use indexmap::IndexSet;
+
+use super::Walker;
+use super::guess::Guess;
+use super::paths::path_text;
+use super::pattern::Pattern;
+use super::site::{Inclusion, Site, Visit};
 use crate::error::{Error, ErrorKind, Result};
-use crate::localize::plan::shown;
+use crate::localize::tree::shown;
 use crate::playbook::{Call, Include, IncludeKind, Keyword, Task};
-use crate::value::Map;
+use crate::value::{Map, Value};
+
+/// One include, for one item of its loop.
+struct IncludeCall<'a> {
+    task: &'a Task,
+    include: &'a Include,
+    item: &'a Map,
+    /// The arguments that are known, rendered.
+    args: Map,
+}
+
+/// An argument that only a run can tell.
+struct UnknownArgument<'a> {
+    key: &'a Value,
+    written: &'a Value,
+    cause: Error,
+}
 
 impl Walker<'_, '_> {
     pub(super) fn include(
@@ -19,110 +40,119 @@ impl Walker<'_, '_> {
         item: &Map,
         site: &Site,
     ) -> Result<()> {
-        let (mut args, mut untold) = (Map::new(), None);
-        for (key, written) in task.call.args.iter().filter(|(key, _)| key.as_str() != Some("apply"))
-        {
+        let mut call = IncludeCall { task, include, item, args: Map::new() };
+        let mut unknown = None;
+        for (key, written) in task.call.args.iter().filter(|(key, _)| key.text() != "apply") {
             match site.scope.render(written) {
-                Ok(value) => drop(args.insert(key, super::paths::text(&value, written)?)),
-                Err(cause) => untold = Some((key, written, cause)),
+                Ok(value) => {
+                    call.args.insert(key, path_text(&value, written)?);
+                }
+                Err(cause) => unknown = Some(UnknownArgument { key, written, cause }),
             }
         }
-        let Some((key, written, cause)) = untold else {
-            return self.enter(visit, task, include, &args, item, site);
-        };
-        let is_role_name = include.kind == IncludeKind::Role && written == &include.target;
-        let folders = match include.kind {
-            IncludeKind::Tasks => task_folders(task, visit),
-            IncludeKind::Role if is_role_name => {
-                let configured = self.loader.config().paths("DEFAULT_ROLES_PATH");
-                let all = [visit.play.folder().join("roles")].into_iter().chain(configured);
-                all.filter(|folder| folder.starts_with(&self.tree.source)).collect()
-            }
-            IncludeKind::Role => {
-                let part = key.to_string().replace("_from", "");
-                vec![visit.play.include(task, &args, None, self.loader)?.path.join(part)]
-            }
-        };
-        let unlikely = Site { certainty: Certainty::Unlikely, ..site.clone() };
-        let seeking = Site { under: "tasks".into(), ..site.clone() };
-        let files = self.guess(
-            &Pattern::of_template(written, &site.scope),
-            &folders,
-            &cause,
-            &seeking,
-            written.origin(),
-        )?;
-        let choice = |file: &Path| match is_role_name {
-            true => folders.iter().find_map(|folder| {
-                Some(folder.join(file.strip_prefix(folder).ok()?.iter().next()?))
-            }),
-            false => Some(file.to_owned()),
-        };
-        for choice in
-            files.iter().filter_map(|file| choice(file)).collect::<indexmap::IndexSet<_>>()
-        {
-            args.insert(key, choice.to_string_lossy());
+        let Some(unknown) = unknown else { return self.enter(visit, &call, site) };
+        for choice in self.choices(visit, &call, &unknown, site)? {
+            call.args.insert(unknown.key, choice.to_string_lossy());
             // What merely fits the name may be no file of tasks at all.
-            if visit.play.include(task, &args, None, self.loader).is_ok() {
-                self.enter(visit, task, include, &args, item, &unlikely)?;
+            if visit.play.include(task, &call.args, None, self.loader).is_ok() {
+                self.enter(visit, &call, &site.unlikely())?;
             }
         }
         Ok(())
     }
 
-    fn enter(
+    /// Copies all that the argument could name, and gives those files, or the folders of those roles.
+    fn choices(
         &mut self,
-        visit: &mut Visit,
-        task: &Task,
-        include: &Include,
-        args: &Map,
-        item: &Map,
+        visit: &Visit,
+        call: &IncludeCall,
+        unknown: &UnknownArgument,
         site: &Site,
-    ) -> Result<()> {
-        let included =
-            match visit.play.include(task, args, Some(Arc::new(item.clone())), self.loader) {
-                Err(error) if error.kind() == ErrorKind::Io => {
-                    return self.missing(error, site, &include.target);
-                }
-                included => included?,
-            };
+    ) -> Result<IndexSet<PathBuf>> {
+        let UnknownArgument { key, written, cause } = unknown;
+        let is_role_name =
+            call.include.kind == IncludeKind::Role && **written == call.include.target;
+        let folders = match call.include.kind {
+            IncludeKind::Tasks => task_folders(call.task, visit),
+            IncludeKind::Role if is_role_name => {
+                let mut folders = vec![visit.play.folder().join("roles")];
+                folders.extend(self.loader.config().roles_path.iter().cloned());
+                folders.retain(|folder| self.tree.contains(folder));
+                folders
+            }
+            IncludeKind::Role => {
+                let role = visit.play.include(call.task, &call.args, None, self.loader)?.path;
+                vec![role.join(key.text().trim_end_matches("_from"))]
+            }
+        };
+        let pattern = Pattern::of_template(written, &site.scope);
+        let guess = Guess { pattern, starts: &folders, cause, origin: written.origin() };
+        let files = self.guess(&guess, &Site { under: "tasks".into(), ..site.clone() })?;
+        if is_role_name {
+            return Ok(files.iter().filter_map(|file| role_that_holds(file, &folders)).collect());
+        }
+        Ok(files.into_iter().collect())
+    }
+
+    fn enter(&mut self, visit: &mut Visit, call: &IncludeCall, site: &Site) -> Result<()> {
+        let IncludeCall { task, include, item, args } = call;
+        let item = Some(Arc::new(Map::clone(item)));
+        let included = match visit.play.include(task, args, item, self.loader) {
+            Err(error) if error.kind() == ErrorKind::Io => {
+                return self.missing(error, site, &include.target);
+            }
+            included => included?,
+        };
         if include.kind == IncludeKind::Tasks {
             let key = if task.call.args.contains("file") { "file" } else { Call::FREE_FORM };
             self.found(&include.target, key, &included.path, &task_folders(task, visit))?;
         }
-        let entry = args
-            .get("tasks_from")
-            .map_or(included.path.clone(), |from| included.path.join(from.to_string()));
-        let is_bare = task.repeat.is_none()
-            && task.frame.keywords.all(Keyword::When).next().is_none()
-            && !include.target.is_pending();
-        if let Some(first) = visit.including.iter().position(|(path, _)| *path == entry) {
-            // With a condition on the way, a run may well come out again.
-            if is_bare && visit.including.iter().skip(first + 1).all(|(_, is_bare)| *is_bare) {
-                let chain =
-                    visit.including.iter().skip(first).map(|(path, _)| path).chain([&entry]);
-                let names = Vec::from_iter(chain.map(|path| shown(path))).join(" -> ");
-                return Err(Error::new(
-                    ErrorKind::Cycle,
-                    format!("these includes form a cycle: {names}"),
-                ));
-            }
-            return Ok(());
+        let inclusion = Inclusion {
+            path: match args.get("tasks_from") {
+                Some(file) => included.path.join(&*file.text()),
+                None => included.path.clone(),
+            },
+            is_unconditional: task.repeat.is_none()
+                && task.frame.keywords.all(Keyword::When).next().is_none()
+                && !include.target.is_pending(),
+        };
+        if let Some(first) = visit.including.iter().position(|outer| outer.path == inclusion.path) {
+            return check_cycle(&visit.including[first..], &inclusion);
         }
-        included.roles.iter().for_each(|role| role.export(&mut visit.context.layers));
-        visit.including.push((entry, is_bare));
-        [&included.nodes]
-            .into_iter()
-            .chain(&included.handlers)
-            .try_for_each(|nodes| self.nodes(visit, nodes, site.certainty))?;
+        for role in &included.roles {
+            role.export(&mut visit.context.layers);
+        }
+        visit.including.push(inclusion);
+        self.nodes(visit, &included.nodes, site.certainty)?;
+        for handlers in &included.handlers {
+            self.nodes(visit, handlers, site.certainty)?;
+        }
         visit.including.pop();
         Ok(())
     }
 }
 
+/// `last` includes the first of `chain` again. With a condition on the way, a run may well come out.
+fn check_cycle(chain: &[Inclusion], last: &Inclusion) -> Result<()> {
+    let cycle = || chain.iter().chain([last]);
+    if cycle().skip(1).all(|step| step.is_unconditional) {
+        let names = Vec::from_iter(cycle().map(|step| shown(&step.path))).join(" -> ");
+        return Err(Error::new(ErrorKind::Cycle, format!("these includes form a cycle: {names}")));
+    }
+    Ok(())
+}
+
+fn role_that_holds(file: &Path, roles_folders: &[PathBuf]) -> Option<PathBuf> {
+    let folder = roles_folders.iter().find(|folder| file.starts_with(folder))?;
+    file.ancestors().find(|role| role.parent() == Some(folder)).map(Path::to_owned)
+}
+
 /// Where a file of tasks is looked for, the nearest first.
 pub(super) fn task_folders(task: &Task, visit: &Visit) -> Vec<PathBuf> {
     let own = task.frame.files.last().and_then(|file| file.parent()).map(Path::to_owned);
-    let home = task.frame.role().map_or(visit.play.folder(), |role| &role.path);
+    let home = match task.frame.role() {
+        Some(role) => &role.path,
+        None => visit.play.folder(),
+    };
     own.into_iter().chain([home.join("tasks"), home.to_owned()]).collect()
 }

@@ -1,289 +1,148 @@
-//! The files that Jinja reads: those of lookups, and the templates that others include.
+//! The files that lookups read.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::guess::Pattern;
-use super::jinja::{self, Lookup};
-use super::{Certainty, Site, Walker};
+use super::Walker;
+use super::guess::Guess;
+use super::pattern::Pattern;
+use super::site::Site;
+use super::templates::{Jinja, Trail, leaves};
 use crate::error::{Error, ErrorKind, Result};
-use crate::localize::plan::{file_of, relative};
-use crate::localize::rewrite::{Edit, Place};
-use crate::playbook::one_or_many;
+use crate::localize::rewrite::{Edit, EditTarget};
+use crate::localize::tree::{file_of, relative};
 use crate::project::normalized;
-use crate::store::RenderOptions;
-use crate::value::{Map, Origin, Value};
+use crate::template::{Operand, Part, PluginCall, builtin_name};
+use crate::value::{Origin, Value};
 
 const READS_FILES: [&str; 8] =
     ["file", "template", "password", "fileglob", "first_found", "ini", "csvfile", "unvault"];
 
-/// The texts anywhere in a value.
-pub(super) fn leaves(value: &Value) -> Vec<&Value> {
-    if value.as_written().is_some() {
-        vec![value]
-    } else {
-        value.children().flat_map(leaves).collect()
-    }
-}
-
-/// The templates that are being followed, and whether the outermost has rendered.
-#[derive(Default)]
-struct Trail {
-    files: Vec<PathBuf>,
+/// One call of a lookup that reads files.
+#[derive(Clone, Copy)]
+struct Lookup<'a> {
+    name: &'a str,
+    jinja: Jinja<'a>,
+    origin: Origin,
     has_rendered: bool,
 }
 
+/// The folder of a role or a playbook that a lookup looks in first.
+fn subfolder(lookup: &str) -> &'static str {
+    if lookup == "template" { "templates" } else { "files" }
+}
+
 impl Walker<'_, '_> {
-    /// Follows the lookups in the variables that a host has here.
-    pub(super) fn variables(&mut self, site: &Site) -> Result<()> {
-        site.scope.names().iter().try_for_each(|name| self.variable(name, site))
-    }
-
-    pub(super) fn variable(&mut self, name: &str, site: &Site) -> Result<()> {
-        let definitions = site.scope.definitions(name);
-        for definition in
-            definitions.iter().filter(|found| found.contributes && found.value.is_pending())
-        {
-            let key = definition.key.origin();
-            // A role's variable names files from that role, and is followed there.
-            let role = file_of(key)
-                .and_then(|file| self.notes.roles.iter().find(|role| file.starts_with(role)));
-            if role.is_some_and(|role| !site.search_path.contains(role)) {
-                continue;
-            }
-            match self.lookups(&definition.value, site) {
-                Ok(()) if site.certainty == Certainty::Sure => drop(self.notes.read.insert(key)),
-                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid) => {
-                    self.notes.unread.entry(key).or_insert(error.at(definition.value.origin()));
-                }
-                other => other?,
-            }
-        }
-        Ok(())
-    }
-
-    /// Follows the lookups that are written anywhere in `node`.
-    pub(super) fn lookups(&mut self, node: &Value, site: &Site) -> Result<()> {
-        for leaf in leaves(node).into_iter().filter(|leaf| leaf.is_pending()) {
-            let source = jinja::without_comments(leaf.as_written().map_or("", |text| text));
-            if jinja::lookups(&source).next().is_some() || jinja::includes(&source).next().is_some()
-            {
-                let mut trail =
-                    Trail { has_rendered: site.scope.render(leaf).is_ok(), ..Trail::default() };
-                self.source(&source, &|_| leaf.origin(), site, &mut trail)?;
-                self.take_reads(leaf.origin());
-            }
-        }
-        Ok(())
-    }
-
-    /// Follows what a template file reads. `args` may change its delimiters.
-    pub(super) fn template(
+    pub(super) fn lookup(
         &mut self,
-        file: &Path,
-        args: &Value,
-        site: &Site,
-        origin: Origin,
-    ) -> Result<()> {
-        let options = args.as_map().into_iter().flat_map(Map::cloned);
-        let syntax = options
-            .filter(|(name, _)| name.as_str().is_some_and(|name| name.ends_with("_string")))
-            .collect();
-        let rendered =
-            site.scope.render_file(file, &RenderOptions { syntax, ..RenderOptions::default() });
-        if let Some(cycle) = rendered
-            .as_ref()
-            .err()
-            .filter(|error| matches!(error.kind(), ErrorKind::Cycle | ErrorKind::Limit))
-        {
-            return Err(cycle.clone().at(origin));
-        }
-        self.template_file(
-            file,
-            site,
-            &mut Trail { has_rendered: rendered.is_ok(), ..Trail::default() },
-        )?;
-        self.take_reads(origin);
-        Ok(())
-    }
-
-    fn template_file(&mut self, file: &Path, site: &Site, trail: &mut Trail) -> Result<()> {
-        if trail.files.iter().any(|seen| seen == file) {
-            return Ok(());
-        }
-        let name = self.loader.source(file);
-        let source = match self.loader.read_text(file) {
-            Ok(contents) => contents.data,
-            Err(cause) => {
-                self.loader.warn(cause.context("what this template includes is not followed"));
-                return Ok(());
-            }
-        };
-        trail.files.push(file.to_owned());
-        self.source(
-            &jinja::without_comments(&source),
-            &|lines_before| name.line(lines_before + 1),
-            site,
-            trail,
-        )
-    }
-
-    fn source(
-        &mut self,
-        source: &str,
-        origin: &dyn Fn(usize) -> Origin,
+        call: &PluginCall,
+        jinja: Jinja,
         site: &Site,
         trail: &mut Trail,
     ) -> Result<()> {
-        for lookup in jinja::lookups(source) {
-            self.lookup(&lookup, origin(lookup.lines_before), site, trail)?;
+        let name = builtin_name(call.name.text().unwrap_or_default());
+        let origin = jinja.origin(&call.span);
+        match name {
+            "url" => self.warn("the url lookup will still need the network", origin),
+            "pipe" | "lines" => {
+                self.warn(format!("what the {name} lookup's command reads is not copied"), origin);
+            }
+            _ => {}
         }
-        let own = trail
-            .files
-            .first()
-            .and_then(|file| file.parent())
-            .map(|folder| [folder.join("templates"), folder.into()]);
-        let folders =
-            Vec::from_iter(site.folders("templates").into_iter().chain(own.into_iter().flatten()));
-        for include in jinja::includes(source) {
-            let origin = origin(include.lines_before);
-            let files = match site.scope.evaluate(include.name, origin) {
-                Ok(names) => {
-                    let names = one_or_many(&names).iter().filter_map(Value::as_str);
-                    let mut candidates = names.flat_map(|name| {
-                        folders.iter().map(move |folder| folder.join(name.trim_start_matches('/')))
-                    });
-                    let file = candidates.find(|file| file.is_file()).map(|file| normalized(&file));
-                    if file.is_none() && !include.is_optional && !trail.has_rendered {
-                        let error = Error::new(
-                            ErrorKind::Io,
-                            format!("the template {} was not found", include.name),
-                        );
-                        self.missing_for_host(error.at(origin), site)?;
-                    }
-                    Vec::from_iter(file)
-                }
-                Err(_) if trail.has_rendered => Vec::new(),
-                Err(cause) => self.guess(
-                    &Pattern::of_expression(include.name, &site.scope),
-                    &folders,
-                    &cause,
-                    site,
-                    origin,
-                )?,
-            };
+        if !READS_FILES.contains(&name) {
+            return Ok(());
+        }
+        let lookup = Lookup { name, jinja, origin, has_rendered: trail.has_rendered };
+        let mut files = Vec::new();
+        for term in &call.arguments {
+            files.extend(self.term(lookup, term, site)?);
+        }
+        self.run_lookup(lookup, call, site)?;
+        if name == "template" {
             for file in files {
-                self.add(&file, origin)?;
                 self.template_file(&file, site, trail)?;
             }
         }
         Ok(())
     }
 
-    fn lookup(
-        &mut self,
-        lookup: &Lookup,
-        origin: Origin,
-        site: &Site,
-        trail: &mut Trail,
-    ) -> Result<()> {
-        if lookup.name == "url" {
-            self.warn("the url lookup will still need the network".into(), origin);
-        }
-        if matches!(lookup.name, "pipe" | "lines") {
-            self.warn(
-                format!("what the {} lookup's command reads is not copied", lookup.name),
-                origin,
-            );
-        }
-        if !READS_FILES.contains(&lookup.name) {
-            return Ok(());
-        }
-        let mut files = Vec::new();
-        for term in &lookup.terms {
-            let value = site.scope.evaluate(term, origin).and_then(|value| match value.as_str() {
-                Some(text) if term.starts_with(['\'', '"']) => {
-                    site.scope.render(&Value::template(text))
-                }
-                _ => Ok(value),
-            });
-            match value {
-                Ok(value) => files.extend(self.known_term(lookup, term, &value, origin, site)?),
-                // The inner lookup that fails is followed in its own turn.
-                Err(cause) if cause.kind() == ErrorKind::Io => {}
-                // It passes over the names that are undefined now, which a run may know.
-                Err(cause) if lookup.name == "first_found" => {
-                    let written = site
-                        .scope
-                        .definitions(term)
-                        .into_iter()
-                        .next()
-                        .map(|definition| definition.value);
-                    self.candidates(&written.unwrap_or_default().at(origin), &cause, site)?;
-                }
-                Err(_) if trail.has_rendered || matches!(lookup.name, "ini" | "csvfile") => {}
-                Err(cause) => files.extend(self.unknown_term(
-                    lookup.name,
-                    Pattern::of_expression(term, &site.scope),
-                    &cause,
-                    site,
+    /// Runs the call by itself, so that it reads its files even in a branch that isn't taken.
+    fn run_lookup(&mut self, lookup: Lookup, call: &PluginCall, site: &Site) -> Result<()> {
+        let Lookup { name, jinja, origin, has_rendered } = lookup;
+        // Unlike `lookup`, `query` keeps the results apart.
+        let query = format!("query({}", jinja.text(call.name.span.start..call.span.end));
+        match site.scope.evaluate(&query, origin) {
+            Ok(results) => self.add_results(name, &results, origin)?,
+            Err(cause) => match cause.kind() {
+                ErrorKind::Io | ErrorKind::Refused if name == "password" => self.warn(
+                    "this password's file does not exist yet, so the copy will make its own",
                     origin,
-                )?),
-            }
+                ),
+                ErrorKind::Io if !has_rendered => self.missing_for_host(cause.at(origin), site)?,
+                // What isn't known yet was guessed at with the terms.
+                _ => {}
+            },
         }
-        match site
-            .scope
-            .evaluate(&format!("query('{}', {})", lookup.name, lookup.arguments), origin)
-        {
-            Ok(results) => self.results(lookup.name, &results, origin)?,
-            Err(cause)
-                if lookup.name == "password"
-                    && matches!(cause.kind(), ErrorKind::Io | ErrorKind::Refused) =>
-            {
-                self.warn(
-                    "this password's file does not exist yet, so the copy will make its own".into(),
-                    origin,
-                );
-            }
-            Err(cause) if cause.kind() == ErrorKind::Io && !trail.has_rendered => {
-                self.missing_for_host(cause.at(origin), site)?;
-            }
-            Err(_) => {}
-        }
-        self.take_reads(origin);
-        files
-            .iter()
-            .filter(|_| lookup.name == "template")
-            .try_for_each(|file| self.template_file(file, site, trail))
+        self.add_reads(origin);
+        Ok(())
     }
 
-    /// Makes a literal absolute path relative, and gives the template that the term names.
+    /// Prepares the copy for one term, and gives the files that it may name.
+    fn term(&mut self, lookup: Lookup, term: &Operand, site: &Site) -> Result<Vec<PathBuf>> {
+        let written = lookup.jinja.text(term.span.clone());
+        let cause = match value_of(written, lookup.origin, site) {
+            Ok(value) => return self.known_term(lookup, term, &value, site),
+            Err(cause) => cause,
+        };
+        // An inner lookup that fails is followed in its own turn.
+        if cause.kind() == ErrorKind::Io {
+            return Ok(Vec::new());
+        }
+        // It passes over the names that are undefined now, which a run may know.
+        if lookup.name == "first_found" {
+            let terms = match site.scope.definitions(written).into_iter().next() {
+                Some(variable) => variable.value,
+                None => Value::NULL,
+            };
+            self.first_found_candidates(&terms.at(lookup.origin), &cause, site)?;
+            return Ok(Vec::new());
+        }
+        // The terms of these two are keys, not files.
+        if lookup.has_rendered || matches!(lookup.name, "ini" | "csvfile") {
+            return Ok(Vec::new());
+        }
+        let pattern = Pattern::of_parts(&term.parts, &site.scope);
+        self.unknown_term(lookup.name, pattern, &cause, site, lookup.origin)
+    }
+
     fn known_term(
         &mut self,
-        lookup: &Lookup,
-        term: &str,
+        lookup: Lookup,
+        term: &Operand,
         value: &Value,
-        origin: Origin,
         site: &Site,
-    ) -> Result<Option<PathBuf>> {
-        let Some(name) = value.as_str() else { return Ok(None) };
-        let old = format!("{}/", self.tree.source.display());
-        if let (Some(file), Some(start)) = (file_of(origin), site.search_path.last())
-            && term.get(1..).is_some_and(|literal| literal.starts_with(&old))
+    ) -> Result<Vec<PathBuf>> {
+        let Some(name) = value.as_str() else { return Ok(Vec::new()) };
+        self.make_term_relative(term, lookup.origin, site)?;
+        let subfolder = subfolder(lookup.name);
+        self.keep_starting_folders(&site.folders(subfolder), value)?;
+        let found = site.scope.find_file(subfolder, name);
+        Ok(Vec::from_iter(found.filter(|file| self.loader.is_file(file))))
+    }
+
+    /// Rewrites a term that starts with the scope's absolute path.
+    fn make_term_relative(&mut self, term: &Operand, origin: Origin, site: &Site) -> Result<()> {
+        let scope = format!("{}/", self.tree.source.display());
+        if let Some(Part::Text(start)) = term.parts.first()
+            && let Some(inside) = start.strip_prefix(&scope)
+            && let Some(file) = file_of(origin)
+            && let Some(playbook_folder) = site.search_path.last()
         {
-            let new = format!("{}/", relative(start, &self.tree.source));
-            self.plan.edit(
-                self.tree.place_of(&file)?,
-                Edit { origin, place: Place::Quoted, old, new, is_needed: true },
-            );
+            let old = start.to_string();
+            let new = format!("{}/{inside}", relative(playbook_folder, &self.tree.source));
+            let edit = Edit { origin, target: EditTarget::Quoted, old, new, is_needed: true };
+            self.plan.edit(self.tree.place_of(&file)?, edit);
         }
-        self.pass_through(
-            &site.folders(if lookup.name == "template" { "templates" } else { "files" }),
-            value,
-        )?;
-        Ok(site
-            .scope
-            .find_file("templates", name)
-            .filter(|file| lookup.name == "template" && file.is_file()))
+        Ok(())
     }
 
     pub(super) fn unknown_term(
@@ -294,61 +153,81 @@ impl Walker<'_, '_> {
         site: &Site,
         origin: Origin,
     ) -> Result<Vec<PathBuf>> {
-        let folders = site.folders(if lookup == "template" { "templates" } else { "files" });
-        match lookup {
-            // A password that is missing is made.
-            "password" => self.guess(
-                &pattern.first_word(),
-                &folders,
-                cause,
-                &Site { certainty: Certainty::Unlikely, ..site.clone() },
-                origin,
-            ),
-            _ if READS_FILES.contains(&lookup) => {
-                self.guess(&pattern, &folders, cause, site, origin)
-            }
-            _ => Ok(Vec::new()),
+        let starts = &site.folders(subfolder(lookup));
+        if lookup == "password" {
+            // Options follow its file's name, and a file that is missing is made.
+            let guess = Guess { pattern: pattern.first_word(), starts, cause, origin };
+            self.guess(&guess, &site.unlikely())
+        } else if READS_FILES.contains(&lookup) {
+            self.guess(&Guess { pattern, starts, cause, origin }, site)
+        } else {
+            Ok(Vec::new())
         }
     }
 
     /// Adds the files that a lookup names without reading them.
-    pub(super) fn results(&mut self, lookup: &str, results: &Value, origin: Origin) -> Result<()> {
-        let names = results
-            .children()
-            .filter_map(Value::as_str)
-            .filter(|_| matches!(lookup, "fileglob" | "first_found"));
-        names.map(|name| self.loader.absolute(name)).try_for_each(|file| self.add(&file, origin))
-    }
-
-    /// Copies the folders that the terms of `first_found` could name a file in, and shortlists the files that fit.
-    pub(super) fn candidates(&mut self, terms: &Value, cause: &Error, site: &Site) -> Result<()> {
-        let folders = site.folders(&site.under);
-        let named = leaves(terms).into_iter().filter_map(|leaf| site.scope.render(leaf).ok());
-        let named = named
-            .filter_map(|name| site.scope.find_file(&site.under, name.as_str()?))
-            .filter(|path| path.is_dir());
-        let starts = Vec::from_iter(named.chain(folders));
-        let mut patterns = Vec::from_iter(
-            leaves(terms).into_iter().map(|leaf| Pattern::of_template(leaf, &site.scope)),
-        );
-        patterns.extend(patterns.is_empty().then(Pattern::anything));
-        let mut files = Vec::new();
-        for pattern in patterns {
-            match pattern.known() {
-                Some(name) => files.extend(
-                    starts
-                        .iter()
-                        .map(|start| normalized(&start.join(name)))
-                        .filter(|file| file.is_file()),
-                ),
-                None => files.extend(
-                    self.copy_folders(&pattern, &starts, cause, site, terms.origin())?
-                        .unwrap_or_default(),
-                ),
+    pub(super) fn add_results(
+        &mut self,
+        lookup: &str,
+        results: &Value,
+        origin: Origin,
+    ) -> Result<()> {
+        if matches!(lookup, "fileglob" | "first_found") {
+            for name in results.children().filter_map(Value::as_str) {
+                self.add(&self.loader.absolute(name), origin)?;
             }
         }
-        files.iter().try_for_each(|file| self.add(file, terms.origin()))?;
-        self.notes.shortlist.extend(files);
         Ok(())
+    }
+
+    /// Copies the folders that `first_found` could find a file in, and shortlists the files that fit.
+    pub(super) fn first_found_candidates(
+        &mut self,
+        terms: &Value,
+        cause: &Error,
+        site: &Site,
+    ) -> Result<()> {
+        let origin = terms.origin();
+        // Any text among the terms may be one of the `paths`, or one of the `files`.
+        let (mut starts, mut patterns) = (Vec::new(), Vec::new());
+        for leaf in leaves(terms) {
+            if let Ok(name) = site.scope.render(leaf)
+                && let Some(name) = name.as_str()
+                && let Some(path) = site.scope.find_file(&site.under, name)
+                && self.loader.is_dir(&path)
+            {
+                starts.push(path);
+            }
+            patterns.push(Pattern::of_template(leaf, &site.scope));
+        }
+        starts.extend(site.folders(&site.under));
+        if patterns.is_empty() {
+            patterns.push(Pattern::anything());
+        }
+
+        let mut files = Vec::new();
+        for pattern in patterns {
+            if let Some(name) = pattern.known() {
+                let paths = starts.iter().map(|start| normalized(&start.join(name)));
+                files.extend(paths.filter(|path| self.loader.is_file(path)));
+            } else {
+                let guess = Guess { pattern, starts: &starts, cause, origin };
+                files.extend(self.copy_folders(&guess, site)?.unwrap_or_default());
+            }
+        }
+        for file in files {
+            self.add(&file, origin)?;
+            self.notes.shortlist.insert(file);
+        }
+        Ok(())
+    }
+}
+
+fn value_of(term: &str, origin: Origin, site: &Site) -> Result<Value> {
+    let value = site.scope.evaluate(term, origin)?;
+    match value.as_str() {
+        // A string literal among a lookup's terms is itself a template.
+        Some(text) if term.starts_with(['\'', '"']) => site.scope.render(&Value::template(text)),
+        _ => Ok(value),
     }
 }

@@ -1,74 +1,83 @@
 //! The items of a task's loop.
 
-use super::guess::Pattern;
-use super::lookups::leaves;
-use super::{Site, Walker, unknown};
-use crate::error::{ErrorKind, Result};
-use crate::playbook::{Loop, Task, builtin_name, one_or_many};
+use super::Walker;
+use super::pattern::Pattern;
+use super::site::{Site, unknown};
+use super::templates::leaves;
+use crate::error::{Error, ErrorKind, Result};
+use crate::playbook::{Loop, Task, one_or_many};
+use crate::template::builtin_name;
 use crate::value::{Map, Value};
 
 impl Walker<'_, '_> {
-    /// The variables of each turn of the task's loop.
-    pub(super) fn turns(&mut self, task: &Task, site: &Site) -> Result<Vec<Map>> {
+    /// The loop's variables for each of its items. A task without a loop runs once, with none.
+    pub(super) fn loop_variables(&mut self, task: &Task, site: &Site) -> Result<Vec<Map>> {
         let Some(repeat) = &task.repeat else { return Ok(vec![Map::new()]) };
-        let named =
-            |option: &Option<Value>| option.as_ref().and_then(|name| site.scope.render(name).ok());
-        let name = named(&task.loop_control.loop_var).unwrap_or("item".into());
-        let index = named(&task.loop_control.index_var);
-        let turn = |(at, item): (usize, Value)| {
-            [(name.clone(), item)]
-                .into_iter()
-                .chain(index.clone().map(|index| (index, at.into())))
-                .collect()
-        };
-        Ok(self.items(repeat, site)?.into_iter().enumerate().map(turn).collect())
+        let rendered = |name: &Option<Value>| site.scope.render(name.as_ref()?).ok();
+        let loop_var = rendered(&task.loop_control.loop_var).unwrap_or("item".into());
+        let index_var = rendered(&task.loop_control.index_var);
+        let mut all = Vec::new();
+        for (index, item) in self.items(repeat, site)?.into_iter().enumerate() {
+            let mut variables = Map::from_iter([(&loop_var, item)]);
+            if let Some(name) = &index_var {
+                variables.insert(name, index);
+            }
+            all.push(variables);
+        }
+        Ok(all)
     }
 
-    /// A loop that only a run can tell has one unknown item.
     fn items(&mut self, repeat: &Loop, site: &Site) -> Result<Vec<Value>> {
-        let (lookup, origin) = (repeat.lookup.as_deref().map(builtin_name), repeat.items.origin());
-        self.lookups(&repeat.items, site)?;
-        let items = site.scope.render(&repeat.items).and_then(|terms| match lookup {
-            Some("first_found") => {
-                let subfolder = Value::from(Map::from_iter([("_subfolder", &site.under)]));
-                site.scope
-                    .query("first_found", &[&[subfolder], one_or_many(&terms)].concat())
-                    .map(Value::from)
-            }
-            Some(name) => site.scope.query(name, one_or_many(&terms)).map(Value::from),
-            None => Ok(terms),
-        });
-        match (items, lookup) {
-            (Ok(items), _) => {
-                self.results(lookup.unwrap_or_default(), &items, origin)?;
+        let lookup = repeat.lookup.as_deref().map(builtin_name);
+        let origin = repeat.items.origin();
+        self.templates_in(&repeat.items, site)?;
+        match rendered_items(&repeat.items, lookup, site) {
+            Ok(items) => {
+                self.add_results(lookup.unwrap_or_default(), &items, origin)?;
                 Ok(items.children().cloned().collect())
             }
-            (Err(cause), Some(_)) if cause.kind() == ErrorKind::Io => {
-                self.missing_for_host(cause.at(origin), site).map(|()| Vec::new())
+            Err(cause) if lookup.is_some() && cause.kind() == ErrorKind::Io => {
+                self.missing_for_host(cause.at(origin), site)?;
+                Ok(Vec::new())
             }
-            (Err(cause), Some("first_found")) => {
-                self.candidates(&repeat.items, &cause, site).map(|()| vec![unknown()])
+            Err(cause) => self.unknown_items(&repeat.items, lookup, &cause, site),
+        }
+    }
+
+    /// A loop that only a run can tell has the items that are written, or else one unknown item.
+    fn unknown_items(
+        &mut self,
+        written: &Value,
+        lookup: Option<&str>,
+        cause: &Error,
+        site: &Site,
+    ) -> Result<Vec<Value>> {
+        let mut items = Vec::new();
+        match lookup {
+            None | Some("items" | "list") => {
+                items.extend(written.children().map(|item| site.as_far_as_known(item)));
             }
-            (Err(cause), _) => {
-                for term in leaves(&repeat.items) {
+            Some("first_found") => self.first_found_candidates(written, cause, site)?,
+            Some(lookup) => {
+                for term in leaves(written) {
                     let pattern = Pattern::of_template(term, &site.scope);
-                    self.unknown_term(lookup.unwrap_or_default(), pattern, &cause, site, origin)?;
+                    self.unknown_term(lookup, pattern, cause, site, written.origin())?;
                 }
-                let written = repeat
-                    .items
-                    .children()
-                    .filter(|_| matches!(lookup, None | Some("items" | "list")));
-                let items = Vec::from_iter(written.map(|item| as_far_as_known(item, site)));
-                Ok(if items.is_empty() { vec![unknown()] } else { items })
             }
         }
+        if items.is_empty() {
+            items.push(unknown());
+        }
+        Ok(items)
     }
 }
 
-/// `written` rendered, with only the parts that fail left unknown.
-pub(super) fn as_far_as_known(written: &Value, site: &Site) -> Value {
-    site.scope.render(written).unwrap_or_else(|_| match written.children().next() {
-        Some(_) => written.map_children(|part| as_far_as_known(part, site)),
-        None => unknown(),
-    })
+fn rendered_items(written: &Value, lookup: Option<&str>, site: &Site) -> Result<Value> {
+    let rendered = site.scope.render(written)?;
+    let Some(lookup) = lookup else { return Ok(rendered) };
+    let mut terms = one_or_many(&rendered).to_vec();
+    if lookup == "first_found" {
+        terms.insert(0, Map::from_iter([("_subfolder", &site.under)]).into());
+    }
+    Ok(site.scope.query(lookup, &terms)?.into())
 }

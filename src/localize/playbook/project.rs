@@ -1,151 +1,142 @@
 //! What a playbook needs apart from its tasks: the inventory, the settings, roles and plugins.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::guess::Pattern;
-use super::{Certainty, Site, Visit, Walker};
+use super::Walker;
+use super::guess::Guess;
+use super::paths::path_text;
+use super::pattern::Pattern;
+use super::site::{Certainty, Site, Visit};
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
-use crate::localize::plan::{file_of, relative};
-use crate::localize::rewrite::{Edit, Place};
+use crate::localize::rewrite::{Edit, EditTarget};
+use crate::localize::tree::{file_of, relative};
 use crate::playbook::{Call, Play, Playbook, Role, one_or_many};
 use crate::store::Sources;
-use crate::value::{Origin, Source};
-
-/// The settings that list folders of Python plugins.
-const PLUGIN_PATHS: [&str; 9] = [
-    "DEFAULT_MODULE_PATH",
-    "DEFAULT_MODULE_UTILS_PATH",
-    "DEFAULT_ACTION_PLUGIN_PATH",
-    "DEFAULT_CALLBACK_PLUGIN_PATH",
-    "DEFAULT_FILTER_PLUGIN_PATH",
-    "DEFAULT_INVENTORY_PLUGIN_PATH",
-    "DEFAULT_LOOKUP_PLUGIN_PATH",
-    "DEFAULT_TEST_PLUGIN_PATH",
-    "DEFAULT_VARS_PLUGIN_PATH",
-];
-
-fn entries(folder: &Path) -> impl Iterator<Item = std::path::PathBuf> + use<> {
-    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
-}
+use crate::value::{Origin, Value};
 
 impl Walker<'_, '_> {
     pub(super) fn project(&mut self, sources: &Sources, playbook: &Playbook) -> Result<()> {
-        let (loader, nowhere) = (self.loader, Origin::default());
+        let loader = self.loader;
         let inventory = self.resolver.snapshot().inventory();
-        let named = inventory.sources().iter().map(Path::new).chain(sources.facts.as_deref());
-        for path in named.map(|path| loader.absolute(path)).filter(|path| path.exists()) {
-            self.add(&path, nowhere)?;
+        for path in inventory.sources().iter().map(Path::new).chain(sources.facts.as_deref()) {
+            self.add_if_there(&loader.absolute(path))?;
         }
         self.vars_folders(inventory)?;
         for import in playbook.imports() {
-            let importer =
-                file_of(import.name.origin()).and_then(|file| file.parent().map(Path::to_owned));
-            self.found(&import.name, "", &import.path, &Vec::from_iter(importer))?;
+            let importer = file_of(import.name.origin());
+            let folder = importer.as_deref().and_then(Path::parent).map(Path::to_owned);
+            self.found(&import.name, "", &import.path, folder.as_slice())?;
         }
-        let beside = playbook.path().with_file_name("ansible.cfg");
-        if beside.is_file() && loader.config().file() != Some(&beside) {
-            let warning = Error::invalid(
-                "Ansible doesn't read these settings from here, so they are not copied",
-            );
-            loader.warn(
-                warning
-                    .at(loader.source(beside).line(0))
-                    .with_hint("run localize in the playbook's folder"),
-            );
-        }
+        self.warn_of_unread_settings(playbook);
         self.settings()?;
-        let configured = PLUGIN_PATHS.iter().flat_map(|name| loader.config().paths(name));
-        for folder in
-            configured.filter(|folder| folder.is_dir() && folder.starts_with(&self.tree.source))
-        {
-            self.add(&folder, nowhere)?;
+        for folder in loader.config().plugin_folders() {
+            if self.tree.contains(folder) {
+                self.add_if_there(folder)?;
+            }
         }
-        loader
-            .config()
-            .paths("COLLECTIONS_PATHS")
-            .iter()
-            .try_for_each(|folder| self.collections(folder))
+        for folder in &loader.config().collections_path {
+            self.collections(folder)?;
+        }
+        Ok(())
+    }
+
+    fn add_if_there(&mut self, path: &Path) -> Result<()> {
+        if self.loader.exists(path) {
+            self.add(path, Origin::default())?;
+        }
+        Ok(())
     }
 
     fn vars_folders(&mut self, inventory: &Inventory) -> Result<()> {
-        let folders = inventory.group_vars_folders().chain(inventory.host_vars_folders());
-        folders
-            .filter(|folder| folder.is_dir())
-            .try_for_each(|folder| self.add(folder, Origin::default()))
+        for folder in inventory.group_vars_folders().chain(inventory.host_vars_folders()) {
+            if self.loader.is_dir(folder) {
+                self.add(folder, Origin::default())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn warn_of_unread_settings(&self, playbook: &Playbook) {
+        let beside = playbook.path().with_file_name("ansible.cfg");
+        if self.loader.is_file(&beside) && self.loader.config().file() != Some(&beside) {
+            let message = "Ansible doesn't read these settings from here, so they are not copied";
+            let warning = Error::invalid(message).at(self.loader.source(beside).line(0));
+            self.loader.warn(warning.with_hint("run localize in the playbook's folder"));
+        }
     }
 
     fn settings(&mut self) -> Result<()> {
-        let Some(file) = self.loader.config().file().map(|file| self.loader.absolute(file)) else {
-            return Ok(());
-        };
-        let origin = Source::named(&file).line(0);
-        if !file.starts_with(&self.tree.source) {
-            self.warn(
-                "these settings are outside the scope, so they are not copied".into(),
-                origin,
-            );
+        let Some(file) = self.loader.config().file() else { return Ok(()) };
+        let origin = self.loader.source(file).line(0);
+        if !self.tree.contains(file) {
+            self.warn("these settings are outside the scope, so they are not copied", origin);
             return Ok(());
         }
-        if self.loader.config().is_set("DEFAULT_VAULT_PASSWORD_FILE") {
+        if self.loader.config().vault_password_file.is_some() {
             self.warn(
-                "the vault password file is never copied; put it in place before a run".into(),
+                "the vault password file is never copied; put it in place before a run",
                 origin,
             );
         }
-        let old = format!("{}/", self.tree.source.display());
-        let new = format!("{}/", relative(file.parent().unwrap_or(&file), &self.tree.source));
-        let place = self.plan.add(self.tree, &file)?;
-        if self.tree.source.parent().is_some() {
-            self.plan
-                .edit(place, Edit { origin, place: Place::Settings, old, new, is_needed: true });
+        let place = self.plan.add(self.tree, file)?;
+        let scope = &self.tree.source;
+        // Every path starts with the scope `/`, and needs no change.
+        if scope.parent().is_some() {
+            let old = format!("{}/", scope.display());
+            let new = format!("{}/", relative(file.parent().unwrap_or(file), scope));
+            let edit = Edit { origin, target: EditTarget::Settings, old, new, is_needed: true };
+            self.plan.edit(place, edit);
         }
         Ok(())
     }
 
     /// The plugins of the collections that are kept inside the scope. Their roles are copied as they are used.
     fn collections(&mut self, folder: &Path) -> Result<()> {
-        let folder = if folder.ends_with("ansible_collections") {
-            folder.into()
-        } else {
-            folder.join("ansible_collections")
-        };
-        let owners = entries(&folder).filter(|_| folder.starts_with(&self.tree.source));
-        for top in Vec::from_iter(owners.flat_map(|owner| entries(&owner))) {
-            self.notes.collections.insert(relative(&folder, &top).replace('/', "."));
-            let parts = ["plugins", "meta", "MANIFEST.json"].map(|part| top.join(part));
-            parts
-                .iter()
-                .filter(|part| part.exists())
-                .try_for_each(|part| self.add(part, Origin::default()))?;
+        let mut folder = folder.to_owned();
+        if !folder.ends_with("ansible_collections") {
+            folder.push("ansible_collections");
+        }
+        if !self.tree.contains(&folder) {
+            return Ok(());
+        }
+        // A collection is at NAMESPACE/NAME.
+        for collection in self.loader.walk(&folder, 2, |entry| entry.is_dir())? {
+            if collection.depth == 2 {
+                self.notes
+                    .collections
+                    .insert(relative(&folder, &collection.path).replace('/', "."));
+                for part in ["plugins", "meta", "MANIFEST.json"] {
+                    self.add_if_there(&collection.path.join(part))?;
+                }
+            }
         }
         Ok(())
     }
 
-    /// Warns of a module whose collection the copy will lack.
-    pub(super) fn foreign_module(&self, call: &Call) {
-        let collection =
-            call.name().match_indices('.').nth(1).and_then(|(end, _)| call.name().get(..end));
-        if let Some(name) = collection.filter(|name| !self.notes.collections.contains(*name)) {
-            self.warn(
-                format!(
-                    "the collection {name} is not in the scope, so install it where the copy runs"
-                ),
-                Origin::default(),
+    pub(super) fn warn_of_missing_collection(&self, call: &Call) {
+        let parts = Vec::from_iter(call.name().splitn(3, '.'));
+        let [namespace, collection, _module] = parts[..] else { return };
+        let name = format!("{namespace}.{collection}");
+        if !self.notes.collections.contains(&name) {
+            let message = format!(
+                "the collection {name} is not in the scope, so install it where the copy runs"
             );
+            self.warn(message, Origin::default());
         }
     }
 
     /// The folders of Python that Ansible loads from beside a playbook or inside a role.
     fn plugins(&mut self, folder: &Path, origin: Origin) -> Result<()> {
-        let holds_plugins = |path: &Path| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            path.is_dir()
-                && (name.ends_with("_plugins") || name == "library" || name == "module_utils")
-        };
-        entries(folder)
-            .filter(|path| holds_plugins(path))
-            .try_for_each(|path| self.add(&path, origin))
+        for entry in self.loader.list(folder)? {
+            let name = entry.name().to_string_lossy();
+            let is_for_plugins =
+                name.ends_with("_plugins") || name == "library" || name == "module_utils";
+            if is_for_plugins && entry.is_dir() {
+                self.add(&entry.path, origin)?;
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn beside_play(&mut self, play: &Play, inventory: &Inventory) -> Result<()> {
@@ -160,12 +151,8 @@ impl Walker<'_, '_> {
         self.tree.place_of(&role.path).map_err(|error| error.at(origin))?;
         self.plan.add_empty(self.tree, &role.path)?;
         if role.written.as_str().is_some_and(|name| name.starts_with('/')) {
-            self.reword(
-                &role.written,
-                "",
-                relative(&play.folder().join("roles"), &role.path),
-                true,
-            )?;
+            let name = relative(&play.folder().join("roles"), &role.path);
+            self.reword(&role.written, "", name, true)?;
         }
         self.plugins(&role.path, origin)
     }
@@ -173,33 +160,42 @@ impl Walker<'_, '_> {
     pub(super) fn vars_files(&mut self, visit: &mut Visit, site: &Site) -> Result<()> {
         let play = visit.play;
         let folders = [play.folder().join("vars"), play.folder().to_owned()];
-        'entries: for entry in &play.vars_files {
-            let mut missing = None;
-            for written in one_or_many(entry) {
-                match site.scope.render(written) {
-                    Ok(name) => match play
-                        .find_vars_file(&super::paths::text(&name, written)?, self.loader)
-                    {
-                        Ok(file) => {
-                            self.found(written, "", &file, &folders)?;
-                            continue 'entries;
-                        }
-                        Err(error) => missing = Some(error.at(written.origin())),
-                    },
-                    Err(cause) => {
-                        let pattern = Pattern::of_template(written, &site.scope);
-                        for file in
-                            self.guess(&pattern, &folders, &cause, site, written.origin())?
-                        {
-                            self.possible_vars(visit, &file, site)?;
-                        }
+        for entry in &play.vars_files {
+            self.first_vars_file(visit, one_or_many(entry), &folders, site)?;
+        }
+        Ok(())
+    }
+
+    /// An entry of `vars_files` may list several names, of which a run takes the first that it finds.
+    fn first_vars_file(
+        &mut self,
+        visit: &mut Visit,
+        names: &[Value],
+        folders: &[PathBuf],
+        site: &Site,
+    ) -> Result<()> {
+        let mut missing = None;
+        for written in names {
+            let origin = written.origin();
+            match site.scope.render(written) {
+                Ok(name) => {
+                    match visit.play.find_vars_file(&path_text(&name, written)?, self.loader) {
+                        Ok(file) => return self.found(written, "", &file, folders),
+                        Err(error) => missing = Some(error.at(origin)),
+                    }
+                }
+                Err(cause) => {
+                    let pattern = Pattern::of_template(written, &site.scope);
+                    let guess = Guess { pattern, starts: folders, cause: &cause, origin };
+                    for file in self.guess(&guess, site)? {
+                        self.possible_vars(visit, &file, site)?;
                     }
                 }
             }
-            if let Some(error) = missing.filter(|_| site.certainty == Certainty::Sure) {
-                self.excuse(error)?;
-            }
         }
-        Ok(())
+        match missing {
+            Some(error) if site.certainty == Certainty::Sure => self.fail_unless_ignored(error),
+            _ => Ok(()),
+        }
     }
 }

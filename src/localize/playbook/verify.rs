@@ -1,19 +1,16 @@
 //! Checks a playbook's copy against the original.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use super::relocated;
+use super::{follow, relocated};
 use crate::error::{Error, Result};
-use crate::inventory::HostId;
-use crate::localize::plan::{Plan, Tree, file_of};
-use crate::store::{Snapshot, Sources};
-use crate::value::{Kind, Origin, Value};
+use crate::localize::plan::Plan;
+use crate::localize::tree::{Tree, file_of, moved};
+use crate::store::{Scope, Snapshot, Sources};
+use crate::value::{Kind, Origin, Source, Value};
 
-/// How often a value is worked out again to see whether it is random, or the time.
-const TRIES: usize = 40;
-
-/// The copy must need nothing outside itself, and give every host the same variables.
+/// The copy, at `top`, must need nothing outside itself, and give every host the same variables.
 pub(in crate::localize) fn verify(
     original: &Snapshot,
     sources: &Sources,
@@ -22,122 +19,111 @@ pub(in crate::localize) fn verify(
     top: &Path,
 ) -> Result<()> {
     let loader = original.loader();
-    let moved = |path: &Path| {
-        let path = loader.absolute(path);
-        path.strip_prefix(&tree.source)
-            .map_or(path.clone(), |inside| top.iter().chain(inside).collect::<PathBuf>())
-    };
-    let sources =
-        Sources { inventories: original.inventory().sources().to_vec(), ..sources.clone() };
-    let (sources, root) = (relocated(&sources, loader, moved), moved(loader.root()));
-    let copy_loader = Arc::new(loader.for_copy(root, loader.config().file().map(moved))?);
-    let moved_place = |place: &Origin| {
-        Some(loader.source(moved(&file_of(*place)?)).line(place.line().unwrap_or(0)))
-    };
-    let ignored = Vec::from_iter(ignored.iter().filter_map(moved_place));
-    let copy_tree = Tree { source: top.into(), place: PathBuf::new() };
-    let copy =
-        super::follow(&sources, &copy_loader, &copy_tree, &ignored, &mut Plan::new(&copy_loader))
-            .map_err(|error| {
-            let file = error
-                .origin()
-                .source()
-                .name()
-                .and_then(|file| Some(tree.source.join(file.strip_prefix(top).ok()?)));
-            let origin = file
-                .map(|file| loader.source(file).line(error.origin().line().unwrap_or(0)))
-                .unwrap_or_default();
-            let message = error.message().replace(&*top.to_string_lossy(), "of the copy");
-            Error::new(error.kind(), format!("the copy would not work alone: {message}"))
-                .at(origin)
-                .with_hint("build absolute paths from playbook_dir, role_path or inventory_dir")
-        })?;
-    Comparison {
-        original,
-        copy: &copy,
-        from: &top.to_string_lossy(),
-        to: &tree.source.to_string_lossy(),
+    let in_copy = |path: &Path| moved(&loader.absolute(path), &tree.source, top);
+    let mut sources = sources.clone();
+    sources.inventories = original.inventory().sources().to_vec();
+    let sources = relocated(&sources, loader, in_copy);
+    let ignored =
+        Vec::from_iter(ignored.iter().map(|place| moved_origin(*place, &tree.source, top)));
+    let copy_loader =
+        loader.for_copy(in_copy(loader.root()), loader.config().file().map(in_copy))?;
+    let copy_tree = Tree { loader: Arc::new(copy_loader), source: top.into(), place: "".into() };
+
+    let copy = follow(&sources, &copy_tree, &ignored, &mut Plan::new(&copy_tree.loader))
+        .map_err(|error| told_of_original(&error, top, &tree.source))?;
+    let comparison =
+        Comparison { copy: &top.to_string_lossy(), scope: &tree.source.to_string_lossy() };
+    let (original_resolver, copy_resolver) = (original.resolver(), copy.resolver());
+    for host in original.inventory().hosts() {
+        let name = original.inventory().name(host);
+        let twin = copy.host(name).map_err(|error| error.context("in the copy"))?;
+        comparison
+            .host(&original_resolver.scope(host)?, &copy_resolver.scope(twin)?)
+            .map_err(|error| error.for_host(name))?;
     }
-    .all_hosts()
+    Ok(())
 }
 
+/// Whether a value is random, or the time.
+fn varies(scope: &Scope, name: &str) -> Result<bool> {
+    let first = scope.variable(name).ok();
+    for _ in 0..40 {
+        let resolver = scope.snapshot().resolver().without_sharing();
+        if resolver.scope(scope.host())?.variable(name).ok() != first {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn moved_origin(origin: Origin, from: &Path, to: &Path) -> Origin {
+    match file_of(origin) {
+        Some(file) => Source::named(moved(&file, from, to)).line(origin.line().unwrap_or(0)),
+        None => origin,
+    }
+}
+
+/// An error in the copy, at the original's line. The copy will be gone when the user reads it.
+fn told_of_original(error: &Error, top: &Path, scope: &Path) -> Error {
+    let message = error.message().replace(&*top.to_string_lossy(), "of the copy");
+    Error::new(error.kind(), format!("the copy would not work alone: {message}"))
+        .at(moved_origin(error.origin(), top, scope))
+        .with_hint("build absolute paths from playbook_dir, role_path or inventory_dir")
+}
+
+/// The two folders' paths, which differ in the values too.
 struct Comparison<'a> {
-    original: &'a Snapshot,
-    copy: &'a Snapshot,
-    from: &'a str,
-    to: &'a str,
+    copy: &'a str,
+    scope: &'a str,
 }
 
 impl Comparison<'_> {
-    fn all_hosts(&self) -> Result<()> {
-        let resolvers = [self.original.resolver(), self.copy.resolver()];
-        for host in self.original.inventory().hosts() {
-            let name = self.original.inventory().name(host);
-            let twin = self.copy.host(name).map_err(|error| error.context("in the copy"))?;
-            let (before, after) = (resolvers[0].scope(host)?, resolvers[1].scope(twin)?);
-            for variable in before.names().into_iter().chain(after.names()) {
-                let (wanted, got) = (
-                    before.variable(&variable).ok().flatten(),
-                    after.variable(&variable).ok().flatten(),
-                );
-                if !self.matches(&wanted.clone().into(), &got.into())
-                    && !self.varies(host, &variable, wanted.as_ref())?
-                {
-                    let origin = before
-                        .definitions(&variable)
-                        .first()
-                        .map(|definition| definition.key.origin());
-                    let error = Error::invalid("this variable has another value in the copy")
-                        .at(origin.unwrap_or_default());
-                    return Err(error
-                        .for_host(name)
-                        .in_variable(variable.as_str())
-                        .with_hint("--no-verify keeps the copy"));
-                }
+    fn host(&self, original: &Scope, copy: &Scope) -> Result<()> {
+        // Many variables fail outside a run, and each side words that with its own paths.
+        let value = |scope: &Scope, name: &str| match scope.variable(name) {
+            Ok(Some(value)) => value,
+            Ok(None) | Err(_) => Value::NULL,
+        };
+        for name in original.names().into_iter().chain(copy.names()) {
+            if self.matches(&value(original, &name), &value(copy, &name))
+                || varies(original, &name)?
+            {
+                continue;
             }
+            let mut error = Error::invalid("this variable has another value in the copy");
+            if let Some(definition) = original.definitions(&name).first() {
+                error = error.at(definition.key.origin());
+            }
+            return Err(error.in_variable(name.as_str()).with_hint("--no-verify keeps the copy"));
         }
         Ok(())
     }
 
-    fn varies(&self, host: HostId, variable: &str, first: Option<&Value>) -> Result<bool> {
-        for _ in 0..TRIES {
-            if self
-                .original
-                .resolver()
-                .without_sharing()
-                .scope(host)?
-                .variable(variable)
-                .ok()
-                .flatten()
-                .as_ref()
-                != first
-            {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Equal but for the paths that moved. A folder lists its files in no fixed order.
+    /// Equal but for the paths that moved.
     fn matches(&self, wanted: &Value, got: &Value) -> bool {
         match (wanted.kind(), got.kind()) {
             _ if wanted == got => true,
-            (Kind::Str(wanted), Kind::Str(got)) => *wanted == got.replace(self.from, self.to),
-            (Kind::Map(wanted), Kind::Map(got)) => {
-                wanted.len() == got.len()
-                    && wanted
-                        .iter()
-                        .zip(got.iter())
-                        .all(|(a, b)| self.matches(a.0, b.0) && self.matches(a.1, b.1))
+            (Kind::Str(wanted), Kind::Str(got)) => *wanted == got.replace(self.copy, self.scope),
+            (Kind::Map(wanted), Kind::Map(got)) if wanted.len() == got.len() => {
+                self.all_match(wanted.keys(), got.keys())
+                    && self.all_match(wanted.values(), got.values())
             }
             (Kind::List(wanted), Kind::List(got)) if wanted.len() == got.len() => {
+                // A folder lists its files in no fixed order.
                 let is_listed = |item: &Value| {
                     item.as_str().is_some() && got.iter().any(|other| self.matches(item, other))
                 };
-                wanted.iter().zip(got.iter()).all(|(a, b)| self.matches(a, b))
-                    || wanted.iter().all(is_listed)
+                self.all_match(wanted.iter(), got.iter()) || wanted.iter().all(is_listed)
             }
             _ => false,
         }
+    }
+
+    fn all_match<'v>(
+        &self,
+        wanted: impl Iterator<Item = &'v Value>,
+        got: impl Iterator<Item = &'v Value>,
+    ) -> bool {
+        wanted.zip(got).all(|(wanted, got)| self.matches(wanted, got))
     }
 }

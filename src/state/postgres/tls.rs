@@ -63,7 +63,8 @@ impl Settings {
             None | Some("system") => Some(rustls_native_certs::load_native_certs().certs),
             Some(file) => Some(certificates(file)?),
         };
-        let provider = crate::project::https::cryptography();
+        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no CMake")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let algorithms = provider.signature_verification_algorithms;
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()

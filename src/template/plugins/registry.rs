@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 
 use super::{FilterFn, LookupFn, Plugin, TestFn, ansible, collections, data, jinja, lookups};
-use crate::error::{Error, PluginKind, Result};
+use crate::error::{Cause, Error, PluginKind, Result};
 use crate::project::Loader;
 
 pub(crate) static FILTERS: LazyLock<Registry<FilterFn>> = LazyLock::new(|| {
@@ -33,8 +33,8 @@ impl<F> Registry<F> {
         let mut by_name = HashMap::default();
         for plugin in families.iter().copied().flatten().copied().flatten() {
             by_name.insert(plugin.name, plugin);
-            if let Some((_, short)) =
-                plugin.name.rsplit_once('.').filter(|_| plugin.short_name_works)
+            if plugin.short_name_works
+                && let Some((_, short)) = plugin.name.rsplit_once('.')
             {
                 by_name.insert(short, plugin);
             }
@@ -44,33 +44,39 @@ impl<F> Registry<F> {
 
     /// The plugin that Ansible would use. The project's own hides a built-in, unless that is named in full.
     pub fn find(&self, name: &str, loader: &Loader) -> Result<&'static Plugin<F>> {
-        let kind = self.kind;
         if let Some(file) = self.own_file(name, loader) {
-            let message = format!(
-                "kkvars can't run the {kind} '{name}', a Python plugin in {}",
-                shown(&[file], loader)
-            );
-            let short = name.strip_prefix("ansible.legacy.").unwrap_or(name);
-            return Err(match self.native(short) {
-                Some(_) => Error::unsupported(message)
-                    .with_hint(format!("it hides ansible.builtin.{short}")),
-                None => Error::unsupported(message),
-            });
+            return Err(self.in_python(name, file, loader));
         }
-        self.native(name).ok_or_else(|| {
-            let hint = match loader.opaque_python_plugins(self.kind).as_slice() {
-                _ if is_in_collection(name) => {
-                    "kkvars can't run the Python plugins of collections".to_owned()
-                }
-                [] => "kkvars has the built-in ones, and can't run Python plugins".to_owned(),
-                files => format!(
-                    "it may be a Python plugin in {}, which kkvars can't run",
-                    shown(files, loader)
-                ),
-            };
-            let error = Error::unsupported(format!("there is no {kind} named '{name}'"));
-            error.with_hint(hint).suggesting(name, self.by_name.keys())
-        })
+        self.native(name).ok_or_else(|| self.unknown(name, loader))
+    }
+
+    fn in_python(&self, name: &str, file: PathBuf, loader: &Loader) -> Error {
+        let (kind, file) = (self.kind, shown(&[file], loader));
+        let error = Error::unsupported(format!(
+            "kkvars can't run the {kind} '{name}', a Python plugin in {file}"
+        ));
+        if self.native(name).is_none() {
+            return error;
+        }
+        error.with_hint(format!("it hides ansible.builtin.{}", builtin_name(name)))
+    }
+
+    fn unknown(&self, name: &str, loader: &Loader) -> Error {
+        let files = loader.opaque_python_plugins(self.kind);
+        let hint = if is_in_collection(name) {
+            "kkvars can't run the Python plugins of collections".to_owned()
+        } else if files.is_empty() {
+            "kkvars has the built-in ones, and can't run Python plugins".to_owned()
+        } else {
+            format!(
+                "it may be a Python plugin in {}, which kkvars can't run",
+                shown(&files, loader)
+            )
+        };
+        Error::unsupported(format!("there is no {} named '{name}'", self.kind))
+            .with_cause(Cause::UnknownPlugin { kind: self.kind, name: name.to_owned() })
+            .with_hint(hint)
+            .suggesting(name, self.by_name.keys())
     }
 
     /// Whether Ansible may have a plugin of this name in Python.

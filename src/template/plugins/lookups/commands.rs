@@ -1,21 +1,20 @@
 //! The `pipe` and `lines` lookups.
 
-use std::io::Read;
+use std::fmt::Display;
 use std::process::Stdio;
 
-use super::{permit_exec, playbook_folder};
+use super::{permit_exec, playbook_folder, read_within_limit, split_lines};
 use crate::error::{Error, ErrorKind, Result};
-use crate::limits::Limit;
+use crate::python::{Args, strings};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::strings;
-use crate::value::{Value, python};
+use crate::value::Value;
 
 pub(super) fn pipe(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
-    args.positional
-        .iter()
-        .map(|term| Ok(strings::strip(&output(runtime, term)?, None, false, true).into()))
-        .collect()
+    let mut results = Vec::new();
+    for term in args.positional {
+        results.push(strings::strip(&output(runtime, term)?, None, false, true).into());
+    }
+    Ok(results)
 }
 
 pub(super) fn lines(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -26,30 +25,25 @@ pub(super) fn lines(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     Ok(results)
 }
 
-pub(super) fn split_lines(text: &str) -> impl Iterator<Item = Value> {
-    strings::lines(text, false, |c| matches!(c, '\n' | '\r')).map(Value::from)
-}
-
 fn output(runtime: &Runtime, script: &Value) -> Result<String> {
     permit_exec(runtime, "run a command")?;
-    let failure = |cause: &dyn std::fmt::Display| {
-        Error::new(ErrorKind::Io, format!("`{script}` failed: {cause}"))
+    let failure = |cause: &dyn Display| {
+        Error::new(ErrorKind::Io, format!("`{}` failed: {cause}", script.shown()))
     };
-    let mut command = runtime.loader().command("/bin/sh")?;
-    command.arg("-c").arg(&*python::text(script)).current_dir(playbook_folder(runtime));
-    let mut child = command
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .spawn()
-        .map_err(|error| failure(&error))?;
-    let (most, mut bytes) =
-        ((runtime.limits().get(Limit::ValueSize) as u64).saturating_add(1), Vec::new());
+    let loader = runtime.loader();
+    let mut command = loader.command("/bin/sh")?;
+    command.arg("-c").arg(&*script.text()).current_dir(loader.on_disk(playbook_folder(runtime)));
+    command.stdin(Stdio::null()).stdout(Stdio::piped());
+    let mut child = command.spawn().map_err(|cause| failure(&cause))?;
     // The pipe closes after this, which ends a command that would print for ever.
-    let read = child.stdout.take().map(|pipe| pipe.take(most).read_to_end(&mut bytes)).transpose();
-    let status = child.wait().map_err(|error| failure(&error))?;
-    runtime.check_size(read.map_err(|error| failure(&error))?.unwrap_or(0))?;
+    let printed = match child.stdout.take() {
+        Some(pipe) => read_within_limit(runtime, pipe, |cause| failure(&cause)),
+        None => Ok(Vec::new()),
+    };
+    let status = child.wait().map_err(|cause| failure(&cause))?;
+    let printed = printed?;
     if !status.success() {
         return Err(failure(&status));
     }
-    String::from_utf8(bytes).map_err(|_| failure(&"its output is not UTF-8 text"))
+    String::from_utf8(printed).map_err(|_| failure(&"its output is not UTF-8 text"))
 }

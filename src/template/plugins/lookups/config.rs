@@ -1,10 +1,9 @@
 //! The `config` lookup.
 
 use super::options::Options;
-use crate::error::{Error, ErrorKind, Result};
-use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::string;
+use crate::error::{Error, Result};
+use crate::python::{Args, string};
+use crate::template::{Runtime, builtin_name};
 use crate::value::{Kind, Value};
 
 /// A plugin's setting that kkvars knows. Later variables and environment variables win.
@@ -56,43 +55,35 @@ pub(super) fn config(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         return Err(Error::template("on_missing is 'error', 'warn' or 'skip'"));
     }
     let shows_origin = options.flag("show_origin", false);
+    let plugin = match (options.text("plugin_type"), options.text("plugin_name")) {
+        (None, None) => None,
+        (Some(_), Some(_)) if shows_origin => {
+            return Err(Error::unsupported("kkvars can't show the origin of a plugin's setting"));
+        }
+        (Some(kind), Some(plugin)) => Some((kind, plugin)),
+        _ => return Err(Error::template("plugin_type and plugin_name go together")),
+    };
     let mut results = Vec::new();
     for term in args.positional {
         let name = string(term)?;
-        // A setting can hold any environment variable, since `ansible.cfg` expands them in paths.
-        if runtime.loader().permissions().untrusted && runtime.loader().config().is_set(name) {
-            return Err(Error::new(
-                ErrorKind::Refused,
-                format!("--untrusted does not read the setting {name}"),
-            ));
+        if let Some((kind, plugin)) = &plugin {
+            results.push(plugin_setting(runtime, [kind, builtin_name(plugin), name])?);
+            continue;
         }
-        match (options.text("plugin_type"), options.text("plugin_name")) {
-            (None, None) => match runtime.loader().config().value(name) {
-                Some(value) if shows_origin => {
-                    results.push(Value::tuple([value.clone(), origin_of(&value).into()]))
-                }
-                Some(value) => results.push(value),
-                None => {
-                    let missing = Error::template(format!("kkvars knows no setting {term}"));
-                    if on_missing == "error" {
-                        return Err(missing);
-                    }
-                    // Even under `skip`, since Ansible has settings that kkvars doesn't.
-                    runtime.loader().warn(missing);
-                }
-            },
-            (Some(_), Some(_)) if shows_origin => {
-                return Err(Error::unsupported(
-                    "kkvars can't show the origin of a plugin's setting",
-                ));
+        match runtime.loader().setting_named(name)? {
+            Some(value) if shows_origin => {
+                let origin = origin_of(&value);
+                results.push(Value::tuple([value, origin.into()]));
             }
-            (Some(kind), Some(plugin)) => {
-                results.push(plugin_setting(
-                    runtime,
-                    [&kind, plugin.trim_start_matches("ansible.builtin."), name],
-                )?);
+            Some(value) => results.push(value),
+            None => {
+                let missing = Error::template(format!("kkvars knows no setting {}", term.shown()));
+                if on_missing == "error" {
+                    return Err(missing);
+                }
+                // Even under `skip`, since Ansible has settings that kkvars doesn't.
+                runtime.loader().warn(missing);
             }
-            _ => return Err(Error::template("plugin_type and plugin_name go together")),
         }
     }
     Ok(results)
@@ -101,9 +92,10 @@ pub(super) fn config(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 fn origin_of(setting: &Value) -> String {
     let Some(source) = setting.origin().source().name() else { return "default".to_owned() };
     let source = source.to_string_lossy();
-    source
-        .strip_prefix('$')
-        .map_or_else(|| source.to_string(), |variable| format!("env: {variable}"))
+    match source.strip_prefix('$') {
+        Some(variable) => format!("env: {variable}"),
+        None => source.into_owned(),
+    }
 }
 
 fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Value> {
@@ -113,15 +105,25 @@ fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Value> {
             "kkvars does not know the setting '{name}' of the {kind} plugin {plugin}"
         )));
     };
+    // An untrusted project gets the refusal, not a value that ignores the environment.
     for variable in setting.env {
         runtime.loader().env(variable)?;
     }
     let mut variables = setting.variables.iter().rev().map(|name| runtime.variable(name));
-    let configured = runtime.loader().config().setting(setting.env, setting.key[0], setting.key[1]);
-    let value = variables
-        .find(|value| !matches!(value.kind(), Kind::Failed(_) | Kind::Null))
-        .unwrap_or_else(|| configured.as_deref().or(setting.default).into());
-    let port =
-        value.as_str().filter(|_| name[2] == "port").and_then(|text| text.parse::<i64>().ok());
-    Ok(port.map_or(value.clone(), |port| Value::from(port).secret_if(value.is_secret())))
+    let value = match variables.find(|value| !matches!(value.kind(), Kind::Failed(_) | Kind::Null))
+    {
+        Some(value) => value,
+        None => {
+            let [section, key] = setting.key;
+            let configured = runtime.loader().config().setting(setting.env, section, key);
+            configured.as_deref().or(setting.default).into()
+        }
+    };
+    if let [_, _, "port"] = name
+        && let Some(text) = value.as_str()
+        && let Ok(port) = text.parse::<i64>()
+    {
+        return Ok(Value::from(port).secret_if(value.is_secret()));
+    }
+    Ok(value)
 }

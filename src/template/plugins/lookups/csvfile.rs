@@ -4,17 +4,20 @@ use super::find_or_fail;
 use super::options::{Options, push_found};
 use crate::error::{Error, Result};
 use crate::format::parse_key_values;
+use crate::python::{Args, decode, string};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{decode, string};
 use crate::value::{Value, python};
 
 const OPTIONS: [&str; 6] = ["col", "default", "delimiter", "encoding", "file", "keycol"];
 
 pub(super) fn csvfile(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let no_key = || Error::template("it needs a key to search for");
-    let (mut options, mut results) = (Options::of(args), Vec::new());
-    args.positional.first().ok_or_else(no_key)?;
+    if args.positional.is_empty() {
+        return Err(no_key());
+    }
+    // One term's options stay for the next, as in Ansible.
+    let mut options = Options::of(args);
+    let mut results = Vec::new();
     for term in args.positional {
         let parsed = parse_key_values(string(term)?)?;
         if parsed.free_form.is_empty() {
@@ -33,29 +36,25 @@ fn search(runtime: &Runtime, options: &Options, key: &str) -> Result<Option<Valu
         [single] => *single,
         _ => return Err(Error::template("the delimiter must be one ASCII character, or TAB")),
     };
-    let (key_column, column) =
-        (options.integer("keycol")?.unwrap_or(0), options.integer("col")?.unwrap_or(1));
+    let key_column = options.integer("keycol")?.unwrap_or(0);
+    let column = options.integer("col")?.unwrap_or(1);
     let path = find_or_fail(runtime, "files", &options.text_or("file", "ansible.csv"))?;
     let source = runtime.loader().source(&path);
-    let text =
-        decode(&runtime.loader().read_raw(&path)?, &options.text_or("encoding", "utf-8"), "strict")
-            .map_err(|error| error.at(source.line(0)))?;
-    let mut table = csv::ReaderBuilder::new();
-    for row in table
-        .has_headers(false)
-        .flexible(true)
-        .delimiter(delimiter)
-        .from_reader(text.as_bytes())
-        .records()
-    {
+    let bytes = runtime.loader().read_raw(&path)?;
+    let text = decode(&bytes, &options.text_or("encoding", "utf-8"), "strict")
+        .map_err(|error| error.at(source.line(0)))?;
+    let mut dialect = csv::ReaderBuilder::new();
+    dialect.has_headers(false).flexible(true).delimiter(delimiter);
+    for row in dialect.from_reader(text.as_bytes()).records() {
         runtime.charge(1)?;
         let row = row.map_err(|error| Error::io(&path, error))?;
-        let cell = |index| {
-            python::position(index, row.len()).and_then(|index| row.get(index)).ok_or_else(|| {
+        let cell = |index| match python::position(index, row.len()) {
+            Some(position) => Ok(&row[position]),
+            None => {
                 let line = row.position().map_or(0, csv::Position::line);
-                Error::template(format!("this row has no column {index}"))
-                    .at(source.line(line as usize))
-            })
+                let error = Error::template(format!("this row has no column {index}"));
+                Err(error.at(source.line(line as usize)))
+            }
         };
         if cell(key_column)? == key {
             return Ok(Some(cell(column)?.into()));

@@ -1,16 +1,14 @@
 //! Lookups that read, render or list files.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
 use super::options::{Options, each_term};
 use super::{find, find_or_fail};
 use crate::error::{Error, ErrorKind, Result};
-use crate::template::calls::{deferred, unread};
-use crate::template::plugins::Args;
-use crate::template::python::{string, strings};
+use crate::python::{Args, string, strings, unread};
+use crate::template::calls::deferred;
 use crate::template::{RenderOptions, Runtime};
 use crate::value::{Map, Value};
 
@@ -39,8 +37,12 @@ fn content(runtime: &Runtime, name: &str, strips_start: bool, strips_end: bool) 
 
 pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let options = Options::of(args);
-    let mut syntax: Map =
-        SYNTAX_OPTIONS.into_iter().filter_map(|name| Some((name, options.text(name)?))).collect();
+    let mut syntax = Map::new();
+    for name in SYNTAX_OPTIONS {
+        if let Some(delimiter) = options.text(name) {
+            syntax.insert(name, delimiter);
+        }
+    }
     syntax.insert("trim_blocks", options.flag("trim_blocks", true));
     let settings = RenderOptions { syntax, vars: options.map("template_vars")? };
     if let Some(failure) = settings.vars.values().find_map(|value| value.defined().err()) {
@@ -59,20 +61,7 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 pub(super) fn fileglob(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut results = Vec::new();
     for term in args.positional {
-        let term = string(term)?;
-        // Only the last part is a pattern.
-        let (folders, pattern) = match term.rsplit_once('/') {
-            Some(("", pattern)) => (vec!["/".into()], pattern),
-            Some((folder, pattern)) => (Vec::from_iter(find(runtime, "files", folder)?), pattern),
-            None => (
-                runtime
-                    .search_path()
-                    .into_iter()
-                    .flat_map(|folder| [folder.join("files"), folder])
-                    .collect(),
-                term,
-            ),
-        };
+        let (folders, pattern) = folders_and_pattern(runtime, string(term)?)?;
         for folder in folders {
             let files = matching_files(runtime, &runtime.loader().absolute(folder), pattern)?;
             if !files.is_empty() {
@@ -84,21 +73,41 @@ pub(super) fn fileglob(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     Ok(results)
 }
 
+/// The folders to try in turn. Only a term's last part is a pattern.
+fn folders_and_pattern<'t>(runtime: &Runtime, term: &'t str) -> Result<(Vec<PathBuf>, &'t str)> {
+    match term.rsplit_once('/') {
+        Some(("", pattern)) => Ok((vec!["/".into()], pattern)),
+        Some((folder, pattern)) => Ok((Vec::from_iter(find(runtime, "files", folder)?), pattern)),
+        None => {
+            let folders = runtime.search_path().into_iter();
+            Ok((folders.flat_map(|folder| [folder.join("files"), folder]).collect(), term))
+        }
+    }
+}
+
 /// In the folder's own order, as in Ansible.
 fn matching_files(runtime: &Runtime, folder: &Path, pattern: &str) -> Result<Vec<Value>> {
-    runtime.loader().permit_read(folder)?;
+    let entries = match runtime.loader().list(folder) {
+        // To Python's `glob`, a folder that can't be listed is empty.
+        Err(error) if error.kind() == ErrorKind::Io => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    // Two stars mean nothing special to it either.
     let mut characters: Vec<char> = pattern.chars().collect();
     characters.dedup_by(|a, b| *a == '*' && *b == '*');
     let glob = Pattern::new(&String::from_iter(characters));
     let rules = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let mut files = Vec::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+    for entry in entries {
         runtime.charge(1)?;
-        let (name, path) = (entry.file_name(), entry.path());
-        let name = name.to_string_lossy();
-        if glob.as_ref().map_or(name == pattern, |glob| glob.matches_with(&name, rules)) {
-            runtime.loader().permit_read(&path)?;
-            files.extend(path.is_file().then(|| Value::from(path.to_string_lossy())));
+        let name = entry.name().to_string_lossy();
+        let matches = match &glob {
+            Ok(glob) => glob.matches_with(&name, rules),
+            Err(_) => name == pattern,
+        };
+        if matches && entry.is_file() {
+            runtime.loader().permit_read(&entry.path)?;
+            files.push(entry.path.to_string_lossy().into());
         }
     }
     Ok(files)

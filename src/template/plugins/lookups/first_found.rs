@@ -5,9 +5,8 @@ use std::path::Path;
 use super::find;
 use super::options::Options;
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Args, expected, string};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{expected, string};
 use crate::value::{Kind, Value};
 
 /// `with_first_found` also looks under `files`, `vars` or `templates`. It says which in a first term with this key.
@@ -24,7 +23,9 @@ pub(super) fn first_found(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     if terms.is_empty() {
         search.add_listed_files()?;
     }
-    terms.iter().try_for_each(|term| search.add(term))?;
+    for term in terms {
+        search.add(term)?;
+    }
     for candidate in &search.candidates {
         runtime.charge(1)?;
         if let Some(path) = find(runtime, subfolder, candidate)? {
@@ -34,11 +35,8 @@ pub(super) fn first_found(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     if search.options.flag("skip", false) {
         return Ok(Vec::new());
     }
-    Err(Error::new(
-        ErrorKind::Io,
-        format!("no file was found among: {}", search.candidates.join(", ")),
-    )
-    .with_hint("pass skip=true if that is fine"))
+    let message = format!("no file was found among: {}", search.candidates.join(", "));
+    Err(Error::new(ErrorKind::Io, message).with_hint("pass skip=true if that is fine"))
 }
 
 struct Search {
@@ -51,7 +49,12 @@ impl Search {
     fn add(&mut self, term: &Value) -> Result<()> {
         match term.kind() {
             Kind::Str(names) => self.add_files(&[names.to_string()]),
-            Kind::List(terms) => terms.iter().try_for_each(|term| self.add(term)),
+            Kind::List(terms) => {
+                for term in terms.iter() {
+                    self.add(term)?;
+                }
+                Ok(())
+            }
             Kind::Map(map) => {
                 for name in ["files", "paths", "skip"] {
                     self.options.set(name, map.get(name));
@@ -67,15 +70,14 @@ impl Search {
     }
 
     fn add_files(&mut self, files: &[String]) -> Result<()> {
-        let paths = self.options.texts("paths")?.filter(|paths| !paths.is_empty());
-        for folder in paths
-            .unwrap_or_else(|| vec![String::new()])
-            .iter()
-            .flat_map(|path| path.split([',', ':', ';']))
-        {
-            let names = files.iter().flat_map(|file| file.split([',', ';']));
-            self.candidates
-                .extend(names.map(|name| Path::new(folder).join(name).display().to_string()));
+        let mut paths = self.options.texts("paths")?.unwrap_or_default();
+        if paths.is_empty() {
+            paths.push(String::new());
+        }
+        for folder in paths.iter().flat_map(|path| path.split([',', ':', ';'])) {
+            for name in files.iter().flat_map(|file| file.split([',', ';'])) {
+                self.candidates.push(Path::new(folder).join(name).display().to_string());
+            }
         }
         Ok(())
     }

@@ -7,9 +7,8 @@ use super::options::{Options, push_found};
 use crate::error::{Error, Result};
 use crate::format::ini::{self, Entry, Sections};
 use crate::python::regex::{Flags, Regex};
+use crate::python::{Args, decode, string};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{decode, string};
 use crate::value::{Value, python};
 
 const OPTIONS: [&str; 9] = [
@@ -40,29 +39,25 @@ pub(super) fn ini(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     for term in args.positional {
         let key = read_term(string(term)?, &mut options)?;
         let (sections, name) = read_file(runtime, &options, dialect)?;
-        let entries = sections.entries(&name).ok_or_else(|| {
-            Error::template(format!(
-                "{} has no section [{name}]",
-                options.text_or("file", "ansible.ini")
-            ))
-        })?;
+        let Some(entries) = sections.entries(&name) else {
+            let file = options.text_or("file", "ansible.ini");
+            return Err(Error::template(format!("{file} has no section [{name}]")));
+        };
         let section = Section { runtime, entries, dialect, interpolates };
         if options.flag("re", false) {
             let pattern = Regex::new(&key, Flags::default(), runtime.limits())?;
             for (key, entry) in &section.entries {
                 let value = section.value(entry)?;
-                results.extend(pattern.match_start(key)?.map(|_| value));
+                if pattern.match_start(key)?.is_some() {
+                    results.push(value);
+                }
             }
         } else {
-            let value = section
-                .entries
-                .get(dialect.key(&key).as_str())
-                .map(|entry| section.value(entry))
-                .transpose()?;
-            push_found(
-                &mut results,
-                value.or_else(|| options.get("default").cloned()).unwrap_or_else(|| "".into()),
-            );
+            let value = match section.entries.get(dialect.key(&key).as_str()) {
+                Some(entry) => section.value(entry)?,
+                None => options.get("default").cloned().unwrap_or("".into()),
+            };
+            push_found(&mut results, value);
         }
     }
     Ok(results)
@@ -109,7 +104,8 @@ fn read_file(
         }
     };
     let path = find_or_fail(runtime, "files", &options.text_or("file", "ansible.ini"))?;
-    let (contents, source) = (runtime.loader().read(&path)?, runtime.loader().source(&path));
+    let contents = runtime.loader().read(&path)?;
+    let source = runtime.loader().source(&path);
     if contents.secret {
         runtime.taint();
     }
@@ -117,10 +113,11 @@ fn read_file(
         .map_err(|error| error.at(source.line(0)))?;
     runtime.charge(text.len() / 16)?;
     let sections = Sections::parse(&text, source, ini::Options { first_section, ..dialect })?;
-    Ok((
-        sections,
-        first_section.map_or_else(|| options.text_or("section", "global"), str::to_owned),
-    ))
+    let name = match first_section {
+        Some(name) => name.to_owned(),
+        None => options.text_or("section", "global"),
+    };
+    Ok((sections, name))
 }
 
 struct Section<'a> {
@@ -132,8 +129,11 @@ struct Section<'a> {
 
 impl Section<'_> {
     fn value(&self, entry: &Entry) -> Result<Value> {
-        if entry.is_bare || !self.interpolates {
-            return Ok((!entry.is_bare).then_some(&entry.text).into());
+        if entry.is_bare {
+            return Ok(Value::NULL);
+        }
+        if !self.interpolates {
+            return Ok(Value::from(&entry.text));
         }
         let mut text = String::new();
         self.interpolate(&entry.text, 1, &mut text).map_err(|error| error.at(entry.origin))?;

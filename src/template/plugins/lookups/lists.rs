@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use rand::seq::IndexedRandom;
 
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, ansible};
-use crate::template::python::{expected, string};
+use crate::template::plugins::ansible;
 use crate::value::{Map, Value, python};
 
 pub(super) fn list(_: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -24,29 +24,30 @@ pub(super) fn indexed_items(runtime: &Runtime, args: Args) -> Result<Vec<Value>>
 }
 
 pub(super) fn random_choice(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
-    runtime.mark_impure();
+    runtime.mark_random();
     Ok(args.positional.choose(&mut rand::rng()).cloned().into_iter().collect())
 }
 
 pub(super) fn dict(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut results = Vec::new();
     for term in args.positional {
-        let entries = map(runtime, term)?.iter();
-        term.children().try_for_each(|item| item.defined().map(drop))?;
-        results.extend(
-            entries
-                .map(|(key, value)| Value::from(Map::from_iter([("key", key), ("value", value)]))),
-        );
+        for (key, value) in map(runtime, term)?.iter() {
+            results.push(Map::from_iter([("key", key), ("value", value.defined()?)]).into());
+        }
     }
     Ok(results)
 }
 
 pub(super) fn together(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let lists = lists(runtime, args)?;
-    let rows = 0..lists.iter().map(|list| list.len()).max().unwrap_or(0);
-    let row =
-        |index: usize| lists.iter().map(|list| list.get(index).into()).collect::<Vec<Value>>();
-    rows.map(|index| spread(runtime, &row(index)).map(Value::from)).collect()
+    let longest = lists.iter().map(|list| list.len()).max().unwrap_or(0);
+    let mut rows = Vec::new();
+    for index in 0..longest {
+        // A list that has ended gives null.
+        let row: Vec<Value> = lists.iter().map(|list| list.get(index).into()).collect();
+        rows.push(spread(runtime, &row)?.into());
+    }
+    Ok(rows)
 }
 
 pub(super) fn nested(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -54,13 +55,19 @@ pub(super) fn nested(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut rows = lists.next().unwrap_or_default().into_owned();
     for list in lists {
         runtime.charge(rows.len().saturating_mul(list.len()))?;
-        let pairs =
-            rows.iter().flat_map(|row| list.iter().map(move |item| [row.clone(), item.clone()]));
-        rows = pairs.map(|pair| spread(runtime, &pair).map(Value::from)).collect::<Result<_>>()?;
+        let mut longer_rows = Vec::new();
+        for row in &rows {
+            for item in list.iter() {
+                longer_rows.push(spread(runtime, &[row.clone(), item.clone()])?.into());
+            }
+        }
+        rows = longer_rows;
     }
-    rows.iter()
-        .map(|row| spread(runtime, &runtime.iterate(opened(runtime, row))?).map(Value::from))
-        .collect()
+    for row in &mut rows {
+        let items = spread(runtime, &runtime.iterate(opened(runtime, row))?)?;
+        *row = items.into();
+    }
+    Ok(rows)
 }
 
 pub(super) fn flattened(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -71,7 +78,7 @@ pub(super) fn flattened(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 
 fn flatten(runtime: &Runtime, terms: &[Value], results: &mut Vec<Value>) -> Result<()> {
     fn true_list(value: &Value) -> Option<&[Value]> {
-        value.as_list().filter(|_| !value.is_tuple())
+        if value.is_tuple() { None } else { value.as_list() }
     }
     runtime.charge(terms.len())?;
     for mut term in terms {
@@ -95,11 +102,10 @@ fn flatten(runtime: &Runtime, terms: &[Value], results: &mut Vec<Value>) -> Resu
 pub(super) fn subelements(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let (owners, path, skips_missing) = match args.positional {
         [owners, path] => (owners, path, false),
-        [owners, path, flags] => (
-            owners,
-            path,
-            map(runtime, flags)?.get("skip_missing").and_then(python::boolean) == Some(true),
-        ),
+        [owners, path, flags] => {
+            let skip_missing = map(runtime, flags)?.get("skip_missing");
+            (owners, path, skip_missing.and_then(python::boolean) == Some(true))
+        }
         _ => {
             return Err(Error::template(
                 "it takes a list or a map, a key, and perhaps a map of flags",
@@ -115,9 +121,10 @@ pub(super) fn subelements(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         owner.get("skipped").is_some_and(|skipped| skipped.as_bool() != Some(false))
     };
     let mut results = Vec::new();
-    for owner in
-        opened(runtime, owners).children().filter(|owner| !is_skipped(owners) && !is_skipped(owner))
-    {
+    for owner in opened(runtime, owners).children() {
+        if is_skipped(owners) || is_skipped(owner) {
+            continue;
+        }
         let mut rest = map(runtime, &*runtime.opened(owner)?)?.clone();
         let Some(elements) = take(runtime, &mut rest, &path) else {
             if skips_missing {
@@ -130,8 +137,9 @@ pub(super) fn subelements(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         let elements =
             opened(runtime, &elements).as_list().ok_or_else(|| expected("a list", &elements))?;
         runtime.charge(elements.len())?;
-        results
-            .extend(elements.iter().map(|element| Value::tuple([rest.clone(), element.clone()])));
+        for element in elements {
+            results.push(Value::tuple([rest.clone(), element.clone()]));
+        }
     }
     Ok(results)
 }

@@ -10,14 +10,19 @@ mod lists;
 mod options;
 mod password;
 mod sequence;
+#[cfg(feature = "http")]
 mod url;
 mod variables;
 
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use super::{Input, Lookup};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limit;
+use crate::python::strings;
 use crate::template::Runtime;
+use crate::value::Value;
 
 pub(super) const LOOKUPS: &[&[Lookup]] = &[&[
     Lookup::new("config", config::config),
@@ -42,7 +47,12 @@ pub(super) const LOOKUPS: &[&[Lookup]] = &[&[
     Lookup::new("template", files::template).taking(Input::Shallow),
     Lookup::new("together", lists::together).taking(Input::Shallow).structural(),
     Lookup::new("unvault", files::unvault),
+    #[cfg(feature = "http")]
     Lookup::new("url", url::url),
+    #[cfg(not(feature = "http"))]
+    Lookup::new("url", |_, _| {
+        Err(Error::unsupported("kkvars was built without the feature `http`"))
+    }),
     Lookup::new("varnames", variables::varnames),
     Lookup::new("vars", variables::vars).taking(Input::Shallow),
     Lookup::new("community.general.flattened", lists::flattened).structural().also_short(),
@@ -51,8 +61,10 @@ pub(super) const LOOKUPS: &[&[Lookup]] = &[&[
 /// Finds a file along the search path. An untrusted project learns nothing of what exists outside it.
 fn find(runtime: &Runtime, subfolder: &str, name: &str) -> Result<Option<PathBuf>> {
     let found = runtime.find_file(subfolder, name);
-    let missing = || playbook_folder(runtime).join(runtime.loader().expand_home(name.as_ref()));
-    runtime.loader().permit_read(found.clone().unwrap_or_else(missing))?;
+    match &found {
+        Some(path) => runtime.loader().permit_read(path)?,
+        None => runtime.loader().permit_read(from_playbook(runtime, name))?,
+    }
     Ok(found)
 }
 
@@ -66,6 +78,29 @@ fn find_or_fail(runtime: &Runtime, subfolder: &str, name: &str) -> Result<PathBu
 
 fn playbook_folder(runtime: &Runtime) -> PathBuf {
     runtime.loader().absolute(runtime.search_path().pop().unwrap_or_default())
+}
+
+/// `name` from the playbook's folder, unless it is absolute or starts at a home folder.
+fn from_playbook(runtime: &Runtime, name: &str) -> PathBuf {
+    if name.starts_with('~') { name.into() } else { playbook_folder(runtime).join(name) }
+}
+
+/// Reads a command's output or a download, which may never end.
+fn read_within_limit(
+    runtime: &Runtime,
+    source: impl Read,
+    failure: impl FnOnce(io::Error) -> Error,
+) -> Result<Vec<u8>> {
+    let past_limit = (runtime.limits().get(Limit::ValueSize) as u64).saturating_add(1);
+    let mut bytes = Vec::new();
+    source.take(past_limit).read_to_end(&mut bytes).map_err(failure)?;
+    runtime.check_size(bytes.len())?;
+    Ok(bytes)
+}
+
+/// As Python splits bytes, so only at line feeds and carriage returns.
+fn split_lines(text: &str) -> impl Iterator<Item = Value> {
+    strings::lines(text, false, |c| matches!(c, '\n' | '\r')).map(Value::from)
 }
 
 /// Refuses a lookup that reaches beyond the project's files, unless the user allowed it.

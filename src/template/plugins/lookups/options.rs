@@ -1,8 +1,7 @@
 //! A lookup's keyword options, typed as Ansible types a plugin's settings.
 
 use crate::error::{Error, Result};
-use crate::template::plugins::Args;
-use crate::template::python::{parse_float, string};
+use crate::python::{Args, parse_float, string};
 use crate::value::{Kind, Map, Value, python};
 
 /// Null stands for an option's default, and an unknown keyword is ignored.
@@ -37,7 +36,7 @@ impl Options {
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        self.get(name).map(|value| python::text(value).into_owned())
+        self.get(name).map(|value| value.text().into_owned())
     }
 
     pub fn text_or(&self, name: &str, default: &str) -> String {
@@ -46,55 +45,70 @@ impl Options {
 
     /// What doesn't spell a boolean is false.
     pub fn flag(&self, name: &str, default: bool) -> bool {
-        self.get(name).map_or(default, |value| python::boolean(value) == Some(true))
+        match self.get(name) {
+            Some(value) => python::boolean(value) == Some(true),
+            None => default,
+        }
     }
 
     pub fn number(&self, name: &str) -> Result<Option<f64>> {
-        let number =
-            |value: &Value| value.as_str().map_or_else(|| python::float(value), parse_float);
-        self.get(name)
-            .map(|value| number(value).ok_or_else(|| mistyped(name, "a number")))
-            .transpose()
+        self.typed(name, "a number", as_number)
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {
-        let Some(value) = self.get(name) else { return Ok(None) };
-        let exact = python::integer(value).or_else(|| value.as_str()?.trim().parse().ok());
-        let whole = self
-            .number(name)
-            .ok()
-            .flatten()
-            .filter(|number| number.fract() == 0.0 && number.abs() < 1e15);
-        exact
-            .or(whole.map(|number| number as i64))
-            .map(Some)
-            .ok_or_else(|| mistyped(name, "an integer"))
+        self.typed(name, "an integer", as_integer)
     }
 
     /// A list of text, or text with commas between its items.
     pub fn texts(&self, name: &str) -> Result<Option<Vec<String>>> {
-        let items = |value: &Value| match value.kind() {
-            Kind::Str(text) => Some(text.split(',').map(|item| item.trim().to_owned()).collect()),
-            Kind::List(items) => {
-                items.iter().map(|item| item.as_str().map(str::to_owned)).collect()
-            }
-            _ => None,
-        };
-        self.get(name)
-            .map(|value| items(value).ok_or_else(|| mistyped(name, "a list of text")))
-            .transpose()
+        self.typed(name, "a list of text", as_texts)
     }
 
     pub fn map(&self, name: &str) -> Result<Map> {
-        self.get(name).map_or_else(
-            || Ok(Map::new()),
-            |value| value.as_map().cloned().ok_or_else(|| mistyped(name, "a map")),
-        )
+        Ok(self.typed(name, "a map", |value| value.as_map().cloned())?.unwrap_or_default())
+    }
+
+    fn typed<T>(
+        &self,
+        name: &str,
+        wanted: &str,
+        convert: fn(&Value) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(value) = self.get(name) else { return Ok(None) };
+        match convert(value) {
+            Some(converted) => Ok(Some(converted)),
+            None => Err(Error::template(format!("the option '{name}' must be {wanted}"))),
+        }
     }
 }
 
-fn mistyped(name: &str, wanted: &str) -> Error {
-    Error::template(format!("the option '{name}' must be {wanted}"))
+fn as_number(value: &Value) -> Option<f64> {
+    match value.as_str() {
+        Some(text) => parse_float(text),
+        None => python::float(value),
+    }
+}
+
+fn as_integer(value: &Value) -> Option<i64> {
+    if let Some(exact) = python::integer(value) {
+        return Some(exact);
+    }
+    if let Some(text) = value.as_str()
+        && let Ok(exact) = text.trim().parse()
+    {
+        return Some(exact);
+    }
+    // `3.0` will do, as long as a float is exact.
+    let number = as_number(value)?;
+    if number.fract() == 0.0 && number.abs() < 1e15 { Some(number as i64) } else { None }
+}
+
+fn as_texts(value: &Value) -> Option<Vec<String>> {
+    match value.kind() {
+        Kind::Str(text) => Some(text.split(',').map(|item| item.trim().to_owned()).collect()),
+        Kind::List(items) => items.iter().map(|item| item.as_str().map(str::to_owned)).collect(),
+        _ => None,
+    }
 }
 
 /// One result for each term, which must be text.

@@ -7,9 +7,8 @@ use regex::Regex;
 use super::options::Options;
 use crate::error::{Error, Result};
 use crate::format::parse_key_values;
+use crate::python::{Args, percent, string};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{percent, string};
 use crate::value::Value;
 
 const OPTIONS: [&str; 5] = ["start", "end", "stride", "format", "count"];
@@ -29,15 +28,16 @@ pub(super) fn sequence(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 
 /// A term is `[START-]END[/STRIDE][:FORMAT]`, or `key=value` pairs.
 fn read_term(term: &str, options: &mut Options) -> Result<()> {
-    static SHORT: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(
-            r"^(?:(?<start>[0-9]+)-)?(?<end>[0-9]+)(?:/(?<stride>[0-9]+))?(?::(?<format>.+))?$",
-        )
-        .ok()
+    static SHORT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern =
+            r"^(?:(?<start>[0-9]+)-)?(?<end>[0-9]+)(?:/(?<stride>[0-9]+))?(?::(?<format>.+))?$";
+        Regex::new(pattern).expect("a constant pattern")
     });
-    if let Some(parts) = SHORT.as_ref().and_then(|short| short.captures(term)) {
-        for (name, part) in OPTIONS.into_iter().filter_map(|name| Some((name, parts.name(name)?))) {
-            options.set(name, part.as_str());
+    if let Some(parts) = SHORT.captures(term) {
+        for name in OPTIONS {
+            if let Some(part) = parts.name(name) {
+                options.set(name, part.as_str());
+            }
         }
         return Ok(());
     }

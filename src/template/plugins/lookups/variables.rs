@@ -4,10 +4,10 @@ use std::net::Ipv6Addr;
 
 use super::options::{Options, each_term};
 use crate::error::{Error, Result};
+use crate::passwords::is_password_name;
 use crate::python::regex::{Flags, Regex};
+use crate::python::{Args, string};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::string;
 use crate::value::{Kind, Value};
 
 pub(super) fn env(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -16,7 +16,8 @@ pub(super) fn env(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         let name =
             term.split_whitespace().next().ok_or_else(|| Error::template("the name is empty"))?;
         Ok(match (runtime.loader().env(name)?, options.get("default")) {
-            (Some(text), _) => text.into(),
+            // Ansible takes passwords from variables such as `ANSIBLE_BECOME_PASS`.
+            (Some(text), _) => Value::from(text).secret_if(is_password_name(&name.to_lowercase())),
             (None, Some(default)) => match default.kind() {
                 Kind::Failed(error) => {
                     Value::failed(error.clone().context(format!("${name} is not set")))
@@ -34,17 +35,23 @@ pub(super) fn vars(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         let value = runtime.variable(name);
         let is_missing =
             matches!(value.kind(), Kind::Failed(error) if error.missing_variable() == Some(name));
-        Ok(options.get("default").filter(|_| is_missing).cloned().unwrap_or(value))
+        match options.get("default") {
+            Some(default) if is_missing => Ok(default.clone()),
+            _ => Ok(value),
+        }
     })
 }
 
 pub(super) fn varnames(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
-    let (names, mut found) = (runtime.variable_names(), Vec::new());
+    let names = runtime.variable_names();
+    let mut found = Vec::new();
     for pattern in args.positional {
         let pattern = Regex::new(string(pattern)?, Flags::default(), runtime.limits())?;
         runtime.charge(names.len())?;
         for name in &names {
-            found.extend(pattern.search(name)?.map(|_| Value::from(name)));
+            if pattern.search(name)?.is_some() {
+                found.push(name.into());
+            }
         }
     }
     Ok(found)
@@ -65,9 +72,14 @@ fn with_commas(pattern: &str) -> String {
         return pattern.to_owned();
     }
     let mut in_brackets = false;
-    let converted = pattern.chars().map(|c| {
-        in_brackets = c == '[' || (in_brackets && c != ']');
-        if c == ':' && !in_brackets { ',' } else { c }
-    });
-    converted.collect()
+    let mut converted = String::new();
+    for c in pattern.chars() {
+        match c {
+            '[' => in_brackets = true,
+            ']' => in_brackets = false,
+            _ => {}
+        }
+        converted.push(if c == ':' && !in_brackets { ',' } else { c });
+    }
+    converted
 }
