@@ -37,18 +37,26 @@ impl Limit {
 
     /// The name that messages and settings use.
     pub fn name(self) -> &'static str {
-        self.name_and_default().0
+        match self {
+            Self::Nesting => "nesting",
+            Self::Aliases => "aliases",
+            Self::HostRange => "host-range",
+            Self::TemplateDepth => "template-depth",
+            Self::Work => "work",
+            Self::Backtracking => "backtracking",
+            Self::ValueSize => "value-size",
+        }
     }
 
-    fn name_and_default(self) -> (&'static str, usize) {
+    fn default_size(self) -> usize {
         match self {
-            Self::Nesting => ("nesting", 200),
-            Self::Aliases => ("aliases", 5_000_000),
-            Self::HostRange => ("host-range", 1_000_000),
-            Self::TemplateDepth => ("template-depth", 500),
-            Self::Work => ("work", 20_000_000),
-            Self::Backtracking => ("backtracking", 5_000_000),
-            Self::ValueSize => ("value-size", 128 << 20),
+            Self::Nesting => 200,
+            Self::Aliases => 5_000_000,
+            Self::HostRange => 1_000_000,
+            Self::TemplateDepth => 500,
+            Self::Work => 20_000_000,
+            Self::Backtracking => 5_000_000,
+            Self::ValueSize => 128 << 20,
         }
     }
 }
@@ -59,7 +67,7 @@ pub struct Limits([usize; Limit::ALL.len()]);
 
 impl Default for Limits {
     fn default() -> Self {
-        Self(std::array::from_fn(|index| Limit::ALL[index].name_and_default().1))
+        Self(std::array::from_fn(|index| Limit::ALL[index].default_size()))
     }
 }
 

@@ -24,6 +24,10 @@ fn main() -> ExitCode {
 }
 
 fn run() -> anyhow::Result<ExitCode> {
+    // Without a current folder, messages give whole paths.
+    if let Ok(folder) = std::env::current_dir() {
+        kkvars::value::Source::show_relative_to(folder);
+    }
     let status = cli::run(cli::Cli::parse())?;
     // A last line without a newline is still in the buffer, and the disk may be full.
     cli::output::stdout().flush()?;

@@ -31,14 +31,15 @@ pub(super) fn map_of(entries: &[(Value, Value)]) -> Map {
         return map;
     }
     let last_keys: Map = entries.iter().map(|(key, _)| (key, key)).collect();
-    last_keys
-        .iter()
-        .zip(map.values())
-        .map(|((key, last), value)| (key.clone().at(last.origin()), value))
-        .collect()
+    let mut placed = Map::with_capacity(map.len());
+    for ((first_key, last_key), value) in last_keys.iter().zip(map.values()) {
+        placed.insert(first_key.clone().at(last_key.origin()), value);
+    }
+    placed
 }
 
-/// Shares short text that repeats, as the keys of a large inventory do.
+/// Shares short text that repeats, as the keys of a large inventory do. Each slot keeps the last
+/// text that hashed to it, so the table never grows.
 pub(super) struct SharedText(Vec<ArcStr>);
 
 impl SharedText {
@@ -47,7 +48,8 @@ impl SharedText {
     }
 
     pub fn get(&mut self, text: &str) -> ArcStr {
-        if text.len() > 48 {
+        const LONGEST_SHARED: usize = 48;
+        if text.len() > LONGEST_SHARED {
             return text.into();
         }
         let index = foldhash::fast::FixedState::default().hash_one(text) as usize % self.0.len();

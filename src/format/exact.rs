@@ -21,6 +21,7 @@ use base64::prelude::BASE64_STANDARD;
 use chrono::FixedOffset;
 use num_bigint::BigInt;
 
+use super::skip_prefix;
 use crate::error::{Error, Result};
 use crate::value::{Kind, Map, Timestamp, Value, python};
 
@@ -37,13 +38,13 @@ pub(crate) fn encode(value: &Value) -> Result<String> {
 /// The value that [`encode`] wrote. The error never quotes `text`, which may be a secret.
 pub(crate) fn decode(text: &str) -> Result<Value> {
     let mut reader = Reader { rest: text };
-    let value = reader.value(0).filter(|_| reader.rest.trim_start().is_empty());
-    value.ok_or_else(|| {
-        Error::syntax(format!(
-            "a stored value is damaged at byte {}",
-            text.len() - reader.rest.len()
-        ))
-    })
+    if let Some(value) = reader.value(0)
+        && reader.rest.trim_start().is_empty()
+    {
+        return Ok(value);
+    }
+    let offset = text.len() - reader.rest.len();
+    Err(Error::syntax(format!("a stored value is damaged at byte {offset}")))
 }
 
 fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
@@ -67,7 +68,9 @@ fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
         Kind::List(items) => {
             out.push('[');
             for (index, item) in items.iter().enumerate() {
-                out.push_str(if index > 0 { "," } else { "" });
+                if index > 0 {
+out.push(',');
+}
                 write(item, depth + 1, out)?;
             }
             out.push(']');
@@ -75,7 +78,9 @@ fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
         Kind::Map(map) => {
             out.push('{');
             for (index, (key, item)) in map.iter().enumerate() {
-                out.push_str(if index > 0 { "," } else { "" });
+                if index > 0 {
+out.push(',');
+}
                 write(key, depth + 1, out)?;
                 out.push(':');
                 write(item, depth + 1, out)?;
@@ -120,9 +125,11 @@ fn untagged(tag: &str, content: &Value) -> Option<Value> {
         ("!time", Kind::List(parts)) => {
             let [date, time, east] = parts.as_slice() else { return None };
             let time = if time.is_null() { None } else { Some(time.as_str()?.parse().ok()?) };
-            let east =
-                if east.is_null() { None } else { Some(i32::try_from(east.as_i64()?).ok()?) };
-            let offset = east.map_or(Some(None), |east| FixedOffset::east_opt(east).map(Some))?;
+            let offset = if east.is_null() {
+                None
+            } else {
+                Some(FixedOffset::east_opt(east.as_i64()?.try_into().ok()?)?)
+            };
             Timestamp { date: date.as_str()?.parse().ok()?, time, offset }.into()
         }
         ("!template", Kind::Str(text)) => Value::new(Kind::Template(text.clone())),
@@ -142,35 +149,52 @@ struct Reader<'t> {
 }
 
 impl Reader<'_> {
-    fn take(&mut self, symbol: char) -> bool {
-        self.rest.trim_start().strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+    fn take(&mut self, symbol: &str) -> bool {
+        self.rest = self.rest.trim_start();
+        skip_prefix(&mut self.rest, symbol)
+    }
+
+    fn expect(&mut self, symbol: &str) -> Option<()> {
+        if self.take(symbol) { Some(()) } else { None }
     }
 
     fn value(&mut self, depth: usize) -> Option<Value> {
         if depth > DEEPEST {
             None
-        } else if self.take('[') {
-            let mut items = Vec::new();
-            while !self.take(']') {
-                (items.is_empty() || self.take(',')).then_some(())?;
-                items.push(self.value(depth + 1)?);
-            }
-            Some(items.into())
-        } else if self.take('{') {
+        } else if self.take("[") {
+            self.list(depth)
+        } else if self.take("{") {
             self.object(depth)
         } else {
             self.scalar()
         }
     }
 
+    fn list(&mut self, depth: usize) -> Option<Value> {
+        let mut items = Vec::new();
+        while !self.take("]") {
+            if !items.is_empty() {
+                self.expect(",")?;
+            }
+            items.push(self.value(depth + 1)?);
+        }
+        Some(items.into())
+    }
+
     fn object(&mut self, depth: usize) -> Option<Value> {
         let mut map = Map::new();
-        while !self.take('}') {
-            (map.is_empty() || self.take(',')).then_some(())?;
-            let key = self.scalar().filter(|_| self.take(':'))?;
+        while !self.take("}") {
+            if !map.is_empty() {
+                self.expect(",")?;
+            }
+            let key = self.scalar()?;
+            self.expect(":")?;
             let item = self.value(depth + 1)?;
-            if key.as_str()?.starts_with('!') {
-                return untagged(key.as_str()?, &item).filter(|_| map.is_empty() && self.take('}'));
+            let name = key.as_str()?;
+            if name.starts_with('!') {
+                // A tag is the only key of its object.
+                self.expect("}")?;
+                return if map.is_empty() { untagged(name, &item) } else { None };
             }
             map.insert(key, item);
         }
@@ -210,7 +234,7 @@ mod tests {
         assert_eq!(encode(&value).unwrap(), text);
         assert!(!value.get("z").unwrap().is_pending());
         assert_eq!(
-            value.get("m").unwrap().to_string(),
+            value.get("m").unwrap().text(),
             "[{1: 'a', None: 2, (1,): 3}, {'!int': '1'}]"
         );
     }

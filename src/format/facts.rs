@@ -27,24 +27,21 @@ fn untagged(value: &Value) -> Result<Value> {
     let Some(type_name) = value.get("__ansible_type").and_then(Value::as_str) else {
         return value.try_map_children(untagged);
     };
-    let content = value.get("value");
-    let plain = match (type_name, content, value.get("iso8601").and_then(Value::as_str)) {
-        ("EncryptedString", Some(content), _) => {
-            content.as_written().map(|text| Value::new(Kind::Vault(text.clone())))
+    let iso = value.get("iso8601").and_then(Value::as_str);
+    let plain = match (type_name, value.get("value"), iso) {
+        ("EncryptedString", Some(content), _) if let Some(envelope) = content.as_written() => {
+            Value::new(Kind::Vault(envelope.clone()))
         }
         ("AnsibleSerializableDate" | "AnsibleSerializableDateTime", _, Some(iso)) => {
-            Some(plain_scalar(iso)?)
+            plain_scalar(iso)?
         }
-        ("AnsibleSerializableTime", _, Some(iso)) => Some(iso.into()),
-        (_, Some(content), _) if type_name.starts_with("_AnsibleTagged") => {
-            Some(untagged(content)?)
+        ("AnsibleSerializableTime", _, Some(iso)) => iso.into(),
+        (_, Some(content), _) if type_name.starts_with("_AnsibleTagged") => untagged(content)?,
+        _ => {
+            let message =
+                format!("the fact cache holds a value of type {type_name}, which kkvars lacks");
+            return Err(Error::unsupported(message).at(value.origin()));
         }
-        _ => None,
     };
-    let unknown = || {
-        Error::unsupported(format!(
-            "the fact cache holds a value of type {type_name}, which kkvars lacks"
-        ))
-    };
-    Ok(plain.ok_or_else(|| unknown().at(value.origin()))?.at(value.origin()))
+    Ok(plain.at(value.origin()))
 }

@@ -33,67 +33,23 @@ pub(crate) struct Entry {
     pub origin: Origin,
 }
 
+type Section = IndexMap<String, Entry>;
+
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Sections(IndexMap<String, IndexMap<String, Entry>>);
+pub(crate) struct Sections(IndexMap<String, Section>);
 
 impl Sections {
     pub fn parse(text: &str, source: Source, options: Options) -> Result<Self> {
-        let mut sections: IndexMap<String, IndexMap<String, Entry>> = IndexMap::new();
-        let mut section = options
-            .first_section
-            .map(|name| sections.insert_full(name.to_owned(), IndexMap::new()).0);
-        // The indent of the last key, while a deeper line would continue its value.
-        let mut key_indent = None;
-        for (index, whole_line) in without_bom(text).lines().enumerate() {
-            let origin = source.line(index + 1);
-            let refuse = |message: &str| Err(Error::syntax(message).at(origin));
-            if whole_line.trim_start().starts_with(['#', ';']) {
-                continue;
-            }
-            let line =
-                if options.inline_comments { without_comment(whole_line) } else { whole_line }
-                    .trim();
-            let indent = whole_line.len() - whole_line.trim_start().len();
-            let entries =
-                section.and_then(|at| sections.get_index_mut(at)).map(|(_, entries)| entries);
-            if key_indent.is_some_and(|key_indent| line.is_empty() || indent > key_indent) {
-                match entries.and_then(IndexMap::last_mut) {
-                    Some((_, entry)) if !entry.is_bare || line.is_empty() => {
-                        entry.text.extend(["\n", line])
-                    }
-                    _ => return refuse("an indented line follows a key that has no value"),
-                }
-            } else if line.is_empty() {
-            } else if let Some((name, _)) =
-                line.strip_prefix('[').and_then(|rest| rest.rsplit_once(']'))
-            {
-                if name != SHARED_SECTION && sections.contains_key(name) {
-                    return refuse("this section appears twice");
-                }
-                let slot = sections.entry(name.to_owned());
-                (section, key_indent) = (Some(slot.index()), None);
-                slot.or_default();
-            } else {
-                let Some(entries) = entries else {
-                    return refuse("a setting comes before any [section]");
-                };
-                let (key, text) = line
-                    .split_once(['=', ':'])
-                    .map_or((line, None), |(key, text)| (key, Some(text)));
-                if key.is_empty() || (text.is_none() && !options.allows_bare_keys) {
-                    return refuse("expected 'key = value' or a [section]");
-                }
-                let entry = Entry {
-                    text: text.unwrap_or_default().trim().to_owned(),
-                    is_bare: text.is_none(),
-                    origin,
-                };
-                if entries.insert(options.key(key.trim()), entry).is_some() {
-                    return refuse("this key is set twice in one section");
-                }
-                key_indent = Some(indent);
-            }
+        let mut parser = Parser { options, sections: IndexMap::new(), current: None, key_indent: None };
+        if let Some(name) = options.first_section {
+            parser.start_section(name)?;
         }
+        for (index, line) in without_bom(text).lines().enumerate() {
+            let origin = source.line(index + 1);
+            parser.line(line, origin).map_err(|error| error.at(origin))?;
+        }
+        // Blank lines belong to a value only if more of it follows.
+        let mut sections = parser.sections;
         for entry in sections.values_mut().flat_map(IndexMap::values_mut) {
             entry.text.truncate(entry.text.trim_end().len());
         }
@@ -107,9 +63,90 @@ impl Sections {
     /// A section's entries, after those that it inherits. `None` if there is no such section.
     pub fn entries(&self, section: &str) -> Option<IndexMap<&str, &Entry>> {
         let own = self.0.get(section);
+        if own.is_none() && section != SHARED_SECTION {
+            return None;
+        }
         let entries = self.0.get(SHARED_SECTION).into_iter().chain(own).flatten();
-        (own.is_some() || section == SHARED_SECTION)
-            .then(|| entries.map(|(key, entry)| (key.as_str(), entry)).collect())
+        Some(entries.map(|(key, entry)| (key.as_str(), entry)).collect())
+    }
+}
+
+struct Parser<'a> {
+    options: Options<'a>,
+    sections: IndexMap<String, Section>,
+    /// The position of the section that is being read.
+    current: Option<usize>,
+    /// The indent of the last key, while a deeper line would continue its value.
+    key_indent: Option<usize>,
+}
+
+impl Parser<'_> {
+    fn line(&mut self, whole: &str, origin: Origin) -> Result<()> {
+        if whole.trim_start().starts_with(['#', ';']) {
+            return Ok(());
+        }
+        let indent = whole.len() - whole.trim_start().len();
+        let line = if self.options.inline_comments { without_comment(whole) } else { whole };
+        let line = line.trim();
+        if let Some(key_indent) = self.key_indent
+            && (line.is_empty() || indent > key_indent)
+        {
+            return self.continue_value(line);
+        }
+        if line.is_empty() {
+            return Ok(());
+        }
+        if let Some(heading) = line.strip_prefix('[')
+            && let Some((name, _)) = heading.rsplit_once(']')
+        {
+            return self.start_section(name);
+        }
+        self.key_indent = Some(indent);
+        self.add_entry(line, origin)
+    }
+
+    fn section(&mut self) -> Option<&mut Section> {
+        Some(&mut self.sections[self.current?])
+    }
+
+    fn start_section(&mut self, name: &str) -> Result<()> {
+        if name != SHARED_SECTION && self.sections.contains_key(name) {
+            return Err(Error::syntax("this section appears twice"));
+        }
+        let slot = self.sections.entry(name.to_owned());
+        self.current = Some(slot.index());
+        slot.or_default();
+        self.key_indent = None;
+        Ok(())
+    }
+
+    fn continue_value(&mut self, line: &str) -> Result<()> {
+        match self.section().and_then(Section::last_mut) {
+            Some((_, entry)) if !entry.is_bare || line.is_empty() => {
+                entry.text.extend(["\n", line]);
+                Ok(())
+            }
+            _ => Err(Error::syntax("an indented line follows a key that has no value")),
+        }
+    }
+
+    fn add_entry(&mut self, line: &str, origin: Origin) -> Result<()> {
+        let options = self.options;
+        let Some(section) = self.section() else {
+            return Err(Error::syntax("a setting comes before any [section]"));
+        };
+        let (key, text, is_bare) = match line.split_once(['=', ':']) {
+            Some((key, text)) => (key, text, false),
+            None => (line, "", true),
+        };
+        if key.is_empty() || (is_bare && !options.allows_bare_keys) {
+            return Err(Error::syntax("expected 'key = value' or a [section]"));
+        }
+        let entry = Entry { text: text.trim().to_owned(), is_bare, origin };
+        match section.insert(options.key(key.trim()), entry) {
+            Some(_) => Err(Error::syntax("this key is set twice in one section")),
+            None => Ok(()),
+        }
     }
 }
 

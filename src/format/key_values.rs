@@ -37,11 +37,7 @@ fn parse_chosen_key_values(text: &str, is_chosen: impl Fn(&str) -> bool) -> Resu
     let mut parsed = KeyValues::default();
     for written in words(text)? {
         let word = unescape(&written)?;
-        let equals = word
-            .match_indices('=')
-            .map(|(at, _)| at)
-            .find(|at| *at > 0 && !word[..*at].ends_with('\\'));
-        let free = match equals.map(|at| (&word[..at], &word[at + 1..])) {
+        let free = match split_pair(&word) {
             Some((key, value)) if is_chosen(key) => {
                 parsed.pairs.insert(key.trim(), Value::template(unquote(value.trim())));
                 continue;
@@ -57,32 +53,45 @@ fn parse_chosen_key_values(text: &str, is_chosen: impl Fn(&str) -> bool) -> Resu
     Ok(parsed)
 }
 
+/// Splits at the first `=` that follows a key and has no backslash before it.
+fn split_pair(word: &str) -> Option<(&str, &str)> {
+    for (at, _) in word.match_indices('=') {
+        let key = &word[..at];
+        if !key.is_empty() && !key.ends_with('\\') {
+            return Some((key, &word[at + 1..]));
+        }
+    }
+    None
+}
+
+const JINJA_TAGS: [(&str, &str); 3] = [("{{", "}}"), ("{%", "%}"), ("{#", "#}")];
+
 /// The quotes and Jinja tags that are open, inside which a space doesn't end a word.
 #[derive(Default, PartialEq)]
-struct Enclosure {
+struct OpenQuotes {
     quote: Option<char>,
+    /// How many of each of [`JINJA_TAGS`].
     tags: [usize; 3],
 }
 
-impl Enclosure {
+impl OpenQuotes {
     fn is_open(&self) -> bool {
         *self != Self::default()
     }
 
-    fn pass(&mut self, piece: &str) {
+    fn scan(&mut self, piece: &str) {
         for (at, c) in piece.char_indices() {
             if matches!(c, '"' | '\'') && !piece[..at].ends_with('\\') {
                 self.quote = match self.quote {
                     None => Some(c),
-                    open => open.filter(|open| *open != c),
+                    Some(open) if open == c => None,
+other => other,
                 };
             }
         }
-        for (depth, (open, close)) in
-            self.tags.iter_mut().zip([("{{", "}}"), ("{%", "%}"), ("{#", "#}")])
-        {
-            *depth =
-                (*depth + piece.matches(open).count()).saturating_sub(piece.matches(close).count());
+        for (depth, (open, close)) in self.tags.iter_mut().zip(JINJA_TAGS) {
+            *depth += piece.matches(open).count();
+            *depth = depth.saturating_sub(piece.matches(close).count());
         }
     }
 }
@@ -95,26 +104,26 @@ fn words(text: &str) -> Result<Vec<String>> {
             None => words.push(more.to_owned()),
         }
     }
-    let (mut words, mut enclosure) = (Vec::new(), Enclosure::default());
+    let (mut words, mut quotes) = (Vec::new(), OpenQuotes::default());
     let mut lines = text.split('\n').peekable();
     while let Some(line) = lines.next() {
         let mut is_continued = false;
         for (index, piece) in line.split(' ').enumerate() {
-            if piece == "\\" && enclosure.quote.is_none() {
+            if piece == "\\" && quotes.quote.is_none() {
                 is_continued = true;
-            } else if enclosure.is_open() || (piece.is_empty() && index > 0) {
+            } else if quotes.is_open() || (piece.is_empty() && index > 0) {
                 extend_last(&mut words, if index > 0 { " " } else { "" });
                 extend_last(&mut words, piece);
             } else if !piece.is_empty() {
                 words.push(piece.to_owned());
             }
-            enclosure.pass(piece);
+            quotes.scan(piece);
         }
         if lines.peek().is_some() && !is_continued {
             extend_last(&mut words, "\n");
         }
     }
-    if enclosure.is_open() {
+    if quotes.is_open() {
         return Err(Error::syntax(
             "a quote or a Jinja tag is never closed in these key=value arguments",
         ));
@@ -122,9 +131,17 @@ fn words(text: &str) -> Result<Vec<String>> {
     Ok(words)
 }
 
-fn unquote(text: &str) -> &str {
-    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
-    inside('"').or_else(|| inside('\'')).filter(|inside| !inside.ends_with('\\')).unwrap_or(text)
+/// `text` without the quotes around it, as Ansible strips them from an argument or a setting.
+pub(crate) fn unquote(text: &str) -> &str {
+    for quote in ['"', '\''] {
+        if let Some(rest) = text.strip_prefix(quote)
+            && let Some(inside) = rest.strip_suffix(quote)
+            && !inside.ends_with('\\')
+        {
+            return inside;
+        }
+    }
+    text
 }
 
 fn unescape(mut word: &str) -> Result<String> {
@@ -135,10 +152,11 @@ fn unescape(mut word: &str) -> Result<String> {
                 "kkvars does not know characters by name, as in \\N{...}",
             ));
         }
-        let c;
-        (c, word) = super::literal::escaped_char(escape).unwrap_or(('\\', escape));
+        // A backslash that starts no escape stands for itself.
+        let (escaped, rest) = super::literal::escaped_char(escape).unwrap_or(('\\', escape));
         out.push_str(before);
-        out.push(c);
+        out.push(escaped);
+        word = rest;
     }
     Ok(out + word)
 }

@@ -1,7 +1,7 @@
 //! Python's literals, which type the values of an INI inventory.
 
 use super::entries::{integer, map_of};
-use super::with_stack;
+use super::{skip_prefix, with_stack};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Value, python};
 
@@ -10,13 +10,28 @@ use crate::value::{Kind, Map, Value, python};
 /// As in Ansible's inventories, tuples and sets become lists, and bytes, complex numbers and `...` become text.
 pub(crate) fn parse_python_literal(text: &str, limits: &Limits) -> Option<Value> {
     let mut reader = Reader { rest: text, depth: 0, limits };
-    let (items, has_comma) =
-        reader.items(None, Reader::value).filter(|(items, _)| !items.is_empty())?;
-    Some(storable(&parenthesized(items, has_comma)?))
+    let items = reader.items(None, Reader::value)?;
+    if items.values.is_empty() {
+        return None;
+    }
+    Some(storable(&items.into_tuple_or_only()?))
 }
 
-fn parenthesized(mut items: Vec<Value>, has_comma: bool) -> Option<Value> {
-    if has_comma || items.is_empty() { Some(Value::tuple(items)) } else { items.pop() }
+/// What stands between two brackets.
+struct Items<T> {
+    values: Vec<T>,
+    has_comma: bool,
+}
+
+impl Items<Value> {
+    /// `(1,)` and `()` are tuples, but `(1)` is 1.
+    fn into_tuple_or_only(mut self) -> Option<Value> {
+        if self.has_comma || self.values.is_empty() {
+            Some(Value::tuple(self.values))
+        } else {
+            self.values.pop()
+        }
+    }
 }
 
 /// The text that Python prints for a complex number.
@@ -39,7 +54,8 @@ fn without_separators(digits: &str, radix: u32) -> Option<String> {
     let separates = |at: usize| {
         digits[at + 1..].starts_with(is_digit) && (at == 0 || digits[..at].ends_with(is_digit))
     };
-    digits.match_indices('_').all(|(at, _)| separates(at)).then(|| digits.replace('_', ""))
+    let is_valid = digits.match_indices('_').all(|(at, _)| separates(at));
+    if is_valid { Some(digits.replace('_', "")) } else { None }
 }
 
 fn storable(value: &Value) -> Value {
@@ -68,29 +84,35 @@ impl<'a> Reader<'a> {
 
     fn skip(&mut self, token: &str) -> bool {
         self.skip_blanks();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        skip_prefix(&mut self.rest, token)
     }
 
-    /// The items up to `close` or the end of the text, and whether a comma came among them.
+    /// The items up to `close` or the end of the text.
     fn items<T>(
         &mut self,
         close: Option<&str>,
         item: impl Fn(&mut Self) -> Option<T>,
-    ) -> Option<(Vec<T>, bool)> {
+    ) -> Option<Items<T>> {
         self.limits.check(Limit::Nesting, self.depth).ok()?;
         self.depth += 1;
         let (mut items, mut commas) = (Vec::new(), 0);
         loop {
             self.skip_blanks();
-            if close.map_or(self.rest.is_empty(), |close| self.skip(close)) {
+            let is_closed = match close {
+                Some(close) => self.skip(close),
+                None => self.rest.is_empty(),
+            };
+            if is_closed {
                 self.depth -= 1;
-                return Some((items, commas > 0));
+                return Some(Items { values: items, has_comma: commas > 0 });
             }
             if commas < items.len() {
                 return None;
             }
             items.push(with_stack(|| item(self))?);
-            commas += usize::from(self.skip(","));
+            if self.skip(",") {
+commas += 1;
+}
         }
     }
 
@@ -110,7 +132,9 @@ impl<'a> Reader<'a> {
                 (-python::big_integer(&value)?).into()
             }
             Kind::Int(_) | Kind::BigInt(_) => value,
-            _ => return sign.is_none().then_some(value),
+            // Only a number takes a sign.
+_ if sign.is_some() => return None,
+_ => return Some(value),
         };
         match self.sign() {
             Some(sign) => Some(complex(python::float(&real)?, sign * self.imaginary()?)),
@@ -119,13 +143,16 @@ impl<'a> Reader<'a> {
     }
 
     fn sign(&mut self) -> Option<f64> {
-        if self.skip("-") { Some(-1.0) } else { self.skip("+").then_some(1.0) }
+        if self.skip("-") { Some(-1.0) } else if self.skip("+") { Some(1.0) } else { None }
     }
 
     fn imaginary(&mut self) -> Option<f64> {
         self.skip_blanks();
+        if !self.is_at_number() {
+            return None;
+        }
         let (written, rest) = self.number_token();
-        let digits = written.strip_suffix(['j', 'J']).filter(|_| self.is_at_number())?;
+        let digits = written.strip_suffix(['j', 'J'])?;
         let size = without_separators(digits, 10)?.parse().ok()?;
         self.rest = rest;
         Some(size)
@@ -145,12 +172,11 @@ impl<'a> Reader<'a> {
         if self.skip("...") {
             Some("...".into())
         } else if self.skip("set") {
-            (self.skip("(") && self.skip(")")).then(|| Vec::new().into())
+            if self.skip("(") && self.skip(")") { Some(Vec::new().into()) } else { None }
         } else if self.skip("[") {
-            Some(self.items(Some("]"), Self::value)?.0.into())
+            Some(self.items(Some("]"), Self::value)?.values.into())
         } else if self.skip("(") {
-            let (items, has_comma) = self.items(Some(")"), Self::value)?;
-            parenthesized(items, has_comma)
+            self.items(Some(")"), Self::value)?.into_tuple_or_only()
         } else if self.skip("{") {
             self.dict_or_set()
         } else if self.is_at_number() {
@@ -161,34 +187,49 @@ impl<'a> Reader<'a> {
     }
 
     fn dict_or_set(&mut self) -> Option<Value> {
-        let (entries, _) = self.items(Some("}"), |reader| {
-            let key = reader.value().filter(python::is_hashable)?;
-            Some((key, if reader.skip(":") { Some(reader.value()?) } else { None }))
-        })?;
-        if entries.first().is_some_and(|(_, value)| value.is_none()) {
-            let members =
-                entries.into_iter().map(|(key, value)| value.is_none().then_some((key, true)));
-            return Some(members.collect::<Option<Map>>()?.keys().collect());
+        let (mut members, mut entries) = (Map::new(), Vec::new());
+        for (key, value) in self.items(Some("}"), Self::entry_or_member)?.values {
+            match value {
+                Some(value) => entries.push((key, value)),
+                None => {
+                    members.insert(key, Value::NULL);
+                }
+            }
         }
-        let entries: Option<Vec<_>> =
-            entries.into_iter().map(|(key, value)| Some((key, value?))).collect();
-        Some(map_of(&entries?).into())
+        if members.is_empty() {
+            Some(map_of(&entries).into())
+        } else if entries.is_empty() {
+            Some(members.keys().collect())
+        } else {
+            None
+        }
     }
 
+    /// `key: value`, or a set's member, which has no value.
+    fn entry_or_member(&mut self) -> Option<(Value, Option<Value>)> {
+        let key = self.value().filter(python::is_hashable)?;
+        let value = if self.skip(":") { Some(self.value()?) } else { None };
+        Some((key, value))
+    }
+
+    /// What could be one number, and the text after it.
     fn number_token(&self) -> (&'a str, &'a str) {
-        let mut previous = 0;
-        let belongs = |byte: &u8| {
-            let follows_e = std::mem::replace(&mut previous, *byte).eq_ignore_ascii_case(&b'e');
-            byte.is_ascii_alphanumeric()
-                || matches!(byte, b'.' | b'_')
-                || (follows_e && matches!(byte, b'-' | b'+'))
-        };
-        self.rest.split_at(self.rest.bytes().take_while(belongs).count())
+        let mut length = 0;
+        let mut follows_e = false;
+        for byte in self.rest.bytes() {
+            let is_exponent_sign = follows_e && matches!(byte, b'-' | b'+');
+            if !byte.is_ascii_alphanumeric() && !matches!(byte, b'.' | b'_') && !is_exponent_sign {
+                break;
+            }
+            follows_e = matches!(byte, b'e' | b'E');
+            length += 1;
+        }
+        self.rest.split_at(length)
     }
 
     fn number(&mut self) -> Option<Value> {
-        let written;
-        (written, self.rest) = self.number_token();
+        let (written, rest) = self.number_token();
+        self.rest = rest;
         let (radix, digits) = match written.as_bytes() {
             [b'0', b'x' | b'X', ..] => (16, &written[2..]),
             [b'0', b'o' | b'O', ..] => (8, &written[2..]),
@@ -198,9 +239,11 @@ impl<'a> Reader<'a> {
         let bare = without_separators(digits, radix)?;
         if bare.chars().all(|c| c.is_digit(radix)) {
             let is_old_octal = radix == 10 && bare.starts_with('0') && bare.contains(|c| c != '0');
-            integer(&bare, radix).filter(|_| !is_old_octal)
+            if is_old_octal { None } else { integer(&bare, radix) }
+        } else if radix == 10 {
+            Some(bare.parse::<f64>().ok()?.into())
         } else {
-            bare.parse::<f64>().ok().filter(|_| radix == 10).map(Value::from)
+            None
         }
     }
 
@@ -213,7 +256,11 @@ impl<'a> Reader<'a> {
             {
                 break;
             }
-            text += &self.string().filter(|(_, also_bytes)| *also_bytes == is_bytes)?.0;
+            let (more, is_more_bytes) = self.string()?;
+            if is_more_bytes != is_bytes {
+                return None;
+            }
+            text += &more;
         }
         if is_bytes {
             text.chars().map(|c| u8::try_from(c).ok()).collect::<Option<Vec<_>>>().map(Value::bytes)
@@ -222,9 +269,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// One string's content, and whether it is a `bytes` literal.
     fn string(&mut self) -> Option<(String, bool)> {
-        let (prefix, quoted) =
-            self.rest.split_at(self.rest.bytes().take(3).position(|byte| b"\"'".contains(&byte))?);
+        let prefix_length = self.rest.bytes().take(3).position(|byte| b"\"'".contains(&byte))?;
+        let (prefix, quoted) = self.rest.split_at(prefix_length);
         let (is_raw, is_bytes) = match prefix.to_ascii_lowercase().as_str() {
             "" | "u" => (false, false),
             "r" => (true, false),
@@ -237,9 +285,10 @@ impl<'a> Reader<'a> {
         let (mut rest, mut text) = (&quoted[quote.len()..], String::new());
         while !rest.starts_with(quote) {
             let mut chars = rest.chars();
-            let c = chars
-                .next()
-                .filter(|c| (!is_bytes || c.is_ascii()) && (*c != '\n' || quote.len() > 1))?;
+            let c = chars.next()?;
+            if (is_bytes && !c.is_ascii()) || (c == '\n' && quote.len() == 1) {
+                return None;
+            }
             rest = chars.as_str();
             if c != '\\' {
                 text.push(c);
@@ -263,21 +312,36 @@ impl<'a> Reader<'a> {
 /// The character that a Python escape stands for and the text after it, given the text after the backslash.
 pub(super) fn escaped_char(escape: &str) -> Option<(char, &str)> {
     let (letter, rest) = escape.split_at_checked(1)?;
-    let from_hex = |length| {
-        let (digits, rest) =
-            rest.split_at_checked(length).filter(|(digits, _)| !digits.starts_with('+'))?;
-        Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))
+    let escaped = match letter {
+        "x" => return hex_char(rest, 2),
+        "u" => return hex_char(rest, 4),
+        "U" => return hex_char(rest, 8),
+        "\\" => '\\',
+        "'" => '\'',
+        "\"" => '"',
+        "a" => '\x07',
+        "b" => '\x08',
+        "f" => '\x0c',
+        "n" => '\n',
+        "r" => '\r',
+        "t" => '\t',
+        "v" => '\x0b',
+        _ => return None,
     };
-    match letter {
-        "x" => from_hex(2),
-        "u" => from_hex(4),
-        "U" => from_hex(8),
-        _ => Some(("\\'\"\x07\x08\x0c\n\r\t\x0b".chars().nth("\\'\"abfnrtv".find(letter)?)?, rest)),
+    Some((escaped, rest))
+}
+
+fn hex_char(text: &str, length: usize) -> Option<(char, &str)> {
+    let (digits, rest) = text.split_at_checked(length)?;
+    // Rust would take a sign.
+    if digits.starts_with('+') {
+        return None;
     }
+    Some((char::from_u32(u32::from_str_radix(digits, 16).ok()?)?, rest))
 }
 
 fn octal_char(escape: &str) -> Option<(char, &str)> {
-    let (digits, rest) = escape
-        .split_at(escape.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count());
+    let length = escape.bytes().take(3).take_while(|byte| matches!(byte, b'0'..=b'7')).count();
+    let (digits, rest) = escape.split_at(length);
     Some((char::from_u32(u32::from_str_radix(digits, 8).ok()?)?, rest))
 }

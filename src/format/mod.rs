@@ -10,6 +10,8 @@ pub(crate) mod ini;
 mod json;
 mod key_values;
 mod literal;
+mod spellings;
+mod syntax;
 mod toml;
 mod yaml;
 
@@ -18,17 +20,19 @@ pub(crate) use entries::sorted_entries;
 pub use facts::parse_facts;
 pub(crate) use json::{JsonOptions, parse_plain_json, python_json};
 pub use json::{parse_json, write_json};
-pub(crate) use key_values::parse_command_line;
+pub(crate) use key_values::{parse_command_line, unquote};
 pub use key_values::{KeyValues, parse_key_values};
 pub(crate) use literal::parse_python_literal;
+pub use spellings::Spellings;
+pub use syntax::{Node, NodeKind, Syntax};
 #[cfg(feature = "localize")]
 pub(crate) use yaml::Event;
 pub(crate) use yaml::{
-    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text,
+    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text, go_number,
     is_typed_when_plain, only_document, parse_plain_yaml_documents, parse_yaml_typed, plain_scalar,
     yaml_events,
 };
-pub use yaml::{parse_yaml, parse_yaml_documents, write_yaml};
+pub use yaml::{Scalars, parse_yaml, parse_yaml_documents, write_yaml};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
@@ -45,9 +49,10 @@ pub fn parse_data(text: &str, source: Source, limits: &Limits) -> Result<Value> 
 /// A file's bytes as text, without a byte order mark.
 pub(crate) fn decode(bytes: Vec<u8>, source: Source) -> Result<String> {
     let mut text = String::from_utf8(bytes).map_err(|error| {
-        let valid = error.as_bytes().iter().take(error.utf8_error().valid_up_to());
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = memchr::memchr_iter(b'\n', valid).count() + 1;
         Error::syntax("the file is not UTF-8 text")
-            .at(source.line(valid.filter(|byte| **byte == b'\n').count() + 1))
+            .at(source.line(line))
             .with_hint("save it as UTF-8, rather than UTF-16 or a legacy encoding")
     })?;
     text.drain(..text.len() - without_bom(&text).len());
@@ -56,6 +61,13 @@ pub(crate) fn decode(bytes: Vec<u8>, source: Source) -> Result<String> {
 
 fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// Takes `token` off the front of `rest`, and says whether it was there.
+fn skip_prefix(rest: &mut &str, token: &str) -> bool {
+    let Some(after) = rest.strip_prefix(token) else { return false };
+    *rest = after;
+    true
 }
 
 /// Runs one level of a recursive reader or writer, whatever the nesting limit has been raised to.

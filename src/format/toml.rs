@@ -37,10 +37,8 @@ impl Reader<'_> {
         entries.sort_by_key(|(key, _)| key.span().start);
         let mut map = Map::with_capacity(entries.len());
         for (key, value) in entries {
-            map.insert(
-                Value::from(&**key.get_ref()).at(self.origin(key.span().start)),
-                self.value(value, depth)?,
-            );
+            let origin = self.origin(key.span().start);
+            map.insert(Value::from(key.get_ref().as_ref()).at(origin), self.value(value, depth)?);
         }
         Ok(map.into())
     }
@@ -60,10 +58,9 @@ impl Reader<'_> {
             }
             DeValue::Table(table) => Some(self.table(table, depth + 1)?),
         };
-        Ok(value
-            .ok_or_else(|| {
-                Error::syntax("invalid TOML: this number or date is out of range").at(origin)
-            })?
-            .at(origin))
+        match value {
+            Some(value) => Ok(value.at(origin)),
+            None => Err(Error::syntax("invalid TOML: this number or date is out of range").at(origin)),
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! Conversions between [`Value`] and Rust's and serde's types.
 
 use std::borrow::Cow;
+use std::path::Path;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
@@ -25,11 +26,18 @@ convert!(bool => |flag| Kind::Bool(flag));
 convert!(i32, u8, u16, u32 => |number| Kind::Int(number.into()));
 convert!(i64 => |number| Kind::Int(number));
 convert!(u64, usize, i128, u128 => |number| {
-    i64::try_from(number).map_or_else(|_| Kind::BigInt(Arc::new(number.into())), Kind::Int)
+    match i64::try_from(number) {
+        Ok(small) => Kind::Int(small),
+        Err(_) => Kind::BigInt(Arc::new(number.into())),
+    }
 });
-convert!(BigInt => |number| number.to_i64().map_or_else(|| Kind::BigInt(Arc::new(number)), Kind::Int));
+convert!(BigInt => |number| match number.to_i64() {
+    Some(small) => Kind::Int(small),
+    None => Kind::BigInt(Arc::new(number)),
+});
 convert!(f64 => |number| Kind::Float(number));
 convert!(&str, String, &String, Cow<'_, str>, &ArcStr => |text| Kind::Str(text.into()));
+convert!(&Path => |path| Kind::Str(path.to_string_lossy().into()));
 convert!(ArcStr => |text| Kind::Str(text));
 convert!(Timestamp => |timestamp| Kind::Timestamp(Arc::new(timestamp)));
 convert!(Vec<Value> => |items| Kind::List(Arc::new(items)));
@@ -69,11 +77,13 @@ impl From<&serde_yaml::Value> for Value {
             },
             Yaml::String(text) => Self::template(text),
             Yaml::Sequence(items) => items.iter().collect(),
-            Yaml::Mapping(map) => map
-                .iter()
-                .map(|(key, item)| (Self::from(key).into_plain(), item))
-                .collect::<Map>()
-                .into(),
+            Yaml::Mapping(entries) => {
+                let mut map = Map::with_capacity(entries.len());
+                for (key, item) in entries {
+                    map.insert(Self::from(key).into_plain(), item);
+                }
+                map.into()
+            }
             Yaml::Tagged(tagged) => match tagged.value.as_str() {
                 Some(envelope) if tagged.tag == "vault" => Self::new(Kind::Vault(envelope.into())),
                 _ if tagged.tag == "unsafe" => Self::from(&tagged.value).into_plain(),

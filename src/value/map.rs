@@ -30,6 +30,7 @@ impl Hash for Key {
 
 impl Equivalent<Key> for Value {
     fn equivalent(&self, key: &Key) -> bool {
+        // `==` lets a NaN key find itself, as the same object does in Python.
         python::equal(self, &key.0) || (self.holds_tuple() == key.0.holds_tuple() && *self == key.0)
     }
 }

@@ -22,9 +22,10 @@ impl Step {
     /// The child of `parent` that this step leads to. `.0` works like `[0]`, as it does in Jinja.
     pub fn child<'v>(&self, parent: &'v Value) -> Option<&'v Value> {
         match (self, parent.kind()) {
-            (Self::Key(key), _) => {
-                parent.get(key).or_else(|| Self::Index(key.parse().ok()?).child(parent))
-            }
+            (Self::Key(key), _) => match parent.get(key) {
+                Some(child) => Some(child),
+                None => Self::Index(key.parse().ok()?).child(parent),
+            },
             (Self::Index(index), Kind::Map(map)) => map.get_key(&(*index).into()),
             (Self::Index(index), Kind::List(items)) => {
                 items.get(super::python::position(*index, items.len())?)
@@ -76,7 +77,11 @@ impl VarPath {
 
     /// What it leads to among `vars`. Templates on the way are not rendered.
     pub fn find<'v>(&self, vars: &'v Map) -> Option<&'v Value> {
-        self.steps.iter().try_fold(vars.get(&self.name)?, |parent, step| step.child(parent))
+        let mut found = vars.get(&self.name)?;
+        for step in &self.steps {
+            found = step.child(found)?;
+        }
+        Some(found)
     }
 }
 
@@ -84,7 +89,7 @@ impl VarPath {
 fn next_step(text: &str) -> Option<(Step, &str)> {
     let Some(inside) = text.strip_prefix('[') else {
         let (key, rest) = text.split_at(text.find(['.', '[', ']']).unwrap_or(text.len()));
-        return (!key.is_empty()).then(|| (Step::Key(key.into()), rest));
+        return if key.is_empty() { None } else { Some((Step::Key(key.into()), rest)) };
     };
     match inside.chars().next()? {
         quote @ ('"' | '\'') => {
@@ -131,10 +136,13 @@ fn write_key(f: &mut fmt::Formatter<'_>, dot: &str, key: &str) -> fmt::Result {
 impl fmt::Display for VarPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write_key(f, "", &self.name)?;
-        self.steps.iter().try_for_each(|step| match step {
-            Step::Key(key) => write_key(f, ".", key),
-            Step::Index(index) => write!(f, "[{index}]"),
-        })
+        for step in &self.steps {
+            match step {
+                Step::Key(key) => write_key(f, ".", key)?,
+                Step::Index(index) => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
     }
 }
 

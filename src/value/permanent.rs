@@ -11,33 +11,44 @@ use super::{Kind, Value};
 
 /// The bytes that a process may still keep for good. Past that, text is counted and freed as usual.
 static BUDGET: AtomicUsize = AtomicUsize::new(4 << 20);
+/// What one allocation costs beside its text.
 const OVERHEAD: usize = 32;
+/// One larger value would use up the budget of many small ones.
+const HEAVIEST: usize = 1 << 20;
 
-fn can_spend(bytes: usize) -> bool {
-    BUDGET
-        .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(bytes))
-        .is_ok()
+fn keep_if_affordable(text: &ArcStr) {
+    let spend = |left: usize| left.checked_sub(text.len() + OVERHEAD);
+    if BUDGET.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend).is_ok() {
+        text.leak();
+    }
 }
 
 /// Text that every host will read.
 pub(crate) fn permanent(text: &str) -> ArcStr {
     let text = ArcStr::from(text);
-    if can_spend(text.len() + OVERHEAD) {
-        text.leak();
-    }
+    keep_if_affordable(&text);
     text
 }
 
 impl Value {
     /// Makes its text permanent, unless that is secret or large. No other thread may have seen the value yet.
     pub(crate) fn make_permanent(&self) {
+        if self.is_secret() || self.weight() > HEAVIEST {
+            return;
+        }
         match self.kind() {
-            _ if self.is_secret() || self.weight() > 1 << 20 => {}
-            Kind::Str(text) | Kind::Template(text) if can_spend(text.len() + OVERHEAD) => {
-                _ = text.leak()
+            Kind::Str(text) | Kind::Template(text) => keep_if_affordable(text),
+            Kind::List(items) => {
+                for item in items.iter() {
+                    item.make_permanent();
+                }
             }
-            Kind::List(items) => items.iter().for_each(Self::make_permanent),
-            Kind::Map(map) => map.iter().flat_map(<[_; 2]>::from).for_each(Self::make_permanent),
+            Kind::Map(map) => {
+                for (key, item) in map.iter() {
+                    key.make_permanent();
+                    item.make_permanent();
+                }
+            }
             _ => {}
         }
     }

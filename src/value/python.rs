@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::fmt::Write;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::LazyLock;
 
 use num_bigint::BigInt;
@@ -50,18 +50,27 @@ pub fn truthy(value: &Value) -> bool {
 
 /// What Ansible reads as a boolean in a setting or an option, such as `yes` or `0`.
 pub fn boolean(value: &Value) -> Option<bool> {
-    match value.as_str().map(|text| text.trim().to_ascii_lowercase()).as_deref() {
-        Some("y" | "yes" | "on" | "1" | "true" | "t") => Some(true),
-        Some("n" | "no" | "off" | "0" | "false" | "f") => Some(false),
-        Some(_) => None,
-        None => [false, true].into_iter().find(|flag| equal(value, &(*flag).into())),
+    let Some(word) = value.as_str() else {
+        // Python's `1`, `1.0` and `True` are equal.
+        return [false, true].into_iter().find(|flag| equal(value, &Value::from(*flag)));
+    };
+    match word.trim().to_ascii_lowercase().as_str() {
+        "y" | "yes" | "on" | "1" | "true" | "t" => Some(true),
+        "n" | "no" | "off" | "0" | "false" | "f" => Some(false),
+        _ => None,
     }
 }
 
 /// The position that `index` names in a sequence of `len` items, counting from the end if negative.
 pub fn position(index: i64, len: usize) -> Option<usize> {
     let distance = usize::try_from(index.unsigned_abs()).ok()?;
-    if index < 0 { len.checked_sub(distance) } else { (distance < len).then_some(distance) }
+    if index < 0 {
+        len.checked_sub(distance)
+    } else if distance < len {
+        Some(distance)
+    } else {
+        None
+    }
 }
 
 /// A boolean or an integer, as an integer that fits 64 bits.
@@ -121,7 +130,9 @@ fn write_repr(value: &Value, out: &mut String) {
         Kind::List(items) => {
             out.push(if value.is_tuple() { '(' } else { '[' });
             for (index, item) in items.iter().enumerate() {
-                out.push_str(if index > 0 { ", " } else { "" });
+                if index > 0 {
+out.push_str(", ");
+}
                 write_repr(item, out);
             }
             out.push_str(match items.len() {
@@ -133,7 +144,9 @@ fn write_repr(value: &Value, out: &mut String) {
         Kind::Map(map) => {
             out.push('{');
             for (index, (key, item)) in map.iter().enumerate() {
-                out.push_str(if index > 0 { ", " } else { "" });
+                if index > 0 {
+out.push_str(", ");
+}
                 write_repr(key, out);
                 out.push_str(": ");
                 write_repr(item, out);
@@ -181,23 +194,21 @@ pub fn float_repr(number: f64) -> String {
     }
     // Rust's debug form switches to an exponent at the same sizes, but writes it as `1e16` or `1e-5`.
     let shortest = even_at_a_tie(format!("{number:?}"), number);
-    match shortest
-        .split_once('e')
-        .and_then(|(digits, power)| Some((digits, power.parse::<i32>().ok()?)))
+    if let Some((digits, power)) = shortest.split_once('e')
+        && let Ok(power) = power.parse::<i32>()
     {
-        Some((digits, power)) => format!("{digits}e{power:+03}"),
-        None => shortest,
+        return format!("{digits}e{power:+03}");
     }
+    shortest
 }
 
 /// Where two texts of that length are equally near, Rust's shortest form takes the greater, and Python the even one.
 fn even_at_a_tie(shortest: String, number: f64) -> String {
     const FEWEST_DIGITS_OF_A_TIE: usize = 15;
-    let Some((_, rest)) =
-        shortest.split_once('.').filter(|_| shortest.len() > FEWEST_DIGITS_OF_A_TIE)
-    else {
+    if shortest.len() <= FEWEST_DIGITS_OF_A_TIE {
         return shortest;
-    };
+    }
+    let Some((_, rest)) = shortest.split_once('.') else { return shortest };
     let even = match rest.find('e') {
         Some(places) => format!("{number:.places$e}"),
         None => format!("{number:.0$}", rest.len()),
@@ -211,18 +222,20 @@ fn compare_numbers(a: &Value, b: &Value) -> Option<Option<Ordering>> {
         (Kind::Int(a), Kind::Int(b)) => Some(Some(a.cmp(b))),
         (Kind::Float(a), Kind::Float(b)) => Some(a.partial_cmp(b)),
         (Kind::Float(_), _) => compare_numbers(b, a).map(|order| order.map(Ordering::reverse)),
-        (_, Kind::Float(b)) => {
-            let a = big_integer(a)?;
-            Some(match BigInt::from_f64(b.floor()) {
-                Some(floor) => Some(a.cmp(&floor).then(if b.fract() == 0.0 {
-                    Ordering::Equal
-                } else {
-                    Ordering::Less
-                })),
-                None => 0.0.partial_cmp(b),
-            })
-        }
+        (_, Kind::Float(b)) => Some(compare_integer_to_float(&big_integer(a)?, *b)),
         _ => Some(Some(big_integer(a)?.cmp(&big_integer(b)?))),
+    }
+}
+
+/// Exact, since a float can't hold every large integer.
+fn compare_integer_to_float(integer: &BigInt, float: f64) -> Option<Ordering> {
+    let Some(floor) = BigInt::from_f64(float.floor()) else {
+        // Against an infinity or NaN, any finite number gives the same answer.
+        return 0.0.partial_cmp(&float);
+    };
+    match integer.cmp(&floor) {
+        Ordering::Equal if float.fract() != 0.0 => Some(Ordering::Less),
+        order => Some(order),
     }
 }
 
@@ -243,7 +256,10 @@ pub fn equal(a: &Value, b: &Value) -> bool {
         (Kind::Timestamp(a), Kind::Timestamp(b)) => {
             a.is_comparable_with(b) && a.instant() == b.instant()
         }
-        _ => compare_numbers(a, b).map_or_else(|| a == b, |order| order == Some(Ordering::Equal)),
+        _ => match compare_numbers(a, b) {
+            Some(order) => order == Some(Ordering::Equal),
+            None => a == b,
+        },
     }
 }
 
@@ -284,15 +300,21 @@ pub(super) fn hash<H: Hasher>(value: &Value, state: &mut H) {
         Kind::Timestamp(timestamp) => timestamp.instant().hash(state),
         Kind::List(items) => items.hash(state),
         Kind::Map(map) => {
-            use std::hash::BuildHasher;
-            let of_entry = |entry| foldhash::quality::FixedState::default().hash_one(entry);
-            map.iter().map(of_entry).fold(0, u64::wrapping_add).hash(state);
+            // A sum, since the order of keys doesn't count.
+            let mut sum: u64 = 0;
+            for entry in map.iter() {
+                sum = sum.wrapping_add(foldhash::quality::FixedState::default().hash_one(entry));
+            }
+            sum.hash(state);
         }
-        // Adding zero turns -0.0 into 0.0.
-        _ => float(value)
-            .filter(|number| !number.is_nan())
-            .map(|number| (number + 0.0).to_bits())
-            .hash(state),
+        _ => {
+            let bits = match float(value) {
+                // Adding zero turns -0.0 into 0.0.
+                Some(number) if !number.is_nan() => Some((number + 0.0).to_bits()),
+                _ => None,
+            };
+            bits.hash(state);
+        }
     }
 }
 

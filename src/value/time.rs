@@ -1,7 +1,5 @@
 //! Dates and times, as YAML 1.1 and Python have them.
 
-use std::fmt::Write;
-
 use chrono::{Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 /// A date, perhaps with a time, perhaps with an offset from UTC.
@@ -15,22 +13,18 @@ pub struct Timestamp {
 impl Timestamp {
     /// ISO 8601 text, with `separator` between the date and the time.
     pub fn iso(&self, separator: char) -> String {
-        let mut text =
-            format!("{:04}-{:02}-{:02}", self.date.year(), self.date.month(), self.date.day());
+        let (year, month, day) = (self.date.year(), self.date.month(), self.date.day());
+        let mut text = format!("{year:04}-{month:02}-{day:02}");
         if let Some(time) = self.time {
-            let _ = write!(
-                text,
-                "{separator}{:02}:{:02}:{:02}",
-                time.hour(),
-                time.minute(),
-                time.second()
-            );
-            if time.nanosecond() >= 1000 {
-                let _ = write!(text, ".{:06}", time.nanosecond() / 1000);
+            let (hour, minute, second) = (time.hour(), time.minute(), time.second());
+            text += &format!("{separator}{hour:02}:{minute:02}:{second:02}");
+            let microsecond = time.nanosecond() / 1000;
+            if microsecond > 0 {
+                text += &format!(".{microsecond:06}");
             }
         }
         if let Some(offset) = self.offset {
-            let _ = write!(text, "{offset}");
+            text += &offset.to_string();
         }
         text
     }
@@ -38,7 +32,10 @@ impl Timestamp {
     /// The moment that it names, with the offset taken out.
     pub(crate) fn instant(&self) -> NaiveDateTime {
         let local = self.date.and_time(self.time.unwrap_or_default());
-        self.offset.and_then(|offset| local.checked_sub_offset(offset)).unwrap_or(local)
+        match self.offset {
+            Some(offset) => local.checked_sub_offset(offset).unwrap_or(local),
+            None => local,
+        }
     }
 
     /// Python compares only dates with dates, and times that both have an offset or both lack one.

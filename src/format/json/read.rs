@@ -1,58 +1,91 @@
-//! Reads JSON, keeping the line of each key and value, which serde_json can't.
+//! Reads JSON, keeping the place of each key and value, which serde_json can't.
 
 use std::borrow::Cow;
 
 use crate::error::{Error, Result};
 use crate::format::entries::{SharedText, integer, map_of};
-use crate::format::{with_stack, without_bom};
+use crate::format::syntax::{Builder, NodeKind};
+use crate::format::{skip_prefix, with_stack, without_bom};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Origin, Source, Value};
 
 /// Reads JSON as Ansible does: `{"__ansible_unsafe": …}` is plain text, and `{"__ansible_vault": …}` is encrypted.
 pub fn parse_json(text: &str, source: Source, limits: &Limits) -> Result<Value> {
-    Reader::read(text, source, limits, true)
+    Reader::new(text, source, limits, true).document()
 }
 
 /// Reads JSON as Python's `json.loads` does: no text is a template, and no key is special.
 pub(crate) fn parse_plain_json(text: &str, source: Source, limits: &Limits) -> Result<Value> {
-    Reader::read(text, source, limits, false)
+    Reader::new(text, source, limits, false).document()
+}
+
+/// Tells `syntax` of each node.
+pub(in crate::format) fn read_syntax(
+    text: &str,
+    source: Source,
+    limits: &Limits,
+    syntax: &mut Builder,
+) -> Result<()> {
+    Reader { syntax: Some(syntax), ..Reader::new(text, source, limits, false) }.document()?;
+    Ok(())
 }
 
 struct Reader<'a> {
+    text: &'a str,
     rest: &'a str,
     line: usize,
+    /// The offset at which the line starts, plus one for each byte since that starts no character.
+    line_start: usize,
     source: Source,
     limits: &'a Limits,
     as_ansible: bool,
     texts: SharedText,
+    syntax: Option<&'a mut Builder>,
 }
 
 impl<'a> Reader<'a> {
-    fn read(text: &'a str, source: Source, limits: &'a Limits, as_ansible: bool) -> Result<Value> {
-        let texts = SharedText::for_input(text);
-        let mut reader =
-            Self { rest: without_bom(text), line: 1, source, limits, as_ansible, texts };
-        let value = reader.value(0).and_then(|value| match reader.peek() {
-            None => Ok(value),
-            Some(_) => Err(expected("nothing more after the value")),
-        });
-        value.map_err(|error| error.at(reader.origin()))
+    fn new(text: &'a str, source: Source, limits: &'a Limits, as_ansible: bool) -> Self {
+        let rest = without_bom(text);
+        Self {
+            text,
+            rest,
+            line: 1,
+            line_start: text.len() - rest.len(),
+            source,
+            limits,
+            as_ansible,
+            texts: SharedText::for_input(text),
+            syntax: None,
+        }
+    }
+
+    fn document(mut self) -> Result<Value> {
+        let value = self.value(0).map_err(|error| error.at(self.origin()))?;
+        if self.peek().is_some() {
+            return Err(expected("nothing more after the value").at(self.origin()));
+        }
+        Ok(value)
+    }
+
+    fn offset(&self) -> usize {
+        self.text.len() - self.rest.len()
     }
 
     fn origin(&self) -> Origin {
-        self.source.line(self.line)
+        self.source.position(self.line, self.offset() - self.line_start + 1)
     }
 
-    /// The next byte that isn't white space.
+    /// Moves to the next byte that isn't white space. If there is none it stays, so that an error
+    /// names the last line that has any text.
     fn peek(&mut self) -> Option<u8> {
-        let mut lines = 0;
+        let (mut line, mut line_start) = (self.line, self.line_start);
         for (at, byte) in self.rest.bytes().enumerate() {
             match byte {
-                b'\n' => lines += 1,
+                b'\n' => (line, line_start) = (line + 1, self.offset() + at + 1),
                 b' ' | b'\t' | b'\r' => {}
                 _ => {
                     self.rest = &self.rest[at..];
-                    self.line += lines;
+                    (self.line, self.line_start) = (line, line_start);
                     return Some(byte);
                 }
             }
@@ -62,42 +95,74 @@ impl<'a> Reader<'a> {
 
     fn skip(&mut self, token: &str) -> bool {
         self.peek();
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        skip_prefix(&mut self.rest, token)
     }
 
     fn value(&mut self, depth: usize) -> Result<Value> {
         let first = self.peek();
-        let origin = self.origin();
+        let (origin, start) = (self.origin(), self.offset());
         let value = match first {
-            Some(b'"') => {
-                let text = self.string()?;
-                let text = self.texts.get(&text);
-                if self.as_ansible { Value::template(text) } else { text.into() }
+            Some(b'[') => {
+                self.items(NodeKind::List, depth, |reader| reader.value(depth + 1))?.into()
             }
-            Some(b'[') => self.items(("[", "]"), depth, |reader| reader.value(depth + 1))?.into(),
             Some(b'{') => {
-                let map = map_of(&self.items(("{", "}"), depth, |reader| reader.entry(depth + 1))?);
+                let entries = self.items(NodeKind::Map, depth, |reader| reader.entry(depth + 1))?;
+                let map = map_of(&entries);
                 if self.as_ansible { unwrapped(map)? } else { map.into() }
             }
-            _ if self.skip("true") => true.into(),
-            _ if self.skip("false") => false.into(),
-            _ if self.skip("null") => Value::NULL,
-            _ if self.skip("NaN") => f64::NAN.into(),
-            _ if self.skip("Infinity") => f64::INFINITY.into(),
-            _ if self.skip("-Infinity") => f64::NEG_INFINITY.into(),
-            _ => self.number().ok_or_else(|| expected("a value"))?,
+            _ => {
+                let scalar = self.scalar()?;
+                self.record_scalar(&scalar, origin, start);
+                scalar
+            }
         };
         Ok(value.at(origin))
     }
 
+    fn scalar(&mut self) -> Result<Value> {
+        if self.rest.starts_with('"') {
+            let text = self.string()?;
+            let text = self.texts.get(&text);
+            return Ok(if self.as_ansible { Value::template(text) } else { text.into() });
+        }
+        Ok(if self.skip("true") {
+            true.into()
+        } else if self.skip("false") {
+            false.into()
+        } else if self.skip("null") {
+            Value::NULL
+        } else if self.skip("NaN") {
+            f64::NAN.into()
+        } else if self.skip("Infinity") {
+            f64::INFINITY.into()
+        } else if self.skip("-Infinity") {
+            f64::NEG_INFINITY.into()
+        } else {
+            self.number().ok_or_else(|| expected("a value"))?
+        })
+    }
+
+    fn record_scalar(&mut self, scalar: &Value, origin: Origin, start: usize) {
+        let end = self.offset();
+        if let Some(syntax) = &mut self.syntax {
+            syntax.scalar(&scalar.text(), origin, start..end);
+        }
+    }
+
+    /// Reads a container, from its opening bracket to its closing one.
     fn items<T>(
         &mut self,
-        (open, close): (&str, &str),
+        kind: NodeKind,
         depth: usize,
         item: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<Vec<T>> {
         self.limits.check(Limit::Nesting, depth + 1)?;
+        let (open, close) = if kind == NodeKind::List { ("[", "]") } else { ("{", "}") };
+        let (origin, start) = (self.origin(), self.offset());
         self.skip(open);
+        if let Some(syntax) = &mut self.syntax {
+            syntax.open(kind, origin, start..start + 1);
+        }
         let mut items = Vec::new();
         with_stack(|| {
             while !self.skip(close) {
@@ -106,16 +171,23 @@ impl<'a> Reader<'a> {
                 }
                 items.push(item(self)?);
             }
-            Ok(items)
-        })
+            Ok(())
+        })?;
+        let end = self.offset();
+        if let Some(syntax) = &mut self.syntax {
+            syntax.close(Some(end));
+        }
+        Ok(items)
     }
 
     fn entry(&mut self, depth: usize) -> Result<(Value, Value)> {
         if self.peek() != Some(b'"') {
             return Err(expected("a key in double quotes"));
         }
+        let (origin, start) = (self.origin(), self.offset());
         let key = self.string()?;
-        let key = Value::from(self.texts.get(&key)).at(self.origin());
+        let key = Value::from(self.texts.get(&key)).at(origin);
+        self.record_scalar(&key, origin, start);
         if !self.skip(":") {
             return Err(expected("`:`"));
         }
@@ -124,10 +196,12 @@ impl<'a> Reader<'a> {
 
     fn string(&mut self) -> Result<Cow<'a, str>> {
         let (mut end, mut has_escapes) = (1, false);
+        let mut continuation_bytes = 0;
         loop {
             match self.rest.as_bytes().get(end) {
                 Some(b'"') => break,
                 Some(b'\\') => (end, has_escapes) = (end + 2, true),
+                Some(0x80..0xc0) => (end, continuation_bytes) = (end + 1, continuation_bytes + 1),
                 Some(b' '..) => end += 1,
                 _ => {
                     return Err(expected(
@@ -138,6 +212,7 @@ impl<'a> Reader<'a> {
         }
         let (quoted, rest) = self.rest.split_at(end + 1);
         self.rest = rest;
+        self.line_start += continuation_bytes;
         if has_escapes {
             serde_json::from_str(quoted)
                 .map(Cow::Owned)
@@ -166,17 +241,17 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The text that one of Ansible's wrappers holds, or else the map itself.
 fn unwrapped(map: Map) -> Result<Value> {
-    let wrapper = map
-        .iter()
-        .find(|(key, _)| matches!(key.as_str(), Some("__ansible_unsafe" | "__ansible_vault")));
-    let Some((key, content)) = wrapper else { return Ok(map.into()) };
-    let text = content.as_written().ok_or_else(|| expected(&format!("text under {key}")))?.clone();
-    Ok(Value::new(if key.as_str() == Some("__ansible_vault") {
-        Kind::Vault(text)
-    } else {
-        Kind::Str(text)
-    }))
+    for (key, content) in map.iter() {
+        let Some(name @ ("__ansible_unsafe" | "__ansible_vault")) = key.as_str() else { continue };
+        let Some(text) = content.as_written().cloned() else {
+            return Err(expected(&format!("text under {name}")));
+        };
+        let kind = if name == "__ansible_vault" { Kind::Vault(text) } else { Kind::Str(text) };
+        return Ok(Value::new(kind));
+    }
+    Ok(map.into())
 }
 
 fn expected(what: &str) -> Error {

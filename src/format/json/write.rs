@@ -1,11 +1,10 @@
 //! Writes JSON byte for byte as Python's `json.dumps` does.
 
 use std::borrow::Cow;
-use std::cmp::Ordering;
 use std::fmt::Write;
 
 use crate::error::{Error, Result};
-use crate::format::{sorted_entries, with_stack};
+use crate::format::{Spellings, sorted_entries, with_stack};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Value, python};
 
@@ -41,15 +40,24 @@ impl Default for JsonOptions {
 /// Appends `value` with two-space indentation, as if it were nested `indent_level` deep, and no final newline.
 /// Secrets are written in the clear, and what JSON has no type for is written as text.
 pub fn write_json(out: &mut String, value: &Value, indent_level: usize) {
+    write_for_people(out, value, indent_level, None);
+}
+
+pub(in crate::format) fn write_spelt(out: &mut String, value: &Value, spellings: &Spellings) {
+    write_for_people(out, value, 0, Some(spellings));
+}
+
+fn write_for_people(out: &mut String, value: &Value, level: usize, spellings: Option<&Spellings>) {
     let options =
         JsonOptions { indent: Some("  ".into()), ensure_ascii: false, ..JsonOptions::default() };
+    let mut writer = Writer { lenient: true, spellings, ..Writer::new(out, &options) };
     // A lenient writer has no failures.
-    let _ = Writer::new(out, &options, true).value(value, indent_level);
+    let _ = writer.value(value, level);
 }
 
 pub(crate) fn python_json(value: &Value, options: &JsonOptions) -> Result<String> {
     let mut out = String::new();
-    Writer::new(&mut out, options, false).value(value, 0)?;
+    Writer::new(&mut out, options).value(value, 0)?;
     Ok(out)
 }
 
@@ -58,19 +66,21 @@ struct Writer<'a> {
     options: &'a JsonOptions,
     comma: &'a str,
     colon: &'a str,
+    /// Writes as text what Python would refuse.
     lenient: bool,
+    spellings: Option<&'a Spellings>,
     /// A newline and the deepest indentation so far.
     margin: String,
 }
 
 impl<'a> Writer<'a> {
-    fn new(out: &'a mut String, options: &'a JsonOptions, lenient: bool) -> Self {
+    fn new(out: &'a mut String, options: &'a JsonOptions) -> Self {
         let (comma, colon) = match &options.separators {
             Some((comma, colon)) => (comma.as_str(), colon.as_str()),
             None if options.indent.is_some() => (",", ": "),
             None => (", ", ": "),
         };
-        Self { out, options, comma, colon, lenient, margin: String::new() }
+        Self { out, options, comma, colon, lenient: false, spellings: None, margin: String::new() }
     }
 
     fn value(&mut self, value: &Value, level: usize) -> Result<()> {
@@ -80,7 +90,10 @@ impl<'a> Writer<'a> {
             Kind::Bool(flag) => self.out.push_str(if *flag { "true" } else { "false" }),
             Kind::Int(number) => self.out.push_str(itoa::Buffer::new().format(*number)),
             Kind::BigInt(number) => self.out.push_str(&number.to_string()),
-            Kind::Float(number) => self.float(*number)?,
+            Kind::Float(number) => match self.spellings.and_then(|known| known.in_json(value)) {
+                Some(spelling) => self.out.push_str(spelling),
+                None => self.float(*number)?,
+            },
             Kind::List(items) => self.container(['[', ']'], items.iter(), level, Self::value)?,
             Kind::Map(map) => self.map(map, level)?,
             Kind::Vault(envelope) => {
@@ -90,38 +103,35 @@ impl<'a> Writer<'a> {
                 self.string(&timestamp.iso('T'))
             }
             Kind::Bytes(bytes) if self.lenient => self.string(&String::from_utf8_lossy(bytes)),
-            _ if self.lenient => self.string(&python::text(value)),
+            _ if self.lenient => self.string(&value.text()),
             _ => return Err(unwritable(value.defined()?, "value")),
         }
         Ok(())
     }
 
     fn float(&mut self, number: f64) -> Result<()> {
-        match number.partial_cmp(&0.0) {
-            _ if number.is_finite() => self.out.push_str(&python::float_repr(number)),
-            _ if !self.options.allow_nan => {
-                return Err(Error::template("strict JSON has no NaN or infinity"));
-            }
-            None => self.out.push_str("NaN"),
-            Some(Ordering::Less) => self.out.push_str("-Infinity"),
-            Some(_) => self.out.push_str("Infinity"),
+        if number.is_finite() {
+            self.out.push_str(&python::float_repr(number));
+        } else if !self.options.allow_nan {
+            return Err(Error::template("strict JSON has no NaN or infinity"));
+        } else if number.is_nan() {
+            self.out.push_str("NaN");
+        } else {
+            self.out.push_str(if number < 0.0 { "-Infinity" } else { "Infinity" });
         }
         Ok(())
     }
 
     fn map(&mut self, map: &Map, level: usize) -> Result<()> {
         if self.options.as_ansible && !self.lenient && map.keys().any(is_bare) {
-            let as_text = |key: &Value| {
+            let mut renamed = Map::with_capacity(map.len());
+            for (key, value) in map.iter() {
                 if is_bare(key) {
-                    python_json(key, self.options).map(Value::from)
+                    renamed.insert(python_json(key, self.options)?, value);
                 } else {
-                    Ok(key.clone())
+                    renamed.insert(key, value);
                 }
-            };
-            let renamed = map
-                .iter()
-                .map(|(key, value)| Ok((as_text(key)?, value)))
-                .collect::<Result<Map>>()?;
+            }
             self.map(&renamed, level)
         } else if self.options.sort_keys {
             self.container(['{', '}'], sorted_entries(map)?.into_iter(), level, Self::entry)
@@ -139,7 +149,7 @@ impl<'a> Writer<'a> {
                 self.out.push('"');
             }
             Kind::Timestamp(_) | Kind::Bytes(_) if self.lenient => self.value(key, level)?,
-            _ if self.lenient => self.string(&python::text(key)),
+            _ if self.lenient => self.string(&key.text()),
             _ => return Err(unwritable(key, "key")),
         }
         push_separator(self.out, self.colon);
@@ -157,9 +167,10 @@ impl<'a> Writer<'a> {
             self.out.push(open);
             let mut is_empty = true;
             for item in items {
-                if !std::mem::take(&mut is_empty) {
+                if !is_empty {
                     push_separator(self.out, self.comma);
                 }
+                is_empty = false;
                 if !self.lenient {
                     self.options.limits.check(Limit::ValueSize, self.out.len())?;
                 }
@@ -234,6 +245,7 @@ fn needs_escapes(text: &[u8]) -> bool {
         word.wrapping_sub(ONES * u64::from(bound)) & !word & (ONES << 7) != 0
     };
     let has = |word: u64, byte: u8| has_below(word ^ (ONES * u64::from(byte)), 1);
+    // `|` and `fold` in place of `||` and `any` leave the loops without a branch.
     let Some(last) = text.last_chunk() else {
         return text.iter().fold(false, |found, byte| {
             found | (*byte < b' ') | (*byte == b'"') | (*byte == b'\\')

@@ -83,8 +83,8 @@ impl Emitter {
                 (directive.major, directive.minor) = numbers;
                 directive
             });
-            let (version, no_tags) =
-                (version.as_mut().map_or(ptr::null_mut(), ptr::from_mut), ptr::null_mut());
+            let version = version.as_mut().map_or(ptr::null_mut(), ptr::from_mut);
+            let no_tags = ptr::null_mut();
             this.emit(|event| {
                 unsafe_yaml::yaml_stream_start_event_initialize(
                     event,
@@ -106,10 +106,8 @@ impl Emitter {
         Ok(this)
     }
 
-    pub fn scalar(
-        &mut self,
-        Scalar { tag, text, style, implied: (plain, quoted) }: Scalar,
-    ) -> Result<()> {
+    pub fn scalar(&mut self, scalar: Scalar) -> Result<()> {
+        let Scalar { tag, text, style, implied: (plain, quoted) } = scalar;
         let is_wide = |c: char| c > '\u{ffff}';
         self.replaced.extend(text.chars().filter(|c| is_wide(*c)));
         let text = text.replace(is_wide, STAND_IN);
@@ -205,16 +203,15 @@ impl Emitter {
                 "kkvars can't write U+FFFE as YAML next to characters past U+FFFF",
             ));
         }
-        let escapes = self
-            .replaced
-            .iter()
-            .map(|c| format!("\\U{:08X}", u32::from(*c)))
-            .chain([String::new()]);
-        Ok(text
-            .split(ESCAPED_STAND_IN)
-            .zip(escapes)
-            .map(|(before, escape)| before.to_owned() + &escape)
-            .collect())
+        let mut restored = String::with_capacity(text.len());
+        let mut replaced = self.replaced.iter();
+        for piece in text.split(ESCAPED_STAND_IN) {
+            restored.push_str(piece);
+            if let Some(&wide) = replaced.next() {
+                restored += &format!("\\U{:08X}", u32::from(wide));
+            }
+        }
+        Ok(restored)
     }
 
     fn raw(&self) -> *mut unsafe_yaml::yaml_emitter_t {

@@ -50,9 +50,8 @@ pub(crate) struct Event<'a> {
 /// The events of `text`, which end after the first error.
 pub(crate) fn yaml_events(text: &str, source: Source) -> impl Iterator<Item = Result<Event<'_>>> {
     let body = without_bom(text);
-    let parser =
-        NonNull::from(Box::leak(Box::new(MaybeUninit::<unsafe_yaml::yaml_parser_t>::uninit())))
-            .cast();
+    let memory = Box::new(MaybeUninit::<unsafe_yaml::yaml_parser_t>::uninit());
+    let parser = NonNull::from(Box::leak(memory)).cast();
     // SAFETY: the parser stays at one address until `drop`, as it must since it points at itself, and
     // `Events` borrows the input for as long. Initializing can't fail: a failed allocation aborts.
     unsafe {
@@ -143,13 +142,8 @@ impl<'a> Events<'a> {
                 _ => return None,
             }
         };
-        Some(Event {
-            kind,
-            anchor,
-            tag,
-            span,
-            origin: self.source.line(raw.start_mark.line as usize + 1),
-        })
+        let (line, column) = (raw.start_mark.line as usize, raw.start_mark.column as usize);
+        Some(Event { kind, anchor, tag, span, origin: self.source.position(line + 1, column + 1) })
     }
 
     fn error(&self) -> Error {
@@ -170,12 +164,8 @@ impl<'a> Events<'a> {
             message += &format!(", {context} that starts on line {}", parser.context_mark.line + 1);
         }
         let error = Error::syntax(message).at(self.source.line(line));
-        let written = self
-            .text
-            .lines()
-            .nth(line.saturating_sub(1))
-            .unwrap_or_default()
-            .trim_start_matches(' ');
+        let written = self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+        let written = written.trim_start_matches(' ');
         if written.starts_with('\t') {
             error.with_hint("YAML is indented with spaces, never with tabs")
         } else if written.contains(": {{") || written.starts_with("- {{") {
@@ -203,8 +193,12 @@ impl Drop for Events<'_> {
 /// # Safety
 /// `text` must be null or a live C string.
 unsafe fn owned(text: *const u8) -> Option<String> {
+    if text.is_null() {
+        return None;
+    }
     // SAFETY: as the caller promises.
-    (!text.is_null()).then(|| unsafe { CStr::from_ptr(text.cast()) }.to_string_lossy().into_owned())
+    let text = unsafe { CStr::from_ptr(text.cast()) };
+    Some(text.to_string_lossy().into_owned())
 }
 
 fn style_of(style: unsafe_yaml::yaml_scalar_style_t) -> ScalarStyle {

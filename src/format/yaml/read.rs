@@ -47,13 +47,25 @@ pub(crate) fn parse_yaml_typed(
     limits: &Limits,
     plain: fn(&str) -> Value,
 ) -> Result<Value> {
-    only_document(Reader::read(text, source, limits, Dialect::Typed(plain))?.items, source)
+    only_document(parse_typed_documents(text, source, limits, plain)?, source)
+}
+
+pub(in crate::format) fn parse_typed_documents(
+    text: &str,
+    source: Source,
+    limits: &Limits,
+    plain: fn(&str) -> Value,
+) -> Result<Vec<Value>> {
+    Ok(Reader::read(text, source, limits, Dialect::Typed(plain))?.items)
 }
 
 #[derive(Clone, Copy)]
 enum Dialect {
+    /// Text may be a template, and `!vault` and `!unsafe` are known.
     Ansible,
+    /// Neither.
     Plain,
+    /// As Ansible, with other types for the scalars that have no quotes.
     Typed(fn(&str) -> Value),
 }
 
@@ -76,14 +88,14 @@ pub(crate) fn duplicate_keys(
 
 /// A finished node, with the size that it has once its aliases are expanded.
 #[derive(Clone)]
-struct Node {
+struct Finished {
     value: Value,
-    weight: usize,
-    height: usize,
+    nodes: usize,
+    depth: usize,
 }
 
 /// A list or a map whose end is still to come.
-struct Open {
+struct OpenContainer {
     is_map: bool,
     anchor: Option<String>,
     tag: Option<String>,
@@ -94,8 +106,8 @@ struct Open {
     /// The entries that `<<` brought in, the weakest first.
     merged: Vec<(Value, Value)>,
     awaits_merge: bool,
-    weight: usize,
-    height: usize,
+    nodes: usize,
+    depth: usize,
 }
 
 struct Reader<'a> {
@@ -104,9 +116,9 @@ struct Reader<'a> {
     texts: SharedText,
     /// The finished documents, then the children of each open container.
     items: Vec<Value>,
-    open: Vec<Open>,
+    open: Vec<OpenContainer>,
     /// `None` while the anchored container is still open.
-    anchors: HashMap<String, Option<Node>>,
+    anchors: HashMap<String, Option<Finished>>,
     expanded: usize,
     duplicates: Vec<DuplicateKey>,
 }
@@ -139,17 +151,20 @@ impl<'a> Reader<'a> {
             return Err(Error::syntax("this anchor is already defined")
                 .with_hint(format!("rename one &{name}")));
         }
-        if let Some(tag) = tag.as_deref().filter(|tag| {
-            matches!(self.dialect, Dialect::Plain) && tag.len() > 1 && tag.starts_with('!')
-        }) {
+        // A lone `!` is YAML's own. Any other tag that starts with one is an application's.
+        if let Some(tag) = &tag
+            && matches!(self.dialect, Dialect::Plain)
+            && tag.starts_with('!')
+            && tag != "!"
+        {
             return Err(wrong_tag(tag));
         }
         match kind {
             EventKind::DocumentStart | EventKind::DocumentEnd => self.anchors.clear(),
             EventKind::Scalar(text, style) => {
                 if let Some(value) = self.scalar(&text, style, tag.as_deref())? {
-                    let weight = 1 + text.len() / BYTES_PER_NODE;
-                    self.add(Node { value: value.at(origin), weight, height: 0 }, anchor)?;
+                    let nodes = 1 + text.len() / BYTES_PER_NODE;
+                    self.add(Finished { value: value.at(origin), nodes, depth: 0 }, anchor)?;
                 }
             }
             EventKind::Alias(name) => {
@@ -159,7 +174,7 @@ impl<'a> Reader<'a> {
             EventKind::SequenceStart { .. } | EventKind::MappingStart { .. } => {
                 // Refusing here, before the rest is scanned, keeps libyaml from its quadratic case.
                 self.limits.check(Limit::Nesting, self.open.len() + 1)?;
-                self.open.push(Open {
+                self.open.push(OpenContainer {
                     is_map: matches!(kind, EventKind::MappingStart { .. }),
                     under_unsafe: self.is_unsafe(tag.as_deref()),
                     anchor,
@@ -168,15 +183,15 @@ impl<'a> Reader<'a> {
                     start: self.items.len(),
                     merged: Vec::new(),
                     awaits_merge: false,
-                    weight: 1,
-                    height: 1,
+                    nodes: 1,
+                    depth: 1,
                 });
             }
             EventKind::SequenceEnd | EventKind::MappingEnd => {
                 let Some(mut open) = self.open.pop() else { return Ok(()) };
-                let value =
-                    self.close(&mut open).map_err(|error| error.at(open.origin))?.at(open.origin);
-                self.add(Node { value, weight: open.weight, height: open.height }, open.anchor)?;
+                let value = self.close(&mut open).map_err(|error| error.at(open.origin))?;
+                let value = value.at(open.origin);
+                self.add(Finished { value, nodes: open.nodes, depth: open.depth }, open.anchor)?;
             }
         }
         Ok(())
@@ -189,10 +204,9 @@ impl<'a> Reader<'a> {
     }
 
     fn awaits_key(&self) -> bool {
-        let is_even = |map: &Open| (self.items.len() - map.start).is_multiple_of(2);
-        self.open
-            .last()
-            .is_some_and(|parent| parent.is_map && !parent.awaits_merge && is_even(parent))
+        let Some(parent) = self.open.last() else { return false };
+        let children = self.items.len() - parent.start;
+        parent.is_map && !parent.awaits_merge && children.is_multiple_of(2)
     }
 
     /// `None` for the key `<<`, which is no entry of its map.
@@ -239,7 +253,7 @@ impl<'a> Reader<'a> {
         }))
     }
 
-    fn expand(&mut self, name: &str) -> Result<Node> {
+    fn expand(&mut self, name: &str) -> Result<Finished> {
         let node = match self.anchors.get(name) {
             Some(Some(node)) => node.clone(),
             Some(None) => {
@@ -251,25 +265,27 @@ impl<'a> Reader<'a> {
                 return Err(Error::syntax("this alias refers to no anchor").with_hint(hint));
             }
         };
-        self.expanded = self.expanded.saturating_add(node.weight);
+        self.expanded = self.expanded.saturating_add(node.nodes);
         self.limits.check(Limit::Aliases, self.expanded)?;
-        self.limits.check(Limit::Nesting, self.open.len() + node.height)?;
+        self.limits.check(Limit::Nesting, self.open.len() + node.depth)?;
         Ok(node)
     }
 
-    fn add(&mut self, node: Node, anchor: Option<String>) -> Result<()> {
+    fn add(&mut self, node: Finished, anchor: Option<String>) -> Result<()> {
         if let Some(name) = anchor {
             self.anchors.insert(name, Some(node.clone()));
         }
         let value = if self.awaits_key() { key_of(node.value)? } else { node.value };
         if let Some(parent) = self.open.last_mut() {
-            parent.weight = parent.weight.saturating_add(node.weight);
-            parent.height = parent.height.max(node.height + 1);
+            parent.nodes = parent.nodes.saturating_add(node.nodes);
+            parent.depth = parent.depth.max(node.depth + 1);
             if std::mem::take(&mut parent.awaits_merge) {
-                for map in value.as_list().unwrap_or(std::slice::from_ref(&value)).iter().rev() {
-                    let map = map
-                        .as_map()
-                        .ok_or_else(|| Error::syntax("`<<` takes a map or a list of maps"))?;
+                // The first map of a list wins, so it goes in last.
+                let maps = value.as_list().unwrap_or(std::slice::from_ref(&value));
+                for map in maps.iter().rev() {
+                    let Some(map) = map.as_map() else {
+                        return Err(Error::syntax("`<<` takes a map or a list of maps"));
+                    };
                     parent.merged.extend(map.cloned());
                 }
                 return Ok(());
@@ -279,11 +295,12 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn close(&mut self, open: &mut Open) -> Result<Value> {
-        let tag = open.tag.as_deref().filter(|tag| !matches!(*tag, "!" | "!unsafe"));
-        let standard = tag
-            .map(|tag| tag.strip_prefix(STANDARD_TAG).ok_or_else(|| wrong_tag(tag)))
-            .transpose()?;
+    fn close(&mut self, open: &mut OpenContainer) -> Result<Value> {
+        let tag = open.tag.as_deref();
+        let standard = match tag {
+            None | Some("!" | "!unsafe") => None,
+            Some(tag) => Some(tag.strip_prefix(STANDARD_TAG).ok_or_else(|| wrong_tag(tag))?),
+        };
         match (open.is_map, standard) {
             (false, None | Some("seq")) => Ok(self.items.drain(open.start..).collect()),
             (false, Some("omap" | "pairs")) => {
@@ -301,7 +318,9 @@ impl<'a> Reader<'a> {
         let merged = entries.len();
         let mut items = self.items.drain(start..);
         entries.reserve(items.len() / 2);
-        entries.extend(std::iter::from_fn(|| items.next().zip(items.next())));
+        while let (Some(key), Some(value)) = (items.next(), items.next()) {
+entries.push((key, value));
+}
         let map = map_of(entries);
         if map.len() < entries.len() {
             let mut seen = Map::new();
@@ -326,10 +345,13 @@ fn key_of(value: Value) -> Result<Value> {
 }
 
 fn pair_of(item: &Value) -> Result<Value> {
-    let entry = item.as_map().filter(|map| map.len() == 1).and_then(|map| map.cloned().next());
-    let (key, value) = entry
-        .ok_or_else(|| Error::syntax("each item of !!omap or !!pairs is a map with one key"))?;
-    Ok(Value::tuple([key, value]).at(item.origin()))
+    if let Some(map) = item.as_map()
+        && map.len() == 1
+        && let Some((key, value)) = map.cloned().next()
+    {
+        return Ok(Value::tuple([key, value]).at(item.origin()));
+    }
+    Err(Error::syntax("each item of !!omap or !!pairs is a map with one key"))
 }
 
 fn wrong_tag(tag: &str) -> Error {

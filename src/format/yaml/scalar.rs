@@ -49,18 +49,10 @@ impl Type {
             "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => Self::Bool,
             "<<" => Self::Merge,
             "=" => Self::Equals,
-            _ if !text
-                .starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.')) =>
-            {
-                Self::Text
-            }
+            _ if !starts_like_number(text) => Self::Text,
             _ if is_int(unsigned(text)) => Self::Int,
             _ if is_float(text) => Self::Float,
-            _ if Moment::split(text)
-                .is_some_and(|moment| moment.time.is_some() || text.len() == 10) =>
-            {
-                Self::Timestamp
-            }
+            _ if is_timestamp(text) => Self::Timestamp,
             _ => Self::Text,
         }
     }
@@ -73,7 +65,7 @@ impl Type {
             Self::Int => (int(text.replace('_', "").trim()), "an integer"),
             Self::Float => (float(text.replace('_', "").to_ascii_lowercase().trim()), "a number"),
             Self::Timestamp => {
-                (Moment::split(text).and_then(Moment::timestamp).map(Value::from), "a date")
+                (TimestampParts::split(text).and_then(TimestampParts::timestamp).map(Value::from), "a date")
             }
             Self::Binary => (binary(text), "base64"),
             Self::Merge | Self::Equals => (None, "a special key"),
@@ -97,6 +89,16 @@ pub(crate) fn is_typed_when_plain(text: &str) -> bool {
     Type::implied_by(text) != Type::Text
 }
 
+fn starts_like_number(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '-' | '+' | '.'))
+}
+
+/// A month or a day may have one digit only if a time follows.
+fn is_timestamp(text: &str) -> bool {
+    let Some(parts) = TimestampParts::split(text) else { return false };
+    parts.time.is_some() || text.len() == "2001-02-03".len()
+}
+
 fn unsigned(text: &str) -> &str {
     text.strip_prefix(['-', '+']).unwrap_or(text)
 }
@@ -108,11 +110,9 @@ fn only_digits(text: &str, radix: u32) -> bool {
 /// Decimal digits, perhaps followed by base 60 places such as `:59`.
 fn is_whole_number(text: &str) -> bool {
     let mut places = text.split(':');
-    places
-        .next()
-        .is_some_and(|head| head.starts_with(|c: char| c.is_ascii_digit()) && only_digits(head, 10))
-        && places
-            .all(|place| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']))
+    let head = places.next().unwrap_or_default();
+    let is_place = |place: &str| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']);
+    head.starts_with(|c: char| c.is_ascii_digit()) && only_digits(head, 10) && places.all(is_place)
 }
 
 fn is_int(text: &str) -> bool {
@@ -151,8 +151,13 @@ fn is_number(digits: &[u8]) -> bool {
 
 fn boolean(text: &str) -> Option<Value> {
     let is_one_of = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    let truth = is_one_of(["yes", "true", "on"]);
-    (truth || is_one_of(["no", "false", "off"])).then(|| truth.into())
+    if is_one_of(["yes", "true", "on"]) {
+        Some(true.into())
+    } else if is_one_of(["no", "false", "off"]) {
+        Some(false.into())
+    } else {
+        None
+    }
 }
 
 fn int(text: &str) -> Option<Value> {
@@ -163,9 +168,11 @@ fn int(text: &str) -> Option<Value> {
         [b'0', b'o', ..] => integer(&digits[2..], 8)?,
         [b'0', ..] => integer(digits, 8)?,
         _ if digits.contains(':') && digits.len() <= MOST_DIGITS => {
-            let add_place =
-                |sum: BigInt, place: &str| Some(sum * 60 + place.parse::<BigInt>().ok()?);
-            digits.split(':').try_fold(BigInt::ZERO, add_place)?.into()
+            let mut sum = BigInt::ZERO;
+            for place in digits.split(':') {
+                sum = sum * 60 + place.parse::<BigInt>().ok()?;
+            }
+            sum.into()
         }
         _ => integer(digits, 10)?,
     };
@@ -177,10 +184,13 @@ fn float(text: &str) -> Option<Value> {
         ".inf" => f64::INFINITY,
         ".nan" => f64::NAN,
         digits => {
-            let add_place = |(sum, unit), place: &str| {
-                Some((sum + place.parse::<f64>().ok()? * unit, unit * 60.0))
-            };
-            digits.rsplit(':').try_fold((0.0, 1.0), add_place)?.0
+            // From the smallest place up, which rounds as Python's reader does.
+            let (mut sum, mut unit) = (0.0, 1.0);
+            for place in digits.rsplit(':') {
+                sum += place.parse::<f64>().ok()? * unit;
+                unit *= 60.0;
+            }
+            sum
         }
     };
     Some(if text.starts_with('-') { -size } else { size }.into())
@@ -196,48 +206,41 @@ fn binary(text: &str) -> Option<Value> {
 }
 
 /// Text in the shape of a timestamp, whose numbers may still be out of range.
-struct Moment {
+struct TimestampParts {
     date: [u32; 3],
     /// Hours, minutes, seconds and microseconds.
     time: Option<[u32; 4]>,
     seconds_east: Option<i32>,
 }
 
-impl Moment {
+impl TimestampParts {
     fn split(mut text: &str) -> Option<Self> {
         let rest = &mut text;
         let date = [field(rest, "", 4, 4)?, field(rest, "-", 1, 2)?, field(rest, "-", 1, 2)?];
         if rest.is_empty() {
             return Some(Self { date, time: None, seconds_east: None });
         }
-        *rest = rest
-            .strip_prefix(['T', 't'])
-            .or_else(|| Some(skip_blanks(rest.strip_prefix([' ', '\t'])?)))?;
+        *rest = match rest.strip_prefix(['T', 't']) {
+            Some(time) => time,
+            None => skip_blanks(rest.strip_prefix([' ', '\t'])?),
+        };
         let mut time =
             [field(rest, "", 1, 2)?, field(rest, ":", 2, 2)?, field(rest, ":", 2, 2)?, 0];
         if let Some(fraction) = rest.strip_prefix('.') {
             *rest = fraction.trim_start_matches(|c: char| c.is_ascii_digit());
             time[3] = format!("{:0<6.6}", &fraction[..fraction.len() - rest.len()]).parse().ok()?;
         }
-        let seconds_east = match skip_blanks(rest) {
-            _ if rest.is_empty() => None,
-            "Z" => Some(0),
-            mut zone => {
-                let (sign, direction) = if zone.starts_with('-') { ("-", -1) } else { ("+", 1) };
-                let hours = field(&mut zone, sign, 1, 2)?;
-                let minutes = if zone.is_empty() { 0 } else { field(&mut zone, ":", 2, 2)? };
-                Some(
-                    zone.is_empty()
-                        .then_some(direction * (hours * 3600 + minutes * 60).cast_signed())?,
-                )
-            }
-        };
+        let seconds_east = if rest.is_empty() { None } else { Some(zone(skip_blanks(rest))?) };
         Some(Self { date, time: Some(time), seconds_east })
     }
 
     fn timestamp(self) -> Option<Timestamp> {
         let [year, month, day] = self.date;
-        let date = NaiveDate::from_ymd_opt(year.cast_signed(), month, day).filter(|_| year > 0)?;
+        // Python's calendar has no year 0.
+        if year == 0 {
+            return None;
+        }
+        let date = NaiveDate::from_ymd_opt(year.cast_signed(), month, day)?;
         let time = match self.time {
             Some([hour, minute, second, micro]) => {
                 Some(NaiveTime::from_hms_micro_opt(hour, minute, second, micro)?)
@@ -252,6 +255,20 @@ impl Moment {
     }
 }
 
+/// The seconds east of UTC that `Z`, `+1` or `-05:30` stands for.
+fn zone(mut text: &str) -> Option<i32> {
+    if text == "Z" {
+        return Some(0);
+    }
+    let (sign, direction) = if text.starts_with('-') { ("-", -1) } else { ("+", 1) };
+    let hours = field(&mut text, sign, 1, 2)?;
+    let minutes = if text.is_empty() { 0 } else { field(&mut text, ":", 2, 2)? };
+    if !text.is_empty() {
+        return None;
+    }
+    Some(direction * (hours * 3600 + minutes * 60).cast_signed())
+}
+
 fn skip_blanks(text: &str) -> &str {
     text.trim_start_matches([' ', '\t'])
 }
@@ -262,5 +279,5 @@ fn field(rest: &mut &str, prefix: &str, fewest: usize, most: usize) -> Option<u3
     let (digits, after) =
         text.split_at(text.bytes().take(most).take_while(u8::is_ascii_digit).count());
     *rest = after;
-    digits.parse().ok().filter(|_| digits.len() >= fewest)
+    if digits.len() < fewest { None } else { digits.parse().ok() }
 }

@@ -2,66 +2,108 @@
 
 use std::fmt::Write;
 
-use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::scalar::is_typed_when_plain;
-use crate::format::with_stack;
-use crate::value::{Kind, Value, python};
+use crate::format::{Spellings, with_stack};
+use crate::value::{Kind, Map, Value, python};
 
 /// YAML wants `? ` before a key of over 1,024 characters, and an escape takes up to six for a byte.
 const LONGEST_SIMPLE_KEY: usize = 160;
 
 /// Appends `value` in block style, with a final newline. Secrets are written in the clear.
 pub fn write_yaml(out: &mut String, value: &Value) {
-    write_node(out, value, 0);
+    Writer { out, spellings: None }.node(value, 0);
 }
 
-/// Writes from the middle of a line, which is indented by `indent`, to the end of the node's last line.
-fn write_node(out: &mut String, value: &Value, indent: usize) {
-    match value.kind() {
-        Kind::List(items) if !items.is_empty() => with_stack(|| {
-            for (index, item) in items.iter().enumerate() {
-                pad(out, if index > 0 { indent } else { 0 });
-                out.push_str("- ");
-                write_node(out, item, indent + 2);
+pub(in crate::format) fn write_spelt(out: &mut String, value: &Value, spellings: &Spellings) {
+    Writer { out, spellings: Some(spellings) }.node(value, 0);
+}
+
+struct Writer<'a> {
+    out: &'a mut String,
+    spellings: Option<&'a Spellings>,
+}
+
+impl<'a> Writer<'a> {
+    fn spelling(&self, value: &Value) -> Option<&'a str> {
+        self.spellings?.in_yaml(value)
+    }
+
+    /// Writes from the middle of a line, which is indented by `indent`, to the end of the node's
+    /// last line.
+    fn node(&mut self, value: &Value, indent: usize) {
+        if let Some(spelling) = self.spelling(value) {
+            // A value that was left blank needs no space after its `:` or `-`.
+            if spelling.is_empty() && self.out.ends_with(' ') {
+                self.out.pop();
             }
-        }),
-        Kind::Map(map) if !map.is_empty() => with_stack(|| {
-            for (index, (key, item)) in map.iter().enumerate() {
-                pad(out, if index > 0 { indent } else { 0 });
-                write_entry(out, key, item, indent);
+            return write_lines(self.out, spelling, indent);
+        }
+        match value.kind() {
+            Kind::List(items) if !items.is_empty() => with_stack(|| self.list(items, indent)),
+            Kind::Map(map) if !map.is_empty() => with_stack(|| self.map(map, indent)),
+            Kind::Str(text) | Kind::Template(text) if suits_block(text) => {
+                write_block(self.out, text, indent);
             }
-        }),
-        Kind::Str(text) | Kind::Template(text) if suits_block(text) => {
-            write_block(out, text, indent)
+            Kind::Vault(envelope) if suits_block(envelope) => {
+                self.out.push_str("!vault ");
+                write_block(self.out, envelope, indent);
+            }
+            _ => {
+                write_inline(self.out, value);
+                self.out.push('\n');
+            }
         }
-        Kind::Vault(envelope) if suits_block(envelope) => {
-            out.push_str("!vault ");
-            write_block(out, envelope, indent);
+    }
+
+    fn list(&mut self, items: &[Value], indent: usize) {
+        for (index, item) in items.iter().enumerate() {
+            if index > 0 {
+                pad(self.out, indent);
+            }
+            self.out.push_str("- ");
+            self.node(item, indent + 2);
         }
-        _ => {
-            write_inline(out, value);
-            out.push('\n');
+    }
+
+    fn map(&mut self, map: &Map, indent: usize) {
+        for (index, (key, item)) in map.iter().enumerate() {
+            if index > 0 {
+                pad(self.out, indent);
+            }
+            self.key(key, indent);
+            // A list's dashes line up with its key.
+            let inner = if item.as_list().is_some() { indent } else { indent + 2 };
+            if item.children().next().is_some() {
+                self.out.push_str(":\n");
+                pad(self.out, inner);
+            } else {
+                self.out.push_str(": ");
+            }
+            self.node(item, inner);
+        }
+    }
+
+    fn key(&mut self, key: &Value, indent: usize) {
+        let start = self.out.len();
+        match self.spelling(key) {
+            Some(spelling) if suits_key(spelling) => self.out.push_str(spelling),
+            _ => write_inline(self.out, key),
+        }
+        if self.out.len() - start > LONGEST_SIMPLE_KEY {
+            self.out.insert_str(start, "? ");
+            self.out.push('\n');
+            pad(self.out, indent);
         }
     }
 }
 
-fn write_entry(out: &mut String, key: &Value, item: &Value, indent: usize) {
-    let start = out.len();
-    write_inline(out, key);
-    if out.len() - start > LONGEST_SIMPLE_KEY {
-        out.insert_str(start, "? ");
-        out.push('\n');
-        pad(out, indent);
-    }
-    let inner = if item.as_list().is_some() { indent } else { indent + 2 };
-    if item.children().next().is_some() {
-        out.push_str(":\n");
-        pad(out, inner);
-    } else {
-        out.push_str(": ");
-    }
-    write_node(out, item, inner);
+/// A scalar that was a key after `?`, or inside braces, may not be able to start a line.
+fn suits_key(spelling: &str) -> bool {
+    !spelling.is_empty()
+        && !spelling.contains('\n')
+        && !["---", "...", "|", ">"].iter().any(|marker| spelling.starts_with(marker))
 }
 
 fn pad(out: &mut String, width: usize) {
@@ -74,13 +116,9 @@ fn write_inline(out: &mut String, value: &Value) {
         Kind::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
         Kind::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Kind::Float(number) => out.push_str(&float_text(*number)),
-        Kind::BigInt(_) | Kind::Timestamp(_) => out.push_str(&python::text(value)),
+        Kind::BigInt(_) | Kind::Timestamp(_) => out.push_str(&value.text()),
         Kind::Bytes(bytes) => {
-            let _ = write!(
-                out,
-                "!!binary \"{}\"",
-                base64::engine::general_purpose::STANDARD.encode(bytes.as_slice())
-            );
+            out.extend(["!!binary \"", &BASE64_STANDARD.encode(bytes.as_slice()), "\""]);
         }
         Kind::Vault(envelope) => {
             out.push_str("!vault ");
@@ -88,7 +126,7 @@ fn write_inline(out: &mut String, value: &Value) {
         }
         Kind::List(items) if items.is_empty() => out.push_str("[]"),
         Kind::Map(map) if map.is_empty() => out.push_str("{}"),
-        _ => write_text(out, &python::text(value)),
+        _ => write_text(out, &value.text()),
     }
 }
 
@@ -167,8 +205,24 @@ fn suits_block(text: &str) -> bool {
 fn write_block(out: &mut String, text: &str, indent: usize) {
     out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
     for line in text.lines() {
-        pad(out, if line.is_empty() { 0 } else { indent.max(2) });
-        out.push_str(line);
-        out.push('\n');
+        write_line(out, line, indent);
     }
+}
+
+/// Ends the current line with the first line of `text`, and indents the others.
+pub(in crate::format) fn write_lines(out: &mut String, text: &str, indent: usize) {
+    let mut lines = text.split('\n');
+    out.extend([lines.next().unwrap_or_default(), "\n"]);
+    for line in lines {
+        write_line(out, line, indent);
+    }
+}
+
+fn write_line(out: &mut String, line: &str, indent: usize) {
+    if !line.is_empty() {
+        // Even a document that is one scalar indents it, so that no line can be read as `---`.
+        pad(out, indent.max(2));
+    }
+    out.push_str(line);
+    out.push('\n');
 }

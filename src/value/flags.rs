@@ -1,0 +1,37 @@
+//! What a value knows about itself beside its content.
+
+bitflags::bitflags! {
+    /// A `HOLDS_` flag is set on a value that is such a thing, and on every container around it.
+    #[derive(Clone, Copy, Default, PartialEq, Eq)]
+    pub(super) struct Flags: u16 {
+        /// A secret as a whole, a container's keys and length included.
+        const SECRET = 1;
+        /// Straight out of an inline vault envelope.
+        const DECRYPTED = 1 << 1;
+        /// A list that templates see as a Python tuple.
+        const TUPLE = 1 << 2;
+        /// Jinja's `Markup` text, or a group of `groupby`.
+        const SUBCLASS = 1 << 3;
+        /// A null that was written as nothing at all.
+        const BLANK = 1 << 4;
+
+        const HOLDS_SECRET = 1 << 5;
+        const HOLDS_TUPLE = 1 << 6;
+        /// A template or a vault envelope.
+        const HOLDS_PENDING = 1 << 7;
+        /// Something undefined or broken.
+        const HOLDS_FAILURE = 1 << 8;
+        /// `omit` or an object.
+        const HOLDS_INTERNAL = 1 << 9;
+        /// Text as its author wrote it in a trusted file.
+        const HOLDS_TRUSTED = 1 << 10;
+
+        /// What a container takes from its items, so that most walks can skip it whole.
+        const INHERITED = Self::HOLDS_SECRET.bits()
+            | Self::HOLDS_TUPLE.bits()
+            | Self::HOLDS_PENDING.bits()
+            | Self::HOLDS_FAILURE.bits()
+            | Self::HOLDS_INTERNAL.bits()
+            | Self::HOLDS_TRUSTED.bits();
+    }
+}
