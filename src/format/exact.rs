@@ -69,8 +69,8 @@ fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
             out.push('[');
             for (index, item) in items.iter().enumerate() {
                 if index > 0 {
-out.push(',');
-}
+                    out.push(',');
+                }
                 write(item, depth + 1, out)?;
             }
             out.push(']');
@@ -79,8 +79,8 @@ out.push(',');
             out.push('{');
             for (index, (key, item)) in map.iter().enumerate() {
                 if index > 0 {
-out.push(',');
-}
+                    out.push(',');
+                }
                 write(key, depth + 1, out)?;
                 out.push(':');
                 write(item, depth + 1, out)?;
@@ -233,10 +233,7 @@ mod tests {
         let value = decode(text).unwrap();
         assert_eq!(encode(&value).unwrap(), text);
         assert!(!value.get("z").unwrap().is_pending());
-        assert_eq!(
-            value.get("m").unwrap().text(),
-            "[{1: 'a', None: 2, (1,): 3}, {'!int': '1'}]"
-        );
+        assert_eq!(value.get("m").unwrap().text(), "[{1: 'a', None: 2, (1,): 3}, {'!int': '1'}]");
     }
 
     #[test]

@@ -40,7 +40,8 @@ pub(crate) struct Sections(IndexMap<String, Section>);
 
 impl Sections {
     pub fn parse(text: &str, source: Source, options: Options) -> Result<Self> {
-        let mut parser = Parser { options, sections: IndexMap::new(), current: None, key_indent: None };
+        let mut parser =
+            Parser { options, sections: IndexMap::new(), current: None, key_indent: None };
         if let Some(name) = options.first_section {
             parser.start_section(name)?;
         }

@@ -85,7 +85,7 @@ impl OpenQuotes {
                 self.quote = match self.quote {
                     None => Some(c),
                     Some(open) if open == c => None,
-other => other,
+                    other => other,
                 };
             }
         }

@@ -111,8 +111,8 @@ impl<'a> Reader<'a> {
             }
             items.push(with_stack(|| item(self))?);
             if self.skip(",") {
-commas += 1;
-}
+                commas += 1;
+            }
         }
     }
 
@@ -133,8 +133,8 @@ commas += 1;
             }
             Kind::Int(_) | Kind::BigInt(_) => value,
             // Only a number takes a sign.
-_ if sign.is_some() => return None,
-_ => return Some(value),
+            _ if sign.is_some() => return None,
+            _ => return Some(value),
         };
         match self.sign() {
             Some(sign) => Some(complex(python::float(&real)?, sign * self.imaginary()?)),
@@ -143,7 +143,13 @@ _ => return Some(value),
     }
 
     fn sign(&mut self) -> Option<f64> {
-        if self.skip("-") { Some(-1.0) } else if self.skip("+") { Some(1.0) } else { None }
+        if self.skip("-") {
+            Some(-1.0)
+        } else if self.skip("+") {
+            Some(1.0)
+        } else {
+            None
+        }
     }
 
     fn imaginary(&mut self) -> Option<f64> {

@@ -20,17 +20,17 @@ pub(crate) use entries::sorted_entries;
 pub use facts::parse_facts;
 pub(crate) use json::{JsonOptions, parse_plain_json, python_json};
 pub use json::{parse_json, write_json};
-pub(crate) use key_values::{parse_command_line, unquote};
 pub use key_values::{KeyValues, parse_key_values};
+pub(crate) use key_values::{parse_command_line, unquote};
 pub(crate) use literal::parse_python_literal;
 pub use spellings::Spellings;
 pub use syntax::{Node, NodeKind, Syntax};
 #[cfg(feature = "localize")]
 pub(crate) use yaml::Event;
 pub(crate) use yaml::{
-    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text, go_number,
-    is_typed_when_plain, only_document, parse_plain_yaml_documents, parse_yaml_typed, plain_scalar,
-    yaml_events,
+    DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text,
+    go_number, is_typed_when_plain, only_document, parse_plain_yaml_documents, parse_yaml_typed,
+    plain_scalar, yaml_events,
 };
 pub use yaml::{Scalars, parse_yaml, parse_yaml_documents, write_yaml};
 

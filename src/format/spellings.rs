@@ -126,7 +126,8 @@ impl Spellings {
     fn reads_back(&self, spelling: &str, value: &Value) -> bool {
         let mut document = "key: ".to_owned();
         yaml::write_lines(&mut document, spelling, 2);
-        let Ok(documents) = self.parse_yaml(&document, Source::default(), &Limits::default()) else {
+        let Ok(documents) = self.parse_yaml(&document, Source::default(), &Limits::default())
+        else {
             return false;
         };
         let read = documents.first().and_then(|document| document.get("key"));

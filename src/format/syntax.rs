@@ -191,7 +191,9 @@ impl Builder {
                 EventKind::SequenceStart { .. } => self.open(NodeKind::List, origin, span),
                 EventKind::MappingStart { .. } => self.open(NodeKind::Map, origin, span),
                 // Without a bracket, the event lies past any comments, at whatever comes next.
-                EventKind::SequenceEnd | EventKind::MappingEnd if span.is_empty() => self.close(None),
+                EventKind::SequenceEnd | EventKind::MappingEnd if span.is_empty() => {
+                    self.close(None)
+                }
                 EventKind::SequenceEnd | EventKind::MappingEnd => self.close(Some(span.end)),
             }
             if event.tag.as_deref() == Some("!unsafe")
@@ -231,7 +233,8 @@ mod tests {
 
     #[test]
     fn a_yaml_value_has_its_own_bytes() {
-        let text = "\u{feff}é: [é, 'é', &x 1]\r\nm:\r\n  k: *x\r\n  l:\r\n  - a\r\n# No more.\r\nz:\r\n";
+        let text =
+            "\u{feff}é: [é, 'é', &x 1]\r\nm:\r\n  k: *x\r\n  l:\r\n  - a\r\n# No more.\r\nz:\r\n";
         assert_eq!(written(text, "é"), "[é, 'é', &x 1]");
         assert_eq!(written(text, "é[0]"), "é");
         assert_eq!(written(text, "é[1]"), "'é'");

@@ -60,7 +60,9 @@ impl Reader<'_> {
         };
         match value {
             Some(value) => Ok(value.at(origin)),
-            None => Err(Error::syntax("invalid TOML: this number or date is out of range").at(origin)),
+            None => {
+                Err(Error::syntax("invalid TOML: this number or date is out of range").at(origin))
+            }
         }
     }
 }

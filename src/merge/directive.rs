@@ -2,8 +2,9 @@
 
 use foldhash::HashSet;
 
-use super::joined;
-use super::place::Place;
+use super::cursor::MergeCursor;
+use super::merged_container;
+use super::rules::Policy;
 use crate::error::Result;
 use crate::value::{Kind, Map, Value};
 
@@ -23,14 +24,13 @@ pub(super) enum Action {
 }
 
 /// What `value` asks for, if it is a map. Refuses a misspelt or misplaced directive among its keys.
-pub(super) fn action(place: &Place, value: &Value) -> Result<Action> {
+pub(super) fn action(cursor: &MergeCursor, value: &Value) -> Result<Action> {
     let mut action = Action::Merge;
     for (key, word) in value.as_map().into_iter().flat_map(Map::iter) {
         let Some(name) = key.as_str().filter(|name| name.starts_with('$')) else { continue };
         let refuse = |culprit: &Value, problem: &str| {
-            place
-                .error(culprit, format!("{} {problem}", place.quote(value, culprit)))
-                .at(value.origin())
+            let message = format!("{} {problem}", cursor.quote(value, culprit));
+            cursor.error(culprit, message).at(value.origin())
         };
         if name == PATCH {
             action = match word.defined()?.as_str() {
@@ -54,6 +54,15 @@ pub(super) fn action(place: &Place, value: &Value) -> Result<Action> {
     Ok(action)
 }
 
+/// Whether `patch` deletes the value that it is merged over.
+pub(super) fn deletes(cursor: &MergeCursor, patch: &Value) -> Result<bool> {
+    Ok(match patch.kind() {
+        Kind::Null => cursor.deletes_nulls(),
+        Kind::List(_) => ListPatch::read(cursor, patch)?.action == Action::Delete,
+        _ => action(cursor, patch)? == Action::Delete,
+    })
+}
+
 /// Keys such as `$ref`, `$schema` and MongoDB's `$match` are data.
 fn is_misspelt(name: &str) -> bool {
     let name = name.to_lowercase();
@@ -72,18 +81,20 @@ pub(super) fn replacing(patch: &Value) -> Value {
     match patch.kind() {
         Kind::Map(map) => {
             marker.extend(map.iter().filter(|(key, _)| !is_directive_key(key)));
-            joined(marker, None, patch)
+            merged_container(marker, None, patch)
         }
-        Kind::List(items) => {
-            joined(items.iter().cloned().chain([marker.into()]).collect::<Value>(), None, patch)
-        }
+        Kind::List(items) => merged_container(
+            items.iter().cloned().chain([marker.into()]).collect::<Value>(),
+            None,
+            patch,
+        ),
         _ => patch.clone(),
     }
 }
 
 /// A list, with its directives told from its content.
-#[derive(Default)]
 pub(super) struct ListPatch<'v> {
+    pub list: &'v Value,
     /// What a lone `{$patch: …}` element asks for.
     pub action: Action,
     /// The values of `{$remove: …}` elements.
@@ -102,112 +113,159 @@ pub(super) struct Element<'v> {
 }
 
 impl<'v> ListPatch<'v> {
-    pub fn read(place: &Place, list: &'v Value) -> Result<Self> {
-        let items = list.as_list().unwrap_or_default();
-        let mut patch = Self { elements: Vec::with_capacity(items.len()), ..Self::default() };
-        for (index, value) in items.iter().enumerate() {
-            let Some(map) =
-                value.as_map().filter(|map| map.names().any(|name| name.starts_with('$')))
-            else {
-                patch.elements.push(Element { index, value, deletes: false });
-                continue;
-            };
-            let here = place.element(index).within(list);
-            if let Some(removed) = map.get(REMOVE).filter(|_| map.len() == 1) {
-                if removed.wholly_defined()?.as_list().is_some() {
-                    return Err(here
-                        .error(value, "$remove takes one value")
-                        .with_hint("write one $remove for each"));
+    fn empty(list: &'v Value) -> Self {
+        Self {
+            list,
+            action: Action::Merge,
+            removed: HashSet::default(),
+            directives: Vec::new(),
+            elements: Vec::with_capacity(list.as_list().map_or(0, <[_]>::len)),
+        }
+    }
+
+    pub fn read(cursor: &MergeCursor, list: &'v Value) -> Result<Self> {
+        let mut patch = Self::empty(list);
+        for (index, value) in list.as_list().unwrap_or_default().iter().enumerate() {
+            match value.as_map() {
+                Some(map) if has_dollar_key(map) => {
+                    let here = cursor.element(index).within(list);
+                    patch.read_directive(&here, index, value, map)?;
                 }
-                patch.removed.insert(removed);
-                patch.directives.push(value);
-                continue;
-            }
-            let asked = action(&here, value)?;
-            if map.len() == 1 && map.contains(PATCH) {
-                patch.action = if asked == Action::Merge { patch.action } else { asked };
-                patch.directives.push(value);
-            } else {
-                patch.elements.push(Element { index, value, deletes: asked == Action::Delete });
-                patch.directives.extend((asked == Action::Delete).then_some(value));
+                _ => patch.elements.push(Element { index, value, deletes: false }),
             }
         }
         Ok(patch)
     }
 
-    /// A list whose elements are all data.
-    pub fn plain(list: &'v Value) -> Self {
-        let elements = list.children().enumerate().map(|(index, value)| Element {
-            index,
-            value,
-            deletes: false,
-        });
-        Self { elements: elements.collect(), ..Self::default() }
+    fn read_directive(
+        &mut self,
+        cursor: &MergeCursor,
+        index: usize,
+        value: &'v Value,
+        map: &'v Map,
+    ) -> Result<()> {
+        let is_alone = map.len() == 1;
+        if is_alone && let Some(removed) = map.get(REMOVE) {
+            if removed.wholly_defined()?.as_list().is_some() {
+                let error = cursor.error(value, "$remove takes one value");
+                return Err(error.with_hint("write one $remove for each"));
+            }
+            self.removed.insert(removed);
+            self.directives.push(value);
+            return Ok(());
+        }
+        let asked = action(cursor, value)?;
+        if is_alone && map.contains(PATCH) {
+            if asked != Action::Merge {
+                self.action = asked;
+            }
+            self.directives.push(value);
+            return Ok(());
+        }
+        let deletes = asked == Action::Delete;
+        self.elements.push(Element { index, value, deletes });
+        if deletes {
+            self.directives.push(value);
+        }
+        Ok(())
     }
 
+    /// A list whose elements are all data.
+    pub fn plain(list: &'v Value) -> Self {
+        let mut patch = Self::empty(list);
+        for (index, value) in list.as_list().unwrap_or_default().iter().enumerate() {
+            patch.elements.push(Element { index, value, deletes: false });
+        }
+        patch
+    }
+
+    /// The elements that aren't directives.
     pub fn content(&self) -> impl Iterator<Item = Element<'v>> {
         self.elements.iter().copied().filter(|element| !element.deletes)
     }
 
-    /// Refuses a directive that only another kind of list could carry out.
-    pub fn refuse_misfits(&self, place: &Place, can_remove: bool, can_delete: bool) -> Result<()> {
-        if let Some(removal) =
-            self.directives.iter().find(|it| !can_remove && it.get(REMOVE).is_some())
-        {
-            return Err(place
-                .error(removal, "$remove needs an append, prepend or union rule for this list"));
-        }
-        match self.elements.iter().find(|element| element.deletes && !can_delete) {
-            Some(element) => {
-                Err(place.error(element.value, "$patch: delete in an element needs a keyed rule"))
+    pub fn values(&self) -> impl Iterator<Item = &'v Value> {
+        self.content().map(|element| element.value)
+    }
+
+    /// The content, without the directives inside it.
+    pub fn stripped(&self, cursor: &MergeCursor) -> Result<Vec<Value>> {
+        let mut kept = Vec::with_capacity(self.elements.len());
+        for Element { index, value, .. } in self.content() {
+            if holds_dollar_key(value) {
+                kept.extend(strip(&cursor.element(index).within(self.list), value)?);
+            } else {
+                kept.push(value.clone());
             }
-            None => Ok(()),
         }
+        Ok(kept)
+    }
+
+    /// `base`, if this patch builds on it under `policy` and doesn't replace it.
+    pub fn inherited<'b>(
+        &self,
+        cursor: &MergeCursor,
+        policy: &Policy,
+        base: Option<&'b Value>,
+    ) -> Result<Option<&'b Value>> {
+        let base = base.filter(|base| self.action == Action::Merge && base.as_list().is_some());
+        if base.is_some() || policy.merges_lists() {
+            self.refuse_misfits(cursor, policy)?;
+        }
+        Ok(if policy.merges_lists() { base } else { None })
+    }
+
+    /// Refuses a directive that only another kind of list could carry out.
+    fn refuse_misfits(&self, cursor: &MergeCursor, policy: &Policy) -> Result<()> {
+        if !matches!(policy, Policy::Join(_) | Policy::Union(_))
+            && let Some(removal) = self.directives.iter().find(|value| value.get(REMOVE).is_some())
+        {
+            let message = "$remove needs an append, prepend or union rule for this list";
+            return Err(cursor.error(removal, message));
+        }
+        if !matches!(policy, Policy::Keyed(..))
+            && let Some(deletion) = self.elements.iter().find(|element| element.deletes)
+        {
+            let message = "$patch: delete in an element needs a keyed rule";
+            return Err(cursor.error(deletion.value, message));
+        }
+        Ok(())
     }
 }
 
 /// `value` as it stands with nothing below it: without its directives, or `None` if it deletes itself.
-pub(super) fn strip(place: &Place, value: &Value) -> Result<Option<Value>> {
+pub(super) fn strip(cursor: &MergeCursor, value: &Value) -> Result<Option<Value>> {
     if !holds_dollar_key(value) {
         return Ok(Some(value.clone()));
     }
     let content = if let Some(map) = value.as_map() {
-        if action(place, value)? == Action::Delete {
+        if action(cursor, value)? == Action::Delete {
             return Ok(None);
         }
         let mut kept = Map::with_capacity(map.len());
         for (key, item) in map.iter().filter(|(key, _)| !is_directive_key(key)) {
-            kept.extend(strip(&place.key(key).within(value), item)?.map(|item| (key, item)));
+            if let Some(item) = strip(&cursor.key(key).within(value), item)? {
+                kept.insert(key, item);
+            }
         }
         Value::from(kept)
     } else {
-        let list = ListPatch::read(place, value)?;
+        let list = ListPatch::read(cursor, value)?;
         if list.action == Action::Delete {
             return Ok(None);
         }
-        strip_elements(place, value, &list)?.into()
+        list.stripped(cursor)?.into()
     };
-    Ok(Some(joined(content, None, value)))
+    Ok(Some(merged_container(content, None, value)))
 }
 
-/// The content of `patch`, which was read from `list`, without directives.
-pub(super) fn strip_elements(place: &Place, list: &Value, patch: &ListPatch) -> Result<Vec<Value>> {
-    let mut kept = Vec::with_capacity(patch.elements.len());
-    for Element { index, value, .. } in patch.content() {
-        if holds_dollar_key(value) {
-            kept.extend(strip(&place.element(index).within(list), value)?);
-        } else {
-            kept.push(value.clone());
-        }
-    }
-    Ok(kept)
+fn has_dollar_key(map: &Map) -> bool {
+    map.names().any(|name| name.starts_with('$'))
 }
 
 fn holds_dollar_key(value: &Value) -> bool {
     match value.kind() {
-        Kind::Map(map) => {
-            map.names().any(|name| name.starts_with('$')) || map.values().any(holds_dollar_key)
-        }
+        Kind::Map(map) => has_dollar_key(map) || map.values().any(holds_dollar_key),
         Kind::List(items) => items.iter().any(holds_dollar_key),
         _ => false,
     }

@@ -5,28 +5,36 @@ use std::hash::{Hash, Hasher};
 use arcstr::ArcStr;
 use indexmap::IndexMap;
 
+use super::cursor::{MergeCursor, described};
 use super::directive::{Element, ListPatch};
-use super::place::{Place, sort};
 use super::repeats::first_positions;
+use super::rules::INFERRED_KEY;
 use crate::error::{Error, Result};
 use crate::value::Value;
+
+/// One bit for each of a rule's keys, the first key lowest.
+type KeySet = u16;
+const FIRST_KEY: KeySet = 1;
+pub(super) const MOST_KEYS: usize = KeySet::BITS as usize;
 
 /// The values of an element's keys. A key that is absent or null is missing.
 #[derive(Clone, Copy)]
 pub(super) struct Identity<'t> {
     values: &'t [Option<&'t Value>],
-    /// One bit for each key that counts, the first key lowest.
-    present: u16,
+    /// The keys that count.
+    present: KeySet,
 }
 
 impl<'t> Identity<'t> {
+    /// The number and the value of each key that counts.
     fn keys(self) -> impl Iterator<Item = (usize, &'t Value)> {
-        let counted =
-            self.values.iter().enumerate().filter(move |(bit, _)| self.present >> bit & 1 == 1);
-        counted.filter_map(|(bit, value)| Some((bit, (*value)?)))
+        self.values.iter().enumerate().filter_map(move |(number, value)| match value {
+            Some(value) if self.present & (1 << number) != 0 => Some((number, *value)),
+            _ => None,
+        })
     }
 
-    fn only(self, keys: u16) -> Self {
+    fn only(self, keys: KeySet) -> Self {
         Self { present: self.present & keys, ..self }
     }
 
@@ -46,12 +54,14 @@ impl Eq for Identity<'_> {}
 
 impl Hash for Identity<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.keys().for_each(|(_, value)| value.hash(state));
+        for (_, value) in self.keys() {
+            value.hash(state);
+        }
     }
 }
 
 /// The elements of one keyed list, and their identities.
-pub(super) struct Table<'v> {
+pub(super) struct KeyedList<'v> {
     pub list: &'v Value,
     pub elements: Vec<Element<'v>>,
     keys: &'v [ArcStr],
@@ -59,62 +69,49 @@ pub(super) struct Table<'v> {
     values: Vec<Option<&'v Value>>,
 }
 
-impl<'v> Table<'v> {
+impl<'v> KeyedList<'v> {
     /// The list below, where an element without the first key matches nothing and survives.
-    pub fn below(
-        place: &Place,
-        keys: &'v [ArcStr],
-        list: &'v Value,
-        read: &ListPatch<'v>,
-    ) -> Result<Self> {
-        Self::new(place, keys, list, read.content().collect(), false)
+    pub fn base(cursor: &MergeCursor, keys: &'v [ArcStr], read: &ListPatch<'v>) -> Result<Self> {
+        Self::new(cursor, keys, read.list, read.content().collect(), false)
     }
 
     /// A patch, where each element must say which one it means.
-    pub fn above(
-        place: &Place,
-        keys: &'v [ArcStr],
-        list: &'v Value,
-        read: &ListPatch<'v>,
-    ) -> Result<Self> {
-        Self::new(place, keys, list, read.elements.clone(), true)
+    pub fn patch(cursor: &MergeCursor, keys: &'v [ArcStr], read: &ListPatch<'v>) -> Result<Self> {
+        Self::new(cursor, keys, read.list, read.elements.clone(), true)
     }
 
     fn new(
-        place: &Place,
+        cursor: &MergeCursor,
         keys: &'v [ArcStr],
         list: &'v Value,
         elements: Vec<Element<'v>>,
-        strict: bool,
+        needs_first_key: bool,
     ) -> Result<Self> {
-        static NAME: [ArcStr; 1] = [arcstr::literal!("name")];
-        let (inferred, keys) = (keys.is_empty(), if keys.is_empty() { &NAME } else { keys });
+        static INFERRED_KEYS: [ArcStr; 1] = [INFERRED_KEY];
+        let is_inferred = keys.is_empty();
+        let keys = if is_inferred { &INFERRED_KEYS } else { keys };
         let mut values = Vec::with_capacity(elements.len() * keys.len());
         for element in &elements {
-            let refuse = |message: String| {
-                place.element(element.index).error(element.value, message).at(list.origin())
+            let refusal = |message: &str| {
+                cursor.element(element.index).error(element.value, message).at(list.origin())
             };
             let Some(map) = element.value.defined()?.as_map() else {
-                return Err(refuse(format!(
-                    "the keyed rule needs a list of maps, but this is {}",
-                    sort(element.value)
-                )));
+                let found = described(element.value);
+                let message = format!("the keyed rule needs a list of maps, but this is {found}");
+                return Err(refusal(&message));
             };
-            for (position, key) in keys.iter().enumerate() {
-                let value = map
-                    .get(key)
-                    .filter(|value| !value.is_null())
-                    .map(Value::wholly_defined)
-                    .transpose()?;
-                if value.is_none() && inferred {
-                    let error = refuse(
-                        "no key can be inferred, since this element has no 'name'".to_owned(),
-                    );
-                    return Err(error.with_hint("give the rule its keys"));
-                } else if value.is_none() && position == 0 && strict {
-                    return Err(refuse(format!("this element lacks the key '{key}'")));
+            for (number, key) in keys.iter().enumerate() {
+                match map.get(key) {
+                    Some(value) if !value.is_null() => values.push(Some(value.wholly_defined()?)),
+                    _ if is_inferred => {
+                        let message = "no key can be inferred, since this element has no 'name'";
+                        return Err(refusal(message).with_hint("give the rule its keys"));
+                    }
+                    _ if number == 0 && needs_first_key => {
+                        return Err(refusal(&format!("this element lacks the key '{key}'")));
+                    }
+                    _ => values.push(None),
                 }
-                values.push(value);
             }
         }
         Ok(Self { list, elements, keys, values })
@@ -122,99 +119,129 @@ impl<'v> Table<'v> {
 
     pub fn identity(&self, position: usize) -> Identity<'_> {
         let values = &self.values[position * self.keys.len()..][..self.keys.len()];
-        let present =
-            values.iter().rev().fold(0, |bits, value| bits << 1 | u16::from(value.is_some()));
+        let mut present = 0;
+        for (number, value) in values.iter().enumerate() {
+            present |= KeySet::from(value.is_some()) << number;
+        }
         Identity { values, present }
     }
 
+    /// Whether any element has a key other than the first.
+    pub fn uses_later_keys(&self) -> bool {
+        self.keys.len() > 1
+            && (0..self.elements.len()).any(|at| self.identity(at).present & !FIRST_KEY != 0)
+    }
+
     /// The positions of the elements that have the first key, by the keys that they have.
-    fn groups(&self) -> IndexMap<u16, Vec<usize>, foldhash::fast::RandomState> {
+    fn groups(&self) -> IndexMap<KeySet, Vec<usize>, foldhash::fast::RandomState> {
         let mut groups = IndexMap::<_, Vec<_>, _>::default();
-        (0..self.elements.len())
-            .for_each(|at| groups.entry(self.identity(at).present).or_default().push(at));
-        groups.retain(|present, _| present & 1 == 1);
+        for position in 0..self.elements.len() {
+            let present = self.identity(position).present;
+            if present & FIRST_KEY != 0 {
+                groups.entry(present).or_default().push(position);
+            }
+        }
         groups
     }
 
     /// For each element, the position of the first with the same identity.
-    pub fn first_twins(&self) -> Vec<usize> {
-        first_positions(&(0..self.elements.len()).map(|at| self.identity(at)).collect::<Vec<_>>())
+    pub fn first_equals(&self) -> Vec<usize> {
+        let identities: Vec<_> = (0..self.elements.len()).map(|at| self.identity(at)).collect();
+        first_positions(&identities)
     }
 
     /// An error about an element, which it names by its keys.
-    pub fn error(&self, place: &Place, position: usize, problem: &str) -> Error {
+    pub fn error(&self, cursor: &MergeCursor, position: usize, problem: &str) -> Error {
         let Element { index, value, .. } = self.elements[position];
-        let here = place.element(index).within(self.list);
-        let keys = self
-            .identity(position)
-            .keys()
-            .map(|(bit, key)| format!("{} {}", self.keys[bit], here.quote(value, key)));
-        let name = keys.collect::<Vec<_>>().join(" and ");
+        let here = cursor.element(index).within(self.list);
+        let mut keys = Vec::new();
+        for (number, key) in self.identity(position).keys() {
+            keys.push(format!("{} {}", self.keys[number], here.quote(value, key)));
+        }
+        let name = keys.join(" and ");
         here.error(value, format!("the element with {name} {problem}")).at(self.list.origin())
+    }
+
+    /// Where an element is, for a message.
+    fn place_of(&self, position: usize) -> String {
+        let Element { index, value, .. } = self.elements[position];
+        if value.origin().is_known() {
+            format!("[{index}] ({})", value.origin())
+        } else {
+            format!("[{index}]")
+        }
     }
 }
 
-/// The first two elements that share some keys.
-type Holders = (usize, Option<usize>);
+/// The element that suits another best so far.
+#[derive(Clone, Copy)]
+struct Match {
+    position: usize,
+    /// How many keys only one of the two has. The fewer, the better.
+    missing_keys: u32,
+    /// Another element that suits as well.
+    tie: Option<usize>,
+}
 
-/// For each element of one [`Table`], the element of another that it names.
+/// For each element of one list, the element of another that it names.
 pub(super) struct Matches<'t> {
-    asker: &'t Table<'t>,
-    table: &'t Table<'t>,
-    /// Each with the number of keys that are missing on one side. The fewer, the better.
-    best: Vec<Option<(u32, Holders)>>,
+    from: &'t KeyedList<'t>,
+    to: &'t KeyedList<'t>,
+    best: Vec<Option<Match>>,
 }
 
 impl<'t> Matches<'t> {
-    pub fn new(asker: &'t Table<'t>, table: &'t Table<'t>) -> Self {
-        let (mut best, asking_groups) = (vec![None; asker.elements.len()], asker.groups());
-        for (present, members) in table.groups() {
-            for (wanted, asking) in &asking_groups {
-                // Only the keys that both sides have are compared.
-                let sides = [(table, &members), (asker, asking)];
-                let identities = sides
-                    .into_iter()
-                    .flat_map(|(side, group)| group.iter().map(|at| side.identity(*at)));
-                let firsts = first_positions(
-                    &identities.map(|it| it.only(present & wanted)).collect::<Vec<_>>(),
-                );
-                let (of_members, of_asking) = firsts.split_at(members.len());
-                let mut seconds = vec![None; members.len()];
-                for (at, first) in of_members.iter().enumerate().filter(|(at, first)| at != *first)
-                {
-                    seconds[*first].get_or_insert(members[at]);
-                }
-                let missing = (present ^ wanted).count_ones();
-                for (&position, &first) in
-                    asking.iter().zip(of_asking).filter(|(_, first)| **first < members.len())
-                {
-                    best[position] = match best[position] {
-                        Some((fewest, _)) if fewest < missing => continue,
-                        Some((fewest, (rival, _))) if fewest == missing => {
-                            Some((fewest, (rival, Some(members[first]))))
-                        }
-                        _ => Some((missing, (members[first], seconds[first]))),
-                    };
-                }
+    pub fn new(from: &'t KeyedList<'t>, to: &'t KeyedList<'t>) -> Self {
+        let mut matches = Self { from, to, best: vec![None; from.elements.len()] };
+        let seeking_groups = from.groups();
+        for (their_keys, candidates) in to.groups() {
+            for (own_keys, seekers) in &seeking_groups {
+                matches.compare(seekers, *own_keys, &candidates, their_keys);
             }
         }
-        Self { asker, table, best }
+        matches
     }
 
-    /// The position of the element that the asker's element at `position` names.
-    pub fn of(&self, place: &Place, position: usize) -> Result<Option<usize>> {
-        let best = self.best[position].map(|(_, holders)| holders);
-        let Some((first, Some(second))) = best else { return Ok(best.map(|(only, _)| only)) };
-        let [first, second] = [first, second].map(|rival| match self.table.elements[rival] {
-            Element { value, index, .. } if value.origin().is_known() => {
-                format!("[{index}] ({})", value.origin())
+    /// Looks for each of the `seekers` among the `candidates`, by the keys that both groups have.
+    fn compare(
+        &mut self,
+        seekers: &[usize],
+        own_keys: KeySet,
+        candidates: &[usize],
+        their_keys: KeySet,
+    ) {
+        // With the candidates in front, a seeker's first equal is its match, if it has one.
+        let shared = own_keys & their_keys;
+        let mut identities = Vec::with_capacity(candidates.len() + seekers.len());
+        identities.extend(candidates.iter().map(|at| self.to.identity(*at).only(shared)));
+        identities.extend(seekers.iter().map(|at| self.from.identity(*at).only(shared)));
+        let firsts = first_positions(&identities);
+        let (of_candidates, of_seekers) = firsts.split_at(candidates.len());
+
+        let mut ties = vec![None; candidates.len()];
+        for (at, &first) in of_candidates.iter().enumerate() {
+            if at != first {
+                ties[first].get_or_insert(candidates[at]);
             }
-            Element { index, .. } => format!("[{index}]"),
-        });
-        Err(self.asker.error(
-            place,
-            position,
-            &format!("is ambiguous: it matches {first} and {second} equally well"),
-        ))
+        }
+
+        let missing_keys = (own_keys ^ their_keys).count_ones();
+        for (&seeker, &first) in seekers.iter().zip(of_seekers) {
+            let Some(&position) = candidates.get(first) else { continue };
+            match &mut self.best[seeker] {
+                Some(best) if best.missing_keys < missing_keys => {}
+                Some(best) if best.missing_keys == missing_keys => best.tie = Some(position),
+                best => *best = Some(Match { position, missing_keys, tie: ties[first] }),
+            }
+        }
+    }
+
+    /// The position of the element that the one at `position` names.
+    pub fn of(&self, cursor: &MergeCursor, position: usize) -> Result<Option<usize>> {
+        let Some(best) = self.best[position] else { return Ok(None) };
+        let Some(tie) = best.tie else { return Ok(Some(best.position)) };
+        let (first, second) = (self.to.place_of(best.position), self.to.place_of(tie));
+        let problem = format!("is ambiguous: it matches {first} and {second} equally well");
+        Err(self.from.error(cursor, position, &problem))
     }
 }

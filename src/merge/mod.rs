@@ -3,18 +3,20 @@
 //! Each leaf of a result keeps its origin and its secrecy, and a container that was merged with a secret one is a
 //! secret as a whole.
 
+mod cursor;
 mod directive;
+mod documents;
 mod keyed;
 mod pattern;
-mod place;
 mod repeats;
 mod rules;
+mod rules_file;
 mod three_way;
 mod two_way;
 
 pub use rules::Rules;
 
-use place::Place;
+use cursor::MergeCursor;
 use three_way::ThreeWay;
 use two_way::TwoWay;
 
@@ -29,10 +31,12 @@ pub fn deep(base: &Value, patch: &Value) -> Value {
             for (key, item) in above.iter() {
                 match merged.get_key_mut(key) {
                     Some(slot) => *slot = deep(slot, item),
-                    None => drop(merged.insert(key, item)),
+                    None => {
+                        merged.insert(key, item);
+                    }
                 }
             }
-            joined(merged, Some(base), patch)
+            merged_container(merged, Some(base), patch)
         }
         // It might have been a map, so the result is unknown too.
         (Kind::Failed(_), Kind::Map(_)) => base.clone(),
@@ -40,12 +44,10 @@ pub fn deep(base: &Value, patch: &Value) -> Value {
     }
 }
 
-/// The container that `base` and `patch` became.
-fn joined(content: impl Into<Value>, base: Option<&Value>, patch: &Value) -> Value {
-    content
-        .into()
-        .at(patch.origin())
-        .secret_if(patch.is_secret() || base.is_some_and(Value::is_secret))
+/// The container that `base` and `patch` became, which is a secret if either was.
+fn merged_container(content: impl Into<Value>, base: Option<&Value>, patch: &Value) -> Value {
+    let is_secret = patch.is_secret() || base.is_some_and(Value::is_secret);
+    content.into().at(patch.origin()).secret_if(is_secret)
 }
 
 impl Rules {
@@ -53,7 +55,7 @@ impl Rules {
     ///
     /// Without a base, `patch` is the first document, which loses its directives and nothing else.
     pub fn combine(&self, base: Option<&Value>, patch: &Value) -> Result<Value> {
-        let root = Place::root(self);
+        let root = MergeCursor::root(self);
         let merged = match base {
             Some(base) if patch.is_null() => Some(base.clone()),
             Some(base) => TwoWay::Apply.merge(&root, Some(base), patch)?,
@@ -70,20 +72,23 @@ impl Rules {
         patch: &Value,
     ) -> Result<Option<Value>> {
         let mode = if base.is_some() { TwoWay::Apply } else { TwoWay::Start };
-        mode.merge(&Place::root(self).key(&variable.into()), base, patch)
+        mode.merge(&MergeCursor::root(self).key(&variable.into()), base, patch)
     }
 
     /// Folds two patches of a variable into one. Their directives stay, to act on the layers below.
     pub fn stack_variable(&self, variable: &str, earlier: &Value, later: &Value) -> Result<Value> {
-        let stacked =
-            TwoWay::Stack.merge(&Place::root(self).key(&variable.into()), Some(earlier), later)?;
+        let stacked = TwoWay::Stack.merge(
+            &MergeCursor::root(self).key(&variable.into()),
+            Some(earlier),
+            later,
+        )?;
         Ok(stacked.unwrap_or_else(|| later.clone()))
     }
 
     /// Merges as `kubectl apply` does: `new` wins, what `recorded` had and `new` lacks is deleted, and what only
     /// `live` has survives. An empty document counts as an empty map.
     pub fn three_way(&self, recorded: &Value, live: &Value, new: &Value) -> Result<Value> {
-        let root = Place::root(self);
+        let root = MergeCursor::root(self);
         let (recorded, live) = (directive::strip(&root, recorded)?, directive::strip(&root, live)?);
         let new = if new.is_null() { &Map::new().into() } else { new };
         Ok(ThreeWay::Apply.merge(&root, recorded.as_ref(), live.as_ref(), new)?.unwrap_or_default())
@@ -103,33 +108,35 @@ impl Rules {
         } else {
             (&Self::default(), ThreeWay::Plain)
         };
-        mode.merge(&Place::root(rules).key(&variable.into()), recorded, live, new)
+        mode.merge(&MergeCursor::root(rules).key(&variable.into()), recorded, live, new)
     }
 }
 
 /// `base` with `open` applied to the vault envelopes that merging `patch` must look into, and to no others, so that
-/// a write beside a stored secret needs no password. `lists` says whether a rule may merge lists.
+/// a write beside a stored secret needs no password. `has_rules` says whether lists and directives count.
 pub(crate) fn open_for_merge(
     base: &Value,
     patch: &Value,
-    lists: bool,
+    has_rules: bool,
     open: &impl Fn(&Value) -> Result<Value>,
 ) -> Result<Value> {
+    if !base.is_pending() {
+        return Ok(base.clone());
+    }
     match (base.kind(), patch.kind()) {
-        _ if !base.is_pending() => Ok(base.clone()),
         (Kind::Vault(_), Kind::Map(_)) => open(base),
         (Kind::Map(below), Kind::Map(above)) => {
             let mut opened = Map::clone(below);
             for (key, item) in below.iter() {
                 if let Some(change) = above.get_key(key) {
-                    opened.insert(key, open_for_merge(item, change, lists, open)?);
-                } else if lists && key.as_str() == Some(directive::PATCH) {
+                    opened.insert(key, open_for_merge(item, change, has_rules, open)?);
+                } else if has_rules && key.as_str() == Some(directive::PATCH) {
                     opened.insert(key, open_all(item, open)?);
                 }
             }
-            Ok(joined(opened, None, base))
+            Ok(merged_container(opened, None, base))
         }
-        (_, Kind::List(_)) if lists => open_all(base, open),
+        (_, Kind::List(_)) if has_rules => open_all(base, open),
         _ => Ok(base.clone()),
     }
 }

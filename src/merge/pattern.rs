@@ -1,5 +1,7 @@
 //! The paths that rules match, such as `spec.containers[].ports` or `**.env`.
 
+use std::sync::Arc;
+
 use arcstr::ArcStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +13,24 @@ pub(super) enum Segment {
     Element,
     /// `**`
     AnySteps,
+    /// A rule's `apiVersion` and `kind`. It takes no step, and matches if such an object lies here.
+    Object(Arc<ObjectKinds>),
+}
+
+/// An empty list, or `*` in one, accepts anything.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct ObjectKinds {
+    pub api_versions: Vec<ArcStr>,
+    pub kinds: Vec<ArcStr>,
+}
+
+impl ObjectKinds {
+    pub fn accepts(&self, api_version: &str, kind: &str) -> bool {
+        let accepts = |names: &[ArcStr], found: &str| {
+            names.is_empty() || names.iter().any(|name| name == found || name == "*")
+        };
+        accepts(&self.api_versions, api_version) && accepts(&self.kinds, kind)
+    }
 }
 
 /// The segments of `text`, if it is a path. `.` is the whole document.
@@ -21,8 +41,8 @@ pub(super) fn parse(text: &str) -> Option<Vec<Segment>> {
     let (first, mut rest) = next_segment(text)?;
     let mut segments = vec![first];
     while !rest.is_empty() {
-        let (segment, after) =
-            next_segment(if rest.starts_with('[') { rest } else { rest.strip_prefix('.')? })?;
+        let next = if rest.starts_with('[') { rest } else { rest.strip_prefix('.')? };
+        let (segment, after) = next_segment(next)?;
         segments.push(segment);
         rest = after;
     }

@@ -8,24 +8,29 @@ use foldhash::{HashMap, HashMapExt};
 use crate::value::Value;
 
 /// About this many hashes are compared at a time, so that their table stays in the processor's cache.
-const PART: usize = 4096;
+const BUCKET_SIZE: usize = 4096;
 
 /// For each item, the position of the first one that equals it.
 pub(super) fn first_positions<T: Hash + Eq>(items: &[T]) -> Vec<usize> {
-    let (hasher, count) =
-        (foldhash::fast::RandomState::default(), items.len().div_ceil(PART).next_power_of_two());
-    let mut parts: Vec<_> =
-        (0..count).map(|_| Vec::with_capacity(items.len() / count * 5 / 4)).collect();
+    let hasher = foldhash::fast::RandomState::default();
+    let bucket_count = items.len().div_ceil(BUCKET_SIZE).next_power_of_two();
+    let average = items.len() / bucket_count;
+    let mut buckets: Vec<_> =
+        (0..bucket_count).map(|_| Vec::with_capacity(average + average / 4)).collect();
     for (at, item) in items.iter().enumerate() {
         let hash = hasher.hash_one(item);
-        parts[hash as usize & (count - 1)].push((hash, at));
+        buckets[hash as usize & (bucket_count - 1)].push((hash, at));
     }
-    let (mut firsts, mut by_hash) =
-        (vec![0; items.len()], HashMap::with_capacity(items.len() / count));
-    for part in parts {
+
+    let mut firsts = vec![0; items.len()];
+    let mut by_hash = HashMap::with_capacity(average);
+    for bucket in buckets {
         by_hash.clear();
-        part.into_iter().for_each(|(hash, at)| firsts[at] = *by_hash.entry(hash).or_insert(at));
+        for (hash, at) in bucket {
+            firsts[at] = *by_hash.entry(hash).or_insert(at);
+        }
     }
+
     // Different values can share a hash, as 1 and 1.0 do.
     let mut by_value = HashMap::new();
     for (at, first) in firsts.iter_mut().enumerate() {
@@ -47,13 +52,20 @@ pub(super) fn distinct_among(
     firsts: &[usize],
     part: Range<usize>,
 ) -> impl Iterator<Item = (Value, usize)> {
-    let (mut seen, mut repeats_secret) = (vec![false; items.len()], vec![false; items.len()]);
-    let is_new = |at: &usize| {
-        let is_repeat = std::mem::replace(&mut seen[firsts[*at]], true);
-        repeats_secret[firsts[*at]] |= is_repeat && items[*at].holds_secret();
-        !is_repeat
-    };
-    let kept: Vec<usize> = part.filter(is_new).collect();
-    kept.into_iter()
-        .map(move |at| (items[at].clone().secret_if(repeats_secret[firsts[at]]), firsts[at]))
+    let mut is_seen = vec![false; items.len()];
+    let mut repeats_secret = vec![false; items.len()];
+    let mut kept = Vec::new();
+    for at in part {
+        let first = firsts[at];
+        if is_seen[first] {
+            repeats_secret[first] |= items[at].holds_secret();
+        } else {
+            is_seen[first] = true;
+            kept.push(at);
+        }
+    }
+    kept.into_iter().map(move |at| {
+        let first = firsts[at];
+        (items[at].clone().secret_if(repeats_secret[first]), first)
+    })
 }

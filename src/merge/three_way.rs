@@ -4,13 +4,12 @@ use std::cell::LazyCell;
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 
+use super::cursor::MergeCursor;
 use super::directive::{self, Action, ListPatch};
-use super::joined;
-use super::keyed::{Matches, Table};
-use super::place::Place;
+use super::keyed::{KeyedList, Matches};
+use super::merged_container;
 use super::repeats::{distinct_among, first_positions};
 use super::rules::{Order, Policy};
-use super::two_way::deletes;
 use crate::error::Result;
 use crate::value::{Kind, Map, Value};
 
@@ -24,49 +23,54 @@ pub(super) enum ThreeWay {
     Plain,
 }
 
-/// An element of a merged list, and its position in the live one.
-type Placed = (Value, Option<usize>);
+/// An element that the new list asks for.
+struct Wanted {
+    value: Value,
+    live_position: Option<usize>,
+}
 
 impl ThreeWay {
     /// `None` if the value is deleted.
     pub fn merge(
         self,
-        place: &Place,
+        cursor: &MergeCursor,
         old: Option<&Value>,
-        live: Option<&Value>,
+        mut live: Option<&Value>,
         new: &Value,
     ) -> Result<Option<Value>> {
         if new.is_null() {
             return Ok(None);
         }
-        let mut live = live;
+        let in_object = cursor.in_object(live, new);
+        let cursor = in_object.as_ref().unwrap_or(cursor);
+
         if self != Self::Plain {
-            if deletes(place, new)? {
-                return Ok((self == Self::Stack).then(|| new.clone()));
+            if directive::deletes(cursor, new)? {
+                return Ok(if self == Self::Stack { Some(new.clone()) } else { None });
             }
-            let live_deletes =
-                self == Self::Stack && live.map_or(Ok(false), |live| deletes(place, live))?;
-            if live_deletes || directive::action(place, new)? == Action::Replace {
+            let live_deletes = match live {
+                Some(live) if self == Self::Stack => directive::deletes(cursor, live)?,
+                _ => false,
+            };
+            if live_deletes || directive::action(cursor, new)? == Action::Replace {
                 live = None;
             }
         }
-        let (policy, live) = place.policy(live, new)?;
-        match new.kind() {
+
+        let (policy, live) = cursor.policy(live, new)?;
+        let merged = match new.kind() {
             Kind::Map(_) => {
-                self.maps(place, old, live.filter(|live| live.as_map().is_some()), new).map(Some)
+                self.maps(cursor, old, live.filter(|live| live.as_map().is_some()), new)?
             }
-            Kind::List(_) if self != Self::Plain => {
-                let [old, live] =
-                    [old, live].map(|side| side.filter(|side| side.as_list().is_some()));
-                self.lists(place, policy, old, live, new).map(Some)
-            }
-            _ => Ok(Some(new.clone())),
-        }
+            Kind::List(_) if self != Self::Plain => self.lists(cursor, policy, old, live, new)?,
+            _ => new.clone(),
+        };
+        Ok(Some(merged))
     }
 
     fn maps(
         self,
-        place: &Place,
+        cursor: &MergeCursor,
         old: Option<&Value>,
         live: Option<&Value>,
         new: &Value,
@@ -76,157 +80,194 @@ impl ThreeWay {
         }
         let mut changes = Map::new();
         for (key, item) in new.as_map().into_iter().flat_map(Map::iter) {
-            if self != Self::Apply || !directive::is_directive_key(key) {
-                let here = place.key(key).within(new).within(old.unwrap_or(new));
-                let merged = self.merge(&here, entry(old, key), entry(live, key), item)?;
-                changes.extend(merged.map(|item| (key, item)));
+            if self == Self::Apply && directive::is_directive_key(key) {
+                continue;
+            }
+            let here = cursor.key(key).within(new).within(old.unwrap_or(new));
+            if let Some(merged) = self.merge(&here, entry(old, key), entry(live, key), item)? {
+                changes.insert(key, merged);
             }
         }
+        let is_only_live =
+            |key: &Value| entry(old, key).is_none() && entry(Some(new), key).is_none();
         let mut merged = live.and_then(Value::as_map).cloned().unwrap_or_default();
-        merged.retain(|key, _| {
-            changes.get_key(key).is_some() || entry(old, key).or(entry(Some(new), key)).is_none()
-        });
+        merged.retain(|key, _| changes.get_key(key).is_some() || is_only_live(key));
         merged.extend(changes.iter());
-        Ok(joined(merged, live, new))
+        Ok(merged_container(merged, live, new))
     }
 
     fn lists(
         self,
-        place: &Place,
+        cursor: &MergeCursor,
         policy: &Policy,
         old: Option<&Value>,
         live: Option<&Value>,
         new: &Value,
     ) -> Result<Value> {
-        let wanted = ListPatch::read(place, new)?;
-        let live = live.filter(|_| wanted.action == Action::Merge);
-        let keyed = matches!(policy, Policy::Keyed(..));
-        if live.is_some() || policy.merges_lists() {
-            wanted.refuse_misfits(place, policy.merges_lists() && !keyed, keyed)?;
-        }
-        let live = live.filter(|_| policy.merges_lists());
-        let [old_list, live_list] = [old, live].map(|side| side.unwrap_or(const { &Value::NULL }));
-        let (recorded, present) =
-            (ListPatch::read(place, old_list)?, ListPatch::read(place, live_list)?);
+        let wanted = ListPatch::read(cursor, new)?;
+        let live = wanted.inherited(cursor, policy, live)?;
+        let old = old.filter(|old| old.as_list().is_some());
+        let recorded = ListPatch::read(cursor, old.unwrap_or(const { &Value::NULL }))?;
+        let present = ListPatch::read(cursor, live.unwrap_or(const { &Value::NULL }))?;
+
         let added = || match self {
-            Self::Stack => Ok(wanted.content().map(|element| element.value.clone()).collect()),
-            _ => directive::strip_elements(place, new, &wanted),
+            Self::Stack => Ok(wanted.values().cloned().collect()),
+            _ => wanted.stripped(cursor),
         };
-        let was: Vec<&Value> = recorded.content().map(|element| element.value).collect();
-        let is: Vec<&Value> = present
-            .content()
-            .map(|it| it.value)
-            .filter(|it| !wanted.removed.contains(it))
-            .collect();
+        let old_items: Vec<&Value> = recorded.values().collect();
+        let live_items: Vec<&Value> =
+            present.values().filter(|item| !wanted.removed.contains(item)).collect();
         let mut merged = match policy {
             Policy::Deep | Policy::Replace => added()?,
-            Policy::Join(Order::Append) => {
-                added().map(|added| [only_live(&was, &is, &added), added].concat())?
+            Policy::Join(order) => {
+                let added = added()?;
+                order.join(only_live(&old_items, &live_items, &added), added)
             }
-            Policy::Join(Order::Prepend) => {
-                added().map(|added| [added.clone(), only_live(&was, &is, &added)].concat())?
-            }
-            Policy::Union(_) => union(&was, &is, &added()?.iter().collect::<Vec<_>>()),
+            Policy::Union(_) => union(&old_items, &live_items, &Vec::from_iter(&added()?)),
             Policy::Keyed(keys, _) => self.keyed(
-                place,
-                &Table::below(place, keys, old_list, &recorded)?,
-                &Table::below(place, keys, live_list, &present)?,
-                &Table::above(place, keys, new, &wanted)?,
+                cursor,
+                &KeyedList::base(cursor, keys, &recorded)?,
+                &KeyedList::base(cursor, keys, &present)?,
+                &KeyedList::patch(cursor, keys, &wanted)?,
             )?,
         };
         if self == Self::Stack {
-            merged
-                .splice(..0, union(&recorded.directives, &present.directives, &wanted.directives));
+            let directives = union(&recorded.directives, &present.directives, &wanted.directives);
+            merged.splice(..0, directives);
         }
-        Ok(joined(merged, live, new))
+        Ok(merged_container(merged, live, new))
     }
 
     fn keyed<'t>(
         self,
-        place: &Place,
-        old: &'t Table<'t>,
-        live: &'t Table<'t>,
-        new: &'t Table<'t>,
+        cursor: &MergeCursor,
+        old: &'t KeyedList<'t>,
+        live: &'t KeyedList<'t>,
+        new: &'t KeyedList<'t>,
     ) -> Result<Vec<Value>> {
-        let (in_old, in_live) = (Matches::new(new, old), Matches::new(new, live));
         let mut survives = vec![true; live.elements.len()];
-        let mut still_wanted = vec![false; old.elements.len()];
-        let mut seen = HashSet::with_capacity(new.elements.len());
-        let mut found = Vec::with_capacity(new.elements.len());
-        for (position, element) in new.elements.iter().enumerate() {
-            if !element.deletes && !seen.insert(new.identity(position)) {
-                return Err(new.error(place, position, "is ambiguous: the list holds it twice"));
-            }
-            found.push(in_live.of(place, position)?);
-        }
+        let live_positions = pair_with_live(cursor, new, live, &mut survives)?;
+
+        let in_old = Matches::new(new, old);
+        let mut is_still_wanted = vec![false; old.elements.len()];
         let mut wanted = Vec::with_capacity(new.elements.len());
-        for ((position, element), found) in new.elements.iter().enumerate().zip(found) {
-            // A live element goes to one new element only, and an exact match has the first claim.
-            let is_claimed = |at: usize| {
-                live.identity(at) != new.identity(position) && seen.contains(&live.identity(at))
-            };
-            let found = found.filter(|at| survives[*at] && !is_claimed(*at));
-            found.into_iter().for_each(|at| survives[at] = false);
+        for (position, element) in new.elements.iter().enumerate() {
             if element.deletes {
                 continue;
             }
-            let recorded = in_old.of(place, position)?;
-            recorded.into_iter().for_each(|at| still_wanted[at] = true);
-            let (was, is) = (
-                recorded.map(|at| old.elements[at].value),
-                found.map(|at| live.elements[at].value),
-            );
-            let here = place.element(element.index).within(new.list).within(old.list);
-            let merged = self.merge(&here, was, is, element.value)?;
-            wanted.extend(merged.map(|merged| (merged, found)));
+            let (old_position, live_position) =
+                (in_old.of(cursor, position)?, live_positions[position]);
+            if let Some(at) = old_position {
+                is_still_wanted[at] = true;
+            }
+            let old_value = old_position.map(|at| old.elements[at].value);
+            let live_value = live_position.map(|at| live.elements[at].value);
+            let here = cursor.element(element.index).within(new.list).within(old.list);
+            if let Some(value) = self.merge(&here, old_value, live_value, element.value)? {
+                wanted.push(Wanted { value, live_position });
+            }
         }
+
+        // What the old list had and the new one lacks is deleted.
         let old_in_live = LazyCell::new(|| Matches::new(old, live));
-        for dropped in (0..old.elements.len()).filter(|at| !still_wanted[*at]) {
-            old_in_live.of(place, dropped)?.into_iter().for_each(|at| survives[at] = false);
+        for dropped in (0..old.elements.len()).filter(|at| !is_still_wanted[*at]) {
+            if let Some(at) = old_in_live.of(cursor, dropped)? {
+                survives[at] = false;
+            }
         }
         let survivors = live.elements.iter().enumerate().filter(|(at, _)| survives[*at]);
         Ok(interleave(wanted, survivors.map(|(at, element)| (element.value.clone(), at))))
     }
 }
 
-fn union(old: &[&Value], live: &[&Value], new: &[&Value]) -> Vec<Value> {
-    let all = [live, new, old].concat();
-    let firsts = first_positions(&all);
-    let mut is_known = vec![false; all.len()];
-    firsts[live.len()..].iter().for_each(|first| is_known[*first] = true);
-    let wanted = distinct_among(&all, &firsts, live.len()..live.len() + new.len());
-    let survivors = distinct_among(&all, &firsts, 0..live.len()).filter(|(_, at)| !is_known[*at]);
-    interleave(wanted.map(|(item, at)| (item, (at < live.len()).then_some(at))), survivors)
+/// For each new element, the position of the live one that it updates or deletes, which is then no
+/// longer `free`. A live element goes to one new element only, and an exact match has the first claim.
+fn pair_with_live<'t>(
+    cursor: &MergeCursor,
+    new: &'t KeyedList<'t>,
+    live: &'t KeyedList<'t>,
+    free: &mut [bool],
+) -> Result<Vec<Option<usize>>> {
+    let in_live = Matches::new(new, live);
+    let mut identities = HashSet::with_capacity(new.elements.len());
+    let mut positions = Vec::with_capacity(new.elements.len());
+    for (position, element) in new.elements.iter().enumerate() {
+        if !element.deletes && !identities.insert(new.identity(position)) {
+            return Err(new.error(cursor, position, "is ambiguous: the list holds it twice"));
+        }
+        positions.push(in_live.of(cursor, position)?);
+    }
+    for (position, found) in positions.iter_mut().enumerate() {
+        let Some(at) = *found else { continue };
+        let is_exact = live.identity(at) == new.identity(position);
+        if free[at] && (is_exact || !identities.contains(&live.identity(at))) {
+            free[at] = false;
+        } else {
+            *found = None;
+        }
+    }
+    Ok(positions)
 }
 
-/// What others added to a list that may hold repeats: the live items beyond those that `old` or `new` account for.
+fn union(old: &[&Value], live: &[&Value], new: &[&Value]) -> Vec<Value> {
+    // With the live items in front, an item's first equal is its live position, if it has one.
+    let all = [live, new, old].concat();
+    let firsts = first_positions(&all);
+    let mut is_new_or_old = vec![false; all.len()];
+    for &first in &firsts[live.len()..] {
+        is_new_or_old[first] = true;
+    }
+    let new_items = distinct_among(&all, &firsts, live.len()..live.len() + new.len());
+    let wanted = new_items.map(|(value, first)| Wanted {
+        value,
+        live_position: if first < live.len() { Some(first) } else { None },
+    });
+    let live_items = distinct_among(&all, &firsts, 0..live.len());
+    interleave(wanted, live_items.filter(|(_, first)| !is_new_or_old[*first]))
+}
+
+/// What others added to a list that may hold repeats: the live items beyond those that `old` or `new`
+/// account for.
 fn only_live(old: &[&Value], live: &[&Value], new: &[Value]) -> Vec<Value> {
-    let mut counts: HashMap<&Value, [usize; 3]> = HashMap::new();
-    old.iter().for_each(|item| counts.entry(item).or_default()[0] += 1);
-    new.iter().for_each(|item| counts.entry(item).or_default()[1] += 1);
+    #[derive(Default)]
+    struct Counts {
+        old: usize,
+        live: usize,
+        new: usize,
+    }
+    let mut counts: HashMap<&Value, Counts> = HashMap::new();
+    for item in old {
+        counts.entry(item).or_default().old += 1;
+    }
+    for item in new {
+        counts.entry(item).or_default().new += 1;
+    }
     let mut kept = Vec::new();
     for &item in live {
-        let [in_old, in_new, seen] = counts.entry(item).or_default();
-        *seen += 1;
-        kept.extend((*seen > *in_old && *seen > *in_new).then(|| item.clone()));
+        let count = counts.entry(item).or_default();
+        count.live += 1;
+        if count.live > count.old.max(count.new) {
+            kept.push(item.clone());
+        }
     }
     kept
 }
 
-/// The new order, with each survivor before the first wanted element that followed it in the live list, or else last.
+/// The new order, with each survivor before the first wanted element that followed it in the live
+/// list, or else last. Survivors come with their live positions.
 fn interleave(
-    wanted: impl IntoIterator<Item = Placed>,
+    wanted: impl IntoIterator<Item = Wanted>,
     survivors: impl Iterator<Item = (Value, usize)>,
 ) -> Vec<Value> {
     let mut survivors = survivors.peekable();
     let mut merged = Vec::new();
-    for (element, position) in wanted {
-        while let Some((survivor, _)) =
-            survivors.next_if(|(_, at)| position.is_some_and(|position| *at < position))
-        {
-            merged.push(survivor);
+    for Wanted { value, live_position } in wanted {
+        if let Some(position) = live_position {
+            while let Some((survivor, _)) = survivors.next_if(|(_, at)| *at < position) {
+                merged.push(survivor);
+            }
         }
-        merged.push(element);
+        merged.push(value);
     }
     merged.extend(survivors.map(|(survivor, _)| survivor));
     merged

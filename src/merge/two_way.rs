@@ -1,12 +1,11 @@
 //! Merging a patch over a base, by the rules.
 
-use arcstr::ArcStr;
 use foldhash::{HashMap, HashMapExt, HashSet};
 
+use super::cursor::MergeCursor;
 use super::directive::{self, Action, ListPatch};
-use super::joined;
-use super::keyed::{Identity, Matches, Table};
-use super::place::Place;
+use super::keyed::{Identity, KeyedList, Matches};
+use super::merged_container;
 use super::repeats::distinct;
 use super::rules::{Order, Policy};
 use crate::error::Result;
@@ -26,62 +25,69 @@ impl TwoWay {
     /// `None` if the value is deleted, which it never is when stacking.
     pub fn merge(
         self,
-        place: &Place,
+        cursor: &MergeCursor,
         base: Option<&Value>,
         patch: &Value,
     ) -> Result<Option<Value>> {
         if matches!(patch.kind(), Kind::Failed(_)) {
             return Ok(Some(patch.clone()));
         }
-        let action = directive::action(place, patch)?;
-        if action == Action::Delete || (patch.is_null() && place.deletes_nulls()) {
+        let in_object = cursor.in_object(base, patch);
+        let cursor = in_object.as_ref().unwrap_or(cursor);
+
+        let action = directive::action(cursor, patch)?;
+        if action == Action::Delete || (patch.is_null() && cursor.deletes_nulls()) {
             return Ok(self.deleted(patch));
         }
-        if self == Self::Stack && base.map_or(Ok(false), |base| deletes(place, base))? {
-            // What the earlier patch deleted must not show through the later one.
-            return Ok(self.merge(place, None, patch)?.as_ref().map(directive::replacing));
+        if let Some(base) = base {
+            if self == Self::Stack && directive::deletes(cursor, base)? {
+                // What the earlier patch deleted must not show through the later one.
+                return Ok(self.merge(cursor, None, patch)?.as_ref().map(directive::replacing));
+            }
+            if !base.is_null() && !python::truthy(patch) && cursor.ignores_empty() {
+                return Ok(Some(base.clone()));
+            }
         }
-        if base.is_some_and(|base| !base.is_null())
-            && !python::truthy(patch)
-            && place.ignores_empty()
-        {
-            return Ok(base.cloned());
-        }
-        let (policy, base) = place.policy(base, patch)?;
+
+        let (policy, base) = cursor.policy(base, patch)?;
         match patch.kind() {
-            Kind::Map(changes) => match base.filter(|_| action == Action::Merge) {
-                Some(base) if matches!(base.kind(), Kind::Failed(_)) => Ok(Some(base.clone())),
-                base => self
-                    .maps(place, base.filter(|base| base.as_map().is_some()), patch, changes)
-                    .map(Some),
-            },
-            Kind::List(_) => self.lists(place, policy, base, patch),
+            Kind::Map(changes) => {
+                let base = match base.map(Value::kind) {
+                    _ if action != Action::Merge => None,
+                    // It might have been a map, so the result is unknown too.
+                    Some(Kind::Failed(_)) => return Ok(base.cloned()),
+                    Some(Kind::Map(_)) => base,
+                    _ => None,
+                };
+                Ok(Some(self.maps(cursor, base, patch, changes)?))
+            }
+            Kind::List(_) => self.lists(cursor, policy, base, patch),
             _ => Ok(Some(patch.clone())),
         }
     }
 
     fn deleted(self, patch: &Value) -> Option<Value> {
-        (self == Self::Stack).then(|| patch.clone())
+        if self == Self::Stack { Some(patch.clone()) } else { None }
     }
 
     fn maps(
         self,
-        place: &Place,
+        cursor: &MergeCursor,
         base: Option<&Value>,
         patch: &Value,
         changes: &Map,
     ) -> Result<Value> {
         let mut merged = base.and_then(Value::as_map).cloned().unwrap_or_default();
+        // Removed together at the end, since each removal shifts the later keys.
         let mut deleted = Map::new();
         for (key, change) in changes.iter() {
             if directive::is_directive_key(key) {
-                merged.extend(
-                    (self == Self::Stack && change.as_str() != Some("merge"))
-                        .then_some((key, change)),
-                );
+                if self == Self::Stack && change.as_str() != Some("merge") {
+                    merged.insert(key, change);
+                }
                 continue;
             }
-            let here = place.key(key).within(patch);
+            let here = cursor.key(key).within(patch);
             match self.merge(&here, merged.get_key(key), change)? {
                 Some(item) => merged.insert(key, item),
                 None => deleted.insert(key, Value::NULL),
@@ -90,124 +96,139 @@ impl TwoWay {
         if !deleted.is_empty() {
             merged.retain(|key, _| deleted.get_key(key).is_none());
         }
-        Ok(joined(merged, base, patch))
+        Ok(merged_container(merged, base, patch))
     }
 
     fn lists(
         self,
-        place: &Place,
+        cursor: &MergeCursor,
         policy: &Policy,
         base: Option<&Value>,
         patch: &Value,
     ) -> Result<Option<Value>> {
-        let above = ListPatch::read(place, patch)?;
+        let above = ListPatch::read(cursor, patch)?;
         if above.action == Action::Delete {
             return Ok(self.deleted(patch));
         }
-        let base = base.filter(|base| above.action == Action::Merge && base.as_list().is_some());
-        let keyed = matches!(policy, Policy::Keyed(..));
-        if base.is_some() || policy.merges_lists() {
-            above.refuse_misfits(place, policy.merges_lists() && !keyed, keyed)?;
-        }
-        let base = base.filter(|_| policy.merges_lists());
-        let list = base.unwrap_or(const { &Value::NULL });
-        let below = if self == Self::Stack {
-            ListPatch::read(place, list)?
-        } else {
-            ListPatch::plain(list)
+        let base = above.inherited(cursor, policy, base)?;
+        let base_list = base.unwrap_or(const { &Value::NULL });
+        let below = match self {
+            Self::Stack => ListPatch::read(cursor, base_list)?,
+            _ => ListPatch::plain(base_list),
         };
         let added = || match self {
-            Self::Stack => Ok(above.content().map(|element| element.value.clone()).collect()),
-            _ => directive::strip_elements(place, patch, &above),
+            Self::Stack => Ok(above.values().cloned().collect()),
+            _ => above.stripped(cursor),
         };
-        let inherited = below
-            .content()
-            .map(|element| element.value)
-            .filter(|item| !above.removed.contains(item));
+        let inherited: Vec<&Value> = match policy {
+            Policy::Join(_) | Policy::Union(_) => {
+                below.values().filter(|item| !above.removed.contains(item)).collect()
+            }
+            _ => Vec::new(),
+        };
+
         let mut merged = match policy {
             Policy::Deep | Policy::Replace => added()?,
-            Policy::Union(_) if patch.children().next().is_none() => inherited.cloned().collect(),
-            Policy::Join(Order::Append) => inherited.cloned().chain(added()?).collect(),
-            Policy::Join(Order::Prepend) => {
-                added()?.into_iter().chain(inherited.cloned()).collect()
+            // An empty patch changes nothing, so the base keeps even its repeats.
+            Policy::Union(_) if patch.children().next().is_none() => {
+                inherited.into_iter().cloned().collect()
             }
-            Policy::Union(Order::Append) => {
-                distinct(&inherited.chain(&added()?).collect::<Vec<_>>())
-            }
-            Policy::Union(Order::Prepend) => {
-                distinct(&added()?.iter().chain(inherited).collect::<Vec<_>>())
-            }
+            Policy::Join(order) => order.join(inherited.into_iter().cloned().collect(), added()?),
+            Policy::Union(order) => distinct(&order.join(inherited, Vec::from_iter(&added()?))),
             Policy::Keyed(keys, order) => {
-                self.keyed(place, keys, *order, (list, &below), (patch, &above))?
+                let below = KeyedList::base(cursor, keys, &below)?;
+                let above = KeyedList::patch(cursor, keys, &above)?;
+                self.keyed(cursor, *order, &below, &above)?
             }
         };
         if self == Self::Stack {
             // They go first, so that an element that was deleted and then added comes out new.
             merged.splice(..0, distinct(&[&below.directives[..], &above.directives].concat()));
         }
-        Ok(Some(joined(merged, base, patch)))
+        Ok(Some(merged_container(merged, base, patch)))
     }
 
-    fn keyed<'v>(
+    fn keyed<'t>(
         self,
-        place: &Place,
-        keys: &'v [ArcStr],
+        cursor: &MergeCursor,
         order: Order,
-        (base, below): (&'v Value, &ListPatch<'v>),
-        (patch, above): (&'v Value, &ListPatch<'v>),
+        base: &'t KeyedList<'t>,
+        patch: &'t KeyedList<'t>,
     ) -> Result<Vec<Value>> {
-        let (below, above) =
-            (Table::below(place, keys, base, below)?, Table::above(place, keys, patch, above)?);
-        let (matches, twins) = (Matches::new(&above, &below), above.first_twins());
-        // The base's elements, then the new ones. A deleted element leaves its slot empty.
-        let mut slots: Vec<Option<Value>> =
-            below.elements.iter().map(|element| Some(element.value.clone())).collect();
-        let mut new_slots: Vec<Option<usize>> = vec![None; twins.len()];
-        // The keys that elements have gained from this patch, which a later element must not contradict.
-        let mut gained: HashMap<usize, HashSet<Identity>> = HashMap::new();
-        let mut named = Vec::with_capacity(above.elements.len());
-        for (position, element) in above.elements.iter().enumerate() {
-            let identity = above.identity(position);
-            let agrees = |slot: &usize| {
-                gained.get(slot).is_none_or(|it| it.iter().all(|it| it.agrees_with(identity)))
+        let matches = Matches::new(patch, base);
+        let first_equals = patch.first_equals();
+        let mut slots = Slots::new(base);
+        // Where each of the patch's new elements went, for a later one with the same keys.
+        let mut added: Vec<Option<usize>> = vec![None; patch.elements.len()];
+        let mut in_patch_order = Vec::with_capacity(patch.elements.len());
+
+        for (position, element) in patch.elements.iter().enumerate() {
+            let first_equal = first_equals[position];
+            let known = match matches.of(cursor, position)? {
+                Some(slot) if slots.claim(slot, patch.identity(position)) => Some(slot),
+                _ => added[first_equal].filter(|slot| slots.values[*slot].is_some()),
             };
-            let inherited =
-                matches.of(place, position)?.filter(agrees).filter(|slot| slots[*slot].is_some());
-            if let Some(slot) = inherited.filter(|slot| below.identity(*slot) != identity) {
-                gained.entry(slot).or_default().insert(identity);
-            }
-            let known = inherited
-                .or_else(|| new_slots[twins[position]].filter(|slot| slots[*slot].is_some()));
-            if element.deletes {
-                known.into_iter().for_each(|slot| slots[slot] = None);
-                continue;
-            }
-            let slot = known.unwrap_or(slots.len());
-            if known.is_none() {
-                slots.push(None);
-                new_slots[twins[position]] = (self != Self::Start).then_some(slot);
-            }
-            slots[slot] = self.merge(
-                &place.element(element.index).within(patch),
-                slots[slot].as_ref(),
-                element.value,
-            )?;
-            named.push(slot);
+            let slot = match known {
+                Some(slot) if element.deletes => {
+                    slots.values[slot] = None;
+                    continue;
+                }
+                None if element.deletes => continue,
+                Some(slot) => slot,
+                None => {
+                    let slot = slots.values.len();
+                    slots.values.push(None);
+                    if self != Self::Start {
+                        added[first_equal] = Some(slot);
+                    }
+                    slot
+                }
+            };
+            let here = cursor.element(element.index).within(patch.list);
+            slots.values[slot] = self.merge(&here, slots.values[slot].as_ref(), element.value)?;
+            in_patch_order.push(slot);
         }
-        let mut merged = Vec::with_capacity(slots.len());
+
+        let mut merged = Vec::with_capacity(slots.values.len());
         if order == Order::Prepend {
-            merged.extend(named.into_iter().filter_map(|slot| slots[slot].take()));
+            // Once a second key is in use, kustomize moves only the new elements to the front.
+            if base.uses_later_keys() || patch.uses_later_keys() {
+                in_patch_order.retain(|slot| *slot >= base.elements.len());
+            }
+            for slot in in_patch_order {
+                merged.extend(slots.values[slot].take());
+            }
         }
-        merged.extend(slots.into_iter().flatten());
+        merged.extend(slots.values.into_iter().flatten());
         Ok(merged)
     }
 }
 
-/// Whether `patch` deletes the value that it is merged over.
-pub(super) fn deletes(place: &Place, patch: &Value) -> Result<bool> {
-    Ok(match patch.kind() {
-        Kind::Null => place.deletes_nulls(),
-        Kind::List(_) => ListPatch::read(place, patch)?.action == Action::Delete,
-        _ => directive::action(place, patch)? == Action::Delete,
-    })
+/// A keyed list while it is being patched.
+struct Slots<'t> {
+    base: &'t KeyedList<'t>,
+    /// The base's elements, then the new ones. A deleted element leaves its slot empty.
+    values: Vec<Option<Value>>,
+    /// The keys that the base's elements have gained from this patch.
+    gained: HashMap<usize, HashSet<Identity<'t>>>,
+}
+
+impl<'t> Slots<'t> {
+    fn new(base: &'t KeyedList<'t>) -> Self {
+        let values = base.elements.iter().map(|element| Some(element.value.clone())).collect();
+        Self { base, values, gained: HashMap::new() }
+    }
+
+    /// Lets an element with this `identity` patch the base's at `slot`, unless that was deleted, or
+    /// has since gained a key that differs: port 53 can become TCP or UDP, but not both.
+    fn claim(&mut self, slot: usize, identity: Identity<'t>) -> bool {
+        let mut gained = self.gained.get(&slot).into_iter().flatten();
+        if self.values[slot].is_none() || !gained.all(|keys| keys.agrees_with(identity)) {
+            return false;
+        }
+        if self.base.identity(slot) != identity {
+            self.gained.entry(slot).or_default().insert(identity);
+        }
+        true
+    }
 }

@@ -34,8 +34,8 @@ impl Value {
         if self.holds_failure() {
             self.defined()?;
             for child in self.children() {
-child.wholly_defined()?;
-}
+                child.wholly_defined()?;
+            }
         }
         Ok(self)
     }
@@ -107,5 +107,4 @@ child.wholly_defined()?;
             _ => self == other,
         }
     }
-
 }

@@ -93,8 +93,13 @@ pub struct Object(Arc<Box<dyn Any + Send + Sync>>);
 
 impl Value {
     /// Null, from nowhere.
-    pub const NULL: Self =
-        Self { kind: Kind::Null, origin: Origin::UNKNOWN, flags: Flags::empty(), weight: NODE_WEIGHT, depth: 0 };
+    pub const NULL: Self = Self {
+        kind: Kind::Null,
+        origin: Origin::UNKNOWN,
+        flags: Flags::empty(),
+        weight: NODE_WEIGHT,
+        depth: 0,
+    };
 
     /// A value with no origin.
     #[inline]
@@ -116,7 +121,9 @@ impl Value {
             Kind::Str(text) => bytes = text.len(),
             Kind::Bytes(data) => bytes = data.len(),
             Kind::Template(_) => value.flags = Flags::HOLDS_PENDING,
-            Kind::Vault(_) => value.flags = Flags::HOLDS_PENDING | Flags::HOLDS_SECRET | Flags::SECRET,
+            Kind::Vault(_) => {
+                value.flags = Flags::HOLDS_PENDING | Flags::HOLDS_SECRET | Flags::SECRET
+            }
             Kind::Failed(_) => value.flags = Flags::HOLDS_FAILURE,
             Kind::Omit | Kind::Object(_) => value.flags = Flags::HOLDS_INTERNAL,
             _ => {}

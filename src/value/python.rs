@@ -131,8 +131,8 @@ fn write_repr(value: &Value, out: &mut String) {
             out.push(if value.is_tuple() { '(' } else { '[' });
             for (index, item) in items.iter().enumerate() {
                 if index > 0 {
-out.push_str(", ");
-}
+                    out.push_str(", ");
+                }
                 write_repr(item, out);
             }
             out.push_str(match items.len() {
@@ -145,8 +145,8 @@ out.push_str(", ");
             out.push('{');
             for (index, (key, item)) in map.iter().enumerate() {
                 if index > 0 {
-out.push_str(", ");
-}
+                    out.push_str(", ");
+                }
                 write_repr(key, out);
                 out.push_str(": ");
                 write_repr(item, out);

@@ -96,7 +96,6 @@ impl Value {
     pub(crate) fn is_decrypted(&self) -> bool {
         self.flags.contains(Flags::DECRYPTED)
     }
-
 }
 
 /// Never shows a secret.

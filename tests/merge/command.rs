@@ -1,10 +1,10 @@
-//! `kkvars combine`, the manual's examples, and the ready pod rules against kustomize.
+//! `kkvars combine` and the manual's examples.
 
 use std::fs::{self, File};
 
 use regex::Regex;
 
-use crate::common::{KKVARS, Outcome, Project, checkout, tool};
+use crate::common::{KKVARS, Outcome, Project, checkout};
 use crate::yaml;
 
 #[test]
@@ -58,42 +58,92 @@ fn combine_refuses_what_it_cannot_use() {
     assert_eq!(project.kkvars("combine - -").code, Some(2));
 }
 
+fn service(metadata: &str, spec: &str) -> String {
+    format!("---\n{{apiVersion: v1, kind: Service, metadata: {{{metadata}}}, spec: {{{spec}}}}}\n")
+}
+
+/// The `spec` of each object that the command prints.
+fn specs(project: &Project, command: &str) -> Vec<String> {
+    let printed = project.kkvars(&format!("{command} -o json")).json();
+    let objects = printed["items"].as_array().cloned().unwrap_or(vec![printed]);
+    objects.iter().map(|object| object["spec"].to_string().replace('"', "")).collect()
+}
+
 #[test]
-fn the_pod_rules_patch_a_deployment_as_kustomize_does() {
-    let Some(kustomize) = tool("kustomize") else { return };
-    let deployment = |finalizer: &str, spec: &str| {
+fn a_patch_finds_its_object_by_what_it_says_of_it() {
+    let base = [
+        service("name: a", "of: a"),
+        service("name: a, namespace: prod", "of: prod-a"),
+        service("name: b, namespace: prod", "of: prod-b"),
+    ];
+    let project = Project::new(&[("base.yml", &base.concat())]);
+    for (metadata, expected) in [
+        ("name: a", &["{of:a,x:1}", "{of:prod-a}", "{of:prod-b}"][..]),
+        ("name: a, namespace: default", &["{of:a,x:1}", "{of:prod-a}", "{of:prod-b}"]),
+        ("name: a, namespace: prod", &["{of:a}", "{of:prod-a,x:1}", "{of:prod-b}"]),
+        ("name: b", &["{of:a}", "{of:prod-a}", "{of:prod-b,x:1}"]),
+        ("name: b, namespace: test", &["{of:a}", "{of:prod-a}", "{of:prod-b}", "{x:1}"]),
+        ("name: c", &["{of:a}", "{of:prod-a}", "{of:prod-b}", "{x:1}"]),
+    ] {
+        project.write("patch.yml", service(metadata, "x: 1"));
+        assert_eq!(specs(&project, "combine base.yml patch.yml"), expected, "{metadata}");
+    }
+}
+
+#[test]
+fn a_patch_that_could_mean_several_objects_or_deletes_none_is_refused() {
+    let project = Project::new(&[
+        ("one.yml", &service("name: a", "of: a")),
+        ("two.yml", &(service("name: a", "") + &service("name: b", ""))),
+        ("fragment.yml", "spec: {x: 1}"),
+        ("nameless.yml", &service("", "x: 1")),
+        ("delete.yml", "{apiVersion: v1, kind: Service, metadata: {name: c}, $patch: delete}"),
+    ]);
+    assert_eq!(specs(&project, "combine one.yml fragment.yml"), ["{of:a,x:1}"]);
+    assert_eq!(specs(&project, "combine one.yml nameless.yml"), ["{of:a,x:1}"]);
+    for command in ["combine two.yml fragment.yml", "combine fragment.yml two.yml"] {
+        project.kkvars(command).fails_with(&["fragment.yml:1", "names none of them"]);
+    }
+    project.kkvars("combine two.yml nameless.yml").fails_with(&["two.yml:2", "two.yml:4"]);
+    project.kkvars("combine two.yml delete.yml").fails_with(&["delete.yml:1", "no earlier file"]);
+}
+
+#[test]
+fn a_three_way_merge_keeps_objects_apart() {
+    let project = Project::new(&[
+        ("old.yml", &(service("name: a", "x: 1") + &service("name: gone", ""))),
+        (
+            "live.yml",
+            &[
+                ("name: other", "of: other"),
+                ("name: gone", ""),
+                ("name: a, namespace: n", "x: 1, y: 1"),
+            ]
+            .map(|(metadata, spec)| service(metadata, spec))
+            .concat(),
+        ),
+        ("new.yml", &(service("name: a", "z: 1") + &service("name: b", "of: b"))),
+    ]);
+    let merged = specs(&project, "combine --recorded old.yml live.yml new.yml");
+    assert_eq!(merged, ["{y:1,z:1}", "{of:b}", "{of:other}"]);
+}
+
+#[test]
+fn a_custom_resource_has_its_containers_merged_and_its_other_lists_replaced() {
+    let object = |spec: &str| {
         format!(
-            "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: shop, finalizers: [{finalizer}], labels: {{env: a}}}},
-              spec: {{template: {{spec: {{{spec}}}}}}}}}"
+            "{{apiVersion: example.com/v1, kind: Shop, metadata: {{name: a}}, spec: {{{spec}}}}}"
         )
     };
-    let base = deployment(
-        "a/a",
-        "hostname: shop, tolerations: [{key: a}], imagePullSecrets: [{name: a}], hostAliases: [{ip: 192.0.2.1}],
-         volumes: [{name: a, emptyDir: {}}, {name: b}], initContainers: [{name: a, env: [{name: A}]}],
-         schedulingGates: [{name: a}], resourceClaims: [{name: a}], ephemeralContainers: [{name: a}],
-         topologySpreadConstraints: [{topologyKey: zone, whenUnsatisfiable: DoNotSchedule, maxSkew: 1}],
-         containers: [{name: logs}, {name: api, args: [a], env: [{name: A, value: a}, {name: B}],
-           ports: [{containerPort: 53, protocol: TCP}, {containerPort: 53, protocol: UDP}],
-           volumeMounts: [{name: a, mountPath: /a}], volumeDevices: [{name: a, devicePath: /a}]}]",
-    );
-    let patch = deployment(
-        "b/b",
-        "hostname: null, tolerations: [{key: b}], imagePullSecrets: [{name: b}], hostAliases: [{ip: 192.0.2.2}],
-         volumes: [{name: a, $patch: delete}], initContainers: [{name: a, env: [{name: B}]}],
-         ephemeralContainers: [{name: b}],
-         topologySpreadConstraints: [{topologyKey: rack, whenUnsatisfiable: DoNotSchedule, maxSkew: 2}],
-         containers: [{name: api, args: [b], env: [{name: B, value: b}],
-           ports: [{containerPort: 53, protocol: TCP, name: dns}],
-           volumeMounts: [{name: a, mountPath: /b}], volumeDevices: [{name: b, devicePath: /a}]}]",
-    );
     let project = Project::new(&[
         ("kkvars.yml", "include: [pod-spec]"),
-        ("kustomization.yaml", "resources: [base.yml]\npatches: [{path: patch.yml}]"),
-        ("base.yml", &format!("---\n{base}")),
-        ("patch.yml", &format!("---\n{patch}")),
+        ("base.yml", &object("containers: [{name: a}], imagePullSecrets: [a], volumes: {a: 1}")),
+        ("patch.yml", &object("containers: [{name: b}], imagePullSecrets: [b], volumes: {b: 1}")),
+        ("nameless.yml", &object("containers: [{image: b}]")),
     ]);
-    let built =
-        Outcome::from(project.command(kustomize).args(["build", "."]).output().unwrap()).success();
-    assert_eq!(yaml(&project.kkvars("combine base.yml patch.yml").success()), yaml(&built));
+    assert_eq!(
+        specs(&project, "combine base.yml patch.yml"),
+        ["{containers:[{name:b},{name:a}],imagePullSecrets:[b],volumes:{a:1,b:1}}"]
+    );
+    project.kkvars("combine base.yml nameless.yml").fails_with(&["lacks the key 'name'"]);
 }

@@ -3,8 +3,10 @@
 mod command;
 #[path = "../common/mod.rs"]
 mod common;
+mod kustomize;
 mod properties;
 mod rules;
+mod spellings;
 
 use kkvars::merge::Rules;
 use kkvars::value::Source;

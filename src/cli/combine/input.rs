@@ -12,34 +12,60 @@ pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// What `parse` makes of a file. If that was encrypted, each scalar is a secret.
+/// The text of a file or of stdin, decrypted if need be.
+pub struct Input {
+    text: String,
+    source: Source,
+    was_encrypted: bool,
+}
+
+impl Input {
+    pub fn read(loader: &Loader, path: &Path) -> Result<Self> {
+        if !is_stdin(path) {
+            let contents = loader.read_text(path)?;
+            let source = loader.source(path);
+            return Ok(Self { text: contents.data, source, was_encrypted: contents.secret });
+        }
+        let mut text = std::io::read_to_string(std::io::stdin()).context("stdin")?;
+        let was_encrypted = vault::is_encrypted(text.as_bytes());
+        if was_encrypted {
+            text = String::from_utf8(loader.keyring().decrypt(&text)?)?;
+        }
+        Ok(Self { text, source: Source::named("stdin"), was_encrypted })
+    }
+
+    /// What `parse` makes of it. If it was encrypted, each scalar is a secret.
+    pub fn parse(
+        &self,
+        limits: &Limits,
+        parse: impl FnOnce(&str, Source, &Limits) -> kkvars::Result<Value>,
+    ) -> Result<Value> {
+        match parse(&self.text, self.source, limits) {
+            Ok(value) if self.was_encrypted => Ok(value.with_secret_leaves()),
+            Ok(value) => Ok(value),
+            // Only the hint can quote the text.
+            Err(error) if self.was_encrypted => {
+                Err(error.with_hint("this is in the decrypted text").into())
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// What `parse` makes of a file.
 pub fn read(
     loader: &Loader,
     path: &Path,
     parse: impl FnOnce(&str, Source, &Limits) -> kkvars::Result<Value>,
 ) -> Result<Value> {
-    let (text, secret, source) = if is_stdin(path) {
-        let text = std::io::read_to_string(std::io::stdin()).context("stdin")?;
-        let secret = vault::is_encrypted(text.as_bytes());
-        let text = if secret { String::from_utf8(loader.keyring().decrypt(&text)?)? } else { text };
-        (text, secret, Source::named("stdin"))
-    } else {
-        let contents = loader.read_text(path)?;
-        (contents.data, contents.secret, loader.source(path))
-    };
-    match parse(&text, source, loader.limits()) {
-        Ok(value) => Ok(if secret { value.with_secret_leaves() } else { value }),
-        // Only the hint can quote the text.
-        Err(error) if secret => Err(error.with_hint("this is in the decrypted text").into()),
-        Err(error) => Err(error.into()),
-    }
+    Input::read(loader, path)?.parse(loader.limits(), parse)
 }
 
 /// The documents of a YAML or JSON file that aren't empty.
 pub fn documents(loader: &Loader, path: &Path) -> Result<Vec<Value>> {
-    let all = read(loader, path, |text, source, limits| {
-        let json = parse_json(text, source, limits).map(|document| vec![document]);
-        json.or_else(|_| parse_yaml_documents(text, source, limits)).map(Value::from)
+    let all = read(loader, path, |text, source, limits| match parse_json(text, source, limits) {
+        Ok(document) => Ok(vec![document].into()),
+        Err(_) => Ok(parse_yaml_documents(text, source, limits)?.into()),
     })?;
     Ok(all.children().filter(|document| !document.is_null()).cloned().collect())
 }

@@ -11,10 +11,10 @@ pub use dialects::Scalars;
 pub(crate) use dialects::go_number;
 pub(crate) use emitter::{Emitter, Layout, Scalar};
 pub(crate) use events::{Event, EventKind, ScalarStyle, yaml_events};
+pub(super) use read::parse_typed_documents;
 pub(crate) use read::{
     DuplicateKey, duplicate_keys, only_document, parse_plain_yaml_documents, parse_yaml_typed,
 };
-pub(super) use read::parse_typed_documents;
 pub use read::{parse_yaml, parse_yaml_documents};
 pub(crate) use scalar::{is_typed_when_plain, plain_scalar};
 pub(crate) use write::float_text;

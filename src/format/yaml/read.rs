@@ -319,8 +319,8 @@ impl<'a> Reader<'a> {
         let mut items = self.items.drain(start..);
         entries.reserve(items.len() / 2);
         while let (Some(key), Some(value)) = (items.next(), items.next()) {
-entries.push((key, value));
-}
+            entries.push((key, value));
+        }
         let map = map_of(entries);
         if map.len() < entries.len() {
             let mut seen = Map::new();

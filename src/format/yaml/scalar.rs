@@ -64,9 +64,10 @@ impl Type {
             Self::Bool => (boolean(text), "a boolean"),
             Self::Int => (int(text.replace('_', "").trim()), "an integer"),
             Self::Float => (float(text.replace('_', "").to_ascii_lowercase().trim()), "a number"),
-            Self::Timestamp => {
-                (TimestampParts::split(text).and_then(TimestampParts::timestamp).map(Value::from), "a date")
-            }
+            Self::Timestamp => (
+                TimestampParts::split(text).and_then(TimestampParts::timestamp).map(Value::from),
+                "a date",
+            ),
             Self::Binary => (binary(text), "base64"),
             Self::Merge | Self::Equals => (None, "a special key"),
         };
@@ -111,7 +112,8 @@ fn only_digits(text: &str, radix: u32) -> bool {
 fn is_whole_number(text: &str) -> bool {
     let mut places = text.split(':');
     let head = places.next().unwrap_or_default();
-    let is_place = |place: &str| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']);
+    let is_place =
+        |place: &str| matches!(place.as_bytes(), [b'0'..=b'9'] | [b'0'..=b'5', b'0'..=b'9']);
     head.starts_with(|c: char| c.is_ascii_digit()) && only_digits(head, 10) && places.all(is_place)
 }
 
