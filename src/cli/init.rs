@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
+
+use super::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,27 +42,32 @@ const PLAYBOOK: &str = "\
         msg: \"{{ fqdn }} takes {{ max_pods }} pods and joins {{ api_server }}\"
 ";
 
+const NEXT_STEPS: &str = "\
+In that folder, try:
+  kkvars get host1
+  kkvars explain host1 max_pods
+  kkvars run site.yml";
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let files = || {
-        FILES
-            .iter()
-            .chain(&[("site.yml", PLAYBOOK)])
-            .map(|(name, text)| (args.folder.join(name), text))
-    };
-    let mut taken =
-        ["kkvars.yml", "inventory", "site.yml"].into_iter().map(|name| args.folder.join(name));
-    if let Some(path) = taken.find(|path| path.symlink_metadata().is_ok()) {
-        anyhow::bail!("{} exists, so nothing was written", path.display());
+    for name in ["kkvars.yml", "inventory", "site.yml"] {
+        let path = args.folder.join(name);
+        // A link to nothing counts too, since writing would follow it.
+        if path.symlink_metadata().is_ok() {
+            anyhow::bail!("{} exists, so nothing was written", path.display());
+        }
     }
-    for (path, text) in files() {
-        let written =
-            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("{} can't be written", path.display()))?;
-        writeln!(io::stdout(), "{}", path.display())?;
+    for (name, text) in FILES.iter().chain(&[("site.yml", PLAYBOOK)]) {
+        let path = args.folder.join(name);
+        write(&path, text).with_context(|| format!("{} can't be written", path.display()))?;
+        writeln!(output::stdout(), "{}", path.display())?;
     }
-    writeln!(
-        io::stderr(),
-        "In that folder, try:\n  kkvars get host1\n  kkvars explain host1 max_pods\n  kkvars run site.yml"
-    )?;
+    writeln!(io::stderr(), "{NEXT_STEPS}")?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn write(path: &Path, text: &str) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(path, text)
 }

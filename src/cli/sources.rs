@@ -77,7 +77,7 @@ pub struct SourceArgs {
     /// Let the pipe, lines and url lookups run
     #[arg(long, help_heading = "Safety", conflicts_with = "untrusted")]
     pub allow_exec: bool,
-    /// Run nothing, and read no environment variable and no file outside the current folder
+    /// Run nothing, and read no environment variable and only the project's own files
     #[arg(long, help_heading = "Safety")]
     pub untrusted: bool,
     /// Change a limit on input, such as nesting=500
@@ -86,14 +86,14 @@ pub struct SourceArgs {
 }
 
 fn limit(setting: &str) -> Result<(Limit, usize), String> {
-    let parsed = setting.split_once('=').and_then(|(name, most)| {
-        Some((
-            *Limit::ALL.iter().find(|limit| limit.name().eq_ignore_ascii_case(name))?,
-            most.parse().ok()?,
-        ))
-    });
+    if let Some((name, most)) = setting.split_once('=')
+        && let Some(limit) = Limit::ALL.iter().find(|limit| limit.name().eq_ignore_ascii_case(name))
+        && let Ok(most) = most.parse()
+    {
+        return Ok((*limit, most));
+    }
     let names: Vec<_> = Limit::ALL.iter().map(|limit| limit.name()).collect();
-    parsed.ok_or_else(|| format!("write LIMIT=NUMBER, where LIMIT is one of {}", names.join(", ")))
+    Err(format!("write LIMIT=NUMBER, where LIMIT is one of {}", names.join(", ")))
 }
 
 impl SourceArgs {
@@ -104,7 +104,8 @@ impl SourceArgs {
         Ok(store)
     }
 
-    /// The same for a command that only reads. It is never freed, since that takes as long as reading it.
+    /// The same for a command that only reads. It is never freed, since that takes as long as
+    /// reading it.
     pub fn snapshot(&self) -> anyhow::Result<&'static Snapshot> {
         Ok(Box::leak(Box::new(self.open()?.snapshot())))
     }
@@ -187,9 +188,10 @@ impl SourceArgs {
     /// The hosts that `pattern` names, narrowed by `--limit` and `--where`.
     pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> anyhow::Result<Vec<HostId>> {
         let inventory = snapshot.inventory();
-        let named = inventory
-            .host(pattern)
-            .map_or_else(|| inventory.select_known(pattern), |host| Ok(vec![host]))?;
+        let named = match inventory.host(pattern) {
+            Some(host) => vec![host],
+            None => inventory.select_known(pattern)?,
+        };
         self.narrow(snapshot, named)
     }
 
@@ -205,18 +207,18 @@ impl SourceArgs {
         let condition = Value::template(condition).at(Source::named("--where").line(0));
         let mut kept = Vec::new();
         let keep = |host, holds| {
-            kept.extend(Some(host).filter(|_| holds));
+            if holds {
+                kept.push(host);
+            }
             Ok(())
         };
-        snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep).map_err(|error| {
-            match error.kind() {
-                ErrorKind::Undefined if error.hint().is_none() => {
-                    error.with_hint("guard it with 'is defined' or 'default'")
-                }
-                _ => error,
+        match snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep) {
+            Ok(()) => Ok(kept),
+            Err(error) if error.kind() == ErrorKind::Undefined && error.hint().is_none() => {
+                Err(error.with_hint("guard it with 'is defined' or 'default'").into())
             }
-        })?;
-        Ok(kept)
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// `value` with its secrets masked, unless the user asked to see them.

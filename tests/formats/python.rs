@@ -91,6 +91,41 @@ fn a_plugin_that_imports_its_names_is_suggested() {
 }
 
 #[test]
+fn a_table_is_followed_however_it_is_built() {
+    for table in [
+        "return {f.__name__: f for f in [upper]}",
+        "table = {}; table['upper'] = len; return table",
+        "table = dict(); table.update(upper=len); return table",
+        "return {**self.MORE, 'other': len}",
+        "return dict([('upper', len)]) | {}",
+    ] {
+        let source = format!(
+            "open('ran', 'w')\ndef upper(text): return text.lower()\nclass FilterModule:\n  \
+             MORE = {{'upper': len}}\n  def filters(self):\n    {table}\n"
+        );
+        let project = project(&[("filter_plugins/text.py", &source)]);
+        for flag in ["", "--untrusted"] {
+            let outcome = project.kkvars(&format!("eval web1 \"'a' | upper\" {flag}"));
+            outcome.fails_with(&["Python plugin", "text.py"]);
+        }
+        assert_eq!(eval(&project, "'A' | lower").json(), "a");
+        assert!(!project.root().join("ran").exists());
+    }
+}
+
+#[test]
+fn python_is_needed_only_for_a_name_that_a_plugin_mentions() {
+    let project = project(&[("filter_plugins/text.py", FILTERS)]);
+    let without_python = |expression: &str| {
+        let mut command = project.command(KKVARS);
+        command.args(["eval", "web1", expression, "-o", "json"]).env("PATH", project.root());
+        Outcome::from(command.output().unwrap())
+    };
+    assert_eq!(without_python("[2, 1] | sort").json(), json!([1, 2]));
+    without_python("'A' | lower").fails_with(&["python3 can't be run", "text.py"]);
+}
+
+#[test]
 fn a_vars_plugin_gets_a_warning() {
     let outcome = project(&[("vars_plugins/cmdb.py", "")]).kkvars("get web1");
     assert!(outcome.stderr.contains("vars plugin 'cmdb'"), "{outcome:?}");

@@ -4,5 +4,8 @@
 mod common;
 
 mod differential;
+mod files;
+mod passwords;
 mod settings;
 mod sources;
+mod untrusted;
