@@ -11,7 +11,7 @@ use kkvars::loader::{Disk, Files, Loader, LoaderOptions, Permissions};
 use kkvars::store::{Snapshot, Sources, Store};
 use kkvars::value::Source;
 use kkvars::vault::Keyring;
-use kkvars::{ErrorKind, Limit, Limits, Value};
+use kkvars::{ErrorKind, Limit, Value};
 
 use super::output;
 

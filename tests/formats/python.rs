@@ -35,7 +35,8 @@ fn a_plugin_fails_only_the_variables_that_use_it() {
         "group_vars/all.yml:1",
     ]);
     let all = project.kkvars("get web1 -o json").json();
-    assert_eq!([&all["loud"], &all["spared"], &all["plain"]], ["{{ word | shout }}", "a", "A"]);
+    assert_eq!(all["loud"], json!({"__unresolved": "{{ word | shout }}"}));
+    assert_eq!([&all["spared"], &all["plain"]], ["a", "A"]);
     assert_eq!(
         eval(&project, "['shout' is filter, 'absent' is filter]").json(),
         json!([true, false])

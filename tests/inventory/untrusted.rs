@@ -76,8 +76,10 @@ fn paths_in_the_settings_are_not_expanded() {
         ("roles_path = ~/.ansible/roles", "not found"),
     ] {
         let settings = format!("[defaults]\n{setting}");
-        let checkout =
-            Checkout::new(&[("ansible.cfg", &settings), ("site.yml", "[{hosts: all, roles: [web]}]")]);
+        let checkout = Checkout::new(&[
+            ("ansible.cfg", &settings),
+            ("site.yml", "[{hosts: all, roles: [web]}]"),
+        ]);
         checkout.kkvars("get all --playbook site.yml").fails_with(&[cause]);
     }
 }
@@ -137,7 +139,8 @@ fn what_exists_outside_makes_no_difference() {
                 checkout.eval(&expression).fails_with(&["--untrusted"]);
             }
         }
-        for lookup in ["'file', 'PATH'", "'first_found', ['PATH', 'inside']", "'fileglob', 'PATH'"] {
+        for lookup in ["'file', 'PATH'", "'first_found', ['PATH', 'inside']", "'fileglob', 'PATH'"]
+        {
             let lookup = lookup.replace("PATH", &format!("{name}/all.yml"));
             checkout.eval(&format!("q({lookup}, errors='ignore')")).fails_with(&["--untrusted"]);
         }

@@ -148,8 +148,9 @@ impl<'a> Reader<'a> {
         if let Some(name) = &anchor
             && self.anchors.insert(name.clone(), None).is_some()
         {
-            return Err(Error::syntax("this anchor is already defined")
-                .with_hint(format!("rename one &{name}")));
+            return Err(
+                Error::syntax("this anchor is already defined").with_hint("rename one of them")
+            );
         }
         // A lone `!` is YAML's own. Any other tag that starts with one is an application's.
         if let Some(tag) = &tag
@@ -157,7 +158,7 @@ impl<'a> Reader<'a> {
             && tag.starts_with('!')
             && tag != "!"
         {
-            return Err(wrong_tag(tag));
+            return Err(wrong_tag());
         }
         match kind {
             EventKind::DocumentStart | EventKind::DocumentEnd => self.anchors.clear(),
@@ -234,10 +235,9 @@ impl<'a> Reader<'a> {
             Some("!vault" | "!vault-encrypted") if unquoted() == Type::Text => {
                 return Ok(Some(Value::new(Kind::Vault(text.into()))));
             }
-            Some(tag) => tag
-                .strip_prefix(STANDARD_TAG)
-                .and_then(Type::named)
-                .ok_or_else(|| wrong_tag(tag))?,
+            Some(tag) => {
+                tag.strip_prefix(STANDARD_TAG).and_then(Type::named).ok_or_else(wrong_tag)?
+            }
         };
         Ok(Some(match scalar_type {
             Type::Text if self.is_unsafe(tag) => self.texts.get(text).into(),
@@ -260,8 +260,8 @@ impl<'a> Reader<'a> {
                 return Err(Error::syntax("this alias is inside the value that it refers to"));
             }
             None => {
-                let hint =
-                    format!("define &{name} before it, or put text that starts with * in quotes");
+                // The name isn't quoted, since it may be a password that starts with a star.
+                let hint = "define the anchor first, or put text that starts with * in quotes";
                 return Err(Error::syntax("this alias refers to no anchor").with_hint(hint));
             }
         };
@@ -299,7 +299,7 @@ impl<'a> Reader<'a> {
         let tag = open.tag.as_deref();
         let standard = match tag {
             None | Some("!" | "!unsafe") => None,
-            Some(tag) => Some(tag.strip_prefix(STANDARD_TAG).ok_or_else(|| wrong_tag(tag))?),
+            Some(tag) => Some(tag.strip_prefix(STANDARD_TAG).ok_or_else(wrong_tag)?),
         };
         match (open.is_map, standard) {
             (false, None | Some("seq")) => Ok(self.items.drain(open.start..).collect()),
@@ -310,7 +310,7 @@ impl<'a> Reader<'a> {
                 Ok(self.map(open.start, &mut open.merged).into())
             }
             (true, Some("set")) => Ok(self.map(open.start, &mut open.merged).keys().collect()),
-            _ => Err(wrong_tag(tag.unwrap_or_default())),
+            _ => Err(wrong_tag()),
         }
     }
 
@@ -354,8 +354,8 @@ fn pair_of(item: &Value) -> Result<Value> {
     Err(Error::syntax("each item of !!omap or !!pairs is a map with one key"))
 }
 
-fn wrong_tag(tag: &str) -> Error {
-    let written = tag.replace(STANDARD_TAG, "!!");
+/// The tag isn't quoted, since it may be a password that starts with `!`.
+fn wrong_tag() -> Error {
     Error::syntax("this YAML tag is unknown, or does not suit its value")
-        .with_hint(format!("remove {written}, or put the value in quotes if it is text"))
+        .with_hint("remove the tag, or put the value in quotes if it is text")
 }
