@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use kkvars::inventory::HostId;
-use kkvars::loader::{Disk, Files, Loader, LoaderOptions, Permissions};
+use kkvars::loader::{Loader, LoaderOptions, Permissions};
 use kkvars::store::{Snapshot, Sources, Store};
 use kkvars::value::Source;
 use kkvars::vault::Keyring;
@@ -147,27 +147,20 @@ impl SourceArgs {
         root: &Path,
         permissions: Permissions,
     ) -> anyhow::Result<Arc<Loader>> {
-        self.loader_on(Arc::new(Disk), root, permissions)
+        let loader = Arc::new(Loader::open(self.loader_options(root, permissions))?);
+        output::watch(&loader);
+        Ok(loader)
     }
 
-    /// The same for a project whose files are not simply those on disk.
-    pub fn loader_on(
-        &self,
-        files: Arc<dyn Files>,
-        root: &Path,
-        permissions: Permissions,
-    ) -> anyhow::Result<Arc<Loader>> {
+    pub fn loader_options(&self, root: &Path, permissions: Permissions) -> LoaderOptions {
         let mut options = LoaderOptions::default();
         options.root = root.to_owned();
-        options.files = files;
         options.keyring = self.keyring();
         options.permissions = permissions;
         for (limit, most) in &self.max {
             options.limits.set(*limit, *most);
         }
-        let loader = Arc::new(Loader::open(options)?);
-        output::watch(&loader);
-        Ok(loader)
+        options
     }
 
     fn keyring(&self) -> Keyring {

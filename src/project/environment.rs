@@ -178,6 +178,11 @@ impl Loader {
         self.files.on_disk(&self.absolute(path))
     }
 
+    /// Refuses a file that may not be run. Ask this of what an installed program is given to run.
+    pub(crate) fn permit_run(&self, file: &Path) -> Result<()> {
+        self.files.permit_run(file).map_err(|cause| failure(file, cause))
+    }
+
     /// A command that starts in the root.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let program = Path::new(&program);

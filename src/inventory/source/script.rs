@@ -59,6 +59,8 @@ impl Reader<'_> {
 
     fn ask_ansible(&self, path: &Path) -> Result<Answer> {
         let mut command = self.loader.command("ansible-inventory")?;
+        // A plugin's options may be templates, whose lookups Ansible would run.
+        self.loader.permit_run(path)?;
         command.args(["--list", "--export", "--inventory"]).arg(self.loader.on_disk(path));
         // kkvars reads group_vars and host_vars itself, at their own ranks.
         command.env("ANSIBLE_VARS_ENABLED", "");
