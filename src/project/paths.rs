@@ -4,9 +4,12 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
+
 use super::Loader;
 use super::files::{FileKind, Metadata, follow_links};
 use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limit;
 
 /// A name that [`Loader::list`] or [`Loader::walk`] found.
 #[derive(Clone, Debug)]
@@ -155,6 +158,8 @@ impl Loader {
         }
         // The real paths of the folders above the next entry.
         let mut above = vec![self.real_path(&folder)?];
+        // A few folders that each link twice to the next have millions of names.
+        let mut visits = HashMap::default();
         let mut waiting = self.list_last_first(folder.as_ref(), 1)?;
         while let Some(entry) = waiting.pop() {
             if !keep(&entry) {
@@ -167,6 +172,11 @@ impl Loader {
                     _ => self.real_path(&entry.path)?,
                 };
                 if !above.contains(&real) {
+                    let visits = visits.entry(real.clone()).or_insert(0);
+                    *visits += 1;
+                    self.limits.check(Limit::Nesting, *visits).map_err(|error| {
+                        error.context("too many links lead here").at(self.source(&real).line(0))
+                    })?;
                     above.push(real);
                     waiting.extend(self.list_last_first(&entry.path, entry.depth + 1)?);
                 }

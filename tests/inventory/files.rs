@@ -51,3 +51,18 @@ fn a_link_back_to_a_folder_above_is_not_followed() {
     symlink(".", project.root().join("group_vars/all/again")).unwrap();
     assert_eq!(port_of_web1(project.root(), &[], false), Some(80));
 }
+
+#[test]
+fn links_that_multiply_a_folders_names_are_refused() {
+    let project = Project::new(&[("inventory", "web1")]);
+    for level in 0..30 {
+        project.write(&format!("d{level}/vars.yml"), "");
+        for name in ["a", "b"] {
+            let link = project.root().join(format!("d{level}/{name}"));
+            symlink(format!("../d{}", level + 1), link).unwrap();
+        }
+    }
+    project.write("host_vars/other.yml", "");
+    symlink("../d0", project.root().join("host_vars/web1")).unwrap();
+    project.kkvars("get web1").fails_with(&["too many links", "nesting"]);
+}

@@ -161,6 +161,15 @@ fn a_link_out_of_the_project_is_an_error_and_not_a_missing_file() {
 }
 
 #[test]
+fn the_project_may_be_named_through_a_link() {
+    let checkout = Checkout::new(&[]);
+    let link = checkout.home.root().join("work");
+    symlink(checkout.project.root(), &link).unwrap();
+    let line = format!("hosts all -o json -i {}/inventory", link.display());
+    assert_eq!(checkout.kkvars(&line).json(), json!(["web1"]));
+}
+
+#[test]
 fn only_what_git_tracks_is_read() {
     let checkout = Checkout::new(&[("motd", "welcome"), (".gitignore", ".env\nmotd\n")]);
     checkout.git("init -q");

@@ -1,8 +1,9 @@
 //! The files of a project that is someone else's, and no others.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
@@ -32,11 +33,11 @@ impl Confined {
         Ok(Self { inner, root, way_in, tracked: OnceLock::new() })
     }
 
-    /// Refuses a path that leaves the project at any step. Nothing outside is looked at, so the
-    /// answer doesn't tell what exists there.
+    /// Refuses a path that leaves the project at any step. The answer doesn't tell what exists
+    /// outside.
     pub fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
         let outside = || refused(path, "leads outside the project");
-        let real = follow_links(path, |place| {
+        let real = follow_links(&self.under_root(path), |place| {
             match place.strip_prefix(&self.root) {
                 // The loader leaves `~` as it is, since the home folder is in the environment.
                 Ok(inside) if inside == Path::new("~") => return Err(outside()),
@@ -50,6 +51,29 @@ impl Confined {
             self.inner.read_link(place)
         })?;
         if real.starts_with(&self.root) { Ok(real) } else { Err(outside()) }
+    }
+
+    /// `path` with the root in place of another name for it, such as a shell's `$PWD`.
+    fn under_root<'p>(&self, path: &'p Path) -> Cow<'p, Path> {
+        if path.starts_with(&self.root) {
+            return path.into();
+        }
+        let mut start = PathBuf::new();
+        let mut parts = path.components();
+        while let Some(part) = parts.next()
+            && part != Component::ParentDir
+        {
+            start.push(part);
+            let Ok(real) = follow_links(&start, |place| self.inner.read_link(place)) else { break };
+            if real == self.root {
+                return self.root.join(parts.as_path()).into();
+            }
+            // Only what exists can lead on to the root.
+            if self.inner.metadata(&real).is_err() {
+                break;
+            }
+        }
+        path.into()
     }
 
     /// Like [`real_path`](Self::real_path), and also refuses a file that git doesn't track.
