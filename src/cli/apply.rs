@@ -4,9 +4,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use kkvars::inventory::HostId;
+use kkvars::store::Snapshot;
+use kkvars::{Map, Value};
 
 use super::combine::input;
-use super::set::writing::{self, WriteArgs};
+use super::writing::WriteArgs;
 
 /// Like set, but also remove what the file held when it was last applied and no longer does
 #[derive(clap::Args)]
@@ -16,7 +19,7 @@ pub struct Args {
     /// A map of variables, or - for stdin
     #[arg(short, long = "file", value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// What to compare with and record under [default: the file's name, without its folder]
+    /// What to compare with and record under [default: the file's path in the project]
     #[arg(long)]
     name: Option<String>,
     /// Render once, in this host's context, for every target
@@ -30,39 +33,36 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
+    let store = args.write.open()?;
+    let loader = store.snapshot().loader().clone();
+    let write = args.write.record(&[])?;
+    let state = args.write.sources.state(&loader)?;
     let name = match (&args.name, args.files.as_slice()) {
-        (Some(name), _) => name.into(),
-        (None, [file]) if !input::is_stdin(file) => {
-            file.file_name().unwrap_or_default().to_string_lossy()
-        }
+        (Some(name), _) => name.clone(),
+        (None, [file]) if !input::is_stdin(file) => state.path_in_project(file, &loader),
         (None, _) => {
             bail!("give --name, since stdin or several files have no name to be recorded under")
         }
     };
-    let store = args.write.open()?;
-    let (state, write) = args.write.begin(store.snapshot().loader(), &[])?;
-    let nodes = writing::nodes(&store, &args.files, args.secret)
+    let nodes = args.write.documents(&loader, &args.files, args.secret)?;
+    let change = state
+        .apply(&store, &write, &name, |snapshot| render(&args, snapshot, &nodes))
         .map_err(|error| args.write.discreet(args.secret, error))?;
-    let change = state.apply(&store, &write, &name, |snapshot| {
-        let hosts = writing::targets(&args.write.sources, snapshot, &args.pattern)?;
-        let mut documents = Vec::with_capacity(hosts.len());
-        if let Some(source) = &args.from {
-            let document = snapshot.resolver().host(source)?.render_nodes(&nodes)?;
-            documents.extend(hosts.iter().map(|host| (*host, document.clone())));
-        } else {
-            snapshot.for_hosts(
-                &hosts,
-                |scope| scope.render_nodes(&nodes),
-                |host, document| {
-                    documents.push((host, document));
-                    Ok(())
-                },
-            )?;
-        }
-        Ok(documents)
-    });
-    args.write.report(
-        &change.map_err(|error| args.write.discreet(args.secret, error))?,
-        store.snapshot().loader(),
-    )
+    args.write.report(&change, &loader)
+}
+
+/// Each target with its document.
+fn render(args: &Args, snapshot: &Snapshot, nodes: &[Value]) -> kkvars::Result<Vec<(HostId, Map)>> {
+    let hosts = args.write.targets(snapshot, &args.pattern)?;
+    if let Some(source) = &args.from {
+        let document = snapshot.resolver().host(source)?.render_nodes(nodes)?;
+        return Ok(hosts.into_iter().map(|host| (host, document.clone())).collect());
+    }
+    let mut documents = Vec::with_capacity(hosts.len());
+    let keep = |host, document| {
+        documents.push((host, document));
+        Ok(())
+    };
+    snapshot.for_hosts(&hosts, |scope| scope.render_nodes(nodes), keep)?;
+    Ok(documents)
 }

@@ -1,13 +1,14 @@
 //! `kkvars facts`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Result, ensure};
 use kkvars::Value;
-use kkvars::format::parse_facts;
+use kkvars::format::{parse_data, parse_facts};
 use kkvars::inventory::HostId;
+use kkvars::loader::Loader;
 use kkvars::run::{self, Options};
 use kkvars::store::{Store, merges};
 
@@ -15,7 +16,7 @@ use super::combine::input;
 use super::output;
 use super::run::cancel_on_signals;
 use super::run::connection::{ConnectionArgs, spare_memory};
-use super::set::writing::{self, WriteArgs};
+use super::writing::{self, WriteArgs};
 
 /// Replace the hosts' facts, from a file or from the hosts themselves
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ use super::set::writing::{self, WriteArgs};
 pub struct Args {
     /// The hosts to write to
     pattern: String,
-    /// A map of facts or a file of Ansible's jsonfile cache, or - for stdin
+    /// A map of facts, a file of Ansible's jsonfile cache, what setup --tree wrote, or - for stdin
     #[arg(short, long, value_name = "FILE")]
     file: Option<PathBuf>,
     /// Ask the hosts
@@ -44,44 +45,59 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let store = args.write.open()?;
     let loader = store.snapshot().loader().clone();
-    let (state, write) = args.write.begin(&loader, &[])?;
+    let write = args.write.record(&[])?;
+    let state = args.write.sources.state(&loader)?;
     if let Some(file) = &args.file {
-        let facts = input::read(&loader, file, |text, source, limits| {
-            parse_facts(text, source, limits).map(Value::from)
-        })?;
+        let facts = read_facts(&loader, file)?;
         let change = state.write(&store, &write, |draft| {
-            let hosts = writing::targets(&args.write.sources, draft, &args.pattern)?;
+            let hosts = args.write.targets(draft, &args.pattern)?;
             merges::remote(writing::names(draft, &hosts), &facts)(draft)
         })?;
         return args.write.report(&change, &loader);
     }
-    // The hosts are asked before the transaction starts, so that a slow one holds up no other writer.
+    // The hosts are asked before the transaction starts, so that a slow one holds up no other
+    // writer.
     state.attach(&store, None)?;
     let (answers, failures) = gather(&args, &store)?;
-    ensure!(failures == 0 || !answers.is_empty(), "no host answered, so nothing was stored");
+    ensure!(!answers.is_empty(), "no host answered, so nothing was stored");
     ensure!(
         failures == 0 || args.keep_going,
         "not every host answered, so nothing was stored; --keep-going stores the rest"
     );
     let change = state.write(&store, &write, |draft| {
-        answers.iter().try_for_each(|(host, facts)| draft.set_remote(*host, facts))
+        for (host, facts) in &answers {
+            draft.set_remote(*host, facts)?;
+        }
+        Ok(())
     })?;
     args.write.report(&change, &loader)?;
     Ok(if failures == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
+fn read_facts(loader: &Loader, file: &Path) -> Result<Value> {
+    let mut is_empty = false;
+    let facts = input::read(loader, file, |text, source, limits| {
+        let facts = parse_facts(text, source, limits)?;
+        is_empty = facts.is_empty() && parse_data(text, source, limits)?.is_null();
+        Ok(facts.into())
+    })?;
+    if is_empty { Err(writing::empty_file(file)) } else { Ok(facts) }
+}
+
 /// The facts of the hosts that answered, and how many didn't. It reports each of those.
 fn gather(args: &Args, store: &Store) -> Result<(Vec<(HostId, Value)>, usize)> {
     let snapshot = store.snapshot();
-    let hosts = writing::targets(&args.write.sources, &snapshot, &args.pattern)?;
+    let hosts = args.write.targets(&snapshot, &args.pattern)?;
     let mut options = Options::new(snapshot.loader().config());
     options.connection = args.connection.options(snapshot.loader().config())?;
-    options.forks = args.forks.map_or(options.forks, usize::from);
+    if let Some(forks) = args.forks {
+        options.forks = forks.get();
+    }
     spare_memory(options.forks);
     cancel_on_signals(&options.cancelled)?;
     let bar = output::progress(hosts.len());
     let outcomes = run::gather(&snapshot, &hosts, &options, || bar.inc(1))?;
-    drop(bar);
+    bar.finish_and_clear();
     ensure!(!options.cancelled.load(Ordering::Relaxed), "interrupted, so nothing was stored");
     let mut answers = Vec::with_capacity(hosts.len());
     for (&host, outcome) in hosts.iter().zip(outcomes) {

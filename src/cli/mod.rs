@@ -29,6 +29,7 @@ mod set;
 mod sources;
 mod stream;
 mod unset;
+mod writing;
 
 use std::process::ExitCode;
 

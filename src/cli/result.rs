@@ -8,8 +8,8 @@ use kkvars::store::{Store, merges};
 use kkvars::{Map, merge};
 
 use super::output;
-use super::set::writing::{self, WriteArgs};
 use super::sources::current_folder;
+use super::writing::WriteArgs;
 
 /// Print the global result, or merge into it. Templates read it as kkvars_result
 #[derive(clap::Args)]
@@ -26,18 +26,18 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let sources = &args.write.sources;
-    // The result belongs to no host, so it needs no inventory.
+    // The result belongs to no host, so the inventory is named but not read.
     let loader = sources.loader_at(&current_folder()?)?;
     let store = Store::new(Inventory::from_value(&Map::new().into(), &loader)?, loader.clone());
+    let state = sources.state_without_hosts(&loader)?;
     if !args.files.is_empty() {
-        let (state, write) = args.write.begin(&loader, &[])?;
-        let nodes = writing::nodes(&store, &args.files, args.secret)
-            .map_err(|error| args.write.discreet(args.secret, error))?;
-        return args
-            .write
-            .report(&state.write(&store, &write, |draft| merges::result(&nodes)(draft))?, &loader);
+        let write = args.write.record(&[])?;
+        let nodes = args.write.documents(&loader, &args.files, args.secret)?;
+        let change = state.write(&store, &write, |draft| merges::result(&nodes)(draft))?;
+        return args.write.report(&change, &loader);
     }
-    sources.attach_state(&store)?;
+    sources.require_named_state(&state)?;
+    state.attach(&store, sources.at)?;
     let mut result = store.snapshot().result().clone();
     if sources.show_secrets {
         result = merge::open_all(&result, &|secret| loader.keyring().open(secret))?;

@@ -2,10 +2,10 @@
 
 use std::process::ExitCode;
 
-use super::set::writing::WriteArgs;
 use super::sources::current_folder;
+use super::writing::WriteArgs;
 
-/// Write a new revision that is equal to an old one
+/// Write a new revision in which the inventory's layers are as in an old one
 #[derive(clap::Args)]
 pub struct Args {
     /// A revision from `kkvars history`, or 0 for the empty state
@@ -17,6 +17,8 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let loader = args.write.sources.loader_at(&current_folder()?)?;
-    let (state, write) = args.write.begin(&loader, &[])?;
-    args.write.report(&state.rollback(args.revision, &write)?, &loader)
+    let state = args.write.sources.state_without_hosts(&loader)?;
+    args.write.sources.require_named_state(&state)?;
+    let change = state.rollback(args.revision, &args.write.record(&[])?)?;
+    args.write.report(&change, &loader)
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use kkvars::{Error, ErrorKind, VarPath, state};
 
 use super::output;
-use super::set::writing::{self, WriteArgs};
+use super::writing::WriteArgs;
 
 /// Remove a path from the runtime layer, so that the layers below show again
 #[derive(clap::Args)]
@@ -20,17 +20,15 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let store = args.write.open()?;
-    let (state, write) = args.write.begin(store.snapshot().loader(), &[])?;
-    let change = state.write(&store, &write, |draft| {
-        state::unset(&writing::targets(&args.write.sources, draft, &args.pattern)?, &args.path)(
-            draft,
-        )
+    let loader = store.snapshot().loader().clone();
+    let write = args.write.record(&[])?;
+    let change = args.write.sources.state(&loader)?.write(&store, &write, |draft| {
+        let hosts = args.write.targets(draft, &args.pattern)?;
+        state::unset(&hosts, &args.path)(draft)
     })?;
     if change.hosts().is_empty() {
-        output::warn(&Error::new(
-            ErrorKind::Undefined,
-            format!("{} is not in the runtime layer of any of these hosts", args.path),
-        ));
+        let message = format!("{} is not in the runtime layer of any of these hosts", args.path);
+        output::warn(&Error::new(ErrorKind::Undefined, message));
     }
-    args.write.report(&change, store.snapshot().loader())
+    args.write.report(&change, &loader)
 }

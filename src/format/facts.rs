@@ -1,4 +1,4 @@
-//! A host's facts: a plain map, or a file of Ansible's `jsonfile` cache.
+//! A host's facts: a plain map, a file of Ansible's `jsonfile` cache, or what `setup` answered.
 
 use super::{parse_data, parse_plain_json, plain_scalar};
 use crate::error::{Error, Result};
@@ -15,10 +15,28 @@ pub fn parse_facts(text: &str, source: Source, limits: &Limits) -> Result<Map> {
     if text.contains("__ansible_type") {
         facts = untagged(&facts)?;
     }
+    let facts = out_of_module_result(&facts)?;
     match facts.kind() {
         Kind::Null => Ok(Map::new()),
         Kind::Map(map) => Ok(Map::clone(map)),
         _ => Err(Error::invalid("facts must be a map").at(facts.origin())),
+    }
+}
+
+/// `ansible -m setup --tree` writes the module's whole result, even if it failed.
+fn out_of_module_result(document: &Value) -> Result<&Value> {
+    let flag = |name| document.get(name).and_then(Value::as_bool);
+    let is_result = flag("changed").is_some();
+    let has_failed = flag("failed") == Some(true)
+        || flag("unreachable") == Some(true)
+        || document.get("msg").is_some();
+    if is_result && has_failed {
+        let message = "this is the result of a module that failed, and holds no facts";
+        return Err(Error::invalid(message).at(document.origin()));
+    }
+    match document.get("ansible_facts") {
+        Some(facts) if is_result || document.children().count() == 1 => Ok(facts),
+        _ => Ok(document),
     }
 }
 

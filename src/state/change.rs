@@ -1,16 +1,20 @@
 //! What a write changed, leaf by leaf.
 
+use super::LeftOut;
 use super::entry::{Entry, NO_HOST, Part, Update};
+use super::patch::KeyChange;
 use crate::error::Result;
 use crate::merge;
+use crate::passwords::with_secret_passwords;
 use crate::value::{Kind, Map, Step, Value, VarPath};
 use crate::vault::Keyring;
 
 /// The outcome of a write.
 #[derive(Clone, Debug)]
 pub struct Change {
-    pub(super) revision: Option<u64>,
-    pub(super) updates: Vec<Update>,
+    revision: Option<u64>,
+    updates: Vec<Update>,
+    pub(super) left_out: Vec<LeftOut>,
 }
 
 /// One leaf that changed. A secret is still in its envelope, and prints as a mask.
@@ -30,6 +34,10 @@ pub struct Edit {
 }
 
 impl Change {
+    pub(super) fn new(revision: Option<u64>, updates: Vec<Update>) -> Self {
+        Self { revision, updates, left_out: Vec::new() }
+    }
+
     /// The new revision, or `None` after a dry run.
     pub fn revision(&self) -> Option<u64> {
         self.revision
@@ -46,24 +54,80 @@ impl Change {
     /// The leaves that changed.
     pub fn edits(&self) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
-        self.updates.iter().try_for_each(|update| update.edits(None, &mut edits))?;
+        for update in &self.updates {
+            if let Some(edit) = Edit::of_update(update)? {
+                edit.add_leaves(&[], &mut edits);
+            }
+        }
         Ok(edits)
+    }
+
+    /// What the store had merged, but wasn't stored.
+    pub fn left_out(&self) -> &[LeftOut] {
+        &self.left_out
     }
 }
 
 impl Edit {
     /// The same edit with its secrets decrypted.
     pub fn opened(&self, keyring: &Keyring) -> Result<Self> {
-        let open = |side: &Option<Value>| {
-            side.as_ref().map(|it| merge::open_all(it, &|it| keyring.open(it))).transpose()
-        };
-        Ok(Self { before: open(&self.before)?, after: open(&self.after)?, ..self.clone() })
+        let mut opened = self.clone();
+        for value in [&mut opened.before, &mut opened.after].into_iter().flatten() {
+            *value = merge::open_all(value, &|envelope| keyring.open(envelope))?;
+        }
+        Ok(opened)
     }
 
-    fn child(&self, step: Step, pick: impl Fn(&Value) -> Option<&Value>) -> Self {
-        let [before, after] =
-            [&self.before, &self.after].map(|side| side.as_ref().and_then(&pick).cloned());
-        Self { host: self.host.clone(), part: self.part, path: self.path.join(step), before, after }
+    /// The edit of a whole variable. What was applied is only a record, and has none.
+    pub(super) fn of_update(update: &Update) -> Result<Option<Self>> {
+        let entry = match update.new.as_ref().or(update.old.as_ref()) {
+            Some(entry) if entry.part != Part::Applied => entry,
+            _ => return Ok(None),
+        };
+        let mut edit = Self::blank(&update.host, entry)?;
+        if let Some(old) = &update.old {
+            edit.before = Some(old.decode()?.1);
+        }
+        if let Some(new) = &update.new {
+            edit.after = Some(new.decode()?.1);
+        }
+        Ok(Some(edit))
+    }
+
+    /// The edit of one key in the variable of `entry`.
+    pub(super) fn of_key(host: &str, entry: &Entry, change: KeyChange) -> Result<Self> {
+        let mut edit = Self::blank(host, entry)?;
+        for key in &change.path {
+            edit.path = edit.path.join(step_to(key));
+        }
+        Ok(Self { before: change.before, after: change.after, ..edit })
+    }
+
+    fn blank(host: &str, entry: &Entry) -> Result<Self> {
+        Ok(Self {
+            host: if host == NO_HOST { None } else { Some(host.to_owned()) },
+            part: entry.part,
+            path: VarPath::variable(entry.decode_name()?.text()),
+            before: None,
+            after: None,
+        })
+    }
+
+    /// Adds the leaves that differ, among those that lie `within` these steps into the variable.
+    pub(super) fn add_leaves(mut self, within: &[Step], edits: &mut Vec<Self>) {
+        for (own, wanted) in self.path.steps().iter().zip(within) {
+            if Value::from(own).text() != Value::from(wanted).text() {
+                return;
+            }
+        }
+        for step in within.iter().skip(self.path.steps().len()) {
+            // What lies inside an envelope can't be told apart.
+            if self.sides().any(|side| matches!(side.kind(), Kind::Vault(_))) {
+                break;
+            }
+            self = self.child(step.clone(), |side| step.child(side));
+        }
+        self.split(edits);
     }
 
     /// Goes down through maps, to the values that differ.
@@ -71,54 +135,53 @@ impl Edit {
         if self.before == self.after {
             return;
         }
-        let sides = || self.before.iter().chain(&self.after);
-        let keys: Map = sides().filter_map(Value::as_map).flat_map(Map::iter).collect();
-        if keys.is_empty() || sides().any(|side| side.as_map().is_none()) {
-            return edits.push(self);
+        let keys: Map = self.sides().filter_map(Value::as_map).flat_map(Map::iter).collect();
+        if keys.is_empty() || self.sides().any(|side| side.as_map().is_none()) {
+            edits.push(self.with_secret_passwords());
+            return;
         }
         for key in keys.keys() {
-            let step = key.as_i64().map_or_else(|| Step::Key(key.to_string().into()), Step::Index);
-            self.child(step, |side| side.as_map()?.get_key(key)).split(edits);
+            self.child(step_to(key), |side| side.as_map()?.get_key(key)).split(edits);
         }
+    }
+
+    fn sides(&self) -> impl Iterator<Item = &Value> {
+        self.before.iter().chain(&self.after)
+    }
+
+    fn child(&self, step: Step, pick: impl Fn(&Value) -> Option<&Value>) -> Self {
+        Self {
+            host: self.host.clone(),
+            part: self.part,
+            path: self.path.join(step),
+            before: self.before.as_ref().and_then(&pick).cloned(),
+            after: self.after.as_ref().and_then(&pick).cloned(),
+        }
+    }
+
+    /// Version 1 stored connection passwords in the clear.
+    fn with_secret_passwords(mut self) -> Self {
+        for value in [&mut self.before, &mut self.after].into_iter().flatten() {
+            let mut nested = value.clone();
+            for step in self.path.steps().iter().rev() {
+                nested = Map::from_iter([(step, nested)]).into();
+            }
+            let vars = with_secret_passwords(Map::from_iter([(self.path.name(), nested)]).into());
+            match self.path.find(&vars) {
+                Some(_) if vars.values().any(Value::is_secret) => {
+                    *value = value.clone().secret_if(true);
+                }
+                Some(marked) => *value = marked.clone(),
+                None => {}
+            }
+        }
+        self
     }
 }
 
-impl Update {
-    /// Adds the leaves that it changes, under `within` if that is given. What was applied is only a record.
-    pub(super) fn edits(&self, within: Option<&VarPath>, edits: &mut Vec<Edit>) -> Result<()> {
-        let Some(entry) =
-            self.new.as_ref().or(self.old.as_ref()).filter(|entry| entry.part != Part::Applied)
-        else {
-            return Ok(());
-        };
-        let path = VarPath::variable(entry.decode()?.0.to_string());
-        if within.is_some_and(|within| within.name() != path.name()) {
-            return Ok(());
-        }
-        let value = |side: &Option<Entry>| {
-            side.as_ref().map(|entry| entry.decode().map(|(_, value)| value)).transpose()
-        };
-        let host = (self.host != NO_HOST).then(|| self.host.clone());
-        let mut edit = Edit {
-            host,
-            part: entry.part,
-            path,
-            before: value(&self.old)?,
-            after: value(&self.new)?,
-        };
-        for step in within.map_or(&[][..], VarPath::steps) {
-            // What lies inside an envelope can't be told apart.
-            if edit
-                .before
-                .iter()
-                .chain(&edit.after)
-                .any(|side| matches!(side.kind(), Kind::Vault(_)))
-            {
-                break;
-            }
-            edit = edit.child(step.clone(), |side| step.child(side));
-        }
-        edit.split(edits);
-        Ok(())
+pub(super) fn step_to(key: &Value) -> Step {
+    match key.as_i64() {
+        Some(number) => Step::Index(number),
+        None => Step::Key(key.shown().into()),
     }
 }

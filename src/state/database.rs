@@ -1,21 +1,23 @@
-//! One connection that threads share, its transactions, and its revisions as a store reads them.
+//! One connection that threads share, and its transactions.
 
 use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
 use super::backend::failure;
-use super::entry::{self, Entry, NO_HOST, Part};
-use super::location;
-use super::tables::Tables;
+use super::catalog::{Catalog, Partition};
+use super::identity::{self, Identity};
+use super::location::{self, Location};
+use super::tables::{EntriesByHost, Tables};
+use super::version_1::Commands;
 use crate::error::Result;
-use crate::store::{HostLayers, StoredLayers};
-use crate::value::{Map, Value};
 
 pub(super) struct Database {
     /// The location, without its password.
     pub label: String,
+    file: Option<PathBuf>,
     tables: Mutex<Tables>,
 }
 
@@ -25,27 +27,44 @@ pub(super) struct Transaction<'d> {
     is_open: bool,
 }
 
-/// The stored layers at one revision, which later writes don't disturb.
-pub(super) struct View {
-    pub database: Arc<Database>,
-    pub revision: i64,
-    pub result: Value,
-}
-
 impl Database {
     pub fn new(location: &str) -> Result<Self> {
         let label = location::redact(location);
-        let backend = location::backend(location).map_err(|error| error.context(&label))?;
-        Ok(Self { label, tables: Mutex::new(Tables { backend }) })
+        let location = Location::parse(location);
+        let backend = location.backend().map_err(|error| error.context(&label))?;
+        let file = match location {
+            Location::File(path) => Some(std::path::absolute(path).map_err(failure)?),
+            _ => None,
+        };
+        Ok(Self { label, file, tables: Mutex::new(Tables { backend }) })
+    }
+
+    /// The absolute path, if it is a file.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    pub fn on_wait(&self, say: impl Fn(&str) + Send + Sync + 'static) {
+        let label = self.label.clone();
+        let listener = move |holder: &str| {
+            say(&format!("waiting for {holder} to finish with the state {label}"));
+        };
+        self.tables.lock().backend.on_wait(Arc::new(listener));
     }
 
     pub fn with<T>(&self, work: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
         work(&mut self.tables.lock()).map_err(|error| error.context(&self.label))
     }
 
-    /// The revisions that can be read.
-    pub fn revisions(&self) -> Result<RangeInclusive<i64>> {
-        Ok(self.with(Tables::revisions)?.unwrap_or(0..=0))
+    /// `identity` supplies the project, in which version 1's recorded commands name their files.
+    pub fn catalog(&self, identity: Option<&Identity>) -> Result<Catalog> {
+        self.with(|tables| tables.catalog(|log| Commands::read(log, identity, self.file())))
+    }
+
+    pub fn partition(&self, catalog: &Catalog, identity: Option<&Identity>) -> Result<Partition> {
+        let name = identity::stored_name(identity, &catalog.inventories, self.file())
+            .map_err(|error| error.context(&self.label))?;
+        Ok(catalog.partition(&name))
     }
 
     /// The revision `wanted` if it is among `revisions`, or the latest if none is wanted.
@@ -65,8 +84,13 @@ impl Database {
         Err(failure(problem).context(&self.label))
     }
 
-    pub fn entries(&self, host: &str, revision: i64) -> Result<Vec<Entry>> {
-        self.with(|tables| tables.entries(host, revision))
+    pub fn entries(
+        &self,
+        partition: &Partition,
+        hosts: &[&str],
+        revision: i64,
+    ) -> Result<EntriesByHost> {
+        self.with(|tables| tables.entries(partition, hosts, revision))
     }
 
     pub fn begin(&self) -> Result<Transaction<'_>> {
@@ -76,11 +100,16 @@ impl Database {
 }
 
 impl Transaction<'_> {
-    /// Holds the connection throughout, so that no other thread's query can break the transaction unnoticed.
-    pub fn commit(mut self, work: impl FnOnce(&mut Tables) -> Result<()>) -> Result<()> {
-        self.database.with(|tables| work(tables).and_then(|()| tables.backend.commit()))?;
+    /// Holds the connection throughout, so that no other thread sees half of the work, or breaks
+    /// the transaction unnoticed.
+    pub fn commit<T>(mut self, work: impl FnOnce(&mut Tables) -> Result<T>) -> Result<T> {
+        let outcome = self.database.with(|tables| {
+            let outcome = work(tables)?;
+            tables.backend.commit()?;
+            Ok(outcome)
+        })?;
         self.is_open = false;
-        Ok(())
+        Ok(outcome)
     }
 }
 
@@ -90,35 +119,4 @@ impl Drop for Transaction<'_> {
             self.database.tables.lock().backend.abort();
         }
     }
-}
-
-impl View {
-    pub fn new(database: &Arc<Database>, revision: i64) -> Result<Self> {
-        let result = entry::decode(&database.entries(NO_HOST, revision)?, Part::Result)?.into();
-        Ok(Self { database: database.clone(), revision, result })
-    }
-}
-
-impl StoredLayers for View {
-    fn host(&self, name: &str) -> Result<HostLayers> {
-        let entries = self.database.entries(name, self.revision)?;
-        let mut layers = HostLayers::default();
-        for (part, vars) in parts(&mut layers) {
-            *vars = entry::decode(&entries, part)?.into();
-        }
-        Ok(layers)
-    }
-
-    fn result(&self) -> Result<Value> {
-        Ok(self.result.clone())
-    }
-}
-
-pub(super) fn parts(layers: &mut HostLayers) -> [(Part, &mut Arc<Map>); 4] {
-    [
-        (Part::Remote, &mut layers.remote),
-        (Part::Included, &mut layers.included),
-        (Part::Replacing, &mut layers.replacing),
-        (Part::Merging, &mut layers.merging),
-    ]
 }

@@ -7,7 +7,15 @@ use regex::Regex;
 use super::backend::{Backend, failure};
 use crate::error::Result;
 
-/// A URL cut into parts by hand, since a URL parser would take a password with a bare `@`, `/` or `#` for a host.
+pub(super) enum Location<'t> {
+    File(&'t str),
+    Url(Url<'t>),
+    /// PostgreSQL's `host=db dbname=shop`.
+    Keywords(&'t str),
+}
+
+/// A URL cut into parts by hand, since a URL parser would take a password with a bare `@`, `/` or
+/// `#` for a host, and then quote it in an error.
 #[cfg_attr(
     not(feature = "postgres"),
     allow(dead_code, reason = "only PostgreSQL has a use for every part")
@@ -15,33 +23,75 @@ use crate::error::Result;
 pub(super) struct Url<'t> {
     pub scheme: &'t str,
     pub user: &'t str,
-    pub password: Option<&'t str>,
+    pub password: &'t str,
     /// The hosts, their ports and the database.
     pub address: &'t str,
     pub query: &'t str,
 }
 
+static KEYWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\w+\s*=|password="));
+static QUERY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\?(ssl=|[a-z_]{4,}=|$)"));
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    let host = r"(\[[\w:.%]*\]|[\w.%+~-]*)(:\d{0,5})?";
+    pattern(&format!("^({host},)*{host}(/[^?&=:]*)?$"))
+});
+
+fn pattern(text: &str) -> Regex {
+    Regex::new(text).expect("the patterns in this file are valid")
+}
+
+impl<'t> Location<'t> {
+    pub fn parse(text: &'t str) -> Self {
+        // Nearly every command comes this way, and compiling a pattern takes longer than the rest.
+        if !text.contains([':', '=']) {
+            return Self::File(text);
+        }
+        if let Some((scheme, rest)) = text.split_once(':')
+            && !scheme.contains('=')
+        {
+            match rest.strip_prefix("//") {
+                Some(rest) => return Self::Url(Url::split(scheme, rest)),
+                // A mistyped URL must not become a file with a password in its name.
+                None if is_postgres(scheme) => return Self::Url(Url::split(scheme, rest)),
+                None => {}
+            }
+        }
+        if KEYWORD.is_match(text) { Self::Keywords(text) } else { Self::File(text) }
+    }
+
+    pub fn backend(&self) -> Result<Box<dyn Backend>> {
+        match self {
+            #[cfg(feature = "sqlite")]
+            Self::File(path) => Ok(Box::new(super::sqlite::Sqlite::new(path)?)),
+            #[cfg(feature = "postgres")]
+            Self::Url(url) if is_postgres(url.scheme) => {
+                Ok(Box::new(super::postgres::Postgres::at_url(url)?))
+            }
+            #[cfg(feature = "postgres")]
+            Self::Keywords(text) => Ok(Box::new(super::postgres::Postgres::new(text, Vec::new())?)),
+            _ => Err(failure("this kind of state is not supported").with_hint(
+                "a state is a file's path (feature sqlite), or a postgres:// URL or connection \
+                 string (feature postgres)",
+            )),
+        }
+    }
+}
+
 impl<'t> Url<'t> {
-    pub fn split(location: &'t str) -> Option<Self> {
-        static QUERY: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\?[a-z_]{4,}=").ok());
-        let mistyped = || location.split_once(':').filter(|(scheme, _)| is_postgres(scheme));
-        let (scheme, rest) = location.split_once("://").or_else(mistyped)?;
-        let (rest, query) = match QUERY.as_ref()?.find(rest) {
-            Some(start) => (&rest[..start.start()], &rest[start.start() + 1..]),
+    fn split(scheme: &'t str, rest: &'t str) -> Self {
+        let (rest, query) = match QUERY.find(rest) {
+            Some(found) => (&rest[..found.start()], &rest[found.start() + 1..]),
             None => (rest, ""),
         };
         let (login, address) = rest.rsplit_once('@').unwrap_or(("", rest));
-        let (user, password) =
-            login.split_once(':').map_or((login, None), |(user, password)| (user, Some(password)));
-        Some(Self { scheme, user, password, address, query })
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        Self { scheme, user, password, address, query }
     }
 
-    /// Whether it is only hosts, numeric ports and a database. If not, it may be a misplaced password.
+    /// Whether it is only hosts, numeric ports and a database. If not, it may be a misplaced
+    /// password.
     pub fn has_plain_address(&self) -> bool {
-        static ADDRESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-            Regex::new(r"^((\[[\w:.%]*\]|[\w.%-]*)(:\d{0,5})?,)*(\[[\w:.%]*\]|[\w.%-]*)(:\d{0,5})?(/[^?&=:]*)?$").ok()
-        });
-        ADDRESS.as_ref().is_some_and(|address| address.is_match(self.address))
+        ADDRESS.is_match(self.address)
     }
 }
 
@@ -49,28 +99,29 @@ fn is_postgres(scheme: &str) -> bool {
     ["postgres", "postgresql"].iter().any(|known| scheme.trim().eq_ignore_ascii_case(known))
 }
 
-/// A state's path or URL as it may be shown or recorded: without a password or parameters.
-pub fn redact(location: &str) -> String {
-    match Url::split(location) {
-        Some(url) if !url.has_plain_address() => format!("{}://...", url.scheme),
-        Some(Url { scheme, user: "", address, .. }) => format!("{scheme}://{address}"),
-        Some(Url { scheme, user, address, .. }) => format!("{scheme}://{user}@{address}"),
-        None if location.contains("password=") => "the connection string".to_owned(),
-        None => location.to_owned(),
-    }
+/// Whether PostgreSQL's connection settings may hold something that must not be shown.
+pub(super) fn may_hold_secret(settings: &str) -> bool {
+    let settings = settings.to_ascii_lowercase();
+    ["passw", "secret", "_key"].iter().any(|word| settings.contains(word))
 }
 
-pub(super) fn backend(location: &str) -> Result<Box<dyn Backend>> {
-    match Url::split(location) {
-        #[cfg(feature = "postgres")]
-        Some(url) if is_postgres(url.scheme) => Ok(Box::new(super::postgres::Postgres::new(&url)?)),
-        #[cfg(feature = "sqlite")]
-        None if !location.contains("password=") && !location.starts_with("host=") => {
-            Ok(Box::new(super::sqlite::Sqlite::new(location)?))
+/// A state's location as it may be shown or recorded: without a password or parameters.
+pub fn redact(location: &str) -> String {
+    match Location::parse(location) {
+        Location::File(path) => path.to_owned(),
+        Location::Url(url) if !url.has_plain_address() => format!("{}://...", url.scheme),
+        Location::Url(Url { scheme, user: "", address, .. }) => format!("{scheme}://{address}"),
+        Location::Url(Url { scheme, user, address, .. }) => format!("{scheme}://{user}@{address}"),
+        Location::Keywords(text) => {
+            let harmless = ["host=", "port=", "dbname=", "user=", "service="];
+            let mut shown: Vec<&str> = text.split_whitespace().collect();
+            shown.retain(|word| harmless.iter().any(|keyword| word.starts_with(keyword)));
+            if shown.is_empty() || may_hold_secret(text) {
+                "the connection string".to_owned()
+            } else {
+                shown.join(" ")
+            }
         }
-        _ => Err(failure("this kind of state is not supported").with_hint(
-            "a state is a file's path (feature sqlite) or a postgres:// URL (feature postgres)",
-        )),
     }
 }
 
@@ -86,7 +137,10 @@ mod tests {
             ("postgres://ci:topsecret/vars", "postgres://..."),
             ("mysql://ci:topsecret@[::1]:3306", "mysql://ci@[::1]:3306"),
             ("host=db password=topsecret", "the connection string"),
+            ("dbname=vars password='a host=b://c'", "the connection string"),
+            ("dbname=vars pasword=hidden host=db", "dbname=vars host=db"),
             (".kkvars/state.db", ".kkvars/state.db"),
+            ("./env=prod/state.db", "./env=prod/state.db"),
         ] {
             assert_eq!(redact(location), shown);
         }

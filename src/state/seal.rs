@@ -20,25 +20,28 @@ impl<'k> Sealer<'k> {
         Self { keyring, envelopes: HashMap::default() }
     }
 
-    /// `value` with an envelope in place of each secret. A secret that `before` has in the same place keeps its
-    /// envelope, so that it doesn't count as a change.
+    /// `value` with an envelope in place of each secret. A secret that `before` has in the same
+    /// place keeps its envelope, so that it doesn't count as a change.
     pub fn seal(&mut self, value: &Value, before: Option<&Value>) -> Result<Value> {
+        if !needs_password(value) {
+            return Ok(value.clone());
+        }
         match value.kind() {
-            _ if !value.holds_secret() => Ok(value.clone()),
-            Kind::Vault(_) => Ok(value.clone()),
-            Kind::List(items) if !value.is_secret() => {
+            Kind::List(items) if !is_wholly_secret(value) => {
                 let before = before.and_then(Value::as_list).unwrap_or_default();
-                let mut indexes = 0..items.len();
-                value.try_map_children(|item| {
-                    self.seal(item, indexes.next().and_then(|index| before.get(index)))
-                })
+                let mut sealed = Vec::with_capacity(items.len());
+                for (index, item) in items.iter().enumerate() {
+                    sealed.push(self.seal(item, before.get(index))?);
+                }
+                Ok(if value.is_tuple() { Value::tuple(sealed) } else { sealed.into() })
             }
-            Kind::Map(map) if !value.is_secret() && !map.keys().any(Value::holds_secret) => {
+            Kind::Map(map) if !is_wholly_secret(value) => {
                 let before = before.and_then(Value::as_map);
-                let sealed = map.iter().map(|(key, item)| {
-                    Ok((key, self.seal(item, before.and_then(|it| it.get_key(key)))?))
-                });
-                sealed.collect::<Result<Map>>().map(Value::from)
+                let mut sealed = Map::with_capacity(map.len());
+                for (key, item) in map.iter() {
+                    sealed.insert(key, self.seal(item, before.and_then(|map| map.get_key(key)))?);
+                }
+                Ok(sealed.into())
             }
             _ => self.envelope(value, before),
         }
@@ -47,19 +50,38 @@ impl<'k> Sealer<'k> {
     fn envelope(&mut self, secret: &Value, before: Option<&Value>) -> Result<Value> {
         let secret = merge::open_all(secret, &|inner| self.keyring.open(inner))?;
         let text = exact::encode(&secret)?;
-        let holds_it = |envelope: &&Value| {
-            matches!(envelope.kind(), Kind::Vault(_))
-                && self
-                    .keyring
-                    .open(envelope)
-                    .and_then(|opened| exact::encode(&opened))
-                    .is_ok_and(|it| it == text)
-        };
-        if let Some(envelope) = before.filter(holds_it).or_else(|| self.envelopes.get(&text)) {
+        if let Some(envelope) = before
+            && self.holds(envelope, &text)
+        {
+            return Ok(envelope.clone());
+        }
+        if let Some(envelope) = self.envelopes.get(&text) {
             return Ok(envelope.clone());
         }
         let envelope = self.keyring.seal(&secret)?;
         self.envelopes.insert(text, envelope.clone());
         Ok(envelope)
     }
+
+    /// An envelope that no password opens holds something else, as far as anyone here can tell.
+    fn holds(&self, envelope: &Value, encoded: &str) -> bool {
+        if !matches!(envelope.kind(), Kind::Vault(_)) {
+            return false;
+        }
+        let Ok(content) = self.keyring.open(envelope) else { return false };
+        exact::encode(&content).is_ok_and(|content| content == encoded)
+    }
+}
+
+/// Whether it holds a secret that isn't in an envelope yet.
+pub(super) fn needs_password(value: &Value) -> bool {
+    if !value.holds_secret() || matches!(value.kind(), Kind::Vault(_)) {
+        return false;
+    }
+    is_wholly_secret(value) || value.children().any(needs_password)
+}
+
+/// A key can't have an envelope of its own, so a secret key takes its whole map with it.
+fn is_wholly_secret(value: &Value) -> bool {
+    value.is_secret() || value.as_map().is_some_and(|map| map.keys().any(Value::holds_secret))
 }

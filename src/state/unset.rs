@@ -8,7 +8,8 @@ use crate::store::Draft;
 use crate::value::{Kind, Map, Step, Value, VarPath, python};
 use crate::vault::Keyring;
 
-/// A merge closure that removes `path` from the runtime layer of `hosts`, so that the layers below show again.
+/// A merge closure that removes `path` from the runtime layer of `hosts`, so that the layers below
+/// show again.
 pub fn unset(hosts: &[HostId], path: &VarPath) -> impl FnMut(&mut Draft) -> Result<()> {
     let steps = [&[Step::Key(path.name().clone())], path.steps()].concat();
     move |draft| {
@@ -35,15 +36,17 @@ fn without(value: &Value, steps: &[Step], keyring: &Keyring) -> Result<Option<Va
     if replacement.is_none() && !rest.is_empty() {
         return Ok(None);
     }
+    // As in Jinja, `.0` works like `[0]`.
     let number = match step {
         Step::Key(text) => text.parse().ok(),
         Step::Index(index) => Some(*index),
     };
-    let changed: Value = match value.kind() {
-        Kind::Map(map) => {
-            let key = Some(Value::from(step))
-                .filter(|key| map.get_key(key).is_some())
-                .unwrap_or_else(|| number.into());
+    let changed: Value = match (value.kind(), number) {
+        (Kind::Map(map), _) => {
+            let mut key = Value::from(step);
+            if map.get_key(&key).is_none() {
+                key = number.into();
+            }
             let mut map = Map::clone(map);
             match replacement {
                 Some(replacement) => map.insert(key, replacement),
@@ -51,10 +54,8 @@ fn without(value: &Value, steps: &[Step], keyring: &Keyring) -> Result<Option<Va
             };
             map.into()
         }
-        Kind::List(items) => {
-            let Some(at) = number.and_then(|index| python::position(index, items.len())) else {
-                return Ok(None);
-            };
+        (Kind::List(items), Some(index)) => {
+            let Some(at) = python::position(index, items.len()) else { return Ok(None) };
             let mut items = Vec::clone(items);
             items.splice(at..=at, replacement);
             items.into()

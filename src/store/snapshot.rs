@@ -171,7 +171,7 @@ impl Snapshot {
         })
     }
 
-    pub(super) fn stored_layers(&self, host: HostId) -> Result<Option<HostLayers>> {
+    pub(crate) fn stored_layers(&self, host: HostId) -> Result<Option<HostLayers>> {
         let Some(stored) = &self.stored else { return Ok(None) };
         let name = self.inventory.name(host);
         if let Some(loaded) = stored.loaded.read().get(name) {

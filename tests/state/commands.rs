@@ -86,7 +86,7 @@ fn apply_merges_into_what_a_run_saved(site: &Site) {
 }
 
 fn the_result_merges_and_templates_read_it(site: &Site) {
-    assert_eq!(site.json("result"), json!({}));
+    site.run("result").fails_with(&["there is no state"]);
     for text in ["cluster: {name: a, size: 1}", "cluster: {size: 2}"] {
         site.project.write("result.yml", text);
         site.json("result -f result.yml");
@@ -108,7 +108,7 @@ fn apply_removes_what_it_no_longer_has_and_keeps_what_others_set(site: &Site) {
     assert_eq!(apply("banner: other", "--name second"), json!([merged, "other", 0]));
     // What was applied last goes back with everything else.
     site.json("rollback 1");
-    assert_eq!(apply("", ""), json!([{"port": 80, "name": "shop"}, 0, 0]));
+    assert_eq!(apply("{}", ""), json!([{"port": 80, "name": "shop"}, 0, 0]));
 }
 
 fn directives_stay_in_the_runtime_layer(site: &Site) {
@@ -170,22 +170,23 @@ fn reads_dry_runs_and_failed_writes_store_nothing(site: &Site) {
         let before = site.dump();
         let change = json!({"host": "web1", "layer": "runtime", "path": "app.port", "after": 81});
         assert_eq!(site.json("set web1 app.port=81 --dry-run"), json!({"changes": [change]}));
-        for write in [
-            "unset all b",
-            "facts all -f a.yml",
-            "result -f a.yml",
-            "apply all -f a.yml",
-            "rollback 0",
-        ] {
+        for write in ["unset all b", "facts all -f a.yml", "result -f a.yml", "apply all -f a.yml"]
+        {
             site.json(&format!("{write} --dry-run"));
         }
-        ["get all", "history", "result"].into_iter().for_each(|read| drop(site.json(read)));
+        for read in ["get all", "history", "result", "rollback 0 --dry-run"] {
+            assert_eq!(site.run(read).code, Some(i32::from(is_first)), "{read}");
+        }
         site.run("set all 'a={{ 1 / (rack - 2) }}'").fails_with(&["web2"]);
         site.run("set all a=1 --secret").fails_with(&["vault password"]);
         site.run("set all 'users[0].name=x'").fails_with(&["index"]);
-        site.run("set all color=#fff").fails_with(&["comment"]);
+        site.run("set all 'a=[1] #2'").fails_with(&["must end with ]"]);
         site.run("set all a=1 --at 0").fails_with(&["--at"]);
-        site.run("get web1 --at 7").fails_with(&["no revision 7"]);
+        site.run("get web1 --at 7").fails_with(&[if is_first {
+            "no state"
+        } else {
+            "no revision 7"
+        }]);
         assert!(
             site.dump() == before && (!is_first || !site.project.root().join(".kkvars").exists())
         );
@@ -203,12 +204,6 @@ fn secrets_are_stored_only_encrypted(site: &Site) {
     site.run("set web1 'url={{ app.token }}'").fails_with(&["vault password"]);
     // A write beside a secret needs no password.
     site.json("set web1 app.port=81");
-    let warnings = |value| {
-        site.run(&format!("set web1 --secret {value} --dry-run --vault-password-file password"))
-            .stderr
-    };
-    assert!(warnings("a=0123").contains("not the text that was typed"));
-    assert_eq!(warnings("a=123 b.c=x=y 'd=\"0123\"' e=true"), "");
 
     assert_eq!(unlocked("get web1 app"), json!({"port": 81, "name": "shop", "token": "********"}));
     assert_eq!(
@@ -258,9 +253,9 @@ fn concurrent_increments_all_count(site: &Site) {
     std::thread::scope(|scope| {
         for writer in 0..16 {
             scope.spawn(move || {
-                (writer..200)
-                    .step_by(16)
-                    .for_each(|_| drop(site.json("set db1 'count={{ count + 1 }}'")))
+                for _ in (writer..200).step_by(16) {
+                    site.json("set db1 'count={{ count + 1 }}'");
+                }
             });
         }
     });

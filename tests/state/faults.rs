@@ -1,6 +1,7 @@
 //! Crashes, full disks and damage.
 
 use std::fs;
+use std::io::Write;
 use std::process::{Child, Stdio};
 
 use rand::distr::{Alphanumeric, SampleString};
@@ -38,18 +39,30 @@ fn surviving_step(site: &Site) -> u64 {
 fn interrupt(site: &Site, fault: impl FnOnce(&mut Child)) -> Outcome {
     let start =
         || site.command(BIG_WRITE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut client = site.server.map(|server| server.client(&site.location));
-    if let Some(client) = &mut client {
-        client.batch_execute("BEGIN; LOCK kkvars_entries IN SHARE MODE").unwrap();
-    }
+    let Some(server) = site.server else {
+        let mut writer = start();
+        wait_until(|| fs::metadata(&site.location).unwrap().len() > 100_000);
+        fault(&mut writer);
+        return writer.wait_with_output().unwrap().into();
+    };
+    // This session holds the table until its input closes.
+    let mut holder = server.psql(&site.location).stdin(Stdio::piped()).spawn().unwrap();
+    writeln!(holder.stdin.as_ref().unwrap(), "BEGIN; LOCK kkvars_entries IN SHARE MODE;").unwrap();
+    let has_lock = |condition: &str| {
+        let sql = format!(
+            "SELECT 1 FROM pg_locks JOIN pg_database ON pg_database.oid = database
+            WHERE datname = current_database() AND relation = 'kkvars_entries'::regclass
+            AND {condition}"
+        );
+        !site.sql(&sql).is_empty()
+    };
+    wait_until(|| has_lock("mode = 'ShareLock'"));
     let mut writer = start();
-    let blocked = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid))";
-    wait_until(|| match &mut client {
-        Some(client) => !client.query(blocked, &[]).unwrap().is_empty(),
-        None => fs::metadata(&site.location).unwrap().len() > 100_000,
-    });
+    wait_until(|| has_lock("NOT granted"));
     fault(&mut writer);
-    writer.wait_with_output().unwrap().into()
+    let outcome = writer.wait_with_output().unwrap().into();
+    holder.wait().unwrap();
+    outcome
 }
 
 fn a_killed_writer_leaves_a_whole_revision(site: &Site) {
@@ -93,7 +106,7 @@ fn a_newer_or_damaged_state_is_refused_and_left_alone(site: &Site) {
     for (damage, words) in [
         ("UPDATE kkvars_entries SET value = '82'", "damaged"),
         ("DROP TABLE kkvars_entries", "damaged"),
-        ("UPDATE kkvars_schema SET version = 2", "newer"),
+        ("UPDATE kkvars_schema SET version = 3", "newer"),
     ] {
         site.sql(damage);
         let before = site.dump();

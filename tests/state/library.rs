@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kkvars::format::parse_yaml;
 use kkvars::inventory::{HostId, Inventory};
 use kkvars::loader::Loader;
-use kkvars::state::{State, Write};
+use kkvars::state::{Reason, State, Write};
 use kkvars::store::{HostLayers, Store};
 use kkvars::value::Source;
 use kkvars::{Limits, Map, Value};
@@ -73,11 +73,15 @@ fn save_keeps_what_others_wrote_meanwhile(site: &Site) {
     store.merge(|draft| draft.replace_runtime(host, &map("fact: {ours: 1}"))).unwrap();
     // The store still reads the revision that it was attached to.
     assert!(store.snapshot().layers(host).unwrap().merging.contains("gone"));
-    assert_eq!(state.save(&store, &Write::new("test")).unwrap().revision(), Some(4));
+    let change = state.save(&store, &Write::new("test")).unwrap();
+    assert_eq!(change.revision(), Some(4));
+    let left_out: Vec<_> =
+        change.left_out().iter().map(|value| (value.path.to_string(), value.reason)).collect();
+    assert_eq!(left_out, ["fact", "both"].map(|name| (name.to_owned(), Reason::WrittenMeanwhile)));
     let saved = site.json("eval web1 '[app, both, gone is defined, fact]'");
     assert_eq!(
         saved,
-        json!([{"port": 81, "name": "blog", "tls": true}, "ours", false, {"ours": 1}])
+        json!([{"port": 81, "name": "blog", "tls": true}, "theirs", false, {"theirs": 1}])
     );
     assert!(state.save(&store, &Write::new("again")).unwrap().hosts().is_empty());
 }

@@ -89,13 +89,7 @@ impl<'s> Site<'s> {
     /// Runs SQL behind kkvars' back, and returns the first column, which must be text.
     fn sql(&self, sql: &str) -> Vec<String> {
         if let Some(server) = self.server {
-            return server
-                .client(&self.location)
-                .query(sql, &[])
-                .unwrap()
-                .iter()
-                .map(|row| row.get(0))
-                .collect();
+            return server.sql(&self.location, sql);
         }
         let connection = rusqlite::Connection::open(&self.location).unwrap();
         let mut statement = connection.prepare(sql).unwrap();

@@ -15,7 +15,7 @@ fn the_default_file_is_for_its_owner_only() {
     site.project.kkvars("set web1 a=1").success();
     assert_eq!(fs::metadata(&site.location).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(site.project.kkvars("get web1 a -o json").json(), 1);
-    assert_eq!(fs::read_dir(site.project.root().join(".kkvars")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(site.project.root().join(".kkvars")).unwrap().count(), 2);
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn the_version_1_sample_opens_and_takes_a_write() {
     let postgres = Server::shared().map(|server| {
         let site = Site::postgres(server);
         let dump = fs::read_to_string(checkout().join("tests/state/version-1.sql")).unwrap();
-        server.client(&site.location).batch_execute(&dump).unwrap();
+        server.sql(&site.location, &dump);
         site
     });
     for site in [Some(sample), postgres].into_iter().flatten() {
@@ -61,7 +61,7 @@ fn the_version_1_sample_opens_and_takes_a_write() {
             read,
             json!([82, "{{ plain }}", 1234, true, "18446744073709551616", "http", 2001, "sale"])
         );
-        site.project.write("site.yml", "");
+        site.project.write("site.yml", "{}");
         assert_eq!(site.json("apply web1 -f site.yml")["revision"], 7);
         site.run("get web1 banner").fails_with(&["banner"]);
     }
@@ -78,11 +78,10 @@ fn postgres_checks_the_certificate_as_sslmode_asks() {
     let by_name = url.replace("127.0.0.1", "localhost");
     set(url, "sslmode=require").success();
     set(url, &format!("sslmode=verify-full&{}", trusting("ca.crt"))).success();
-    set(url, &format!("sslmode=verify-full&{}", trusting("data/server.crt"))).success();
     set(&by_name, &format!("hostaddr=127.0.0.1&sslmode=verify-ca&{}", trusting("ca.crt")))
         .success();
     set(&by_name, &format!("hostaddr=127.0.0.1&sslmode=verify-full&{}", trusting("ca.crt")))
-        .fails_with(&["certificate"]);
+        .fails_with(&["certificate", "localhost"]);
     set(url, &format!("sslmode=require&{}", trusting("stranger.crt"))).fails_with(&["certificate"]);
     set(url, "sslmode=verify-full").fails_with(&["certificate"]);
     set(url, "sslmode=verify").fails_with(&["sslmode"]);

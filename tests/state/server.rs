@@ -9,8 +9,6 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use postgres::{Client, NoTls};
-
 use crate::common::{Outcome, tool};
 use crate::wait_until;
 
@@ -31,7 +29,7 @@ pub struct Server {
 
 impl Server {
     pub fn shared() -> Option<&'static Self> {
-        // SCRAM is slow in an unoptimised client, and these tests connect hundreds of times.
+        // SCRAM is slow on purpose, and these tests connect hundreds of times.
         static SHARED: LazyLock<Option<Server>> = LazyLock::new(|| Server::new("password"));
         SHARED.as_ref()
     }
@@ -101,7 +99,7 @@ impl Server {
             .arg(file_size)
             .output();
         assert!(started.unwrap().status.success(), "{:?}", fs::read_to_string(self.file("log")));
-        wait_until(|| self.try_client("postgres").is_ok());
+        wait_until(|| self.psql("postgres").args(["-c", ""]).output().unwrap().status.success());
     }
 
     /// Stops it as a crash would.
@@ -109,26 +107,27 @@ impl Server {
         self.run(self.programs.join("pg_ctl"), "stop -w -D data -m immediate");
     }
 
-    fn try_client(&self, database: &str) -> Result<Client, postgres::Error> {
-        let mut config = Client::configure();
-        config
-            .host("127.0.0.1")
-            .port(self.port)
-            .user("kk")
-            .password(PASSWORD)
-            .options("-c lock_timeout=0");
-        config.dbname(database).connect(NoTls)
+    /// `psql` for a database, or for the one that a URL ends with.
+    pub fn psql(&self, database: &str) -> Command {
+        let mut psql = Command::new(self.programs.join("psql"));
+        psql.env_clear().env("PGPASSWORD", PASSWORD).env("PGOPTIONS", "-c lock_timeout=0");
+        psql.env("PGSSLMODE", "disable").stdin(Stdio::null());
+        psql.args(["-XqAt", "-v", "ON_ERROR_STOP=1", "-h", "127.0.0.1", "-U", "kk"]);
+        psql.args(["-p", &self.port.to_string(), "-d", database.rsplit('/').next().unwrap()]);
+        psql
     }
 
-    /// A connection to the database that `url` names.
-    pub fn client(&self, url: &str) -> Client {
-        self.try_client(url.rsplit('/').next().unwrap()).unwrap()
+    /// Runs SQL, and returns the lines that it prints.
+    #[track_caller]
+    pub fn sql(&self, database: &str, sql: &str) -> Vec<String> {
+        let output = self.psql(database).arg(format!("--command={sql}")).output().unwrap();
+        Outcome::from(output).success().lines().map(str::to_owned).collect()
     }
 
     /// The URL of a new, empty database.
     pub fn database(&self) -> String {
         let name = format!("test{}", self.databases.fetch_add(1, Ordering::Relaxed));
-        self.client("postgres").batch_execute(&format!("CREATE DATABASE {name}")).unwrap();
+        self.sql("postgres", &format!("CREATE DATABASE {name}"));
         format!("postgres://kk:{PASSWORD}@127.0.0.1:{}/{name}", self.port)
     }
 }
