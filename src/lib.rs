@@ -8,6 +8,8 @@
 )]
 
 mod error;
+#[cfg(feature = "run")]
+mod flow;
 pub mod format;
 #[cfg(feature = "inspect")]
 pub mod inspect;

@@ -7,6 +7,7 @@ mod saving;
 mod terminal;
 mod text;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -14,9 +15,10 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
 use kkvars::ErrorKind;
+use kkvars::inventory::HostId;
 use kkvars::playbook::Playbook;
 use kkvars::run::{Options, Runner};
-use kkvars::store::Store;
+use kkvars::store::{Snapshot, Store};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::output;
@@ -98,136 +100,161 @@ pub struct Args {
     sources: SourceArgs,
 }
 
+impl Args {
+    /// Whether a flag asks for a check or a list in place of a run.
+    fn only_reads(&self) -> bool {
+        self.syntax_check || self.list_hosts || self.list_tasks || self.list_tags
+    }
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let only_reads = args.syntax_check || args.list_hosts || args.list_tasks || args.list_tags;
-    if args.sources.untrusted && !only_reads {
+    if args.sources.untrusted && !args.only_reads() {
         bail!("--untrusted runs nothing; use it with --syntax-check or one of the --list flags");
     }
-    let store = open(&args, only_reads)?;
-    let snapshot = store.snapshot();
-    let options = options(&args, &store, only_reads)?;
-    let terminal = Terminal::new(args.output, &options, snapshot.loader().config());
-    if !only_reads {
+    let store = open(&args)?;
+    let options = options(&args, &store.snapshot())?;
+    let terminal = Terminal::new(args.output, &options, store.snapshot().loader().config());
+    if !args.only_reads() {
         cancel_on_signals(&options.cancelled)?;
     }
     let runner = Runner::new(&store, options, &terminal);
 
-    let load = |path: &PathBuf| {
-        let playbook = Playbook::load(path, snapshot.loader(), snapshot.extra_vars())?;
-        runner.check(&playbook).map(|()| playbook)
+    let playbooks = match load(&args, &store.snapshot(), &runner) {
+        Ok(playbooks) => playbooks,
+        Err(error) => match error.kind() {
+            ErrorKind::Io | ErrorKind::Vault | ErrorKind::Cycle => return Err(error.into()),
+            _ => return Ok(refuse(error).into()),
+        },
     };
-    let playbooks = match args.playbooks.iter().map(load).collect::<Result<Vec<_>, _>>() {
-        Err(error)
-            if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Vault | ErrorKind::Cycle) =>
-        {
-            return Ok(refuse(error));
-        }
-        playbooks => playbooks?,
-    };
-    if only_reads {
+    if args.only_reads() {
         for (path, playbook) in args.playbooks.iter().zip(&playbooks) {
-            listing::print(
-                &args,
-                path,
-                &if args.syntax_check { Vec::new() } else { runner.outline(playbook)? },
-            )?;
+            let plays = if args.syntax_check { Vec::new() } else { runner.outline(playbook)? };
+            listing::print(&args, path, &plays)?;
         }
         return Ok(ExitCode::SUCCESS);
     }
 
-    let saving = if args.save { Some(Saving::prepare(&args, &store)?) } else { None };
+    let code = run_and_save(&args, &store, &runner, &playbooks, &terminal)?;
+    let Some(cause) = terminal.take_write_failure() else { return Ok(code.into()) };
+    output::report(&anyhow::Error::from(cause).context("the run went on, but lost its output"));
+    Ok(if code == 0 { ExitCode::FAILURE } else { code.into() })
+}
+
+/// Reads and checks every playbook before any of them runs.
+fn load(args: &Args, snapshot: &Snapshot, runner: &Runner) -> kkvars::Result<Vec<Playbook>> {
+    let mut playbooks = Vec::new();
+    for path in &args.playbooks {
+        let playbook = Playbook::load(path, snapshot.loader(), snapshot.extra_vars())?;
+        runner.check(&playbook)?;
+        playbooks.push(playbook);
+    }
+    Ok(playbooks)
+}
+
+/// Returns the code to exit with.
+fn run_and_save(
+    args: &Args,
+    store: &Store,
+    runner: &Runner,
+    playbooks: &[Playbook],
+    terminal: &Terminal,
+) -> anyhow::Result<u8> {
+    let saving = if args.save { Some(Saving::prepare(args, store)?) } else { None };
     let mut code = 0;
-    for playbook in &playbooks {
+    for playbook in playbooks {
         let summary = match runner.run(playbook) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    ErrorKind::Syntax | ErrorKind::Unsupported | ErrorKind::Undefined
-                ) =>
-            {
-                return Ok(refuse(error));
-            }
-            summary => summary?,
+            Ok(summary) => summary,
+            Err(error) => match error.kind() {
+                ErrorKind::Syntax | ErrorKind::Unsupported | ErrorKind::Undefined => {
+                    return Ok(refuse(error));
+                }
+                _ => return Err(error.into()),
+            },
         };
         code = summary.exit_code();
         if summary.was_cancelled {
             let unsaved = if args.save { ", and nothing was saved" } else { "" };
             output::report(&anyhow::anyhow!("the run was interrupted{unsaved}"));
-            return Ok(code.into());
+            return Ok(code);
         }
     }
     if let Some(saving) = saving {
-        saving.finish(&args, &store, &terminal)?;
+        saving.finish(args, store, terminal)?;
     }
-    Ok(code.into())
+    Ok(code)
 }
 
-fn refuse(error: kkvars::Error) -> ExitCode {
+fn refuse(error: kkvars::Error) -> u8 {
     output::report(&error.into());
-    PARSE_FAILURE.into()
+    PARSE_FAILURE
 }
 
-fn open(args: &Args, only_reads: bool) -> anyhow::Result<Store> {
+fn open(args: &Args) -> anyhow::Result<Store> {
     let mut permissions = args.sources.permissions();
-    permissions.exec |= !only_reads;
-    permissions.write = !only_reads;
+    if !args.only_reads() {
+        permissions.exec = true;
+    }
+    permissions.write = !args.only_reads();
     let loader = args.sources.loader_with(&current_folder()?, permissions)?;
     let mut sources = args.sources.sources();
-    sources.playbook_dir =
-        args.playbooks.first().and_then(|file| loader.absolute(file).parent().map(Into::into));
+    if let Some(first) = args.playbooks.first() {
+        sources.playbook_dir = loader.absolute(first).parent().map(Into::into);
+    }
     let store = Store::open(&sources, loader)?;
     args.sources.attach_state(&store)?;
     Ok(store)
 }
 
-fn options(args: &Args, store: &Store, only_reads: bool) -> anyhow::Result<Options> {
-    let snapshot = store.snapshot();
-    let config = snapshot.loader().config();
-    let mut options = Options::new(config);
-    let trimmed =
-        |tags: &[String]| tags.iter().map(|tag| tag.trim().to_owned()).collect::<Vec<_>>();
-    options.tags.extend(trimmed(&args.tags));
-    options.skip_tags.extend(trimmed(&args.skip_tags));
+fn options(args: &Args, snapshot: &Snapshot) -> anyhow::Result<Options> {
+    let loader = snapshot.loader();
+    let mut options = Options::new(loader.config());
+    options.tags.extend(args.tags.iter().map(|tag| tag.trim().to_owned()));
+    options.skip_tags.extend(args.skip_tags.iter().map(|tag| tag.trim().to_owned()));
     if args.list_tags && options.tags.is_empty() {
         options.tags = vec!["all".into(), "never".into()];
     }
-    options.forks = args.forks.map_or(options.forks, Into::into);
+    if let Some(forks) = args.forks {
+        options.forks = forks.into();
+    }
     connection::spare_memory(options.forks);
-    options.module_folders =
-        args.module_path.iter().map(|folder| snapshot.loader().absolute(folder)).collect();
+    options.module_folders = args.module_path.iter().map(|path| loader.absolute(path)).collect();
     options.check = args.check;
     options.diff |= args.diff;
     options.verbosity = options.verbosity.saturating_add(args.verbose);
     options.limit.clone_from(&args.sources.limit);
+    options.excluded = excluded_hosts(&args.sources, snapshot)?;
     options.start_at_task.clone_from(&args.start_at_task);
     options.step = args.step;
     options.force_handlers |= args.force_handlers;
     options.flush_facts = args.flush_cache;
     options.show_secrets = args.sources.show_secrets;
     options.full_results = args.output == Format::Json;
-
-    if args.sources.limit.is_some() || args.sources.condition.is_some() {
-        let inventory = snapshot.inventory();
-        let known: Vec<_> = inventory.hosts().collect();
-        let chosen = args.sources.narrow(&snapshot, known.clone())?;
-        let names_localhost =
-            || args.sources.narrow(&snapshot, inventory.host("localhost").into_iter().collect());
-        if chosen.is_empty()
-            && !known.is_empty()
-            && !names_localhost().is_ok_and(|local| !local.is_empty())
-        {
-            bail!("--limit and --where leave no host to run on");
-        }
-        // `--limit` is applied to each play afresh, since tasks may add hosts to the groups that it names.
-        if args.sources.condition.is_some() {
-            options.excluded = known.into_iter().collect();
-            chosen.iter().for_each(|host| _ = options.excluded.remove(host));
-        }
-    }
-    if !only_reads {
-        options.connection = args.connection.options(config)?;
+    if !args.only_reads() {
+        options.connection = args.connection.options(loader.config())?;
     }
     Ok(options)
+}
+
+/// The hosts that `--where` leaves out. Fails if no host is left.
+fn excluded_hosts(sources: &SourceArgs, snapshot: &Snapshot) -> anyhow::Result<HashSet<HostId>> {
+    if sources.limit.is_none() && sources.condition.is_none() {
+        return Ok(HashSet::new());
+    }
+    let inventory = snapshot.inventory();
+    let chosen = sources.narrow(snapshot, inventory.hosts().collect())?;
+    if chosen.is_empty() && inventory.hosts().next().is_some() {
+        // The implicit localhost has no variables, so a condition may well fail on it.
+        let localhost = sources.narrow(snapshot, Vec::from_iter(inventory.host("localhost")));
+        if !localhost.is_ok_and(|left| !left.is_empty()) {
+            bail!("--limit and --where leave no host to run on");
+        }
+    }
+    // `--limit` is applied to each play afresh, since tasks may add hosts to the groups that it names.
+    if sources.condition.is_none() {
+        return Ok(HashSet::new());
+    }
+    let chosen = HashSet::<_>::from_iter(chosen);
+    Ok(inventory.hosts().filter(|host| !chosen.contains(host)).collect())
 }
 
 /// Makes Ctrl-C set `cancelled`. A second one ends the program at once.

@@ -1,10 +1,9 @@
 //! A module's name and arguments, in each of the ways that a task can spell them.
 
-use arcstr::ArcStr;
-
-use super::{builtin_name, wrong_type};
+use super::syntax::wrong_type;
 use crate::error::Result;
 use crate::format;
+use crate::template::builtin_name;
 use crate::value::{Kind, Map, Value};
 
 /// Modules whose arguments are a command line.
@@ -19,9 +18,12 @@ const COMMAND_LINE: &[&str] = &[
     "ansible.windows.win_shell",
 ];
 
+/// Other modules whose free-form text is an argument, and not a template for all of them.
+const TAKES_ONE_NAME: &[&str] = &["meta", "include_vars", "include_tasks", "import_tasks"];
+
 /// A module and its arguments, not yet rendered.
 #[derive(Clone, Debug, Default)]
-pub struct Call {
+pub(crate) struct Call {
     /// The module's name as written. After `action`, it may be a template.
     pub module: Value,
     /// The named arguments. Free-form text is under [`Call::FREE_FORM`].
@@ -36,17 +38,21 @@ impl Call {
 
     /// The module's name without `ansible.builtin.`.
     pub fn name(&self) -> &str {
-        builtin_name(self.module.as_written().map_or("", ArcStr::as_str))
+        match self.module.as_written() {
+            Some(name) => builtin_name(name),
+            None => "",
+        }
     }
 
     /// The folder that `with_first_found` looks in first, which goes by the module's name.
-    #[cfg(any(feature = "run", feature = "localize"))]
-    pub(crate) fn subfolder(&self) -> &'static str {
-        let kinds = [("template", "templates"), ("var", "vars")];
-        kinds
-            .iter()
-            .find(|(word, _)| self.name().contains(word))
-            .map_or("files", |(_, folder)| folder)
+    pub fn subfolder(&self) -> &'static str {
+        if self.name().contains("template") {
+            "templates"
+        } else if self.name().contains("var") {
+            "vars"
+        } else {
+            "files"
+        }
     }
 
     /// `module: arguments`, with the task's `args` keyword beneath.
@@ -57,14 +63,11 @@ impl Call {
             Kind::Str(_) | Kind::Template(_) => call.add_words(arguments)?,
             Kind::Map(_) | Kind::Null => call.add_map(arguments, "")?,
             Kind::Vault(_) if COMMAND_LINE.contains(&call.name()) => {
-                drop(call.args.insert(Self::FREE_FORM, arguments))
+                call.args.insert(Self::FREE_FORM, arguments);
             }
             _ => {
-                return Err(wrong_type(
-                    arguments,
-                    &format!("the arguments of '{module}'"),
-                    "text or a map",
-                ));
+                let what = format!("the arguments of '{}'", module.shown());
+                return Err(wrong_type(arguments, &what, "text or a map"));
             }
         }
         Ok(call)
@@ -73,21 +76,20 @@ impl Call {
     /// `action: module arguments`, or a map with the key `module`.
     pub(super) fn parse_action(action: &Value, args_keyword: &Value) -> Result<Self> {
         let line = action.get("module").unwrap_or(action);
-        let text = line
-            .as_written()
-            .ok_or_else(|| wrong_type(line, "'action'", "text or a map with 'module'"))?
-            .trim();
-        let name_from = if text.starts_with("{{") { text.find("}}").unwrap_or(0) } else { 0 };
-        let end = text.char_indices().find(|(at, c)| *at >= name_from && c.is_whitespace());
-        let (module, words) = text.split_at(end.map_or(text.len(), |(at, _)| at));
-        let mut call =
-            Self::parse(&like(line, module), &like(line, words.trim_start()), args_keyword)?;
-        for (key, value) in action.as_map().into_iter().flat_map(Map::iter) {
+        let Some(text) = line.as_written() else {
+            return Err(wrong_type(line, "'action'", "text or a map with 'module'"));
+        };
+        let (module, words) = split_module(text.trim());
+        let mut call = Self::parse(&part_of(line, module), &part_of(line, words), args_keyword)?;
+        let Some(fields) = action.as_map() else { return Ok(call) };
+        for (key, value) in fields.iter() {
             match key.as_str() {
                 Some("module") => {}
                 Some("args") if value.as_written().is_some() => call.add_words(value)?,
                 Some("args") => call.add_map(value, "'args'")?,
-                _ => drop(call.args.insert(key, value)),
+                _ => {
+                    call.args.insert(key, value);
+                }
             }
         }
         Ok(call)
@@ -103,27 +105,27 @@ impl Call {
         Ok(())
     }
 
+    /// Takes arguments that are written as `key=value` words, with or without free-form text.
     fn add_words(&mut self, words: &Value) -> Result<()> {
-        let text = words.as_written().map_or("", ArcStr::as_str);
         let is_command = COMMAND_LINE.contains(&self.name());
         let parsed = if is_command {
-            format::parse_command_line(text)
+            format::parse_command_line(&words.text())
         } else {
-            format::parse_key_values(text)
+            format::parse_key_values(&words.text())
         };
         let parsed = parsed.map_err(|error| error.at(words.origin()))?;
         for (key, value) in parsed.pairs.iter() {
-            let value = value.as_written().map_or_else(|| value.clone(), |text| like(words, text));
+            let value = match value.as_written() {
+                Some(text) => part_of(words, text),
+                None => value.clone(),
+            };
             self.args.insert(key.clone().at(words.origin()), value);
         }
         if parsed.free_form.is_empty() {
             return Ok(());
         }
-        let rest = like(words, &parsed.free_form);
-        if rest.is_pending()
-            && !is_command
-            && !matches!(self.name(), "meta" | "include_vars" | "include_tasks" | "import_tasks")
-        {
+        let rest = part_of(words, &parsed.free_form);
+        if rest.is_pending() && !is_command && !TAKES_ONE_NAME.contains(&self.name()) {
             self.templated_args.push(rest);
         } else {
             self.args.insert(Self::FREE_FORM, rest);
@@ -132,8 +134,18 @@ impl Call {
     }
 }
 
+/// The module's name in the text of `action`, and the words after it. A name in braces may hold
+/// spaces.
+fn split_module(line: &str) -> (&str, &str) {
+    let braces_end = if line.starts_with("{{") { line.find("}}").unwrap_or(0) } else { 0 };
+    match line[braces_end..].find(char::is_whitespace) {
+        Some(space) => (&line[..braces_end + space], line[braces_end + space..].trim_start()),
+        None => (line, ""),
+    }
+}
+
 /// A part of `whole`, with its place and secrecy. Parts of `!unsafe` text stay plain.
-fn like(whole: &Value, part: &str) -> Value {
+fn part_of(whole: &Value, part: &str) -> Value {
     let part = if whole.is_trusted() { Value::template(part) } else { part.into() };
     part.at(whole.origin()).secret_if(whole.is_secret())
 }

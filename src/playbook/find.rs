@@ -1,10 +1,12 @@
-//! Where roles and imported playbooks are.
+//! Where roles, playbooks and what collections hold are.
 
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Loader;
-use crate::value::Source;
+use crate::value::{Source, Value};
 
 /// A role's folder and the names that it goes by.
 pub(super) struct FoundRole {
@@ -13,64 +15,126 @@ pub(super) struct FoundRole {
     pub collection: Option<String>,
 }
 
-/// Looks in `collections`, then beside the playbook, along `roles_path`, and beside the role that needs it.
+/// Looks in `collections`, beside the playbook, along `roles_path`, and in the folder `beside`.
 pub(super) fn role(
-    name: &str,
+    name: &Value,
     collections: &[String],
     playbook_dir: &Path,
     beside: Option<&Path>,
     loader: &Loader,
 ) -> Result<FoundRole> {
-    let qualified = split_qualified(name).into_iter();
-    for (collection, role) in
-        qualified.chain(collections.iter().map(|collection| (collection.as_str(), name)))
-    {
-        let path = in_collection(collection, playbook_dir, loader)
-            .map(|root| root.join("roles").join(role.replace('.', "/")));
-        if let Some(path) = path.filter(|path| path.is_dir() && !name.contains('/')) {
-            return Ok(FoundRole {
-                name: role.to_owned(),
-                path,
-                collection: Some(collection.to_owned()),
-            });
-        }
+    let text = &*name.text();
+    if let Some(found) = role_in_collections(text, collections, playbook_dir, loader)? {
+        return Ok(found);
     }
     let mut folders = vec![playbook_dir.join("roles")];
-    folders.extend(loader.config().paths("DEFAULT_ROLES_PATH"));
+    folders.extend_from_slice(&loader.config().roles_path);
     folders.extend(beside.map(Path::to_owned));
     folders.push(playbook_dir.to_owned());
-    if let Some(path) =
-        folders.iter().map(|folder| loader.absolute(folder.join(name))).find(|path| path.is_dir())
-    {
-        return Ok(FoundRole { name: name.to_owned(), path, collection: None });
+    for folder in &folders {
+        let path = loader.absolute(folder.join(text));
+        if loader.is_dir(&path) {
+            return Ok(FoundRole { name: text.to_owned(), path, collection: None });
+        }
     }
-    let path = loader.absolute(name);
-    if path.is_dir() {
+    // It may be a path from the current folder.
+    let path = loader.absolute(text);
+    if loader.is_dir(&path) {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         return Ok(FoundRole { name, path, collection: None });
     }
-    let entries = folders.iter().filter_map(|folder| folder.read_dir().ok()).flatten().flatten();
-    let known = entries
-        .filter(|entry| entry.path().is_dir())
-        .filter_map(|entry| entry.file_name().into_string().ok());
-    Err(not_found("role", name, &folders).suggesting(name, known))
+    Err(not_found("role", name, &folders).suggesting(&name.shown(), role_names(&folders, loader)))
 }
 
-pub(super) fn playbook(name: &str, folder: &Path, loader: &Loader) -> Result<PathBuf> {
-    let installed = split_qualified(name).and_then(|(collection, playbook)| {
-        let stem = in_collection(collection, folder, loader)?
-            .join("playbooks")
-            .join(playbook.replace('.', "/"));
-        ["yml", "yaml"]
-            .iter()
-            .map(|extension| stem.with_extension(extension))
-            .find(|file| file.is_file())
-    });
-    installed.map_or_else(|| file("playbook", name, &[folder.to_owned()], loader), Ok)
+fn role_in_collections(
+    name: &str,
+    collections: &[String],
+    playbook_dir: &Path,
+    loader: &Loader,
+) -> Result<Option<FoundRole>> {
+    if name.contains('/') {
+        return Ok(None);
+    }
+    let short_names = collections.iter().map(|collection| (collection.as_str(), name));
+    for (collection, role) in split_qualified(name).into_iter().chain(short_names) {
+        let Some(root) = collection_root(collection, playbook_dir, loader)? else { continue };
+        let path = root.join("roles").join(role.replace('.', "/"));
+        if loader.is_dir(&path) {
+            let collection = Some(collection.to_owned());
+            return Ok(Some(FoundRole { name: role.to_owned(), path, collection }));
+        }
+    }
+    Ok(None)
 }
 
-/// The members of a group under `action_groups` in a collection's `meta/runtime.yml`, and of those it extends.
-#[cfg(feature = "run")]
+/// What a misspelt role's name may have meant. Most of `folders` need not exist.
+fn role_names(folders: &[PathBuf], loader: &Loader) -> Vec<String> {
+    let mut names = Vec::new();
+    for folder in folders {
+        let Ok(entries) = loader.list(folder) else { continue };
+        for entry in entries {
+            if entry.is_dir() {
+                names.push(entry.name().to_string_lossy().into_owned());
+            }
+        }
+    }
+    names
+}
+
+/// The playbook that `import_playbook` names from `folder`.
+pub(super) fn playbook(name: &Value, folder: &Path, loader: &Loader) -> Result<PathBuf> {
+    match installed_playbook(name.text().trim(), folder, loader)? {
+        Some(path) => Ok(path),
+        None => file("playbook", name, &[folder.to_owned()], loader),
+    }
+}
+
+/// The playbook with this full name in an installed collection.
+pub(super) fn installed_playbook(
+    name: &str,
+    folder: &Path,
+    loader: &Loader,
+) -> Result<Option<PathBuf>> {
+    let Some((collection, playbook)) = split_qualified(name) else { return Ok(None) };
+    let Some(root) = collection_root(collection, folder, loader)? else { return Ok(None) };
+    let stem = root.join("playbooks").join(playbook.replace('.', "/"));
+    let files = [stem.with_extension("yml"), stem.with_extension("yaml")];
+    Ok(files.into_iter().find(|file| loader.is_file(file)))
+}
+
+/// The file `name` in the first of `folders` that holds it. `what` is for the error.
+pub(super) fn file(
+    what: &str,
+    name: &Value,
+    folders: &[PathBuf],
+    loader: &Loader,
+) -> Result<PathBuf> {
+    let text = name.text();
+    let text = text.trim();
+    for folder in folders {
+        let path = if text.starts_with('~') { PathBuf::from(text) } else { folder.join(text) };
+        let path = loader.absolute(path);
+        if loader.is_file(&path) {
+            return Ok(path);
+        }
+    }
+    Err(not_found(what, name, folders))
+}
+
+fn not_found(what: &str, name: &Value, folders: &[PathBuf]) -> Error {
+    let mut places = IndexSet::new();
+    for folder in folders {
+        match Source::named(folder).short_name() {
+            Some(place) if !place.is_empty() => places.insert(place),
+            _ => places.insert(".".to_owned()),
+        };
+    }
+    let places = Vec::from_iter(places).join(", ");
+    Error::new(ErrorKind::Io, format!("the {what} '{}' was not found in {places}", name.shown()))
+}
+
+/// The members of a group under `action_groups` in a collection's `meta/runtime.yml`, and of those
+/// that it extends.
 pub(super) fn action_group(
     name: &str,
     playbook_dir: &Path,
@@ -82,65 +146,38 @@ pub(super) fn action_group(
         "k8s" => "kubernetes.core.k8s",
         name => name,
     };
-    let mut groups = indexmap::IndexSet::from([full_name.to_owned()]);
-    let (mut members, mut read) = (Vec::new(), 0);
-    while let Some(group) = groups.get_index(read).cloned() {
-        read += 1;
+    let mut members = Vec::new();
+    // It grows while it is read, and holds each group once, so a cycle ends.
+    let mut groups = IndexSet::from([full_name.to_owned()]);
+    let mut next = 0;
+    while let Some(group) = groups.get_index(next).cloned() {
+        next += 1;
         let unknown =
             || Error::syntax(format!("no installed collection has the group of modules '{group}'"));
-        let (collection, short) = split_qualified(&group).ok_or_else(unknown)?;
-        let root = in_collection(collection, playbook_dir, loader).ok_or_else(unknown)?;
+        let (collection, short_name) = split_qualified(&group).ok_or_else(unknown)?;
+        let root = collection_root(collection, playbook_dir, loader)?.ok_or_else(unknown)?;
         let runtime = loader.load(root.join("meta/runtime.yml"))?;
-        let entries = runtime
-            .get("action_groups")
-            .and_then(|groups| groups.get(short))
-            .ok_or_else(unknown)?;
-        let qualified = |name: &str| {
-            split_qualified(name).map_or_else(|| format!("{collection}.{name}"), |_| name.into())
-        };
-        for entry in entries.children() {
-            members.extend(entry.as_str().map(qualified));
-            let extended = entry.get("metadata").and_then(|metadata| metadata.get("extend_group"));
-            groups.extend(
-                extended
-                    .into_iter()
-                    .flat_map(super::one_or_many)
-                    .filter_map(|name| name.as_str().map(qualified)),
-            );
+        let all_groups = runtime.get("action_groups").ok_or_else(unknown)?;
+        for entry in all_groups.get(short_name).ok_or_else(unknown)?.children() {
+            if let Some(module) = entry.as_str() {
+                members.push(qualified(collection, module));
+            } else if let Some(metadata) = entry.get("metadata")
+                && let Some(extended) = metadata.get("extend_group")
+            {
+                for other in extended.one_or_many() {
+                    groups.insert(qualified(collection, &other.text()));
+                }
+            }
         }
     }
     Ok(members)
 }
 
-/// The first of `folders` that holds the file `name`.
-pub(super) fn file(
-    what: &str,
-    name: &str,
-    folders: &[PathBuf],
-    loader: &Loader,
-) -> Result<PathBuf> {
-    let place = |folder: &PathBuf| {
-        loader.absolute(if name.starts_with('~') { name.into() } else { folder.join(name) })
-    };
-    folders
-        .iter()
-        .map(place)
-        .find(|file| file.is_file())
-        .ok_or_else(|| not_found(what, name, folders))
-}
-
-fn not_found(what: &str, name: &str, folders: &[PathBuf]) -> Error {
-    let mut places = indexmap::IndexSet::new();
-    places.extend(folders.iter().filter_map(|folder| Source::named(folder).short_name()));
-    let places: Vec<_> =
-        places.iter().map(|place| if place.is_empty() { "." } else { place }).collect();
-    Error::new(ErrorKind::Io, format!("the {what} '{name}' was not found in {}", places.join(", ")))
-}
-
 /// The collection that a playbook ships in, whose roles and modules it may call by their short names.
 pub(super) fn collection_of(playbook: &Path) -> Option<String> {
     let root = playbook.ancestors().find(|folder| folder.ends_with("ansible_collections"))?;
-    match playbook.strip_prefix(root).ok()?.to_str()?.split('/').collect::<Vec<_>>()[..] {
+    let parts: Vec<_> = playbook.strip_prefix(root).ok()?.to_str()?.split('/').collect();
+    match parts[..] {
         [namespace, name, _, ..] => Some(format!("{namespace}.{name}")),
         _ => None,
     }
@@ -148,11 +185,25 @@ pub(super) fn collection_of(playbook: &Path) -> Option<String> {
 
 /// `namespace.collection` and the rest of a fully qualified name.
 fn split_qualified(name: &str) -> Option<(&str, &str)> {
-    let (at, _) = name.match_indices('.').nth(1).filter(|_| !name.contains('/'))?;
-    Some((name.get(..at)?, name.get(at + 1..)?))
+    if name.contains('/') {
+        return None;
+    }
+    let (second_dot, _) = name.match_indices('.').nth(1)?;
+    Some((&name[..second_dot], &name[second_dot + 1..]))
 }
 
-fn in_collection(collection: &str, playbook_dir: &Path, loader: &Loader) -> Option<PathBuf> {
-    let (namespace, name) = collection.split_once('.')?;
-    loader.collection(namespace, name, &[playbook_dir.to_owned()]).ok().flatten()
+fn qualified(collection: &str, name: &str) -> String {
+    match split_qualified(name) {
+        Some(_) => name.to_owned(),
+        None => format!("{collection}.{name}"),
+    }
+}
+
+fn collection_root(
+    collection: &str,
+    playbook_dir: &Path,
+    loader: &Loader,
+) -> Result<Option<PathBuf>> {
+    let Some((namespace, name)) = collection.split_once('.') else { return Ok(None) };
+    loader.collection(namespace, name, &[playbook_dir.to_owned()])
 }

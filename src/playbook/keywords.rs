@@ -1,9 +1,8 @@
 //! The keywords that a task inherits from its play, roles, blocks and imports.
 
+use super::syntax::wrong_type;
 use crate::error::{Error, Result};
 use crate::value::{Kind, Value, python};
-
-use super::{one_or_many, wrong_type};
 
 /// What a keyword's value must be, unless it is a template.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,10 +20,11 @@ macro_rules! keywords {
     ($($variant:ident $name:literal $shape:ident,)+) => {
         /// A keyword that tasks inherit.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Keyword {
+        pub(crate) enum Keyword {
             $(#[doc = concat!("`", $name, "`.")] $variant,)+
         }
 
+        /// In the order of the variants.
         const TABLE: &[(Keyword, &str, Shape)] = &[$((Keyword::$variant, $name, Shape::$shape),)+];
     };
 }
@@ -60,22 +60,29 @@ keywords! {
 
 impl Keyword {
     pub(super) fn from_key(key: &Value) -> Option<Self> {
-        TABLE.iter().find(|(_, name, _)| key.as_str() == Some(name)).map(|(keyword, ..)| *keyword)
+        let (keyword, _, _) = TABLE.iter().find(|(_, name, _)| key.as_str() == Some(name))?;
+        Some(*keyword)
     }
 
     /// Its name in a playbook.
     pub fn name(self) -> &'static str {
-        TABLE[self as usize].1
+        let (_, name, _) = TABLE[self as usize];
+        name
+    }
+
+    fn shape(self) -> Shape {
+        let (_, _, shape) = TABLE[self as usize];
+        shape
     }
 }
 
 /// Keywords as written, from the outermost place to the innermost.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Keywords(Vec<(Keyword, Value)>);
+pub(crate) struct Keywords(Vec<(Keyword, Value)>);
 
 impl Keywords {
-    /// Each value of `keyword`, the outermost first. For `when`, `tags`, `collections`, `environment` and
-    /// `module_defaults` they add up, one item at a time; for the others the last one counts.
+    /// Each value of `keyword`, the outermost first. For `when`, `tags`, `collections`, `environment`
+    /// and `module_defaults` they add up, one item at a time; for the others the last one counts.
     pub fn all(&self, keyword: Keyword) -> impl DoubleEndedIterator<Item = &Value> {
         self.0.iter().filter(move |(known, _)| *known == keyword).map(|(_, value)| value)
     }
@@ -86,38 +93,34 @@ impl Keywords {
     }
 
     pub(super) fn add(&mut self, keyword: Keyword, value: &Value) -> Result<()> {
-        let shape = TABLE[keyword as usize].2;
-        match (keyword, shape, value.as_str()) {
-            (Keyword::Tags, _, Some(text)) => {
-                self.0.extend(
-                    text.split(',')
-                        .map(|tag| (keyword, Value::from(tag.trim()).at(value.origin()))),
-                );
+        let (name, shape) = (keyword.name(), keyword.shape());
+        if keyword == Keyword::Tags
+            && let Some(text) = value.as_str()
+        {
+            for tag in text.split(',') {
+                let tag = Value::from(tag.trim()).at(value.origin()).secret_if(value.is_secret());
+                self.0.push((keyword, tag));
             }
-            (Keyword::Notify, ..) => {
-                one_or_many(value).iter().try_for_each(|name| check(name, "notify", shape))?;
-                self.0.push((keyword, value.clone()));
+        } else if keyword == Keyword::Notify {
+            // An inner list replaces an outer one, so it is kept whole.
+            for handler in value.one_or_many() {
+                check(handler, name, shape)?;
             }
-            (_, Shape::Items | Shape::Maps, _) => {
-                for item in one_or_many(value) {
-                    check(item, keyword.name(), shape)?;
-                    self.0.push((keyword, item.clone()));
-                }
+            self.0.push((keyword, value.clone()));
+        } else if matches!(shape, Shape::Items | Shape::Maps) {
+            for item in value.one_or_many() {
+                check(item, name, shape)?;
+                self.0.push((keyword, item.clone()));
             }
-            _ => {
-                check(value, keyword.name(), shape)?;
-                self.0.push((keyword, value.clone()));
-            }
+        } else {
+            check(value, name, shape)?;
+            self.0.push((keyword, value.clone()));
         }
         Ok(())
     }
 
     pub(super) fn extend(&mut self, inner: &Self) {
         self.0.extend_from_slice(&inner.0);
-    }
-
-    pub(super) fn only(&self, keyword: Keyword) -> Self {
-        Self(self.all(keyword).map(|value| (keyword, value.clone())).collect())
     }
 
     pub(super) fn remove(&mut self, keyword: Keyword) {
@@ -132,7 +135,7 @@ pub(super) fn check(value: &Value, name: &str, shape: Shape) -> Result<()> {
     }
     let (fits, wanted) = match shape {
         Shape::Flag => (python::boolean(value).is_some(), "true or false"),
-        Shape::Number => (python::text(value).trim().parse::<f64>().is_ok(), "a number"),
+        Shape::Number => (value.text().trim().parse::<f64>().is_ok(), "a number"),
         Shape::Text => (value.as_list().is_none() && value.as_map().is_none(), "text"),
         Shape::Items => (value.as_map().is_none(), "text or a list of text"),
         Shape::Maps => (value.as_map().is_some(), "a map"),
@@ -142,8 +145,9 @@ pub(super) fn check(value: &Value, name: &str, shape: Shape) -> Result<()> {
 
 /// The error for a key that `place` does not take.
 pub(super) fn unknown(key: &Value, place: &str, own: &[&'static str]) -> Error {
-    let error = Error::syntax(format!("'{key}' is not a keyword of {place}")).at(key.origin());
-    error.suggesting(&key.to_string(), names().chain(own.iter().copied()))
+    let name = key.shown();
+    let error = Error::syntax(format!("'{name}' is not a keyword of {place}")).at(key.origin());
+    error.suggesting(&name, names().chain(own.iter().copied()))
 }
 
 pub(super) fn names() -> impl Iterator<Item = &'static str> {

@@ -3,27 +3,38 @@
 mod arguments;
 mod call;
 mod find;
+mod frame;
+mod include;
 mod keywords;
+mod node;
 mod play;
+pub(crate) mod resolve;
 mod role;
+mod role_reader;
+mod syntax;
 mod task;
-mod tasks;
+mod task_reader;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-pub(crate) use arguments::argument_errors;
+pub(crate) use arguments::{argument_errors, option_names};
 pub(crate) use call::Call;
+pub(crate) use frame::Frame;
+pub(crate) use include::{Include, IncludeKind, Included};
 pub(crate) use keywords::{Keyword, Keywords};
+pub(crate) use node::{Block, Node, tasks_in};
 pub(crate) use play::{Body, Play};
 pub(crate) use role::Role;
-pub(crate) use task::{Block, Frame, Include, IncludeKind, Loop, LoopControl, Node, Task};
-pub(crate) use tasks::Included;
+pub(crate) use syntax::check_variable_name;
+pub(crate) use task::{Loop, LoopControl, Task};
 
 use crate::error::{Error, Result};
 use crate::project::Loader;
-use crate::template;
-use crate::value::{Map, Origin, Value, python};
+use crate::template::builtin_name;
+use crate::value::{Map, Source, Value};
+use syntax::{as_map, cycle, folder_of, static_name, variables};
 
 /// A playbook file, with the plays of every file that it imports.
 #[derive(Debug)]
@@ -46,22 +57,32 @@ pub(crate) struct Import {
 #[derive(Clone, Default)]
 struct Importer {
     /// The innermost first, since the outermost wins.
-    vars: Vec<Value>,
+    vars: Vec<Arc<Map>>,
     keywords: Keywords,
+    /// The files that led here.
     files: Vec<PathBuf>,
+    /// Whether a secret named the file.
+    is_secret: bool,
 }
 
 impl Playbook {
-    /// Reads the plays and the variables of their listed roles. Tasks are read when they are first needed.
+    /// Reads the plays and the variables of their listed roles. Tasks are read when they are first
+    /// needed.
     ///
     /// `path` may also be the full name of a playbook in an installed collection.
     pub fn load(path: &Path, loader: &Loader, extra_vars: &Map) -> Result<Self> {
-        let installed = path.to_str().filter(|_| !loader.absolute(path).exists());
-        let installed = installed.and_then(|name| find::playbook(name, loader.root(), loader).ok());
-        let path = installed.unwrap_or_else(|| loader.absolute(path));
-        let mut playbook = Self { path: path.clone(), plays: Vec::new(), imports: Vec::new() };
-        playbook.read(&path, &Importer::default(), loader, extra_vars)?;
-        Ok(playbook)
+        let mut file = loader.absolute(path);
+        if !loader.exists(&file)
+            && let Some(name) = path.to_str()
+            && let Some(installed) = find::installed_playbook(name, loader.root(), loader)?
+        {
+            file = installed;
+        }
+        let playbook = Self { path: file.clone(), plays: Vec::new(), imports: Vec::new() };
+        let mut reader =
+            PlaybookReader { loader, extra_vars: Arc::new(extra_vars.clone()), playbook };
+        reader.read(&file, &Importer::default())?;
+        Ok(reader.playbook)
     }
 
     /// The top file.
@@ -91,182 +112,84 @@ impl Playbook {
         loader: &Loader,
         mut visit: impl FnMut(&Play, &Task) -> Result<()>,
     ) -> Result<()> {
-        self.plays.iter().try_for_each(|play| {
-            let body = play.body(loader)?;
+        for play in &self.plays {
             let mut followed = HashSet::new();
-            body.sections().try_for_each(|nodes| {
-                play.walk(nodes, loader, &mut followed, &mut |task| visit(play, task))
-            })
-        })
+            for nodes in play.body(loader)?.sections() {
+                play.walk(nodes, loader, &mut followed, &mut |task| visit(play, task))?;
+            }
+        }
+        Ok(())
     }
+}
 
-    fn read(
-        &mut self,
-        path: &Path,
-        importer: &Importer,
-        loader: &Loader,
-        extra_vars: &Map,
-    ) -> Result<()> {
-        let document = loader.load(path)?;
-        loader.note_plugins_beside(folder_of(path));
-        let whole_file = crate::value::Source::named(path).line(0);
-        let entries =
-            document.as_list().filter(|entries| !entries.is_empty()).ok_or_else(|| {
-                Error::syntax("a playbook must be a list of one or more plays")
-                    .at(document.origin())
-                    .at(whole_file)
-            })?;
+struct PlaybookReader<'a> {
+    loader: &'a Loader,
+    extra_vars: Arc<Map>,
+    playbook: Playbook,
+}
+
+impl PlaybookReader<'_> {
+    fn read(&mut self, file: &Path, importer: &Importer) -> Result<()> {
+        let document = self.loader.load(file)?;
+        self.loader.note_plugins_beside(folder_of(file));
+        let Some(entries @ [_, ..]) = document.as_list() else {
+            let error = Error::syntax("a playbook must be a list of one or more plays");
+            return Err(error.at(document.origin()).at(Source::named(file).line(0)));
+        };
         for entry in entries {
             let fields = as_map(entry, "a play")?;
-            match fields
-                .iter()
-                .find(|(key, _)| key.as_str().map(builtin_name) == Some("import_playbook"))
-            {
-                Some((_, name)) => self.import(name, fields, path, importer, loader, extra_vars)?,
-                None => self.plays.push(Play::parse(entry, path, importer, loader, extra_vars)?),
+            match fields.iter().find(|(key, _)| builtin_name(&key.text()) == "import_playbook") {
+                Some((_, name)) => self.import(name, fields, file, importer)?,
+                None => {
+                    let play = Play::parse(entry, file, importer, self.loader, &self.extra_vars)?;
+                    self.playbook.plays.push(play);
+                }
             }
         }
         Ok(())
     }
 
+    /// Reads the playbook that an entry of the file `from` imports.
     fn import(
         &mut self,
-        name: &Value,
+        written: &Value,
         fields: &Map,
         from: &Path,
         outer: &Importer,
-        loader: &Loader,
-        extra_vars: &Map,
     ) -> Result<()> {
         let mut importer = outer.clone();
         importer.files.push(from.to_owned());
         for (key, value) in fields.iter() {
-            match (builtin_name(key.as_str().unwrap_or_default()), Keyword::from_key(key)) {
+            match (builtin_name(&key.text()), Keyword::from_key(key)) {
                 ("import_playbook" | "name", _) => {}
-                ("vars", _) => importer.vars.insert(0, variables(value)?.into()),
+                ("vars", _) => importer.vars.insert(0, variables(value)?),
                 (_, Some(keyword @ (Keyword::When | Keyword::Tags))) => {
-                    importer.keywords.add(keyword, value)?
+                    importer.keywords.add(keyword, value)?;
                 }
-                (_, Some(_)) => {
-                    loader.warn(
-                        Error::invalid(format!("'{key}' has no effect on import_playbook"))
-                            .at(key.origin()),
-                    );
+                (name, Some(_)) => {
+                    let message = format!("'{name}' has no effect on import_playbook");
+                    self.loader.warn(Error::invalid(message).at(key.origin()));
                 }
-                _ => return Err(keywords::unknown(key, "import_playbook", &["vars"])),
+                (_, None) => return Err(keywords::unknown(key, "import_playbook", &["vars"])),
             }
         }
-        let mut known: Map =
-            importer.vars.iter().filter_map(Value::as_map).flat_map(Map::cloned).collect();
-        known.extend(extra_vars.cloned());
-        known.insert("playbook_dir", path_value(folder_of(from)));
-        let text = static_text(name, "import_playbook", loader, || known)?;
-        let path = find::playbook(text.trim(), folder_of(from), loader)
-            .map_err(|error| error.at(name.origin()))?;
+
+        let mut known: Map = importer.vars.iter().flat_map(|vars| vars.cloned()).collect();
+        known.extend(self.extra_vars.cloned());
+        known.insert("playbook_dir", folder_of(from));
+        let name = static_name(written, "import_playbook", self.loader, || known)?;
+        let path = find::playbook(&name, folder_of(from), self.loader)
+            .map_err(|error| error.at(written.origin()))?;
         if importer.files.contains(&path) {
-            return Err(cycle("playbooks", importer.files.iter().chain([&path]), name.origin()));
+            return Err(cycle("playbooks", &importer.files, &path).at(written.origin()));
         }
-        self.imports.push(Import { name: name.clone(), path: path.clone() });
-        self.read(&path, &importer, loader, extra_vars)
+        importer.is_secret = name.is_secret();
+        self.playbook.imports.push(Import { name: written.clone(), path: path.clone() });
+        self.read(&path, &importer)
     }
 }
 
-/// A module's name without `ansible.builtin.` or `ansible.legacy.`.
-pub(crate) fn builtin_name(name: &str) -> &str {
-    name.strip_prefix("ansible.builtin.")
-        .or_else(|| name.strip_prefix("ansible.legacy."))
-        .unwrap_or(name)
-}
-
-/// A list's items, nothing for null, or else the value alone.
+/// To be removed: call [`Value::one_or_many`].
 pub(crate) fn one_or_many(value: &Value) -> &[Value] {
-    match value.as_list() {
-        Some(items) => items,
-        None if value.is_null() => &[],
-        None => std::slice::from_ref(value),
-    }
-}
-
-pub(crate) fn path_value(path: &Path) -> Value {
-    path.to_string_lossy().into()
-}
-
-/// Refuses a name that templates could not use as a variable.
-pub(crate) fn check_variable_name(name: &Value) -> Result<()> {
-    let valid = name.as_str().is_some_and(|text| {
-        text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && !matches!(text, "true" | "false" | "none" | "True" | "False" | "None" | "not")
-    });
-    if valid {
-        return Ok(());
-    }
-    let hint = "use letters, digits and underscores, and start with a letter or an underscore";
-    Err(Error::invalid(format!("'{name}' is not a valid variable name"))
-        .at(name.origin())
-        .with_hint(hint))
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().unwrap_or(file)
-}
-
-fn wrong_type(value: &Value, what: &str, wanted: &str) -> Error {
-    Error::syntax(format!("{what} must be {wanted}, not {}", python::type_name(value)))
-        .at(value.origin())
-}
-
-fn as_map<'v>(value: &'v Value, what: &str) -> Result<&'v Map> {
-    value.as_map().ok_or_else(|| wrong_type(value, what, "a map"))
-}
-
-/// The items of a list, where null is an empty one.
-fn as_list<'v>(value: &'v Value, what: &str) -> Result<&'v [Value]> {
-    value
-        .as_list()
-        .or(value.is_null().then_some(&[]))
-        .ok_or_else(|| wrong_type(value, what, "a list"))
-}
-
-/// The value of a `vars` keyword.
-fn variables(value: &Value) -> Result<std::sync::Arc<Map>> {
-    if value.is_null() {
-        return Ok(Default::default());
-    }
-    let vars = value.as_shared_map().ok_or_else(|| wrong_type(value, "'vars'", "a map"))?;
-    vars.keys().try_for_each(check_variable_name)?;
-    Ok(vars.clone())
-}
-
-/// Renders a name that is needed before any host is known.
-fn static_text(
-    name: &Value,
-    what: &str,
-    loader: &Loader,
-    known: impl FnOnce() -> Map,
-) -> Result<String> {
-    let rendered = if name.is_pending() {
-        template::render(loader, &known(), name).map_err(|error| {
-            let hint = format!(
-                "{what} is read before the run, so it sees no inventory variables or facts"
-            );
-            error.at(name.origin()).with_hint(hint)
-        })?
-    } else {
-        name.clone()
-    };
-    if rendered.as_str().is_none() && rendered.as_i64().is_none() {
-        return Err(wrong_type(&rendered, what, "a name").at(name.origin()));
-    }
-    Ok(python::text(&rendered).into_owned())
-}
-
-fn cycle<'p>(what: &str, chain: impl Iterator<Item = &'p PathBuf>, origin: Origin) -> Error {
-    let names: Vec<_> =
-        chain.map(|path| path.file_name().unwrap_or_default().to_string_lossy()).collect();
-    Error::new(
-        crate::ErrorKind::Cycle,
-        format!("these {what} need each other: {}", names.join(" -> ")),
-    )
-    .at(origin)
+    value.one_or_many()
 }

@@ -6,12 +6,17 @@ use std::sync::{Arc, OnceLock};
 
 use arcstr::ArcStr;
 
+use super::frame::Frame;
+use super::include::Included;
 use super::keywords::{self, Keyword, Shape};
-use super::role::{Request, Role, RoleReader};
-use super::task::{Frame, Node, Task};
-use super::tasks::{Included, TaskReader};
-use super::{Importer, as_list, as_map, find, folder_of, one_or_many, path_value, variables};
-use crate::error::{Error, Result};
+use super::node::{Node, tasks_in};
+use super::role::Role;
+use super::role_reader::{RoleReader, RoleRequest};
+use super::syntax::{as_list, as_map, folder_of, variables};
+use super::task::Task;
+use super::task_reader::TaskReader;
+use super::{Importer, find};
+use crate::error::{Error, ErrorKind, Result};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::project::Loader;
 use crate::template;
@@ -41,7 +46,7 @@ const PLAY_KEYWORDS: &[&str] = &[
 
 /// A play: which hosts, with which variables, roles and tasks.
 #[derive(Debug)]
-pub struct Play {
+pub(crate) struct Play {
     /// Where it starts.
     pub origin: Origin,
     /// The whole play as written.
@@ -66,7 +71,7 @@ pub struct Play {
 
 /// A play's tasks, with every import read.
 #[derive(Debug)]
-pub struct Body {
+pub(crate) struct Body {
     /// Its `pre_tasks`.
     pub pre_tasks: Vec<Node>,
     /// The tasks of its roles, then its `tasks`.
@@ -80,12 +85,14 @@ pub struct Body {
 }
 
 impl Body {
-    /// Each list of tasks in the order that they run, then each list of handlers.
+    /// Each list of tasks, in the order that they run.
+    pub fn task_sections(&self) -> impl Iterator<Item = &[Node]> {
+        [&self.pre_tasks, &self.tasks, &self.post_tasks].into_iter().map(Vec::as_slice)
+    }
+
+    /// Each list of tasks, then each list of handlers.
     pub fn sections(&self) -> impl Iterator<Item = &[Node]> {
-        [&self.pre_tasks, &self.tasks, &self.post_tasks]
-            .into_iter()
-            .chain(&self.handlers)
-            .map(Vec::as_slice)
+        self.task_sections().chain(self.handlers.iter().map(Vec::as_slice))
     }
 }
 
@@ -95,68 +102,50 @@ impl Play {
         file: &Path,
         importer: &Importer,
         loader: &Loader,
-        extra: &Map,
+        extra_vars: &Arc<Map>,
     ) -> Result<Self> {
         let fields = as_map(written, "a play")?;
         let field = |name| fields.get(name).unwrap_or(&Value::NULL);
-        let mut frame = Frame {
-            keywords: importer.keywords.clone(),
-            files: vec![file.to_owned()],
-            ..Frame::default()
-        };
-        frame.keywords.add(Keyword::Collections, &find::collection_of(file).into())?;
-        for (key, value) in fields.iter() {
-            use Keyword::{DelegateFacts, DelegateTo, Notify, When};
-            match (key.as_str().unwrap_or_default(), Keyword::from_key(key)) {
-                (name @ ("gather_facts" | "force_handlers"), _) => {
-                    keywords::check(value, name, Shape::Flag)?
-                }
-                (name @ "gather_timeout", _) => keywords::check(value, name, Shape::Number)?,
-                (name, _) if PLAY_KEYWORDS.contains(&name) => {}
-                ("user", _) => frame.keywords.add(Keyword::RemoteUser, value)?,
-                (_, None | Some(DelegateFacts | DelegateTo | Notify | When)) => {
-                    return Err(keywords::unknown(key, "a play", PLAY_KEYWORDS));
-                }
-                (_, Some(keyword)) => frame.keywords.add(keyword, value)?,
-            }
-        }
-        let patterns = one_or_many(field("hosts"));
-        if patterns.is_empty()
-            || !patterns.iter().all(|pattern| pattern.as_map().is_none() && python::truthy(pattern))
-        {
-            let error = Error::syntax("a play needs 'hosts': a pattern or a list of patterns");
-            return Err(error.at(field("hosts").origin()).at(written.origin()));
-        }
-        let imported_vars = importer.vars.iter().filter_map(Value::as_shared_map).cloned();
+        let frame = play_frame(fields, file, importer)?;
+        check_hosts(field("hosts")).map_err(|error| error.at(written.origin()))?;
+        let mut vars = vec![variables(field("vars"))?];
+        vars.extend_from_slice(&importer.vars);
         let mut play = Self {
             origin: written.origin(),
             written: written.clone(),
             file: file.to_owned(),
             hosts: field("hosts").clone(),
-            vars: [variables(field("vars"))?].into_iter().chain(imported_vars).collect(),
-            vars_files: one_or_many(field("vars_files")).to_vec(),
-            prompts: one_or_many(field("vars_prompt")).to_vec(),
+            vars,
+            vars_files: field("vars_files").one_or_many().to_vec(),
+            prompts: field("vars_prompt").one_or_many().to_vec(),
             roles: Vec::new(),
             frame,
-            extra_vars: Arc::new(extra.clone()),
+            extra_vars: extra_vars.clone(),
             body: OnceLock::new(),
         };
-        let known = || play.static_vars(&[], Vec::new(), loader);
-        let reader = RoleReader { loader, playbook_dir: play.folder(), known: &known };
-        let collections = play.frame.collections();
-        let read = |item| reader.read(Request::parse(item)?, &collections, None);
-        play.roles = as_list(field("roles"), "'roles'")?.iter().map(read).collect::<Result<_>>()?;
+        play.roles = play.read_roles(field("roles"), loader)?;
         Ok(play)
+    }
+
+    fn read_roles(&self, written: &Value, loader: &Loader) -> Result<Vec<Arc<Role>>> {
+        let static_vars = &|| self.static_vars(&[], Vec::new(), loader);
+        let reader = RoleReader { loader, playbook_dir: self.folder(), static_vars };
+        let collections = self.frame.collections();
+        let mut roles = Vec::new();
+        for item in as_list(written, "'roles'")? {
+            roles.push(reader.read(RoleRequest::parse(item)?, &collections, None)?);
+        }
+        Ok(roles)
     }
 
     /// Its `name` as written, or else its hosts.
     pub fn name(&self) -> Value {
-        self.option("name").cloned().unwrap_or_else(|| match self.hosts.as_list() {
-            Some(patterns) => {
-                Value::template(patterns.iter().map(Value::to_string).collect::<Vec<_>>().join(","))
-            }
-            None => self.hosts.clone(),
-        })
+        if let Some(name) = self.option("name") {
+            return name.clone();
+        }
+        let Some(patterns) = self.hosts.as_list() else { return self.hosts.clone() };
+        let patterns: Vec<_> = patterns.iter().map(Value::text).collect();
+        Value::template(patterns.join(",")).secret_if(self.hosts.holds_secret())
     }
 
     /// The folder of its file, which is its `playbook_dir`.
@@ -170,13 +159,9 @@ impl Play {
     }
 
     /// The file that a rendered name in `vars_files` means.
-    pub fn find_vars_file(&self, name: &str, loader: &Loader) -> Result<PathBuf> {
-        find::file(
-            "vars file",
-            name,
-            &[self.folder().join("vars"), self.folder().to_owned()],
-            loader,
-        )
+    pub fn find_vars_file(&self, name: impl Into<Value>, loader: &Loader) -> Result<PathBuf> {
+        let folders = [self.folder().join("vars"), self.folder().to_owned()];
+        find::file("vars file", &name.into(), &folders, loader)
     }
 
     /// Its tasks, which are read on the first call.
@@ -200,8 +185,8 @@ impl Play {
         Ok(Body { pre_tasks, tasks, post_tasks, handlers: reader.handlers, roles })
     }
 
-    /// Reads what a dynamic include names. `args` are the task's arguments, rendered, and `loop_vars` the
-    /// variables of the current turn of its loop.
+    /// Reads what a dynamic include names. `args` are the task's arguments, rendered, and `loop_vars`
+    /// the variables of the current item of its loop.
     pub fn include(
         &self,
         task: &Task,
@@ -209,17 +194,16 @@ impl Play {
         loop_vars: Option<Arc<Map>>,
         loader: &Loader,
     ) -> Result<Included> {
-        let include = task
-            .include()
-            .ok_or_else(|| Error::invalid("this task is not an include").at(task.origin))?;
+        let Some(include) = task.include() else {
+            return Err(Error::invalid("this task is not an include").at(task.origin));
+        };
         let mut reader = TaskReader::new(self, loader);
-        let (path, nodes) = reader.include(task, include, args, loop_vars)?;
-        Ok(Included { path, nodes, handlers: reader.handlers, roles: reader.roles })
+        let included = reader.include(task, include, args, loop_vars)?;
+        Ok(Included { handlers: reader.handlers, roles: reader.roles, ..included })
     }
 
-    /// Calls `visit` with each task of `nodes`, and follows each include that needs no rendering once.
-    /// `followed` holds the places of those includes. A target that doesn't exist is passed over, as the
-    /// run may never reach it.
+    /// Calls `visit` with each task of `nodes`, and follows each include that needs no rendering
+    /// once. `followed` holds the places of those includes.
     pub fn walk(
         &self,
         nodes: &[Node],
@@ -227,56 +211,57 @@ impl Play {
         followed: &mut HashSet<(Origin, Value)>,
         visit: &mut dyn FnMut(&Task) -> Result<()>,
     ) -> Result<()> {
-        let mut step = |task: &Arc<Task>| {
+        for task in tasks_in(nodes) {
             visit(task)?;
             let Some(include) = task.include().filter(|include| !include.is_static) else {
-                return Ok(());
+                continue;
             };
-            let is_literal = task
-                .call
-                .args
-                .iter()
-                .all(|(name, value)| !value.is_pending() || name.as_str() == Some("apply"));
-            if !is_literal || !followed.insert((task.origin, include.target.clone())) {
-                return Ok(());
+            let mut args = task.call.args.iter();
+            let needs_rendering =
+                args.any(|(name, value)| value.is_pending() && name.as_str() != Some("apply"));
+            if needs_rendering || !followed.insert((task.origin, include.target.clone())) {
+                continue;
             }
-            match self.include(task, &task.call.args, None, loader) {
-                Ok(included) => [&included.nodes]
-                    .into_iter()
-                    .chain(&included.handlers)
-                    .try_for_each(|nodes| self.walk(nodes, loader, followed, visit)),
-                Err(error) if error.kind() == crate::ErrorKind::Io => Ok(()),
-                Err(error) => Err(error),
+            let included = match self.include(task, &task.call.args, None, loader) {
+                Ok(included) => included,
+                // A run may never reach a target that doesn't exist.
+                Err(error) if error.kind() == ErrorKind::Io => continue,
+                Err(error) => return Err(error),
+            };
+            for nodes in included.sections() {
+                self.walk(nodes, loader, followed, visit)?;
             }
-        };
-        nodes.iter().try_for_each(|node| node.each_task(&mut step))
+        }
+        Ok(())
     }
 
     /// The task that gathers facts before the play's own.
-    #[cfg(feature = "run")]
-    pub(crate) fn gathering_task(&self) -> Result<Task> {
-        let options = ["gather_subset", "gather_timeout", "fact_path"];
-        let args: Map =
-            options.iter().filter_map(|name| Some((*name, self.option(name)?))).collect();
-        let mut task = Map::from_iter([
-            ("name", Value::from("Gathering Facts")),
-            ("gather_facts", args.into()),
-        ]);
-        task.extend(self.frame.keywords.get(Keyword::Tags).is_none().then_some(("tags", "always")));
+    pub fn gathering_task(&self) -> Result<Task> {
+        let mut args = Map::new();
+        for name in ["gather_subset", "gather_timeout", "fact_path"] {
+            if let Some(value) = self.option(name) {
+                args.insert(name, value);
+            }
+        }
+        let mut task = Map::new();
+        task.insert("name", "Gathering Facts");
+        task.insert("gather_facts", args);
+        if self.frame.keywords.get(Keyword::Tags).is_none() {
+            task.insert("tags", "always");
+        }
         let mut frame = self.frame.clone();
         frame.keywords.remove(Keyword::RunOnce);
         Task::parse(&Value::from(task).at(self.origin), &frame, false)
     }
 
     /// The full names of the modules that `group/NAME` stands for in `module_defaults`.
-    #[cfg(feature = "run")]
-    pub(crate) fn action_group(&self, name: &str, loader: &Loader) -> Result<Vec<String>> {
+    pub fn action_group(&self, name: &str, loader: &Loader) -> Result<Vec<String>> {
         find::action_group(name, self.folder(), loader)
     }
 
     /// Its `vars` as layers.
-    pub(crate) fn var_layers(&self) -> impl Iterator<Item = Layer> {
-        let owner = ArcStr::from(self.name().to_string());
+    pub fn var_layers(&self) -> impl Iterator<Item = Layer> {
+        let owner = ArcStr::from(self.name().shown());
         let filled = self.vars.iter().filter(|vars| !vars.is_empty());
         filled.map(move |vars| Layer::new(Rank::PlayVars, &owner, vars.clone()))
     }
@@ -284,33 +269,81 @@ impl Play {
     /// The variables that are known before any host is, for the names of imports and roles.
     pub(super) fn static_vars(
         &self,
-        imported: &[Arc<Role>],
+        imported_roles: &[Arc<Role>],
         task_layers: Vec<Layer>,
         loader: &Loader,
     ) -> Map {
-        let flatten = |layers: &[Layer]| -> Map {
-            let mut layers = layers.to_vec();
-            layers.sort_by_key(|layer| Dialect::Ansible.height(layer.rank));
-            layers.iter().flat_map(|layer| layer.vars.cloned()).collect()
-        };
+        let magic = Map::from_iter([("playbook_dir", Value::from(self.folder()))]);
         let mut layers: Vec<_> = self.var_layers().collect();
         layers.push(Layer::new(Rank::Extra, "", self.extra_vars.clone()));
-        layers.push(Layer::new(
-            Rank::Magic,
-            "",
-            Map::from_iter([("playbook_dir", path_value(self.folder()))]),
-        ));
-        self.roles.iter().chain(imported).for_each(|role| role.export(&mut layers));
+        layers.push(Layer::new(Rank::Magic, "", magic));
+        for role in self.roles.iter().chain(imported_roles) {
+            role.export(&mut layers);
+        }
         for entry in &self.vars_files {
             // A name that needs a host, and any fault in the file, are left for the run to report.
-            let names = template::render(loader, &flatten(&layers), entry).unwrap_or_default();
-            let file = one_or_many(&names)
-                .iter()
-                .find_map(|name| self.find_vars_file(name.as_str()?, loader).ok());
-            let vars = file.and_then(|file| loader.load_vars(&file).ok());
-            layers.extend(vars.map(|vars| Layer::new(Rank::VarsFiles, "", vars)));
+            if let Ok(Some(vars)) = self.static_vars_file(entry, &flattened(&layers), loader) {
+                layers.push(Layer::new(Rank::VarsFiles, "", vars));
+            }
         }
         layers.extend(task_layers);
-        flatten(&layers)
+        flattened(&layers)
     }
+
+    fn static_vars_file(
+        &self,
+        entry: &Value,
+        known: &Map,
+        loader: &Loader,
+    ) -> Result<Option<Arc<Map>>> {
+        for name in template::render(loader, known, entry)?.one_or_many() {
+            if let Ok(file) = self.find_vars_file(name, loader) {
+                return Ok(Some(loader.load_vars(&file)?));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// What the tasks of a play with these `fields` inherit.
+fn play_frame(fields: &Map, file: &Path, importer: &Importer) -> Result<Frame> {
+    use Keyword::{DelegateFacts, DelegateTo, Notify, When};
+
+    let mut frame = Frame::default();
+    frame.files.push(file.to_owned());
+    if importer.is_secret {
+        frame.files_named_by_secrets.push(file.to_owned());
+    }
+    frame.keywords.extend(&importer.keywords);
+    frame.keywords.add(Keyword::Collections, &find::collection_of(file).into())?;
+    for (key, value) in fields.iter() {
+        let name = key.as_str().unwrap_or_default();
+        match (name, Keyword::from_key(key)) {
+            ("gather_facts" | "force_handlers", _) => keywords::check(value, name, Shape::Flag)?,
+            ("gather_timeout", _) => keywords::check(value, name, Shape::Number)?,
+            ("user", _) => frame.keywords.add(Keyword::RemoteUser, value)?,
+            _ if PLAY_KEYWORDS.contains(&name) => {}
+            (_, None | Some(DelegateFacts | DelegateTo | Notify | When)) => {
+                return Err(keywords::unknown(key, "a play", PLAY_KEYWORDS));
+            }
+            (_, Some(keyword)) => frame.keywords.add(keyword, value)?,
+        }
+    }
+    Ok(frame)
+}
+
+fn check_hosts(hosts: &Value) -> Result<()> {
+    let patterns = hosts.one_or_many();
+    let is_pattern = |pattern: &Value| pattern.as_map().is_none() && python::truthy(pattern);
+    if !patterns.is_empty() && patterns.iter().all(is_pattern) {
+        return Ok(());
+    }
+    Err(Error::syntax("a play needs 'hosts': a pattern or a list of patterns").at(hosts.origin()))
+}
+
+/// The winning definition of each variable in `layers`.
+fn flattened(layers: &[Layer]) -> Map {
+    let mut layers: Vec<_> = layers.iter().collect();
+    layers.sort_by_key(|layer| Dialect::Ansible.height(layer.rank));
+    layers.iter().flat_map(|layer| layer.vars.cloned()).collect()
 }

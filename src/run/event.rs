@@ -1,4 +1,5 @@
-//! What a run tells the program that started it. Nothing in an event needs further hiding.
+//! What a run tells the program that started it. Secrets in an event are already masked, but its
+//! text may come from a host, and hold control characters.
 
 use std::collections::BTreeMap;
 
@@ -6,14 +7,15 @@ use serde::Serialize;
 
 use crate::error::Error;
 use crate::format::{JsonOptions, python_json};
-use crate::value::{Kind, Map, Origin, Value, python};
+use crate::value::{Kind, Map, Origin, Value};
 
 /// Where a run's events go, and who answers its questions. Several threads call it at once.
 pub trait Console: Sync {
     /// Takes one event.
     fn show(&self, event: Event<'_>);
 
-    /// Asks for a line, which is shown as it is typed if `echo` is true. `None` means that nobody is there.
+    /// Asks for a line, which is shown as it is typed if `echo` is true. `None` means that nobody is
+    /// there.
     fn ask(&self, _prompt: &str, _echo: bool) -> Option<String> {
         None
     }
@@ -95,6 +97,12 @@ pub enum Status {
     Unreachable,
 }
 
+impl Status {
+    pub(super) fn is_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Unreachable)
+    }
+}
+
 /// The end of a task, or of one item, on one host.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -158,39 +166,45 @@ pub struct Summary {
 impl Summary {
     /// The code that `ansible-playbook` would exit with.
     pub fn exit_code(&self) -> u8 {
-        match self {
-            Self { was_cancelled: true, .. } => 99,
-            Self { any_unreachable: true, .. } => 4,
-            Self { any_failed: true, .. } => 2,
-            _ => 0,
+        if self.was_cancelled {
+            99
+        } else if self.any_unreachable {
+            4
+        } else if self.any_failed {
+            2
+        } else {
+            0
         }
     }
 }
 
 /// A result as Ansible prints it: JSON with sorted keys, on one line or indented.
 pub fn json_text(value: &Value, is_indented: bool) -> String {
-    let indent = is_indented.then_some("    ".into());
     let options = JsonOptions {
-        indent,
+        indent: if is_indented { Some("    ".into()) } else { None },
         sort_keys: true,
         ensure_ascii: false,
         allow_nan: false,
         ..JsonOptions::default()
     };
-    python_json(value, &options)
-        .or_else(|_| python_json(&as_json(value), &options))
-        .unwrap_or_else(|_| "null".into())
+    if let Ok(text) = python_json(value, &options) {
+        return text;
+    }
+    match python_json(&as_json(value), &options) {
+        Ok(text) => text,
+        Err(error) => format!("(a value that can't be shown: {})", error.message()),
+    }
 }
 
 /// The same value, with text in place of what JSON can't hold.
 fn as_json(value: &Value) -> Value {
     match value.kind() {
         Kind::Map(map) => {
-            map.iter().map(|(key, item)| (python::text(key), as_json(item))).collect::<Map>().into()
+            map.iter().map(|(key, item)| (key.text(), as_json(item))).collect::<Map>().into()
         }
         Kind::List(_) => value.map_children(as_json),
         Kind::Float(number) if number.is_finite() => value.clone(),
         Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::BigInt(_) => value.clone(),
-        _ => python::text(value).into(),
+        _ => value.text().into(),
     }
 }

@@ -1,11 +1,11 @@
 //! Gathering facts without a playbook.
 
 use super::Options;
-use super::slots::in_parallel;
-use super::target::View;
+use super::forks::in_parallel;
+use super::module_call::ModuleVars;
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
-use crate::remote::{Call, Settings};
+use crate::remote::{Call, Pool, Settings};
 use crate::store::{Resolver, Snapshot};
 use crate::value::{Map, Value};
 
@@ -18,31 +18,33 @@ pub fn gather(
     options: &Options,
     progress: impl Fn() + Sync,
 ) -> Result<Vec<Result<Map>>> {
-    let pool = options.pool(snapshot);
-    let facts = |resolver: &Resolver, id: HostId, host: &str| {
-        let scope = resolver.scope(id)?;
-        let (args, settings) = (&Map::new(), &Settings::default());
-        let vars = &View::new(&scope, &scope);
-        let result = pool.run(&Call {
-            module: "setup",
-            args,
-            host,
-            settings,
-            vars,
-            folders: &[],
-            collections: &[],
-        })?;
-        let failure = || {
-            Error::new(ErrorKind::Io, result.get("msg").cloned().unwrap_or_default().to_string())
-        };
-        result.get("ansible_facts").and_then(Value::as_map).cloned().ok_or_else(failure)
-    };
-    let work = |resolver: &Resolver, id: &HostId| {
-        let host = snapshot.inventory().name(*id);
-        let facts = facts(resolver, *id, host).map_err(|error| error.for_host(host));
-        pool.reset(host);
+    let pool = options.pool(snapshot.loader());
+    let work = |resolver: &Resolver, host: &HostId| {
+        let name = snapshot.inventory().name(*host);
+        let facts = facts_of(&pool, resolver, *host).map_err(|error| error.for_host(name));
+        pool.reset(name);
         progress();
         facts
     };
     in_parallel(hosts, options.forks, || snapshot.resolver(), work)
+}
+
+fn facts_of(pool: &Pool, resolver: &Resolver, host: HostId) -> Result<Map> {
+    let scope = resolver.scope(host)?;
+    let result = pool.run(&Call {
+        module: "setup",
+        args: &Map::new(),
+        host: resolver.snapshot().inventory().name(host),
+        settings: &Settings::default(),
+        vars: &ModuleVars::new(&scope),
+        folders: &[],
+        collections: &[],
+    })?;
+    if let Some(facts) = result.get("ansible_facts").and_then(Value::as_map) {
+        return Ok(facts.clone());
+    }
+    match result.get("msg") {
+        Some(message) => Err(Error::new(ErrorKind::Io, message.shown())),
+        None => Err(Error::new(ErrorKind::Io, "setup gave no facts")),
+    }
 }

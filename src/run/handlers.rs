@@ -1,146 +1,176 @@
 //! Notifying handlers, and running them.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
-use std::convert::Infallible;
 use std::sync::Arc;
 
-use super::batch::{Batch, State};
-use super::flow::Place;
-use super::step::Step;
+use super::batch::Batch;
+use super::batch_state::BatchState;
+use super::blocks::BlockContext;
+use super::task_run::TaskRun;
 use crate::error::{Error, Result};
+use crate::flow::items_of;
 use crate::inventory::HostId;
-use crate::playbook::{Node, Task, one_or_many};
+use crate::playbook::{Node, Task, tasks_in};
+use crate::value::Value;
 
-pub(super) struct Handler {
+/// A play's handlers, in the order that they run.
+#[derive(Default)]
+pub(super) struct Handlers(Vec<Handler>);
+
+struct Handler {
     task: Arc<Task>,
-    /// Which list of handlers it came in. A later list's handler hides an earlier one of the same name.
+    /// Where its list of handlers starts. A later list's handler hides an earlier one of its name.
     list: usize,
     /// Its name alone, then after its role's names.
-    names: Vec<String>,
-    topics: Vec<String>,
+    names: Vec<Value>,
+    /// What it listens to.
+    topics: Vec<Value>,
+}
+
+impl Handlers {
+    /// The positions of the handler with this name, and of those that listen to it, one of each name.
+    fn find(&self, wanted: &str) -> Vec<usize> {
+        let is_among = |names: &[Value]| names.iter().any(|name| name.text() == wanted);
+        let mut latest_first: Vec<_> = self.0.iter().enumerate().collect();
+        latest_first.retain(|(_, handler)| is_among(&handler.names) || is_among(&handler.topics));
+        latest_first.sort_by_key(|(_, handler)| Reverse(handler.list));
+
+        let mut found = Vec::new();
+        if let Some((position, _)) = latest_first.iter().find(|(_, named)| is_among(&named.names)) {
+            found.push(*position);
+        }
+        let mut listening_names = HashSet::new();
+        for (position, handler) in latest_first {
+            if !is_among(&handler.topics) {
+                continue;
+            }
+            let is_hidden = match handler.names.first() {
+                Some(name) => !listening_names.insert(name.text()),
+                None => false,
+            };
+            if !is_hidden {
+                found.push(position);
+            }
+        }
+        found
+    }
+
+    fn missing(&self, wanted: &Value) -> Error {
+        let error =
+            Error::invalid(format!("no handler is named '{}' or listens to it", wanted.shown()));
+        let known = self.0.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        error.suggesting(&wanted.shown(), known.map(Value::shown))
+    }
 }
 
 impl Batch<'_> {
     pub fn add_handlers(&self, lists: &[Vec<Node>]) {
-        let snapshot = self.runner.store.snapshot();
-        let resolver = snapshot.resolver();
-        let describe = |task: &Arc<Task>| {
-            let render = |written: &crate::Value| {
-                if !written.is_pending() {
-                    return written.clone();
-                }
-                let rendered = Step::new(self, task)
-                    .scope(&resolver, None, &[])
-                    .and_then(|scope| scope.render(written));
-                rendered.unwrap_or_else(|error| {
-                    self.runner.loader.warn(
-                        error
-                            .context("this handler can't be notified by that name")
-                            .at(task.origin),
-                    );
-                    crate::Value::NULL
-                })
-            };
-            let name = Some(render(&task.name))
-                .filter(|name| !name.is_null())
-                .map(|name| name.to_string());
-            let roles = task
-                .frame
-                .role()
-                .into_iter()
-                .flat_map(|role| [role.name.clone(), role.full_name()]);
-            let qualified: Vec<_> =
-                roles.filter_map(|role| Some(format!("{role} : {}", name.as_ref()?))).collect();
-            let topics = task.listen.iter().flat_map(|topic| one_or_many(&render(topic)).to_vec());
-            Handler {
-                task: task.clone(),
-                list: 0,
-                names: name.into_iter().chain(qualified).collect(),
-                topics: topics.map(|topic| topic.to_string()).collect(),
-            }
-        };
         for nodes in lists {
-            let mut handlers = Vec::new();
-            let mut collect = |task: &Arc<Task>| {
-                handlers.extend(
-                    task.include().is_none_or(|include| !include.is_static).then(|| describe(task)),
-                );
-                Ok::<_, Infallible>(())
-            };
-            let Ok(()) = nodes.iter().try_for_each(|node| node.each_task(&mut collect));
-            let known = &mut self.state.lock().handlers;
+            let mut added = Vec::new();
+            for task in tasks_in(nodes) {
+                if !task.is_import() {
+                    added.push(self.handler(task));
+                }
+            }
+            let Handlers(known) = &mut self.state.lock().handlers;
             let list = known.len();
-            known.extend(handlers.into_iter().map(|handler| Handler { list, ..handler }));
+            known.extend(added.into_iter().map(|handler| Handler { list, ..handler }));
         }
+    }
+
+    fn handler(&self, task: &Arc<Task>) -> Handler {
+        let mut names = Vec::new();
+        let name = self.handler_name(task, &task.name);
+        if !name.is_null() {
+            names.push(name.clone());
+            if let Some(role) = task.frame.role() {
+                let is_secret = name.holds_secret() || role.has_secret_name;
+                for role_name in [&role.name, &role.full_name()] {
+                    let qualified = format!("{role_name} : {}", name.text());
+                    names.push(Value::from(qualified).secret_if(is_secret));
+                }
+            }
+        }
+        let mut topics = Vec::new();
+        for written in &task.listen {
+            topics.extend(items_of(&self.handler_name(task, written)));
+        }
+        Handler { task: task.clone(), list: 0, names, topics }
+    }
+
+    /// A name or topic, rendered with no host. It is null if that can't be done, as in Ansible.
+    fn handler_name(&self, task: &Task, written: &Value) -> Value {
+        if !written.is_pending() {
+            return written.clone();
+        }
+        match TaskRun::new(self, task, BlockContext::TOP).render_without_host(written) {
+            Ok(name) => name,
+            Err(error) => {
+                let warning = error.context("this handler can't be notified by that name");
+                self.runner.warn(warning.at(task.origin));
+                Value::NULL
+            }
+        }
+    }
+
+    pub fn notify(
+        &self,
+        state: &mut BatchState,
+        host: HostId,
+        name: &Value,
+        task: &Task,
+    ) -> Result<()> {
+        if !state.handlers.find(&name.text()).is_empty() {
+            state.host(host).notified.insert(name.text().into_owned());
+            return Ok(());
+        }
+        let error = state.handlers.missing(name).at(task.origin);
+        if self.runner.loader.config().error_on_missing_handler {
+            return Err(error);
+        }
+        self.runner.warn(error);
+        Ok(())
     }
 
     /// Runs the handlers that each of `hosts` has notified, in the order that they were written.
-    pub fn flush_handlers(&self, hosts: &[HostId], place: Place) -> Result<()> {
+    pub fn flush_handlers(&self, hosts: &[HostId], context: BlockContext) -> Result<()> {
         let hosts = self.active(hosts);
-        let mut next = 0;
-        loop {
-            let active = self.active(&hosts);
-            let mut state = self.state.lock();
-            for host in &active {
-                for name in std::mem::take(&mut state.host(*host).notified) {
-                    let found = state.find_handlers(&name);
-                    state.host(*host).due.extend(found);
-                }
-            }
-            // A handler that notifies an earlier one leaves it due for the next flush.
-            let first_due = active
-                .iter()
-                .filter_map(|host| state.host(*host).due.range(next..).next().copied())
-                .min();
-            let Some((at, task)) =
-                first_due.and_then(|at| Some((at, state.handlers.get(at)?.task.clone())))
-            else {
-                return Ok(());
-            };
-            let notifiers: Vec<_> =
-                active.into_iter().filter(|host| state.host(*host).due.remove(&at)).collect();
-            drop(state);
-            next = at + 1;
-            self.task(&task, &notifiers, place)?;
+        // A handler that notifies an earlier one leaves it due for the next flush.
+        let mut from = 0;
+        while let Some(due) = self.next_due(&self.active(&hosts), from) {
+            self.run_task(&due.task, &due.hosts, context)?;
+            from = due.position + 1;
         }
+        Ok(())
     }
 
-    pub fn notify(&self, state: &mut State, host: HostId, name: &str, task: &Task) -> Result<()> {
-        if !state.find_handlers(name).is_empty() {
-            let notified = &mut state.host(host).notified;
-            if !notified.iter().any(|known| known == name) {
-                notified.push(name.to_owned());
+    /// Takes the first handler, from the position `from` on, that any of `hosts` has to run.
+    fn next_due(&self, hosts: &[HostId], from: usize) -> Option<DueHandler> {
+        let mut state = self.state.lock();
+        let mut firsts = Vec::new();
+        for &host in hosts {
+            // Names are matched only now, since an include may have brought more handlers.
+            for name in std::mem::take(&mut state.host(host).notified) {
+                let positions = state.handlers.find(&name);
+                state.host(host).due_handlers.extend(positions);
             }
-            return Ok(());
+            firsts.extend(state.host(host).due_handlers.range(from..).next().copied());
         }
-        let known =
-            state.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
-        let error = Error::invalid(format!("no handler is named '{name}' or listens to it"))
-            .at(task.origin)
-            .suggesting(name, known);
-        if self.runner.loader.config().flag("ERROR_ON_MISSING_HANDLER") {
-            return Err(error);
+        let position = firsts.into_iter().min()?;
+        let task = state.handlers.0.get(position)?.task.clone();
+        let mut due = DueHandler { position, task, hosts: Vec::new() };
+        for &host in hosts {
+            if state.host(host).due_handlers.remove(&position) {
+                due.hosts.push(host);
+            }
         }
-        self.runner.loader.warn(error);
-        Ok(())
+        Some(due)
     }
 }
 
-impl State<'_> {
-    /// The positions of the handler with this name, and of those that listen to it, one of each name.
-    fn find_handlers(&self, wanted: &str) -> Vec<usize> {
-        let is_wanted = |name: &String| name == wanted;
-        let concerned = |(_, handler): &(usize, &Handler)| {
-            handler.names.iter().chain(&handler.topics).any(is_wanted)
-        };
-        let mut latest_first: Vec<_> = self.handlers.iter().enumerate().filter(concerned).collect();
-        latest_first.sort_by_key(|(_, handler)| std::cmp::Reverse(handler.list));
-        let named = latest_first.iter().find(|(_, handler)| handler.names.iter().any(is_wanted));
-        let mut seen = HashSet::new();
-        let listening = latest_first.iter().filter(|(_, handler)| {
-            handler.topics.iter().any(is_wanted)
-                && handler.names.first().is_none_or(|name| seen.insert(name))
-        });
-        named.into_iter().chain(listening).map(|(at, _)| *at).collect()
-    }
+struct DueHandler {
+    position: usize,
+    task: Arc<Task>,
+    hosts: Vec<HostId>,
 }

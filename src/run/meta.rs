@@ -2,14 +2,16 @@
 
 use super::Runner;
 use super::batch::{Batch, Ending};
-use super::flow::Place;
-use super::step::Step;
+use super::item::ItemResult;
+use super::task_run::TaskRun;
 use crate::error::{Error, Result};
+use crate::flow::TaskKeywords;
 use crate::inventory::HostId;
 use crate::playbook::{Call, Task};
+use crate::value::Value;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Meta {
+pub(super) enum Meta {
     Noop,
     FlushHandlers,
     ResetConnection,
@@ -35,79 +37,123 @@ const ACTIONS: &[(&str, Meta)] = &[
     ("refresh_inventory", Meta::RefreshInventory),
 ];
 
-fn action(task: &Task) -> Result<Meta> {
-    let name = task.call.args.get(Call::FREE_FORM).map(ToString::to_string).unwrap_or_default();
-    let refuse = |message: String| Error::syntax(message).at(task.origin);
-    match ACTIONS.iter().find(|(known, _)| *known == name.trim()).map(|(_, action)| *action) {
-        None => Err(refuse(format!("meta has no action '{name}'"))
-            .suggesting(&name, ACTIONS.iter().map(|(known, _)| known))),
-        Some(Meta::FlushHandlers | Meta::EndRole) if task.is_handler => {
-            Err(refuse(format!("a handler can't use meta: {name}")))
+impl Meta {
+    /// The action of a `meta` task, if it may stand where it does.
+    pub fn of(task: &Task) -> Result<Self> {
+        let written = task.call.args.get(Call::FREE_FORM).cloned().unwrap_or(Value::from(""));
+        let refusal = |message: &str| Error::syntax(message).at(task.origin);
+        let Some(&(name, action)) = ACTIONS.iter().find(|(name, _)| *name == written.text().trim())
+        else {
+            let shown = written.shown();
+            let known = ACTIONS.iter().map(|(name, _)| name);
+            return Err(refusal(&format!("meta has no action '{shown}'")).suggesting(&shown, known));
+        };
+        match action {
+            Self::FlushHandlers | Self::EndRole if task.is_handler => {
+                Err(refusal(&format!("a handler can't use meta: {name}")))
+            }
+            Self::EndRole if task.frame.role().is_none() => {
+                Err(refusal("meta: end_role belongs in a role"))
+            }
+            _ => Ok(action),
         }
-        Some(Meta::EndRole) if task.frame.role().is_none() => {
-            Err(refuse("meta: end_role belongs in a role".into()))
-        }
-        Some(action) => Ok(action),
+    }
+
+    /// Whether the first host's `when` decides for the whole batch.
+    fn acts_for_all(self) -> bool {
+        matches!(
+            self,
+            Self::EndBatch
+                | Self::EndPlay
+                | Self::ClearFacts
+                | Self::ClearHostErrors
+                | Self::RefreshInventory
+        )
+    }
+
+    fn ignores_when(self) -> bool {
+        matches!(self, Self::Noop | Self::ResetConnection | Self::RefreshInventory)
     }
 }
 
-pub(super) fn check(task: &Task) -> Result<()> {
-    action(task).map(drop)
-}
-
 impl Batch<'_> {
-    pub fn meta(&self, step: &Step, hosts: &[HostId], place: Place) -> Result<()> {
-        use Meta::*;
-        let (runner, action) = (self.runner, action(step.task)?);
-        let first_decides =
-            matches!(action, EndBatch | EndPlay | ClearFacts | ClearHostErrors | RefreshInventory);
-        let snapshot = runner.store.snapshot();
-        let resolver = snapshot.resolver();
-        let mut chosen = Vec::new();
-        for &host in hosts.iter().take(if first_decides { 1 } else { usize::MAX }) {
-            let scope = step.scope(&resolver, Some(host), &[])?;
-            let ignores_when = matches!(action, Noop | ResetConnection | RefreshInventory);
-            match step.keywords(&scope).false_condition()? {
-                Some(_) if ignores_when => {
-                    runner.loader.warn(
-                        Error::invalid("'when' has no effect on this meta task")
-                            .at(step.task.origin),
-                    );
-                    chosen.push(host);
-                }
-                Some(condition) => step.report_skipped(&resolver, host, condition),
-                None => chosen.push(host),
-            }
+    pub fn run_meta(&self, task_run: &TaskRun, hosts: &[HostId]) -> Result<()> {
+        let action = Meta::of(task_run.task)?;
+        let hosts = self.hosts_that_act(task_run, action, hosts)?;
+        if hosts.is_empty() {
+            return Ok(());
         }
         match action {
-            _ if chosen.is_empty() => {}
-            Noop => {}
-            FlushHandlers => self.flush_handlers(&chosen, place)?,
-            ResetConnection => {
-                chosen.iter().for_each(|host| runner.pool.reset(snapshot.inventory().name(*host)))
+            Meta::Noop => {}
+            Meta::FlushHandlers => self.flush_handlers(&hosts, task_run.context)?,
+            Meta::ResetConnection => {
+                let snapshot = self.runner.store.snapshot();
+                for host in hosts {
+                    self.runner.pool.reset(snapshot.inventory().name(host));
+                }
             }
-            EndHost => chosen.iter().for_each(|host| self.state.lock().end(*host)),
-            EndRole => {
-                chosen.iter().for_each(|host| self.state.lock().host(*host).is_leaving_role = true)
+            Meta::EndHost => {
+                for host in hosts {
+                    self.state.lock().end(host);
+                }
             }
-            EndBatch => self.stop(Ending::Batch),
-            EndPlay => self.stop(Ending::Play),
-            ClearFacts => runner.clear_facts(self.hosts)?,
-            ClearHostErrors => self.clear_host_errors(),
-            RefreshInventory => runner.refresh_inventory()?,
+            Meta::EndRole => {
+                for host in hosts {
+                    self.state.lock().host(host).is_leaving_role = true;
+                }
+            }
+            Meta::EndBatch => self.stop(Ending::Batch),
+            Meta::EndPlay => self.stop(Ending::Play),
+            Meta::ClearFacts => self.runner.clear_facts(self.hosts)?,
+            Meta::ClearHostErrors => self.clear_host_errors(),
+            Meta::RefreshInventory => self.runner.refresh_inventory()?,
         }
         Ok(())
+    }
+
+    /// Those of `hosts` whose `when` holds. The others are reported as skipped.
+    fn hosts_that_act(
+        &self,
+        task_run: &TaskRun,
+        action: Meta,
+        hosts: &[HostId],
+    ) -> Result<Vec<HostId>> {
+        let task = task_run.task;
+        let snapshot = self.runner.store.snapshot();
+        let resolver = snapshot.resolver();
+        let asked = if action.acts_for_all() { 1 } else { hosts.len() };
+        let mut acting = Vec::new();
+        for &host in hosts.iter().take(asked) {
+            let scope = task_run.scopes.on_host(&resolver, host, &[])?;
+            match TaskKeywords::new(task, &scope).false_condition()? {
+                None => acting.push(host),
+                Some(_) if action.ignores_when() => {
+                    let warning = Error::invalid("'when' has no effect on this meta task");
+                    self.runner.warn(warning.at(task.origin));
+                    acting.push(host);
+                }
+                Some(condition) => {
+                    let mut result = ItemResult::default();
+                    result.skip(condition);
+                    task_run.report_task(snapshot.inventory().name(host), &result);
+                }
+            }
+        }
+        Ok(acting)
     }
 
     /// Lets failed and unreachable hosts into later plays. They stay out of this one.
     fn clear_host_errors(&self) {
         let mut state = self.state.lock();
         let mut progress = self.runner.progress.lock();
-        for host in self.hosts {
-            progress.failed.remove(host);
-            progress.unreachable.remove(host);
-            let host = state.host(*host);
-            host.has_ended |= std::mem::take(&mut host.is_failing);
+        for id in self.hosts {
+            progress.failed.remove(id);
+            progress.unreachable.remove(id);
+            let host = state.host(*id);
+            if host.is_failing {
+                host.is_failing = false;
+                host.has_ended = true;
+            }
             host.is_lost = false;
         }
     }
@@ -116,9 +162,10 @@ impl Batch<'_> {
 impl Runner<'_> {
     pub(super) fn clear_facts(&self, hosts: &[HostId]) -> Result<()> {
         self.store.merge(|draft| {
-            hosts.iter().try_for_each(|host| {
-                draft.edit_layers(*host, |layers| layers.remote = Default::default())
-            })
+            for host in hosts {
+                draft.edit_layers(*host, |layers| layers.remote = Default::default())?;
+            }
+            Ok(())
         })
     }
 
@@ -128,7 +175,10 @@ impl Runner<'_> {
             let extra_vars = draft.extra_vars().clone();
             let inventory = draft.inventory_mut();
             inventory.refresh(&extra_vars)?;
-            changes.iter().try_for_each(|change| change.apply(inventory))
+            for change in &changes {
+                change.apply(inventory)?;
+            }
+            Ok(())
         })
     }
 }

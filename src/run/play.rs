@@ -1,18 +1,21 @@
-//! One play: its prompts, hosts and batches.
+//! One play: its hosts, its own keywords and its batches.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::batch::{Batch, Ending, Plan};
-use super::check::library_folders;
-use super::{Event, Runner, keywords, step};
+use super::batch::{Batch, Ending};
+use super::preflight::library_folders;
+use super::task_run::full_name;
+use super::{Event, Runner};
 use crate::error::{Error, Result};
-use crate::playbook::{Body, Play, Task, builtin_name, one_or_many};
-use crate::project::settings::Config;
+use crate::flow::{keywords, made_from};
+use crate::playbook::{Body, Play, Task, tasks_in};
+use crate::project::Loader;
+use crate::project::settings::Gathering;
+use crate::store::Scope;
 use crate::store::play::{PlayVariables, batches, in_order, named_hosts};
-use crate::store::{Context, Scope};
-use crate::template;
-use crate::value::{Map, Value, python};
+use crate::template::builtin_name;
+use crate::value::{Map, Value};
 
 /// How a play's hosts move through its tasks.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,27 +29,54 @@ pub(super) enum Strategy {
 }
 
 impl Strategy {
-    pub fn named(name: Option<&Value>, config: &Config) -> Result<Self> {
-        let name = name.cloned().unwrap_or_else(|| config.text("DEFAULT_STRATEGY").into());
+    /// The strategy with this name, or else the configured one.
+    pub fn named(name: Option<&Value>, loader: &Loader) -> Result<Self> {
+        let name = match name {
+            Some(name) => name.clone(),
+            None => Value::from(&loader.config().strategy),
+        };
         // Mitogen's strategies change only how Ansible reaches hosts.
-        match builtin_name(&name.to_string()).trim_start_matches("mitogen_") {
+        match builtin_name(&name.text()).trim_start_matches("mitogen_") {
             "linear" => Ok(Self::Linear),
             "free" => Ok(Self::Free),
             "host_pinned" => Ok(Self::HostPinned),
-            _ => Err(Error::unsupported(format!("the strategy '{name}' is not supported"))
-                .at(name.origin())
-                .with_hint("use linear, free or host_pinned")),
+            _ => {
+                let message = format!("the strategy '{}' is not supported", name.shown());
+                let error = Error::unsupported(message).at(name.origin());
+                Err(error.with_hint("use linear, free or host_pinned"))
+            }
         }
     }
 }
 
-impl Runner<'_> {
-    pub(super) fn base_context(&self) -> Context {
-        Context { layers: vec![self.magic.clone()], ..Context::default() }
-    }
+/// A play with its own keywords worked out.
+pub(super) struct PlayRun<'p> {
+    pub play: &'p Play,
+    pub body: &'p Body,
+    /// The answers to `vars_prompt`.
+    pub answers: Map,
+    pub strategy: Strategy,
+    /// The task that gathers facts first, if the play does.
+    pub gathering_task: Option<Task>,
+    /// Whether hosts whose facts are known are spared that.
+    pub gathers_once: bool,
+    pub force_handlers: bool,
+    pub max_fail_percentage: Option<f64>,
+    /// The folders of the playbook and its roles.
+    pub folders: Vec<PathBuf>,
+    pub start: Start,
+}
 
-    /// Runs a play, and says whether the playbook goes on.
-    pub(super) fn play(&self, play: &Play) -> Result<bool> {
+/// Where `--start-at-task` has a play begin.
+pub(super) enum Start {
+    AtTheTop,
+    At(Arc<Task>),
+    InLaterPlay,
+}
+
+impl Runner<'_> {
+    /// Runs a play, and says whether the playbook ends with it.
+    pub(super) fn run_play(&self, play: &Play) -> Result<Ending> {
         if self.store.snapshot().inventory().playbook_dir() != play.folder() {
             self.store.merge(|draft| {
                 draft.inventory_mut().set_playbook_dir(play.folder());
@@ -54,191 +84,101 @@ impl Runner<'_> {
             })?;
         }
         let body = play.body(&self.loader)?;
-        let answers = self.prompt(play)?;
+        let answers = self.ask_prompts(play)?;
         let snapshot = self.store.snapshot();
         let resolver = snapshot.resolver();
         let variables = PlayVariables::new(play, &body.roles, answers.clone(), &self.loader)?;
-        let scope = resolver.scope_without_host(&variables.context(
-            &resolver,
-            None,
-            self.base_context(),
-        )?)?;
+        let scope = variables.without_host(&resolver, self.base_context())?;
         let hosts = self.limited(named_hosts(play, &scope, snapshot.inventory())?)?;
-        let name = self.shown(&scope.render(&play.name()).unwrap_or_else(|_| play.name()));
-        let name = python::text(&name);
+        let name = self.play_name(play, &scope);
         self.show_warnings();
         if hosts.is_empty() {
             self.console.show(Event::Play(name.trim()));
             self.console.show(Event::NoHostsMatched);
-            return Ok(true);
+            return Ok(Ending::Play);
         }
 
-        let plan = self.plan(play, body, answers, &scope)?;
-        let vars_files = play
-            .vars_files
-            .iter()
-            .flat_map(one_or_many)
-            .filter_map(|name| play.find_vars_file(name.as_str()?, &self.loader).ok());
-        let readers: Vec<PathBuf> = plan.folders.iter().cloned().chain(vars_files).collect();
-        self.pool.expect_facts_in(&readers);
+        let play_run = self.prepare_play(play, body, answers, &scope)?;
         let ordered = in_order(hosts.clone(), play, &scope, snapshot.inventory())?;
         for batch in batches(play, &scope, &ordered)? {
             self.console.show(Event::Play(name.trim()));
-            match Batch::new(self, &plan, variables.clone(), &hosts, batch).run()? {
-                Ending::Playbook => return Ok(false),
-                Ending::Play => break,
-                Ending::Batch if self.is_cancelled() => break,
-                Ending::Batch => {}
+            let ending = Batch::new(self, &play_run, variables.clone(), &hosts, batch).run()?;
+            if ending != Ending::Batch || self.is_cancelled() {
+                return Ok(ending);
             }
         }
-        Ok(true)
+        Ok(Ending::Play)
     }
 
-    fn plan<'p>(
+    /// A play's name as it is shown. As in Ansible, one that can't be rendered stops nothing.
+    pub(super) fn play_name(&self, play: &Play, scope: &Scope) -> String {
+        let written = play.name();
+        self.masker().name(&scope.render(&written).unwrap_or(written))
+    }
+
+    fn prepare_play<'p>(
         &self,
         play: &'p Play,
         body: &'p Body,
         answers: Map,
         scope: &Scope,
-    ) -> Result<Plan<'p>> {
-        let config = self.loader.config();
+    ) -> Result<PlayRun<'p>> {
         let flag = |name| keywords::flag(scope, play.option(name), name);
-        let gathering = config.text("DEFAULT_GATHERING").unwrap_or_default();
-        let gathers = flag("gather_facts")?.unwrap_or(gathering != "explicit");
-        let strategy = Strategy::named(
-            keywords::given(scope, play.option("strategy"), "strategy")?.as_ref(),
-            config,
-        )?;
-        let most_failed =
-            keywords::given(scope, play.option("max_fail_percentage"), "max_fail_percentage")?;
-        let share = |value: &Value| {
-            keywords::as_number(&value.to_string().replace('%', "").into(), "max_fail_percentage")
-        };
-        if let Some(given) = most_failed.as_ref().filter(|_| strategy != Strategy::Linear) {
-            self.warn(
-                &Error::unsupported("max_fail_percentage has no effect under this strategy")
-                    .at(given.origin()),
-            );
-        }
-        let (first_task, is_passed_over) = self.start_in(body);
-        Ok(Plan {
+        let gathering = self.loader.config().gathering;
+        let gathers = flag("gather_facts")?.unwrap_or(gathering != Gathering::Explicit);
+        let strategy = keywords::render(scope, play.option("strategy"), "strategy")?;
+        let strategy = Strategy::named(strategy.as_ref(), &self.loader)?;
+        Ok(PlayRun {
             play,
             body,
             answers,
             strategy,
-            gather: gathers.then(|| play.gathering_task()).transpose()?.map(Arc::new),
-            gathers_once: gathering == "smart",
+            gathering_task: if gathers { Some(play.gathering_task()?) } else { None },
+            gathers_once: gathering == Gathering::Smart,
             force_handlers: flag("force_handlers")?.unwrap_or(self.options.force_handlers),
-            most_failed: most_failed.as_ref().map(share).transpose()?,
+            max_fail_percentage: self.max_fail_percentage(play, scope, strategy)?,
             folders: library_folders(play, body.sections()),
-            first_task,
-            is_passed_over,
+            start: self.start_in(body),
         })
     }
 
-    /// The task that `--start-at-task` names, if it is in `body`, and whether the whole play comes before it.
-    fn start_in(&self, body: &Body) -> (Option<Arc<Task>>, bool) {
-        let mut progress = self.progress.lock();
-        let Some(wanted) = self.options.start_at_task.as_ref().filter(|_| !progress.reached_start)
-        else {
-            return (None, false);
+    fn max_fail_percentage(
+        &self,
+        play: &Play,
+        scope: &Scope,
+        strategy: Strategy,
+    ) -> Result<Option<f64>> {
+        const NAME: &str = "max_fail_percentage";
+        let Some(given) = keywords::render(scope, play.option(NAME), NAME)? else {
+            return Ok(None);
         };
-        let pattern = glob::Pattern::new(wanted).ok();
-        let matches = |name: String| {
-            name == *wanted || pattern.as_ref().is_some_and(|pattern| pattern.matches(&name))
-        };
-        let mut stop_at = |task: &Arc<Task>| {
-            let is_import = task.include().is_some_and(|include| include.is_static);
-            let is_named =
-                matches(task.name.to_string()) || matches(step::full_name(task, &task.name));
-            if is_named && !is_import { Err(task.clone()) } else { Ok(()) }
-        };
-        let mut nodes = [&body.pre_tasks, &body.tasks, &body.post_tasks].into_iter().flatten();
-        let found = nodes.try_for_each(|node| node.each_task(&mut stop_at)).err();
-        progress.reached_start = found.is_some();
-        (found, !progress.reached_start)
+        let digits = made_from(&given, &given.text().replace('%', "")).at(given.origin());
+        let percentage = keywords::as_number(&digits, NAME)?;
+        if strategy != Strategy::Linear {
+            let message = format!("{NAME} has no effect under this strategy");
+            self.warn(Error::unsupported(message).at(given.origin()));
+            return Ok(None);
+        }
+        Ok(Some(percentage))
     }
 
-    /// Asks for each of `vars_prompt` that isn't among the extra variables.
-    fn prompt(&self, play: &Play) -> Result<Map> {
-        const OPTIONS: &[&str] = &[
-            "name",
-            "prompt",
-            "default",
-            "private",
-            "confirm",
-            "encrypt",
-            "salt",
-            "salt_size",
-            "unsafe",
-        ];
-        let snapshot = self.store.snapshot();
-        let resolver = snapshot.resolver();
-        let mut answers = Map::new();
-        for written in &play.prompts {
-            let variables = PlayVariables::new(play, &play.roles, answers.clone(), &self.loader)?;
-            let prompt = resolver
-                .scope_without_host(&variables.context(&resolver, None, self.base_context())?)?
-                .render(written)?;
-            let Some((options, name)) = prompt.as_map().zip(prompt.get("name")) else {
-                return Err(
-                    Error::syntax("an item of vars_prompt needs a 'name'").at(written.origin())
-                );
-            };
-            if let Some(unknown) = options.names().find(|option| !OPTIONS.contains(option)) {
-                return Err(Error::syntax(format!("vars_prompt has no option '{unknown}'"))
-                    .at(written.origin()));
-            }
-            if snapshot.extra_vars().get_key(name).is_none() {
-                answers.insert(
-                    name,
-                    self.answer(options, name).map_err(|error| error.at(written.origin()))?,
-                );
+    fn start_in(&self, body: &Body) -> Start {
+        let mut progress = self.progress.lock();
+        let wanted = match &self.options.start_at_task {
+            Some(wanted) if !progress.reached_start => wanted,
+            _ => return Start::AtTheTop,
+        };
+        // A name that is no valid glob can still match exactly.
+        let glob = glob::Pattern::new(wanted);
+        let matches =
+            |name: &str| name == wanted || glob.as_ref().is_ok_and(|glob| glob.matches(name));
+        for task in body.task_sections().flat_map(tasks_in) {
+            let full_name = full_name(task, &task.name, |part| part.text().into_owned());
+            if !task.is_import() && (matches(&task.name.text()) || matches(&full_name)) {
+                progress.reached_start = true;
+                return Start::At(task.clone());
             }
         }
-        Ok(answers)
-    }
-
-    fn answer(&self, options: &Map, name: &Value) -> Result<Value> {
-        let flag = |name| options.get(name).map(|value| keywords::as_flag(value, name)).transpose();
-        let default = options.get("default").filter(|default| !default.is_null());
-        let hint = default.map(|default| format!(" [{default}]")).unwrap_or_default();
-        let question = format!("{}{hint}: ", options.get("prompt").unwrap_or(name));
-        let echo = flag("private")? == Some(false);
-        let typed = loop {
-            let Some(typed) = self.console.ask(&question, echo) else {
-                self.warn(&Error::invalid(format!(
-                    "nobody is at the terminal to give '{name}', so it takes its default"
-                )));
-                break None;
-            };
-            if flag("confirm")? != Some(true)
-                || self.console.ask(&format!("confirm {question}"), echo).as_ref() == Some(&typed)
-            {
-                break Some(typed);
-            }
-            self.console.show(Event::Note("The two answers differ."));
-        };
-        let answer = match (typed, default) {
-            (Some(typed), _) if !typed.is_empty() || default.is_none() => Value::from(typed),
-            (_, Some(default)) => {
-                Value::from(python::text(default)).secret_if(default.holds_secret())
-            }
-            _ => "None".into(),
-        };
-        let Some(scheme) = options.get("encrypt") else { return Ok(answer) };
-        let option = |name| (name, options.get(name).cloned().unwrap_or_default());
-        let vars = Map::from_iter([
-            ("answer", answer),
-            ("scheme", scheme.clone()),
-            option("salt"),
-            option("salt_size"),
-        ]);
-        template::evaluate(
-            &self.loader,
-            &vars,
-            "answer | password_hash(scheme, salt, salt_size)",
-            scheme.origin(),
-        )
+        Start::InLaterPlay
     }
 }

@@ -1,22 +1,16 @@
 //! Turning a result into an event that is safe to show.
 
-use std::cell::LazyCell;
-use std::fmt::Write;
-
-use similar::TextDiff;
-
-use super::secrets::Passwords;
-use super::step::Step;
-use super::turn::Turn;
-use super::{Event, Report, Status, json_text};
+use super::diff::unified;
+use super::item::ItemResult;
+use super::masking::Masker;
+use super::task_run::TaskRun;
+use super::{Event, Report, Status};
 use crate::error::Error;
-use crate::inventory::HostId;
-use crate::playbook::one_or_many;
-use crate::store::Resolver;
-use crate::value::{Map, Value, python};
+use crate::flow::items_of;
+use crate::value::{Map, Value};
 
 /// Fields that the report gives in another way, or that only a traceback would fill.
-const UNSHOWN: &[&str] = &[
+const UNSHOWN_FIELDS: &[&str] = &[
     "failed",
     "skipped",
     "diff",
@@ -26,111 +20,93 @@ const UNSHOWN: &[&str] = &[
     "deprecations",
 ];
 
-impl Step<'_, '_> {
-    /// Shows how a task or an item ended, and returns the item's label as it was shown.
-    pub fn report(
+impl TaskRun<'_, '_> {
+    /// Shows how the task ended on a host.
+    pub fn report_task(&self, host: &str, result: &ItemResult) {
+        self.report(host, result, |report| Event::Result(report));
+    }
+
+    /// Shows how one item ended, and returns its label as it was shown.
+    pub fn report_item(&self, host: &str, result: &ItemResult) -> Option<Value> {
+        self.report(host, result, |report| Event::Item(report))
+    }
+
+    fn report(
         &self,
-        resolver: &Resolver,
-        host: HostId,
-        turn: &Turn,
-        is_item: bool,
+        host: &str,
+        result: &ItemResult,
+        event: for<'e> fn(&'e Report<'e>) -> Event<'e>,
     ) -> Option<Value> {
-        let (runner, status) = (self.batch.runner, turn.status());
-        let options = &runner.options;
-        let passwords = LazyCell::new(|| {
-            let delegate = turn
-                .delegate
-                .as_ref()
-                .and_then(|name| resolver.snapshot().inventory().host(name.as_str()?));
-            let hosts = [host].into_iter().chain(delegate);
-            let scopes: Vec<_> =
-                hosts.filter_map(|host| self.scope(resolver, Some(host), &[]).ok()).collect();
-            Passwords::new(&scopes, &options.connection)
-        });
-        let safe = |value: &Value| passwords.scrub(&runner.shown(value));
-        let name = resolver.snapshot().inventory().name(host);
-        let item = turn
-            .label
-            .as_ref()
-            .map(|label| if turn.no_log { "(censored due to no_log)".into() } else { safe(label) });
+        let runner = self.batch.runner;
+        let masker = runner.masker().with_passwords(&result.passwords);
+        let status = result.status();
+        let label = match &result.label {
+            Some(_) if result.no_log => Some("(censored due to no_log)".into()),
+            Some(label) => Some(masker.value(label)),
+            None => None,
+        };
+        // An include is shown once it has been read.
         if self.task.include().is_some() && status == Status::Ok {
-            return item;
+            return label;
         }
-        for warning in
-            turn.result.get("warnings").filter(|_| !turn.no_log).into_iter().flat_map(one_or_many)
-        {
-            runner.loader.warn(Error::invalid(python::text(&safe(warning))).at(self.task.origin));
-        }
-        let is_bad = matches!(status, Status::Failed | Status::Unreachable);
-        let is_prominent = turn.is_prominent && !turn.no_log;
-        let result = (is_bad || is_prominent || options.verbosity > 0 || options.full_results)
-            .then(|| safe(&self.visible(turn)));
-        let diffs = turn
-            .result
-            .get("diff")
-            .filter(|_| turn.shows_diff && status == Status::Changed && !turn.no_log);
-        let context = runner
-            .loader
-            .config()
-            .integer("DIFF_CONTEXT")
-            .and_then(|lines| lines.try_into().ok())
-            .unwrap_or(3);
-        let diff = diffs.map(|diffs| {
-            let each = one_or_many(diffs).iter().map(|diff| {
-                match diff.holds_secret() && !options.show_secrets {
-                    true => "(the change is not shown, since it holds a secret)\n".into(),
-                    false => unified(diff, context),
-                }
-            });
-            passwords.scrub_text(&each.collect::<String>())
-        });
-        let error = turn.error.clone().filter(|_| !turn.no_log).map(|error| {
-            let message = passwords.scrub_text(error.message());
-            if message == error.message() { error } else { error.reworded(message) }
-                .at(self.task.origin)
-                .for_host(name)
-        });
-        let delegate = turn
-            .delegate
-            .as_ref()
-            .map(Value::to_string)
-            .filter(|delegate| delegate != name.as_str());
-        let report = Report {
+
+        let delegate = match &result.delegate {
+            Some(delegate) if delegate.text() != host => Some(masker.name(delegate)),
+            _ => None,
+        };
+        let mut report = Report {
             task: &self.title,
-            host: name,
+            host: &masker.host(host),
             delegate: delegate.as_deref(),
             status,
-            is_ignored: turn.is_ignored(),
-            item,
-            sums_up_items: turn.sums_up_items,
-            result,
-            is_prominent,
-            diff: diff.filter(|diff| !diff.is_empty()),
-            error,
+            is_ignored: result.is_ignored(),
+            item: label,
+            sums_up_items: result.sums_up_items,
+            result: None,
+            is_prominent: result.is_prominent && !result.no_log,
+            diff: None,
+            error: None,
         };
-        runner.console.show(if is_item { Event::Item(&report) } else { Event::Result(&report) });
+        let options = &runner.options;
+        if status.is_failure()
+            || report.is_prominent
+            || options.verbosity > 0
+            || options.full_results
+        {
+            let fields = if result.no_log { censored(result) } else { self.shown_fields(result) };
+            report.result = Some(masker.value(&fields));
+        }
+        if !result.no_log {
+            self.pass_on_warnings(result, &masker);
+            report.diff = self.shown_diff(result, &masker);
+            if let Some(error) = &result.error {
+                report.error =
+                    Some(masker.error(error.clone().at(self.task.origin).for_host(host)));
+            }
+        }
+        runner.console.show(event(&report));
         report.item
     }
 
-    /// The fields of a result that are worth showing, with secrets still in them.
-    fn visible(&self, turn: &Turn) -> Value {
-        if turn.no_log {
-            let censored =
-                Value::from("the output has been hidden because the task has 'no_log: true'");
-            return Map::from_iter([
-                ("censored", censored),
-                ("changed", turn.is("changed").into()),
-            ])
-            .into();
+    /// The module's warnings are shown after the task, each once.
+    fn pass_on_warnings(&self, result: &ItemResult, masker: &Masker) {
+        let Some(warnings) = result.fields.get("warnings") else { return };
+        for warning in items_of(warnings) {
+            let warning = Error::invalid(masker.name(&warning)).at(self.task.origin);
+            self.batch.runner.loader.warn(warning);
         }
+    }
+
+    /// The fields that are worth showing, with secrets still in them.
+    fn shown_fields(&self, result: &ItemResult) -> Value {
         let is_debug = self.task.call.name() == "debug";
-        let is_very_verbose = self.batch.runner.options.verbosity >= 3;
-        let mut fields = turn.result.clone();
-        fields.retain(|key, _| match key.as_str().unwrap_or_default() {
-            name if UNSHOWN.contains(&name) => false,
-            "invocation" => is_very_verbose,
-            "results" => !turn.sums_up_items,
-            name if is_debug && turn.result.contains("msg") => name == "msg",
+        let is_debug_message = is_debug && result.fields.contains("msg");
+        let mut fields = result.fields.clone();
+        fields.retain(|key, _| match &*key.text() {
+            name if UNSHOWN_FIELDS.contains(&name) => false,
+            "invocation" => self.batch.runner.options.verbosity >= 3,
+            "results" => !result.sums_up_items,
+            name if is_debug_message => name == "msg",
             "changed" | "skip_reason" => !is_debug,
             "ansible_loop_var" | "ansible_index_var" | "ansible_loop" => !is_debug,
             _ => true,
@@ -138,42 +114,29 @@ impl Step<'_, '_> {
         // What `include_vars` read is still as written, vault envelopes included.
         Value::from(fields).into_plain()
     }
+
+    fn shown_diff(&self, result: &ItemResult, masker: &Masker) -> Option<String> {
+        if !result.shows_diff || result.status() != Status::Changed {
+            return None;
+        }
+        let runner = self.batch.runner;
+        let context = runner.loader.config().diff_context.max(0) as usize;
+        let mut text = String::new();
+        for diff in items_of(result.fields.get("diff")?) {
+            if diff.holds_secret() && !runner.options.show_secrets {
+                text += "(the change is not shown, since it holds a secret)\n";
+            } else {
+                text += &unified(&diff.revealed(), context);
+            }
+        }
+        if text.is_empty() { None } else { Some(masker.text(&text)) }
+    }
 }
 
-fn unified(diff: &Value, context: usize) -> String {
-    let mut out = String::new();
-    for (field, side) in [("dst_binary", "the file"), ("src_binary", "the source")] {
-        out.extend(diff.get(field).map(|_| format!("diff skipped: {side} is binary\n")));
-    }
-    for (field, side) in [("dst_larger", "the file"), ("src_larger", "the source")] {
-        out.extend(
-            diff.get(field)
-                .map(|size| format!("diff skipped: {side} is larger than {size} bytes\n")),
-        );
-    }
-    if let (Some(before), Some(after)) = (diff.get("before"), diff.get("after")) {
-        let text = |side: &Value| match side.as_map() {
-            Some(_) => json_text(side, true) + "\n",
-            None if side.is_null() => String::new(),
-            None => python::text(side).into_owned(),
-        };
-        let header = |side: &str| match diff.get(&format!("{side}_header")) {
-            Some(name) => format!("{side}: {}", python::text(name)),
-            None => side.to_owned(),
-        };
-        let (before, after) = (text(before), text(after));
-        let lines = TextDiff::from_lines(&before, &after);
-        let _ = write!(
-            out,
-            "{}",
-            lines
-                .unified_diff()
-                .context_radius(context)
-                .header(&header("before"), &header("after"))
-        );
-    }
-    out.extend(
-        diff.get("prepared").map(|prepared| format!("{}\n", python::text(prepared).trim_end())),
-    );
-    out
+/// What stands for the result of a task with `no_log`.
+fn censored(result: &ItemResult) -> Value {
+    let mut fields = Map::new();
+    fields.insert("censored", "the output has been hidden because the task has 'no_log: true'");
+    fields.insert("changed", result.is("changed"));
+    fields.into()
 }

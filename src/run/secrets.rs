@@ -1,12 +1,114 @@
-//! Keeping secrets and passwords out of what a run shows.
+//! Finding the secrets that a run's values don't carry by themselves.
+//!
+//! A secret that goes to a host, or becomes a name, comes back as plain text. It is known again
+//! only by what it says.
 
-use super::ConnectionOptions;
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use parking_lot::RwLock;
+
 use crate::error::Error;
-use crate::store::Scope;
-use crate::value::{Kind, MASK, Map, Value, python};
+use crate::flow::{InventoryChange, Write};
+use crate::inventory::Inventory;
+use crate::playbook::Frame;
+use crate::value::{Kind, Map, Source, Value};
+
+/// The secret texts that a run has met so far. All its threads add to them.
+#[derive(Default)]
+pub(super) struct KnownSecrets(RwLock<Arc<SecretTexts>>);
+
+#[derive(Clone, Default)]
+pub(super) struct SecretTexts {
+    /// What modules listed as the values of their `no_log` options.
+    pub of_modules: IndexSet<String>,
+    /// The names of hosts that were made from secrets, in the order that they were added.
+    pub hosts: IndexSet<String>,
+    /// Such names of groups, variables, roles and files.
+    pub names: IndexSet<String>,
+}
+
+impl KnownSecrets {
+    pub fn texts(&self) -> Arc<SecretTexts> {
+        self.0.read().clone()
+    }
+
+    pub fn add_of_module(&self, text: &str) {
+        if !text.is_empty() && !self.0.read().of_modules.contains(text) {
+            Arc::make_mut(&mut self.0.write()).of_modules.insert(text.to_owned());
+        }
+    }
+
+    pub fn add_name(&self, name: &str) {
+        if !name.is_empty() && !self.0.read().names.contains(name) {
+            Arc::make_mut(&mut self.0.write()).names.insert(name.to_owned());
+        }
+    }
+
+    /// Notes a file that a secret named, as messages spell it.
+    pub fn add_file(&self, path: impl AsRef<Path>) {
+        if let Some(name) = Source::named(path).short_name() {
+            self.add_name(&name);
+        }
+    }
+
+    /// Notes the roles and files that secrets named on the way to a task.
+    pub fn add_names_in(&self, frame: &Frame) {
+        for role in &frame.roles {
+            if role.has_secret_name {
+                self.add_name(&role.name);
+            }
+        }
+        for file in &frame.files_named_by_secrets {
+            self.add_file(file);
+        }
+    }
+
+    /// Notes a host's name if it is a secret. A name that the inventory already has is none.
+    pub fn add_host(&self, name: &Value, inventory: &Inventory) {
+        if name.holds_secret() && inventory.host(&name.text()).is_none() {
+            Arc::make_mut(&mut self.0.write()).hosts.insert(name.text().into_owned());
+        }
+    }
+
+    /// Notes the hosts and groups that `write` names after secrets.
+    pub fn add_inventory_names(&self, write: &Write, inventory: &Inventory) {
+        let Write::Inventory(change) = write else { return };
+        if let InventoryChange::AddHost { name, .. } = change {
+            self.add_host(name, inventory);
+        }
+        for group in change.groups() {
+            if group.holds_secret() && inventory.group(&group.text()).is_none() {
+                self.add_name(&group.text());
+            }
+        }
+    }
+}
+
+impl SecretTexts {
+    /// The same value, in which each text that quotes a module's secret is a secret.
+    pub fn mark(&self, value: &Value) -> Value {
+        if self.of_modules.is_empty() {
+            return value.clone();
+        }
+        match value.as_str() {
+            Some(text) => {
+                let is_quoted = self.of_modules.iter().any(|secret| text.contains(secret));
+                value.clone().secret_if(is_quoted)
+            }
+            None => value.map_children(|child| self.mark(child)),
+        }
+    }
+}
+
+/// A value that a `no_log` task gave. A map's keys may be the secret, so it is hidden whole.
+pub(super) fn wholly_secret(value: &Value) -> Value {
+    value.with_secret_leaves().secret_if(true)
+}
 
 /// The fields of a result in which a host may give a secret back in any form.
-const OUTPUT: &[&str] = &[
+const OUTPUT_FIELDS: &[&str] = &[
     "cmd",
     "stdout",
     "stderr",
@@ -22,140 +124,63 @@ const OUTPUT: &[&str] = &[
     "failed_when_suppressed_exception",
 ];
 
-const PASSWORD_VARIABLES: &[&str] = &[
-    "ansible_password",
-    "ansible_ssh_pass",
-    "ansible_ssh_password",
-    "ansible_become_password",
-    "ansible_become_pass",
-    "ansible_sudo_pass",
-    "ansible_sudo_password",
-    "ansible_su_pass",
-    "ansible_su_password",
-];
-
-/// The words of the secret values that went into one module call.
+/// The secrets that went into one module call.
 #[derive(Default)]
-pub(super) struct Secrets {
-    words: Vec<String>,
+pub(super) struct SentSecrets {
     any: bool,
+    /// A whole argument is known to be secret, but not which part of it, so each word counts.
+    words: IndexSet<String>,
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-}
-
-impl Secrets {
+impl SentSecrets {
     pub fn add(&mut self, value: &Value) {
         if value.is_secret() {
             self.any = true;
-            self.words.extend(words(&python::text(value)).map(str::to_owned));
-            self.words.sort_unstable();
-            self.words.dedup();
+            self.words.extend(words(&value.text()).map(str::to_owned));
         } else if value.holds_secret() {
-            value
-                .children()
-                .chain(value.as_map().into_iter().flat_map(Map::keys))
-                .for_each(|child| self.add(child));
+            for key in value.as_map().into_iter().flat_map(Map::keys) {
+                self.add(key);
+            }
+            for child in value.children() {
+                self.add(child);
+            }
         }
     }
 
-    /// Only the rendered argument is known to be secret, not which part of it, so sharing any word counts.
-    fn echoed_in(&self, text: &str) -> bool {
-        words(text)
-            .any(|word| self.words.binary_search_by(|known| known.as_str().cmp(word)).is_ok())
-    }
-
-    /// Marks as secret the output of the call, and any other text in its result that may quote a secret.
-    pub fn mark(&self, mut result: Map) -> Map {
-        if self.any {
-            result = result.iter().map(|(key, value)| (key, self.mark_field(key, value))).collect();
+    /// Marks as secret the output of the call, and any other text in its result that may quote one.
+    pub fn mark(&self, result: Map) -> Map {
+        if !self.any {
+            return result;
         }
-        result
+        result.iter().map(|(key, value)| (key, self.mark_field(key, value))).collect()
     }
 
     fn mark_field(&self, key: &Value, value: &Value) -> Value {
+        if OUTPUT_FIELDS.contains(&&*key.text()) {
+            return value.with_secret_leaves();
+        }
         match value.kind() {
-            _ if key.as_str().is_some_and(|name| OUTPUT.contains(&name)) => {
-                value.with_secret_leaves()
-            }
-            Kind::Map(map) => self.mark(Map::clone(map)).into(),
+            Kind::Map(fields) => self.mark(Map::clone(fields)).into(),
             Kind::List(_) => value.map_children(|item| self.mark_field(key, item)),
-            Kind::Str(text) => value.clone().secret_if(self.echoed_in(text)),
+            Kind::Str(text) => value.clone().secret_if(self.is_echoed_in(text)),
             _ => value.clone(),
         }
     }
 
-    pub fn hide_in(&self, error: Error, shows_secrets: bool) -> Error {
-        if shows_secrets || !self.echoed_in(error.message()) {
+    /// The same error, without a message that may quote a secret.
+    pub fn hide_in(&self, error: Error) -> Error {
+        if !self.is_echoed_in(error.message()) {
             return error;
         }
         error
             .reworded("the message is hidden, since it may quote a secret; --show-secrets shows it")
     }
+
+    fn is_echoed_in(&self, text: &str) -> bool {
+        words(text).any(|word| self.words.contains(word))
+    }
 }
 
-/// The connection and become passwords of a task, which are never shown.
-pub(super) struct Passwords(Vec<String>);
-
-impl Passwords {
-    pub fn new<'s, 'r: 's>(
-        scopes: impl IntoIterator<Item = &'s Scope<'r>>,
-        flags: &ConnectionOptions,
-    ) -> Self {
-        let mut values =
-            vec![Value::from(flags.password.clone()), flags.become_password.clone().into()];
-        for scope in scopes {
-            let variable = |name: &str| scope.variable(name).ok().flatten();
-            values.extend(PASSWORD_VARIABLES.iter().filter_map(|name| variable(name)));
-            values.extend(
-                variable("connector").and_then(|connector| connector.get("password").cloned()),
-            );
-        }
-        Self(
-            values
-                .iter()
-                .filter(|value| python::truthy(value))
-                .map(|value| python::text(value).into_owned())
-                .collect(),
-        )
-    }
-
-    pub fn scrub_text(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, password| text.replace(password, MASK))
-    }
-
-    /// Masks these passwords, and any host's that stands under its variable's name.
-    pub fn scrub(&self, value: &Value) -> Value {
-        match value.kind() {
-            Kind::Map(map) => {
-                map.iter().map(|(key, item)| self.scrub_field(key, item)).collect::<Map>().into()
-            }
-            Kind::List(_) => value.map_children(|item| self.scrub(item)),
-            _ if self.0.is_empty() => value.clone(),
-            Kind::Str(text) => self.scrub_text(text).into(),
-            Kind::Int(number) if self.0.contains(&number.to_string()) => MASK.into(),
-            _ => value.clone(),
-        }
-    }
-
-    /// A key is masked only if it is a whole password, so that one such as `ansible` leaves the layout intact.
-    fn scrub_field(&self, key: &Value, item: &Value) -> (Value, Value) {
-        let name = key.as_str().unwrap_or_default();
-        let item = match item.as_map() {
-            _ if PASSWORD_VARIABLES.iter().any(|variable| name.contains(variable)) => MASK.into(),
-            Some(connector) if name == "connector" && connector.contains("password") => self.scrub(
-                &connector
-                    .cloned()
-                    .chain([("password".into(), MASK.into())])
-                    .collect::<Map>()
-                    .into(),
-            ),
-            _ => self.scrub(item),
-        };
-        (
-            if self.0.iter().any(|password| password == name) { MASK.into() } else { key.clone() },
-            item,
-        )
-    }
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
 }

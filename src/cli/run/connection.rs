@@ -30,7 +30,7 @@ pub struct ConnectionArgs {
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
     ssh_extra_args: Option<String>,
     /// Accepted for Ansible's sake: files travel over the ssh session
-    #[arg(long, alias = "sftp-extra-args", hide = true, allow_hyphen_values = true, action = clap::ArgAction::Append)]
+    #[arg(long, alias = "sftp-extra-args", hide = true, allow_hyphen_values = true)]
     scp_extra_args: Vec<String>,
     /// Ask for the login password
     #[arg(short = 'k', long)]
@@ -63,16 +63,6 @@ pub struct ConnectionArgs {
 impl ConnectionArgs {
     /// Asks for, or reads, any passwords that the flags or `config` call for.
     pub fn options(&self, config: &Config) -> anyhow::Result<ConnectionOptions> {
-        let password = |asks: bool, prompt: &str, file: &Option<PathBuf>, setting: &str| {
-            if asks {
-                return rpassword::prompt_password(prompt)
-                    .map(Some)
-                    .context("the password can't be asked for");
-            }
-            let file = file.clone().or_else(|| config.paths(setting).pop());
-            file.map(|file| read_password(&file).with_context(|| file.display().to_string()))
-                .transpose()
-        };
         let mut options = ConnectionOptions::default();
         options.connection.clone_from(&self.connection);
         options.user.clone_from(&self.user);
@@ -84,25 +74,37 @@ impl ConnectionArgs {
         options.become_user.clone_from(&self.become_user);
         options.become_method.clone_from(&self.become_method);
 
-        let asks = self.ask_pass || config.flag("DEFAULT_ASK_PASS");
         options.password = password(
-            asks,
+            self.ask_pass || config.ask_pass,
             "SSH password: ",
-            &self.connection_password_file,
-            "CONNECTION_PASSWORD_FILE",
+            self.connection_password_file.as_ref().or(config.connection_password_file.as_ref()),
         )?;
-        let asks = self.ask_become_pass || config.flag("DEFAULT_BECOME_ASK_PASS");
         options.become_password = password(
-            asks,
+            self.ask_become_pass || config.become_ask_pass,
             "BECOME password: ",
-            &self.become_password_file,
-            "BECOME_PASSWORD_FILE",
-        )?
-        .and_then(|typed| if typed.is_empty() { options.password.clone() } else { Some(typed) });
+            self.become_password_file.as_ref().or(config.become_password_file.as_ref()),
+        )?;
+        // As in Ansible, an empty answer means the login password.
+        if options.become_password.as_deref() == Some("") {
+            options.become_password.clone_from(&options.password);
+        }
         Ok(options)
     }
 }
 
+fn password(asks: bool, prompt: &str, file: Option<&PathBuf>) -> anyhow::Result<Option<String>> {
+    if asks {
+        let typed =
+            rpassword::prompt_password(prompt).context("the password can't be asked for")?;
+        return Ok(Some(typed));
+    }
+    match file {
+        Some(file) => Ok(Some(read_password(file).with_context(|| file.display().to_string())?)),
+        None => Ok(None),
+    }
+}
+
+/// `file` is `-` for standard input, a plain file, or a script that prints the password.
 fn read_password(file: &Path) -> anyhow::Result<String> {
     let text = if file == Path::new("-") {
         std::io::read_to_string(std::io::stdin())?
@@ -121,8 +123,8 @@ fn read_password(file: &Path) -> anyhow::Result<String> {
     Ok(password.to_owned())
 }
 
-/// With a thread for each of many hosts, huge pages are mostly empty and triple the memory. Local commands inherit
-/// the setting, so a small run leaves it alone.
+/// With a thread for each of many hosts, huge pages are mostly empty and triple the memory. Local
+/// commands inherit the setting, so a small run leaves it alone.
 pub fn spare_memory(forks: usize) {
     if forks > 32 {
         #[cfg(target_os = "linux")]

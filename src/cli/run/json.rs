@@ -1,6 +1,6 @@
 //! A run's events as JSON, one to a line.
 
-use kkvars::run::{Event, Report, json_text};
+use kkvars::run::{Event, Report, Summary, json_text};
 use kkvars::value::Origin;
 use serde_json::{Value, json};
 
@@ -10,7 +10,12 @@ pub fn line(event: Event<'_>) -> Option<String> {
         Event::NoHostsMatched => json!({"event": "no_hosts_matched"}),
         Event::NoHostsLeft => json!({"event": "no_hosts_left"}),
         Event::Task(task) => {
-            let object = json!({"event": "task", "name": task.name, "module": task.module, "handler": task.is_handler});
+            let object = json!({
+                "event": "task",
+                "name": task.name,
+                "module": task.module,
+                "handler": task.is_handler,
+            });
             placed(object, task.origin)
         }
         Event::Item(report) => outcome("item", report),
@@ -22,14 +27,7 @@ pub fn line(event: Event<'_>) -> Option<String> {
             json!({"event": "included", "name": name, "hosts": hosts, "item": item.map(data)})
         }
         Event::Note(note) => json!({"event": "note", "message": note}),
-        Event::Recap(summary) => json!({
-            "event": "recap",
-            "hosts": summary.hosts,
-            "stats": data(&summary.stats),
-            "host_stats": summary.host_stats.iter().map(|(host, stats)| (host, data(stats))).collect::<Value>(),
-            "interrupted": summary.was_cancelled,
-            "exit_code": summary.exit_code(),
-        }),
+        Event::Recap(summary) => recap(summary),
         _ => return None,
     };
     Some(format!("{object}\n"))
@@ -47,22 +45,35 @@ fn outcome(event: &str, report: &Report) -> Value {
         "status": report.status,
         "ignored": report.is_ignored,
     });
-    let error = report
-        .error
-        .as_ref()
-        .map(|error| placed(json!({"message": error.message()}), error.origin()));
-    let optional = [
-        ("delegate", report.delegate.map(Value::from)),
-        ("item", report.item.as_ref().map(data)),
-        ("result", report.result.as_ref().map(data)),
-        ("diff", report.diff.as_deref().map(Value::from)),
-        ("error", error),
-    ];
-    optional
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)))
-        .for_each(|(name, value)| object[name] = value);
+    if let Some(delegate) = report.delegate {
+        object["delegate"] = delegate.into();
+    }
+    if let Some(item) = &report.item {
+        object["item"] = data(item);
+    }
+    if let Some(result) = &report.result {
+        object["result"] = data(result);
+    }
+    if let Some(diff) = &report.diff {
+        object["diff"] = diff.as_str().into();
+    }
+    if let Some(error) = &report.error {
+        object["error"] = placed(json!({"message": error.message()}), error.origin());
+    }
     object
+}
+
+fn recap(summary: &Summary) -> Value {
+    let host_stats: Value =
+        summary.host_stats.iter().map(|(host, stats)| (host, data(stats))).collect();
+    json!({
+        "event": "recap",
+        "hosts": summary.hosts,
+        "stats": data(&summary.stats),
+        "host_stats": host_stats,
+        "interrupted": summary.was_cancelled,
+        "exit_code": summary.exit_code(),
+    })
 }
 
 fn placed(mut object: Value, origin: Origin) -> Value {
@@ -71,6 +82,7 @@ fn placed(mut object: Value, origin: Origin) -> Value {
     object
 }
 
+/// A value that serde can't hold, such as a huge integer, is given as the text of its JSON.
 fn data(value: &kkvars::Value) -> Value {
-    serde_json::to_value(value.revealed()).unwrap_or_else(|_| json_text(value, false).into())
+    serde_json::to_value(value).unwrap_or_else(|_| json_text(value, false).into())
 }

@@ -8,47 +8,40 @@ use kkvars::Value;
 use kkvars::run::Outline;
 
 use super::{Args, Format};
+use crate::cli::output;
 
 pub fn print(args: &Args, playbook: &Path, plays: &[Outline]) -> io::Result<()> {
-    let mut out = io::stdout().lock();
+    let mut out = output::stdout();
     if args.output == Format::Json {
-        return writeln!(
-            out,
-            "{}",
-            serde_json::json!({"playbook": playbook.to_string_lossy(), "plays": plays})
-        );
+        let object = serde_json::json!({"playbook": playbook.to_string_lossy(), "plays": plays});
+        return writeln!(out, "{object}");
     }
     writeln!(out, "\nplaybook: {}", playbook.display())?;
     for (number, play) in (1..).zip(plays) {
-        writeln!(
-            out,
-            "\n  play #{number} ({}): {}\tTAGS: [{}]",
-            play.patterns.join(","),
-            play.name,
-            joined(&play.tags)
-        )?;
+        let patterns = play.patterns.join(",");
+        let tags = joined(&play.tags);
+        writeln!(out, "\n  play #{number} ({patterns}): {}\tTAGS: [{tags}]", play.name)?;
         if args.list_hosts {
-            writeln!(out, "    pattern: {}", play.patterns.iter().collect::<Value>())?;
+            writeln!(out, "    pattern: {}", Value::from_iter(&play.patterns).shown())?;
             writeln!(out, "    hosts ({}):", play.hosts.len())?;
-            play.hosts.iter().try_for_each(|host| writeln!(out, "      {host}"))?;
+            for host in &play.hosts {
+                writeln!(out, "      {host}")?;
+            }
         }
         if args.list_tasks {
             writeln!(out, "    tasks:")?;
-            play.tasks.iter().try_for_each(|task| {
-                writeln!(out, "      {}\tTAGS: [{}]", task.name, joined(&task.tags))
-            })?;
+            for task in &play.tasks {
+                writeln!(out, "      {}\tTAGS: [{}]", task.name, joined(&task.tags))?;
+            }
         }
         if args.list_tags {
-            writeln!(
-                out,
-                "      TASK TAGS: [{}]",
-                joined(play.tasks.iter().flat_map(|task| &task.tags))
-            )?;
+            let all = play.tasks.iter().flat_map(|task| task.tags.iter().cloned()).collect();
+            writeln!(out, "      TASK TAGS: [{}]", joined(&all))?;
         }
     }
     Ok(())
 }
 
-fn joined<'t>(tags: impl IntoIterator<Item = &'t String>) -> String {
-    Vec::from_iter(BTreeSet::from_iter(tags.into_iter().map(String::as_str))).join(", ")
+fn joined(tags: &BTreeSet<String>) -> String {
+    tags.iter().map(String::as_str).collect::<Vec<_>>().join(", ")
 }

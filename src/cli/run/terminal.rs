@@ -25,6 +25,8 @@ pub struct Terminal {
     /// Also keeps one event's lines together.
     printer: Mutex<Printer>,
     cancelled: Arc<AtomicBool>,
+    /// The first failure to write to standard output.
+    write_failure: Mutex<Option<io::Error>>,
 }
 
 impl Terminal {
@@ -33,59 +35,80 @@ impl Terminal {
             format,
             printer: Mutex::new(Printer::new(options.verbosity, config)),
             cancelled: options.cancelled.clone(),
+            write_failure: Mutex::default(),
         }
     }
 
     pub fn saved(&self, revision: Option<u64>) {
         match (self.format, revision) {
-            (Format::Json, _) => print(&json::saved(revision)),
-            (Format::Text, Some(revision)) => print(&format!("Saved as revision {revision}.\n")),
-            (Format::Text, None) => print("Nothing new to save.\n"),
+            (Format::Json, _) => self.print(&json::saved(revision)),
+            (Format::Text, Some(revision)) => {
+                self.print(&format!("Saved as revision {revision}.\n"))
+            }
+            (Format::Text, None) => self.print("Nothing new to save.\n"),
         }
     }
-}
 
-/// Hosts must not be left half done because nobody reads the output any more.
-fn print(text: &str) {
-    let _closed = anstream::stdout().lock().write_all(text.as_bytes());
+    /// Why some of the output was lost, if it was.
+    pub fn take_write_failure(&self) -> Option<io::Error> {
+        self.write_failure.lock().take()
+    }
+
+    /// A failure is kept for the end: hosts must not be left half done because of the output.
+    fn print(&self, text: &str) {
+        let written = match self.format {
+            Format::Text => output::print_styled(text),
+            // Events are a record, so they count as lost even if their reader has left. Escaping
+            // what JSON itself lets through changes no value.
+            Format::Json => io::stdout().write_all(output::harmless(text).as_bytes()),
+        };
+        if let Err(cause) = written {
+            self.write_failure.lock().get_or_insert(cause);
+        }
+    }
 }
 
 impl Console for Terminal {
     fn show(&self, event: Event<'_>) {
         let mut printer = self.printer.lock();
         if let Event::Warning(warning) = event {
-            return output::warn(warning);
-        }
-        match self.format {
-            Format::Json => print(&json::line(event).unwrap_or_default()),
-            Format::Text => {
-                print(&printer.lines(event));
-                if let Some(error) = printer.new_error(event) {
-                    output::report(&error.into());
-                }
+            output::warn(warning);
+        } else if self.format == Format::Json {
+            if let Some(line) = json::line(event) {
+                self.print(&line);
+            }
+        } else {
+            self.print(&printer.lines(event));
+            if let Some(error) = printer.new_error(event) {
+                output::report(&error.into());
             }
         }
     }
 
     fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
-        io::stdin().is_terminal().then_some(())?;
-        let (sender, answer) = mpsc::channel();
-        let prompt = prompt.to_owned();
-        let read = move || {
-            if !echo {
-                return rpassword::prompt_password(prompt).ok();
-            }
-            write!(io::stderr(), "{prompt}").ok()?;
-            io::stdin().lines().next()?.ok()
-        };
+        if !io::stdin().is_terminal() {
+            return None;
+        }
         // A read from the terminal outlasts Ctrl-C, so another thread makes it.
-        std::thread::Builder::new().spawn(move || sender.send(read())).ok()?;
+        let (sender, receiver) = mpsc::channel();
+        let prompt = output::harmless(prompt).into_owned();
+        std::thread::Builder::new().spawn(move || sender.send(read_line(&prompt, echo))).ok()?;
         while !self.cancelled.load(Ordering::Relaxed) {
-            match answer.recv_timeout(Duration::from_millis(50)) {
+            match receiver.recv_timeout(Duration::from_millis(50)) {
+                Ok(Ok(answer)) => return Some(answer),
                 Err(mpsc::RecvTimeoutError::Timeout) => {}
-                answer => return answer.ok().flatten(),
+                // The terminal has gone, or its input has ended.
+                Ok(Err(_)) | Err(mpsc::RecvTimeoutError::Disconnected) => return None,
             }
         }
         None
     }
+}
+
+fn read_line(prompt: &str, echo: bool) -> io::Result<String> {
+    if !echo {
+        return rpassword::prompt_password(prompt);
+    }
+    write!(io::stderr(), "{prompt}")?;
+    io::stdin().lines().next().ok_or(io::ErrorKind::UnexpectedEof)?
 }

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use anstyle::{AnsiColor, Style};
 use kkvars::loader::settings::Config;
-use kkvars::run::{Event, Report, Status, Summary, Title, json_text};
+use kkvars::run::{Counts, Event, Report, Status, Summary, Title, json_text};
 use kkvars::value::Origin;
 use kkvars::{Error, Value};
+
+use crate::cli::output::harmless;
 
 const OK: Style = AnsiColor::Green.on_default();
 const CHANGED: Style = AnsiColor::Yellow.on_default();
@@ -14,6 +16,7 @@ const SKIPPED: Style = AnsiColor::Cyan.on_default();
 const FAILED: Style = AnsiColor::Red.on_default();
 const UNREACHABLE: Style = FAILED.bold();
 const NOTED: Style = AnsiColor::BrightBlack.on_default();
+const IGNORED: Style = AnsiColor::Magenta.on_default();
 const PLAIN: Style = Style::new();
 
 pub struct Printer {
@@ -23,23 +26,20 @@ pub struct Printer {
     shows_stats: bool,
     /// The task whose banner was printed last.
     announced: Option<Title>,
+    /// The faults that have been printed, by place and message.
     explained: HashSet<(Origin, String)>,
     out: String,
 }
 
 impl Printer {
     pub fn new(verbosity: u8, config: &Config) -> Self {
-        let is_set = |variable, key| {
-            let text = config.setting(&[variable], "defaults", key)?;
-            Some(
-                ["y", "yes", "on", "1", "true", "t"].contains(&text.trim().to_lowercase().as_str()),
-            )
-        };
         Self {
             verbosity,
-            shows_skipped: config.flag("DISPLAY_SKIPPED_HOSTS"),
-            shows_ok: is_set("ANSIBLE_DISPLAY_OK_HOSTS", "display_ok_hosts").unwrap_or(true),
-            shows_stats: is_set("ANSIBLE_SHOW_CUSTOM_STATS", "show_custom_stats").unwrap_or(false),
+            shows_skipped: config.display_skipped_hosts,
+            shows_ok: callback_flag(config, "ANSIBLE_DISPLAY_OK_HOSTS", "display_ok_hosts")
+                .unwrap_or(true),
+            shows_stats: callback_flag(config, "ANSIBLE_SHOW_CUSTOM_STATS", "show_custom_stats")
+                .unwrap_or(false),
             announced: None,
             explained: HashSet::new(),
             out: String::new(),
@@ -51,12 +51,7 @@ impl Printer {
             Event::Play(name) => self.banner(&format!("PLAY [{name}]")),
             Event::NoHostsMatched => self.line(SKIPPED, "skipping: no hosts matched"),
             Event::NoHostsLeft => self.banner("NO MORE HOSTS LEFT"),
-            Event::Task(task) => {
-                self.announced.take_if(|_| task.in_lockstep);
-                if task.in_lockstep && self.shows_skipped && self.shows_ok {
-                    self.announce(task);
-                }
-            }
+            Event::Task(task) => self.start_task(task),
             Event::Item(report) | Event::Result(report) => self.report(report),
             Event::Retry { task, host, left } => {
                 self.announce(task);
@@ -67,7 +62,7 @@ impl Printer {
             }
             Event::Included { task, name, hosts, item } => {
                 self.announce(task);
-                let item = item.map(|item| format!(" => (item={item})")).unwrap_or_default();
+                let item = item_note(item);
                 self.line(SKIPPED, &format!("included: {name} for {}{item}", hosts.join(", ")));
             }
             Event::Note(note) => self.line(PLAIN, note),
@@ -80,14 +75,15 @@ impl Printer {
     /// The fault behind an event, unless another host has met the same one.
     pub fn new_error(&mut self, event: Event<'_>) -> Option<Error> {
         let (Event::Item(report) | Event::Result(report)) = event else { return None };
-        report
-            .error
-            .clone()
-            .filter(|error| self.explained.insert((error.origin(), error.message().to_owned())))
+        let error = report.error.as_ref()?;
+        let is_new = self.explained.insert((error.origin(), error.message().to_owned()));
+        if is_new { Some(error.clone()) } else { None }
     }
 
+    /// All text passes through here or [`painted`], since any of it may have come from a host.
     fn line(&mut self, style: Style, text: &str) {
-        self.out.push_str(&format!("{style}{text}{style:#}\n"));
+        self.out += &painted(style, text);
+        self.out += "\n";
     }
 
     fn banner(&mut self, text: &str) {
@@ -95,17 +91,25 @@ impl Printer {
         self.line(PLAIN, &format!("\n{text} {stars}"));
     }
 
-    fn announce(&mut self, task: &Title) {
-        if self.announced.as_ref() != Some(task) {
-            self.announced = Some(task.clone());
-            self.banner(&format!(
-                "{} [{}]",
-                if task.is_handler { "RUNNING HANDLER" } else { "TASK" },
-                task.name
-            ));
-            if self.verbosity >= 2 {
-                self.line(NOTED, &format!("task path: {}", task.origin));
+    /// Where results may be hidden, or tasks mingle, a banner waits for the first line under it.
+    fn start_task(&mut self, task: &Title) {
+        if task.in_lockstep {
+            self.announced = None;
+            if self.shows_skipped && self.shows_ok {
+                self.announce(task);
             }
+        }
+    }
+
+    fn announce(&mut self, task: &Title) {
+        if self.announced.as_ref() == Some(task) {
+            return;
+        }
+        self.announced = Some(task.clone());
+        let kind = if task.is_handler { "RUNNING HANDLER" } else { "TASK" };
+        self.banner(&format!("{kind} [{}]", task.name));
+        if self.verbosity >= 2 {
+            self.line(NOTED, &format!("task path: {}", task.origin));
         }
     }
 
@@ -130,20 +134,22 @@ impl Printer {
             _ => format!("[{}]", report.host),
         };
         let is_indented = report.is_prominent || self.verbosity >= 3;
-        let result =
-            report.result.as_ref().map(|result| format!(" => {}", json_text(result, is_indented)));
-        let result = result.unwrap_or_default();
-        let item =
-            report.item.as_ref().map(|item| format!(" => (item={item})")).unwrap_or_default();
+        let result = match &report.result {
+            Some(result) => format!(" => {}", json_text(result, is_indented)),
+            None => String::new(),
+        };
+        let item = item_note(report.item.as_ref());
         match (report.status, &report.item) {
             (Status::Ok, _) => self.line(OK, &format!("ok: {host}{item}{result}")),
             (Status::Changed, _) => self.line(CHANGED, &format!("changed: {host}{item}{result}")),
             (Status::Skipped, _) => self.line(SKIPPED, &format!("skipping: {host}{item}{result}")),
-            (_, Some(item)) => self.line(FAILED, &format!("failed: {host} (item={item}){result}")),
+            (Status::Failed | Status::Unreachable, Some(label)) => {
+                self.line(FAILED, &format!("failed: {host} (item={}){result}", label.shown()));
+            }
             (Status::Failed, None) if report.sums_up_items => {}
             (Status::Failed, None) => self.line(FAILED, &format!("fatal: {host}: FAILED!{result}")),
             (Status::Unreachable, None) => {
-                self.line(UNREACHABLE, &format!("fatal: {host}: UNREACHABLE!{result}"))
+                self.line(UNREACHABLE, &format!("fatal: {host}: UNREACHABLE!{result}"));
             }
         }
         if report.is_ignored && report.item.is_none() {
@@ -152,56 +158,77 @@ impl Printer {
     }
 
     fn diff(&mut self, diff: &str) {
-        for line in diff.lines().chain([""]) {
-            let marks = [('+', OK), ('-', FAILED), ('@', SKIPPED)];
-            self.line(
-                marks
-                    .iter()
-                    .find(|(mark, _)| line.starts_with(*mark))
-                    .map_or(PLAIN, |(_, style)| *style),
-                line,
-            );
+        for line in diff.lines() {
+            let style = match line.chars().next() {
+                Some('+') => OK,
+                Some('-') => FAILED,
+                Some('@') => SKIPPED,
+                _ => PLAIN,
+            };
+            self.line(style, line);
         }
+        self.line(PLAIN, "");
     }
 
     fn recap(&mut self, summary: &Summary) {
         self.banner("PLAY RECAP");
         for (host, counts) in &summary.hosts {
-            let columns = [
-                ("ok", counts.ok, OK),
-                ("changed", counts.changed, CHANGED),
-                ("unreachable", counts.unreachable, UNREACHABLE),
-                ("failed", counts.failed, FAILED),
-                ("skipped", counts.skipped, SKIPPED),
-                ("rescued", counts.rescued, OK),
-                ("ignored", counts.ignored, AnsiColor::Magenta.on_default()),
-            ];
-            let cells = columns.map(|(name, count, style)| {
-                let style = if count == 0 { PLAIN } else { style };
-                format!("{style}{name}={count:<4}{style:#}")
-            });
-            let style = if counts.failed + counts.unreachable > 0 {
-                FAILED
-            } else if counts.changed > 0 {
-                CHANGED
-            } else {
-                OK
-            };
-            self.line(PLAIN, &format!("{style}{host:<26}{style:#} : {}", cells.join(" ")));
+            self.out += &recap_row(host, counts);
         }
         self.line(PLAIN, "");
-        let of_run = Some(("RUN", &summary.stats)).filter(|(_, stats)| !stats.is_null());
-        let stats: Vec<(&str, &Value)> = summary
-            .host_stats
-            .iter()
-            .map(|(host, stats)| (host.as_str(), stats))
-            .chain(of_run)
-            .collect();
+
+        let mut stats: Vec<_> =
+            summary.host_stats.iter().map(|(host, stats)| (host.as_str(), stats)).collect();
+        if !summary.stats.is_null() {
+            stats.push(("RUN", &summary.stats));
+        }
         if self.shows_stats && !stats.is_empty() {
             self.banner("CUSTOM STATS:");
-            stats.iter().for_each(|(owner, stats)| {
-                self.line(PLAIN, &format!("\t{owner}: {}", json_text(stats, false)))
-            });
+            for (owner, values) in stats {
+                self.line(PLAIN, &format!("\t{owner}: {}", json_text(values, false)));
+            }
         }
     }
+}
+
+/// An option of Ansible's default callback, if it is set.
+fn callback_flag(config: &Config, variable: &str, key: &str) -> Option<bool> {
+    let text = config.setting(&[variable], "defaults", key)?.trim().to_lowercase();
+    Some(matches!(text.as_str(), "y" | "yes" | "on" | "1" | "true" | "t"))
+}
+
+fn painted(style: Style, text: &str) -> String {
+    format!("{style}{}{style:#}", harmless(text))
+}
+
+fn item_note(label: Option<&Value>) -> String {
+    match label {
+        Some(label) => format!(" => (item={})", label.shown()),
+        None => String::new(),
+    }
+}
+
+fn recap_row(host: &str, counts: &Counts) -> String {
+    let host_style = if counts.failed + counts.unreachable > 0 {
+        FAILED
+    } else if counts.changed > 0 {
+        CHANGED
+    } else {
+        OK
+    };
+    let columns = [
+        ("ok", counts.ok, OK),
+        ("changed", counts.changed, CHANGED),
+        ("unreachable", counts.unreachable, UNREACHABLE),
+        ("failed", counts.failed, FAILED),
+        ("skipped", counts.skipped, SKIPPED),
+        ("rescued", counts.rescued, OK),
+        ("ignored", counts.ignored, IGNORED),
+    ];
+    let mut row = painted(host_style, &format!("{host:<26}")) + " :";
+    for (name, count, style) in columns {
+        row += " ";
+        row += &painted(if count == 0 { PLAIN } else { style }, &format!("{name}={count:<4}"));
+    }
+    row + "\n"
 }

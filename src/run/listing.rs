@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::{Runner, step, tags};
+use super::Runner;
+use super::task_run::shown_name;
 use crate::error::Result;
-use crate::playbook::{Node, Play, Playbook, one_or_many};
+use crate::flow::{Tags, items_of};
+use crate::playbook::{Node, Play, Playbook, Task};
 use crate::store::play::{PlayVariables, play_hosts, prompt_defaults};
-use crate::value::Value;
 
 /// One play's hosts and selected tasks.
 #[derive(Debug, Serialize)]
@@ -46,45 +47,55 @@ impl Runner<'_> {
 
     fn outline_play(&self, play: &Play) -> Result<Outline> {
         let snapshot = self.store.snapshot();
-        let (resolver, body) = (snapshot.resolver(), play.body(&self.loader)?);
+        let resolver = snapshot.resolver();
+        let body = play.body(&self.loader)?;
         let variables = PlayVariables::new(play, &body.roles, prompt_defaults(play), &self.loader)?;
         let context = variables.context(&resolver, None, self.base_context())?;
         let scope = resolver.scope_without_host(&context)?;
         let hosts = self.limited(play_hosts(play, &scope, snapshot.inventory())?)?;
 
-        let mut tasks = Vec::new();
-        let mut waiting: Vec<_> =
-            [&body.pre_tasks, &body.tasks, &body.post_tasks].into_iter().flatten().rev().collect();
-        while let Some(node) = waiting.pop() {
-            match node {
-                Node::Block(block) => waiting.extend(block.body.iter().rev()),
-                Node::Import(_, nodes) | Node::Role(_, nodes) => waiting.extend(nodes.iter().rev()),
-                Node::Task(task) => {
-                    let tags = tags::of(&task.frame, |tag| {
-                        let mut context = context.clone();
-                        context.layers.extend(task.frame.layers());
-                        resolver.scope_without_host(&context)?.render(tag)
-                    })?;
-                    let name = if task.name.is_null() {
-                        task.call.module.to_string()
-                    } else {
-                        step::full_name(task, &task.name)
-                    };
-                    tasks.extend(
-                        tags::selects(&self.options, &tags).then_some(ListedTask { name, tags }),
-                    );
-                }
-            }
+        let masker = self.masker();
+        let shown_tags = |tags: &Tags| tags.iter().map(|tag| masker.name(tag)).collect();
+        let mut listed = Vec::new();
+        for nodes in body.task_sections() {
+            add_listed_tasks(nodes, &mut listed);
         }
+        let mut tasks = Vec::new();
+        for task in listed {
+            let tags = Tags::of(&task.frame, |tag| {
+                let mut context = context.clone();
+                context.layers.extend(task.frame.layers());
+                resolver.scope_without_host(&context)?.render(tag)
+            })?;
+            if !self.options.tag_filter().selects(&tags) {
+                continue;
+            }
+            let name = if task.name.is_null() {
+                masker.name(&task.call.module)
+            } else {
+                shown_name(task, &task.name, &masker)
+            };
+            tasks.push(ListedTask { name, tags: shown_tags(&tags) });
+        }
+
+        let patterns = items_of(&scope.render(&play.hosts)?);
         Ok(Outline {
-            name: scope.render(&play.name()).unwrap_or_else(|_| play.name()).to_string(),
-            patterns: one_or_many(&scope.render(&play.hosts)?)
-                .iter()
-                .map(Value::to_string)
-                .collect(),
-            tags: tags::of(&play.frame, |tag| scope.render(tag))?,
+            name: self.play_name(play, &scope),
+            patterns: patterns.iter().map(|pattern| masker.name(pattern)).collect(),
+            tags: shown_tags(&Tags::of(&play.frame, |tag| scope.render(tag))?),
             hosts: hosts.iter().map(|host| snapshot.inventory().name(*host).to_string()).collect(),
             tasks,
         })
+    }
+}
+
+/// As in Ansible, a list leaves out `rescue` and `always`.
+fn add_listed_tasks<'n>(nodes: &'n [Node], tasks: &mut Vec<&'n Task>) {
+    for node in nodes {
+        match node {
+            Node::Task(task) => tasks.push(task),
+            Node::Block(block) => add_listed_tasks(&block.body, tasks),
+            Node::Import(_, nodes) | Node::Role(_, nodes) => add_listed_tasks(nodes, tasks),
+        }
     }
 }

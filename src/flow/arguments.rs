@@ -1,0 +1,113 @@
+//! A module's arguments, rendered over its `module_defaults`.
+
+use super::keywords::{self, mismatch, within};
+use crate::error::Result;
+use crate::playbook::{Call, Keyword, Play, Task};
+use crate::store::Scope;
+use crate::template::builtin_name;
+use crate::value::{Kind, Map, Value};
+
+/// The task's arguments for `module`. Those named in `unrendered` stay as they were written.
+pub(crate) fn render(
+    scope: &Scope,
+    play: &Play,
+    task: &Task,
+    module: &str,
+    unrendered: &[&str],
+) -> Result<Map> {
+    let mut sources = written_defaults(scope, play, task, module)?;
+    sources.extend_from_slice(&task.call.templated_args);
+    sources.push(task.call.args.clone().into());
+    combine(scope, &sources, unrendered)
+}
+
+/// What `module_defaults` alone gives `module`.
+pub(crate) fn defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Result<Map> {
+    combine(scope, &written_defaults(scope, play, task, module)?, &[])
+}
+
+/// The arguments of an include, without `apply`, which is for the included tasks to render.
+pub(crate) fn of_include(scope: &Scope, play: &Play, task: &Task) -> Result<Map> {
+    let mut args = render(scope, play, task, "", &["apply"])?;
+    args.remove("apply");
+    Ok(args)
+}
+
+/// Later sources win, and `omit` takes an argument away.
+fn combine(scope: &Scope, sources: &[Value], unrendered: &[&str]) -> Result<Map> {
+    let mut args = Map::new();
+    for written in sources {
+        let source = match written.kind() {
+            Kind::Template(_) => {
+                keywords::render(scope, Some(written), "args")?.unwrap_or_default()
+            }
+            _ => written.clone(),
+        };
+        if source.is_null() {
+            continue;
+        }
+        let Some(entries) = source.as_map() else { return Err(mismatch(&source, "args", "a map")) };
+        for (name, value) in entries.iter() {
+            let value = if unrendered.contains(&&*name.text()) {
+                value.clone()
+            } else {
+                render_argument(scope, name, value)?
+            };
+            if matches!(value.kind(), Kind::Omit) {
+                args.remove_key(name);
+            } else {
+                args.insert(name, value.secret_if(source.is_secret()));
+            }
+        }
+    }
+    Ok(args)
+}
+
+fn render_argument(scope: &Scope, name: &Value, written: &Value) -> Result<Value> {
+    scope.render(written).map_err(|error| match name.as_str() {
+        Some(Call::FREE_FORM) => error.at(written.origin()),
+        _ => within(error, &name.shown(), written),
+    })
+}
+
+/// The entries of `module_defaults` for `module`: those of its groups, then its own.
+fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Result<Vec<Value>> {
+    // An inner entry replaces an outer one whole.
+    let mut entries = Map::new();
+    for written in task.frame.keywords.all(Keyword::ModuleDefaults) {
+        let Some(by_module) = written.as_map() else {
+            return Err(mismatch(written, "module_defaults", "a map that is written out"));
+        };
+        for (name, args) in by_module.iter() {
+            entries.insert(builtin_name(&name.text()), args);
+        }
+    }
+
+    let module = builtin_name(module);
+    let mut of_groups = Vec::new();
+    let mut own = Vec::new();
+    for (name, args) in entries.iter() {
+        let name = name.text();
+        if let Some(group) = name.strip_prefix("group/") {
+            let members = play
+                .action_group(group, scope.snapshot().loader())
+                .map_err(|error| error.at(args.origin()))?;
+            if members.iter().any(|member| is_same_module(member, module)) {
+                of_groups.push(args.clone());
+            }
+        } else if is_same_module(&name, module) {
+            own.push(args.clone());
+        }
+    }
+    Ok([of_groups, own].concat())
+}
+
+/// Either name may leave out its collection. What is given for `setup` holds for `gather_facts` too.
+fn is_same_module(entry: &str, module: &str) -> bool {
+    let is_short_for =
+        |short: &str, full: &str| full.rsplit_once('.').is_some_and(|(_, last)| last == short);
+    entry == module
+        || is_short_for(module, entry)
+        || is_short_for(entry, module)
+        || (entry == "setup" && module == "gather_facts")
+}

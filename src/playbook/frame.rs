@@ -1,0 +1,126 @@
+//! What a task takes from the play, roles, blocks and includes around it.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::keywords::{Keyword, Keywords};
+use super::resolve::Includer;
+use super::role::Role;
+use super::syntax::{folder_of, variables};
+use crate::error::Result;
+use crate::layer::{Layer, Rank};
+use crate::value::{Map, Value};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Frame {
+    pub keywords: Keywords,
+    /// The `vars` of blocks, includes and the task, the outermost first.
+    pub vars: Vec<Arc<Map>>,
+    /// The `vars` of dynamic includes again, which also beat `set_fact`.
+    pub(super) parameters: Vec<Arc<Map>>,
+    /// The task's role last, after the roles that depend on it or include it.
+    pub roles: Vec<Arc<Role>>,
+    /// The roles whose tasks included the others, the outermost first.
+    pub(super) including_roles: Vec<Arc<Role>>,
+    /// The task's file last, after the files that include it.
+    pub files: Vec<PathBuf>,
+    /// Those of `files` whose names came from secrets.
+    pub files_named_by_secrets: Vec<PathBuf>,
+    /// The includes and imports that led to the task, the outermost first.
+    pub(super) includers: Vec<Includer>,
+}
+
+impl Frame {
+    /// The role that the task belongs to.
+    pub fn role(&self) -> Option<&Arc<Role>> {
+        self.roles.last()
+    }
+
+    /// The folder of the task's file.
+    pub fn folder(&self) -> &Path {
+        match self.files.last() {
+            Some(file) => folder_of(file),
+            None => Path::new(""),
+        }
+    }
+
+    /// Where the task looks for files, before the playbook's folder.
+    pub fn search_path(&self) -> Vec<PathBuf> {
+        let mut folders: IndexSet<_> = self.roles.iter().rev().map(|role| &*role.path).collect();
+        folders.extend(self.files.last().map(|file| folder_of(file)));
+        folders.into_iter().map(Path::to_owned).collect()
+    }
+
+    /// The collections in which short names of modules and roles are looked up.
+    pub fn collections(&self) -> Vec<String> {
+        self.keywords.all(Keyword::Collections).map(|name| name.text().into_owned()).collect()
+    }
+
+    /// The layers that the task adds to its play's. Within a rank, the later wins.
+    pub fn layers(&self) -> Vec<Layer> {
+        let mut layers = self.role_layers();
+        for vars in &self.vars {
+            layers.push(Layer::new(Rank::TaskVars, "", vars.clone()));
+        }
+        for vars in &self.parameters {
+            layers.push(Layer::new(Rank::Parameters, "", vars.clone()));
+        }
+        layers
+    }
+
+    fn role_layers(&self) -> Vec<Layer> {
+        let mut layers = Vec::new();
+        let Some((own, parents)) = self.roles.split_last() else { return layers };
+        let dependencies = own.all_dependencies();
+        for role in dependencies.iter().copied().chain(parents).chain([own]) {
+            layers.extend(role.layers(Rank::RoleDefaults, &role.defaults));
+        }
+        // The `vars` beside a role's name beat its own files, but only in its own tasks.
+        for parent in parents {
+            layers.extend(parent.layers(Rank::RoleVars, [&parent.entry_vars]));
+            layers.extend(parent.layers(Rank::RoleVars, &parent.vars));
+        }
+        for dependency in dependencies {
+            layers.extend(dependency.layers(Rank::RoleVars, &dependency.vars));
+        }
+        layers.extend(own.layers(Rank::RoleVars, &own.vars));
+        layers.extend(own.layers(Rank::RoleVars, [&own.entry_vars]));
+        for role in &self.roles {
+            layers.extend(role.layers(Rank::Parameters, [&role.parameters]));
+        }
+        layers.push(Layer::new(Rank::Magic, own.shown_name(), self.role_magic(own)));
+        layers
+    }
+
+    fn role_magic(&self, role: &Arc<Role>) -> Map {
+        // The address tells one use of a role from another.
+        let uuid = uuid::Uuid::from_u128(Arc::as_ptr(role).addr() as u128);
+        let mut magic = Map::new();
+        magic.insert("role_name", Value::from(&role.name).secret_if(role.has_secret_name));
+        magic.insert("role_path", role.path_value());
+        magic.insert("role_uuid", uuid.to_string());
+        magic.insert("ansible_role_name", role.full_name_value());
+        magic.insert("ansible_collection_name", role.collection.clone());
+        if !self.including_roles.is_empty() {
+            let parents = self.including_roles.iter().rev();
+            let names: Value = parents.clone().map(|role| role.full_name_value()).collect();
+            let paths: Value = parents.map(|role| role.path_value()).collect();
+            magic.insert("ansible_parent_role_names", names);
+            magic.insert("ansible_parent_role_paths", paths);
+        }
+        magic
+    }
+
+    /// Takes one field of a block or a task if it is `vars` or an inherited keyword, and says
+    /// whether it was.
+    pub(super) fn take(&mut self, key: &Value, value: &Value) -> Result<bool> {
+        match Keyword::from_key(key) {
+            Some(keyword) => self.keywords.add(keyword, value)?,
+            None if key.as_str() == Some("vars") => self.vars.push(variables(value)?),
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+}

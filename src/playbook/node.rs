@@ -1,0 +1,54 @@
+//! The tree of a play's tasks.
+
+use std::sync::Arc;
+
+use super::role::Role;
+use super::task::Task;
+
+/// An item in a list of tasks.
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    /// A module call, or an include that is read when the run reaches it.
+    Task(Arc<Task>),
+    Block(Block),
+    /// An `import_tasks` or `import_role`, and what it brought in.
+    Import(Arc<Task>, Vec<Node>),
+    /// A role's own tasks. Its dependencies come before it, as nodes of their own.
+    Role(Arc<Role>, Vec<Node>),
+}
+
+/// A `block` with its `rescue` and `always`.
+#[derive(Clone, Debug)]
+pub(crate) struct Block {
+    /// The tasks under `block`.
+    pub body: Vec<Node>,
+    /// The tasks for hosts that fail in the body.
+    pub rescue: Vec<Node>,
+    /// The tasks for every host that entered.
+    pub always: Vec<Node>,
+}
+
+impl Node {
+    /// The nodes directly inside it.
+    pub fn children(&self) -> impl DoubleEndedIterator<Item = &Node> {
+        let parts: [&[Node]; 3] = match self {
+            Self::Task(_) => [&[], &[], &[]],
+            Self::Block(block) => [&block.body, &block.rescue, &block.always],
+            Self::Import(_, nodes) | Self::Role(_, nodes) => [nodes, &[], &[]],
+        };
+        parts.into_iter().flatten()
+    }
+}
+
+/// Each task in `nodes`, at any depth and in order. An import comes before its tasks.
+pub(crate) fn tasks_in(nodes: &[Node]) -> Vec<&Arc<Task>> {
+    let mut tasks = Vec::new();
+    let mut waiting: Vec<_> = nodes.iter().rev().collect();
+    while let Some(node) = waiting.pop() {
+        if let Node::Task(task) | Node::Import(task, _) = node {
+            tasks.push(task);
+        }
+        waiting.extend(node.children().rev());
+    }
+    tasks
+}

@@ -1,0 +1,349 @@
+//! Running a task on one host, or one item of its loop: the conditions, the module and its retries.
+
+use super::includes::IncludeRequest;
+use super::item::{Effects, ItemResult};
+use super::masking::passwords_in;
+use super::module_call::PreparedCall;
+use super::secrets::wholly_secret;
+use super::task_run::TaskRun;
+use super::{Event, Status};
+use crate::error::{Error, Result};
+use crate::flow::actions::Action;
+use crate::flow::keywords::{self, first_false};
+use crate::flow::{HostLayer, TaskKeywords, Write, arguments};
+use crate::inventory::HostId;
+use crate::layer::{Layer, Rank};
+use crate::playbook::{Call, IncludeKind, Keyword};
+use crate::store::{Resolver, Scope};
+use crate::value::{Map, Value};
+
+/// What Ansible puts under `exception` unless it is asked for tracebacks.
+const NO_TRACEBACK: &str = "(traceback unavailable)";
+
+/// One host's view of a task while it runs.
+pub(super) struct HostTaskScope<'r> {
+    pub resolver: &'r Resolver<'r>,
+    pub host: HostId,
+    pub scope: Scope<'r>,
+    /// What `scope` has on top of the task's variables: the loop's, and `implied`.
+    pub layers: Vec<Layer>,
+    /// The connection variables that `scope` has only by implication.
+    pub implied: Layer,
+    pub delegate: Option<Delegate<'r>>,
+}
+
+/// The host that a task runs on under `delegate_to`.
+pub(super) struct Delegate<'r> {
+    pub name: Value,
+    pub scope: Scope<'r>,
+}
+
+impl TaskRun<'_, '_> {
+    /// `layers` holds `loop_vars`, and what earlier items have set.
+    pub fn run_item(
+        &self,
+        resolver: &Resolver,
+        host: HostId,
+        loop_vars: &Map,
+        layers: &[Layer],
+    ) -> ItemResult {
+        let mut result = ItemResult::default();
+        if let Err(error) = self.try_item(resolver, host, loop_vars, layers, &mut result) {
+            result.fail(error);
+        }
+        if result.status() == Status::Failed && !result.fields.contains("exception") {
+            result.fields.insert("exception", NO_TRACEBACK);
+        }
+        result
+    }
+
+    fn try_item(
+        &self,
+        resolver: &Resolver,
+        host: HostId,
+        loop_vars: &Map,
+        loop_layers: &[Layer],
+        result: &mut ItemResult,
+    ) -> Result<()> {
+        // The implied variables describe the delegate, so it is chosen first, and only once: it may
+        // be chosen at random.
+        let bare_scope = self.scopes.on_host(resolver, host, loop_layers)?;
+        let delegate = self.delegate(resolver, &bare_scope, loop_layers);
+        let implied = match &delegate {
+            Ok(delegate) => self.implied_variables(&bare_scope, delegate.as_ref()),
+            Err(_) => self.implied_variables(&bare_scope, None),
+        };
+        let layers = [loop_layers, std::slice::from_ref(&implied)].concat();
+        let scope = self.scopes.on_host(resolver, host, &layers)?;
+        result.passwords = passwords_in(&scope, &self.batch.runner.options);
+
+        // A task that is skipped may have keywords that can't be rendered.
+        let failure_keywords = self.read_failure_keywords(&scope, result);
+        if let Some(condition) = TaskKeywords::new(self.task, &scope).false_condition()? {
+            result.skip(condition);
+            return Ok(());
+        }
+        failure_keywords?;
+        if self.task.include().is_some() {
+            return self.request_include(&scope, loop_vars, result);
+        }
+        let delegate = match delegate {
+            Ok(delegate) => delegate,
+            // `delegate_to` may itself read an implied variable.
+            Err(_) => self.delegate(resolver, &scope, loop_layers)?,
+        };
+        self.run_module(&HostTaskScope { resolver, host, scope, layers, implied, delegate }, result)
+    }
+
+    fn delegate<'r>(
+        &self,
+        resolver: &'r Resolver,
+        scope: &Scope,
+        layers: &[Layer],
+    ) -> Result<Option<Delegate<'r>>> {
+        let Some(name) = TaskKeywords::new(self.task, scope).delegate()? else { return Ok(None) };
+        self.batch.runner.secrets.add_host(&name, resolver.snapshot().inventory());
+        let scope = self.scopes.on_delegate(resolver, scope.host(), &name, layers)?;
+        Ok(Some(Delegate { name, scope }))
+    }
+
+    /// Reads the keywords that say what a failure shows and means. They hold for a fault in one of
+    /// them too.
+    pub fn read_failure_keywords(&self, scope: &Scope, result: &mut ItemResult) -> Result<()> {
+        let keywords = TaskKeywords::new(self.task, scope);
+        let no_log = keywords.flag(Keyword::NoLog);
+        result.no_log = match no_log {
+            Ok(Some(given)) => given,
+            Ok(None) => self.batch.runner.loader.config().no_log,
+            // It may have been meant to hide the result.
+            Err(_) => true,
+        };
+        result.ignores_errors = keywords.is_on(Keyword::IgnoreErrors)?;
+        result.ignores_unreachable = keywords.is_on(Keyword::IgnoreUnreachable)?;
+        no_log?;
+        Ok(())
+    }
+
+    fn request_include(
+        &self,
+        scope: &Scope,
+        loop_vars: &Map,
+        result: &mut ItemResult,
+    ) -> Result<()> {
+        let args = arguments::of_include(scope, self.batch.play_run.play, self.task)?;
+        let mut options = args.clone();
+        if self.task.include().is_some_and(|include| include.kind == IncludeKind::Tasks) {
+            let file = options.remove("file").or(options.remove(Call::FREE_FORM));
+            result.fields.insert("include", file);
+        }
+        result.fields.insert("include_args", options);
+        result.fields.insert("changed", false);
+        let request = IncludeRequest { args, loop_vars: loop_vars.clone(), label: None };
+        result.effects.includes.push(request);
+        Ok(())
+    }
+
+    /// Runs the module, again and again under `until`.
+    fn run_module(&self, on: &HostTaskScope, result: &mut ItemResult) -> Result<()> {
+        let (task, runner) = (self.task, self.batch.runner);
+        let keywords = TaskKeywords::new(task, &on.scope);
+        if let Some(delegate) = &on.delegate {
+            result.delegate = Some(delegate.name.clone());
+            result.passwords.extend(passwords_in(&delegate.scope, &runner.options));
+        }
+        let module = on.scope.render(&task.call.module)?.text().into_owned();
+        let action = Action::named(&module);
+        let unrendered = action.map(Action::unrendered).unwrap_or_default();
+        let args =
+            arguments::render(&on.scope, self.batch.play_run.play, task, &module, unrendered)?;
+        result.args = Some(args.clone());
+
+        let retries = match keywords::number(&on.scope, task.retries.as_ref(), "retries")? {
+            Some(retries) => retries as u64,
+            None if task.until.is_empty() => 0,
+            None => 3,
+        };
+        let delay = match keywords::number(&on.scope, task.delay.as_ref(), "delay")? {
+            Some(delay) if delay < 0.0 => 1.0,
+            Some(delay) => delay,
+            None => 5.0,
+        };
+        let delegates_facts = keywords.is_on(Keyword::DelegateFacts)?;
+        let target = match action {
+            Some(action) => Target::Controller(action),
+            None => Target::Host(self.prepare_call(on, &module, result)?),
+        };
+
+        for attempt in 1..=retries.saturating_add(1) {
+            result.effects = Effects::default();
+            match &target {
+                Target::Controller(action) => {
+                    self.run_action(*action, on, &module, &args, result)?
+                }
+                Target::Host(call) => self.call_module(call, on, &module, &args, result)?,
+            }
+            self.prepare_writes(on, delegates_facts, result);
+            if action.is_some_and(Action::writes_at_once) {
+                self.write_at_once(result)?;
+            }
+            complete_fields(result, if retries > 0 { Some(attempt) } else { None });
+
+            if result.is("unreachable") || result.is("timedout") {
+                break;
+            }
+            let could_judge = self.apply_verdicts(on, result)?;
+            if !could_judge || retries == 0 || self.is_done(on, result)? {
+                break;
+            }
+            if attempt > retries || runner.is_cancelled() {
+                result.fields.insert("attempts", retries);
+                result.fields.insert("failed", true);
+                break;
+            }
+            let host = runner.masker().host(on.resolver.snapshot().inventory().name(on.host));
+            let left = retries - attempt + 1;
+            runner.console.show(Event::Retry { task: &self.title, host: &host, left });
+            runner.sleep(keywords::seconds(delay));
+        }
+
+        // In a loop, one item that changes notifies the handlers of every item.
+        if result.is("changed") || task.repeat.is_some() {
+            result.effects.notified = keywords.notified()?;
+        }
+        Ok(())
+    }
+
+    /// Says whose the written variables are, and which of them are secrets.
+    fn prepare_writes(&self, on: &HostTaskScope, delegates_facts: bool, result: &mut ItemResult) {
+        let secrets = &self.batch.runner.secrets;
+        let known = secrets.texts();
+        for write in &mut result.effects.writes {
+            secrets.add_inventory_names(write, on.resolver.snapshot().inventory());
+            if delegates_facts && let Write::Variables { delegate, .. } = write {
+                delegate.clone_from(&result.delegate);
+            }
+            // These may hold templates, whose results are secret if the templates themselves are.
+            let is_lazy = matches!(write, Write::Variables { layer: HostLayer::Included, .. });
+            let Some(vars) = write.vars_mut() else { continue };
+            for (name, value) in vars.iter_mut() {
+                if name.holds_secret() {
+                    secrets.add_name(&name.text());
+                }
+                *value = match (result.no_log, is_lazy) {
+                    (true, true) => value.with_secret_leaves(),
+                    (true, false) => wholly_secret(value),
+                    (false, _) => known.mark(value),
+                };
+            }
+        }
+        if result.no_log {
+            for stats in &mut result.effects.stats {
+                for value in stats.data.values_mut() {
+                    *value = wholly_secret(value);
+                }
+            }
+        }
+    }
+
+    fn write_at_once(&self, result: &mut ItemResult) -> Result<()> {
+        let writes = std::mem::take(&mut result.effects.writes);
+        self.batch.runner.store.merge(|draft| {
+            for write in &writes {
+                write.apply(draft, &[])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Applies `changed_when` and `failed_when`, and says whether they could be worked out.
+    fn apply_verdicts(&self, on: &HostTaskScope, result: &mut ItemResult) -> Result<bool> {
+        if result.is("skipped") {
+            return Ok(true);
+        }
+        let task = self.task;
+        if !task.changed_when.is_empty() {
+            match all_hold(&self.scope_after(on, result)?, &task.changed_when, "changed_when") {
+                Ok(changed) => {
+                    result.fields.insert("changed", changed);
+                }
+                Err(error) => {
+                    fail_verdict(result, "changed_when_result", error);
+                    return Ok(false);
+                }
+            }
+        }
+        if !task.failed_when.is_empty() {
+            match all_hold(&self.scope_after(on, result)?, &task.failed_when, "failed_when") {
+                Ok(failed) => overrule_failure(result, failed),
+                Err(error) => {
+                    fail_verdict(result, "failed_when_result", error);
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether `until` holds or, if the task has only `retries`, whether it succeeded.
+    fn is_done(&self, on: &HostTaskScope, result: &mut ItemResult) -> Result<bool> {
+        if self.task.until.is_empty() {
+            return Ok(!result.is("failed"));
+        }
+        let holds = all_hold(&self.scope_after(on, result)?, &self.task.until, "until");
+        if holds.is_err() {
+            // As in Ansible, the module's result is lost.
+            result.fields = Map::new();
+        }
+        holds
+    }
+
+    /// The scope of the conditions that read the task's own result.
+    fn scope_after<'r>(&self, on: &HostTaskScope<'r>, result: &ItemResult) -> Result<Scope<'r>> {
+        let new_variables = result.new_variables(self.task, &self.batch.runner.secrets.texts());
+        let mut layers = on.layers.clone();
+        layers.push(Layer::new(Rank::Magic, "", new_variables));
+        self.scopes.on_host(on.resolver, on.host, &layers)
+    }
+}
+
+/// Where a module runs.
+enum Target {
+    Controller(Action),
+    Host(PreparedCall),
+}
+
+/// Adds the fields that every result has.
+fn complete_fields(result: &mut ItemResult, attempt: Option<u64>) {
+    if !result.fields.contains("failed") {
+        let failed = match result.fields.get("rc") {
+            Some(code) => !matches!(&*code.text(), "0" | "None"),
+            None => false,
+        };
+        result.fields.insert("failed", failed);
+    }
+    if let Some(attempt) = attempt {
+        result.fields.insert("attempts", attempt);
+    }
+    result.fields.insert("changed", result.is("changed"));
+}
+
+fn all_hold(scope: &Scope, conditions: &[Value], keyword: &str) -> Result<bool> {
+    Ok(first_false(scope, conditions, keyword)?.is_none())
+}
+
+/// Takes the verdict of `failed_when`.
+fn overrule_failure(result: &mut ItemResult, failed: bool) {
+    if result.is("failed") && !failed {
+        let exception = result.fields.remove("exception").unwrap_or_else(|| NO_TRACEBACK.into());
+        result.fields.insert("failed_when_suppressed_exception", exception);
+    }
+    result.fields.insert("failed", failed);
+    result.fields.insert("failed_when_result", failed);
+}
+
+/// Fails a task whose `changed_when` or `failed_when` is broken. It keeps the module's own fields.
+fn fail_verdict(result: &mut ItemResult, field: &str, error: Error) {
+    result.fields.insert("failed", true);
+    result.fields.insert(field, error.message());
+    result.error = Some(error);
+}

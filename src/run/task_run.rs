@@ -1,0 +1,188 @@
+//! One task, ready to run on any of its hosts.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::batch::Batch;
+use super::blocks::BlockContext;
+use super::item::{Effects, ItemResult};
+use super::masking::{Masker, passwords_in};
+use super::secrets::wholly_secret;
+use super::{Status, Title};
+use crate::error::{Error, Result};
+use crate::flow::TaskScopes;
+use crate::inventory::HostId;
+use crate::playbook::{IncludeKind, Keyword, Task};
+use crate::store::{Resolver, Scope};
+use crate::value::{Map, Value, python};
+
+pub(super) struct TaskRun<'a, 'b> {
+    pub batch: &'a Batch<'b>,
+    pub task: &'a Task,
+    pub context: BlockContext,
+    pub title: Title,
+    pub scopes: TaskScopes<'a>,
+    /// The folders that may hold modules.
+    pub folders: Arc<Vec<PathBuf>>,
+    /// The host that gave the title its name, and that name.
+    rendered_name: Option<(HostId, Value)>,
+}
+
+/// How a task ended on one host.
+pub(super) struct Outcome {
+    pub host: HostId,
+    pub status: Status,
+    /// Whether the host goes on although it failed or was unreachable.
+    pub is_ignored: bool,
+    /// What `register` stores.
+    pub result: Value,
+    pub effects: Effects,
+    /// The value of `ansible_failed_task`, if it failed and a `rescue` follows.
+    pub rescued_task: Option<Value>,
+}
+
+impl Outcome {
+    /// Whether it stops its host.
+    pub fn is_fatal(&self) -> bool {
+        self.status.is_failure() && !self.is_ignored
+    }
+}
+
+impl<'a, 'b> TaskRun<'a, 'b> {
+    pub fn new(batch: &'a Batch<'b>, task: &'a Task, context: BlockContext) -> Self {
+        let runner = batch.runner;
+        runner.secrets.add_names_in(&task.frame);
+        let masker = runner.masker();
+        let title = Title {
+            name: shown_name(task, &task.name, &masker),
+            module: masker.name(&task.call.module),
+            origin: masker.origin(task.origin),
+            is_handler: task.is_handler,
+            in_lockstep: batch.is_in_lockstep(),
+        };
+
+        let snapshot = runner.store.snapshot();
+        let mut state = batch.state.lock();
+        let mut base = runner.base_context();
+        base.layers.push(state.hosts_layer(snapshot.inventory(), batch.play_hosts, batch.hosts));
+        let scopes = TaskScopes::new(batch.play_run.play, task, state.variables.clone(), base);
+        let folders = state.folders.clone();
+        Self { batch, task, context, title, scopes, folders, rendered_name: None }
+    }
+
+    /// Gives the title the task's name as the host of `scope` sees it.
+    pub fn render_name(&mut self, scope: &Scope) {
+        if !self.task.name.is_pending() {
+            return;
+        }
+        let runner = self.batch.runner;
+        let name = self.name_in(scope);
+        let masker = runner.masker().with_passwords(&passwords_in(scope, &runner.options));
+        self.title.name = shown_name(self.task, &name, &masker);
+        self.rendered_name = Some((scope.host(), name));
+    }
+
+    /// As in Ansible, a name that can't be rendered stops nothing. It stays as it was written.
+    fn name_in(&self, scope: &Scope) -> Value {
+        scope.render(&self.task.name).unwrap_or_else(|_| self.task.name.clone())
+    }
+
+    /// Renders what is the same for all hosts, such as a tag.
+    pub fn render_without_host(&self, written: &Value) -> Result<Value> {
+        let snapshot = self.batch.runner.store.snapshot();
+        self.scopes.without_host(&snapshot.resolver())?.render(written)
+    }
+
+    /// Runs the task on one host and reports it. A task that Ctrl-C cuts short has no outcome.
+    pub fn run(&self, resolver: &Resolver, host: HostId) -> Option<Outcome> {
+        let runner = self.batch.runner;
+        if runner.is_cancelled() {
+            return None;
+        }
+        let result = match &self.task.repeat {
+            Some(repeat) => self.run_loop(resolver, host, repeat),
+            None => self.run_item(resolver, host, &Map::new(), &[]),
+        };
+        let may_be_cut_short = result.status().is_failure() || self.task.repeat.is_some();
+        if may_be_cut_short && runner.is_cancelled() {
+            return None;
+        }
+        Some(self.conclude(resolver, host, result))
+    }
+
+    /// Fails a host whose include can't be read, which `ignore_errors` doesn't excuse.
+    pub fn fail(&self, resolver: &Resolver, host: HostId, error: Error) -> Outcome {
+        let mut result = ItemResult::default();
+        result.fields.insert("reason", error.message());
+        result.fail(error);
+        self.conclude(resolver, host, result)
+    }
+
+    fn conclude(&self, resolver: &Resolver, host: HostId, mut result: ItemResult) -> Outcome {
+        self.report_task(resolver.snapshot().inventory().name(host), &result);
+        let status = result.status();
+        let is_ignored = result.is_ignored();
+        let is_rescued = status == Status::Failed && !is_ignored && self.context.has_rescue;
+        let rescued_task =
+            if is_rescued { Some(self.describe(resolver, host, &result)) } else { None };
+
+        result.fields.remove("invocation");
+        let registered = result.registered(&self.batch.runner.secrets.texts());
+        let effects = match status {
+            Status::Changed => result.effects,
+            Status::Ok => Effects { notified: Vec::new(), ..result.effects },
+            Status::Skipped | Status::Failed | Status::Unreachable => Effects::default(),
+        };
+        Outcome { host, status, is_ignored, result: registered, effects, rescued_task }
+    }
+
+    /// The value of `ansible_failed_task`. Nothing is rendered a second time, which could repeat a
+    /// lookup.
+    fn describe(&self, resolver: &Resolver, host: HostId, result: &ItemResult) -> Value {
+        let task = self.task;
+        let name = match &self.rendered_name {
+            None if task.name.is_null() => "".into(),
+            None => task.name.clone(),
+            Some((named_for, name)) if *named_for == host => name.clone(),
+            Some(_) => match self.scopes.on_host(resolver, host, &[]) {
+                Ok(scope) => self.name_in(&scope),
+                // This is why the task failed.
+                Err(_) => task.name.clone(),
+            },
+        };
+        let args = Value::from(result.args.as_ref().unwrap_or(&task.call.args).clone());
+
+        let mut fields = task.written.as_map().cloned().unwrap_or_default();
+        fields.remove_key(&task.call.module);
+        fields.insert("name", name);
+        fields.insert("action", &task.call.module);
+        fields.insert("args", if result.no_log { wholly_secret(&args) } else { args });
+        for keyword in [Keyword::Tags, Keyword::When] {
+            fields.insert(keyword.name(), task.frame.keywords.all(keyword).collect::<Value>());
+        }
+        Value::from(fields).into_plain()
+    }
+}
+
+/// A task's full name as it may be shown.
+pub(super) fn shown_name(task: &Task, name: &Value, masker: &Masker) -> String {
+    full_name(task, name, |part| masker.name(part))
+}
+
+/// A task's `name`, or else its module, after its role's name. `as_text` spells each part.
+pub(super) fn full_name(task: &Task, name: &Value, as_text: impl Fn(&Value) -> String) -> String {
+    let role_include = task.include().filter(|include| include.kind == IncludeKind::Role);
+    let own_name = if python::truthy(name) {
+        as_text(name).trim().to_owned()
+    } else if let Some(include) = role_include {
+        return format!("{} : {}", as_text(&task.call.module), as_text(&include.target));
+    } else {
+        as_text(&task.call.module)
+    };
+    match task.frame.role() {
+        Some(role) if task.call.name() != "include_role" => {
+            format!("{} : {own_name}", as_text(&role.full_name_value()))
+        }
+        _ => own_name,
+    }
+}

@@ -1,0 +1,175 @@
+//! What a play adds to a host's variables before any task has run.
+
+mod contexts;
+mod hosts;
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+pub(crate) use contexts::PlayContexts;
+pub(crate) use hosts::{batches, host_names, hosts_layer, in_order, named_hosts, play_hosts};
+
+use super::{Context, Resolver, Scope};
+use crate::error::{Error, ErrorKind, Result};
+use crate::inventory::HostId;
+use crate::layer::{Layer, Rank};
+use crate::playbook::{Play, Role};
+use crate::project::Loader;
+use crate::value::{Map, Value};
+
+/// A play's variables, with all that doesn't depend on the host worked out once.
+#[derive(Clone)]
+pub(crate) struct PlayVariables<'p> {
+    play: &'p Play,
+    shared: Arc<SharedLayers>,
+}
+
+struct SharedLayers {
+    layers: Vec<Layer>,
+    /// How many of the play's `vars_files` are among `layers`: those before the first templated name.
+    files_read: usize,
+}
+
+impl<'p> PlayVariables<'p> {
+    /// `roles` are all that the play has brought in so far, and `answers` are those to its
+    /// `vars_prompt`.
+    pub fn new(play: &'p Play, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<Self> {
+        let mut layers = Vec::new();
+        for role in roles {
+            role.export(&mut layers);
+        }
+        layers.extend(play.var_layers());
+        if !answers.is_empty() {
+            layers.push(Layer::new(Rank::PlayVars, "vars_prompt", answers));
+        }
+        layers.push(Layer::new(Rank::Magic, "", play_magic(play, roles)));
+        let files_read = play.vars_files.iter().take_while(|entry| !entry.is_pending()).count();
+        for entry in &play.vars_files[..files_read] {
+            layers.extend(vars_file(play, entry, loader, |name| Ok(name.clone()))?);
+        }
+        Ok(Self { play, shared: Arc::new(SharedLayers { layers, files_read }) })
+    }
+
+    /// The context of a task of the play, before the task's own layers. `base` holds further magic
+    /// variables.
+    pub fn context(
+        &self,
+        resolver: &Resolver,
+        host: Option<HostId>,
+        base: Context,
+    ) -> Result<Context> {
+        let loader = resolver.snapshot().loader();
+        let mut context = base;
+        context.layers.extend_from_slice(&self.shared.layers);
+        context.search_path.push(self.play.folder().to_owned());
+        for entry in &self.play.vars_files[self.shared.files_read..] {
+            let render = |name: &Value| vars_file_name(name, resolver, host, &context);
+            match vars_file(self.play, entry, loader, render) {
+                Ok(layer) => context.layers.extend(layer),
+                Err(error) if error.kind() != ErrorKind::Undefined => return Err(error),
+                // The name may need a host, or a fact that is yet to be gathered.
+                Err(_) if host.is_none() => {}
+                Err(error) => {
+                    let message =
+                        format!("this item of vars_files is skipped while {}", error.message());
+                    loader.warn(Error::new(ErrorKind::Undefined, message).at(entry.origin()));
+                }
+            }
+        }
+        Ok(context)
+    }
+
+    /// The scope in which the play's own keywords are rendered.
+    pub fn without_host<'r>(&self, resolver: &'r Resolver, base: Context) -> Result<Scope<'r>> {
+        resolver.scope_without_host(&self.context(resolver, None, base)?)
+    }
+}
+
+/// A host's scope, or with no host the scope in which a play's own keywords are rendered.
+pub(crate) fn scope_of<'r>(
+    resolver: &'r Resolver,
+    host: Option<HostId>,
+    context: &Context,
+) -> Result<Scope<'r>> {
+    match host {
+        Some(host) => resolver.scope_in(host, context),
+        None => resolver.scope_without_host(context),
+    }
+}
+
+/// What `vars_prompt` gives when nobody is asked.
+pub(crate) fn prompt_defaults(play: &Play) -> Map {
+    let mut defaults = Map::new();
+    for prompt in &play.prompts {
+        if let (Some(name), Some(default)) = (prompt.get("name"), prompt.get("default"))
+            && prompt.get("encrypt").is_none()
+        {
+            defaults.insert(name, default);
+        }
+    }
+    defaults
+}
+
+fn vars_file_name(
+    written: &Value,
+    resolver: &Resolver,
+    host: Option<HostId>,
+    context: &Context,
+) -> Result<Value> {
+    if !written.is_pending() {
+        return Ok(written.clone());
+    }
+    // Roles' vars and what tasks set rank above these files, so a name can't depend on them.
+    let mut below = Context { hides_runtime: true, ..context.clone() };
+    below.layers.retain(|layer| layer.rank != Rank::RoleVars);
+    scope_of(resolver, host, &below)?.render(written)
+}
+
+/// The first file of one item of `vars_files` that exists. Ansible goes on without a missing one.
+fn vars_file(
+    play: &Play,
+    entry: &Value,
+    loader: &Loader,
+    render: impl Fn(&Value) -> Result<Value>,
+) -> Result<Option<Layer>> {
+    let mut not_found = None;
+    for written in entry.one_or_many() {
+        let name = render(written)?;
+        if name.as_str().is_none() {
+            let error = Error::invalid("an item of vars_files must be a file's name");
+            return Err(error.at(written.origin()));
+        }
+        match play.find_vars_file(&name, loader) {
+            Ok(file) => {
+                return Ok(Some(Layer::new(
+                    Rank::VarsFiles,
+                    name.shown(),
+                    loader.load_vars(&file)?,
+                )));
+            }
+            Err(error) => not_found = Some(error),
+        }
+    }
+    if let Some(error) = not_found {
+        loader.warn(error.at(entry.origin()));
+    }
+    Ok(None)
+}
+
+fn play_magic(play: &Play, roles: &[Arc<Role>]) -> Map {
+    let own: Vec<_> = roles.iter().map(|role| role.full_name_value()).collect();
+    let mut dependencies = IndexSet::new();
+    for role in roles {
+        dependencies.extend(role.all_dependencies().iter().map(|role| role.full_name_value()));
+    }
+    let all: IndexSet<_> = own.iter().chain(&dependencies).cloned().collect();
+    Map::from_iter([
+        ("playbook_dir", Value::from(play.folder())),
+        ("ansible_play_name", play.name()),
+        ("role_names", own.clone().into()),
+        ("ansible_play_role_names", own.into()),
+        ("ansible_dependent_role_names", dependencies.into_iter().collect()),
+        ("ansible_role_names", all.into_iter().collect()),
+    ])
+}
