@@ -1,6 +1,8 @@
 //! Finds an attribute or a method by the type of its object.
 
-use super::{Args, Budget, bytes, containers, markup, numbers, strings, time, type_name};
+use super::{
+    Args, Budget, as_foreign, bytes, containers, markup, numbers, strings, time, type_name,
+};
 use crate::error::{Error, Result};
 use crate::value::{Kind, Value};
 
@@ -15,6 +17,7 @@ pub(crate) fn attribute(value: &Value, name: &str) -> Option<Value> {
         Kind::List(items) if value.is_tuple() && value.is_subclass() => {
             items.get(["grouper", "list"].iter().position(|field| *field == name)?).cloned()
         }
+        Kind::Object(_) => as_foreign(value)?.attribute(name),
         _ => None,
     }
 }

@@ -1,12 +1,13 @@
 //! The hosts as `hostvars` shows them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use super::Snapshot;
+use super::rendering::CallLogs;
 use super::scope::HostVars;
 use crate::error::Result;
 use crate::inventory::{HostId, Inventory};
@@ -19,6 +20,7 @@ pub(super) struct Peers {
     /// `None` for the snapshot's own inventory.
     pub variant: Option<Variant>,
     memory: RefCell<Memory>,
+    pub calls: OnceCell<Rc<CallLogs>>,
 }
 
 /// The inventory as another playbook folder sees it.
@@ -40,7 +42,7 @@ struct Memory {
 
 impl Peers {
     pub fn new(variant: Option<Variant>) -> Self {
-        Self { variant, memory: RefCell::default() }
+        Self { variant, memory: RefCell::default(), calls: OnceCell::new() }
     }
 
     pub fn inventory<'a>(&'a self, snapshot: &'a Snapshot) -> &'a Arc<Inventory> {

@@ -172,14 +172,19 @@ impl Scope<'_> {
         {
             return Some(value.clone());
         }
-        let mut found = self.builtin_or_combined(name, highest);
-        if let Some(earlier) = self.vars.underlay.get(name) {
-            found = Some(match found {
-                Some(own) => self.merged(earlier, &own).unwrap_or_else(Value::failed),
-                None => earlier.clone(),
-            });
-        }
-        if !found.as_ref().is_some_and(super::cycle::is_provisional) {
+        let (found, effects) = self.session().watch(|| {
+            let own = self.builtin_or_combined(name, highest);
+            match (self.vars.underlay.get(name), own) {
+                (Some(earlier), Some(own)) => {
+                    Some(self.merged(earlier, &own).unwrap_or_else(Value::failed))
+                }
+                (Some(earlier), None) => Some(earlier.clone()),
+                (None, own) => own,
+            }
+        });
+        self.session().note(effects);
+        // One with effects is combined anew for each reader, who then learns of them.
+        if effects.is_empty() && !found.as_ref().is_some_and(super::cycle::is_provisional) {
             self.vars.winners.borrow_mut().insert(name.clone(), found.clone());
         }
         found
@@ -202,7 +207,7 @@ impl Scope<'_> {
     /// The contributing definitions as one value; `None` if a rule deletes it.
     fn combined(&self, name: &str) -> Result<Option<Value>> {
         let rules = self.snapshot().rules();
-        let resolved = |node: &Value| self.resolve(None, node).defined().map(without_tuples);
+        let resolved = |node: &Value| self.resolve_wholly(node).defined().map(without_tuples);
         let mut below = None;
         for (effect, value) in self.contributing(name).into_iter().rev() {
             below = match (effect, &below) {
@@ -235,7 +240,7 @@ impl Scope<'_> {
         }
         let Some(entries) = node.as_map() else {
             // A base that fails has keys that can't be known, and the merge must not drop them.
-            let value = self.resolve(None, node);
+            let value = self.resolve_wholly(node);
             return if is_base { value.defined().cloned() } else { Ok(value) };
         };
         let mut exposed = Map::with_capacity(entries.len());

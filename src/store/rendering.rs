@@ -1,7 +1,9 @@
 //! Renders each pending node once per host, and shows a scope to templates.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use arcstr::ArcStr;
 use foldhash::HashMap;
@@ -11,7 +13,7 @@ use super::{Read, Scope, cycle};
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
-use crate::template::{self, Owner, Runtime, Session, Template, Variables};
+use crate::template::{self, Call, Effects, Owner, Runtime, Session, Template, Variables};
 use crate::value::{Kind, Map, Value};
 
 /// Tells pending nodes apart for as long as a clone of each is kept.
@@ -21,47 +23,83 @@ pub(super) fn id_of(node: &Value) -> NodeId {
     (node.address().unwrap_or(0), node.holds_secret())
 }
 
-/// What one host's nodes have come to, each beside the node itself.
+/// What a node came to.
+#[derive(Clone)]
+struct Outcome {
+    /// Keeps the node's address taken.
+    _node: Value,
+    value: Value,
+    effects: Effects,
+}
+
+/// What one host's nodes have come to.
 #[derive(Default)]
 pub(super) struct Rendered {
-    settled: RefCell<HashMap<NodeId, (Value, Value)>>,
+    settled: RefCell<HashMap<NodeId, Outcome>>,
     /// Outcomes that met a template still in progress. They hold only until something settles.
-    provisional: RefCell<HashMap<NodeId, (Value, Value)>>,
+    provisional: RefCell<HashMap<NodeId, Outcome>>,
+    /// The templates that are known to need a lookup that an attempt holds back.
+    held_back: RefCell<HashMap<NodeId, Value>>,
     pub in_progress: RefCell<Vec<Value>>,
     /// What each template read, while the session traces.
     pub reads: RefCell<HashMap<NodeId, Vec<Read>>>,
+    pub calls: OnceCell<Rc<CallLogs>>,
+}
+
+/// The calls with effects that each host's templates made, beside the template. A second render,
+/// such as a trace's, replays them.
+pub(super) type CallLogs = RefCell<HashMap<(Option<HostId>, NodeId), (Value, Vec<Call>)>>;
+
+impl Rendered {
+    fn known(&self, id: NodeId) -> Option<(Value, Effects)> {
+        let among = |outcomes: &RefCell<HashMap<NodeId, Outcome>>| {
+            outcomes.borrow().get(&id).map(|known| (known.value.clone(), known.effects))
+        };
+        among(&self.settled).or_else(|| among(&self.provisional))
+    }
 }
 
 impl Scope<'_> {
-    /// A pending node with everything in it rendered. What fails in it is a `Failed` value.
+    /// A pending node with everything in it rendered or postponed. What fails in it is a `Failed`
+    /// value.
     fn rendered(&self, node: &Value) -> Value {
-        let (cache, id) = (&self.vars.rendered, id_of(node));
-        let known = |outcomes: &RefCell<HashMap<NodeId, (Value, Value)>>| {
-            outcomes.borrow().get(&id).map(|known| known.1.clone())
-        };
-        if let Some(value) = known(&cache.settled).or_else(|| known(&cache.provisional)) {
+        let (cache, session, id) = (&self.vars.rendered, self.session(), id_of(node));
+        if let Some((value, effects)) = cache.known(id) {
+            session.note(effects);
             return value;
         }
-        let value = match node.kind() {
-            Kind::Vault(_) => template::decrypted(self.snapshot().loader(), node),
+        let (value, effects) = match node.kind() {
+            Kind::Vault(_) => {
+                (template::decrypted(self.snapshot().loader(), node), Effects::empty())
+            }
             Kind::Template(_) => {
                 if let Some(error) = self.cycle_through(node) {
                     return Value::failed(error);
                 }
+                if session.is_attempt() && cache.held_back.borrow().contains_key(&id) {
+                    session.note(Effects::HELD_BACK);
+                    return Value::failed(template::held_back());
+                }
                 cache.in_progress.borrow_mut().push(node.clone());
-                let value = self.shared_or_fresh(node);
+                let outcome = self.shared_or_fresh(node);
                 cache.in_progress.borrow_mut().pop();
-                value
+                outcome
             }
             _ => self.shared_or_fresh(node),
         };
-        let is_provisional = cycle::is_provisional(&value);
-        if is_provisional && !cache.in_progress.borrow().is_empty() {
-            cache.provisional.borrow_mut().insert(id, (node.clone(), value.clone()));
+        session.note(effects);
+        if effects.contains(Effects::HELD_BACK) {
+            cache.held_back.borrow_mut().insert(id, node.clone());
         } else {
-            cache.provisional.borrow_mut().clear();
+            self.keep(id, Outcome { _node: node.clone(), value: value.clone(), effects });
         }
-        if !is_provisional {
+        value
+    }
+
+    fn keep(&self, id: NodeId, outcome: Outcome) {
+        let cache = &self.vars.rendered;
+        if !cycle::is_provisional(&outcome.value) {
+            cache.provisional.borrow_mut().clear();
             let mut settled = cache.settled.borrow_mut();
             // A scope with an index of its names is about to render everything.
             if settled.is_empty()
@@ -69,9 +107,26 @@ impl Scope<'_> {
             {
                 settled.reserve(index.winners.len() / 3);
             }
-            settled.insert(id, (node.clone(), value.clone()));
+            settled.insert(id, outcome);
+        } else if cache.in_progress.borrow().is_empty() {
+            cache.provisional.borrow_mut().clear();
+        } else {
+            cache.provisional.borrow_mut().insert(id, outcome);
         }
-        value
+    }
+
+    /// A pending node with everything in it rendered, for code that looks at all of it.
+    pub(super) fn resolve_wholly(&self, node: &Value) -> Value {
+        let value = self.resolve(None, node);
+        if !value.holds_internal() {
+            return value;
+        }
+        Runtime::new(self).completed(value).unwrap_or_else(Value::failed)
+    }
+
+    /// A host that is seen through `hostvars` may be forgotten, so its logs are kept outside it.
+    pub(super) fn call_logs(&self) -> &OnceCell<Rc<CallLogs>> {
+        if self.vars.is_peer { &self.peers.calls } else { &self.vars.rendered.calls }
     }
 
     fn peer(&self, owner: usize) -> Result<Self> {
@@ -92,34 +147,50 @@ impl Scope<'_> {
                 _ => value.map_children(|child| named(peer, child)),
             }
         }
-        match self.peer(owner) {
-            Ok(peer) => read(&peer)
-                .map(|value| if value.holds_failure() { named(&peer, &value) } else { value }),
-            Err(error) => Some(Value::failed(error)),
-        }
+        let peer = match self.peer(owner) {
+            Ok(peer) => peer,
+            Err(error) => return Some(Value::failed(error)),
+        };
+        let value = template::owned_by(read(&peer)?, owner);
+        Some(if value.holds_failure() { named(&peer, &value) } else { value })
     }
-}
 
-/// Renders a template or a container from scratch, through a recorder of its reads.
-pub(super) fn render(
-    node: &Value,
-    template: Option<&Result<std::sync::Arc<Template>>>,
-    recorder: &Recorder,
-) -> Value {
-    let limits = recorder.session().loader.limits();
-    let Some(template) = template else {
-        let rendered = node.map_children(|child| recorder.resolve(None, child));
-        return limits
-            .admit(rendered)
-            .unwrap_or_else(|error| Value::failed(error.at(node.origin())));
-    };
-    let runtime = Runtime::new(recorder);
-    let outcome =
-        template.as_ref().map_err(Clone::clone).and_then(|template| runtime.run(template));
-    if runtime.is_impure() {
-        recorder.forbid_sharing();
+    /// Renders a template or a container from scratch, through a recorder of its reads.
+    pub(super) fn render_afresh(
+        &self,
+        node: &Value,
+        template: Option<&Result<Arc<Template>>>,
+        recorder: &Recorder,
+    ) -> Value {
+        let outcome = match template {
+            Some(Ok(template)) => self.run(node, template, recorder),
+            Some(Err(error)) => Err(error.clone()),
+            None => {
+                let (rendered, postpones) = template::render_items(recorder, node);
+                if postpones {
+                    recorder.forbid_sharing();
+                }
+                let admitted = self.snapshot().loader().limits().admit(rendered);
+                return admitted.unwrap_or_else(|error| Value::failed(error.at(node.origin())));
+            }
+        };
+        template::outcome(node, outcome).secret_if(node.holds_secret())
     }
-    template::outcome(node, outcome).secret_if(node.holds_secret())
+
+    fn run(&self, node: &Value, template: &Template, recorder: &Recorder) -> Result<Value> {
+        let runtime = Runtime::new(recorder);
+        runtime.replay(self.earlier_calls(node));
+        let outcome = runtime.run(template);
+        if runtime.is_impure() {
+            recorder.forbid_sharing();
+            let calls = runtime.take_calls();
+            if !calls.is_empty() {
+                let mut logs = self.call_logs().get_or_init(Rc::default).borrow_mut();
+                logs.insert((self.vars.host, id_of(node)), (node.clone(), calls));
+            }
+        }
+        outcome
+    }
 }
 
 impl Variables for Scope<'_> {
@@ -165,6 +236,14 @@ impl Variables for Scope<'_> {
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {
         self.winner(name)
+    }
+
+    fn earlier_calls(&self, node: &Value) -> Vec<Call> {
+        let Some(logs) = self.call_logs().get() else { return Vec::new() };
+        match logs.borrow().get(&(self.vars.host, id_of(node))) {
+            Some((_, calls)) => calls.clone(),
+            None => Vec::new(),
+        }
     }
 
     fn names(&self, owner: Owner) -> Vec<ArcStr> {

@@ -17,7 +17,7 @@ use super::{Context, Resolver, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
-use crate::template::{Args, Form, RenderOptions, Runtime, Variables};
+use crate::template::{Args, Effects, Form, RenderOptions, Runtime, Variables};
 use crate::value::python::type_name;
 use crate::value::{Kind, Map, Origin, Value, VarPath};
 
@@ -94,6 +94,23 @@ impl<'r> Scope<'r> {
     pub fn get(&self, path: &VarPath) -> Result<Value> {
         let value = Runtime::new(self).read_path(path).and_then(not_omitted);
         value.map_err(|error| self.explained(error).in_variable(path.to_string()))
+    }
+
+    /// Whether the value at `path` comes from chance or from the clock, as that of `random` or
+    /// `now` does, also by way of other variables.
+    pub fn is_random(&self, path: &VarPath) -> bool {
+        self.effects_of(path).contains(Effects::RANDOM)
+    }
+
+    /// Whether it [is random](Self::is_random), or comes from a lookup that runs a command, fetches
+    /// a URL or writes a file.
+    pub fn is_impure(&self, path: &VarPath) -> bool {
+        !self.effects_of(path).is_empty()
+    }
+
+    /// Effects are kept with each result, so this renders nothing that has been read.
+    fn effects_of(&self, path: &VarPath) -> Effects {
+        self.session().watch(|| Runtime::new(self).read_path(path)).1
     }
 
     /// A variable's value, or `None` if nothing defines it.

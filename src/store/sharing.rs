@@ -13,11 +13,11 @@ use arcstr::ArcStr;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 
-use super::rendering::{NodeId, id_of, render};
+use super::rendering::{NodeId, id_of};
 use super::{Read, Scope, cycle};
 use crate::error::Result;
 use crate::inventory::HostId;
-use crate::template::{Form, Owner, Session, Template, Variables};
+use crate::template::{Call, Effects, Form, Owner, Session, Template, Variables};
 use crate::value::{Kind, Map, Value, VarPath};
 
 /// A cheap node that keeps giving new results is no longer worth recording.
@@ -50,7 +50,8 @@ struct Tree {
 #[derive(Clone)]
 enum Step {
     Ask(Question, IndexMap<Answer, usize, foldhash::fast::RandomState>),
-    Done(Value),
+    /// The result, and the effects of what went into it, such as another host's random variable.
+    Done(Value, Effects),
 }
 
 #[derive(Clone)]
@@ -101,7 +102,14 @@ impl Sharing {
         })
     }
 
-    fn record(&mut self, tree: usize, reads: Vec<(Question, Answer)>, result: &Value, work: usize) {
+    fn record(
+        &mut self,
+        tree: usize,
+        reads: Vec<(Question, Answer)>,
+        result: &Value,
+        effects: Effects,
+        work: usize,
+    ) {
         let Tree { steps, hits, misses, gave_up, .. } = &mut self.trees[tree];
         *misses += 1;
         if work < CHEAP_WORK && *misses > MISSES_BEFORE_GIVING_UP + *hits * 2 {
@@ -122,7 +130,7 @@ impl Sharing {
             at = *branches.entry(answer).or_insert(end);
         }
         if at == steps.len() {
-            steps.push(Step::Done(result.clone()));
+            steps.push(Step::Done(result.clone(), effects));
         }
     }
 }
@@ -137,46 +145,52 @@ fn compiled(node: &Value, session: &Session) -> Option<Result<Arc<Template>>> {
 
 impl Scope<'_> {
     /// What a template or a pending container comes to: another host's result, if that holds here too.
-    pub(super) fn shared_or_fresh(&self, node: &Value) -> Value {
+    pub(super) fn shared_or_fresh(&self, node: &Value) -> (Value, Effects) {
         let session = self.session();
-        let Some(sharing) = &self.resolver.sharing else {
-            let recorder = Recorder::new(self, false);
-            let result = render(node, compiled(node, session).as_ref(), &recorder);
-            if session.traces {
-                self.vars
-                    .rendered
-                    .reads
-                    .borrow_mut()
-                    .insert(id_of(node), recorder.paths.into_inner());
-            }
-            return result;
-        };
+        let Some(sharing) = &self.resolver.sharing else { return self.unshared(node) };
         let tree = sharing.borrow_mut().tree_of(node, session);
-        let is_template = matches!(node.kind(), Kind::Template(_));
-        let replay = || Ok(self.replay(sharing, tree));
-        match if is_template { session.nested(replay) } else { replay() } {
-            Ok(Some(result)) => return result,
+        // The reads of a replay that ends nowhere are made again below, and their effects with them.
+        let (replayed, effects_of_reads) = session.watch(|| match node.kind() {
+            Kind::Template(_) => session.nested(|| Ok(self.replay(sharing, tree))),
+            _ => Ok(self.replay_items(sharing, tree)),
+        });
+        match replayed {
+            Ok(Some((result, effects))) => return (result, effects | effects_of_reads),
             Ok(None) => {}
-            Err(error) => return Value::failed(error.at(node.origin())),
+            Err(error) => return (Value::failed(error.at(node.origin())), Effects::empty()),
         }
         let (template, gave_up) = {
             let tree = &sharing.borrow().trees[tree];
             (tree.template.clone(), tree.gave_up)
         };
         let (recorder, work_before) = (Recorder::new(self, !gave_up), session.total_work());
-        let result = render(node, template.as_ref(), &recorder);
-        if recorder.shares.get() && !cycle::is_provisional(&result) {
-            sharing.borrow_mut().record(
-                tree,
-                recorder.reads.into_inner(),
-                &result,
-                session.total_work() - work_before,
-            );
+        let (result, effects) =
+            session.watch(|| self.render_afresh(node, template.as_ref(), &recorder));
+        let is_final = !effects.contains(Effects::HELD_BACK) && !cycle::is_provisional(&result);
+        if recorder.shares.get() && is_final {
+            let (reads, work) = (recorder.reads.into_inner(), session.total_work() - work_before);
+            sharing.borrow_mut().record(tree, reads, &result, effects, work);
         }
-        result
+        (result, effects)
     }
 
-    fn replay(&self, sharing: &RefCell<Sharing>, tree: usize) -> Option<Value> {
+    fn unshared(&self, node: &Value) -> (Value, Effects) {
+        let (session, recorder) = (self.session(), Recorder::new(self, false));
+        let template = compiled(node, session);
+        let outcome = session.watch(|| self.render_afresh(node, template.as_ref(), &recorder));
+        if session.traces {
+            self.vars.rendered.reads.borrow_mut().insert(id_of(node), recorder.paths.into_inner());
+        }
+        outcome
+    }
+
+    /// An item that has no effects for one host may have some for the next, who must postpone it.
+    fn replay_items(&self, sharing: &RefCell<Sharing>, tree: usize) -> Option<(Value, Effects)> {
+        let (replayed, effects) = self.session().attempt(|| self.replay(sharing, tree));
+        if effects.is_empty() { replayed } else { None }
+    }
+
+    fn replay(&self, sharing: &RefCell<Sharing>, tree: usize) -> Option<(Value, Effects)> {
         let mut at = 0;
         loop {
             // Answering may render other nodes, so nothing stays borrowed across it.
@@ -184,9 +198,9 @@ impl Scope<'_> {
                 let tree = &mut sharing.borrow_mut().trees[tree];
                 match tree.steps.get(at)? {
                     Step::Ask(question, _) => question.clone(),
-                    Step::Done(result) => {
+                    Step::Done(result, effects) => {
                         tree.hits += 1;
-                        return Some(result.clone());
+                        return Some((result.clone(), *effects));
                     }
                 }
             };
@@ -288,6 +302,10 @@ impl Variables for Recorder<'_> {
     fn definition(&self, name: &ArcStr) -> Option<Value> {
         self.forbid_sharing();
         self.scope.definition(name)
+    }
+
+    fn earlier_calls(&self, node: &Value) -> Vec<Call> {
+        self.scope.earlier_calls(node)
     }
 
     fn names(&self, owner: Owner) -> Vec<ArcStr> {

@@ -32,7 +32,8 @@ pub struct Trace {
 }
 
 impl Scope<'_> {
-    /// Resolves `path` as [`get`](Self::get) does, and reports what was read on the way.
+    /// Resolves `path` as [`get`](Self::get) does, and reports what was read on the way. It runs no
+    /// lookup again that this scope has run, and draws the same random values.
     pub fn trace(&self, path: &VarPath) -> Trace {
         let mut resolver = self.snapshot().resolver().without_sharing();
         resolver.session.traces = true;
@@ -42,6 +43,13 @@ impl Scope<'_> {
             peers,
             vars: self.extended(None, self.vars.underlay.clone()).vars,
         };
+        let shared_logs = [
+            (&scope.vars.rendered.calls, &self.vars.rendered.calls),
+            (&scope.peers.calls, &self.peers.calls),
+        ];
+        for (fresh, own) in shared_logs {
+            fresh.get_or_init(|| own.get_or_init(Rc::default).clone());
+        }
         let value = scope.get(path);
         let mut reads = IndexSet::new();
         for definition in

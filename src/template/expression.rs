@@ -2,15 +2,14 @@
 
 use std::cmp::Ordering;
 
-use super::access::{Place, is_host_map};
+use super::access::{LazyValue, is_host_map};
 use super::calls::deferred;
 use super::globals::{Blank, Range, is_blank};
 use super::session::with_stack;
 use super::tree::{Comparison, Expr};
 use super::{Runtime, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
-use crate::python::{self, Operator};
-use crate::python::{downcast, foreign};
+use crate::python::{self, Operator, downcast, foreign};
 use crate::value::python::{float, is_hashable, type_name};
 use crate::value::{Kind, Map, Value};
 
@@ -19,13 +18,18 @@ impl Runtime<'_> {
     pub(super) fn value(&self, expr: &Expr) -> Result<Value> {
         match expr {
             Expr::Constant(constant) => Ok(constant.clone()),
-            _ => Ok(self.force(self.place(expr)?)),
+            _ => Ok(self.force(self.lazy(expr)?)),
         }
     }
 
-    /// An expression's value as it is now, to be used up by an operator, a filter or the output.
-    pub(super) fn operand(&self, expr: &Expr) -> Result<Value> {
+    /// An expression's value with every change so far applied. Its items may be postponed.
+    pub(super) fn frozen_value(&self, expr: &Expr) -> Result<Value> {
         self.frozen(self.value(expr)?)
+    }
+
+    /// An expression's value for a use that looks at all of it.
+    pub(super) fn operand(&self, expr: &Expr) -> Result<Value> {
+        self.completed(self.frozen_value(expr)?)
     }
 
     /// An expression's value, as a call gets it.
@@ -43,13 +47,13 @@ impl Runtime<'_> {
 
     /// An expression's value, for a use that doesn't look at the values inside it.
     fn unforced(&self, expr: &Expr) -> Result<Value> {
-        let place = self.place(expr)?;
-        self.observe(&place);
-        Ok(place.value)
+        let lazy = self.lazy(expr)?;
+        self.observe(&lazy);
+        Ok(lazy.value)
     }
 
     /// An expression's value, with the templates inside it still to be rendered.
-    pub(super) fn place(&self, expr: &Expr) -> Result<Place> {
+    pub(super) fn lazy(&self, expr: &Expr) -> Result<LazyValue> {
         self.charge(1)?;
         match expr {
             Expr::Constant(constant) => Ok(constant.clone().into()),
@@ -58,115 +62,108 @@ impl Runtime<'_> {
         }
     }
 
-    fn compound(&self, expr: &Expr) -> Result<Place> {
+    /// The expressions that pick one of their operands, or a part of one, leave that lazy.
+    fn compound(&self, expr: &Expr) -> Result<LazyValue> {
         match expr {
-            Expr::Attribute(parent, name) if let Some(group) = self.one_group(parent, name) => {
-                Ok(group.into())
-            }
-            Expr::Attribute(parent, name) => self.step(self.place(parent)?, name, true),
-            Expr::Item(parts)
-                if let Expr::Constant(name) = &parts[1]
-                    && let Some(group) = self.one_group(&parts[0], name) =>
-            {
-                Ok(group.into())
-            }
-            Expr::Item(parts) => {
-                self.step(self.place(&parts[0])?, &self.operand(&parts[1])?, false)
-            }
-            Expr::Default(parts) => {
-                let given = self.place(&parts[0])?;
-                // The fallback is worked out either way, and may fail, as any argument may.
-                let fallback = self.place(&parts[1])?;
-                let listed = |mut place: Place| {
-                    place.value = match downcast::<Range>(&place.value) {
-                        Some(_) => self.opened(&place.value)?.into_owned(),
-                        None => self.passed(place.value)?,
-                    };
-                    Ok(place)
-                };
-                // A value that is broken for another reason stays so.
-                if given.value.defined().is_ok() || is_defined(&given.value).unwrap_or(true) {
-                    return listed(given);
-                }
-                self.taint_if(given.value.is_secret());
-                self.observe(&given);
-                listed(fallback)
-            }
-            Expr::Conditional { condition, then, otherwise } => match otherwise {
-                _ if self.condition(condition)? => self.place(then),
-                Some(otherwise) => self.place(otherwise),
-                None => Ok(foreign(Blank).into()),
+            Expr::Attribute(parent, name) => match self.one_group(parent, name) {
+                Some(group) => Ok(group.into()),
+                None => self.step(self.lazy(parent)?, name, true),
             },
-            Expr::And(parts) | Expr::Or(parts) => {
-                let left = self.place(&parts[0])?;
-                if self.truthy(&left.value)? == matches!(expr, Expr::Or(_)) {
-                    return Ok(left);
+            Expr::Item(parts) => {
+                let [parent, key] = &**parts;
+                if let Expr::Constant(name) = key
+                    && let Some(group) = self.one_group(parent, name)
+                {
+                    return Ok(group.into());
                 }
-                self.observe(&left);
-                self.place(&parts[1])
+                self.step(self.lazy(parent)?, &self.operand(key)?, false)
             }
-            _ => Ok(self.limits().admit(self.computed(expr)?)?.into()),
+            Expr::Default(parts) => self.default(parts),
+            Expr::Conditional { condition, then, otherwise } => {
+                if self.condition(condition)? {
+                    self.lazy(then)
+                } else if let Some(otherwise) = otherwise {
+                    self.lazy(otherwise)
+                } else {
+                    Ok(foreign(Blank).into())
+                }
+            }
+            Expr::And(parts) => self.short_circuit(parts, false),
+            Expr::Or(parts) => self.short_circuit(parts, true),
+            _ => Ok(self.limits().admit(self.reached(self.computed(expr)?))?.into()),
         }
     }
 
+    fn default(&self, [given, fallback]: &[Expr; 2]) -> Result<LazyValue> {
+        let given = self.lazy(given)?;
+        // The fallback is worked out either way, and may fail, as any argument may.
+        let fallback = self.lazy(fallback)?;
+        // A value that is broken for another reason stays so.
+        let is_undefined = matches!(given.value.kind(), Kind::Failed(error) if error.kind() == ErrorKind::Undefined);
+        let mut chosen = if is_undefined {
+            self.taint_if(given.value.is_secret());
+            self.observe(&given);
+            fallback
+        } else {
+            given
+        };
+        chosen.value = match downcast::<Range>(&chosen.value) {
+            Some(_) => self.opened(&chosen.value)?.into_owned(),
+            None => self.passed(chosen.value)?,
+        };
+        Ok(chosen)
+    }
+
+    /// `and` and `or`, which give the left side if its truth is `decisive`.
+    fn short_circuit(&self, [left, right]: &[Expr; 2], decisive: bool) -> Result<LazyValue> {
+        let left = self.lazy(left)?;
+        if self.truthy(&left.value)? == decisive {
+            return Ok(left);
+        }
+        self.observe(&left);
+        self.lazy(right)
+    }
+
     fn computed(&self, expr: &Expr) -> Result<Value> {
-        let all =
-            |items: &[Expr]| items.iter().map(|item| self.value(item)).collect::<Result<Vec<_>>>();
         match expr {
-            Expr::List(items) => all(items).map(|items| self.literal(items.into())),
-            Expr::Tuple(items) => all(items).map(Value::tuple),
+            Expr::List(items) => Ok(self.literal(self.values(items)?.into())),
+            Expr::Tuple(items) => Ok(Value::tuple(self.values(items)?)),
             Expr::Map(entries) => {
-                let entries = entries
-                    .iter()
-                    .map(|(key, item)| Ok((as_key(self.operand(key)?)?, self.value(item)?)));
-                entries.collect::<Result<Map>>().map(|entries| self.literal(entries.into()))
+                let mut map = Map::with_capacity(entries.len());
+                for (key, item) in entries {
+                    map.insert(as_key(self.operand(key)?)?, self.value(item)?);
+                }
+                Ok(self.literal(map.into()))
             }
             Expr::Not(operand) => Ok((!self.condition(operand)?).into()),
             Expr::Defined(operand) => {
                 deferred(is_defined(&self.unforced(operand)?).map(Value::from))
             }
             Expr::Negative(operand) => self.unary(operand, python::negate),
-            Expr::Positive(operand) => self.unary(operand, |number| match number.as_bool() {
-                Some(flag) => Ok(i64::from(flag).into()),
-                None if float(number).is_some() => Ok(number.clone()),
-                None => Err(Error::template(format!(
-                    "a value of type {} can't take a + sign",
-                    type_name(number)
-                ))),
-            }),
-            Expr::Binary(operator, parts) if self.edits.borrow().is_some() => {
-                self.tracked_binary(*operator, self.value(&parts[0])?, self.value(&parts[1])?)
-            }
+            Expr::Positive(operand) => self.unary(operand, positive),
             Expr::Binary(operator, parts) => {
-                self.binary(*operator, &self.operand(&parts[0])?, &self.operand(&parts[1])?)
+                let (left, right) = (self.value(&parts[0])?, self.value(&parts[1])?);
+                if self.tracks_identities() {
+                    self.tracked_binary(*operator, left, right)
+                } else {
+                    self.binary(*operator, &left, &right)
+                }
             }
-            Expr::Concat(parts) => {
-                let (left, right) = (
-                    self.exposed(self.operand(&parts[0])?)?,
-                    self.exposed(self.operand(&parts[1])?)?,
-                );
-                let (start, end) = (self.text(&left)?, self.text(&right)?);
-                self.check_size(start.len() + end.len())?;
-                self.charge((start.len() + end.len()) / 256)?;
-                Ok(Value::from([start, end].concat())
-                    .secret_if(left.holds_secret() || right.holds_secret()))
-            }
-            Expr::Compare(first, links) => self.chain(first, links),
+            Expr::Concat(parts) => self.concat(parts),
+            Expr::Compare(first, links) => self.comparisons(first, links),
             Expr::Slice(parts) => self.slice(parts),
             Expr::Filter(filter, input, arguments) => {
+                // Counting needs no copy of a literal.
                 let input = match filter.name {
-                    "length" | "count" => self.operand(input)?,
+                    "length" | "count" => self.frozen_value(input)?,
                     _ => self.frozen_argument(input)?,
                 };
-                self.apply(
-                    filter,
-                    &input,
-                    self.arguments(arguments, Self::frozen_argument)?.as_args(),
-                )
+                let given = self.arguments(arguments, Self::frozen_argument)?;
+                self.apply(filter, &input, given.as_args())
             }
             Expr::Test(test, input, arguments) => {
-                let input = self.operand(input)?;
-                self.check(test, &input, self.arguments(arguments, Self::operand)?.as_args())
+                let input = self.frozen_value(input)?;
+                self.check(test, &input, self.arguments(arguments, Self::frozen_value)?.as_args())
             }
             Expr::Call(callee, arguments) => {
                 self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
@@ -178,8 +175,13 @@ impl Runtime<'_> {
         }
     }
 
+    fn values(&self, items: &[Expr]) -> Result<Vec<Value>> {
+        items.iter().map(|item| self.value(item)).collect()
+    }
+
     /// `value` with `hostvars` read, so that any secret in it shows in its flags.
     fn exposed(&self, value: Value) -> Result<Value> {
+        let value = self.completed(value)?;
         if is_host_map(&value) || (value.holds_internal() && value.depth() > 0) {
             self.settle(&value)
         } else {
@@ -193,39 +195,56 @@ impl Runtime<'_> {
     }
 
     pub(super) fn binary(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value> {
-        let joins_lists = matches!(operator, Operator::Add) && left.as_list().is_some();
+        let joins_lists = operator == Operator::Add && left.as_list().is_some();
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
-        let secret = left.holds_secret() || right.holds_secret();
+        let holds_secret = left.holds_secret() || right.holds_secret();
         let result = python::binary(self, operator, left, right)
-            .map_err(|error| withheld_if(secret, error, "an operator"))?;
-        self.charge(result.as_list().map_or(result.weight() / 256, |items| items.len() / 8))?;
-        let secret = if joins_lists { left.is_secret() || right.is_secret() } else { secret };
+            .map_err(|error| withheld_if(holds_secret, error, "an operator"))?;
+        self.charge_for_copy(&result)?;
+        let secret = if joins_lists { left.is_secret() || right.is_secret() } else { holds_secret };
         Ok(self.distinct_from(result, [left, right]).secret_if(secret))
     }
 
-    fn chain(&self, first: &Expr, links: &[(Comparison, Expr)]) -> Result<Value> {
+    /// A list shares its items with those that it was made from.
+    fn charge_for_copy(&self, copy: &Value) -> Result<()> {
+        match copy.as_list() {
+            Some(items) => self.charge(items.len() / 8),
+            None => self.charge(copy.weight() / 256),
+        }
+    }
+
+    fn concat(&self, [left, right]: &[Expr; 2]) -> Result<Value> {
+        let left = self.exposed(self.frozen_value(left)?)?;
+        let right = self.exposed(self.frozen_value(right)?)?;
+        let (start, end) = (self.text(&left)?, self.text(&right)?);
+        self.check_size(start.len() + end.len())?;
+        self.charge((start.len() + end.len()) / 256)?;
+        Ok(Value::from([start, end].concat())
+            .secret_if(left.holds_secret() || right.holds_secret()))
+    }
+
+    /// `a < b <= c`, which stops at the first comparison that fails.
+    fn comparisons(&self, first: &Expr, links: &[(Comparison, Expr)]) -> Result<Value> {
         let mut left = self.operand(first)?;
         let mut secret = false;
         for (index, (comparison, right)) in links.iter().enumerate() {
-            let right = self.place(right)?;
+            let right = self.lazy(right)?;
             // Asking for a key reads none of the values.
             let asks_for_key = matches!(comparison, Comparison::In | Comparison::NotIn)
-                && index + 1 == links.len();
-            let right =
-                if asks_for_key && (right.value.as_map().is_some() || is_host_map(&right.value)) {
-                    self.observe(&right);
-                    secret |= right.value.is_secret();
-                    self.current(&right.value).into_owned()
-                } else {
-                    let right = self.frozen(self.force(right))?;
-                    secret |= right.holds_secret();
-                    right
-                };
+                && index + 1 == links.len()
+                && (right.value.as_map().is_some() || is_host_map(&right.value));
+            let right = if asks_for_key {
+                self.observe(&right);
+                secret |= right.value.is_secret();
+                self.current(&right.value).into_owned()
+            } else {
+                let right = self.completed(self.frozen(self.force(right))?)?;
+                secret |= right.holds_secret();
+                right
+            };
             secret |= left.holds_secret();
-            if !self
-                .holds(*comparison, &left, &right)
-                .map_err(|error| withheld_if(secret, error, "a comparison"))?
-            {
+            let holds = self.holds(*comparison, &left, &right);
+            if !holds.map_err(|error| withheld_if(secret, error, "a comparison"))? {
                 return Ok(Value::from(false).secret_if(secret));
             }
             left = right;
@@ -237,8 +256,8 @@ impl Runtime<'_> {
         if matches!(comparison, Comparison::In | Comparison::NotIn) {
             return Ok(self.contains(right.defined()?, left)? == (comparison == Comparison::In));
         }
-        let (left, right) =
-            (self.exposed(left.defined()?.clone())?, self.exposed(right.defined()?.clone())?);
+        let left = self.exposed(left.defined()?.clone())?;
+        let right = self.exposed(right.defined()?.clone())?;
         self.charge(left.weight().min(right.weight()) / 256)?;
         let ordered =
             |accept: fn(Ordering) -> bool| Ok(python::compare(&left, &right)?.is_some_and(accept));
@@ -254,10 +273,7 @@ impl Runtime<'_> {
     fn contains(&self, container: &Value, item: &Value) -> Result<bool> {
         match container.kind() {
             Kind::List(items) if items.is_empty() => Ok(false),
-            _ if is_host_map(container) => {
-                let found = self.child(&container.clone().into(), item.defined()?)?;
-                Ok(found.inspect(|place| self.observe(place)).is_some())
-            }
+            _ if is_host_map(container) => self.has_variable(container, item.defined()?),
             Kind::Map(_) => python::contains(container, item.defined()?),
             _ => {
                 self.charge(container.weight() / 256)?;
@@ -266,10 +282,20 @@ impl Runtime<'_> {
         }
     }
 
-    fn slice(&self, [sequence, bounds @ ..]: &[Expr; 4]) -> Result<Value> {
+    /// `name in hostvars[host]`, which runs no lookup in the variable's value.
+    fn has_variable(&self, host_map: &Value, name: &Value) -> Result<bool> {
+        let (found, effects) = self.session.attempt(|| self.child(&host_map.clone().into(), name));
+        if !effects.is_empty() {
+            self.mark_impure();
+        }
+        let Some(found) = found? else { return Ok(false) };
+        self.observe(&found);
+        Ok(true)
+    }
+
+    fn slice(&self, [sequence, start, stop, step]: &[Expr; 4]) -> Result<Value> {
         let sequence = self.value(sequence)?;
-        let [start, stop, step] =
-            [self.operand(&bounds[0])?, self.operand(&bounds[1])?, self.operand(&bounds[2])?];
+        let (start, stop, step) = (self.operand(start)?, self.operand(stop)?, self.operand(step)?);
         let secret = [&sequence, &start, &stop, &step].iter().any(|value| value.is_secret());
         if sequence.defined().is_err() {
             return Ok(sequence);
@@ -279,8 +305,20 @@ impl Runtime<'_> {
         }
         let current = self.current(&sequence);
         let part = python::slice(&*self.opened(&current)?, &start, &stop, &step)?;
-        self.charge(part.as_list().map_or(part.weight() / 256, |items| items.len() / 8))?;
+        self.charge_for_copy(&part)?;
         Ok(self.sliced(part, &current).secret_if(secret))
+    }
+}
+
+/// Python's `+number`.
+fn positive(number: &Value) -> Result<Value> {
+    match number.as_bool() {
+        Some(flag) => Ok(i64::from(flag).into()),
+        None if float(number).is_some() => Ok(number.clone()),
+        None => {
+            let name = type_name(number);
+            Err(Error::template(format!("a value of type {name} can't take a + sign")))
+        }
     }
 }
 

@@ -57,10 +57,6 @@ struct File {
 }
 
 impl Files {
-    pub fn origin(&self, line: usize) -> Origin {
-        self.current.line(line)
-    }
-
     pub fn forget_blocks(&mut self) {
         self.inheritance = Inheritance::default();
     }
@@ -124,7 +120,7 @@ impl Runtime<'_> {
         let inner = Runtime::new(self.variables);
         inner.files.borrow_mut().folder = path.parent().map(Path::to_owned);
         inner.describe(path, &file.template);
-        let rendered = inner.in_file(file.source, || inner.run(&file.template));
+        let rendered = inner.in_file(file.source, || inner.completed(inner.run(&file.template)?));
         if inner.is_impure() {
             self.mark_impure();
         }

@@ -6,7 +6,7 @@ use arcstr::ArcStr;
 use chrono::{Local, NaiveDateTime, Timelike, Utc};
 use parking_lot::Mutex;
 
-use super::calls::is_own_refusal;
+use super::calls::{Given, is_own_refusal};
 use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
 use crate::python::{Args, Foreign, downcast, foreign};
@@ -30,7 +30,7 @@ pub(super) fn find(name: &str) -> Option<Value> {
         },
         "lookup" => |runtime, args| lookup(runtime, args, false),
         "query" | "q" => |runtime, args| lookup(runtime, args, true),
-        "now" => now,
+        "now" => |runtime, args| runtime.once("now", &Value::NULL, args, || now(runtime, args)),
         "undef" => |_, args| {
             let hint = args.bind(["hint"])?[0].filter(|hint| !hint.is_null());
             Err(Error::new(
@@ -135,7 +135,7 @@ pub(super) fn timestamp(moment: NaiveDateTime) -> Value {
 
 fn now(runtime: &Runtime, args: Args) -> Result<Value> {
     let [utc, format] = args.bind(["utc", "fmt"])?;
-    runtime.mark_impure();
+    runtime.mark_random();
     let utc = utc.map_or(Ok(false), |flag| runtime.truthy(flag))?;
     let moment = timestamp(if utc { Utc::now().naive_utc() } else { Local::now().naive_local() });
     match format {
@@ -292,7 +292,9 @@ impl Drop for Namespace {
 
 struct Cycler(Vec<Value>, AtomicUsize);
 
-fn cycler(_: &Runtime, args: Args) -> Result<Value> {
+fn cycler(runtime: &Runtime, args: Args) -> Result<Value> {
+    let given = Given::converted(args, |value| runtime.completed(value.clone()))?;
+    let args = given.as_args();
     if args.positional.is_empty() {
         return Err(Error::template("cycler needs values to cycle through"));
     }

@@ -1,54 +1,89 @@
-//! Which lists and maps are one object in Ansible. That shows when one is changed in place, and as YAML's anchors.
+//! Which lists and maps are one object in Ansible. That shows when one is changed in place, and as
+//! YAML's anchors.
 //!
-//! Ansible copies a literal whenever it passes into or out of a call, and gives each template its own copy of a
-//! variable. kkvars shares far more than that, so a render in which identity may show is done again with those copies.
+//! Ansible copies a literal whenever it passes into or out of a call, and gives each template its
+//! own copy of a variable. kkvars shares far more than that, so a render in which identity may show
+//! is done again with those copies.
+
+use std::cell::RefMut;
 
 use arcstr::ArcStr;
 use foldhash::{HashMap, HashSet};
 
 use super::Runtime;
 use super::mutation::Edits;
+use super::postponed::{Postponed, is_postponed};
 use super::syntax::Form;
 use crate::error::Result;
-use crate::python::Operator;
+use crate::python::{Operator, downcast, foreign};
 use crate::value::{Kind, Value};
 
 #[derive(Default)]
 pub(super) struct Identities {
     /// Whether two containers have one address only where they are one object in Ansible.
-    pub is_exact: bool,
-    /// The lists and maps that the template spelt out, by address. Keeping them keeps the addresses taken.
+    is_exact: bool,
+    /// The lists and maps that the template spelt out, by address. Keeping them keeps the addresses
+    /// taken.
     literals: HashMap<usize, Value>,
     variables: HashMap<ArcStr, Value>,
+    /// By the address of a postponed item that has been read: that item, and what it came to.
+    reached: HashMap<usize, (Value, Value)>,
 }
 
 /// The address of a list or a map. A tuple has no identity that shows.
 pub(super) fn identity(value: &Value) -> Option<usize> {
-    value
-        .address()
-        .filter(|_| matches!(value.kind(), Kind::List(_) | Kind::Map(_)) && !value.is_tuple())
+    match value.kind() {
+        Kind::List(_) | Kind::Map(_) if !value.is_tuple() => value.address(),
+        _ => None,
+    }
 }
 
-/// Whether a list or a map occurs in it more than once.
+/// Whether a list or a map occurs in it more than once. A postponed item may turn out to be one.
 pub(super) fn has_repeats(value: &Value) -> bool {
     fn visit(value: &Value, seen: &mut HashSet<usize>) -> bool {
-        identity(value).is_some_and(|address| !seen.insert(address))
+        let address = if is_postponed(value) { value.address() } else { identity(value) };
+        address.is_some_and(|address| !seen.insert(address))
             || value.children().any(|child| visit(child, seen))
     }
     visit(value, &mut HashSet::default())
 }
 
 fn deep_copy(value: &Value) -> Value {
-    value.map_children(deep_copy)
+    match downcast::<Postponed>(value) {
+        Some(item) => foreign(item.clone()).secret_if(value.is_secret()),
+        None => value.map_children(deep_copy),
+    }
+}
+
+/// As `==`, to which a postponed item differs from its copy.
+fn is_same_data(a: &Value, b: &Value) -> bool {
+    match (a.kind(), b.kind()) {
+        _ if !a.holds_internal() => a == b,
+        (Kind::List(a), Kind::List(b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_same_data(a, b))
+        }
+        (Kind::Map(a), Kind::Map(b)) => {
+            a.keys().eq(b.keys()) && a.values().zip(b.values()).all(|(a, b)| is_same_data(a, b))
+        }
+        _ if is_postponed(a) => downcast::<Postponed>(a) == downcast(b),
+        _ => a == b,
+    }
 }
 
 impl Runtime<'_> {
-    fn identities<T>(&self, work: impl FnOnce(&mut Identities) -> T) -> Option<T> {
-        self.edits.borrow_mut().as_mut().map(|edits| work(&mut edits.identities))
+    /// Whether the template may change a container in place, or shows which are one object.
+    #[inline]
+    pub(super) fn tracks_identities(&self) -> bool {
+        self.edits.borrow().is_some()
+    }
+
+    fn identities(&self) -> Option<RefMut<'_, Identities>> {
+        RefMut::filter_map(self.edits.borrow_mut(), |edits| Some(&mut edits.as_mut()?.identities))
+            .ok()
     }
 
     pub(super) fn is_exact(&self) -> bool {
-        self.identities(|identities| identities.is_exact) == Some(true)
+        self.identities().is_some_and(|identities| identities.is_exact)
     }
 
     /// Forgets all changes, and keeps identities exact from here on.
@@ -58,78 +93,92 @@ impl Runtime<'_> {
         self.edits.replace(Some(edits));
     }
 
-    /// `value` as data that Ansible builds anew each time, so that no part of it is a part of anything else.
+    /// `value` as data that Ansible builds anew each time, so that it shares no part with anything.
     pub(super) fn fresh(&self, value: Value) -> Value {
         if self.is_exact() { deep_copy(&value) } else { value }
     }
 
     /// A host variable under an identity of its own, even if another variable holds the same value.
     pub(super) fn own_copy(&self, name: &ArcStr) -> Option<Value> {
-        if let Some(known) =
-            self.identities(|identities| identities.variables.get(name).cloned()).flatten()
-        {
-            return Some(known);
+        if let Some(known) = self.identities()?.variables.get(name) {
+            return Some(known.clone());
         }
         let value = self.force(self.host_variable(None, name)?);
-        let copy = match self.is_exact() {
-            true => self.rebuilt(&self.variables.definition(name).unwrap_or_default(), &value),
-            false => value.map_children(Value::clone),
+        let copy = if self.is_exact() {
+            self.rebuilt(&self.variables.definition(name).unwrap_or_default(), &value)
+        } else {
+            value.map_children(Value::clone)
         };
-        self.identities(|identities| identities.variables.insert(name.clone(), copy.clone()));
+        self.identities()?.variables.insert(name.clone(), copy.clone());
         Some(copy)
+    }
+
+    /// What the postponed `item` came to in this render, if it has been read.
+    pub(super) fn already_reached(&self, item: &Value) -> Option<Value> {
+        Some(self.identities()?.reached.get(&item.address()?)?.1.clone())
+    }
+
+    /// Like [`own_copy`](Self::own_copy), for the postponed `item` that came to `value`.
+    pub(super) fn own_item(&self, item: &Value, postponed: &Postponed, value: Value) -> Value {
+        let copy = match postponed.owner {
+            _ if !self.is_exact() => value.map_children(Value::clone),
+            None => self.rebuilt(&postponed.node, &value),
+            Some(_) => deep_copy(&value),
+        };
+        if let (Some(mut identities), Some(address)) = (self.identities(), item.address()) {
+            identities.reached.insert(address, (item.clone(), copy.clone()));
+        }
+        copy
     }
 
     /// A copy of `value`, which `node` came to, in which only what a template repeated is repeated.
     fn rebuilt(&self, node: &Value, value: &Value) -> Value {
-        match node.kind() {
-            _ if !node.is_pending() || !has_repeats(value) => deep_copy(value),
-            Kind::Template(source) => {
-                let inner = Runtime::new(self.variables);
-                inner.become_exact();
-                let again = self
-                    .session
-                    .compile(source, Form::Inline)
-                    .and_then(|template| inner.run(&template));
-                // One that isn't pure may come out otherwise, and then its first result stands.
-                let again =
-                    again.and_then(|again| inner.passed(again)).ok().filter(|again| again == value);
-                again.map_or_else(|| deep_copy(value), |again| again.secret_if(value.is_secret()))
-            }
-            _ => {
-                let mut nodes = node.children();
-                value.map_children(|child| self.rebuilt(nodes.next().unwrap_or(child), child))
-            }
+        if !node.is_pending() || !has_repeats(value) {
+            return deep_copy(value);
         }
+        let Kind::Template(source) = node.kind() else {
+            let mut nodes = node.children();
+            return value.map_children(|child| self.rebuilt(nodes.next().unwrap_or(child), child));
+        };
+        match self.render_exactly(node, source) {
+            Ok(again) if is_same_data(&again, value) => again.secret_if(value.is_secret()),
+            // A file that it reads may have changed, and then its first result stands.
+            _ => deep_copy(value),
+        }
+    }
+
+    fn render_exactly(&self, node: &Value, source: &ArcStr) -> Result<Value> {
+        let inner = Runtime::new(self.variables);
+        inner.become_exact();
+        inner.replay(self.variables.earlier_calls(node));
+        inner.passed(inner.run(&*self.session.compile(source, Form::Inline)?)?)
     }
 
     /// Notes that the template spelt out this list or map.
     pub(super) fn literal(&self, value: Value) -> Value {
-        self.identities(|identities| {
-            identity(&value).map(|address| identities.literals.insert(address, value.clone()))
-        });
+        if let (Some(mut identities), Some(address)) = (self.identities(), identity(&value)) {
+            identities.literals.insert(address, value.clone());
+        }
         value
     }
 
     fn is_literal(&self, value: &Value) -> bool {
         let edits = self.edits.borrow();
-        let is_noted = |edits: &Edits| {
-            identity(edits.original(value))
-                .is_some_and(|address| edits.identities.literals.contains_key(&address))
-        };
-        edits.as_deref().is_some_and(is_noted)
+        let Some(edits) = edits.as_deref() else { return false };
+        let address = identity(edits.original(value));
+        address.is_some_and(|address| edits.identities.literals.contains_key(&address))
     }
 
     /// `value` as it passes into or out of a filter or a call.
     #[inline]
     pub(super) fn passed(&self, value: Value) -> Result<Value> {
-        if self.edits.borrow().is_none() || !(value.is_tuple() || self.is_literal(&value)) {
+        if !self.tracks_identities() || !(value.is_tuple() || self.is_literal(&value)) {
             return Ok(value);
         }
         let content = self.current(&value);
         self.charge(1 + content.children().count() / 8)?;
-        Ok(content
-            .try_map_children(|child| self.passed(child.clone()))?
-            .secret_if(value.is_secret()))
+        let copy = content.try_map_children(|child| self.passed(child.clone()))?;
+        Ok(copy.secret_if(value.is_secret()))
     }
 
     /// The operand of `+`, `*` or `copy`. The items of a variable are copied along with it.
@@ -154,10 +203,13 @@ impl Runtime<'_> {
         fn holds(outer: &Value, address: usize) -> bool {
             outer.address() == Some(address) || outer.children().any(|child| holds(child, address))
         }
-        let Some(address) = identity(value).filter(|_| self.is_exact()) else { return false };
-        self.identities(|identities| {
-            identities.variables.values().any(|known| holds(known, address))
-        }) == Some(true)
+        match (self.identities(), identity(value)) {
+            (Some(identities), Some(address)) if identities.is_exact => {
+                let items = identities.reached.values().map(|(_, reached)| reached);
+                identities.variables.values().chain(items).any(|known| holds(known, address))
+            }
+            _ => false,
+        }
     }
 
     /// An operator's result, in a render that tracks identities.
@@ -167,14 +219,10 @@ impl Runtime<'_> {
         left: Value,
         right: Value,
     ) -> Result<Value> {
-        if self.is_exact()
-            && [&left, &right].iter().all(|side| identity(side).is_none() || self.is_literal(side))
-        {
-            return Ok(self.literal(self.binary(
-                operator,
-                &self.frozen(left)?,
-                &self.frozen(right)?,
-            )?));
+        let is_spelt_out = |side: &Value| identity(side).is_none() || self.is_literal(side);
+        if self.is_exact() && is_spelt_out(&left) && is_spelt_out(&right) {
+            let result = self.binary(operator, &self.frozen(left)?, &self.frozen(right)?)?;
+            return Ok(self.literal(result));
         }
         let repeats_a_variable = operator == Operator::Multiply
             && (self.is_in_variable(&left) || self.is_in_variable(&right));
@@ -188,8 +236,8 @@ impl Runtime<'_> {
         result: Value,
         inputs: impl IntoIterator<Item = &'v Value>,
     ) -> Value {
-        let shared = self.edits.borrow().is_some()
+        let is_shared = self.tracks_identities()
             && inputs.into_iter().any(|input| input.address() == result.address());
-        if shared { result.map_children(Value::clone) } else { result }
+        if is_shared { result.map_children(Value::clone) } else { result }
     }
 }

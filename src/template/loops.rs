@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
+use arcstr::literal;
 use parking_lot::Mutex;
 
+use super::Runtime;
 use super::frames::Parent;
 use super::output::Output;
 use super::statement::Flow;
 use super::tree::Loop;
-use super::{Runtime, python};
 use crate::error::{Error, ErrorKind, Result};
-use crate::python::{Args, Foreign, foreign};
+use crate::python::{self, Args, Foreign, foreign};
 use crate::value::Value;
 
 /// What all the passes of one loop share.
-struct Run {
+struct LoopState {
     each: Arc<Loop>,
     /// The scope around a recursive loop.
     outer: Option<Parent>,
@@ -22,8 +23,9 @@ struct Run {
     last_changed: Mutex<Option<Value>>,
 }
 
+/// The `loop` variable of one pass.
 pub(super) struct Pass {
-    run: Arc<Run>,
+    state: Arc<LoopState>,
     index: usize,
     /// How many passes come after this one.
     left: usize,
@@ -31,8 +33,16 @@ pub(super) struct Pass {
     next: Option<Value>,
 }
 
+/// What a loop's condition said of an item before the loop began.
+#[derive(Clone, Copy)]
+struct Foreseen {
+    is_accepted: bool,
+    /// Whether it took a lookup or a random draw, which must not be made again.
+    is_final: bool,
+}
+
 impl Runtime<'_> {
-    pub(super) fn for_each(
+    pub(super) fn run_loop(
         &self,
         each: &Arc<Loop>,
         sequence: &Value,
@@ -40,52 +50,30 @@ impl Runtime<'_> {
         out: &mut Output,
     ) -> Result<Flow> {
         self.taint_if(sequence.is_secret());
-        let run = each.uses_loop.then(|| {
-            let outer = each.recursive.then(|| self.frames.borrow_mut().keep());
-            Arc::new(Run { each: each.clone(), outer, depth, last_changed: Mutex::default() })
-        });
-        let accepts = |item: &Value| match &each.filter {
-            Some(filter) => self.scoped(None, || {
-                self.assign(&each.target, item.clone()).and_then(|()| self.condition(filter))
-            }),
-            None => Ok(true),
-        };
+        let state = self.loop_state(each, depth);
         let mut content = self.current(sequence).into_owned();
         let mut items = self.iterate(&content)?.into_owned();
-        // A condition runs just before its pass, so it sees what earlier passes did. `loop.last` and
-        // its kin need the answers sooner.
-        let foreseen: Vec<bool> = match each.filter {
-            Some(_) if each.looks_ahead => items.iter().map(accepts).collect::<Result<_>>()?,
-            _ => Vec::new(),
-        };
-        let is_skipped = |position: usize| foreseen.get(position) == Some(&false);
-        let skipped = foreseen.iter().filter(|accepted| !**accepted).count();
+        let foreseen = self.foresee(each, &items)?;
+        let is_skipped = |position: usize| foreseen.get(position).is_some_and(|it| !it.is_accepted);
+        let skipped = foreseen.iter().filter(|item| !item.is_accepted).count();
         let (mut position, mut index, mut previous) = (0, 0, None);
         while let Some(item) = items.get(position).cloned() {
-            let accepted = accepts(&item)?;
-            if foreseen.get(position).is_some_and(|foreseen| *foreseen != accepted) {
-                return Err(Error::unsupported(
-                    "a loop that looks ahead can't change what its own condition reads",
-                ));
-            }
+            let is_accepted = self.accepts_now(each, &item, foreseen.get(position))?;
             position += 1;
-            if !accepted {
+            if !is_accepted {
                 continue;
             }
             let flow = self.scoped(None, || {
-                if let Some(run) = &run {
-                    let left = items.len().saturating_sub(skipped + index + 1);
-                    let next = (position..items.len())
-                        .find(|at| !is_skipped(*at))
-                        .map(|at| items[at].clone());
+                if let Some(state) = &state {
+                    let next = (position..items.len()).find(|at| !is_skipped(*at));
                     let pass = Pass {
-                        run: run.clone(),
+                        state: state.clone(),
                         index,
-                        left,
+                        left: items.len().saturating_sub(skipped + index + 1),
                         previous: previous.replace(item.clone()),
-                        next,
+                        next: next.map(|at| items[at].clone()),
                     };
-                    self.set_local(&arcstr::literal!("loop"), foreign(pass));
+                    self.set_local(&literal!("loop"), foreign(pass));
                 }
                 self.assign(&each.target, item)?;
                 self.body(&each.body, out)
@@ -112,25 +100,78 @@ impl Runtime<'_> {
             self.scoped(None, || self.body(&each.otherwise, out))
         }
     }
+
+    /// `None` for a loop whose body doesn't mention `loop`.
+    fn loop_state(&self, each: &Arc<Loop>, depth: usize) -> Option<Arc<LoopState>> {
+        if !each.uses_loop {
+            return None;
+        }
+        let outer = if each.recursive { Some(self.frames.borrow_mut().keep()) } else { None };
+        Some(Arc::new(LoopState {
+            each: each.clone(),
+            outer,
+            depth,
+            last_changed: Mutex::default(),
+        }))
+    }
+
+    fn accepts(&self, each: &Loop, item: &Value) -> Result<bool> {
+        let Some(filter) = &each.filter else { return Ok(true) };
+        self.scoped(None, || {
+            self.assign(&each.target, item.clone())?;
+            self.condition(filter)
+        })
+    }
+
+    /// A condition runs just before its pass, so it sees what earlier passes did. `loop.last` and
+    /// its kin need the answers sooner.
+    fn foresee(&self, each: &Loop, items: &[Value]) -> Result<Vec<Foreseen>> {
+        let mut foreseen = Vec::new();
+        if each.filter.is_some() && each.looks_ahead {
+            for item in items {
+                let impure_before = self.impure_calls.get();
+                let is_accepted = self.accepts(each, item)?;
+                foreseen.push(Foreseen {
+                    is_accepted,
+                    is_final: self.impure_calls.get() > impure_before,
+                });
+            }
+        }
+        Ok(foreseen)
+    }
+
+    fn accepts_now(&self, each: &Loop, item: &Value, foreseen: Option<&Foreseen>) -> Result<bool> {
+        let Some(foreseen) = foreseen else { return self.accepts(each, item) };
+        if !foreseen.is_final && self.accepts(each, item)? != foreseen.is_accepted {
+            return Err(Error::unsupported(
+                "a loop that looks ahead can't change what its own condition reads",
+            ));
+        }
+        Ok(foreseen.is_accepted)
+    }
 }
 
 impl Pass {
+    /// `loop.changed(…)`: whether its arguments differ from those of the last call.
     pub fn changed(&self, runtime: &Runtime, args: Args) -> Result<Value> {
-        let now = runtime.frozen(Value::tuple(args.positional))?;
-        let before = self.run.last_changed.lock().replace(now.clone());
-        let same = before.map_or(Ok(false), |before| python::equal(&before, &now))?;
-        Ok(Value::from(!same).secret_if(now.holds_secret()))
+        let now = runtime.completed(runtime.frozen(Value::tuple(args.positional))?)?;
+        let before = self.state.last_changed.lock().replace(now.clone());
+        let has_changed = match before {
+            Some(before) => !python::equal(&before, &now)?,
+            None => true,
+        };
+        Ok(Value::from(has_changed).secret_if(now.holds_secret()))
     }
 
+    /// `loop(…)`: the same loop, over another sequence.
     pub fn recurse(&self, runtime: &Runtime, args: Args) -> Result<Value> {
-        let outer = self
-            .run
-            .outer
-            .ok_or_else(|| Error::template("only a loop marked 'recursive' can be called"))?;
+        let LoopState { each, outer: Some(outer), depth, .. } = &*self.state else {
+            return Err(Error::template("only a loop marked 'recursive' can be called"));
+        };
         let [sequence] = args.require(["iterable"])?;
         let mut out = Output::default();
-        let descend = || runtime.for_each(&self.run.each, sequence, self.run.depth + 1, &mut out);
-        runtime.session.nested(|| runtime.scoped(Some(outer), descend))?;
+        let descend = || runtime.run_loop(each, sequence, depth + 1, &mut out);
+        runtime.session.nested(|| runtime.scoped(Some(*outer), descend))?;
         out.into_value(runtime)
     }
 }
@@ -145,14 +186,12 @@ impl Foreign for Pass {
     }
 
     fn attribute(&self, name: &str) -> Option<Value> {
-        let neighbour = |item: &Option<Value>| {
-            let none = || {
-                Value::failed(Error::new(
-                    ErrorKind::Undefined,
-                    format!("this pass of the loop has no {name}"),
-                ))
-            };
-            item.clone().unwrap_or_else(none)
+        let neighbour = |item: &Option<Value>| match item {
+            Some(item) => item.clone(),
+            None => {
+                let message = format!("this pass of the loop has no {name}");
+                Value::failed(Error::new(ErrorKind::Undefined, message))
+            }
         };
         Some(match name {
             "index" => (self.index + 1).into(),
@@ -162,8 +201,8 @@ impl Foreign for Pass {
             "length" => (self.index + 1 + self.left).into(),
             "first" => (self.index == 0).into(),
             "last" => (self.left == 0).into(),
-            "depth" => (self.run.depth + 1).into(),
-            "depth0" => self.run.depth.into(),
+            "depth" => (self.state.depth + 1).into(),
+            "depth0" => self.state.depth.into(),
             "previtem" => neighbour(&self.previous),
             "nextitem" => neighbour(&self.next),
             _ => return None,

@@ -6,7 +6,7 @@
 mod access;
 mod calls;
 mod compile;
-mod doubts;
+mod effects;
 mod expression;
 mod files;
 mod frames;
@@ -18,7 +18,9 @@ mod macros;
 mod mutation;
 mod output;
 mod parse;
+mod plugin_calls;
 mod plugins;
+mod postponed;
 mod references;
 mod runtime;
 mod scan;
@@ -27,15 +29,18 @@ mod standalone;
 mod statement;
 mod syntax;
 mod tree;
+mod unsupported_calls;
 
 pub(crate) use crate::python;
 pub(crate) use access::{hostvars, own_vars};
+pub(crate) use effects::{Call, Effects, held_back};
 pub use files::RenderOptions;
 #[cfg(any(feature = "run", feature = "inspect"))]
 pub(crate) use plugins::LOOKUPS;
 pub(crate) use plugins::{Args, builtin_name};
 #[cfg(feature = "inspect")]
 pub(crate) use plugins::{FILTERS, TESTS};
+pub(crate) use postponed::{owned_by, render_items};
 pub(crate) use references::{
     FileUse, Guard, Operand, Part, PluginCall, References, Span, VariableRead,
 };

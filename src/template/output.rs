@@ -81,28 +81,35 @@ impl Runtime<'_> {
         if value.is_finished() {
             return Ok(value.clone());
         }
+        self.giving_postponed(false, || self.finish_completed(&self.completed(value.clone())?))
+    }
+
+    fn finish_completed(&self, value: &Value) -> Result<Value> {
+        if value.is_finished() {
+            return Ok(value.clone());
+        }
         let kept = |item: &&Value| !matches!(item.kind(), Kind::Omit);
         let finished = match value.defined()?.kind() {
             Kind::List(items) => items
                 .iter()
                 .filter(kept)
-                .map(|item| self.finish(item))
+                .map(|item| self.finish_completed(item))
                 .collect::<Result<Value>>()?,
             Kind::Map(map) => {
                 let entries =
                     map.iter().filter(|(_, item)| kept(item)).map(|(key, item)| {
-                        match self.finish(key)? {
+                        match self.finish_completed(key)? {
                             key if key.as_list().is_some() => {
                                 Err(Error::template("a tuple can't stay a map's key"))
                             }
-                            key => Ok((key, self.finish(item)?)),
+                            key => Ok((key, self.finish_completed(item)?)),
                         }
                     });
                 entries.collect::<Result<Map>>()?.into()
             }
             Kind::Object(_) => match as_foreign(value) {
                 Some(object) => return Err(not_data(object)),
-                None => self.session.nested(|| self.finish(&*self.opened(value)?))?,
+                None => self.session.nested(|| self.finish_completed(&*self.opened(value)?))?,
             },
             _ => return Ok(value.clone()),
         };

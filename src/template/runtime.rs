@@ -6,18 +6,21 @@ use std::path::PathBuf;
 
 use arcstr::ArcStr;
 
+use super::effects::{CallLog, Effects};
 use super::files::Files;
 use super::frames::{Frames, Parent};
 use super::mutation::Edits;
 use super::output::Output;
+use super::postponed::is_postponed;
 use super::session::{Session, Variables};
 use super::syntax::Form;
 use super::tree::Template;
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
 use crate::project::Loader;
-use crate::python::{Budget, Foreign, as_foreign};
-use crate::value::{Kind, Value, python};
+use crate::python::{self, Budget, Foreign, as_foreign};
+use crate::value::python::{repr, truthy};
+use crate::value::{Kind, Value};
 
 pub(crate) struct Runtime<'a> {
     pub(super) variables: &'a dyn Variables,
@@ -27,7 +30,11 @@ pub(crate) struct Runtime<'a> {
     pub(super) edits: RefCell<Option<Box<Edits>>>,
     pub(super) files: RefCell<Files>,
     tainted: Cell<bool>,
-    impure: Cell<bool>,
+    /// How often something was [marked impure](Self::mark_impure).
+    pub(super) impure_calls: Cell<usize>,
+    pub(super) calls: RefCell<CallLog>,
+    /// Whether the running plugin can take values that hold postponed items.
+    pub(super) gives_postponed: Cell<bool>,
     /// Whether the result depends on which containers are one object.
     pub(super) shows_identity: Cell<bool>,
 }
@@ -41,7 +48,9 @@ impl<'a> Runtime<'a> {
             edits: RefCell::default(),
             files: RefCell::default(),
             tainted: Cell::new(false),
-            impure: Cell::new(false),
+            impure_calls: Cell::new(0),
+            calls: RefCell::default(),
+            gives_postponed: Cell::new(false),
             shows_identity: Cell::new(false),
         }
     }
@@ -53,14 +62,18 @@ impl<'a> Runtime<'a> {
         }
         let (mut out, frames) = (Output::default(), self.frames.borrow().clone());
         self.session.nested(|| self.template(template, &mut out))?;
+        // Exact identities are costly, so only a render that turns out to need them gets them.
         if self.shows_identity.take() && !self.is_exact() {
             self.frames.replace(frames);
             self.files.borrow_mut().forget_blocks();
             self.become_exact();
+            self.replay(self.take_calls());
             return self.run(template);
         }
         let mut value = out.into_value(self)?;
-        if let Some(text) = value.as_str().filter(|_| template.final_newlines > 0) {
+        if template.final_newlines > 0
+            && let Some(text) = value.as_str()
+        {
             let present = text.len() - text.trim_end_matches('\n').len();
             let missing =
                 template.syntax.newline.repeat(template.final_newlines.saturating_sub(present));
@@ -77,7 +90,7 @@ impl<'a> Runtime<'a> {
 
     /// Whether the result may differ between two renders that read the same values.
     pub fn is_impure(&self) -> bool {
-        self.impure.get()
+        self.impure_calls.get() > 0
     }
 
     pub fn loader(&self) -> &Loader {
@@ -100,11 +113,12 @@ impl<'a> Runtime<'a> {
 
     /// Says that the result may differ between two calls with the same arguments.
     pub fn mark_impure(&self) {
-        self.impure.set(true);
+        self.impure_calls.update(|calls| calls + 1);
     }
 
     /// Says that the result comes from chance or from the clock.
     pub fn mark_random(&self) {
+        self.session.note(Effects::RANDOM);
         self.mark_impure();
     }
 
@@ -119,20 +133,25 @@ impl<'a> Runtime<'a> {
 
     /// Python's `str(value)`, which raises any failure inside it.
     pub fn text<'v>(&self, value: &'v Value) -> Result<Cow<'v, str>> {
-        if !value.holds_internal() || as_foreign(value).is_some() {
-            return crate::python::text(value);
+        if !value.holds_internal() {
+            return python::text(value);
         }
-        crate::python::check_is_data(value)?;
-        Ok(python::repr(&self.settle(value)?).into())
+        let value = self.completed(value.clone())?;
+        if !value.holds_internal() || as_foreign(&value).is_some() {
+            return Ok(python::text(&value)?.into_owned().into());
+        }
+        python::check_is_data(&value)?;
+        Ok(repr(&self.settle(&value)?).into())
     }
 
     /// Python's `bool(value)`, which raises a failure, and taints the result for a secret.
     pub fn truthy(&self, value: &Value) -> Result<bool> {
         self.taint_if(value.is_secret());
         match value.defined()?.kind() {
+            Kind::Object(_) if is_postponed(value) => self.truthy(&self.reached(value.clone())),
             Kind::Object(_) => Ok(as_foreign(value).is_none_or(Foreign::is_truthy)),
-            Kind::List(_) | Kind::Map(_) => Ok(python::truthy(&self.current(value))),
-            _ => Ok(python::truthy(value)),
+            Kind::List(_) | Kind::Map(_) => Ok(truthy(&self.current(value))),
+            _ => Ok(truthy(value)),
         }
     }
 
@@ -140,7 +159,9 @@ impl<'a> Runtime<'a> {
     pub fn variable(&self, name: &str) -> Value {
         let name = ArcStr::from(name);
         match self.host_variable(None, &name) {
-            Some(place) => self.fresh(self.force(place)),
+            Some(lazy) => {
+                self.for_plugin(self.fresh(self.force(lazy))).unwrap_or_else(Value::failed)
+            }
             None => Value::failed(Error::undefined_variable(&name)),
         }
     }

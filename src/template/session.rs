@@ -9,6 +9,7 @@ use crossbeam_utils::sync::ShardedLock;
 use foldhash::HashMap;
 
 use super::compile::compile;
+use super::effects::{Call, Effects, held_back};
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::Template;
@@ -35,8 +36,13 @@ pub(crate) trait Variables {
     /// One of the host's own variables as it was written.
     fn definition(&self, name: &ArcStr) -> Option<Value>;
 
-    /// A pending node with everything in it rendered and decrypted.
+    /// A pending node with everything in it rendered and decrypted, but for postponed items.
     fn resolve(&self, owner: Owner, node: &Value) -> Value;
+
+    /// The calls with effects that an earlier render of the template `node` made.
+    fn earlier_calls(&self, _node: &Value) -> Vec<Call> {
+        Vec::new()
+    }
 
     fn names(&self, owner: Owner) -> Vec<ArcStr>;
 
@@ -84,6 +90,10 @@ pub(crate) struct Session<'a> {
     /// What `work` stood at when the outermost value was begun.
     work_before: Cell<usize>,
     depth: Cell<usize>,
+    /// What has gone into the innermost result that is [watched](Self::watch).
+    effects: Cell<Effects>,
+    /// Whether what is being rendered may never be read.
+    is_attempt: Cell<bool>,
 }
 
 /// Deep nesting moves to a new stack on the heap, so that no thread's own stack overflows.
@@ -100,6 +110,8 @@ impl<'a> Session<'a> {
             work: Cell::new(0),
             work_before: Cell::new(0),
             depth: Cell::new(0),
+            effects: Cell::default(),
+            is_attempt: Cell::new(false),
         }
     }
 
@@ -129,6 +141,42 @@ impl<'a> Session<'a> {
             .unwrap_or_else(PoisonError::into_inner)
             .insert(key, compiled.clone());
         compiled
+    }
+
+    /// Says that the result in the making has these effects.
+    #[inline]
+    pub fn note(&self, effects: Effects) {
+        self.effects.set(self.effects.get() | effects);
+    }
+
+    /// Runs `work`, and gives its effects to the caller, who may [`note`](Self::note) them.
+    #[inline]
+    pub fn watch<T>(&self, work: impl FnOnce() -> T) -> (T, Effects) {
+        let outer = self.effects.take();
+        let result = work();
+        (result, self.effects.replace(outer))
+    }
+
+    /// Like [`watch`](Self::watch), and holds back every [`Effects::ACTION`].
+    pub fn attempt<T>(&self, work: impl FnOnce() -> T) -> (T, Effects) {
+        let outer = self.is_attempt.replace(true);
+        let watched = self.watch(work);
+        self.is_attempt.set(outer);
+        watched
+    }
+
+    pub fn is_attempt(&self) -> bool {
+        self.is_attempt.get()
+    }
+
+    /// Notes an [`Effects::ACTION`], or refuses it inside an [`attempt`](Self::attempt).
+    pub(super) fn begin_action(&self) -> Result<()> {
+        if self.is_attempt() {
+            self.note(Effects::HELD_BACK);
+            return Err(held_back());
+        }
+        self.note(Effects::ACTION);
+        Ok(())
     }
 
     /// The steps taken so far, for all values.

@@ -83,7 +83,7 @@ impl Variables for Plain<'_> {
             _ if !node.is_pending() => node.clone(),
             Kind::Template(source) => super::outcome(node, self.render(node, source)),
             Kind::Vault(_) => super::decrypted(self.session.loader, node),
-            _ => node.map_children(|child| self.resolve(None, child)),
+            _ => super::render_items(self, node).0,
         }
     }
 

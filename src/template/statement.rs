@@ -1,10 +1,12 @@
 //! Runs statements.
 
+use arcstr::literal;
+
 use super::Runtime;
 use super::globals::Namespace;
 use super::output::Output;
 use super::session::with_stack;
-use super::tree::{Action, Body, Target};
+use super::tree::{Action, Body, Expr, Statement, Target};
 use crate::error::{Error, Result};
 use crate::python::downcast;
 use crate::value::{Kind, Value};
@@ -20,22 +22,15 @@ pub(super) enum Flow {
 impl Runtime<'_> {
     pub(super) fn body(&self, body: &Body, out: &mut Output) -> Result<Flow> {
         for statement in body {
-            let place = |error: Error| error.at(self.files.borrow().origin(statement.line));
             let flow = match &statement.action {
-                Action::Emit(expr) => self
-                    .operand(expr)
-                    .and_then(|node| match node.kind() {
-                        Kind::Failed(error) => {
-                            out.write(&Value::failed(place(error.clone())), self)
-                        }
-                        _ => out.write(&node, self),
-                    })
-                    .map(|()| Flow::Done),
-                action => with_stack(|| self.act(action, out)),
+                // This is most statements, and has no body that could need more stack.
+                Action::Emit(expr) => self.emit(expr, statement.line, out),
+                _ => with_stack(|| self.statement(statement, out)),
             };
-            match flow.map_err(place)? {
-                Flow::Done => {}
-                early => return Ok(early),
+            match flow {
+                Ok(Flow::Done) => {}
+                Ok(early) => return Ok(early),
+                Err(error) => return Err(self.at_line(error, statement.line)),
             }
         }
         Ok(Flow::Done)
@@ -48,31 +43,36 @@ impl Runtime<'_> {
         out.into_value(self)
     }
 
-    fn act(&self, action: &Action, out: &mut Output) -> Result<Flow> {
-        match action {
-            Action::Emit(expr) => out.write(&self.operand(expr)?, self)?,
+    fn at_line(&self, error: Error, line: usize) -> Error {
+        error.at(self.files.borrow().current.line(line))
+    }
+
+    fn emit(&self, expr: &Expr, line: usize, out: &mut Output) -> Result<Flow> {
+        let value = self.frozen_value(expr)?;
+        match value.kind() {
+            Kind::Failed(error) => {
+                out.write(&Value::failed(self.at_line(error.clone(), line)), self)?
+            }
+            _ => out.write(&value, self)?,
+        }
+        Ok(Flow::Done)
+    }
+
+    fn statement(&self, statement: &Statement, out: &mut Output) -> Result<Flow> {
+        match &statement.action {
+            Action::Emit(expr) => return self.emit(expr, statement.line, out),
             Action::If { condition, then, otherwise } => {
                 return self.body(if self.condition(condition)? { then } else { otherwise }, out);
             }
-            Action::For(each) => return self.for_each(each, &self.value(&each.sequence)?, 0, out),
+            Action::For(each) => return self.run_loop(each, &self.value(&each.sequence)?, 0, out),
+            Action::With(assignments, body) => return self.with(assignments, body, out),
+            Action::Break => return Ok(Flow::Break),
+            Action::Continue => return Ok(Flow::Continue),
             Action::Set(target, value) => self.assign(target, self.value(value)?)?,
-            Action::With(assignments, body) => {
-                let values = assignments
-                    .iter()
-                    .map(|(_, value)| self.value(value))
-                    .collect::<Result<Vec<_>>>()?;
-                return self.scoped(None, || {
-                    assignments
-                        .iter()
-                        .zip(values)
-                        .try_for_each(|((target, _), value)| self.assign(target, value))?;
-                    self.body(body, out)
-                });
-            }
             Action::Macro(definition) => self.set_local(&definition.name, self.closure(definition)),
             Action::CallBlock(callee, arguments, caller) => {
                 let mut given = self.arguments(arguments, Self::argument)?;
-                given.named.push((arcstr::literal!("caller"), self.closure(caller)));
+                given.named.push((literal!("caller"), self.closure(caller)));
                 out.write(&self.frozen(self.call_expr(callee, given)?)?, self)?;
             }
             Action::Block { name, is_scoped } => self.block(name, 0, *is_scoped, out)?,
@@ -81,42 +81,54 @@ impl Runtime<'_> {
                 self.include(&self.operand(name)?, *optional, *with_context, out)?;
             }
             Action::Import { name, binds, with_context } => {
-                self.import(&self.operand(name)?, binds, *with_context)?
+                self.import(&self.operand(name)?, binds, *with_context)?;
             }
-            Action::Break => return Ok(Flow::Break),
-            Action::Continue => return Ok(Flow::Continue),
         }
         Ok(Flow::Done)
+    }
+
+    /// Every value is worked out in the outer scope, so none sees another's name.
+    fn with(&self, assignments: &[(Target, Expr)], body: &Body, out: &mut Output) -> Result<Flow> {
+        let mut values = Vec::new();
+        for (target, value) in assignments {
+            values.push((target, self.value(value)?));
+        }
+        self.scoped(None, || {
+            for (target, value) in values {
+                self.assign(target, value)?;
+            }
+            self.body(body, out)
+        })
     }
 
     pub(super) fn assign(&self, target: &Target, value: Value) -> Result<()> {
         match target {
             Target::Name(name) => self.set_local(name, value),
             Target::Attribute(owner, name) => {
-                let owner = self.name(owner).value;
-                let only_namespaces =
-                    || Error::template("only a namespace's attributes can be set");
-                downcast::<Namespace>(&owner).ok_or_else(only_namespaces)?.set(name, value);
-            }
-            Target::Unpack(targets) => {
-                let current = self.current(&value);
-                let items = self.iterate(&current)?;
-                if items.len() != targets.len() {
-                    let count = if value.is_secret() {
-                        "another number".to_owned()
-                    } else {
-                        items.len().to_string()
-                    };
-                    return Err(Error::template(format!(
-                        "{} values were expected, but there are {count}",
-                        targets.len()
-                    )));
+                match downcast::<Namespace>(&self.name(owner).value) {
+                    Some(namespace) => namespace.set(name, value),
+                    None => {
+                        return Err(Error::template("only a namespace's attributes can be set"));
+                    }
                 }
-                targets
-                    .iter()
-                    .zip(items.iter())
-                    .try_for_each(|(target, item)| self.assign(target, item.clone()))?;
             }
+            Target::Unpack(targets) => self.unpack(targets, &self.reached(value))?,
+        }
+        Ok(())
+    }
+
+    fn unpack(&self, targets: &[Target], value: &Value) -> Result<()> {
+        let current = self.current(value);
+        let items = self.iterate(&current)?;
+        if items.len() != targets.len() {
+            let expected = targets.len();
+            let found = if value.is_secret() { "another number" } else { &items.len().to_string() };
+            return Err(Error::template(format!(
+                "{expected} values were expected, but there are {found}"
+            )));
+        }
+        for (target, item) in targets.iter().zip(items.iter()) {
+            self.assign(target, item.clone())?;
         }
         Ok(())
     }

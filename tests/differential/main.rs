@@ -4,6 +4,7 @@
 mod common;
 mod generator;
 mod oracle;
+mod postponing;
 mod secrecy;
 
 use std::collections::{BTreeMap, HashSet};
@@ -114,8 +115,8 @@ fn compare(python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
 }
 
 /// Distinct templates, as the settings choose them.
-fn generated() -> Vec<String> {
-    let (count, seed) = (setting("COUNT").unwrap_or(3000), setting("SEED").unwrap_or(1));
+fn generated(usual_count: u64) -> Vec<String> {
+    let (count, seed) = (setting("COUNT").unwrap_or(usual_count), setting("SEED").unwrap_or(1));
     let (grammar, start) =
         (Grammar::load(), setting("RULE").unwrap_or_else(|| "TEMPLATE".to_owned()));
     let mut seen = HashSet::new();
@@ -123,10 +124,18 @@ fn generated() -> Vec<String> {
     generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect()
 }
 
+/// The templates of `corners.txt`, or of the file that the settings name.
+fn corners() -> Vec<String> {
+    let file = setting("CORNERS").unwrap_or_else(|| folder().join("corners.txt"));
+    let text = fs::read_to_string(file).unwrap();
+    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
+    lines.map(|line| line.replace('⏎', "\n")).collect()
+}
+
 #[test]
 fn generated_templates_give_ansibles_answers() {
     let Some(python) = common::tool("ansible-python") else { return };
-    let templates = generated();
+    let templates = generated(3000);
     let same = compare(&python, &templates)["same value"];
     assert!(
         same > templates.len() / 3,
@@ -137,11 +146,7 @@ fn generated_templates_give_ansibles_answers() {
 #[test]
 fn written_corners_give_ansibles_answers() {
     let Some(python) = common::tool("ansible-python") else { return };
-    let text =
-        fs::read_to_string(setting("CORNERS").unwrap_or_else(|| folder().join("corners.txt")))
-            .unwrap();
-    let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
-    compare(&python, &lines.map(|line| line.replace('⏎', "\n")).collect::<Vec<_>>());
+    compare(&python, &corners());
 }
 
 /// The short names that `ansible-doc` lists for one kind of plugin.

@@ -34,7 +34,7 @@ fn with_secrets(change: fn(&Value) -> Value) -> Value {
 fn other_secrets_give_the_same_masked_output() {
     let stores = [with_secrets(Value::clone), with_secrets(altered)].map(store_with);
     let (mut masked, mut leaks) = (0, Vec::new());
-    for template in generated() {
+    for template in generated(3000) {
         let [first, second] = stores.each_ref().map(|store| render(store, &template));
         match (first, second) {
             (Ok(first), Ok(second)) => {

@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod effects;
 mod merges;
 mod secrets;
 mod sharing;

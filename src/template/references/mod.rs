@@ -17,10 +17,11 @@ use arcstr::ArcStr;
 
 use self::statements::Walker;
 use super::parse::parse;
+use super::syntax::Syntax;
 use super::{Form, Template};
 use crate::error::{PluginKind, Result};
 use crate::project::Loader;
-use crate::value::{Step, Value};
+use crate::value::{Map, Step, Value};
 
 /// Bytes of the source as it was given, with its carriage returns and its `#jinja2:` line.
 pub(crate) type Span = Range<usize>;
@@ -112,14 +113,24 @@ impl Template {
         if form == Form::Condition && super::is_braced(source) {
             form = Form::Inline;
         }
-        let found = parse(source, form, Arc::default(), loader, |parsed| {
-            Ok(Walker::new(source, form, &parsed, loader).walk(parsed.body))
-        });
-        found.map_err(|failure| failure.error)
+        References::find(source, form, Syntax::default(), loader)
+    }
+
+    /// What a template file may read, given the [`syntax`](super::RenderOptions::syntax) that it
+    /// is rendered with.
+    pub fn references_of_file(source: &str, syntax: &Map, loader: &Loader) -> Result<References> {
+        References::find(source, Form::File, Syntax::with(syntax)?, loader)
     }
 }
 
 impl References {
+    fn find(source: &str, form: Form, syntax: Syntax, loader: &Loader) -> Result<Self> {
+        let found = parse(source, form, Arc::new(syntax), loader, |parsed| {
+            Ok(Walker::new(source, form, &parsed, loader).walk(parsed.body))
+        });
+        found.map_err(|failure| failure.error)
+    }
+
     fn sort(&mut self) {
         self.variables.sort_by_key(|read| read.name.span.start);
         self.plugins.sort_by_key(|call| call.name.span.start);

@@ -79,10 +79,16 @@ fn is_true(runtime: &Runtime, value: &Value) -> Result<bool> {
 
 /// A part of the data. Secrets that come through `hostvars` are not among the filter's arguments.
 fn taken(runtime: &Runtime, part: Option<&Value>) -> Result<Value> {
-    if part.is_some_and(Value::holds_secret) {
+    let part = runtime.reached(part.into());
+    if part.holds_secret() {
         runtime.taint();
     }
-    part.map_or(Ok(Value::NULL), |part| part.defined().cloned())
+    part.defined().cloned()
+}
+
+/// A part of the data that is looked at as a whole.
+fn whole(runtime: &Runtime, part: Value) -> Result<Value> {
+    taken(runtime, Some(&runtime.completed(part)?))
 }
 
 fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
@@ -105,7 +111,8 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
         Ast::Subexpr { lhs, rhs, .. } => search(runtime, rhs, &on_current(lhs)?)?,
         Ast::Projection { lhs, rhs, .. } => match array(&on_current(lhs)?) {
             Some(items) => {
-                let each = items.iter().map(|item| search(runtime, rhs, item.defined()?));
+                let each =
+                    items.iter().map(|item| search(runtime, rhs, &taken(runtime, Some(item))?));
                 each.filter(|found| !found.as_ref().is_ok_and(Value::is_null))
                     .collect::<Result<_>>()?
             }
@@ -117,7 +124,7 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
             .map(|map| Value::from_iter(map.values()))
             .into(),
         Ast::Flatten { node, .. } => {
-            let nested = on_current(node)?;
+            let nested = on_current(node)?.map_children(|item| runtime.reached(item.clone()));
             runtime.charge(nested.weight() / 64)?;
             let opened = |item| array(item).unwrap_or(std::slice::from_ref(item));
             array(&nested).map(|items| Value::from_iter(items.iter().flat_map(opened))).into()
@@ -126,7 +133,8 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
             on_current(then)?
         }
         Ast::Comparison { comparator, lhs, rhs, .. } => {
-            comparison(comparator, &on_current(lhs)?, &on_current(rhs)?)?
+            let (left, right) = (on_current(lhs)?, on_current(rhs)?);
+            comparison(comparator, &whole(runtime, left)?, &whole(runtime, right)?)?
         }
         Ast::Not { node, .. } => (!is_true(runtime, &on_current(node)?)?).into(),
         Ast::And { lhs, rhs, .. } | Ast::Or { lhs, rhs, .. } => {
@@ -145,7 +153,10 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
             .map(|pair| Ok((&pair.key, on_current(&pair.value)?)))
             .collect::<Result<Map>>()?
             .into(),
-        Ast::Function { name, args, .. } => functions::call(runtime, name, args, current)
+        Ast::Function { name, args, .. } => runtime
+            .giving_postponed(false, || {
+                functions::call(runtime, name, args, &whole(runtime, current.clone())?)
+            })
             .map_err(|error| error.context(format!("{name}()")))?,
         Ast::Expref { .. } => {
             return Err(Error::template("an & expression belongs in a call such as sort_by"));
