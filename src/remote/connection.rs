@@ -37,11 +37,15 @@ impl Output {
         if self.status == 0 {
             return Ok(self);
         }
-        let message = match String::from_utf8_lossy(&self.stderr).trim() {
-            "" => format!("a command on the host ended with status {}", self.status),
-            text => text.to_owned(),
-        };
-        Err(Error::new(ErrorKind::Io, message))
+        Err(Error::new(ErrorKind::Io, failure_message(self.status, &self.stderr)))
+    }
+}
+
+/// What to say of a script that failed.
+pub(super) fn failure_message(status: i32, stderr: &[u8]) -> String {
+    match String::from_utf8_lossy(stderr).trim() {
+        "" => format!("a command on the host ended with status {status}"),
+        text => text.to_owned(),
     }
 }
 
@@ -59,14 +63,17 @@ pub(crate) trait Connection {
 
     /// Runs a script, streaming its standard output to `sink`, which leaves `Output::stdout` empty.
     fn run_into(&self, script: Script<'_>, sink: &mut dyn Write) -> Result<Output>;
-
-    /// Reads a file.
-    fn get(&self, path: &str, sink: &mut dyn Write) -> Result<()> {
-        self.run_into(Script::new(&format!("cat < {}", quote(path))), sink)?.success().map(drop)
-    }
 }
 
 /// One shell word that stands for `text`. A script that holds a NUL is refused when it is run.
 pub(crate) fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// As [`quote`], but a leading `~/` is the host's home folder.
+pub(super) fn quote_from_home(path: &str) -> String {
+    match path.strip_prefix("~/") {
+        Some(rest) => format!("\"$HOME\"/{}", quote(rest)),
+        None => quote(path),
+    }
 }

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Connection;
+use super::transport::ConnectionVars;
 use crate::error::Result;
 use crate::layer::Dialect;
 use crate::project::Loader;
 use crate::value::{Map, Value};
 
-/// A task's keywords, rendered and inherited. Connection variables, flags and `ansible.cfg` are applied later.
+/// A task's keywords, rendered and inherited. Variables, flags and `ansible.cfg` are applied later.
 #[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub connection: Option<String>,
@@ -80,10 +81,9 @@ pub(crate) struct Call<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Task<'a> {
     pub args: &'a Map,
-    /// The inventory name of the host that it runs on.
-    pub host: &'a str,
     pub settings: &'a Settings,
     pub vars: &'a dyn TaskVars,
+    pub connection_vars: &'a ConnectionVars<'a>,
     pub loader: &'a Loader,
     /// Connects when it is first used.
     pub connection: &'a dyn Connection,

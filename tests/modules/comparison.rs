@@ -28,7 +28,9 @@ pub struct Runner {
 
 impl Runner {
     pub fn kkvars() -> Self {
-        Self { command: vec![KKVARS.into(), "run".into()], path: None }
+        // As for Ansible, so that neither reports the Python that it discovered.
+        let python = "-eansible_python_interpreter=python3";
+        Self { command: vec![KKVARS.into(), "run".into(), python.into()], path: None }
     }
 
     pub fn ansible() -> Option<Self> {

@@ -6,7 +6,10 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod comparison;
+mod facts;
+mod full_disk;
 mod safety;
+mod secrets;
 
 use std::os::unix::fs::symlink;
 use std::process::Command;

@@ -190,16 +190,10 @@ fn discovery_passes_over_a_python_that_fails() {
 }
 
 #[test]
-fn a_fact_that_native_setup_lacks_is_fetched_or_explained() {
-    let Some(server) = with_ansible() else { return };
+fn the_hosts_python_is_a_fact_without_ansible() {
+    let Some(server) = Server::start() else { return };
     let tasks = "
     - setup: gather_subset=min
-    - debug: {msg: \"python {{ ansible_facts['python_version'] | default('unknown') }}\"}";
-    let project = project("a", tasks);
-    assert_ends(&server.run(&project, ""), 0, &["python 3."]);
-    assert_ends(
-        &run_without_ansible(&server, &project),
-        0,
-        &["python unknown", "Ansible isn't installed: python_version"],
-    );
+    - debug: {msg: \"python {{ ansible_facts['python' ~ '_version'] | default('unknown') }}\"}";
+    assert_ends(&run_without_ansible(&server, &project("a", tasks)), 0, &["python 3."]);
 }

@@ -1,146 +1,102 @@
-//! `become` and passwords. These add users to the machine, so they run only as root with `KKVARS_TEST_USERS=1`.
+//! `become`, with the users of `tests/sshd-with-users`.
 
-use std::fs;
-use std::process::Command;
+use serde_json::json;
 
-use crate::common::{Outcome, tool};
-use crate::server::{Server, assert_ends, processes_with, project, wait_until};
-
-struct User {
-    name: String,
-    password: String,
-}
-
-impl User {
-    /// `rule` is the rest of the user's line in sudoers.
-    fn add(rule: Option<&str>) -> Option<Self> {
-        if std::env::var_os("KKVARS_TEST_USERS").is_none() {
-            eprintln!(
-                "SKIPPED: set KKVARS_TEST_USERS=1, as root, to let the tests add and remove users"
-            );
-            return None;
-        }
-        tool("sudo")?;
-        let name = format!("kkvars{:08x}", rand::random::<u32>());
-        let user = Self { name, password: format!("it's $x {:x}", rand::random::<u128>()) };
-        user.administer(
-            r#"useradd -M -d / -s /bin/sh "$NAME" && echo "$NAME:$PASSWORD" | chpasswd"#,
-        );
-        if let Some(rule) = rule {
-            user.administer(&format!(r#"umask 337; echo "$NAME {rule}" >"/etc/sudoers.d/$NAME""#));
-        }
-        Some(user)
-    }
-
-    fn administer(&self, script: &str) {
-        // The user database takes one change at a time.
-        let lock = fs::File::open("/etc/sudoers").unwrap();
-        lock.lock().unwrap();
-        let mut command = Command::new("sh");
-        command.args(["-c", &format!("PATH=$PATH:/usr/sbin; {script}")]);
-        Outcome::from(
-            command.env("NAME", &self.name).env("PASSWORD", &self.password).output().unwrap(),
-        )
-        .success();
-    }
-}
-
-impl Drop for User {
-    fn drop(&mut self) {
-        self.administer(r#"rm -f "/etc/sudoers.d/$NAME"; userdel -f "$NAME""#);
-    }
-}
-
-/// Runs `tasks` as `login`, with `vars` in a file.
-fn run_as(server: &Server, login: &User, vars: serde_json::Value, tasks: &str) -> Outcome {
-    let project = project(&format!("a ansible_user={}", login.name), tasks);
-    project.write("host_vars/a.json", vars.to_string());
-    server.run(&project, "")
-}
+use crate::common::{KKVARS, Outcome};
+use crate::server::{ADMIN, PASSWORD, PLAIN, RUN, Server, TRUSTED, assert_ends, project};
 
 const WHO: &str = "
     - {command: id -un, register: plain}
     - {command: id -un, register: first, become: true}
-    - {command: id -un, register: second, become: true, become_user: '{{ other }}'}
+    - {command: id -un, register: second, become: true, become_user: nobody}
     - {command: id -un, register: again}
-    - assert: {that: [plain.stdout == ansible_user, first.stdout == 'root', second.stdout == other, again.stdout == ansible_user]}";
+    - assert:
+        that:
+          - plain.stdout == ansible_user and again.stdout == ansible_user
+          - first.stdout == 'root' and second.stdout == 'nobody'";
 
 #[test]
 fn sudo_without_a_password_shares_the_connection() {
-    let (Some(server), Some(user)) = (Server::start(), User::add(Some("ALL=(ALL) NOPASSWD: ALL")))
-    else {
-        return;
-    };
-    run_as(&server, &user, serde_json::json!({"other": "nobody"}), WHO).success();
+    let Some(server) = Server::with_users(&[]) else { return };
+    server.run_with(json!({"ansible_user": TRUSTED}), WHO).success();
     assert_eq!(server.logins(), 1);
     server.assert_nothing_left();
+    assert!(!std::fs::read_to_string("/etc/passwd").unwrap().contains(TRUSTED));
 }
 
 #[test]
 fn sudo_takes_a_password_and_names_a_missing_or_wrong_one() {
-    let (Some(server), Some(user)) = (Server::start(), User::add(Some("ALL=(ALL) ALL"))) else {
-        return;
-    };
+    let Some(server) = Server::with_users(&[]) else { return };
     let with = |password: Option<&str>| {
-        run_as(
-            &server,
-            &user,
-            serde_json::json!({"other": "nobody", "ansible_become_password": password}),
-            WHO,
-        )
+        server.run_with(json!({"ansible_user": ADMIN, "ansible_become_password": password}), WHO)
     };
-    with(Some(&user.password)).success();
+    with(Some(PASSWORD)).success();
     assert_ends(&with(None), 2, &["Missing sudo password"]);
     assert_ends(&with(Some("wrong")), 2, &["Incorrect sudo password"]);
 }
 
 #[test]
 fn su_works_with_and_without_a_password() {
-    let (Some(server), Some(user), Some(other)) =
-        (Server::start(), User::add(None), User::add(None))
-    else {
-        return;
-    };
+    let Some(server) = Server::with_users(&[]) else { return };
     let tasks = format!(
         "
-    - {{command: id -un, register: who, become: true, become_method: su, become_user: {0}}}
-    - assert: {{that: who.stdout == '{0}'}}",
-        other.name
+    - {{command: id -un, register: who, become: true, become_method: su, become_user: {ADMIN}}}
+    - assert: {{that: who.stdout == '{ADMIN}'}}"
     );
     let with = |password: Option<&str>| {
-        run_as(&server, &user, serde_json::json!({"ansible_become_pass": password}), &tasks)
+        server.run_with(json!({"ansible_user": PLAIN, "ansible_become_pass": password}), &tasks)
     };
-    with(Some(&other.password)).success();
+    with(Some(PASSWORD)).success();
     assert_ends(&with(None), 2, &["Missing su password"]);
     assert_ends(&with(Some("wrong")), 2, &["Incorrect su password"]);
-    server.run(&project("a\nb ansible_connection=local", &tasks), "").success();
+
+    // Root needs no password. The local host has the user only among the server's files.
+    let project = project("a\nb ansible_connection=local", &tasks);
+    let mut kkvars = project.command("nsenter");
+    kkvars.arg(format!("--mount=/proc/{}/ns/mnt", server.pid()));
+    kkvars.arg(format!("--wdns={}", project.root().display()));
+    kkvars.arg(KKVARS).args(RUN.split(' ')).env("ANSIBLE_SSH_COMMON_ARGS", server.ssh_args());
+    Outcome::from(kkvars.output().unwrap()).success();
+}
+
+/// Runs a task through a stand-in for `method` that asks `question`. Returns what it was told.
+fn answer_to(method: &str, question: &str, more_vars: &str) -> (String, Outcome) {
+    let host = format!(
+        "a ansible_connection=local ansible_become_password=made-up ansible_timeout=1 {more_vars}"
+    );
+    let tasks = format!(
+        " [{{ping: , become: true, become_user: other, become_method: {method}, become_exe: ./ask}}]"
+    );
+    let project = project(&host, &tasks);
+    project.write("told", "");
+    project.write("ask", format!("#!/bin/sh\nprintf '{question}'\nhead -n 1 >told\nexit 1\n"));
+    let outcome = project.kkvars(RUN);
+    (project.read("told"), outcome)
 }
 
 #[test]
-fn passwords_log_in_and_stay_out_of_arguments_and_files() {
-    let Some(user) = User::add(Some("ALL=(ALL) ALL")) else { return };
-    let Some(server) =
-        Server::with_options(&["-oPasswordAuthentication=yes", "-oPubkeyAuthentication=no"])
-    else {
-        return;
-    };
-    let root = server.files.root().display();
-    let tasks = format!(
-        " [{{shell: 'cd {root}; touch waiting; until [ -f go ]; do sleep 0.05; done', become: true}}]"
-    );
-    let vars = serde_json::json!({"ansible_password": user.password, "ansible_become_password": user.password});
-    let random_part = user.password.rsplit(' ').next().unwrap();
+fn su_is_given_the_password_in_the_hosts_language() {
+    for question in ["Password: ", "Mot de passe : ", "密码：", "[sudo] password for ci: "] {
+        assert_eq!(answer_to("su", question, "").0, "made-up\n", "{question}");
+    }
+    assert_eq!(answer_to("su", "Sesame: ", "ansible_su_prompt_l10n=Sesame").0, "made-up\n");
+}
+
+#[test]
+fn no_other_question_is_given_the_become_password() {
+    let questions = [
+        ("su", "Verification code:"),
+        ("su", "New password:"),
+        ("sudo", "Verification code:"),
+        ("sudo", "Database password:"),
+    ];
     std::thread::scope(|scope| {
-        let run = scope.spawn(|| run_as(&server, &user, vars, &tasks));
-        wait_until("the task runs", || server.path("waiting").exists() || run.is_finished());
-        let processes = processes_with(random_part);
-        let files =
-            server.files.command("grep").args(["-rlD", "skip", random_part, "."]).output().unwrap();
-        server.files.write("go", "");
-        run.join().unwrap().success();
-        assert_eq!((processes, files.stdout), (vec![], vec![]));
+        for (method, question) in questions {
+            scope.spawn(move || {
+                let (told, outcome) = answer_to(method, &format!("{question} "), "");
+                assert_eq!(told, "", "{method}: {question}");
+                assert_ends(&outcome, 2, &["Timed out waiting", question]);
+            });
+        }
     });
-    let wrong =
-        run_as(&server, &user, serde_json::json!({"ansible_password": "wrong"}), " [ping: ]");
-    assert_ends(&wrong, 4, &["UNREACHABLE!", "Permission denied"]);
 }

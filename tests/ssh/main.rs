@@ -7,5 +7,6 @@ mod bridge;
 mod escalation;
 mod faults;
 mod jobs;
+mod passwords;
 mod server;
 mod transport;

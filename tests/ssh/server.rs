@@ -9,6 +9,12 @@ use std::time::{Duration, Instant};
 
 use crate::common::{KKVARS, Outcome, Project, checkout, tool};
 
+/// The users of [`Server::with_users`], by what `sudo` lets them do, and the password of all.
+pub const TRUSTED: &str = "kkvars-trusted";
+pub const ADMIN: &str = "kkvars-admin";
+pub const PLAIN: &str = "kkvars-plain";
+pub const PASSWORD: &str = "it's $x made-up-5d41402a";
+
 pub struct Server {
     pub files: Project,
     pub port: u16,
@@ -21,20 +27,49 @@ impl Server {
     }
 
     pub fn with_options(options: &[&str]) -> Option<Self> {
+        Self::spawn(options, |files| files.command(checkout().join("tests/sshd")))
+    }
+
+    /// A server with users of its own. Without root a test is skipped, and fails in CI.
+    pub fn with_users(options: &[&str]) -> Option<Self> {
+        let unshare = tool("unshare")?;
+        tool("sudo")?;
+        if !rustix::process::geteuid().is_root() {
+            assert!(std::env::var_os("CI").is_none(), "the tests of become need root");
+            eprintln!("SKIPPED: only root can give a server users of its own");
+            return None;
+        }
+        Self::spawn(options, |files| {
+            let mut command = files.command(&unshare);
+            command.arg("--mount").arg(checkout().join("tests/sshd-with-users"));
+            command.env("PASSWORD", PASSWORD);
+            command
+        })
+    }
+
+    fn spawn(options: &[&str], program: impl Fn(&Project) -> Command) -> Option<Self> {
         tool("sshd")?;
         let files =
             Project::new(&[("banner", "Authorised users only {\n"), ("controller/.keep", "")]);
         fs::set_permissions(files.root(), Permissions::from_mode(0o755)).unwrap();
         files.write("home/.bashrc", "printf 'noise without a line end'; echo more noise >&2\n");
         let port = free_port();
-        let mut command = files.command(checkout().join("tests/sshd"));
+        let mut command = program(&files);
         command
             .arg(files.root())
             .arg(port.to_string())
             .arg(format!("-oBanner={}/banner", files.root().display()));
-        let server = Self { sshd: command.args(options).spawn().unwrap(), files, port };
-        wait_until("sshd listens", || server.path("pid").exists());
+        let mut server = Self { sshd: command.args(options).spawn().unwrap(), files, port };
+        let pid_file = server.path("pid");
+        wait_until("sshd listens", || {
+            assert_eq!(server.sshd.try_wait().unwrap(), None, "sshd has ended");
+            pid_file.exists()
+        });
         Some(server)
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.sshd.id()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -57,6 +92,13 @@ impl Server {
 
     pub fn run(&self, project: &Project, flags: &str) -> Outcome {
         self.command(project, &format!("{RUN} {flags}")).output().unwrap().into()
+    }
+
+    /// Runs `tasks` on one host that has `vars`.
+    pub fn run_with(&self, vars: serde_json::Value, tasks: &str) -> Outcome {
+        let project = project("a", tasks);
+        project.write("host_vars/a.json", vars.to_string());
+        self.run(&project, "")
     }
 
     pub fn logins(&self) -> usize {
@@ -96,7 +138,7 @@ pub fn free_port() -> u16 {
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, done: impl Fn() -> bool) {
+pub fn wait_until(what: &str, mut done: impl FnMut() -> bool) {
     let start = Instant::now();
     while !done() {
         assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting until {what}");

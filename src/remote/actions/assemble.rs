@@ -1,76 +1,89 @@
 //! `assemble`. Fragments on the host are left to Ansible's module; those on the controller are joined here.
 
-use std::fs;
 use std::path::PathBuf;
 
-use super::remote_source;
+use super::flag;
 use crate::error::{Error, Result};
 use crate::python::regex::{Flags, Regex};
-use crate::remote::pool::Request;
-use crate::value::{Map, Value, python};
+use crate::remote::request::Request;
+use crate::value::{Map, Value};
+
+/// The options that `copy` is not given.
+const OWN_OPTIONS: [&str; 6] =
+    ["src", "delimiter", "regexp", "ignore_hidden", "decrypt", "remote_src"];
 
 pub(super) fn run(request: Request<'_>) -> Result<Map> {
-    if remote_source(request.call.args) != Some(false) {
+    if flag(request.call.args, "remote_src") != Some(false) {
         return request.run_builtin("assemble");
     }
     let mut args = request.call.args.clone();
-    let mut take = |name| args.remove(name).filter(|value| !value.is_null());
-    let [src, delimiter, pattern, ignore_hidden, decrypt, _] =
-        ["src", "delimiter", "regexp", "ignore_hidden", "decrypt", "remote_src"].map(&mut take);
-    let flag = |value: Option<Value>| value.as_ref().and_then(python::boolean);
-    let (loader, decrypts) = (request.loader(), flag(decrypt) != Some(false));
-    let delimiter =
-        delimiter.map(|text| python::text(&text).replace("\\n", "\n").replace("\\t", "\t"));
-    let delimiter = delimiter.filter(|text| !text.is_empty());
-
-    let (mut content, mut is_secret) = (Vec::new(), false);
-    let fragments = fragments(request, src, pattern, flag(ignore_hidden) == Some(true))?;
-    for (index, file) in fragments.iter().enumerate() {
-        if index > 0 {
-            end_line(&mut content);
-            content.extend(delimiter.iter().flat_map(|text| text.bytes()));
-            end_line(&mut content);
-        }
-        if decrypts {
-            let fragment = loader.read(file)?;
-            is_secret |= fragment.secret;
-            content.extend(fragment.data);
-        } else {
-            content.extend(loader.read_raw(file)?);
-        }
+    for name in OWN_OPTIONS {
+        args.remove(name);
     }
-    args.insert("content", Value::bytes(content).secret_if(is_secret));
+    args.insert("content", join(request, &fragments(request)?)?);
     request.for_module("ansible.builtin.copy", &args).run()
 }
 
+fn option<'a>(request: Request<'a>, name: &str) -> Option<&'a Value> {
+    request.call.args.get(name).filter(|value| !value.is_null())
+}
+
+fn join(request: Request<'_>, files: &[PathBuf]) -> Result<Value> {
+    let decrypts = flag(request.call.args, "decrypt") != Some(false);
+    let (delimiter, mut is_secret) = match option(request, "delimiter") {
+        Some(value) => (value.text().replace("\\n", "\n").replace("\\t", "\t"), value.holds_secret()),
+        None => (String::new(), false),
+    };
+    let mut content = Vec::new();
+    for (index, file) in files.iter().enumerate() {
+        if index > 0 {
+            end_line(&mut content);
+            content.extend(delimiter.bytes());
+            end_line(&mut content);
+        }
+        if decrypts {
+            let fragment = request.loader().read(file)?;
+            is_secret |= fragment.secret;
+            content.extend(fragment.data);
+        } else {
+            content.extend(request.loader().read_raw(file)?);
+        }
+    }
+    Ok(Value::bytes(content).secret_if(is_secret))
+}
+
 fn end_line(content: &mut Vec<u8>) {
-    content.extend((!content.ends_with(b"\n")).then_some(b'\n'));
+    if !content.ends_with(b"\n") {
+        content.push(b'\n');
+    }
 }
 
 /// The files to join, in name order.
-fn fragments(
-    request: Request<'_>,
-    src: Option<Value>,
-    pattern: Option<Value>,
-    skips_hidden: bool,
-) -> Result<Vec<PathBuf>> {
-    let src = src.ok_or_else(|| Error::invalid("assemble needs the option 'src'"))?;
-    let folder = request.call.vars.find_file("files", &python::text(&src));
-    let folder = folder.ok_or_else(|| {
-        Error::invalid(format!("can't find the folder '{src}' on the controller"))
-    })?;
-    let pattern = pattern
-        .map(|text| Regex::new(&python::text(&text), Flags::default(), request.loader().limits()));
-    let (pattern, mut files) = (pattern.transpose()?, Vec::new());
-    for entry in fs::read_dir(&folder).map_err(|cause| Error::io(&folder, cause))? {
-        let entry = entry.map_err(|cause| Error::io(&folder, cause))?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let matches = pattern
-            .as_ref()
-            .map_or(Ok(true), |pattern| pattern.search(&name).map(|found| found.is_some()))?;
-        if matches && entry.path().is_file() && !(skips_hidden && name.starts_with('.')) {
-            files.push(entry.path());
+fn fragments(request: Request<'_>) -> Result<Vec<PathBuf>> {
+    let loader = request.loader();
+    let src = option(request, "src").ok_or_else(|| Error::invalid("assemble needs the option 'src'"))?;
+    let src = request.shell.vars.note_text(src);
+    let Some(folder) = request.call.vars.find_file("files", &src) else {
+        return Err(Error::invalid(format!("can't find the folder '{src}' on the controller")));
+    };
+    let pattern = match option(request, "regexp") {
+        Some(pattern) => Some(Regex::new(&pattern.text(), Flags::default(), loader.limits())?),
+        None => None,
+    };
+    let skips_hidden = flag(request.call.args, "ignore_hidden") == Some(true);
+
+    let mut files = Vec::new();
+    for entry in loader.list(&folder)? {
+        let name = entry.path.file_name().unwrap_or_default().to_string_lossy();
+        if !loader.is_file(&entry.path) || (skips_hidden && name.starts_with('.')) {
+            continue;
         }
+        if let Some(pattern) = &pattern
+            && pattern.search(&name)?.is_none()
+        {
+            continue;
+        }
+        files.push(entry.path);
     }
     files.sort();
     Ok(files)

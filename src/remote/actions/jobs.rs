@@ -9,19 +9,33 @@ use chrono::{DateTime, Local};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{JsonOptions, parse_plain_json, python_json};
 use crate::remote::bridge::{CODE_FOLDER, Launch, parse_reply};
+use crate::remote::connection::quote_from_home;
 use crate::remote::modules::support::map;
 use crate::remote::modules::support::options::Options;
 use crate::remote::modules::{self, Module};
-use crate::remote::pool::Request;
-use crate::remote::transport::{Code, Patience, STOP_TREE};
+use crate::remote::request::Request;
+use crate::remote::transport::{Deadline, PluginOption, STOP_TREE, ScriptKind};
 use crate::remote::{Background, Connection, Output, Script, Settings, Task, quote};
-use crate::value::{Map, Origin, Value};
+use crate::value::{Map, Source, Value};
 
-/// The kind of a job whose output is a module's JSON.
+/// The kind of a job whose output is a module's JSON. Any other kind is a native module's name.
 pub(super) const BRIDGED: &str = "bridged";
 
 /// The native modules that are one script, and so can be a job.
 const ONE_SCRIPT: [&str; 2] = ["command", "shell"];
+
+/// The native modules that need the controller while they run.
+const NEVER_ASYNC: [&str; 6] = ["copy", "fetch", "raw", "script", "template", "unarchive"];
+
+const ASYNC_DIR: PluginOption = PluginOption {
+    vars: &["ansible_async_dir"],
+    connector: None,
+    env: &["ANSIBLE_ASYNC_DIR"],
+    ini: &["defaults.async_dir"],
+};
+
+/// How long past its limit a job has to report that it was stopped.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// `async: 0` means an ordinary task.
 pub(crate) fn background(request: &Request<'_>) -> Option<Background> {
@@ -37,8 +51,8 @@ struct Deferred {
 
 impl Connection for Deferred {
     fn run(&self, script: Script<'_>) -> Result<Output> {
-        self.asked
-            .set(Some(Launch { script: script.text.to_owned(), stdin: script.stdin.to_vec() }));
+        let launch = Launch { script: script.text.to_owned(), stdin: script.stdin.to_vec() };
+        self.asked.set(Some(launch));
         self.answer.take().ok_or_else(|| Error::invalid("the job has not run"))
     }
 
@@ -57,15 +71,19 @@ pub(crate) fn run_native_job(
     module: Module,
     background: Background,
 ) -> Result<Map> {
+    if NEVER_ASYNC.contains(&name) {
+        return Err(Error::invalid(format!("{name} can't run with async")));
+    }
     if !ONE_SCRIPT.contains(&name) {
-        return match ["copy", "fetch", "raw", "script", "template", "unarchive"].contains(&name) {
-            true => Err(Error::invalid(format!("{name} can't run with async"))),
-            false => request.run_builtin(name),
-        };
+        return request.run_builtin(name);
     }
     let deferred = Deferred::default();
     let outcome = module(&request.task(&deferred));
-    deferred.asked.take().map_or(outcome, |launch| run(request, name, &launch, background))
+    match deferred.asked.take() {
+        Some(launch) => run(request, name, &launch, background),
+        // It refused its options before it came to the host.
+        None => outcome,
+    }
 }
 
 /// Starts a job, and waits for it unless `poll` is 0.
@@ -73,50 +91,44 @@ pub(super) fn run(
     request: Request<'_>,
     kind: &str,
     launch: &Launch,
-    background: Background,
+    Background { limit, poll }: Background,
 ) -> Result<Map> {
-    let job = Job::new(
-        request,
-        format!("j{}.{}", rand::random_range(0..10u64.pow(12)), std::process::id()),
-    )?;
-    let usual =
-        request.loader().config().integer("DEFAULT_POLL_INTERVAL").and_then(|n| n.try_into().ok());
-    let interval = background.poll.unwrap_or(Duration::from_secs(usual.unwrap_or(15)));
-    let outcome =
-        job.start(kind, launch, background.limit).and_then(|started| match interval.is_zero() {
-            true => Ok(started),
-            false => job.wait(background.limit, interval),
-        });
-    let has_no_shell =
-        |error: &Error| matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Refused);
-    // This must happen after Ctrl-C too.
-    if !interval.is_zero() && !outcome.as_ref().is_err_and(has_no_shell) {
-        let stop = format!(
-            "{STOP_TREE}{}read -r pid <\"$job/pid\" && kk_stop \"$pid\"; rm -rf \"$job\"",
-            job.locate
-        );
-        let shell =
-            request.shell.with_patience(Patience::default().at_most(Some(Duration::from_secs(3))));
-        let _ = shell.run(Script::new(&stop));
+    let id = format!("j{}.{}", rand::random_range(0..10u64.pow(12)), std::process::id());
+    let job = Job::new(request, id)?;
+    let usual = request.loader().config().poll_interval.max(0).unsigned_abs();
+    let interval = poll.unwrap_or(Duration::from_secs(usual));
+    if interval.is_zero() {
+        return job.start(kind, launch, limit);
+    }
+    let outcome = job.start(kind, launch, limit).and_then(|_| job.wait(limit, interval));
+    match &outcome {
+        // There is no shell to clean up with.
+        Err(error) if matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Refused) => {}
+        _ => job.stop_and_remove(),
     }
     outcome
 }
 
+/// `async_status`.
 pub(super) fn status(request: Request<'_>) -> Result<Map> {
     let options = Options::parse("async_status", &["jid mode"], request.call.args)?;
     let job = Job::new(request, options.required("jid")?)?;
-    let erase = options.choice("mode", &["status", "cleanup"])? == "cleanup";
-    let mut result = job.state()?.unwrap_or_else(|running| running);
-    if erase && result.get("msg").and_then(Value::as_str) != Some(NO_JOB) {
-        request.shell.run(Script::new(&format!("{}rm -rf \"$job\"", job.locate)))?.success()?;
-        let erased = result.remove("results_file");
-        result =
-            map! {"ansible_job_id": &job.id, "erased": erased, "started": false, "finished": false};
+    let erases = options.choice("mode", &["status", "cleanup"])? == "cleanup";
+    let (state, mut result) = job.report()?;
+    if !erases || state == State::Missing {
+        return Ok(result);
     }
-    Ok(result)
+    request.shell.run(Script::new(&format!("{}rm -rf \"$job\"", job.locate)))?.success()?;
+    let erased = result.remove("results_file");
+    Ok(map! {"ansible_job_id": &job.id, "erased": erased, "started": false, "finished": false})
 }
 
-const NO_JOB: &str = "could not find job";
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Missing,
+    Running,
+    Finished,
+}
 
 struct Job<'a> {
     request: Request<'a>,
@@ -130,15 +142,9 @@ impl<'a> Job<'a> {
         if id.is_empty() || id.starts_with('.') || id.contains('/') {
             return Err(Error::invalid(format!("'{id}' isn't a job's id")));
         }
-        let lookup = &request.shell.lookup;
-        let folder = lookup
-            .text(&["ansible_async_dir"])?
-            .or(lookup.setting(&["ANSIBLE_ASYNC_DIR"], &["defaults.async_dir"]));
+        let folder = request.shell.vars.option(&ASYNC_DIR, None)?;
         let path = format!("{}/{id}", folder.as_deref().unwrap_or("~/.ansible_async"));
-        let word = path
-            .strip_prefix("~/")
-            .map_or_else(|| quote(&path), |rest| format!("\"$HOME\"/{}", quote(rest)));
-        Ok(Self { request, id, locate: format!("job={word}\n") })
+        Ok(Self { request, id, locate: format!("job={}\n", quote_from_home(&path)) })
     }
 
     fn describe(&self, folder: &[u8], finished: bool) -> Map {
@@ -147,133 +153,178 @@ impl<'a> Job<'a> {
     }
 
     fn start(&self, kind: &str, launch: &Launch, limit: Duration) -> Result<Map> {
-        // Whoever asks for the result, perhaps in another run, needs the task to make sense of the output.
-        let args = self.request.call.args;
-        let secrets: Value =
-            args.iter().filter(|(_, value)| value.holds_secret()).map(|(name, _)| name).collect();
-        let task = map! {"kind": kind, "args": args.clone(), "secrets": secrets, "check": self.request.call.settings.check};
-        let task = quote(&python_json(&task.into(), &JsonOptions::default())?);
-        let (script, supervisor) =
-            (quote(&launch.script), quote(&format!("{STOP_TREE}{}", include_str!("job.sh"))));
-        let code = if kind == BRIDGED {
-            format!("cp -Rp \"$KKVARS_TMP/{CODE_FOLDER}\" \"$job\"")
+        let call = self.request.call;
+        let saved = SavedTask { kind: kind.to_owned(), args: call.args.clone(), check: call.settings.check };
+        let (locate, task, script) = (&self.locate, quote(&saved.to_json()?), quote(&launch.script));
+        let supervisor = quote(&format!("{STOP_TREE}{}", include_str!("job.sh")));
+        // The session's folder goes when the connection does.
+        let keep_code = if kind == BRIDGED {
+            format!("cp -Rp \"$KKVARS_TMP/{CODE_FOLDER}\" \"$job\" || exit")
         } else {
             String::new()
         };
+        let seconds = limit.as_secs().max(1);
         let script = format!(
-            "{}command -p mkdir -p \"${{job%/*}}\" && command -p mkdir -m 700 \"$job\" && command -p cat >\"$job/input\" || exit
-            printf '%s\\n' {task} >\"$job/task\"; printf %s {script} >\"$job/script\"; printf %s {supervisor} >\"$job/run\"
-            {code}
-            $(command -pv setsid || command -pv nohup) /bin/sh \"$job/run\" \"$job\" {} </dev/null >/dev/null 2>&1 &
-            printf %s \"$job\"",
-            self.locate,
-            limit.as_secs().max(1),
+            r#"{locate}command -p mkdir -p "${{job%/*}}" && command -p mkdir -m 700 "$job" || exit
+            command -p cat >"$job/input" || exit
+            printf '%s\n' {task} >"$job/task" && printf %s {script} >"$job/script" &&
+                printf %s {supervisor} >"$job/run" || {{ echo "the disk of $job is full" >&2; exit 1; }}
+            {keep_code}
+            $(command -pv setsid || command -pv nohup) /bin/sh "$job/run" "$job" {seconds} </dev/null >/dev/null 2>&1 &
+            printf %s "$job""#
         );
-        let output =
-            self.request.shell.run(Script::new(&script).stdin(&launch.stdin))?.success()?;
-        self.request.shell.code.set(Code::Own);
+        let shell = self.request.shell;
+        let output = shell.run(Script::new(&script).stdin(&launch.stdin))?.success()?;
         let mut result = self.describe(&output.stdout, false);
         result.insert("changed", true);
         Ok(result)
     }
 
-    /// Asks ever less often, up to `interval`. The job may be restarting the network, so a lost host is asked again.
+    /// Asks ever less often, up to `interval`.
     fn wait(&self, limit: Duration, interval: Duration) -> Result<Map> {
-        let (start, mut pause) = (Instant::now(), Duration::from_millis(20));
+        let start = Instant::now();
+        let mut pause = Duration::from_millis(20);
         loop {
-            self.request.shell.patience.sleep(pause)?;
-            pause = pause
-                .saturating_mul(2)
-                .min(interval)
-                .min(limit.saturating_sub(start.elapsed()).max(Duration::from_millis(100)));
-            let overdue = start.elapsed().saturating_sub(limit) > Duration::from_secs(2);
-            match self.state() {
-                Ok(Ok(result)) => return Ok(result),
-                Ok(Err(_)) if overdue => return Ok(expired(limit.as_secs())),
-                Err(error) if overdue || error.kind() != ErrorKind::Unreachable => {
-                    return Err(error);
-                }
-                _ => {}
+            self.request.shell.deadline.sleep(pause)?;
+            let left = limit.saturating_sub(start.elapsed()).max(Duration::from_millis(100));
+            pause = pause.saturating_mul(2).min(interval).min(left);
+            let is_overdue = start.elapsed().saturating_sub(limit) > GRACE;
+            match self.report() {
+                Ok((State::Running, _)) if is_overdue => return Ok(expired(limit.as_secs())),
+                Ok((State::Running, _)) => {}
+                Ok((_, result)) => return Ok(result),
+                // The job may be restarting the network.
+                Err(error) if error.kind() == ErrorKind::Unreachable && !is_overdue => {}
+                Err(error) => return Err(error),
             }
         }
     }
 
-    /// The job's result, or as the inner error its description while it runs.
-    fn state(&self) -> Result<Result<Map, Map>> {
-        let script = format!(
-            "{}printf '%s\\n' \"$job\"; cd \"$job\" 2>/dev/null || exit 1; [ -f status ] || exit 2
-            cat errors >&2; cat status task output",
-            self.locate
-        );
-        let Output { status, stdout, stderr } = self.request.shell.run(Script::new(&script))?;
-        let mut lines = stdout.splitn(4, |byte| *byte == b'\n');
-        let [folder, ending, task, stdout] = [(); 4].map(|()| lines.next().unwrap_or_default());
-        let mut result = match status {
-            0 => self.result(
-                &String::from_utf8_lossy(ending),
-                &String::from_utf8_lossy(task),
-                stdout,
-                stderr,
-            )?,
-            2 => map! {"stdout": "", "stderr": ""},
-            _ => map! {"failed": true, "msg": NO_JOB},
-        };
-        result.extend(self.describe(folder, status != 2).cloned());
-        Ok(if status == 2 { Err(result) } else { Ok(result) })
+    fn stop_and_remove(&self) {
+        let locate = &self.locate;
+        let script =
+            format!(r#"{STOP_TREE}{locate}read -r pid <"$job/pid" && kk_stop "$pid"; rm -rf "$job""#);
+        // This must happen after Ctrl-C too. If it fails, the task's own outcome matters more.
+        let shell = self.request.shell.with_deadline(Deadline::after(Duration::from_secs(3)));
+        let _ = shell.run(Script::new(&script));
     }
 
-    fn result(&self, ending: &str, task: &str, stdout: &[u8], stderr: Vec<u8>) -> Result<Map> {
-        let limits = self.request.loader().limits();
-        let mut fields = ending.split(' ');
-        let status = fields.next().and_then(|status| status.parse().ok());
-        let [start, end] = [(); 2].map(|()| fields.next().and_then(moment).unwrap_or_default());
-        let Some(status) = status else {
-            return Ok(expired((end - start).num_seconds().unsigned_abs()));
+    /// How far the job is, and the task's result so far.
+    fn report(&self) -> Result<(State, Map)> {
+        let locate = &self.locate;
+        let script = format!(
+            r#"{locate}printf '%s\n' "$job"; cd "$job" 2>/dev/null || exit 1; [ -f status ] || exit 2
+            cat errors >&2; cat status task output"#
+        );
+        // The job's errors are data, which must arrive exactly.
+        self.request.shell.script_kind.set(ScriptKind::Module);
+        let Output { status, stdout, stderr } = self.request.shell.run(Script::new(&script))?;
+        let mut lines = stdout.splitn(4, |byte| *byte == b'\n');
+        let mut next = || lines.next().unwrap_or_default();
+        let (folder, ending, task, stdout) = (next(), next(), next(), next());
+        let (state, mut result) = match status {
+            0 => {
+                let ending = Ending::parse(&String::from_utf8_lossy(ending));
+                (State::Finished, self.result(&ending, task, stdout, stderr)?)
+            }
+            2 => (State::Running, map! {"stdout": "", "stderr": ""}),
+            _ => (State::Missing, map! {"failed": true, "msg": "could not find job"}),
+        };
+        result.extend(self.describe(folder, state != State::Running).iter());
+        Ok((state, result))
+    }
+
+    fn result(&self, ending: &Ending, task: &[u8], stdout: &[u8], stderr: Vec<u8>) -> Result<Map> {
+        let Some(status) = ending.status else {
+            return Ok(expired((ending.end - ending.start).num_seconds().unsigned_abs()));
         };
         let output = Output { status, stdout: stdout.to_vec(), stderr };
-
-        let task = parse_plain_json(task, Origin::default().source(), limits)?;
-        let is_secret = |name: &Value| {
-            task.get("secrets").is_some_and(|names| names.children().any(|known| known == name))
-        };
-        let args = task.get("args").and_then(Value::as_map).into_iter().flat_map(Map::iter);
-        let args: Map =
-            args.map(|(name, value)| (name, value.clone().secret_if(is_secret(name)))).collect();
-        let kind =
-            task.get("kind").and_then(Value::as_str).filter(|kind| ONE_SCRIPT.contains(kind));
-        let Some(module) = kind.and_then(modules::find) else {
-            let (result, secret) =
-                (parse_reply(&output, limits), args.values().any(Value::holds_secret));
-            let marked = |value: &Value| {
-                if secret && value.as_bool().is_none() {
-                    value.with_secret_leaves()
-                } else {
-                    value.clone()
-                }
-            };
-            return Ok(result.iter().map(|(name, value)| (name, marked(value))).collect());
+        let limits = self.request.loader().limits();
+        let task = parse_plain_json(&String::from_utf8_lossy(task), Source::default(), limits)?;
+        let task = SavedTask::from_json(&task);
+        let module = match modules::find(&task.kind) {
+            Some(module) if ONE_SCRIPT.contains(&task.kind.as_str()) => module,
+            _ => return Ok(task.hide_echoes(parse_reply(&output, limits))),
         };
         let deferred = Deferred { answer: Cell::new(Some(output)), ..Deferred::default() };
-        let settings = Settings {
-            check: task.get("check").and_then(Value::as_bool) == Some(true),
-            ..Settings::default()
-        };
+        let settings = Settings { check: task.check, ..Settings::default() };
         let mut result =
-            module(&Task { args: &args, settings: &settings, ..self.request.task(&deferred) })?;
+            module(&Task { args: &task.args, settings: &settings, ..self.request.task(&deferred) })?;
         if result.get("start").is_some_and(|start| !start.is_null()) {
-            result.extend(modules::times(start, end).cloned());
+            result.extend(modules::times(ending.start, ending.end).iter());
         }
         Ok(result)
     }
 }
 
+/// What is kept of a task in its job's folder. Whoever asks for the result, perhaps in another run,
+/// needs it to make sense of the output.
+struct SavedTask {
+    kind: String,
+    args: Map,
+    check: bool,
+}
+
+impl SavedTask {
+    fn to_json(&self) -> Result<String> {
+        let secret_args = self.args.iter().filter(|(_, value)| value.holds_secret());
+        let secrets: Value = secret_args.map(|(name, _)| name).collect();
+        let task = map! {"kind": &self.kind, "args": self.args.clone(), "secrets": secrets, "check": self.check};
+        python_json(&task.into(), &JsonOptions::default())
+    }
+
+    fn from_json(task: &Value) -> Self {
+        let field = |name| task.get(name).cloned().unwrap_or_default();
+        let mut args = field("args").as_map().cloned().unwrap_or_default();
+        for name in field("secrets").children() {
+            if let Some(value) = args.get_key_mut(name) {
+                *value = value.clone().secret_if(true);
+            }
+        }
+        let kind = field("kind").text().into_owned();
+        Self { kind, args, check: field("check").as_bool() == Some(true) }
+    }
+
+    /// The task that asks doesn't know the job's secrets, so any field but a flag may repeat one.
+    fn hide_echoes(&self, mut result: Map) -> Map {
+        if self.args.values().any(Value::holds_secret) {
+            for value in result.values_mut() {
+                if value.as_bool().is_none() {
+                    *value = value.with_secret_leaves();
+                }
+            }
+        }
+        result
+    }
+}
+
+/// The line that `job.sh` writes last.
+struct Ending {
+    /// `None` if the job was stopped at its limit.
+    status: Option<i32>,
+    start: DateTime<Local>,
+    end: DateTime<Local>,
+}
+
+impl Ending {
+    fn parse(line: &str) -> Self {
+        let mut fields = line.split(' ');
+        Self {
+            status: fields.next().and_then(|status| status.parse().ok()),
+            start: fields.next().and_then(moment).unwrap_or_default(),
+            end: fields.next().and_then(moment).unwrap_or_default(),
+        }
+    }
+}
+
 fn expired(seconds: u64) -> Map {
-    map! {"failed": true, "msg": format!("async task did not complete within the requested time - {seconds}s")}
+    let message = format!("async task did not complete within the requested time - {seconds}s");
+    map! {"failed": true, "msg": message}
 }
 
 /// What `date +%s.%N` printed. Not every `date` knows `%N`.
 fn moment(text: &str) -> Option<DateTime<Local>> {
     let (seconds, nanoseconds) = text.split_once('.')?;
-    DateTime::from_timestamp(seconds.parse().ok()?, nanoseconds.parse().unwrap_or(0))
-        .map(Into::into)
+    let utc = DateTime::from_timestamp(seconds.parse().ok()?, nanoseconds.parse().unwrap_or(0))?;
+    Some(utc.into())
 }

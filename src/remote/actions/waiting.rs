@@ -5,14 +5,20 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::modules::support::map;
 use crate::remote::modules::support::options::Options;
-use crate::remote::pool::Request;
+use crate::remote::request::Request;
+use crate::remote::transport::Shell;
 use crate::remote::{Connection, Output, Script, quote};
 use crate::value::Map;
 
+/// Prints something that differs after each boot, on Linux or BSD.
+const READ_BOOT: &str = "cat /proc/sys/kernel/random/boot_id || sysctl kern.boottime";
+
 fn seconds(options: &Options, name: &str, default: u64) -> Result<Duration> {
-    Ok(Duration::from_secs(
-        options.integer(name)?.map_or(default, |given| given.try_into().unwrap_or(0)),
-    ))
+    let seconds = match options.integer(name)? {
+        Some(given) => given.max(0).unsigned_abs(),
+        None => default,
+    };
+    Ok(Duration::from_secs(seconds))
 }
 
 /// How to try again.
@@ -23,40 +29,42 @@ struct Attempts {
     in_all: Duration,
 }
 
+enum Waited {
+    Ready,
+    /// With what last went wrong.
+    TimedOut(String),
+}
+
 impl Attempts {
-    /// Runs `script` on new connections until `accept` likes its output. Otherwise returns what last went wrong.
+    /// Runs `script` on new connections until `accept` likes its output.
     fn until(
         self,
-        request: Request<'_>,
+        shell: &Shell<'_>,
         script: &str,
         accept: impl Fn(&Output) -> bool,
-    ) -> Result<Option<String>> {
-        let (start, patience) = (Instant::now(), request.shell.patience);
+    ) -> Result<Waited> {
+        let start = Instant::now();
         loop {
-            request.shell.reset();
-            let attempt = request
-                .shell
-                .with_patience(patience.at_most(Some(self.each)))
-                .run(Script::new(script));
+            shell.reset();
+            let attempt =
+                shell.with_deadline(shell.deadline.at_most(self.each)).run(Script::new(script));
             let cause = match attempt.and_then(Output::success) {
-                Ok(output) if accept(&output) => return Ok(None),
+                Ok(output) if accept(&output) => return Ok(Waited::Ready),
                 Ok(_) => "the host has not restarted".to_owned(),
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        ErrorKind::Unreachable | ErrorKind::Io | ErrorKind::Refused
-                    ) =>
-                {
-                    error.message().to_owned()
-                }
+                Err(error) if may_pass(&error) => error.message().to_owned(),
                 Err(error) => return Err(error),
             };
-            patience.sleep(self.pause.min(self.in_all.saturating_sub(start.elapsed())))?;
+            shell.deadline.sleep(self.pause.min(self.in_all.saturating_sub(start.elapsed())))?;
             if start.elapsed() >= self.in_all {
-                return Ok(Some(cause));
+                return Ok(Waited::TimedOut(cause));
             }
         }
     }
+}
+
+/// Whether a host that is still starting could be the cause.
+fn may_pass(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Unreachable | ErrorKind::Io | ErrorKind::Refused)
 }
 
 pub(super) fn wait_for_connection(request: Request<'_>) -> Result<Map> {
@@ -74,10 +82,10 @@ pub(super) fn wait_for_connection(request: Request<'_>) -> Result<Map> {
         return Ok(map! {"skipped": true});
     }
     let start = Instant::now();
-    request.shell.patience.sleep(seconds(&options, "delay", 0)?)?;
-    let mut result = match attempts.until(request, ":", |_| true)? {
-        None => Map::new(),
-        Some(cause) => {
+    request.shell.deadline.sleep(seconds(&options, "delay", 0)?)?;
+    let mut result = match attempts.until(request.shell, ":", |_| true)? {
+        Waited::Ready => Map::new(),
+        Waited::TimedOut(cause) => {
             map! {"failed": true, "msg": format!("timed out waiting for the connection: {cause}")}
         }
     };
@@ -88,58 +96,59 @@ pub(super) fn wait_for_connection(request: Request<'_>) -> Result<Map> {
 pub(super) fn reboot(request: Request<'_>) -> Result<Map> {
     const OPTIONS: &str = "boot_time_command connect_timeout|connect_timeout_sec msg post_reboot_delay \
         pre_reboot_delay reboot_command reboot_timeout|reboot_timeout_sec search_paths test_command";
-    let (shell, options) =
-        (request.shell, Options::parse("reboot", &[OPTIONS], request.call.args)?);
+    let shell = request.shell;
+    let options = Options::parse("reboot", &[OPTIONS], request.call.args)?;
     let attempts = Attempts {
         each: seconds(&options, "connect_timeout", 30)?.max(Duration::from_secs(1)),
         pause: Duration::from_secs(1),
         in_all: seconds(&options, "reboot_timeout", 600)?,
     };
     let settling = seconds(&options, "post_reboot_delay", 0)?;
-    if shell.lookup.is_local()? {
+    if shell.vars.is_local()? {
         return Err(Error::invalid("reboot over a local connection would restart the controller"));
     }
     if request.call.settings.check {
         return Ok(map! {"changed": true, "elapsed": 0, "rebooted": true});
     }
-    let minutes = seconds(&options, "pre_reboot_delay", 0)?.as_secs() / 60;
+    let command = reboot_command(&options)?;
+    let read_boot = options.text_or("boot_time_command", READ_BOOT);
+    let old_boot = shell.run(Script::new(&read_boot))?.success()?.stdout;
+    let start = Instant::now();
+    // The shutdown may kill the command, or the connection, before it answers.
+    match shell.run(Script::new(&command)) {
+        Ok(output) if output.status >= 128 => {}
+        Ok(output) => {
+            output.success().map_err(|error| error.context("reboot failed"))?;
+        }
+        Err(error) if error.kind() == ErrorKind::Unreachable => {}
+        Err(error) => return Err(error),
+    }
+    shell.deadline.sleep(settling)?;
+
+    let is_new_boot = |now: &Output| !now.stdout.is_empty() && now.stdout != old_boot;
+    let mut waited = attempts.until(shell, &read_boot, is_new_boot)?;
+    if let Waited::Ready = waited {
+        waited = attempts.until(shell, &options.text_or("test_command", "whoami"), |_| true)?;
+    }
+    let mut result = map! {"changed": true, "elapsed": start.elapsed().as_secs(), "rebooted": true};
+    if let Waited::TimedOut(cause) = waited {
+        result.insert("changed", false);
+        result.insert("failed", true);
+        result.insert("msg", format!("timed out waiting for the reboot: {cause}"));
+    }
+    Ok(result)
+}
+
+fn reboot_command(options: &Options) -> Result<String> {
+    let minutes = seconds(options, "pre_reboot_delay", 0)?.as_secs() / 60;
     let message = quote(&options.text_or("msg", "Reboot initiated by kkvars"));
     let usual = format!(
         "if command -v shutdown >/dev/null; then shutdown -r +{minutes} {message}; else reboot; fi"
     );
-    let folders = options.has("search_paths").then(|| options.list("search_paths").join(":"));
-    let folders =
-        quote(folders.as_deref().unwrap_or("/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/sbin"));
-    let command = format!("PATH={folders}:$PATH\n{}", options.text_or("reboot_command", &usual));
-
-    let boot = options.text_or(
-        "boot_time_command",
-        "cat /proc/sys/kernel/random/boot_id || sysctl kern.boottime",
-    );
-    let before = shell.run(Script::new(&boot))?.success()?.stdout;
-    let start = Instant::now();
-    match shell.run(Script::new(&command)) {
-        // The shutdown may kill the command, or the connection, before it answers.
-        Ok(output) if output.status < 128 => {
-            drop(output.success().map_err(|error| error.context("reboot failed"))?)
-        }
-        Err(error) if error.kind() != ErrorKind::Unreachable => return Err(error),
-        _ => {}
-    }
-    shell.patience.sleep(settling)?;
-    let cause = match attempts
-        .until(request, &boot, |now| !now.stdout.is_empty() && now.stdout != before)?
-    {
-        None => attempts.until(request, &options.text_or("test_command", "whoami"), |_| true)?,
-        cause => cause,
+    let folders = if options.has("search_paths") {
+        options.list("search_paths").join(":")
+    } else {
+        "/sbin:/bin:/usr/sbin:/usr/bin:/usr/local/sbin".to_owned()
     };
-    let mut result =
-        map! {"changed": cause.is_none(), "elapsed": start.elapsed().as_secs(), "rebooted": true};
-    if let Some(cause) = cause {
-        result.extend(
-            map! {"failed": true, "msg": format!("timed out waiting for the reboot: {cause}")}
-                .cloned(),
-        );
-    }
-    Ok(result)
+    Ok(format!("PATH={}:$PATH\n{}", quote(&folders), options.text_or("reboot_command", &usual)))
 }

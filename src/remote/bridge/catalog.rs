@@ -5,15 +5,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use walkdir::WalkDir;
 
 use super::bundle::Bundles;
 use crate::error::{Error, Result};
 use crate::project::{Install, Loader};
-use crate::remote::{actions, modules, short_name};
+use crate::remote::{actions, modules};
+use crate::template::builtin_name;
 use crate::value::Value;
 
 const MOST_REDIRECTS: usize = 20;
+
+/// How deep a `library/` folder is searched.
+const LIBRARY_DEPTH: usize = 8;
 
 /// Files beside modules that aren't modules.
 const NOT_MODULES: [&str; 11] =
@@ -22,8 +25,8 @@ const NOT_MODULES: [&str; 11] =
 #[derive(Clone)]
 pub(crate) enum Found {
     /// The short name of a native module, or of an action that kkvars has.
-    Own(String),
-    Foreign(Arc<Module>),
+    Native(String),
+    Bridged(Arc<Module>),
 }
 
 /// How a module takes its arguments.
@@ -39,6 +42,31 @@ pub(super) enum Style {
     WordsFile,
 }
 
+impl Style {
+    /// Ansible's protocol has a module declare its style by words anywhere in its text.
+    fn of(code: &[u8]) -> Self {
+        const IMPORTS: [&str; 4] = [
+            "from ansible.module_utils",
+            "import ansible.module_utils",
+            "ansible_collections.",
+            ".module_utils",
+        ];
+        let holds = |text: &str| memchr::memmem::find(code, text.as_bytes()).is_some();
+        let is_binary = code.iter().take(1024).any(|byte| *byte == 0);
+        if is_binary {
+            Self::JsonFile
+        } else if IMPORTS.into_iter().any(holds) {
+            Self::Python
+        } else if holds(ARGUMENTS_MARKER) {
+            Self::Embedded
+        } else if holds("WANT_JSON") {
+            Self::JsonFile
+        } else {
+            Self::WordsFile
+        }
+    }
+}
+
 pub(super) const ARGUMENTS_MARKER: &str = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>";
 
 pub(crate) struct Module {
@@ -50,21 +78,43 @@ pub(crate) struct Module {
     pub(super) style: Style,
 }
 
-type Question = (String, Vec<PathBuf>, Vec<String>);
+/// A module's name, and where a task looks for it.
+#[derive(PartialEq, Eq, Hash)]
+struct Search {
+    name: String,
+    folders: Vec<PathBuf>,
+    collections: Vec<String>,
+}
+
+/// A name in ansible-core or in one collection.
+struct Entry<'a> {
+    /// Without the collection.
+    name: &'a str,
+    root: PathBuf,
+    /// The file with the redirects.
+    runtime: PathBuf,
+    /// The Python package of its modules.
+    package: String,
+}
 
 pub(crate) struct Catalog {
     pub(super) loader: Arc<Loader>,
     pub(super) bundles: Bundles,
     /// The folders that `--module-path` names.
     libraries: Vec<PathBuf>,
-    answers: Mutex<HashMap<Question, Result<Found>>>,
+    answers: Mutex<HashMap<Search, Result<Found>>>,
     builtins: Mutex<HashMap<String, Result<Arc<Module>>>>,
 }
 
 impl Catalog {
     pub fn new(loader: Arc<Loader>, libraries: Vec<PathBuf>) -> Self {
-        let (answers, builtins) = Default::default();
-        Self { loader, libraries, bundles: Bundles::default(), answers, builtins }
+        Self {
+            loader,
+            libraries,
+            bundles: Bundles::default(),
+            answers: Mutex::default(),
+            builtins: Mutex::default(),
+        }
     }
 
     pub(super) fn install(&self, module: &str) -> Result<&Install> {
@@ -79,12 +129,13 @@ impl Catalog {
     }
 
     pub fn find(&self, name: &str, folders: &[PathBuf], collections: &[String]) -> Result<Found> {
-        let question = (name.to_owned(), folders.to_vec(), collections.to_vec());
-        self.answers
-            .lock()
-            .entry(question)
-            .or_insert_with(|| self.search(name, folders, collections))
-            .clone()
+        let search = Search {
+            name: name.to_owned(),
+            folders: folders.to_vec(),
+            collections: collections.to_vec(),
+        };
+        let mut answers = self.answers.lock();
+        answers.entry(search).or_insert_with(|| self.search(name, folders, collections)).clone()
     }
 
     /// A module of ansible-core itself.
@@ -98,11 +149,9 @@ impl Catalog {
 
     /// Whether ansible-core is there, and has this module without an action plugin for it.
     pub fn stands_alone(&self, name: &str) -> bool {
-        let has = |install: &Install, folder| {
-            install.package.join(format!("{folder}/{name}.py")).is_file()
-        };
-        self.install(name)
-            .is_ok_and(|install| has(install, "modules") && !has(install, "plugins/action"))
+        let Ok(install) = self.install(name) else { return false };
+        let has = |folder| self.loader.is_file(install.package.join(format!("{folder}/{name}.py")));
+        has("modules") && !has("plugins/action")
     }
 
     fn search(&self, name: &str, folders: &[PathBuf], collections: &[String]) -> Result<Found> {
@@ -113,20 +162,21 @@ impl Catalog {
                 }
             }
         }
-        self.follow(name, folders, 0)?.ok_or_else(|| {
-            let shipped = self
-                .install(name)
-                .ok()
-                .and_then(|install| install.package.join("modules").read_dir().ok());
-            let shipped = shipped.into_iter().flatten().flatten();
-            let names =
-                shipped.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned()));
-            Error::invalid(format!(
-                "there is no module '{name}' in Ansible, its collections or a library folder"
-            ))
-            .with_hint("check the name, or install its collection with ansible-galaxy")
-            .suggesting(short_name(name), names)
-        })
+        match self.follow(name, folders, 0)? {
+            Some(found) => Ok(found),
+            None => Err(self.unknown_module(name)),
+        }
+    }
+
+    fn unknown_module(&self, name: &str) -> Error {
+        let error = Error::invalid(format!(
+            "there is no module '{name}' in Ansible, its collections or a library folder"
+        ))
+        .with_hint("check the name, or install its collection with ansible-galaxy");
+        let Ok(install) = self.install(name) else { return error };
+        let Ok(files) = self.loader.list(install.package.join("modules")) else { return error };
+        let names = files.iter().filter_map(|file| file.path.file_stem()?.to_str());
+        error.suggesting(builtin_name(name), names)
     }
 
     fn follow(&self, name: &str, folders: &[PathBuf], redirects: usize) -> Result<Option<Found>> {
@@ -135,129 +185,149 @@ impl Catalog {
                 "the redirects of the module '{name}' go in a circle"
             )));
         }
+        // The name becomes a path.
         if !name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c))
             || name.split('.').any(str::is_empty)
         {
             return Ok(None);
         }
-        let short = short_name(name);
-        let (routing, root, package, short) = match short.splitn(3, '.').collect::<Vec<_>>()[..] {
-            [namespace, collection, short] => {
-                let Some(root) = self.loader.collection(namespace, collection, folders)? else {
-                    return self.install(name).map(|_| None);
-                };
-                let package =
-                    format!("ansible_collections.{namespace}.{collection}.plugins.modules");
-                (root.join("meta/runtime.yml"), root, package, short)
+        let short = builtin_name(name);
+        let entry = if let [namespace, collection, rest] = short.splitn(3, '.').collect::<Vec<_>>()[..] {
+            let Some(root) = self.loader.collection(namespace, collection, folders)? else {
+                // Without Ansible, that is the cause to name.
+                self.install(name)?;
+                return Ok(None);
+            };
+            let package = format!("ansible_collections.{namespace}.{collection}.plugins.modules");
+            Entry { name: rest, runtime: root.join("meta/runtime.yml"), root, package }
+        } else {
+            if let Some(found) = self.outside_collections(name, folders)? {
+                return Ok(Some(found));
             }
-            _ => {
-                if !name.starts_with("ansible.builtin.")
-                    && let Some(module) = self.in_libraries(short, folders)?
-                {
-                    return Ok(Some(Found::Foreign(module)));
-                }
-                if actions::find(short).is_some() || modules::find(short).is_some() {
-                    return Ok(Some(Found::Own(short.to_owned())));
-                }
-                if self.stands_alone(short) {
-                    return self.builtin(short).map(Found::Foreign).map(Some);
-                }
-                let root = self.install(name)?.package.clone();
-                (root.join("config/ansible_builtin_runtime.yml"), root, String::new(), short)
-            }
+            let root = self.install(name)?.package.clone();
+            let runtime = root.join("config/ansible_builtin_runtime.yml");
+            Entry { name: short, runtime, root, package: String::new() }
         };
+        self.route(name, &entry, folders, redirects)
+    }
 
-        let routing = if routing.is_file() { self.loader.load(routing)? } else { Value::NULL };
+    fn outside_collections(&self, name: &str, folders: &[PathBuf]) -> Result<Option<Found>> {
+        let short = builtin_name(name);
+        if !name.starts_with("ansible.builtin.")
+            && let Some(module) = self.in_libraries(short, folders)?
+        {
+            return Ok(Some(Found::Bridged(module)));
+        }
+        if actions::find(short).is_some() || modules::find(short).is_some() {
+            return Ok(Some(Found::Native(short.to_owned())));
+        }
+        if self.stands_alone(short) {
+            return Ok(Some(Found::Bridged(self.builtin(short)?)));
+        }
+        Ok(None)
+    }
+
+    /// Applies the `plugin_routing` of the entry's runtime file. `name` is as the task wrote it.
+    fn route(
+        &self,
+        name: &str,
+        entry: &Entry<'_>,
+        folders: &[PathBuf],
+        redirects: usize,
+    ) -> Result<Option<Found>> {
+        let runtime = if self.loader.is_file(&entry.runtime) {
+            self.loader.load(&entry.runtime)?
+        } else {
+            Value::NULL
+        };
         let route = |kind: &str, field: &str| {
-            routing.get("plugin_routing")?.get(kind)?.get(short)?.get(field)
+            runtime.get("plugin_routing")?.get(kind)?.get(entry.name)?.get(field)
         };
         if let Some(tombstone) = route("modules", "tombstone") {
-            let advice = tombstone.get("warning_text").cloned().unwrap_or_else(|| "".into());
+            let advice = tombstone.get("warning_text").map(Value::shown).unwrap_or_default();
             return Err(Error::invalid(format!("the module '{name}' has been removed. {advice}")));
         }
         if let Some(target) = route("modules", "redirect").and_then(Value::as_str) {
-            let missing = || {
-                Error::invalid(format!(
+            return match self.follow(target, folders, redirects + 1)? {
+                Some(found) => Ok(Some(found)),
+                None => Err(Error::invalid(format!(
                     "the module '{name}' is now '{target}', which isn't installed"
-                ))
+                ))),
             };
-            return self.follow(target, folders, redirects + 1)?.ok_or_else(missing).map(Some);
         }
-        let file = short.replace('.', "/");
-        let routed_action = route("action", "redirect").or(route("modules", "action_plugin"));
-        if let Some(action) = routed_action
-            .and_then(Value::as_str)
-            .and_then(|name| name.strip_prefix("ansible.builtin."))
-            && actions::find(action).is_some()
-        {
-            return Ok(Some(Found::Own(action.to_owned())));
+        if let Some(action) = route("action", "redirect").or(route("modules", "action_plugin")) {
+            return match action.text().strip_prefix("ansible.builtin.") {
+                Some(action) if actions::find(action).is_some() => {
+                    Ok(Some(Found::Native(action.to_owned())))
+                }
+                _ => Err(needs_action_plugin(name)),
+            };
         }
-        if routed_action.is_some() || root.join(format!("plugins/action/{file}.py")).is_file() {
+        Ok(self.in_collection(name, entry)?.map(Found::Bridged))
+    }
+
+    fn in_collection(&self, name: &str, entry: &Entry<'_>) -> Result<Option<Arc<Module>>> {
+        // A dot in the name stands for a subfolder.
+        let file = entry.name.replace('.', "/");
+        if self.loader.is_file(entry.root.join(format!("plugins/action/{file}.py"))) {
             return Err(needs_action_plugin(name));
         }
-        let wanted = root.join("plugins/modules").join(file);
-        if wanted.with_extension("ps1").is_file() {
+        let modules = entry.root.join("plugins/modules");
+        if self.loader.is_file(modules.join(format!("{file}.ps1"))) {
             return Err(Error::unsupported(format!(
                 "the module '{name}' is for Windows hosts, which kkvars can't reach"
             )));
         }
-        let stem = short.rsplit('.').next().unwrap_or(short);
-        let Some(path) = wanted.parent().and_then(|folder| module_file(folder, stem, 1)) else {
-            return Ok(None);
+        let (folder, package, stem) = match entry.name.rsplit_once('.') {
+            Some((inner, stem)) => {
+                (modules.join(inner.replace('.', "/")), format!("{}.{inner}", entry.package), stem)
+            }
+            None => (modules, entry.package.clone(), entry.name),
         };
-        let package = short
-            .rsplit_once('.')
-            .map_or(package.clone(), |(inner, _)| format!("{package}.{inner}"));
-        self.load(stem, path, package).map(Found::Foreign).map(Some)
+        match self.module_file(&[folder], stem, 1)? {
+            Some(path) => Ok(Some(self.load(stem, path, package)?)),
+            None => Ok(None),
+        }
     }
 
     fn in_libraries(&self, name: &str, folders: &[PathBuf]) -> Result<Option<Arc<Module>>> {
-        let search = |subfolder: &str, configured: Vec<PathBuf>| {
-            let mut all = folders.iter().map(|folder| folder.join(subfolder)).chain(configured);
-            all.find_map(|folder| module_file(&folder, name, 8))
-        };
-        let config = self.loader.config();
-        let actions = config
-            .setting(&["ANSIBLE_ACTION_PLUGINS"], "defaults", "action_plugins")
-            .unwrap_or_default();
-        let base = config.file().and_then(Path::parent).unwrap_or(Path::new(""));
-        let actions = actions.split(':').filter(|folder| !folder.is_empty());
-        if search(
-            "action_plugins",
-            actions.map(|folder| self.loader.absolute(base.join(folder))).collect(),
-        )
-        .is_some()
-        {
+        let beside = |subfolder| folders.iter().map(|folder| folder.join(subfolder)).collect();
+        let mut action_folders: Vec<_> = beside("action_plugins");
+        action_folders.extend_from_slice(&self.loader.config().action_plugins);
+        if self.module_file(&action_folders, name, LIBRARY_DEPTH)?.is_some() {
             return Err(needs_action_plugin(name));
         }
-        let path = search(
-            "library",
-            [self.libraries.clone(), config.paths("DEFAULT_MODULE_PATH")].concat(),
-        );
-        path.map(|path| self.load(name, path, "ansible.legacy".to_owned())).transpose()
+        let mut libraries: Vec<_> = beside("library");
+        libraries.extend_from_slice(&self.libraries);
+        libraries.extend_from_slice(&self.loader.config().library);
+        match self.module_file(&libraries, name, LIBRARY_DEPTH)? {
+            Some(path) => Ok(Some(self.load(name, path, "ansible.legacy".to_owned())?)),
+            None => Ok(None),
+        }
+    }
+
+    /// The nearest file called `name`, with or without an extension, in the first folder that has one.
+    fn module_file(&self, folders: &[PathBuf], name: &str, depth: usize) -> Result<Option<PathBuf>> {
+        let is_module = |path: &Path| {
+            let is_other = NOT_MODULES.iter().any(|other| path.extension() == Some(other.as_ref()));
+            path.file_stem() == Some(name.as_ref()) && !is_other
+        };
+        for folder in folders {
+            let mut files = self.loader.walk(folder, depth, |_| true)?;
+            files.retain(|file| file.is_file() && is_module(&file.path));
+            if let Some(nearest) = files.into_iter().min_by_key(|file| file.depth) {
+                return Ok(Some(nearest.path));
+            }
+        }
+        Ok(None)
     }
 
     fn load(&self, name: &str, path: PathBuf, package: String) -> Result<Arc<Module>> {
         let code = self.loader.read_raw(&path)?;
-        let holds = |text: &str| memchr::memmem::find(&code, text.as_bytes()).is_some();
-        let imports = [
-            "from ansible.module_utils",
-            "import ansible.module_utils",
-            "ansible_collections.",
-            ".module_utils",
-        ];
-        let style = if code.iter().take(1024).any(|byte| *byte == 0) {
-            Style::JsonFile
-        } else if imports.into_iter().any(holds) {
+        let style = Style::of(&code);
+        if style == Style::Python {
             self.install(name)?;
-            Style::Python
-        } else if holds(ARGUMENTS_MARKER) {
-            Style::Embedded
-        } else if holds("WANT_JSON") {
-            Style::JsonFile
-        } else {
-            Style::WordsFile
-        };
+        }
         Ok(Arc::new(Module { name: name.to_owned(), path, package, code, style }))
     }
 }
@@ -266,23 +336,4 @@ fn needs_action_plugin(name: &str) -> Error {
     Error::unsupported(format!(
         "the module '{name}' needs an action plugin, which runs inside Ansible and kkvars lacks"
     ))
-}
-
-/// The nearest file in `folder` that is called `name`, with or without an extension.
-fn module_file(folder: &Path, name: &str, depth: usize) -> Option<PathBuf> {
-    let is_module = |path: &Path| {
-        let ignored =
-            path.extension().is_some_and(|end| NOT_MODULES.iter().any(|other| end == *other));
-        path.file_stem().is_some_and(|stem| stem == name) && !ignored && path.is_file()
-    };
-    let entries = WalkDir::new(folder)
-        .max_depth(depth)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten();
-    entries
-        .filter(|entry| is_module(entry.path()))
-        .min_by_key(walkdir::DirEntry::depth)
-        .map(walkdir::DirEntry::into_path)
 }

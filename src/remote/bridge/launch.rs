@@ -1,11 +1,15 @@
 //! Getting a module's code to the host, and the script that starts it there.
 
+use std::path::Path;
+
 use super::catalog::{ARGUMENTS_MARKER, Module, Style};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::format::{JsonOptions, python_json};
+use crate::remote::interpreter::{Python, command_words};
 use crate::remote::modules::support::map;
-use crate::remote::pool::Request;
-use crate::remote::transport::Code;
+use crate::remote::modules::support::words::base_name;
+use crate::remote::request::Request;
+use crate::remote::transport::{PluginOption, ScriptKind};
 use crate::remote::{Connection, Script, quote};
 use crate::value::{Map, Value, python};
 
@@ -18,6 +22,15 @@ name, root = sys.argv.pop(), sys.argv.pop()
 sys.path[:] = [root] + [folder for folder in sys.path if folder]
 runpy.run_module(name, dict(_module_fqn=name, _modlib_path=root), '__main__', True)";
 
+/// The file, as a shell word, for a module that doesn't read its arguments from standard input.
+const ARGUMENTS_FILE: &str = "\"$KKVARS_TMP/arguments\"";
+
+const NO_TARGET_SYSLOG: PluginOption = PluginOption {
+    env: &["ANSIBLE_NO_TARGET_SYSLOG"],
+    ini: &["defaults.no_target_syslog"],
+    ..PluginOption::NOWHERE
+};
+
 /// A script that runs a module, once its code is on the host.
 pub(crate) struct Launch {
     pub script: String,
@@ -27,80 +40,81 @@ pub(crate) struct Launch {
 impl Launch {
     /// Sends what the session lacks of the module's code.
     pub fn prepare(request: &Request<'_>, module: &Module) -> Result<Self> {
-        request.shell.code.set(Code::Module);
-        let arguments = arguments(request, module);
-        let json = |value: Map| python_json(&value.into(), &JsonOptions::default());
-        let file = "\"$KKVARS_TMP/arguments\"";
-        let (script, stdin) = match module.style {
-            Style::Python => {
-                let python = python(request)?;
-                for bundle in request.pool.catalog.bundles_for(module, request.call.folders)? {
-                    let unpack = format!(
-                        "cat >../code.zip && {python} -I -m zipfile -e ../code.zip . && rm ../code.zip"
-                    );
-                    send(request, &bundle.source.to_string_lossy(), "", &unpack, &bundle.zip)?;
-                }
-                send_module(request, module, &format!("{}.py", module.name))?;
-                let name = quote(&format!("{}.{}", module.package, module.name));
-                let script = format!(
-                    "export KKVARS_TMP; exec {python} -c {} \"$KKVARS_TMP/{CODE_FOLDER}\" {name}",
-                    quote(START)
-                );
-                (script, json(map! {"ANSIBLE_MODULE_ARGS": arguments})?)
-            }
+        request.shell.script_kind.set(ScriptKind::Module);
+        let arguments = arguments(request, module)?;
+        match module.style {
+            Style::Python => Self::python(request, module, arguments),
             Style::Embedded => {
-                let code = String::from_utf8_lossy(&module.code)
-                    .replace(ARGUMENTS_MARKER, &json(arguments)?);
-                (
-                    format!(
-                        "cat >{file} && exec {} {file} </dev/null",
-                        interpreter(request, module)?
-                    ),
-                    code,
-                )
+                let code = String::from_utf8_lossy(&module.code);
+                let code = code.replace(ARGUMENTS_MARKER, &json(arguments)?);
+                Ok(Self::on_file(&interpreter(request, module)?, code))
             }
-            Style::JsonFile | Style::WordsFile => {
-                let program = send_module(request, module, &module.name)?;
-                let word = |(key, value)| {
-                    format!("{}={} ", python::text(key), quote(&python::text(value)))
-                };
-                let text = if module.style == Style::JsonFile {
-                    json(arguments)?
-                } else {
-                    arguments.iter().map(word).collect()
-                };
-                (
-                    format!(
-                        "cat >{file} && exec {} {program} {file} </dev/null",
-                        interpreter(request, module)?
-                    ),
-                    text,
-                )
+            Style::JsonFile => Self::program(request, module, json(arguments)?),
+            Style::WordsFile => {
+                let mut words = String::new();
+                for (name, value) in arguments.iter() {
+                    words += &format!("{}={} ", name.text(), quote(&value.text()));
+                }
+                Self::program(request, module, words)
             }
-        };
-        Ok(Self { script, stdin: stdin.into_bytes() })
+        }
+    }
+
+    fn python(request: &Request<'_>, module: &Module, arguments: Map) -> Result<Self> {
+        let python = Python::find(request.shell, request.call.module)?;
+        let unpack = format!(
+            "cat >../code.zip && {python} -I -m zipfile -e ../code.zip . && rm ../code.zip"
+        );
+        for bundle in request.catalog.bundles_for(module, request.call.folders)? {
+            send_once(request, &bundle.source, "", Script::new(&unpack).stdin(&bundle.zip))?;
+        }
+        send_module(request, module, &format!("{}.py", module.name))?;
+        let (start, name) = (quote(START), quote(&format!("{}.{}", module.package, module.name)));
+        Ok(Self {
+            script: format!(
+                "export KKVARS_TMP; exec {python} -c {start} \"$KKVARS_TMP/{CODE_FOLDER}\" {name}"
+            ),
+            stdin: json(map! {"ANSIBLE_MODULE_ARGS": arguments})?.into_bytes(),
+        })
+    }
+
+    /// Runs the module's own file on a file of `arguments`.
+    fn program(request: &Request<'_>, module: &Module, arguments: String) -> Result<Self> {
+        let program = send_module(request, module, &module.name)?;
+        Ok(Self::on_file(&format!("{} {program}", interpreter(request, module)?), arguments))
+    }
+
+    /// Runs `command` with one more argument: a file that holds `text`.
+    fn on_file(command: &str, text: String) -> Self {
+        Self {
+            script: format!("cat >{ARGUMENTS_FILE} && exec {command} {ARGUMENTS_FILE} </dev/null"),
+            stdin: text.into_bytes(),
+        }
     }
 }
 
-/// Runs `script` on `data` in a folder of the code, unless this session already has.
-fn send(request: &Request<'_>, key: &str, folder: &str, script: &str, data: &[u8]) -> Result<()> {
-    let upload = || {
+fn json(arguments: Map) -> Result<String> {
+    python_json(&arguments.into(), &JsonOptions::default())
+}
+
+/// Runs `store` in a folder of the code, unless this session already has what is at `source`.
+fn send_once(request: &Request<'_>, source: &Path, folder: &str, store: Script<'_>) -> Result<()> {
+    request.shell.remember(&source.to_string_lossy(), || {
         let folder = code_path(folder);
-        let script = format!("mkdir -p {folder} && cd {folder} && {script}");
-        let output = request.shell.run(Script::new(&script).stdin(data))?;
-        output
-            .success()
-            .map(|_| String::new())
-            .map_err(|error| error.context("the module's code can't be unpacked"))
-    };
-    request.shell.remember(key, upload).map(drop)
+        let script = format!("mkdir -p {folder} && cd {folder} && {}", store.text);
+        let output = request.shell.run(Script::new(&script).stdin(store.stdin))?;
+        output.success().map_err(|error| error.context("the module's code can't be unpacked"))?;
+        Ok(String::new())
+    })?;
+    Ok(())
 }
 
 /// Returns the module's path on the host, as a shell word.
 fn send_module(request: &Request<'_>, module: &Module, file: &str) -> Result<String> {
-    let (folder, word) = (module.package.replace('.', "/"), quote(&format!("./{file}")));
-    let script = format!("cat >{word} && chmod u+x {word}");
-    send(request, &module.path.to_string_lossy(), &folder, &script, &module.code)?;
+    let folder = module.package.replace('.', "/");
+    let word = quote(&format!("./{file}"));
+    let store = format!("cat >{word} && chmod u+x {word}");
+    send_once(request, &module.path, &folder, Script::new(&store).stdin(&module.code))?;
     Ok(code_path(&format!("{folder}/{file}")))
 }
 
@@ -108,107 +122,45 @@ fn code_path(inside: &str) -> String {
     format!("\"$KKVARS_TMP\"/{}", quote(&format!("{CODE_FOLDER}/{inside}")))
 }
 
-fn arguments(request: &Request<'_>, module: &Module) -> Map {
-    let (settings, lookup) = (request.call.settings, &request.shell.lookup);
-    let quiet = lookup.setting(&["ANSIBLE_NO_TARGET_SYSLOG"], &["defaults.no_target_syslog"]);
-    let quiet = quiet.and_then(|text| python::boolean(&text.into())).unwrap_or(false);
+/// The task's arguments, and the internal ones that tell a module how it is run.
+fn arguments(request: &Request<'_>, module: &Module) -> Result<Map> {
+    let settings = request.call.settings;
     let mut arguments = request.call.args.clone();
-    let internal = map! {
-        "_ansible_check_mode": settings.check,
-        "_ansible_diff": settings.diff,
-        // A module writes its arguments to the host's log unless it is told not to.
-        "_ansible_no_log": settings.no_log || quiet || arguments.values().any(Value::holds_secret),
-        "_ansible_verbosity": settings.verbosity,
-        "_ansible_module_name": request.call.module,
-    };
-    arguments.extend(internal.cloned());
-    if module.style == Style::Python
-        && let Ok(install) = request.pool.catalog.install(&module.name)
-    {
-        arguments.insert("_ansible_version", &install.version);
+    let no_syslog = request.shell.vars.option(&NO_TARGET_SYSLOG, None)?;
+    let no_syslog = python::boolean(&no_syslog.into()) == Some(true);
+    // A module writes its arguments to the host's log unless it is told not to.
+    let no_log = settings.no_log || no_syslog || arguments.values().any(Value::holds_secret);
+    arguments.insert("_ansible_check_mode", settings.check);
+    arguments.insert("_ansible_diff", settings.diff);
+    arguments.insert("_ansible_no_log", no_log);
+    arguments.insert("_ansible_verbosity", settings.verbosity);
+    arguments.insert("_ansible_module_name", request.call.module);
+    if module.style == Style::Python {
+        arguments.insert("_ansible_version", &request.catalog.install(&module.name)?.version);
         // A module that is stopped can't remove its own temporary files.
         arguments.insert("_ansible_remote_tmp", "$KKVARS_TMP");
     }
-    arguments
+    Ok(arguments)
 }
 
-/// The program that the module's first line names, as shell words. A binary has none.
+/// The command that the module's first line names, as shell words. A binary has none.
 fn interpreter(request: &Request<'_>, module: &Module) -> Result<String> {
     let Some(text) = module.code.strip_prefix(b"#!") else { return Ok(String::new()) };
-    let line =
-        String::from_utf8_lossy(text.split(|byte| *byte == b'\n').next().unwrap_or_default());
-    let mut words: Vec<_> = line.split_whitespace().map(quote).collect();
-    let name = line
-        .split_whitespace()
-        .next()
-        .and_then(|program| program.rsplit('/').next())
-        .unwrap_or_default();
-    let chosen = match name.starts_with("python") {
-        true => Some(python(request)?),
-        false => request
-            .shell
-            .lookup
-            .text(&[&format!("ansible_{name}_interpreter")])?
-            .map(|text| command_words(&text)),
-    };
-    if let (Some(first), Some(chosen)) = (words.first_mut(), chosen) {
-        *first = chosen;
-    }
-    Ok(words.join(" "))
-}
-
-/// A command such as `/usr/bin/env python3` or `~/venv/bin/python`, as shell words.
-fn command_words(command: &str) -> String {
-    let word = |word: &str| {
-        word.strip_prefix("~/").map_or_else(|| quote(word), |rest| format!("~/{}", quote(rest)))
-    };
-    shlex::split(command).map_or_else(
-        || quote(command),
-        |words| words.iter().map(|text| word(text)).collect::<Vec<_>>().join(" "),
-    )
-}
-
-/// The host's Python, as shell words.
-pub(crate) fn python(request: &Request<'_>) -> Result<String> {
-    let (lookup, config) = (&request.shell.lookup, request.loader().config());
-    let chosen = lookup.text(&["ansible_python_interpreter"])?;
-    // The implicit localhost, which is in no group, uses the Python that Ansible is installed in.
-    if chosen.is_none()
-        && lookup.value(&["group_names"])?.is_some_and(|groups| !python::truthy(&groups))
-        && lookup.is_local()?
-        && let Ok(install) = request.pool.catalog.install("")
-    {
-        return Ok(quote(&install.python));
-    }
-    let chosen =
-        chosen.or(config.text("INTERPRETER_PYTHON")).filter(|text| !text.starts_with("auto"));
-    let candidates = match (&chosen, lookup.value(&["ansible_interpreter_python_fallback"])?) {
-        (Some(chosen), _) => vec![chosen.clone()],
-        (None, Some(list)) => list.children().map(|name| python::text(name).into_owned()).collect(),
-        (None, None) => config.list("INTERPRETER_PYTHON_FALLBACK"),
-    };
-    let discover = || {
-        // Each is tried, since a version manager's shim can exist and still fail.
-        let attempt = |name: &String| {
-            format!(
-                "{} -IS -c 'import sys; print(sys.executable)' 2>/dev/null && exit\n",
-                command_words(name)
-            )
-        };
-        let output =
-            request.shell.run(Script::new(&candidates.iter().map(attempt).collect::<String>()))?;
-        match (String::from_utf8_lossy(&output.stdout).lines().last(), &chosen) {
-            (Some(_), Some(chosen)) if output.status == 0 => Ok(command_words(chosen)),
-            (Some(path), None) if output.status == 0 => Ok(quote(path)),
-            _ => {
-                let (module, tried) = (request.call.module, candidates.join(", "));
-                let message = format!(
-                    "the module '{module}' needs Python 3 on the host, and none of these runs: {tried}"
-                );
-                Err(Error::new(ErrorKind::Io, message)
-                    .with_hint("install it, or set ansible_python_interpreter"))
-            }
+    let line = text.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    let line = String::from_utf8_lossy(line);
+    let mut words = line.split_whitespace();
+    let Some(program) = words.next() else { return Ok(String::new()) };
+    let name = base_name(program);
+    let mut command = if name.starts_with("python") {
+        Python::find(request.shell, request.call.module)?
+    } else {
+        match request.shell.vars.text(&format!("ansible_{name}_interpreter"))? {
+            Some(chosen) => command_words(&chosen),
+            None => quote(program),
         }
     };
-    request.shell.remember(&format!("python {candidates:?}"), discover)
+    for argument in words {
+        command += &format!(" {}", quote(argument));
+    }
+    Ok(command)
 }

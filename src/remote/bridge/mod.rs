@@ -6,5 +6,5 @@ mod launch;
 mod reply;
 
 pub(super) use catalog::{Catalog, Found, Module};
-pub(super) use launch::{CODE_FOLDER, Launch, python};
+pub(super) use launch::{CODE_FOLDER, Launch};
 pub(super) use reply::parse_reply;

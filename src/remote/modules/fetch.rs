@@ -15,7 +15,7 @@ use super::support::words::{base_name, expanded};
 use super::support::{Outcome, failure, map, skipped};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
-use crate::remote::Task;
+use crate::remote::{Script, Task, quote};
 use crate::value::Value;
 
 pub const SLURP_OPTIONS: Spec = &["src|path"];
@@ -115,7 +115,7 @@ fn destination(task: &Task<'_>, options: &Options, src: &str) -> Outcome<PathBuf
             false => Ok(folder),
         };
     }
-    let host = variable("inventory_hostname")?.unwrap_or_else(|| task.host.to_owned());
+    let host = variable("inventory_hostname")?.unwrap_or_else(|| task.connection_vars.host.to_owned());
     let below = format!("{host}/{src}");
     let below: PathBuf =
         Path::new(&below).components().filter(|part| *part != Component::RootDir).collect();
@@ -133,7 +133,8 @@ fn download(task: &Task<'_>, src: &str, dest: &Path, expected: Option<&String>) 
     let folder = dest.parent().unwrap_or(dest);
     fs::create_dir_all(folder).map_err(io)?;
     let mut staged = tempfile::Builder::new().prefix(".kkvars.").tempfile_in(folder).map_err(io)?;
-    task.connection.get(src, &mut staged)?;
+    let read = format!("cat <{}", quote(src));
+    task.connection.run_into(Script::new(&read), &mut staged)?.success()?;
     let checksum = Source::File(staged.path().to_owned()).digest::<Sha1>()?;
     if expected.is_some_and(|expected| *expected != checksum) {
         return Err(failure(format!("checksum mismatch: {src} changed while it was fetched")));

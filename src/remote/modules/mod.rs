@@ -19,7 +19,7 @@ mod template;
 mod unarchive;
 
 pub(crate) use command::times;
-pub(crate) use setup::{FACTS, knows_family};
+pub(crate) use setup::DISCOVERED_PYTHON;
 
 use super::Task;
 use crate::error::Result;

@@ -2,12 +2,27 @@
 
 use memchr::memmem;
 
-use super::process::{Fault, Patience, Process};
+use super::deadline::{Deadline, Fault};
+use super::process::Process;
 use super::session::{greeting, random_word};
-use super::target::{Lookup, words};
+use super::vars::{ConnectionVars, PluginOption, words};
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::quote;
-use crate::value::python;
+use crate::template::builtin_name;
+use crate::value::{MASK, python};
+
+/// What `su` calls a password, in lower case. It asks in the host's language.
+#[rustfmt::skip]
+const PASSWORD_WORDS: &[&str] = &[
+    "password", "adgangskode", "contraseña", "contrasenya", "geslo", "hasło", "heslo", "jelszó",
+    "lozinka", "lösenord", "mật khẩu", "mot de passe", "palavra-passe", "parola", "parolă",
+    "parool", "pasahitza", "passord", "passwort", "salasana", "sandi", "senha", "slaptažodis",
+    "wachtwoord", "συνθηματικό", "лозинка", "парола", "пароль", "סיסמה", "ססמה", "पासवर्ड",
+    "शब्दकूट", "パスワード", "口令", "密码", "密碼", "비밀번호", "암호",
+];
+
+/// The options of `sudo` that take no value, and so may share a word with `-n`.
+const SUDO_SWITCHES: &str = "AbEHiknPSs";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
@@ -15,161 +30,251 @@ enum Method {
     Su,
 }
 
+impl Method {
+    fn resolve(vars: &ConnectionVars<'_>) -> Result<Self> {
+        let name = vars
+            .text("ansible_become_method")?
+            .or(vars.keywords.become_method.clone())
+            .or(vars.flags.become_method.clone());
+        let name = name.as_deref().unwrap_or(&vars.loader.config().become_method);
+        match builtin_name(name) {
+            "sudo" => Ok(Self::Sudo),
+            "su" => Ok(Self::Su),
+            _ => Err(Error::unsupported(format!(
+                "the become method '{name}' isn't supported; sudo and su are"
+            ))),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Sudo => "sudo",
+            Self::Su => "su",
+        }
+    }
+
+    fn default_flags(self) -> &'static str {
+        match self {
+            Self::Sudo => "-H -S -n",
+            Self::Su => "",
+        }
+    }
+
+    /// An option has a general name and one for the method, which wins. `key` is the method's own
+    /// in `ansible.cfg`.
+    fn option(
+        self,
+        vars: &ConnectionVars<'_>,
+        suffix: &str,
+        key: &str,
+        given: Option<&str>,
+    ) -> Result<Option<String>> {
+        let method = self.name();
+        let general = format!("ansible_become_{suffix}");
+        let specific = format!("ansible_{method}_{suffix}");
+        let option = PluginOption {
+            vars: &[&general, &specific],
+            connector: None,
+            env: &[&general.to_uppercase(), &specific.to_uppercase()],
+            ini: &[
+                &format!("privilege_escalation.become_{suffix}"),
+                &format!("{method}_become_plugin.{key}"),
+            ],
+        };
+        vars.text_of(&option, given)
+    }
+}
+
+/// How to become another user. Tasks with equal ones share a shell.
 #[derive(Clone, PartialEq)]
-pub(super) struct Escalation {
+pub(super) struct Become {
     method: Method,
     pub user: String,
     program: Vec<String>,
     flags: Vec<String>,
     password: Option<String>,
+    /// What else the host's `su` calls a password, in lower case.
+    password_words: Vec<String>,
 }
 
-impl Escalation {
+/// How the exchange with `sudo` or `su` ended.
+enum Answer {
+    Shell,
+    /// It asks for a password that we don't have, or asks again.
+    WantsPassword,
+}
+
+impl Become {
     /// What the task asks for, if it isn't to run as `login_user`.
-    pub fn resolve(lookup: &Lookup<'_>, login_user: Option<&str>) -> Result<Option<Self>> {
-        let (settings, options, config) = (lookup.settings, lookup.options, lookup.loader.config());
-        let wanted = match lookup.value(&["ansible_become"])? {
-            Some(value) => python::boolean(&value).ok_or_else(|| {
-                Error::invalid(format!("ansible_become must be true or false, not '{value}'"))
-            })?,
-            None => settings.escalate.unwrap_or(options.escalate || config.flag("DEFAULT_BECOME")),
-        };
-        if !wanted {
+    pub fn resolve(vars: &ConnectionVars<'_>, login_user: Option<&str>) -> Result<Option<Self>> {
+        if !is_wanted(vars)? {
             return Ok(None);
         }
-        let name = lookup.text(&["ansible_become_method"])?.or(settings.become_method.clone());
-        let name = name.or(options.become_method.clone()).or(config.text("DEFAULT_BECOME_METHOD"));
-        let (method, name, usual_flags) =
-            match name.as_deref().map_or("sudo", crate::remote::short_name) {
-                "sudo" => (Method::Sudo, "sudo", "-H -S -n"),
-                "su" => (Method::Su, "su", ""),
-                other => {
-                    return Err(Error::unsupported(format!(
-                        "the become method '{other}' isn't supported; sudo and su are"
-                    )));
-                }
-            };
-        // Each option has a general name and one for the method, which wins.
-        let option = |option: &str, key: &str, given: Option<&String>| -> Result<Option<String>> {
-            let names = [format!("ansible_become_{option}"), format!("ansible_{name}_{option}")];
-            let [general, specific] = names.each_ref().map(|name| name.to_uppercase());
-            let found = lookup.text(&names.each_ref().map(String::as_str))?.or(given.cloned());
-            let found = found.or_else(|| {
-                config.setting(&[&general, &specific], &format!("{name}_become_plugin"), key)
-            });
-            Ok(found.or_else(|| {
-                config.setting(&[], "privilege_escalation", &format!("become_{option}"))
-            }))
+        let method = Method::resolve(vars)?;
+        let given = vars.keywords.become_user.as_deref().or(vars.flags.become_user.as_deref());
+        let user = match method.option(vars, "user", "user", given)? {
+            Some(user) if !user.is_empty() => user,
+            _ => "root".to_owned(),
         };
-        let user =
-            option("user", "user", settings.become_user.as_ref().or(options.become_user.as_ref()))?;
-        let user = user.filter(|user| !user.is_empty()).unwrap_or_else(|| "root".to_owned());
-        if login_user == Some(&user) && !config.flag("BECOME_ALLOW_SAME_USER") {
+        if login_user == Some(&user) && !vars.loader.config().become_allow_same_user {
             return Ok(None);
         }
-        let password =
-            lookup.text(&["ansible_become_password"])?.or(options.become_password.clone());
-        let password =
-            option("pass", "password", password.as_ref())?.or(lookup.connector("password")?);
         if user.starts_with('-') || user.contains('\0') {
             return Err(Error::invalid(format!("'{user}' can't be a become_user")));
         }
-        if password.as_ref().is_some_and(|password| password.contains('\n')) {
-            return Err(Error::invalid("a become password can't hold a line break"));
-        }
-        let program = option("exe", "executable", settings.become_exe.as_ref())?
-            .filter(|text| !text.is_empty());
-        let flags = option("flags", "flags", settings.become_flags.as_ref())?;
+        let program = method.option(vars, "exe", "executable", vars.keywords.become_exe.as_deref())?;
+        let program = program.filter(|text| !text.is_empty());
+        let flags = method.option(vars, "flags", "flags", vars.keywords.become_flags.as_deref())?;
         Ok(Some(Self {
             method,
             user,
-            program: words("become_exe", program.as_deref().unwrap_or(name))?,
-            flags: words("become_flags", flags.as_deref().unwrap_or(usual_flags))?,
-            password: password.filter(|password| !password.is_empty()),
+            program: words("become_exe", program.as_deref().unwrap_or(method.name()))?,
+            flags: words("become_flags", flags.as_deref().unwrap_or(method.default_flags()))?,
+            password: password(vars, method)?,
+            password_words: if method == Method::Su { own_password_words(vars)? } else { Vec::new() },
         }))
     }
 
-    fn command(&self, word: &str, prompt: &str) -> String {
-        let quoted =
-            |words: &[String]| words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ");
-        let (program, user, shell) = (quoted(&self.program), quote(&self.user), greeting(word));
-        if self.method == Method::Su {
-            return format!(
-                "exec 2>&1; exec {program} {} {user} -c {}\n",
-                quoted(&self.flags),
-                quote(&shell)
-            );
-        }
-        let mut flags = self.flags.clone();
-        if self.password.is_some() {
-            // `-n` forbids the prompt, alone or among other letters.
-            for flag in &mut flags {
-                if flag
-                    .strip_prefix('-')
-                    .is_some_and(|letters| letters.chars().all(|c| "AbEHiknPSs".contains(c)))
-                {
-                    flag.retain(|letter| letter != 'n');
-                }
+    /// Replaces the shell behind `process` with the other user's.
+    pub fn enter(&self, process: &mut Process, deadline: Deadline<'_>) -> Result<()> {
+        let (name, user) = (self.method.name(), &self.user);
+        let message = match self.converse(process, deadline) {
+            Ok(Answer::Shell) => return Ok(()),
+            Ok(Answer::WantsPassword) if self.password.is_some() => {
+                format!("Incorrect {name} password")
             }
-            flags.retain(|flag| flag != "-" && flag != "--non-interactive");
-        }
-        format!("exec 2>&1; exec {program} {} -S -p {prompt} -u {user} {shell}\n", quoted(&flags))
-    }
-
-    /// Replaces the shell behind `process` with the other user's. The password goes to its standard input.
-    pub fn enter(&self, process: &mut Process, patience: Patience<'_>) -> Result<()> {
-        let name = if self.method == Method::Sudo { "sudo" } else { "su" };
-        let message = match self.converse(process, patience) {
-            Ok(true) => return Ok(()),
-            Ok(false) if self.password.is_some() => format!("Incorrect {name} password"),
-            Ok(false) => format!("Missing {name} password"),
+            Ok(Answer::WantsPassword) => format!("Missing {name} password"),
             Err(fault) => {
                 let said = String::from_utf8_lossy(process.unread());
-                let said = self
-                    .password
-                    .iter()
-                    .fold(said.trim().to_owned(), |said, secret| said.replace(secret, "***"));
-                match fault {
-                    Fault::TimedOut => {
-                        format!("Timed out waiting for {name} to become {}: {said}", self.user)
-                    }
-                    _ if said.contains("password is required") => {
-                        format!("Missing {name} password")
-                    }
-                    _ if said.contains("Authentication failure") => {
-                        format!("Incorrect {name} password")
-                    }
-                    _ => format!("{name} could not become {}: {said}", self.user),
+                let shown = match &self.password {
+                    Some(password) => said.trim().replace(password, MASK),
+                    None => said.trim().to_owned(),
+                };
+                if matches!(fault, Fault::TimedOut) {
+                    format!("Timed out waiting for {name} to become {user}: {shown}")
+                } else if said.contains("password is required") {
+                    format!("Missing {name} password")
+                } else if said.contains("Authentication failure") {
+                    format!("Incorrect {name} password")
+                } else {
+                    format!("{name} could not become {user}: {shown}")
                 }
             }
         };
         Err(Error::new(ErrorKind::Refused, message))
     }
 
-    /// False if it is asked for a password that it doesn't have.
-    fn converse(&self, process: &mut Process, patience: Patience<'_>) -> Result<bool, Fault> {
-        let (word, prompt) = (random_word(), random_word());
-        process.send(self.command(&word, &prompt).as_bytes(), patience)?;
+    /// Starts the program, and gives the password to its standard input at most once.
+    fn converse(&self, process: &mut Process, deadline: Deadline<'_>) -> Result<Answer, Fault> {
+        let (word, sudo_prompt) = (random_word(), random_word());
+        process.send(self.command(&word, &sudo_prompt).as_bytes(), deadline)?;
         // A refusal may quote the command, but never with a line break after the word.
         let greeted = format!("{word}\n");
         let mut password = self.password.as_ref();
         loop {
-            let quiet = !process.receive(patience)?;
+            process.receive(deadline)?;
             let said = process.unread();
             if memmem::find(said, greeted.as_bytes()).is_some() {
                 said.clear();
-                return Ok(true);
+                return Ok(Answer::Shell);
             }
-            // The prompt of `su` is in the host's language, so only its shape is known.
-            let asks = || [":", ": ", "：", "： "].iter().any(|end| said.ends_with(end.as_bytes()));
-            if said.ends_with(prompt.as_bytes())
-                || said.ends_with(b"assword: ")
-                || (quiet && asks())
-            {
+            let last_line = said.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+            if self.asks_for_password(&String::from_utf8_lossy(last_line), &sudo_prompt) {
                 said.clear();
-                let Some(password) = password.take() else { return Ok(false) };
-                process.send(format!("{password}\n").as_bytes(), patience)?;
+                let Some(password) = password.take() else { return Ok(Answer::WantsPassword) };
+                process.send(format!("{password}\n").as_bytes(), deadline)?;
             }
         }
     }
+
+    /// Any other question, such as one for a one-time code, must not be given the password.
+    fn asks_for_password(&self, line: &str, sudo_prompt: &str) -> bool {
+        if self.method == Method::Sudo {
+            // sudo-rs puts the prompt that it is given inside one of its own.
+            return line.ends_with(sudo_prompt)
+                || (line.contains(&format!("{sudo_prompt}]")) && line.ends_with("assword: "));
+        }
+        let line = line.to_lowercase();
+        let Some(question) = line.trim_end().strip_suffix([':', '：']) else { return false };
+        if question.contains("new password") || question.contains("one-time") {
+            return false;
+        }
+        let own_words = self.password_words.iter().map(String::as_str);
+        let mut words = PASSWORD_WORDS.iter().copied().chain(own_words);
+        // Kerberos, and `become_exe: sudo su -`, name the user last.
+        question.contains("password for ") || words.any(|word| question.trim_end().ends_with(word))
+    }
+
+    fn command(&self, word: &str, sudo_prompt: &str) -> String {
+        let (program, user) = (quote_all(&self.program), quote(&self.user));
+        let shell = greeting(word);
+        let arguments = match self.method {
+            Method::Su => format!("{} {user} -c {}", quote_all(&self.flags), quote(&shell)),
+            Method::Sudo => {
+                format!("{} -S -p {sudo_prompt} -u {user} {shell}", quote_all(&self.sudo_flags()))
+            }
+        };
+        format!("exec 2>&1; exec {program} {arguments}\n")
+    }
+
+    /// With a password, the flags lose `-n`, which forbids the prompt.
+    fn sudo_flags(&self) -> Vec<String> {
+        let mut flags = self.flags.clone();
+        if self.password.is_some() {
+            for flag in &mut flags {
+                if let Some(letters) = flag.strip_prefix('-')
+                    && letters.chars().all(|letter| SUDO_SWITCHES.contains(letter))
+                {
+                    flag.retain(|letter| letter != 'n');
+                }
+            }
+            flags.retain(|flag| flag != "-" && flag != "--non-interactive");
+        }
+        flags
+    }
+}
+
+fn is_wanted(vars: &ConnectionVars<'_>) -> Result<bool> {
+    let Some(value) = vars.value("ansible_become")? else {
+        let default = vars.flags.escalate || vars.loader.config().becomes;
+        return Ok(vars.keywords.escalate.unwrap_or(default));
+    };
+    python::boolean(&value).ok_or_else(|| {
+        Error::invalid(format!("ansible_become must be true or false, not '{}'", value.shown()))
+    })
+}
+
+fn password(vars: &ConnectionVars<'_>, method: Method) -> Result<Option<String>> {
+    let given = vars.text("ansible_become_password")?.or(vars.flags.become_password.clone());
+    let password = match method.option(vars, "pass", "password", given.as_deref())? {
+        Some(password) => password,
+        None => vars.connector("password")?.unwrap_or_default(),
+    };
+    if password.contains('\n') {
+        // The rest would be run by the new shell.
+        return Err(Error::invalid("a become password can't hold a line break"));
+    }
+    Ok(if password.is_empty() { None } else { Some(password) })
+}
+
+/// The `prompt_l10n` option of `su`: a list, or one text with commas.
+fn own_password_words(vars: &ConnectionVars<'_>) -> Result<Vec<String>> {
+    const SETTING: PluginOption = PluginOption {
+        env: &["ANSIBLE_SU_PROMPT_L10N"],
+        ini: &["su_become_plugin.localized_prompts"],
+        ..PluginOption::NOWHERE
+    };
+    let text = match vars.value("ansible_su_prompt_l10n")? {
+        Some(value) => match value.as_list() {
+            Some(items) => items.iter().map(|item| item.text()).collect::<Vec<_>>().join(","),
+            None => value.text().into_owned(),
+        },
+        None => vars.option(&SETTING, None)?.unwrap_or_default(),
+    };
+    let words = text.split(',').map(|word| word.trim().to_lowercase());
+    Ok(words.filter(|word| !word.is_empty()).collect())
+}
+
+fn quote_all(words: &[String]) -> String {
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
 }

@@ -1,15 +1,18 @@
 //! Shells on hosts, which stay open between tasks.
 
+mod askpass;
+mod deadline;
 mod escalation;
-mod links;
+mod pool;
 mod process;
 mod session;
 mod shell;
 mod ssh;
 mod target;
+mod vars;
 
-pub(super) use links::Links;
-pub(super) use process::{Fault, Patience};
-pub(super) use session::{Code, STOP_TREE};
+pub(super) use deadline::{Deadline, Fault};
+pub(super) use pool::SessionPool;
+pub(super) use session::{STOP_TREE, ScriptKind};
 pub(super) use shell::Shell;
-pub(super) use target::Lookup;
+pub(super) use vars::{ConnectionVars, PluginOption};

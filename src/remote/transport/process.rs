@@ -3,61 +3,16 @@
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use memchr::memmem;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-/// How often a wait looks at the clock and at the cancellation flag.
-const TICK: Duration = Duration::from_millis(50);
+use super::deadline::{Deadline, Fault, TICK};
+
+/// How many bytes of the end of standard error are kept.
 const KEPT_DIAGNOSTICS: usize = 4096;
-
-/// Why a wait ended early.
-#[derive(Debug)]
-pub(crate) enum Fault {
-    Cancelled,
-    TimedOut,
-    /// The process closed its pipes.
-    Lost,
-    /// The local source or destination of a stream failed.
-    Local(io::Error),
-}
-
-/// How long to wait.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Patience<'a> {
-    pub deadline: Option<Instant>,
-    pub cancelled: Option<&'a AtomicBool>,
-}
-
-impl Patience<'_> {
-    /// The same, but for no longer than `limit` from now.
-    pub fn at_most(self, limit: Option<Duration>) -> Self {
-        let end = limit.and_then(|limit| Instant::now().checked_add(limit));
-        Self { deadline: self.deadline.into_iter().chain(end).min(), ..self }
-    }
-
-    pub fn check(self) -> Result<(), Fault> {
-        if self.cancelled.is_some_and(|flag| flag.load(Ordering::Relaxed)) {
-            Err(Fault::Cancelled)
-        } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            Err(Fault::TimedOut)
-        } else {
-            Ok(())
-        }
-    }
-
-    pub fn sleep(self, length: Duration) -> Result<(), Fault> {
-        let start = Instant::now();
-        while let Some(left) = length.checked_sub(start.elapsed()) {
-            self.check()?;
-            std::thread::sleep(left.min(TICK));
-        }
-        self.check()
-    }
-}
 
 /// Which process group a child is in.
 #[derive(Clone, Copy, PartialEq)]
@@ -67,7 +22,7 @@ pub(super) enum Group {
     /// Its own, which ends with it.
     Own,
     /// Its own, where daemons may outlive it.
-    Spared,
+    Detached,
 }
 
 /// Dropping it ends the process.
@@ -104,14 +59,12 @@ impl Process {
         })
     }
 
-    pub fn send(&mut self, mut bytes: &[u8], patience: Patience<'_>) -> Result<(), Fault> {
+    pub fn send(&mut self, mut bytes: &[u8], deadline: Deadline<'_>) -> Result<(), Fault> {
         while !bytes.is_empty() {
-            patience.check()?;
+            deadline.check()?;
             match self.stdin.as_mut().ok_or(Fault::Lost)?.write(bytes) {
                 Ok(written) => bytes = bytes.get(written..).unwrap_or_default(),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    self.wait(TICK, true)?;
-                }
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => self.wait(TICK, true)?,
                 Err(_) => return Err(Fault::Lost),
             }
         }
@@ -127,26 +80,27 @@ impl Process {
         &mut self,
         mark: &str,
         sink: &mut dyn Write,
-        patience: Patience<'_>,
+        deadline: Deadline<'_>,
     ) -> Result<String, Fault> {
         loop {
             let found = memmem::find(&self.unread, mark.as_bytes());
+            // The last bytes are held back, since they may be the start of a mark.
             let before = found.unwrap_or(self.unread.len().saturating_sub(mark.len()));
-            sink.write_all(self.unread.drain(..before).as_slice()).map_err(Fault::Local)?;
-            if let Some(end) = found.and_then(|_| memchr::memchr(b'\n', &self.unread)) {
+            sink.write_all(self.unread.drain(..before).as_slice()).map_err(Fault::Storage)?;
+            if found.is_some()
+                && let Some(end) = memchr::memchr(b'\n', &self.unread)
+            {
                 let line = self.unread.drain(..=end);
-                return Ok(String::from_utf8_lossy(
-                    line.as_slice().get(mark.len()..end).unwrap_or_default(),
-                )
-                .into());
+                let rest = line.as_slice().get(mark.len()..end).unwrap_or_default();
+                return Ok(String::from_utf8_lossy(rest).into_owned());
             }
-            self.receive(patience)?;
+            self.receive(deadline)?;
         }
     }
 
-    /// Waits a moment for more output, and says whether anything happened.
-    pub fn receive(&mut self, patience: Patience<'_>) -> Result<bool, Fault> {
-        patience.check()?;
+    /// Waits a moment for more output.
+    pub fn receive(&mut self, deadline: Deadline<'_>) -> Result<(), Fault> {
+        deadline.check()?;
         self.wait(TICK, false)
     }
 
@@ -167,8 +121,8 @@ impl Process {
     /// The end of its standard error.
     pub fn diagnostics(&mut self) -> String {
         // A dying process may close its output before it says why.
-        let patience = Patience::default().at_most(Some(TICK * 4));
-        while let (Some(stderr), Ok(())) = (&self.stderr, patience.check()) {
+        let deadline = Deadline::after(TICK * 4);
+        while let Some(stderr) = &self.stderr && deadline.check().is_ok() {
             if ready(&mut [PollFd::new(stderr, PollFlags::IN)], TICK) {
                 self.read_diagnostics();
             }
@@ -180,37 +134,44 @@ impl Process {
         self.diagnostics.clear();
     }
 
-    fn wait(&mut self, longest: Duration, to_write: bool) -> Result<bool, Fault> {
+    /// Waits until there is output, or with `to_write` room for input, and reads what there is.
+    fn wait(&mut self, longest: Duration, to_write: bool) -> Result<(), Fault> {
         let mut pipes = vec![PollFd::new(&self.stdout, PollFlags::IN)];
-        pipes.extend(self.stderr.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)));
-        pipes.extend(
-            self.stdin.iter().filter(|_| to_write).map(|pipe| PollFd::new(pipe, PollFlags::OUT)),
-        );
-        if !ready(&mut pipes, longest) {
-            return Ok(false);
+        if let Some(stderr) = &self.stderr {
+            pipes.push(PollFd::new(stderr, PollFlags::IN));
         }
-        let [output, errors] =
-            [0, 1].map(|index| pipes.get(index).is_some_and(|pipe| !pipe.revents().is_empty()));
-        if errors {
+        if to_write && let Some(stdin) = &self.stdin {
+            pipes.push(PollFd::new(stdin, PollFlags::OUT));
+        }
+        if !ready(&mut pipes, longest) {
+            return Ok(());
+        }
+        let is_ready = |index: usize| pipes.get(index).is_some_and(|pipe| !pipe.revents().is_empty());
+        let has_output = is_ready(0);
+        let has_errors = self.stderr.is_some() && is_ready(1);
+        if has_errors {
             self.read_diagnostics();
         }
-        if output && !read_some(&mut self.stdout, &mut self.unread) {
+        if has_output && !read_some(&mut self.stdout, &mut self.unread) {
             return Err(Fault::Lost);
         }
-        Ok(true)
+        Ok(())
     }
 
     fn read_diagnostics(&mut self) {
-        if !self.stderr.as_mut().is_some_and(|stderr| read_some(stderr, &mut self.diagnostics)) {
+        let Some(stderr) = &mut self.stderr else { return };
+        if !read_some(stderr, &mut self.diagnostics) {
             self.stderr = None;
         }
-        self.diagnostics.drain(..self.diagnostics.len().saturating_sub(KEPT_DIAGNOSTICS));
+        let excess = self.diagnostics.len().saturating_sub(KEPT_DIAGNOSTICS);
+        self.diagnostics.drain(..excess);
     }
 
     /// Signals a process that is still running.
     pub fn signal(&mut self, signal: Signal) {
         if !self.has_exited() {
             let pid = Pid::from_child(&self.child);
+            // It may have just ended, or have become root.
             let _ = if self.group == Group::Own {
                 kill_process_group(pid, signal)
             } else {

@@ -1,13 +1,12 @@
 //! The protocol with one long-lived shell. `supervisor.sh` and `worker.sh` are its other end.
 
 use std::collections::HashMap;
-use std::fmt::Write as _;
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
-use super::escalation::Escalation;
-use super::process::{Fault, Patience, Process};
-use crate::error::{Error, Result};
+use super::deadline::{Deadline, Fault};
+use super::escalation::Become;
+use super::process::Process;
 use crate::remote::quote;
 
 /// Defines the shell function `kk_stop`.
@@ -26,164 +25,195 @@ pub(super) fn random_word() -> String {
     format!("kkvars-{:032x}", rand::random::<u128>())
 }
 
-/// A command line that prints `word` on a line, and then runs a shell. Whatever comes before the word is noise.
+/// A command line that prints `word` on a line, and then runs a shell.
+/// Whatever comes before the word is noise.
 pub(super) fn greeting(word: &str) -> String {
     format!("/bin/sh -c 'echo {word}; exec /bin/sh'")
 }
 
-/// The commands that export `variables`.
-pub(super) fn exports(variables: &[(String, String)]) -> Result<String> {
-    let export = |(name, value): &(String, String)| {
-        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
-            return Err(Error::invalid(format!(
-                "'{name}' can't be the name of an environment variable"
-            )));
-        }
-        Ok(format!("export {name}={}\n", quote(value)))
-    };
-    variables.iter().map(export).collect()
-}
-
 /// Whose code a script runs.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Code {
+pub(crate) enum ScriptKind {
     /// A native module's, which leaves nothing running. That saves three processes.
-    Own,
+    Native,
+    /// A bridged module's, or a `validate` command.
     Module,
-    /// The user's command, whose `PATH` is exactly the task's. For the others, the host's own follows it.
+    /// The user's command, whose `PATH` is exactly the task's. For the others, the host's follows it.
     User,
+}
+
+/// A script's standard input and outputs.
+pub(super) struct Streams<'a> {
+    pub stdin: &'a mut dyn Read,
+    pub stdin_length: u64,
+    pub stdout: &'a mut dyn Write,
+    pub stderr: &'a mut dyn Write,
 }
 
 pub(super) struct Session {
     pub process: Process,
-    pub escalation: Option<Escalation>,
+    pub escalation: Option<Become>,
     /// What earlier tasks found out about this shell, or left in its folder.
     pub notes: HashMap<String, String>,
+    /// The word that separates the parts of a reply.
     mark: String,
-    open: bool,
+    /// The place on the host that holds its private folder.
+    tmp: String,
+    is_open: bool,
+    is_disk_full: bool,
 }
 
 impl Session {
     /// Takes over a shell that has greeted. Its private folder goes in `base` if that isn't empty.
     pub fn start(
         mut process: Process,
-        escalation: Option<Escalation>,
+        escalation: Option<Become>,
         base: &str,
-        patience: Patience<'_>,
+        deadline: Deadline<'_>,
     ) -> Result<Self, Fault> {
         let (mark, name, base) = (random_word(), random_word(), quote(base));
         let supervisor = include_str!("supervisor.sh");
         // The braces make the shell read all of it before `cat` takes over the input.
         let script =
             format!("{{ kk_mark={mark} kk_name={name} kk_base={base}\n{STOP_TREE}{supervisor}}}\n");
-        process.send(script.as_bytes(), patience)?;
-        let folder = process.read_to(&mark, &mut io::sink(), patience)?;
+        process.send(script.as_bytes(), deadline)?;
+        let mut obstacles = Vec::new();
+        let folder = process.read_to(&mark, &mut obstacles, deadline)?;
         if folder.is_empty() {
-            return Err(Fault::Local(io::Error::other(
-                "no temporary folder can be made on the host; set remote_tmp",
+            let obstacles = String::from_utf8_lossy(&obstacles).trim().replace('\n', "; ");
+            return Err(Fault::storage(format!(
+                "no temporary folder can be made on the host ({obstacles}); set remote_tmp"
             )));
         }
-        let worker =
-            format!("kk_mark={mark} KKVARS_TMP={}\n{}", quote(&folder), include_str!("worker.sh"));
-        process.send(worker.as_bytes(), patience)?;
+        let worker = include_str!("worker.sh");
+        let worker = format!("kk_mark={mark} KKVARS_TMP={}\n{worker}", quote(&folder));
+        process.send(worker.as_bytes(), deadline)?;
         process.forget_diagnostics();
-        Ok(Self { process, escalation, notes: HashMap::new(), mark, open: true })
+        Ok(Self {
+            process,
+            escalation,
+            notes: HashMap::new(),
+            mark,
+            tmp: folder.trim_end_matches(&name).to_owned(),
+            is_open: true,
+            is_disk_full: false,
+        })
     }
 
     /// Whether it can take another request.
     pub fn is_usable(&mut self) -> bool {
-        self.open && self.process.is_idle()
+        self.is_open && self.process.is_idle()
     }
 
-    /// Runs a script on `length` bytes of `input`, and returns its status. After a fault the session can only be closed.
+    /// Runs a script, and returns its status. After a fault the session can only be closed.
     pub fn run(
         &mut self,
-        (script, code): (&str, Code),
-        (input, length): (&mut dyn Read, u64),
-        [stdout, stderr]: [&mut dyn Write; 2],
-        patience: Patience<'_>,
+        script: &str,
+        kind: ScriptKind,
+        streams: Streams<'_>,
+        deadline: Deadline<'_>,
     ) -> Result<i32, Fault> {
-        let run = format!(
-            "{} {}",
-            if code == Code::Own { "kk_run" } else { "kk_run_apart" },
-            quote(script)
-        );
-        let request = if length == 0 {
+        let Streams { stdin, stdin_length, stdout, stderr } = streams;
+        let function = if kind == ScriptKind::Native { "kk_run" } else { "kk_run_apart" };
+        let run = format!("{function} {}", quote(script));
+        let request = if stdin_length == 0 {
             format!("{run} </dev/null\n")
-        } else if length <= INLINE_INPUT {
-            let mut bytes = vec![0; length as usize];
-            input.read_exact(&mut bytes).map_err(Fault::Local)?;
+        } else if stdin_length <= INLINE_INPUT {
+            let mut bytes = vec![0; stdin_length as usize];
+            stdin.read_exact(&mut bytes).map_err(Fault::Storage)?;
             format!("printf '{}' | {run}\n", printf_format(&bytes))
         } else {
-            self.upload(input, length, patience)?;
+            self.upload(stdin, stdin_length, deadline)?;
             format!("{run} <\"$KKVARS_TMP/input\"; : >\"$KKVARS_TMP/input\"\n")
         };
-        self.process.send(request.as_bytes(), patience)?;
-        let status = self.read_to(stdout, patience)?.parse().map_err(|_| Fault::Lost)?;
-        let patience = Patience { deadline: None, ..patience };
-        match self.read_to(stdout, patience.at_most(Some(LATE_OUTPUT))) {
+        self.process.send(request.as_bytes(), deadline)?;
+        let status = self.read_to(stdout, deadline)?.parse().map_err(|_| Fault::Lost)?;
+
+        // The script has ended, so the task's timeout no longer counts.
+        let deadline = deadline.without_time_limit();
+        self.read_late_output(stdout, deadline)?;
+        if self.read_to(stderr, deadline)? == "spent" {
+            self.begin_closing();
+        }
+        if self.is_disk_full {
+            return Err(Fault::storage(format!(
+                "the host has no space left in {}, so the error output of a command that ended \
+                with status {status} was lost",
+                self.tmp
+            )));
+        }
+        Ok(status)
+    }
+
+    fn read_late_output(&mut self, sink: &mut dyn Write, deadline: Deadline<'_>) -> Result<(), Fault> {
+        match self.read_to(sink, deadline.at_most(LATE_OUTPUT)) {
+            Ok(_) => Ok(()),
             // A daemon holds the pipes. Only the end of the session makes the worker let go of them.
             Err(Fault::TimedOut) => {
                 self.begin_closing();
-                self.read_to(stdout, patience)?
+                self.read_to(sink, deadline)?;
+                Ok(())
             }
-            other => other?,
-        };
-        if self.read_to(stderr, patience)? == "spent" {
-            self.begin_closing();
+            Err(fault) => Err(fault),
         }
-        Ok(status)
     }
 
     fn upload(
         &mut self,
         input: &mut dyn Read,
         length: u64,
-        patience: Patience<'_>,
+        deadline: Deadline<'_>,
     ) -> Result<(), Fault> {
         // A shell reads ahead, so the data has to wait until it has read the request.
-        self.process.send(format!("kk_receive {length}\n").as_bytes(), patience)?;
-        self.read_to(&mut io::sink(), patience)?;
-        let (mut chunk, mut left) = (vec![0; 64 << 10], length);
+        self.process.send(format!("kk_receive {length}\n").as_bytes(), deadline)?;
+        self.read_to(&mut io::sink(), deadline)?;
+        let mut chunk = vec![0; 64 << 10];
+        let mut left = length;
         while left > 0 {
             chunk.truncate(usize::try_from(left).unwrap_or(usize::MAX));
-            input.read_exact(&mut chunk).map_err(Fault::Local)?;
-            self.process.send(&chunk, patience)?;
+            input.read_exact(&mut chunk).map_err(Fault::Storage)?;
+            self.process.send(&chunk, deadline)?;
             left -= chunk.len() as u64;
         }
         let mut complaint = Vec::new();
-        if self.read_to(&mut complaint, patience)? == "0" {
+        if self.read_to(&mut complaint, deadline)? == "0" {
             return Ok(());
         }
         let complaint = String::from_utf8_lossy(&complaint);
-        Err(Fault::Local(io::Error::other(format!(
-            "the host could not store the data: {}",
+        Err(Fault::storage(format!(
+            "the host could not store the data in {}: {}",
+            self.tmp,
             complaint.trim()
-        ))))
+        )))
     }
 
-    fn read_to(&mut self, sink: &mut dyn Write, patience: Patience<'_>) -> Result<String, Fault> {
-        let line = self.process.read_to(&self.mark, sink, patience)?;
-        if line == "gone" { Err(Fault::Lost) } else { Ok(line) }
+    /// Copies one part of a reply to `sink`, and returns the word after its mark.
+    fn read_to(&mut self, sink: &mut dyn Write, deadline: Deadline<'_>) -> Result<String, Fault> {
+        loop {
+            let word = self.process.read_to(&self.mark, sink, deadline)?;
+            match word.as_str() {
+                "gone" => return Err(Fault::Lost),
+                "full" => self.is_disk_full = true,
+                _ => return Ok(word),
+            }
+        }
     }
 
     /// Makes the other end stop its command and remove its folder.
     pub fn begin_closing(&mut self) {
-        self.open = false;
+        self.is_open = false;
         self.process.close_input();
     }
 
     /// Waits for the other end to clean up, and says whether it did.
-    pub fn close(&mut self, patience: Patience<'_>) -> bool {
+    pub fn close(&mut self, deadline: Deadline<'_>) -> bool {
         self.begin_closing();
-        loop {
-            match self.process.read_to(&self.mark, &mut io::sink(), patience) {
-                Ok(line) if line == "closed" => return true,
-                Ok(_) => {}
-                Err(_) => return false,
+        while let Ok(word) = self.process.read_to(&self.mark, &mut io::sink(), deadline) {
+            if word == "closed" {
+                return true;
             }
         }
+        false
     }
 }
 
@@ -194,7 +224,8 @@ fn printf_format(bytes: &[u8]) -> String {
         if (b' '..=b'~').contains(&byte) && !b"%\\'-".contains(&byte) {
             format.push(byte.into());
         } else {
-            let _ = write!(format, "\\{byte:03o}");
+            format.push('\\');
+            format.extend([byte >> 6, byte >> 3 & 7, byte & 7].map(|digit| char::from(b'0' + digit)));
         }
     }
     format

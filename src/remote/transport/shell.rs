@@ -3,42 +3,43 @@
 use std::cell::{Cell, RefCell};
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use super::links::{Link, Links, retire, unreachable};
-use super::process::{Fault, Patience};
-use super::session::{Code, Session, exports};
-use super::target::{Lookup, Target};
+use super::deadline::{CONNECTION_LOST, Deadline, Fault, unreachable};
+use super::pool::{HostSessions, SessionPool};
+use super::session::{ScriptKind, Session, Streams};
+use super::target::Target;
+use super::vars::ConnectionVars;
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
-use crate::remote::{Connection, Output, Script};
+use crate::remote::{Connection, Output, Script, quote};
 
 /// One task's use of a host. It borrows a session when first used, and gives it back when dropped.
 pub(crate) struct Shell<'a> {
-    links: &'a Links,
-    pub lookup: Lookup<'a>,
-    pub patience: Patience<'a>,
-    pub code: Cell<Code>,
-    lease: RefCell<Option<(Arc<Link>, Session)>>,
+    pool: &'a SessionPool,
+    pub vars: &'a ConnectionVars<'a>,
+    pub deadline: Deadline<'a>,
+    /// What the next scripts are.
+    pub script_kind: Cell<ScriptKind>,
+    lease: RefCell<Option<Lease>>,
+}
+
+struct Lease {
+    owner: Arc<HostSessions>,
+    session: Session,
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(links: &'a Links, lookup: Lookup<'a>, cancelled: &'a AtomicBool) -> Self {
-        let patience = Patience { deadline: None, cancelled: Some(cancelled) }
-            .at_most(lookup.settings.timeout);
-        Self { links, lookup, patience, code: Cell::new(Code::Module), lease: RefCell::default() }
+    pub fn new(pool: &'a SessionPool, vars: &'a ConnectionVars<'a>, deadline: Deadline<'a>) -> Self {
+        let script_kind = Cell::new(ScriptKind::Module);
+        Self { pool, vars, deadline, script_kind, lease: RefCell::default() }
     }
 
     /// Another shell on the same host, that waits for another time.
-    pub fn with_patience(&self, patience: Patience<'a>) -> Self {
+    pub fn with_deadline(&self, deadline: Deadline<'a>) -> Self {
         self.release();
-        Self {
-            links: self.links,
-            lookup: self.lookup,
-            patience,
-            code: self.code.clone(),
-            lease: RefCell::default(),
-        }
+        let shell = Self::new(self.pool, self.vars, deadline);
+        shell.script_kind.set(self.script_kind.get());
+        shell
     }
 
     /// The answer that `find` gave for `key` earlier in this session, or else now.
@@ -54,108 +55,121 @@ impl<'a> Shell<'a> {
     /// Closes the host's connections.
     pub fn reset(&self) {
         self.release();
-        self.links.reset(self.lookup.host);
+        self.pool.reset(self.vars.host);
     }
 
-    /// Closes the host's idle shells of users that were become, which keep an account busy and its old groups.
+    /// Closes the idle shells of users that were become, which keep an account busy and its old groups.
     pub fn close_other_users(&self) -> Result<()> {
-        let link = self.links.link(&Target::resolve(&self.lookup)?.login);
-        let is_other =
-            |session: &mut Session| session.escalation.as_ref().is_some_and(|to| to.user != "root");
-        let sessions: Vec<_> = link.idle.lock().extract_if(.., is_other).collect();
-        sessions.into_iter().for_each(|session| retire(&link, session));
+        let target = Target::resolve(self.vars)?;
+        self.pool.sessions(&target.login).close_other_users();
         Ok(())
     }
 
     fn release(&self) {
-        if let Some((link, session)) = self.lease.take() {
-            link.idle.lock().push(session);
+        if let Some(Lease { owner, session }) = self.lease.take() {
+            owner.give_back(session);
         }
     }
 
-    fn acquire(&self) -> Result<(Arc<Link>, Session)> {
-        let target = Target::resolve(&self.lookup)?;
-        let link = self.links.link(&target.login);
-        loop {
-            let idle = link
-                .idle
-                .lock()
-                .extract_if(.., |session| session.escalation == target.escalation)
-                .next();
-            let Some(mut session) = idle else { break };
-            if session.is_usable() {
-                return Ok((link, session));
+    fn acquire(&self) -> Result<Lease> {
+        let target = Target::resolve(self.vars)?;
+        let owner = self.pool.sessions(&target.login);
+        if let Some(session) = owner.borrow(target.escalation.as_ref()) {
+            return Ok(Lease { owner, session });
+        }
+        match self.pool.open(&owner, &target, self.vars.loader, self.deadline) {
+            Ok(session) => Ok(Lease { owner, session }),
+            Err(error) => {
+                // A login that Ctrl-C or the task's timeout cut short says nothing about the host.
+                self.deadline.check()?;
+                Err(error)
             }
-            retire(&link, session);
         }
-        let session = self.links.open(&link, &target, self.lookup.loader, self.patience);
-        if session.is_err() {
-            self.patience.check()?;
-        }
-        Ok((link, session?))
     }
 
     fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T, Fault>) -> Result<T> {
-        self.patience.check()?;
-        let (link, mut session) = self.lease.take().map_or_else(|| self.acquire(), Ok)?;
-        let outcome = work(&mut session).map_err(|fault| match (fault, self.patience.check()) {
-            // A terminal's Ctrl-C reaches ssh too.
-            (Fault::Lost, Err(cause)) => cause.into(),
-            (Fault::Lost, _) => match session.process.diagnostics() {
-                said if said.is_empty() => Fault::Lost.into(),
-                said => unreachable(format!("{}: {said}", Error::from(Fault::Lost).message())),
-            },
-            (fault, _) => fault.into(),
-        });
-        if outcome.is_ok() && session.is_usable() {
-            self.lease.replace(Some((link, session)));
+        self.deadline.check()?;
+        let mut lease = match self.lease.take() {
+            Some(lease) => lease,
+            None => self.acquire().map_err(|error| self.vars.mask_secrets(error))?,
+        };
+        let outcome = match work(&mut lease.session) {
+            Ok(answer) => Ok(answer),
+            Err(Fault::Lost) => Err(self.explain_loss(&mut lease.session)),
+            Err(fault) => Err(fault.into()),
+        };
+        if outcome.is_ok() && lease.session.is_usable() {
+            self.lease.replace(Some(lease));
         } else {
-            retire(&link, session);
+            lease.owner.close(lease.session);
         }
-        outcome
+        outcome.map_err(|error| self.vars.mask_secrets(error))
+    }
+
+    fn explain_loss(&self, session: &mut Session) -> Error {
+        // A terminal's Ctrl-C reaches ssh too.
+        if let Err(fault) = self.deadline.check() {
+            return fault.into();
+        }
+        match session.process.diagnostics().as_str() {
+            "" => unreachable(CONNECTION_LOST),
+            said => unreachable(format!("{CONNECTION_LOST}: {said}")),
+        }
+    }
+
+    /// `script`, after the commands that export the task's `environment`.
+    fn with_environment(&self, script: &str) -> Result<String> {
+        let mut text = String::new();
+        for (name, value) in &self.vars.keywords.environment {
+            let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            if !is_word || !name.starts_with(|c: char| !c.is_ascii_digit()) {
+                return Err(Error::invalid(format!(
+                    "'{name}' can't be the name of an environment variable"
+                )));
+            }
+            // A module needs the host's tools, wherever the task's own PATH leads.
+            let keeps_path = name == "PATH" && self.script_kind.get() != ScriptKind::User;
+            let rest = if keeps_path { ":\"$PATH\"" } else { "" };
+            text += &format!("export {name}={}{rest}\n", quote(value));
+        }
+        text += script;
+        if text.contains('\0') {
+            return Err(Error::invalid("a command or a path can't hold a NUL character"));
+        }
+        Ok(text)
     }
 
     fn exchange(
         &self,
-        script: Script<'_>,
-        input: (&mut dyn Read, u64),
+        script: &str,
+        stdin: &mut dyn Read,
+        stdin_length: u64,
         stdout: &mut dyn Write,
     ) -> Result<Output> {
-        let environment = &self.lookup.settings.environment;
-        let mut text = exports(environment)?;
-        if self.code.get() != Code::User && environment.iter().any(|(name, _)| name == "PATH") {
-            text = format!("kk_path=$PATH\n{text}PATH=$PATH:$kk_path\n");
-        }
-        text.push_str(script.text);
-        if text.contains('\0') {
-            return Err(Error::invalid("a command or a path can't hold a NUL character"));
-        }
-        let mut stderr = Bounded(Vec::new(), self.lookup.loader.limits());
-
-        let status = self.with_session(|session| {
-            session.run((&text, self.code.get()), input, [stdout, &mut stderr], self.patience)
-        })?;
-        Ok(Output { status, stdout: Vec::new(), stderr: stderr.0 })
-    }
-
-    fn capture(&self, script: Script<'_>, input: (&mut dyn Read, u64)) -> Result<Output> {
-        let mut stdout = Bounded(Vec::new(), self.lookup.loader.limits());
-        let output = self.exchange(script, input, &mut stdout)?;
-        Ok(Output { stdout: stdout.0, ..output })
+        let script = self.with_environment(script)?;
+        let mut stderr = LimitedBuffer::new(self.vars.loader.limits());
+        let streams = Streams { stdin, stdin_length, stdout, stderr: &mut stderr };
+        let kind = self.script_kind.get();
+        let status = self.with_session(|session| session.run(&script, kind, streams, self.deadline))?;
+        Ok(Output { status, stdout: Vec::new(), stderr: stderr.bytes })
     }
 }
 
 impl Connection for Shell<'_> {
     fn run(&self, script: Script<'_>) -> Result<Output> {
-        self.capture(script, (&mut { script.stdin }, script.stdin.len() as u64))
+        let mut stdin = script.stdin;
+        self.run_from(script, &mut stdin, script.stdin.len() as u64)
     }
 
     fn run_from(&self, script: Script<'_>, input: &mut dyn Read, length: u64) -> Result<Output> {
-        self.capture(script, (input, length))
+        let mut stdout = LimitedBuffer::new(self.vars.loader.limits());
+        let output = self.exchange(script.text, input, length, &mut stdout)?;
+        Ok(Output { stdout: stdout.bytes, ..output })
     }
 
     fn run_into(&self, script: Script<'_>, sink: &mut dyn Write) -> Result<Output> {
-        self.exchange(script, (&mut { script.stdin }, script.stdin.len() as u64), sink)
+        let mut stdin = script.stdin;
+        self.exchange(script.text, &mut stdin, script.stdin.len() as u64, sink)
     }
 }
 
@@ -166,12 +180,22 @@ impl Drop for Shell<'_> {
 }
 
 /// Output that is kept in memory, up to the limit on a value's size.
-struct Bounded<'a>(Vec<u8>, &'a Limits);
+struct LimitedBuffer<'a> {
+    bytes: Vec<u8>,
+    limits: &'a Limits,
+}
 
-impl Write for Bounded<'_> {
+impl<'a> LimitedBuffer<'a> {
+    fn new(limits: &'a Limits) -> Self {
+        Self { bytes: Vec::new(), limits }
+    }
+}
+
+impl Write for LimitedBuffer<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.1.check(Limit::ValueSize, self.0.len() + bytes.len()).map_err(io::Error::other)?;
-        self.0.write(bytes)
+        let size = self.bytes.len() + bytes.len();
+        self.limits.check(Limit::ValueSize, size).map_err(io::Error::other)?;
+        self.bytes.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

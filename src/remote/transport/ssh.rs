@@ -1,16 +1,103 @@
 //! The command line of the system's `ssh`.
 
-use std::fs::OpenOptions;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use super::target::{Lookup, number, words};
-use crate::error::{Error, ErrorKind, Result};
-use crate::project::Loader;
+use super::askpass::Credentials;
+use super::deadline::unreachable;
+use super::vars::{ConnectionVars, PluginOption, number, words};
+use crate::error::Result;
 use crate::value::python;
 
+const ADDRESS: PluginOption = PluginOption {
+    vars: &["ansible_host", "ansible_ssh_host"],
+    connector: Some("host"),
+    ..PluginOption::NOWHERE
+};
+const PORT: PluginOption = PluginOption {
+    vars: &["ansible_port", "ansible_ssh_port"],
+    connector: Some("port"),
+    env: &["ANSIBLE_REMOTE_PORT"],
+    ini: &["defaults.remote_port"],
+};
+const USER: PluginOption = PluginOption {
+    vars: &["ansible_user", "ansible_ssh_user"],
+    connector: Some("user"),
+    env: &["ANSIBLE_REMOTE_USER"],
+    ini: &["defaults.remote_user"],
+};
+const PASSWORD: PluginOption = PluginOption {
+    vars: &["ansible_password", "ansible_ssh_pass", "ansible_ssh_password"],
+    connector: Some("password"),
+    ..PluginOption::NOWHERE
+};
+const PASSWORD_PROMPT: PluginOption = PluginOption {
+    vars: &["ansible_sshpass_prompt"],
+    connector: None,
+    env: &["ANSIBLE_SSHPASS_PROMPT"],
+    ini: &["ssh_connection.sshpass_prompt"],
+};
+const KEY_FILE: PluginOption = PluginOption {
+    vars: &["ansible_private_key_file", "ansible_ssh_private_key_file"],
+    connector: Some("private_key"),
+    env: &["ANSIBLE_PRIVATE_KEY_FILE"],
+    ini: &["defaults.private_key_file"],
+};
+const KEY: PluginOption = PluginOption {
+    vars: &["ansible_private_key", "ansible_ssh_private_key"],
+    connector: Some("private_key_content"),
+    env: &["ANSIBLE_PRIVATE_KEY"],
+    ini: &[],
+};
+const PASSPHRASE: PluginOption = PluginOption {
+    vars: &["ansible_private_key_passphrase", "ansible_ssh_private_key_passphrase"],
+    env: &["ANSIBLE_PRIVATE_KEY_PASSPHRASE"],
+    ..PluginOption::NOWHERE
+};
+const PKCS11_PROVIDER: PluginOption = PluginOption {
+    vars: &["ansible_ssh_pkcs11_provider"],
+    connector: None,
+    env: &["ANSIBLE_PKCS11_PROVIDER"],
+    ini: &["ssh_connection.pkcs11_provider"],
+};
+const HOST_KEY_CHECKING: PluginOption = PluginOption {
+    vars: &["ansible_host_key_checking", "ansible_ssh_host_key_checking"],
+    connector: None,
+    env: &["ANSIBLE_HOST_KEY_CHECKING", "ANSIBLE_SSH_HOST_KEY_CHECKING"],
+    ini: &["defaults.host_key_checking", "ssh_connection.host_key_checking"],
+};
+const RETRIES: PluginOption = PluginOption {
+    vars: &["ansible_ssh_retries"],
+    connector: None,
+    env: &["ANSIBLE_SSH_RETRIES"],
+    ini: &["connection.retries", "ssh_connection.retries"],
+};
+const EXECUTABLE: PluginOption = PluginOption {
+    vars: &["ansible_ssh_executable"],
+    connector: None,
+    env: &["ANSIBLE_SSH_EXECUTABLE"],
+    ini: &["ssh_connection.ssh_executable"],
+};
+const SSH_ARGS: PluginOption = PluginOption {
+    vars: &["ansible_ssh_args"],
+    connector: None,
+    env: &["ANSIBLE_SSH_ARGS"],
+    ini: &["ssh_connection.ssh_args"],
+};
+const COMMON_ARGS: PluginOption = PluginOption {
+    vars: &["ansible_ssh_common_args"],
+    connector: None,
+    env: &["ANSIBLE_SSH_COMMON_ARGS"],
+    ini: &["ssh_connection.ssh_common_args"],
+};
+const EXTRA_ARGS: PluginOption = PluginOption {
+    vars: &["ansible_ssh_extra_args"],
+    connector: None,
+    env: &["ANSIBLE_SSH_EXTRA_ARGS"],
+    ini: &["ssh_connection.ssh_extra_args"],
+};
+
+/// How to log in to one host.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Ssh {
     /// The name in the inventory.
@@ -18,198 +105,135 @@ pub(super) struct Ssh {
     pub user: Option<String>,
     /// How often to try again to connect. A task is never sent again.
     pub retries: u32,
-    program: String,
+    pub program: String,
+    pub credentials: Credentials,
     arguments: Vec<String>,
     address: String,
-    password: Option<String>,
-    key: Option<String>,
-    passphrase: Option<String>,
 }
 
 impl Ssh {
-    pub fn resolve(lookup: &Lookup<'_>, timeout: u32) -> Result<Self> {
-        let (settings, options) = (lookup.settings, lookup.options);
-        // The variable, else the connector's field, else the keyword or flag, else the setting.
-        let find = |names: &[&str],
-                    field: &str,
-                    given: Option<String>,
-                    env: &[&str],
-                    keys: &[&str]|
-         -> Result<_> {
-            let found = lookup.text(names)?.or(lookup.connector(field)?).or(given);
-            Ok(found.or_else(|| lookup.setting(env, keys)).filter(|text| !text.is_empty()))
-        };
-        let plain = |name: &str, key: &str, given: &Option<String>| {
-            find(
-                &[name],
-                "",
-                given.clone(),
-                &[&name.to_uppercase()],
-                &[&format!("ssh_connection.{key}")],
-            )
-        };
-        let split = |name: &str, given| {
-            words(name, &plain(&format!("ansible_{name}"), name, given)?.unwrap_or_default())
-        };
-
-        let address = find(&["ansible_host", "ansible_ssh_host"], "host", None, &[], &[])?;
-        let address = address.unwrap_or_else(|| lookup.host.to_owned());
-        let user = settings.remote_user.clone().or(options.user.clone());
-        let user = find(
-            &["ansible_user", "ansible_ssh_user"],
-            "user",
-            user,
-            &["ANSIBLE_REMOTE_USER"],
-            &["defaults.remote_user"],
-        )?
-        .or_else(|| lookup.is_kubekey().then(|| "root".to_owned()));
+    pub fn resolve(vars: &ConnectionVars<'_>, timeout_seconds: u32) -> Result<Self> {
+        let address = vars.option(&ADDRESS, None)?.unwrap_or_else(|| vars.host.to_owned());
         check_name("host", &address)?;
-        user.iter().try_for_each(|user| check_name("user", user))?;
-        let port = settings.port.map(|port| port.to_string());
-        let port = find(
-            &["ansible_port", "ansible_ssh_port"],
-            "port",
-            port,
-            &["ANSIBLE_REMOTE_PORT"],
-            &["defaults.remote_port"],
-        )?;
-        let password = ["ansible_password", "ansible_ssh_pass", "ansible_ssh_password"];
-        let password = find(&password, "password", options.password.clone(), &[], &[])?;
-        let key_file = find(
-            &["ansible_private_key_file", "ansible_ssh_private_key_file"],
-            "private_key",
-            options.private_key.clone(),
-            &["ANSIBLE_PRIVATE_KEY_FILE"],
-            &["defaults.private_key_file"],
-        )?;
-        let key = ["ansible_private_key", "ansible_ssh_private_key"];
-        let passphrase = ["ansible_private_key_passphrase", "ansible_ssh_private_key_passphrase"];
-        let checking = find(
-            &["ansible_host_key_checking", "ansible_ssh_host_key_checking"],
-            "",
-            None,
-            &["ANSIBLE_HOST_KEY_CHECKING", "ANSIBLE_SSH_HOST_KEY_CHECKING"],
-            &["defaults.host_key_checking", "ssh_connection.host_key_checking"],
-        )?;
-        let retries = ["connection.retries", "ssh_connection.retries"];
-        let retries = find(&["ansible_ssh_retries"], "", None, &["ANSIBLE_SSH_RETRIES"], &retries)?;
+        let user = user(vars)?;
+        let provider = vars.option(&PKCS11_PROVIDER, None)?;
+        let credentials = credentials(vars, provider.is_some())?;
 
-        // ssh takes the first value that it is given for an option.
-        let mut arguments = split("ssh_args", &None)?;
-        let mut add =
-            |flag: &str, value: &str| arguments.extend([flag.to_owned(), value.to_owned()]);
-        if checking.is_some_and(|text| python::boolean(&text.into()) == Some(false)) {
+        // ssh takes the first value that it is given for an option, so the order is Ansible's.
+        let mut arguments = split(vars, "ssh_args", &SSH_ARGS, None)?;
+        let mut add = |flag: &str, value: &str| arguments.extend([flag, value].map(str::to_owned));
+        if let Some(checking) = vars.option(&HOST_KEY_CHECKING, None)?
+            && python::boolean(&checking.into()) == Some(false)
+        {
             add("-o", "StrictHostKeyChecking=no");
         }
-        number::<u16>("port", port)?.inspect(|port| add("-p", &port.to_string()));
-        user.as_ref().inspect(|user| add("-l", user));
-        key_file.inspect(|file| add("-i", &lookup.loader.absolute(file).to_string_lossy()));
-        find(
-            &["ansible_ssh_pkcs11_provider"],
-            "",
-            None,
-            &["ANSIBLE_PKCS11_PROVIDER"],
-            &["ssh_connection.pkcs11_provider"],
-        )?
-        .inspect(|provider| add("-I", provider));
-        if password.is_some() {
+        let port_keyword = vars.keywords.port.map(|port| port.to_string());
+        if let Some(port) = number::<u16>("port", vars.option(&PORT, port_keyword.as_deref())?)? {
+            add("-p", &port.to_string());
+        }
+        if let Some(user) = &user {
+            add("-l", user);
+        }
+        if let Some(file) = vars.option(&KEY_FILE, vars.flags.private_key.as_deref())? {
+            add("-i", &vars.loader.absolute(file).to_string_lossy());
+        }
+        if let Some(provider) = &provider {
+            add("-I", provider);
+        }
+        if credentials.password.is_some() {
             add("-o", "NumberOfPasswordPrompts=1");
         } else {
             add("-o", "PasswordAuthentication=no");
             add("-o", "KbdInteractiveAuthentication=no");
         }
-        arguments.extend(split("ssh_common_args", &options.ssh_common_args)?);
-        arguments.extend(split("ssh_extra_args", &options.ssh_extra_args)?);
-        // A silent host is given up one interval after the last unanswered probe.
-        let interval = (timeout / 3).max(1);
-        let probes = (timeout / interval).saturating_sub(1).max(1);
-        for (option, value) in [
-            ("ConnectTimeout", timeout),
-            ("ServerAliveInterval", interval),
-            ("ServerAliveCountMax", probes),
-        ] {
-            arguments.push(format!("-o{option}={value}"));
-        }
+        let flags = vars.flags;
+        arguments.extend(split(vars, "ssh_common_args", &COMMON_ARGS, flags.ssh_common_args.as_deref())?);
+        arguments.extend(split(vars, "ssh_extra_args", &EXTRA_ARGS, flags.ssh_extra_args.as_deref())?);
+        arguments.extend(timeout_arguments(timeout_seconds));
+
         Ok(Self {
-            host: lookup.host.to_owned(),
+            host: vars.host.to_owned(),
             user,
-            retries: number("number of retries", retries)?.unwrap_or(0),
-            program: plain("ansible_ssh_executable", "ssh_executable", &None)?
-                .unwrap_or_else(|| "ssh".to_owned()),
+            retries: number("number of retries", vars.option(&RETRIES, None)?)?.unwrap_or(0),
+            program: vars.option(&EXECUTABLE, None)?.unwrap_or_else(|| "ssh".to_owned()),
+            credentials,
             arguments,
             address,
-            password,
-            key: find(&key, "private_key_content", None, &["ANSIBLE_PRIVATE_KEY"], &[])?,
-            passphrase: find(&passphrase, "", None, &["ANSIBLE_PRIVATE_KEY_PASSPHRASE"], &[])?,
         })
     }
 
-    pub fn has_secrets(&self) -> bool {
-        self.password.is_some() || self.key.is_some() || self.passphrase.is_some()
-    }
-
-    /// The command that runs `remote`, sharing a connection through `socket`.
-    ///
-    /// `secrets` is a private folder, which the caller removes as soon as the login is over.
-    pub fn command(
-        &self,
-        loader: &Loader,
-        socket: &Path,
-        secrets: Option<&Path>,
-        remote: &str,
-    ) -> Result<Command> {
-        let mut command = loader.command(&self.program)?;
+    /// Adds the arguments that run `remote`, on a connection that is shared through `socket`.
+    pub fn add_arguments(&self, command: &mut Command, socket: &Path, remote: &str) {
         command.args(["-o", "ControlMaster=auto", "-o", "ControlPersist=no"]);
-        if let Some(folder) = secrets {
-            if let Some(key) = &self.key {
-                command.arg("-i").arg(write_private(folder, "key", key.trim_end())?);
-            }
-            for (name, secret) in [("password", &self.password), ("passphrase", &self.passphrase)] {
-                if let Some(secret) = secret {
-                    write_private(folder, name, secret)?;
-                    command.env("SSH_ASKPASS_REQUIRE", "force").env("KKVARS_SECRETS", folder);
-                    command.env("SSH_ASKPASS", askpass(socket));
-                }
-            }
-        }
-        command.args(&self.arguments).arg("-S").arg(socket).args([
-            "-T",
-            "--",
-            &self.address,
-            remote,
-        ]);
-        Ok(command)
+        command.args(&self.arguments).arg("-S").arg(socket);
+        command.args(["-T", "--", &self.address, remote]);
     }
 }
 
-/// Writes the program that answers ssh's questions into the folder for sockets.
-pub(super) fn install_askpass(folder: &Path) -> Result<()> {
-    write_private(folder, ASKPASS, include_str!("askpass.sh")).map(drop)
+fn user(vars: &ConnectionVars<'_>) -> Result<Option<String>> {
+    let given = vars.keywords.remote_user.as_deref().or(vars.flags.user.as_deref());
+    match vars.option(&USER, given)? {
+        Some(user) => {
+            check_name("user", &user)?;
+            Ok(Some(user))
+        }
+        None if vars.is_kubekey() => Ok(Some("root".to_owned())),
+        None => Ok(None),
+    }
 }
 
-const ASKPASS: &str = "askpass";
-
-fn askpass(socket: &Path) -> PathBuf {
-    socket.with_file_name(ASKPASS)
+/// Ansible has one variable for a login password, a smart card's PIN and a key file's passphrase.
+/// Only the first may ever reach a server.
+fn credentials(vars: &ConnectionVars<'_>, has_smart_card: bool) -> Result<Credentials> {
+    let mut credentials = Credentials {
+        key: vars.option(&KEY, None)?,
+        passphrase: vars.option(&PASSPHRASE, None)?,
+        ..Credentials::default()
+    };
+    let Some(password) = vars.option(&PASSWORD, vars.flags.password.as_deref())? else {
+        return Ok(credentials);
+    };
+    // Without its first letter, the word matches in either case.
+    let prompt = vars.option(&PASSWORD_PROMPT, None)?.unwrap_or_else(|| "assword".to_owned());
+    if has_smart_card {
+        credentials.pin = Some(password);
+    } else if prompt.contains("assphrase") {
+        credentials.passphrase.get_or_insert(password);
+    } else {
+        credentials.password = Some(password);
+        credentials.password_prompt = prompt;
+    }
+    Ok(credentials)
 }
 
-fn write_private(folder: &Path, name: &str, text: &str) -> Result<PathBuf> {
-    let path = folder.join(name);
-    let file = OpenOptions::new().write(true).create_new(true).mode(0o700).open(&path);
-    file.and_then(|mut file| writeln!(file, "{text}")).map_err(|cause| Error::io(&path, cause))?;
-    Ok(path)
+fn split(
+    vars: &ConnectionVars<'_>,
+    name: &str,
+    option: &PluginOption<'_>,
+    flag: Option<&str>,
+) -> Result<Vec<String>> {
+    words(name, &vars.option(option, flag)?.unwrap_or_default())
+}
+
+fn timeout_arguments(seconds: u32) -> [String; 3] {
+    // A silent host is given up one interval after the last unanswered probe.
+    let interval = (seconds / 3).max(1);
+    let probes = (seconds / interval).saturating_sub(1).max(1);
+    [
+        format!("-oConnectTimeout={seconds}"),
+        format!("-oServerAliveInterval={interval}"),
+        format!("-oServerAliveCountMax={probes}"),
+    ]
 }
 
 /// Refuses a name that ssh could take for an option, or paste into a `ProxyCommand` as code.
 fn check_name(what: &str, name: &str) -> Result<()> {
+    // A Windows domain's user may hold a space, a dollar sign or a backslash.
     let is_code = |c: char| {
         c.is_control() || "'`\";&<>|(){}".contains(c) || (what == "host" && " $\\".contains(c))
     };
     if name.starts_with('-') || name.contains("@-") || name.contains(is_code) {
-        return Err(Error::new(
-            ErrorKind::Unreachable,
-            format!("'{name}' isn't a valid {what} name for ssh"),
-        ));
+        return Err(unreachable(format!("'{name}' isn't a valid {what} name for ssh")));
     }
     Ok(())
 }

@@ -3,9 +3,14 @@
 kk_tmp=
 case $kk_base in "~" | "~/"*) kk_base=$HOME${kk_base#?} ;; esac
 [ -z "$kk_base" ] || (umask 077; mkdir -p "$kk_base") 2>/dev/null
+
+# Prints why each place that it passes over won't do. A full disk may still take a folder.
 for kk_base in "$kk_base" "$TMPDIR" /var/tmp /tmp "$HOME"; do
     case $kk_base in /*) ;; *) continue ;; esac
-    mkdir -m 700 "$kk_base/$kk_name" 2>/dev/null && kk_tmp=$kk_base/$kk_name && break
+    mkdir -m 700 "$kk_base/$kk_name" 2>&1 || continue
+    echo 2>/dev/null >"$kk_base/$kk_name/pid" && kk_tmp=$kk_base/$kk_name && break
+    printf 'the disk of %s is full\n' "$kk_base"
+    rm -rf "$kk_base/$kk_name"
 done
 printf '%s%s\n' "$kk_mark" "$kk_tmp"
 [ -n "$kk_tmp" ] || exit
@@ -14,7 +19,7 @@ trap : HUP INT PIPE TERM
 {
     trap '' HUP INT PIPE TERM
     cat
-    read -r kk_worker <"$kk_tmp/pid" && : >"$kk_tmp/pid" && kk_stop "$kk_worker"
+    read -r kk_worker <"$kk_tmp/pid" && : >"$kk_tmp/pid" && [ -n "$kk_worker" ] && kk_stop "$kk_worker"
 } | {
     /bin/sh
     printf '%sgone\n' "$kk_mark"

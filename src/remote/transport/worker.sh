@@ -1,14 +1,17 @@
 # Runs requests. Needs kk_mark and KKVARS_TMP. The supervisor empties the pid file when the session ends.
-echo $$ >"$KKVARS_TMP/pid"
+# Writing in place needs no more room on the disk.
+echo $$ 1<>"$KKVARS_TMP/pid"
 
 # After become, the login's home may be closed to this user.
 [ -r . ] || cd "$KKVARS_TMP"
 
 # A reply is: output, mark and status, late output, mark, errors, mark.
+# These errors are kept in memory, since the one to report may be that the disk is full.
 kk_run() {
     [ -s "$KKVARS_TMP/pid" ] || exit
-    (eval "set --; $1") 2>"$KKVARS_TMP/errors"
-    printf '%s%s\n' "$kk_mark" $?
+    { kk_errors=$(exec 2>&1 >&4 4>&-; eval "set --; $1"); } 4>&1
+    printf '%s%s\n%s\n' "$kk_mark" $? "$kk_mark"
+    [ -z "$kk_errors" ] || printf '%s\n' "$kk_errors"
     kk_finish
 }
 
@@ -20,17 +23,23 @@ kk_run_apart() {
             (eval "set --; $1") 2>&1 >&4 4>&-
             printf '%s%s\n' "$kk_mark" $? >&4
         } | {
-            if IFS= read -r kk_line; then printf '%s\n' "$kk_line"; exec cat; fi
-            printf %s "$kk_line"
-        } >"$KKVARS_TMP/errors" 4>&-
+            kk_copy >"$KKVARS_TMP/errors" && exit
+            cat >/dev/null
+            [ ! -d "$KKVARS_TMP" ] || printf '%sfull\n' "$kk_mark" >&4
+        }
     } 4>&1 | cat
+    printf '%s\n' "$kk_mark"
+    [ ! -s "$KKVARS_TMP/errors" ] || cat "$KKVARS_TMP/errors"
     kk_finish
+}
+
+# As cat, but it starts no process for the usual input, which is empty.
+kk_copy() {
+    if IFS= read -r kk_line; then printf '%s\n' "$kk_line" && cat; else printf %s "$kk_line"; fi
 }
 
 # A task that cleans up temporary files may have removed the folder.
 kk_finish() {
-    printf '%s\n' "$kk_mark"
-    [ ! -s "$KKVARS_TMP/errors" ] || cat "$KKVARS_TMP/errors"
     if [ -s "$KKVARS_TMP/pid" ]; then printf '%s\n' "$kk_mark"; else printf '%sspent\n' "$kk_mark"; fi
 }
 

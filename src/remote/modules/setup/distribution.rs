@@ -1,61 +1,78 @@
 //! Facts about the operating system, and the programs that manage its packages and services.
 
-use super::super::support::map;
 use super::{Host, Subset};
+use crate::remote::modules::support::map;
 use crate::value::Map;
 
 pub const SUBSETS: &[Subset] = &[
     Subset {
-        names: "distribution distribution_version distribution_major_version distribution_release os_family",
-        files: "/etc/os-release /usr/lib/os-release /etc/debian_version /etc/centos-release /etc/alpine-release",
+        names: "distribution distribution_version distribution_major_version distribution_release \
+            os_family",
+        files: "/etc/os-release /usr/lib/os-release /etc/debian_version /etc/centos-release \
+            /etc/alpine-release /etc/redhat-release",
+        paths: "/etc/oracle-release /etc/arch-release /etc/gentoo-release",
         script: "[ -d /System/Library ] && k_from macos sw_vers -productVersion",
         facts: distribution,
-        ..Subset::BASIC
+        ..Subset::MINIMAL
     },
     Subset {
         names: "lsb",
         files: "/etc/lsb-release /etc/os-release /etc/debian_version",
         // The program is slow, and on Debian it only repeats os-release.
-        script: "k_has lsb_release && k_put lsb_release '' && [ ! -f /etc/debian_version ] && k_from lsb lsb_release -a",
+        script: "k_has lsb_release && k_put lsb_release '' && [ ! -f /etc/debian_version ] &&
+            k_from lsb lsb_release -a",
         facts: lsb,
-        ..Subset::BASIC
+        ..Subset::MINIMAL
     },
     Subset {
         names: "pkg_mgr",
         needs: &["distribution"],
-        script: "k_exist /run/ostree-booted /usr/bin/dnf5 /usr/bin/dnf /usr/bin/microdnf /usr/bin/yum /usr/bin/apt-get \
-            /usr/bin/zypper /usr/bin/pacman /sbin/apk /usr/bin/apk /usr/bin/emerge /usr/bin/xbps-install /bin/opkg \
-            /usr/sbin/pkg /usr/sbin/pkg_add /usr/pkg/bin/pkgin /opt/homebrew/bin/brew /usr/local/bin/brew",
+        paths: "/run/ostree-booted /usr/bin/dnf5 /usr/bin/dnf /usr/bin/microdnf /usr/bin/yum \
+            /usr/bin/apt-get /usr/bin/zypper /usr/bin/pacman /sbin/apk /usr/bin/apk \
+            /usr/bin/emerge /usr/bin/xbps-install /bin/opkg /usr/sbin/pkg /usr/sbin/pkg_add \
+            /usr/pkg/bin/pkgin /opt/homebrew/bin/brew /usr/local/bin/brew",
         facts: package_manager,
-        ..Subset::BASIC
+        ..Subset::MINIMAL
     },
     Subset {
         names: "service_mgr",
         needs: &["platform", "distribution"],
         files: "/proc/1/comm",
-        script: "k_exist /run/systemd/system /etc/init /sbin/openrc /etc/init.d; k_has initctl && k_put initctl ''
-[ -h /sbin/init ] && k_from init readlink /sbin/init",
+        links: "/sbin/init",
+        paths: "/run/systemd/system /etc/init /sbin/openrc /etc/init.d",
+        script: "k_has initctl && k_put initctl ''",
         facts: service_manager,
-        ..Subset::BASIC
+        ..Subset::MINIMAL
+    },
+    Subset {
+        names: "systemd",
+        script: "[ -d /run/systemd/system ] && k_from systemd systemctl --version",
+        facts: systemd,
+        ..Subset::LINUX
     },
 ];
 
 /// The `ID` in os-release, and the distribution and the family that Ansible names for it.
 #[rustfmt::skip]
 const DISTRIBUTIONS: &[(&str, &str, &str)] = &[
-    ("debian", "Debian", "Debian"), ("raspbian", "Debian", "Debian"), ("ubuntu", "Ubuntu", "Debian"),
-    ("linuxmint", "Linux Mint", "Debian"), ("pop", "Pop!_OS", "Debian"), ("kali", "Kali", "Debian"),
-    ("devuan", "Devuan", "Debian"), ("deepin", "Deepin", "Debian"), ("uos", "Uos", "Debian"),
+    ("debian", "Debian", "Debian"), ("raspbian", "Debian", "Debian"),
+    ("ubuntu", "Ubuntu", "Debian"), ("linuxmint", "Linux Mint", "Debian"),
+    ("pop", "Pop!_OS", "Debian"), ("kali", "Kali", "Debian"), ("devuan", "Devuan", "Debian"),
+    ("deepin", "Deepin", "Debian"), ("uos", "Uos", "Debian"),
     ("rhel", "RedHat", "RedHat"), ("centos", "CentOS", "RedHat"), ("fedora", "Fedora", "RedHat"),
-    ("rocky", "Rocky", "RedHat"), ("almalinux", "AlmaLinux", "RedHat"), ("ol", "OracleLinux", "RedHat"),
-    ("amzn", "Amazon", "RedHat"), ("openEuler", "openEuler", "RedHat"), ("cloudlinux", "CloudLinux", "RedHat"),
-    ("kylin", "Kylin Linux Advanced Server", "RedHat"), ("sles", "SLES", "Suse"), ("sles_sap", "SLES_SAP", "Suse"),
-    ("opensuse-leap", "openSUSE Leap", "Suse"), ("opensuse-tumbleweed", "openSUSE Tumbleweed", "Suse"),
-    ("alpine", "Alpine", "Alpine"), ("arch", "Archlinux", "Archlinux"), ("manjaro", "Manjaro", "Archlinux"),
-    ("gentoo", "Gentoo", "Gentoo"), ("flatcar", "Flatcar", "Flatcar"),
+    ("rocky", "Rocky", "RedHat"), ("almalinux", "AlmaLinux", "RedHat"),
+    ("ol", "OracleLinux", "RedHat"), ("amzn", "Amazon", "RedHat"),
+    ("openEuler", "openEuler", "RedHat"), ("cloudlinux", "CloudLinux", "RedHat"),
+    ("kylin", "Kylin Linux Advanced Server", "RedHat"),
+    ("sles", "SLES", "Suse"), ("sles_sap", "SLES_SAP", "Suse"),
+    ("opensuse-leap", "openSUSE Leap", "Suse"),
+    ("opensuse-tumbleweed", "openSUSE Tumbleweed", "Suse"),
+    ("arch", "Archlinux", "Archlinux"), ("manjaro", "Manjaro", "Archlinux"),
+    ("alpine", "Alpine", "Alpine"), ("gentoo", "Gentoo", "Gentoo"),
+    ("flatcar", "Flatcar", "Flatcar"),
 ];
 
-pub(crate) fn knows_family(name: &str) -> bool {
+pub fn knows_family(name: &str) -> bool {
     DISTRIBUTIONS.iter().any(|(.., family)| *family == name)
 }
 
@@ -68,81 +85,136 @@ fn os_release<'h>(host: &'h Host, key: &str) -> Option<&'h str> {
     host.field(file, key).filter(|value| !value.is_empty())
 }
 
+struct Distribution<'h> {
+    name: &'h str,
+    family: &'h str,
+    version: &'h str,
+    release: &'h str,
+}
+
 fn distribution(host: &Host) -> Map {
-    let (system, kernel) = (host.uname(0), host.uname(2));
+    let (system, kernel) = (host.uname.system.as_str(), host.uname.release.as_str());
     let macos = host.output("macos");
-    let id = os_release(host, "ID").unwrap_or_default();
-    let (name, family, version, release) = match system.as_str() {
-        "Linux" => {
-            let own_name = os_release(host, "NAME").unwrap_or("OtherLinux");
-            let known = DISTRIBUTIONS.iter().find(|known| known.0 == id);
-            let (name, family) = known.map_or((own_name, own_name), |known| (known.1, known.2));
-            let version = linux_version(host, id).unwrap_or("NA");
-            let release = match family {
-                "Suse" => Some(version.split('.').nth(1).unwrap_or("0")),
-                _ if id == "centos" && own_name.contains("Stream") => Some("Stream"),
-                _ => code_name(host),
-            };
-            (name, family, version, release.unwrap_or("NA"))
+    let Distribution { name, family, version, release } = match system {
+        "Linux" => linux(host),
+        "Darwin" => Distribution { name: "MacOSX", family: system, version: &macos, release: kernel },
+        _ => {
+            let version = kernel.split('-').next().unwrap_or_default();
+            Distribution { name: system, family: system, version, release: kernel }
         }
-        "Darwin" => ("MacOSX", "Darwin", macos.as_str(), kernel.as_str()),
-        other => (other, other, kernel.split('-').next().unwrap_or_default(), kernel.as_str()),
     };
     let mut facts = map! {
-        "distribution": name, "os_family": family, "distribution_version": version, "distribution_release": release,
+        "distribution": name,
+        "os_family": family,
+        "distribution_version": version,
+        "distribution_release": release,
         "distribution_major_version": version.split('.').next(),
     };
     if ["Debian", "Amazon"].contains(&name) {
         facts.insert("distribution_minor_version", version.split('.').nth(1).unwrap_or("NA"));
     }
+    if system == "Linux" {
+        add_release_file(host, name, family, &mut facts);
+    }
     facts
 }
 
-fn linux_version<'h>(host: &'h Host, id: &str) -> Option<&'h str> {
+fn linux(host: &Host) -> Distribution<'_> {
+    let id = os_release(host, "ID").unwrap_or_default();
+    let own_name = os_release(host, "NAME").unwrap_or("OtherLinux");
+    let (name, family) = match DISTRIBUTIONS.iter().find(|(known, ..)| *known == id) {
+        Some((_, name, family)) => (*name, *family),
+        None => (own_name, own_name),
+    };
+    let version = finer_version(host, id).or(os_release(host, "VERSION_ID")).unwrap_or("NA");
+    let release = if family == "Suse" {
+        version.split('.').nth(1).unwrap_or("0")
+    } else if id == "centos" && own_name.contains("Stream") {
+        "Stream"
+    } else {
+        code_name(host).unwrap_or("NA")
+    };
+    Distribution { name, family, version, release }
+}
+
+/// The version of a distribution whose os-release has only the major one.
+fn finer_version<'h>(host: &'h Host, id: &str) -> Option<&'h str> {
     let is_number = |text: &&str| text.starts_with(|c: char| c.is_ascii_digit());
-    let finer = match id {
+    match id {
         "debian" => host.file("/etc/debian_version").filter(is_number),
         "alpine" => host.file("/etc/alpine-release"),
-        "centos" => host
-            .file("/etc/centos-release")
-            .and_then(|text| text.split(' ').find(is_number))
-            .map(|version| {
-                version
-                    .match_indices('.')
-                    .nth(1)
-                    .and_then(|(second_dot, _)| version.get(..second_dot))
-                    .unwrap_or(version)
-            }),
+        "centos" => {
+            let version = host.file("/etc/centos-release")?.split(' ').find(is_number)?;
+            match version.match_indices('.').nth(1) {
+                Some((second_dot, _)) => version.get(..second_dot),
+                None => Some(version),
+            }
+        }
         _ => None,
+    }
+}
+
+/// Adds the `distribution_file_*` facts, which say by which file Ansible knows the distribution.
+fn add_release_file(host: &Host, name: &str, family: &str, facts: &mut Map) {
+    let (path, variety) = match family {
+        _ if host.has("/etc/oracle-release") => ("/etc/oracle-release", "OracleLinux"),
+        _ if host.mentions("/etc/centos-release", "Stream") => ("/etc/centos-release", "CentOS"),
+        _ if host.file("/etc/redhat-release").is_some() => ("/etc/redhat-release", "RedHat"),
+        _ if name == "Amazon" => ("/etc/os-release", "Amazon"),
+        _ if host.has("/etc/arch-release") => ("/etc/arch-release", "Archlinux"),
+        _ if host.has("/etc/gentoo-release") => ("/etc/gentoo-release", "Gentoo"),
+        "Alpine" => ("/etc/alpine-release", "Alpine"),
+        "Suse" => ("/etc/os-release", "SUSE"),
+        "Debian" if name != "Pop!_OS" => ("/etc/os-release", "Debian"),
+        "Flatcar" => ("/etc/os-release", "Flatcar"),
+        _ => ("/etc/os-release", "NA"),
     };
-    finer.or(os_release(host, "VERSION_ID"))
+    facts.insert("distribution_file_path", path);
+    facts.insert("distribution_file_variety", variety);
+    // Arch's file is empty.
+    if variety != "Archlinux" {
+        facts.insert("distribution_file_parsed", true);
+    }
+    if variety == "OracleLinux" {
+        facts.insert("distribution_file_search_string", "Oracle Linux");
+    } else if host.mentions(path, "Red Hat") {
+        facts.insert("distribution_file_search_string", "Red Hat");
+    }
 }
 
 fn code_name(host: &Host) -> Option<&str> {
-    let in_brackets = || Some(os_release(host, "VERSION")?.split_once('(')?.1.split_once(')')?.0);
-    os_release(host, "VERSION_CODENAME").or_else(in_brackets)
+    if let Some(name) = os_release(host, "VERSION_CODENAME") {
+        return Some(name);
+    }
+    // As in `9.4 (Blue Onyx)`.
+    let (_, after) = os_release(host, "VERSION")?.split_once('(')?;
+    after.split_once(')').map(|(name, _)| name)
 }
 
+/// What `lsb_release` printed, or else `/etc/lsb-release`, or else what the program would print.
 fn lsb(host: &Host) -> Map {
     let printed = host.output("lsb");
-    let capitalized = os_release(host, "ID")
-        .and_then(|id| id.split_at_checked(1))
-        .map(|(first, rest)| first.to_uppercase() + rest);
+    let mut id = os_release(host, "ID").map(str::to_owned);
+    if let Some(first_letter) = id.as_mut().and_then(|id| id.get_mut(..1)) {
+        first_letter.make_ascii_uppercase();
+    }
     let fields = [
-        ("id", "Distributor ID:", "DISTRIB_ID", capitalized.as_deref()),
+        ("id", "Distributor ID:", "DISTRIB_ID", id.as_deref()),
         ("release", "Release:", "DISTRIB_RELEASE", os_release(host, "VERSION_ID")),
         ("description", "Description:", "DISTRIB_DESCRIPTION", os_release(host, "PRETTY_NAME")),
         ("codename", "Codename:", "DISTRIB_CODENAME", code_name(host)),
     ];
     let mut lsb = Map::new();
-    for (name, label, key, derived) in fields {
-        let value = printed.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
-        let value = value
-            .or(host.field("/etc/lsb-release", key))
-            .or(derived.filter(|_| host.reply.has("lsb_release")));
-        lsb.extend(value.map(|value| (name, value)));
+    for (name, label, key, from_os_release) in fields {
+        let mut value = printed.lines().find_map(|line| line.strip_prefix(label)).map(str::trim);
+        value = value.or(host.field("/etc/lsb-release", key));
+        if host.reply.has("lsb_release") {
+            value = value.or(from_os_release);
+        }
+        let Some(value) = value else { continue };
+        lsb.insert(name, value);
         if name == "release" {
-            lsb.extend(value.map(|release| ("major_release", release.split('.').next())));
+            lsb.insert("major_release", value.split('.').next());
         }
     }
     map! {"lsb": lsb}
@@ -151,16 +223,17 @@ fn lsb(host: &Host) -> Map {
 fn package_manager(host: &Host) -> Map {
     #[rustfmt::skip]
     const MANAGERS: &[(&str, &str)] = &[
-        ("/run/ostree-booted", "atomic_container"), ("/usr/bin/dnf5", "dnf5"), ("/usr/bin/dnf", "dnf"),
-        ("/usr/bin/microdnf", "dnf"), ("/usr/bin/yum", "dnf"), ("/usr/bin/apt-get", "apt"), ("/usr/bin/zypper", "zypper"),
-        ("/usr/bin/pacman", "pacman"), ("/sbin/apk", "apk"), ("/usr/bin/apk", "apk"), ("/usr/bin/emerge", "portage"),
+        ("/run/ostree-booted", "atomic_container"), ("/usr/bin/dnf5", "dnf5"),
+        ("/usr/bin/dnf", "dnf"), ("/usr/bin/microdnf", "dnf"), ("/usr/bin/yum", "dnf"),
+        ("/usr/bin/apt-get", "apt"), ("/usr/bin/zypper", "zypper"), ("/usr/bin/pacman", "pacman"),
+        ("/sbin/apk", "apk"), ("/usr/bin/apk", "apk"), ("/usr/bin/emerge", "portage"),
         ("/usr/bin/xbps-install", "xbps"), ("/bin/opkg", "opkg"), ("/usr/sbin/pkg", "pkgng"),
-        ("/usr/pkg/bin/pkgin", "pkgin"), ("/usr/sbin/pkg_add", "openbsd_pkg"), ("/opt/homebrew/bin/brew", "homebrew"),
-        ("/usr/local/bin/brew", "homebrew"),
+        ("/usr/pkg/bin/pkgin", "pkgin"), ("/usr/sbin/pkg_add", "openbsd_pkg"),
+        ("/opt/homebrew/bin/brew", "homebrew"), ("/usr/local/bin/brew", "homebrew"),
     ];
-    let manager = match distribution(host).get("os_family").and_then(|family| family.as_str()) {
-        Some("Debian") => "apt",
-        Some("Suse") => "zypper",
+    let manager = match linux(host).family {
+        "Debian" => "apt",
+        "Suse" => "zypper",
         _ => MANAGERS.iter().find(|(path, _)| host.has(path)).map_or("unknown", |(_, name)| name),
     };
     map! {"pkg_mgr": manager}
@@ -169,7 +242,7 @@ fn package_manager(host: &Host) -> Map {
 fn service_manager(host: &Host) -> Map {
     // A shell or a plain `init` as the first process says nothing about services.
     let first = host.file("/proc/1/comm").filter(|name| *name != "init" && !name.ends_with("sh"));
-    let manager = match (first, host.uname(0).as_str()) {
+    let manager = match (first, host.uname.system.as_str()) {
         (Some("procd"), _) => "openwrt_init",
         (Some("runit-init"), _) => "runit",
         (Some("openrc-init"), _) => "openrc",
@@ -179,9 +252,17 @@ fn service_manager(host: &Host) -> Map {
         _ if host.has("/run/systemd/system") => "systemd",
         _ if host.reply.has("initctl") && host.has("/etc/init") => "upstart",
         _ if host.has("/sbin/openrc") => "openrc",
-        _ if host.output("init").ends_with("systemd") => "systemd",
+        _ if host.link("/sbin/init") == Some("systemd") => "systemd",
         _ if host.has("/etc/init.d") => "sysvinit",
         _ => "service",
     };
     map! {"service_mgr": manager}
+}
+
+/// From lines such as `systemd 252 (252.39-1)` and `+PAM +AUDIT`.
+fn systemd(host: &Host) -> Map {
+    let printed = host.output("systemd");
+    let Some((first_line, features)) = printed.split_once('\n') else { return Map::new() };
+    let version = first_line.split(' ').nth(1).and_then(|version| version.parse::<u32>().ok());
+    map! {"systemd": map! {"features": features.lines().next(), "version": version}}
 }

@@ -1,212 +1,140 @@
-//! Facts about a Linux host's processors, memory, mounts and maker, and whether it is virtual.
+//! Facts about a Linux host's processors, memory and maker.
 
 use std::collections::BTreeSet;
 
-use super::super::support::map;
-use super::{Host, Subset};
+use super::{Host, Subset, storage};
+use crate::remote::modules::support::map;
 use crate::value::{Map, Value};
 
-pub const SUBSETS: &[Subset] = &[
-    Subset {
-        names: "hardware mounts processor processor_cores processor_count",
-        needs: &["platform"],
-        minimal: false,
-        files: "/proc/cpuinfo /proc/meminfo /proc/uptime /proc/mounts /proc/self/status /sys/class/dmi/id/[bcps]*_*",
-        // A network file system whose server is gone would never answer.
-        script: r#"k_sizes() {
-set --
-while read -r k_device k_point k_kind k_line; do
-case $k_device in /* | *:/*) case $k_point in *\\*) k_point=$(printf "$(printf %s "$k_point" | sed 's/%/%%/g')") ;; esac; set -- "$@" "$k_point" ;; esac
-done </proc/mounts
-k_timeout=; k_has timeout && k_timeout='timeout -s KILL 10'
-$k_timeout stat -f -c '%S %s %b %a %c %d %n' "$@"
-}
-k_from sizes k_sizes
-[ -d /dev/disk/by-uuid ] && k_from uuids lsblk -rnpo NAME,UUID"#,
-        facts: |host| {
-            [processors(host), memory(host), maker(host), mounts(host)]
-                .iter()
-                .flat_map(Map::cloned)
-                .collect()
-        },
-    },
-    Subset {
-        names: "loadavg",
-        minimal: false,
-        files: "/proc/loadavg",
-        facts: load,
-        ..Subset::BASIC
-    },
-    Subset {
-        names: "virtual virtualization_type virtualization_role",
-        minimal: false,
-        files: "/proc/1/cgroup /run/systemd/container /proc/modules /proc/cpuinfo /proc/xen/capabilities \
-            /sys/class/dmi/id/[bs]*_vendor /sys/class/dmi/id/product_name",
-        script: "k_exist /.dockerenv /proc/xen /proc/vz /proc/bc /dev/kvm
-[ -r /proc/1/environ ] && k_from init_environment tr '\\000' '\\n' </proc/1/environ",
-        facts: virtualization,
-        ..Subset::BASIC
-    },
+pub const SUBSETS: &[Subset] = &[Subset {
+    names: "hardware devices mounts processor processor_cores processor_count",
+    needs: &["platform"],
+    minimal: false,
+    files: "/proc/cpuinfo /proc/meminfo /proc/uptime /proc/mounts /proc/self/status \
+        /sys/class/dmi/id/[bcps]*_* /sys/block/*/size /sys/block/*/removable /sys/block/*/dm/name \
+        /sys/block/*/queue/discard_granularity /sys/block/*/queue/rotational \
+        /sys/block/*/queue/scheduler /sys/block/*/queue/logical_block_size \
+        /sys/block/*/queue/hw_sector_size /sys/block/*/device/vendor /sys/block/*/device/model \
+        /sys/block/*/device/serial /sys/block/*/device/sas_address \
+        /sys/block/*/device/sas_device_handle /sys/block/*/*[0-9]/start /sys/block/*/*[0-9]/size",
+    links: "/sys/block/* /dev/disk/by-id/* /dev/disk/by-uuid/* /dev/disk/by-label/*",
+    paths: "/sys/block/*/slaves/* /sys/block/*/holders/* /sys/block/*/*[0-9]/holders/*",
+    script: include_str!("storage.sh"),
+    facts: hardware,
+}];
+
+/// The names of SMBIOS's chassis types, by their number.
+#[rustfmt::skip]
+const FORM_FACTORS: &[&str] = &[
+    "Unknown", "Other", "Unknown", "Desktop", "Low Profile Desktop", "Pizza Box", "Mini Tower",
+    "Tower", "Portable", "Laptop", "Notebook", "Hand Held", "Docking Station", "All In One",
+    "Sub Notebook", "Space-saving", "Lunch Box", "Main Server Chassis", "Expansion Chassis",
+    "Sub Chassis", "Bus Expansion Chassis", "Peripheral Chassis", "RAID Chassis",
+    "Rack Mount Chassis", "Sealed-case PC", "Multi-system", "CompactPCI", "AdvancedTCA", "Blade",
+    "Blade Enclosure", "Tablet", "Convertible", "Detachable", "IoT Gateway", "Embedded PC",
+    "Mini PC", "Stick PC",
 ];
 
+fn hardware(host: &Host) -> Map {
+    let parts = [processors(host), memory(host), maker(host), storage::facts(host)];
+    parts.iter().flat_map(Map::iter).collect()
+}
+
 fn processors(host: &Host) -> Map {
-    let pairs = || {
-        host.lines("/proc/cpuinfo")
-            .filter_map(|line| line.split_once(':'))
-            .map(|(key, value)| (key.trim(), value.trim()))
-    };
-    let values =
-        |name: &'static str| pairs().filter(move |(key, _)| *key == name).map(|(_, value)| value);
-    let number = |name| {
-        values(name)
-            .next()
-            .and_then(|value| value.parse::<usize>().ok())
-            .filter(|number| *number > 0)
-    };
-    let named = ["processor", "Processor", "vendor_id", "model name", "cpu", "Vendor"];
-    let threads = values("processor").count().max(1);
-    let sockets =
-        Some(values("physical id").collect::<BTreeSet<_>>().len()).filter(|count| *count > 0);
-    let cores = number("cpu cores").unwrap_or(1);
-    let range_size = |range: &str| match range.split_once('-') {
-        Some((first, last)) => {
-            last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+    const DESCRIPTIONS: [&str; 6] =
+        ["processor", "Processor", "vendor_id", "model name", "cpu", "Vendor"];
+    let mut descriptions = Vec::new();
+    let mut sockets = BTreeSet::new();
+    let mut threads = 0_usize;
+    for line in host.lines("/proc/cpuinfo") {
+        let Some((key, value)) = line.split_once(':') else { continue };
+        let (key, value) = (key.trim(), value.trim());
+        if DESCRIPTIONS.contains(&key) {
+            descriptions.push(value);
         }
-        None => Some(1),
-    };
-    let allowed = host
-        .field("/proc/self/status", "Cpus_allowed_list")
-        .and_then(|list| list.split(',').map(range_size).sum());
-    map! {
-        "processor": pairs().filter(|(key, _)| named.contains(key)).map(|(_, value)| value).collect::<Value>(),
-        "processor_count": sockets.unwrap_or(threads), "processor_cores": cores,
-        "processor_threads_per_core": number("siblings").map_or(1, |siblings| (siblings / cores).max(1)),
-        "processor_vcpus": threads, "processor_nproc": allowed.unwrap_or(threads).min(threads),
+        if key == "processor" {
+            threads += 1;
+        } else if key == "physical id" {
+            sockets.insert(value);
+        }
     }
+    let threads = threads.max(1);
+    let count = |key| {
+        let text = host.field("/proc/cpuinfo", key).unwrap_or_default();
+        text.parse::<usize>().unwrap_or(1).max(1)
+    };
+    let cores = count("cpu cores");
+    let mut facts = map! {
+        "processor": Value::from_iter(descriptions),
+        "processor_count": if sockets.is_empty() { threads } else { sockets.len() },
+        "processor_cores": cores,
+        "processor_threads_per_core": (count("siblings") / cores).max(1),
+        "processor_vcpus": threads,
+        "processor_nproc": allowed_processors(host).unwrap_or(threads).min(threads),
+    };
+    if let Some(flags) = host.field("/proc/cpuinfo", "flags") {
+        facts.insert("flags", flags.split_whitespace().collect::<Value>());
+    }
+    facts
+}
+
+/// How many processors the task may use, from a list such as `0-3,8`.
+fn allowed_processors(host: &Host) -> Option<usize> {
+    let mut count = 0_usize;
+    for range in host.field("/proc/self/status", "Cpus_allowed_list")?.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (first, last) = (first.parse::<u32>().ok()?, last.parse::<u32>().ok()?);
+        count += last.checked_sub(first)? as usize + 1;
+    }
+    Some(count)
 }
 
 fn memory(host: &Host) -> Map {
-    let size = |name| {
-        let kilobytes = host
-            .field("/proc/meminfo", name)
-            .and_then(|value| value.split(' ').next()?.parse::<u32>().ok());
-        i64::from(kilobytes.unwrap_or_default()) / 1024
+    let megabytes = |name| {
+        let size = host.field("/proc/meminfo", name).unwrap_or_default();
+        size.trim_end_matches(" kB").parse::<i64>().unwrap_or(0).max(0) / 1024
     };
-    let (total, free, swap, swap_free) =
-        (size("MemTotal"), size("MemFree"), size("SwapTotal"), size("SwapFree"));
-    let available = free + size("Cached") + size("Buffers");
-    let uptime =
-        host.file("/proc/uptime").and_then(|text| text.split('.').next()?.parse::<u64>().ok());
+    let (total, free) = (megabytes("MemTotal"), megabytes("MemFree"));
+    let (swap, swap_free) = (megabytes("SwapTotal"), megabytes("SwapFree"));
+    let available = free + megabytes("Cached") + megabytes("Buffers");
+    let uptime = host.file("/proc/uptime").unwrap_or_default();
     map! {
-        "memtotal_mb": total, "memfree_mb": free, "swaptotal_mb": swap, "swapfree_mb": swap_free, "uptime_seconds": uptime,
+        "memtotal_mb": total,
+        "memfree_mb": free,
+        "swaptotal_mb": swap,
+        "swapfree_mb": swap_free,
+        "uptime_seconds": uptime.split('.').next().unwrap_or_default().parse::<u64>().ok(),
         "memory_mb": map! {
             "real": map! {"total": total, "used": total - free, "free": free},
             "nocache": map! {"free": available, "used": total - available},
-            "swap": map! {"total": swap, "free": swap_free, "used": swap - swap_free, "cached": size("SwapCached")},
+            "swap": map! {
+                "total": swap, "free": swap_free, "used": swap - swap_free,
+                "cached": megabytes("SwapCached"),
+            },
         },
     }
 }
 
-fn dmi<'h>(host: &'h Host, name: &str) -> Option<&'h str> {
+pub fn dmi<'h>(host: &'h Host, name: &str) -> Option<&'h str> {
     host.file(&format!("/sys/class/dmi/id/{name}"))
 }
 
 fn maker(host: &Host) -> Map {
-    let names = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor board_version \
-        chassis_asset_tag chassis_serial chassis_vendor chassis_version product_name product_serial product_uuid \
-        product_version system_vendor";
-    names
-        .split(' ')
-        .map(|name| (name, dmi(host, &name.replace("system", "sys")).unwrap_or("NA")))
-        .collect()
-}
-
-fn mounts(host: &Host) -> Map {
-    let (sizes, uuids) = (host.output("sizes"), host.output("uuids"));
-    let mount = |line: &str| {
-        let fields: Vec<_> = line.split(' ').collect();
-        let [device, point, kind, options, dump, pass] = fields[..] else { return None };
-        if !(device.starts_with('/') || device.contains(":/")) || kind == "none" {
-            return None;
-        }
-        let point = point.replace(r"\040", " ").replace(r"\011", "\t").replace(r"\134", "\\");
-        let uuid = uuids
-            .lines()
-            .find_map(|line| line.strip_prefix(device)?.strip_prefix(' '))
-            .filter(|uuid| !uuid.is_empty());
-        let mut mount = map! {
-            "mount": &point, "device": device, "fstype": kind, "options": options, "uuid": uuid.unwrap_or("N/A"),
-            "dump": dump.parse::<u32>().ok(), "passno": pass.parse::<u32>().ok(),
-        };
-        mount.extend(
-            sizes.lines().find_map(|line| usage(line, &point)).unwrap_or_default().cloned(),
-        );
-        Some(mount)
+    const NAMES: &str = "bios_date bios_vendor bios_version board_asset_tag board_name \
+        board_serial board_vendor board_version chassis_asset_tag chassis_serial chassis_vendor \
+        chassis_version product_name product_serial product_uuid product_version";
+    let mut facts = Map::new();
+    for name in NAMES.split(' ') {
+        facts.insert(name, dmi(host, name).unwrap_or("NA"));
+    }
+    facts.insert("system_vendor", dmi(host, "sys_vendor").unwrap_or("NA"));
+    let form_factor = match dmi(host, "chassis_type").map(str::parse::<usize>) {
+        Some(Ok(number)) => match FORM_FACTORS.get(number) {
+            Some(name) => name.to_string(),
+            None => format!("unknown ({number})"),
+        },
+        _ => "NA".to_owned(),
     };
-    map! {"mounts": host.lines("/proc/mounts").filter_map(mount).collect::<Value>()}
-}
-
-/// The sizes in a line of `stat -f`, if it is about the mount at `point`.
-fn usage(line: &str, point: &str) -> Option<Map> {
-    let numbers = line
-        .strip_suffix(point)?
-        .strip_suffix(' ')?
-        .split(' ')
-        .map(|number| number.parse::<u64>().ok().map(u128::from));
-    let [unit, block_size, blocks, available, inodes, free_inodes] =
-        numbers.collect::<Option<Vec<_>>>()?[..]
-    else {
-        return None;
-    };
-    Some(map! {
-        "size_total": unit * blocks, "size_available": unit * available, "block_size": block_size, "block_total": blocks,
-        "block_available": available, "block_used": blocks.saturating_sub(available),
-        "inode_total": inodes, "inode_available": free_inodes, "inode_used": inodes.saturating_sub(free_inodes),
-    })
-}
-
-fn load(host: &Host) -> Map {
-    let averages = host
-        .file("/proc/loadavg")
-        .unwrap_or_default()
-        .split(' ')
-        .map(|text| text.parse::<f64>().ok());
-    map! {"loadavg": ["1m", "5m", "15m"].into_iter().zip(averages).collect::<Map>()}
-}
-
-fn virtualization(host: &Host) -> Map {
-    let says = |path, word| host.file(path).is_some_and(|text: &str| text.contains(word));
-    let environment = host.output("init_environment");
-    let container = environment.lines().find_map(|line| line.strip_prefix("container="));
-    let container =
-        container.map(|name| if ["lxc", "podman"].contains(&name) { name } else { "container" });
-    let makers = ["product_name", "sys_vendor", "bios_vendor"]
-        .map(|name| dmi(host, name).unwrap_or_default())
-        .join("\n");
-    #[rustfmt::skip]
-    let hypervisors = [
-        ("VMware", "VMware"), ("OpenStack", "openstack"), ("Xen", "xen"), ("innotek", "virtualbox"), ("KVM", "kvm"),
-        ("Bochs", "kvm"), ("QEMU", "kvm"), ("Amazon EC2", "kvm"), ("DigitalOcean", "kvm"), ("Google", "kvm"),
-        ("Hetzner", "kvm"), ("Scaleway", "kvm"), ("Nutanix", "kvm"), ("oVirt", "oVirt"), ("RHEV", "RHEV"),
-        ("Microsoft Corporation", "VirtualPC"), ("Parallels", "parallels"),
-    ];
-    let guest = [
-        says("/proc/1/cgroup", "/docker").then_some("docker"),
-        says("/proc/1/cgroup", "/lxc/").then_some("lxc"),
-        container,
-        host.has("/.dockerenv").then_some("docker"),
-        (host.has("/proc/vz") && !host.has("/proc/bc")).then_some("openvz"),
-        host.file("/run/systemd/container"),
-        (host.has("/proc/xen") && !says("/proc/xen/capabilities", "control_d")).then_some("xen"),
-        hypervisors.iter().find(|(word, _)| makers.contains(word)).map(|(_, name)| *name),
-        says("/proc/cpuinfo", "QEMU Virtual CPU").then_some("kvm"),
-    ];
-    let (kind, role) = match guest.into_iter().flatten().next() {
-        Some(kind) => (kind, "guest"),
-        None if host.has("/proc/xen") => ("xen", "host"),
-        None if says("/proc/modules", "kvm ") || host.has("/dev/kvm") => ("kvm", "host"),
-        None if says("/proc/modules", "vboxdrv ") => ("virtualbox", "host"),
-        None => ("NA", "NA"),
-    };
-    map! {"virtualization_type": kind, "virtualization_role": role}
+    facts.insert("form_factor", form_factor);
+    facts
 }

@@ -17,6 +17,18 @@ k_from() {
 # All that follows is the last record, and may hold NULs.
 k_rest() { printf 'rest\000'; }
 
+# As k_from, but passes on the records in its input first. In a pipeline, the commands run at once.
+k_beside() {
+    k_name=$1
+    shift
+    k_said=$("$@" </dev/null)
+    cat
+    k_put "$k_name" "$k_said"
+}
+
+# Records those of the paths that exist.
+k_exist() { for k_f; do [ -e "$k_f" ] && k_put exists "$k_f"; done; }
+
 k_has() { command -v "$1" >/dev/null 2>&1; }
 
 # An environment variable, or else $2. The shell's own variables don't count.

@@ -14,7 +14,8 @@ use options::{Options, Spec};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::Task;
-use crate::value::{MASK, Map, Value, python};
+use crate::remote::secrets::SecretTexts;
+use crate::value::{Map, Value};
 
 /// A map from names to anything that converts into a value.
 macro_rules! map {
@@ -37,12 +38,23 @@ impl Failure {
     pub fn with(self, details: Map) -> Self {
         Self { details: Some(Box::new(details)), ..self }
     }
+
+    /// The failed task's result, if the failure is the module's own.
+    fn report(self, secrets: &SecretTexts) -> Result<Map> {
+        let error = secrets.mask_error(self.error);
+        let Some(mut result) = self.details else { return Err(error) };
+        result.insert("changed", false);
+        result.insert("failed", true);
+        result.insert("msg", error.to_string());
+        Ok(*result)
+    }
 }
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         let is_modules_own = error.kind() == ErrorKind::Invalid && !error.origin().is_known();
-        Self { error, details: is_modules_own.then(Box::default) }
+        let details = if is_modules_own { Some(Box::default()) } else { None };
+        Self { error, details }
     }
 }
 
@@ -56,8 +68,9 @@ pub fn skipped(message: impl Into<String>) -> Map {
 
 pub fn warn(result: &mut Map, warning: impl Into<Value>) {
     let earlier = result.remove("warnings").unwrap_or_default();
-    result
-        .insert("warnings", earlier.children().cloned().chain([warning.into()]).collect::<Value>());
+    let mut warnings: Vec<_> = earlier.children().cloned().collect();
+    warnings.push(warning.into());
+    result.insert("warnings", warnings);
 }
 
 /// Bytes from the host as plain text.
@@ -72,49 +85,22 @@ pub fn run(
     spec: Spec,
     module: fn(&Task<'_>, &Options) -> Outcome,
 ) -> Result<Map> {
-    let mut secrets = Vec::new();
-    task.args.values().for_each(|value| collect_secrets(value, false, &mut secrets));
-    let masked = |error: Error| match secrets.iter().any(|secret| error.message().contains(secret))
-    {
-        true => {
-            let message = secrets
-                .iter()
-                .fold(error.message().to_owned(), |text, secret| text.replace(secret, MASK));
-            error.reworded(message)
+    let mut secrets = SecretTexts::default();
+    for value in task.args.values() {
+        secrets.add(value);
+    }
+    let mut result = match Options::parse(name, spec, task.args) {
+        Ok(options) => {
+            let mut result = module(task, &options).or_else(|failure| failure.report(&secrets))?;
+            result.insert("invocation", options.invocation(task.args));
+            result
         }
-        false => error,
+        Err(error) => Failure::from(error).report(&secrets)?,
     };
-    let options = Options::parse(name, spec, task.args).map_err(Failure::from);
-    let invocation = options.as_ref().ok().map(|options| options.invocation(task.args));
-    let mut result = match options.and_then(|options| module(task, &options)) {
-        Ok(result) => result,
-        Err(Failure { error, details: None }) => return Err(masked(error)),
-        Err(Failure { error, details: Some(mut result) }) => {
-            result.extend(
-                map! {"changed": false, "failed": true, "msg": masked(error).to_string()}.cloned(),
-            );
-            *result
-        }
-    };
-    result.extend(invocation.map(|invocation| ("invocation", invocation)));
     if !secrets.is_empty() {
-        result.values_mut().for_each(|value| *value = mark_secrets(value, &secrets));
+        for value in result.values_mut() {
+            *value = secrets.mark(value);
+        }
     }
     Ok(result)
-}
-
-fn collect_secrets(value: &Value, inside_secret: bool, secrets: &mut Vec<String>) {
-    let secret = inside_secret || value.is_secret();
-    if value.as_list().is_some() || value.as_map().is_some() {
-        value.children().for_each(|child| collect_secrets(child, secret, secrets));
-    } else if secret && value.as_bool().is_none() {
-        secrets.extend(Some(python::text(value).into_owned()).filter(|text| !text.is_empty()));
-    }
-}
-
-fn mark_secrets(value: &Value, secrets: &[String]) -> Value {
-    match value.as_str() {
-        Some(text) => value.clone().secret_if(secrets.iter().any(|secret| text.contains(secret))),
-        None => value.map_children(|child| mark_secrets(child, secrets)),
-    }
 }

@@ -1,0 +1,96 @@
+//! Which Python a host's modules run in.
+
+use super::connection::quote_from_home;
+use super::transport::{ConnectionVars, Shell};
+use super::{Connection, Script, quote};
+use crate::error::{Error, ErrorKind, Result};
+use crate::value::python;
+
+pub(super) enum Python {
+    /// The command that a variable or a setting names.
+    Chosen(String),
+    /// The first of these commands that runs.
+    Discovered(Vec<String>),
+}
+
+impl Python {
+    pub fn resolve(vars: &ConnectionVars<'_>) -> Result<Self> {
+        let config = vars.loader.config();
+        let variable = vars.text("ansible_python_interpreter")?;
+        if variable.is_none()
+            && is_implicit_localhost(vars)?
+            && let Some(python) = controller_python(vars)?
+        {
+            return Ok(Self::Chosen(quote(&python)));
+        }
+        let command = variable.unwrap_or_else(|| config.interpreter_python.clone());
+        if !command.starts_with("auto") {
+            return Ok(Self::Chosen(command));
+        }
+        Ok(Self::Discovered(match vars.value("ansible_interpreter_python_fallback")? {
+            Some(list) => list.children().map(|command| vars.note_text(command)).collect(),
+            None => config.interpreter_python_fallback.clone(),
+        }))
+    }
+
+    fn candidates(&self) -> &[String] {
+        match self {
+            Self::Chosen(command) => std::slice::from_ref(command),
+            Self::Discovered(commands) => commands,
+        }
+    }
+
+    /// A script that runs `code` in the first candidate that works, and fails if none does.
+    pub fn script(&self, code: &str) -> String {
+        // Each is tried, since a version manager's shim can exist and still fail.
+        let mut script = format!("k_code={}\n", quote(code));
+        for command in self.candidates() {
+            script += &format!("{} -IS -c \"$k_code\" 2>/dev/null && exit\n", command_words(command));
+        }
+        script + "false"
+    }
+
+    /// The Python that runs on the shell's host, as shell words. `module` is what needs it.
+    pub fn find(shell: &Shell<'_>, module: &str) -> Result<String> {
+        let python = Self::resolve(shell.vars)?;
+        let tried = python.candidates().join(", ");
+        shell.remember(&format!("python {tried}"), || {
+            let script = python.script("import sys; print(sys.executable)");
+            let output = shell.run(Script::new(&script))?;
+            let stdout = String::from_utf8_lossy(&output.stdout);
+            match (&python, stdout.lines().last()) {
+                (Self::Chosen(command), Some(_)) if output.status == 0 => Ok(command_words(command)),
+                (Self::Discovered(_), Some(path)) if output.status == 0 => Ok(quote(path)),
+                _ => Err(no_python(module, &tried)),
+            }
+        })
+    }
+}
+
+fn no_python(module: &str, tried: &str) -> Error {
+    let message =
+        format!("the module '{module}' needs Python 3 on the host, and none of these runs: {tried}");
+    Error::new(ErrorKind::Io, message).with_hint("install it, or set ansible_python_interpreter")
+}
+
+/// It is the only host that is in no group.
+fn is_implicit_localhost(vars: &ConnectionVars<'_>) -> Result<bool> {
+    let Some(groups) = vars.value("group_names")? else { return Ok(false) };
+    Ok(!python::truthy(&groups) && vars.is_local()?)
+}
+
+/// The Python that Ansible is installed in.
+fn controller_python(vars: &ConnectionVars<'_>) -> Result<Option<String>> {
+    if let Some(python) = vars.loader.ansible_python() {
+        return Ok(Some(python.to_string_lossy().into_owned()));
+    }
+    Ok(vars.loader.ansible_install()?.map(|install| install.python.clone()))
+}
+
+/// A command such as `/usr/bin/env python3` or `~/venv/bin/python`, as shell words.
+pub(super) fn command_words(command: &str) -> String {
+    match shlex::split(command) {
+        Some(words) => words.iter().map(|word| quote_from_home(word)).collect::<Vec<_>>().join(" "),
+        None => quote(command),
+    }
+}

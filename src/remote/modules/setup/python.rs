@@ -1,0 +1,53 @@
+//! Facts about the Python that modules run in. A host without one has none of them.
+
+use super::{Host, Subset};
+use crate::remote::modules::support::map;
+use crate::value::{Map, Value};
+
+pub const SUBSETS: &[Subset] = &[Subset { names: "python", facts: python, ..Subset::MINIMAL }];
+
+/// The fact, without a prefix, that says which Python was found where none was chosen.
+pub const DISCOVERED_PYTHON: &str = "discovered_interpreter_python";
+
+/// Prints a line each for the version, its parts, the implementation, TLS and the executable.
+/// Python's `ssl` and `platform` would take longer to import than all the other facts take.
+pub const QUESTION: &str = "import sys
+try:
+    import _ssl
+except ImportError:
+    _ssl = None
+print(sys.version.split()[0])
+print(*sys.version_info)
+print(sys.implementation.name, bool(_ssl), sys.executable, sep='\\n')";
+
+fn answer(host: &Host, line: usize) -> Option<String> {
+    host.reply.text("python")?.lines().nth(line).map(str::to_owned)
+}
+
+pub fn version(host: &Host) -> Option<String> {
+    answer(host, 0)
+}
+
+pub fn executable(host: &Host) -> Option<String> {
+    answer(host, 4)
+}
+
+fn python(host: &Host) -> Map {
+    let Some(parts) = answer(host, 1) else { return Map::new() };
+    let mut version = Map::new();
+    let names = ["major", "minor", "micro", "releaselevel", "serial"];
+    for (name, part) in names.into_iter().zip(parts.split(' ')) {
+        match part.parse::<u32>() {
+            Ok(number) => version.insert(name, number),
+            Err(_) => version.insert(name, part),
+        };
+    }
+    let python = map! {
+        "version": version.clone(),
+        "version_info": version.values().collect::<Value>(),
+        "executable": executable(host),
+        "has_sslcontext": answer(host, 3).as_deref() == Some("True"),
+        "type": answer(host, 2),
+    };
+    map! {"python": python}
+}

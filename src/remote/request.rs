@@ -1,0 +1,79 @@
+//! The way from a module's name to the code that runs it.
+
+use super::bridge::{Catalog, Found};
+use super::transport::{ScriptKind, Shell};
+use super::{Call, Connection, Task, actions, modules};
+use crate::error::{ErrorKind, Result};
+use crate::project::Loader;
+use crate::value::Map;
+
+/// A call under way.
+#[derive(Clone, Copy)]
+pub(super) struct Request<'a> {
+    pub catalog: &'a Catalog,
+    pub call: Call<'a>,
+    pub shell: &'a Shell<'a>,
+}
+
+impl<'a> Request<'a> {
+    pub fn loader(&self) -> &'a Loader {
+        self.shell.vars.loader
+    }
+
+    /// The same request, with other arguments.
+    pub fn with_args(self, args: &'a Map) -> Self {
+        self.for_module(self.call.module, args)
+    }
+
+    /// The same request, for another module.
+    pub fn for_module(self, module: &'a str, args: &'a Map) -> Self {
+        Self { call: Call { module, args, ..self.call }, ..self }
+    }
+
+    /// What a native module is given, on `connection`.
+    pub fn task(&self, connection: &'a dyn Connection) -> Task<'a> {
+        let Call { args, settings, vars, .. } = self.call;
+        let connection_vars = self.shell.vars;
+        Task { args, settings, vars, connection_vars, loader: self.loader(), connection }
+    }
+
+    pub fn run(self) -> Result<Map> {
+        match self.catalog.find(self.call.module, self.call.folders, self.call.collections)? {
+            Found::Native(name) => match actions::find(&name) {
+                Some(action) => action(self),
+                None => self.run_native(&name),
+            },
+            Found::Bridged(module) => actions::run_bridged(self, &module),
+        }
+    }
+
+    /// Runs Ansible's own module of this name.
+    pub fn run_builtin(self, name: &str) -> Result<Map> {
+        let module = self.catalog.builtin(name)?;
+        actions::run_bridged(self, &module)
+    }
+
+    /// Runs the native module of this name, or Ansible's for an option that the native one lacks.
+    pub fn run_native(self, name: &str) -> Result<Map> {
+        let Some(module) = modules::find(name) else { return self.run_builtin(name) };
+        self.shell.script_kind.set(match name {
+            "command" | "shell" | "raw" | "script" | "setup" => ScriptKind::User,
+            _ if self.call.args.contains("validate") => ScriptKind::Module,
+            _ => ScriptKind::Native,
+        });
+        if let Some(background) = actions::background(&self) {
+            return actions::run_native_job(self, name, module, background);
+        }
+        let unsupported = match module(&self.task(self.shell)) {
+            Err(error) if error.kind() == ErrorKind::Unsupported => error,
+            outcome => return outcome,
+        };
+        if self.catalog.stands_alone(name) {
+            self.run_builtin(name)
+        } else if actions::can_label(self, name) {
+            actions::write_then_label(self, name)
+        } else {
+            Err(unsupported)
+        }
+    }
+}

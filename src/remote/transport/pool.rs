@@ -1,0 +1,290 @@
+//! Opening, lending and closing the sessions of a run.
+#![allow(clippy::disallowed_methods, reason = "sockets and the terminal aren't the project's files")]
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use tempfile::TempDir;
+
+use super::askpass::{Askpass, private_folder};
+use super::deadline::{Deadline, Fault, unreachable};
+use super::escalation::Become;
+use super::process::{Group, Process};
+use super::session::{CLOSING, Session, greeting, random_word};
+use super::ssh::Ssh;
+use super::target::{Login, Target};
+use crate::error::{Cause, Error, Result};
+use crate::project::Loader;
+
+/// Each session takes three descriptors, and the usual soft limit is 1024.
+const LOGINS_THAT_NEED_MORE_FILES: usize = 64;
+
+/// The shells on one login's connection: one for each user, more if tasks run on it at once.
+#[derive(Default)]
+pub(super) struct HostSessions {
+    /// The name of its control socket.
+    number: usize,
+    idle: Mutex<Vec<Session>>,
+    /// Closed sessions, whose `ssh` may still carry the others.
+    closed: Mutex<Vec<Process>>,
+    /// Logins take turns, so that the first makes the connection. Those that waited share its failure.
+    last_failure: Mutex<Option<(Instant, Error)>>,
+}
+
+impl HostSessions {
+    /// An idle session of the right user, if one still answers.
+    pub fn borrow(&self, escalation: Option<&Become>) -> Option<Session> {
+        loop {
+            let mut session = {
+                let mut idle = self.idle.lock();
+                let position = idle.iter().position(|idle| idle.escalation.as_ref() == escalation)?;
+                idle.remove(position)
+            };
+            if session.is_usable() {
+                return Some(session);
+            }
+            self.close(session);
+        }
+    }
+
+    pub fn give_back(&self, session: Session) {
+        self.idle.lock().push(session);
+    }
+
+    /// Closes a session. One that doesn't answer is killed, with the connection if it carries it.
+    pub fn close(&self, mut session: Session) {
+        if session.close(Deadline::after(CLOSING)) {
+            let mut closed = self.closed.lock();
+            closed.retain_mut(|process| !process.has_exited());
+            closed.push(session.process);
+        }
+    }
+
+    /// Closes the idle sessions that became a user other than root.
+    pub fn close_other_users(&self) {
+        let is_other =
+            |session: &mut Session| session.escalation.as_ref().is_some_and(|to| to.user != "root");
+        let others: Vec<_> = self.idle.lock().extract_if(.., is_other).collect();
+        for session in others {
+            self.close(session);
+        }
+    }
+}
+
+/// Every connection of a run. Dropping it closes them.
+#[derive(Default)]
+pub(crate) struct SessionPool {
+    logins: Mutex<HashMap<Login, Arc<HostSessions>>>,
+    folder: OnceLock<Result<TempDir>>,
+    askpass: OnceLock<Result<Askpass>>,
+}
+
+impl SessionPool {
+    pub(super) fn sessions(&self, login: &Login) -> Arc<HostSessions> {
+        let mut logins = self.logins.lock();
+        if let Some(sessions) = logins.get(login) {
+            return sessions.clone();
+        }
+        let number = logins.len();
+        if number == LOGINS_THAT_NEED_MORE_FILES {
+            raise_open_file_limit();
+        }
+        let sessions = Arc::new(HostSessions { number, ..HostSessions::default() });
+        logins.insert(login.clone(), sessions.clone());
+        sessions
+    }
+
+    /// Closes the connections to a host. The next task logs in again.
+    pub fn reset(&self, host: &str) {
+        let mut chosen = Vec::new();
+        for (login, sessions) in self.logins.lock().iter() {
+            match login {
+                Login::Ssh(ssh) if ssh.host != host => {}
+                // All local hosts share their sessions.
+                _ => chosen.push(sessions.clone()),
+            }
+        }
+        close_all(&chosen);
+    }
+
+    /// Starts a new session.
+    pub(super) fn open(
+        &self,
+        sessions: &HostSessions,
+        target: &Target,
+        loader: &Loader,
+        deadline: Deadline<'_>,
+    ) -> Result<Session> {
+        let mut process = match &target.login {
+            Login::Local { folder } => start_local(loader, folder)?,
+            Login::Ssh(ssh) => self.log_in(sessions, ssh, target.timeout, loader, deadline)?,
+        };
+        let deadline = deadline.at_most(target.timeout * 2 + CLOSING);
+        if let Some(escalation) = &target.escalation {
+            escalation.enter(&mut process, deadline)?;
+        }
+        match Session::start(process, target.escalation.clone(), &target.remote_tmp, deadline) {
+            Ok(session) => Ok(session),
+            Err(Fault::Storage(cause)) => Err(unreachable(cause.to_string())),
+            Err(_) => Err(unreachable("The shell on the host did not start")),
+        }
+    }
+
+    fn log_in(
+        &self,
+        sessions: &HostSessions,
+        ssh: &Ssh,
+        timeout: Duration,
+        loader: &Loader,
+        deadline: Deadline<'_>,
+    ) -> Result<Process> {
+        let asked = Instant::now();
+        let mut last_failure = sessions.last_failure.lock();
+        if let Some((when, error)) = last_failure.as_ref()
+            && *when > asked
+        {
+            return Err(error.clone());
+        }
+        let mut attempt = 0;
+        loop {
+            let error = match self.start_ssh(sessions, ssh, timeout, loader, deadline) {
+                Ok(process) => return Ok(process),
+                Err(error) => error,
+            };
+            // Repeating a wrong password could lock the account.
+            let is_denied = matches!(error.cause(), Some(Cause::LoginDenied));
+            let pause = Duration::from_secs((1 << attempt.min(5)) - 1);
+            if is_denied || attempt == ssh.retries || deadline.sleep(pause).is_err() {
+                *last_failure = Some((Instant::now(), error.clone()));
+                return Err(error);
+            }
+            attempt += 1;
+        }
+    }
+
+    /// Starts `ssh`, and waits for the shell on the host.
+    fn start_ssh(
+        &self,
+        sessions: &HostSessions,
+        ssh: &Ssh,
+        timeout: Duration,
+        loader: &Loader,
+        deadline: Deadline<'_>,
+    ) -> Result<Process> {
+        let folder = self.folder()?;
+        let mut command = loader.command(&ssh.program)?;
+        let files = ssh.credentials.hand_to(&mut command, folder)?;
+        if ssh.credentials.has_answers() {
+            let askpass = self.askpass.get_or_init(|| Askpass::install(folder));
+            askpass.as_ref().map_err(Error::clone)?.attach(&mut command, loader)?;
+        }
+        let word = random_word();
+        ssh.add_arguments(&mut command, &folder.join(sessions.number.to_string()), &greeting(&word));
+
+        // On a terminal, ssh may be waiting for someone to accept a host key or type a passphrase.
+        let (group, deadline) = if has_terminal() {
+            (Group::Shared, deadline)
+        } else {
+            (Group::Own, deadline.at_most(timeout * 3))
+        };
+        let mut process = Process::spawn(&mut command, group)
+            .map_err(|cause| login_failure(&format!("{} can't be run: {cause}", ssh.program)))?;
+        match process.read_to(&word, &mut io::sink(), deadline) {
+            Ok(_) => Ok(process),
+            Err(Fault::TimedOut) => Err(login_failure("timed out waiting for a shell")),
+            Err(_) => {
+                let unanswered = files.and_then(|files| files.unanswered());
+                Err(explain_refusal(&process.diagnostics(), unanswered))
+            }
+        }
+    }
+
+    /// The private folder for control sockets.
+    fn folder(&self) -> Result<&Path> {
+        let folder = self.folder.get_or_init(|| {
+            // A socket's path has room for about 100 bytes, and ssh expands `%` in it.
+            let usual = std::env::temp_dir();
+            let fits = usual.to_str().is_some_and(|path| path.len() < 60 && !path.contains('%'));
+            private_folder(if fits { &usual } else { Path::new("/tmp") })
+        });
+        match folder {
+            Ok(folder) => Ok(folder.path()),
+            Err(error) => Err(error.clone()),
+        }
+    }
+}
+
+impl Drop for SessionPool {
+    fn drop(&mut self) {
+        let all: Vec<_> = self.logins.get_mut().values().cloned().collect();
+        close_all(&all);
+    }
+}
+
+/// Each step is begun for all before it is awaited for any, so that many hosts take as long as one.
+fn close_all(hosts: &[Arc<HostSessions>]) {
+    let mut sessions = Vec::new();
+    let mut processes = Vec::new();
+    for host in hosts {
+        sessions.append(&mut host.idle.lock());
+        processes.append(&mut host.closed.lock());
+    }
+    for session in &mut sessions {
+        session.begin_closing();
+    }
+    let deadline = Deadline::after(CLOSING + Duration::from_millis(10) * sessions.len() as u32);
+    for mut session in sessions {
+        session.close(deadline);
+        processes.push(session.process);
+    }
+    for process in &mut processes {
+        process.signal(Signal::TERM);
+    }
+}
+
+fn login_failure(cause: &str) -> Error {
+    unreachable(format!("Failed to connect to the host via ssh: {cause}"))
+}
+
+/// The failure of an `ssh` that ended before the shell started, having `said` why.
+fn explain_refusal(said: &str, unanswered: Option<String>) -> Error {
+    let mut cause = if said.is_empty() { "the login gave no shell" } else { said }.to_owned();
+    if let Some(question) = unanswered {
+        cause += &format!(" (kkvars gave no answer to \"{question}\")");
+    }
+    let error = login_failure(&cause);
+    // ssh has the same exit status for every failure, so only its words tell them apart.
+    if said.contains("Permission denied") { error.with_cause(Cause::LoginDenied) } else { error }
+}
+
+fn raise_open_file_limit() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(u64::MAX).min(1 << 16);
+    let current = current.map(|now| now.max(wanted));
+    // If this is refused, the login that runs out of descriptors says so.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
+fn has_terminal() -> bool {
+    File::open("/dev/tty").is_ok()
+}
+
+fn start_local(loader: &Loader, folder: &Path) -> Result<Process> {
+    // In the background of a terminal, a command that prompts would be stopped for good.
+    // Without a terminal it fails, so the shell gives up its own where the system has `setsid`.
+    if has_terminal() {
+        let mut setsid = loader.command("setsid")?;
+        setsid.arg("/bin/sh").current_dir(folder);
+        if let Ok(process) = Process::spawn(&mut setsid, Group::Shared) {
+            return Ok(process);
+        }
+    }
+    Process::spawn(loader.command("/bin/sh")?.current_dir(folder), Group::Detached)
+        .map_err(|cause| Error::io(folder, cause))
+}
