@@ -45,7 +45,8 @@ impl Python {
         // Each is tried, since a version manager's shim can exist and still fail.
         let mut script = format!("k_code={}\n", quote(code));
         for command in self.candidates() {
-            script += &format!("{} -IS -c \"$k_code\" 2>/dev/null && exit\n", command_words(command));
+            script +=
+                &format!("{} -IS -c \"$k_code\" 2>/dev/null && exit\n", command_words(command));
         }
         script + "false"
     }
@@ -59,7 +60,9 @@ impl Python {
             let output = shell.run(Script::new(&script))?;
             let stdout = String::from_utf8_lossy(&output.stdout);
             match (&python, stdout.lines().last()) {
-                (Self::Chosen(command), Some(_)) if output.status == 0 => Ok(command_words(command)),
+                (Self::Chosen(command), Some(_)) if output.status == 0 => {
+                    Ok(command_words(command))
+                }
                 (Self::Discovered(_), Some(path)) if output.status == 0 => Ok(quote(path)),
                 _ => Err(no_python(module, &tried)),
             }
@@ -68,8 +71,9 @@ impl Python {
 }
 
 fn no_python(module: &str, tried: &str) -> Error {
-    let message =
-        format!("the module '{module}' needs Python 3 on the host, and none of these runs: {tried}");
+    let message = format!(
+        "the module '{module}' needs Python 3 on the host, and none of these runs: {tried}"
+    );
     Error::new(ErrorKind::Io, message).with_hint("install it, or set ansible_python_interpreter")
 }
 

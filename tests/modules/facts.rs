@@ -37,7 +37,8 @@ const UNORDERED: &[&str] = &[
 
 fn project() -> Project {
     // Ansible's discovery can't pass over a version manager's shim that fails.
-    let host = "a ansible_connection=local ansible_python_interpreter='{{ ansible_playbook_python }}'";
+    let host =
+        "a ansible_connection=local ansible_python_interpreter='{{ ansible_playbook_python }}'";
     Project::new(&[("hosts.ini", host), ("site.yml", PLAY)])
 }
 
@@ -60,7 +61,8 @@ fn assert_same(ours: &Map<String, Value>, ansibles: &Map<String, Value>) {
     let mut differences = Vec::new();
     for name in ansibles.keys().chain(ours.keys().filter(|name| !ansibles.contains_key(*name))) {
         if ours.get(name) != ansibles.get(name) {
-            let [ours, theirs] = [ours, ansibles].map(|facts| facts.get(name).map(Value::to_string));
+            let [ours, theirs] =
+                [ours, ansibles].map(|facts| facts.get(name).map(Value::to_string));
             differences.push(format!("{name}\n  kkvars:  {ours:?}\n  Ansible: {theirs:?}"));
         }
     }
@@ -77,7 +79,9 @@ fn this_machine_has_every_fact_that_ansible_finds() {
 
 #[test]
 fn so_has_a_server_with_volumes_and_bonds() {
-    let (Some(ansible), Some(unshare)) = (tool("ansible-playbook"), tool("unshare")) else { return };
+    let (Some(ansible), Some(unshare)) = (tool("ansible-playbook"), tool("unshare")) else {
+        return;
+    };
     let project = project();
     project.write("etc/redhat-release", "Rocky Linux release 9.4 (Blue Onyx)\n");
     project.write(

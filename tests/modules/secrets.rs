@@ -80,7 +80,8 @@ fn no_failure_of_a_module_quotes_one() {
         {"async_status": {"jid": "{{ s }}/x"}},
     ]);
     let count = failing.as_array().unwrap().len();
-    let printed = run(&project, &vars, &json!([{"block": failing, "ignore_errors": true}])).success();
+    let printed =
+        run(&project, &vars, &json!([{"block": failing, "ignore_errors": true}])).success();
     assert!(printed.contains(&format!("ignored={count}")), "{printed}");
 }
 
@@ -109,7 +110,9 @@ fn no_failure_of_a_connection_quotes_one() {
     let mut tasks = Vec::new();
     for (name, mut vars) in settings {
         vars[name] = json!("{{ s }}");
-        tasks.push(json!({"old": {}, "vars": vars, "ignore_errors": true, "ignore_unreachable": true}));
+        tasks.push(
+            json!({"old": {}, "vars": vars, "ignore_errors": true, "ignore_unreachable": true}),
+        );
     }
     let printed = run(&project, &json!({"s": "Hush-X"}), &json!(tasks)).success();
     assert!(printed.contains(&format!("ignored={}", tasks.len())), "{printed}");
@@ -119,7 +122,8 @@ fn no_failure_of_a_connection_quotes_one() {
 fn a_bridged_module_gets_a_secrets_text() {
     let Some(_) = tool("ansible-playbook") else { return };
     let project = Project::new(&[("hush-a/1", "one\n")]);
-    let tasks = json!([{"assemble": {"src": "{{ folder }}", "dest": "{{ playbook_dir }}/{{ file }}"}}]);
+    let tasks =
+        json!([{"assemble": {"src": "{{ folder }}", "dest": "{{ playbook_dir }}/{{ file }}"}}]);
     run(&project, &json!({"folder": "hush-a", "file": "hush-b"}), &tasks).success();
     assert_eq!(project.read("hush-b"), "one\n");
 }

@@ -34,14 +34,16 @@ fn passwords_log_in_and_stay_out_of_arguments_and_files() {
 #[test]
 fn a_wrong_password_is_tried_once() {
     let Some(server) = Server::with_users(PASSWORDS_ONLY) else { return };
-    let vars = json!({"ansible_user": PLAIN, "ansible_password": "wrong", "ansible_ssh_retries": 3});
+    let vars =
+        json!({"ansible_user": PLAIN, "ansible_password": "wrong", "ansible_ssh_retries": 3});
     assert_ends(&server.run_with(vars, " [ping: ]"), 4, &["UNREACHABLE!", "Permission denied"]);
     assert_eq!(server.files.read("log").matches("Failed password").count(), 1);
 }
 
 #[test]
 fn the_servers_own_question_for_the_password_is_answered() {
-    let options = ["-oUsePAM=yes", "-oKbdInteractiveAuthentication=yes", "-oPubkeyAuthentication=no"];
+    let options =
+        ["-oUsePAM=yes", "-oKbdInteractiveAuthentication=yes", "-oPubkeyAuthentication=no"];
     let Some(server) = Server::with_users(&options) else { return };
     let vars = json!({"ansible_user": PLAIN, "ansible_password": PASSWORD});
     server.run_with(vars, " [ping: ]").success();
@@ -71,7 +73,9 @@ fn a_jump_host_is_not_given_the_hosts_password() {
     project.write("askpass", format!("#!/bin/sh\necho \"$1\" >{}\nexit 1\n", asked.display()));
     let run = |proxy: String| {
         let mut command = server.command(&project, RUN);
-        command.env("SSH_ASKPASS", project.root().join("askpass")).env("SSH_ASKPASS_REQUIRE", "force");
+        command
+            .env("SSH_ASKPASS", project.root().join("askpass"))
+            .env("SSH_ASKPASS_REQUIRE", "force");
         Outcome::from(command.env("ANSIBLE_SSH_EXTRA_ARGS", proxy).output().unwrap())
     };
 
@@ -96,7 +100,11 @@ fn a_delegate_is_given_only_its_own_passwords() {
     );
     let run = |tasks: &str| server.run(&project(&hosts, tasks), "--limit a");
     assert_ends(&run(" [{ping: , delegate_to: keyless}]"), 4, &["Permission denied"]);
-    assert_ends(&run(" [{ping: , delegate_to: admin, become: true}]"), 2, &["Missing sudo password"]);
+    assert_ends(
+        &run(" [{ping: , delegate_to: admin, become: true}]"),
+        2,
+        &["Missing sudo password"],
+    );
     assert!(!server.files.read("log").contains("password for"));
 }
 
@@ -133,7 +141,16 @@ fn each_secret_answers_only_its_own_question() {
     assert_ends(&outcome, 4, &["no answer", "Verification code:"]);
 
     let told = |vars| answers(&format!("ansible_password=made-up {vars}"), &questions).0;
-    assert_eq!(told("ansible_ssh_pkcs11_provider=card.so"), ["", "", "made-up", "", "", "", "", "", "", "no", ""]);
-    assert_eq!(told("ansible_sshpass_prompt=passphrase"), ["", "made-up", "", "", "", "", "", "", "", "no", ""]);
-    assert_eq!(told("ansible_sshpass_prompt=Token"), ["", "", "", "", "", "", "", "made-up", "", "no", ""]);
+    assert_eq!(
+        told("ansible_ssh_pkcs11_provider=card.so"),
+        ["", "", "made-up", "", "", "", "", "", "", "no", ""]
+    );
+    assert_eq!(
+        told("ansible_sshpass_prompt=passphrase"),
+        ["", "made-up", "", "", "", "", "", "", "", "no", ""]
+    );
+    assert_eq!(
+        told("ansible_sshpass_prompt=Token"),
+        ["", "", "", "", "", "", "", "made-up", "", "no", ""]
+    );
 }

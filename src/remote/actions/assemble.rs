@@ -31,7 +31,9 @@ fn option<'a>(request: Request<'a>, name: &str) -> Option<&'a Value> {
 fn join(request: Request<'_>, files: &[PathBuf]) -> Result<Value> {
     let decrypts = flag(request.call.args, "decrypt") != Some(false);
     let (delimiter, mut is_secret) = match option(request, "delimiter") {
-        Some(value) => (value.text().replace("\\n", "\n").replace("\\t", "\t"), value.holds_secret()),
+        Some(value) => {
+            (value.text().replace("\\n", "\n").replace("\\t", "\t"), value.holds_secret())
+        }
         None => (String::new(), false),
     };
     let mut content = Vec::new();
@@ -61,7 +63,8 @@ fn end_line(content: &mut Vec<u8>) {
 /// The files to join, in name order.
 fn fragments(request: Request<'_>) -> Result<Vec<PathBuf>> {
     let loader = request.loader();
-    let src = option(request, "src").ok_or_else(|| Error::invalid("assemble needs the option 'src'"))?;
+    let src =
+        option(request, "src").ok_or_else(|| Error::invalid("assemble needs the option 'src'"))?;
     let src = request.shell.vars.note_text(src);
     let Some(folder) = request.call.vars.find_file("files", &src) else {
         return Err(Error::invalid(format!("can't find the folder '{src}' on the controller")));

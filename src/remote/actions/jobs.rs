@@ -154,8 +154,13 @@ impl<'a> Job<'a> {
 
     fn start(&self, kind: &str, launch: &Launch, limit: Duration) -> Result<Map> {
         let call = self.request.call;
-        let saved = SavedTask { kind: kind.to_owned(), args: call.args.clone(), check: call.settings.check };
-        let (locate, task, script) = (&self.locate, quote(&saved.to_json()?), quote(&launch.script));
+        let saved = SavedTask {
+            kind: kind.to_owned(),
+            args: call.args.clone(),
+            check: call.settings.check,
+        };
+        let (locate, task, script) =
+            (&self.locate, quote(&saved.to_json()?), quote(&launch.script));
         let supervisor = quote(&format!("{STOP_TREE}{}", include_str!("job.sh")));
         // The session's folder goes when the connection does.
         let keep_code = if kind == BRIDGED {
@@ -202,8 +207,9 @@ impl<'a> Job<'a> {
 
     fn stop_and_remove(&self) {
         let locate = &self.locate;
-        let script =
-            format!(r#"{STOP_TREE}{locate}read -r pid <"$job/pid" && kk_stop "$pid"; rm -rf "$job""#);
+        let script = format!(
+            r#"{STOP_TREE}{locate}read -r pid <"$job/pid" && kk_stop "$pid"; rm -rf "$job""#
+        );
         // This must happen after Ctrl-C too. If it fails, the task's own outcome matters more.
         let shell = self.request.shell.with_deadline(Deadline::after(Duration::from_secs(3)));
         let _ = shell.run(Script::new(&script));
@@ -248,8 +254,11 @@ impl<'a> Job<'a> {
         };
         let deferred = Deferred { answer: Cell::new(Some(output)), ..Deferred::default() };
         let settings = Settings { check: task.check, ..Settings::default() };
-        let mut result =
-            module(&Task { args: &task.args, settings: &settings, ..self.request.task(&deferred) })?;
+        let mut result = module(&Task {
+            args: &task.args,
+            settings: &settings,
+            ..self.request.task(&deferred)
+        })?;
         if result.get("start").is_some_and(|start| !start.is_null()) {
             result.extend(modules::times(ending.start, ending.end).iter());
         }

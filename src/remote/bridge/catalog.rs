@@ -192,7 +192,9 @@ impl Catalog {
             return Ok(None);
         }
         let short = builtin_name(name);
-        let entry = if let [namespace, collection, rest] = short.splitn(3, '.').collect::<Vec<_>>()[..] {
+        let entry = if let [namespace, collection, rest] =
+            short.splitn(3, '.').collect::<Vec<_>>()[..]
+        {
             let Some(root) = self.loader.collection(namespace, collection, folders)? else {
                 // Without Ansible, that is the cause to name.
                 self.install(name)?;
@@ -307,7 +309,12 @@ impl Catalog {
     }
 
     /// The nearest file called `name`, with or without an extension, in the first folder that has one.
-    fn module_file(&self, folders: &[PathBuf], name: &str, depth: usize) -> Result<Option<PathBuf>> {
+    fn module_file(
+        &self,
+        folders: &[PathBuf],
+        name: &str,
+        depth: usize,
+    ) -> Result<Option<PathBuf>> {
         let is_module = |path: &Path| {
             let is_other = NOT_MODULES.iter().any(|other| path.extension() == Some(other.as_ref()));
             path.file_stem() == Some(name.as_ref()) && !is_other

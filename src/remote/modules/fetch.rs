@@ -115,7 +115,8 @@ fn destination(task: &Task<'_>, options: &Options, src: &str) -> Outcome<PathBuf
             false => Ok(folder),
         };
     }
-    let host = variable("inventory_hostname")?.unwrap_or_else(|| task.connection_vars.host.to_owned());
+    let host =
+        variable("inventory_hostname")?.unwrap_or_else(|| task.connection_vars.host.to_owned());
     let below = format!("{host}/{src}");
     let below: PathBuf =
         Path::new(&below).components().filter(|part| *part != Component::RootDir).collect();

@@ -122,7 +122,8 @@ impl Become {
         if user.starts_with('-') || user.contains('\0') {
             return Err(Error::invalid(format!("'{user}' can't be a become_user")));
         }
-        let program = method.option(vars, "exe", "executable", vars.keywords.become_exe.as_deref())?;
+        let program =
+            method.option(vars, "exe", "executable", vars.keywords.become_exe.as_deref())?;
         let program = program.filter(|text| !text.is_empty());
         let flags = method.option(vars, "flags", "flags", vars.keywords.become_flags.as_deref())?;
         Ok(Some(Self {
@@ -131,7 +132,11 @@ impl Become {
             program: words("become_exe", program.as_deref().unwrap_or(method.name()))?,
             flags: words("become_flags", flags.as_deref().unwrap_or(method.default_flags()))?,
             password: password(vars, method)?,
-            password_words: if method == Method::Su { own_password_words(vars)? } else { Vec::new() },
+            password_words: if method == Method::Su {
+                own_password_words(vars)?
+            } else {
+                Vec::new()
+            },
         }))
     }
 

@@ -1,5 +1,8 @@
 //! Opening, lending and closing the sessions of a run.
-#![allow(clippy::disallowed_methods, reason = "sockets and the terminal aren't the project's files")]
+#![allow(
+    clippy::disallowed_methods,
+    reason = "sockets and the terminal aren't the project's files"
+)]
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -43,7 +46,8 @@ impl HostSessions {
         loop {
             let mut session = {
                 let mut idle = self.idle.lock();
-                let position = idle.iter().position(|idle| idle.escalation.as_ref() == escalation)?;
+                let position =
+                    idle.iter().position(|idle| idle.escalation.as_ref() == escalation)?;
                 idle.remove(position)
             };
             if session.is_usable() {
@@ -185,7 +189,11 @@ impl SessionPool {
             askpass.as_ref().map_err(Error::clone)?.attach(&mut command, loader)?;
         }
         let word = random_word();
-        ssh.add_arguments(&mut command, &folder.join(sessions.number.to_string()), &greeting(&word));
+        ssh.add_arguments(
+            &mut command,
+            &folder.join(sessions.number.to_string()),
+            &greeting(&word),
+        );
 
         // On a terminal, ssh may be waiting for someone to accept a host key or type a passphrase.
         let (group, deadline) = if has_terminal() {

@@ -122,7 +122,9 @@ impl Process {
     pub fn diagnostics(&mut self) -> String {
         // A dying process may close its output before it says why.
         let deadline = Deadline::after(TICK * 4);
-        while let Some(stderr) = &self.stderr && deadline.check().is_ok() {
+        while let Some(stderr) = &self.stderr
+            && deadline.check().is_ok()
+        {
             if ready(&mut [PollFd::new(stderr, PollFlags::IN)], TICK) {
                 self.read_diagnostics();
             }
@@ -146,7 +148,8 @@ impl Process {
         if !ready(&mut pipes, longest) {
             return Ok(());
         }
-        let is_ready = |index: usize| pipes.get(index).is_some_and(|pipe| !pipe.revents().is_empty());
+        let is_ready =
+            |index: usize| pipes.get(index).is_some_and(|pipe| !pipe.revents().is_empty());
         let has_output = is_ready(0);
         let has_errors = self.stderr.is_some() && is_ready(1);
         if has_errors {

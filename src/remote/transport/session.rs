@@ -145,7 +145,11 @@ impl Session {
         Ok(status)
     }
 
-    fn read_late_output(&mut self, sink: &mut dyn Write, deadline: Deadline<'_>) -> Result<(), Fault> {
+    fn read_late_output(
+        &mut self,
+        sink: &mut dyn Write,
+        deadline: Deadline<'_>,
+    ) -> Result<(), Fault> {
         match self.read_to(sink, deadline.at_most(LATE_OUTPUT)) {
             Ok(_) => Ok(()),
             // A daemon holds the pipes. Only the end of the session makes the worker let go of them.
@@ -225,7 +229,8 @@ fn printf_format(bytes: &[u8]) -> String {
             format.push(byte.into());
         } else {
             format.push('\\');
-            format.extend([byte >> 6, byte >> 3 & 7, byte & 7].map(|digit| char::from(b'0' + digit)));
+            format
+                .extend([byte >> 6, byte >> 3 & 7, byte & 7].map(|digit| char::from(b'0' + digit)));
         }
     }
     format

@@ -29,7 +29,11 @@ struct Lease {
 }
 
 impl<'a> Shell<'a> {
-    pub fn new(pool: &'a SessionPool, vars: &'a ConnectionVars<'a>, deadline: Deadline<'a>) -> Self {
+    pub fn new(
+        pool: &'a SessionPool,
+        vars: &'a ConnectionVars<'a>,
+        deadline: Deadline<'a>,
+    ) -> Self {
         let script_kind = Cell::new(ScriptKind::Module);
         Self { pool, vars, deadline, script_kind, lease: RefCell::default() }
     }
@@ -150,7 +154,8 @@ impl<'a> Shell<'a> {
         let mut stderr = LimitedBuffer::new(self.vars.loader.limits());
         let streams = Streams { stdin, stdin_length, stdout, stderr: &mut stderr };
         let kind = self.script_kind.get();
-        let status = self.with_session(|session| session.run(&script, kind, streams, self.deadline))?;
+        let status =
+            self.with_session(|session| session.run(&script, kind, streams, self.deadline))?;
         Ok(Output { status, stdout: Vec::new(), stderr: stderr.bytes })
     }
 }

@@ -147,8 +147,18 @@ impl Ssh {
             add("-o", "KbdInteractiveAuthentication=no");
         }
         let flags = vars.flags;
-        arguments.extend(split(vars, "ssh_common_args", &COMMON_ARGS, flags.ssh_common_args.as_deref())?);
-        arguments.extend(split(vars, "ssh_extra_args", &EXTRA_ARGS, flags.ssh_extra_args.as_deref())?);
+        arguments.extend(split(
+            vars,
+            "ssh_common_args",
+            &COMMON_ARGS,
+            flags.ssh_common_args.as_deref(),
+        )?);
+        arguments.extend(split(
+            vars,
+            "ssh_extra_args",
+            &EXTRA_ARGS,
+            flags.ssh_extra_args.as_deref(),
+        )?);
         arguments.extend(timeout_arguments(timeout_seconds));
 
         Ok(Self {

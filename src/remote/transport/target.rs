@@ -41,7 +41,8 @@ pub(super) struct Target {
 impl Target {
     pub fn resolve(vars: &ConnectionVars<'_>) -> Result<Self> {
         let flag = vars.flags.timeout.map(|seconds| seconds.to_string());
-        let seconds = match number("connection timeout", vars.text_of(&TIMEOUT, flag.as_deref())?)? {
+        let seconds = match number("connection timeout", vars.text_of(&TIMEOUT, flag.as_deref())?)?
+        {
             None | Some(0) => DEFAULT_TIMEOUT_SECONDS,
             Some(seconds) => seconds,
         };

@@ -77,7 +77,11 @@ impl<'a> ConnectionVars<'a> {
     }
 
     /// An option's text, even if it is empty. `given` is what a keyword or a flag says.
-    pub fn text_of(&self, option: &PluginOption<'_>, given: Option<&str>) -> Result<Option<String>> {
+    pub fn text_of(
+        &self,
+        option: &PluginOption<'_>,
+        given: Option<&str>,
+    ) -> Result<Option<String>> {
         for name in option.vars.iter().rev() {
             if let Some(text) = self.text(name)? {
                 return Ok(Some(text));

@@ -97,7 +97,9 @@ fn distribution(host: &Host) -> Map {
     let macos = host.output("macos");
     let Distribution { name, family, version, release } = match system {
         "Linux" => linux(host),
-        "Darwin" => Distribution { name: "MacOSX", family: system, version: &macos, release: kernel },
+        "Darwin" => {
+            Distribution { name: "MacOSX", family: system, version: &macos, release: kernel }
+        }
         _ => {
             let version = kernel.split('-').next().unwrap_or_default();
             Distribution { name: system, family: system, version, release: kernel }

@@ -91,7 +91,9 @@ impl Host {
     /// The name and the whole target of each link in `folder`, which ends in a slash.
     pub fn links_in(&self, folder: &str) -> Vec<(&str, &str)> {
         let after = self.links.range::<str, _>(starting_at(folder));
-        after.map_while(|(path, target)| Some((path.strip_prefix(folder)?, target.as_str()))).collect()
+        after
+            .map_while(|(path, target)| Some((path.strip_prefix(folder)?, target.as_str())))
+            .collect()
     }
 
     /// Whether one of the subsets' `paths` exists.

@@ -110,7 +110,8 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
             }
         }
     }
-    for (name, value) in [("gather_subset", asked.iter().collect()), ("module_setup", true.into())] {
+    for (name, value) in [("gather_subset", asked.iter().collect()), ("module_setup", true.into())]
+    {
         if filter.passes(name) {
             facts.insert(name, Value::clone(&value));
         }
@@ -143,10 +144,13 @@ fn script(chosen: &[&Subset], python: &Python, options: &Options) -> Steps {
     };
     let mut steps = Steps::new();
     // The environment is a fact, so what the script needs goes in a subshell.
-    steps.add(r#"(export LC_ALL=C QUOTING_STYLE=literal PATH="$PATH:/usr/sbin:/sbin:/usr/bin:/bin""#);
+    steps.add(
+        r#"(export LC_ALL=C QUOTING_STYLE=literal PATH="$PATH:/usr/sbin:/sbin:/usr/bin:/bin""#,
+    );
     steps.add("{ k_from uname uname -snrm");
     // Given several files, head puts each one's name before it.
-    steps.add(format!("k_from files head -n 1000000 /dev/null {}", patterns(|subset| subset.files)));
+    steps
+        .add(format!("k_from files head -n 1000000 /dev/null {}", patterns(|subset| subset.files)));
     steps.add(format!("k_from links ls -ldn /dev/null {}", patterns(|subset| subset.links)));
     steps.add(format!("k_exist {}", patterns(|subset| subset.paths)));
     for subset in chosen {
@@ -222,6 +226,7 @@ fn choose(asked: &[String]) -> Outcome<Vec<&'static Subset>> {
 }
 
 fn subset_named(name: &str) -> Outcome<&'static Subset> {
-    let subset = subsets().find(|subset| subset.names.split_whitespace().any(|known| known == name));
+    let subset =
+        subsets().find(|subset| subset.names.split_whitespace().any(|known| known == name));
     subset.ok_or_else(|| failure(format!("'{name}' in gather_subset is not a subset of facts")))
 }

@@ -107,7 +107,10 @@ fn network(host: &Host) -> Map {
         }
         facts.insert(format!("all_ipv{version}_addresses"), public);
         let route = host.output(&format!("route{version}"));
-        facts.insert(format!("default_ipv{version}"), default_route(&route, &addresses, &interfaces));
+        facts.insert(
+            format!("default_ipv{version}"),
+            default_route(&route, &addresses, &interfaces),
+        );
         let table = host.output(&format!("local{version}"));
         reachable.insert(format!("ipv{version}"), local_networks(&table));
     }

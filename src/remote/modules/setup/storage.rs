@@ -160,7 +160,8 @@ impl<'h> Disks<'h> {
 
     /// What `lspci` calls the last PCI device on the way to a disk.
     fn controller(&self, target: &str) -> Option<&str> {
-        let is_pci_address = |part: &&str| part.len() == 12 && part.matches([':', '.']).count() == 3;
+        let is_pci_address =
+            |part: &&str| part.len() == 12 && part.matches([':', '.']).count() == 3;
         let address = target.rsplit('/').find(is_pci_address)?;
         self.pci.lines().find_map(|line| line.strip_prefix(address)?.strip_prefix(' '))
     }
