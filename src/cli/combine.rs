@@ -11,6 +11,7 @@ use clap::error::ErrorKind;
 use kkvars::format::{Scalars, Spellings};
 use kkvars::loader::Loader;
 use kkvars::merge::{self, Rules};
+use kkvars::value::Kind;
 use kkvars::{Map, Value};
 
 use super::output::{self, Format};
@@ -93,6 +94,7 @@ impl Parsed {
             let mut documents = input.parse(loader.limits(), |text, source, limits| {
                 Ok(spellings.read(text, source, limits)?.into())
             })?;
+            documents = with_secret_passwords(&documents).into_plain();
             if opens_secrets {
                 documents = merge::open_all(&documents, &|secret| keyring.open(secret))?;
             }
@@ -100,6 +102,13 @@ impl Parsed {
         }
         Ok(Self { files, spellings })
     }
+}
+
+/// Connection passwords are secrets at any depth, since a document may be a whole inventory.
+fn with_secret_passwords(value: &Value) -> Value {
+    let value = value.map_children(with_secret_passwords);
+    let Kind::Map(map) = value.kind() else { return value };
+    Value::from(kkvars::with_secret_passwords(map.clone())).at(value.origin())
 }
 
 fn written(mut documents: Vec<Value>, spellings: &Spellings, format: Format) -> String {

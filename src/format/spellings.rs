@@ -43,14 +43,14 @@ impl Spellings {
         Self { scalars, by_start: HashMap::default() }
     }
 
-    /// The documents of a JSON text or a YAML stream, in which no text is a template.
+    /// The documents of a JSON text or a YAML stream. A template keeps its spelling once it has been
+    /// [made plain](Value::into_plain).
     pub fn read(&mut self, text: &str, source: Source, limits: &Limits) -> Result<Vec<Value>> {
         let (documents, is_json) = match parse_json(text, source, limits) {
             Ok(document) => (vec![document], true),
             Err(error) if error.kind() == ErrorKind::Limit => return Err(error),
             Err(_) => (self.parse_yaml(text, source, limits)?, false),
         };
-        let documents: Vec<Value> = documents.into_iter().map(Value::into_plain).collect();
         let file = File { text, syntax: Syntax::parse(text, source, limits), is_json };
 
         let mut unvisited: Vec<&Value> = documents.iter().collect();
@@ -58,7 +58,7 @@ impl Spellings {
             match value.kind() {
                 Kind::List(items) => unvisited.extend(items.iter()),
                 Kind::Map(map) => unvisited.extend(map.keys().chain(map.values())),
-                _ => self.remember(value, &file),
+                _ => self.remember(&value.clone().into_plain(), &file),
             }
         }
         Ok(documents)

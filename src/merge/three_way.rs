@@ -9,7 +9,7 @@ use super::directive::{self, Action, ListPatch};
 use super::keyed::{KeyedList, Matches};
 use super::merged_container;
 use super::repeats::{distinct_among, first_positions};
-use super::rules::{Order, Policy};
+use super::rules::Policy;
 use crate::error::Result;
 use crate::value::{Kind, Map, Value};
 

@@ -218,12 +218,6 @@ impl Value {
         self
     }
 
-    /// The same template, whose text may be shown although its result is a secret.
-    pub(crate) fn giving_secret(mut self) -> Self {
-        self.flags |= Flags::HOLDS_SECRET;
-        self
-    }
-
     /// Whether it holds a template to render or a vault envelope to open.
     pub fn is_pending(&self) -> bool {
         self.flags.contains(Flags::HOLDS_PENDING)

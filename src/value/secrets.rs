@@ -38,6 +38,12 @@ impl Value {
         }
     }
 
+    /// The same template, whose text may be shown although its result is a secret.
+    pub(crate) fn giving_secret(mut self) -> Self {
+        self.flags |= Flags::HOLDS_SECRET;
+        self
+    }
+
     /// The value as it may be shown, with [`MASK`] for each secret.
     #[must_use]
     pub fn masked(&self) -> Self {
@@ -48,6 +54,9 @@ impl Value {
         let has_secret_key = || self.as_map().is_some_and(|map| map.keys().any(Self::holds_secret));
         if self.is_secret() || has_secret_key() {
             Self::from(MASK).at(self.origin())
+        } else if let Kind::Template(_) = self.kind {
+            // Only its result is a secret.
+            self.revealed()
         } else {
             self.map_children(Self::masked)
         }
@@ -112,5 +121,31 @@ impl fmt::Debug for Value {
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.shown())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::value::Map;
+
+    #[test]
+    fn serializing_fails_at_any_depth_until_the_caller_chooses() {
+        let secret = Value::from("made-up").secret_if(true);
+        let reference = Value::template("{{ a }}").giving_secret();
+        let by_secret_key = Value::from(Map::from_iter([(secret.clone(), 1)]));
+        let value = Value::from(vec![secret, reference, by_secret_key]);
+        let json = |value: Value| serde_json::to_string(&value).unwrap();
+
+        assert!(serde_json::to_string(&value).is_err());
+        assert_eq!(json(value.masked()), r#"["********","{{ a }}","********"]"#);
+        assert_eq!(json(value.revealed()), r#"["made-up","{{ a }}",{"made-up":1}]"#);
+    }
+
+    #[test]
+    fn two_secrets_look_alike_but_differ_as_data() {
+        let [web, db] = ["web", "db"].map(|name| Value::from(name).secret_if(true));
+        assert_eq!([web.shown(), db.shown()], [MASK, MASK]);
+        assert_eq!([web.text(), db.text()], ["web", "db"]);
     }
 }

@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 const MAGIC: &str = "$ANSIBLE_VAULT";
 const CIPHER: &str = "AES256";
 const ROUNDS: u32 = 10_000;
+const BLOCK_SIZE: usize = 16;
 const LINE_WIDTH: usize = 80;
 
 /// The label of a password that was given none. Envelopes don't record it.
@@ -48,29 +49,37 @@ impl Envelope {
                 )));
             }
         };
-        let damaged = || {
-            Error::syntax(
-                "the vault data is damaged: it is cut short, or holds more than hex digits",
-            )
-        };
-        let body = hex::decode(body.split_ascii_whitespace().collect::<String>())
-            .map_err(|_| damaged())?;
-        let mut parts = body.splitn(3, |byte| *byte == b'\n');
-        let mut part =
-            || parts.next().and_then(|digits| hex::decode(digits).ok()).ok_or_else(damaged);
-        Ok(Self { label, salt: part()?, signature: part()?, ciphertext: part()? })
+        // The body is the hex of three lines, each of which is hex again.
+        let digits: String = body.split_ascii_whitespace().collect();
+        let body = hex::decode(digits).map_err(|_| damaged())?;
+        let lines: Vec<&[u8]> = body.splitn(3, |byte| *byte == b'\n').collect();
+        let [salt, signature, ciphertext] = lines[..] else { return Err(damaged()) };
+        let decoded = |line| hex::decode(line).map_err(|_| damaged());
+        Ok(Self {
+            label,
+            salt: decoded(salt)?,
+            signature: decoded(signature)?,
+            ciphertext: decoded(ciphertext)?,
+        })
     }
 
     pub fn seal(plain: &[u8], password: &[u8], label: &str, salt: Option<&[u8]>) -> Result<Self> {
-        let salt = salt.map_or_else(|| rand::random::<[u8; 32]>().to_vec(), <[u8]>::to_vec);
+        let salt = match salt {
+            Some(given) => given.to_vec(),
+            None => rand::random::<[u8; 32]>().to_vec(),
+        };
         let (mut cipher, signer) =
             keys(password, &salt).ok_or_else(|| Error::invalid("the vault key is unusable"))?;
-        let padding = 16 - plain.len() % 16;
+        // PKCS #7, although the cipher needs none: each added byte holds their number.
+        let padding = BLOCK_SIZE - plain.len() % BLOCK_SIZE;
         let mut ciphertext = plain.to_vec();
         ciphertext.resize(plain.len() + padding, padding as u8);
         cipher.apply_keystream(&mut ciphertext);
         let signature = signer.chain_update(&ciphertext).finalize().into_bytes().to_vec();
-        let label = (!matches!(label, "" | DEFAULT_LABEL)).then(|| label.to_owned());
+        let label = match label {
+            "" | DEFAULT_LABEL => None,
+            _ => Some(label.to_owned()),
+        };
         Ok(Self { label, salt, signature, ciphertext })
     }
 
@@ -80,7 +89,8 @@ impl Envelope {
         signer.chain_update(&self.ciphertext).verify_slice(&self.signature).ok()?;
         let mut plain = self.ciphertext.clone();
         cipher.apply_keystream(&mut plain);
-        plain.truncate(plain.len().checked_sub(usize::from(*plain.last()?))?);
+        let padding = usize::from(*plain.last()?);
+        plain.truncate(plain.len().checked_sub(padding)?);
         Some(plain)
     }
 
@@ -98,6 +108,11 @@ impl Envelope {
     }
 }
 
+fn damaged() -> Error {
+    Error::syntax("the vault data is damaged: it is cut short, or holds more than hex digits")
+}
+
+/// The derived bytes are the cipher's key, the signature's key and the counter's start.
 fn keys(password: &[u8], salt: &[u8]) -> Option<(Ctr128BE<Aes256>, Hmac<Sha256>)> {
     let derived = pbkdf2::pbkdf2_hmac_array::<Sha256, 80>(password, salt, ROUNDS);
     let cipher = Ctr128BE::new_from_slices(&derived[..32], &derived[64..]).ok()?;

@@ -1,4 +1,4 @@
-//! Ansible Vault.
+//! Ansible Vault: opens and seals envelopes with the passwords that it is handed.
 
 mod envelope;
 mod password;
@@ -30,6 +30,7 @@ pub struct Keyring {
     identities: Vec<Identity>,
     prompter: Option<Prompter>,
     pub(crate) policy: Policy,
+    /// What each envelope holds. Deriving a key is slow, so threads wait for the first that asks.
     opened: RwLock<HashMap<ArcStr, Arc<OnceLock<Result<Value>>>>>,
     /// The envelope of each opened text, by the address of the text, which `opened` keeps alive.
     envelopes: RwLock<HashMap<usize, ArcStr>>,
@@ -127,37 +128,19 @@ impl Keyring {
         if !self.policy.labels_must_match {
             order.extend(others);
         }
-        let mut failure = None;
+        let mut first_failure = None;
         for index in order {
-            match self.password(index).map(|password| envelope.open(password)) {
-                Ok(Some(plain)) => return Ok(plain),
-                Ok(None) => {}
-                Err(error) => failure = failure.or(Some(error)),
+            match self.password(index) {
+                Ok(password) => {
+                    if let Some(plain) = envelope.open(password) {
+                        return Ok(plain);
+                    }
+                }
+                // It matters only if no other password fits.
+                Err(error) => first_failure = first_failure.or(Some(error)),
             }
         }
-        let id =
-            envelope.label.as_ref().map(|label| format!(" (vault id {label})")).unwrap_or_default();
-        Err(failure.unwrap_or_else(|| match identities {
-            [] => no_password(&format!("this is encrypted{id}")),
-            _ => {
-                let error = Error::new(
-                    ErrorKind::Vault,
-                    format!("none of the vault passwords decrypts this{id}"),
-                );
-                // Ansible takes such bytes as part of the password, so they can't be dropped.
-                let is_marked = |password: &[u8]| {
-                    password.starts_with("\u{feff}".as_bytes()) || password.contains(&0)
-                };
-                let mut fetched = identities
-                    .iter()
-                    .filter_map(|identity| identity.password.get()?.as_deref().ok());
-                if fetched.any(is_marked) {
-                    error.with_hint("save the password as UTF-8 with no byte order mark")
-                } else {
-                    error
-                }
-            }
-        }))
+        Err(first_failure.unwrap_or_else(|| none_fits(identities, &envelope)))
     }
 
     fn password(&self, index: usize) -> Result<&[u8]> {
@@ -169,25 +152,28 @@ impl Keyring {
             }
             // A password file may itself be encrypted, with a password that was given before it.
             let inner = self.decrypt_among(earlier, &String::from_utf8_lossy(&password));
-            Ok(inner
-                .map_err(|error| error.context("the vault password file"))?
-                .trim_ascii()
-                .to_vec())
+            match inner {
+                Ok(password) => Ok(password.trim_ascii().to_vec()),
+                Err(error) => Err(error.context("the vault password file")),
+            }
         });
         password.as_deref().map_err(Error::clone)
     }
 
     /// An envelope under the first password, or the one that `vault_encrypt_identity` names.
     pub fn encrypt(&self, plain: &[u8]) -> Result<String> {
-        let wanted = self.policy.encrypt_label.as_ref();
-        let mut identities = self.identities.iter().enumerate();
-        let Some((index, identity)) =
-            identities.find(|(_, identity)| wanted.is_none_or(|label| *label == identity.label))
-        else {
-            let id = wanted.map(|label| format!(" with the vault id {label}")).unwrap_or_default();
-            return Err(no_password(&format!("a secret has to be encrypted{id}")));
+        let index = match &self.policy.encrypt_label {
+            None if self.is_empty() => return Err(no_password("a secret has to be encrypted")),
+            None => 0,
+            Some(label) => {
+                let found = self.identities.iter().position(|identity| identity.label == *label);
+                found.ok_or_else(|| {
+                    no_password(&format!("a secret has to be encrypted with the vault id {label}"))
+                })?
+            }
         };
-        Ok(Envelope::seal(plain, self.password(index)?, &identity.label, None)?.to_text())
+        let label = &self.identities[index].label;
+        Ok(Envelope::seal(plain, self.password(index)?, label, None)?.to_text())
     }
 
     /// The secret inside a [`Kind::Vault`] value, with the same origin. Any other value is returned as it is.
@@ -198,9 +184,9 @@ impl Keyring {
             .unwrap_or_else(|| self.opened.write().entry(envelope.clone()).or_default().clone());
         let opened = slot.get_or_init(|| {
             let secret = unsealed(&self.decrypt(envelope)?)?;
-            self.envelopes
-                .write()
-                .extend(secret.as_str().map(|text| (text.as_ptr().addr(), envelope.clone())));
+            if let Some(text) = secret.as_str() {
+                self.envelopes.write().insert(text.as_ptr().addr(), envelope.clone());
+            }
             Ok(secret)
         });
         match opened {
@@ -211,7 +197,10 @@ impl Keyring {
 
     /// The envelope that [`open`](Self::open) took this very text out of.
     pub fn envelope_of(&self, value: &Value) -> Option<ArcStr> {
-        let text = value.as_str().filter(|_| value.is_decrypted())?;
+        if !value.is_decrypted() {
+            return None;
+        }
+        let text = value.as_str()?;
         self.envelopes.read().get(&text.as_ptr().addr()).cloned()
     }
 
@@ -235,6 +224,27 @@ fn unsealed(plain: &[u8]) -> Result<Value> {
         None => text(plain)?.into(),
     };
     Ok(value.into_decrypted())
+}
+
+fn none_fits(identities: &[Identity], envelope: &Envelope) -> Error {
+    let id = match &envelope.label {
+        Some(label) => format!(" (vault id {label})"),
+        None => String::new(),
+    };
+    if identities.is_empty() {
+        return no_password(&format!("this is encrypted{id}"));
+    }
+    let message = format!("none of the vault passwords decrypts this{id}");
+    let error = Error::new(ErrorKind::Vault, message);
+    for identity in identities {
+        // Ansible takes a byte order mark or UTF-16 as part of the password, so kkvars must too.
+        if let Some(Ok(password)) = identity.password.get()
+            && (password.starts_with("\u{feff}".as_bytes()) || password.contains(&0))
+        {
+            return error.with_hint("save the password as UTF-8 with no byte order mark");
+        }
+    }
+    error
 }
 
 fn no_password(need: &str) -> Error {

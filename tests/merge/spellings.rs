@@ -113,3 +113,11 @@ fn a_secret_is_not_spelt_out() {
     assert!(!run("-o json").contains("1.1"));
     assert_eq!(run("--show-secrets"), "pin: 0755\nrate: 1.10\n");
 }
+
+#[test]
+fn a_connection_password_is_masked_but_a_reference_to_one_is_not() {
+    let base = "a:\n  ansible_password: made-up\n  ansible_become_pass: \"{{ vaulted }}\"\n";
+    let expected = format!("{base}patched: Yes\n");
+    assert_eq!(combined(base, "--show-secrets"), expected);
+    assert_eq!(combined(base, ""), expected.replace("made-up", "'********'"));
+}

@@ -55,33 +55,10 @@ fn go_scalar(text: &str) -> Value {
         "y" | "Y" => true.into(),
         "n" | "N" => false.into(),
         _ if text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.')) => {
-            go_number(&text.replace('_', "").to_ascii_lowercase()).unwrap_or_else(|| text.into())
+            format::go_number(text).unwrap_or_else(|| text.into())
         }
         _ => format::plain_scalar(text).unwrap_or_else(|_| text.into()),
     }
-}
-
-fn go_number(text: &str) -> Option<Value> {
-    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let (radix, digits) = match unsigned.split_at_checked(2) {
-        Some(("0x", digits)) => (16, digits),
-        Some(("0o", digits)) => (8, digits),
-        Some(("0b", digits)) => (2, digits),
-        _ => (if unsigned.starts_with('0') { 8 } else { 10 }, unsigned),
-    };
-    if !digits.starts_with('+')
-        && let Ok(size) = u64::from_str_radix(digits, radix)
-    {
-        let size = i128::from(size);
-        return Some(Value::from(if text.starts_with('-') { -size } else { size }));
-    }
-    let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
-    // JSON writes 2.0 as 2.
-    Some(if number.fract() == 0.0 && number.abs() < 1e15 {
-        (number as i64).into()
-    } else {
-        number.into()
-    })
 }
 
 fn as_text(scalar: &Value) -> Value {

@@ -15,6 +15,7 @@ use super::environment::Environment;
 use super::{Loader, refusal};
 use crate::error::Result;
 use crate::format::ini::Sections;
+use crate::format::unquote;
 use crate::value::{Origin, Value};
 
 /// Ansible's settings, named after their keys in `ansible.cfg`.
@@ -280,17 +281,4 @@ impl Loader {
         }
         Ok(Some(setting.value.clone()))
     }
-}
-
-/// Text without the quotes around it, as Ansible takes them off.
-pub(crate) fn unquote(text: &str) -> &str {
-    for quote in ['"', '\''] {
-        if let Some(rest) = text.strip_prefix(quote)
-            && let Some(inside) = rest.strip_suffix(quote)
-            && !inside.ends_with('\\')
-        {
-            return inside;
-        }
-    }
-    text
 }

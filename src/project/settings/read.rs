@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Named, Placed, Written, unquote};
+use super::{Named, Placed, Written};
 use crate::error::Error;
+use crate::format::unquote;
 use crate::value::{Origin, Source, Value, python};
 
 /// Where a setting may be written.
