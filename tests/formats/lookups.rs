@@ -1,13 +1,11 @@
 //! The lookups that have side effects, and what `--untrusted` refuses. The recorded cases cover the rest.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::{fs, thread};
 
 use serde_json::json;
 
-use crate::common::{Outcome, Project};
+use crate::common::{KKVARS, Outcome, Project};
 
 fn eval(project: &Project, expression: &str, flags: &str) -> Outcome {
     project
@@ -38,89 +36,76 @@ fn only_a_run_writes_a_password_file_and_all_hosts_share_it() {
 - hosts: all
   gather_facts: false
   tasks:
-  - debug:
-      msg: "{{ lookup('password', 'keys/db length=12 chars=digits') }} {{ lookup('password', 'keys/root encrypt=md5_crypt') }}"
+  - copy:
+      dest: "{{ playbook_dir }}/{{ inventory_hostname }}.out"
+      content: "{{ lookup('password', 'keys/db length=12 chars=digits') }} {{ lookup('password', 'keys/root encrypt=md5_crypt') }}"
 "#;
     let project = Project::new(&[("site.yml", play)]);
     eval(&project, "lookup('password', 'keys/db')", "").fails_with(&["keys/db"]);
     assert!(!project.root().join("keys").exists());
 
-    let printed = project.kkvars("run site.yml -i a,b,c,d -c local").success();
+    project.kkvars("run site.yml -i a,b,c,d -c local").success();
     let password = project.read("keys/db").trim_end().to_owned();
     assert!(
         password.len() == 12 && password.bytes().all(|byte| byte.is_ascii_digit()),
         "{password}"
     );
-    let hash = eval(&project, "lookup('password', 'keys/root encrypt=md5_crypt')", "").json();
-    assert_eq!(
-        printed.matches(&format!("{password} {}", hash.as_str().unwrap())).count(),
-        4,
-        "{printed}"
-    );
+    let hash = eval(&project, "lookup('password', 'keys/root encrypt=md5_crypt')", "--show-secrets").json();
+    for host in ["a", "b", "c", "d"] {
+        let both = format!("{password} {}", hash.as_str().unwrap());
+        assert_eq!(project.read(&format!("{host}.out")), both);
+    }
     assert_eq!(
         fs::metadata(project.root().join("keys/db")).unwrap().permissions().mode() & 0o777,
         0o600
     );
-    assert_eq!(eval(&project, "lookup('password', 'keys/db')", "").json(), password);
+    assert_eq!(eval(&project, "lookup('password', 'keys/db')", "--show-secrets").json(), password);
 
     eval(&project, "lookup('password', 'keys/db encrypt=md5_crypt')", "").fails_with(&["salt"]);
     assert_eq!(project.read("keys/db").trim_end(), password);
 }
 
-/// Serves a few fixed pages on loopback, and returns its address.
-fn serve() -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}", listener.local_addr().unwrap());
-    thread::spawn(move || {
-        for mut stream in listener.incoming().map(Result::unwrap) {
-            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-            let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            let (status, body) = match head.split(' ').nth(1).unwrap() {
-                "/lines" => ("200 OK", "a\nb\n"),
-                "/echo" => ("200 OK", head.as_str()),
-                "/moved" => ("302 Found\r\nLocation: /lines", ""),
-                "/private" if head.contains("Basic dTpw") => ("200 OK", "welcome"),
-                "/private" => ("401 Unauthorized\r\nWWW-Authenticate: Basic realm=\"x\"", ""),
-                _ => ("404 Not Found", ""),
-            };
-            write!(
-                stream,
-                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-                body.len()
-            )
-            .unwrap();
-        }
-    });
-    address
+#[test]
+fn a_password_from_a_lookup_is_a_secret_in_every_command() {
+    let vars = "word: \"{{ lookup('password', 'keys/db') }}\"\nlink: 'db://u:{{ word }}@db'\n\
+        hash: \"{{ lookup('password', 'keys/db encrypt=md5_crypt') }}\"\n\
+        sudo: \"{{ lookup('env', 'ANSIBLE_BECOME_PASS') }}\"\n";
+    let play = "- hosts: all\n  gather_facts: false\n  tasks:\n  - debug: var=link\n  \
+        - {debug: var=item, with_password: keys/db}\n";
+    let project = Project::new(&[
+        ("hosts", "h ansible_connection=local"),
+        ("group_vars/all.yml", vars),
+        ("keys/db", "Zr8genPw41 salt=abcdefgh\n"),
+        ("site.yml", play),
+    ]);
+    let printed = |line: &str| {
+        let mut command = project.command(KKVARS);
+        command.args(line.split(' ')).args(["-i", "hosts"]).env("ANSIBLE_BECOME_PASS", "Zr8sudo");
+        Outcome::from(command.output().unwrap()).success()
+    };
+    for line in ["get h", "explain h link", "run site.yml"] {
+        let text = printed(line);
+        assert!(text.contains("********") && !text.contains("Zr8") && !text.contains("$1$"), "{text}");
+    }
+    let text = printed("get h --show-secrets");
+    assert!(["u:Zr8genPw41@", "Zr8sudo", "$1$abcdefgh$"].iter().all(|word| text.contains(word)));
 }
 
 #[test]
-fn url_fetches_only_when_allowed() {
-    let (project, server) = (Project::new(&[]), serve());
-    let fetch = |rest: &str| eval(&project, &format!("q('url', '{server}{rest})"), "--allow-exec");
-    eval(&project, &format!("q('url', '{server}/lines')"), "").fails_with(&["--allow-exec"]);
-    assert_eq!(fetch("/moved'").json(), json!(["a", "b"]));
-    assert_eq!(fetch("/lines', split_lines=false").json(), json!(["a\nb\n"]));
-    fetch("/moved', follow_redirects='none'").fails_with(&["302"]);
-    fetch("/absent'").fails_with(&["404"]);
-    let echoed =
-        fetch("/echo', headers={'x-site': 7}, http_agent='probe', username='u', password='p'")
-            .success();
-    assert!(
-        echoed.contains("x-site: 7") && echoed.contains("probe") && !echoed.contains("Basic"),
-        "{echoed}"
-    );
-
-    assert!(
-        !fetch("/private', username='u', password='wr0ng'").fails_with(&["401"]).contains("dTp3")
-    );
-    assert_eq!(fetch("/private', username='u', password='p'").json(), json!(["welcome"]));
-    project.write(
-        ".netrc",
-        "machine other.example login x password y\nmachine 127.0.0.1 login u password p\n",
-    );
-    assert_eq!(fetch("/private'").json(), json!(["welcome"]));
-    fetch("/private', use_netrc=false").fails_with(&["401"]);
+fn a_password_path_expands_as_in_ansible() {
+    let project = Project::new(&[
+        ("play/keys/live/$UNSET", "relative"),
+        ("play/~/key", "no home"),
+        ("play/elsewhere/key", "not absolute"),
+        ("key", "home"),
+    ]);
+    let names = ["keys/${STAGE}/$UNSET", "$TILDE/key", "$ROOTED/key", "~/key"];
+    let mut command = project.command(KKVARS);
+    command.args(["eval", "h", &format!("q('password', *{names:?})"), "-i", "h,", "-o", "json"]);
+    command.args(["--playbook-dir", "play", "--show-secrets"]);
+    command.envs([("STAGE", "live"), ("TILDE", "~"), ("ROOTED", "/elsewhere")]);
+    let words = Outcome::from(command.output().unwrap()).json();
+    assert_eq!(words, json!(["relative", "no home", "not absolute", "home"]));
 }
 
 #[test]
@@ -148,6 +133,14 @@ fn an_untrusted_project_reads_nothing_outside_itself() {
         "lookup('ini', 'key file=link')".into(),
         "lookup('csvfile', 'key file=link')".into(),
         "lookup('env', 'HOME')".into(),
+        "lookup('password', '$HOME/inside')".into(),
+        "'$HOME' | expandvars".into(),
+        "'~' | expanduser".into(),
+        "'~root' | expanduser".into(),
+        "'link' | realpath".into(),
+        "'folder/*' | fileglob".into(),
+        "'link' is link".into(),
+        format!("'{away}/absent' is exists"),
     ] {
         let message = eval(&project, &expression, "--untrusted").fails_with(&["--untrusted"]);
         assert!(!message.contains("elsewhere"), "{message}");

@@ -8,6 +8,7 @@ mod dynamic;
 mod everyday;
 mod lookups;
 mod python;
+mod url;
 mod vault;
 
 use kkvars::vault::Keyring;

@@ -195,6 +195,14 @@ fn a_chart_that_is_yet_to_be_pulled_is_a_warning() {
 }
 
 #[test]
+fn a_chart_home_that_no_chart_uses_may_be_missing() {
+    let project = project(&[("kustomization.yaml", "helmGlobals: {chartHome: vendor/charts}\n")]);
+    let outcome = localize(&project, ".", "--no-verify");
+    assert_eq!((outcome.code, &*outcome.stderr), (Some(0), ""));
+    assert_copied_exactly(&project);
+}
+
+#[test]
 fn a_spec_in_the_settings_covers_another_plugin() {
     let plugins = "{apiVersion: acme/v1, kind: Sealer, key: ./a.pem}\n---\n{apiVersion: acme/v1, kind: PatchTransformer, path: no-file}";
     let project = project(&[

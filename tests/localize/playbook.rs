@@ -336,3 +336,39 @@ fn fragments_are_copied_only_if_they_are_local() {
     );
     assert_copied_exactly(&project);
 }
+
+#[test]
+fn only_real_lookups_and_includes_are_followed() {
+    let page = r#"Call lookup('file', 'unused') here. {{ "{% include 'unused' %}" }}
+{% if false %}{{ lookup('file', 'it\'s (a), b') }}{% include ['absent', '100%.j2'] %}{% endif %}"#;
+    let tasks = "  - template: {src: page.j2, dest: x}
+  - template: {src: own.j2, dest: x, variable_start_string: '[[', variable_end_string: ']]'}
+  - {debug: , when: \"false and lookup('file', 'switch') == '}}'\"}
+";
+    let own = "{{ .Go }}{% if false %}[[ lookup('file', 'untaken') ]]{% endif %}";
+    let mut files = vec![("page.j2", page), ("own.j2", own)];
+    files.extend(["unused", "it's (a), b", "100%.j2", "switch", "untaken"].map(|name| (name, "")));
+    let project = with_tasks(tasks, &files);
+    assert_eq!(localize(&project, "site.yml", "").stderr, "");
+    assert_copied_exactly(&project);
+}
+
+#[test]
+fn chance_and_commands_do_not_fail_verification() {
+    // The first is the same however often it is tried, save once in a million.
+    let vars = "rare: '{{ playbook_dir | hash if 1000000 | random else 0 }}'\n\
+        through: '{{ rare }}'\nprocess: \"{{ lookup('pipe', 'echo $$') }}\"\n";
+    let project = with_tasks("  - debug:\n", &[("group_vars/all.yml", vars)]);
+    assert!(localize(&project, "site.yml", "--allow-exec").success().contains(", verified"));
+}
+
+#[test]
+fn an_untrusted_project_is_copied_into_its_own_repository() {
+    let Some(_) = tool("git") else { return };
+    let project = with_tasks("  - copy: {src: kept, dest: x}\n", &[("kept", "")]);
+    for line in ["init -q", "add -A"] {
+        run_in(&project, ".", "git", line).success();
+    }
+    assert!(localize(&project, "site.yml", "--untrusted").success().contains(", verified"));
+    assert_copied_exactly(&project);
+}

@@ -1,6 +1,7 @@
 //! Bad input. [`localize`] checks each time that nothing is left behind.
 
 use std::os::unix::fs::symlink;
+use std::os::unix::process::ExitStatusExt;
 
 use crate::common::KKVARS;
 use crate::playbook::with_tasks;
@@ -108,4 +109,28 @@ fn an_ignored_place_is_only_a_warning() {
             .contains("ignored: ")
     );
     crate::assert_copied_exactly(&project);
+}
+
+#[test]
+fn links_that_form_a_cycle_are_refused() {
+    let project = with_tasks("  - copy: {src: tree, dest: x}\n", &[("tree/deep/leaf", "")]);
+    symlink("..", project.root().join("source/tree/deep/up")).unwrap();
+    localize(&project, "site.yml", "").fails_with(&["site.yml:3", "cycle"]);
+}
+
+#[test]
+fn a_signal_leaves_no_copy_behind() {
+    for (name, number) in [("INT", 2), ("TERM", 15)] {
+        // The copy's script runs when the copy is verified. It waits until kkvars is gone.
+        let script = format!(
+            "#!/bin/sh\ncase $0 in */copy/*)\n  kill -{name} $PPID\n  \
+             while kill -0 $PPID; do sleep 0.1; done\nesac 2>/dev/null\necho '{{\"web\": [\"web1\"]}}'\n"
+        );
+        let project = with_tasks("  - debug:\n", &[("cloud.sh", &script), ("../out/.keep", "")]);
+        let mut command = project.command(KKVARS);
+        command.current_dir(project.root().join("source"));
+        let status = command.args(["localize", "site.yml", "../out/new", "-i", "cloud.sh"]).status();
+        assert_eq!(status.unwrap().signal(), Some(number));
+        assert_eq!(project.root().join("out").read_dir().unwrap().count(), 1);
+    }
 }

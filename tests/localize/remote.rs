@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use crate::common::{Project, tool};
+use flate2::write::GzEncoder;
+
+use crate::common::{KKVARS, Outcome, Project, tool};
 use crate::kustomize::{assert_like_kustomize, config_map};
 use crate::{localize, project, remove, run_in, write};
 
-/// Serves `/files/map.yaml` and `/files/note.txt` on loopback. Gives its URL and its count of requests.
+/// Serves a few files on loopback, and as a proxy too. Gives its URL and its count of requests.
 fn serve() -> (String, Arc<AtomicUsize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (url, requests) =
@@ -25,19 +27,31 @@ fn serve() -> (String, Arc<AtomicUsize>) {
                     .map_while(Result::ok)
                     .take_while(|line| !line.is_empty()),
             );
-            let (status, body) = match head.first().and_then(|line| line.split(' ').nth(1)) {
-                Some("/files/map.yaml") => (200, config_map("web", "start")),
-                Some("/files/note.txt") => (200, "note".to_owned()),
-                _ => (404, String::new()),
+            let target = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
+            let objects = config_map("web", "start").into_bytes();
+            let has_login = head.iter().any(|line| line.ends_with("Basic dTpw"));
+            let (status, body) = match target {
+                "/files/map.yaml" | "/api/files/map/raw?ref=main" => ("200 OK", objects),
+                "/files/note.txt" => ("200 OK", b"note".to_vec()),
+                "/packed.yaml" => ("200 OK\r\nContent-Encoding: gzip", gzip(&objects)),
+                "/moved.yaml" => ("302 Found\r\nLocation: /private.yaml", Vec::new()),
+                "/private.yaml" if has_login => ("200 OK", objects),
+                "/org/repository/app?version=v1" => ("200 OK", b"<html>Sign in</html>".to_vec()),
+                "http://files.invalid/map.yaml" => ("200 OK", objects),
+                _ => ("404 Not Found", Vec::new()),
             };
-            let _ = write!(
-                stream,
-                "HTTP/1.1 {status} -\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
-                body.len()
-            );
+            let length = body.len();
+            let head = format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
+            let _hung_up = stream.write_all(&[head.into_bytes(), body].concat());
         }
     });
     (url, requests)
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut packer = GzEncoder::new(Vec::new(), Default::default());
+    packer.write_all(bytes).unwrap();
+    packer.finish().unwrap()
 }
 
 /// Makes a repository whose tag `v1` is behind its branch, and gives its URL.
@@ -111,5 +125,75 @@ fn what_cannot_be_fetched_is_an_error() {
     ] {
         write(&project, "kustomization.yaml", &format!("resources:\n- {reference}\n"));
         localize(&project, ".", flags).fails_with(&["kustomization.yaml:2", cause]);
+    }
+}
+
+/// Localizes a kustomization with one resource. kustomize must build the same from the copy.
+#[track_caller]
+fn assert_verified(project: &Project, resource: &str, env: &[(&str, &str)]) {
+    write(project, "kustomization.yaml", &format!("resources:\n- {resource}\n"));
+    let mut command = project.command(KKVARS);
+    command.args(["localize", "source", "copy"]).envs(env.iter().copied());
+    let outcome = Outcome::from(command.output().unwrap());
+    assert!(outcome.stdout.contains(", verified"), "{resource}: {outcome:?}");
+    assert!(project.read("copy/kustomization.yaml").contains("- localized-files/"));
+    remove(project, "copy");
+}
+
+#[test]
+fn a_url_is_a_file_if_it_gives_objects_and_else_a_repository() {
+    let (Some(_), Some(_)) = (tool("kustomize"), tool("git")) else { return };
+    let project = project(&[]);
+    let ((web, _), git) = (serve(), repository(&project));
+    project.write(".gitconfig", format!("[url \"{git}\"]\ninsteadOf = {web}/org/repository\n"));
+    for path in ["/api/files/map/raw?ref=main", "/packed.yaml", "/org/repository/app?version=v1"] {
+        assert_verified(&project, &format!("{web}{path}"), &[]);
+    }
+    assert_verified(&project, &format!("{}/moved.yaml", web.replace("//", "//u:p@")), &[]);
+}
+
+#[test]
+fn a_proxy_serves_every_host_but_this_one() {
+    let Some(_) = tool("kustomize") else { return };
+    let (project, (web, _), (proxy, _)) = (project(&[]), serve(), serve());
+    assert_verified(&project, "http://files.invalid/map.yaml", &[("HTTP_PROXY", &proxy)]);
+    assert_verified(&project, &format!("{web}/files/map.yaml"), &[("HTTP_PROXY", &proxy)]);
+}
+
+/// git is a script here that notes what it is asked for and fetches nothing.
+#[test]
+fn git_is_asked_for_what_kustomize_asks() {
+    let Some(kustomize) = tool("kustomize") else { return };
+    let script = r#"#!/bin/sh
+for last; do :; done
+case $1 in
+remote | fetch) echo "$last" >>"$HOME/asked" ;;
+checkout) : >.gitmodules ;;
+submodule) echo submodules >>"$HOME/asked" ;;
+esac
+"#;
+    let project = Project::new(&[("bin/git", script)]);
+    let asked = |program: &std::ffi::OsStr, words: &[&str]| {
+        project.write("asked", "");
+        project.command(program).args(words).env("PATH", project.root().join("bin")).output().unwrap();
+        project.read("asked")
+    };
+    for form in [
+        "github.com/org/repo",
+        "GitHub.com/org/repo/base?ref=v1",
+        "github.com:org/repo/base?version=v1&ref=",
+        "git@github.com/org/repo//base?ref=v1&submodules=0",
+        "GIT::HTTP://github.com/org/repo.git/base?submodules=False",
+        "ssh://git@github.com:org/repo/base?submodules=no",
+        "git@git.example:group/sub/repo.git/base?ref=a%2Fb",
+        "git@git.example/org/repo/base",
+        "ssh://git@git.example:2222/org/repo/base",
+        "https://user:token@git.example/group/sub/repo//base",
+        "https://git.example/org/project/_git/repo/base//deep",
+        "file:///srv/repos/repo//base",
+    ] {
+        let wanted = asked(kustomize.as_os_str(), &["build", form]);
+        assert_ne!(wanted, "", "{form}");
+        assert_eq!(asked(KKVARS.as_ref(), &["localize", form, "copy"]), wanted, "{form}");
     }
 }
