@@ -62,10 +62,13 @@ impl<'a> Server<'a> {
         let scheme = scheme.unwrap_or_default();
         let (user, rest) = split_user(&address[scheme.len()..]);
 
-        let after_github =
-            without_prefix(rest, GITHUB).and_then(|rest| rest.strip_prefix(['/', ':']));
-        if let Some(path) = after_github {
-            let is_ssh = scheme == "ssh://" || (scheme.is_empty() && !user.is_empty());
+        let end = if scheme.is_empty() { rest.find([':', '/'])? } else { rest.find('/')? };
+        let (authority, path) = rest.split_at(end + 1);
+        let host = authority.rsplit('@').next()?.split([':', '/']).next()?;
+        let is_ssh = scheme == "ssh://" || (scheme.is_empty() && !user.is_empty());
+
+        // kustomize has one spelling for each of GitHub's two protocols.
+        if without_prefix(authority, GITHUB).is_some() && host.len() == GITHUB.len() {
             let prefix = if is_ssh {
                 format!("{user}{GITHUB}:")
             } else {
@@ -73,15 +76,8 @@ impl<'a> Server<'a> {
             };
             return Some((Self { prefix, host: GITHUB }, path));
         }
-        // Without a scheme, only the user in `git@host:path` tells it from a folder.
-        let end = match (scheme, user) {
-            ("", "") => return None,
-            ("", _) => rest.find([':', '/'])?,
-            _ => rest.find('/')?,
-        };
-        let (authority, path) = rest.split_at(end + 1);
-        let host = authority.rsplit('@').next()?.split([':', '/']).next()?;
-        if host.is_empty() {
+        // Without a scheme, only the user in `git@host:path` tells a server from a folder.
+        if host.is_empty() || (scheme.is_empty() && user.is_empty()) {
             return None;
         }
         Some((Self { prefix: format!("{scheme}{user}{authority}"), host }, path))

@@ -3,7 +3,6 @@
 use crate::error::{Error, Result};
 use crate::format::parse_yaml;
 use crate::limits::Limits;
-use crate::playbook::one_or_many;
 use crate::template::builtin_name;
 use crate::value::{Kind, Source, Value, python};
 
@@ -102,7 +101,7 @@ impl Specs {
     pub fn new(settings: &Value) -> Result<Self> {
         let source = Source::named("built-in specs");
         let built_in = parse_yaml(include_str!("specs.yml"), source, &Limits::default())?;
-        let own = settings.get("localize").map(one_or_many).unwrap_or_default();
+        let own = settings.get("localize").map(Value::one_or_many).unwrap_or_default();
         let specs = built_in.children().chain(own).map(Spec::parse).collect::<Result<_>>()?;
         Ok(Self(specs))
     }
@@ -154,7 +153,7 @@ fn member<'v>(map: &'v Value, name: &str) -> Option<&'v Value> {
 /// What a spec has under `key`: nothing, a text or a list of them.
 fn texts(spec: &Value, key: &str) -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for item in spec.get(key).map(one_or_many).unwrap_or_default() {
+    for item in spec.get(key).map(Value::one_or_many).unwrap_or_default() {
         match item.as_str() {
             Some(text) => texts.push(text.to_owned()),
             None => return Err(Error::invalid(format!("a spec's '{key}' must be text"))),
@@ -252,7 +251,7 @@ impl Spec {
         static UNSET: Value = Value::NULL;
         let (step, rest) = path.split_once('.').unwrap_or((path, ""));
         let key = step.trim_end_matches("[]");
-        let values = match member(parent, key).map(one_or_many) {
+        let values = match member(parent, key).map(Value::one_or_many) {
             None | Some([]) => std::slice::from_ref(&UNSET),
             Some(values) => values,
         };

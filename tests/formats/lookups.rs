@@ -50,7 +50,9 @@ fn only_a_run_writes_a_password_file_and_all_hosts_share_it() {
         password.len() == 12 && password.bytes().all(|byte| byte.is_ascii_digit()),
         "{password}"
     );
-    let hash = eval(&project, "lookup('password', 'keys/root encrypt=md5_crypt')", "--show-secrets").json();
+    let hash =
+        eval(&project, "lookup('password', 'keys/root encrypt=md5_crypt')", "--show-secrets")
+            .json();
     for host in ["a", "b", "c", "d"] {
         let both = format!("{password} {}", hash.as_str().unwrap());
         assert_eq!(project.read(&format!("{host}.out")), both);
@@ -85,7 +87,10 @@ fn a_password_from_a_lookup_is_a_secret_in_every_command() {
     };
     for line in ["get h", "explain h link", "run site.yml"] {
         let text = printed(line);
-        assert!(text.contains("********") && !text.contains("Zr8") && !text.contains("$1$"), "{text}");
+        assert!(
+            text.contains("********") && !text.contains("Zr8") && !text.contains("$1$"),
+            "{text}"
+        );
     }
     let text = printed("get h --show-secrets");
     assert!(["u:Zr8genPw41@", "Zr8sudo", "$1$abcdefgh$"].iter().all(|word| text.contains(word)));

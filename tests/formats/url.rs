@@ -84,7 +84,11 @@ fn answer(stream: &mut (impl Read + Write), requests: &Mutex<String>) -> io::Res
         "/bearer" => (asking("Bearer realm=\"Basic\""), Vec::new()),
         _ => ("404 Not Found".into(), Vec::new()),
     };
-    write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len())?;
+    write!(
+        stream,
+        "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        body.len()
+    )?;
     stream.write_all(&body)?;
     Ok(None)
 }
@@ -214,14 +218,19 @@ fn serve_tls(project: &Project, name: &str, options: &str) -> Server {
         "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 \
          -keyout {name}.key -out {name}.crt {options}"
     );
-    Outcome::from(project.command("openssl").args(line.split_whitespace()).output().unwrap()).success();
+    Outcome::from(project.command("openssl").args(line.split_whitespace()).output().unwrap())
+        .success();
     let file = |ending| project.root().join(format!("{name}.{ending}"));
     let certificate = CertificateDer::from_pem_file(file("crt")).unwrap();
-    let config = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
-        .with_safe_default_protocol_versions()
-        .unwrap()
-        .with_no_client_auth()
-        .with_single_cert(vec![certificate], PrivateKeyDer::from_pem_file(file("key")).unwrap());
+    let config =
+        ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth()
+            .with_single_cert(
+                vec![certificate],
+                PrivateKeyDer::from_pem_file(file("key")).unwrap(),
+            );
     Server::start(Some(config.unwrap().into()))
 }
 
@@ -231,8 +240,11 @@ fn it_trusts_the_certificates_that_ansible_trusts() {
     let project = Project::new(&[]);
     let by_name = serve_tls(&project, "ca", "-subj /CN=localhost");
     let by_address = serve_tls(&project, "ip", "-subj /CN=ip -addext subjectAltName=IP:127.0.0.1");
-    let misnamed =
-        serve_tls(&project, "other", "-subj /CN=localhost -addext subjectAltName=DNS:other.example");
+    let misnamed = serve_tls(
+        &project,
+        "other",
+        "-subj /CN=localhost -addext subjectAltName=DNS:other.example",
+    );
     let signed = serve_tls(
         &project,
         "leaf",
@@ -266,7 +278,8 @@ fn https_goes_through_a_tunnel_and_keeps_its_password_from_http() {
     let (project, proxy, plain) = (Project::new(&[]), Server::start(None), Server::start(None));
     let port = serve_tls(&project, "own", "-subj /CN=a -addext subjectAltName=IP:127.0.0.1").port;
     let env = [("https_proxy", &*proxy.url("")), ("SSL_CERT_FILE", "own.crt")];
-    let get = |path: &str| fetch_with(&project, &format!("https://127.0.0.1:{port}{path}"), LOGIN, &env);
+    let get =
+        |path: &str| fetch_with(&project, &format!("https://127.0.0.1:{port}{path}"), LOGIN, &env);
     assert_eq!(get("/basic").json(), json!(["welcome"]));
     assert!(proxy.take_requests().starts_with(&format!("CONNECT 127.0.0.1:{port} ")));
     get(&format!("/moved?{}", plain.url("/basic"))).fails_with(&["401"]);

@@ -129,7 +129,8 @@ fn a_signal_leaves_no_copy_behind() {
         let project = with_tasks("  - debug:\n", &[("cloud.sh", &script), ("../out/.keep", "")]);
         let mut command = project.command(KKVARS);
         command.current_dir(project.root().join("source"));
-        let status = command.args(["localize", "site.yml", "../out/new", "-i", "cloud.sh"]).status();
+        let status =
+            command.args(["localize", "site.yml", "../out/new", "-i", "cloud.sh"]).status();
         assert_eq!(status.unwrap().signal(), Some(number));
         assert_eq!(project.root().join("out").read_dir().unwrap().count(), 1);
     }

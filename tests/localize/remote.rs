@@ -41,7 +41,9 @@ fn serve() -> (String, Arc<AtomicUsize>) {
                 _ => ("404 Not Found", Vec::new()),
             };
             let length = body.len();
-            let head = format!("HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n");
+            let head = format!(
+                "HTTP/1.1 {status}\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n"
+            );
             let _hung_up = stream.write_all(&[head.into_bytes(), body].concat());
         }
     });
@@ -175,7 +177,12 @@ esac
     let project = Project::new(&[("bin/git", script)]);
     let asked = |program: &std::ffi::OsStr, words: &[&str]| {
         project.write("asked", "");
-        project.command(program).args(words).env("PATH", project.root().join("bin")).output().unwrap();
+        project
+            .command(program)
+            .args(words)
+            .env("PATH", project.root().join("bin"))
+            .output()
+            .unwrap();
         project.read("asked")
     };
     for form in [
@@ -184,7 +191,7 @@ esac
         "github.com:org/repo/base?version=v1&ref=",
         "git@github.com/org/repo//base?ref=v1&submodules=0",
         "GIT::HTTP://github.com/org/repo.git/base?submodules=False",
-        "ssh://git@github.com:org/repo/base?submodules=no",
+        "ssh://git@github.com:22/org/repo/base?submodules=no",
         "git@git.example:group/sub/repo.git/base?ref=a%2Fb",
         "git@git.example/org/repo/base",
         "ssh://git@git.example:2222/org/repo/base",

@@ -5,7 +5,7 @@ use super::pattern::Pattern;
 use super::site::{Site, unknown};
 use super::templates::leaves;
 use crate::error::{Error, ErrorKind, Result};
-use crate::playbook::{Loop, Task, one_or_many};
+use crate::playbook::{Loop, Task};
 use crate::template::builtin_name;
 use crate::value::{Map, Value};
 
@@ -75,7 +75,7 @@ impl Walker<'_, '_> {
 fn rendered_items(written: &Value, lookup: Option<&str>, site: &Site) -> Result<Value> {
     let rendered = site.scope.render(written)?;
     let Some(lookup) = lookup else { return Ok(rendered) };
-    let mut terms = one_or_many(&rendered).to_vec();
+    let mut terms = rendered.one_or_many().to_vec();
     if lookup == "first_found" {
         terms.insert(0, Map::from_iter([("_subfolder", &site.under)]).into());
     }

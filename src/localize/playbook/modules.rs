@@ -10,7 +10,7 @@ use super::site::{Certainty, Site, Visit, unknown};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::parse_yaml;
 use crate::localize::specs::{Field, Reference, Spec};
-use crate::playbook::{Call, one_or_many};
+use crate::playbook::Call;
 use crate::value::{Kind, Map, Source, Value, python};
 
 impl Walker<'_, '_> {
@@ -68,7 +68,8 @@ impl Walker<'_, '_> {
         site: &Site,
     ) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
-        for item in one_or_many(rendered).iter().filter(|item| !matches!(item.kind(), Kind::Omit)) {
+        for item in rendered.one_or_many().iter().filter(|item| !matches!(item.kind(), Kind::Omit))
+        {
             let Some(name) = self.file_name(field.spec.reference, &path_text(item, written)?)
             else {
                 continue;

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::inventory::Inventory;
 use crate::localize::rewrite::{Edit, EditTarget};
 use crate::localize::tree::{file_of, relative};
-use crate::playbook::{Call, Play, Playbook, Role, one_or_many};
+use crate::playbook::{Call, Play, Playbook, Role};
 use crate::store::Sources;
 use crate::value::{Origin, Value};
 
@@ -161,7 +161,7 @@ impl Walker<'_, '_> {
         let play = visit.play;
         let folders = [play.folder().join("vars"), play.folder().to_owned()];
         for entry in &play.vars_files {
-            self.first_vars_file(visit, one_or_many(entry), &folders, site)?;
+            self.first_vars_file(visit, entry.one_or_many(), &folders, site)?;
         }
         Ok(())
     }

@@ -11,7 +11,6 @@ use super::pattern::Pattern;
 use super::site::{Certainty, Site};
 use crate::error::{Error, ErrorKind, PluginKind, Result};
 use crate::localize::tree::file_of;
-use crate::playbook::one_or_many;
 use crate::project::normalized;
 use crate::store::RenderOptions;
 use crate::template::{FileUse, Form, References, Span, Template};
@@ -227,7 +226,7 @@ impl Walker<'_, '_> {
                     .guess(&Guess { pattern, starts: &folders, cause: &cause, origin }, site);
             }
         };
-        for name in one_or_many(&names).iter().filter_map(Value::as_str) {
+        for name in names.one_or_many().iter().filter_map(Value::as_str) {
             for folder in &folders {
                 let file = folder.join(name.trim_start_matches('/'));
                 if self.loader.is_file(&file) {

@@ -1,6 +1,7 @@
 //! What a filter, a test and a lookup are, and how a name finds one.
 
 mod ansible;
+mod arguments;
 mod collections;
 mod data;
 mod jinja;

@@ -1,9 +1,12 @@
 //! The `comment` filter.
 
+use std::borrow::Cow;
+
 use crate::error::{Error, Result};
+use crate::python::{Args, count, string, strings, to_int};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{count, string, strings, to_int};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::text_or;
 use crate::value::{Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[Filter::new("comment", comment)];
@@ -20,7 +23,7 @@ const STYLES: [[&str; 4]; 5] = [
 fn comment(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     // Ansible ignores options that it doesn't know.
     let [style] = Args::positional(args.positional).bind(["style"])?;
-    let style = style.or(args.keyword("style")).map_or(Ok("plain"), string)?;
+    let style = text_or(style.or(args.keyword("style")), "plain")?;
     let Some([_, beginning, decoration, end]) =
         STYLES.into_iter().find(|[name, ..]| *name == style)
     else {
@@ -29,40 +32,53 @@ fn comment(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             Error::template(format!("there is no style '{style}'")).suggesting(style, known)
         );
     };
-    let option = |name, default| args.keyword(name).map_or(Ok(default), string);
-    let optional_line = |name, default| match args.keyword(name) {
-        Some(given) if !python::truthy(given) => Ok("".into()),
-        Some(given) => runtime.text(given),
-        None => Ok(std::borrow::Cow::Borrowed(default)),
-    };
-    let repeated = |name, line: String| {
-        let times = match args.keyword(name) {
-            Some(times) if name == "prefix_count" => count(&to_int(times)?)?,
-            times => times.map_or(Ok(1), count)?,
-        };
-        runtime.check_size(line.len().saturating_mul(times))?;
-        Ok::<_, Error>(line.repeat(times))
-    };
-    let (newline, decoration) = (option("newline", "\n")?, option("decoration", decoration)?);
+    let newline = text_or(args.keyword("newline"), "\n")?;
+    let decoration = text_or(args.keyword("decoration"), decoration)?;
     let bare = strings::strip(decoration, None, false, true);
+    let mut out = String::new();
 
-    let mut out = match &*optional_line("beginning", beginning)? {
-        "" => String::new(),
-        line => format!("{line}{newline}"),
-    };
-    out += &match &*optional_line("prefix", bare)? {
-        "" => String::new(),
-        line if line == newline => repeated("prefix_count", newline.to_owned())?,
-        line => repeated("prefix_count", format!("{line}{newline}"))?,
-    };
-    let lines =
-        strings::replace(runtime, string(value)?, newline, &format!("{newline}{decoration}"), -1)?;
+    let beginning = optional_line(runtime, args.keyword("beginning"), beginning)?;
+    if !beginning.is_empty() {
+        out.extend([&*beginning, newline]);
+    }
+    let prefix = optional_line(runtime, args.keyword("prefix"), bare)?;
+    if !prefix.is_empty() {
+        let line =
+            if prefix == newline { newline.to_owned() } else { format!("{prefix}{newline}") };
+        // Unlike the other count, this one may be written as text.
+        let times = args.keyword("prefix_count").map(to_int).transpose()?;
+        out += &repeated(runtime, &line, times.as_ref())?;
+    }
+
+    let decorated = format!("{newline}{decoration}");
+    let lines = strings::replace(runtime, string(value)?, newline, &decorated, -1)?;
     let (blank, trimmed) = (format!("{decoration}{newline}"), format!("{bare}{newline}"));
     out += &format!("{decoration}{lines}").replace(&blank, &trimmed);
-    out += &repeated("postfix_count", format!("{newline}{}", option("postfix", bare)?))?;
-    match &*optional_line("end", end)? {
-        "" => {}
-        line => out.extend([newline, line]),
+
+    let postfix = format!("{newline}{}", text_or(args.keyword("postfix"), bare)?);
+    out += &repeated(runtime, &postfix, args.keyword("postfix_count"))?;
+    let end = optional_line(runtime, args.keyword("end"), end)?;
+    if !end.is_empty() {
+        out.extend([newline, &end]);
     }
     Ok(out.into())
+}
+
+/// Any false value leaves the line out, which is empty text here.
+fn optional_line<'v>(
+    runtime: &Runtime,
+    given: Option<&'v Value>,
+    usual: &'v str,
+) -> Result<Cow<'v, str>> {
+    match given {
+        Some(given) if python::truthy(given) => runtime.text(given),
+        Some(_) => Ok("".into()),
+        None => Ok(usual.into()),
+    }
+}
+
+fn repeated(runtime: &Runtime, line: &str, times: Option<&Value>) -> Result<String> {
+    let times = count(times.unwrap_or(&1.into()))?;
+    runtime.check_size(line.len().saturating_mul(times))?;
+    Ok(line.repeat(times))
 }

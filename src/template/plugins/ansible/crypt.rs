@@ -5,10 +5,11 @@ use base64::engine::{GeneralPurpose, general_purpose::NO_PAD};
 use rand::seq::IndexedRandom;
 
 use crate::error::{Error, Result};
+use crate::python::{Args, count, index, string, to_int};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{count, index, string, to_int};
-use crate::value::{Kind, Value, python};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::{if_truthy, text_or};
+use crate::value::{Kind, Value};
 
 pub(super) const FILTERS: &[Filter] = &[Filter::new("password_hash", password_hash)];
 
@@ -93,9 +94,8 @@ pub(crate) fn random_salt(length: usize) -> String {
 
 fn password_hash(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [name, options @ ..] = args.bind(["hashtype", "salt", "salt_size", "rounds", "ident"])?;
-    let [salt, salt_size, rounds, ident] =
-        options.map(|option| option.filter(|given| python::truthy(given)));
-    let scheme = Scheme::named(name.map_or(Ok("sha512"), string)?)?;
+    let [salt, salt_size, rounds, ident] = options.map(if_truthy);
+    let scheme = Scheme::named(text_or(name, "sha512")?)?;
     let password = match value.kind() {
         Kind::Bytes(bytes) => bytes,
         _ => string(value)?.as_bytes(),
@@ -103,22 +103,24 @@ fn password_hash(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
     let salt = match salt {
         Some(salt) => runtime.text(salt)?.into_owned(),
         None => {
-            runtime.mark_impure();
-            let length =
-                salt_size.map_or(Ok(scheme.longest_salt()), |size| count(&to_int(size)?))?;
+            runtime.mark_random();
+            let length = match salt_size {
+                Some(size) => count(&to_int(size)?)?,
+                None => scheme.longest_salt(),
+            };
             runtime.check_size(length)?;
             random_salt(length)
         }
     };
-    let rounds =
-        rounds.map(
-            |rounds| {
-                if rounds.as_str().is_some() { index(&to_int(rounds)?) } else { index(rounds) }
-            },
-        );
-    let rounds = rounds.transpose()?.map(|rounds| u32::try_from(rounds).unwrap_or(0));
+    let rounds = rounds.map(number_of_rounds).transpose()?;
     let ident = ident.map(|ident| runtime.text(ident)).transpose()?;
     scheme.hash(runtime, password, &salt, rounds, ident.as_deref()).map(Value::from)
+}
+
+/// A number that is too large or negative becomes 0, which every scheme refuses with its own range.
+fn number_of_rounds(rounds: &Value) -> Result<u32> {
+    let number = if rounds.as_str().is_some() { index(&to_int(rounds)?)? } else { index(rounds)? };
+    Ok(u32::try_from(number).unwrap_or(0))
 }
 
 fn sha(
@@ -145,14 +147,19 @@ fn sha(
 /// each time. The crate only offers it with a salt that it has encoded itself.
 fn encode(digest: &[u8], turn: usize) -> String {
     let third = digest.len() / 3;
-    let groups = (0..third)
-        .map(|step| (0..3).map(|place| digest[step + (place + step * turn) % 3 * third]).collect());
-    let last: Vec<u8> = digest[third * 3..].iter().rev().copied().collect();
-    let letters = |group: Vec<u8>| {
-        let bits = group.iter().fold(0, |bits, byte| bits << 8 | usize::from(*byte));
-        (0..=group.len()).map(move |place| char::from(ALPHABET[bits >> (6 * place) & 63]))
+    let mut letters = String::new();
+    let mut push_group = |bytes: &[u8]| {
+        let bits = bytes.iter().fold(0, |bits, byte| bits << 8 | usize::from(*byte));
+        for place in 0..=bytes.len() {
+            letters.push(char::from(ALPHABET[bits >> (6 * place) & 63]));
+        }
     };
-    groups.chain([last]).flat_map(letters).collect()
+    for step in 0..third {
+        push_group(&[0, 1, 2].map(|place| digest[step + (place + step * turn) % 3 * third]));
+    }
+    let left_over: Vec<u8> = digest[third * 3..].iter().rev().copied().collect();
+    push_group(&left_over);
+    letters
 }
 
 fn blowfish(
@@ -167,8 +174,9 @@ fn blowfish(
         NO_PAD.with_decode_allow_trailing_bits(true),
     );
     const LONGEST_KEY: usize = 72;
-    let salt = BASE64.decode(salt).ok().and_then(|salt| <[u8; 16]>::try_from(salt).ok());
-    let salt = salt.ok_or_else(|| Error::template("a bcrypt salt has exactly 22 characters"))?;
+    let Ok(Ok(salt)) = BASE64.decode(salt).map(<[u8; 16]>::try_from) else {
+        return Err(Error::template("a bcrypt salt has exactly 22 characters"));
+    };
     if !(4..=31).contains(&cost) {
         return Err(Error::template("bcrypt's rounds go from 4 to 31"));
     }

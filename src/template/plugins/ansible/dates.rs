@@ -2,12 +2,12 @@
 
 use chrono::{DateTime, Datelike, FixedOffset, Local, Offset, TimeDelta, Utc};
 
-use super::is_on;
 use super::strptime::strptime;
 use crate::error::{Error, Result};
+use crate::python::{self, Args, given, string, to_float};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{self, given, string, to_float};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::{is_on, text_or};
 use crate::value::{Timestamp, Value};
 
 pub(super) const FILTERS: &[Filter] =
@@ -15,21 +15,15 @@ pub(super) const FILTERS: &[Filter] =
 
 fn to_datetime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [format] = args.bind(["format"])?;
-    strptime(string(value)?, format.map_or(Ok("%Y-%m-%d %H:%M:%S"), string)?, runtime.limits())
-        .map(Value::from)
+    Ok(strptime(string(value)?, text_or(format, "%Y-%m-%d %H:%M:%S")?, runtime.limits())?.into())
 }
 
 fn strftime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [second, utc] = args.bind(["second", "utc"])?;
     let moment = match given(second) {
-        Some(second) => {
-            let second = Some(to_float(second)?.floor()).filter(|second| second.is_finite());
-            let moment = second.and_then(|second| DateTime::from_timestamp(second as i64, 0));
-            let moment = moment.filter(|moment| (1..=9999).contains(&moment.year()));
-            moment.ok_or_else(|| Error::template("the time is not between the years 1 and 9999"))?
-        }
+        Some(second) => moment_at(to_float(second)?.floor())?,
         None => {
-            runtime.mark_impure();
+            runtime.mark_random();
             Utc::now()
         }
     };
@@ -50,16 +44,25 @@ fn strftime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     python::strftime(&timestamp, &parts.join("%%")).map(Value::from)
 }
 
+fn moment_at(second: f64) -> Result<DateTime<Utc>> {
+    match DateTime::from_timestamp(second as i64, 0) {
+        Some(moment) if second.is_finite() && (1..=9999).contains(&moment.year()) => Ok(moment),
+        _ => Err(Error::template("the time is not between the years 1 and 9999")),
+    }
+}
+
 fn local_offset(moment: DateTime<Utc>) -> FixedOffset {
     *moment.with_timezone(&Local).offset()
 }
 
 fn zone_name(moment: DateTime<Utc>, utc: bool) -> Result<&'static str> {
-    let seasons = [0, 26].map(|weeks| local_offset(moment + TimeDelta::weeks(weeks)));
-    match seasons == [Utc.fix(); 2] {
-        _ if utc => Ok("GMT"),
-        true => Ok("UTC"),
-        false => Err(Error::unsupported("kkvars does not know the local time zone's name")
-            .with_hint("use %z")),
+    if utc {
+        return Ok("GMT");
     }
+    // A zone that agrees with UTC in one season only, as London's does, has another name.
+    let seasons = [0, 26].map(|weeks| local_offset(moment + TimeDelta::weeks(weeks)));
+    if seasons == [Utc.fix(); 2] {
+        return Ok("UTC");
+    }
+    Err(Error::unsupported("kkvars does not know the local time zone's name").with_hint("use %z"))
 }

@@ -1,13 +1,12 @@
 //! Filters that merge, reshape and look into dicts.
 
 use super::lists::flatten;
-use super::{is_on, named_only};
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, given, hashable, unread};
 use crate::template::Runtime;
-use crate::template::calls::unread;
+use crate::template::plugins::arguments::{check_defined, is_on, named_only, text_or, true_list};
 use crate::template::plugins::jinja::pairs;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{expected, given, hashable, string};
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Kind, Map, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -34,7 +33,7 @@ impl<'a> Combiner<'a> {
     }
 
     pub fn combine(&self, base: &Value, patch: &Value) -> Result<Value> {
-        let list_merge = self.list_merge.map_or(Ok("replace"), string)?;
+        let list_merge = text_or(self.list_merge, "replace")?;
         if !LIST_MERGES.contains(&list_merge) {
             return Err(Error::template(format!(
                 "list_merge must be one of {}",
@@ -49,57 +48,69 @@ impl<'a> Combiner<'a> {
         defined_children([base, patch])?;
         let mut merged = old.clone();
         for (key, later) in new.iter() {
-            let value =
-                match old.get_key(key).map(|earlier| (earlier, earlier.kind(), later.kind())) {
-                    Some((earlier, Kind::Map(_), Kind::Map(_))) if self.recursive => {
-                        self.combine(earlier, later)?
-                    }
-                    Some((earlier, Kind::List(_), Kind::List(_)))
-                        if !earlier.is_tuple() && !later.is_tuple() =>
-                    {
-                        combine_lists(earlier, later, list_merge)?
-                    }
-                    _ => later.clone(),
-                };
+            let value = match old.get_key(key) {
+                Some(earlier) => self.combine_values(earlier, later, list_merge)?,
+                None => later.clone(),
+            };
             merged.insert(key, value);
         }
         // Ansible compares the two first, and how far that reads into dicts of one size can't be told.
         if old.len() == new.len() && (base.holds_failure() || patch.holds_failure()) {
-            let shared =
-                new.iter().filter_map(|(key, later)| Some([old.get_key(key)?, later])).flatten();
-            shared
-                .into_iter()
-                .try_for_each(|item| item.wholly_defined().map(drop))
-                .map_err(|failure| unread(failure, "it"))?;
+            for (key, later) in new.iter() {
+                if let Some(earlier) = old.get_key(key) {
+                    check_comparable(earlier, later)?;
+                }
+            }
         }
         Ok(Value::from(merged).secret_if(base.is_secret() || patch.is_secret()))
+    }
+
+    fn combine_values(&self, earlier: &Value, later: &Value, list_merge: &str) -> Result<Value> {
+        match (earlier.kind(), later.kind()) {
+            (Kind::Map(_), Kind::Map(_)) if self.recursive => self.combine(earlier, later),
+            (Kind::List(_), Kind::List(_)) if !earlier.is_tuple() && !later.is_tuple() => {
+                combine_lists(earlier, later, list_merge)
+            }
+            _ => Ok(later.clone()),
+        }
     }
 }
 
 /// What lies deeper in them may be undefined.
 fn defined_children<'v>(containers: impl IntoIterator<Item = &'v Value>) -> Result<()> {
-    let broken = containers.into_iter().filter(|container| container.holds_failure());
-    broken.flat_map(Value::children).try_for_each(|item| item.defined().map(drop))
+    for container in containers {
+        if container.holds_failure() {
+            check_defined(container.children())?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether Python's comparison would come upon an undefined item in them can't be told.
+fn check_comparable(earlier: &Value, later: &Value) -> Result<()> {
+    for value in [earlier, later] {
+        value.wholly_defined().map_err(|failure| unread(failure, "it"))?;
+    }
+    Ok(())
 }
 
 fn combine_lists(earlier: &Value, later: &Value, list_merge: &str) -> Result<Value> {
-    if !matches!(list_merge, "replace" | "keep") {
-        defined_children([earlier, later])?;
-    }
-    if list_merge.ends_with("_rp") {
-        earlier
-            .wholly_defined()
-            .and(later.wholly_defined())
-            .map_err(|failure| unread(failure, "it"))?;
-    }
-    let repeats: Map =
-        later.children().filter(|_| list_merge.ends_with("_rp")).map(|item| (item, true)).collect();
-    let kept = earlier.children().filter(|item| repeats.get_key(item).is_none());
-    let joined: Value = match list_merge {
+    match list_merge {
         "replace" => return Ok(later.clone()),
         "keep" => return Ok(earlier.clone()),
-        "append" | "append_rp" => kept.chain(later.children()).collect(),
-        _ => later.children().chain(kept).collect(),
+        _ => defined_children([earlier, later])?,
+    }
+    // `_rp` removes the earlier items that are present in the later list.
+    let mut present = Map::new();
+    if list_merge.ends_with("_rp") {
+        check_comparable(earlier, later)?;
+        present.extend(later.children().map(|item| (item, true)));
+    }
+    let kept = earlier.children().filter(|item| present.get_key(item).is_none());
+    let joined: Value = if list_merge.starts_with("append") {
+        kept.chain(later.children()).collect()
+    } else {
+        later.children().chain(kept).collect()
     };
     Ok(joined.secret_if(earlier.is_secret() || later.is_secret()))
 }
@@ -112,16 +123,20 @@ fn combine(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     defined_children(&terms)?;
     let mut dicts = flatten(runtime, &terms, Some(1), true)?;
     defined_children(&dicts)?;
-    let last = dicts.pop().unwrap_or_else(|| Map::new().into());
+    let mut combined = dicts.pop().unwrap_or_else(|| Map::new().into());
     // From the right, as Ansible does: the order shows where a value changes its type.
-    dicts.iter().try_rfold(last, |patch, base| combiner.combine(base, &patch))
+    for base in dicts.iter().rev() {
+        combined = combiner.combine(base, &combined)?;
+    }
+    Ok(combined)
 }
 
 fn field_names(container: &Value, args: Args) -> Result<[Value; 2]> {
     let [key, value] = args.bind(["key_name", "value_name"])?;
-    let is_used = python::truthy(container);
-    let name = |given: Option<&Value>, default: Value| {
-        given.filter(|_| is_used).map_or(Ok(default), |name| hashable(name).cloned())
+    // With no items, Python never comes to use the names.
+    let name = |given: Option<&Value>, default: Value| match given {
+        Some(name) if python::truthy(container) => hashable(name).cloned(),
+        _ => Ok(default),
     };
     Ok([name(key, arcstr::literal!("key").into())?, name(value, arcstr::literal!("value").into())?])
 }
@@ -145,7 +160,8 @@ fn member(runtime: &Runtime, container: &Value, key: &Value) -> Result<Option<Va
         }
         _ => return Err(expected(&format!("a dict with the key {key:?}"), &container)),
     };
-    found.map(|found| Ok(found.defined()?.clone().secret_if(container.is_secret()))).transpose()
+    let Some(found) = found else { return Ok(None) };
+    Ok(Some(found.defined()?.clone().secret_if(container.is_secret())))
 }
 
 fn required_member(runtime: &Runtime, container: &Value, key: &Value) -> Result<Value> {
@@ -172,17 +188,19 @@ fn items2dict(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn extract(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [container, more] = args.bind(["container", "morekeys"])?;
-    let first = runtime.item(container.ok_or_else(|| Args::missing("container"))?, value)?;
-    let more = given(more).map(|more| {
-        more.as_list().filter(|_| !more.is_tuple()).unwrap_or(std::slice::from_ref(more))
-    });
-    more.into_iter().flatten().try_fold(first, |found, key| runtime.item(&found, key))
+    let mut found = runtime.item(container.ok_or_else(|| Args::missing("container"))?, value)?;
+    if let Some(more) = given(more) {
+        for key in true_list(more).unwrap_or(std::slice::from_ref(more)) {
+            found = runtime.item(&found, key)?;
+        }
+    }
+    Ok(found)
 }
 
 fn rekey_on_member(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [key, duplicates] = args.bind(["key", "duplicates"])?;
     let key = key.ok_or_else(|| Args::missing("key"))?;
-    let overwrite = match duplicates.map_or(Ok("error"), string)? {
+    let overwrite = match text_or(duplicates, "error")? {
         "error" => false,
         "overwrite" => true,
         _ => return Err(Error::template("duplicates must be error or overwrite")),
@@ -221,12 +239,15 @@ fn subelements(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             inner = match member(runtime, &inner, step)? {
                 Some(found) => found,
                 None if is_on(skip_missing) && inner.as_list().is_none() => continue 'items,
-                None => return item.wholly_defined().and(Err(no_key(step))),
+                None => {
+                    // Ansible's own message shows the item, so anything undefined in it comes first.
+                    item.wholly_defined()?;
+                    return Err(no_key(step));
+                }
             };
         }
-        let elements = inner.as_list().filter(|_| !inner.is_tuple());
         let elements =
-            elements.ok_or_else(|| expected(&format!("a list under {path:?}"), &inner))?;
+            true_list(&inner).ok_or_else(|| expected(&format!("a list under {path:?}"), &inner))?;
         runtime.charge(elements.len())?;
         for element in elements {
             pairs.push(Value::tuple([

@@ -8,11 +8,11 @@ use base64::engine::general_purpose::{NO_PAD, STANDARD, URL_SAFE};
 use sha2::Digest;
 use uuid::Uuid;
 
-use super::is_on;
 use crate::error::{Error, Result};
+use crate::python::{Args, decode, encode, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{decode, encode, string};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::{is_on, text_or};
 use crate::value::{Kind, Value};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -47,7 +47,7 @@ fn fixed_hash<D: Digest>(runtime: &Runtime, value: &Value, args: Args) -> Result
 
 fn hash(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [name] = args.bind(["hashtype"])?;
-    let name = name.map_or(Ok("sha1"), string)?;
+    let name = text_or(name, "sha1")?;
     let algorithm = match name.to_ascii_lowercase().as_str() {
         "md5" => fixed_hash::<md5::Md5>,
         "sha1" | "sha-1" => fixed_hash::<sha1::Sha1>,
@@ -84,12 +84,13 @@ fn to_uuid(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 /// The encoding, and whether the alphabet is the one for URLs.
 fn base64_options(args: Args<'_>) -> Result<(&str, bool)> {
     let [encoding, urlsafe] = args.bind(["encoding", "urlsafe"])?;
-    Ok((encoding.map_or(Ok("utf-8"), string)?, is_on(urlsafe)))
+    Ok((text_or(encoding, "utf-8")?, is_on(urlsafe)))
 }
 
 fn b64encode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let (encoding, urlsafe) = base64_options(args)?;
-    Ok(if urlsafe { URL_SAFE } else { STANDARD }.encode(bytes(runtime, value, encoding)?).into())
+    let alphabet = if urlsafe { URL_SAFE } else { STANDARD };
+    Ok(alphabet.encode(bytes(runtime, value, encoding)?).into())
 }
 
 fn b64decode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -117,6 +118,8 @@ fn base64_bytes(runtime: &Runtime, value: &Value, urlsafe: bool) -> Result<Vec<u
         });
         pads = 0;
     }
-    let decoded = LENIENT.decode(&digits).ok().filter(|_| (digits.len() + pads) % 4 == 0);
-    decoded.ok_or_else(|| Error::template("the Base64 text is cut short"))
+    match LENIENT.decode(&digits) {
+        Ok(decoded) if (digits.len() + pads) % 4 == 0 => Ok(decoded),
+        _ => Err(Error::template("the Base64 text is cut short")),
+    }
 }

@@ -1,18 +1,15 @@
 //! Filters and tests that look at this machine's files and environment.
 
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::{is_on, lone_text, paths};
-use crate::error::{Error, Result};
-use crate::project::{Loader, normalized};
-use crate::python::regex::{Flags, Regex};
+use super::paths::path_or;
+use crate::error::{Error, ErrorKind, Result};
+use crate::project::{Entry, FileKind, Loader, Metadata};
+use crate::python::{Args, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Input, Test};
-use crate::template::python::string;
-use crate::value::{Kind, Value};
-use crate::vault;
+use crate::template::plugins::arguments::{is_on, lone_text};
+use crate::template::plugins::{Filter, Test};
+use crate::value::Value;
 
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("realpath", realpath),
@@ -22,10 +19,8 @@ pub(super) const FILTERS: &[Filter] = &[
 ];
 
 pub(super) const TESTS: &[Test] = &[
-    Test::new("exists", |runtime, value, args| Ok(tested(runtime, value, args)?.exists())),
-    Test::new("link_exists", |runtime, value, args| {
-        Ok(tested(runtime, value, args)?.symlink_metadata().is_ok())
-    }),
+    Test::new("exists", exists),
+    Test::new("link_exists", link_exists),
     Test::new("file", is_file),
     Test::new("is_file", is_file),
     Test::new("directory", is_dir),
@@ -36,164 +31,177 @@ pub(super) const TESTS: &[Test] = &[
     Test::new("is_mount", is_mount),
     Test::new("same_file", is_same_file),
     Test::new("is_same_file", is_same_file),
-    Test::new("vaulted_file", is_vaulted_file),
-    Test::new("vault_encrypted", is_vault_encrypted).taking(Input::Shallow).structural(),
 ];
 
-/// As many symbolic links as Linux follows in one path.
-const MOST_LINKS: usize = 40;
+/// How many steps of the work limit a name in a listed folder is worth.
+const STEPS_PER_ENTRY: usize = 64;
+const NOT_THERE: &str = "there is no such file or directory";
 
-/// The path as the system would read it from the project's root. The empty path names nothing.
-fn located(loader: &Loader, path: &str) -> Result<PathBuf> {
-    if path.is_empty() {
-        return Ok(PathBuf::new());
-    }
-    let path = loader.root().join(path);
-    loader.permit_read(&path)?;
-    Ok(path)
+/// The path as the system would read it from the project's root, where `~` is a name like any other.
+/// The empty path names nothing.
+fn located(loader: &Loader, path: &str) -> PathBuf {
+    if path.is_empty() { PathBuf::new() } else { loader.root().join(path) }
 }
 
-fn tested(runtime: &Runtime, value: &Value, args: Args) -> Result<PathBuf> {
+fn tested_path(runtime: &Runtime, value: &Value, args: Args) -> Result<PathBuf> {
     // A task may make the file between two uses of one template.
     runtime.mark_impure();
-    located(runtime.loader(), lone_text(value, args)?)
+    Ok(located(runtime.loader(), lone_text(value, args)?))
+}
+
+fn metadata(runtime: &Runtime, value: &Value, args: Args) -> Result<Option<Metadata>> {
+    runtime.loader().metadata(tested_path(runtime, value, args)?)
+}
+
+fn exists(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    Ok(metadata(runtime, value, args)?.is_some())
+}
+
+fn link_exists(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
+    Ok(exists(runtime, value, args)? || is_link(runtime, value, args)?)
 }
 
 fn is_file(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    Ok(tested(runtime, value, args)?.is_file())
+    Ok(metadata(runtime, value, args)?.is_some_and(|found| found.kind == FileKind::File))
 }
 
 fn is_dir(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    Ok(tested(runtime, value, args)?.is_dir())
+    Ok(metadata(runtime, value, args)?.is_some_and(|found| found.kind == FileKind::Folder))
 }
 
 fn is_link(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    Ok(tested(runtime, value, args)?.is_symlink())
+    let path = tested_path(runtime, value, args)?;
+    if path == Path::new("") {
+        return Ok(false);
+    }
+    runtime.loader().permit_read(&path)?;
+    match runtime.loader().read_link(path) {
+        // To Python, what can't be reached is no link.
+        Err(error) if error.kind() == ErrorKind::Io => Ok(false),
+        target => Ok(target?.is_some()),
+    }
 }
 
+/// A mount point is on another device than its parent, or is its own parent.
 fn is_mount(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    let path = tested(runtime, value, args)?;
-    let (Ok(own), Ok(parent)) = (path.symlink_metadata(), path.join("..").metadata()) else {
+    if !is_dir(runtime, value, args)? || is_link(runtime, value, args)? {
         return Ok(false);
-    };
-    Ok(!own.is_symlink() && (own.dev() != parent.dev() || own.ino() == parent.ino()))
+    }
+    let path = tested_path(runtime, value, args)?;
+    let id =
+        |path: &Path| Ok::<_, Error>(runtime.loader().metadata(path)?.and_then(|found| found.id));
+    match (id(&path)?, id(&path.join(".."))?) {
+        (Some((device, inode)), Some((parent_device, parent_inode))) => {
+            Ok(device != parent_device || inode == parent_inode)
+        }
+        _ => Ok(false),
+    }
 }
 
 fn is_same_file(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [other] = args.require(["f2"])?;
-    let identity = |value| {
-        let path = tested(runtime, value, Args::default())?;
-        path.metadata()
-            .map(|file: Metadata| (file.dev(), file.ino()))
-            .map_err(|cause| Error::io(path, cause))
-    };
-    Ok(identity(value)? == identity(other)?)
+    let loader = runtime.loader();
+    let first = tested_path(runtime, value, Args::default())?;
+    let second = tested_path(runtime, other, Args::default())?;
+    match (existing(loader, &first)?.id, existing(loader, &second)?.id) {
+        (Some(first), Some(second)) => Ok(first == second),
+        // What is on no disk has no hard links.
+        _ => Ok(loader.real_path(first)? == loader.real_path(second)?),
+    }
 }
 
-fn is_vaulted_file(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    Ok(vault::is_encrypted(&runtime.loader().read_raw(tested(runtime, value, args)?)?))
-}
-
-fn is_vault_encrypted(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    args.bind([])?;
-    Ok(value.is_decrypted() || matches!(value.kind(), Kind::Vault(_)))
+fn existing(loader: &Loader, path: &Path) -> Result<Metadata> {
+    loader.metadata(path)?.ok_or_else(|| Error::io(path, NOT_THERE))
 }
 
 fn realpath(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [strict] = args.bind(["strict"])?;
-    let path = runtime.loader().root().join(string(value)?);
-    runtime.loader().permit_read(&path)?;
+    let loader = runtime.loader();
+    let path = loader.root().join(string(value)?);
     if is_on(strict) {
-        path.metadata().map_err(|cause| Error::io(&path, cause))?;
+        existing(loader, &path)?;
     }
-    let real = without_links(&path, &mut 0)
-        .ok_or_else(|| Error::io(&path, "its symbolic links go in a circle"))?;
-    Ok(real.to_string_lossy().into())
-}
-
-/// Unlike `canonicalize`, it accepts a path that doesn't exist.
-fn without_links(path: &Path, followed: &mut usize) -> Option<PathBuf> {
-    path.components().try_fold(PathBuf::new(), |folder, part| {
-        let next = normalized(&folder.join(part));
-        let Ok(target) = fs::read_link(&next) else { return Some(next) };
-        *followed += 1;
-        if *followed > MOST_LINKS { None } else { without_links(&folder.join(target), followed) }
-    })
+    Ok(loader.real_path(path)?.to_string_lossy().into())
 }
 
 /// The files that match, in the order of the folder, as Python's `glob` has them.
 fn fileglob(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let (loader, pattern) = (runtime.loader(), lone_text(value, args)?);
     runtime.mark_impure();
-    let options =
-        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let loader = runtime.loader();
     let mut found = vec![String::new()];
-    for step in pattern.split_inclusive('/') {
-        let mut name: Vec<char> = step.trim_end_matches('/').chars().collect();
-        name.dedup_by(|a, b| *a == '*' && *b == '*');
-        let wildcard = glob::Pattern::new(&String::from_iter(name))
-            .ok()
-            .filter(|_| step.contains(['*', '?', '[']));
-        let Some(wildcard) = wildcard else {
-            found.iter_mut().for_each(|path| path.push_str(step));
+    for step in lone_text(value, args)?.split_inclusive('/') {
+        let (name, slash) = step.split_at(step.trim_end_matches('/').len());
+        if !name.contains(['*', '?', '[']) {
+            for path in &mut found {
+                path.push_str(step);
+            }
             continue;
-        };
-        let slash = if step.ends_with('/') { "/" } else { "" };
+        }
         for folder in std::mem::take(&mut found) {
-            for entry in fs::read_dir(located(loader, &format!("{folder}."))?)
-                .into_iter()
-                .flatten()
-                .flatten()
-            {
-                runtime.charge(64)?;
-                let name = entry.file_name().to_string_lossy().into_owned();
-                found.extend(
-                    wildcard.matches_with(&name, options).then(|| format!("{folder}{name}{slash}")),
-                );
+            for entry in matching_entries(runtime, &loader.root().join(&folder), name)? {
+                found.push(format!("{folder}{}{slash}", entry.name().to_string_lossy()));
             }
         }
     }
-    let file = |path: String| {
-        located(loader, &path).map(|file| file.is_file().then_some(path)).transpose()
+    let mut files = Vec::new();
+    for path in found {
+        if loader
+            .metadata(located(loader, &path))?
+            .is_some_and(|found| found.kind == FileKind::File)
+        {
+            files.push(Value::from(path));
+        }
+    }
+    Ok(files.into())
+}
+
+/// What Python's `glob` finds for one name in `folder`, in the folder's own order.
+pub(crate) fn matching_entries(
+    runtime: &Runtime,
+    folder: &Path,
+    pattern: &str,
+) -> Result<Vec<Entry>> {
+    let mut entries = match runtime.loader().list(folder) {
+        // To Python, a folder that can't be listed is empty.
+        Err(error) if error.kind() == ErrorKind::Io => return Ok(Vec::new()),
+        entries => entries?,
     };
-    found.into_iter().filter_map(file).collect()
+    runtime.charge(entries.len().saturating_mul(STEPS_PER_ENTRY))?;
+    // Two stars mean nothing special to it either.
+    let mut characters: Vec<char> = pattern.chars().collect();
+    characters.dedup_by(|a, b| *a == '*' && *b == '*');
+    let rules =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    match glob::Pattern::new(&String::from_iter(characters)) {
+        Ok(glob) => {
+            entries.retain(|entry| glob.matches_with(&entry.name().to_string_lossy(), rules))
+        }
+        // A bracket that isn't closed stands for itself.
+        Err(_) => entries.retain(|entry| entry.name() == pattern),
+    }
+    Ok(entries)
 }
 
 fn expanduser(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let Some(path) = lone_text(value, args)?.strip_prefix('~') else { return Ok(value.clone()) };
     let (user, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-    let home = if user.is_empty() {
-        runtime
-            .loader()
-            .env("HOME")?
-            .or_else(|| Some(std::env::home_dir()?.to_string_lossy().into_owned()))
+    let loader = runtime.loader();
+    let home = if !user.is_empty() {
+        loader.user_home(user)?
+    } else if let Some(home) = loader.env("HOME")? {
+        // Python takes even an empty one.
+        Some(home.into())
     } else {
-        let accounts = runtime.loader().read_text("/etc/passwd")?.data;
-        accounts
-            .lines()
-            .find_map(|line| line.strip_prefix(user)?.strip_prefix(':')?.split(':').nth(4))
-            .map(str::to_owned)
+        loader.home()?
     };
-    Ok(home.map_or_else(
-        || value.clone(),
-        |home| paths::or_else(format!("{}{rest}", home.trim_end_matches('/')), "/"),
-    ))
+    match home {
+        Some(home) => {
+            Ok(path_or(format!("{}{rest}", home.to_string_lossy().trim_end_matches('/')), "/"))
+        }
+        None => Ok(value.clone()),
+    }
 }
 
 fn expandvars(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    let text = lone_text(value, args)?;
-    let (mut out, mut copied) = (String::new(), 0);
-    for found in Regex::new(r"(?a)\$(?:(\w+)|\{([^}=\0]+)\})", Flags::default(), runtime.limits())?
-        .matches(text)
-    {
-        let found = found?;
-        if let Some(setting) =
-            runtime.loader().env(found.group(1).or(found.group(2)).unwrap_or_default())?
-        {
-            out.extend([text.get(copied..found.range().start).unwrap_or_default(), &setting]);
-            runtime.check_size(out.len())?;
-            copied = found.range().end;
-        }
-    }
-    Ok((out + text.get(copied..).unwrap_or_default()).into())
+    Ok(runtime.loader().expand_vars(lone_text(value, args)?)?.into())
 }

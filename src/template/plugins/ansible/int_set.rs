@@ -31,7 +31,9 @@ impl Default for IntSet {
 impl FromIterator<i64> for IntSet {
     fn from_iter<I: IntoIterator<Item = i64>>(numbers: I) -> Self {
         let mut set = Self::default();
-        numbers.into_iter().for_each(|number| set.add(number));
+        for number in numbers {
+            set.add(number);
+        }
         set
     }
 }
@@ -59,7 +61,9 @@ impl IntSet {
             return self.iter().filter(|number| !other.contains(*number)).collect();
         }
         let mut rest = self.copy();
-        other.iter().for_each(|number| _ = rest.remove(number));
+        for number in other.iter() {
+            rest.remove(number);
+        }
         if rest.filled - rest.len > (rest.slots.len() - 1) / 4 {
             rest.grow();
         }
@@ -83,9 +87,8 @@ impl IntSet {
         let mask = self.slots.len() - 1;
         let (mut start, mut reusable) = (perturbation & mask, None);
         loop {
-            for at in
-                start..=if start + LINEAR_PROBES <= mask { start + LINEAR_PROBES } else { start }
-            {
+            let last = if start + LINEAR_PROBES <= mask { start + LINEAR_PROBES } else { start };
+            for at in start..=last {
                 match self.slots[at] {
                     Slot::Empty => return reusable.unwrap_or(at),
                     Slot::Holds(held) if held == number => return at,
@@ -137,7 +140,9 @@ impl IntSet {
     fn resize(&mut self, above: usize) {
         let slots = vec![Slot::Empty; (above + 1).next_power_of_two().max(SMALLEST_TABLE)];
         let old = std::mem::replace(self, Self { slots, filled: 0, len: 0 });
-        old.iter().for_each(|number| self.place(number));
+        for number in old.iter() {
+            self.place(number);
+        }
     }
 
     fn merge(&mut self, other: &Self) {
@@ -147,7 +152,9 @@ impl IntSet {
         if self.filled == 0 && self.slots.len() == other.slots.len() {
             *self = Self { slots: other.slots.clone(), ..*other };
         } else {
-            other.iter().for_each(|number| self.add(number));
+            for number in other.iter() {
+                self.add(number);
+            }
         }
     }
 

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{is_on, named_only};
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, given, index, type_name, unread};
 use crate::template::Runtime;
-use crate::template::calls::unread;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{expected, given, index};
+use crate::template::plugins::arguments::{check_defined, is_on, named_only};
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -20,9 +19,9 @@ pub(super) const FILTERS: &[Filter] = &[
 ];
 
 /// Python's `list(value)`. An item that is undefined is an error, as it is when Ansible iterates.
-pub(super) fn items<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, [Value]>> {
+fn items<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, [Value]>> {
     let items = runtime.iterate(value)?;
-    items.iter().try_for_each(|item| item.defined().map(drop))?;
+    check_defined(items.iter())?;
     Ok(items)
 }
 
@@ -36,14 +35,10 @@ pub(crate) fn flatten(
     runtime.charge(items.len() / 8)?;
     let mut flat = Vec::with_capacity(items.len());
     for item in items {
-        let opened = if item.defined()?.as_list().is_some() || !is_range(item) {
-            item
-        } else {
-            &runtime.settle(item)?
-        };
+        let opened = if is_range(item.defined()?) { &runtime.settle(item)? } else { item };
         // Ansible's comparison with null reads the item's own items.
         if skip_nulls && item.holds_failure() {
-            item.children().try_for_each(|child| child.defined().map(drop))?;
+            check_defined(item.children())?;
         }
         match opened.as_list() {
             Some(inner) if levels != Some(0) => {
@@ -59,36 +54,34 @@ pub(crate) fn flatten(
 }
 
 fn is_range(value: &Value) -> bool {
-    value.holds_internal() && crate::template::python::type_name(value) == "range"
+    value.holds_internal() && type_name(value) == "range"
 }
 
 fn flatten_filter(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [levels, skip_nulls] = args.bind(["levels", "skip_nulls"])?;
     let items = runtime.iterate(value)?;
     // Ansible looks at the number of levels only once it meets a list.
-    let levels = given(levels)
-        .filter(|_| items.iter().any(|item| item.as_list().is_some() || is_range(item)));
-    let levels = levels
-        .map(|levels| python::float(levels).ok_or_else(|| expected("a number of levels", levels)));
-    flatten(
-        runtime,
-        &items,
-        levels.transpose()?.map(|levels| levels as usize),
-        skip_nulls.is_none_or(python::truthy),
-    )
-    .map(Value::from)
+    let has_list = || items.iter().any(|item| item.as_list().is_some() || is_range(item));
+    let levels = match given(levels) {
+        Some(levels) if has_list() => match python::float(levels) {
+            Some(number) => Some(number as usize),
+            None => return Err(expected("a number of levels", levels)),
+        },
+        _ => None,
+    };
+    Ok(flatten(runtime, &items, levels, skip_nulls.is_none_or(python::truthy))?.into())
 }
 
+/// The input and the arguments by position, each as a list.
 fn columns<'v>(
     runtime: &Runtime,
     value: &'v Value,
     args: Args<'v>,
 ) -> Result<Vec<Cow<'v, [Value]>>> {
     let columns = unchecked_columns(runtime, value, args)?;
-    columns
-        .iter()
-        .flat_map(|column| column.iter())
-        .try_for_each(|item| item.defined().map(drop))?;
+    for column in &columns {
+        check_defined(column.iter())?;
+    }
     Ok(columns)
 }
 
@@ -100,47 +93,36 @@ fn unchecked_columns<'v>(
     [value].into_iter().chain(args.positional).map(|column| runtime.iterate(column)).collect()
 }
 
-fn rows(
-    runtime: &Runtime,
-    columns: &[Cow<[Value]>],
-    length: Option<usize>,
-    fill: &Value,
-) -> Result<Value> {
-    let length = length.unwrap_or(0);
+fn rows(runtime: &Runtime, columns: &[Cow<[Value]>], length: usize, fill: &Value) -> Result<Value> {
     reserve(runtime, length, columns.len())?;
-    let row = |at| {
-        Value::tuple(Vec::from_iter(
-            columns.iter().map(|column| column.get(at).unwrap_or(fill).clone()),
-        ))
-    };
-    Ok((0..length).map(row).collect())
+    let mut rows = Vec::with_capacity(length);
+    for at in 0..length {
+        let cells = columns.iter().map(|column| column.get(at).unwrap_or(fill).clone());
+        rows.push(Value::tuple(Vec::from_iter(cells)));
+    }
+    Ok(rows.into())
 }
 
 fn zip(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [strict] = named_only(args).bind(["strict"])?;
     let columns = unchecked_columns(runtime, value, args)?;
-    let lengths = columns.iter().map(|column| column.len());
+    let shortest = columns.iter().map(|column| column.len()).min().unwrap_or(0);
+    // Python reads row by row, until a column ends. What comes after that may be undefined.
     let in_rows = (0..).flat_map(|at| columns.iter().map(move |column| column.get(at)));
-    let failure = in_rows.map_while(|item| item).find_map(|item| item.defined().err());
-    if is_on(strict) && lengths.clone().min() != lengths.clone().max() {
-        return Err(failure.map_or_else(
-            || Error::template("the lists differ in length"),
-            |failure| unread(failure, "it"),
-        ));
+    let read = check_defined(in_rows.map_while(|item| item));
+    if is_on(strict) && columns.iter().any(|column| column.len() != shortest) {
+        read.map_err(|failure| unread(failure, "it"))?;
+        return Err(Error::template("the lists differ in length"));
     }
-    failure.map_or(Ok(()), Err)?;
-    rows(runtime, &columns, lengths.min(), &Value::NULL)
+    read?;
+    rows(runtime, &columns, shortest, &Value::NULL)
 }
 
 fn zip_longest(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [fill] = named_only(args).bind(["fillvalue"])?;
     let columns = columns(runtime, value, args)?;
-    rows(
-        runtime,
-        &columns,
-        columns.iter().map(|column| column.len()).max(),
-        fill.unwrap_or(&Value::NULL),
-    )
+    let longest = columns.iter().map(|column| column.len()).max().unwrap_or(0);
+    rows(runtime, &columns, longest, fill.unwrap_or(&Value::NULL))
 }
 
 /// Refuses a table that is too big, before any of it is made.
@@ -157,7 +139,7 @@ fn size(value: &Value) -> Result<usize> {
 fn product(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [repeat] = named_only(args).bind(["repeat"])?;
     let columns = columns(runtime, value, args)?;
-    let width = columns.len().saturating_mul(repeat.map_or(Ok(1), size)?);
+    let width = columns.len().saturating_mul(size(repeat.unwrap_or(&1.into()))?);
     reserve(runtime, 1, width)?;
     let columns: Vec<_> = columns.iter().cycle().take(width).collect();
     let count = columns.iter().fold(1, |count: usize, column| count.saturating_mul(column.len()));
@@ -176,38 +158,59 @@ fn product(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn permutations(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [width] = args.bind(["r"])?;
     let items = items(runtime, value)?;
-    let width = given(width).map_or(Ok(items.len()), size)?;
+    let width = size(given(width).unwrap_or(&items.len().into()))?;
     let Some(left_out) = items.len().checked_sub(width) else { return Ok(Vec::new().into()) };
     let count = (left_out + 1..=items.len()).fold(1, usize::saturating_mul);
     reserve(runtime, count, width)?;
     // Each row's number, written in a falling base, says which of the unused items comes next.
-    let row = |number: usize| {
-        let (mut used, mut span) = (Vec::new(), count);
-        let pick = |place: usize| {
-            span /= items.len() - place;
-            let mut at = number / span % (items.len() - place);
-            used.iter().for_each(|taken| at += usize::from(*taken <= at));
+    let mut rows = Vec::with_capacity(count);
+    for number in 0..count {
+        let mut row = Vec::with_capacity(width);
+        // The positions of the row's items, in rising order.
+        let mut used = Vec::new();
+        let mut span = count;
+        for place in 0..width {
+            let unused = items.len() - place;
+            span /= unused;
+            let mut at = number / span % unused;
+            for taken in &used {
+                if *taken <= at {
+                    at += 1;
+                }
+            }
             used.insert(used.partition_point(|taken| *taken < at), at);
-            items[at].clone()
-        };
-        Value::tuple(Vec::from_iter((0..width).map(pick)))
-    };
-    Ok((0..count).map(row).collect())
+            row.push(items[at].clone());
+        }
+        rows.push(Value::tuple(row));
+    }
+    Ok(rows.into())
+}
+
+/// In how many ways `chosen` of `all` things can be picked, or `usize::MAX`.
+fn binomial(all: usize, chosen: usize) -> usize {
+    let mut ways: usize = 1;
+    for step in 0..chosen.min(all - chosen) {
+        let Some(product) = ways.checked_mul(all - step) else { return usize::MAX };
+        ways = product / (step + 1);
+    }
+    ways
 }
 
 fn combinations(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [width] = args.require(["r"])?;
     let (items, width) = (items(runtime, value)?, size(width)?);
     let Some(left_out) = items.len().checked_sub(width) else { return Ok(Vec::new().into()) };
-    let choose = |count: usize, step| Some(count.checked_mul(items.len() - step)? / (step + 1));
-    reserve(runtime, (0..width.min(left_out)).try_fold(1, choose).unwrap_or(usize::MAX), width)?;
+    reserve(runtime, binomial(items.len(), width), width)?;
     let (mut chosen, mut rows) = (Vec::from_iter(0..width), Vec::new());
     loop {
         rows.push(Value::tuple(Vec::from_iter(chosen.iter().map(|at| items[*at].clone()))));
+        // The last position that can still move on does, and those after it follow closely.
         let Some(place) = (0..width).rfind(|place| chosen[*place] < place + left_out) else {
             return Ok(rows.into());
         };
-        let next = chosen[place] + 1;
-        chosen[place..].iter_mut().zip(next..).for_each(|(slot, at)| *slot = at);
+        chosen[place] += 1;
+        for later in place + 1..width {
+            chosen[later] = chosen[later - 1] + 1;
+        }
     }
 }

@@ -1,12 +1,11 @@
 //! Filters and tests about truth, type and being defined.
 
-use super::is_on;
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Args, contains, given, type_name, unread};
 use crate::template::Runtime;
 use crate::template::access::is_host_map;
-use crate::template::calls::unread;
-use crate::template::plugins::{Args, Filter, Input, Test};
-use crate::template::python::{contains, given, type_name};
+use crate::template::plugins::arguments::{check_defined, is_on};
+use crate::template::plugins::{Filter, Input, Test};
 use crate::value::{Kind, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -44,7 +43,8 @@ fn ternary(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let when_false = when_false.ok_or_else(|| Args::missing("false_val"))?;
     match given(when_null) {
         Some(chosen) if value.is_null() => Ok(chosen.clone()),
-        _ => Ok(if runtime.truthy(value)? { when_true } else { when_false }.clone()),
+        _ if runtime.truthy(value)? => Ok(when_true.clone()),
+        _ => Ok(when_false.clone()),
     }
 }
 
@@ -83,17 +83,21 @@ fn no_type_name(reason: &str) -> Error {
 
 fn is_container_of(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [wanted] = args.require(["value"])?;
-    value.as_list().into_iter().flatten().try_for_each(|item| item.defined().map(drop))?;
+    check_defined(value.as_list().unwrap_or_default())?;
     let found = contains(value, wanted)?;
-    wanted.wholly_defined().map_or_else(|failure| Err(unread(failure, "it")), |_| Ok(found))
+    wanted.wholly_defined().map_err(|failure| unread(failure, "it"))?;
+    Ok(found)
 }
 
 fn is_truthy(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [convert] = args.bind(["convert_bool"])?;
-    if let (Err(failure), true) = (value.wholly_defined(), is_on(convert)) {
-        return Err(unread(failure, "convert_bool"));
+    if is_on(convert) {
+        value.wholly_defined().map_err(|failure| unread(failure, "convert_bool"))?;
+        if let Some(truth) = python::boolean(value) {
+            return Ok(truth);
+        }
     }
-    python::boolean(value).filter(|_| is_on(convert)).map_or_else(|| runtime.truthy(value), Ok)
+    runtime.truthy(value)
 }
 
 /// Stops at the first item with this truth, so a later one may be undefined.

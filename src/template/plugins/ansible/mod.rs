@@ -5,7 +5,7 @@ pub(crate) mod crypt;
 mod dates;
 pub(super) mod dicts;
 pub(super) mod digests;
-mod files;
+pub(super) mod files;
 mod int_set;
 pub(super) mod lists;
 mod logic;
@@ -22,11 +22,11 @@ pub(super) mod versions;
 
 use std::borrow::Cow;
 
-use super::{Args, Filter, Test};
+use super::{Filter, Test};
 use crate::error::Result;
+use crate::python::decode;
 use crate::template::Runtime;
-use crate::template::python::{decode, string};
-use crate::value::{Kind, Value, python};
+use crate::value::{Kind, Value};
 
 pub(super) const FILTERS: &[&[Filter]] = &[
     comment::FILTERS,
@@ -55,22 +55,6 @@ pub(super) const TESTS: &[&[Test]] = &[
     urls::TESTS,
     versions::TESTS,
 ];
-
-/// An optional switch that is off by default.
-pub(super) fn is_on(switch: Option<&Value>) -> bool {
-    switch.is_some_and(python::truthy)
-}
-
-/// The input of a plugin that takes text and no arguments.
-fn lone_text<'v>(value: &'v Value, args: Args) -> Result<&'v str> {
-    args.bind([])?;
-    string(value)
-}
-
-/// The arguments by name alone, for a plugin that takes any number by position.
-pub(super) fn named_only(args: Args) -> Args {
-    Args { positional: &[], named: args.named }
-}
 
 /// The text of a value, for the plugins that decode bytes instead of printing them as `b'…'`.
 fn decoded<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, str>> {

@@ -1,12 +1,11 @@
 //! Powers, logarithms and sizes in bytes.
 
-use super::is_on;
 use crate::error::{Error, Result};
 use crate::python::regex::{Flags, Regex};
+use crate::python::{Args, expected, given, string, to_float, truncate, unread};
 use crate::template::Runtime;
-use crate::template::calls::unread;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, given, string, to_float, truncate};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::{is_on, text_or};
 use crate::value::{Kind, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -31,7 +30,9 @@ const UNITS: [(char, &str); 9] = [
 ];
 
 fn number(value: &Value) -> Result<f64> {
-    python::float(value).ok_or_else(|| expected("a number", value))?;
+    if python::float(value).is_none() {
+        return Err(expected("a number", value));
+    }
     to_float(value)
 }
 
@@ -42,6 +43,7 @@ fn no_result() -> Error {
 fn logarithm(value: &Value, of_float: fn(f64) -> f64) -> Result<f64> {
     match (number(value), value.kind()) {
         (Ok(number), _) if number <= 0.0 => Err(no_result()),
+        // An integer that fits no float is split into a fraction and a power of two.
         (Err(_), Kind::BigInt(huge)) if **huge > 0.into() => {
             let fraction = number(&(&**huge >> (huge.bits() - 64)).into())? / 2_f64.powi(64);
             Ok(of_float(fraction) + of_float(2.0) * huge.bits() as f64)
@@ -72,13 +74,14 @@ fn power(base: f64, exponent: f64) -> Result<Value> {
 
 fn root(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [base] = args.bind(["base"])?;
-    match (
-        number(value)?,
-        base.filter(|base| !python::equal(base, &2.into())).map(to_float).transpose()?,
-    ) {
-        (..0.0, None) | (_, Some(0.0)) => Err(no_result()),
-        (number, None) => Ok(number.sqrt().into()),
-        (number, Some(base)) => power(number, 1.0 / base),
+    let number = number(value)?;
+    match base {
+        Some(base) if !python::equal(base, &2.into()) => match to_float(base)? {
+            0.0 => Err(no_result()),
+            base => power(number, 1.0 / base),
+        },
+        _ if number < 0.0 => Err(no_result()),
+        _ => Ok(number.sqrt().into()),
     }
 }
 
@@ -102,7 +105,9 @@ fn human_readable(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
         (0, true) => "bits".to_owned(),
         (_, bits) => format!("{}{}", UNITS[place].0, if bits { 'b' } else { 'B' }),
     };
-    Ok(format!("{} {unit}", format!("{:.2}", size / scale(place)).to_lowercase()).into())
+    // Python writes `nan`.
+    let amount = format!("{:.2}", size / scale(place)).to_lowercase();
+    Ok(format!("{amount} {unit}").into())
 }
 
 fn human_to_bytes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -115,7 +120,7 @@ fn human_to_bytes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value>
         .ok_or_else(|| Error::template(format!("'{text}' is not a size")))?;
     let unit = match found.group(2) {
         Some(unit) => unit,
-        None => given(default_unit).map_or(Ok("B"), string)?,
+        None => text_or(given(default_unit), "B")?,
     };
     let (suffix, noun) = if is_on(bits) { ('b', "bit") } else { ('B', "byte") };
     let place = UNITS.iter().position(|(letter, name)| {

@@ -1,15 +1,15 @@
 //! Paths as text, by the rules of Python's `posixpath` and `ntpath`.
 
-use super::lone_text;
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, given, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Test};
-use crate::template::python::{expected, given, string};
+use crate::template::plugins::arguments::{lone_text, text_or};
+use crate::template::plugins::{Filter, Test};
 use crate::value::Value;
 
 pub(super) const FILTERS: &[Filter] = &[
-    Filter::new("basename", |_, value, args| Ok(split(lone_text(value, args)?, POSIX).1.into())),
-    Filter::new("dirname", |_, value, args| Ok(split(lone_text(value, args)?, POSIX).0.into())),
+    Filter::new("basename", |_, value, args| Ok(basename(lone_text(value, args)?, POSIX).into())),
+    Filter::new("dirname", |_, value, args| Ok(dirname(lone_text(value, args)?, POSIX).into())),
     Filter::new("normpath", |_, value, args| Ok(normalize(lone_text(value, args)?))),
     Filter::new("splitext", |_, value, args| Ok(pair(split_extension(lone_text(value, args)?)))),
     Filter::new("path_join", path_join),
@@ -17,11 +17,12 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("commonpath", commonpath),
     Filter::new("win_splitdrive", |_, value, args| Ok(pair(split_drive(lone_text(value, args)?)))),
     Filter::new("win_basename", |_, value, args| {
-        Ok(split(split_drive(lone_text(value, args)?).1, WINDOWS).1.into())
+        let (_drive, path) = split_drive(lone_text(value, args)?);
+        Ok(basename(path, WINDOWS).into())
     }),
     Filter::new("win_dirname", |_, value, args| {
         let (drive, path) = split_drive(lone_text(value, args)?);
-        Ok([drive, split(path, WINDOWS).0].concat().into())
+        Ok([drive, dirname(path, WINDOWS)].concat().into())
     }),
 ];
 
@@ -40,20 +41,30 @@ fn pair((first, second): (&str, &str)) -> Value {
 }
 
 /// The path, or `fallback` if it is empty.
-pub(super) fn or_else(path: String, fallback: &str) -> Value {
+pub(super) fn path_or(path: String, fallback: &str) -> Value {
     if path.is_empty() { fallback.into() } else { path.into() }
 }
 
-/// The folder and the last name.
-fn split<'a>(path: &'a str, separators: &[char]) -> (&'a str, &'a str) {
-    let (folder, name) = path.split_at(path.rfind(separators).map_or(0, |at| at + 1));
-    let trimmed = folder.trim_end_matches(separators);
-    (if trimmed.is_empty() { folder } else { trimmed }, name)
+fn basename<'a>(path: &'a str, separators: &[char]) -> &'a str {
+    path.rsplit(separators).next().unwrap_or_default()
 }
 
+fn dirname<'a>(path: &'a str, separators: &[char]) -> &'a str {
+    let folder = path.trim_end_matches(|c| !separators.contains(&c));
+    match folder.trim_end_matches(separators) {
+        // The root keeps its slashes.
+        "" => folder,
+        trimmed => trimmed,
+    }
+}
+
+/// The dots that start a name begin no extension.
 fn split_extension(path: &str) -> (&str, &str) {
-    let name = split(path, POSIX).1.trim_start_matches('.');
-    path.split_at(path.len() - name.rfind('.').map_or(0, |dot| name.len() - dot))
+    let name = basename(path, POSIX).trim_start_matches('.');
+    match name.rfind('.') {
+        Some(dot) => path.split_at(path.len() - name.len() + dot),
+        None => (path, ""),
+    }
 }
 
 /// The drive letter or `\\server\share`, and the rest.
@@ -62,8 +73,10 @@ fn split_drive(path: &str) -> (&str, &str) {
     let end = if uniform.starts_with(r"\\") {
         let separators_inside = if uniform.starts_with(r"\\?\UNC\") { 5 } else { 3 };
         uniform.match_indices('\\').nth(separators_inside).map_or(path.len(), |(at, _)| at)
+    } else if let Some((colon, ':')) = path.char_indices().nth(1) {
+        colon + 1
     } else {
-        path.char_indices().nth(1).filter(|(_, c)| *c == ':').map_or(0, |(at, _)| at + 1)
+        0
     };
     path.split_at(end)
 }
@@ -76,10 +89,13 @@ fn names(path: &str) -> impl Iterator<Item = &str> {
 fn steps(path: &str) -> Vec<&str> {
     let mut steps = Vec::new();
     for name in names(path) {
-        if name != ".." || steps.last().map_or(!path.starts_with('/'), |last| *last == "..") {
-            steps.push(name);
-        } else {
-            steps.pop();
+        match (name, steps.last()) {
+            // Nothing is above the root.
+            ("..", None) if path.starts_with('/') => {}
+            ("..", Some(&last)) if last != ".." => {
+                steps.pop();
+            }
+            _ => steps.push(name),
         }
     }
     steps
@@ -91,7 +107,7 @@ fn normalize(path: &str) -> Value {
         2 => "//",
         _ => "/",
     };
-    or_else(format!("{root}{}", steps(path).join("/")), ".")
+    path_or(format!("{root}{}", steps(path).join("/")), ".")
 }
 
 fn join(mut path: String, next: &str) -> String {
@@ -128,12 +144,13 @@ fn relpath(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         return Err(Error::template("the path is empty"));
     }
     let absolute = |path| join(runtime.loader().root().to_string_lossy().into_owned(), path);
-    let (path, start) = (absolute(string(value)?), absolute(given(start).map_or(Ok(""), string)?));
+    let path = absolute(string(value)?);
+    let start = absolute(text_or(given(start), "")?);
     let (path, start) = (steps(&path), steps(&start));
     let shared = shared_length(&path, &start);
-    let way: Vec<&str> =
-        start.iter().skip(shared).map(|_| "..").chain(path.into_iter().skip(shared)).collect();
-    Ok(or_else(way.join("/"), "."))
+    let mut way = vec![".."; start.len() - shared];
+    way.extend(&path[shared..]);
+    Ok(path_or(way.join("/"), "."))
 }
 
 fn commonpath(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -143,11 +160,10 @@ fn commonpath(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
         absolute if absolute == paths.len() => "/",
         _ => return Err(Error::template("some of the paths are absolute and some are not")),
     };
-    let common = paths.into_iter().map(|path| names(path).collect::<Vec<_>>()).reduce(
-        |mut common, other| {
-            common.truncate(shared_length(&common, &other));
-            common
-        },
-    );
-    Ok(format!("{root}{}", common.unwrap_or_default().join("/")).into())
+    let mut all_names = paths.into_iter().map(|path| Vec::from_iter(names(path)));
+    let mut common = all_names.next().unwrap_or_default();
+    for other in all_names {
+        common.truncate(shared_length(&common, &other));
+    }
+    Ok(format!("{root}{}", common.join("/")).into())
 }

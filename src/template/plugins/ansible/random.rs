@@ -7,10 +7,10 @@ use rand_mt::Mt;
 use sha2::{Digest, Sha512};
 
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, given, truncate, unread};
 use crate::template::Runtime;
-use crate::template::calls::unread;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{expected, given, truncate};
+use crate::template::plugins::arguments::if_truthy;
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Kind, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -27,21 +27,11 @@ pub(crate) struct Random(Mt);
 impl Random {
     /// Without a seed, the template's result is no longer shared or cached.
     pub fn new(runtime: &Runtime, seed: Option<&Value>) -> Result<Self> {
-        let of_bytes =
-            |bytes: &[u8]| BigUint::from_bytes_be(&[bytes, &Sha512::digest(bytes)].concat());
-        let seed = match given(seed).map(|seed| (seed, seed.kind())) {
+        let seed = match given(seed) {
+            Some(seed) => seed_number(seed)?,
             None => {
-                runtime.mark_impure();
+                runtime.mark_random();
                 BigUint::from_bytes_le(&rand::random::<[u8; 32]>())
-            }
-            Some((_, Kind::Str(text))) => of_bytes(text.as_bytes()),
-            Some((_, Kind::Bytes(bytes))) => of_bytes(bytes),
-            Some((_, Kind::Float(number))) if number.is_finite() => float_hash(*number).into(),
-            Some((seed, _)) => {
-                python::big_integer(seed)
-                    .ok_or_else(|| expected("text or a number as the seed", seed))?
-                    .into_parts()
-                    .1
             }
         };
         Ok(Self(Mt::new_with_key(if seed.is_zero() { vec![0] } else { seed.to_u32_digits() })))
@@ -60,12 +50,25 @@ impl Random {
     }
 
     fn below(&mut self, bound: usize) -> Option<usize> {
-        (bound > 0).then(|| self.big_below(&bound.into()).to_usize())?
+        if bound == 0 { None } else { self.big_below(&bound.into()).to_usize() }
     }
 
     /// Python's `choice`.
     pub fn choose<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
         items.get(self.below(items.len())?)
+    }
+}
+
+fn seed_number(seed: &Value) -> Result<BigUint> {
+    let of_bytes = |bytes: &[u8]| BigUint::from_bytes_be(&[bytes, &Sha512::digest(bytes)].concat());
+    match seed.kind() {
+        Kind::Str(text) => Ok(of_bytes(text.as_bytes())),
+        Kind::Bytes(bytes) => Ok(of_bytes(bytes)),
+        Kind::Float(number) if number.is_finite() => Ok(float_hash(*number).into()),
+        _ => match python::big_integer(seed) {
+            Some(number) => Ok(number.magnitude().clone()),
+            None => Err(expected("text or a number as the seed", seed)),
+        },
     }
 }
 
@@ -87,18 +90,18 @@ fn whole_number(value: &Value) -> Result<BigInt> {
 
 fn random(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [start, step, seed] = args.bind(["start", "step", "seed"])?;
-    let [start, step] = [start, step].map(|bound| bound.filter(|bound| python::truthy(bound)));
+    let [start, step] = [start, step].map(if_truthy);
     let mut random = Random::new(runtime, seed)?;
     let nothing = || Error::template("there is nothing to choose from");
     if let Some(end) = python::big_integer(value) {
-        let (start, step) =
-            (start.map_or(Ok(0.into()), whole_number)?, step.map_or(Ok(1.into()), whole_number)?);
+        let start = whole_number(start.unwrap_or(&0.into()))?;
+        let step = whole_number(step.unwrap_or(&1.into()))?;
         let (Sign::Plus, count) = (end - &start).div_ceil(&step).into_parts() else {
             return Err(nothing());
         };
         return Ok((start + step * BigInt::from(random.big_below(&count))).into());
     }
-    if start.or(step).is_some() {
+    if start.is_some() || step.is_some() {
         return Err(Error::template("start and step apply only to an integer"));
     }
     match value.as_map() {

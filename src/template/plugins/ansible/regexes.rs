@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{decoded, is_on};
+use super::decoded;
 use crate::error::{Error, Result};
 use crate::python::regex::{self as pyregex, Flags, Regex};
+use crate::python::{Args, index, markup, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Test};
-use crate::template::python::{index, markup, string};
+use crate::template::plugins::arguments::{if_truthy, is_on, text_or};
+use crate::template::plugins::{Filter, Test};
 use crate::value::{Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -26,7 +27,7 @@ pub(super) const TESTS: &[Test] = &[
     }),
     Test::new("regex", |runtime, value, args| {
         let [rest @ .., how] = args.bind(["pattern", "ignorecase", "multiline", "match_type"])?;
-        matches(runtime, value, rest, how.map_or(Ok("search"), string)?)
+        matches(runtime, value, rest, text_or(how, "search")?)
     }),
 ];
 
@@ -38,7 +39,7 @@ fn compile(
 ) -> Result<Arc<Regex>> {
     let flags =
         Flags { ignore_case: is_on(ignore_case), multiline: is_on(multiline), dot_all: false };
-    Regex::new(pattern.map_or(Ok(""), string)?, flags, runtime.limits())
+    Regex::new(text_or(pattern, "")?, flags, runtime.limits())
 }
 
 fn matches(
@@ -47,7 +48,8 @@ fn matches(
     pattern: [Option<&Value>; 3],
     how: &str,
 ) -> Result<bool> {
-    let (regex, text) = (compile(runtime, pattern)?, decoded(runtime, value)?);
+    let regex = compile(runtime, pattern)?;
+    let text = decoded(runtime, value)?;
     let found = match how {
         "match" => regex.match_start(&text),
         "fullmatch" => regex.match_whole(&text),
@@ -66,21 +68,27 @@ fn regex_replace(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
         "count",
         "mandatory_count",
     ])?;
-    let (regex, text) =
-        (compile(runtime, [pattern, ignore_case, multiline])?, decoded(runtime, value)?);
-    let replacement = replacement.map_or(Ok(""), string)?;
-    let (replaced, made) = match usize::try_from(count.map_or(Ok(0), index)?) {
+    let regex = compile(runtime, [pattern, ignore_case, multiline])?;
+    let text = decoded(runtime, value)?;
+    let replacement = text_or(replacement, "")?;
+    let (replaced, made) = match usize::try_from(index(count.unwrap_or(&0.into()))?) {
         Ok(count) => regex.replace(&text, replacement, count)?,
-        Err(_) => regex.replace("", replacement, 0).map(|_| (text.into_owned(), 0))?,
+        Err(_) => {
+            // A negative count replaces nothing, but the replacement must still be valid.
+            regex.replace("", replacement, 0)?;
+            (text.into_owned(), 0)
+        }
     };
     runtime.charge(made)?;
-    match mandatory.filter(|wanted| python::truthy(wanted) && !python::equal(wanted, &made.into()))
+    if let Some(wanted) = if_truthy(mandatory)
+        && !python::equal(wanted, &made.into())
     {
-        Some(wanted) => Err(Error::template(format!(
+        let wanted = wanted.shown();
+        return Err(Error::template(format!(
             "the pattern must match {wanted} times, but matched {made}"
-        ))),
-        None => Ok(replaced.into()),
+        )));
     }
+    Ok(replaced.into())
 }
 
 fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -96,12 +104,12 @@ fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     if groups.is_empty() {
         return Ok(found.group(0).into());
     }
-    let group = |number: Option<usize>| number.map(|number| found.group(number));
-    groups
-        .into_iter()
-        .map(group)
-        .collect::<Option<_>>()
-        .ok_or_else(|| Error::template("the pattern has no such group"))
+    let mut texts = Vec::new();
+    for number in groups {
+        let number = number.ok_or_else(|| Error::template("the pattern has no such group"))?;
+        texts.push(Value::from(found.group(number)));
+    }
+    Ok(texts.into())
 }
 
 /// The group that `\1` or `\g<name>` names. A group that is missing matters only if the pattern matches.
@@ -109,37 +117,38 @@ fn group_number(regex: &Regex, reference: &str) -> Result<Option<usize>> {
     if let Some((name, _)) = reference.strip_prefix(r"\g<").and_then(|rest| rest.rsplit_once('>')) {
         return Ok(regex.group_named(name));
     }
-    let digits = reference
-        .strip_prefix('\\')
-        .and_then(|rest| rest.split(|c: char| !c.is_ascii_digit()).next());
-    let number: usize = digits.and_then(|digits| digits.parse().ok()).ok_or_else(|| {
-        Error::template(format!(r"'{reference}' is not a group such as \1 or \g<name>"))
-    })?;
-    Ok((number <= regex.groups()).then_some(number))
+    let rest = reference.strip_prefix('\\').unwrap_or_default();
+    let digits = rest.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
+    match digits.parse() {
+        Ok(number) if number <= regex.groups() => Ok(Some(number)),
+        Ok(_) => Ok(None),
+        Err(_) => {
+            Err(Error::template(format!(r"'{reference}' is not a group such as \1 or \g<name>")))
+        }
+    }
 }
 
 fn regex_findall(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [pattern, multiline, ignore_case] = args.bind(["regex", "multiline", "ignorecase"])?;
-    let regex = compile(
-        runtime,
-        [Some(pattern.ok_or_else(|| Args::missing("regex"))?), ignore_case, multiline],
-    )?;
+    let pattern = pattern.ok_or_else(|| Args::missing("regex"))?;
+    let regex = compile(runtime, [Some(pattern), ignore_case, multiline])?;
     let text = decoded(runtime, value)?;
-    let matches = regex.matches(&text).map(|found| {
+    let mut matches = Vec::new();
+    for found in regex.matches(&text) {
         let found = found?;
         runtime.charge(1 + regex.groups())?;
         let group = |number| Value::from(found.group(number).unwrap_or_default());
-        Ok(match regex.groups() {
+        matches.push(match regex.groups() {
             only @ (0 | 1) => group(only),
             last => Value::tuple(Vec::from_iter((1..=last).map(group))),
-        })
-    });
-    matches.collect()
+        });
+    }
+    Ok(matches.into())
 }
 
 fn regex_escape(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [syntax] = args.bind(["re_type"])?;
-    match syntax.map_or(Ok("python"), string)? {
+    match text_or(syntax, "python")? {
         "python" => Ok(markup::like(value, pyregex::escape(&decoded(runtime, value)?))),
         "posix_basic" => Ok(pyregex::escape_any(&decoded(runtime, value)?, r"[].^$*\").into()),
         _ => Err(Error::template("re_type must be python or posix_basic")),

@@ -1,9 +1,9 @@
 //! Tests of a task's registered result.
 
 use crate::error::{Error, Result};
+use crate::python::{Args, expected};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Input, Test};
-use crate::template::python::expected;
+use crate::template::plugins::{Input, Test};
 use crate::value::Value;
 
 const fn test(name: &'static str, run: fn(&Runtime, &Value, Args) -> Result<bool>) -> Test {
@@ -63,7 +63,11 @@ fn changed(runtime: &Runtime, result: &Value, args: Args) -> Result<bool> {
     let first = items
         .first()
         .ok_or_else(|| Error::template("the result has neither 'changed' nor any 'results'"))?;
-    for item in items.iter().filter(|_| first.as_map().is_some()) {
+    // A module may give a list of its own under that name.
+    if first.as_map().is_none() {
+        return Ok(false);
+    }
+    for item in items {
         if flag(runtime, item, args, "changed")? == Some(true) {
             return Ok(true);
         }

@@ -1,12 +1,12 @@
 //! Lists as sets. Items keep the order in which they first appear, except that integers take Python's.
 
 use super::int_set::IntSet;
-use super::is_on;
 use crate::error::{Error, Result};
+use crate::python::{Args, Operator, binary, contains, given, hashable};
 use crate::template::Runtime;
 use crate::template::calls::is_own_refusal;
-use crate::template::plugins::{Args, Filter, Input, Test};
-use crate::template::python::{Operator, binary, contains, given, hashable};
+use crate::template::plugins::arguments::is_on;
+use crate::template::plugins::{Filter, Input, Test};
 use crate::value::{Map, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -48,20 +48,17 @@ fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Err(_) => (settled_items(runtime, value)?, false),
     };
     let mut seen = Map::with_capacity(keys.children().count());
-    let mut is_new = |key: &Value| {
-        let folded = key
-            .as_str()
-            .filter(|_| folds_case)
-            .map_or_else(|| key.clone(), |text| text.to_lowercase().into());
-        seen.insert(folded, Value::NULL).is_none()
-    };
-    let items = runtime.iterate(value)?;
-    Ok(items
-        .iter()
-        .zip(keys.children())
-        .filter(|(_, key)| is_new(key))
-        .map(|(item, _)| item)
-        .collect())
+    let mut distinct = Vec::new();
+    for (item, key) in runtime.iterate(value)?.iter().zip(keys.children()) {
+        let key = match key.as_str() {
+            Some(text) if folds_case => text.to_lowercase().into(),
+            _ => key.clone(),
+        };
+        if seen.insert(key, Value::NULL).is_none() {
+            distinct.push(item.clone());
+        }
+    }
+    Ok(distinct.into())
 }
 
 fn settled_items(runtime: &Runtime, value: &Value) -> Result<Value> {
@@ -81,7 +78,9 @@ fn hashable_keys(runtime: &Runtime, value: &Value, attribute: Option<&Value>) ->
         }
     };
     let keys = settled_items(runtime, keys)?;
-    keys.children().try_for_each(|key| hashable(key).map(drop))?;
+    for key in keys.children() {
+        hashable(key)?;
+    }
     Ok(keys)
 }
 
@@ -107,6 +106,7 @@ impl Operation {
         if !are_sets {
             self.check_plain_comparison(runtime, a, &left, b)?;
         }
+        // What can't be iterated gets past that check only if no item is looked for in it.
         let right = right.unwrap_or_default();
         let integers =
             |items: &[Value]| items.iter().map(Value::as_i64).collect::<Option<IntSet>>();
@@ -114,17 +114,14 @@ impl Operation {
             return Ok(self.on_integers(&left, &right).iter().collect());
         }
         let (left, right) = (set_of(&left), set_of(&right));
-        let select = |from, other: &Map, shared| {
-            Vec::from_iter(Map::keys(from).filter(|item| other.get_key(item).is_some() == shared))
-        };
-        Ok(Value::from_iter(match self {
-            Self::Union => left.keys().chain(select(&right, &left, false)).collect(),
-            Self::Intersect => select(&left, &right, true),
-            Self::Difference => select(&left, &right, false),
-            Self::Symmetric => {
-                [select(&left, &right, false), select(&right, &left, false)].concat()
-            }
-        }))
+        let only_left = left.keys().filter(|item| right.get_key(item).is_none());
+        let only_right = right.keys().filter(|item| left.get_key(item).is_none());
+        Ok(match self {
+            Self::Union => left.keys().chain(only_right).collect(),
+            Self::Intersect => left.keys().filter(|item| right.get_key(item).is_some()).collect(),
+            Self::Difference => only_left.collect(),
+            Self::Symmetric => only_left.chain(only_right).collect(),
+        })
     }
 
     /// Where Python can't make sets, Ansible uses `+` and `in`, which refuse some pairs of types.
@@ -135,11 +132,14 @@ impl Operation {
         items: &[Value],
         b: &Value,
     ) -> Result<()> {
-        match self {
-            Self::Union | Self::Symmetric => binary(runtime, Operator::Add, a, b).map(drop),
-            _ if b.as_list().is_some() => Ok(()),
-            _ => items.iter().try_for_each(|item| contains(b, item).map(drop)),
+        if matches!(self, Self::Union | Self::Symmetric) {
+            binary(runtime, Operator::Add, a, b)?;
+        } else if b.as_list().is_none() {
+            for item in items {
+                contains(b, item)?;
+            }
         }
+        Ok(())
     }
 
     fn on_integers(self, left: &IntSet, right: &IntSet) -> IntSet {
@@ -166,11 +166,11 @@ fn both_sets(runtime: &Runtime, value: &Value, args: Args) -> Result<[Map; 2]> {
 }
 
 fn is_subset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    both_sets(runtime, value, args)
-        .map(|[part, whole]| part.keys().all(|item| whole.get_key(item).is_some()))
+    let [part, whole] = both_sets(runtime, value, args)?;
+    Ok(part.keys().all(|item| whole.get_key(item).is_some()))
 }
 
 fn is_superset(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
-    both_sets(runtime, value, args)
-        .map(|[whole, part]| part.keys().all(|item| whole.get_key(item).is_some()))
+    let [whole, part] = both_sets(runtime, value, args)?;
+    Ok(part.keys().all(|item| whole.get_key(item).is_some()))
 }

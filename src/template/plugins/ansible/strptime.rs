@@ -4,8 +4,8 @@ use chrono::{Datelike, FixedOffset, NaiveDate, NaiveTime, TimeDelta, Weekday};
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
+use crate::python::chars::is_space;
 use crate::python::regex::{self as pyregex, Flags, Regex};
-use crate::template::python::chars::is_space;
 use crate::value::Timestamp;
 
 const MONTHS: &str =
@@ -59,13 +59,15 @@ fn translate(format: &str, pattern: &mut String, directives: &mut Vec<char>) -> 
             'x' => translate("%m/%d/%y", pattern, directives)?,
             'X' => translate("%H:%M:%S", pattern, directives)?,
             directive => {
-                let field = field_pattern(directive).filter(|_| !directives.contains(&directive));
-                let unknown = || {
-                    Error::template(format!(
-                        "the directive '%{directive}' is unknown or given twice"
-                    ))
+                let field = match field_pattern(directive) {
+                    Some(field) if !directives.contains(&directive) => field,
+                    _ => {
+                        let message =
+                            format!("the directive '%{directive}' is unknown or given twice");
+                        return Err(Error::template(message));
+                    }
                 };
-                pattern.extend(["(", field.ok_or_else(unknown)?, ")"]);
+                pattern.extend(["(", field, ")"]);
                 directives.push(directive);
             }
         }
@@ -76,17 +78,18 @@ fn translate(format: &str, pattern: &mut String, directives: &mut Vec<char>) -> 
 pub(super) fn strptime(text: &str, format: &str, limits: &Limits) -> Result<Timestamp> {
     let (mut pattern, mut directives) = (String::new(), Vec::new());
     translate(format, &mut pattern, &mut directives)?;
-    let found = Regex::new(&pattern, Flags { ignore_case: true, ..Flags::default() }, limits)?
-        .match_start(text)?;
-    let timestamp = found.filter(|found| found.range().end == text.len()).and_then(|found| {
-        let mut fields = Fields::default();
-        for (directive, group) in directives.into_iter().zip(1..) {
-            fields.read(directive, &found.group(group)?.to_lowercase())?;
-        }
-        fields.timestamp()
-    });
-    timestamp
-        .ok_or_else(|| Error::template(format!("'{text}' is not a time in the format '{format}'")))
+    let regex = Regex::new(&pattern, Flags { ignore_case: true, ..Flags::default() }, limits)?;
+    let no_time = || Error::template(format!("'{text}' is not a time in the format '{format}'"));
+    let found = match regex.match_start(text)? {
+        Some(found) if found.range().end == text.len() => found,
+        _ => return Err(no_time()),
+    };
+    let mut fields = Fields::default();
+    for (position, directive) in directives.into_iter().enumerate() {
+        let field = found.group(position + 1).ok_or_else(no_time)?;
+        fields.read(directive, &field.to_lowercase()).ok_or_else(no_time)?;
+    }
+    fields.timestamp().ok_or_else(no_time)
 }
 
 #[derive(Default)]
@@ -111,6 +114,7 @@ struct Fields {
 }
 
 impl Fields {
+    /// `None` if the text is out of range.
     fn read(&mut self, directive: char, text: &str) -> Option<()> {
         let number = text.trim().parse::<u32>().ok();
         let among = |names: &str| {
@@ -138,11 +142,8 @@ impl Fields {
                 let digits: String = text.chars().filter(char::is_ascii_digit).collect();
                 let clock: i32 = format!("{digits:0<6}").parse().ok()?;
                 let seconds = clock / 10_000 * 3600 + clock / 100 % 100 * 60 + clock % 100;
-                self.offset = Some(FixedOffset::east_opt(if text.starts_with('-') {
-                    -seconds
-                } else {
-                    seconds
-                })?);
+                let sign = if text.starts_with('-') { -1 } else { 1 };
+                self.offset = Some(FixedOffset::east_opt(sign * seconds)?);
             }
             _ => {}
         }
@@ -151,13 +152,12 @@ impl Fields {
 
     fn date(&self) -> Option<NaiveDate> {
         if self.iso_year.is_some() || self.iso_week.is_some() {
+            if self.day_of_year.is_some() || self.week.is_some() {
+                return None;
+            }
             let weekday = Weekday::try_from(u8::try_from(self.weekday?).ok()?).ok()?;
-            let date = NaiveDate::from_isoywd_opt(
-                self.iso_year?.try_into().ok()?,
-                self.iso_week?,
-                weekday,
-            );
-            return date.filter(|_| self.day_of_year.is_none() && self.week.is_none());
+            let year = self.iso_year?.try_into().ok()?;
+            return NaiveDate::from_isoywd_opt(year, self.iso_week?, weekday);
         }
         let new_year = NaiveDate::from_yo_opt(self.year.unwrap_or(1900).try_into().ok()?, 1)?;
         let days = match (self.day_of_year, self.week, self.weekday) {

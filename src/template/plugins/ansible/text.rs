@@ -1,9 +1,9 @@
 //! `quote` and `split`.
 
 use crate::error::Result;
+use crate::python::{Args, call_method, markup, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{call_method, markup, string};
+use crate::template::plugins::Filter;
 use crate::value::Value;
 
 pub(super) const FILTERS: &[Filter] = &[Filter::new("quote", quote), Filter::new("split", split)];

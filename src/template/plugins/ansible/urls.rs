@@ -4,11 +4,11 @@ use std::net::Ipv6Addr;
 
 use percent_encoding::percent_decode_str;
 
-use super::lone_text;
 use crate::error::{Error, Result};
+use crate::python::{Args, contains, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Test};
-use crate::template::python::{contains, string};
+use crate::template::plugins::arguments::{if_truthy, lone_text};
+use crate::template::plugins::{Filter, Test};
 use crate::value::{Map, Value, python};
 
 pub(super) const FILTERS: &[Filter] =
@@ -38,6 +38,14 @@ fn cut(text: &str, separator: char) -> (&str, &str) {
     text.split_once(separator).unwrap_or((text, ""))
 }
 
+fn has_valid_brackets(netloc: &str) -> bool {
+    let Some((_, rest)) = netloc.split_once('[') else { return !netloc.contains(']') };
+    let (inside, _) = cut(rest, ']');
+    let (address, _zone) = cut(inside, '%');
+    // A `v` starts an address of a future version.
+    netloc.contains(']') && (address.parse::<Ipv6Addr>().is_ok() || inside.starts_with('v'))
+}
+
 impl Url {
     fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches(|c| c <= ' ').replace(['\t', '\r', '\n'], "");
@@ -45,16 +53,15 @@ impl Url {
             name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         };
-        let (scheme, rest) =
-            text.split_once(':').filter(|(name, _)| is_scheme(name)).unwrap_or(("", &text));
+        let (scheme, rest) = match text.split_once(':') {
+            Some((name, rest)) if is_scheme(name) => (name, rest),
+            _ => ("", text.as_str()),
+        };
         let (netloc, rest) = match rest.strip_prefix("//") {
             Some(rest) => rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len())),
             None => ("", rest),
         };
-        let bracketed = cut(cut(netloc, '[').1, ']').0;
-        let is_address =
-            || cut(bracketed, '%').0.parse::<Ipv6Addr>().is_ok() || bracketed.starts_with('v');
-        if netloc.contains('[') != netloc.contains(']') || (netloc.contains('[') && !is_address()) {
+        if !has_valid_brackets(netloc) {
             return Err(Error::template("the URL's brackets don't hold an IPv6 address"));
         }
         let (rest, fragment) = cut(rest, '#');
@@ -64,29 +71,39 @@ impl Url {
     }
 
     fn parts(&self) -> Result<Map> {
-        let (user, place) = self
-            .netloc
-            .rsplit_once('@')
-            .map_or((None, &*self.netloc), |(user, place)| (Some(user), place));
+        let (login, place) = match self.netloc.rsplit_once('@') {
+            Some((login, place)) => (Some(login), place),
+            None => (None, self.netloc.as_str()),
+        };
+        let (username, password) = match login.and_then(|login| login.split_once(':')) {
+            Some((username, password)) => (Some(username), Some(password)),
+            None => (login, None),
+        };
         let (host, port) = match place.split_once('[') {
-            Some((_, bracketed)) => (cut(bracketed, ']').0, cut(cut(bracketed, ']').1, ':').1),
+            Some((_, bracketed)) => {
+                let (host, after) = cut(bracketed, ']');
+                let (_, port) = cut(after, ':');
+                (host, port)
+            }
             None => cut(place, ':'),
         };
         let (name, zone) = host.split_at(host.find('%').unwrap_or(host.len()));
-        let number = port.parse::<u16>().ok().filter(|_| !port.starts_with('+'));
-        if number.is_none() && !port.is_empty() {
-            return Err(Error::template(format!("'{port}' is not a port")));
-        }
+        let hostname = if host.is_empty() { None } else { Some(name.to_lowercase() + zone) };
+        let port = match port.parse::<u16>() {
+            Ok(number) if !port.starts_with('+') => Some(number),
+            _ if port.is_empty() => None,
+            _ => return Err(Error::template(format!("'{port}' is not a port"))),
+        };
         Ok(Map::from_iter([
             ("fragment", Value::from(&self.fragment)),
-            ("hostname", (!host.is_empty()).then(|| name.to_lowercase() + zone).into()),
+            ("hostname", hostname.into()),
             ("netloc", (&self.netloc).into()),
-            ("password", user.and_then(|user| Some(user.split_once(':')?.1)).into()),
+            ("password", password.into()),
             ("path", (&self.path).into()),
-            ("port", number.into()),
+            ("port", port.into()),
             ("query", (&self.query).into()),
             ("scheme", (&self.scheme).into()),
-            ("username", user.map(|user| cut(user, ':').0).into()),
+            ("username", username.into()),
         ]))
     }
 }
@@ -94,12 +111,12 @@ impl Url {
 fn urlsplit(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [wanted, _] = args.bind(["query", "alias"])?;
     let parts = Url::parse(string(value)?)?.parts()?;
-    let Some(wanted) = wanted.filter(|wanted| python::truthy(wanted)) else {
+    let Some(wanted) = if_truthy(wanted) else {
         return Ok(parts.into());
     };
     let unknown = || {
         Error::template(format!("a URL has no part {wanted:?}"))
-            .suggesting(&wanted.to_string(), parts.names())
+            .suggesting(&wanted.shown(), parts.names())
     };
     parts.get_key(wanted).cloned().ok_or_else(unknown)
 }
@@ -111,12 +128,16 @@ fn urldecode(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 /// The URL, if it is one and has one of the schemes asked for. Python reads any empty value as the empty URL.
 fn with_scheme(value: &Value, args: Args) -> Result<Option<Url>> {
     let [schemes] = args.bind(["schemes"])?;
-    let url = value
-        .as_str()
-        .or((!python::truthy(value)).then_some(""))
-        .and_then(|text| Url::parse(text).ok());
-    let schemes = schemes.filter(|schemes| python::truthy(schemes));
-    Ok(url.filter(|url| {
-        schemes.is_none_or(|schemes| contains(schemes, &(&url.scheme).into()).unwrap_or(false))
-    }))
+    let text = match value.as_str() {
+        Some(text) => text,
+        None if python::truthy(value) => return Ok(None),
+        None => "",
+    };
+    // Whatever fails here makes Ansible's test false.
+    let Ok(url) = Url::parse(text) else { return Ok(None) };
+    let is_wanted = match if_truthy(schemes) {
+        Some(schemes) => contains(schemes, &(&url.scheme).into()).unwrap_or(false),
+        None => true,
+    };
+    Ok(if is_wanted { Some(url) } else { None })
 }

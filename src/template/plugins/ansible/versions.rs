@@ -2,12 +2,12 @@
 
 use std::cmp::Ordering;
 
-use super::is_on;
 use crate::error::{Error, Result};
 use crate::python::regex::{Flags, Match, Regex};
+use crate::python::{Args, given, parse_int};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Test};
-use crate::template::python::{given, parse_int, string};
+use crate::template::plugins::Test;
+use crate::template::plugins::arguments::{if_truthy, is_on, text_or};
 use crate::value::{Value, python};
 
 pub(super) const TESTS: &[Test] =
@@ -17,13 +17,13 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [other, operator, strict, scheme] =
         args.bind(["version", "operator", "strict", "version_type"])?;
     let other = other.ok_or_else(|| Args::missing("version"))?;
-    if given(strict).and(given(scheme)).is_some() {
+    if given(strict).is_some() && given(scheme).is_some() {
         return Err(Error::template("it takes strict or version_type, not both"));
     }
     if !python::truthy(value) || !python::truthy(other) {
         return Err(Error::template("a version can't be empty"));
     }
-    let key = match scheme.filter(|scheme| python::truthy(scheme)).map_or(Ok("loose"), string)? {
+    let key = match text_or(if_truthy(scheme), "loose")? {
         _ if is_on(strict) => strict_key,
         "loose" => |_: &Runtime, text: &str| Ok(loose_key(text)),
         "strict" => strict_key,
@@ -35,7 +35,7 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
             ));
         }
     };
-    let holds = match operator.map_or(Ok("eq"), string)? {
+    let holds = match text_or(operator, "eq")? {
         "==" | "=" | "eq" => Ordering::is_eq,
         "!=" | "<>" | "ne" => Ordering::is_ne,
         "<" | "lt" => Ordering::is_lt,
@@ -79,9 +79,12 @@ fn number(digits: Option<&str>) -> Value {
 
 /// Names and numbers in one order, with the numbers either before or after the names.
 fn mixed<'t>(parts: impl Iterator<Item = &'t str>, numbers_first: bool) -> Value {
-    let ranked = |part: &str| match part.bytes().all(|byte| byte.is_ascii_digit()) {
-        true => vec![(!numbers_first).into(), number(Some(part))],
-        false => vec![numbers_first.into(), part.into()],
+    let ranked = |part: &str| {
+        if part.bytes().all(|byte| byte.is_ascii_digit()) {
+            vec![(!numbers_first).into(), number(Some(part))]
+        } else {
+            vec![numbers_first.into(), part.into()]
+        }
     };
     parts.map(ranked).collect()
 }
@@ -101,8 +104,10 @@ fn semantic_key(runtime: &Runtime, text: &str) -> Result<Value> {
     );
     let found = parse(runtime, text, "semantic", &pattern)?;
     let [major, minor, patch] = [1, 2, 3].map(|group| number(found.group(group)));
+    // A release comes after its pre-releases.
+    let is_release = found.group(4).is_none();
     let labels = mixed(found.group(4).into_iter().flat_map(|labels| labels.split('.')), true);
-    Ok(vec![major, minor, patch, found.group(4).is_none().into(), labels].into())
+    Ok(vec![major, minor, patch, is_release.into(), labels].into())
 }
 
 fn pep440_key(runtime: &Runtime, text: &str) -> Result<Value> {
@@ -113,27 +118,31 @@ fn pep440_key(runtime: &Runtime, text: &str) -> Result<Value> {
         (?:\+([a-z\d]+(?:[-_.][a-z\d]+)*))? $";
     let text = text.trim().to_ascii_lowercase();
     let found = parse(runtime, &text, "PEP 440", PATTERN)?;
+    let [epoch, release, phase, phase_number] = [1, 2, 3, 4].map(|group| found.group(group));
+    let [post, bare_post_number, post_number] = [5, 6, 7].map(|group| found.group(group));
+    let [dev, dev_number, local] = [8, 9, 10].map(|group| found.group(group));
+
     let mut release: Vec<_> =
-        found.group(2).unwrap_or_default().split('.').map(Some).map(number).collect();
+        release.unwrap_or_default().split('.').map(Some).map(number).collect();
+    // 1.0 is 1.0.0.
     while release.pop_if(|last| last.as_i64() == Some(0)).is_some() {}
-    let (is_post, is_dev) = (found.group(5).is_some(), found.group(8).is_some());
-    let phase = match found.group(3) {
-        None if is_dev && !is_post => 0,
+    let phase = match phase {
+        None if dev.is_some() && post.is_none() => 0,
         Some("a" | "alpha") => 1,
         Some("b" | "beta") => 2,
         Some(_) => 3,
         None => 4,
     };
     let key = [
-        number(found.group(1)),
+        number(epoch),
         release.into(),
         phase.into(),
-        number(found.group(4)),
-        is_post.into(),
-        number(found.group(6).or(found.group(7))),
-        (!is_dev).into(),
-        number(found.group(9)),
-        mixed(found.group(10).into_iter().flat_map(|local| local.split(['-', '_', '.'])), false),
+        number(phase_number),
+        post.is_some().into(),
+        number(bare_post_number.or(post_number)),
+        dev.is_none().into(),
+        number(dev_number),
+        mixed(local.into_iter().flat_map(|local| local.split(['-', '_', '.'])), false),
     ];
     Ok(key.into_iter().collect())
 }

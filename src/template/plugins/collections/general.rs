@@ -1,12 +1,12 @@
 //! The small filters of `community.general`.
 
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, hashable, sort_by_keys, string};
 use crate::template::Runtime;
 use crate::template::plugins::ansible::dicts::Combiner;
-use crate::template::plugins::ansible::is_on;
 use crate::template::plugins::ansible::versions::loose_key;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{expected, hashable, sort_by_keys, string};
+use crate::template::plugins::arguments::is_on;
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Map, Value};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -23,11 +23,15 @@ fn dict_kv(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn version_sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [reverse] = args.bind(["reverse"])?;
     let versions = runtime.iterate(value)?;
-    let keyed = versions.iter().map(|version| match string(version)? {
-        "" if versions.len() > 1 => Err(Error::template("a version can't be empty")),
-        text => Ok((loose_key(text), version)),
-    });
-    let mut keyed = keyed.collect::<Result<Vec<_>>>()?;
+    let mut keyed = Vec::new();
+    for version in versions.iter() {
+        let text = string(version)?;
+        // Python fails only when it compares such a version.
+        if text.is_empty() && versions.len() > 1 {
+            return Err(Error::template("a version can't be empty"));
+        }
+        keyed.push((loose_key(text), version));
+    }
     sort_by_keys(&mut keyed, is_on(reverse))?;
     Ok(keyed.into_iter().map(|(_, version)| version).collect())
 }
@@ -44,11 +48,13 @@ fn lists_mergeby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
             lists.push(term);
         }
     }
-    let last = lists.pop().map_or_else(|| Vec::new().into(), Value::clone);
-    lists.into_iter().try_rfold(last, |later, earlier| {
-        let items = [runtime.iterate(earlier)?, runtime.iterate(&later)?].concat();
-        merge_by(&items, string(index)?, &combiner)
-    })
+    let Some(last) = lists.pop() else { return Ok(Vec::new().into()) };
+    let mut merged = last.clone();
+    for earlier in lists.into_iter().rev() {
+        let items = [runtime.iterate(earlier)?, runtime.iterate(&merged)?].concat();
+        merged = merge_by(&items, string(index)?, &combiner)?;
+    }
+    Ok(merged)
 }
 
 /// One item for each value of `index`, in the order of those values. An item without one is dropped.
@@ -59,11 +65,11 @@ fn merge_by(items: &[Value], index: &str, combiner: &Combiner) -> Result<Value> 
         else {
             continue;
         };
-        let combined = merged
-            .get_key(hashable(key)?)
-            .map(|earlier| combiner.combine(earlier, item))
-            .transpose()?;
-        merged.insert(key, combined.unwrap_or_else(|| item.clone()));
+        let combined = match merged.get_key(hashable(key)?) {
+            Some(earlier) => combiner.combine(earlier, item)?,
+            None => item.clone(),
+        };
+        merged.insert(key, combined);
     }
     let mut keyed: Vec<_> = merged.cloned().collect();
     sort_by_keys(&mut keyed, false)?;

@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use crate::error::{Error, Result};
 use crate::format::{JsonOptions, parse_plain_json, python_json};
+use crate::python::{Args, count, decode, expected, given, markup, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{count, decode, expected, given, markup, string};
+use crate::template::plugins::Filter;
 use crate::value::{Kind, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -48,14 +48,12 @@ fn to_nice_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn to_html_safe_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [indent] = args.bind(["indent"])?;
     let indent = indentation(runtime, indent)?;
-    let json = python_json(
-        value,
-        &JsonOptions { indent, sort_keys: true, as_ansible: false, ..defaults(runtime) },
-    )?;
-    let escapes = [('<', "\\u003c"), ('>', "\\u003e"), ('&', "\\u0026"), ('\'', "\\u0027")];
-    Ok(markup::new(
-        escapes.into_iter().fold(json, |json, (special, escape)| json.replace(special, escape)),
-    ))
+    let options = JsonOptions { indent, sort_keys: true, as_ansible: false, ..defaults(runtime) };
+    let mut json = python_json(value, &options)?;
+    for special in ['<', '>', '&', '\''] {
+        json = json.replace(special, &format!("\\u{:04x}", u32::from(special)));
+    }
+    Ok(markup::new(json))
 }
 
 fn defaults(runtime: &Runtime) -> JsonOptions {

@@ -1,9 +1,10 @@
 //! The filters and tests of Ansible Vault.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{Args, expected, given, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Input, Test};
-use crate::template::python::{expected, given, string};
+use crate::template::plugins::arguments::is_on;
+use crate::template::plugins::{Filter, Input, Test};
 use crate::value::{Kind, Value, python};
 use crate::vault::{Envelope, is_encrypted};
 
@@ -18,24 +19,27 @@ fn vault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [secret, salt, label, wrap_object, old_label] =
         args.bind(["secret", "salt", "vault_id", "wrap_object", "vaultid"])?;
     let (plain, password) = (bytes(value)?, bytes(secret.ok_or_else(|| Args::missing("secret"))?)?);
-    if wrap_object.is_some_and(python::truthy) {
+    if is_on(wrap_object) {
         return Err(Error::unsupported("kkvars does not support wrap_object"));
     }
     if is_encrypted(plain) {
         return Err(Error::template("the value is already encrypted"));
     }
-    let salt = given(salt)
-        .map(|salt| bytes(salt).map_or_else(|_| python::repr(salt).into_bytes(), <[u8]>::to_vec));
-    let salt = salt
-        .or_else(|| runtime.loader().config().text("VAULT_ENCRYPT_SALT").map(String::into_bytes));
+    let salt = match given(salt) {
+        Some(salt) => match bytes(salt) {
+            Ok(bytes) => Some(bytes.to_vec()),
+            Err(_) => Some(python::repr(salt).into_bytes()),
+        },
+        None => runtime.loader().config().vault_encrypt_salt.clone().map(String::into_bytes),
+    };
     match &salt {
         Some(salt) if salt.is_empty() => return Err(Error::template("the salt is empty")),
         Some(_) => {}
-        None => runtime.mark_impure(),
+        None => runtime.mark_random(),
     }
     let label = match label.or(old_label) {
         Some(label) if !python::truthy(label) => "".into(),
-        Some(label) => python::text(label),
+        Some(label) => label.text(),
         None => "filter_default".into(),
     };
     runtime.charge(Envelope::WORK)?;
@@ -45,9 +49,12 @@ fn vault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn unvault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [secret, _label, _old_label] = args.bind(["secret", "vault_id", "vaultid"])?;
     let password = bytes(secret.ok_or_else(|| Args::missing("secret"))?)?;
+    // An inline vault value arrives decrypted, but Ansible would open it with this password.
     let inline = runtime.loader().keyring().envelope_of(value);
-    let envelope =
-        inline.as_ref().map_or_else(|| bytes(value), |envelope| Ok(envelope.as_bytes()))?;
+    let envelope = match &inline {
+        Some(envelope) => envelope.as_bytes(),
+        None => bytes(value)?,
+    };
     if !is_encrypted(envelope) {
         return Ok(value.clone());
     }

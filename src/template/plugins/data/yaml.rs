@@ -10,10 +10,11 @@ use crate::format::{
     Emitter, Layout, Scalar, ScalarStyle, float_text, is_typed_when_plain, only_document,
     parse_plain_yaml_documents, sorted_entries,
 };
+use crate::python::{Args, expected, given, markup, type_name};
 use crate::template::Runtime;
 use crate::template::identity::{has_repeats, identity};
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, given, markup, type_name};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::{if_truthy, is_on, named_only};
 use crate::value::{Kind, Map, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -27,10 +28,8 @@ fn from_yaml(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     refuse_markup(value)?;
     let Some(text) = value.as_str() else { return Ok(value.clone()) };
-    Ok(runtime.fresh(only_document(
-        parse_plain_yaml_documents(text, runtime.limits())?,
-        Source::default(),
-    )?))
+    let documents = parse_plain_yaml_documents(text, runtime.limits())?;
+    Ok(runtime.fresh(only_document(documents, Source::default())?))
 }
 
 fn from_yaml_all(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -46,7 +45,7 @@ fn from_yaml_all(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
 }
 
 fn refuse_markup(value: &Value) -> Result<()> {
-    if crate::template::python::markup::is_markup(value) {
+    if markup::is_markup(value) {
         return Err(Error::template("it can't read text that is marked safe")
             .with_hint("use to_json, not tojson"));
     }
@@ -81,7 +80,7 @@ fn dump(
         version,
         encoding,
         tags,
-    ] = Args { positional: &[], ..args }.bind([
+    ] = named_only(args).bind([
         "indent",
         "width",
         "default_flow_style",
@@ -95,7 +94,6 @@ fn dump(
         "encoding",
         "tags",
     ])?;
-    let is_on = |flag: Option<&Value>| flag.is_some_and(python::truthy);
     if is_on(tags) || given(encoding).is_some_and(|name| name.as_str() != Some("utf-8")) {
         return Err(Error::unsupported("kkvars writes YAML only as UTF-8, and without 'tags'"));
     }
@@ -106,25 +104,17 @@ fn dump(
         line_break: line_break.and_then(Value::as_str).unwrap_or_default(),
         marks_start: is_on(start),
         marks_end: is_on(end),
-        version: match version.and_then(Value::as_list) {
-            Some([major, minor, ..]) => Some((c_int(Some(major))?, c_int(Some(minor))?)),
-            _ if is_on(version) => {
-                return Err(Error::template("'version' is a pair such as (1, 1)"));
-            }
-            _ => None,
-        },
+        version: yaml_version(version)?,
     })?;
     let mut dumper = Dumper {
         runtime,
         emitter,
-        flow: flow.map_or(usual_flow, |flow| given(Some(flow)).map(python::truthy)),
-        style: style.filter(|style| python::truthy(style)).map(|style| match style.as_str() {
-            Some("'") => ScalarStyle::SingleQuoted,
-            Some("\"") => ScalarStyle::DoubleQuoted,
-            Some("|") => ScalarStyle::Literal,
-            Some(">") => ScalarStyle::Folded,
-            _ => ScalarStyle::Plain,
-        }),
+        flow: match flow {
+            Some(flow) if flow.is_null() => None,
+            Some(flow) => Some(python::truthy(flow)),
+            None => usual_flow,
+        },
+        style: if_truthy(style).map(scalar_style),
         sorts_keys: sort_keys.is_none_or(python::truthy),
         size: 0,
         anchors: HashMap::default(),
@@ -139,13 +129,32 @@ fn dump(
     Ok(if given(encoding).is_some() { Value::bytes(text) } else { text.into() })
 }
 
+fn yaml_version(version: Option<&Value>) -> Result<Option<(i32, i32)>> {
+    match version.and_then(Value::as_list) {
+        Some([major, minor, ..]) => Ok(Some((c_int(Some(major))?, c_int(Some(minor))?))),
+        _ if is_on(version) => Err(Error::template("'version' is a pair such as (1, 1)")),
+        _ => Ok(None),
+    }
+}
+
+fn scalar_style(mark: &Value) -> ScalarStyle {
+    match mark.as_str() {
+        Some("'") => ScalarStyle::SingleQuoted,
+        Some("\"") => ScalarStyle::DoubleQuoted,
+        Some("|") => ScalarStyle::Literal,
+        Some(">") => ScalarStyle::Folded,
+        _ => ScalarStyle::Plain,
+    }
+}
+
 /// Zero makes libyaml use its default.
 fn c_int(argument: Option<&Value>) -> Result<i32> {
     let Some(argument) = given(argument) else { return Ok(0) };
     let number = python::float(argument).ok_or_else(|| expected("a number", argument))?;
-    let fits = (f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number.trunc());
-    fits.then_some(number as i32)
-        .ok_or_else(|| Error::template("the width or the indent is too large"))
+    if !(f64::from(i32::MIN)..=f64::from(i32::MAX)).contains(&number.trunc()) {
+        return Err(Error::template("the width or the indent is too large"));
+    }
+    Ok(number as i32)
 }
 
 struct Dumper<'a> {
@@ -171,33 +180,45 @@ impl Dumper<'_> {
                 self.anchors.entry(address).or_insert(name);
             }
             (_, Some(map)) => {
-                self.entries(map).into_iter().for_each(|(_, item)| self.name_anchors(item, seen))
+                for (_, item) in self.entries(map) {
+                    self.name_anchors(item, seen);
+                }
             }
-            _ => value.children().for_each(|item| self.name_anchors(item, seen)),
+            _ => {
+                for item in value.children() {
+                    self.name_anchors(item, seen);
+                }
+            }
         }
     }
 
     fn entries<'v>(&self, map: &'v Map) -> Vec<(&'v Value, &'v Value)> {
-        self.sorts_keys
-            .then(|| sorted_entries(map).ok())
-            .flatten()
-            .unwrap_or_else(|| map.iter().collect())
+        // Keys that have no order among them stay as they are.
+        if self.sorts_keys
+            && let Ok(sorted) = sorted_entries(map)
+        {
+            return sorted;
+        }
+        map.iter().collect()
     }
 
     fn node(&mut self, value: &Value) -> Result<()> {
         self.runtime.charge(1)?;
-        let anchored = identity(value)
-            .and_then(|address| Some((address, self.anchors.get(&address)?.as_c_str())));
-        if let Some((address, anchor)) = anchored
-            && !self.written.insert(address)
+        let mut anchor = None;
+        if let Some(address) = identity(value)
+            && let Some(name) = self.anchors.get(&address)
         {
-            return self.emitter.alias(anchor);
+            if !self.written.insert(address) {
+                return self.emitter.alias(name);
+            }
+            anchor = Some(name.as_c_str());
         }
-        let anchor = anchored.map(|(_, anchor)| anchor);
         match value.kind() {
             Kind::List(items) => {
                 self.emitter.start_list(anchor, self.is_flow(items.iter()))?;
-                items.iter().try_for_each(|item| self.node(item))?;
+                for item in items.iter() {
+                    self.node(item)?;
+                }
                 self.emitter.end_list()
             }
             Kind::Map(map) => {
@@ -224,6 +245,7 @@ impl Dumper<'_> {
     fn scalar(&mut self, value: &Value) -> Result<()> {
         let envelope = self.runtime.loader().keyring().envelope_of(value);
         let usual = self.style.unwrap_or(ScalarStyle::Plain);
+        // The last pair says whether the tag goes without saying when plain, and when quoted.
         let typed = |tag, text| (tag, text, usual, (true, false));
         let block = |tag, text| (tag, text, ScalarStyle::Literal, (false, false));
         let (tag, text, style, implied) = match value.kind() {
@@ -231,20 +253,15 @@ impl Dumper<'_> {
             Kind::Bytes(bytes) => block(c"tag:yaml.org,2002:binary", base64_lines(bytes).into()),
             Kind::Null => typed(c"tag:yaml.org,2002:null", "null".into()),
             Kind::Bool(flag) => typed(c"tag:yaml.org,2002:bool", flag.to_string().into()),
-            Kind::Int(_) | Kind::BigInt(_) => typed(c"tag:yaml.org,2002:int", python::text(value)),
+            Kind::Int(_) | Kind::BigInt(_) => typed(c"tag:yaml.org,2002:int", value.text()),
             Kind::Float(number) => typed(c"tag:yaml.org,2002:float", float_text(*number).into()),
-            Kind::Timestamp(_) => typed(c"tag:yaml.org,2002:timestamp", python::text(value)),
-            Kind::Str(text) if !markup::is_markup(value) => (
-                c"tag:yaml.org,2002:str",
-                python::text(value),
-                usual,
-                (!is_typed_when_plain(text), true),
-            ),
+            Kind::Timestamp(_) => typed(c"tag:yaml.org,2002:timestamp", value.text()),
+            Kind::Str(text) if !markup::is_markup(value) => {
+                (c"tag:yaml.org,2002:str", value.text(), usual, (!is_typed_when_plain(text), true))
+            }
             _ => {
-                return value.defined().and(Err(Error::template(format!(
-                    "YAML has no value of type {}",
-                    type_name(value)
-                ))));
+                let name = type_name(value.defined()?);
+                return Err(Error::template(format!("YAML has no value of type {name}")));
             }
         };
         self.size += text.len();

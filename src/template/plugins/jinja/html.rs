@@ -8,9 +8,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::{switch, urlize};
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, markup, string, strings};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, markup, string, strings};
+use crate::template::plugins::Filter;
 use crate::value::{Kind, Value};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -84,14 +84,19 @@ fn numbered(text: &str) -> Option<(Cow<'static, str>, &str)> {
     /// HTML reads the codes from 0x80 to 0x9f as Windows does.
     const WINDOWS: &str = "€\u{81}‚ƒ„…†‡ˆ‰Š‹Œ\u{8d}Ž\u{8f}\u{90}‘’“”•–—˜™š›œ\u{9d}žŸ";
     let text = text.strip_prefix("&#")?;
-    let (text, radix) = text.strip_prefix(['x', 'X']).map_or((text, 10), |digits| (digits, 16));
+    let (text, radix) = match text.strip_prefix(['x', 'X']) {
+        Some(digits) => (digits, 16),
+        None => (text, 10),
+    };
     let rest = text.trim_start_matches(|c: char| c.is_digit(radix));
     let digits = text.strip_suffix(rest).filter(|digits| !digits.is_empty())?;
     let character = match u32::from_str_radix(digits, radix).ok().and_then(char::from_u32) {
         None | Some('\0') => Some(char::REPLACEMENT_CHARACTER),
         Some(c @ '\u{80}'..='\u{9f}') => WINDOWS.chars().nth(c as usize - 0x80),
         Some('\x01'..='\x08' | '\x0b' | '\x0e'..='\x1f' | '\x7f' | '\u{fdd0}'..='\u{fdef}') => None,
-        Some(c) => Some(c).filter(|&c| u32::from(c) & 0xfffe != 0xfffe),
+        // The last two codes of each plane are no characters.
+        Some(c) if u32::from(c) & 0xfffe == 0xfffe => None,
+        Some(c) => Some(c),
     };
     Some((String::from_iter(character).into(), rest.strip_prefix(';').unwrap_or(rest)))
 }

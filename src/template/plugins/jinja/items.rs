@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{chars, given, parse_int};
 use crate::template::Runtime;
-use crate::template::python::{chars, given, parse_int};
+use crate::template::plugins::arguments::check_defined;
 use crate::value::{Kind, Value};
 
 /// The items, for a filter that stops at an undefined one. What lies deeper in them may be undefined.
 pub(super) fn defined_items<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, [Value]>> {
     let items = runtime.iterate(value)?;
     if value.holds_failure() {
-        items.iter().try_for_each(|item| item.defined().map(drop))?;
+        check_defined(items.iter())?;
     }
     Ok(items)
 }
@@ -29,18 +30,25 @@ pub(super) struct Attribute(Vec<Value>);
 
 impl Attribute {
     pub fn new(argument: Option<&Value>) -> Self {
-        match given(argument).map(|argument| (argument, argument.as_str())) {
-            Some((_, Some(path))) if path.contains('.') || path.starts_with(chars::is_decimal) => {
+        let Some(argument) = given(argument) else { return Self(Vec::new()) };
+        match argument.as_str() {
+            Some(path) if path.contains('.') || path.starts_with(chars::is_decimal) => {
                 Self::parse(path)
             }
-            other => Self(other.map(|(key, _)| key.clone()).into_iter().collect()),
+            _ => Self(vec![argument.clone()]),
         }
     }
 
     pub fn parse(path: &str) -> Self {
-        let position =
-            |step: &str| step.chars().all(chars::is_decimal).then(|| parse_int(step, 10))?;
-        Self(path.split('.').map(|step| position(step).unwrap_or_else(|| step.into())).collect())
+        let step = |text: &str| {
+            if text.chars().all(chars::is_decimal)
+                && let Some(position) = parse_int(text, 10)
+            {
+                return position;
+            }
+            Value::from(text)
+        };
+        Self(path.split('.').map(step).collect())
     }
 
     /// What is missing comes back as `default` if there is one, else as a `Failed` value.
@@ -53,7 +61,10 @@ impl Attribute {
         let mut found = Cow::Borrowed(item);
         for step in &self.0 {
             let next = runtime.item(&found, step)?;
-            found = Cow::Owned(default.filter(|_| is_undefined(&next)).cloned().unwrap_or(next));
+            found = Cow::Owned(match default {
+                Some(default) if is_undefined(&next) => default.clone(),
+                _ => next,
+            });
         }
         Ok(found)
     }

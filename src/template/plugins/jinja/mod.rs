@@ -31,5 +31,8 @@ pub(super) const TESTS: &[&[Test]] = &[predicates::TESTS];
 
 /// An optional argument that switches something on if it is truthy.
 fn switch(runtime: &Runtime, argument: Option<&Value>, default: bool) -> Result<bool> {
-    argument.map_or(Ok(default), |argument| runtime.truthy(argument))
+    match argument {
+        Some(argument) => runtime.truthy(argument),
+        None => Ok(default),
+    }
 }

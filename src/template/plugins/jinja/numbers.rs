@@ -4,12 +4,12 @@ use std::cmp::Ordering;
 
 use super::switch;
 use crate::error::{Error, Result};
+use crate::python::{
+    self, Args, Operator, binary, expected, given, parse_int, to_float, to_int, truncate,
+};
 use crate::template::Runtime;
 use crate::template::globals::is_blank;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{
-    self, Operator, binary, expected, given, parse_int, to_float, to_int, truncate,
-};
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Kind, Value, python as values};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -24,14 +24,26 @@ fn int(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default, base] = args.bind(["default", "base"])?;
     let exact = match value.kind() {
         _ if is_blank(value) => return Err(expected("a number", value)),
-        Kind::Str(text) => base
-            .map_or(Some(10), values::integer)
-            .and_then(|base| parse_int(text, base.try_into().ok()?)),
+        Kind::Str(text) => in_base(text, base),
         Kind::Float(number) if number.is_infinite() => return truncate(*number),
         _ => to_int(value).ok(),
     };
-    let number = exact.or_else(|| to_float(value).and_then(truncate).ok());
-    Ok(number.or_else(|| default.cloned()).unwrap_or_else(|| 0.into()))
+    if let Some(number) = exact {
+        return Ok(number);
+    }
+    // Jinja tries a float next, so that '4.2' gives 4, and then gives up quietly.
+    match to_float(value).and_then(truncate) {
+        Ok(number) => Ok(number),
+        Err(_) => Ok(default.cloned().unwrap_or(0.into())),
+    }
+}
+
+fn in_base(text: &str, base: Option<&Value>) -> Option<Value> {
+    let base = match base {
+        Some(base) => values::integer(base)?.try_into().ok()?,
+        None => 10,
+    };
+    parse_int(text, base)
 }
 
 fn float(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -51,6 +63,7 @@ fn abs(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     }
     let negated = python::negate(value).map_err(|_| expected("a number", value))?;
     match python::compare(value, &negated)? {
+        // Multiplying turns `true` into 1.
         Some(Ordering::Greater) => binary(runtime, Operator::Multiply, value, &1.into()),
         _ => Ok(negated),
     }
@@ -68,7 +81,9 @@ fn round(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Some("floor") => f64::floor,
         _ => return Err(Error::template("the method must be 'common', 'ceil' or 'floor'")),
     };
-    values::float(value).ok_or_else(|| expected("a number", value))?;
+    if values::float(value).is_none() {
+        return Err(expected("a number", value));
+    }
     let scale = binary(runtime, Operator::Power, &10.into(), precision)?;
     let scaled = binary(runtime, Operator::Multiply, value, &scale)?;
     let whole =
@@ -78,16 +93,17 @@ fn round(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn file_size(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [is_binary] = args.bind(["binary"])?;
-    let (base, units) = match switch(runtime, is_binary, false)? {
-        true => (1024_u128, ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB", "ZiB", "YiB"]),
-        false => (1000, ["kB", "MB", "GB", "TB", "PB", "EB", "ZB", "YB"]),
+    let (base, units) = if switch(runtime, is_binary, false)? {
+        (1024_u128, ["KiB", "MiB", "GiB", "TiB", "PiB", "EiB", "ZiB", "YiB"])
+    } else {
+        (1000, ["kB", "MB", "GB", "TB", "PB", "EB", "ZB", "YB"])
     };
     let size = to_float(value)?;
     if size == 1.0 {
         return Ok("1 Byte".into());
     }
     if size < base as f64 {
-        return Ok(format!("{} Bytes", truncate(size)?).into());
+        return Ok(format!("{} Bytes", truncate(size)?.text()).into());
     }
     let mut scales = units.into_iter().zip(2..).map(|(unit, power)| (unit, base.pow(power)));
     let largest = (units[7], base.pow(9));

@@ -4,9 +4,9 @@ use super::items::{Attribute, defined_items, no_items};
 use super::sequences::pairs;
 use super::switch;
 use crate::error::{Error, Result};
+use crate::python::{Args, equal, index, less, sort_by_keys};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{equal, index, less, sort_by_keys};
+use crate::template::plugins::{Filter, Input};
 use crate::value::Value;
 use crate::value::python::float;
 
@@ -53,36 +53,31 @@ fn sorted(
 
 /// Python's `sorted` wants a boolean or an integer here.
 fn is_reversed(argument: Option<&Value>) -> Result<bool> {
-    let number = i32::try_from(argument.map_or(Ok(0), index)?);
+    let number = i32::try_from(index(argument.unwrap_or(&0.into()))?);
     Ok(number.map_err(|_| Error::template("'reverse' must be true or false"))? != 0)
 }
 
 fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [reverse, case_sensitive, attribute] =
         args.bind(["reverse", "case_sensitive", "attribute"])?;
-    let (reverse, case_sensitive) =
-        (is_reversed(reverse)?, switch(runtime, case_sensitive, false)?);
+    let reverse = is_reversed(reverse)?;
+    let case_sensitive = switch(runtime, case_sensitive, false)?;
     let attributes = match attribute.and_then(Value::as_str) {
         Some(paths) => paths.split(',').map(Attribute::parse).collect(),
         None => vec![Attribute::new(attribute)],
     };
     // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and numbers have one.
     let keys = |item: &Value| {
-        let mut keys =
-            attributes.iter().map(|attribute| key(runtime, attribute, item, case_sensitive));
-        match keys.next().transpose()? {
-            Some(only)
-                if attributes.len() == 1 && (only.as_str().is_some() || float(&only).is_some()) =>
-            {
-                Ok(only)
-            }
-            first => first.map(Ok).into_iter().chain(keys).collect(),
-        }
+        let key_of = |attribute| key(runtime, attribute, item, case_sensitive);
+        let [attribute] = attributes.as_slice() else {
+            return attributes.iter().map(key_of).collect();
+        };
+        let only = key_of(attribute)?;
+        let has_order = only.as_str().is_some() || float(&only).is_some();
+        Ok(if has_order { only } else { vec![only].into() })
     };
-    Ok(sorted(&defined_items(runtime, value)?, reverse, keys)?
-        .into_iter()
-        .map(|(_, item)| item)
-        .collect())
+    let items = defined_items(runtime, value)?;
+    Ok(sorted(&items, reverse, keys)?.into_iter().map(|(_, item)| item).collect())
 }
 
 fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -92,7 +87,8 @@ fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Some("value") => Attribute::parse("1"),
         _ => return Err(Error::template("'by' must be 'key' or 'value'")),
     };
-    let (case_sensitive, pairs) = (switch(runtime, case_sensitive, false)?, pairs(runtime, value)?);
+    let case_sensitive = switch(runtime, case_sensitive, false)?;
+    let pairs = pairs(runtime, value)?;
     let entries =
         sorted(&pairs, is_reversed(reverse)?, |pair| key(runtime, &side, pair, case_sensitive))?;
     Ok(entries.into_iter().map(|(_, pair)| pair).collect())
@@ -103,8 +99,8 @@ fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [attribute, _default, case_sensitive] =
         args.bind(["attribute", "default", "case_sensitive"])?;
     let attribute = Attribute::new(Some(attribute.ok_or_else(|| Args::missing("attribute"))?));
-    let (case_sensitive, items) =
-        (switch(runtime, case_sensitive, false)?, defined_items(runtime, value)?);
+    let case_sensitive = switch(runtime, case_sensitive, false)?;
+    let items = defined_items(runtime, value)?;
     let entries = sorted(&items, false, |item| key(runtime, &attribute, item, case_sensitive))?;
     let (mut groups, mut entries) = (Vec::new(), entries.into_iter().peekable());
     while let Some((key, first)) = entries.next() {
@@ -125,17 +121,18 @@ fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn extreme<const LARGEST: bool>(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    let (case_sensitive, attribute) =
-        (switch(runtime, case_sensitive, false)?, Attribute::new(attribute));
+    let case_sensitive = switch(runtime, case_sensitive, false)?;
+    let attribute = Attribute::new(attribute);
     let items = runtime.iterate(value)?;
-    let mut entries =
-        items.iter().map(|item| Ok((key(runtime, &attribute, item, case_sensitive)?, item)));
-    let mut best = entries.next().unwrap_or_else(|| Err(no_items()))?;
-    for entry in entries {
-        let entry = entry?;
-        if if LARGEST { less(&best.0, &entry.0) } else { less(&entry.0, &best.0) }? {
-            best = entry;
+    let Some((mut best, others)) = items.split_first() else { return Err(no_items()) };
+    let mut best_key = key(runtime, &attribute, best, case_sensitive)?;
+    for item in others {
+        let item_key = key(runtime, &attribute, item, case_sensitive)?;
+        let is_better =
+            if LARGEST { less(&best_key, &item_key)? } else { less(&item_key, &best_key)? };
+        if is_better {
+            (best, best_key) = (item, item_key);
         }
     }
-    Ok(best.1.clone())
+    Ok(best.clone())
 }

@@ -1,20 +1,19 @@
 //! The filter `pprint`. Python does not recognise Ansible's lists and dicts, so it lays out only text and tuples.
 
 use crate::error::{Error, Result};
+use crate::python::{Args, chars, repr, strings};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{chars, repr, strings};
 use crate::value::{Kind, Value, python};
 
 const WIDTH: usize = 80;
 
-pub(super) fn pprint(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+pub(super) fn pprint(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    layout(runtime, value, 0, 0).map(Value::from)
+    layout(value, 0, 0).map(Value::from)
 }
 
 /// `value` as it is written at column `indent`, with `trailing` characters to follow on its last line.
-fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> Result<String> {
+fn layout(value: &Value, indent: usize, trailing: usize) -> Result<String> {
     let flat = repr(value)?;
     if indent + flat.chars().count() + trailing <= WIDTH || value.is_subclass() {
         return Ok(flat);
@@ -30,15 +29,13 @@ fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> R
         }
         Kind::List(items) if value.is_tuple() => {
             let close = if items.len() == 1 { ",)" } else { ")" };
-            let after = |place| if place + 1 == items.len() { trailing + close.len() } else { 1 };
-            let items = items
-                .iter()
-                .enumerate()
-                .map(|(place, item)| layout(runtime, item, indent + 1, after(place)));
-            format!(
-                "({}{close}",
-                items.collect::<Result<Vec<_>>>()?.join(&format!(",{}", next_line(indent + 1)))
-            )
+            let mut lines = Vec::new();
+            for (place, item) in items.iter().enumerate() {
+                let after =
+                    if place + 1 == items.len() { trailing + close.len() } else { ",".len() };
+                lines.push(layout(item, indent + 1, after)?);
+            }
+            format!("({}{close}", lines.join(&format!(",{}", next_line(indent + 1))))
         }
         Kind::Bytes(_) => return Err(Error::unsupported("kkvars does not lay out long bytes")),
         _ => flat,
@@ -49,10 +46,8 @@ fn layout(runtime: &Runtime, value: &Value, indent: usize, trailing: usize) -> R
 fn literals(text: &str, indent: usize, trailing: usize) -> Vec<String> {
     let quoted = |piece: &str| python::repr(&piece.into());
     let fits = |start, end| {
-        indent
-            + quoted(&text[start..end]).chars().count()
-            + if end == text.len() { trailing } else { 0 }
-            <= WIDTH
+        let after = if end == text.len() { trailing } else { 0 };
+        indent + quoted(&text[start..end]).chars().count() + after <= WIDTH
     };
     let (mut pieces, mut end) = (Vec::new(), 0);
     for mut line in strings::lines(text, true, chars::is_line_break) {

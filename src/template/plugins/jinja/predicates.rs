@@ -5,19 +5,22 @@ use std::sync::LazyLock;
 
 use super::items::is_undefined;
 use crate::error::{Error, Result};
+use crate::python::{self, Args, Foreign, Operator, as_foreign, chars, markup};
 use crate::template::Runtime;
 use crate::template::access::is_host_map;
 use crate::template::globals::is_blank;
-use crate::template::plugins::{self, Args, Foreign, Input, Test, as_foreign};
-use crate::template::python::{self, Operator, chars, markup};
+use crate::template::plugins::{self, Input, Test};
 use crate::value::{Kind, Map, Value};
 
 /// A test of the value's type, which says nothing of a secret's content.
 macro_rules! kind {
     ($name:literal, $kind:pat) => {
-        Test::new($name, |_, value, args| args.bind([]).map(|_| matches!(shape(value), $kind)))
-            .taking(Input::Lazy)
-            .structural()
+        Test::new($name, |_, value, args| {
+            args.bind([])?;
+            Ok(matches!(shape(value), $kind))
+        })
+        .taking(Input::Lazy)
+        .structural()
     };
 }
 
@@ -33,34 +36,49 @@ pub(super) const TESTS: &[Test] = &[
     kind!("mapping", Kind::Map(_)),
     kind!("sequence", Kind::Str(_) | Kind::Bytes(_) | Kind::List(_) | Kind::Map(_)),
     kind!("iterable", Kind::Str(_) | Kind::Bytes(_) | Kind::List(_) | Kind::Map(_)),
-    Test::new("true", |_, value, args| args.bind([]).map(|_| value.as_bool() == Some(true)))
-        .taking(Input::Shallow),
-    Test::new("false", |_, value, args| args.bind([]).map(|_| value.as_bool() == Some(false)))
-        .taking(Input::Shallow),
-    Test::new("escaped", |_, value, args| args.bind([]).map(|_| markup::is_markup(value)))
-        .taking(Input::Shallow),
+    Test::new("true", |_, value, args| {
+        args.bind([])?;
+        Ok(value.as_bool() == Some(true))
+    })
+    .taking(Input::Shallow),
+    Test::new("false", |_, value, args| {
+        args.bind([])?;
+        Ok(value.as_bool() == Some(false))
+    })
+    .taking(Input::Shallow),
+    Test::new("escaped", |_, value, args| {
+        args.bind([])?;
+        Ok(markup::is_markup(value))
+    })
+    .taking(Input::Shallow),
     Test::new("callable", callable).taking(Input::Shallow),
     Test::new("sameas", same_as).taking(Input::Shallow),
     Test::new("lower", |runtime, value, args| {
-        args.bind([]).and_then(|_| Ok(chars::is_lower(&runtime.text(value)?)))
+        args.bind([])?;
+        Ok(chars::is_lower(&runtime.text(value)?))
     }),
     Test::new("upper", |runtime, value, args| {
-        args.bind([]).and_then(|_| Ok(chars::is_upper(&runtime.text(value)?)))
+        args.bind([])?;
+        Ok(chars::is_upper(&runtime.text(value)?))
     }),
     Test::new("odd", |runtime, value, args| {
-        args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 1))
+        args.bind([])?;
+        has_remainder(runtime, value, &2.into(), 1)
     }),
     Test::new("even", |runtime, value, args| {
-        args.bind([]).and_then(|_| leaves(runtime, value, &2.into(), 0))
+        args.bind([])?;
+        has_remainder(runtime, value, &2.into(), 0)
     }),
     Test::new("divisibleby", |runtime, value, args| {
-        leaves(runtime, value, args.require(["num"])?[0], 0)
+        has_remainder(runtime, value, args.require(["num"])?[0], 0)
     }),
     Test::new("filter", |runtime, name, args| {
-        args.bind([]).and_then(|_| plugins::FILTERS.exists(python::string(name)?, runtime.loader()))
+        args.bind([])?;
+        plugins::FILTERS.exists(python::string(name)?, runtime.loader())
     }),
     Test::new("test", |runtime, name, args| {
-        args.bind([]).and_then(|_| plugins::TESTS.exists(python::string(name)?, runtime.loader()))
+        args.bind([])?;
+        plugins::TESTS.exists(python::string(name)?, runtime.loader())
     }),
     Test::new("in", |_, value, args| python::contains(args.require(["seq"])?[0], value)),
     Test::new("==", equal::<true>),
@@ -89,10 +107,11 @@ fn shape(value: &Value) -> &Kind {
 fn defined<const WANTED: bool>(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     args.bind([])?;
     if is_undefined(value) || is_blank(value) {
-        Ok(!WANTED)
-    } else {
-        value.defined().map(|_| WANTED)
+        return Ok(!WANTED);
     }
+    // Any other failure is not hidden.
+    value.defined()?;
+    Ok(WANTED)
 }
 
 fn callable(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
@@ -112,7 +131,12 @@ fn same_as(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
         .with_hint("use =="))
 }
 
-fn leaves(runtime: &Runtime, value: &Value, divisor: &Value, remainder: i64) -> Result<bool> {
+fn has_remainder(
+    runtime: &Runtime,
+    value: &Value,
+    divisor: &Value,
+    remainder: i64,
+) -> Result<bool> {
     python::equal(&python::binary(runtime, Operator::Remainder, value, divisor)?, &remainder.into())
 }
 

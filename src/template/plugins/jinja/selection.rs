@@ -2,9 +2,9 @@
 
 use super::items::{Attribute, is_undefined};
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, given, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{expected, given, string};
+use crate::template::plugins::{Filter, Input};
 use crate::value::Value;
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -36,9 +36,10 @@ fn default(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 /// Whether there is nothing to go through. Jinja lets null, zero and false pass for an empty list.
 fn is_empty(runtime: &Runtime, value: &Value) -> Result<bool> {
-    value
-        .as_list()
-        .map_or_else(|| runtime.truthy(value).map(|full| !full), |items| Ok(items.is_empty()))
+    match value.as_list() {
+        Some(items) => Ok(items.is_empty()),
+        None => Ok(!runtime.truthy(value)?),
+    }
 }
 
 /// The first positional argument, and all the others.
@@ -61,8 +62,7 @@ fn map(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let attribute = Attribute::new(Some(attribute));
     items
         .iter()
-        .map(|item| attribute.find(runtime, item, given(default)))
-        .map(|found| Ok(found?.into_owned()))
+        .map(|item| Ok(attribute.find(runtime, item, given(default))?.into_owned()))
         .collect()
 }
 
@@ -95,7 +95,10 @@ fn sift(
         return Ok(kept.into());
     }
     let attribute = Attribute::new(attribute);
-    let test = shift(args).map(|(name, args)| string(name).map(|name| (name, args))).transpose()?;
+    let test = match shift(args) {
+        Some((name, args)) => Some((string(name)?, args)),
+        None => None,
+    };
     for item in runtime.iterate(value)?.iter() {
         let subject = attribute.find(runtime, item, None)?;
         let passes = match test {

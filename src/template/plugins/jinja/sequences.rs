@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use super::items::{Attribute, defined_items, no_items};
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::{self, Args, Operator, expected, given, markup, strings};
 use crate::template::Runtime;
 use crate::template::access::{is_host_map, is_peer_map};
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{self, Operator, expected, given, markup, strings};
+use crate::template::plugins::arguments::{check_defined, true_list};
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Kind, Value};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -76,7 +77,7 @@ pub(crate) fn pairs(runtime: &Runtime, value: &Value) -> Result<Vec<Value>> {
     let opened = runtime.opened(value)?;
     let map = opened.as_map().ok_or_else(|| expected("a dict", value))?;
     if !is_peer_map(value) {
-        map.values().try_for_each(|item| item.defined().map(drop))?;
+        check_defined(map.values())?;
     }
     Ok(map.cloned().map(|(key, item)| Value::tuple([key, item])).collect())
 }
@@ -118,12 +119,18 @@ fn slice(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     };
     runtime.charge(columns)?;
     let mut rest = items.iter();
-    let column = |number| {
+    let mut slices = Vec::new();
+    for number in 0..columns {
+        // The first slices take the items that are left over, and the others the filler.
         let is_long = number < items.len() % columns;
-        let own = rest.by_ref().take(items.len() / columns + usize::from(is_long));
-        own.chain(given(filler).filter(|_| !is_long)).collect::<Value>()
-    };
-    Ok((0..columns).map(column).collect())
+        let length = items.len() / columns + usize::from(is_long);
+        let mut slice: Vec<Value> = rest.by_ref().take(length).cloned().collect();
+        if !is_long && let Some(filler) = given(filler) {
+            slice.push(filler.clone());
+        }
+        slices.push(Value::from(slice));
+    }
+    Ok(slices.into())
 }
 
 fn attr(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -151,22 +158,20 @@ fn join(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn sum(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [attribute, start] = args.bind(["attribute", "start"])?;
-    let (attribute, mut total) =
-        (Attribute::new(attribute), start.cloned().unwrap_or_else(|| 0.into()));
+    let attribute = Attribute::new(attribute);
+    let mut total = start.cloned().unwrap_or(0.into());
     if matches!(total.kind(), Kind::Str(_) | Kind::Bytes(_)) {
         return Err(Error::template("it can't add up text").with_hint("use the filter 'join'"));
     }
     let items = runtime.iterate(value)?;
     let parts = items.iter().map(|item| attribute.of(runtime, item));
     // Adding lists one by one would copy the total each time.
-    if let Some(mut joined) = total.as_list().filter(|_| !total.is_tuple()).map(<[Value]>::to_vec) {
+    if let Some(start) = true_list(&total) {
+        let mut joined = start.to_vec();
         let mut secret = false;
         for part in parts {
             let part = part?;
-            let more = part
-                .as_list()
-                .filter(|_| !part.is_tuple())
-                .ok_or_else(|| expected("lists", &part))?;
+            let more = true_list(&part).ok_or_else(|| expected("lists", &part))?;
             runtime.check_size((joined.len() + more.len()).saturating_mul(size_of::<Value>()))?;
             joined.extend_from_slice(more);
             secret |= part.is_secret();

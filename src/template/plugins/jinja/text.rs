@@ -3,9 +3,9 @@
 use super::sequences::len;
 use super::{pprint, switch, wordwrap};
 use crate::error::{Error, Result};
+use crate::python::{self, Args, Operator, binary, chars, given, markup, string, strings};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{self, Operator, binary, chars, given, markup, string, strings};
+use crate::template::plugins::Filter;
 use crate::value::{Map, Value};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -75,7 +75,7 @@ fn replace(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [old, new, most] = args.bind(["old", "new", "count"])?;
     let old = runtime.text(old.ok_or_else(|| Args::missing("old"))?)?;
     let new = runtime.text(new.ok_or_else(|| Args::missing("new"))?)?;
-    let most = given(most).map_or(Ok(-1), python::index)?;
+    let most = python::index(given(most).unwrap_or(&(-1).into()))?;
     strings::replace(runtime, &runtime.text(value)?, &old, &new, most).map(Value::from)
 }
 
@@ -92,7 +92,7 @@ fn indent(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [width, first, blank] = args.bind(["width", "first", "blank"])?;
     let margin = match width.and_then(Value::as_str) {
         Some(margin) => margin.to_owned(),
-        None => strings::pad(runtime, "", ' ', width.map_or(Ok(4), python::count)?, 0)?,
+        None => strings::pad(runtime, "", ' ', python::count(width.unwrap_or(&4.into()))?, 0)?,
     };
     let (first, blank) = (switch(runtime, first, false)?, switch(runtime, blank, false)?);
     // The added break keeps a final one, which splitting into lines would drop.
@@ -102,7 +102,8 @@ fn indent(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         if number > 0 {
             out.push('\n');
         }
-        if if number == 0 { first } else { blank || !line.is_empty() } {
+        let is_indented = if number == 0 { first } else { blank || !line.is_empty() };
+        if is_indented {
             runtime.check_size(out.len() + margin.len())?;
             out.push_str(&margin);
         }
@@ -113,19 +114,18 @@ fn indent(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn truncate(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [length, kill_words, end, leeway] = args.bind(["length", "killwords", "end", "leeway"])?;
-    let or = |argument: Option<&Value>, default: Value| argument.cloned().unwrap_or(default);
-    let (length, end, leeway) =
-        (or(length, 255.into()), or(end, "...".into()), or(given(leeway), 5.into()));
+    // These stay values, since Jinja takes floats, and lists for the text and its ending.
+    let length = length.cloned().unwrap_or(255.into());
+    let end = end.cloned().unwrap_or("...".into());
+    let leeway = given(leeway).cloned().unwrap_or(5.into());
     let room = binary(runtime, Operator::Subtract, &length, &len(runtime, &end)?.into())?;
     if python::less(&room, &0.into())? || python::less(&leeway, &0.into())? {
         return Err(Error::template(
             "the length must leave room for the ending, and the leeway can't be negative",
         ));
     }
-    if !python::less(
-        &binary(runtime, Operator::Add, &length, &leeway)?,
-        &len(runtime, value)?.into(),
-    )? {
+    let longest = binary(runtime, Operator::Add, &length, &leeway)?;
+    if !python::less(&longest, &len(runtime, value)?.into())? {
         return Ok(value.clone());
     }
     let mut kept = python::slice(value, &Value::NULL, &room, &Value::NULL)?;
@@ -139,10 +139,7 @@ fn truncate(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn wordcount(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
-    Ok(runtime
-        .text(value)?
-        .split(|c| !chars::is_word(c))
-        .filter(|word| !word.is_empty())
-        .count()
-        .into())
+    let text = runtime.text(value)?;
+    let words = text.split(|c| !chars::is_word(c)).filter(|word| !word.is_empty());
+    Ok(words.count().into())
 }

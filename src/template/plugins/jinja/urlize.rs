@@ -7,18 +7,20 @@ use regex::Regex;
 
 use super::switch;
 use crate::error::{Error, Result};
+use crate::python::{self, Args, chars, given, markup, string, strings};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{self, chars, given, markup, string, strings};
+use crate::template::plugins::arguments::text_or;
 use crate::value::Value;
 
 pub(super) fn urlize(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [limit, nofollow, target, rel, schemes] =
         args.bind(["trim_url_limit", "nofollow", "target", "rel", "extra_schemes"])?;
     let mut relations = BTreeSet::from(["noopener"]);
-    relations.extend(switch(runtime, nofollow, false)?.then_some("nofollow"));
+    if switch(runtime, nofollow, false)? {
+        relations.insert("nofollow");
+    }
     if switch(runtime, rel, false)? {
-        relations.extend(strings::split(rel.map_or(Ok(""), string)?, None, usize::MAX, false)?);
+        relations.extend(strings::split(text_or(rel, "")?, None, usize::MAX, false)?);
     }
     let mut attributes =
         format!(" rel=\"{}\"", markup::escape(&Vec::from_iter(relations).join(" ")));
@@ -92,38 +94,32 @@ impl Linker<'_> {
         let anchor = |address: &str, attributes: &str, label: &str| {
             format!("<a href=\"{address}\"{attributes}>{label}</a>")
         };
-        Ok(if is_web_address(word) {
-            let scheme = if word.starts_with("http://") || word.starts_with("https://") {
-                ""
-            } else {
-                "https://"
-            };
-            Some(anchor(&format!("{scheme}{word}"), &self.attributes, &self.shortened(word)?))
-        } else if let Some(mailbox) =
-            word.strip_prefix("mailto:").filter(|mailbox| is_mailbox(mailbox))
+        if is_web_address(word) {
+            let has_scheme = word.starts_with("http://") || word.starts_with("https://");
+            let address = if has_scheme { word.to_owned() } else { format!("https://{word}") };
+            return Ok(Some(anchor(&address, &self.attributes, &self.shortened(word)?)));
+        }
+        if let Some(mailbox) = word.strip_prefix("mailto:")
+            && is_mailbox(mailbox)
         {
-            Some(anchor(word, "", mailbox))
-        } else if is_mailbox(word)
-            && !word.starts_with("www.")
-            && !word.starts_with('@')
-            && !word.contains(':')
-        {
-            Some(anchor(&format!("mailto:{word}"), "", word))
-        } else {
-            let has_scheme = self
-                .schemes
-                .iter()
-                .any(|scheme| word.strip_prefix(scheme).is_some_and(|rest| !rest.is_empty()));
-            has_scheme.then(|| anchor(word, &self.attributes, word))
-        })
+            return Ok(Some(anchor(word, "", mailbox)));
+        }
+        let is_bare = !word.starts_with("www.") && !word.starts_with('@') && !word.contains(':');
+        if is_bare && is_mailbox(word) {
+            return Ok(Some(anchor(&format!("mailto:{word}"), "", word)));
+        }
+        if self.schemes.iter().any(|scheme| word.starts_with(scheme) && word != *scheme) {
+            return Ok(Some(anchor(word, &self.attributes, word)));
+        }
+        Ok(None)
     }
 
     fn shortened(&self, address: &str) -> Result<String> {
         match self.limit {
-            Some(limit) if python::less(limit, &address.chars().count().into())? => Ok(format!(
-                "{}...",
-                python::slice(&address.into(), &Value::NULL, limit, &Value::NULL)?
-            )),
+            Some(limit) if python::less(limit, &address.chars().count().into())? => {
+                let start = python::slice(&address.into(), &Value::NULL, limit, &Value::NULL)?;
+                Ok(format!("{}...", start.text()))
+            }
             _ => Ok(address.to_owned()),
         }
     }
@@ -138,7 +134,7 @@ fn is_mailbox(word: &str) -> bool {
 }
 
 fn is_web_address(word: &str) -> bool {
-    static ADDRESS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         let label = r"[\pL\pN_%-]";
         let announced =
             format!(r"(https?://|www\.)({label}+\.)*([a-z]{{2,63}}|xn--[\pL\pN_%]{{2,59}})");
@@ -146,7 +142,7 @@ fn is_web_address(word: &str) -> bool {
         let numeric =
             r"https?://(\d{1,3}(\.\d{1,3}){3}|\[([\da-f]{0,4}:){2}([\da-f]{0,4}:?){1,6}\])";
         Regex::new(&format!(r"(?i)^({announced}|{well_known}|{numeric})(:\d{{1,5}})?([/?#].*)?$"))
-            .ok()
+            .expect("a constant pattern")
     });
-    word.contains(['.', ':']) && ADDRESS.as_ref().is_some_and(|address| address.is_match(word))
+    word.contains(['.', ':']) && ADDRESS.is_match(word)
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::switch;
 use crate::error::{Error, Result};
+use crate::python::{self, Args, chars, given, markup, string, strings};
 use crate::template::Runtime;
-use crate::template::plugins::Args;
-use crate::template::python::{self, chars, given, markup, string, strings};
+use crate::template::plugins::arguments::text_or;
 use crate::value::Value;
 
 struct Wrapper {
@@ -25,12 +25,12 @@ pub(super) fn wordwrap(runtime: &Runtime, value: &Value, args: Args) -> Result<V
     if separator.is_some_and(markup::is_markup) {
         return Err(Error::unsupported("kkvars does not wrap lines with text that is marked safe"));
     }
-    let separator = separator.map_or(Ok("\n"), string)?;
+    let separator = text_or(separator, "\n")?;
     if text.is_empty() {
         return Ok("".into());
     }
     let wrapper = Wrapper {
-        width: usize::try_from(width.map_or(Ok(79), python::bound)?).unwrap_or(0),
+        width: usize::try_from(python::bound(width.unwrap_or(&79.into()))?).unwrap_or(0),
         cuts_long_words: switch(runtime, long_words, true)?,
         prefers_hyphens: switch(runtime, hyphens, true)?,
         splits_at_hyphens: hyphens.is_none_or(|hyphens| hyphens.as_bool() == Some(true)),
@@ -69,24 +69,29 @@ impl Wrapper {
             if let Some(long) = pieces.last_mut().filter(|piece| piece.len() > self.width) {
                 if self.cuts_long_words {
                     let cut = long.start + self.cut(&text[long.start..long.start + room]);
-                    line.push(std::mem::replace(&mut long.start, cut)..cut);
+                    line.push(long.start..cut);
+                    long.start = cut;
                 } else if line.is_empty() {
                     line.extend(pieces.pop());
                 }
             }
             line.pop_if(|piece| is_blank(piece));
-            lines.extend(line.first().zip(line.last()).map(|(first, last)| first.start..last.end));
+            if let (Some(first), Some(last)) = (line.first(), line.last()) {
+                lines.push(first.start..last.end);
+            }
         }
         lines
     }
 
     /// How much to take of the start of a long word.
     fn cut(&self, fitting: &[char]) -> usize {
-        let hyphen = fitting
-            .iter()
-            .rposition(|&c| c == '-')
-            .filter(|&at| fitting[..at].iter().any(|&c| c != '-'));
-        hyphen.filter(|_| self.prefers_hyphens).map_or(fitting.len(), |at| at + 1)
+        if self.prefers_hyphens
+            && let Some(hyphen) = fitting.iter().rposition(|&c| c == '-')
+            && fitting[..hyphen].iter().any(|&c| c != '-')
+        {
+            return hyphen + 1;
+        }
+        fitting.len()
     }
 
     /// The words, the dashes and the runs of space, between which a line may break.
@@ -116,11 +121,14 @@ impl Wrapper {
         let (mut pieces, mut start) = (Vec::new(), 0);
         while start < text.len() {
             let splits = |at| (at > start + 1 && after_hyphenation(at)) || dash_between_words(at);
-            let end = match self.splits_at_hyphens {
-                _ if space(start) => run(start, &space),
-                true if dash_between_words(start) => run(start, &hyphen),
-                true => run(start + 1, &|at| !space(at) && !splits(at)),
-                false => run(start, &|at| !space(at)),
+            let end = if space(start) {
+                run(start, &space)
+            } else if !self.splits_at_hyphens {
+                run(start, &|at| !space(at))
+            } else if dash_between_words(start) {
+                run(start, &hyphen)
+            } else {
+                run(start + 1, &|at| !space(at) && !splits(at))
             };
             pieces.push(start..end);
             start = end;

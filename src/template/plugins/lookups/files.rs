@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use glob::{MatchOptions, Pattern};
-
 use super::options::{Options, each_term};
 use super::{find, find_or_fail};
 use crate::error::{Error, ErrorKind, Result};
 use crate::python::{Args, string, strings, unread};
 use crate::template::calls::deferred;
+use crate::template::plugins::ansible::files::matching_entries;
 use crate::template::{RenderOptions, Runtime};
 use crate::value::{Map, Value};
 
@@ -87,25 +86,9 @@ fn folders_and_pattern<'t>(runtime: &Runtime, term: &'t str) -> Result<(Vec<Path
 
 /// In the folder's own order, as in Ansible.
 fn matching_files(runtime: &Runtime, folder: &Path, pattern: &str) -> Result<Vec<Value>> {
-    let entries = match runtime.loader().list(folder) {
-        // To Python's `glob`, a folder that can't be listed is empty.
-        Err(error) if error.kind() == ErrorKind::Io => return Ok(Vec::new()),
-        entries => entries?,
-    };
-    // Two stars mean nothing special to it either.
-    let mut characters: Vec<char> = pattern.chars().collect();
-    characters.dedup_by(|a, b| *a == '*' && *b == '*');
-    let glob = Pattern::new(&String::from_iter(characters));
-    let rules = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let mut files = Vec::new();
-    for entry in entries {
-        runtime.charge(1)?;
-        let name = entry.name().to_string_lossy();
-        let matches = match &glob {
-            Ok(glob) => glob.matches_with(&name, rules),
-            Err(_) => name == pattern,
-        };
-        if matches && entry.is_file() {
+    for entry in matching_entries(runtime, folder, pattern)? {
+        if entry.is_file() {
             runtime.loader().permit_read(&entry.path)?;
             files.push(entry.path.to_string_lossy().into());
         }

@@ -8,6 +8,7 @@ use crate::error::{Error, Result};
 use crate::python::{Args, expected, string};
 use crate::template::Runtime;
 use crate::template::plugins::ansible;
+use crate::template::plugins::arguments::true_list;
 use crate::value::{Map, Value, python};
 
 pub(super) fn list(_: &Runtime, args: Args) -> Result<Vec<Value>> {
@@ -77,9 +78,6 @@ pub(super) fn flattened(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
 }
 
 fn flatten(runtime: &Runtime, terms: &[Value], results: &mut Vec<Value>) -> Result<()> {
-    fn true_list(value: &Value) -> Option<&[Value]> {
-        if value.is_tuple() { None } else { value.as_list() }
-    }
     runtime.charge(terms.len())?;
     for mut term in terms {
         while let Some([only]) = true_list(term) {

@@ -1,5 +1,7 @@
 //! Filters that count along, divide, compare and merge networks.
 
+use std::ops::RangeInclusive;
+
 use num_bigint::BigInt;
 
 use super::net::{Net, low_bits};
@@ -7,9 +9,10 @@ use super::predicates::strict_network;
 use super::queries::{or_false, usable_neighbour};
 use super::{integer, network, query_text};
 use crate::error::{Error, Result};
+use crate::python::{Args, expected, given};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, given, string};
+use crate::template::plugins::Filter;
+use crate::template::plugins::arguments::text_or;
 use crate::value::{Kind, Map, Value, python};
 
 pub(crate) const FILTERS: &[Filter] = &[
@@ -18,33 +21,24 @@ pub(crate) const FILTERS: &[Filter] = &[
     Filter::new("ansible.utils.nthhost", nthhost),
     Filter::new("ansible.utils.next_nth_usable", |_, value, args| nth_usable(value, args, 1)),
     Filter::new("ansible.utils.previous_nth_usable", |_, value, args| nth_usable(value, args, -1)),
-    Filter::new("ansible.utils.network_in_network", |_, value, args| {
-        Ok(encloses(extent(network(value)), extent(network(args.require(["test"])?[0]))).into())
-    }),
-    Filter::new("ansible.utils.network_in_usable", |_, value, args| {
-        let net = network(value);
-        let usable = net
-            .and_then(Net::usable)
-            .map_or(extent(net), |(first, last)| (first.address, last.address));
-        Ok(encloses(usable, extent(network(args.require(["test"])?[0]))).into())
-    }),
+    Filter::new("ansible.utils.network_in_network", network_in_network),
+    Filter::new("ansible.utils.network_in_usable", network_in_usable),
     Filter::new("ansible.utils.reduce_on_network", reduce_on_network),
     Filter::new("ansible.utils.cidr_merge", cidr_merge),
     Filter::new("ansible.utils.usable_range", usable_range),
 ];
 
 fn parsed(value: &Value) -> Result<Net> {
-    Net::parse(&python::text(value))
+    Net::parse(&value.text())
         .ok_or_else(|| Error::template(format!("{value:?} is not an IP address or network")))
 }
 
 fn ipmath(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [amount] = args.require(["amount"])?;
-    let moved = parsed(value)?.plus(&integer(amount)?);
-    Ok(moved
-        .ok_or_else(|| Error::template("the result is outside the range of addresses"))?
-        .ip()
-        .into())
+    match parsed(value)?.plus(&integer(amount)?) {
+        Some(moved) => Ok(moved.ip().into()),
+        None => Err(Error::template("the result is outside the range of addresses")),
+    }
 }
 
 fn nthhost(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -73,12 +67,12 @@ fn ipsubnet(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
         return Ok(net.to_string().into());
     }
     if !query.bytes().all(|byte| byte.is_ascii_digit()) {
+        // The query is a larger network, and the answer is which of its parts this one is.
         let outer = network(&query.as_ref().into()).filter(|outer| outer.covers(net));
         let outer =
             outer.ok_or_else(|| Error::template(format!("{net} is not inside '{query}'")))?;
-        return Ok(((BigInt::from(net.address - outer.first().address) >> net.host_bits()) + 1_u8)
-            .to_string()
-            .into());
+        let before = BigInt::from(net.address - outer.first().address) >> net.host_bits();
+        return Ok((before + 1_u8).to_string().into());
     }
     let Some(sized) = query.parse().ok().and_then(|prefix| Net::new(net.bits, net.address, prefix))
     else {
@@ -120,14 +114,31 @@ fn supernet(widest: Net, index: &BigInt) -> Result<Value> {
 }
 
 /// The first and last address, as Ansible has them: a /31 ends at its own address, and what is no address is 0.
-fn extent(net: Option<Net>) -> (u128, u128) {
-    net.map_or((0, 0), |net| {
-        (net.first().address, if net.host_bits() > 1 { net.last() } else { net }.address)
-    })
+fn extent(net: Option<Net>) -> RangeInclusive<u128> {
+    match net {
+        Some(net) if net.host_bits() > 1 => net.first().address..=net.last().address,
+        Some(net) => net.first().address..=net.address,
+        None => 0..=0,
+    }
 }
 
-fn encloses(outer: (u128, u128), inner: (u128, u128)) -> bool {
-    outer.0 <= inner.0 && inner.1 <= outer.1
+fn encloses(outer: RangeInclusive<u128>, inner: RangeInclusive<u128>) -> bool {
+    outer.start() <= inner.start() && inner.end() <= outer.end()
+}
+
+fn network_in_network(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [inner] = args.require(["test"])?;
+    Ok(encloses(extent(network(value)), extent(network(inner))).into())
+}
+
+fn network_in_usable(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [inner] = args.require(["test"])?;
+    let outer = network(value);
+    let usable = match outer.and_then(Net::usable) {
+        Some((first, last)) => first.address..=last.address,
+        None => extent(outer),
+    };
+    Ok(encloses(usable, extent(network(inner))).into())
 }
 
 /// An argument of the type `list`, which may be text with commas.
@@ -151,7 +162,7 @@ fn cidr_merge(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [action] = args.bind(["action"])?;
     let mut nets = listed(value)?.iter().map(parsed).collect::<Result<Vec<_>>>()?;
     nets.sort_by_key(|net| (net.first(), net.address));
-    match (action.map_or(Ok("merge"), string)?, nets.as_slice()) {
+    match (text_or(action, "merge")?, nets.as_slice()) {
         ("merge", _) => Ok(merged(&nets).iter().map(Net::to_string).collect()),
         ("span", []) => Ok(Value::NULL),
         ("span", [only]) => Ok(only.to_string().into()),
@@ -170,33 +181,39 @@ fn cidr_merge(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 /// The fewest networks that cover the `sorted` ones. One that touches no other stays as it was written.
 fn merged(sorted: &[Net]) -> Vec<Net> {
-    let (mut out, mut rest) = (Vec::new(), sorted);
+    let mut merged = Vec::new();
+    let mut rest = sorted;
     while let [start, others @ ..] = rest {
         let mut end = start.last().address;
-        let touching = others.iter().take_while(|next| {
-            let touches = next.bits == start.bits && next.first().address <= end.saturating_add(1);
-            end = if touches { end.max(next.last().address) } else { end };
-            touches
-        });
-        let touching = touching.count();
-        rest = &others[touching..];
-        let widest_at = |address: u128| {
-            let fits =
-                |spare: &u32| address & low_bits(*spare) == 0 && address | low_bits(*spare) <= end;
-            Net {
-                address,
-                prefix: start.bits - (0..=start.bits).rfind(fits).unwrap_or(0),
-                ..*start
-            }
-        };
-        let next =
-            |block: &Net| (block.last().address < end).then(|| widest_at(block.last().address + 1));
-        out.extend(std::iter::successors(
-            Some(if touching == 0 { *start } else { widest_at(start.first().address) }),
-            next,
-        ));
+        rest = others;
+        while let [next, after @ ..] = rest
+            && next.bits == start.bits
+            && next.first().address <= end.saturating_add(1)
+        {
+            end = end.max(next.last().address);
+            rest = after;
+        }
+        if rest.len() == others.len() {
+            merged.push(*start);
+            continue;
+        }
+        let mut block = widest(start.first(), end);
+        merged.push(block);
+        while block.last().address < end {
+            block = widest(block.at(block.last().address + 1), end);
+            merged.push(block);
+        }
     }
-    out
+    merged
+}
+
+/// The largest network that starts at the address of `start` and doesn't go past `end`.
+fn widest(start: Net, end: u128) -> Net {
+    let fits = |host_bits: &u32| {
+        let hosts = low_bits(*host_bits);
+        start.address & hosts == 0 && start.address | hosts <= end
+    };
+    Net { prefix: start.bits - (0..=start.bits).rfind(fits).unwrap_or(0), ..start }
 }
 
 fn usable_range(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {

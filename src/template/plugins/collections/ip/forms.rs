@@ -3,10 +3,10 @@
 use super::net::{Net, low_bits};
 use super::{integer, query_text};
 use crate::error::{Error, Result};
+use crate::python::{Args, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::string;
-use crate::value::{Value, python};
+use crate::template::plugins::Filter;
+use crate::value::Value;
 
 pub(crate) const FILTERS: &[Filter] = &[
     Filter::new("ansible.utils.ip4_hex", ip4_hex),
@@ -15,7 +15,7 @@ pub(crate) const FILTERS: &[Filter] = &[
 ];
 
 fn address(value: &Value) -> Result<Net> {
-    Net::parse_address(&python::text(value))
+    Net::parse_address(&value.text())
         .ok_or_else(|| Error::template(format!("{value:?} is not an IP address")))
 }
 
@@ -25,9 +25,10 @@ fn joined(pieces: impl Iterator<Item = String>, separator: &str) -> Value {
 
 fn ip4_hex(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [delimiter] = args.bind(["delimiter"])?;
-    let net = Some(address(value)?)
-        .filter(|net| net.is_v4())
-        .ok_or_else(|| Error::template("it needs IPv4"))?;
+    let net = address(value)?;
+    if !net.is_v4() {
+        return Err(Error::template("it needs IPv4"));
+    }
     Ok(joined(net.pieces(8).map(|octet| format!("{octet:02x}")), &query_text(delimiter)))
 }
 

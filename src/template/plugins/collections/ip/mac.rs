@@ -1,11 +1,13 @@
 //! Hardware addresses.
 
+use super::net::Net;
 use super::queries::or_false;
 use super::{network, query_text};
 use crate::error::{Error, Result};
+use crate::python::Args;
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::value::{Value, python};
+use crate::template::plugins::Filter;
+use crate::value::Value;
 
 pub(crate) const FILTERS: &[Filter] = &[
     Filter::new("ansible.utils.hwaddr", |_, value, args| {
@@ -24,9 +26,11 @@ struct Hardware {
 
 impl Hardware {
     fn parse(text: &str) -> Option<Self> {
-        Self::hexadecimal(text).or_else(|| {
-            text.parse().ok().map(|number: u64| Self { number, is_long: number >> 48 > 0 })
-        })
+        if let Some(address) = Self::hexadecimal(text) {
+            return Some(address);
+        }
+        let number: u64 = text.parse().ok()?;
+        Some(Self { number, is_long: number >> 48 > 0 })
     }
 
     fn hexadecimal(text: &str) -> Option<Self> {
@@ -40,13 +44,14 @@ impl Hardware {
             (1, _) => (11, 12),
             _ => return None,
         };
-        let number = groups.iter().try_fold(0, |number: u64, group| {
-            let is_hex = (shortest..=longest).contains(&group.len()) && !group.starts_with('+');
-            Some(
-                number.unbounded_shl(4 * longest as u32)
-                    | u64::from_str_radix(group, 16).ok().filter(|_| is_hex)?,
-            )
-        })?;
+        let mut number: u64 = 0;
+        for group in &groups {
+            if !(shortest..=longest).contains(&group.len()) || group.starts_with('+') {
+                return None;
+            }
+            number =
+                number.unbounded_shl(4 * longest as u32) | u64::from_str_radix(group, 16).ok()?;
+        }
         Some(Self { number, is_long: groups.len() * longest == 16 })
     }
 
@@ -63,14 +68,16 @@ impl Hardware {
         let long = if self.is_long {
             self.number
         } else {
+            // `ff:fe` goes between the two halves.
             self.number >> 24 << 40 | 0xfffe << 24 | self.number & 0xff_ffff
         };
+        // The bit that tells a local address from a universal one is turned over.
         long ^ 1 << 57
     }
 }
 
 fn hwaddr(value: &Value, query: Option<&Value>) -> Result<Value> {
-    let (text, query) = (python::text(value), query_text(query));
+    let (text, query) = (value.text(), query_text(query));
     Ok(match (&*query, Hardware::parse(&text)) {
         ("" | "bool", None) => Value::NULL,
         (_, None) => return Err(Error::template(format!("'{text}' is not a hardware address"))),
@@ -92,10 +99,10 @@ fn hwaddr(value: &Value, query: Option<&Value>) -> Result<Value> {
 
 fn slaac(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [hardware] = args.bind(["query"])?;
-    let parts =
-        network(value).filter(|net| !net.is_v4()).zip(Hardware::parse(&query_text(hardware)));
-    Ok(or_false(
-        parts
-            .and_then(|(net, hardware)| Some(net.first().plus(&hardware.interface().into())?.ip())),
-    ))
+    match (network(value), Hardware::parse(&query_text(hardware))) {
+        (Some(net), Some(hardware)) if !net.is_v4() => {
+            Ok(or_false(net.first().plus(&hardware.interface().into()).map(Net::ip)))
+        }
+        _ => Ok(false.into()),
+    }
 }

@@ -10,9 +10,9 @@ mod queries;
 use num_bigint::BigInt;
 
 use crate::error::Result;
+use crate::python::{Args, expected, given, parse_int, to_int};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter};
-use crate::template::python::{expected, given, parse_int, to_int};
+use crate::template::plugins::Filter;
 use crate::value::{Kind, Value, python};
 use net::{Net, V4, V6};
 
@@ -39,11 +39,12 @@ struct Written {
 impl Written {
     /// `bits` says which version of IP is wanted, and so what a number stands for.
     fn read(value: &Value, bits: Option<u32>) -> Option<Self> {
-        if !python::truthy(value) || python::equal(value, &true.into()) && value.as_i64().is_none()
-        {
+        // The integer 1 is an address, but `true` and `1.0`, which equal it, are not.
+        let is_true = python::equal(value, &true.into()) && value.as_i64().is_none();
+        if is_true || !python::truthy(value) {
             return None;
         }
-        let text = python::text(value);
+        let text = value.text();
         let is_bare = !text.contains('/');
         let written = match Net::parse(&text) {
             Some(net) => Self { net, text: text.into_owned(), is_bare },
@@ -52,21 +53,25 @@ impl Written {
                 Self { net, text: net.to_string(), is_bare }
             }
         };
-        bits.is_none_or(|bits| bits == written.net.bits).then_some(written)
+        match bits {
+            Some(bits) if bits != written.net.bits => None,
+            _ => Some(written),
+        }
     }
 
     /// An address as one decimal number, perhaps with a prefix length.
     fn numeric(text: &str, bits: Option<u32>) -> Option<Net> {
         let decimal =
-            |digits: &str| digits.parse::<u128>().ok().filter(|_| !digits.starts_with('+'));
+            |digits: &str| if digits.starts_with('+') { None } else { digits.parse::<u128>().ok() };
         match text.split_once('/') {
             Some((address, prefix)) => {
                 let (address, prefix) = (decimal(address)?, decimal(prefix)?.try_into().ok()?);
                 Net::new(V4, address, prefix).or(Net::new(V6, address, prefix))
             }
+            None if bits == Some(V6) => Net::new(V6, decimal(text)?, V6),
             None => {
                 let address = decimal(text)?;
-                Net::new(V4, address, V4).filter(|_| bits != Some(V6)).or(Net::new(V6, address, V6))
+                Net::new(V4, address, V4).or(Net::new(V6, address, V6))
             }
         }
     }
@@ -78,7 +83,7 @@ impl Written {
 
 /// The network that an argument of the type `str` stands for. Ansible turns any other type into text first.
 fn network(value: &Value) -> Option<Net> {
-    Written::read(&python::text(value).into(), None).map(|written| written.net)
+    Written::read(&value.text().into(), None).map(|written| written.net)
 }
 
 /// An argument of the type `int`, which may be written as text.
@@ -92,7 +97,7 @@ fn integer(value: &Value) -> Result<BigInt> {
 }
 
 fn query_text(query: Option<&Value>) -> std::borrow::Cow<'_, str> {
-    given(query).map(python::text).unwrap_or_default()
+    given(query).map(Value::text).unwrap_or_default()
 }
 
 fn ipaddr(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -101,6 +106,7 @@ fn ipaddr(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
         None | Some(Ok(0)) => None,
         Some(Ok(4)) => Some(V4),
         Some(Ok(6)) => Some(V6),
+        // No address has another version.
         Some(_) => Some(0),
     };
     filter(value, query, bits)
@@ -118,28 +124,34 @@ fn filter(value: &Value, query: Option<&Value>, bits: Option<u32>) -> Result<Val
 
 /// The answer for one address, or the answers for a list without those that are false or empty.
 fn select(value: &Value, query: &str, bits: Option<u32>) -> Result<Value> {
-    match value.as_list() {
-        Some(items) => {
-            let answers = items.iter().map(|item| select(item, query, bits));
-            answers.filter(|answer| answer.as_ref().map_or(true, python::truthy)).collect()
+    let Some(items) = value.as_list() else {
+        return match Written::read(value, bits) {
+            Some(written) => queries::answer(&written, query),
+            None => Ok(false.into()),
+        };
+    };
+    let mut answers = Vec::new();
+    for item in items {
+        let answer = select(item, query, bits)?;
+        if python::truthy(&answer) {
+            answers.push(answer);
         }
-        None => Written::read(value, bits)
-            .map_or(Ok(false.into()), |written| queries::answer(&written, query)),
     }
+    Ok(answers.into())
 }
 
 fn ipwrap(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind(["query"])?;
-    let wrap = |item: &Value| {
-        select(item, "wrap", None).map(|wrapped| Some(wrapped).filter(python::truthy))
+    // What is no address stays as it is.
+    let wrap = |address: &Value, original: &Value| {
+        let wrapped = select(address, "wrap", None)?;
+        Ok(if python::truthy(&wrapped) { wrapped } else { original.clone() })
     };
     match value.kind() {
         Kind::List(items) if !value.is_tuple() => {
-            items.iter().map(|item| Ok(wrap(item)?.unwrap_or_else(|| item.clone()))).collect()
+            items.iter().map(|item| wrap(item, item)).collect()
         }
-        Kind::Str(_) | Kind::Bool(_) => {
-            Ok(wrap(&select(value, "", None)?)?.unwrap_or_else(|| value.clone()))
-        }
+        Kind::Str(_) | Kind::Bool(_) => wrap(&select(value, "", None)?, value),
         _ => Err(expected("an address or a list of them", value)),
     }
 }

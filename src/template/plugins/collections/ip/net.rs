@@ -6,7 +6,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use num_bigint::BigInt;
 use num_traits::ToPrimitive;
 
-use crate::template::python::parse_int;
+use crate::python::parse_int;
 
 /// The order is that of a sorted list of networks: IPv4 first, then by address.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +29,10 @@ pub(super) fn low_bits(count: u32) -> u128 {
 
 impl Net {
     pub fn new(bits: u32, address: u128, prefix: u32) -> Option<Self> {
-        (address <= low_bits(bits) && prefix <= bits).then_some(Self { bits, address, prefix })
+        if address > low_bits(bits) || prefix > bits {
+            return None;
+        }
+        Some(Self { bits, address, prefix })
     }
 
     pub fn parse_address(text: &str) -> Option<Self> {
@@ -61,7 +64,7 @@ impl Net {
 
     pub fn length_as_hostmask(self) -> Option<u32> {
         let ones = self.address.count_ones();
-        (self.address == low_bits(ones)).then_some(self.bits - ones)
+        if self.address == low_bits(ones) { Some(self.bits - ones) } else { None }
     }
 
     pub fn is_v4(self) -> bool {

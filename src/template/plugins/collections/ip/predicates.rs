@@ -5,9 +5,9 @@ use std::net::ToSocketAddrs;
 use super::net::{MAPPED, Net, V4};
 use crate::error::{Error, ErrorKind, Result};
 use crate::python::regex::{Flags, Regex};
+use crate::python::{Args, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Test};
-use crate::template::python::string;
+use crate::template::plugins::Test;
 use crate::value::Value;
 
 /// A test of one address or network, which is false for anything else.
@@ -93,9 +93,10 @@ pub(super) fn strict_network(value: &Value) -> Option<Net> {
 }
 
 fn is_subnet(inner: &Value, outer: &Value) -> bool {
-    strict_network(outer)
-        .zip(strict_network(inner))
-        .is_some_and(|(outer, inner)| outer.covers(inner))
+    match (strict_network(inner), strict_network(outer)) {
+        (Some(inner), Some(outer)) => outer.covers(inner),
+        _ => false,
+    }
 }
 
 fn networks_around(runtime: &Runtime, value: &Value, args: Args) -> Result<usize> {

@@ -22,40 +22,54 @@ fn is_public(net: Net) -> bool {
 }
 
 pub(super) fn or_false(answer: Option<impl Into<Value>>) -> Value {
-    answer.map_or(false.into(), Into::into)
+    match answer {
+        Some(answer) => answer.into(),
+        None => false.into(),
+    }
+}
+
+/// The answer if the condition holds, and else null.
+fn only_if(holds: bool, answer: impl Into<Value>) -> Value {
+    if holds { answer.into() } else { Value::NULL }
 }
 
 pub(super) fn answer(written: &Written, query: &str) -> Result<Value> {
     let net = written.net;
-    let same_if = |holds: bool| Value::from(holds.then_some(&written.text));
-    let (is_single, is_pair, is_first) =
-        (net.host_bits() == 0, net.host_bits() == 1, net == net.first());
+    let same_if = |holds: bool| only_if(holds, &written.text);
+    let is_single = net.host_bits() == 0;
+    let is_pair = net.host_bits() == 1;
+    let is_first = net == net.first();
+    let is_at_an_end = is_first || net == net.last();
     let names_network = is_first && !is_single;
     let names_host = !is_single && (is_pair || !is_first);
-    let usable = || match written.is_bare {
-        true => Err(Error::template(format!(
-            "'{query}' needs a network, and {} has no prefix",
-            net.ip()
-        ))),
-        false => Ok(net.usable()),
+    let usable = || {
+        if written.is_bare {
+            let message = format!("'{query}' needs a network, and {} has no prefix", net.ip());
+            return Err(Error::template(message));
+        }
+        Ok(net.usable())
     };
     Ok(match query {
         "" => written.canonical().into(),
         "bool" => true.into(),
         "version" => if net.is_v4() { 4 } else { 6 }.into(),
         "type" => if names_network { "network" } else { "address" }.into(),
-        "address" | "ip" => (is_single || names_host || !net.is_v4()).then(|| net.ip()).into(),
-        "address/prefix" | "host/prefix" | "gateway" | "gw" | "hostnet" | "router" => or_false(
-            (is_single || is_pair || !is_first && net != net.last()).then(|| net.to_string()),
-        ),
-        "host" => (is_single || names_host).then(|| net.to_string()).into(),
-        "ip/prefix" => names_host.then(|| net.to_string()).into(),
-        "ip_netmask" => names_host.then(|| format!("{} {}", net.ip(), net.netmask().ip())).into(),
+        "address" | "ip" => only_if(is_single || names_host || !net.is_v4(), net.ip()),
+        "address/prefix" | "host/prefix" | "gateway" | "gw" | "hostnet" | "router" => {
+            if is_single || is_pair || !is_at_an_end {
+                net.to_string().into()
+            } else {
+                false.into()
+            }
+        }
+        "host" => only_if(is_single || names_host, net.to_string()),
+        "ip/prefix" => only_if(names_host, net.to_string()),
+        "ip_netmask" => only_if(names_host, format!("{} {}", net.ip(), net.netmask().ip())),
         "cidr" => net.to_string().into(),
-        "net" => names_network.then(|| net.to_string()).into(),
+        "net" => only_if(names_network, net.to_string()),
         "subnet" | "network/prefix" => net.first().to_string().into(),
         "network" | "network_id" => net.first().ip().into(),
-        "broadcast" => (net.host_bits() > 1).then(|| net.last().ip()).into(),
+        "broadcast" => only_if(net.host_bits() > 1, net.last().ip()),
         "prefix" => net.prefix.into(),
         "netmask" => net.netmask().ip().into(),
         "hostmask" | "wildcard" => net.hostmask().ip().into(),
@@ -70,8 +84,11 @@ pub(super) fn answer(written: &Written, query: &str) -> Result<Value> {
         "range_usable" => {
             usable()?.map(|(first, last)| format!("{}-{}", first.ip(), last.ip())).into()
         }
-        "next_usable" => usable().map(|_| usable_neighbour(net, &1.into()))?,
-        "previous_usable" => usable().map(|_| usable_neighbour(net, &(-1).into()))?,
+        "next_usable" | "previous_usable" => {
+            usable()?;
+            let offset = if query == "next_usable" { 1 } else { -1 };
+            usable_neighbour(net, &offset.into())
+        }
         "peer" => peer(net)?.ip().into(),
         "int" if written.is_bare => net.address.into(),
         "int" => format!("{}/{}", net.address, net.prefix).into(),
@@ -87,18 +104,18 @@ pub(super) fn answer(written: &Written, query: &str) -> Result<Value> {
         }
         "ipv6" => same_if(true),
         "6to4" if names_network => false.into(),
-        "6to4" if net.is_v4() => {
-            or_false((is_public(net) || is_private(net)).then(|| {
-                format!("2002:{:04x}:{:04x}::1/48", net.address >> 16, net.address as u16)
-            }))
+        "6to4" if net.is_v4() && (is_public(net) || is_private(net)) => {
+            format!("2002:{:04x}:{:04x}::1/48", net.address >> 16, net.address as u16).into()
         }
-        "6to4" => or_false(net.is_in("2002::/16").then_some(&written.text)),
+        "6to4" if net.is_in("2002::/16") => same_if(true),
+        "6to4" => false.into(),
         "link-local" => same_if(net.is_in("169.254.0.0/16 fe80::/10")),
         "lo" | "loopback" => same_if(net.is_loopback()),
         "multicast" => same_if(net.first().is_multicast() && net.last().is_multicast()),
         "unicast" => same_if(!(net.first().is_multicast() && net.last().is_multicast())),
         "private" => same_if(is_private(net)),
         "public" => same_if(is_public(net)),
+        // The rest is the number of an address in the network, or a network to be inside.
         _ => match (integer(&query.into()), network(&query.into())) {
             (Ok(_), _) if is_single => written.canonical().into(),
             (Ok(index), _) => or_false(net.nth(&index).map(|net| net.to_string())),
@@ -116,17 +133,20 @@ pub(super) fn usable_neighbour(net: Net, offset: &num_bigint::BigInt) -> Value {
 
 /// The other end of a point-to-point link.
 fn peer(net: Net) -> Result<Net> {
-    match net.usable().filter(|_| net.host_bits() <= 2) {
-        Some((first, last)) if net == first => Ok(last),
-        Some((first, last)) if net == last => Ok(first),
+    let is_link = net.host_bits() <= 2;
+    match net.usable() {
+        Some((first, last)) if is_link && net == first => Ok(last),
+        Some((first, last)) if is_link && net == last => Ok(first),
         _ => Err(Error::template(format!("{net} is not one end of a point-to-point link"))),
     }
 }
 
 fn embedded_v4(net: Net) -> Option<Net> {
     let low = net.address & low_bits(V4);
-    Net::new(V4, low, net.prefix.checked_sub(V6 - V4)?)
-        .filter(|_| matches!(net.address - low, 0 | MAPPED))
+    match net.address - low {
+        0 | MAPPED => Net::new(V4, low, net.prefix.checked_sub(V6 - V4)?),
+        _ => None,
+    }
 }
 
 fn reverse_name(net: Net) -> String {

@@ -5,11 +5,11 @@ use jmespath::ast::Ast;
 use super::{array, is_number, search};
 use crate::error::{Error, Result};
 use crate::format::{JsonOptions, python_json};
-use crate::template::Runtime;
-use crate::template::python::{
+use crate::python::{
     Operator, binary, contains, expected, less, negate, parse_float, parse_int, sort_by_keys,
     string, strings, truncate,
 };
+use crate::template::Runtime;
 use crate::value::{Kind, Map, Value};
 
 pub(super) fn call(
@@ -46,11 +46,14 @@ fn number(value: &Value) -> Result<&Value> {
 
 /// `sort`, `min` or `max`, by a key that is a number or text.
 fn order(name: &str, items: &[Value], key: impl Fn(&Value) -> Result<Value>) -> Result<Value> {
-    let keyed = items.iter().map(|item| match key(item)? {
-        key if is_number(&key) || key.as_str().is_some() => Ok((key, item)),
-        key => Err(expected("numbers or text", &key)),
-    });
-    let mut keyed = keyed.collect::<Result<Vec<_>>>()?;
+    let mut keyed = Vec::new();
+    for item in items {
+        let key = key(item)?;
+        if !is_number(&key) && key.as_str().is_none() {
+            return Err(expected("numbers or text", &key));
+        }
+        keyed.push((key, item));
+    }
     sort_by_keys(&mut keyed, name.starts_with("max"))?;
     let mut sorted = keyed.into_iter().map(|(_, item)| item);
     Ok(if name.starts_with("sort") { sorted.collect() } else { sorted.next().into() })
@@ -58,30 +61,23 @@ fn order(name: &str, items: &[Value], key: impl Fn(&Value) -> Result<Value>) -> 
 
 fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
     runtime.charge(arguments.iter().map(|argument| argument.children().count()).sum())?;
-    let sum = |items: &[Value]| {
-        items.iter().try_fold(Value::from(0), |sum, item| {
-            binary(runtime, Operator::Add, &sum, number(item)?)
-        })
-    };
     Ok(match (name, arguments) {
         ("abs", [value]) if less(number(value)?, &0.into())? => negate(value)?,
-        ("ceil" | "floor" | "abs", [value]) => match number(value)?.kind() {
-            Kind::Float(float) if name != "abs" => {
-                truncate(if name == "ceil" { float.ceil() } else { float.floor() })?
-            }
-            _ => value.clone(),
-        },
-        ("sum", [items]) => sum(list(items)?)?,
+        ("abs", [value]) => value.clone(),
+        ("ceil", [value]) => rounded(value, f64::ceil)?,
+        ("floor", [value]) => rounded(value, f64::floor)?,
+        ("sum", [items]) => sum(runtime, list(items)?)?,
         ("avg", [items]) => match list(items)? {
             [] => Value::NULL,
-            items => binary(runtime, Operator::Divide, &sum(items)?, &items.len().into())?,
+            items => binary(runtime, Operator::Divide, &sum(runtime, items)?, &items.len().into())?,
         },
         ("sort" | "min" | "max", [items]) => order(name, list(items)?, |item| Ok(item.clone()))?,
-        ("contains", [subject, wanted]) => contains(
-            if subject.as_str().is_some() { subject } else { list(subject).map(|_| subject)? },
-            wanted,
-        )?
-        .into(),
+        ("contains", [subject, wanted]) => {
+            if subject.as_str().is_none() {
+                list(subject)?;
+            }
+            contains(subject, wanted)?.into()
+        }
         ("starts_with", [text, start]) => string(text)?.starts_with(string(start)?).into(),
         ("ends_with", [text, end]) => string(text)?.ends_with(string(end)?).into(),
         ("join", [separator, items]) => {
@@ -113,13 +109,7 @@ fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
             .and_then(|text| parse_int(text, 10).or_else(|| parse_float(text).map(Value::from)))
             .into(),
         ("to_array" | "to_string" | "to_number", [value]) => value.clone(),
-        ("type", [value]) => Value::from(match value.kind() {
-            Kind::Null => Some("null"),
-            Kind::Bool(_) => Some("boolean"),
-            Kind::Str(_) => Some("string"),
-            Kind::Map(_) => Some("object"),
-            _ => array(value).map(|_| "array").or(is_number(value).then_some("number")),
-        }),
+        ("type", [value]) => json_type(value).into(),
         _ => {
             return Err(Error::template(format!(
                 "there is no such function of {} arguments",
@@ -127,6 +117,33 @@ fn apply(runtime: &Runtime, name: &str, arguments: &[Value]) -> Result<Value> {
             )));
         }
     })
+}
+
+fn sum(runtime: &Runtime, items: &[Value]) -> Result<Value> {
+    let mut total = Value::from(0);
+    for item in items {
+        total = binary(runtime, Operator::Add, &total, number(item)?)?;
+    }
+    Ok(total)
+}
+
+fn rounded(value: &Value, round: fn(f64) -> f64) -> Result<Value> {
+    match number(value)?.kind() {
+        Kind::Float(float) => truncate(round(*float)),
+        _ => Ok(value.clone()),
+    }
+}
+
+fn json_type(value: &Value) -> Option<&'static str> {
+    match value.kind() {
+        Kind::Null => Some("null"),
+        Kind::Bool(_) => Some("boolean"),
+        Kind::Str(_) => Some("string"),
+        Kind::Map(_) => Some("object"),
+        _ if array(value).is_some() => Some("array"),
+        _ if is_number(value) => Some("number"),
+        _ => None,
+    }
 }
 
 fn compact() -> JsonOptions {
