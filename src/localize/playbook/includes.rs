@@ -12,7 +12,7 @@ use super::pattern::Pattern;
 use super::site::{Inclusion, Site, Visit};
 use crate::error::{Error, ErrorKind, Result};
 use crate::localize::tree::shown;
-use crate::playbook::{Call, Include, IncludeKind, Keyword, Task};
+use crate::playbook::{Call, Include, IncludeKind, Keyword, Task, resolve};
 use crate::value::{Map, Value};
 
 /// One include, for one item of its loop.
@@ -73,7 +73,7 @@ impl Walker<'_, '_> {
         let is_role_name =
             call.include.kind == IncludeKind::Role && **written == call.include.target;
         let folders = match call.include.kind {
-            IncludeKind::Tasks => task_folders(call.task, visit),
+            IncludeKind::Tasks => resolve::folders(visit.play, call.task, self.loader),
             IncludeKind::Role if is_role_name => {
                 let mut folders = vec![visit.play.folder().join("roles")];
                 folders.extend(self.loader.config().roles_path.iter().cloned());
@@ -105,7 +105,8 @@ impl Walker<'_, '_> {
         };
         if include.kind == IncludeKind::Tasks {
             let key = if task.call.args.contains("file") { "file" } else { Call::FREE_FORM };
-            self.found(&include.target, key, &included.path, &task_folders(task, visit))?;
+            let folders = resolve::folders(visit.play, task, self.loader);
+            self.found(&include.target, key, &included.path, &folders)?;
         }
         let inclusion = Inclusion {
             path: match args.get("tasks_from") {
@@ -123,9 +124,8 @@ impl Walker<'_, '_> {
             role.export(&mut visit.context.layers);
         }
         visit.including.push(inclusion);
-        self.nodes(visit, &included.nodes, site.certainty)?;
-        for handlers in &included.handlers {
-            self.nodes(visit, handlers, site.certainty)?;
+        for nodes in included.sections() {
+            self.nodes(visit, nodes, site.certainty)?;
         }
         visit.including.pop();
         Ok(())
@@ -145,14 +145,4 @@ fn check_cycle(chain: &[Inclusion], last: &Inclusion) -> Result<()> {
 fn role_that_holds(file: &Path, roles_folders: &[PathBuf]) -> Option<PathBuf> {
     let folder = roles_folders.iter().find(|folder| file.starts_with(folder))?;
     file.ancestors().find(|role| role.parent() == Some(folder)).map(Path::to_owned)
-}
-
-/// Where a file of tasks is looked for, the nearest first.
-pub(super) fn task_folders(task: &Task, visit: &Visit) -> Vec<PathBuf> {
-    let own = task.frame.files.last().and_then(|file| file.parent()).map(Path::to_owned);
-    let home = match task.frame.role() {
-        Some(role) => &role.path,
-        None => visit.play.folder(),
-    };
-    own.into_iter().chain([home.join("tasks"), home.to_owned()]).collect()
 }

@@ -1,11 +1,10 @@
 //! Walks one host's tasks in order.
 
 use super::Walker;
-use super::includes::task_folders;
 use super::site::{Certainty, Site, Visit, unknown};
 use crate::error::Result;
 use crate::layer::{Layer, Rank};
-use crate::playbook::{IncludeKind, Keyword, Node, Task};
+use crate::playbook::{IncludeKind, Keyword, Node, Task, resolve};
 use crate::template::Form;
 use crate::value::{Map, Value, python};
 
@@ -45,7 +44,8 @@ impl<'a> Walker<'a, '_> {
                     && let Some(first) = first_task(nodes)
                     && let Some(file) = first.frame.files.get(task.frame.files.len())
                 {
-                    self.found(&import.target, "", file, &task_folders(task, visit))?;
+                    let folders = resolve::folders(visit.play, task, self.loader);
+                    self.found(&import.target, "", file, &folders)?;
                 }
                 self.nodes(visit, nodes, certainty)
             }

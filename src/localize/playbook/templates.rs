@@ -177,7 +177,7 @@ impl Walker<'_, '_> {
 
     fn parse_file(&self, file: &Path, syntax: &Map) -> Result<(String, References)> {
         let contents = self.loader.read_text(file)?;
-        match Template::references(&contents.data, Form::File, self.loader) {
+        match Template::references_of_file(&contents.data, syntax, self.loader) {
             Ok(references) => Ok((contents.data, references)),
             Err(_) if contents.secret => Err(Error::syntax("once decrypted, it doesn't parse")),
             Err(error) => Err(error),

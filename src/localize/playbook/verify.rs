@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::localize::plan::Plan;
 use crate::localize::tree::{Tree, file_of, moved};
 use crate::store::{Scope, Snapshot, Sources};
-use crate::value::{Kind, Origin, Source, Value};
+use crate::value::{Kind, Origin, Source, Value, VarPath};
 
 /// The copy, at `top`, must need nothing outside itself, and give every host the same variables.
 pub(in crate::localize) fn verify(
@@ -44,18 +44,6 @@ pub(in crate::localize) fn verify(
     Ok(())
 }
 
-/// Whether a value is random, or the time.
-fn varies(scope: &Scope, name: &str) -> Result<bool> {
-    let first = scope.variable(name).ok();
-    for _ in 0..40 {
-        let resolver = scope.snapshot().resolver().without_sharing();
-        if resolver.scope(scope.host())?.variable(name).ok() != first {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
 fn moved_origin(origin: Origin, from: &Path, to: &Path) -> Origin {
     match file_of(origin) {
         Some(file) => Source::named(moved(&file, from, to)).line(origin.line().unwrap_or(0)),
@@ -85,8 +73,9 @@ impl Comparison<'_> {
             Ok(None) | Err(_) => Value::NULL,
         };
         for name in original.names().into_iter().chain(copy.names()) {
+            // Chance, the clock and commands may give something else each time.
             if self.matches(&value(original, &name), &value(copy, &name))
-                || varies(original, &name)?
+                || original.is_impure(&VarPath::variable(&name))
             {
                 continue;
             }

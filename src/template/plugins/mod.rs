@@ -8,7 +8,7 @@ mod jinja;
 mod lookups;
 mod registry;
 
-pub(crate) use crate::python::{Args, Foreign, as_foreign, downcast};
+pub(crate) use crate::python::Args;
 pub(super) use ansible::digests::B64DECODE_TO_BYTES;
 pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS, builtin_name};
 

@@ -2,14 +2,17 @@
 
 mod functions;
 
+use std::cmp::Ordering;
+
 use jmespath::ast::{Ast, Comparator};
 
 use crate::error::{Error, Result};
 use crate::format::parse_json;
 use crate::limits::Limit;
+use crate::python::{Args, compare, equal, slice, string};
 use crate::template::Runtime;
-use crate::template::plugins::{Args, Filter, Input};
-use crate::template::python::{compare, equal, slice, string};
+use crate::template::plugins::arguments::true_list;
+use crate::template::plugins::{Filter, Input};
 use crate::value::{Kind, Map, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] =
@@ -52,11 +55,11 @@ fn with_quoted_literals(query: &str) -> String {
         let (inside, after) = quoted.split_at(end);
         let is_word =
             before.ends_with('`') && serde_json::from_str::<serde_json::Value>(inside).is_err();
-        out.extend(if is_word {
-            [before, "\"", inside.trim_start(), "\""]
+        if is_word {
+            out.extend([before, "\"", inside.trim_start(), "\""]);
         } else {
-            [before, "", inside, ""]
-        });
+            out.extend([before, inside]);
+        }
         let (closer, after) = after.split_at(1);
         out.push_str(closer);
         rest = after;
@@ -66,7 +69,7 @@ fn with_quoted_literals(query: &str) -> String {
 
 /// A list. To Python's JMESPath a tuple is not one.
 fn array(value: &Value) -> Option<&[Value]> {
-    value.as_list().filter(|_| !value.is_tuple())
+    true_list(value)
 }
 
 fn is_number(value: &Value) -> bool {
@@ -100,22 +103,17 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
             parse_json(&value.to_string(), Source::default(), runtime.limits())?.into_plain()
         }
         Ast::Field { name, .. } => taken(runtime, runtime.opened(current)?.get(name))?,
-        Ast::Index { idx, .. } => taken(
-            runtime,
-            array(current)
-                .and_then(|items| items.get(python::position((*idx).into(), items.len())?)),
-        )?,
+        Ast::Index { idx, .. } => {
+            let items = array(current).unwrap_or_default();
+            let position = python::position((*idx).into(), items.len());
+            taken(runtime, position.map(|position| &items[position]))?
+        }
         Ast::Slice { start, stop, step, .. } if array(current).is_some() => {
             slice(current, &(*start).into(), &(*stop).into(), &(*step).into())?
         }
         Ast::Subexpr { lhs, rhs, .. } => search(runtime, rhs, &on_current(lhs)?)?,
         Ast::Projection { lhs, rhs, .. } => match array(&on_current(lhs)?) {
-            Some(items) => {
-                let each =
-                    items.iter().map(|item| search(runtime, rhs, &taken(runtime, Some(item))?));
-                each.filter(|found| !found.as_ref().is_ok_and(Value::is_null))
-                    .collect::<Result<_>>()?
-            }
+            Some(items) => project(runtime, rhs, items)?,
             None => Value::NULL,
         },
         Ast::ObjectValues { node, .. } => runtime
@@ -169,8 +167,20 @@ fn search(runtime: &Runtime, tree: &Ast, current: &Value) -> Result<Value> {
     runtime.limits().admit(found)
 }
 
+/// What `tree` finds in each item, without the nulls.
+fn project(runtime: &Runtime, tree: &Ast, items: &[Value]) -> Result<Value> {
+    let mut results = Vec::new();
+    for item in items {
+        let found = search(runtime, tree, &taken(runtime, Some(item))?)?;
+        if !found.is_null() {
+            results.push(found);
+        }
+    }
+    Ok(results.into())
+}
+
 fn comparison(comparator: &Comparator, a: &Value, b: &Value) -> Result<Value> {
-    use std::cmp::Ordering;
+    // Unlike in Python, 1 is not true.
     let same = || Ok::<_, Error>(a.as_bool().is_some() == b.as_bool().is_some() && equal(a, b)?);
     let holds = match comparator {
         Comparator::Equal => return Ok(same()?.into()),
