@@ -201,7 +201,11 @@ fn open(args: &Args) -> anyhow::Result<Store> {
         sources.playbook_dir = loader.absolute(first).parent().map(Into::into);
     }
     let store = Store::open(&sources, loader)?;
-    args.sources.attach_state(&store)?;
+    if args.save {
+        args.sources.attach_state_to_write(&store)?;
+    } else {
+        args.sources.attach_state(&store)?;
+    }
     Ok(store)
 }
 

@@ -115,8 +115,16 @@ impl InventoryChange {
         let texts = |names: &[Value]| -> Vec<String> {
             names.iter().map(|name| name.text().into_owned()).collect()
         };
+        for group in self.groups() {
+            if group.holds_secret() {
+                inventory.hide_new_group(&group.text())?;
+            }
+        }
         match self {
             Self::AddHost { name, groups, vars } => {
+                if name.holds_secret() {
+                    inventory.hide_new_host(&name.text());
+                }
                 inventory.add_host(&name.text(), &texts(groups), vars.clone())?;
                 Ok(())
             }

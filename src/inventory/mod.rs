@@ -9,6 +9,7 @@ mod tree;
 mod vars_folder;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -41,6 +42,8 @@ pub struct Inventory {
     files: Arc<[PathBuf]>,
     playbook_dir: Arc<Path>,
     groups_value: Arc<OnceLock<Value>>,
+    /// The names of the hosts and groups that tasks made from secrets.
+    secret_names: Arc<BTreeSet<String>>,
     loader: Arc<Loader>,
 }
 
@@ -127,6 +130,7 @@ impl Inventory {
             files: Arc::default(),
             playbook_dir: loader.root().into(),
             groups_value: Arc::default(),
+            secret_names: Arc::default(),
             loader: loader.clone(),
         }
     }
@@ -192,6 +196,36 @@ impl Inventory {
         &self.tree.host(host).name
     }
 
+    /// A host's name as templates see it.
+    pub(crate) fn host_value(&self, host: HostId) -> Value {
+        self.name_value(self.name(host))
+    }
+
+    fn name_value(&self, name: &ArcStr) -> Value {
+        Value::from(name).secret_if(self.is_secret_name(name))
+    }
+
+    /// Whether a task made this name of a host or a group from a secret.
+    pub(crate) fn is_secret_name(&self, name: &str) -> bool {
+        self.secret_names.contains(name)
+    }
+
+    /// Makes a host that is about to be added a secret. A name that is known already stays public.
+    pub(crate) fn hide_new_host(&mut self, name: &str) {
+        if self.host(name).is_none() {
+            Arc::make_mut(&mut self.secret_names).insert(name.to_owned());
+        }
+    }
+
+    /// The same for a group.
+    pub(crate) fn hide_new_group(&mut self, name: &str) -> Result<()> {
+        let name = source::group_name(name, self.loader.config())?;
+        if self.group(&name).is_none() {
+            Arc::make_mut(&mut self.secret_names).insert(name.to_string());
+        }
+        Ok(())
+    }
+
     /// Whether it is the local machine, which exists although no source declares it.
     pub fn is_implicit(&self, host: HostId) -> bool {
         self.tree.host(host).implicit
@@ -207,7 +241,18 @@ impl Inventory {
     /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or
     /// `group_names`.
     pub fn magic(&self, host: HostId, name: &str) -> Option<Value> {
-        stack::magic(&self.tree, host, name)
+        let value = stack::magic(&self.tree, host, name)?;
+        if self.secret_names.is_empty() {
+            return Some(value);
+        }
+        Some(match name {
+            "inventory_hostname" | "inventory_hostname_short" => {
+                value.secret_if(self.is_secret_name(self.name(host)))
+            }
+            "group_names" => value
+                .map_children(|group| group.clone().secret_if(self.is_secret_name(&group.text()))),
+            _ => value,
+        })
     }
 
     /// The names that [`magic`](Self::magic) may answer for this host.
@@ -223,7 +268,7 @@ impl Inventory {
     pub fn groups_value(&self) -> Value {
         let build = || {
             self.groups()
-                .map(|group| (group.name(), self.member_names(group)))
+                .map(|group| (self.name_value(group.name()), self.member_names(group)))
                 .collect::<Map>()
                 .into()
         };
@@ -233,7 +278,7 @@ impl Inventory {
     pub(crate) fn member_names(&self, group: &Group) -> Value {
         group
             .member_names
-            .get_or_init(|| self.members(group).iter().map(|host| self.name(*host)).collect())
+            .get_or_init(|| self.members(group).iter().map(|host| self.host_value(*host)).collect())
             .clone()
     }
 

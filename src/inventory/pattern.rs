@@ -31,6 +31,18 @@ impl Inventory {
         Ok(selection.hosts)
     }
 
+    /// Like [`select`](Self::select), for a pattern that no warning or error may quote.
+    pub(crate) fn select_secret(&self, pattern: &str) -> Result<Vec<HostId>> {
+        let selection = self
+            .evaluate(&split_terms(pattern))
+            .map_err(|error| error.reworded("this pattern, which is a secret, is not valid"))?;
+        if !selection.unknown.is_empty() {
+            let message = "a part of this pattern, which is a secret, matches no host or group";
+            self.report_mismatch(Error::new(ErrorKind::UnknownHost, message))?;
+        }
+        Ok(selection.hosts)
+    }
+
     /// Like [`select`](Self::select), but a pattern that names nothing known is an error, with near
     /// names.
     pub fn select_known(&self, pattern: &str) -> Result<Vec<HostId>> {
@@ -129,11 +141,16 @@ impl Inventory {
 
     fn report_unknown(&self, selection: &Selection) -> Result<()> {
         for term in &selection.unknown {
-            match self.loader.config().host_pattern_mismatch {
-                Reaction::Error => return Err(self.unknown(term)),
-                Reaction::Warn => self.loader.warn(self.unknown(term)),
-                Reaction::Ignore => {}
-            }
+            self.report_mismatch(self.unknown(term))?;
+        }
+        Ok(())
+    }
+
+    fn report_mismatch(&self, mismatch: Error) -> Result<()> {
+        match self.loader.config().host_pattern_mismatch {
+            Reaction::Error => return Err(mismatch),
+            Reaction::Warn => self.loader.warn(mismatch),
+            Reaction::Ignore => {}
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ impl TaskRun<'_, '_> {
         let address = match delegate {
             Some(delegate) => delegate.name.clone(),
             None if inventory.is_implicit(scope.host()) => "127.0.0.1".into(),
-            None => inventory.name(scope.host()).into(),
+            None => inventory.host_value(scope.host()),
         };
         // A keyword that can't be rendered yet, such as `remote_user: "{{ ansible_user }}"`, implies
         // nothing. Any fault in it is reported when the task connects.

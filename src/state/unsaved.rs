@@ -7,7 +7,7 @@ use super::seal::needs_password;
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::store::{Draft, HostLayers, Snapshot};
-use crate::value::{Map, Value, VarPath};
+use crate::value::{MASK, Map, Value, VarPath};
 
 /// A value that a store had merged, and that a write didn't store. What was stored there stays.
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,8 @@ pub enum Reason {
     NoPassword,
     /// Its name is a secret, and names are stored in the clear.
     SecretName,
+    /// Its host's name is a secret. This stands for all of that host's variables.
+    SecretHost,
 }
 
 /// What a store has changed since it was attached.
@@ -43,6 +45,7 @@ pub(super) struct Unsaved {
 struct UnsavedHost {
     id: HostId,
     name: String,
+    has_secret_name: bool,
     /// As they were stored when the store was attached.
     base: HostLayers,
     ours: HostLayers,
@@ -58,9 +61,11 @@ impl Unsaved {
     pub fn of(snapshot: &Snapshot) -> Result<Self> {
         let mut hosts = Vec::new();
         for id in snapshot.changed_hosts() {
+            let name = snapshot.inventory().name(id);
             hosts.push(UnsavedHost {
                 id,
-                name: snapshot.inventory().name(id).to_string(),
+                name: name.to_string(),
+                has_secret_name: snapshot.inventory().is_secret_name(name),
                 base: snapshot.stored_layers(id)?.unwrap_or_default(),
                 ours: snapshot.layers(id)?,
             });
@@ -75,6 +80,13 @@ impl Unsaved {
     /// Forgets the changes that could be stored only by giving a secret away.
     pub fn leave_out_secrets(&mut self, has_password: bool) -> Vec<LeftOut> {
         let mut left_out = Vec::new();
+        for host in &self.hosts {
+            if host.has_secret_name {
+                let mut report = Report { host: Some(MASK), left_out: &mut left_out };
+                report.add(VarPath::variable("hostvars"), Reason::SecretHost);
+            }
+        }
+        self.hosts.retain(|host| !host.has_secret_name);
         for UnsavedHost { name, base, ours, .. } in &mut self.hosts {
             let mut report = Report { host: Some(name), left_out: &mut left_out };
             for name in report.secrets(&[&ours.remote], has_password) {

@@ -57,6 +57,7 @@ fn warn_of(left_out: &[LeftOut]) {
         let why = match reason {
             Reason::NoPassword => "it holds a secret, and no vault password was given",
             Reason::SecretName => "its name is a secret",
+            Reason::SecretHost => "the host's name is a secret",
             _ => "it was written to during the run, and that value stays",
         };
         let places = human::some_of(&places, false, ToString::to_string);

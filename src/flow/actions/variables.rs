@@ -65,7 +65,7 @@ pub(crate) fn add_hostvars(input: Input) -> Result<Output> {
     }
     let vars = input.scope.render_nodes(&[node])?;
 
-    let names = hosts.iter().map(|host| inventory.name(*host)).collect();
+    let names = hosts.iter().map(|host| inventory.host_value(*host)).collect();
     Ok(Output {
         fields: fields([
             ("changed", false.into()),

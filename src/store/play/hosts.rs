@@ -31,7 +31,13 @@ pub(crate) fn named_hosts(
     if patterns.is_empty() {
         return Ok(Vec::new());
     }
-    inventory.select(&patterns.join(",")).map_err(|error| error.at(origin))
+    let pattern = patterns.join(",");
+    let hosts = if rendered.holds_secret() {
+        inventory.select_secret(&pattern)
+    } else {
+        inventory.select(&pattern)
+    };
+    hosts.map_err(|error| error.at(origin))
 }
 
 pub(crate) fn in_order(
@@ -98,7 +104,7 @@ fn batch_size(text: &str, total: usize) -> Option<usize> {
 }
 
 pub(crate) fn host_names(inventory: &Inventory, hosts: impl IntoIterator<Item = HostId>) -> Value {
-    hosts.into_iter().map(|host| inventory.name(host)).collect()
+    hosts.into_iter().map(|host| inventory.host_value(host)).collect()
 }
 
 /// The magic variables that list a play's hosts: all of them, those that haven't failed, and of

@@ -1,6 +1,10 @@
-//! `kkvars run`, where a recorded case can't tell: the sample playbooks, timing between hosts, signals and secrets.
+//! `kkvars run`, where a recorded case can't tell.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod includes;
+mod output;
+mod secrets;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;
@@ -11,7 +15,6 @@ use std::{fs, thread};
 
 use common::case::recap;
 use common::{KKVARS, Outcome, Project, checkout, tool};
-use kkvars::vault::Keyring;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
@@ -246,74 +249,6 @@ fn json_output_is_one_event_to_a_line() {
 }
 
 #[test]
-fn secrets_and_passwords_stay_out_of_the_output_and_the_state() {
-    let project = play(
-        r#"
-  vars_files: [private.yml]
-  ignore_errors: true
-  tasks:
-    - name: Use {{ key }}
-      shell: echo {{ key }} | rev; echo {{ key }} >&2; exit 1
-      register: used
-    - debug: {msg: "{{ used.stdout }} {{ used.stderr | upper }}"}
-    - debug: {msg: "{{ item }}"}
-      loop: ["{{ key }}"]
-    - command: "{{ key }} --help"
-    - command: printenv KEY
-      environment: {KEY: "{{ key }}"}
-    - template: {src: key.j2, dest: ./key.txt}
-    - lineinfile: {path: ./lines.txt, line: "key {{ key }}", create: true}
-    - assert: {that: false, fail_msg: "not {{ key }}"}
-    - include_vars: private.yml
-    - include_vars: "{{ key }}.yml"
-    - set_stats: {data: {key: "{{ key }}"}}
-    - add_hostvars: {hosts: n2, vars: {handed: "{{ key }}"}}
-    - result: {key: "{{ key }}"}
-    - debug: {var: "hostvars.n2"}
-    - command: echo {{ ansible_become_password }}
-      register: false_start
-      no_log: "{{ ansible_verbosity == 9 }}"
-    - set_fact: {false_start: forgotten}"#,
-    );
-    let mut keyring = Keyring::default();
-    keyring.add_password("default", b"letmein".to_vec());
-    project.write("private.yml", keyring.encrypt(b"key: plumkettle").unwrap());
-    project.write("vault-pass", "letmein");
-    project.write("key.j2", "key={{ key }}\n");
-    project.write("host_vars/n1.yml", "ansible_become_password: figladder");
-    project.write("host_vars/n2.yml", "ansible_password: oakspoon");
-
-    let run = |flags: &str| {
-        let _absent =
-            ["key.txt", "lines.txt"].map(|file| fs::remove_file(project.root().join(file)));
-        let outcome = project
-            .kkvars(&format!("run site.yml -l n1 --diff --vault-password-file vault-pass {flags}"));
-        assert_eq!(
-            (outcome.code, project.read("key.txt").as_str()),
-            (Some(0), "key=plumkettle\n"),
-            "{outcome:?}"
-        );
-        (outcome.stdout + &outcome.stderr).to_lowercase()
-    };
-    for printed in [
-        run("-vvv"),
-        run("-o json --save"),
-        String::from_utf8_lossy(&fs::read(project.root().join(".kkvars/state.db")).unwrap()).into(),
-    ] {
-        for hidden in ["plumkettle", "elttekmulp", "figladder", "oakspoon"] {
-            assert!(!printed.contains(hidden), "{hidden} is in {printed}");
-        }
-    }
-    let shown = run("-v --show-secrets");
-    assert!(
-        shown.contains("elttekmulp plumkettle")
-            && !shown.contains("figladder")
-            && !shown.contains("oakspoon"),
-        "{shown}"
-    );
-}
-
-#[test]
 fn what_cannot_run_is_named_before_any_task_runs() {
     let faults = [
         ("{debug: {}, debugger: always}", "debugger"),
@@ -372,4 +307,39 @@ fn endless_imports_and_includes_are_refused() {
     project.write("roles/a/meta/main.yml", "dependencies: [b]");
     project.write("roles/b/meta/main.yml", "dependencies: [a]");
     project.kkvars("run roles.yml").fails_with(&["a -> b -> a"]);
+}
+
+#[test]
+fn a_lookup_runs_once_for_each_use() {
+    let project = play(
+        r#"
+  vars:
+    ticket: "{{ lookup('pipe', 'echo argument >> log') }}"
+    ansible_password: "{{ lookup('pipe', 'echo password >> log') }}"
+  tasks:
+    - block:
+        - name: "Open {{ lookup('pipe', 'echo name >> log') }}"
+          fail: {msg: "no {{ ticket }}ticket"}
+          delegate_to: "{{ lookup('pipe', 'echo delegate >> log') }}"
+      rescue:
+        - assert: {that: "ansible_failed_task.args.msg == 'no ticket'"}
+    - assert: {that: "{{ lookup('pipe', 'echo assertion >> log') == '' }}"}"#,
+    );
+    project.kkvars("run site.yml -l n1 -v").success();
+    assert_eq!(project.read("log"), "name\ndelegate\nargument\nassertion\n");
+}
+
+#[test]
+fn a_keyword_that_cannot_be_rendered_fails_its_task() {
+    let tasks = [
+        "{set_fact: {a: 1}, delegate_to: n2, delegate_facts: '{{ misspelt }}'}",
+        "{include_tasks: more.yml, ignore_errors: '{{ misspelt }}'}",
+        "{include_tasks: more.yml, no_log: '{{ misspelt }}'}",
+    ];
+    for task in tasks {
+        let project = play(&format!("\n  tasks:\n    - {task}"));
+        project.write("more.yml", "- debug:");
+        let outcome = project.kkvars("run site.yml -l n1");
+        assert_eq!(recap(&outcome.stdout)["n1"]["failed"], 1, "{outcome:?}");
+    }
 }
