@@ -121,8 +121,8 @@ impl Spellings {
         self.by_start.insert(start, spelling);
     }
 
-    /// Whether `spelling` gives `value` where it is written anew. It doesn't for a block that ended
-    /// its file without a line break, or one whose header states its indentation.
+    /// Whether `spelling` gives `value` where it is written anew. It may not for a block whose header
+    /// states its indentation.
     fn reads_back(&self, spelling: &str, value: &Value) -> bool {
         let mut document = "key: ".to_owned();
         yaml::write_lines(&mut document, spelling, 2);
@@ -155,6 +155,10 @@ fn standing_alone(written: &str) -> String {
             spelling.extend(["\n", line.trim_start_matches([' ', '\t'])]);
         }
         return spelling;
+    }
+    // A block that ended its file without a line break must not gain one.
+    if !content.ends_with('\n') && !first.contains(['-', '+']) {
+        spelling.insert(spelling.len() - first.len() + 1, '-');
     }
     let indent_of = |line: &str| line.len() - line.trim_start_matches(' ').len();
     let indent = lines.clone().find(|line| indent_of(line) < line.len()).map_or(0, indent_of);

@@ -69,7 +69,6 @@ fn equal_values_on_one_line_keep_their_own_spellings() {
 fn a_scalar_that_moves_keeps_its_value() {
     for base in [
         "a:\n      b: |4\n            indented\n          less\n",
-        "a: |\n  no line break at the end",
         "{--- b: 1, ? 'c\n  d': 1}",
         "a: &x # A comment.\n  text\nb: *x\n",
         "? |\n  a key\n: 1\n",
@@ -78,6 +77,7 @@ fn a_scalar_that_moves_keeps_its_value() {
         expected.insert("patched", true);
         assert_eq!(yaml(&combined(base, "")), expected.into(), "{base}");
     }
+    assert_eq!(combined("a: |\n  no line break", ""), "a: |-\n  no line break\npatched: Yes\n");
     assert!(!yaml(&combined("a: !unsafe {b: ['{{ c }}']}", "")).is_pending());
 }
 
