@@ -7,18 +7,18 @@ use super::module_call::PreparedCall;
 use super::secrets::wholly_secret;
 use super::task_run::TaskRun;
 use super::{Event, Status};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::flow::actions::Action;
-use crate::flow::keywords::{self, first_false};
+use crate::flow::keywords;
 use crate::flow::{HostLayer, TaskKeywords, Write, arguments};
 use crate::inventory::HostId;
-use crate::layer::{Layer, Rank};
+use crate::layer::Layer;
 use crate::playbook::{Call, IncludeKind, Keyword};
 use crate::store::{Resolver, Scope};
 use crate::value::{Map, Value};
 
 /// What Ansible puts under `exception` unless it is asked for tracebacks.
-const NO_TRACEBACK: &str = "(traceback unavailable)";
+pub(super) const NO_TRACEBACK: &str = "(traceback unavailable)";
 
 /// One host's view of a task while it runs.
 pub(super) struct HostTaskScope<'r> {
@@ -254,56 +254,6 @@ impl TaskRun<'_, '_> {
             Ok(())
         })
     }
-
-    /// Applies `changed_when` and `failed_when`, and says whether they could be worked out.
-    fn apply_verdicts(&self, on: &HostTaskScope, result: &mut ItemResult) -> Result<bool> {
-        if result.is("skipped") {
-            return Ok(true);
-        }
-        let task = self.task;
-        if !task.changed_when.is_empty() {
-            match all_hold(&self.scope_after(on, result)?, &task.changed_when, "changed_when") {
-                Ok(changed) => {
-                    result.fields.insert("changed", changed);
-                }
-                Err(error) => {
-                    fail_verdict(result, "changed_when_result", error);
-                    return Ok(false);
-                }
-            }
-        }
-        if !task.failed_when.is_empty() {
-            match all_hold(&self.scope_after(on, result)?, &task.failed_when, "failed_when") {
-                Ok(failed) => overrule_failure(result, failed),
-                Err(error) => {
-                    fail_verdict(result, "failed_when_result", error);
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
-    }
-
-    /// Whether `until` holds or, if the task has only `retries`, whether it succeeded.
-    fn is_done(&self, on: &HostTaskScope, result: &mut ItemResult) -> Result<bool> {
-        if self.task.until.is_empty() {
-            return Ok(!result.is("failed"));
-        }
-        let holds = all_hold(&self.scope_after(on, result)?, &self.task.until, "until");
-        if holds.is_err() {
-            // As in Ansible, the module's result is lost.
-            result.fields = Map::new();
-        }
-        holds
-    }
-
-    /// The scope of the conditions that read the task's own result.
-    fn scope_after<'r>(&self, on: &HostTaskScope<'r>, result: &ItemResult) -> Result<Scope<'r>> {
-        let new_variables = result.new_variables(self.task, &self.batch.runner.secrets.texts());
-        let mut layers = on.layers.clone();
-        layers.push(Layer::new(Rank::Magic, "", new_variables));
-        self.scopes.on_host(on.resolver, on.host, &layers)
-    }
 }
 
 /// Where a module runs.
@@ -325,25 +275,4 @@ fn complete_fields(result: &mut ItemResult, attempt: Option<u64>) {
         result.fields.insert("attempts", attempt);
     }
     result.fields.insert("changed", result.is("changed"));
-}
-
-fn all_hold(scope: &Scope, conditions: &[Value], keyword: &str) -> Result<bool> {
-    Ok(first_false(scope, conditions, keyword)?.is_none())
-}
-
-/// Takes the verdict of `failed_when`.
-fn overrule_failure(result: &mut ItemResult, failed: bool) {
-    if result.is("failed") && !failed {
-        let exception = result.fields.remove("exception").unwrap_or_else(|| NO_TRACEBACK.into());
-        result.fields.insert("failed_when_suppressed_exception", exception);
-    }
-    result.fields.insert("failed", failed);
-    result.fields.insert("failed_when_result", failed);
-}
-
-/// Fails a task whose `changed_when` or `failed_when` is broken. It keeps the module's own fields.
-fn fail_verdict(result: &mut ItemResult, field: &str, error: Error) {
-    result.fields.insert("failed", true);
-    result.fields.insert(field, error.message());
-    result.error = Some(error);
 }

@@ -31,6 +31,7 @@ mod report;
 mod secrets;
 mod task_run;
 mod tasks;
+mod verdicts;
 
 use std::collections::HashSet;
 use std::sync::Arc;
