@@ -253,7 +253,8 @@ fn excluded_hosts(sources: &SourceArgs, snapshot: &Snapshot) -> anyhow::Result<H
             bail!("--limit and --where leave no host to run on");
         }
     }
-    // `--limit` is applied to each play afresh, since tasks may add hosts to the groups that it names.
+    // `--limit` is applied to each play afresh, since tasks may add hosts to the groups that it
+    // names.
     if sources.condition.is_none() {
         return Ok(HashSet::new());
     }

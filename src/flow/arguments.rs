@@ -102,7 +102,8 @@ fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Re
     Ok([of_groups, own].concat())
 }
 
-/// Either name may leave out its collection. What is given for `setup` holds for `gather_facts` too.
+/// Either name may leave out its collection. What is given for `setup` holds for `gather_facts`
+/// too.
 fn is_same_module(entry: &str, module: &str) -> bool {
     let is_short_for =
         |short: &str, full: &str| full.rsplit_once('.').is_some_and(|(_, last)| last == short);

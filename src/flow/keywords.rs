@@ -70,7 +70,8 @@ impl<'a, 'r> TaskKeywords<'a, 'r> {
         Ok(items_of(&names).iter().flat_map(items_of).collect())
     }
 
-    /// The maps of `environment` as one. While facts are gathered, a map that needs them is left out.
+    /// The maps of `environment` as one. While facts are gathered, a map that needs them is left
+    /// out.
     pub fn environment(self, gathers_facts: bool) -> Result<Map> {
         let mut environment = Map::new();
         for written in self.written.all(Keyword::Environment) {

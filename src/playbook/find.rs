@@ -173,7 +173,8 @@ pub(super) fn action_group(
     Ok(members)
 }
 
-/// The collection that a playbook ships in, whose roles and modules it may call by their short names.
+/// The collection that a playbook ships in, whose roles and modules it may call by their short
+/// names.
 pub(super) fn collection_of(playbook: &Path) -> Option<String> {
     let root = playbook.ancestors().find(|folder| folder.ends_with("ansible_collections"))?;
     let parts: Vec<_> = playbook.strip_prefix(root).ok()?.to_str()?.split('/').collect();

@@ -1,4 +1,5 @@
-//! The tasks that bring in others: `include_tasks`, `import_tasks`, `include_role` and `import_role`.
+//! The tasks that bring in others: `include_tasks`, `import_tasks`, `include_role` and
+//! `import_role`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -148,7 +149,8 @@ impl Include {
     }
 }
 
-/// A dynamic include keeps its keywords to itself, and hands on its `vars` and what is under `apply`.
+/// A dynamic include keeps its keywords to itself, and hands on its `vars` and what is under
+/// `apply`.
 fn dynamic_frame(task: &Task, fields: &Map, outer: &Frame) -> Result<Frame> {
     for key in fields.keys() {
         let name = &*key.text();

@@ -81,8 +81,9 @@ impl Keyword {
 pub(crate) struct Keywords(Vec<(Keyword, Value)>);
 
 impl Keywords {
-    /// Each value of `keyword`, the outermost first. For `when`, `tags`, `collections`, `environment`
-    /// and `module_defaults` they add up, one item at a time; for the others the last one counts.
+    /// Each value of `keyword`, the outermost first. For `when`, `tags`, `collections`,
+    /// `environment` and `module_defaults` they add up, one item at a time; for the others the last
+    /// one counts.
     pub fn all(&self, keyword: Keyword) -> impl DoubleEndedIterator<Item = &Value> {
         self.0.iter().filter(move |(known, _)| *known == keyword).map(|(_, value)| value)
     }

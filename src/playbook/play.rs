@@ -185,8 +185,8 @@ impl Play {
         Ok(Body { pre_tasks, tasks, post_tasks, handlers: reader.handlers, roles })
     }
 
-    /// Reads what a dynamic include names. `args` are the task's arguments, rendered, and `loop_vars`
-    /// the variables of the current item of its loop.
+    /// Reads what a dynamic include names. `args` are the task's arguments, rendered, and
+    /// `loop_vars` the variables of the current item of its loop.
     pub fn include(
         &self,
         task: &Task,

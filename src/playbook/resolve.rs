@@ -95,7 +95,8 @@ impl Search<'_> {
         for role in [folder, parent_of(folder)] {
             for part in ["tasks", "meta"] {
                 for name in ["main.yml", "main.yaml", "main"] {
-                    // A path that is refused counts as absent, so that `--untrusted` finds the same.
+                    // A path that is refused counts as absent, so that `--untrusted` finds the
+                    // same.
                     if matches!(self.loader.metadata(role.join(part).join(name)), Ok(Some(_))) {
                         return true;
                     }

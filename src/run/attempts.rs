@@ -171,7 +171,7 @@ impl TaskRun<'_, '_> {
         let delegates_facts = keywords.is_on(Keyword::DelegateFacts)?;
         let target = match action {
             Some(action) => Target::Controller(action),
-            None => Target::Host(self.prepare_call(on, &module, result)?),
+            None => Target::Host(Box::new(self.prepare_call(on, &module, result)?)),
         };
 
         for attempt in 1..=retries.saturating_add(1) {
@@ -259,7 +259,7 @@ impl TaskRun<'_, '_> {
 /// Where a module runs.
 enum Target {
     Controller(Action),
-    Host(PreparedCall),
+    Host(Box<PreparedCall>),
 }
 
 /// Adds the fields that every result has.

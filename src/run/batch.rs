@@ -170,7 +170,8 @@ impl<'a> Batch<'a> {
         outcome
     }
 
-    /// Fails every host, for `any_errors_fatal` and `run_once`. They still run `rescue` and `always`.
+    /// Fails every host, for `any_errors_fatal` and `run_once`. They still run `rescue` and
+    /// `always`.
     pub fn fail_all(&self, ran_once: bool) {
         let mut state = self.state.lock();
         for host in self.hosts {

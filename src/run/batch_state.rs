@@ -24,8 +24,8 @@ pub(super) struct BatchState<'a> {
     pub ending: Option<Ending>,
     hosts: HashMap<HostId, HostState>,
     role_runs: Vec<RoleRun>,
-    /// The hosts that `add_host` made or changed. Ansible lists them among the play's, although they
-    /// run nothing.
+    /// The hosts that `add_host` made or changed. Ansible lists them among the play's, although
+    /// they run nothing.
     added: IndexSet<HostId>,
     /// The lists of hosts as variables, until a host joins or drops out.
     hosts_layer: Option<Layer>,

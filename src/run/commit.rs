@@ -12,7 +12,8 @@ use crate::store::Draft;
 use crate::value::{Map, python};
 
 impl Batch<'_> {
-    /// Applies a task's outcomes in one merge. If it `ran_once`, the whole batch gets its variables.
+    /// Applies a task's outcomes in one merge. If it `ran_once`, the whole batch gets its
+    /// variables.
     pub fn commit(&self, task_run: &TaskRun, outcomes: &[Outcome], ran_once: bool) -> Result<()> {
         let task = task_run.task;
         let writes_anything = |outcome: &Outcome| {

@@ -14,8 +14,8 @@ pub trait Console: Sync {
     /// Takes one event.
     fn show(&self, event: Event<'_>);
 
-    /// Asks for a line, which is shown as it is typed if `echo` is true. `None` means that nobody is
-    /// there.
+    /// Asks for a line, which is shown as it is typed if `echo` is true. `None` means that nobody
+    /// is there.
     fn ask(&self, _prompt: &str, _echo: bool) -> Option<String> {
         None
     }
@@ -121,7 +121,8 @@ pub struct Report<'a> {
     pub item: Option<Value>,
     /// Whether it sums up a loop whose items were each reported.
     pub sums_up_items: bool,
-    /// The result. It is there for a failure, a prominent result, under `-v`, or with `full_results`.
+    /// The result. It is there for a failure, a prominent result, under `-v`, or with
+    /// `full_results`.
     pub result: Option<Value>,
     /// Whether showing the result is the task's purpose, as with `debug`.
     pub is_prominent: bool,

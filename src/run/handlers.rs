@@ -29,7 +29,8 @@ struct Handler {
 }
 
 impl Handlers {
-    /// The positions of the handler with this name, and of those that listen to it, one of each name.
+    /// The positions of the handler with this name, and of those that listen to it, one of each
+    /// name.
     fn find(&self, wanted: &str) -> Vec<usize> {
         let is_among = |names: &[Value]| names.iter().any(|name| name.text() == wanted);
         let mut latest_first: Vec<_> = self.0.iter().enumerate().collect();

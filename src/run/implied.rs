@@ -39,8 +39,8 @@ impl TaskRun<'_, '_> {
             None if inventory.is_implicit(scope.host()) => "127.0.0.1".into(),
             None => inventory.host_value(scope.host()),
         };
-        // A keyword that can't be rendered yet, such as `remote_user: "{{ ansible_user }}"`, implies
-        // nothing. Any fault in it is reported when the task connects.
+        // A keyword that can't be rendered yet, such as `remote_user: "{{ ansible_user }}"`,
+        // implies nothing. Any fault in it is reported when the task connects.
         let keyword = |keyword| TaskKeywords::new(self.task, scope).value(keyword).unwrap_or(None);
         let text = |given: &Option<String>| given.as_ref().map(Value::from);
         [

@@ -62,7 +62,8 @@ impl ItemResult {
     }
 
     pub fn status(&self) -> Status {
-        // `failed_when` has the last word, even when `until` runs out and marks the result as failed.
+        // `failed_when` has the last word, even when `until` runs out and marks the result as
+        // failed.
         let has_failed = match self.fields.get("failed_when_result") {
             Some(verdict) => python::truthy(verdict),
             None => self.is("failed"),

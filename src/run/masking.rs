@@ -159,8 +159,8 @@ impl Masker {
         }
     }
 
-    /// A key is masked only if it is a whole secret, so that a password such as `ansible` leaves the
-    /// layout intact.
+    /// A key is masked only if it is a whole secret, so that a password such as `ansible` leaves
+    /// the layout intact.
     fn scrub_key(&self, key: &Value) -> Value {
         let text = key.text();
         let is_secret_name = !self.show_secrets && self.known.names.contains(&*text);

@@ -27,7 +27,8 @@ pub(crate) struct PlayVariables<'p> {
 
 struct SharedLayers {
     layers: Vec<Layer>,
-    /// How many of the play's `vars_files` are among `layers`: those before the first templated name.
+    /// How many of the play's `vars_files` are among `layers`: those before the first templated
+    /// name.
     files_read: usize,
 }
 
