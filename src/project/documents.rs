@@ -41,10 +41,16 @@ impl Loader {
         Ok(data)
     }
 
+    /// A reader of a file's bytes, for one that may be too large to hold.
+    pub(crate) fn stream(&self, path: impl AsRef<Path>) -> Result<Box<dyn Read + '_>> {
+        let path = self.absolute(path);
+        self.files.open(&path).map_err(|cause| failure(&path, cause))
+    }
+
     /// At most the first `count` bytes of a file.
     pub(crate) fn read_start(&self, path: impl AsRef<Path>, count: u64) -> Result<Vec<u8>> {
         let path = self.absolute(path);
-        let file = self.files.open(&path).map_err(|cause| failure(&path, cause))?;
+        let file = self.stream(&path)?;
         // Most files fit, and then take one call to read.
         let mut start = Vec::with_capacity(8 * 1024);
         file.take(count).read_to_end(&mut start).map_err(|cause| Error::io(&path, cause))?;

@@ -16,8 +16,3 @@ pub use pool::ConnectionOptions;
 pub(crate) use pool::Pool;
 use task::Task;
 pub(crate) use task::{Background, Call, Settings, TaskVars};
-
-/// Facts are all gathered now.
-pub(crate) fn explain_lacking_fact(error: crate::Error) -> crate::Error {
-    error
-}

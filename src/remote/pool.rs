@@ -104,10 +104,6 @@ impl Pool {
         self.catalog.stands_alone("ping")
     }
 
-    pub fn expect_facts_in(&self, _: &[PathBuf]) {}
-
-    pub fn expect_facts_in_variables(&self, _: &Map) {}
-
     /// Closes a host's connections, for `meta: reset_connection`.
     pub fn reset(&self, host: &str) {
         self.sessions.reset(host);

@@ -52,10 +52,9 @@ pub fn observe(name: &str, runner: &Runner) -> Vec<Value> {
         fs::read_to_string(checkout().join(format!("tests/modules/tasks/{name}.yml"))).unwrap();
     let tasks: Vec<Value> = serde_yaml::from_str(&list.replace("ROOT", root)).unwrap();
     let mut steps = tasks.clone();
-    steps
-        .iter_mut()
-        .enumerate()
-        .for_each(|(index, task)| task["register"] = format!("r{index}").into());
+    for (index, task) in steps.iter_mut().enumerate() {
+        task["register"] = format!("r{index}").into();
+    }
     let all: Vec<_> = (0..tasks.len()).map(|index| format!("r{index}")).collect();
     let content = format!("{{{{ [{}] | to_json }}}}", all.join(", "));
     steps.push(json!({"copy": {"dest": scratch.root().join("results"), "content": content}, "diff": false}));
@@ -114,25 +113,29 @@ fn steady(value: &mut Value) {
             }
         }
     }
-    value.as_array_mut().into_iter().flatten().for_each(steady);
+    for item in value.as_array_mut().into_iter().flatten() {
+        steady(item);
+    }
 }
 
 fn files(root: &Path) -> impl Iterator<Item = Value> {
     let entries = walkdir::WalkDir::new(root).min_depth(1).sort_by_file_name().into_iter();
     entries
         .filter_entry(|entry| entry.file_name() != "site.yml" && entry.file_name() != ".ansible")
-        .map(|entry| {
-            let entry = entry.unwrap();
-            let is_archive = entry
-                .path()
-                .extension()
-                .is_some_and(|end| end == "tgz" || end == "tar" || end == "zip");
-            let mode = entry.path().symlink_metadata().unwrap().permissions().mode();
-            let is_readable = entry.file_type().is_file() && mode & 0o400 != 0;
-            let content = (is_readable && !is_archive).then(|| fs::read(entry.path()).unwrap());
-            let content = content.map(|bytes| bytes.escape_ascii().to_string());
-            json!([entry.path(), format!("{mode:o}"), content, fs::read_link(entry.path()).ok()])
-        })
+        .map(|entry| describe(entry.unwrap().path()))
+}
+
+fn describe(path: &Path) -> Value {
+    // An archive holds the times and owners of its members.
+    let is_archive =
+        path.extension().is_some_and(|end| end == "tgz" || end == "tar" || end == "zip");
+    let metadata = path.symlink_metadata().unwrap();
+    let mode = metadata.permissions().mode();
+    let mut content = None;
+    if metadata.is_file() && mode & 0o400 != 0 && !is_archive {
+        content = Some(fs::read(path).unwrap().escape_ascii().to_string());
+    }
+    json!([path, format!("{mode:o}"), content, fs::read_link(path).ok()])
 }
 
 #[track_caller]

@@ -53,7 +53,9 @@ fn busybox_tools_give_the_same_answers() {
     let tools = Project::new(&[]);
     let applets =
         String::from_utf8(Command::new(&busybox).arg("--list").output().unwrap().stdout).unwrap();
-    applets.lines().for_each(|applet| symlink(&busybox, tools.root().join(applet)).unwrap());
+    for applet in applets.lines() {
+        symlink(&busybox, tools.root().join(applet)).unwrap();
+    }
     for name in ["copy", "edit", "file", "read"] {
         check_recorded(name, &Runner::kkvars().with_path(tools.root()));
     }

@@ -7,9 +7,10 @@ use super::support::shell::{Reply, Steps};
 use super::support::words::{self, base_name, expanded, pattern};
 use super::support::{Outcome, failure, map, text, warn};
 use crate::remote::{Task, quote};
-use crate::value::{Map, Value, python};
+use crate::value::{Map, Value};
 
-const SHARED_OPTIONS: &str = "_raw_params cmd argv chdir creates removes executable stdin stdin_add_newline strip_empty_ends";
+const SHARED_OPTIONS: &str = "_raw_params cmd argv chdir creates removes executable stdin \
+    stdin_add_newline strip_empty_ends";
 pub const COMMAND_OPTIONS: Spec = &[SHARED_OPTIONS, "expand_argument_vars _uses_shell"];
 pub const SHELL_OPTIONS: Spec = &[SHARED_OPTIONS];
 pub const RAW_OPTIONS: Spec = &["_raw_params executable"];
@@ -34,13 +35,11 @@ pub fn command(task: &Task<'_>, options: &Options) -> Outcome {
         None => options.list("argv"),
     };
     let word = if options.flag("expand_argument_vars", true)? { expanded } else { quote };
+    let words: Vec<_> = arguments.iter().map(|text| word(text)).collect();
     let mut steps = Steps::new();
-    steps.add(format!(
-        "set -- {}",
-        arguments.iter().map(|text| word(text)).collect::<Vec<_>>().join(" ")
-    ));
-    let mut result =
-        execute(task, options, Program { shown: arguments.iter().collect(), arguments: steps })?;
+    steps.add(format!("set -- {}", words.join(" ")));
+    let program = Program { shown: arguments.iter().collect(), arguments: steps };
+    let mut result = execute(task, options, program)?;
     if options.has("executable") {
         warn(&mut result, "command ignores 'executable', which only shell uses");
     }
@@ -52,10 +51,8 @@ pub fn shell(task: &Task<'_>, options: &Options) -> Outcome {
         Some(line) => (Value::from(&line), line),
         None => {
             let arguments = options.list("argv");
-            (
-                arguments.iter().collect(),
-                arguments.iter().map(|text| quote(text)).collect::<Vec<_>>().join(" "),
-            )
+            let words: Vec<_> = arguments.iter().map(|text| quote(text)).collect();
+            (arguments.iter().collect(), words.join(" "))
         }
     };
     execute(task, options, Program { shown, arguments: shell_arguments(task, options, &line)? })
@@ -73,11 +70,12 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
 
 /// The result of a program whose output is given whole.
 pub fn ended(reply: Reply, secret: bool) -> Map {
-    let (stdout, stderr) =
-        (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
+    let stdout = text(&reply.rest.unwrap_or_default(), secret);
+    let stderr = text(&reply.stderr, secret);
     let mut result = map! {"changed": true, "rc": reply.status, "stdout": stdout, "stderr": stderr};
     if reply.status != 0 {
-        result.extend(map! {"failed": true, "msg": "non-zero return code"}.cloned());
+        result.insert("failed", true);
+        result.insert("msg", "non-zero return code");
     }
     result
 }
@@ -94,15 +92,9 @@ fn command_line(options: &Options) -> Outcome<Option<String>> {
 }
 
 fn shell_arguments(task: &Task<'_>, options: &Options, line: &str) -> Outcome<Steps> {
-    let usual = task
-        .vars
-        .target_variable("ansible_shell_executable")?
-        .map(|shell| python::text(&shell).into_owned());
-    let shell = options
-        .filled("executable")
-        .or(usual)
-        .or_else(|| task.loader.config().text("DEFAULT_EXECUTABLE"));
-    let shell = shell.unwrap_or_else(|| "/bin/sh".to_owned());
+    let usual = task.connection_vars.text("ansible_shell_executable")?;
+    let shell = options.filled("executable").or(usual);
+    let shell = shell.unwrap_or_else(|| task.loader.config().executable.clone());
     let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(&shell));
     let mut steps = Steps::new();
     if is_posix && options.secret(&COMMAND) {
@@ -141,7 +133,7 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
     }
     let strip = options.flag("strip_empty_ends", true)?;
     let mut steps = guards(options);
-    let guarded = options.filled("creates").or(options.filled("removes")).is_some();
+    let is_guarded = options.filled("creates").or(options.filled("removes")).is_some();
     if !task.settings.check {
         steps.append(&program.arguments).must("k_runnable \"$1\"");
         steps.add("k_rest; case $1 in -*) shift; exec \"$k_file\" \"$@\" ;; esac; exec \"$@\"");
@@ -150,35 +142,42 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
     let mut reply = steps.attempt(task, stdin.as_bytes())?;
     let end = Local::now();
 
+    let cmd = program.shown.secret_if(options.secret(&COMMAND));
     let mut result = map! {
-        "changed": false, "stdout": "", "stderr": "", "rc": 0, "cmd": program.shown.secret_if(options.secret(&COMMAND)),
+        "changed": false, "stdout": "", "stderr": "", "rc": 0, "cmd": &cmd,
         "start": Value::NULL, "end": Value::NULL, "delta": Value::NULL, "msg": "",
     };
-    let stopped = reply.text("creates").map(|path| (path, "exists"));
-    let update = if let Some(folder) = reply.text("chdir") {
+    if let Some(folder) = reply.text("chdir") {
         result.insert("rc", Value::NULL);
         return Err(failure(format!("can't change to the folder {folder}")).with(result));
-    } else if let Some((path, why)) =
-        stopped.or(reply.text("removes").map(|path| (path, "does not exist")))
-    {
-        let verb = if task.settings.check { "Would" } else { "Did" };
-        map! {"stdout": format!("skipped, since {path} {why}"), "msg": format!("{verb} not run command since '{path}' {why}")}
-    } else if let Some(errno) = reply.word("errno").and_then(|number| number.parse().ok()) {
-        let shown = result.get("cmd").cloned().unwrap_or_default();
+    }
+    if let Some(errno) = reply.word("errno").and_then(|number| number.parse().ok()) {
         let cause = std::io::Error::from_raw_os_error(errno);
-        return Err(failure(format!("can't start {shown}: {cause}"))
-            .with(map! {"rc": errno, "stdout": "", "stderr": "", "cmd": shown}));
-    } else if task.settings.check {
-        result.extend((!guarded).then_some(("skipped", true)));
-        map! {"changed": guarded, "msg": "Command would have run if not in check mode"}
-    } else {
-        if strip {
-            reply.rest.iter_mut().chain([&mut reply.stderr]).for_each(strip_line_ends);
+        let message = format!("can't start {}: {cause}", cmd.shown());
+        return Err(
+            failure(message).with(map! {"rc": errno, "stdout": "", "stderr": "", "cmd": cmd})
+        );
+    }
+    for (guard, why) in [("creates", "exists"), ("removes", "does not exist")] {
+        if let Some(path) = reply.text(guard) {
+            let verb = if task.settings.check { "Would" } else { "Did" };
+            result.insert("stdout", format!("skipped, since {path} {why}"));
+            result.insert("msg", format!("{verb} not run command since '{path}' {why}"));
+            return Ok(result);
         }
-        result.extend(times(start, end).cloned());
-        ended(reply, options.secret(&COMMAND) || options.secret(&["stdin"]))
-    };
-    result.extend(update.cloned());
+    }
+    if task.settings.check {
+        // Only a guard can tell that the command would change something.
+        result.insert(if is_guarded { "changed" } else { "skipped" }, true);
+        result.insert("msg", "Command would have run if not in check mode");
+        return Ok(result);
+    }
+    if strip {
+        strip_line_ends(reply.rest.get_or_insert_default());
+        strip_line_ends(&mut reply.stderr);
+    }
+    result.extend(times(start, end).iter());
+    result.extend(ended(reply, options.secret(&COMMAND) || options.secret(&["stdin"])).iter());
     Ok(result)
 }
 

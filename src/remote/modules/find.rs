@@ -3,24 +3,27 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use memchr::memmem;
+
 use super::stat::ALGORITHMS;
 use super::support::mode::Mode;
 use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::status::Status;
 use super::support::tree::{self, Links};
-use super::support::words::{Wildcard, expanded, join, operand, parent};
+use super::support::words::{Wildcard, base_name, expanded, join, operand, parent};
 use super::support::{Outcome, map, warn};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
+use crate::python::decode;
 use crate::python::regex::{Flags, Regex};
 use crate::remote::Task;
-use crate::template::python::decode;
 use crate::value::{Map, Value};
 
 pub const OPTIONS: Spec = &[
-    "paths|name|path patterns|pattern excludes|exclude use_regex contains read_whole_file encoding file_type hidden",
-    "age age_stamp size mode exact_mode recurse depth follow limit get_checksum checksum_algorithm|checksum|checksum_algo",
+    "paths|name|path patterns|pattern excludes|exclude use_regex file_type hidden",
+    "contains read_whole_file encoding age age_stamp size mode exact_mode",
+    "recurse depth follow limit get_checksum checksum_algorithm|checksum|checksum_algo",
 ];
 
 const AGE_UNITS: &[(char, f64)] =
@@ -55,11 +58,30 @@ enum Pattern {
 }
 
 impl Pattern {
-    fn matches(&self, name: &str) -> Result<bool> {
-        match self {
-            Self::Wildcard(wildcard) => Ok(wildcard.matches(name)),
-            Self::Regex(regex) => Ok(regex.match_start(name)?.is_some()),
+    fn parse_all(task: &Task<'_>, options: &Options, name: &str) -> Result<Vec<Self>> {
+        let use_regex = options.flag("use_regex", false)?;
+        let mut patterns = Vec::new();
+        for text in options.list(name).iter().filter(|text| !text.is_empty()) {
+            patterns.push(if use_regex {
+                Self::Regex(Regex::new(text, Flags::default(), task.loader.limits())?)
+            } else {
+                Self::Wildcard(Wildcard::new(text))
+            });
         }
+        Ok(patterns)
+    }
+
+    fn any_matches(patterns: &[Self], name: &str) -> Result<bool> {
+        for pattern in patterns {
+            let matches = match pattern {
+                Self::Wildcard(wildcard) => wildcard.matches(name),
+                Self::Regex(regex) => regex.match_start(name)?.is_some(),
+            };
+            if matches {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -70,19 +92,25 @@ struct Found {
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let filter = Filter::parse(task, options)?;
-    let limit = options
-        .integer("limit")?
-        .map(|limit| usize::try_from(limit).ok().filter(|limit| *limit > 0));
-    let limit =
-        limit.map(|limit| limit.ok_or_else(|| options.wrong("limit", "above 0"))).transpose()?;
-    let recurse = options.flag("recurse", false)?;
-    let depth =
-        if recurse { options.integer("depth")?.filter(|depth| *depth > 0) } else { Some(1) };
-    let reply =
-        list(options, depth.map(|depth| depth.saturating_add(recurse.into())))?.run(task)?;
+    let limit = match options.integer("limit")? {
+        Some(limit) if limit <= 0 => return Err(options.wrong("limit", "above 0").into()),
+        Some(limit) => usize::try_from(limit).unwrap_or(usize::MAX),
+        None => usize::MAX,
+    };
+    let (depth, listed_depth) = if !options.flag("recurse", false)? {
+        (1, Some(1))
+    } else if let Some(depth @ 1..) = options.integer("depth")? {
+        // Ansible counts one more level among the `examined`.
+        (depth, Some(depth.saturating_add(1)))
+    } else {
+        (i64::MAX, None)
+    };
+    let reply = list(options, listed_depth)?.run(task)?;
     let now = reply.word("now").and_then(|now| now.parse().ok()).unwrap_or_default();
 
-    let (mut found, mut examined, mut skipped) = (Vec::new(), 0, Map::new());
+    let mut found = Vec::new();
+    let mut examined = 0;
+    let mut skipped = Map::new();
     for section in reply.sections("root") {
         let root = section.text("root").unwrap_or_default();
         if !section.has("tree") {
@@ -94,26 +122,35 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         examined += entries.len();
         for status in entries {
             let level = status.name.split(|byte| *byte == b'/').count();
-            if depth.is_none_or(|depth| level as i64 <= depth) && filter.accepts(&status, now)? {
+            if level as i64 <= depth && filter.accepts(&status, now)? {
                 found.push(Found { path: join(&root, &status.name), status });
             }
         }
     }
-    if let Some(pattern) = options.filled("contains").filter(|_| filter.kind == "file") {
+    if filter.kind == "file"
+        && let Some(pattern) = options.filled("contains")
+    {
         found = containing(task, options, &pattern, found)?;
     }
-    found.truncate(limit.unwrap_or(usize::MAX));
+    found.truncate(limit);
 
-    let message = match limit {
-        Some(limit) if found.len() == limit => "Limit of matches reached",
-        _ if skipped.is_empty() => "All paths examined",
-        _ => "Not all paths examined, check warnings for details",
+    let message = if found.len() == limit {
+        "Limit of matches reached"
+    } else if skipped.is_empty() {
+        "All paths examined"
+    } else {
+        "Not all paths examined, check warnings for details"
     };
-    let files = describe(task, options, &found)?;
-    let mut result = map! {"changed": false, "files": files, "matched": found.len(), "examined": examined, "msg": message};
-    skipped.iter().for_each(|(path, why)| {
-        warn(&mut result, format!("find skipped all or part of {path}: {why}"))
-    });
+    let mut result = map! {
+        "changed": false,
+        "files": describe(task, options, &found)?,
+        "matched": found.len(),
+        "examined": examined,
+        "msg": message,
+    };
+    for (path, why) in skipped.iter() {
+        warn(&mut result, format!("find skipped all or part of {}: {}", path.shown(), why.shown()));
+    }
     result.insert("skipped_paths", skipped);
     Ok(result)
 }
@@ -147,24 +184,9 @@ fn in_walk_order(mut entries: Vec<Status>) -> Vec<Status> {
 
 impl Filter {
     fn parse(task: &Task<'_>, options: &Options) -> Result<Self> {
-        let use_regex = options.flag("use_regex", false)?;
-        let patterns = |name| -> Result<Vec<_>> {
-            let compile = |pattern: String| match use_regex {
-                true => {
-                    Regex::new(&pattern, Flags::default(), task.loader.limits()).map(Pattern::Regex)
-                }
-                false => Ok(Pattern::Wildcard(Wildcard::new(&pattern))),
-            };
-            options
-                .list(name)
-                .into_iter()
-                .filter(|pattern| !pattern.is_empty())
-                .map(compile)
-                .collect()
-        };
         Ok(Self {
-            patterns: patterns("patterns")?,
-            excludes: patterns("excludes")?,
+            patterns: Pattern::parse_all(task, options, "patterns")?,
+            excludes: Pattern::parse_all(task, options, "excludes")?,
             kind: options.choice("file_type", &["file", "any", "directory", "link"])?,
             hidden: options.flag("hidden", false)?,
             age: amount(options, "age", AGE_UNITS)?,
@@ -176,36 +198,46 @@ impl Filter {
     }
 
     fn accepts(&self, status: &Status, now: f64) -> Result<bool> {
-        let name = String::from_utf8_lossy(
-            status.name.rsplit(|byte| *byte == b'/').next().unwrap_or_default(),
-        );
-        let any = |patterns: &[Pattern]| -> Result<bool> {
-            patterns.iter().try_fold(false, |found, pattern| Ok(found || pattern.matches(&name)?))
-        };
-        // A negative bound is an upper one.
-        let within = |bound: Option<f64>, value| {
-            bound.is_none_or(|bound| if bound < 0.0 { value <= -bound } else { value >= bound })
-        };
+        let path = String::from_utf8_lossy(&status.name);
+        Ok(self.accepts_status(status, now) && self.accepts_name(base_name(&path))?)
+    }
+
+    fn accepts_name(&self, name: &str) -> Result<bool> {
+        if name.starts_with('.') && !self.hidden {
+            return Ok(false);
+        }
+        let is_wanted = self.patterns.is_empty() || Pattern::any_matches(&self.patterns, name)?;
+        Ok(is_wanted && !Pattern::any_matches(&self.excludes, name)?)
+    }
+
+    fn accepts_status(&self, status: &Status, now: f64) -> bool {
         let stamp = match self.age_stamp {
             "atime" => status.accessed,
             "ctime" => status.changed,
             _ => status.modified,
         };
-        let kind = match self.kind {
+        let has_kind = match self.kind {
             "file" => status.is_regular(),
             "directory" => status.is_folder(),
             "link" => status.is_link(),
             _ => true,
         };
-        Ok(kind
-            && (self.hidden || !name.starts_with('.'))
-            && within(self.age, now - stamp.floor())
-            && (!status.is_regular() || within(self.size, status.size as f64))
-            && self.mode.is_none_or(|mode| {
-                if self.exact_mode { status.mode == mode } else { status.mode & mode != 0 }
-            })
-            && (self.patterns.is_empty() || any(&self.patterns)?)
-            && !any(&self.excludes)?)
+        let has_mode = match self.mode {
+            Some(mode) if self.exact_mode => status.mode == mode,
+            Some(mode) => status.mode & mode != 0,
+            None => true,
+        };
+        let has_size = !status.is_regular() || is_within(status.size as f64, self.size);
+        has_kind && has_mode && has_size && is_within(now - stamp.floor(), self.age)
+    }
+}
+
+/// A negative bound is an upper one.
+fn is_within(value: f64, bound: Option<f64>) -> bool {
+    match bound {
+        Some(bound) if bound < 0.0 => value <= -bound,
+        Some(bound) => value >= bound,
+        None => true,
     }
 }
 
@@ -215,11 +247,12 @@ fn amount(options: &Options, name: &str, units: &[(char, f64)]) -> Result<Option
     let with_unit =
         units.iter().find_map(|(unit, factor)| Some((text.strip_suffix(*unit)?, *factor)));
     let (number, factor) = with_unit.unwrap_or((&text, 1.0));
-    let letters: String = units.iter().map(|(unit, _)| unit).collect();
-    let wrong = |_| {
-        options.wrong(name, &format!("a whole number, perhaps with one of the units {letters}"))
+    let Ok(number) = number.parse::<i64>() else {
+        let letters: String = units.iter().map(|(unit, _)| unit).collect();
+        let expected = format!("a whole number, perhaps with one of the units {letters}");
+        return Err(options.wrong(name, &expected));
     };
-    Ok(Some(number.parse::<i64>().map_err(wrong)? as f64 * factor))
+    Ok(Some(number as f64 * factor))
 }
 
 /// The files whose content matches. They are read here, since the pattern is Python's.
@@ -236,28 +269,47 @@ fn containing(
         ));
     }
     let regex = Regex::new(pattern, Flags::default(), limits)?;
-    let (whole, encoding) =
-        (options.flag("read_whole_file", false)?, options.text_or("encoding", "utf-8"));
+    let whole = options.flag("read_whole_file", false)?;
+    let encoding = options.text_or("encoding", "utf-8");
     let matches = |content: &[u8]| -> Result<bool> {
         let text = decode(content, &encoding, "replace")?.replace("\r\n", "\n");
         if whole {
             return Ok(regex.search(&text)?.is_some());
         }
-        text.split_inclusive('\n')
-            .try_fold(false, |found, line| Ok(found || regex.match_start(line)?.is_some()))
-    };
-    let (mut kept, mut files) = (Vec::new(), files.into_iter().peekable());
-    while files.peek().is_some() {
-        let (mut batch, mut size) = (Vec::new(), 0);
-        while let Some(file) = files.next_if(|_| size < READ_BATCH) {
-            size += file.status.size;
-            batch.push(file);
+        for line in text.split_inclusive('\n') {
+            if regex.match_start(line)?.is_some() {
+                return Ok(true);
+            }
         }
+        Ok(false)
+    };
+    let mut kept = Vec::new();
+    for batch in batches(files) {
         for (content, file) in read(task, &batch)?.into_iter().zip(batch) {
-            kept.extend(matches(&content)?.then_some(file));
+            if matches(&content)? {
+                kept.push(file);
+            }
         }
     }
     Ok(kept)
+}
+
+fn batches(files: Vec<Found>) -> Vec<Vec<Found>> {
+    let mut batches = Vec::new();
+    let mut batch = Vec::new();
+    let mut size = 0;
+    for file in files {
+        size += file.status.size;
+        batch.push(file);
+        if size >= READ_BATCH {
+            batches.push(std::mem::take(&mut batch));
+            size = 0;
+        }
+    }
+    if !batch.is_empty() {
+        batches.push(batch);
+    }
+    batches
 }
 
 /// Each file's content, which is empty if it can't be read.
@@ -269,9 +321,13 @@ fn read(task: &Task<'_>, files: &[Found]) -> Result<Vec<Vec<u8>>> {
         steps.add(format!("cat {}; printf {mark}", operand(&file.path)));
     }
     let all = steps.run(task)?.rest.unwrap_or_default();
-    let separator =
-        regex::bytes::Regex::new(&mark).map_err(|error| Error::invalid(error.to_string()))?;
-    Ok(separator.split(&all).map(<[u8]>::to_vec).collect())
+    let mut contents = Vec::new();
+    let mut start = 0;
+    for end in memmem::find_iter(&all, &mark) {
+        contents.push(all[start..end].to_vec());
+        start = end + mark.len();
+    }
+    Ok(contents)
 }
 
 fn describe(task: &Task<'_>, options: &Options, files: &[Found]) -> Result<Value> {
@@ -284,14 +340,17 @@ fn describe(task: &Task<'_>, options: &Options, files: &[Found]) -> Result<Value
     }
     let sums = if steps.is_empty() { Reply::default() } else { steps.run(task)? };
     let mut sums = sums.sections("checksum").into_iter();
-    let describe = |Found { path, status }: &Found| {
+    let mut described = Vec::new();
+    for Found { path, status } in files {
         let mut details = status.details(&String::from_utf8_lossy(path));
-        let name = |name: &Option<String>| name.clone().unwrap_or_default();
-        details.extend([("pw_name", name(&status.user)), ("gr_name", name(&status.group))]);
-        if status.is_regular() {
-            details.extend(sums.next().map(|sum| ("checksum", sum.word("checksum"))));
+        details.insert("pw_name", status.user.clone().unwrap_or_default());
+        details.insert("gr_name", status.group.clone().unwrap_or_default());
+        if status.is_regular()
+            && let Some(sum) = sums.next()
+        {
+            details.insert("checksum", sum.word("checksum"));
         }
-        details
-    };
-    Ok(files.iter().map(describe).collect())
+        described.push(Value::from(details));
+    }
+    Ok(described.into())
 }

@@ -19,8 +19,8 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     if folder.as_ref().is_some_and(|folder| !folder.starts_with('/')) {
         return Err(options.wrong("chdir", "an absolute path").into());
     }
-    let source =
-        Source::open(task, &locate(task, "files", &name)?, options.flag("decrypt", true)?)?;
+    let path = locate(task, "files", &name)?;
+    let source = Source::open(task.loader, &path, options.flag("decrypt", true)?)?;
 
     let mut steps = Steps::new();
     for (name, stops) in [("creates", "&&"), ("removes", "||")] {
@@ -33,15 +33,16 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         }
     }
     let reply = if !task.settings.check {
-        steps.must("k_workspace").add(format!("k_script=$k_scratch/{}", quote(base_name(&name))));
+        steps.must("k_workspace");
+        steps.add(format!("k_script=$k_scratch/{}", quote(base_name(&name))));
         steps.must("cat >\"$k_script\"").must("chmod 700 \"$k_script\"");
         if let Some(folder) = folder {
             steps.must(format!("cd {}", quote(&folder)));
         }
         // As in Ansible, the interpreter and the arguments are shell text.
         let command = format!("{} \"$k_script\" {arguments}", options.text_or("executable", ""));
-        source
-            .feed(task, steps.add(format!("k_rest; (eval {}) </dev/null; exit", quote(&command))))?
+        steps.add(format!("k_rest; (eval {}) </dev/null; exit", quote(&command)));
+        source.feed(task, &steps)?
     } else if steps.is_empty() {
         return Ok(skipped("script has no check mode without 'creates' or 'removes'"));
     } else {

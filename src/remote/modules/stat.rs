@@ -41,7 +41,8 @@ const FILE_FLAGS: [(char, &str); 19] = [
 /// Finds out why nothing is at `$k_p`: the nearest thing above it may be a file, or closed to this user.
 const WHY_MISSING: &str = r#"if [ ! -e "$k_p" ] && [ ! -h "$k_p" ]; then
 while case $k_p in */*) k_p=${k_p%/*} ;; *) exit 0 ;; esac; [ ! -e "$k_p" ]; do :; done
-if [ ! -d "$k_p" ]; then k_put obstacle 'Not a directory'; elif [ ! -x "$k_p" ]; then k_put obstacle 'Permission denied'; fi
+if [ ! -d "$k_p" ]; then k_put obstacle 'Not a directory'
+elif [ ! -x "$k_p" ]; then k_put obstacle 'Permission denied'; fi
 exit 0
 fi"#;
 
@@ -68,26 +69,30 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     if let Some(obstacle) = reply.text("obstacle") {
         return Err(failure(format!("{obstacle}: {}", node.path)));
     }
-    let Some(status) = node.resolved(follow).1 else {
+    let Some(status) = node.status(follow) else {
         return Ok(map! {"changed": false, "stat": map! {"exists": false}});
     };
 
     let mut stat = map! {"exists": true};
     stat.extend(status.details(&node.path).cloned());
-    let more = map! {
-        "blocks": status.blocks, "block_size": status.block_size, "device_type": status.device_type,
-        "readable": reply.has("-r"), "writeable": reply.has("-w"), "executable": reply.has("-x"),
-    };
-    stat.extend(more.cloned());
-    if let Some(link) = node.link.as_ref().filter(|_| !follow) {
-        stat.extend([("lnk_source", &link.real), ("lnk_target", &link.target)]);
+    stat.insert("blocks", status.blocks);
+    stat.insert("block_size", status.block_size);
+    stat.insert("device_type", status.device_type);
+    for (name, test) in [("readable", "-r"), ("writeable", "-w"), ("executable", "-x")] {
+        stat.insert(name, reply.has(test));
     }
-    let known = [
-        ("pw_name", status.user.clone()),
-        ("gr_name", status.group.clone()),
-        ("checksum", reply.word("checksum")),
-    ];
-    stat.extend(known.into_iter().filter(|(_, value)| value.is_some()));
+    if !follow && let Some(link) = &node.link {
+        stat.insert("lnk_source", &link.real);
+        stat.insert("lnk_target", &link.target);
+    }
+    let checksum = reply.word("checksum");
+    for (name, value) in
+        [("pw_name", &status.user), ("gr_name", &status.group), ("checksum", &checksum)]
+    {
+        if let Some(value) = value {
+            stat.insert(name, value);
+        }
+    }
     if mime {
         let line = reply.line("mime").unwrap_or_default();
         let (kind, charset) = line.split_once("; charset=").unwrap_or(("unknown", "unknown"));
@@ -106,5 +111,6 @@ fn file_flags(reply: &Reply) -> Map {
     let letters = fields.next().unwrap_or_default().replace('-', "");
     let name =
         |letter| FILE_FLAGS.iter().find(|(known, _)| *known == letter).map(|(_, name)| *name);
-    map! {"version": version, "attributes": letters.chars().filter_map(name).collect::<Value>(), "attr_flags": letters}
+    let names: Value = letters.chars().filter_map(name).collect();
+    map! {"version": version, "attributes": names, "attr_flags": letters}
 }

@@ -27,15 +27,18 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         options.text_or("suffix", "")
     );
     let mut steps = Steps::new();
-    match options.filled("path") {
-        Some(path) => steps.add(format!("k_p={}", expanded(&path))),
-        None => steps
-            .add(r#"for k_p in "${TMPDIR-}" "${TEMP-}" "${TMP-}" /tmp /var/tmp .; do [ -w "$k_p" ] && break; done"#),
-    };
+    if let Some(path) = options.filled("path") {
+        steps.add(format!("k_p={}", expanded(&path)));
+    } else {
+        // The folders that Python's `tempfile` tries.
+        steps.add(r#"for k_p in "${TMPDIR-}" "${TEMP-}" "${TMP-}" /tmp /var/tmp .; do"#);
+        steps.add(r#"[ -w "$k_p" ] && break; done"#);
+    }
     steps.add(format!(
         "case $k_p in /*) ;; *) k_p=$PWD/$k_p ;; esac; k_p=${{k_p%/}}/{}",
         quote(&name)
     ));
-    let node = Node::first(&steps.add("umask 077").must(make).must("k_node \"$k_p\"").run(task)?)?;
+    steps.add("umask 077").must(make).must("k_node \"$k_p\"");
+    let node = Node::first(&steps.run(task)?)?;
     Ok(node.summarized(map! {"changed": true, "path": &node.path}))
 }

@@ -5,12 +5,11 @@ use super::support::options::{Options, Spec};
 use super::support::source::{Source, local_mode, locate};
 use super::support::words::base_name;
 use super::support::{Outcome, attributes, map, write};
+use crate::python::encode;
 use crate::remote::Task;
-use crate::template::python::encode;
-use crate::value::python;
 
-const DELIMITERS: &str = "variable_start_string variable_end_string block_start_string block_end_string \
-    comment_start_string comment_end_string";
+const DELIMITERS: &str = "variable_start_string variable_end_string block_start_string \
+    block_end_string comment_start_string comment_end_string";
 
 pub const OPTIONS: Spec = &[
     "src dest force follow output_encoding newline_sequence trim_blocks lstrip_blocks",
@@ -30,22 +29,16 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     }
     let copy = Copier::parse(task, options)?;
     let path = locate(task, "templates", &src)?;
-    let rendered = task.vars.render_file(
-        &path,
-        &syntax(options)?,
-        &map! {"template_path": &src, "template_destpath": dest},
-    )?;
-    let text = if rendered.is_null() { "".into() } else { python::text(&rendered) };
-    let bytes = encode(
-        &text,
-        &options.filled("output_encoding").unwrap_or_else(|| "utf-8".to_owned()),
-        "strict",
-    )?;
+    let vars = map! {"template_path": &src, "template_destpath": dest};
+    let rendered = task.vars.render_file(&path, &syntax(options)?, &vars)?;
+    let text = if rendered.is_null() { "".into() } else { rendered.text() };
+    let encoding = options.filled("output_encoding");
+    let bytes = encode(&text, encoding.as_deref().unwrap_or("utf-8"), "strict")?;
     copy.one(&Item {
         source: Source::Memory { bytes, secret: rendered.holds_secret() },
         name: Some(base_name(&src).to_owned()),
         origin: Some(path.to_string_lossy().into_owned()),
-        mode: local_mode(&path)?,
+        mode: local_mode(task.loader, &path)?,
     })
 }
 
@@ -61,7 +54,10 @@ fn syntax(options: &Options) -> Outcome {
         "trim_blocks": options.flag("trim_blocks", true)?,
         "lstrip_blocks": options.flag("lstrip_blocks", false)?,
     };
-    let given = DELIMITERS.split_whitespace().filter_map(|name| Some((name, options.text(name)?)));
-    syntax.extend(given);
+    for name in DELIMITERS.split_whitespace() {
+        if let Some(delimiter) = options.text(name) {
+            syntax.insert(name, delimiter);
+        }
+    }
     Ok(syntax)
 }

@@ -3,15 +3,14 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
-use super::super::support::shell::Steps;
-use super::super::support::status::{FOLDER, Node};
-use super::super::support::words::{expanded, operand};
-use super::super::support::write::link_steps;
-use super::super::support::{Outcome, failure, map};
-use super::{Copier, describe};
+use super::{Copier, Folders, describe};
 use crate::error::{Error, Result};
+use crate::project::{FileKind, Loader};
+use crate::remote::modules::support::shell::Steps;
+use crate::remote::modules::support::status::{FOLDER, Node};
+use crate::remote::modules::support::words::{expanded, operand};
+use crate::remote::modules::support::write::link_steps;
+use crate::remote::modules::support::{Outcome, failure, map};
 use crate::remote::quote;
 use crate::value::Value;
 
@@ -34,89 +33,74 @@ impl Copier<'_> {
     pub(super) fn folder(mut self, root: &Path, content_only: bool) -> Outcome {
         let entries = self.walk(root, content_only)?;
         let mut steps = self.attributes.query();
-        steps
-            .add(format!("k_d={}", expanded(&self.dest)))
-            .must("k_node \"${k_d%/}/\"; k_missing \"$k_p\"");
+        steps.add(format!("k_d={}", expanded(&self.dest)));
+        steps.must("k_node \"${k_d%/}/\"; k_missing \"$k_p\"");
         for entry in &entries {
             let path = format!("\"${{k_d%/}}\"/{}", quote(&entry.name));
-            match entry.kind {
-                EntryKind::File => describe(&path, &mut steps),
-                _ => drop(steps.must(format!("k_node {path}"))),
+            if entry.kind == EntryKind::File {
+                describe(&path, &mut steps);
+            } else {
+                steps.must(format!("k_node {path}"));
             }
         }
         let reply = steps.run(self.task)?;
         self.attributes.learn(&reply)?;
         let (dest, nodes) = (Node::first(&reply)?, Node::all(&reply)?);
-        let placed = || entries.iter().zip(nodes.iter().skip(1));
+        // The first node is `dest`, and the others are in the order of the entries.
+        let placed: Vec<_> = entries.iter().zip(nodes.iter().skip(1)).collect();
 
-        let mut changed = self.perform(&self.structure(&dest, placed())?)?;
-        let mut results = Vec::new();
-        for (entry, node) in placed().filter(|(entry, _)| entry.kind == EntryKind::File) {
-            let item = self.item(&entry.path, &entry.name)?;
-            let result = self.place(&item, node, None, super::Folders::Made)?;
-            changed |= result.get("changed").and_then(Value::as_bool).unwrap_or_default();
-            results.push(result);
+        let structure = self.structure(&dest, &placed)?;
+        let mut changed = !structure.is_empty();
+        if changed && !self.task.settings.check {
+            structure.run(self.task)?;
         }
-        // As in Ansible, a folder with one file gives that file's result.
-        let mut result = results.pop().filter(|_| results.is_empty()).unwrap_or_else(|| {
-            let slash = if content_only { "/" } else { "" };
-            map! {"dest": &dest.path, "src": format!("{}{slash}", root.components().as_path().display())}
-        });
+        let mut results = Vec::new();
+        for (entry, node) in placed {
+            if entry.kind == EntryKind::File {
+                let item = self.item(&entry.path, &entry.name)?;
+                let result = self.place(&item, node, None, Folders::Made)?;
+                changed |= result.get("changed").and_then(Value::as_bool) == Some(true);
+                results.push(result);
+            }
+        }
+        let mut result = match results.as_slice() {
+            // As in Ansible, a folder with one file gives that file's result.
+            [only] => only.clone(),
+            _ => {
+                let slash = if content_only { "/" } else { "" };
+                let src = format!("{}{slash}", root.components().as_path().display());
+                map! {"dest": &dest.path, "src": src}
+            }
+        };
         result.insert("changed", changed);
         Ok(result)
     }
 
-    /// Runs steps unless in check mode, and says whether there were any.
-    pub(super) fn perform(&self, steps: &Steps) -> Result<bool> {
-        if !steps.is_empty() && !self.task.settings.check {
-            steps.run(self.task)?;
-        }
-        Ok(!steps.is_empty())
-    }
-
+    /// What to copy, in order of name, each folder before its content.
     fn walk(&self, root: &Path, content_only: bool) -> Result<Vec<Entry>> {
-        self.task.loader.permit_read(root)?;
-        let base = root.parent().filter(|_| !content_only).unwrap_or(root);
-        let walk = WalkDir::new(root)
-            .follow_links(self.options.flag("local_follow", true)?)
-            .sort_by_file_name();
-        let mut entries = Vec::new();
-        for entry in walk.min_depth(content_only.into()) {
-            let path = match &entry {
-                Ok(entry) => entry.path(),
-                // A link that leads nowhere, or back up the tree, stays a link.
-                Err(error) => error
-                    .path()
-                    .filter(|path| path.is_symlink())
-                    .ok_or_else(|| Error::io(root, error))?,
-            };
-            let kind = match entry.as_ref().map(|entry| entry.file_type()) {
-                Ok(kind) if kind.is_dir() => EntryKind::Folder,
-                Ok(kind) if kind.is_file() => EntryKind::File,
-                _ if path.is_symlink() => {
-                    EntryKind::Link(path.read_link().map_err(|cause| Error::io(path, cause))?)
-                }
-                _ => return Err(Error::io(path, "copy takes only files, folders and links")),
-            };
-            let name = path.strip_prefix(base).ok().and_then(Path::to_str);
-            let name = name.ok_or_else(|| Error::io(path, "the name is not UTF-8"))?.to_owned();
-            entries.push(Entry { path: path.to_owned(), name, kind });
+        let mut walk = Walk {
+            loader: self.task.loader,
+            follows_links: self.options.flag("local_follow", true)?,
+            above: Vec::new(),
+            entries: Vec::new(),
+        };
+        if content_only || root.file_name().is_none() {
+            walk.enter(root, "")?;
+        } else {
+            walk.add_folder(root, name_of(root)?)?;
         }
-        Ok(entries)
+        Ok(walk.entries)
     }
 
     /// The steps that make the folders and links.
-    fn structure<'e>(
-        &self,
-        dest: &Node,
-        entries: impl Iterator<Item = (&'e Entry, &'e Node)>,
-    ) -> Outcome<Steps> {
+    fn structure(&self, dest: &Node, entries: &[(&Entry, &Node)]) -> Outcome<Steps> {
         // In check mode, an earlier task may have yet to add the owner.
         if self.task.settings.check && dest.status.is_none() {
-            return Ok(Steps::new().add(":").clone());
+            return Ok(Steps::placeholder());
         }
         let attributes = self.folder_attributes();
-        let (fresh, mut folders) = (attributes.fresh(FOLDER), Vec::new());
+        let fresh = attributes.fresh(FOLDER);
+        let mut folders = Vec::new();
         let mut steps = attributes.make_folders(&dest.records)?;
         for (entry, node) in entries {
             match (&entry.kind, node.resolved(true)) {
@@ -143,4 +127,60 @@ impl Copier<'_> {
         steps.append(&attributes.apply_all(folders)?);
         Ok(steps)
     }
+}
+
+struct Walk<'a> {
+    loader: &'a Loader,
+    follows_links: bool,
+    /// The real paths of the folders that it is in.
+    above: Vec<PathBuf>,
+    entries: Vec<Entry>,
+}
+
+impl Walk<'_> {
+    fn add_folder(&mut self, path: &Path, name: &str) -> Result<()> {
+        let kind = EntryKind::Folder;
+        self.entries.push(Entry { path: path.to_owned(), name: name.to_owned(), kind });
+        self.enter(path, &format!("{name}/"))
+    }
+
+    /// Adds what is in `folder`, with `prefix` before each name.
+    fn enter(&mut self, folder: &Path, prefix: &str) -> Result<()> {
+        self.above.push(self.loader.real_path(folder)?);
+        let mut listing = self.loader.list(folder)?;
+        listing.sort_by(|a, b| a.name().cmp(b.name()));
+        for found in listing {
+            let name = format!("{prefix}{}", name_of(&found.path)?);
+            let path = found.path;
+            if found.is_link
+                && !self.follows(&path, found.kind)?
+                && let Some(target) = self.loader.read_link(&path)?
+            {
+                self.entries.push(Entry { path, name, kind: EntryKind::Link(target) });
+            } else if found.kind == FileKind::Folder {
+                self.add_folder(&path, &name)?;
+            } else if found.kind == FileKind::File {
+                self.entries.push(Entry { path, name, kind: EntryKind::File });
+            } else {
+                return Err(Error::io(path, "copy takes only files, folders and links"));
+            }
+        }
+        self.above.pop();
+        Ok(())
+    }
+
+    /// A link that leads nowhere, or back up the tree, stays a link.
+    fn follows(&self, link: &Path, leads_to: FileKind) -> Result<bool> {
+        Ok(match leads_to {
+            _ if !self.follows_links => false,
+            FileKind::File => true,
+            FileKind::Folder => !self.above.contains(&self.loader.real_path(link)?),
+            FileKind::Link | FileKind::Other => false,
+        })
+    }
+}
+
+fn name_of(path: &Path) -> Result<&str> {
+    let name = path.file_name().unwrap_or_default();
+    name.to_str().ok_or_else(|| Error::io(path, "the name is not UTF-8"))
 }

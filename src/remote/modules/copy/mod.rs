@@ -1,5 +1,6 @@
 //! `copy`: puts content, a file or a folder on the host.
 
+mod diff;
 mod folder;
 mod remote;
 
@@ -16,20 +17,17 @@ use super::support::source::{Source, local_mode, locate};
 use super::support::status::{Node, Status};
 use super::support::words::{base_name, expanded, literal, operand};
 use super::support::write::{self, Writer, written};
-use super::support::{Outcome, failure, map, text};
+use super::support::{Outcome, failure, map};
 use crate::error::Result;
 use crate::format::{JsonOptions, python_json};
 use crate::remote::{Task, quote};
-use crate::value::{Kind, Map, Value, python};
+use crate::value::{Kind, Map, Value};
 
 pub const OPTIONS: Spec = &[
     "src content dest force follow local_follow remote_src directory_mode checksum decrypt",
     attributes::OPTIONS,
     write::OPTIONS,
 ];
-
-/// The size of the largest file that a diff shows.
-const DIFF_LIMIT: usize = 104_448;
 
 /// The mode that `preserve` finds on `content`, which Ansible keeps in a private file.
 const CONTENT_MODE: u32 = 0o600;
@@ -85,7 +83,7 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         return copy.on_host(&src);
     }
     let path = locate(task, "files", &src)?;
-    if path.is_dir() {
+    if task.loader.is_dir(&path) {
         return copy.folder(&path, src.ends_with('/'));
     }
     let item = copy.item(&path, base_name(&src))?;
@@ -99,14 +97,15 @@ fn content_bytes(content: &Value) -> Result<Vec<u8>> {
             python_json(content, &JsonOptions { as_ansible: true, ..JsonOptions::default() })?
                 .into_bytes()
         }
-        _ => python::text(content).into_owned().into_bytes(),
+        _ => content.text().into_owned().into_bytes(),
     })
 }
 
 /// Steps that describe the file that the shell word `path` names, with its checksum and the folders that it lacks.
 fn describe(path: &str, steps: &mut Steps) {
     steps.must(format!("k_node {path}"));
-    steps.must(r#"if [ ! -f "$k_p" ]; then k_missing_above "$k_p"; elif [ -r "$k_p" ]; then k_from checksum k_sum sha1 "$k_p"; fi"#);
+    steps.add(r#"if [ ! -f "$k_p" ]; then k_missing_above "$k_p""#);
+    steps.must(r#"elif [ -r "$k_p" ]; then k_from checksum k_sum sha1 "$k_p"; fi"#);
 }
 
 impl<'a> Copier<'a> {
@@ -128,10 +127,10 @@ impl<'a> Copier<'a> {
 
     fn item(&self, path: &Path, name: &str) -> Result<Item> {
         Ok(Item {
-            source: Source::open(self.task, path, self.options.flag("decrypt", true)?)?,
+            source: Source::open(self.task.loader, path, self.options.flag("decrypt", true)?)?,
             name: Some(name.to_owned()),
             origin: Some(path.to_string_lossy().into_owned()),
-            mode: local_mode(path)?,
+            mode: local_mode(self.task.loader, path)?,
         })
     }
 
@@ -156,11 +155,11 @@ impl<'a> Copier<'a> {
     fn describe_dest(&self, name: &str, steps: &mut Steps) {
         steps.add(format!("k_d={}", expanded(&self.dest)));
         let inside = format!("{{ k_put inside ''; k_d=${{k_d%/}}/{}; }}", quote(name));
-        steps.add(if self.dest.ends_with('/') {
-            inside
+        if self.dest.ends_with('/') {
+            steps.add(inside);
         } else {
-            format!("[ -d \"$k_d\" ] && {inside}")
-        });
+            steps.add(format!("[ -d \"$k_d\" ] && {inside}"));
+        }
         describe("\"$k_d\"", steps);
     }
 
@@ -169,7 +168,8 @@ impl<'a> Copier<'a> {
         let mut steps = self.attributes.query();
         self.describe_dest(item.name.as_deref().unwrap_or_default(), &mut steps);
         if self.task.settings.diff {
-            steps.add(format!("[ -f \"$k_p\" ] && k_rest && head -c {} <\"$k_p\"", DIFF_LIMIT + 1));
+            steps
+                .add(format!("[ -f \"$k_p\" ] && k_rest && head -c {} <\"$k_p\"", diff::LIMIT + 1));
         }
         let reply = steps.run(self.task)?;
         if item.name.is_none() && reply.has("inside") {
@@ -189,25 +189,20 @@ impl<'a> Copier<'a> {
             return Ok(map! {"changed": false, "dest": &node.path, "src": item.origin.clone()});
         }
         let secret = item.source.is_secret();
-        let checksum = item.source.digest::<Sha1>()?;
+        let checksum = item.source.digest::<Sha1>(self.task.loader)?;
         let attributes = self.file_attributes(item.mode);
         let mut result = map! {"dest": path, "checksum": Value::from(&checksum).secret_if(secret)};
         if let Some(old) = self.holding(node, &checksum) {
             let (mut before, mut after) = (map! {"path": path}, map! {"path": path});
             self.keep(path, old, &attributes, &mut result)?.record(old, &mut before, &mut after);
-            result.extend(
-                map! {"path": path, "diff": map! {"before": before, "after": after}}.cloned(),
-            );
+            result.insert("path", path);
+            result.insert("diff", map! {"before": before, "after": after});
             return Ok(result);
         }
-        let diff: Value = self
-            .task
-            .settings
-            .diff
-            .then(|| diff(item, &node.path, before))
-            .transpose()?
-            .into_iter()
-            .collect();
+        let mut diff = Vec::new();
+        if self.task.settings.diff {
+            diff.push(Value::from(diff::of(self.task.loader, item, &node.path, before)?));
+        }
         if self.task.settings.check {
             return Ok(map! {"changed": true, "diff": diff});
         }
@@ -217,19 +212,21 @@ impl<'a> Copier<'a> {
         if !path.contains('/') {
             result.insert("dest", format!("./{path}"));
         }
-        let md5 = Value::from(item.source.digest::<Md5>()?).secret_if(secret);
-        result.extend(
-            map! {"changed": true, "diff": diff, "src": item.origin.clone(), "md5sum": md5}
-                .cloned(),
-        );
-        result.extend(reply.text("backup").map(|backup| ("backup_file", backup)));
+        let md5 = Value::from(item.source.digest::<Md5>(self.task.loader)?).secret_if(secret);
+        result.insert("changed", true);
+        result.insert("diff", diff);
+        result.insert("src", item.origin.clone());
+        result.insert("md5sum", md5);
+        if let Some(backup) = reply.text("backup") {
+            result.insert("backup_file", backup);
+        }
         Ok(Node::first(&reply)?.summarized(result))
     }
 
     /// The file at `node`, if it has the content already.
     fn holding<'n>(&self, node: &'n Node, checksum: &str) -> Option<&'n Status> {
         let same = node.records.word("checksum").is_some_and(|found| found == checksum);
-        node.resolved(self.follow).1.filter(|old| same && old.is_regular())
+        node.status(self.follow).filter(|old| same && old.is_regular())
     }
 
     /// Gives the attributes to a file whose content is right, and says so in `result`.
@@ -247,20 +244,19 @@ impl<'a> Copier<'a> {
         } else {
             let mut steps = Steps::new();
             change.apply(&operand(path), &mut steps);
-            let node =
-                Node::first(&steps.must(format!("k_node {}", literal(path))).run(self.task)?)?;
+            let node = Node::after(self.task, steps, path)?;
             node.followed().unwrap_or(old).summarize(result);
         }
         Ok(change)
     }
 
     fn verify(&self, checksum: &str, secret: bool) -> Outcome<()> {
-        let Some(expected) =
-            self.options.filled("checksum").filter(|expected| expected != checksum)
-        else {
+        let Some(expected) = self.options.filled("checksum") else { return Ok(()) };
+        if expected == checksum {
             return Ok(());
-        };
-        let details = map! {"checksum": Value::from(checksum).secret_if(secret), "expected_checksum": expected};
+        }
+        let checksum = Value::from(checksum).secret_if(secret);
+        let details = map! {"checksum": checksum, "expected_checksum": expected};
         Err(failure("the content does not match the expected checksum").with(details))
     }
 
@@ -282,35 +278,8 @@ impl<'a> Copier<'a> {
                 return Err(failure(format!("the destination directory {folder} does not exist")));
             }
         };
-        steps
-            .append(&self.writer.steps(path.as_bytes(), old, attributes)?)
-            .must(format!("k_node {}", literal(path)));
+        steps.append(&self.writer.steps(path.as_bytes(), old, attributes)?);
+        steps.must(format!("k_node {}", literal(path)));
         Ok(steps)
     }
-}
-
-fn diff(item: &Item, dest: &str, before: Option<&[u8]>) -> Result<Map> {
-    let after = item.source.head(DIFF_LIMIT + 1)?;
-    let sides = [
-        (["before", "before_header", "dst_larger", "dst_binary"], dest, before),
-        (
-            ["after", "after_header", "src_larger", "src_binary"],
-            item.origin.as_deref().unwrap_or(dest),
-            Some(&after),
-        ),
-    ];
-    let mut diff = Map::new();
-    for ([side, header, larger, binary], name, content) in sides {
-        match content {
-            None => diff.insert(side, ""),
-            Some(content) if content.len() > DIFF_LIMIT => diff.insert(larger, DIFF_LIMIT),
-            Some(content) if content.contains(&0) => diff.insert(binary, 1),
-            Some(content) => {
-                diff.insert(header, name);
-                // What a secret replaces is most likely its earlier value.
-                diff.insert(side, text(content, item.source.is_secret()))
-            }
-        };
-    }
-    Ok(diff)
 }

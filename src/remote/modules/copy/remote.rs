@@ -1,13 +1,13 @@
 //! Copying a file or a folder that is already on the host.
 
-use super::super::support::mode::Mode;
-use super::super::support::shell::{Reply, Steps, unreadable};
-use super::super::support::status::{FOLDER, Node, Status};
-use super::super::support::tree::{self, Links, Pair};
-use super::super::support::words::{base_name, expanded, join, literal, operand};
-use super::super::support::write::{Writer, written};
-use super::super::support::{Outcome, failure, map};
 use super::{Copier, describe};
+use crate::remote::modules::support::mode::Mode;
+use crate::remote::modules::support::shell::{Reply, Steps, unreadable};
+use crate::remote::modules::support::status::{FOLDER, Node, Status};
+use crate::remote::modules::support::tree::{self, Links, Pair};
+use crate::remote::modules::support::words::{base_name, expanded, join, operand};
+use crate::remote::modules::support::write::{Writer, written};
+use crate::remote::modules::support::{Outcome, failure, map};
 use crate::remote::quote;
 use crate::value::Value;
 
@@ -18,10 +18,10 @@ impl Copier<'_> {
         let mut steps = self.attributes.query();
         describe(&expanded(src), &mut steps);
         steps.add("k_s=$k_p; if [ -d \"$k_s\" ]; then");
-        steps.add(format!("k_d={}", expanded(&self.dest))).must("k_node \"$k_d\"");
-        steps
-            .must(format!("k_node \"${{k_d%/}}\"/{}", quote(base_name(src))))
-            .add("k_d=$k_p; k_missing \"$k_d\"");
+        steps.add(format!("k_d={}", expanded(&self.dest)));
+        steps.must("k_node \"$k_d\"");
+        steps.must(format!("k_node \"${{k_d%/}}\"/{}", quote(base_name(src))));
+        steps.add("k_d=$k_p; k_missing \"$k_d\"");
         steps.append(&tree::compare("\"$k_s\"", "\"$k_d\"", links));
         steps.add("else [ -f \"$k_s\" ] && k_from md5 k_sum md5 \"$k_s\" 2>/dev/null");
         self.describe_dest(base_name(src), &mut steps);
@@ -52,7 +52,8 @@ impl Copier<'_> {
             return Ok(dest.summarized(result));
         }
         self.verify(&checksum, false)?;
-        result.extend(map! {"checksum": &checksum, "md5sum": source.records.word("md5")}.cloned());
+        result.insert("checksum", &checksum);
+        result.insert("md5sum", source.records.word("md5"));
         let attributes = self.file_attributes(status.mode);
         if let Some(old) = self.holding(dest, &checksum) {
             self.keep(path, old, &attributes, &mut result)?;
@@ -60,16 +61,18 @@ impl Copier<'_> {
         }
         result.insert("changed", true);
         if self.task.settings.check {
-            old.inspect(|old| old.summarize(&mut result));
+            if let Some(old) = old {
+                old.summarize(&mut result);
+            }
             return Ok(result);
         }
         let mut steps = Steps::new();
         steps.must(format!("exec <{}", operand(&source.path)));
-        let reply = steps
-            .append(&self.write_steps(dest, &attributes, self.folders())?)
-            .attempt(self.task, &[])?;
-        let reply = written(reply, false)?;
-        result.extend(reply.text("backup").map(|backup| ("backup_file", backup)));
+        steps.append(&self.write_steps(dest, &attributes, self.folders())?);
+        let reply = written(steps.attempt(self.task, &[])?, false)?;
+        if let Some(backup) = reply.text("backup") {
+            result.insert("backup_file", backup);
+        }
         Ok(Node::first(&reply)?.summarized(result))
     }
 
@@ -82,22 +85,43 @@ impl Copier<'_> {
         root: &Node,
         reply: &Reply,
     ) -> Outcome {
-        let owned = self.attributes.and_mode(None);
-        let (mut steps, mut afterwards) = (Steps::new(), Steps::new());
-        match root.followed() {
-            Some(old) => {
-                afterwards.append(&owned.apply_all([(root.resolved(true).0.into(), old)])?);
-            }
-            None => {
-                steps.append(&self.folder_attributes().make_folders(&root.records)?);
-                self.new_folder(root.path.as_bytes(), status, &mut steps, &mut afterwards)?;
-            }
+        let mut steps = self.tree_steps(source, status, root, &tree::pairs(reply)?)?;
+        let top = if dest.followed().is_some() { root } else { dest };
+        let (path, old) = top.resolved(true);
+        let start = old.cloned().unwrap_or(Status { uid: None, gid: None, ..status.clone() });
+        self.attributes.change(&start)?.apply(&operand(path), &mut steps);
+        let result = map! {
+            "changed": !steps.is_empty(), "dest": &top.path, "src": &source.path,
+            "checksum": Value::NULL, "md5sum": Value::NULL,
+        };
+        if steps.is_empty() || self.task.settings.check {
+            return Ok(top.summarized(result));
         }
-        let pairs = tree::pairs(reply)?;
+        Ok(Node::after(self.task, steps, path)?.summarized(result))
+    }
+
+    /// The steps that make `root` hold what the folder `source`, which has `status`, does.
+    fn tree_steps(
+        &self,
+        source: &Node,
+        status: &Status,
+        root: &Node,
+        pairs: &[Pair],
+    ) -> Outcome<Steps> {
+        let owned = self.attributes.and_mode(None);
+        let mut steps = Steps::new();
+        // A folder's own mode may forbid filling it.
+        let mut afterwards = Steps::new();
+        if let (path, Some(old)) = root.resolved(true) {
+            afterwards.append(&owned.apply_all([(path.into(), old)])?);
+        } else {
+            steps.append(&self.folder_attributes().make_folders(&root.records)?);
+            self.new_folder(root.path.as_bytes(), status, &mut steps, &mut afterwards)?;
+        }
         let mut kept = Vec::new();
-        for Pair { source: entry, other, same_content } in &pairs {
-            let (from, to) =
-                (operand(join(&source.path, &entry.name)), join(&root.path, &entry.name));
+        for Pair { source: entry, other, same_content } in pairs {
+            let from = operand(join(&source.path, &entry.name));
+            let to = join(&root.path, &entry.name);
             match other {
                 Some(old) if *same_content || !self.force => kept.push((to, old)),
                 Some(old) if entry.is_folder() && old.is_link() => {}
@@ -123,20 +147,7 @@ impl Copier<'_> {
             }
         }
         steps.append(&owned.apply_all(kept)?).append(&afterwards);
-
-        let top = if dest.followed().is_some() { root } else { dest };
-        let (path, old) = top.resolved(true);
-        let start = old.cloned().unwrap_or(Status { uid: None, gid: None, ..status.clone() });
-        self.attributes.change(&start)?.apply(&operand(path), &mut steps);
-        let result = map! {
-            "changed": !steps.is_empty(), "dest": &top.path, "src": &source.path,
-            "checksum": Value::NULL, "md5sum": Value::NULL,
-        };
-        if steps.is_empty() || self.task.settings.check {
-            return Ok(top.summarized(result));
-        }
-        Ok(Node::first(&steps.must(format!("k_node {}", literal(path))).run(self.task)?)?
-            .summarized(result))
+        Ok(steps)
     }
 
     /// A new folder is private until it has been filled, and then gets the mode of `model`.

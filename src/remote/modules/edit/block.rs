@@ -1,14 +1,15 @@
 //! `blockinfile`: adds, updates or removes the lines between two markers.
 
-use super::super::support::options::{Options, Spec};
-use super::super::support::{Outcome, attributes, map, write};
 use super::{Document, PATH_OPTION, byte_regex, byte_text};
 use crate::error::Result;
 use crate::remote::Task;
+use crate::remote::modules::support::options::{Options, Spec};
+use crate::remote::modules::support::{Outcome, attributes, map, write};
 
 pub const OPTIONS: Spec = &[
     PATH_OPTION,
-    "state block|content marker marker_begin marker_end insertafter insertbefore create append_newline prepend_newline",
+    "state block|content marker marker_begin marker_end insertafter insertbefore",
+    "create append_newline prepend_newline",
     attributes::OPTIONS,
     write::OPTIONS,
 ];
@@ -17,53 +18,44 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     options.exclusive(&["insertbefore", "insertafter"])?;
     let present = options.choice("state", &["present", "absent"])? == "present";
     let document = Document::open(task, options)?;
-    match document.content {
-        None if !options.flag("create", false)? => return Err(document.absent()),
-        None if !present => {
-            return Ok(
-                map! {"changed": false, "msg": format!("File {} not present", document.node.path)},
-            );
+    if document.content.is_none() {
+        if !options.flag("create", false)? {
+            return Err(document.absent());
         }
-        _ => {}
+        if !present {
+            let message = format!("File {} not present", document.node.path);
+            return Ok(map! {"changed": false, "msg": message});
+        }
     }
-    let marker = |name, default| {
-        let marker = options.text_or("marker", "# {mark} ANSIBLE MANAGED BLOCK");
-        byte_text(marker.replace("{mark}", &options.text_or(name, default)) + "\n")
-    };
-    let (begin, end) = (marker("marker_begin", "BEGIN"), marker("marker_end", "END"));
+    let begin = marker(options, "marker_begin", "BEGIN");
+    let end = marker(options, "marker_end", "END");
     let original = byte_text(document.bytes());
     let mut lines = split_lines(&original);
 
-    let last = |marker: &String| lines.iter().rposition(|line| line == marker);
-    let mut at = match (last(&begin), last(&end)) {
-        (Some(first), Some(second)) => {
-            lines.drain(first.min(second)..=first.max(second));
-            first.min(second)
-        }
-        _ => insertion_point(task, options, &original, &lines)?.min(lines.len()),
+    let mut at = match remove_block(&mut lines, &begin, &end) {
+        Some(position) => position,
+        None => insertion_point(task, options, &original, &lines)?.min(lines.len()),
     };
-    if let Some(previous) = lines[..at].last_mut().filter(|line| !line.ends_with('\n')) {
+    if let Some(previous) = lines[..at].last_mut()
+        && !previous.ends_with('\n')
+    {
         previous.push('\n');
     }
-    if present
-        && options.flag("prepend_newline", false)?
-        && lines[..at].last().is_some_and(|line| line != "\n")
-    {
-        lines.insert(at, "\n".to_owned());
-        at += 1;
+    let mut block = None;
+    if present {
+        let is_filled = |line: Option<&String>| line.is_some_and(|line| line != "\n");
+        if options.flag("prepend_newline", false)? && is_filled(lines[..at].last()) {
+            lines.insert(at, "\n".to_owned());
+            at += 1;
+        }
+        if options.flag("append_newline", false)? && is_filled(lines.get(at)) {
+            lines.insert(at, "\n".to_owned());
+        }
+        block = options.filled("block").map(byte_text);
     }
-    if present
-        && options.flag("append_newline", false)?
-        && lines.get(at).is_some_and(|line| line != "\n")
-    {
-        lines.insert(at, "\n".to_owned());
-    }
-    let block = options.filled("block").filter(|_| present).map(byte_text);
     if let Some(block) = &block {
-        lines.insert(
-            at,
-            format!("{begin}{block}{}{end}", if block.ends_with('\n') { "" } else { "\n" }),
-        );
+        let line_end = if block.ends_with('\n') { "" } else { "\n" };
+        lines.insert(at, format!("{begin}{block}{line_end}{end}"));
     }
 
     let message = match (&document.content, block) {
@@ -73,8 +65,24 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         (_, Some(_)) => Some("Block inserted"),
     };
     let (mut result, backup) = document.save_lines(&lines, message)?;
-    result.extend(backup.map(|backup| ("backup_file", backup)));
+    if let Some(backup) = backup {
+        result.insert("backup_file", backup);
+    }
     Ok(result)
+}
+
+/// The line that the option `name` completes.
+fn marker(options: &Options, name: &str, default: &str) -> String {
+    let marker = options.text_or("marker", "# {mark} ANSIBLE MANAGED BLOCK");
+    byte_text(marker.replace("{mark}", &options.text_or(name, default)) + "\n")
+}
+
+/// Removes the last block, whichever of its markers comes first, and says where it was.
+fn remove_block(lines: &mut Vec<String>, begin: &str, end: &str) -> Option<usize> {
+    let begin = lines.iter().rposition(|line| line == begin)?;
+    let end = lines.iter().rposition(|line| line == end)?;
+    lines.drain(begin.min(end)..=begin.max(end));
+    Some(begin.min(end))
 }
 
 /// Lines with their ends, which are `\n`, `\r\n` or a lone `\r`.
@@ -105,16 +113,22 @@ fn insertion_point(
     let regex = byte_regex(task, name, &pattern)?;
     let mut anchor = None;
     if is_multiline(&pattern) {
-        let edge = regex
-            .search(text)?
-            .map(|found| if after { found.range().end } else { found.range().start });
-        anchor = edge.map(|edge| text[..edge].matches('\n').count());
+        if let Some(found) = regex.search(text)? {
+            let edge = if after { found.range().end } else { found.range().start };
+            anchor = Some(text[..edge].matches('\n').count());
+        }
     } else {
         for (index, line) in lines.iter().enumerate() {
-            anchor = regex.search(line)?.map(|_| index).or(anchor);
+            if regex.search(line)?.is_some() {
+                anchor = Some(index);
+            }
         }
     }
-    Ok(anchor.map_or(lines.len(), |index| index + usize::from(after)))
+    Ok(match anchor {
+        Some(index) if after => index + 1,
+        Some(index) => index,
+        None => lines.len(),
+    })
 }
 
 /// Whether a pattern starts with flags such as `(?m)`, and so is matched against the whole file.

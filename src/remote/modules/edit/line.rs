@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use super::super::support::options::{Options, Spec};
-use super::super::support::{Outcome, attributes, failure, map, warn, write};
 use super::{Document, PATH_OPTION, byte_regex, byte_text};
 use crate::error::Result;
 use crate::python::regex::Regex;
 use crate::remote::Task;
+use crate::remote::modules::support::options::{Options, Spec};
+use crate::remote::modules::support::{Outcome, attributes, failure, map, warn, write};
 
 pub const OPTIONS: Spec = &[
     PATH_OPTION,
-    "state line|value regexp|regex search_string insertafter insertbefore backrefs create firstmatch",
+    "state line|value regexp|regex search_string insertafter insertbefore",
+    "backrefs create firstmatch",
     attributes::OPTIONS,
     write::OPTIONS,
 ];
@@ -34,7 +35,7 @@ impl Selector {
 }
 
 /// Where a line that the file lacks goes.
-enum Place {
+enum InsertAt {
     Start,
     End,
     After(Arc<Regex>),
@@ -45,7 +46,7 @@ enum Place {
 struct Wanted {
     line: String,
     selector: Option<Selector>,
-    place: Place,
+    insert_at: InsertAt,
     backrefs: bool,
     first_match: bool,
 }
@@ -70,11 +71,10 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         "present" => add(task, options, selector)?,
         _ => remove(task, options, selector)?,
     };
-    if let Some(name) = ["regexp", "search_string"]
-        .iter()
-        .find(|name| options.text(name).is_some_and(|text| text.is_empty()))
-    {
-        warn(&mut result, format!("'{name}' is empty, so it matches every line"));
+    for name in ["regexp", "search_string"] {
+        if options.text(name).as_deref() == Some("") {
+            warn(&mut result, format!("'{name}' is empty, so it matches every line"));
+        }
     }
     Ok(result)
 }
@@ -97,15 +97,17 @@ fn remove(task: &Task<'_>, options: &Options, selector: Option<Selector>) -> Out
     if document.content.is_none() {
         return Ok(map! {"changed": false, "msg": "file not present"});
     }
-    let (mut kept, mut found) = (Vec::new(), 0_usize);
+    let mut kept = Vec::new();
+    let mut found = 0_usize;
     for line in lines(&document) {
-        if selector.matches(&line)? { found += 1 } else { kept.push(line) }
+        if selector.matches(&line)? {
+            found += 1;
+        } else {
+            kept.push(line);
+        }
     }
-    let mut result = finish(
-        &document,
-        &kept,
-        (found > 0).then(|| format!("{found} line(s) removed")).as_deref(),
-    )?;
+    let message = format!("{found} line(s) removed");
+    let mut result = finish(&document, &kept, if found > 0 { Some(&message) } else { None })?;
     result.insert("found", found);
     Ok(result)
 }
@@ -115,17 +117,22 @@ fn add(task: &Task<'_>, options: &Options, selector: Option<Selector>) -> Outcom
     if backrefs && !options.has("regexp") {
         return Err(failure("'backrefs' needs 'regexp'"));
     }
-    let place =
+    let insert_at =
         match (options.filled("insertafter").as_deref(), options.filled("insertbefore").as_deref())
         {
-            (Some("BOF"), _) | (_, Some("BOF")) => Place::Start,
-            (Some("EOF"), _) | (None, None) => Place::End,
-            (Some(pattern), _) => Place::After(byte_regex(task, "insertafter", pattern)?),
-            (_, Some(pattern)) => Place::Before(byte_regex(task, "insertbefore", pattern)?),
+            (Some("BOF"), _) | (_, Some("BOF")) => InsertAt::Start,
+            (Some("EOF"), _) | (None, None) => InsertAt::End,
+            (Some(pattern), _) => InsertAt::After(byte_regex(task, "insertafter", pattern)?),
+            (_, Some(pattern)) => InsertAt::Before(byte_regex(task, "insertbefore", pattern)?),
         };
     let line = byte_text(options.required("line")?);
-    let wanted =
-        Wanted { line, selector, place, backrefs, first_match: options.flag("firstmatch", false)? };
+    let wanted = Wanted {
+        line,
+        selector,
+        insert_at,
+        backrefs,
+        first_match: options.flag("firstmatch", false)?,
+    };
     let document = Document::open(task, options)?;
     if document.content.is_none() && !options.flag("create", false)? {
         return Err(document.absent());
@@ -146,12 +153,18 @@ impl Wanted {
             if !new.ends_with('\n') {
                 new.push('\n');
             }
-            return Ok((std::mem::replace(old, new) != *old).then_some("line replaced"));
+            if new == *old {
+                return Ok(None);
+            }
+            *old = new;
+            return Ok(Some("line replaced"));
         }
-        let index = match (&self.place, anchor) {
-            _ if self.backrefs => return Ok(None),
-            (Place::Start, _) => 0,
-            (Place::Before(_), Some(anchor)) => anchor,
+        if self.backrefs {
+            return Ok(None);
+        }
+        let index = match (&self.insert_at, anchor) {
+            (InsertAt::Start, _) => 0,
+            (InsertAt::Before(_), Some(anchor)) => anchor,
             (_, Some(anchor))
                 if lines.get(anchor + 1).is_some_and(|next| bare(next) == self.line) =>
             {
@@ -159,11 +172,11 @@ impl Wanted {
             }
             (_, Some(anchor)) => anchor + 1,
             (_, None) => {
-                lines
-                    .last_mut()
-                    .filter(|last| !last.ends_with(['\n', '\r']))
-                    .into_iter()
-                    .for_each(|last| last.push('\n'));
+                if let Some(last) = lines.last_mut()
+                    && !last.ends_with(['\n', '\r'])
+                {
+                    last.push('\n');
+                }
                 lines.len()
             }
         };
@@ -191,7 +204,7 @@ impl Wanted {
         for (index, line) in lines.iter().enumerate() {
             if bare(line) == self.line {
                 equal = Some(index);
-            } else if let Place::After(regex) | Place::Before(regex) = &self.place
+            } else if let InsertAt::After(regex) | InsertAt::Before(regex) = &self.insert_at
                 && regex.search(line)?.is_some()
             {
                 anchor = Some(index);
@@ -204,7 +217,8 @@ impl Wanted {
     }
 
     fn replacement(&self, old: &str) -> Result<String> {
-        if let (true, Some(Selector::Pattern(regex))) = (self.backrefs, &self.selector)
+        if self.backrefs
+            && let Some(Selector::Pattern(regex)) = &self.selector
             && let Some(found) = regex.search(old)?
         {
             return regex.expand(&found, &self.line);

@@ -49,9 +49,8 @@ impl<'a> Document<'a> {
         steps.must(format!("k_node {}", expanded(&options.required("path")?)));
         let read =
             format!("k_rest; head -c {} <\"$k_p\"", limits.get(Limit::ValueSize).saturating_add(1));
-        steps.must(format!(
-            "if [ ! -e \"$k_p\" ]; then k_missing_above \"$k_p\"; elif [ ! -d \"$k_p\" ]; then {read}; fi"
-        ));
+        steps.add(r#"if [ ! -e "$k_p" ]; then k_missing_above "$k_p""#);
+        steps.must(format!("elif [ ! -d \"$k_p\" ]; then {read}; fi"));
         let reply = steps.run(task)?;
         attributes.learn(&reply)?;
         let node = Node::first(&reply)?;
@@ -90,7 +89,9 @@ impl<'a> Document<'a> {
             let (mut before, mut after) = (Map::new(), Map::new());
             change.record(&start, &mut before, &mut after);
             diff.extend([("before", before), ("after", after)]);
-            saved.message += if saved.changed { " and " } else { "" };
+            if saved.changed {
+                saved.message += " and ";
+            }
             saved.message += "ownership, perms or SE linux context changed";
             saved.changed = true;
         }
@@ -120,7 +121,7 @@ impl<'a> Document<'a> {
     }
 
     /// The diff of the content, whose sides are empty unless the run shows diffs.
-    fn diff(&self, [before, after]: [&[u8]; 2], suffix: &str) -> Map {
+    fn diff(&self, before: &[u8], after: &[u8], suffix: &str) -> Map {
         let side =
             |bytes| if self.task.settings.diff { text(bytes, self.secret) } else { "".into() };
         let mut diff = self.headers(suffix);
@@ -128,15 +129,19 @@ impl<'a> Document<'a> {
         diff
     }
 
-    /// Saves new lines, and gives the result that lineinfile and blockinfile share, and any backup's name.
+    /// Saves the lines if `message` says how they changed. Gives the result that lineinfile and
+    /// blockinfile share, and any backup's name.
     fn save_lines(
         &self,
         lines: &[String],
         message: Option<&str>,
     ) -> Outcome<(Map, Option<String>)> {
         let after = from_byte_text(&lines.concat());
-        let saved = self.save(message.map(|_| after.as_slice()), message.unwrap_or_default())?;
-        let content = self.diff([self.bytes(), &after], " (content)");
+        let saved = match message {
+            Some(message) => self.save(Some(&after), message)?,
+            None => self.save(None, "")?,
+        };
+        let content = self.diff(self.bytes(), &after, " (content)");
         let diff = match saved.attributes {
             Some(attributes) => [content, attributes].into_iter().collect(),
             None => Value::from(content),
@@ -156,13 +161,14 @@ fn from_byte_text(text: &str) -> Vec<u8> {
 }
 
 fn compile(task: &Task<'_>, option: &str, pattern: &str, flags: Flags) -> Result<Arc<Regex>> {
-    let invalid = |error: Error| {
-        Error::invalid(format!("the option '{option}' can't be used: {}", error.message()))
-    };
-    Regex::new(pattern, flags, task.loader.limits()).map_err(|error| match error.kind() {
-        ErrorKind::Unsupported => error,
-        _ => invalid(error),
-    })
+    match Regex::new(pattern, flags, task.loader.limits()) {
+        Ok(regex) => Ok(regex),
+        // Ansible's own module then takes the task.
+        Err(error) if error.kind() == ErrorKind::Unsupported => Err(error),
+        Err(error) => {
+            Err(Error::invalid(format!("the option '{option}' can't be used: {}", error.message())))
+        }
+    }
 }
 
 /// The pattern in an option, for [`byte_text`]. As in Python's bytes patterns, classes such as `\w` are ASCII only.

@@ -1,12 +1,13 @@
 //! `replace`: substitutes every match of a pattern in a file, or in a part of it.
 
-use super::super::support::options::{Options, Spec};
-use super::super::support::{Outcome, attributes, failure, map, write};
 use super::{Document, PATH_OPTION, compile};
 use crate::error::Result;
 use crate::python::regex::Flags;
+use crate::python::{decode, encode};
 use crate::remote::Task;
-use crate::template::python::{decode, encode};
+use crate::remote::modules::support::options::{Options, Spec};
+use crate::remote::modules::support::{Outcome, attributes, failure, map, write};
+use std::ops::Range;
 
 pub const OPTIONS: Spec =
     &[PATH_OPTION, "regexp replace after before encoding", attributes::OPTIONS, write::OPTIONS];
@@ -15,12 +16,8 @@ pub const OPTIONS: Spec =
 const STRAY_BYTES: u32 = 0x10_ff00;
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
-    let regex = compile(
-        task,
-        "regexp",
-        &options.required("regexp")?,
-        Flags { multiline: true, ..Flags::default() },
-    )?;
+    let flags = Flags { multiline: true, ..Flags::default() };
+    let regex = compile(task, "regexp", &options.required("regexp")?, flags)?;
     let document = Document::open(task, options)?;
     let original = document.content.as_deref().ok_or_else(|| document.absent())?;
     let encoding = options.text_or("encoding", "utf-8");
@@ -32,15 +29,16 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         Err(error) => return Err(error.into()),
     };
 
-    let mut section = text.as_str();
+    let mut range = 0..text.len();
     if let Some(pattern) = section_pattern(options) {
         let Some(found) = find_section(task, &pattern, &text)? else {
             let message =
                 format!("Pattern for before/after params did not match the given file: {pattern}");
             return Ok(map! {"changed": false, "rc": 0, "msg": message});
         };
-        section = found;
+        range = found;
     }
+    let section = &text[range.clone()];
     let replaced = regex.replace(section, &options.text_or("replace", ""), 0);
     let (replaced, count) =
         replaced.map_err(|error| failure(format!("can't replace: {}", error.message())))?;
@@ -49,20 +47,24 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let saved = if replaced == section {
         document.save(None, "")?
     } else {
-        let start = section.as_ptr().addr() - text.as_ptr().addr();
-        let edited = [&text[..start], &replaced, &text[start + section.len()..]].concat();
+        let edited = [&text[..range.start], &replaced, &text[range.end..]].concat();
         let new = if has_stray_bytes {
             without_stray_bytes(&edited)
         } else {
             encode(&edited, &encoding, "strict")?
         };
-        let sides =
-            if has_stray_bytes { [original, &new] } else { [text.as_bytes(), edited.as_bytes()] };
-        result.extend(task.settings.diff.then(|| ("diff", document.diff(sides, ""))));
+        if task.settings.diff && has_stray_bytes {
+            result.insert("diff", document.diff(original, &new, ""));
+        } else if task.settings.diff {
+            result.insert("diff", document.diff(text.as_bytes(), edited.as_bytes(), ""));
+        }
         document.save(Some(&new), &format!("{count} replacements made"))?
     };
-    result.extend(map! {"changed": saved.changed, "msg": saved.message}.cloned());
-    result.extend(saved.backup.map(|backup| ("backup_file", backup)));
+    result.insert("changed", saved.changed);
+    result.insert("msg", saved.message);
+    if let Some(backup) = saved.backup {
+        result.insert("backup_file", backup);
+    }
     Ok(result)
 }
 
@@ -79,18 +81,27 @@ fn section_pattern(options: &Options) -> Option<String> {
     }
 }
 
-fn find_section<'t>(task: &Task<'_>, pattern: &str, text: &'t str) -> Result<Option<&'t str>> {
-    let regex =
-        compile(task, "after' or 'before", pattern, Flags { dot_all: true, ..Flags::default() })?;
-    Ok(regex.search(text)?.and_then(|found| found.group(regex.group_named("subsection")?)))
+fn find_section(task: &Task<'_>, pattern: &str, text: &str) -> Result<Option<Range<usize>>> {
+    let flags = Flags { dot_all: true, ..Flags::default() };
+    let regex = compile(task, "after' or 'before", pattern, flags)?;
+    let (Some(found), Some(group)) = (regex.search(text)?, regex.group_named("subsection")) else {
+        return Ok(None);
+    };
+    let Some(section) = found.group(group) else { return Ok(None) };
+    // The group is a slice of `text`.
+    let start = section.as_ptr().addr() - text.as_ptr().addr();
+    Ok(Some(start..start + section.len()))
 }
 
 fn with_stray_bytes(bytes: &[u8]) -> String {
-    let stray = |byte: &u8| char::from_u32(STRAY_BYTES + u32::from(*byte));
-    bytes
-        .utf8_chunks()
-        .flat_map(|chunk| chunk.valid().chars().chain(chunk.invalid().iter().filter_map(stray)))
-        .collect()
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        for byte in chunk.invalid() {
+            text.extend(char::from_u32(STRAY_BYTES + u32::from(*byte)));
+        }
+    }
+    text
 }
 
 fn without_stray_bytes(text: &str) -> Vec<u8> {

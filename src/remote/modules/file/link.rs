@@ -1,12 +1,12 @@
 //! The states `link` and `hard`.
 
-use super::super::support::shell::Steps;
-use super::super::support::status::{Node, Status};
-use super::super::support::words::{expanded, operand};
-use super::super::support::write::link_steps;
-use super::super::support::{Outcome, failure, warn};
-use super::{Plan, state_of};
+use super::Plan;
 use crate::error::Result;
+use crate::remote::modules::support::shell::Steps;
+use crate::remote::modules::support::status::{Node, Status};
+use crate::remote::modules::support::words::{expanded, operand};
+use crate::remote::modules::support::write::link_steps;
+use crate::remote::modules::support::{Outcome, failure, warn};
 
 /// Steps that describe `src`, for the link at `$k_p`. A symbolic link's target starts from the link's folder.
 pub fn query(src: &str, hard: bool) -> Steps {
@@ -20,8 +20,11 @@ pub fn query(src: &str, hard: bool) -> Steps {
 }
 
 impl Plan<'_> {
+    /// The option `src` as the host expanded it, and what is there.
     fn source(&self) -> Result<Option<(String, Node)>> {
-        Ok(self.reply.text("src").zip(Node::all(self.reply)?.into_iter().nth(1)))
+        let Some(src) = self.reply.text("src") else { return Ok(None) };
+        let node = Node::all(self.reply)?.into_iter().nth(1);
+        Ok(node.map(|node| (src, node)))
     }
 
     pub(super) fn symbolic_link(mut self, force: bool) -> Outcome {
@@ -57,28 +60,36 @@ impl Plan<'_> {
         let relinked = old_target != Some(src);
         if relinked {
             self.steps.append(&link_steps("-s", src.as_bytes(), path.as_bytes(), replacing));
-            self.before.extend(old_target.map(|old_target| ("src", old_target)));
-            self.after.extend(old_target.map(|_| ("src", src)));
+            if let Some(old_target) = old_target {
+                self.before.insert("src", old_target);
+                self.after.insert("src", src);
+            }
         }
 
         let dangling = self.follow && target.followed().is_none();
-        match (target.resolved(true), old) {
-            _ if self.task.settings.check && old.is_none() => {}
-            ((real, Some(status)), _) if self.follow => self.set_attributes(real, status)?,
-            _ if self.follow => {}
-            (_, Some(old)) if !relinked => self.set_attributes(path, old)?,
-            _ => self.set_attributes(path, &Status::new_link())?,
+        if old.is_some() || !self.task.settings.check {
+            self.set_link_attributes(target, if relinked { None } else { old })?;
         }
         let unapplied = dangling && !self.attributes.is_empty();
         let mut result = self.finish("dest", path)?;
         result.insert("src", src);
         if unapplied {
-            warn(
-                &mut result,
-                "the link leads nowhere, so no attributes were set; follow=false sets those of the link",
-            );
+            let warning = "the link leads nowhere, so no attributes were set; follow=false sets \
+                those of the link";
+            warn(&mut result, warning);
         }
         Ok(result)
+    }
+
+    /// `kept` is the link's status if it isn't made anew.
+    fn set_link_attributes(&mut self, target: &Node, kept: Option<&Status>) -> Outcome<()> {
+        if !self.follow {
+            return self.set_attributes(&self.node.path, kept.unwrap_or(&Status::new_link()));
+        }
+        match target.resolved(true) {
+            (real, Some(status)) => self.set_attributes(real, status),
+            (_, None) => Ok(()),
+        }
     }
 
     pub(super) fn hard_link(mut self, force: bool) -> Outcome {
@@ -91,18 +102,7 @@ impl Plan<'_> {
                 let (real, Some(status)) = target.resolved(true) else {
                     return Err(failure(format!("the source {src} does not exist")));
                 };
-                if old.is_none_or(|old| (old.device, old.inode) != (status.device, status.inode)) {
-                    if old.is_some_and(|old| old.is_folder() || !force && !old.is_link()) {
-                        return Err(self
-                            .refusal(format!("can't link: {path} exists as a {}", state_of(old))));
-                    }
-                    self.steps.append(&link_steps(
-                        "",
-                        real.as_bytes(),
-                        path.as_bytes(),
-                        old.is_some(),
-                    ));
-                }
+                self.link_to(real, status, force)?;
                 status
             }
         };
@@ -113,5 +113,20 @@ impl Plan<'_> {
         let mut result = self.finish("dest", path)?;
         result.insert("src", source.as_ref().map(|(src, _)| src));
         Ok(result)
+    }
+
+    /// Plans a hard link to the file at `target`, unless the path is that file already.
+    fn link_to(&mut self, target: &str, status: &Status, force: bool) -> Outcome<()> {
+        let (path, old) = (&self.node.path, self.node.status.as_ref());
+        if let Some(old) = old {
+            if old.device == status.device && old.inode == status.inode {
+                return Ok(());
+            }
+            if old.is_folder() || !(force || old.is_link()) {
+                return Err(self.refusal(format!("can't link: {path} exists as a {}", old.state())));
+            }
+        }
+        self.steps.append(&link_steps("", target.as_bytes(), path.as_bytes(), old.is_some()));
+        Ok(())
     }
 }

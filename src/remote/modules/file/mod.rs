@@ -12,7 +12,7 @@ use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::status::{Node, REGULAR, Status};
 use super::support::tree::{self, Links};
-use super::support::words::{expanded, join, literal, operand};
+use super::support::words::{expanded, join, operand};
 use super::support::{Failure, Outcome, failure, map};
 use crate::remote::Task;
 use crate::value::{Map, Value};
@@ -40,17 +40,13 @@ struct Plan<'a> {
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let path = expanded(&options.required("path")?);
-    let state = options.has("state").then(|| options.choice("state", STATES)).transpose()?;
-    let (recurse, follow) = (options.flag("recurse", false)?, options.flag("follow", true)?);
-    let (force, src) = (options.flag("force", false)?, options.filled("src"));
-    let check_options = |state| match state {
-        _ if recurse && state != "directory" => Err(failure("'recurse' needs state=directory")),
-        "link" | "hard" => Ok(()),
-        _ if src.is_some() => Err(failure("'src' needs state=link or state=hard")),
-        _ => Ok(()),
-    };
+    let state = if options.has("state") { Some(options.choice("state", STATES)?) } else { None };
+    let recurse = options.flag("recurse", false)?;
+    let follow = options.flag("follow", true)?;
+    let force = options.flag("force", false)?;
+    let src = options.filled("src");
     if state == Some("absent") {
-        check_options("absent")?;
+        check_options("absent", recurse, src.is_some())?;
         return remove(task, &path);
     }
 
@@ -69,15 +65,24 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     times.learn(&reply)?;
 
     let node = Node::first(&reply)?;
-    let state = state.or(node.status.as_ref().map(Status::state)).unwrap_or(if recurse {
-        "directory"
-    } else {
-        "file"
-    });
-    check_options(state)?;
-    let (steps, before, after) = Default::default();
-    let plan =
-        Plan { task, node: &node, reply: &reply, attributes, times, follow, steps, before, after };
+    let state = match (state, &node.status) {
+        (Some(state), _) => state,
+        (None, Some(status)) => status.state(),
+        (None, None) if recurse => "directory",
+        (None, None) => "file",
+    };
+    check_options(state, recurse, src.is_some())?;
+    let plan = Plan {
+        task,
+        node: &node,
+        reply: &reply,
+        attributes,
+        times,
+        follow,
+        steps: Steps::new(),
+        before: Map::new(),
+        after: Map::new(),
+    };
     match state {
         "directory" => plan.folder(recurse),
         "touch" => plan.touch(),
@@ -87,14 +92,23 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     }
 }
 
+fn check_options(state: &str, recurse: bool, has_src: bool) -> Outcome<()> {
+    if recurse && state != "directory" {
+        return Err(failure("'recurse' needs state=directory"));
+    }
+    if has_src && state != "link" && state != "hard" {
+        return Err(failure("'src' needs state=link or state=hard"));
+    }
+    Ok(())
+}
+
 /// Takes one round trip, as there is nothing to decide.
 fn remove(task: &Task<'_>, path: &str) -> Outcome {
     let mut steps = Steps::new();
     steps.must(format!("k_node {path}")).add("[ -e \"$k_p\" ] || [ -h \"$k_p\" ] || exit 0");
     // With a final slash, rm would empty the folder that a link leads to.
-    steps.add(
-        r#"case $k_p in */) [ -h "${k_p%"${k_p##*[!/]}"}" ] && echo "$k_p leads through a link" >&2 && exit 1 ;; esac"#,
-    );
+    steps.add(r#"case $k_p in */) [ -h "${k_p%"${k_p##*[!/]}"}" ] &&"#);
+    steps.add(r#"echo "$k_p leads through a link" >&2 && exit 1 ;; esac"#);
     if task.settings.diff {
         steps.add(format!(
             "[ -h \"$k_p\" ] || [ ! -d \"$k_p\" ] || {}",
@@ -110,19 +124,15 @@ fn remove(task: &Task<'_>, path: &str) -> Outcome {
     let Some(status) = &node.status else { return Ok(result) };
     let mut before = map! {"path": &node.path, "state": status.state()};
     if reply.has("tree") {
-        let entries = tree::entries(&reply)?;
-        let paths = |folders: bool| -> Value {
-            let chosen = entries.iter().filter(|entry| entry.is_folder() == folders);
-            chosen
-                .map(|entry| String::from_utf8_lossy(&join(&node.path, &entry.name)).into_owned())
-                .collect()
-        };
-        before.insert("path_content", map! {"directories": paths(true), "files": paths(false)});
+        let (mut folders, mut files) = (Vec::new(), Vec::new());
+        for entry in tree::entries(&reply)? {
+            let path = Value::from(String::from_utf8_lossy(&join(&node.path, &entry.name)));
+            if entry.is_folder() { folders.push(path) } else { files.push(path) }
+        }
+        before.insert("path_content", map! {"directories": folders, "files": files});
     }
-    result.insert(
-        "diff",
-        map! {"before": before, "after": map! {"path": &node.path, "state": "absent"}},
-    );
+    let after = map! {"path": &node.path, "state": "absent"};
+    result.insert("diff", map! {"before": before, "after": after});
     Ok(if task.settings.check { node.summarized(result) } else { result })
 }
 
@@ -175,7 +185,7 @@ impl Plan<'_> {
                 }
                 self.set_attributes(path, old)?;
             }
-            None if self.task.settings.check => drop(self.steps.add(":")),
+            None if self.task.settings.check => self.steps = Steps::placeholder(),
             None => {
                 let fresh = self.attributes.fresh_folder(self.reply);
                 self.attributes.change(&fresh)?.record(&fresh, &mut self.before, &mut self.after);
@@ -189,29 +199,32 @@ impl Plan<'_> {
 
     fn recurse(&mut self, root: &str) -> Outcome<()> {
         let entries = tree::entries(self.reply)?;
-        let mut targets = Vec::new();
-        if self.follow && entries.iter().any(Status::is_link) {
-            // A loop of links makes find and stat complain, and they go on.
-            let listing =
-                Steps::new().add(tree::list(&operand(root), Links::Follow, None)).run(self.task)?;
-            let names: HashSet<_> =
-                entries.iter().filter(|entry| !entry.is_link()).map(|entry| &entry.name).collect();
-            targets = tree::entries(&listing)?;
-            targets.retain(|target| !names.contains(&target.name) && !target.is_link());
-        }
+        let targets = if self.follow { self.behind_links(root, &entries)? } else { Vec::new() };
         let path_of = |entry: &Status| join(root, &entry.name);
-        self.steps.append(
-            &self.attributes.apply_all(entries.iter().map(|entry| (path_of(entry), entry)))?,
-        );
+        let files = entries.iter().map(|entry| (path_of(entry), entry));
+        self.steps.append(&self.attributes.apply_all(files)?);
         for target in &targets {
-            self.attributes
-                .change(target)?
-                .apply(&format!("\"$(k_real {})\"", operand(path_of(target))), &mut self.steps);
+            let real_path = format!("\"$(k_real {})\"", operand(path_of(target)));
+            self.attributes.change(target)?.apply(&real_path, &mut self.steps);
         }
         for entry in entries.iter().filter(|entry| !entry.is_link()).chain(&targets) {
             self.times.apply(&operand(path_of(entry)), entry, &mut self.steps);
         }
         Ok(())
+    }
+
+    /// What the links among `entries` lead to, and what is in the folders among that.
+    fn behind_links(&self, root: &str, entries: &[Status]) -> Outcome<Vec<Status>> {
+        if !entries.iter().any(Status::is_link) {
+            return Ok(Vec::new());
+        }
+        // A loop of links makes find and stat complain, and they go on.
+        let list = tree::list(&operand(root), Links::Follow, None);
+        let mut targets = tree::entries(&Steps::new().add(list).run(self.task)?)?;
+        let known: HashSet<_> =
+            entries.iter().filter(|entry| !entry.is_link()).map(|entry| &entry.name).collect();
+        targets.retain(|target| !known.contains(&target.name) && !target.is_link());
+        Ok(targets)
     }
 
     fn note_state(&mut self, old: Option<&Status>, new: &str) {
@@ -235,22 +248,25 @@ impl Plan<'_> {
     }
 
     /// Runs the steps. The result has `path`, which is the task's or where that leads, under `key`.
-    fn finish(mut self, key: &str, path: &str) -> Outcome {
-        let follow = path != self.node.path;
+    fn finish(self, key: &str, path: &str) -> Outcome {
         let side = |changes: &Map| {
-            [("path".into(), path.into())].into_iter().chain(changes.cloned()).collect::<Map>()
+            let mut side = map! {"path": path};
+            side.extend(changes.iter());
+            side
         };
+        let changed = !self.steps.is_empty();
         let diff = map! {"before": side(&self.before), "after": side(&self.after)};
-        let mut result = map! {"changed": !self.steps.is_empty(), "diff": diff};
+        let mut result = map! {"changed": changed, "diff": diff};
         result.insert(key, path);
-        let changed_node = match self.steps.is_empty() || self.task.settings.check {
-            true => None,
-            false => Some(Node::first(
-                &self.steps.must(format!("k_node {}", literal(path))).run(self.task)?,
-            )?),
+        let follow = path != self.node.path;
+        let node = if changed && !self.task.settings.check {
+            &Node::after(self.task, self.steps, path)?
+        } else {
+            self.node
         };
-        let node = changed_node.as_ref().unwrap_or(self.node);
-        if let (Some(status), Some(_)) = (node.resolved(follow).1, node.followed()) {
+        if let Some(status) = node.status(follow)
+            && node.followed().is_some()
+        {
             status.summarize(&mut result);
         }
         Ok(result)

@@ -3,11 +3,14 @@
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, Utc};
 
-use super::super::support::options::Options;
-use super::super::support::shell::{Reply, Steps};
-use super::super::support::status::Status;
 use crate::error::Result;
+use crate::remote::modules::support::options::Options;
+use crate::remote::modules::support::shell::{Reply, Steps};
+use crate::remote::modules::support::status::Status;
 use crate::value::Map;
+
+/// What `touch -t` takes, and Ansible's default too.
+const TOUCH_FORMAT: &str = "%Y%m%d%H%M.%S";
 
 pub struct Times(Vec<Time>);
 
@@ -29,17 +32,17 @@ impl Times {
     pub fn parse(options: &Options, touching: bool) -> Result<Self> {
         let mut times = Vec::new();
         for (name, option) in [("mtime", "modification_time"), ("atime", "access_time")] {
-            let stamp =
-                match options.text_or(option, if touching { "now" } else { "preserve" }).as_str() {
-                    "preserve" => continue,
-                    "now" => None,
-                    text => {
-                        let format = options.text_or(&format!("{option}_format"), "%Y%m%d%H%M.%S");
-                        let time = parse_time(text, &format)
-                            .ok_or_else(|| options.wrong(option, &format!("like {format}")))?;
-                        Some(time.format("%Y%m%d%H%M.%S").to_string())
-                    }
-                };
+            let text = options.text_or(option, if touching { "now" } else { "preserve" });
+            let stamp = match text.as_str() {
+                "preserve" => continue,
+                "now" => None,
+                text => {
+                    let format = options.text_or(&format!("{option}_format"), TOUCH_FORMAT);
+                    let time = parse_time(text, &format)
+                        .ok_or_else(|| options.wrong(option, &format!("like {format}")))?;
+                    Some(time.format(TOUCH_FORMAT).to_string())
+                }
+            };
             let now = (Utc::now() - DateTime::UNIX_EPOCH).as_seconds_f64();
             times.push(Time { name, stamp, seconds: now });
         }
@@ -51,9 +54,8 @@ impl Times {
         let mut steps = Steps::new();
         for Time { name, stamp, .. } in &self.0 {
             if let Some(stamp) = stamp {
-                steps.must(format!(
-                    "(k_workspace && touch -t {stamp} \"$k_scratch\" && k_from {name} k_stat \"$k_scratch\")"
-                ));
+                steps.add(format!("(k_workspace && touch -t {stamp} \"$k_scratch\" &&"));
+                steps.must(format!("k_from {name} k_stat \"$k_scratch\")"));
             }
         }
         steps
@@ -74,10 +76,9 @@ impl Times {
 
     pub fn record(&self, status: &Status, before: &mut Map, after: &mut Map) {
         for time in self.differing(status) {
-            before.insert(
-                time.name,
-                if status.uid.is_some() { time.of(status) } else { time.seconds },
-            );
+            // A file that is yet to be made has no owner, and no earlier time.
+            let earlier = if status.uid.is_some() { time.of(status) } else { time.seconds };
+            before.insert(time.name, earlier);
             after.insert(time.name, time.seconds);
         }
     }

@@ -35,6 +35,24 @@ enum Id {
     Name(String),
 }
 
+impl Id {
+    fn parse(text: String) -> Self {
+        match text.parse() {
+            Ok(number) => Self::Number(number),
+            Err(_) => Self::Name(text),
+        }
+    }
+}
+
+/// The id to give a file that has `current`, if that isn't the `wanted` one.
+fn new_id(wanted: Option<&Id>, current: Option<u32>, what: &str) -> Result<Option<u32>> {
+    match wanted {
+        Some(Id::Name(name)) => Err(Error::invalid(format!("the host has no {what} '{name}'"))),
+        Some(Id::Number(number)) if Some(*number) != current => Ok(Some(*number)),
+        _ => Ok(None),
+    }
+}
+
 impl Attributes {
     pub fn parse(options: &Options) -> Result<Self> {
         Self::with_mode(options, Mode::option(options, "mode")?)
@@ -44,25 +62,28 @@ impl Attributes {
         if options.filled("attributes").is_some() {
             return Err(options.unsupported("attributes"));
         }
-        let id =
-            |name| options.filled(name).map(|text| text.parse().map_or(Id::Name(text), Id::Number));
         let selinux =
             ["seuser", "serole", "setype", "selevel"].into_iter().find(|name| options.has(name));
-        let selinux_refusal = selinux.map(|name| options.unsupported(name));
-        Ok(Self { owner: id("owner"), group: id("group"), mode, umask: 0o022, selinux_refusal })
+        Ok(Self {
+            owner: options.filled("owner").map(Id::parse),
+            group: options.filled("group").map(Id::parse),
+            mode,
+            umask: 0o022,
+            selinux_refusal: selinux.map(|name| options.unsupported(name)),
+        })
     }
 
     /// The steps that ask the host what [`learn`](Self::learn) needs.
     pub fn query(&self) -> Steps {
         let mut steps = Steps::new();
         steps.add("k_from umask umask");
-        match &self.owner {
-            Some(Id::Name(name)) if name == "root" => steps.add("k_put uid 0"),
-            Some(Id::Name(name)) => {
-                steps.add(format!("k_from uid id -u -- {} 2>/dev/null", quote(name)))
+        if let Some(Id::Name(name)) = &self.owner {
+            if name == "root" {
+                steps.add("k_put uid 0");
+            } else {
+                steps.add(format!("k_from uid id -u -- {} 2>/dev/null", quote(name)));
             }
-            _ => &mut steps,
-        };
+        }
         if let Some(Id::Name(name)) = &self.group {
             steps.add(format!("k_from gid k_group {}", quote(name)));
         }
@@ -73,18 +94,25 @@ impl Attributes {
     }
 
     pub fn learn(&mut self, reply: &Reply) -> Result<()> {
-        if let Some(umask) = reply.word("umask").and_then(|text| u32::from_str_radix(&text, 8).ok())
+        if let Some(text) = reply.word("umask")
+            && let Ok(umask) = u32::from_str_radix(&text, 8)
         {
             self.umask = umask;
         }
-        if let Some(uid) = reply.word("uid").and_then(|text| text.parse().ok()) {
+        if let Some(text) = reply.word("uid")
+            && let Ok(uid) = text.parse()
+        {
             self.owner = Some(Id::Number(uid));
         }
-        if let Some(gid) = reply.line("gid").and_then(|entry| entry.split(':').nth(2)?.parse().ok())
+        if let Some(entry) = reply.line("gid")
+            && let Some(Ok(gid)) = entry.split(':').nth(2).map(str::parse)
         {
             self.group = Some(Id::Number(gid));
         }
-        self.selinux_refusal.clone().filter(|_| reply.has("selinux")).map_or(Ok(()), Err)
+        match &self.selinux_refusal {
+            Some(refusal) if reply.has("selinux") => Err(refusal.clone()),
+            _ => Ok(()),
+        }
     }
 
     /// The same owner and group, with another mode.
@@ -98,31 +126,29 @@ impl Attributes {
 
     /// The status that a new file or folder starts with.
     pub fn fresh(&self, kind: u32) -> Status {
-        Status {
-            kind,
-            mode: if kind == FOLDER { 0o777 } else { 0o666 } & !self.umask,
-            ..Status::default()
-        }
+        let full = if kind == FOLDER { 0o777 } else { 0o666 };
+        Status { kind, mode: full & !self.umask, ..Status::default() }
     }
 
     /// What has to change in a file.
     pub fn change(&self, status: &Status) -> Result<Change> {
-        let wanted = |id: &Option<Id>, what: &str, current: Option<u32>| match id {
-            Some(Id::Name(name)) => Err(Error::invalid(format!("the host has no {what} '{name}'"))),
-            Some(Id::Number(number)) if Some(*number) != current => Ok(Some(*number)),
-            _ => Ok(None),
-        };
-        let (uid, gid) =
-            (wanted(&self.owner, "user", status.uid)?, wanted(&self.group, "group", status.gid)?);
+        let uid = new_id(self.owner.as_ref(), status.uid, "user")?;
+        let gid = new_id(self.group.as_ref(), status.gid, "group")?;
         let mut current = status.mode;
         if (uid.is_some() || gid.is_some()) && !status.is_folder() {
             // A new owner clears the set-id bits of a program.
             current &= if current & 0o010 == 0 { !0o4000 } else { !0o6000 };
         }
-        let mode =
-            self.mode.as_ref().map(|mode| mode.applied(current, status.is_folder(), self.umask));
-        let mode = mode.filter(|mode| *mode != current && !status.is_link());
-        Ok(Change { is_folder: status.is_folder(), uid, gid, mode })
+        let mut change = Change { is_folder: status.is_folder(), uid, gid, mode: None };
+        if let Some(mode) = &self.mode
+            && !status.is_link()
+        {
+            let wanted = mode.applied(current, status.is_folder(), self.umask);
+            if wanted != current {
+                change.mode = Some(wanted);
+            }
+        }
+        Ok(change)
     }
 
     /// The steps that give these attributes to many files, in few processes.
@@ -136,7 +162,9 @@ impl Attributes {
         }
         let mut steps = Steps::new();
         for (change, words) in alike {
-            words.chunks(BATCH).for_each(|batch| change.apply(&batch.join(" "), &mut steps));
+            for batch in words.chunks(BATCH) {
+                change.apply(&batch.join(" "), &mut steps);
+            }
         }
         Ok(steps)
     }
@@ -144,7 +172,10 @@ impl Attributes {
     /// The status that the folders which `k_missing` named start with.
     pub fn fresh_folder(&self, reply: &Reply) -> Status {
         let mut status = self.fresh(FOLDER);
-        status.mode |= if reply.has("setgid") { 0o2000 } else { 0 };
+        // A folder inherits this bit from the one above it.
+        if reply.has("setgid") {
+            status.mode |= 0o2000;
+        }
         status
     }
 
@@ -154,9 +185,8 @@ impl Attributes {
         if let Some(deepest) = reply.all("missing").next() {
             let status = self.fresh_folder(reply);
             steps.must(format!("mkdir -p {}", operand(deepest)));
-            steps.append(
-                &self.apply_all(reply.all("missing").map(|path| (path.to_vec(), &status)))?,
-            );
+            let folders = reply.all("missing").map(|path| (path.to_vec(), &status));
+            steps.append(&self.apply_all(folders)?);
         }
         Ok(steps)
     }
@@ -193,8 +223,11 @@ impl Change {
     /// Notes the change in the two sides of a diff.
     pub fn record(&self, status: &Status, before: &mut Map, after: &mut Map) {
         for (name, old, new) in [("owner", status.uid, self.uid), ("group", status.gid, self.gid)] {
-            before.extend(old.filter(|_| new.is_some()).map(|old| (name, old)));
-            after.extend(new.map(|new| (name, new)));
+            let Some(new) = new else { continue };
+            if let Some(old) = old {
+                before.insert(name, old);
+            }
+            after.insert(name, new);
         }
         if let Some(mode) = self.mode {
             before.insert("mode", octal(status.mode));

@@ -18,9 +18,20 @@ pub struct Action {
     permissions: String,
 }
 
-/// Each class's letter, the position of its bits, and the letter and bit of its special permission.
-const CLASSES: [(char, u32, char, u32); 3] =
-    [('u', 6, 's', 0o4000), ('g', 3, 's', 0o2000), ('o', 0, 't', 0o1000)];
+/// The owner, the group or the others.
+struct Class {
+    letter: char,
+    /// The position of its three bits.
+    shift: u32,
+    special_letter: char,
+    special_bit: u32,
+}
+
+const CLASSES: [Class; 3] = [
+    Class { letter: 'u', shift: 6, special_letter: 's', special_bit: 0o4000 },
+    Class { letter: 'g', shift: 3, special_letter: 's', special_bit: 0o2000 },
+    Class { letter: 'o', shift: 0, special_letter: 't', special_bit: 0o1000 },
+];
 const OPERATORS: [char; 3] = ['+', '-', '='];
 
 impl Mode {
@@ -35,16 +46,17 @@ impl Mode {
 
     fn parse(text: &str) -> Option<Self> {
         if let Ok(bits) = u32::from_str_radix(text.trim().trim_start_matches("0o"), 8) {
-            return (bits <= 0o7777).then_some(Self::Bits(bits));
+            return if bits <= 0o7777 { Some(Self::Bits(bits)) } else { None };
         }
         let mut actions = Vec::new();
         for clause in text.split(',') {
             let mut parts = clause.split(OPERATORS);
-            let classes =
-                parts.next().filter(|classes| classes.chars().all(|c| "ugoa".contains(c)))?;
-            for (operator, permissions) in
-                clause.chars().filter(|c| OPERATORS.contains(c)).zip(parts)
-            {
+            let classes = parts.next()?;
+            if !classes.chars().all(|c| "ugoa".contains(c)) {
+                return None;
+            }
+            for operator in clause.chars().filter(|c| OPERATORS.contains(c)) {
+                let permissions = parts.next()?;
                 if !permissions.chars().all(|c| "rwxXstugo".contains(c)) {
                     return None;
                 }
@@ -63,32 +75,39 @@ impl Mode {
         match self {
             Self::Bits(bits) => *bits,
             Self::Symbolic(actions) => {
-                actions.iter().fold(current, |mode, action| action.on(mode, is_folder, umask))
+                let mut mode = current;
+                for action in actions {
+                    mode = action.applied(mode, is_folder, umask);
+                }
+                mode
             }
         }
     }
 }
 
 impl Action {
-    fn on(&self, mut mode: u32, is_folder: bool, umask: u32) -> u32 {
+    fn applied(&self, mut mode: u32, is_folder: bool, umask: u32) -> u32 {
         let everyone = self.classes.is_empty() || self.classes.contains('a');
         let allowed = if self.classes.is_empty() { !umask } else { !0 };
-        for (class, shift, special, special_bit) in CLASSES {
-            if !everyone && !self.classes.contains(class) {
+        for Class { letter, shift, special_letter, special_bit } in CLASSES {
+            if !everyone && !self.classes.contains(letter) {
                 continue;
             }
-            let bit = |permission| match permission {
-                'r' => 4 << shift & allowed,
-                'w' => 2 << shift & allowed,
-                'x' => 1 << shift & allowed,
-                'X' if is_folder || mode & 0o111 != 0 => 1 << shift,
-                _ if permission == special => special_bit,
-                _ => CLASSES
-                    .iter()
-                    .find(|other| other.0 == permission)
-                    .map_or(0, |other| (mode >> other.1 & 7) << shift),
-            };
-            let bits = self.permissions.chars().map(bit).fold(0, |all, bit| all | bit);
+            let mut bits = 0;
+            for permission in self.permissions.chars() {
+                bits |= match permission {
+                    'r' => 4 << shift & allowed,
+                    'w' => 2 << shift & allowed,
+                    'x' => 1 << shift & allowed,
+                    'X' if is_folder || mode & 0o111 != 0 => 1 << shift,
+                    // As in `g=u`, which copies another class's bits.
+                    'u' => (mode >> 6 & 7) << shift,
+                    'g' => (mode >> 3 & 7) << shift,
+                    'o' => (mode & 7) << shift,
+                    _ if permission == special_letter => special_bit,
+                    _ => 0,
+                };
+            }
             mode = match self.operator {
                 '+' => mode | bits,
                 '-' => mode & !bits,

@@ -14,22 +14,12 @@ pub struct Options {
 
 impl Options {
     pub fn parse(module: &'static str, spec: Spec, args: &Map) -> Result<Self> {
-        let known = || spec.iter().flat_map(|group| group.split_whitespace());
         let mut values = Map::with_capacity(args.len());
         for (key, value) in args.iter() {
-            let given = python::text(key);
-            let Some(names) = known().find(|names| names.split('|').any(|name| name == given))
-            else {
-                let message = match given.as_ref() {
-                    "_raw_params" => {
-                        format!("{module} takes only named options, not the text '{value}'")
-                    }
-                    _ => format!("{module} has no option '{key}'"),
-                };
-                return Err(Error::invalid(message)
-                    .suggesting(&given, known().flat_map(|names| names.split('|'))));
+            let given = key.text();
+            let Some(name) = main_name(spec, &given) else {
+                return Err(unknown_option(module, spec, key, value));
             };
-            let name = names.split('|').next().unwrap_or(names);
             // As in Ansible, an alias beats the main name.
             if !value.is_null() && (name != given || !values.contains(name)) {
                 values.insert(name, value);
@@ -54,7 +44,7 @@ impl Options {
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
-        self.value(name).map(|value| python::text(value).into_owned())
+        self.value(name).map(|value| value.text().into_owned())
     }
 
     /// Like [`text`](Self::text), for an option that means nothing when it is empty.
@@ -75,31 +65,31 @@ impl Options {
     }
 
     pub fn flag(&self, name: &str, default: bool) -> Result<bool> {
-        self.value(name)
-            .map_or(Some(default), python::boolean)
-            .ok_or_else(|| self.wrong(name, "true or false"))
+        let Some(value) = self.value(name) else { return Ok(default) };
+        python::boolean(value).ok_or_else(|| self.wrong(name, "true or false"))
     }
 
     pub fn integer(&self, name: &str) -> Result<Option<i64>> {
-        let parse = |text: String| text.trim().parse().map_err(|_| self.wrong(name, "an integer"));
-        self.text(name).map(parse).transpose()
+        let Some(text) = self.text(name) else { return Ok(None) };
+        let number = text.trim().parse().map_err(|_| self.wrong(name, "an integer"))?;
+        Ok(Some(number))
     }
 
     /// A list of texts. One text is split at its commas.
     pub fn list(&self, name: &str) -> Vec<String> {
-        match self.value(name).and_then(Value::as_list) {
-            Some(items) => items.iter().map(|item| python::text(item).into_owned()).collect(),
-            None => {
-                self.text(name).iter().flat_map(|text| text.split(',')).map(str::to_owned).collect()
-            }
+        let Some(value) = self.value(name) else { return Vec::new() };
+        match value.as_list() {
+            Some(items) => items.iter().map(|item| item.text().into_owned()).collect(),
+            None => value.text().split(',').map(str::to_owned).collect(),
         }
     }
 
     /// One of `choices`, of which the first is the default.
     pub fn choice(&self, name: &str, choices: &[&'static str]) -> Result<&'static str> {
-        let given = self.text(name);
-        let chosen =
-            choices.iter().find(|choice| given.as_ref().is_none_or(|given| given == *choice));
+        let chosen = match self.text(name) {
+            Some(given) => choices.iter().find(|choice| **choice == given),
+            None => choices.first(),
+        };
         chosen.copied().ok_or_else(|| self.wrong(name, &format!("one of {}", choices.join(", "))))
     }
 
@@ -132,4 +122,24 @@ impl Options {
     pub fn unsupported(&self, name: &str) -> Error {
         Error::unsupported(format!("kkvars's own {} module lacks the option '{name}'", self.module))
     }
+}
+
+fn all_names(spec: Spec) -> impl Iterator<Item = &'static str> {
+    spec.iter().flat_map(|group| group.split_whitespace())
+}
+
+/// The option that `given` is the name or an alias of.
+fn main_name(spec: Spec, given: &str) -> Option<&'static str> {
+    let names = all_names(spec).find(|names| names.split('|').any(|name| name == given))?;
+    names.split('|').next()
+}
+
+fn unknown_option(module: &str, spec: Spec, key: &Value, value: &Value) -> Error {
+    if key.text() == "_raw_params" {
+        let text = value.shown();
+        return Error::invalid(format!("{module} takes only named options, not the text '{text}'"));
+    }
+    let key = key.shown();
+    Error::invalid(format!("{module} has no option '{key}'"))
+        .suggesting(&key, all_names(spec).flat_map(|names| names.split('|')))
 }

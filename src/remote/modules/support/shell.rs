@@ -1,19 +1,27 @@
 //! Scripts for the host, and the records that they answer in. `library.sh` has the functions that they call.
 
-use std::fmt;
 use std::sync::LazyLock;
 
 use crate::error::{Error, Result};
+use crate::remote::connection::failure_message;
 use crate::remote::{Output, Script, Task};
 
-/// Each function's name and its text, without comments or indentation.
-static LIBRARY: LazyLock<Vec<(&str, String)>> = LazyLock::new(|| {
-    let function = |paragraph: &'static str| {
+struct Function {
+    name: &'static str,
+    /// Without comments or indentation.
+    text: String,
+}
+
+static LIBRARY: LazyLock<Vec<Function>> = LazyLock::new(|| {
+    let mut functions = Vec::new();
+    for paragraph in include_str!("library.sh").split("\n\n") {
         let lines: Vec<_> =
             paragraph.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect();
-        Some((lines.first()?.split_once('(')?.0, lines.join("\n")))
-    };
-    include_str!("library.sh").split("\n\n").filter_map(function).collect()
+        if let Some((name, _)) = lines.first().and_then(|line| line.split_once('(')) {
+            functions.push(Function { name, text: lines.join("\n") });
+        }
+    }
+    functions
 });
 
 /// Shell commands, in order.
@@ -42,6 +50,11 @@ impl Steps {
         self
     }
 
+    /// Steps that do nothing, for a change that check mode only reports.
+    pub fn placeholder() -> Self {
+        Self(":\n".to_owned())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -49,9 +62,10 @@ impl Steps {
     /// The whole script, with the functions that it needs.
     pub fn script(&self) -> String {
         let mut script = String::new();
-        for (name, function) in LIBRARY.iter().rev() {
+        // Each function calls only earlier ones, so one pass from the end finds them all.
+        for Function { name, text } in LIBRARY.iter().rev() {
             if script.contains(name) || self.0.contains(name) {
-                script.extend([function, "\n"]);
+                script.extend([text, "\n"]);
             }
         }
         script.extend([&self.0, ":\n"]);
@@ -66,12 +80,6 @@ impl Steps {
     /// Runs the steps, whatever their status.
     pub fn attempt(&self, task: &Task<'_>, stdin: &[u8]) -> Result<Reply> {
         Ok(task.connection.run(Script::new(&self.script()).stdin(stdin))?.into())
-    }
-}
-
-impl fmt::Display for Steps {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
     }
 }
 
@@ -106,9 +114,11 @@ impl From<Output> for Reply {
 impl Reply {
     /// The reply of a script that must succeed.
     pub fn success(self) -> Result<Self> {
-        let output =
-            Output { status: self.status, stdout: Vec::new(), stderr: self.stderr.clone() };
-        output.success().map(|_| self).map_err(|error| Error::invalid(error.message()))
+        if self.status == 0 {
+            return Ok(self);
+        }
+        // The module's own failure, which `failed_when` may overrule.
+        Err(Error::invalid(failure_message(self.status, &self.stderr)))
     }
 
     pub fn all<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a [u8]> {
@@ -139,9 +149,16 @@ impl Reply {
 
     /// The runs of records that each start with one called `name`.
     pub fn sections(&self, name: &str) -> Vec<Self> {
-        let runs = self.records.chunk_by(|_, (next, _)| next != name);
-        let runs = runs.filter(|run| run.first().is_some_and(|(key, _)| key == name));
-        runs.map(|run| Self { records: run.to_vec(), ..Self::default() }).collect()
+        let mut sections: Vec<Self> = Vec::new();
+        for (key, value) in &self.records {
+            if key == name {
+                sections.push(Self::default());
+            }
+            if let Some(section) = sections.last_mut() {
+                section.records.push((key.clone(), value.clone()));
+            }
+        }
+        sections
     }
 }
 

@@ -1,16 +1,18 @@
 //! Content on the controller that goes to a host.
 
-use std::fs::File;
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use sha1::Digest;
 
 use super::shell::{Reply, Steps};
 use crate::error::{Error, ErrorKind, Result};
+use crate::project::{Loader, Metadata};
 use crate::remote::{Script, Task};
 use crate::vault;
+
+/// Enough of a file to hold a vault's header.
+const VAULT_HEADER: u64 = 64;
 
 pub enum Source {
     Memory {
@@ -23,13 +25,11 @@ pub enum Source {
 
 impl Source {
     /// A file, which is decrypted if it is a vault file and `decrypt` is true.
-    pub fn open(task: &Task<'_>, path: &Path, decrypt: bool) -> Result<Self> {
-        task.loader.permit_read(path)?;
-        let file = Self::File(path.to_owned());
-        if !decrypt || !vault::is_encrypted(&file.head(64)?) {
-            return Ok(file);
+    pub fn open(loader: &Loader, path: &Path, decrypt: bool) -> Result<Self> {
+        if !decrypt || !vault::is_encrypted(&loader.read_start(path, VAULT_HEADER)?) {
+            return Ok(Self::File(path.to_owned()));
         }
-        let contents = task.loader.read(path)?;
+        let contents = loader.read(path)?;
         Ok(Self::Memory { bytes: contents.data, secret: contents.secret })
     }
 
@@ -38,33 +38,20 @@ impl Source {
     }
 
     /// Its first bytes.
-    pub fn head(&self, most: usize) -> Result<Vec<u8>> {
-        let mut head = Vec::new();
-        self.read(|reader| reader.take(most as u64).read_to_end(&mut head))?;
-        Ok(head)
+    pub fn head(&self, loader: &Loader, most: usize) -> Result<Vec<u8>> {
+        match self {
+            Self::Memory { bytes, .. } => Ok(bytes.get(..most).unwrap_or(bytes).to_vec()),
+            Self::File(path) => loader.read_start(path, most as u64),
+        }
     }
 
     /// Its digest, in hexadecimal.
-    pub fn digest<D: Digest>(&self) -> Result<String> {
-        self.read(|reader| {
-            let (mut digest, mut buffer) = (D::new(), [0; 1 << 15]);
-            loop {
-                match reader.read(&mut buffer)? {
-                    0 => return Ok(hex::encode(digest.finalize())),
-                    count => digest.update(&buffer[..count]),
-                }
-            }
-        })
-    }
-
-    fn read<T>(&self, work: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T> {
+    pub fn digest<D: Digest>(&self, loader: &Loader) -> Result<String> {
         match self {
-            Self::Memory { bytes, .. } => {
-                work(&mut bytes.as_slice()).map_err(|cause| Error::io("content", cause))
+            Self::Memory { bytes, .. } => Ok(hex::encode(D::digest(bytes))),
+            Self::File(path) => {
+                digest::<D>(&mut loader.stream(path)?).map_err(|cause| Error::io(path, cause))
             }
-            Self::File(path) => File::open(path)
-                .and_then(|mut file| work(&mut file))
-                .map_err(|cause| Error::io(path, cause)),
         }
     }
 
@@ -73,26 +60,43 @@ impl Source {
         match self {
             Self::Memory { bytes, .. } => steps.attempt(task, bytes),
             Self::File(path) => {
-                let mut file = File::open(path).map_err(|cause| Error::io(path, cause))?;
-                let length = file.metadata().map_err(|cause| Error::io(path, cause))?.len();
-                Ok(task
-                    .connection
-                    .run_from(Script::new(&steps.script()), &mut file, length)?
-                    .into())
+                let mut file = task.loader.stream(path)?;
+                let length = metadata(task.loader, path)?.len;
+                let script = steps.script();
+                Ok(task.connection.run_from(Script::new(&script), &mut file, length)?.into())
             }
+        }
+    }
+}
+
+/// The digest of all that `reader` has, in hexadecimal.
+pub fn digest<D: Digest>(reader: &mut dyn Read) -> io::Result<String> {
+    let mut digest = D::new();
+    let mut buffer = [0; 1 << 15];
+    loop {
+        match reader.read(&mut buffer)? {
+            0 => return Ok(hex::encode(digest.finalize())),
+            count => digest.update(&buffer[..count]),
         }
     }
 }
 
 /// A file that a task names, from `subfolder` of its role or playbook.
 pub fn locate(task: &Task<'_>, subfolder: &str, name: &str) -> Result<PathBuf> {
-    task.vars.find_file(subfolder, name).filter(|_| !name.is_empty()).ok_or_else(|| {
-        let places =
-            format!("in the {subfolder} folder of the role or the playbook, or beside them");
-        Error::new(ErrorKind::Io, format!("could not find '{name}' on the controller, {places}"))
-    })
+    // An empty name would find the folder itself.
+    if !name.is_empty()
+        && let Some(path) = task.vars.find_file(subfolder, name)
+    {
+        return Ok(path);
+    }
+    let places = format!("in the {subfolder} folder of the role or the playbook, or beside them");
+    Err(Error::new(ErrorKind::Io, format!("could not find '{name}' on the controller, {places}")))
 }
 
-pub fn local_mode(path: &Path) -> Result<u32> {
-    Ok(path.metadata().map_err(|cause| Error::io(path, cause))?.permissions().mode() & 0o7777)
+pub fn local_mode(loader: &Loader, path: &Path) -> Result<u32> {
+    Ok(metadata(loader, path)?.mode & 0o7777)
+}
+
+fn metadata(loader: &Loader, path: &Path) -> Result<Metadata> {
+    loader.metadata(path)?.ok_or_else(|| Error::io(path, "the file is gone"))
 }

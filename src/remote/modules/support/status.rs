@@ -1,14 +1,24 @@
 //! What the host says about its files.
 
 use super::map;
-use super::shell::{Reply, unreadable};
+use super::shell::{Reply, Steps, unreadable};
+use super::words::literal;
 use crate::error::Result;
+use crate::remote::Task;
 use crate::value::Map;
 
 const TYPE_BITS: u32 = 0o170_000;
 pub const FOLDER: u32 = 0o040_000;
 pub const REGULAR: u32 = 0o100_000;
 const LINK: u32 = 0o120_000;
+
+#[rustfmt::skip]
+const PERMISSION_BITS: [(&str, u32); 11] = [
+    ("rusr", 0o400), ("wusr", 0o200), ("xusr", 0o100),
+    ("rgrp", 0o040), ("wgrp", 0o020), ("xgrp", 0o010),
+    ("roth", 0o004), ("woth", 0o002), ("xoth", 0o001),
+    ("isuid", 0o4000), ("isgid", 0o2000),
+];
 
 /// The fields of `stat`.
 #[derive(Clone, Default)]
@@ -46,10 +56,10 @@ impl Status {
     pub fn parse_all(mut listing: &[u8]) -> Result<Vec<Self>> {
         let mut entries = Vec::new();
         while !listing.is_empty() {
-            let end = listing
-                .windows(3)
-                .position(|bytes| bytes == b"\n//")
-                .map_or(listing.len(), |at| at + 1);
+            let end = match memchr::memmem::find(listing, b"\n//") {
+                Some(line_end) => line_end + 1,
+                None => listing.len(),
+            };
             let (entry, rest) = listing.split_at(end);
             entries.push(Self::parse(entry)?);
             listing = rest;
@@ -58,35 +68,33 @@ impl Status {
     }
 
     fn from_fields(entry: &[u8]) -> Option<Self> {
-        let fields: Vec<_> = entry.splitn(17, |byte| *byte == b':').collect();
-        let text = |index: usize| str::from_utf8(fields.get(index)?).ok();
-        let number = |index| text(index)?.parse::<u64>().ok();
-        let hex = |index| u32::from_str_radix(text(index)?, 16).ok();
-        let time = |index| text(index)?.parse::<f64>().ok();
-        // For an id without a name, GNU and BusyBox print UNKNOWN, and BSD prints the id.
-        let name =
-            |index, id| text(index).filter(|name| *name != "UNKNOWN" && Some(*name) != text(id));
-        let (major, minor) = (u64::from(hex(12)?), u64::from(hex(13)?));
-        let path = fields.get(16)?;
-        Some(Self {
-            name: path.strip_prefix(b"./").unwrap_or(path).to_vec(),
-            kind: hex(0)? & TYPE_BITS,
-            mode: hex(0)? & 0o7777,
-            uid: text(1)?.parse().ok(),
-            gid: text(2)?.parse().ok(),
-            user: name(14, 1).map(str::to_owned),
-            group: name(15, 2).map(str::to_owned),
-            size: number(3)?,
-            inode: number(4)?,
-            device: number(5)?,
-            links: number(6)?,
-            accessed: time(7)?,
-            modified: time(8)?,
-            changed: time(9)?,
-            blocks: number(10)?,
-            block_size: number(11)?,
-            device_type: (major & 0xfff) << 8 | minor & 0xff | (minor & !0xff) << 12,
-        })
+        // In the order of `k_dialect`. Only the name, which is last, may hold a colon.
+        let mut fields = entry.splitn(17, |byte| *byte == b':');
+        let mut next = || str::from_utf8(fields.next()?).ok();
+        let type_and_mode = u32::from_str_radix(next()?, 16).ok()?;
+        let (uid, gid) = (next()?, next()?);
+        let mut status = Self {
+            kind: type_and_mode & TYPE_BITS,
+            mode: type_and_mode & 0o7777,
+            uid: uid.parse().ok(),
+            gid: gid.parse().ok(),
+            size: next()?.parse().ok()?,
+            inode: next()?.parse().ok()?,
+            device: next()?.parse().ok()?,
+            links: next()?.parse().ok()?,
+            accessed: next()?.parse().ok()?,
+            modified: next()?.parse().ok()?,
+            changed: next()?.parse().ok()?,
+            blocks: next()?.parse().ok()?,
+            block_size: next()?.parse().ok()?,
+            device_type: device_number(next()?, next()?)?,
+            user: account_name(next(), uid),
+            group: account_name(next(), gid),
+            name: Vec::new(),
+        };
+        let path = fields.next()?;
+        status.name = path.strip_prefix(b"./").unwrap_or(path).to_vec();
+        Some(status)
     }
 
     /// A link that is yet to be made.
@@ -121,9 +129,13 @@ impl Status {
         let named =
             |name: &Option<String>, id: Option<u32>| name.clone().or(id.map(|id| id.to_string()));
         let summary = map! {
-            "uid": self.uid, "gid": self.gid,
-            "owner": named(&self.user, self.uid), "group": named(&self.group, self.gid),
-            "mode": octal(self.mode), "state": self.state(), "size": self.size,
+            "uid": self.uid,
+            "gid": self.gid,
+            "owner": named(&self.user, self.uid),
+            "group": named(&self.group, self.gid),
+            "mode": octal(self.mode),
+            "state": self.state(),
+            "size": self.size,
         };
         result.extend(summary.cloned());
     }
@@ -142,17 +154,28 @@ impl Status {
         ];
         details.extend(kinds.map(|(name, kind)| (name, self.kind == kind)));
         let numbers = map! {
-            "uid": self.uid, "gid": self.gid, "size": self.size, "inode": self.inode, "dev": self.device,
-            "nlink": self.links, "atime": self.accessed, "mtime": self.modified, "ctime": self.changed,
+            "uid": self.uid, "gid": self.gid, "size": self.size, "inode": self.inode,
+            "dev": self.device, "nlink": self.links,
+            "atime": self.accessed, "mtime": self.modified, "ctime": self.changed,
         };
         details.extend(numbers.cloned());
-        let bits = ["xoth", "woth", "roth", "xgrp", "wgrp", "rgrp", "xusr", "wusr", "rusr"];
-        details.extend(
-            bits.iter().enumerate().rev().map(|(bit, name)| (*name, self.mode >> bit & 1 == 1)),
-        );
-        details.extend([("isuid", self.mode & 0o4000 != 0), ("isgid", self.mode & 0o2000 != 0)]);
+        for (name, bit) in PERMISSION_BITS {
+            details.insert(name, self.mode & bit != 0);
+        }
         details
     }
+}
+
+/// Linux's `makedev`, of numbers in hexadecimal.
+fn device_number(major: &str, minor: &str) -> Option<u64> {
+    let major = u64::from(u32::from_str_radix(major, 16).ok()?);
+    let minor = u64::from(u32::from_str_radix(minor, 16).ok()?);
+    Some((major & 0xfff) << 8 | minor & 0xff | (minor & !0xff) << 12)
+}
+
+/// For an id without a name, GNU and BusyBox print UNKNOWN, and BSD prints the id.
+fn account_name(printed: Option<&str>, id: &str) -> Option<String> {
+    printed.filter(|name| *name != "UNKNOWN" && *name != id).map(str::to_owned)
 }
 
 /// A mode as results and diffs show it.
@@ -187,6 +210,12 @@ impl Node {
         Self::all(reply)?.into_iter().next().ok_or_else(|| unreadable("description of a file"))
     }
 
+    /// Runs `steps`, and describes what is at `path` afterwards.
+    pub fn after(task: &Task<'_>, mut steps: Steps, path: &str) -> Result<Self> {
+        steps.must(format!("k_node {}", literal(path)));
+        Self::first(&steps.run(task)?)
+    }
+
     fn parse(records: Reply) -> Result<Self> {
         let status = |name| records.bytes(name).map(Status::parse).transpose();
         let link = match (records.line("target"), records.line("real")) {
@@ -209,14 +238,22 @@ impl Node {
         }
     }
 
+    /// Its status, or that of what it links to if `follow`.
+    pub fn status(&self, follow: bool) -> Option<&Status> {
+        let (_, status) = self.resolved(follow);
+        status
+    }
+
     /// The status of what it leads to.
     pub fn followed(&self) -> Option<&Status> {
-        self.resolved(true).1
+        self.status(true)
     }
 
     /// `result`, with a summary of the file if there is one.
     pub fn summarized(&self, mut result: Map) -> Map {
-        if let (Some(status), Some(_)) = (&self.status, self.followed()) {
+        if let Some(status) = &self.status
+            && self.followed().is_some()
+        {
             status.summarize(&mut result);
         }
         result

@@ -17,19 +17,20 @@ pub enum Links {
 }
 
 impl Links {
-    /// The flags for find and for stat.
-    fn flags(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Keep => ("''", "''"),
-            Self::Enter => ("-follow", "''"),
-            Self::Follow => ("-follow", "-L"),
-        }
+    /// The shell word for `find`.
+    fn find_flag(self) -> &'static str {
+        if self == Self::Keep { "''" } else { "-follow" }
+    }
+
+    /// The shell word for `stat`.
+    fn stat_flag(self) -> &'static str {
+        if self == Self::Follow { "-L" } else { "''" }
     }
 }
 
 /// The command that lists all that is in the folder that the shell word `folder` names.
 pub fn list(folder: &str, links: Links, depth: Option<i64>) -> String {
-    let (find, stat) = links.flags();
+    let (find, stat) = (links.find_flag(), links.stat_flag());
     let depth = depth.map(|depth| format!(" -maxdepth {depth}")).unwrap_or_default();
     format!("k_from tree k_tree {folder} {find} {stat}{depth}")
 }
@@ -51,7 +52,7 @@ pub fn compare(source: &str, other: &str, links: Links) -> Steps {
     let mut steps = Steps::new();
     steps
         .must(list(source, links, None))
-        .must(format!("k_compare {source} {other} {}", links.flags().0));
+        .must(format!("k_compare {source} {other} {}", links.find_flag()));
     steps
 }
 
@@ -62,14 +63,12 @@ pub fn pairs(reply: &Reply) -> Result<Vec<Pair>> {
         others.into_iter().map(|status| (status.name.clone(), status)).collect();
     let differing: HashSet<_> =
         reply.all("differs").map(|name| name.strip_prefix(b"./").unwrap_or(name)).collect();
-    let pair = |source: Status| {
+    let mut pairs = Vec::new();
+    for source in entries(reply)? {
         let other = others.remove(&source.name);
         let same_kind = other.as_ref().is_some_and(|other| other.kind == source.kind);
-        Pair {
-            same_content: same_kind && !differing.contains(source.name.as_slice()),
-            source,
-            other,
-        }
-    };
-    Ok(entries(reply)?.into_iter().map(pair).collect())
+        let same_content = same_kind && !differing.contains(source.name.as_slice());
+        pairs.push(Pair { source, other, same_content });
+    }
+    Ok(pairs)
 }

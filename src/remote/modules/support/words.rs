@@ -1,7 +1,5 @@
 //! Users' text as shell words that stay text.
 
-use std::fmt::Write;
-
 use crate::error::{Error, Result};
 use crate::remote::quote;
 
@@ -11,7 +9,7 @@ pub fn literal(text: impl AsRef<[u8]>) -> String {
     for chunk in text.as_ref().utf8_chunks() {
         word.push_str(&quote(chunk.valid()));
         for byte in chunk.invalid() {
-            let _ = write!(word, "\"$(printf '\\{byte:o}')\"");
+            word += &format!("\"$(printf '\\{byte:o}')\"");
         }
     }
     if word.is_empty() { quote("") } else { word }
@@ -30,41 +28,64 @@ pub fn expanded(text: &str) -> String {
 
 /// Like [`expanded`], for a pattern that the host matches against its files.
 pub fn pattern(text: &str) -> String {
-    expand(text, |text| {
-        let bare = |c: char| c.is_ascii_alphanumeric() || "*?[]!-/.".contains(c);
-        text.chars()
-            .map(|c| if bare(c) { c.to_string() } else { quote(c.encode_utf8(&mut [0; 4])) })
-            .collect()
-    })
+    expand(text, quote_but_wildcards)
 }
 
-fn expand(text: &str, protect: impl Fn(&str) -> String) -> String {
-    let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    let first = text.split_inclusive('/').next().unwrap_or_default();
-    let is_home = first.strip_prefix('~').is_some_and(|user| {
-        !user.starts_with(|c: char| c == '-' || c.is_ascii_digit())
-            && user.chars().all(|c| is_name(c) || "-./".contains(c))
-    });
-    let (home, mut rest) = text.split_at(if is_home { first.len() } else { 0 });
+fn quote_but_wildcards(text: &str) -> String {
+    let mut word = String::new();
+    for c in text.chars() {
+        if c.is_ascii_alphanumeric() || "*?[]!-/.".contains(c) {
+            word.push(c);
+        } else {
+            word += &quote(&c.to_string());
+        }
+    }
+    word
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// `protect` makes a shell word of the parts that aren't expanded.
+fn expand(text: &str, protect: fn(&str) -> String) -> String {
+    let (home, mut rest) = split_home(text);
     let mut word = home.to_owned();
     while let Some((before, after)) = rest.split_once('$') {
         let (name, length) = match after.strip_prefix('{').and_then(|inner| inner.split_once('}')) {
-            Some((name, _)) => (name, name.len() + 2),
-            None => after.split(|c| !is_name(c)).next().map_or(("", 0), |name| (name, name.len())),
+            Some((name, _)) => (name, name.len() + "{}".len()),
+            None => {
+                let name = after.split(|c| !is_in_name(c)).next().unwrap_or_default();
+                (name, name.len())
+            }
         };
+        // A variable that isn't set stays as it was written.
         let written = format!("${}", &after[..length]);
-        word.push_str(&protect(before));
-        if name.chars().all(is_name) && name.starts_with(|c: char| !c.is_ascii_digit()) {
-            let _ = write!(word, "\"$(k_env {name} {})\"", quote(&written));
+        word += &protect(before);
+        if name.chars().all(is_in_name) && name.starts_with(|c: char| !c.is_ascii_digit()) {
+            word += &format!("\"$(k_env {name} {})\"", quote(&written));
         } else {
-            word.push_str(&protect(&written));
+            word += &protect(&written);
         }
         rest = &after[length..];
     }
     if !rest.is_empty() {
-        word.push_str(&protect(rest));
+        word += &protect(rest);
     }
     if word.is_empty() { quote("") } else { word }
+}
+
+/// A leading `~/` or `~user/`, which is safe without quotes, and the rest.
+fn split_home(text: &str) -> (&str, &str) {
+    let first = text.split_inclusive('/').next().unwrap_or_default();
+    // To some shells, `~-` and `~1` are folders that they have been in.
+    if let Some(user) = first.strip_prefix('~')
+        && !user.starts_with(|c: char| c == '-' || c.is_ascii_digit())
+        && user.chars().all(|c| is_in_name(c) || "-./".contains(c))
+    {
+        return text.split_at(first.len());
+    }
+    ("", text)
 }
 
 /// The words of a command line, as Python's `shlex.split` finds them: `#` and `$` mean nothing.
@@ -130,12 +151,10 @@ impl Wildcard {
         // To the glob crate, `**` is about folders.
         let mut chars: Vec<_> = text.chars().collect();
         chars.dedup_by(|next, previous| (*next, *previous) == ('*', '*'));
-        let pattern = glob::Pattern::new(&String::from_iter(chars));
-        Self(
-            pattern
-                .or_else(|_| glob::Pattern::new(&glob::Pattern::escape(text)))
-                .unwrap_or_default(),
-        )
+        match glob::Pattern::new(&String::from_iter(chars)) {
+            Ok(pattern) => Self(pattern),
+            Err(_) => Self(glob::Pattern::new(&glob::Pattern::escape(text)).unwrap_or_default()),
+        }
     }
 
     pub fn matches(&self, name: &str) -> bool {

@@ -55,11 +55,7 @@ impl Writer {
         let mut steps = Steps::new();
         self.check_input(path, mode, &mut steps);
         if self.backup && old.is_some() {
-            // Ansible has its process id here, which keeps apart backups made in the same second.
-            let number = rand::random_range(1..4_000_000);
-            steps.add(format!("k_backup={}.{number}.$(date +%Y-%m-%d@%H:%M:%S)~", literal(path)));
-            steps.must(format!("k_operand \"$k_backup\"; (umask 077; cp -p {file} \"$k_p\")"));
-            steps.add("k_put backup \"$k_backup\"");
+            back_up(path, &mut steps);
         }
         if self.unsafe_writes {
             steps.must(format!(
@@ -99,47 +95,62 @@ impl Writer {
             return;
         }
         let path = String::from_utf8_lossy(path);
-        let extension =
-            Path::new(path.as_ref()).extension().map(|text| format!(".{}", text.to_string_lossy()));
-        let word = |word: &String| {
-            let around_file = |text: &str| {
-                text.split("%s").map(words::expanded).collect::<Vec<_>>().join("\"$k_new\"")
-            };
-            word.split("%%").map(around_file).collect::<Vec<_>>().join("%")
+        let extension = match Path::new(path.as_ref()).extension() {
+            Some(extension) => format!(".{}", extension.to_string_lossy()),
+            None => String::new(),
         };
-        let command: Vec<_> = self.validate.iter().map(word).collect();
+        let command: Vec<_> = self.validate.iter().map(|word| validate_word(word)).collect();
         if let Some(program) = command.first() {
             steps.add(format!(
                 "command -v {program} >/dev/null || {{ k_put lacking {program}; exit 1; }}"
             ));
         }
-        steps
-            .must("k_workspace")
-            .add(format!("k_new=$k_scratch/source{}", quote(&extension.unwrap_or_default())));
-        steps.must("cat >\"$k_new\"").must(format!("chmod {:o} \"$k_new\"", mode & 0o777 | 0o400));
+        steps.must("k_workspace");
+        steps.add(format!("k_new=$k_scratch/source{}", quote(&extension)));
+        steps.must("cat >\"$k_new\"");
+        steps.must(format!("chmod {:o} \"$k_new\"", mode & 0o777 | 0o400));
         steps.add(format!(
             "(exec {}) </dev/null >\"$k_scratch/out\" 2>\"$k_scratch/err\" || {{",
             command.join(" ")
         ));
-        steps.add("k_put rejected $?; k_rest; cat \"$k_scratch/out\"; cat \"$k_scratch/err\" >&2; exit 1; }");
+        steps.add(r#"k_put rejected $?; k_rest; cat "$k_scratch/out"; cat "$k_scratch/err" >&2"#);
+        steps.add("exit 1; }");
         steps.add("exec <\"$k_new\"");
     }
+}
+
+fn back_up(path: &[u8], steps: &mut Steps) {
+    // Ansible has its process id here, which keeps apart backups made in the same second.
+    let number = rand::random_range(1..4_000_000);
+    steps.add(format!("k_backup={}.{number}.$(date +%Y-%m-%d@%H:%M:%S)~", literal(path)));
+    steps.must(format!("k_operand \"$k_backup\"; (umask 077; cp -p {} \"$k_p\")", operand(path)));
+    steps.add("k_put backup \"$k_backup\"");
+}
+
+/// A word of `validate` as a shell word, with the new file for `%s` and a percent sign for `%%`.
+fn validate_word(word: &str) -> String {
+    let mut pieces = Vec::new();
+    for piece in word.split("%%") {
+        let around_file: Vec<_> = piece.split("%s").map(words::expanded).collect();
+        pieces.push(around_file.join("\"$k_new\""));
+    }
+    pieces.join("%")
 }
 
 /// The reply of steps that wrote a file. A checker may quote the content, so its words are as `secret` as that.
 pub fn written(reply: Reply, secret: bool) -> Outcome<Reply> {
     if let Some(program) = reply.word("lacking") {
-        return Err(
-            failure(format!("the 'validate' program {program} was not found")).with(map! {"rc": 2})
-        );
+        let message = format!("the 'validate' program {program} was not found");
+        return Err(failure(message).with(map! {"rc": 2}));
     }
     let Some(status) = reply.word("rejected").and_then(|status| status.parse::<i32>().ok()) else {
         return Ok(reply.success()?);
     };
-    let (stdout, stderr) =
-        (text(&reply.rest.unwrap_or_default(), secret), text(&reply.stderr, secret));
+    let stdout = text(&reply.rest.unwrap_or_default(), secret);
+    let stderr = text(&reply.stderr, secret);
     let message = format!(
-        "failed to validate the new content: the command ended with status {status}. {stderr}"
+        "failed to validate the new content: the command ended with status {status}. {}",
+        stderr.shown()
     );
     Err(failure(message.trim_end())
         .with(map! {"exit_status": status, "stdout": stdout, "stderr": stderr}))
