@@ -1,4 +1,5 @@
-//! The storage time for one host at 10,000 hosts and 1,000 revisions, over that at 100 hosts and 10 revisions.
+//! The storage time for one host at 10,000 hosts and 1,000 revisions, over that at 100 hosts and 10
+//! revisions.
 //!
 //! It uses SQLite, or PostgreSQL if its arguments are the URLs of two empty databases.
 
@@ -47,7 +48,10 @@ impl Site {
     fn write(&self, hosts: &[HostId], vars: &Map) -> Result<()> {
         let state = State::open_or_create(&self.location)?;
         state.write(&self.store, &Write::new("bench"), |draft| {
-            hosts.iter().try_for_each(|host| draft.merge_runtime(*host, vars))
+            for host in hosts {
+                draft.merge_runtime(*host, vars)?;
+            }
+            Ok(())
         })?;
         Ok(())
     }
@@ -59,7 +63,8 @@ impl Site {
     }
 }
 
-/// Prints the median times of `work`, which takes turns between the sites so that both meet the same noise.
+/// Prints the median times of `work`. It takes turns between the sites, so that both meet the same
+/// noise.
 fn compare(name: &str, sites: &[Site; 2], work: impl Fn(&Site, usize) -> Result<()>) -> Result<()> {
     let mut times: [Vec<Duration>; 2] = Default::default();
     for sample in 0..SAMPLES {

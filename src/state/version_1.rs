@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use std::ops::{Range, RangeInclusive};
 use std::path::Path;
 
+use foldhash::HashSet;
+
 use super::catalog::{SHARED_ID, id_among};
 use super::entry::{self, Entry, FOREVER, Part};
 use super::identity::{Identity, overlap};
@@ -48,6 +50,13 @@ enum Action {
         to: i64,
     },
     Unknown,
+}
+
+/// What `apply` recorded for a host, which tells what it wrote there.
+struct Document {
+    name: String,
+    revisions: Range<i64>,
+    variables: HashSet<String>,
 }
 
 impl Commands {
@@ -98,9 +107,10 @@ impl Commands {
         if self.inventories.is_empty() {
             return entries;
         }
+        let documents: Vec<Document> = entries.iter().filter_map(Document::of).collect();
         let mut own = Vec::new();
         for versions in entry::by_variable(&mut entries) {
-            own.extend(self.versions_of(inventory, versions));
+            own.extend(self.versions_of(inventory, versions, &documents));
         }
         own
     }
@@ -132,16 +142,21 @@ impl Commands {
     }
 
     /// Replays one variable's history without the writes that were for other inventories.
-    fn versions_of(&self, inventory: i64, versions: &[Entry]) -> Vec<Entry> {
+    fn versions_of(
+        &self,
+        inventory: i64,
+        versions: &[Entry],
+        documents: &[Document],
+    ) -> Vec<Entry> {
         let mut own = Vec::new();
         for (index, version) in versions.iter().enumerate() {
-            let lifetime = version.since..version.until;
-            if let Some(revision) = self.first_for(inventory, lifetime, |it| it.may_set(version)) {
+            let sets = |action: &Action, revision| action.may_set(version, revision, documents);
+            if let Some(revision) = self.first_for(inventory, version.since..version.until, sets) {
                 self.replay(revision, Some(version), &mut own);
             }
-            let absence = version.until..versions.get(index + 1).map_or(FOREVER, |next| next.since);
-            if let Some(revision) = self.first_for(inventory, absence, |it| it.may_remove(version))
-            {
+            let next_since = versions.get(index + 1).map_or(FOREVER, |next| next.since);
+            let removes = |action: &Action, _| action.may_remove(version);
+            if let Some(revision) = self.first_for(inventory, version.until..next_since, removes) {
                 self.replay(revision, None, &mut own);
             }
         }
@@ -154,7 +169,7 @@ impl Commands {
         &self,
         inventory: i64,
         span: Range<i64>,
-        may_do_the_same: impl Fn(&Action) -> bool,
+        may_do_the_same: impl Fn(&Action, i64) -> bool,
     ) -> Option<i64> {
         if span.is_empty() {
             return None;
@@ -163,7 +178,9 @@ impl Commands {
             return Some(span.start);
         }
         for (revision, command) in self.by_revision.range(span) {
-            if may_do_the_same(&command.action) && self.concerns(command.inventory, inventory) {
+            if self.concerns(command.inventory, inventory)
+                && may_do_the_same(&command.action, *revision)
+            {
                 return Some(*revision);
             }
         }
@@ -201,6 +218,21 @@ impl Commands {
     }
 }
 
+impl Document {
+    fn of(entry: &Entry) -> Option<Self> {
+        if entry.part != Part::Applied {
+            return None;
+        }
+        let (_, document) = entry.decode().ok()?;
+        let variables = document.as_map()?.names().map(encoded).collect();
+        Some(Self { name: entry.name.clone(), revisions: entry.since..entry.until, variables })
+    }
+
+    fn has_file_name_of(&self, path: &str) -> bool {
+        file_name(self.name.trim_matches('"')) == file_name(encoded(path).trim_matches('"'))
+    }
+}
+
 impl Action {
     fn read(words: &[String], project: &Identity, paths: &ProjectPaths) -> Self {
         let (command, arguments) = match words {
@@ -233,13 +265,19 @@ impl Action {
         }
     }
 
-    fn may_set(&self, entry: &Entry) -> bool {
+    fn may_set(&self, entry: &Entry, revision: i64, documents: &[Document]) -> bool {
         let is_runtime = matches!(entry.part, Part::Merging | Part::Replacing);
         match self {
             Self::Set { variables, has_files } => {
                 is_runtime && (*has_files || variables.contains(&entry.name))
             }
-            Self::Apply { .. } => is_runtime || entry.part == Part::Applied,
+            Self::Apply { path } => documents.iter().any(|document| {
+                let may_be_this = document.revisions.contains(&revision)
+                    && path.as_ref().is_none_or(|path| document.has_file_name_of(path));
+                let is_the_record = entry.part == Part::Applied && entry.name == document.name;
+                let is_in_it = is_runtime && document.variables.contains(&entry.name);
+                may_be_this && (is_the_record || is_in_it)
+            }),
             Self::Facts => entry.part == Part::Remote,
             Self::Result => entry.part == Part::Result,
             Self::Run => !matches!(entry.part, Part::Merging | Part::Applied),

@@ -9,11 +9,16 @@ use kkvars::state::{Reason, State, Write};
 use kkvars::store::{HostLayers, Store};
 use kkvars::value::Source;
 use kkvars::{Limits, Map, Value};
+use rand::prelude::*;
 use serde_json::json;
 
 use crate::{INVENTORY, Site};
 
-crate::on_both_back_ends!(values_come_back_exactly, save_keeps_what_others_wrote_meanwhile);
+crate::on_both_back_ends!(
+    values_come_back_exactly,
+    save_keeps_what_others_wrote_meanwhile,
+    every_past_value_of_a_map_comes_back
+);
 
 fn yaml(text: &str) -> Value {
     parse_yaml(text, Source::named("test"), &Limits::default()).unwrap().into_plain()
@@ -84,4 +89,54 @@ fn save_keeps_what_others_wrote_meanwhile(site: &Site) {
         json!([{"port": 81, "name": "blog", "tls": true}, "theirs", false, {"theirs": 1}])
     );
     assert!(state.save(&store, &Write::new("again")).unwrap().hosts().is_empty());
+}
+
+/// `map` with one key, at some depth, added, removed, replaced or moved to the end.
+fn mutated(map: &Map, random: &mut StdRng) -> Map {
+    let mut map = map.clone();
+    let key = Value::from(format!("key{}", random.random_range(0..4)));
+    match (random.random_range(0..8), map.get_key(&key).cloned()) {
+        (0, _) => map.remove_key(&key),
+        (1, _) => map.insert(key, random.random_range(0..100)),
+        (2, Some(value)) => {
+            map.remove_key(&key);
+            map.insert(key, value)
+        }
+        (_, value) => {
+            let inner = value.as_ref().and_then(Value::as_map).cloned().unwrap_or_default();
+            map.insert(key, mutated(&inner, random))
+        }
+    };
+    map
+}
+
+fn every_past_value_of_a_map_comes_back(site: &Site) {
+    let (state, store, host) = open(site);
+    let mut random = StdRng::seed_from_u64(7);
+    let mut values = vec![Map::from_iter([("ballast", "x".repeat(2000))])];
+    for _ in 0..60 {
+        let once = mutated(values.last().unwrap(), &mut random);
+        values.push(mutated(&once, &mut random));
+    }
+    let mut edits = Vec::new();
+    for value in &values {
+        let vars = Map::from_iter([("table", value.clone())]);
+        let change =
+            state.write(&store, &Write::new("test"), |draft| draft.replace_runtime(host, &vars));
+        edits.push(change.unwrap().edits().unwrap());
+    }
+    for revision in state.host_history("web1", None, None).unwrap() {
+        assert_eq!(revision.edits, edits[revision.number as usize - 1]);
+    }
+    let whole_copies = site.sql("SELECT name FROM kkvars_entries WHERE length(value) > 2000");
+    assert!(whole_copies.len() < values.len() / 2, "{}", whole_copies.len());
+
+    state.prune(10, false).unwrap();
+    for (revision, value) in (1..).zip(&values).skip(9) {
+        state.attach(&store, Some(revision)).unwrap();
+        let stored = store.snapshot().layers(host).unwrap().replacing;
+        // The text shows the order of the keys too.
+        let wanted = Value::from(value.clone()).shown();
+        assert_eq!(stored.get("table").unwrap().shown(), wanted, "revision {revision}");
+    }
 }

@@ -4,14 +4,21 @@ mod commands;
 #[path = "../common/mod.rs"]
 mod common;
 mod faults;
+mod input;
+mod inventories;
 mod library;
-mod particular;
+mod migration;
+mod postgres;
+mod saving;
 mod server;
+mod sqlite;
 
 use std::process::Command;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use common::{KKVARS, Outcome, Project};
+use kkvars::loader::{Loader, LoaderOptions};
 use serde_json::Value as Json;
 use server::Server;
 
@@ -94,6 +101,23 @@ impl<'s> Site<'s> {
         let connection = rusqlite::Connection::open(&self.location).unwrap();
         let mut statement = connection.prepare(sql).unwrap();
         statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    /// The URL for a new role that has this privilege on the tables of a schema.
+    fn new_role(&self, privilege: &str, schema: &str) -> String {
+        let role = format!("role_{}", self.location.rsplit('/').next().unwrap());
+        self.sql(&format!(
+            "CREATE ROLE {role} LOGIN PASSWORD '{}';
+            GRANT {privilege} ON ALL TABLES IN SCHEMA {schema} TO {role}",
+            server::PASSWORD
+        ));
+        self.location.replace("//kk:", &format!("//{role}:"))
+    }
+
+    fn loader(&self) -> Arc<Loader> {
+        let mut options = LoaderOptions::default();
+        options.root = self.project.root().to_owned();
+        Arc::new(Loader::open(options).unwrap())
     }
 
     /// All that is stored, as text.
