@@ -8,6 +8,7 @@
 )]
 
 mod error;
+mod facade;
 #[cfg(feature = "run")]
 mod flow;
 pub mod format;
@@ -43,6 +44,9 @@ pub mod loader {
 }
 
 pub use error::{Cause, Error, ErrorKind, PluginKind, Result};
+#[cfg(feature = "state")]
+pub use facade::StateOptions;
+pub use facade::{Project, ProjectOptions, Selection};
 pub use layer::{Dialect, Layer, Rank};
 pub use limits::{Limit, Limits};
 #[doc(hidden)]

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 
 use kkvars::format::write_json;
 use kkvars::inventory::{HostId, Inventory};
-use kkvars::store::{Listing, Scope, Snapshot};
-use kkvars::{Map, Result, Value};
+use kkvars::store::{Listing, Scope};
+use kkvars::{Map, Project, Result, Value};
 
 use super::output::{self, Format};
 use super::sources::SourceArgs;
@@ -17,7 +17,7 @@ use super::stream;
 use export::Exporter;
 
 pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
-    let snapshot = snapshot(sources)?;
+    let snapshot = &project(sources)?.snapshot();
     let inventory = snapshot.inventory();
     let hosts = sources.narrow(snapshot, inventory.hosts().collect())?;
     let listed: HashSet<HostId> = hosts.iter().copied().collect();
@@ -44,7 +44,7 @@ pub fn list(sources: &SourceArgs) -> anyhow::Result<ExitCode> {
 }
 
 pub fn host(sources: &SourceArgs, name: &str) -> anyhow::Result<ExitCode> {
-    let snapshot = snapshot(sources)?;
+    let snapshot = &project(sources)?.snapshot();
     let listing = Listing::new(snapshot)?;
     let exporter = Exporter::new(snapshot.loader().keyring(), sources.show_secrets);
     let variables = host_variables(&listing, &exporter, &snapshot.resolver().host(name)?)?;
@@ -53,14 +53,14 @@ pub fn host(sources: &SourceArgs, name: &str) -> anyhow::Result<ExitCode> {
 }
 
 /// Ansible adds the plays' variables by itself, so a playbook only says where its folder is.
-fn snapshot(sources: &SourceArgs) -> anyhow::Result<&'static Snapshot> {
+fn project(sources: &SourceArgs) -> anyhow::Result<&'static Project> {
     let mut sources = sources.clone();
     if let Some(playbook) = sources.playbook.take()
         && sources.playbook_dir.is_none()
     {
         sources.playbook_dir = playbook.parent().map(Into::into);
     }
-    sources.snapshot()
+    sources.project()
 }
 
 fn members(inventory: &Inventory, name: &str, listed: &HashSet<HostId>) -> Map {

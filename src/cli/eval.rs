@@ -2,9 +2,6 @@
 
 use std::process::ExitCode;
 
-use kkvars::Value;
-use kkvars::value::Source;
-
 use super::output::{self, Format};
 use super::sources::SourceArgs;
 
@@ -21,16 +18,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.snapshot()?;
-    let resolver = snapshot.resolver();
-    let scope = resolver.host(&args.host)?;
-    let origin = Source::named("the expression").line(0);
-    let is_template = ["{{", "{%"].iter().any(|opener| args.expression.starts_with(opener));
-    let value = if is_template {
-        scope.render(&Value::template(&args.expression).at(origin))
-    } else {
-        scope.evaluate(&args.expression, origin)
-    };
-    output::print(&args.sources.shown(&value?), args.output)?;
+    let value = args.sources.project()?.eval(&args.host, &args.expression)?;
+    output::print(&args.sources.shown(&value), args.output)?;
     Ok(ExitCode::SUCCESS)
 }

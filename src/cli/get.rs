@@ -40,8 +40,9 @@ enum Layout {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.snapshot()?;
-    let hosts = args.sources.select(snapshot, &args.target)?;
+    let project = args.sources.project()?;
+    let snapshot = &project.snapshot();
+    let hosts = project.select(&args.target)?;
     let format = if args.output == Layout::Json { Format::Json } else { Format::Yaml };
     let warnings = match (snapshot.inventory().host(&args.target), args.output) {
         (_, Layout::Table) => args.print_table(snapshot, &hosts)?,

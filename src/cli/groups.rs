@@ -1,6 +1,5 @@
 //! `kkvars groups`.
 
-use std::collections::HashSet;
 use std::process::ExitCode;
 
 use kkvars::{Map, Value};
@@ -17,17 +16,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.snapshot()?;
-    let inventory = snapshot.inventory();
-    let kept: HashSet<_> =
-        args.sources.narrow(snapshot, inventory.hosts().collect())?.into_iter().collect();
-    let members = |group| {
-        let hosts = inventory.members(group).iter().filter(|host| kept.contains(host));
-        hosts.map(|host| inventory.name(*host)).collect::<Value>()
-    };
-    output::print(
-        &inventory.groups().map(|group| (group.name(), members(group))).collect::<Map>().into(),
-        args.output,
-    )?;
+    let groups = args.sources.project()?.groups()?;
+    let groups: Map =
+        groups.into_iter().map(|(name, hosts)| (name, Value::from_iter(hosts))).collect();
+    output::print(&groups.into(), args.output)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -36,7 +36,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let loader = args.sources.loader_at(&current_folder()?)?;
     let state = args.sources.state_without_hosts(&loader)?;
-    args.sources.require_named_state(&state)?;
+    args.sources.require_named_state(&state, &loader)?;
     if let Some(oldest) = args.prune {
         prune(&args, &state, oldest)?;
         return Ok(ExitCode::SUCCESS);

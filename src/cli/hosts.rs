@@ -17,11 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.snapshot()?;
-    let hosts = args.sources.select(snapshot, &args.pattern)?;
-    output::print(
-        &hosts.into_iter().map(|host| snapshot.inventory().name(host)).collect(),
-        args.output,
-    )?;
+    let hosts = args.sources.project()?.hosts(&args.pattern)?;
+    output::print(&hosts.into_iter().collect(), args.output)?;
     Ok(ExitCode::SUCCESS)
 }

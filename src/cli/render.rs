@@ -3,8 +3,6 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use kkvars::store::RenderOptions;
-
 use super::output;
 use super::sources::SourceArgs;
 
@@ -18,14 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.snapshot()?;
-    let resolver = snapshot.resolver();
-    let scope = resolver.host(&args.host)?;
-    let here = snapshot.loader().absolute(&args.file);
-    let file =
-        if here.exists() { here } else { scope.find_file("templates", &args.file).unwrap_or(here) };
-    let text = scope.render_file(&file, &RenderOptions::default())?;
-    output::stdout()
-        .write_all(args.sources.shown(&text).as_str().unwrap_or_default().as_bytes())?;
+    let text = args.sources.project()?.render(&args.host, &args.file)?;
+    output::stdout().write_all(args.sources.shown(&text).text().as_bytes())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -36,7 +36,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         let change = state.write(&store, &write, |draft| merges::result(&nodes)(draft))?;
         return args.write.report(&change, &loader);
     }
-    sources.require_named_state(&state)?;
+    sources.require_named_state(&state, &loader)?;
     state.attach(&store, sources.at)?;
     let mut result = store.snapshot().result().clone();
     if sources.show_secrets {

@@ -18,7 +18,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let loader = args.write.sources.loader_at(&current_folder()?)?;
     let state = args.write.sources.state_without_hosts(&loader)?;
-    args.write.sources.require_named_state(&state)?;
+    args.write.sources.require_named_state(&state, &loader)?;
     let change = state.rollback(args.revision, &args.write.record(&[])?)?;
     args.write.report(&change, &loader)
 }

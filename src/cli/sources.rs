@@ -9,9 +9,8 @@ use anyhow::Context;
 use kkvars::inventory::HostId;
 use kkvars::loader::{Loader, LoaderOptions, Permissions};
 use kkvars::store::{Snapshot, Sources, Store};
-use kkvars::value::Source;
 use kkvars::vault::Keyring;
-use kkvars::{ErrorKind, Limit, Value};
+use kkvars::{Dialect, Limit, Project, ProjectOptions, Selection, Value};
 
 use super::output;
 
@@ -27,6 +26,9 @@ pub struct SourceArgs {
     /// A KubeKey Config
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
+    /// With kubekey, templates that you type or render are Go's, and not Jinja
+    #[arg(long, value_enum, ignore_case = true)]
+    pub dialect: Option<DialectName>,
     /// Resolve as a task of this playbook would
     #[arg(long, value_name = "FILE")]
     pub playbook: Option<PathBuf>,
@@ -85,6 +87,12 @@ pub struct SourceArgs {
     pub max: Vec<(Limit, usize)>,
 }
 
+#[derive(clap::ValueEnum, Clone, Copy)]
+pub enum DialectName {
+    Ansible,
+    Kubekey,
+}
+
 fn limit(setting: &str) -> Result<(Limit, usize), String> {
     if let Some((name, most)) = setting.split_once('=')
         && let Some(limit) = Limit::ALL.iter().find(|limit| limit.name().eq_ignore_ascii_case(name))
@@ -97,17 +105,19 @@ fn limit(setting: &str) -> Result<(Limit, usize), String> {
 }
 
 impl SourceArgs {
-    /// The project with its stored layers, if it has any. Nothing is created.
-    pub fn open(&self) -> anyhow::Result<Store> {
-        let store = self.open_files()?;
-        self.attach_state(&store)?;
-        Ok(store)
+    /// The project for a command that only reads. It is never freed, since that takes as long as
+    /// reading it.
+    pub fn project(&self) -> anyhow::Result<&'static Project> {
+        let mut options = ProjectOptions::default();
+        options.sources = self.sources();
+        options.selection = self.selection();
+        options.state = self.state_options();
+        let project = Project::open_with(self.loader_at(&current_folder()?)?, &options)?;
+        Ok(Box::leak(Box::new(project)))
     }
 
-    /// The same for a command that only reads. It is never freed, since that takes as long as
-    /// reading it.
-    pub fn snapshot(&self) -> anyhow::Result<&'static Snapshot> {
-        Ok(Box::leak(Box::new(self.open()?.snapshot())))
+    pub fn open(&self) -> anyhow::Result<&'static Store> {
+        Ok(self.project()?.store())
     }
 
     pub fn open_files(&self) -> anyhow::Result<Store> {
@@ -125,6 +135,10 @@ impl SourceArgs {
         sources.facts = self.facts.clone();
         sources.rules = self.rules.clone();
         sources.limit = self.limit.clone();
+        sources.dialect = self.dialect.map(|name| match name {
+            DialectName::Ansible => Dialect::Ansible,
+            DialectName::Kubekey => Dialect::KubeKey,
+        });
         sources
     }
 
@@ -178,40 +192,20 @@ impl SourceArgs {
         keyring
     }
 
-    /// The hosts that `pattern` names, narrowed by `--limit` and `--where`.
-    pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> anyhow::Result<Vec<HostId>> {
-        let inventory = snapshot.inventory();
-        let named = match inventory.host(pattern) {
-            Some(host) => vec![host],
-            None => inventory.select_known(pattern)?,
-        };
-        self.narrow(snapshot, named)
+    pub fn selection(&self) -> Selection {
+        let mut selection = Selection::default();
+        selection.limit = self.limit.clone();
+        selection.condition = self.condition.clone();
+        selection
     }
 
-    pub fn narrow(
-        &self,
-        snapshot: &Snapshot,
-        mut hosts: Vec<HostId>,
-    ) -> anyhow::Result<Vec<HostId>> {
-        if let Some(limit) = &self.limit {
-            hosts = snapshot.inventory().limit(hosts, limit)?;
-        }
-        let Some(condition) = &self.condition else { return Ok(hosts) };
-        let condition = Value::template(condition).at(Source::named("--where").line(0));
-        let mut kept = Vec::new();
-        let keep = |host, holds| {
-            if holds {
-                kept.push(host);
-            }
-            Ok(())
-        };
-        match snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep) {
-            Ok(()) => Ok(kept),
-            Err(error) if error.kind() == ErrorKind::Undefined && error.hint().is_none() => {
-                Err(error.with_hint("guard it with 'is defined' or 'default'").into())
-            }
-            Err(error) => Err(error.into()),
-        }
+    /// The hosts that `pattern` names, narrowed by `--limit` and `--where`.
+    pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> anyhow::Result<Vec<HostId>> {
+        Ok(self.selection().select(snapshot, pattern)?)
+    }
+
+    pub fn narrow(&self, snapshot: &Snapshot, hosts: Vec<HostId>) -> anyhow::Result<Vec<HostId>> {
+        Ok(self.selection().narrow(snapshot, hosts)?)
     }
 
     /// `value` with its secrets masked, unless the user asked to see them.

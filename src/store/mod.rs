@@ -30,6 +30,7 @@ mod draft;
 pub(crate) mod facts;
 #[cfg(feature = "inspect")]
 mod inspection;
+mod languages;
 mod listing;
 pub mod merges;
 mod name_index;

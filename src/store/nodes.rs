@@ -52,7 +52,7 @@ impl Scope<'_> {
     fn render_node(&self, node: &Value) -> Result<Value> {
         match node.as_map() {
             Some(_) => self.in_order(node, &|so_far| so_far),
-            None => self.render(node),
+            None => self.render_any(node),
         }
     }
 
@@ -87,7 +87,11 @@ impl Scope<'_> {
     }
 
     fn render_over(&self, earlier: Map, item: &Value) -> Result<Value> {
-        if earlier.is_empty() { self.render(item) } else { self.extended([], earlier).render(item) }
+        if earlier.is_empty() {
+            self.render_any(item)
+        } else {
+            self.extended([], earlier).render_any(item)
+        }
     }
 }
 

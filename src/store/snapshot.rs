@@ -13,7 +13,7 @@ use super::play::PlayContexts;
 use super::{Resolver, builtin};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
-use crate::layer::Layer;
+use crate::layer::{Dialect, Layer};
 use crate::merge::Rules;
 use crate::playbook::Playbook;
 use crate::project::Loader;
@@ -66,6 +66,8 @@ pub(super) struct Setup {
     pub extra_vars: Arc<Map>,
     pub facts: Option<FactsFolder>,
     pub plays: Option<PlayContexts>,
+    /// The dialect that was asked for, whatever the inventory's is.
+    pub dialect: Option<Dialect>,
     /// Whether `hash_behaviour` is `merge`.
     pub merges_maps: bool,
     pub injects_facts: bool,
@@ -84,6 +86,7 @@ impl Setup {
             extra_vars: Arc::default(),
             facts: None,
             plays: None,
+            dialect: None,
             merges_maps: loader.config().merges_maps(),
             injects_facts: loader.config().inject_facts_as_vars,
             constants: builtin::constants(&loader),

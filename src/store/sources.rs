@@ -10,7 +10,7 @@ use super::snapshot::Setup;
 use crate::error::{Error, Result};
 use crate::format;
 use crate::inventory::{self, Inventory};
-use crate::layer::{Layer, Rank};
+use crate::layer::{Dialect, Layer, Rank};
 use crate::merge::{self, Rules};
 use crate::playbook::Playbook;
 use crate::project::Loader;
@@ -38,11 +38,14 @@ pub struct Sources {
     pub rules: Option<PathBuf>,
     /// The pattern that narrows a play's hosts.
     pub limit: Option<String>,
+    /// With [`Dialect::KubeKey`], the templates of merges and of `eval` and `render` are Go's.
+    pub dialect: Option<Dialect>,
 }
 
 impl Sources {
     pub(super) fn read(&self, loader: Arc<Loader>) -> Result<Snapshot> {
         let mut project = Setup::new(loader.clone());
+        project.dialect = self.dialect;
         if let Some(file) = self.rules_file(&loader) {
             project.settings = loader.load_vars(&file)?.into();
             project.rules = Rules::parse(&project.settings)?;

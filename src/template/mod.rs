@@ -11,6 +11,7 @@ mod expression;
 mod files;
 mod frames;
 mod globals;
+pub(crate) mod go;
 mod identity;
 mod literal;
 mod loops;

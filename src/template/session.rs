@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use super::compile::compile;
 use super::effects::{Call, Effects, held_back};
+use super::go::{GoTemplate, Located};
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::Template;
@@ -75,10 +76,15 @@ pub(crate) trait Variables {
 
 /// Compiled templates by their source, so that each compiles once for all hosts and threads.
 #[derive(Default)]
-pub(crate) struct Templates(ShardedLock<HashMap<Key, Compiled>>);
+pub(crate) struct Templates {
+    jinja: ShardedLock<HashMap<Key, Compiled>>,
+    go: ShardedLock<HashMap<ArcStr, CompiledGo>>,
+}
 
 /// The number is that of the Python plugins known, since a role that is read later may hide a built-in.
 type Key = (ArcStr, Form, Option<Arc<Syntax>>, usize);
+
+type CompiledGo = Result<Arc<GoTemplate>, Located>;
 
 type Compiled = Result<Arc<Template>, Failure>;
 
@@ -128,7 +134,7 @@ impl<'a> Session<'a> {
         static DEFAULT: LazyLock<Arc<Syntax>> = LazyLock::new(Arc::default);
         let key = (source.clone(), form, syntax, self.loader.python_plugin_count());
         if let Some(compiled) =
-            self.templates.0.read().unwrap_or_else(PoisonError::into_inner).get(&key)
+            self.templates.jinja.read().unwrap_or_else(PoisonError::into_inner).get(&key)
         {
             return compiled.clone();
         }
@@ -136,11 +142,21 @@ impl<'a> Session<'a> {
             compile(source, form, Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT)), self.loader)
                 .map(Arc::new);
         self.templates
-            .0
+            .jinja
             .write()
             .unwrap_or_else(PoisonError::into_inner)
             .insert(key, compiled.clone());
         compiled
+    }
+
+    pub(super) fn compile_go(&self, source: &ArcStr) -> CompiledGo {
+        let cache = &self.templates.go;
+        if let Some(compiled) = cache.read().unwrap_or_else(PoisonError::into_inner).get(source) {
+            return compiled.clone();
+        }
+        let compiled = with_stack(|| GoTemplate::parse(source)).map(Arc::new);
+        let mut cache = cache.write().unwrap_or_else(PoisonError::into_inner);
+        cache.entry(source.clone()).or_insert(compiled).clone()
     }
 
     /// Says that the result in the making has these effects.
