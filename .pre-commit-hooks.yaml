@@ -4,4 +4,5 @@
   entry: kkvars check
   language: rust
   pass_filenames: false
-  files: (^|/)(inventory|inventories|group_vars|host_vars|roles)/|\.(ya?ml|ini|cfg|j2)$
+  # An inventory or a lookup may read a file of any name, and deleting one matches no pattern.
+  always_run: true

@@ -3,11 +3,12 @@
 mod sarif;
 
 use std::fmt::{self, Write};
+use std::io::Write as _;
 use std::process::ExitCode;
 
 use kkvars::inspect::{self, Finding, Severity};
 
-use super::human::{self, BAD, DOUBTFUL, FAINT, PLACE, count, paint, some_of, visible};
+use super::human::{BAD, DOUBTFUL, FAINT, PLACE, count, paint, some_of, visible};
 use super::output;
 use super::sources::SourceArgs;
 
@@ -20,7 +21,7 @@ pub struct Args {
     /// Exit 1 on a warning too
     #[arg(long)]
     strict: bool,
-    /// List every host of a finding, and not just the first few
+    /// List every finding and every host, however many there are
     #[arg(long)]
     full: bool,
     /// The output format
@@ -44,63 +45,73 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let hosts = args.sources.select(&snapshot, &args.pattern)?;
     let progress = output::progress(hosts.len());
     let findings = inspect::check(&snapshot, &hosts, move || progress.inc(1))?;
-    let print_data =
-        |format| output::print(&findings.iter().map(Finding::to_value).collect(), format);
+
+    let data = || findings.iter().map(Finding::to_value).collect();
     match args.output {
-        Format::Json => print_data(output::Format::Json)?,
-        Format::Yaml => print_data(output::Format::Yaml)?,
-        Format::Sarif => human::print(&format!("{:#}\n", sarif::log(&findings)))?,
+        Format::Json => output::print(&data(), output::Format::Json)?,
+        Format::Yaml => output::print(&data(), output::Format::Yaml)?,
+        Format::Sarif => {
+            let root = snapshot.loader().root();
+            let log = sarif::Log::new(root, snapshot.inventory().files(), args.full);
+            writeln!(output::stdout(), "{:#}", log.to_json(&findings))?;
+        }
         Format::Text => {
-            let mut text = String::new();
-            write_findings(&mut text, &findings, hosts.len(), args.full)?;
-            let plays = snapshot.playbook().map_or(0, |playbook| playbook.play_count());
-            if plays > 1 && args.sources.play.is_none() {
-                writeln!(
-                    text,
-                    "Each host was checked in its first play; --play N checks another of the {plays}."
-                )?;
+            let mut text = report(&findings, hosts.len(), args.full)?;
+            if let Some(playbook) = snapshot.playbook()
+                && playbook.play_count() > 1
+                && args.sources.play.is_none()
+            {
+                write!(text, "Each host was checked in its first play; ")?;
+                writeln!(text, "--play N checks another of the {}.", playbook.play_count())?;
             }
-            human::print(&text)?;
+            output::print_styled(&text)?;
         }
     }
-    let fails =
-        findings.iter().any(|finding| args.strict || finding.code.severity() == Severity::Error);
+    let fails = findings.iter().any(|finding| args.strict || is_error(finding));
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn write_findings(
-    out: &mut String,
-    findings: &[Finding],
-    checked: usize,
-    full: bool,
-) -> fmt::Result {
+fn is_error(finding: &Finding) -> bool {
+    finding.code.severity() == Severity::Error
+}
+
+fn report(findings: &[Finding], hosts_checked: usize, full: bool) -> Result<String, fmt::Error> {
+    let mut out = String::new();
     // One broken template breaks each variable that reads it, and is one thing to mend.
     let same_cause = |a: &Finding, b: &Finding| {
-        (a.code, a.origin, &a.message, &a.hosts) == (b.code, b.origin, &b.message, &b.hosts)
+        a.code == b.code && a.origin == b.origin && a.message == b.message && a.hosts == b.hosts
     };
     for group in findings.chunk_by(same_cause) {
-        let [finding, ..] = group else { continue };
-        let severity = finding.code.severity();
-        let style = if severity == Severity::Error { BAD } else { DOUBTFUL };
-        let title = paint(style.bold(), format!("{}[{}]", severity.name(), finding.code.name()));
-        writeln!(out, "{}: {title}: {}", paint(PLACE, finding.origin), visible(&finding.message))?;
-        let variables: Vec<_> =
-            group.iter().filter_map(|finding| finding.variable.as_deref()).collect();
-        let details = [
-            (
-                if variables.len() > 1 { "variables" } else { "variable" },
-                some_of(&variables, full, |name| (*name).to_owned()),
-            ),
-            ("hosts", some_of(&finding.hosts, full, ToString::to_string)),
-            ("help", finding.hint.clone().unwrap_or_default()),
-        ];
-        for (label, text) in details.iter().filter(|(_, text)| !text.is_empty()) {
-            writeln!(out, "  {} {}", paint(FAINT, format!("{label}:")), visible(text))?;
-        }
-        out.push('\n');
+        write_group(&mut out, group, full)?;
     }
-    let errors =
-        findings.iter().filter(|finding| finding.code.severity() == Severity::Error).count();
-    let totals = [count(errors, "error"), count(findings.len() - errors, "warning")].join(", ");
-    writeln!(out, "Checked {}: {totals}.", count(checked, "host"))
+    let errors = findings.iter().filter(|finding| is_error(finding)).count();
+    let warnings = count(findings.len() - errors, "warning");
+    let (hosts, errors) = (count(hosts_checked, "host"), count(errors, "error"));
+    writeln!(out, "Checked {hosts}: {errors}, {warnings}.")?;
+    Ok(out)
+}
+
+/// Findings that differ only in their variable.
+fn write_group(out: &mut String, group: &[Finding], full: bool) -> fmt::Result {
+    let Some(finding) = group.first() else { return Ok(()) };
+    let style = if is_error(finding) { BAD } else { DOUBTFUL };
+    let title = format!("{}[{}]", finding.code.severity().name(), finding.code.name());
+    let (place, title) = (paint(PLACE, finding.origin), paint(style.bold(), title));
+    writeln!(out, "{place}: {title}: {}", visible(&finding.message))?;
+
+    let variables: Vec<_> = group.iter().filter_map(|finding| finding.variable.as_ref()).collect();
+    let label = if variables.len() > 1 { "variables:" } else { "variable:" };
+    write_detail(out, label, &some_of(&variables, full, ToString::to_string))?;
+    write_detail(out, "hosts:", &some_of(&finding.hosts, full, ToString::to_string))?;
+    if let Some(hint) = &finding.hint {
+        write_detail(out, "help:", hint)?;
+    }
+    writeln!(out)
+}
+
+fn write_detail(out: &mut String, label: &str, text: &str) -> fmt::Result {
+    if text.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "  {} {}", paint(FAINT, label), visible(text))
 }

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use kkvars::inspect::{self, Candidate, Explanation, Role};
 use kkvars::{Value, VarPath};
 
-use super::human::{self, BAD, FAINT, GOOD, PLACE, STRONG, branch, paint};
+use super::human::{self, BAD, Branch, FAINT, GOOD, PLACE, STRONG, paint};
 use super::output;
 use super::sources::SourceArgs;
 
@@ -53,7 +53,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Text => {
             let mut page = Page { args: &args, text: String::new() };
             page.write(&explanation)?;
-            human::print(&page.text)?;
+            output::print_styled(&page.text)?;
         }
     }
     explanation.value?;
@@ -67,107 +67,119 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn write(&mut self, explanation: &Explanation) -> fmt::Result {
-        let answer = self.answer(explanation, true);
+        let answer = self.answer(explanation, usize::MAX);
         writeln!(self.text, "{}: {answer}", human::visible(&explanation.host))?;
         if !explanation.definitions.is_empty() {
-            writeln!(self.text, "\n{}", paint(STRONG, "Definitions, highest first"))?;
-            explanation
-                .definitions
-                .iter()
-                .try_for_each(|definition| self.definition(definition))?;
+            self.write_heading("Definitions, highest first")?;
+            for definition in &explanation.definitions {
+                self.write_definition(definition)?;
+            }
         }
         if !explanation.parts.is_empty() {
-            writeln!(self.text, "\n{}", paint(STRONG, "Parts"))?;
-        }
-        for (path, part) in &explanation.parts {
-            let (path, value) = (paint(STRONG, path), self.value(part, false));
-            writeln!(self.text, "  {path} = {value}  {}", paint(PLACE, part.origin()))?;
+            self.write_heading("Parts")?;
+            for (path, part) in &explanation.parts {
+                let (path, value) = (paint(STRONG, path), self.value(part, self.width()));
+                writeln!(self.text, "  {path} = {value}  {}", paint(PLACE, part.origin()))?;
+            }
         }
         if !explanation.reads.is_empty() {
-            writeln!(self.text, "\n{}", paint(STRONG, "Reads"))?;
+            self.write_heading("Reads")?;
+            self.write_reads(explanation, "  ")?;
         }
-        self.reads(explanation, "  ")
+        Ok(())
     }
 
-    fn answer(&self, explanation: &Explanation, whole: bool) -> String {
-        let label = paint(STRONG, explanation.label());
-        match &explanation.value {
-            Ok(value) => format!("{label} = {}", self.value(value, whole)),
-            Err(error)
-                if error.missing_variable() == Some(explanation.path.name())
-                    && explanation.definitions.is_empty() =>
-            {
-                format!("{label} {}", paint(BAD, "is undefined"))
-            }
-            Err(error) => format!("{label} {}", paint(BAD, format!("fails: {}", error.message()))),
-        }
+    fn write_heading(&mut self, heading: &str) -> fmt::Result {
+        writeln!(self.text, "\n{}", paint(STRONG, heading))
     }
 
-    fn value(&self, value: &Value, whole: bool) -> String {
-        let text = human::inline(&self.args.sources.shown(value));
-        match text.char_indices().nth(WIDEST_VALUE).filter(|_| !whole && !self.args.full) {
-            Some((end, _)) => format!("{}…", &text[..end]),
-            None => text,
-        }
-    }
-
-    fn definition(&mut self, definition: &Candidate) -> fmt::Result {
+    fn write_definition(&mut self, definition: &Candidate) -> fmt::Result {
         let role = match definition.role {
             Role::Wins => paint(GOOD, "wins  "),
             Role::Merges => paint(GOOD, "merges"),
             Role::Loses => paint(FAINT, "loses "),
         };
-        writeln!(self.text, "  {role}  {}", whereabouts(definition))?;
-        let raw = definition
-            .raw
-            .as_ref()
-            .map_or("(it has no such part)".into(), |raw| self.value(raw, false));
-        writeln!(self.text, "          {raw}")?;
-        let mut lost_by = definition.reason.iter().filter(|_| definition.role == Role::Loses);
-        lost_by.try_for_each(|reason| {
-            writeln!(self.text, "          {}", paint(FAINT, format!("by {reason}")))
-        })
-    }
-
-    fn reads(&mut self, reader: &Explanation, indent: &str) -> fmt::Result {
-        let is_shown = |(at, read): &(usize, &Explanation)| {
-            self.args.full || *at < MOST_READS || read.value.is_err()
+        writeln!(self.text, "  {role}  {}", place_and_layer(definition))?;
+        let raw = match &definition.raw {
+            Some(raw) => self.value(raw, self.width()),
+            None => "(it has no such part)".into(),
         };
-        let shown: Vec<_> =
-            reader.reads.iter().enumerate().filter(is_shown).map(|(_, read)| read).collect();
-        let left_out = reader.reads.len() - shown.len();
-        for (at, read) in shown.iter().enumerate() {
-            let (connector, deeper) = branch(left_out == 0 && at + 1 == shown.len());
-            let winner = read.definitions.iter().find(|definition| definition.role == Role::Wins);
-            let place = match winner {
-                _ if read.repeated => format!("  {}", paint(FAINT, "(see above)")),
-                Some(winner) if winner.origin.is_known() => {
-                    format!("  {}", paint(PLACE, winner.origin))
-                }
-                Some(winner) => format!("  {}", paint(FAINT, format!("({})", winner.rank.name()))),
-                None => String::new(),
-            };
-            let answer = self.answer(read, false);
-            writeln!(self.text, "{indent}{connector}{answer}{place}")?;
-            self.reads(read, &format!("{indent}{deeper}"))?;
-        }
-        if left_out > 0 {
-            writeln!(self.text, "{indent}{}{left_out} more; --full shows them", branch(true).0)?;
+        writeln!(self.text, "          {raw}")?;
+        if let (Role::Loses, Some(reason)) = (definition.role, &definition.reason) {
+            writeln!(self.text, "          {}", paint(FAINT, format!("by {reason}")))?;
         }
         Ok(())
     }
+
+    fn write_reads(&mut self, reader: &Explanation, indent: &str) -> fmt::Result {
+        let mut shown = Vec::new();
+        for (at, read) in reader.reads.iter().enumerate() {
+            if self.args.full || at < MOST_READS || read.value.is_err() {
+                shown.push(read);
+            }
+        }
+        let left_out = reader.reads.len() - shown.len();
+        for (at, read) in shown.iter().enumerate() {
+            let branch = Branch::new(left_out == 0 && at + 1 == shown.len());
+            let answer = self.answer(read, self.width());
+            write!(self.text, "{indent}{}{answer}", branch.connector)?;
+            if let Some(place) = place_of_read(read) {
+                write!(self.text, "  {place}")?;
+            }
+            writeln!(self.text)?;
+            self.write_reads(read, &format!("{indent}{}", branch.indent))?;
+        }
+        if left_out > 0 {
+            let connector = Branch::new(true).connector;
+            writeln!(self.text, "{indent}{connector}{left_out} more; --full shows them")?;
+        }
+        Ok(())
+    }
+
+    /// `name = value`, or why there is no value.
+    fn answer(&self, explanation: &Explanation, width: usize) -> String {
+        let label = paint(STRONG, explanation.label());
+        let error = match &explanation.value {
+            Ok(value) => return format!("{label} = {}", self.value(value, width)),
+            Err(error) => error,
+        };
+        let is_missing = error.missing_variable() == Some(explanation.path.name());
+        if is_missing && explanation.definitions.is_empty() {
+            format!("{label} {}", paint(BAD, "is undefined"))
+        } else {
+            format!("{label} {}", paint(BAD, format!("fails: {}", error.message())))
+        }
+    }
+
+    fn value(&self, value: &Value, width: usize) -> String {
+        let text = human::inline(&self.args.sources.shown(value));
+        human::shortened(&text, width).into_owned()
+    }
+
+    fn width(&self) -> usize {
+        if self.args.full { usize::MAX } else { WIDEST_VALUE }
+    }
 }
 
-fn whereabouts(definition: &Candidate) -> String {
-    let owner = if definition.owner.is_empty() {
-        String::new()
+fn place_and_layer(definition: &Candidate) -> String {
+    let mut text = definition.rank.name().to_owned();
+    if definition.origin.is_known() {
+        text = format!("{}  {text}", paint(PLACE, definition.origin));
+    }
+    if !definition.owner.is_empty() {
+        text = format!("{text} ({})", human::visible(&definition.owner));
+    }
+    text
+}
+
+fn place_of_read(read: &Explanation) -> Option<String> {
+    if read.repeated {
+        return Some(paint(FAINT, "(see above)"));
+    }
+    let winner = read.definitions.iter().find(|definition| definition.role == Role::Wins)?;
+    if winner.origin.is_known() {
+        Some(paint(PLACE, winner.origin))
     } else {
-        format!(" ({})", human::visible(&definition.owner))
-    };
-    let place = if definition.origin.is_known() {
-        format!("{}  ", paint(PLACE, definition.origin))
-    } else {
-        String::new()
-    };
-    format!("{place}{}{owner}", definition.rank.name())
+        Some(paint(FAINT, format!("({})", winner.rank.name())))
+    }
 }

@@ -1,11 +1,14 @@
 //! `kkvars graph`.
 
+mod mermaid;
+
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
-use kkvars::inspect::{self, Graph, Node, NodeKind};
+use kkvars::inspect::{self, Graph, NodeKind};
 
-use super::human::{self, BAD, FAINT, STRONG, branch, paint, visible};
+use super::human::{BAD, Branch, FAINT, STRONG, paint, visible};
+use super::output;
 use super::sources::SourceArgs;
 
 /// Draw the group tree, or what a variable depends on
@@ -31,68 +34,67 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.open()?.snapshot();
-    let is_narrowed =
-        args.host.is_some() || args.sources.limit.is_some() || args.sources.condition.is_some();
-    let pattern = args.host.as_deref().unwrap_or("all");
-    let graph = match &args.path {
-        Some(path) => {
-            let explanation = inspect::explain(&snapshot, snapshot.host(pattern)?, &path.parse()?)?;
-            // A failure is worth drawing, but a misspelt name is not.
-            if explanation.reads.is_empty() {
-                explanation.value.clone()?;
-            }
-            Graph::of_reads(&explanation)
-        }
-        None => {
-            let hosts = is_narrowed.then(|| args.sources.select(&snapshot, pattern)).transpose()?;
-            Graph::of_groups(snapshot.inventory(), hosts.as_deref())
-        }
+    let graph = build(&args)?;
+    let text = match args.output {
+        Format::Text => tree(&graph)?,
+        Format::Dot => dot(&graph)?,
+        Format::Mermaid => mermaid::chart(&graph)?,
     };
-    let mut text = String::new();
-    match args.output {
-        Format::Text => write_tree(&mut text, &graph)?,
-        Format::Dot => write_dot(&mut text, &graph)?,
-        Format::Mermaid => write_mermaid(&mut text, &graph)?,
-    }
-    human::print(&text)?;
+    output::print_styled(&text)?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn write_tree(out: &mut String, graph: &Graph) -> fmt::Result {
+fn build(args: &Args) -> anyhow::Result<Graph> {
+    let snapshot = args.sources.open()?.snapshot();
+    let pattern = args.host.as_deref().unwrap_or("all");
+    if let Some(path) = &args.path {
+        let explanation = inspect::explain(&snapshot, snapshot.host(pattern)?, &path.parse()?)?;
+        // A failure is worth drawing, but a misspelt name is not.
+        if explanation.reads.is_empty()
+            && let Err(error) = explanation.value
+        {
+            return Err(error.into());
+        }
+        return Ok(Graph::of_reads(&explanation));
+    }
+    if args.host.is_none() && args.sources.limit.is_none() && args.sources.condition.is_none() {
+        return Ok(Graph::of_groups(snapshot.inventory(), None));
+    }
+    let hosts = args.sources.select(&snapshot, pattern)?;
+    Ok(Graph::of_groups(snapshot.inventory(), Some(&hosts)))
+}
+
+fn tree(graph: &Graph) -> Result<String, fmt::Error> {
+    let mut out = String::new();
     let mut is_drawn = vec![false; graph.nodes.len()];
-    let mut waiting: Vec<_> =
-        graph.roots.iter().rev().map(|root| (*root, String::new(), ("", ""))).collect();
-    while let Some((position, indent, (connector, deeper))) = waiting.pop() {
-        let Node { label, kind, children, .. } = &graph.nodes[position];
-        let name = match kind {
-            NodeKind::Group => paint(STRONG, format!("@{label}")),
-            NodeKind::Failure => paint(BAD, format!("{label} (fails)")),
-            _ => visible(label).into_owned(),
+    // A stack in place of recursion, since groups may nest very deeply.
+    let mut waiting = Vec::new();
+    for &root in graph.roots.iter().rev() {
+        waiting.push((root, String::new(), Branch::ROOT));
+    }
+    while let Some((position, indent, branch)) = waiting.pop() {
+        let node = &graph.nodes[position];
+        let name = match node.kind {
+            NodeKind::Group => paint(STRONG, format!("@{}", node.label)),
+            NodeKind::Failure => paint(BAD, format!("{} (fails)", node.label)),
+            _ => visible(&node.label).into_owned(),
         };
-        if std::mem::replace(&mut is_drawn[position], true) && !children.is_empty() {
-            writeln!(out, "{indent}{connector}{name} {}", paint(FAINT, "(see above)"))?;
+        write!(out, "{indent}{}{name}", branch.connector)?;
+        if is_drawn[position] && !node.children.is_empty() {
+            writeln!(out, " {}", paint(FAINT, "(see above)"))?;
             continue;
         }
-        writeln!(out, "{indent}{connector}{name}")?;
-        let last_first = children.iter().rev().enumerate();
-        waiting.extend(
-            last_first.map(|(at, child)| (*child, format!("{indent}{deeper}"), branch(at == 0))),
-        );
+        writeln!(out)?;
+        is_drawn[position] = true;
+        for (from_end, &child) in node.children.iter().rev().enumerate() {
+            waiting.push((child, format!("{indent}{}", branch.indent), Branch::new(from_end == 0)));
+        }
     }
-    Ok(())
+    Ok(out)
 }
 
-fn edges(graph: &Graph) -> impl Iterator<Item = (usize, usize)> {
-    graph
-        .nodes
-        .iter()
-        .enumerate()
-        .flat_map(|(from, node)| node.children.iter().map(move |to| (from, *to)))
-}
-
-fn write_dot(out: &mut String, graph: &Graph) -> fmt::Result {
-    out.push_str("digraph kkvars {\n  rankdir=LR;\n");
+fn dot(graph: &Graph) -> Result<String, fmt::Error> {
+    let mut out = String::from("digraph kkvars {\n  rankdir=LR;\n");
     for (position, node) in graph.nodes.iter().enumerate() {
         let label =
             visible(&node.label).replace('\\', r"\\").replace('"', "\\\"").replace('&', "&amp;");
@@ -103,21 +105,11 @@ fn write_dot(out: &mut String, graph: &Graph) -> fmt::Result {
         };
         writeln!(out, "  n{position} [label=\"{label}\", {look}];")?;
     }
-    edges(graph).try_for_each(|(from, to)| writeln!(out, "  n{from} -> n{to};"))?;
-    writeln!(out, "}}")
-}
-
-fn write_mermaid(out: &mut String, graph: &Graph) -> fmt::Result {
-    out.push_str("flowchart LR\n");
-    for (position, node) in graph.nodes.iter().enumerate() {
-        let label = human::with_entities(&node.label, "#", "-.[]'/ ");
-        match node.kind {
-            NodeKind::Host => writeln!(out, "  n{position}([\"{label}\"])")?,
-            NodeKind::Failure => {
-                writeln!(out, "  n{position}[\"{label}\"]\n  style n{position} stroke:red")?
-            }
-            _ => writeln!(out, "  n{position}[\"{label}\"]")?,
+    for (from, node) in graph.nodes.iter().enumerate() {
+        for to in &node.children {
+            writeln!(out, "  n{from} -> n{to};")?;
         }
     }
-    edges(graph).try_for_each(|(from, to)| writeln!(out, "  n{from} --> n{to}"))
+    out.push_str("}\n");
+    Ok(out)
 }

@@ -1,8 +1,7 @@
-//! What the commands that print for people share: styles, and text that is safe on a terminal.
+//! What the commands that print for people share: styles, lists, trees and values on one line.
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
 use kkvars::Value;
@@ -18,17 +17,13 @@ pub const PLACE: Style = AnsiColor::Cyan.on_default();
 /// How many names a list shows before it gives a count.
 const MOST_NAMES: usize = 8;
 
-/// Writes to stdout, with its colours only on a terminal that wants them.
-pub fn print(text: &str) -> anyhow::Result<()> {
-    Ok(anstream::stdout().lock().write_all(text.as_bytes())?)
-}
-
 /// Users' text in a style.
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", visible(&text.to_string()))
 }
 
-/// Text with its control characters written out, so that it stays on its line and can't drive the terminal.
+/// Text with its control characters written out, so that it stays on its line and can't drive
+/// the terminal.
 pub fn visible(text: &str) -> Cow<'_, str> {
     let is_control =
         |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -42,19 +37,15 @@ pub fn visible(text: &str) -> Cow<'_, str> {
 
 /// A value on one line, as JSON, so that its type shows. Mask it first.
 pub fn inline(value: &Value) -> String {
-    let join = |items: Vec<String>| items.join(", ");
     if let Some(map) = value.as_map() {
-        format!(
-            "{{{}}}",
-            join(
-                map.iter()
-                    .map(|(key, item)| format!("{}: {}", inline(key), inline(item)))
-                    .collect()
-            )
-        )
+        let entries: Vec<String> =
+            map.iter().map(|(key, item)| format!("{}: {}", inline(key), inline(item))).collect();
+        format!("{{{}}}", entries.join(", "))
     } else if let Some(items) = value.as_list() {
-        format!("[{}]", join(items.iter().map(inline).collect()))
+        let items: Vec<String> = items.iter().map(inline).collect();
+        format!("[{}]", items.join(", "))
     } else if value.as_str() == Some(MASK) {
+        // Quotes would say that the secret is text.
         MASK.to_owned()
     } else {
         let mut text = String::new();
@@ -63,8 +54,17 @@ pub fn inline(value: &Value) -> String {
     }
 }
 
-/// The first few of `names`, each through `show`, and how many more there are.
+/// The first `width` characters of `text`, and an ellipsis if there are more.
+pub fn shortened(text: &str, width: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(width) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
+    }
+}
+
+/// The first few of `names`, or `all` of them, each through `show`, and how many more there are.
 pub fn some_of<N>(names: &[N], all: bool, show: impl Fn(&N) -> String) -> String {
+    // "and 1 more" would take the room of the name itself.
     let shown = if all || names.len() <= MOST_NAMES + 1 { names.len() } else { MOST_NAMES };
     let list = names.iter().take(shown).map(show).collect::<Vec<_>>().join(", ");
     if shown < names.len() { format!("{list} and {} more", names.len() - shown) } else { list }
@@ -75,22 +75,52 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// The connector for an item of a tree, and the indent for what is under it.
-pub fn branch(is_last: bool) -> (&'static str, &'static str) {
-    if is_last { ("└─ ", "   ") } else { ("├─ ", "│  ") }
+/// The lines that lead to an item of a tree.
+#[derive(Clone, Copy)]
+pub struct Branch {
+    /// What stands before the item.
+    pub connector: &'static str,
+    /// What stands before each line under it.
+    pub indent: &'static str,
 }
 
-/// Text with a numeric entity, which starts with `opening`, for each ASCII symbol that isn't `harmless`.
+impl Branch {
+    pub const ROOT: Self = Self { connector: "", indent: "" };
+
+    pub fn new(is_last: bool) -> Self {
+        if is_last {
+            Self { connector: "└─ ", indent: "   " }
+        } else {
+            Self { connector: "├─ ", indent: "│  " }
+        }
+    }
+}
+
+/// Text that Markdown shows as it is. Each ASCII symbol becomes a numeric entity, which starts
+/// with `opening`, unless it is `harmless` or only joins two words.
 pub fn with_entities(text: &str, opening: &str, harmless: &str) -> String {
     let characters: Vec<char> = visible(text).chars().collect();
-    let is_letter = |at: Option<usize>| {
-        at.and_then(|at| characters.get(at)).is_some_and(|c| c.is_alphanumeric())
-    };
-    let written = |(at, c): (usize, &char)| {
-        // Within a word, an underscore starts no emphasis.
-        let is_in_word = *c == '_' && is_letter(at.checked_sub(1)) && is_letter(Some(at + 1));
-        let is_safe = !c.is_ascii_punctuation() || harmless.contains(*c) || is_in_word;
-        if is_safe { c.to_string() } else { format!("{opening}{};", u32::from(*c)) }
-    };
-    characters.iter().enumerate().map(written).collect()
+    let mut escaped = String::new();
+    for (at, &character) in characters.iter().enumerate() {
+        let is_symbol = character.is_ascii_punctuation() || character == ' ';
+        if !is_symbol || harmless.contains(character) || joins_words(&characters, at) {
+            escaped.push(character);
+        } else {
+            escaped.push_str(&format!("{opening}{};", u32::from(character)));
+        }
+    }
+    escaped
+}
+
+/// Inside a name these start no emphasis, list or rule. Only the dot of `www.` starts a link.
+fn joins_words(characters: &[char], at: usize) -> bool {
+    let (before, after) = (&characters[..at], &characters[at + 1..]);
+    let follows_word = before.last().is_some_and(|&c| c.is_alphanumeric() || c == ']');
+    let precedes_word = after.first().is_some_and(|c| c.is_alphanumeric());
+    match characters[at] {
+        '.' if before.ends_with(&['w'; 3]) => false,
+        '.' | '-' => follows_word && precedes_word,
+        '_' => follows_word && precedes_word && !before.ends_with(&[']']),
+        _ => false,
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::hash::Hash;
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 use super::Explanation;
@@ -43,48 +44,31 @@ pub struct Graph {
     pub roots: Vec<usize>,
 }
 
-struct Builder<K>(IndexMap<K, Node>);
-
-impl<K: Hash + Eq> Builder<K> {
-    fn node(&mut self, key: K, kind: NodeKind, label: impl FnOnce() -> String) -> usize {
-        let entry = self.0.entry(key);
-        let position = entry.index();
-        entry.or_insert_with(|| Node { label: label(), kind, children: Vec::new() });
-        position
-    }
-
-    fn finish(self, roots: Vec<usize>) -> Graph {
-        Graph { nodes: self.0.into_values().collect(), roots }
-    }
-}
-
 impl Graph {
     /// The groups and their hosts. With `only`, just those hosts and the groups that hold them.
     pub fn of_groups(inventory: &Inventory, only: Option<&[HostId]>) -> Self {
-        let only: Option<foldhash::HashSet<HostId>> =
-            only.map(|hosts| hosts.iter().copied().collect());
-        let shows_host = |host: &&HostId| only.as_ref().is_none_or(|only| only.contains(host));
-        let shows_group = |group: &&Group| {
-            only.is_none() || inventory.members(group).iter().any(|host| shows_host(&host))
-        };
+        let only: Option<HashSet<HostId>> = only.map(|hosts| hosts.iter().copied().collect());
+        let shows_host = |host: &HostId| only.as_ref().is_none_or(|only| only.contains(host));
+        let shows_group =
+            |group: &Group| only.is_none() || inventory.members(group).iter().any(shows_host);
+
         let mut builder = Builder(IndexMap::new());
         let mut roots = Vec::new();
-        for group in inventory.groups().filter(shows_group) {
+        for group in inventory.groups().filter(|group| shows_group(group)) {
+            // A group and a host may have the same name.
             let mut add = |kind, name| builder.node((kind, name), kind, || String::from(name));
             let position = add(NodeKind::Group, group.name().as_str());
-            let groups = inventory
-                .children(group)
-                .filter(shows_group)
-                .map(|child| (NodeKind::Group, child.name()));
-            let hosts = group
-                .own_hosts()
-                .iter()
-                .filter(shows_host)
-                .map(|host| (NodeKind::Host, inventory.name(*host)));
-            let children =
-                groups.chain(hosts).map(|(kind, name)| add(kind, name.as_str())).collect();
+            let mut children = Vec::new();
+            for child in inventory.children(group).filter(|child| shows_group(child)) {
+                children.push(add(NodeKind::Group, child.name().as_str()));
+            }
+            for host in group.own_hosts().iter().filter(|host| shows_host(host)) {
+                children.push(add(NodeKind::Host, inventory.name(*host).as_str()));
+            }
             builder.0[position].children = children;
-            roots.extend(group.is_root().then_some(position));
+            if group.is_root() {
+                roots.push(position);
+            }
         }
         builder.finish(roots)
     }
@@ -94,13 +78,10 @@ impl Graph {
         let mut builder = Builder(IndexMap::new());
         let mut waiting = vec![explanation];
         while let Some(reader) = waiting.pop() {
-            let mut add = |node: &Explanation| {
-                let kind = if node.value.is_ok() { NodeKind::Variable } else { NodeKind::Failure };
-                builder.node(
-                    (node.host.clone(), node.through_hostvars, node.path.clone()),
-                    kind,
-                    || node.label(),
-                )
+            let mut add = |read: &Explanation| {
+                let kind = if read.value.is_ok() { NodeKind::Variable } else { NodeKind::Failure };
+                let key = (read.host.clone(), read.through_hostvars, read.path.clone());
+                builder.node(key, kind, || read.label())
             };
             let position = add(reader);
             let children = reader.reads.iter().map(add).collect();
@@ -111,13 +92,19 @@ impl Graph {
     }
 }
 
-impl Explanation {
-    /// Its path as a template would write it.
-    pub fn label(&self) -> String {
-        if self.through_hostvars {
-            format!("hostvars['{}'].{}", self.host, self.path)
-        } else {
-            self.path.to_string()
-        }
+/// The nodes so far, each under a key that tells it from the others.
+struct Builder<K>(IndexMap<K, Node>);
+
+impl<K: Hash + Eq> Builder<K> {
+    /// The position of the node with this key, which is added if it is new.
+    fn node(&mut self, key: K, kind: NodeKind, label: impl FnOnce() -> String) -> usize {
+        let entry = self.0.entry(key);
+        let position = entry.index();
+        entry.or_insert_with(|| Node { label: label(), kind, children: Vec::new() });
+        position
+    }
+
+    fn finish(self, roots: Vec<usize>) -> Graph {
+        Graph { nodes: self.0.into_values().collect(), roots }
     }
 }

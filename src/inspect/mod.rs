@@ -1,29 +1,65 @@
 //! Why a variable has its value, what is wrong with a project, and what a change does.
 //!
-//! Every answer comes from the real resolver. Values keep their secrecy, so mask them before showing them.
+//! Every answer comes from the real resolver. Values keep their secrecy, so mask them before
+//! showing them.
 
 mod check;
-mod contest;
 mod diff;
 mod explain;
 mod graph;
+mod win_reason;
 
 pub use check::{Code, Finding, Severity, check};
-pub use contest::Reason;
 pub use diff::{Change, Comparison, HostChange, Side, diff, diff_hosts};
 pub use explain::{Candidate, Explanation, Role, explain};
 pub use graph::{Graph, Node, NodeKind};
+pub use win_reason::Reason;
 
+use crate::layer::Rank;
+use crate::store::Definition;
 use crate::value::{Origin, Step, Value};
+
+/// Whether the inventory's groups own the layers of this rank.
+fn is_of_group(rank: Rank) -> bool {
+    matches!(
+        rank,
+        Rank::InventoryGroup
+            | Rank::InventoryAllFile
+            | Rank::PlaybookAllFile
+            | Rank::InventoryGroupFile
+            | Rank::PlaybookGroupFile
+    )
+}
+
+/// Whether the inventory's hosts own the layers of this rank.
+fn is_of_host(rank: Rank) -> bool {
+    matches!(rank, Rank::InventoryHost | Rank::InventoryHostFile | Rank::PlaybookHostFile)
+}
 
 /// The step that leads to `key` in a map.
 fn step_to(key: &Value) -> Step {
-    key.as_i64().map_or_else(|| Step::Key(key.to_string().into()), Step::Index)
+    match key.as_i64() {
+        Some(number) => Step::Index(number),
+        None => Step::Key(key.shown().into()),
+    }
 }
 
 /// Whether a container's parts may be named without giving away a secret.
 fn is_open(value: &Value) -> bool {
     !value.is_secret() && !value.as_map().is_some_and(|map| map.keys().any(Value::holds_secret))
+}
+
+/// Where an entry of a map is written: its key's line, since a block's value starts on the next.
+fn origin_of(key: &Value, value: &Value) -> Origin {
+    if key.origin().line().is_some() || !value.origin().is_known() {
+        key.origin()
+    } else {
+        value.origin()
+    }
+}
+
+fn place_of(definition: &Definition) -> Origin {
+    origin_of(&definition.key, &definition.value)
 }
 
 /// The `file` and `line` of the JSON forms.

@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::common::Project;
 use crate::{ALL, HOSTS, KUBEKEY, UNLOCK, WEB, write_encrypted};
@@ -117,6 +117,36 @@ fn what_a_task_sets_is_no_error() {
         ("roles/extra/tasks/main.yml", "- ping:"),
     ]);
     assert_eq!(findings(&project, "db --playbook site.yml"), ["undefined all.yml:8 g db1"]);
+}
+
+#[test]
+fn only_what_a_condition_really_tests_is_optional() {
+    let when = "\"tested is not undefined and 'quoted is defined' != inside.key is defined\"";
+    let project = Project::new(&[
+        HOSTS,
+        ("site.yml", "- {hosts: all, roles: [app]}"),
+        ("roles/app/defaults/main.yml", "a: '{{ tested }}'\nb: '{{ quoted }}'\nc: '{{ key }}'\n"),
+        ("roles/app/tasks/main.yml", &format!("- {{ping: , when: {when}}}")),
+    ]);
+    assert_eq!(
+        findings(&project, "db --playbook site.yml"),
+        ["undefined main.yml:2 b db1", "undefined main.yml:3 c db1"]
+    );
+}
+
+#[test]
+fn hosts_and_groups_that_a_task_adds_are_no_error() {
+    let task = "add_host: {name: 'vm{{ 1 }}', groups: \"new, rack_{{ [1, 2] | first }}\"}";
+    let project = Project::new(&[
+        HOSTS,
+        (ALL, "a: '{{ hostvars.vm1.ip }}'\nb: '{{ groups.rack_1 }}'\nc: '{{ groups.new }}'\n"),
+        ("inventory/group_vars/new.yml", ""),
+        ("inventory/group_vars/newer.yml", ""),
+        ("inventory/group_vars/rack_1.yml", ""),
+        ("inventory/host_vars/vm1.yml", "ip: 1"),
+        ("site.yml", &format!("- {{hosts: all, tasks: [{task}]}}")),
+    ]);
+    assert_eq!(findings(&project, "web1 --playbook site.yml"), ["unread-file newer.yml:0 -"]);
 }
 
 #[test]
@@ -329,27 +359,6 @@ fn findings_can_be_silenced_by_code_and_by_place() {
     assert_eq!(left("{hosts: web}"), "a");
     project.write("kkvars.yml", "check:\n  ignore: [lossy-typo]\n");
     project.kkvars("check").fails_with(&["kkvars.yml:2", "did you mean 'lossy-type'"]);
-}
-
-#[test]
-fn sarif_gives_each_result_a_rule_and_a_place() {
-    let project =
-        Project::new(&[HOSTS, (WEB, "\na: 1.10\n"), ("inventory/group_vars/a b.yml", "")]);
-    let run = &project.kkvars("check -o sarif").json()["runs"][0];
-    let place = |at: usize| &run["results"][at]["locations"][0]["physicalLocation"];
-    assert_eq!(place(0)["artifactLocation"]["uri"], "inventory/group_vars/a%20b.yml");
-    assert_eq!(*place(1), json!({"artifactLocation": {"uri": WEB}, "region": {"startLine": 2}}));
-    assert_eq!(
-        (&run["results"][1]["ruleId"], &run["results"][1]["level"]),
-        (&json!("lossy-type"), &json!("warning"))
-    );
-    assert!(
-        run["tool"]["driver"]["rules"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .any(|rule| rule["id"] == "lossy-type")
-    );
 }
 
 #[test]

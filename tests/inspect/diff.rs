@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::common::{Outcome, Project, tool};
+use crate::common::Project;
 use crate::{ALL, HOSTS, UNLOCK, WEB, write_encrypted};
 
 fn sides(old: &str, new: &str) -> Project {
@@ -10,19 +10,6 @@ fn sides(old: &str, new: &str) -> Project {
         project.write(&format!("{side}/{WEB}"), vars);
     }
     project
-}
-
-fn git(project: &Project, line: &str) -> String {
-    let mut git = project.command("git");
-    git.args([
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.net",
-        "-c",
-        "protocol.file.allow=always",
-    ]);
-    Outcome::from(git.args(shlex::split(line).unwrap()).output().unwrap()).success()
 }
 
 #[test]
@@ -86,6 +73,62 @@ fn random_values_are_not_changes() {
     );
 }
 
+/// The paths of the rows, each once.
+fn changed_paths(project: &Project) -> Vec<String> {
+    let rows = project.kkvars("diff --from old --to new -o json").json();
+    let rows = rows.as_array().unwrap();
+    let mut paths: Vec<String> =
+        rows.iter().map(|row| row["path"].as_str().unwrap().into()).collect();
+    paths.dedup();
+    paths
+}
+
+#[test]
+fn chance_and_the_clock_are_no_change_however_few_the_choices() {
+    let vars = "coin: '{{ 2 | random }}'\nrare: '{{ 50 | random == 0 }}'\ncopy: 'side {{ coin }}'\n\
+        order: '{{ [1, 2] | shuffle }}'\ntime: '{{ now() }}'\npeer: '{{ hostvars.web1.coin }}'\n";
+    let project = sides(vars, vars);
+    for side in ["old", "new"] {
+        project.write(&format!("{side}/{}", HOSTS.0), "[web]\nweb[1:200]\n");
+    }
+    assert_eq!(changed_paths(&project), [""; 0]);
+}
+
+#[test]
+fn a_random_value_changes_with_what_it_is_made_from() {
+    let vars = |port, choices| {
+        format!(
+            "app: {{port: {port}, user: www}}\nsalt: '{{{{ 10000000000 | random }}}}'\n\
+             url: '{{{{ app.port }}}}/{{{{ salt }}}}'\nhome: '{{{{ app.user }}}}/{{{{ salt }}}}'\n\
+             motd: \"{{{{ lookup('template', 'motd.j2') }}}}\"\n\
+             same_draw: '{{{{ {choices} | random > 9 }}}}'\n"
+        )
+    };
+    let project = sides(&vars(80, 2), &vars(81, 3));
+    project.write("old/motd.j2", "hello {{ salt }}");
+    project.write("new/motd.j2", "welcome {{ salt }}");
+    assert_eq!(changed_paths(&project), ["app.port", "motd", "same_draw", "url"]);
+}
+
+#[test]
+fn what_a_command_prints_is_compared_and_it_runs_once() {
+    let vars = "release: \"{{ lookup('pipe', 'echo >>runs; cat VERSION') }}\"\n";
+    let project = sides(vars, vars);
+    project.write("old/VERSION", "1");
+    project.write("new/VERSION", "2");
+    let rows = project.kkvars("diff web1 --from old --to new --allow-exec -o json").json();
+    assert_eq!(rows, json!([{"path": "release", "before": "1", "after": "2", "hosts": ["web1"]}]));
+    assert_eq!([project.read("old/runs"), project.read("new/runs")], ["\n", "\n"]);
+}
+
+#[test]
+fn a_part_that_fails_hides_no_change_beside_it() {
+    let vars = |port| {
+        format!("port: {port}\napp: {{ip: '{{{{ ansible_fqdn }}}}', port: '{{{{ port }}}}'}}\n")
+    };
+    assert_eq!(changed_paths(&sides(&vars(80), &vars(81))), ["app.port", "port"]);
+}
+
 #[test]
 fn a_changed_secret_shows_as_changed_and_no_more() {
     let project = sides(
@@ -114,6 +157,21 @@ fn markdown_keeps_text_as_text() {
 }
 
 #[test]
+fn markdown_fits_in_a_comment_and_counts_what_it_leaves_out() {
+    let vars = |text: &str| {
+        let short: String = (0..2000).map(|n| format!("image_{n}: {text}\n")).collect();
+        format!("bundle: {}\n{short}", text.repeat(40_000))
+    };
+    let project = sides(&vars("old"), &vars("new"));
+    let comment = project.kkvars("diff --from old --to new -o markdown").success();
+    assert!(comment.len() <= 65_536 && comment.starts_with("**2001 changes on 2 hosts.**"));
+    let rows = comment.lines().filter(|line| line.starts_with("| `")).count();
+    assert!(rows > 1000 && comment.contains(&format!("\n{} more rows", 2001 - rows)), "{rows}");
+    let whole = project.kkvars("diff --from old --to new -o markdown --full").success();
+    assert!(whole.contains("image_999") && whole.contains(&"new".repeat(40_000)));
+}
+
+#[test]
 fn two_hosts_can_be_compared() {
     let project = Project::new(&[
         HOSTS,
@@ -126,88 +184,4 @@ fn two_hosts_can_be_compared() {
     );
     assert_eq!(project.kkvars("diff web1 web2 --exit-code").code, Some(3));
     assert_eq!(project.kkvars("diff web1").code, Some(2));
-}
-
-#[test]
-fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
-    let Some(_) = tool("git") else { return };
-    let project = Project::new(&[
-        (".gitignore", "installed/\n"),
-        (".gitattributes", "* export-ignore\n"),
-        ("ops/inventory/hosts", "web1\n"),
-        ("ops/installed/motd", "hello"),
-    ]);
-    let write = |port| {
-        project.write(
-            &format!("ops/{ALL}"),
-            format!("port: {port}\nmotd: \"{{{{ lookup('file', 'installed/motd') }}}}\"\n"),
-        )
-    };
-    git(&project, "init -q");
-    for port in [1, 2] {
-        write(port);
-        git(&project, "add -A");
-        git(&project, "commit -qm change");
-    }
-    write(3);
-    git(&project, "add -A");
-    write(4);
-    let index = std::fs::read(project.root().join(".git/index")).unwrap();
-    let diff = |flags: &str| -> Outcome {
-        let mut command = project.command(crate::common::KKVARS);
-        command
-            .current_dir(project.root().join("ops"))
-            .args(["diff", "-o", "json"])
-            .args(flags.split(' '));
-        command.output().unwrap().into()
-    };
-    let row = |before, after| json!([{"path": "port", "before": before, "after": after, "hosts": ["web1"]}]);
-    assert_eq!(diff("--from HEAD~1 --to HEAD").json(), row(1, 2));
-    assert_eq!(diff("--from HEAD").json(), row(2, 4));
-    assert_eq!(
-        diff(&format!("--from HEAD -i {}/ops/inventory", project.root().display())).json(),
-        row(2, 4)
-    );
-    diff("--from=--help").fails_with(&["neither a folder nor a git revision"]);
-    assert_eq!(std::fs::read(project.root().join(".git/index")).unwrap(), index);
-    assert_eq!(git(&project, "status --short"), format!("MM ops/{ALL}\n"));
-    assert_eq!(project.read("ops/installed/motd"), "hello");
-
-    project.write(&format!("ops/{ALL}"), "port: a: b\n");
-    git(&project, "commit -qam break");
-    diff("--from HEAD~1 --to HEAD").fails_with(&["HEAD:inventory/group_vars/all.yml:1"]);
-}
-
-#[test]
-fn a_revision_shows_the_paths_of_the_working_tree() {
-    let Some(_) = tool("git") else { return };
-    let vars = |file| {
-        format!("top: '{{{{ playbook_dir | dirname }}}}'\nkey: '{{{{ playbook_dir }}}}/{file}'\n")
-    };
-    let project =
-        Project::new(&[("ops/inventory/hosts", "web1\n"), (&format!("ops/{ALL}"), &vars("a"))]);
-    ["init -q", "add -A", "commit -qm start"].iter().for_each(|line| drop(git(&project, line)));
-    project.write(&format!("ops/{ALL}"), vars("b"));
-    let ops = project.root().canonicalize().unwrap().join("ops");
-    let mut command = project.command(crate::common::KKVARS);
-    command.current_dir(&ops).args(["diff", "--from", "HEAD", "-o", "json"]);
-    assert_eq!(
-        Outcome::from(command.output().unwrap()).json(),
-        json!([{"path": "key", "before": ops.join("a"), "after": ops.join("b"), "hosts": ["web1"]}])
-    );
-}
-
-#[test]
-fn a_revision_includes_its_submodules() {
-    let Some(_) = tool("git") else { return };
-    let shared = Project::new(&[("all.yml", "port: 1\n")]);
-    let project = Project::new(&[("inventory/hosts", "web1\n")]);
-    let add = format!("submodule add -q {} inventory/group_vars", shared.root().display());
-    for (repository, fill) in [(&shared, "add -A"), (&project, &add)] {
-        ["init -q", fill, "add -A", "commit -qm start"]
-            .iter()
-            .for_each(|line| drop(git(repository, line)));
-    }
-    project.write(ALL, "port: 2\n");
-    assert_eq!(project.kkvars("diff --from HEAD -o json").json()[0]["before"], 1);
 }

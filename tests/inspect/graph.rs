@@ -49,3 +49,28 @@ fn names_stay_text_in_each_format() {
     assert_eq!(last_node("dot"), r#"n3 [label="a\"\\N<b>`\\n\\u{1b}", shape=ellipse];"#);
     assert_eq!(last_node("mermaid"), r#"n3(["a#34;#92;N#60;b#62;#96;#92;n#92;u#123;1b#125;"])"#);
 }
+
+#[test]
+fn mermaid_finds_no_markdown_or_statement_in_a_name() {
+    let hosts =
+        r#"{"g": {"hosts": {"www.example.net": , "- direction TB": , "db-1.example.net": }}}"#;
+    let chart = Project::new(&[("inventory", hosts)]).kkvars("graph -o mermaid").success();
+    for label in ["www#46;example.net", "#45;#32;direction#32;TB", "db-1.example.net"] {
+        assert!(chart.contains(&format!("([\"{label}\"])")), "{chart}");
+    }
+}
+
+#[test]
+fn a_large_chart_is_folded_until_mermaid_draws_it() {
+    let chart = |inventory: &str| {
+        let chart = Project::new(&[("inventory", inventory)]).kkvars("graph -o mermaid").success();
+        assert!(chart.matches("-->").count() <= 500 && chart.len() <= 50_000, "{chart}");
+        chart
+    };
+    let groups = |count| (0..count).map(|n| format!("[rack{n}]\nhost{n}\n")).collect::<String>();
+
+    assert!(chart("[web]\nweb[1:498]\n").contains("\"web498\""));
+    assert!(chart("[web]\nweb[1:499]\n").contains("\"web (499 hosts)\""));
+    assert_eq!(chart(&groups(700)).matches("(1 host)").count(), 700);
+    assert!(chart(&groups(3000)).contains("more do not fit"));
+}

@@ -8,6 +8,9 @@ mod diff;
 mod explain;
 mod graph;
 mod manual;
+mod output;
+mod sarif;
+mod sides;
 
 use common::Project;
 use kkvars::vault::Keyring;

@@ -1,4 +1,6 @@
-//! A stored variable names the revision that last wrote any of it. Its history tells which one wrote each part.
+//! Finds the revision that wrote each part of a stored variable.
+//!
+//! The variable itself names only the revision that last wrote any of it.
 
 use kkvars::inspect::Explanation;
 use kkvars::state::{Part, Revision, State};
@@ -9,36 +11,40 @@ use kkvars::{Rank, Result, VarPath};
 pub fn narrow(explanation: &mut Explanation, state: &State) -> Result<()> {
     let mut waiting = vec![explanation];
     while let Some(Explanation { host, path, definitions, parts, reads, .. }) = waiting.pop() {
-        for definition in definitions.iter_mut().filter(|it| it.rank == Rank::Runtime) {
-            let Some(latest) = definition.revision() else { continue };
-            let history =
-                state.host_history(host, Some(&VarPath::variable(path.name())), Some(latest))?;
-            for (path, part) in
-                parts.iter_mut().filter(|(_, part)| part.origin() == definition.origin)
-            {
-                *part = part.clone().at(last_write(&history, path).unwrap_or(definition.origin));
+        for definition in definitions {
+            let (Rank::Runtime, Some(latest)) = (definition.rank, definition.revision()) else {
+                continue;
+            };
+            let variable = VarPath::variable(path.name());
+            let history = state.host_history(host, Some(&variable), Some(latest))?;
+            for (path, part) in parts.iter_mut() {
+                if part.origin() == definition.origin
+                    && let Some(origin) = last_write(&history, path)
+                {
+                    *part = part.clone().at(origin);
+                }
             }
-            definition.origin = last_write(&history, path).unwrap_or(definition.origin);
+            if let Some(origin) = last_write(&history, path) {
+                definition.origin = origin;
+            }
         }
         waiting.extend(reads);
     }
     Ok(())
 }
 
+/// `history` starts with the newest revision.
 fn last_write(history: &[Revision], path: &VarPath) -> Option<Origin> {
-    // A rule may move a list's elements, so a list counts as one part.
-    let keys = || path.steps().iter().take_while(|step| matches!(step, Step::Key(_)));
-    let writes = |revision: &&Revision| {
-        let mut edits = revision
-            .edits
-            .iter()
-            .filter(|edit| matches!(edit.part, Part::Merging | Part::Replacing));
-        edits.any(|edit| {
-            edit.path.steps().iter().zip(keys()).all(|(edited, wanted)| edited == wanted)
-        })
-    };
-    history
-        .iter()
-        .find(writes)
-        .map(|revision| Source::named(format!("revision {}", revision.number)).line(0))
+    let revision = history.iter().find(|revision| writes(revision, path))?;
+    Some(Source::named(format!("revision {}", revision.number)).line(0))
+}
+
+/// Whether a revision edits `path`, something above it or something in it.
+fn writes(revision: &Revision, path: &VarPath) -> bool {
+    revision.edits.iter().any(|edit| {
+        // A rule may move a list's elements, so a list counts as one part.
+        let keys = path.steps().iter().take_while(|step| matches!(step, Step::Key(_)));
+        let overlaps = edit.path.steps().iter().zip(keys).all(|(edited, wanted)| edited == wanted);
+        overlaps && matches!(edit.part, Part::Merging | Part::Replacing)
+    })
 }

@@ -2,43 +2,47 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::later::Later;
 use super::plugins::is_unknown_to_ansible;
+use super::runtime_names::RuntimeNames;
 use super::{Code, Findings};
-use crate::error::{Error, ErrorKind};
+use crate::error::{Cause, Error, ErrorKind};
 use crate::inventory::HostId;
-use crate::store::{Read, Resolver, Scope, Snapshot};
-use crate::value::{Map, Origin, Step, VarPath};
+use crate::store::{Resolver, Scope, Snapshot};
+use crate::value::{Origin, Step, VarPath};
 
 pub(super) struct Failures<'s> {
     snapshot: &'s Snapshot,
     resolver: Resolver<'s>,
-    later: &'s Later,
-    /// Whether the failure with this place and message waits for a run. Tracing each host's again would be slow.
-    verdicts: HashMap<(Origin, String), bool>,
+    runtime_names: &'s RuntimeNames,
+    /// Whether the failure with this place and message waits for a run. Tracing it again for each
+    /// host would be slow.
+    waits: HashMap<(Origin, String), bool>,
     /// The advice for each missing variable.
     hints: HashMap<String, Option<String>>,
-    /// The places that can't be checked. One warning for each is enough, though its cause may name the host.
+    /// The places that can't be checked. Each gets one warning, though its cause may name the host.
     unchecked: HashSet<Origin>,
 }
 
 impl<'s> Failures<'s> {
-    pub fn new(snapshot: &'s Snapshot, later: &'s Later) -> Self {
-        let (verdicts, hints, unchecked) = Default::default();
-        Self { snapshot, resolver: snapshot.resolver(), later, verdicts, hints, unchecked }
+    pub fn new(snapshot: &'s Snapshot, runtime_names: &'s RuntimeNames) -> Self {
+        Self {
+            snapshot,
+            resolver: snapshot.resolver(),
+            runtime_names,
+            waits: HashMap::default(),
+            hints: HashMap::default(),
+            unchecked: HashSet::default(),
+        }
     }
 
     pub fn report(&mut self, host: HostId, error: Error, findings: &mut Findings) {
+        if is_unknown_to_ansible(&error, self.snapshot.loader()) {
+            findings.add(Code::TemplateError, error, &[host]);
+            return;
+        }
         let code = match error.kind() {
-            ErrorKind::Unsupported if is_unknown_to_ansible(&error, self.snapshot.loader()) => {
-                return findings.add(Code::TemplateError, error, [host]);
-            }
             ErrorKind::Vault | ErrorKind::Refused | ErrorKind::Unsupported => {
-                if self.unchecked.insert(error.origin()) || !error.origin().is_known() {
-                    let unchecked =
-                        Error::new(error.kind(), format!("not checked: {}", error.message()));
-                    self.snapshot.loader().warn(unchecked.at(error.origin()));
-                }
+                self.warn_unchecked(&error);
                 return;
             }
             ErrorKind::Undefined => Code::Undefined,
@@ -47,81 +51,117 @@ impl<'s> Failures<'s> {
             _ => Code::TemplateError,
         };
         if !self.waits_for_a_run(host, &error) {
-            findings.add(code, self.advised(host, error), [host]);
+            findings.add(code, self.with_advice(host, error), &[host]);
         }
     }
 
-    fn advised(&mut self, host: HostId, error: Error) -> Error {
+    fn warn_unchecked(&mut self, error: &Error) {
+        if self.unchecked.insert(error.origin()) || !error.origin().is_known() {
+            let warning = Error::new(error.kind(), format!("not checked: {}", error.message()));
+            self.snapshot.loader().warn(warning.at(error.origin()));
+        }
+    }
+
+    fn with_advice(&mut self, host: HostId, error: Error) -> Error {
         let Some(missing) = error.missing_variable() else { return error };
-        let hint = self.hints.entry(missing.to_owned()).or_insert_with(|| {
-            let near_names =
-                self.resolver.scope(host).ok()?.explained(error.clone()).hint().map(String::from);
-            near_names.or_else(|| {
-                self.snapshot
-                    .playbook()
-                    .is_none()
-                    .then(|| "if a role or a task sets it, pass --playbook".into())
-            })
-        });
-        hint.iter().fold(error, Error::with_hint)
+        if !self.hints.contains_key(missing) {
+            self.hints.insert(missing.to_owned(), self.advice(host, &error));
+        }
+        match &self.hints[missing] {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
+    }
+
+    fn advice(&self, host: HostId, error: &Error) -> Option<String> {
+        let explained = self.resolver.scope(host).ok()?.explained(error.clone());
+        match explained.hint() {
+            Some(near_names) => Some(near_names.to_owned()),
+            None if self.snapshot.playbook().is_none() => {
+                Some("if a role or a task sets it, pass --playbook".to_owned())
+            }
+            None => None,
+        }
     }
 
     fn waits_for_a_run(&mut self, host: HostId, error: &Error) -> bool {
-        if let Some(missing) = error.missing_variable() {
-            return self.later.has_variable(missing) || self.later.lacks_optional_input(error);
-        }
-        if error.message().starts_with("hostvars has no host") && self.later.changes_inventory() {
-            return true;
+        let names = self.runtime_names;
+        match error.cause() {
+            Some(Cause::MissingVariable(name)) => {
+                return names.has_variable(name) || names.is_optional_input(name, error.origin());
+            }
+            Some(Cause::MissingHost(_)) if names.changes_inventory() => return true,
+            _ => {}
         }
         if matches!(error.kind(), ErrorKind::Cycle | ErrorKind::Syntax | ErrorKind::Limit) {
             return false;
         }
-        let (resolver, later) = (&self.resolver, self.later);
-        *self.verdicts.entry((error.origin(), error.message().to_owned())).or_insert_with(|| {
-            let start = error.variable().map(VarPath::variable).zip(resolver.scope(host).ok());
-            start.is_some_and(|(path, scope)| reads_something_later(scope, path, error, later))
-        })
+        let failure = (error.origin(), error.message().to_owned());
+        if let Some(waits) = self.waits.get(&failure) {
+            return *waits;
+        }
+        let reads = self.reads_of_failing_template(host, error);
+        let waits = reads.iter().any(|read| self.is_set_by_a_run(read, error));
+        self.waits.insert(failure, waits);
+        waits
     }
-}
 
-/// Follows the failing reads down to the template at fault, and looks at what that one read.
-fn reads_something_later(
-    mut scope: Scope,
-    mut path: VarPath,
-    error: &Error,
-    later: &Later,
-) -> bool {
-    let mut seen = HashSet::default();
-    while seen.insert((scope.host(), path.clone())) {
-        let owner = |read: &Read| {
-            read.host.map_or(Ok(scope.clone()), |host| scope.through_hostvars(host)).ok()
+    /// Follows the reads that fail in the same way down to the template at fault.
+    fn reads_of_failing_template(&self, host: HostId, error: &Error) -> Vec<HostPath<'_>> {
+        let (Some(name), Ok(scope)) = (error.variable(), self.resolver.scope(host)) else {
+            return Vec::new();
         };
-        let mut reads: Vec<_> = scope
-            .trace(&path)
-            .reads
-            .into_iter()
-            .filter_map(|read| Some((owner(&read)?, read.path)))
-            .collect();
         let is_same =
             |cause: Error| cause.origin() == error.origin() && cause.message() == error.message();
-        match reads.iter().position(|(owner, read)| owner.get(read).is_err_and(is_same)) {
-            Some(at) => (scope, path) = reads.swap_remove(at),
-            None => return reads.iter().any(|(owner, read)| is_later(owner, read, error, later)),
+        let mut current = HostPath { scope, path: VarPath::variable(name) };
+        let mut seen = HashSet::default();
+        while seen.insert((current.scope.host(), current.path.clone())) {
+            let mut reads = current.reads();
+            match reads.iter().position(|read| read.scope.get(&read.path).is_err_and(is_same)) {
+                Some(at) => current = reads.swap_remove(at),
+                None => return reads,
+            }
+        }
+        Vec::new()
+    }
+
+    fn is_set_by_a_run(&self, HostPath { scope, path }: &HostPath, error: &Error) -> bool {
+        match (path.name().as_str(), path.steps()) {
+            ("groups", [Step::Key(group), ..]) => self.runtime_names.has_group(group),
+            ("groups", _) => self.runtime_names.changes_inventory(),
+            ("ansible_facts" | "ansible_local", _) => match scope.get(path) {
+                // The template took a map of facts, and may have missed a key in it.
+                Ok(facts) => facts
+                    .as_map()
+                    .is_some_and(|facts| facts.is_empty() || error.kind() == ErrorKind::Undefined),
+                Err(_) => true,
+            },
+            // Other facts are what they will be, once they are there.
+            (name, _) if name.starts_with("ansible_") => scope.get(path).is_err(),
+            (name, _) => self.runtime_names.has_variable(name),
         }
     }
-    false
 }
 
-fn is_later(owner: &Scope, read: &VarPath, error: &Error, later: &Later) -> bool {
-    let lacks_fact = |facts: &Map| facts.is_empty() || error.kind() == ErrorKind::Undefined;
-    let names_missing_fact =
-        || owner.get(read).is_ok_and(|facts| facts.as_map().is_some_and(lacks_fact));
-    match (read.name().as_str(), read.steps()) {
-        ("groups", [Step::Key(group), ..]) => later.has_group(group),
-        ("groups", _) => later.changes_inventory(),
-        ("ansible_facts" | "ansible_local", _) => names_missing_fact() || owner.get(read).is_err(),
-        // Other facts are what they will be, once they are there.
-        (name, _) if name.starts_with("ansible_") => owner.get(read).is_err(),
-        (name, _) => later.has_variable(name),
+/// A variable, or a part of one, on some host.
+struct HostPath<'r> {
+    scope: Scope<'r>,
+    path: VarPath,
+}
+
+impl HostPath<'_> {
+    /// What its templates read. A host that can't be read is left out.
+    fn reads(&self) -> Vec<Self> {
+        let mut reads = Vec::new();
+        for read in self.scope.trace(&self.path).reads {
+            let scope = match read.host {
+                Some(host) => self.scope.through_hostvars(host),
+                None => Ok(self.scope.clone()),
+            };
+            if let Ok(scope) = scope {
+                reads.push(Self { scope, path: read.path });
+            }
+        }
+        reads
     }
 }

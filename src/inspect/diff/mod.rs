@@ -1,24 +1,29 @@
 //! The resolved values that differ between two projects, or between two hosts.
 
+mod chance;
+mod leaves;
+mod location;
 mod table;
 
 use std::path::Path;
 use std::sync::mpsc::{self, Sender};
-use std::{io, iter, panic, thread};
+use std::{panic, thread};
 
 use arcstr::ArcStr;
 use indexmap::IndexSet;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
-use crate::store::{Scope, Snapshot};
+use crate::store::{Resolved, Resolver, Scope, Snapshot};
+use crate::template::{Effects, Variables};
 use crate::value::{Map, Value, VarPath};
-use table::{Location, Table};
+use chance::Chance;
+use leaves::Comparer;
+use location::Location;
+use table::Table;
 
 /// How many hosts a thread compares before it tells its progress.
-const TICK: usize = 128;
-/// How often a leaf that differs is resolved again, to see whether it is random.
-const RETRIES: usize = 4;
+const BATCH: usize = 128;
 
 /// One leaf that changes in the same way on each of some hosts.
 #[derive(Clone, Debug)]
@@ -32,7 +37,7 @@ pub struct Change {
     pub after: Option<Value>,
     /// The hosts that it happens on.
     pub hosts: Vec<ArcStr>,
-    /// Why the variable can't be resolved after the change. `after` is then as written.
+    /// Why the variable can't be resolved after the change. What fails of `after` is as written.
     pub failure: Option<Error>,
 }
 
@@ -55,7 +60,7 @@ pub struct Comparison {
     pub changes: Vec<Change>,
     /// The leaves that are left out, since they differ each time that they are resolved.
     pub unstable: Vec<VarPath>,
-    /// The variables that fail on the later side. They are compared as written, so a change that they read is missed.
+    /// The variables that fail on the later side. The parts that fail are compared as written.
     pub unresolved: Vec<String>,
 }
 
@@ -65,130 +70,183 @@ pub struct Side<'s> {
     snapshot: &'s Snapshot,
     hosts: &'s [HostId],
     copied: Option<[&'s Path; 2]>,
+    map_error: &'s (dyn Fn(Error) -> Error + Sync),
 }
 
 impl<'s> Side<'s> {
     /// A host that either side names is compared.
     pub fn new(snapshot: &'s Snapshot, hosts: &'s [HostId]) -> Self {
-        Self { snapshot, hosts, copied: None }
+        Self { snapshot, hosts, copied: None, map_error: &|error| error }
     }
 
-    /// Says that the project is read from a temporary `copy` of `original`, which is the path that values then show.
+    /// Says that the project is read from a `copy` of `original`, whose path values then show.
     #[must_use]
     pub fn copied(self, copy: &'s Path, original: &'s Path) -> Self {
         Self { copied: Some([copy, original]), ..self }
     }
 
+    /// Passes an error of this side through `map_error`, which can say whose it is.
+    #[must_use]
+    pub fn mapping_errors(self, map_error: &'s (dyn Fn(Error) -> Error + Sync)) -> Self {
+        Self { map_error, ..self }
+    }
+
     fn location(self) -> Location {
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        Location::new(text(self.snapshot.loader().root()), self.copied.map(|paths| paths.map(text)))
+        Location::new(self.snapshot.loader().root(), self.copied)
+    }
+
+    /// The host of exactly this name. Other spellings of the implicit localhost don't count.
+    fn host(self, name: &ArcStr) -> Option<HostId> {
+        let inventory = self.snapshot.inventory();
+        inventory.host(name).filter(|host| inventory.name(*host) == name)
+    }
+
+    fn scope<'r>(self, resolver: &'r Resolver<'r>, host: HostId) -> Result<Scope<'r>> {
+        resolver.scope(host).map_err(self.map_error)
     }
 }
 
-/// Compares two states of a project. Unless `show_secrets`, secrets come back masked, so that not even the
-/// grouping of hosts tells which secrets are equal. `progress` is called once for each host.
+/// Compares two states of a project. `progress` is called once for each host.
+///
+/// Unless `show_secrets`, secrets come back masked, so that not even the grouping of hosts tells
+/// which secrets are equal.
 pub fn diff(
     before: Side,
     after: Side,
     show_secrets: bool,
-    mut progress: impl FnMut(),
+    progress: impl FnMut(),
 ) -> Result<Comparison> {
-    let (old, new) = (before.snapshot.inventory(), after.snapshot.inventory());
-    let old_names = before.hosts.iter().map(|host| old.name(*host));
-    let names: IndexSet<&ArcStr, foldhash::fast::RandomState> =
-        after.hosts.iter().map(|host| new.name(*host)).chain(old_names).collect();
-    let (mut hosts, mut pairs) = (Vec::new(), Vec::new());
-    for name in names {
-        let old_host = old.host(name).filter(|host| old.name(*host) == name);
-        match (old_host, new.host(name).filter(|host| new.name(*host) == name)) {
-            (Some(was), Some(is)) if old.is_implicit(was) == new.is_implicit(is) => {
-                pairs.push((was, is))
-            }
-            (_, Some(is)) if !new.is_implicit(is) => hosts.push(HostChange::Added(name.clone())),
-            _ => hosts.push(HostChange::Removed(name.clone())),
-        }
-    }
-
-    let locations = [before, after].map(Side::location);
-    let compare = |pairs: &[(HostId, HostId)], tick: Sender<()>| {
-        let resolvers = [before, after].map(|side| side.snapshot.resolver());
-        let mut table = Table::new(Some(&locations), show_secrets);
-        for (at, (was, is)) in pairs.iter().enumerate() {
-            let scopes = [resolvers[0].scope(*was)?, resolvers[1].scope(*is)?];
-            let is_unstable = |path: &VarPath| changes_by_itself(&scopes[0], &scopes[1], path);
-            table.add(
-                &[new.name(*is).clone()],
-                &scopes[0].variables(),
-                &scopes[1].variables(),
-                is_unstable,
-            );
-            if at % TICK == TICK - 1 {
-                let _nobody_waits = tick.send(());
-            }
-        }
-        Ok(table)
-    };
-    // A thread resolves both sides of its hosts, so only what differs outlives a host's turn.
-    let share =
-        pairs.len().div_ceil(thread::available_parallelism().map_or(1, usize::from)).max(TICK);
-    let tables = thread::scope(|threads| {
-        let (tick, ticks) = mpsc::channel();
-        let start = |(pairs, tick)| {
-            thread::Builder::new().spawn_scoped(threads, move || compare(pairs, tick))
-        };
-        let workers =
-            pairs.chunks(share).zip(iter::repeat(tick)).map(start).collect::<io::Result<Vec<_>>>();
-        let workers = workers
-            .map_err(|cause| Error::new(ErrorKind::Io, format!("no thread starts: {cause}")))?;
-        let told = ticks.iter().flat_map(|()| 0..TICK).map(|_| progress()).count();
-        (told..pairs.len()).for_each(|_| progress());
-        let joined = workers
-            .into_iter()
-            .map(|worker| worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-        joined.collect::<Result<Vec<_>>>()
-    })?;
-    Ok(Comparison {
-        hosts,
-        ..tables.into_iter().reduce(Table::joined).map(Table::finish).unwrap_or_default()
-    })
+    let (pairs, hosts) = match_hosts(before, after);
+    let comparer = Comparer { before: before.location(), after: after.location(), show_secrets };
+    let table = Job { before, after, comparer }.run(&pairs, progress)?;
+    Ok(Comparison { hosts, ..table.finish() })
 }
 
 /// Compares two hosts, apart from their names. In each change, `before` is the first host's value.
 pub fn diff_hosts(snapshot: &Snapshot, first: HostId, second: HostId) -> Result<Comparison> {
     let resolver = snapshot.resolver();
-    let scopes = [resolver.scope(first)?, resolver.scope(second)?];
-    let [before, after] = scopes.each_ref().map(|scope| {
-        let mut resolved = scope.variables();
-        resolved.values.retain(|name, _| {
-            !matches!(name.as_str(), Some("inventory_hostname" | "inventory_hostname_short"))
-        });
-        resolved
-    });
-    let mut table = Table::new(None, true);
-    table.add(
-        &[first, second].map(|host| snapshot.inventory().name(host).clone()),
-        &before,
-        &after,
-        |_| false,
-    );
+    let resolve = |host| {
+        let mut resolved = variables(&resolver.scope(host)?);
+        resolved.values.remove("inventory_hostname");
+        resolved.values.remove("inventory_hostname_short");
+        Ok::<_, Error>(resolved)
+    };
+    let location = || Location::new(snapshot.loader().root(), None);
+    let comparer = Comparer { before: location(), after: location(), show_secrets: true };
+    let names = [first, second].map(|host| snapshot.inventory().name(host).clone());
+    let mut table = Table::default();
+    table.add(&comparer, &names, [&resolve(first)?, &resolve(second)?], |_| false);
     Ok(table.finish())
 }
 
-/// Whether a value is written the same way on both sides, and comes from something like `random` or `now`.
-fn changes_by_itself(before: &Scope, after: &Scope, path: &VarPath) -> bool {
-    let written = |scope: &Scope| {
-        let winner = scope.definitions(path.name()).into_iter().next()?.value;
-        Some(
-            path.steps()
-                .iter()
-                .fold(&winner, |parent, step| step.child(parent).unwrap_or(parent))
-                .clone(),
-        )
-    };
-    // A trace works the value out afresh.
-    let varies =
-        |scope: &Scope| (0..RETRIES).any(|_| scope.trace(path).value.ok() != scope.get(path).ok());
-    written(before) == written(after) && varies(before) && varies(after)
+/// A host that both sides have.
+struct Pair {
+    before: HostId,
+    after: HostId,
+}
+
+fn match_hosts(before: Side, after: Side) -> (Vec<Pair>, Vec<HostChange>) {
+    let (old, new) = (before.snapshot.inventory(), after.snapshot.inventory());
+    let mut names: IndexSet<&ArcStr, foldhash::fast::RandomState> = IndexSet::default();
+    names.extend(after.hosts.iter().map(|host| new.name(*host)));
+    names.extend(before.hosts.iter().map(|host| old.name(*host)));
+
+    let (mut pairs, mut changes) = (Vec::new(), Vec::new());
+    for name in names {
+        match (before.host(name), after.host(name)) {
+            (Some(before), Some(after)) if old.is_implicit(before) == new.is_implicit(after) => {
+                pairs.push(Pair { before, after });
+            }
+            (_, Some(after)) if !new.is_implicit(after) => {
+                changes.push(HostChange::Added(name.clone()));
+            }
+            _ => changes.push(HostChange::Removed(name.clone())),
+        }
+    }
+    (pairs, changes)
+}
+
+struct Job<'s> {
+    before: Side<'s>,
+    after: Side<'s>,
+    comparer: Comparer,
+}
+
+impl Job<'_> {
+    /// A thread resolves both sides of its hosts, so only what differs is kept of a host.
+    fn run(&self, pairs: &[Pair], mut progress: impl FnMut()) -> Result<Table> {
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        thread::scope(|threads| {
+            let (report, reports) = mpsc::channel();
+            let mut workers = Vec::new();
+            for share in pairs.chunks(pairs.len().div_ceil(cores).max(BATCH)) {
+                let report = report.clone();
+                let work = move || self.compare(share, &report);
+                workers.push(thread::Builder::new().spawn_scoped(threads, work).map_err(
+                    |cause| Error::new(ErrorKind::Io, format!("no thread starts: {cause}")),
+                )?);
+            }
+            // The reports end once no sender is left.
+            drop(report);
+            for hosts_done in reports {
+                for _ in 0..hosts_done {
+                    progress();
+                }
+            }
+            let mut table = Table::default();
+            for worker in workers {
+                table.append(worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause))?);
+            }
+            Ok(table)
+        })
+    }
+
+    fn compare(&self, pairs: &[Pair], report: &Sender<usize>) -> Result<Table> {
+        let resolvers = [self.before.snapshot.resolver(), self.after.snapshot.resolver()];
+        let mut table = Table::default();
+        let mut chance = Chance::new(&self.comparer);
+        for batch in pairs.chunks(BATCH) {
+            for pair in batch {
+                let old_scope = self.before.scope(&resolvers[0], pair.before)?;
+                let new_scope = self.after.scope(&resolvers[1], pair.after)?;
+                let scopes = [&old_scope, &new_scope];
+                let [(mut old, old_effects), (mut new, new_effects)] =
+                    scopes.map(|scope| scope.session().watch(|| variables(scope)));
+                let has_random = (old_effects | new_effects).contains(Effects::RANDOM);
+                if has_random {
+                    chance.show_edits(scopes, [&mut old.values, &mut new.values]);
+                }
+                let name = self.after.snapshot.inventory().name(pair.after).clone();
+                table.add(&self.comparer, &[name], [&old, &new], |path| {
+                    has_random && chance.explains(scopes, path)
+                });
+            }
+            let _nobody_waits = report.send(batch.len());
+        }
+        Ok(table)
+    }
+}
+
+/// A host's variables. Of one that fails, the other parts are resolved, since they may change.
+fn variables(scope: &Scope) -> Resolved {
+    let mut resolved = scope.variables();
+    for failure in &resolved.failures {
+        // Definitions that don't combine leave no part certain, and a limit is slow to reach twice.
+        if !matches!(failure.kind(), ErrorKind::Merge | ErrorKind::Limit)
+            && let Some(name) = failure.variable()
+            && let Some(written) = resolved.values.get(name)
+        {
+            resolved.values.insert(name, with_parts_resolved(scope, written));
+        }
+    }
+    resolved
+}
+
+fn with_parts_resolved(scope: &Scope, written: &Value) -> Value {
+    written.map_children(|part| match scope.render(part) {
+        Ok(value) if value.is_finished() => value,
+        _ => with_parts_resolved(scope, part),
+    })
 }
 
 impl Comparison {
@@ -197,29 +255,41 @@ impl Comparison {
         self.hosts.is_empty() && self.changes.is_empty()
     }
 
-    /// The JSON form: one list of rows. A host that comes or goes is a change of its `inventory_hostname`.
+    /// The JSON form: one list of rows. A host that comes or goes is a change of its
+    /// `inventory_hostname`.
     pub fn to_value(&self) -> Value {
-        let of_host = |host: &HostChange| {
-            let (what, side, name) = match host {
-                HostChange::Added(name) => ("added", "after", Value::from(name)),
-                HostChange::Removed(name) => ("removed", "before", Value::from(name)),
-            };
-            let hosts = vec![name.clone()].into();
-            Map::from_iter([
-                ("path", "inventory_hostname".into()),
-                (side, name),
-                ("hosts", hosts),
-                ("host", what.into()),
-            ])
+        let hosts = self.hosts.iter().map(HostChange::to_row);
+        hosts.chain(self.changes.iter().map(Change::to_row)).collect()
+    }
+}
+
+impl HostChange {
+    fn to_row(&self) -> Map {
+        let (event, side, name) = match self {
+            Self::Added(name) => ("added", "after", name),
+            Self::Removed(name) => ("removed", "before", name),
         };
-        let of_change = |change: &Change| {
-            let mut row = Map::from_iter([("path", change.path.to_string())]);
-            row.extend(change.before.as_ref().map(|value| ("before", value)));
-            row.extend(change.after.as_ref().map(|value| ("after", value)));
-            row.insert("hosts", change.hosts.iter().collect::<Value>());
-            row.extend(change.failure.as_ref().map(|error| ("error", error.message())));
-            row
-        };
-        self.hosts.iter().map(of_host).chain(self.changes.iter().map(of_change)).collect()
+        let mut row = Map::from_iter([("path", "inventory_hostname")]);
+        row.insert(side, name);
+        row.insert("hosts", vec![Value::from(name)]);
+        row.insert("host", event);
+        row
+    }
+}
+
+impl Change {
+    fn to_row(&self) -> Map {
+        let mut row = Map::from_iter([("path", self.path.to_string())]);
+        if let Some(before) = &self.before {
+            row.insert("before", before);
+        }
+        if let Some(after) = &self.after {
+            row.insert("after", after);
+        }
+        row.insert("hosts", self.hosts.iter().collect::<Value>());
+        if let Some(error) = &self.failure {
+            row.insert("error", error.message());
+        }
+        row
     }
 }

@@ -1,54 +1,32 @@
 //! Gathers the leaves that differ, with one row for the hosts that share a change.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::ptr;
 
 use arcstr::ArcStr;
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
+use super::leaves::{Comparer, Leaf, visit_keys};
 use super::{Change, Comparison};
 use crate::error::Error;
-use crate::inspect::{is_open, step_to};
 use crate::store::Resolved;
-use crate::value::{Kind, Map, Origin, Step, Value, VarPath};
-
-type Leaf = (VarPath, Option<Value>, Option<Value>);
-
-/// Where a side is read from, which shows in values such as `inventory_dir`.
-pub(super) struct Location {
-    root: String,
-    /// A temporary folder, and the one that it stands for.
-    copied: Option<[String; 2]>,
-}
-
-impl Location {
-    pub fn new(root: String, copied: Option<[String; 2]>) -> Self {
-        let location = Self { root, copied };
-        Self { root: location.restored(&location.root).into_owned(), ..location }
-    }
-
-    fn restored<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        match &self.copied {
-            Some([copy, original]) if text.contains(copy) => text.replace(copy, original).into(),
-            _ => text.into(),
-        }
-    }
-}
+use crate::value::{Value, VarPath};
 
 #[derive(Default)]
-pub(super) struct Table<'r> {
-    locations: Option<&'r [Location; 2]>,
-    show_secrets: bool,
-    rows: IndexMap<Leaf, (Vec<ArcStr>, Option<Error>), foldhash::fast::RandomState>,
+pub(super) struct Table {
+    rows: IndexMap<Leaf, Row, RandomState>,
+    unstable: IndexSet<VarPath, RandomState>,
     unresolved: BTreeSet<String>,
-    /// Whether each leaf that has differed does so each time that it is resolved.
-    is_unstable: IndexMap<(VarPath, Origin), bool, foldhash::fast::RandomState>,
-    /// By the variable's position. Most values are shared among hosts, so they are compared only once.
+    /// By the variable's position. Most values are shared among hosts, and so compared only once.
     recent: Vec<Recent>,
 }
 
-/// The values that a variable last had, and the rows that they gave.
+struct Row {
+    hosts: Vec<ArcStr>,
+    failure: Option<Error>,
+}
+
+/// The values that a variable last had, and the rows of the leaves in which they differ.
 #[derive(Default)]
 struct Recent {
     name: ArcStr,
@@ -57,196 +35,105 @@ struct Recent {
     rows: Vec<usize>,
 }
 
-impl<'r> Table<'r> {
-    pub fn new(locations: Option<&'r [Location; 2]>, show_secrets: bool) -> Self {
-        Self { locations, show_secrets, ..Self::default() }
+impl Recent {
+    fn holds(&self, name: &ArcStr, old: Option<&Value>, new: Option<&Value>) -> bool {
+        self.name == *name && is_shared(self.old.as_ref(), old) && is_shared(self.new.as_ref(), new)
     }
+}
 
+impl Table {
+    /// Adds what differs for `hosts`, apart from each leaf that `differs_by_chance`.
     pub fn add(
         &mut self,
+        comparer: &Comparer,
         hosts: &[ArcStr],
-        before: &Resolved,
-        after: &Resolved,
-        is_unstable: impl Fn(&VarPath) -> bool,
+        [before, after]: [&Resolved; 2],
+        mut differs_by_chance: impl FnMut(&VarPath) -> bool,
     ) {
         for name in after.failures.iter().filter_map(Error::variable) {
             if !self.unresolved.contains(name) {
                 self.unresolved.insert(name.to_owned());
             }
         }
-        for (at, (name, old, new)) in pairs(Some(&before.values), Some(&after.values)).enumerate() {
+        let mut position = 0;
+        visit_keys(&before.values, &after.values, |name, old, new| {
+            position += 1;
             let is_scalar = old.is_some_and(|old| old.children().next().is_none());
-            let Some(name) = name.as_written().filter(|_| !is_scalar || old != new) else {
-                continue;
-            };
-            if self.recent.len() <= at {
-                self.recent.resize_with(at + 1, Recent::default);
+            if is_scalar && old == new {
+                return;
             }
-            let recent = &self.recent[at];
-            if recent.name != *name
-                || !is_identical(recent.old.as_ref(), old)
-                || !is_identical(recent.new.as_ref(), new)
-            {
-                let rows = self.rows_for(name, old, new, after, &is_unstable);
-                self.recent[at] =
+            let Some(name) = name.as_written() else { return };
+            if self.recent.len() < position {
+                self.recent.resize_with(position, Recent::default);
+            }
+            if !self.recent[position - 1].holds(name, old, new) {
+                let leaves = comparer.leaves(VarPath::variable(name), old, new);
+                let rows = leaves.into_iter().map(|leaf| self.row_of(leaf, after)).collect();
+                self.recent[position - 1] =
                     Recent { name: name.clone(), old: old.cloned(), new: new.cloned(), rows };
             }
-            for row in &self.recent[at].rows {
-                self.rows[*row].0.extend_from_slice(hosts);
-            }
-        }
-    }
-
-    /// The rows of the leaves in which a variable differs.
-    fn rows_for(
-        &mut self,
-        name: &ArcStr,
-        old: Option<&Value>,
-        new: Option<&Value>,
-        after: &Resolved,
-        is_unstable: impl Fn(&VarPath) -> bool,
-    ) -> Vec<usize> {
-        let (mut leaves, mut rows) = (Vec::new(), Vec::new());
-        if !self.same(old, new) {
-            self.collect(VarPath::variable(name), old, new, &mut leaves);
-        }
-        for leaf in leaves {
-            // One host's random value must not hide a change in another's definition.
-            let written = (leaf.0.clone(), leaf.2.as_ref().map(Value::origin).unwrap_or_default());
-            if !*self.is_unstable.entry(written).or_insert_with(|| is_unstable(&leaf.0)) {
-                let failure =
-                    || after.failures.iter().find(|error| error.variable() == Some(name)).cloned();
-                let row = self.rows.entry(leaf);
-                rows.push(row.index());
-                row.or_insert_with(|| (Vec::new(), failure()));
-            }
-        }
-        rows
-    }
-
-    fn same(&self, old: Option<&Value>, new: Option<&Value>) -> bool {
-        let only_root_differs = || {
-            let [was, is] = self.locations?;
-            let (old, new) = (was.restored(old?.as_str()?), is.restored(new?.as_str()?));
-            Some(old == new || (old.contains(&was.root) && old.replace(&was.root, &is.root) == new))
-        };
-        old == new || only_root_differs() == Some(true)
-    }
-
-    fn collect(
-        &self,
-        path: VarPath,
-        old: Option<&Value>,
-        new: Option<&Value>,
-        leaves: &mut Vec<Leaf>,
-    ) {
-        let can_descend = [old, new].into_iter().flatten().all(is_open);
-        let are_maps = [old, new].into_iter().flatten().all(|value| value.as_map().is_some());
-        let has_parts =
-            [old, new].into_iter().flatten().any(|value| value.children().next().is_some());
-        let mut descend = |step, old, new| {
-            if !self.same(old, new) {
-                self.collect(path.join(step), old, new, leaves);
-            }
-        };
-        match old.and_then(Value::as_list).zip(new.and_then(Value::as_list)) {
-            Some((old, new)) if can_descend && old.len() == new.len() => {
-                (0..)
-                    .zip(old.iter().zip(new))
-                    .for_each(|(at, (old, new))| descend(Step::Index(at), Some(old), Some(new)));
-            }
-            _ if can_descend && are_maps && has_parts => {
-                let entries = pairs(old.and_then(Value::as_map), new.and_then(Value::as_map));
-                entries.for_each(|(key, old, new)| descend(step_to(key), old, new));
-            }
-            _ => leaves.push((
-                path,
-                old.map(|old| self.shown(old, 0)),
-                new.map(|new| self.shown(new, 1)),
-            )),
-        }
-    }
-
-    /// A value without the temporary folder that its side is read from.
-    fn shown(&self, value: &Value, side: usize) -> Value {
-        let copy = self
-            .locations
-            .map(|locations| &locations[side])
-            .filter(|location| location.copied.is_some());
-        match (value.kind(), copy) {
-            _ if !self.show_secrets && value.holds_secret() => self.shown(&value.masked(), side),
-            (Kind::Str(text), Some(copy)) => match copy.restored(text) {
-                Cow::Owned(text) => {
-                    Value::from(text).at(value.origin()).secret_if(value.is_secret())
+            for &index in &self.recent[position - 1].rows {
+                let Some((leaf, row)) = self.rows.get_index_mut(index) else { continue };
+                if differs_by_chance(&leaf.path) {
+                    self.unstable.insert(leaf.path.clone());
+                } else {
+                    row.hosts.extend_from_slice(hosts);
                 }
-                Cow::Borrowed(_) => value.clone(),
-            },
-            (Kind::List(_) | Kind::Map(_), Some(_)) => {
-                value.map_children(|child| self.shown(child, side))
             }
-            _ => value.clone(),
-        }
+        });
+    }
+
+    /// The index of a leaf's row, which starts with no hosts.
+    fn row_of(&mut self, leaf: Leaf, after: &Resolved) -> usize {
+        let name = leaf.path.name().clone();
+        let entry = self.rows.entry(leaf);
+        let index = entry.index();
+        entry.or_insert_with(|| {
+            let failure = after.failures.iter().find(|error| error.variable() == Some(&name));
+            Row { hosts: Vec::new(), failure: failure.cloned() }
+        });
+        index
     }
 
     /// Adds the table of later hosts.
-    pub fn joined(mut self, later: Self) -> Self {
-        for (leaf, (hosts, failure)) in later.rows {
-            self.rows.entry(leaf).or_insert((Vec::new(), failure)).0.extend(hosts);
+    pub fn append(&mut self, later: Self) {
+        for (leaf, row) in later.rows {
+            match self.rows.get_mut(&leaf) {
+                Some(known) => known.hosts.extend(row.hosts),
+                None => {
+                    self.rows.insert(leaf, row);
+                }
+            }
         }
+        self.unstable.extend(later.unstable);
         self.unresolved.extend(later.unresolved);
-        self.is_unstable.extend(later.is_unstable.into_iter().filter(|(_, is)| *is));
-        self
     }
 
     pub fn finish(self) -> Comparison {
-        let change = |((path, before, after), (hosts, failure))| Change {
-            path,
-            before,
-            after,
-            hosts,
-            failure,
-        };
-        let mut changes: Vec<Change> = self.rows.into_iter().map(change).collect();
+        let mut changes = Vec::new();
+        for (Leaf { path, before, after }, Row { hosts, failure }) in self.rows {
+            if !hosts.is_empty() {
+                changes.push(Change { path, before, after, hosts, failure });
+            }
+        }
         changes.sort_by_cached_key(|change| change.path.to_string());
-        let unstable =
-            self.is_unstable.into_iter().filter_map(|((path, _), is)| is.then_some(path));
-        let unstable = unstable.collect::<IndexSet<_>>().into_iter().collect();
         Comparison {
             hosts: Vec::new(),
             changes,
-            unstable,
+            unstable: self.unstable.into_iter().collect(),
             unresolved: self.unresolved.into_iter().collect(),
         }
     }
 }
 
-/// Whether two values share their content, which takes no walk to tell.
-fn is_identical(a: Option<&Value>, b: Option<&Value>) -> bool {
-    let Some((a, b)) = a.zip(b) else { return a.is_none() && b.is_none() };
-    a.is_secret() == b.is_secret()
-        && match (a.as_map().zip(b.as_map()), a.as_list().zip(b.as_list())) {
-            (Some((a, b)), _) => ptr::eq(a, b),
-            (_, Some((a, b))) => ptr::eq(a, b),
-            _ => a == b,
-        }
-}
-
-/// Each key of either map, with its value in each.
-fn pairs<'m>(
-    old: Option<&'m Map>,
-    new: Option<&'m Map>,
-) -> impl Iterator<Item = (&'m Value, Option<&'m Value>, Option<&'m Value>)> {
-    let entries = |map: Option<&'m Map>| map.into_iter().flat_map(Map::iter);
-    let find = |map: Option<&'m Map>, key| map?.get_key(key);
-    let has_same_keys = old.zip(new).is_some_and(|(old, new)| old.keys().eq(new.keys()));
-    let in_step = entries(old.filter(|_| has_same_keys)).zip(entries(new));
-    let (old, new) = if has_same_keys { (None, None) } else { (old, new) };
-    in_step
-        .map(|((key, old), (_, new))| (key, Some(old), Some(new)))
-        .chain(entries(new).map(move |(key, value)| (key, find(old, key), Some(value))))
-        .chain(
-            entries(old)
-                .filter(move |(key, _)| find(new, key).is_none())
-                .map(|(key, value)| (key, Some(value), None)),
-        )
+/// Whether two values have one content, which takes no walk to tell.
+fn is_shared(a: Option<&Value>, b: Option<&Value>) -> bool {
+    let (Some(a), Some(b)) = (a, b) else { return a.is_none() && b.is_none() };
+    if a.is_secret() != b.is_secret() {
+        return false;
+    }
+    match (a.address(), b.address()) {
+        (Some(a), Some(b)) => a == b,
+        _ => a == b,
+    }
 }

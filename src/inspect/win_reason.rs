@@ -1,9 +1,11 @@
-//! Names what put one definition above another. The resolver has already decided which is higher.
+//! Names what put one definition above another. The resolver has decided which is higher.
 
+use std::cmp::Ordering::{Equal, Greater, Less};
 use std::fmt;
 
 use arcstr::ArcStr;
 
+use super::is_of_group;
 use crate::inventory::Inventory;
 use crate::layer::{Dialect, Rank};
 use crate::store::Definition;
@@ -16,7 +18,8 @@ pub enum Reason {
     Layer(Rank),
     /// The winner's group is deeper. The numbers are its depth and the loser's.
     Depth(ArcStr, usize, usize),
-    /// The winner's group has a higher `ansible_group_priority`. The numbers are its priority and the loser's.
+    /// The winner's group has a higher `ansible_group_priority`. The numbers are its priority and
+    /// the loser's.
     Priority(ArcStr, i64, i64),
     /// Only the names decide, and this group's sorts later.
     Name(ArcStr),
@@ -24,49 +27,33 @@ pub enum Reason {
     Order,
 }
 
-/// Whether the inventory's groups own the layers of this rank.
-pub(super) fn is_of_group(rank: Rank) -> bool {
-    use Rank::{
-        InventoryAllFile, InventoryGroup, InventoryGroupFile, PlaybookAllFile, PlaybookGroupFile,
-    };
-    matches!(
-        rank,
-        InventoryGroup
-            | InventoryAllFile
-            | PlaybookAllFile
-            | InventoryGroupFile
-            | PlaybookGroupFile
-    )
-}
-
 impl Reason {
     pub(super) fn between(inventory: &Inventory, winner: &Definition, loser: &Definition) -> Self {
         let (high, low) = (&winner.layer, &loser.layer);
-        // `all` has a rung of its own, but users know it as the shallowest group.
+        // `all` has a rank of its own, but users know it as the shallowest group.
         if high.rank.name() != low.rank.name() {
             return Self::Layer(high.rank);
         }
-        let groups = inventory.group(&high.owner).zip(inventory.group(&low.owner));
-        let Some((high, low)) =
-            groups.filter(|_| is_of_group(high.rank) && high.owner != low.owner)
+        if !is_of_group(high.rank) || high.owner == low.owner {
+            return Self::Order;
+        }
+        let (Some(high), Some(low)) = (inventory.group(&high.owner), inventory.group(&low.owner))
         else {
             return Self::Order;
         };
-        let folder = |definition: &Definition| {
-            let file = definition.key.origin().source().name()?;
-            inventory.group_vars_folders().position(|folder| file.starts_with(folder))
-        };
         let name = high.name().clone();
-        match inventory.dialect() {
-            Dialect::KubeKey if low.name() == "all" => Self::Depth(name, 1, 0),
-            Dialect::KubeKey => Self::Name(name),
-            _ if low.name() != "all" && folder(winner) != folder(loser) => Self::Order,
-            _ if high.depth() > low.depth() => Self::Depth(name, high.depth(), low.depth()),
-            _ if high.depth() < low.depth() || high.priority() < low.priority() => Self::Order,
-            _ if high.priority() > low.priority() => {
-                Self::Priority(name, high.priority(), low.priority())
-            }
-            _ => Self::Name(name),
+        if inventory.dialect() == Dialect::KubeKey {
+            return if low.name() == "all" { Self::Depth(name, 1, 0) } else { Self::Name(name) };
+        }
+        // A later `group_vars` folder beats an earlier one, whatever their groups are.
+        if low.name() != "all" && folder_of(winner, inventory) != folder_of(loser, inventory) {
+            return Self::Order;
+        }
+        match (high.depth().cmp(&low.depth()), high.priority().cmp(&low.priority())) {
+            (Greater, _) => Self::Depth(name, high.depth(), low.depth()),
+            (Equal, Greater) => Self::Priority(name, high.priority(), low.priority()),
+            (Equal, Equal) => Self::Name(name),
+            (Less, _) | (Equal, Less) => Self::Order,
         }
     }
 
@@ -80,6 +67,12 @@ impl Reason {
             Self::Order => "order",
         }
     }
+}
+
+/// Which of the inventory's `group_vars` folders holds a definition.
+fn folder_of(definition: &Definition, inventory: &Inventory) -> Option<usize> {
+    let file = definition.key.origin().source().name()?;
+    inventory.group_vars_folders().position(|folder| file.starts_with(folder))
 }
 
 impl fmt::Display for Reason {
