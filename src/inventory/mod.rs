@@ -156,7 +156,7 @@ impl Inventory {
     }
 
     /// Reads the playbook's `group_vars` and `host_vars` from another folder.
-    pub fn set_playbook_dir(&mut self, dir: &Path) {
+    pub(crate) fn set_playbook_dir(&mut self, dir: &Path) {
         self.playbook_dir = self.loader.absolute(dir).into();
         self.loader.note_plugins_beside(dir);
         if self.dialect() == Dialect::Ansible {
@@ -166,12 +166,12 @@ impl Inventory {
     }
 
     /// The `group_vars` folders that it reads, from the lowest precedence to the highest.
-    pub fn group_vars_folders(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn group_vars_folders(&self) -> impl Iterator<Item = &Path> {
         self.stack.group_folders.iter().map(|folder| folder.path.as_path())
     }
 
     /// The `host_vars` folders that it reads, from the lowest precedence to the highest.
-    pub fn host_vars_folders(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn host_vars_folders(&self) -> impl Iterator<Item = &Path> {
         self.stack.host_folders.iter().map(|folder| folder.path.as_path())
     }
 
@@ -179,11 +179,6 @@ impl Inventory {
     /// `localhost` is not among them, and KubeKey's is.
     pub fn hosts(&self) -> impl Iterator<Item = HostId> + use<> {
         self.tree.host_ids()
-    }
-
-    /// One more than the highest [`HostId::index`].
-    pub fn id_count(&self) -> usize {
-        self.tree.hosts.len()
     }
 
     /// The host with exactly this name. `localhost` always exists.
@@ -240,7 +235,7 @@ impl Inventory {
 
     /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or
     /// `group_names`.
-    pub fn magic(&self, host: HostId, name: &str) -> Option<Value> {
+    pub(crate) fn magic(&self, host: HostId, name: &str) -> Option<Value> {
         let value = stack::magic(&self.tree, host, name)?;
         if self.secret_names.is_empty() {
             return Some(value);
@@ -256,7 +251,7 @@ impl Inventory {
     }
 
     /// The names that [`magic`](Self::magic) may answer for this host.
-    pub fn magic_names(&self, host: HostId) -> &'static [&'static str] {
+    pub(crate) fn magic_names(&self, host: HostId) -> &'static [&'static str] {
         match (self.dialect(), &self.tree.host(host).provenance) {
             (Dialect::KubeKey, _) => &MAGIC_NAMES[..1],
             (Dialect::Ansible, None) => &MAGIC_NAMES[..3],

@@ -115,8 +115,11 @@ impl Loader {
             && let Some(duplicate) =
                 duplicate_keys(text, source, &self.limits).unwrap_or_default().first()
         {
-            let message =
-                format!("the key '{}' is already set at {}", duplicate.key, duplicate.earlier);
+            let message = format!(
+                "the key '{}' is already set at {}",
+                duplicate.key.shown(),
+                duplicate.earlier
+            );
             return Err(Error::syntax(message).at(duplicate.key.origin()));
         }
         Ok(document)

@@ -48,7 +48,7 @@ impl Loader {
     }
 
     /// Refuses a path that is not an untrusted project's own.
-    pub fn permit_read(&self, path: impl AsRef<Path>) -> Result<()> {
+    pub(crate) fn permit_read(&self, path: impl AsRef<Path>) -> Result<()> {
         let Some(confined) = &self.confined else { return Ok(()) };
         // Callers open either spelling, and they differ where `..` follows a symbolic link.
         for path in [self.absolute(&path), self.joined(path.as_ref())] {

@@ -27,8 +27,7 @@ impl HostId {
         Self(index)
     }
 
-    /// A small number that no other host has, below
-    /// [`Inventory::id_count`](super::Inventory::id_count).
+    /// A small number that no other host of its inventory has.
     pub fn index(self) -> usize {
         self.0
     }
