@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use super::{RenderOptions, Scope};
+use super::{HostLayers, RenderOptions, Scope};
 use crate::error::{ErrorKind, Result};
 use crate::layer::Dialect;
 use crate::template::go;
@@ -39,9 +39,25 @@ impl Scope<'_> {
         }
     }
 
+    /// The text that a Go template prints.
+    pub(crate) fn print_go(&self, template: &Value) -> Result<Value> {
+        // KubeKey adds localhost for a run, so it is listed once something is written for it.
+        let mut unlisted = None;
+        if let Some(localhost) = self.inventory().host("localhost")
+            && self.inventory().is_implicit(localhost)
+            && self
+                .snapshot()
+                .layers_if_any(localhost)?
+                .is_none_or(|layers| *layers == HostLayers::default())
+        {
+            unlisted = Some(localhost.index());
+        }
+        go::render(template, self, unlisted).map_err(|error| self.concerning(error))
+    }
+
     /// What a Go template prints, as KubeKey stores it: valid JSON becomes that value.
     pub(crate) fn render_go(&self, template: &Value) -> Result<Value> {
-        let printed = go::render(template, false, self).map_err(|error| self.concerning(error))?;
+        let printed = self.print_go(template)?;
         match template.as_written() {
             Some(source) if go::is_template(source) => {
                 Ok(go::typed(printed, self.snapshot().loader().limits()))
@@ -65,8 +81,7 @@ impl Scope<'_> {
         let contents = loader.read_text(path)?;
         let text = Value::template(contents.data).at(loader.source(path).line(0));
         if self.asks_for_go() || self.is_go(&text) {
-            let text = text.secret_if(contents.secret);
-            go::render(&text, true, self).map_err(|error| self.concerning(error))
+            self.print_go(&text.secret_if(contents.secret))
         } else {
             self.render_file(path, &RenderOptions::default())
         }

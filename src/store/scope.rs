@@ -66,8 +66,6 @@ pub struct Resolved {
     pub values: Map,
     /// Why each of those failed.
     pub failures: Vec<Error>,
-    /// The variables that are `omit`, and so have no value.
-    pub omitted: Vec<ArcStr>,
 }
 
 impl<'r> Scope<'r> {
@@ -145,7 +143,7 @@ impl<'r> Scope<'r> {
     pub fn variables(&self) -> Resolved {
         let index = self.name_index();
         let mut values = index.blank.clone();
-        let (mut failures, mut omitted) = (Vec::new(), Vec::new());
+        let mut failures = Vec::new();
         let mut has_gaps = false;
         // After one refusal, the rest of a runaway project would each take as long to refuse.
         let mut gave_up = false;
@@ -173,17 +171,12 @@ impl<'r> Scope<'r> {
                     }
                 },
             };
-            if matches!(slot.kind(), Kind::Omit) {
-                has_gaps = true;
-                if written.is_some() {
-                    omitted.push(name.clone());
-                }
-            }
+            has_gaps |= matches!(slot.kind(), Kind::Omit);
         }
         if has_gaps {
             values.retain(|_, value| !matches!(value.kind(), Kind::Omit));
         }
-        Resolved { values, failures, omitted }
+        Resolved { values, failures }
     }
 
     /// `node` with its templates rendered. A node that is `omit` and nothing else stays so.
@@ -205,7 +198,7 @@ impl<'r> Scope<'r> {
 
     fn decide(&self, condition: &Value) -> Result<bool> {
         let evaluate = |source: &ArcStr| Runtime::new(self).evaluate(source, Form::Condition);
-        let is_lenient = self.snapshot().loader().config().flag("ALLOW_BROKEN_CONDITIONALS");
+        let is_lenient = self.snapshot().loader().config().allow_broken_conditionals;
         let outcome = match condition.as_written() {
             Some(source) if source.trim().is_empty() => Value::NULL,
             Some(source)

@@ -4,6 +4,7 @@
 mod common;
 mod effects;
 mod merges;
+mod project;
 mod secrets;
 mod sharing;
 mod threads;

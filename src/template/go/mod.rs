@@ -42,14 +42,19 @@ pub(crate) fn is_only_go(text: &ArcStr, variables: &dyn Variables) -> bool {
 
 /// What `template` prints. It is a secret if the template is, or reads one.
 ///
-/// With `is_file`, an error's line is counted within the text.
-pub(crate) fn render(template: &Value, is_file: bool, variables: &dyn Variables) -> Result<Value> {
+/// A template whose origin has no line is a whole file, and an error gets its line within it.
+/// `unlisted` is a host that can be named in `.hostvars`, but that a range over it passes by.
+pub(crate) fn render(
+    template: &Value,
+    variables: &dyn Variables,
+    unlisted: Option<usize>,
+) -> Result<Value> {
     let source = match template.as_written() {
         Some(source) if is_template(source) => source,
         _ => return Ok(template.clone().into_plain()),
     };
     let session = variables.session();
-    let reader = Reader::new(variables);
+    let reader = Reader::new(variables, unlisted);
     let printed = session.compile_go(source).and_then(|parsed| {
         let execution = Execution::new(&reader, &parsed);
         session
@@ -64,7 +69,7 @@ pub(crate) fn render(template: &Value, is_file: bool, variables: &dyn Variables)
         }
         Err(Located { error, line }) => {
             let origin = template.origin();
-            let place = if is_file { origin.source().line(line) } else { origin };
+            let place = if origin.line().is_none() { origin.source().line(line) } else { origin };
             Err(super::withheld_if(is_secret, error, "a template").at(place))
         }
     }

@@ -4,7 +4,7 @@ use std::iter::Peekable;
 use std::str::Chars;
 
 use super::print::{container, general_float, print, scientific_float, word_for};
-use super::quoting::quote;
+use super::quoting::{quote, quote_char};
 use super::value::GoValue;
 use crate::error::{Error, Result};
 
@@ -127,7 +127,7 @@ impl Directive {
             'o' => ("0", format!("{size:o}")),
             'b' => ("0b", format!("{size:b}")),
             'c' => return Some(self.padded(&character.to_string())),
-            'q' => return Some(self.padded(&format!("'{}'", character.escape_debug()))),
+            'q' => return Some(self.padded(&quote_char(character))),
             'U' => return Some(self.padded(&format!("U+{size:04X}"))),
             _ => return None,
         };

@@ -25,6 +25,14 @@ pub(super) fn quote(text: &str) -> String {
     quoted
 }
 
+pub(super) fn quote_char(c: char) -> String {
+    match c {
+        '"' => "'\"'".to_owned(),
+        '\'' => r"'\''".to_owned(),
+        _ => quote(&c.to_string()).replace('"', "'"),
+    }
+}
+
 fn is_invisible(c: char) -> bool {
     let is_format =
         matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{feff}');

@@ -13,6 +13,8 @@ use crate::value::{Kind, Map, Step, Value, VarPath};
 
 pub(super) struct Reader<'a> {
     variables: &'a dyn Variables,
+    /// The host that `hostvars` doesn't list.
+    unlisted: Option<usize>,
     has_read_secret: Cell<bool>,
     /// Every map of the render. A template can put one inside itself, so they are emptied at the end.
     dicts: RefCell<Vec<Rc<Dict>>>,
@@ -44,8 +46,8 @@ impl Place {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(variables: &'a dyn Variables) -> Self {
-        Self { variables, has_read_secret: Cell::new(false), dicts: RefCell::default() }
+    pub fn new(variables: &'a dyn Variables, unlisted: Option<usize>) -> Self {
+        Self { variables, unlisted, has_read_secret: Cell::new(false), dicts: RefCell::default() }
     }
 
     pub fn session(&self) -> &'a Session<'a> {
@@ -141,7 +143,9 @@ impl<'a> Reader<'a> {
             None => {}
             Some(Unread::Host(owner)) => keys.extend(self.variables.names(*owner)),
             Some(Unread::Hostvars) => {
-                keys.extend(self.variables.hosts().into_iter().map(|(name, _)| name));
+                let mut hosts = self.variables.hosts();
+                hosts.retain(|(_, host)| Some(*host) != self.unlisted);
+                keys.extend(hosts.into_iter().map(|(name, _)| name));
             }
             Some(Unread::Map { map, place }) => {
                 self.observe(None, place);

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use gotmpl::TemplateError;
-use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, Parser, PipeNode, Pos};
+use gotmpl::parse::{
+    BranchNode, CommandNode, DefineNode, Expr, ListNode, Node, Parser, PipeNode, Pos,
+};
 
 use super::functions;
 use crate::error::{Cause, Error, PluginKind};
@@ -25,21 +27,57 @@ type Checked = Result<(), Located>;
 
 impl GoTemplate {
     pub(crate) fn parse(source: &str) -> Result<Self, Located> {
-        let parsed = Parser::new(source, "{{", "}}").and_then(Parser::parse);
-        let (body, defines) = parsed.map_err(|failure| match failure {
-            TemplateError::Parse { line, message, .. }
-            | TemplateError::Lex { line, message, .. } => {
-                Located { error: Error::syntax(message), line }
-            }
-            other => Located { error: Error::syntax(other.to_string()), line: 1 },
-        })?;
+        let (body, defines) = parse_balanced(source)?;
+        refuse_spaced_comments(source)?;
         Checker::new(source).list(&body)?;
-        let mut named = Vec::new();
+        let mut named: Vec<(String, Arc<ListNode>)> = Vec::new();
         for define in defines {
             Checker::new(source).list(&define.body)?;
-            named.push((define.name.to_string(), Arc::new(define.body)));
+            let is_taken = |(name, body): &(String, Arc<ListNode>)| {
+                *name == define.name && !body.is_empty_tree()
+            };
+            if !named.iter().any(is_taken) {
+                named.push((define.name.to_string(), Arc::new(define.body)));
+            } else if !define.body.is_empty_tree() {
+                refusal(define.pos, format!("the template '{}' is defined twice", define.name))?;
+            }
         }
         Ok(Self { body, named })
+    }
+}
+
+/// `gotmpl` ends a block at the end of the text, and the text at a stray `end`. So one more action
+/// is appended, which comes out as the last node only if the blocks balance.
+fn parse_balanced(source: &str) -> Result<(ListNode, Vec<DefineNode>), Located> {
+    let extended = format!("{source}{{{{0}}}}");
+    let parsed = Parser::new(&extended, "{{", "}}").and_then(Parser::parse);
+    let (mut body, defines) = parsed.map_err(|failure| match failure {
+        TemplateError::Parse { line, message, .. } | TemplateError::Lex { line, message, .. } => {
+            Located { error: Error::syntax(message), line }
+        }
+        other => Located { error: Error::syntax(other.to_string()), line: 1 },
+    })?;
+    match body.nodes.pop() {
+        Some(Node::Action(last)) if last.pipe.pos.offset >= source.len() => Ok((body, defines)),
+        _ => {
+            let error =
+                Error::syntax("an {{ end }} is missing, or an {{ end }} or {{ else }} is stray");
+            Err(Located { error, line: source.lines().count() })
+        }
+    }
+}
+
+/// A comment must touch its braces. Inside a string or a comment the same characters are fine, and
+/// so spoiling them there leaves the template readable.
+fn refuse_spaced_comments(source: &str) -> Checked {
+    if !source.contains("{{ /*") {
+        return Ok(());
+    }
+    match parse_balanced(&source.replace("{{ /*", "{{ ?*")) {
+        Ok(_) => Ok(()),
+        Err(Located { line, .. }) => {
+            Err(Located { error: Error::syntax("a comment starts with {{/* or {{- /*"), line })
+        }
     }
 }
 

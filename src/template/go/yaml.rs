@@ -183,8 +183,13 @@ fn double_quoted(text: &str) -> String {
 /// A piece of a key. Signs sort before numbers and numbers before letters, so `a9` precedes `a10`.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum KeyPart {
+    /// The one exception: straight after a number, a letter comes first.
+    Unit(char),
     Sign(char),
-    Number { value: u128, digits: usize },
+    Number {
+        value: u128,
+        digits: usize,
+    },
     Letter(char),
 }
 
@@ -197,6 +202,9 @@ fn natural_order(key: &str) -> Vec<KeyPart> {
                 *digits += 1;
             }
             (Some(digit), _) => parts.push(KeyPart::Number { value: digit.into(), digits: 1 }),
+            (None, Some(KeyPart::Number { .. })) if c.is_alphabetic() => {
+                parts.push(KeyPart::Unit(c));
+            }
             (None, _) if c.is_alphabetic() => parts.push(KeyPart::Letter(c)),
             (None, _) => parts.push(KeyPart::Sign(c)),
         }

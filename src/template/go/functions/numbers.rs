@@ -59,10 +59,10 @@ pub(in crate::template::go) fn parse_integer(text: &str) -> Option<i64> {
         _ if unsigned.starts_with('0') => (8, unsigned.as_str()),
         _ => (10, unsigned.as_str()),
     };
-    if digits.starts_with(['+', '-']) {
+    if digits.starts_with(['+', '-', '_']) || digits.ends_with('_') {
         return None;
     }
-    let size = i128::from_str_radix(digits, radix).ok()?;
+    let size = i128::from_str_radix(&digits.replace('_', ""), radix).ok()?;
     i64::try_from(if text.starts_with('-') { -size } else { size }).ok()
 }
 
