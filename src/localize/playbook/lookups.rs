@@ -68,9 +68,7 @@ impl Walker<'_, '_> {
     /// Runs the call by itself, so that it reads its files even in a branch that isn't taken.
     fn run_lookup(&mut self, lookup: Lookup, call: &PluginCall, site: &Site) -> Result<()> {
         let Lookup { name, jinja, origin, has_rendered } = lookup;
-        // Unlike `lookup`, `query` keeps the results apart.
-        let query = format!("query({}", jinja.text(call.name.span.start..call.span.end));
-        match site.scope.evaluate(&query, origin) {
+        match results_of(name, call, jinja, site) {
             Ok(results) => self.add_results(name, &results, origin)?,
             Err(cause) => match cause.kind() {
                 ErrorKind::Io | ErrorKind::Refused if name == "password" => self.warn(
@@ -89,7 +87,7 @@ impl Walker<'_, '_> {
     /// Prepares the copy for one term, and gives the files that it may name.
     fn term(&mut self, lookup: Lookup, term: &Operand, site: &Site) -> Result<Vec<PathBuf>> {
         let written = lookup.jinja.text(term.span.clone());
-        let cause = match value_of(written, lookup.origin, site) {
+        let cause = match value_of(term, lookup.jinja, site) {
             Ok(value) => return self.known_term(lookup, term, &value, site),
             Err(cause) => cause,
         };
@@ -223,11 +221,25 @@ impl Walker<'_, '_> {
     }
 }
 
-fn value_of(term: &str, origin: Origin, site: &Site) -> Result<Value> {
-    let value = site.scope.evaluate(term, origin)?;
+fn value_of(term: &Operand, jinja: Jinja, site: &Site) -> Result<Value> {
+    let value = jinja.value(term, site)?;
+    let is_literal = jinja.text(term.span.clone()).starts_with(['\'', '"']);
     match value.as_str() {
         // A string literal among a lookup's terms is itself a template.
-        Some(text) if term.starts_with(['\'', '"']) => site.scope.render(&Value::template(text)),
+        Some(text) if is_literal => site.scope.render(&Value::template(text)),
         _ => Ok(value),
+    }
+}
+
+/// What the call gives, as a list.
+fn results_of(name: &str, call: &PluginCall, jinja: Jinja, site: &Site) -> Result<Value> {
+    let literals: Option<Vec<Value>> =
+        call.arguments.iter().map(|term| term.constant.clone()).collect();
+    match literals {
+        Some(terms) if call.options.is_empty() => Ok(site.scope.query(name, &terms)?.into()),
+        _ => {
+            let arguments = jinja.text(call.name.span.start..call.span.end);
+            site.scope.evaluate(&format!("query({arguments}"), jinja.origin(&call.span))
+        }
     }
 }

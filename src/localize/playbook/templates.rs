@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, PluginKind, Result};
 use crate::localize::tree::file_of;
 use crate::project::normalized;
 use crate::store::RenderOptions;
-use crate::template::{FileUse, Form, References, Span, Template};
+use crate::template::{FileUse, Form, Operand, References, Span, Template};
 use crate::value::{Map, Origin, Source, Value};
 
 /// The texts anywhere in a value.
@@ -36,6 +36,16 @@ impl<'a> Jinja<'a> {
     pub fn text(self, span: Span) -> &'a str {
         let (Self::Value(source, _) | Self::File(source, _)) = self;
         source.get(span).unwrap_or_default()
+    }
+
+    /// A literal is taken from the tree, since a backslash in it reads otherwise outside its template.
+    pub fn value(self, operand: &Operand, site: &Site) -> Result<Value> {
+        match &operand.constant {
+            Some(value) => Ok(value.clone()),
+            None => {
+                site.scope.evaluate(self.text(operand.span.clone()), self.origin(&operand.span))
+            }
+        }
     }
 
     pub fn origin(self, span: &Span) -> Origin {
@@ -217,7 +227,7 @@ impl Walker<'_, '_> {
         }
         let written = jinja.text(include.name.span.clone());
         let origin = jinja.origin(&include.name.span);
-        let names = match site.scope.evaluate(written, origin) {
+        let names = match jinja.value(&include.name, site) {
             Ok(names) => names,
             Err(_) if trail.has_rendered => return Ok(Vec::new()),
             Err(cause) => {
