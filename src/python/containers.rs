@@ -27,6 +27,14 @@ pub(crate) fn item(container: &Value, key: &Value) -> Option<Value> {
     }
 }
 
+/// The items of a tuple, or else the value alone.
+pub(super) fn tuple_items(value: &Value) -> &[Value] {
+    match value.as_list() {
+        Some(items) if value.is_tuple() => items,
+        _ => std::slice::from_ref(value),
+    }
+}
+
 /// Python's `list(value)`: items, keys, characters or bytes.
 pub(crate) fn iterate<'v>(budget: &dyn Budget, value: &'v Value) -> Result<Cow<'v, [Value]>> {
     let items: Cow<[Value]> = match value.defined()?.kind() {
@@ -76,14 +84,16 @@ pub(super) fn call_on_list(list: &Value, items: &[Value], name: &str, args: Args
         return Err(unread(failure, &format!("the method '{name}'")));
     }
     match name {
-        "copy" => by_position::<0>(args, 0).map(|_| list.clone()),
+        "copy" => {
+            by_position::<0>(args, 0)?;
+            Ok(list.clone())
+        }
         "count" => {
-            let wanted = only(args)?.wholly_defined()?;
-            items
-                .iter()
-                .map(|item| equal(item, wanted).map(usize::from))
-                .sum::<Result<usize>>()
-                .map(Value::from)
+            let (wanted, mut count) = (only(args)?.wholly_defined()?, 0);
+            for item in items {
+                count += usize::from(equal(item, wanted)?);
+            }
+            Ok(count.into())
         }
         "index" => {
             let (wanted, [_, start, end]) = first_and(args)?;
@@ -106,18 +116,18 @@ pub(super) fn call_on_map(
     name: &str,
     args: Args,
 ) -> Result<Value> {
-    let bare = || by_position::<0>(args, 0);
+    if matches!(name, "keys" | "values" | "items" | "copy") {
+        by_position::<0>(args, 0)?;
+    }
     match name {
         "get" => {
             let (key, [_, default]) = first_and(args)?;
             Ok(map.get_key(hashable(key)?).or(default).into())
         }
-        "keys" => bare().map(|_| map.keys().collect()),
-        "values" => bare().map(|_| map.values().collect()),
-        "items" => {
-            bare().map(|_| map.cloned().map(|(key, item)| Value::tuple([key, item])).collect())
-        }
-        "copy" => bare().map(|_| dict.clone()),
+        "keys" => Ok(map.keys().collect()),
+        "values" => Ok(map.values().collect()),
+        "items" => Ok(map.cloned().map(|(key, item)| Value::tuple([key, item])).collect()),
+        "copy" => Ok(dict.clone()),
         "fromkeys" if dict.origin().is_known() => {
             Err(Error::template("Ansible can't call fromkeys on a variable")
                 .with_hint("use dict.fromkeys"))

@@ -8,10 +8,10 @@ use crate::value::{Kind, Value, python};
 
 /// The error for a value of the wrong type, or the value's own failure.
 pub(crate) fn expected(wanted: &str, value: &Value) -> Error {
-    value
-        .defined()
-        .err()
-        .unwrap_or_else(|| Error::template(format!("it needs {wanted}, not {}", type_name(value))))
+    match value.kind() {
+        Kind::Failed(failure) => failure.clone(),
+        _ => Error::template(format!("it needs {wanted}, not {}", type_name(value))),
+    }
 }
 
 /// An argument that must be text.
@@ -35,6 +35,16 @@ pub(crate) fn count(value: &Value) -> Result<usize> {
 /// An optional argument for which null means the same as leaving it out.
 pub(crate) fn given(argument: Option<&Value>) -> Option<&Value> {
     argument.filter(|value| !value.is_null())
+}
+
+/// An optional argument that must be an integer.
+pub(super) fn index_or(argument: Option<&Value>, default: i64) -> Result<i64> {
+    argument.map_or(Ok(default), index)
+}
+
+/// An optional argument that must be text.
+pub(super) fn string_or<'v>(argument: Option<&'v Value>, default: &'v str) -> Result<&'v str> {
+    argument.map_or(Ok(default), string)
 }
 
 /// Python's `str(value)`, which raises any failure inside it.

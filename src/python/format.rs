@@ -1,6 +1,6 @@
 //! `str.format`.
 
-use super::bytes::escape_non_ascii;
+use super::codecs::escape_non_ascii;
 use super::spec::take;
 use super::{Budget, attribute, format_value, repr, type_name};
 use crate::error::{Error, Result};
@@ -83,42 +83,60 @@ impl Formatter<'_> {
 
     /// What a name such as `0`, `user.name` or `ports[1]` stands for.
     fn value(&mut self, name: &str) -> Result<Value> {
-        let as_number = |text: &str| text.parse::<usize>().ok().filter(|_| !text.starts_with('+'));
-        let until_step = |text: &'_ str| text.find(['.', '[']).unwrap_or(text.len());
-        let (first, mut steps) = name.split_at(until_step(name));
-        let place = if first.is_empty() { Some(self.automatic) } else { as_number(first) };
-        self.automatic += usize::from(first.is_empty());
-        self.numbered |= as_number(first).is_some();
-        if self.numbered && self.automatic > 0 {
-            return Err(Error::template("the format has fields both with and without numbers"));
-        }
-        let found = match place {
-            Some(place) => self.positional.get(place).cloned(),
-            None => (self.by_name)(first)?,
-        };
-        let mut value = found
-            .ok_or_else(|| Error::template(format!("the format needs a value for {{{first}}}")))?;
+        let (first, mut steps) = split_at_step(name);
+        let mut value = self.argument(first)?;
         while !steps.is_empty() {
             let is_attribute = take(&mut steps, ".[").ok_or_else(malformed)? == '.';
-            let cut = if is_attribute {
-                Some(steps.split_at(until_step(steps)))
+            let (key, tail) = if is_attribute {
+                split_at_step(steps)
             } else {
-                steps.split_once(']')
+                steps.split_once(']').ok_or_else(malformed)?
             };
-            let (key, tail) = cut.filter(|(key, _)| !key.is_empty()).ok_or_else(malformed)?;
-            value = match is_attribute {
-                true => attribute(value.defined()?, key).ok_or_else(|| {
+            if key.is_empty() {
+                return Err(malformed());
+            }
+            value = if is_attribute {
+                attribute(value.defined()?, key).ok_or_else(|| {
                     Error::template(format!("{} has no attribute '{key}'", type_name(&value)))
-                })?,
-                false => {
-                    let key = as_number(key).map_or_else(|| key.into(), Value::from);
-                    super::item(value.defined()?, &key).ok_or_else(|| {
-                        Error::template(format!("the format needs a value for {{{name}}}"))
-                    })?
-                }
+                })?
+            } else {
+                let key = as_number(key).map_or_else(|| key.into(), Value::from);
+                super::item(value.defined()?, &key).ok_or_else(|| no_value(name))?
             };
             steps = tail;
         }
         Ok(value)
     }
+
+    /// The argument with this number or name, or without either, the next one.
+    fn argument(&mut self, name: &str) -> Result<Value> {
+        let position = if name.is_empty() {
+            self.automatic += 1;
+            Some(self.automatic - 1)
+        } else {
+            self.numbered |= as_number(name).is_some();
+            as_number(name)
+        };
+        if self.numbered && self.automatic > 0 {
+            return Err(Error::template("the format has fields both with and without numbers"));
+        }
+        let found = match position {
+            Some(position) => self.positional.get(position).cloned(),
+            None => (self.by_name)(name)?,
+        };
+        found.ok_or_else(|| no_value(name))
+    }
+}
+
+fn no_value(field: &str) -> Error {
+    Error::template(format!("the format needs a value for {{{field}}}"))
+}
+
+fn as_number(text: &str) -> Option<usize> {
+    if text.starts_with('+') { None } else { text.parse().ok() }
+}
+
+/// Splits a field's name before its first `.` or `[`.
+fn split_at_step(text: &str) -> (&str, &str) {
+    text.split_at(text.find(['.', '[']).unwrap_or(text.len()))
 }

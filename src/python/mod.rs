@@ -4,6 +4,7 @@
 mod args;
 mod bytes;
 pub(crate) mod chars;
+mod codecs;
 mod containers;
 mod convert;
 mod foreign;
@@ -23,9 +24,10 @@ mod time;
 
 pub(crate) use args::{Args, only};
 use args::{by_position, first_and};
-pub(crate) use bytes::{decode, encode};
+pub(crate) use codecs::{decode, encode};
 pub(crate) use containers::{item, iterate, unread};
 pub(crate) use convert::{check_is_data, count, expected, given, index, repr, string, text};
+use convert::{index_or, string_or};
 pub(crate) use foreign::{Foreign, as_foreign, downcast, foreign, kind_of, not_data, type_name};
 use methods::unsupported_method;
 pub(crate) use methods::{attribute, call_method, has_method};

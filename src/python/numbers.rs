@@ -8,7 +8,7 @@ use num_integer::Integer;
 use num_traits::{Float, FromPrimitive, Signed, Zero};
 
 use super::operators::too_large;
-use super::{Args, Budget, by_position, chars, expected, index, string, unsupported_method};
+use super::{Args, Budget, by_position, chars, expected, index_or, string_or, unsupported_method};
 use crate::error::{Error, Result};
 use crate::value::{Kind, Value, python};
 
@@ -76,7 +76,10 @@ pub(crate) fn parse_float(text: &str) -> Option<f64> {
     let is_digit = |c: char| c.is_ascii_digit();
     let between_digits =
         |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
-    text.match_indices('_').all(between_digits).then(|| text.replace('_', "").parse().ok())?
+    if !text.match_indices('_').all(between_digits) {
+        return None;
+    }
+    text.replace('_', "").parse().ok()
 }
 
 /// Python's `int(value)`.
@@ -159,10 +162,10 @@ pub(crate) fn round(value: &Value, digits: Option<i64>) -> Result<Value> {
         }
         _ => {
             let number = python::big_integer(value).ok_or_else(|| expected("a number", value))?;
-            Ok(digits
-                .filter(|&digits| digits < 0)
-                .map_or(number.clone(), |digits| to_tens(&number, 1.into(), digits))
-                .into())
+            match digits {
+                Some(digits @ ..0) => Ok(to_tens(&number, 1.into(), digits).into()),
+                _ => Ok(number.into()),
+            }
         }
     }
 }
@@ -227,7 +230,7 @@ fn float_hex(number: f64) -> String {
 fn byte_layout<'a>(first: &str, args: Args<'a>) -> Result<(Option<&'a Value>, bool, bool)> {
     Args::positional(args.positional).bind([""; 2])?;
     let [first, order, signed] = args.bind([first, "byteorder", "signed"])?;
-    match order.map_or(Ok("big"), string)? {
+    match string_or(order, "big")? {
         order @ ("big" | "little") => {
             Ok((first, order == "big", signed.is_some_and(python::truthy)))
         }
@@ -243,10 +246,10 @@ fn to_bytes(budget: &dyn Budget, number: &BigInt, args: Args) -> Result<Value> {
         true => number.to_signed_bytes_le(),
         false => number.to_bytes_le().1,
     };
-    let length = usize::try_from(length.map_or(Ok(1), index)?).ok();
-    let length =
-        length.filter(|&length| length >= bytes.len() && (signed || !number.is_negative()));
-    let length = length.ok_or_else(|| Error::template("the number does not fit those bytes"))?;
+    let length = match usize::try_from(index_or(length, 1)?) {
+        Ok(length) if length >= bytes.len() && (signed || !number.is_negative()) => length,
+        _ => return Err(Error::template("the number does not fit those bytes")),
+    };
     budget.check_size(length)?;
     bytes.resize(length, if number.is_negative() { 0xff } else { 0 });
     if big_endian {

@@ -40,11 +40,13 @@ pub(crate) fn binary(budget: &dyn Budget, op: Operator, a: &Value, b: &Value) ->
     use Kind::{BigInt as Big, Bool, Bytes, Float, Int, List, Str};
     match (op, a.defined()?.kind(), b.kind()) {
         (_, Bool(_) | Int(_) | Big(_), Bool(_) | Int(_) | Big(_)) => {
-            let quick = python::integer(a)
-                .zip(python::integer(b))
-                .and_then(|(a, b)| small_integers(op, a, b));
+            if let (Some(a), Some(b)) = (python::integer(a), python::integer(b))
+                && let Some(result) = small_integers(op, a, b)
+            {
+                return Ok(result.into());
+            }
             let big = |value| python::big_integer(value).unwrap_or_default();
-            quick.map_or_else(|| integers(budget, op, &big(a), &big(b)), |number| Ok(number.into()))
+            integers(budget, op, &big(a), &big(b))
         }
         (_, Bool(_) | Int(_) | Big(_) | Float(_), Bool(_) | Int(_) | Big(_) | Float(_)) => {
             floats(op, to_float(a)?, to_float(b)?).map(Value::from)
@@ -186,8 +188,10 @@ pub(super) fn divide(a: &BigInt, b: &BigInt) -> Result<f64> {
     if b.is_zero() {
         return Err(by_zero());
     }
-    let exact = |number: &BigInt| number.to_f64().filter(|_| number.bits() <= 53);
-    if let Some((a, b)) = exact(a).zip(exact(b)) {
+    // A float holds 53 bits exactly.
+    if a.bits().max(b.bits()) <= 53
+        && let (Some(a), Some(b)) = (a.to_f64(), b.to_f64())
+    {
         return Ok(a / b);
     }
     // Scaled so, the quotient has about 64 bits, and its last bit stands for any remainder.
@@ -218,9 +222,8 @@ fn floats(op: Operator, a: f64, b: f64) -> Result<f64> {
         Operator::Power if a < 0.0 && b.fract() != 0.0 => {
             return Err(Error::unsupported("the power is a complex number"));
         }
-        Operator::Power => {
-            Some(a.powf(b)).filter(|power| power.is_finite()).ok_or_else(too_large)?
-        }
+        Operator::Power if !a.powf(b).is_finite() => return Err(too_large()),
+        Operator::Power => a.powf(b),
     })
 }
 

@@ -31,13 +31,15 @@ pub(crate) fn equal(a: &Value, b: &Value) -> Result<bool> {
         }
         (Kind::Map(x), Kind::Map(y)) if x.len() == y.len() => {
             for (key, item) in x.iter() {
-                if !y.get_key(key).map_or(Ok(false), |other| equal(item, other))? {
+                let Some(other) = y.get_key(key) else { return Ok(false) };
+                if !equal(item, other)? {
                     return Ok(false);
                 }
             }
             Ok(true)
         }
-        _ => Ok(deltas(a, b).map_or_else(|| python::equal(a, b), |(a, b)| a == b)),
+        _ if let Some((a, b)) = deltas(a, b) => Ok(a == b),
+        _ => Ok(python::equal(a, b)),
     }
 }
 
@@ -60,7 +62,8 @@ pub(crate) fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
                 None => Ok(Some(x.len().cmp(&y.len()))),
             }
         }
-        _ => deltas(a, b).map_or_else(|| python::compare(a, b), |(a, b)| Ok(Some(a.cmp(b)))),
+        _ if let Some((a, b)) = deltas(a, b) => Ok(Some(a.cmp(b))),
+        _ => python::compare(a, b),
     }
 }
 

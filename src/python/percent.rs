@@ -1,6 +1,7 @@
 //! `text % values`.
 
-use super::bytes::escape_non_ascii;
+use super::codecs::escape_non_ascii;
+use super::containers::tuple_items;
 use super::spec::{Spec, take, take_number};
 use super::strings::{character, from_code};
 use super::{Budget, count, expected, index, repr, to_float, truncate};
@@ -8,11 +9,7 @@ use crate::error::{Error, Result};
 use crate::value::{Kind, Value, python};
 
 pub(crate) fn percent(budget: &dyn Budget, format: &str, values: &Value) -> Result<String> {
-    let mut unused = values
-        .as_list()
-        .filter(|_| values.is_tuple())
-        .unwrap_or(std::slice::from_ref(values))
-        .iter();
+    let mut unused = tuple_items(values).iter();
     let (mut out, mut rest) = (String::with_capacity(format.len()), format);
     while let Some((literal, tail)) = rest.split_once('%') {
         out.push_str(literal);
@@ -83,7 +80,11 @@ fn take_spec<'a>(rest: &mut &str, next: &mut impl FnMut() -> Result<&'a Value>) 
     *rest = chars.as_str();
     let zeros = flags.contains('0') && !left && !matches!(kind, 's' | 'r' | 'a' | 'c');
     Ok(Spec {
-        align: if left { Some('<') } else { (!zeros).then_some('>') },
+        align: match (left, zeros) {
+            (true, _) => Some('<'),
+            (false, false) => Some('>'),
+            (false, true) => None,
+        },
         sign: ['+', ' '].into_iter().find(|&sign| flags.contains(sign)),
         alternate: flags.contains('#'),
         zeros,

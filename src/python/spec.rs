@@ -36,7 +36,8 @@ pub(super) fn take(rest: &mut &str, choices: &str) -> Option<char> {
 pub(super) fn take_number(rest: &mut &str) -> Option<usize> {
     let (digits, tail) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     *rest = tail;
-    (!digits.is_empty()).then(|| digits.parse().unwrap_or(usize::MAX))
+    // The size limit refuses a number that is too large.
+    if digits.is_empty() { None } else { Some(digits.parse().unwrap_or(usize::MAX)) }
 }
 
 pub(crate) fn format_value(budget: &dyn Budget, value: &Value, text: &str) -> Result<String> {
@@ -79,11 +80,11 @@ pub(crate) fn format_value(budget: &dyn Budget, value: &Value, text: &str) -> Re
 impl Spec {
     fn parse(mut rest: &str) -> Option<Self> {
         const ALIGNMENTS: &str = "<>=^";
-        let mut chars = rest.chars();
-        let fill =
-            chars.next().filter(|_| chars.clone().next().is_some_and(|c| ALIGNMENTS.contains(c)));
-        if fill.is_some() {
-            rest = chars.as_str();
+        // Any character is the fill, if an alignment follows it.
+        let (mut chars, mut fill) = (rest.chars(), None);
+        let first = chars.next();
+        if chars.as_str().starts_with(|c| ALIGNMENTS.contains(c)) {
+            (fill, rest) = (first, chars.as_str());
         }
         let rest = &mut rest;
         Some(Self {
@@ -208,16 +209,16 @@ impl Spec {
         rest: &str,
     ) -> Result<String> {
         budget.check_size(self.width)?;
-        let mut lead = String::from_iter(if negative {
-            Some('-')
-        } else {
-            self.sign.filter(|&sign| sign != '-')
-        });
+        let mut lead = match self.sign {
+            _ if negative => "-".to_owned(),
+            Some('-') | None => String::new(),
+            Some(sign) => sign.to_string(),
+        };
         lead.push_str(prefix);
         let align = self.align.unwrap_or(if self.zeros { '=' } else { '>' });
         let room = self.width.saturating_sub(lead.len());
-        let body = match self.grouping.filter(|_| !digits.is_empty()) {
-            Some(separator) => {
+        let body = match self.grouping {
+            Some(separator) if !digits.is_empty() => {
                 let run = if matches!(self.kind, Some('b' | 'o' | 'x' | 'X')) { 4 } else { 3 };
                 let least = if align == '=' && self.filler() == '0' {
                     room.saturating_sub(rest.len())
@@ -226,7 +227,7 @@ impl Spec {
                 };
                 grouped(digits, separator, run, least) + rest
             }
-            None => [digits, rest].concat(),
+            _ => [digits, rest].concat(),
         };
         match align {
             '=' => Ok(lead + &self.aligned(budget, &body, align, room)?),

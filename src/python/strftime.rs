@@ -16,52 +16,81 @@ enum Field {
     Text(String),
 }
 
+/// One `%…` of a format.
+struct Directive<'a> {
+    written: &'a str,
+    flags: String,
+    width: usize,
+    letter: char,
+}
+
 pub(crate) fn strftime(timestamp: &Timestamp, format: &str) -> Result<String> {
     let (mut out, mut rest) = (String::new(), format);
     while let Some(at) = rest.find('%') {
         out.push_str(&rest[..at]);
-        let directive = &rest[at..];
-        rest = &directive[1..];
+        let directive = Directive::parse(&rest[at..])?;
+        rest = &rest[at + directive.written.len()..];
+        // The C library copies a directive that it doesn't know.
+        let unknown = || Field::Text(directive.written.to_owned());
+        directive.write(field(timestamp, directive.letter)?.unwrap_or_else(unknown), &mut out);
+    }
+    Ok(out + rest)
+}
+
+impl<'a> Directive<'a> {
+    /// Reads the one that `text` starts with.
+    fn parse(text: &'a str) -> Result<Self> {
+        let mut rest = &text[1..];
         let flags: String = std::iter::from_fn(|| take(&mut rest, "-_0^#")).collect();
-        let mut width = take_number(&mut rest).unwrap_or(0);
+        let width = take_number(&mut rest).unwrap_or(0);
         let modifier = take(&mut rest, "EO");
         let mut chars = rest.chars();
         let letter = chars.next().unwrap_or_default();
-        rest = chars.as_str();
-        let directive = &directive[..directive.len() - rest.len()];
+        let written = &text[..text.len() - chars.as_str().len()];
         let is_unusual = match modifier {
             Some('E') => !"cCxXyY".contains(letter),
             Some(_) => !"deHImMSuUVwWy".contains(letter),
-            None => directive.len() > 2 && "zZf".contains(letter),
+            None => written.len() > 2 && "zZf".contains(letter),
         };
         if is_unusual || width > WIDEST {
             return Err(Error::unsupported(format!(
-                "kkvars does not have the time format '{directive}'"
+                "kkvars does not have the time format '{written}'"
             )));
         }
-        let padding = flags.chars().rfind(|flag| "-_0".contains(*flag));
-        let (text, usual_fill) =
-            match field(timestamp, letter)?.unwrap_or_else(|| Field::Text(directive.to_owned())) {
-                Field::Number(number, ..) if padding == Some('-') => (number.to_string(), ' '),
-                Field::Number(number, usual_width, fill) => {
-                    width = width.max(usual_width);
-                    (number.to_string(), fill)
-                }
-                Field::Text(text) if letter == 'P' || (letter == 'p' && flags.contains('#')) => {
-                    (text.to_lowercase(), ' ')
-                }
-                Field::Text(text)
-                    if flags.contains('^') || (flags.contains('#') && "aAbBh".contains(letter)) =>
-                {
-                    (text.to_ascii_uppercase(), ' ')
-                }
-                Field::Text(text) => (text, ' '),
-            };
-        let fill = padding.map_or(usual_fill, |flag| if flag == '0' { '0' } else { ' ' });
+        Ok(Self { written, flags, width, letter })
+    }
+
+    fn write(&self, field: Field, out: &mut String) {
+        let padding = self.flags.chars().rfind(|flag| "-_0".contains(*flag));
+        let (text, width, usual_fill) = match field {
+            Field::Number(number, ..) if padding == Some('-') => {
+                (number.to_string(), self.width, ' ')
+            }
+            Field::Number(number, usual_width, fill) => {
+                (number.to_string(), self.width.max(usual_width), fill)
+            }
+            Field::Text(text) => (self.in_its_case(text), self.width, ' '),
+        };
+        let fill = match padding {
+            Some('0') => '0',
+            Some(_) => ' ',
+            None => usual_fill,
+        };
         out.extend(std::iter::repeat_n(fill, width.saturating_sub(text.chars().count())));
         out.push_str(&text);
     }
-    Ok(out + rest)
+
+    /// `^` asks for capitals, and `#` for the other case.
+    fn in_its_case(&self, text: String) -> String {
+        let swaps_case = self.flags.contains('#');
+        if self.letter == 'P' || (self.letter == 'p' && swaps_case) {
+            text.to_lowercase()
+        } else if self.flags.contains('^') || (swaps_case && "aAbBh".contains(self.letter)) {
+            text.to_ascii_uppercase()
+        } else {
+            text
+        }
+    }
 }
 
 /// Seconds since 1970 of a time on this machine's clock.

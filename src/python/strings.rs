@@ -1,9 +1,10 @@
 //! The methods of `str`.
 
+use super::containers::tuple_items;
 use super::slice::{bound, offset};
 use super::{
-    Args, Budget, by_position, bytes, chars, count, expected, first_and, format, given, index,
-    only, string, unsupported_method,
+    Args, Budget, by_position, chars, codecs, count, expected, first_and, format, given, index,
+    index_or, only, string, string_or, unsupported_method,
 };
 use crate::error::{Error, Result};
 use crate::value::{Kind, Map, Value, python};
@@ -39,7 +40,7 @@ pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> R
     Ok(match name {
         "split" | "rsplit" => {
             let [separator, most] = args.bind(["sep", "maxsplit"])?;
-            let most = usize::try_from(most.map_or(Ok(-1), index)?).unwrap_or(usize::MAX);
+            let most = usize::try_from(index_or(most, -1)?).unwrap_or(usize::MAX);
             split(text, given(separator).map(string).transpose()?, most, name == "rsplit")?
                 .into_iter()
                 .collect()
@@ -53,8 +54,8 @@ pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> R
         }
         "replace" => {
             let [old, new, most] = by_position(args, 2)?;
-            let [old, new] = [old, new].map(|part| part.map_or(Ok(""), string));
-            replace(budget, text, old?, new?, most.map_or(Ok(-1), index)?)?.into()
+            let (old, new) = (string_or(old, "")?, string_or(new, "")?);
+            replace(budget, text, old, new, index_or(most, -1)?)?.into()
         }
         "join" => {
             let items = super::iterate(budget, only(args)?)?;
@@ -74,29 +75,8 @@ pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> R
         }
         "removeprefix" => text.strip_prefix(string(only(args)?)?).unwrap_or(text).into(),
         "removesuffix" => text.strip_suffix(string(only(args)?)?).unwrap_or(text).into(),
-        "partition" | "rpartition" => {
-            let separator = not_empty(string(only(args)?)?)?;
-            let (found, otherwise) = match name {
-                "partition" => (text.split_once(separator), [text, "", ""]),
-                _ => (text.rsplit_once(separator), ["", "", text]),
-            };
-            Value::tuple(
-                found
-                    .map_or(otherwise, |(before, after)| [before, separator, after])
-                    .map(Value::from),
-            )
-        }
-        "center" | "ljust" | "rjust" => {
-            let (width, [_, fill]) = first_and(args)?;
-            let (width, fill) = (count(width)?, fill.map_or(Ok(' '), character)?);
-            let room = width.saturating_sub(text.chars().count());
-            let before = match name {
-                "center" => room / 2 + (room & width & 1),
-                "ljust" => 0,
-                _ => room,
-            };
-            pad(budget, text, fill, before, room - before)?.into()
-        }
+        "partition" | "rpartition" => partition(text, string(only(args)?)?, name == "rpartition")?,
+        "center" | "ljust" | "rjust" => justify(budget, text, name, args)?.into(),
         "zfill" => {
             let room = count(only(args)?)?.saturating_sub(text.chars().count());
             let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-'])));
@@ -106,8 +86,8 @@ pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> R
             expand_tabs(budget, text, args.bind(["tabsize"])?[0].map_or(Ok(8), tab_size)?)?.into()
         }
         "encode" => {
-            let (encoding, errors) = bytes::codec_arguments(args)?;
-            Value::bytes(bytes::encode(text, encoding, errors)?)
+            let (encoding, errors) = codecs::codec_arguments(args)?;
+            Value::bytes(codecs::encode(text, encoding, errors)?)
         }
         "maketrans" => translation_table(args)?.into(),
         "translate" => translate(budget, text, only(args)?)?.into(),
@@ -116,6 +96,30 @@ pub(super) fn call(budget: &dyn Budget, text: &str, name: &str, args: Args) -> R
             call_without_arguments(text, name)?
         }
     })
+}
+
+fn partition(text: &str, separator: &str, from_end: bool) -> Result<Value> {
+    let separator = not_empty(separator)?;
+    let found = if from_end { text.rsplit_once(separator) } else { text.split_once(separator) };
+    let parts = match found {
+        Some((before, after)) => [before, separator, after],
+        None if from_end => ["", "", text],
+        None => [text, "", ""],
+    };
+    Ok(Value::tuple(parts.map(Value::from)))
+}
+
+fn justify(budget: &dyn Budget, text: &str, method: &str, args: Args) -> Result<String> {
+    let (width, [_, fill]) = first_and(args)?;
+    let (width, fill) = (count(width)?, fill.map_or(Ok(' '), character)?);
+    let room = width.saturating_sub(text.chars().count());
+    let before = match method {
+        // The odd character goes to the left only if the width is odd.
+        "center" => room / 2 + (room & width & 1),
+        "ljust" => 0,
+        _ => room,
+    };
+    pad(budget, text, fill, before, room - before)
 }
 
 fn call_without_arguments(text: &str, name: &str) -> Result<Value> {
@@ -146,7 +150,7 @@ fn call_without_arguments(text: &str, name: &str) -> Result<Value> {
 }
 
 pub(super) fn keeps_ends(args: Args) -> Result<bool> {
-    Ok(args.bind(["keepends"])?[0].map_or(Ok(0), index)? != 0)
+    Ok(index_or(args.bind(["keepends"])?[0], 0)? != 0)
 }
 
 pub(super) fn character(value: &Value) -> Result<char> {
@@ -201,6 +205,9 @@ pub(crate) fn lines(
     is_break: fn(char) -> bool,
 ) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
+        if text.is_empty() {
+            return None;
+        }
         let (end, next) = match text.match_indices(is_break).next() {
             Some((at, _)) if text[at..].starts_with("\r\n") => (at, at + 2),
             Some((at, found)) => (at, at + found.len()),
@@ -208,7 +215,7 @@ pub(crate) fn lines(
         };
         let line = &text[..if keep_ends { next } else { end }];
         text = &text[next..];
-        (next > 0).then_some(line)
+        Some(line)
     })
 }
 
@@ -240,11 +247,7 @@ pub(crate) fn join<S: std::borrow::Borrow<str>>(
     parts: &[S],
     separator: &str,
 ) -> Result<String> {
-    budget.check_size(
-        parts
-            .iter()
-            .fold(0, |size, part| size.saturating_add(part.borrow().len() + separator.len())),
-    )?;
+    budget.check_size(parts.iter().map(|part| part.borrow().len() + separator.len()).sum())?;
     Ok(parts.join(separator))
 }
 
@@ -272,24 +275,26 @@ fn window<'a>(
         return Ok(Some((0, text)));
     }
     let len = text.chars().count();
-    let place = |part, absent| {
-        given(part).map_or(Ok(absent), |part| bound(part).map(|bound| offset(bound, len)))
+    let place = |part, absent| match given(part) {
+        Some(part) => Ok::<_, Error>(offset(bound(part)?, len)),
+        None => Ok(absent),
     };
     let (start, end) = (place(start, 0)?, place(end, len)?.min(len));
+    if start > end {
+        return Ok(None);
+    }
     let byte = |place| text.char_indices().nth(place).map_or(text.len(), |(at, _)| at);
-    Ok((start <= end).then(|| (start, &text[byte(start)..byte(end)])))
+    Ok(Some((start, &text[byte(start)..byte(end)])))
 }
 
+/// `startswith` and `endswith`.
 fn has_edge(text: &str, at_start: bool, args: Args) -> Result<bool> {
     let (wanted, [_, start, end]) = first_and(args)?;
     let window = window(text, start, end)?;
-    for edge in
-        wanted.as_list().filter(|_| wanted.is_tuple()).unwrap_or(std::slice::from_ref(wanted))
-    {
+    for edge in tuple_items(wanted) {
         let edge = string(edge)?;
-        if window.is_some_and(
-            |(_, text)| if at_start { text.starts_with(edge) } else { text.ends_with(edge) },
-        ) {
+        let Some((_, text)) = window else { continue };
+        if (at_start && text.starts_with(edge)) || (!at_start && text.ends_with(edge)) {
             return Ok(true);
         }
     }
@@ -323,10 +328,8 @@ fn expand_tabs(budget: &dyn Budget, text: &str, size: usize) -> Result<String> {
     let (mut out, mut column) = (String::with_capacity(text.len()), 0_usize);
     for c in text.chars() {
         if c == '\t' {
-            out.extend(std::iter::repeat_n(
-                ' ',
-                column.checked_rem(size).map_or(0, |past| size - past),
-            ));
+            let spaces = if size == 0 { 0 } else { size - column % size };
+            out.extend(std::iter::repeat_n(' ', spaces));
         } else {
             out.push(c);
         }
@@ -351,8 +354,9 @@ fn translation_table(args: Args) -> Result<Map> {
         return Err(Error::template("the first two arguments must be of the same length"));
     }
     let mut table: Map = from.into_iter().zip(to).collect();
-    table
-        .extend(dropped.map_or(Ok(Vec::new()), codes)?.into_iter().map(|code| (code, Value::NULL)));
+    if let Some(dropped) = dropped {
+        table.extend(codes(dropped)?.into_iter().map(|code| (code, Value::NULL)));
+    }
     Ok(table)
 }
 
@@ -364,10 +368,11 @@ fn translate(budget: &dyn Budget, text: &str, table: &Value) -> Result<String> {
     };
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        match table
-            .as_map()
-            .map_or_else(|| listed.get(c as usize), |map| map.get_key(&u32::from(c).into()))
-        {
+        let entry = match table.as_map() {
+            Some(map) => map.get_key(&u32::from(c).into()),
+            None => listed.get(c as usize),
+        };
+        match entry {
             None => out.push(c),
             Some(entry) if entry.is_null() => {}
             Some(entry) => match entry.as_str() {

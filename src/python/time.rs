@@ -9,8 +9,8 @@ use super::numbers::{divide_to_nearest, ratio};
 use super::operators::{by_zero, divide};
 use super::strftime::local_seconds;
 use super::{
-    Args, Foreign, Operator, by_position, downcast, foreign, index, strftime, string, strings,
-    unsupported_method,
+    Args, Foreign, Operator, by_position, downcast, foreign, index, strftime, string, string_or,
+    strings, unsupported_method,
 };
 use crate::error::{Error, Result};
 use crate::value::{Kind, Timestamp, Value, python};
@@ -23,8 +23,10 @@ const DAY: i128 = 86_400 * SECOND;
 pub(crate) struct TimeDelta(i128);
 
 pub(crate) fn timedelta(microseconds: i128) -> Result<Value> {
-    let fits = microseconds.div_euclid(DAY).abs() < 1_000_000_000;
-    fits.then(|| foreign(TimeDelta(microseconds))).ok_or_else(out_of_range)
+    if microseconds.div_euclid(DAY).abs() >= 1_000_000_000 {
+        return Err(out_of_range());
+    }
+    Ok(foreign(TimeDelta(microseconds)))
 }
 
 fn out_of_range() -> Error {
@@ -82,7 +84,10 @@ impl Foreign for TimeDelta {
     }
 
     fn call_method(&self, name: &str, args: Args) -> Option<Result<Value>> {
-        (name == "total_seconds").then(|| by_position::<0>(args, 0).and_then(|_| seconds(self.0)))
+        match name {
+            "total_seconds" => Some(by_position::<0>(args, 0).and_then(|[]| seconds(self.0))),
+            _ => None,
+        }
     }
 }
 
@@ -244,13 +249,14 @@ pub(super) fn call(timestamp: &Timestamp, name: &str, args: Args) -> Result<Valu
         "dst" => Value::NULL,
         _ => return Err(unsupported_method(name)),
     };
-    by_position::<0>(args, 0).map(|_| result)
+    by_position::<0>(args, 0)?;
+    Ok(result)
 }
 
 fn iso_format(timestamp: &Timestamp, args: Args) -> Result<String> {
     let [separator, detail] = args.bind(["sep", "timespec"])?;
     let separator = separator.map_or(Ok('T'), strings::character)?;
-    let format = match detail.map_or(Ok("auto"), string)? {
+    let format = match string_or(detail, "auto")? {
         "auto" => return Ok(timestamp.iso(separator)),
         "hours" => "%H",
         "minutes" => "%H:%M",

@@ -39,34 +39,33 @@ pub(super) fn unescape(raw: &str, out: &mut String) -> Result<()> {
             'f' => Some(12),
             'r' => Some(13),
             '0'..='7' => {
-                let digits;
-                (digits, rest) = escape.split_at(
-                    escape.bytes().take(3).take_while(|b| matches!(b, b'0'..=b'7')).count(),
-                );
-                u32::from_str_radix(digits, 8).ok()
+                let length = escape.chars().take(3).take_while(|c| c.is_digit(8)).count();
+                rest = &escape[length..];
+                u32::from_str_radix(&escape[..length], 8).ok()
             }
-            'x' | 'u' | 'U' => {
-                let width = [('x', 2), ('u', 4)]
-                    .iter()
-                    .find(|(known, _)| *known == letter)
-                    .map_or(8, |pair| pair.1);
-                let digits;
-                (digits, rest) = rest.split_at_checked(width).unwrap_or_default();
-                u32::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
-            }
+            'x' => take_hex(&mut rest, 2),
+            'u' => take_hex(&mut rest, 4),
+            'U' => take_hex(&mut rest, 8),
             'N' => return Err(Error::unsupported("the escape \\N{name} is not supported")),
             _ => {
                 out.push('\\');
                 Some(u32::from(letter))
             }
         };
-        out.push(
-            code.and_then(char::from_u32)
-                .ok_or_else(|| Error::syntax(format!("a \\{letter} escape is broken")))?,
-        );
+        match code.and_then(char::from_u32) {
+            Some(character) => out.push(character),
+            None => return Err(Error::syntax(format!("a \\{letter} escape is broken"))),
+        }
     }
     out.push_str(rest);
     Ok(())
+}
+
+fn take_hex(rest: &mut &str, length: usize) -> Option<u32> {
+    let (digits, after) = rest.split_at_checked(length)?;
+    *rest = after;
+    // Rust would take a sign.
+    if digits.starts_with('+') { None } else { u32::from_str_radix(digits, 16).ok() }
 }
 
 /// The length of the digits at the start of `text`, with single underscores allowed before each.
@@ -85,42 +84,54 @@ fn digits(text: &str, radix: u32) -> usize {
 /// Splits the number at the start of `source` from what follows it. After a dot it is an index,
 /// so that `rows.0.1` holds no float.
 pub(super) fn number(source: &str, after_dot: bool) -> Result<(Value, &str)> {
-    let broken = || Error::syntax("a number is malformed or too long");
-    let integer = |text: &str, radix| {
-        let parsed = (text.len() <= MOST_DIGITS)
-            .then(|| BigInt::parse_bytes(text.replace('_', "").as_bytes(), radix));
-        parsed.flatten().map(Value::from).ok_or_else(broken)
+    let radix = match source.as_bytes() {
+        [b'0', b'x' | b'X', ..] => 16,
+        [b'0', b'o' | b'O', ..] => 8,
+        [b'0', b'b' | b'B', ..] => 2,
+        _ => 10,
     };
-    for (prefix, radix) in [("0x", 16), ("0o", 8), ("0b", 2)] {
-        if let Some((_, rest)) =
-            source.split_at_checked(2).filter(|(start, _)| start.eq_ignore_ascii_case(prefix))
-        {
-            let (text, rest) = rest.split_at(digits(rest, radix));
-            return Ok((integer(text, radix)?, rest));
-        }
+    if radix != 10 {
+        let (text, rest) = source[2..].split_at(digits(&source[2..], radix));
+        return Ok((integer(text, radix)?, rest));
     }
     let whole = digits(source, 10);
-    let part = |at: usize, openers: &[&str]| {
-        let length = |opener: &&str| {
-            let rest = source[at..]
-                .strip_prefix(opener)
-                .filter(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))?;
-            Some(opener.len() + digits(rest, 10))
-        };
-        at + openers.iter().find_map(length).unwrap_or(0)
-    };
-    let end = if after_dot {
-        whole
-    } else {
-        part(part(whole, &["."]), &["e", "E", "e+", "E+", "e-", "E-"])
-    };
+    let mut end = whole;
+    if !after_dot {
+        end += digits_after(&source[end..], &["."]);
+        end += digits_after(&source[end..], &["e", "E", "e+", "E+", "e-", "E-"]);
+    }
     let (text, rest) = source.split_at(end);
     if end > whole {
-        Ok((text.replace('_', "").parse::<f64>().map_err(|_| broken())?.into(), rest))
+        let float: f64 = text.replace('_', "").parse().map_err(|_| malformed())?;
+        Ok((float.into(), rest))
     } else if text.starts_with('0') && text.contains(|c| !matches!(c, '0' | '_')) {
         Err(Error::syntax("an integer can't start with 0")
             .with_hint("quote a file mode, or write it as 0o644"))
     } else {
         Ok((integer(text, 10)?, rest))
     }
+}
+
+/// The length of a fraction or an exponent at the start of `text`, or 0 if there is none.
+fn digits_after(text: &str, openers: &[&str]) -> usize {
+    for opener in openers {
+        if let Some(rest) = text.strip_prefix(opener)
+            && rest.starts_with(|c: char| c.is_ascii_digit())
+        {
+            return opener.len() + digits(rest, 10);
+        }
+    }
+    0
+}
+
+fn integer(text: &str, radix: u32) -> Result<Value> {
+    if text.len() > MOST_DIGITS {
+        return Err(malformed());
+    }
+    let number = BigInt::parse_bytes(text.replace('_', "").as_bytes(), radix);
+    number.map(Value::from).ok_or_else(malformed)
+}
+
+fn malformed() -> Error {
+    Error::syntax("a number is malformed or too long")
 }

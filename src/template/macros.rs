@@ -44,13 +44,14 @@ impl Closure {
         };
         let mut named: Map = args.named.iter().map(|(name, value)| (name, value)).collect();
         for (index, (parameter, default)) in parameters.iter().enumerate() {
-            let value = match (
-                args.positional.get(index).cloned().or_else(|| named.remove(parameter)),
-                default,
-            ) {
-                (Some(given), _) => given,
-                (None, Some(default)) => runtime.value(default)?,
-                (None, None) => absent(parameter),
+            let value = if let Some(given) = args.positional.get(index) {
+                given.clone()
+            } else if let Some(given) = named.remove(parameter) {
+                given
+            } else if let Some(default) = default {
+                runtime.value(default)?
+            } else {
+                absent(parameter)
             };
             runtime.set_local(parameter, value);
         }
@@ -71,7 +72,7 @@ impl Closure {
         if *takes_kwargs {
             runtime.set_local(&literal!("kwargs"), named.into());
         } else if let Some((extra, value)) = named.iter().next() {
-            let extra = extra.clone().secret_if(value.is_secret());
+            let extra = extra.clone().secret_if(value.is_secret()).shown();
             return Err(Error::template(format!(
                 "the macro '{name}' has no room for the argument '{extra}'"
             )));
@@ -80,13 +81,8 @@ impl Closure {
     }
 
     pub fn call(&self, runtime: &Runtime, args: Args) -> Result<Value> {
-        if !runtime
-            .files
-            .borrow()
-            .render
-            .as_ref()
-            .is_some_and(|render| Arc::ptr_eq(render, &self.render))
-        {
+        let render = runtime.files.borrow().render.clone();
+        if render.is_none_or(|render| !Arc::ptr_eq(&render, &self.render)) {
             return Err(Error::unsupported("a macro can't be called from another variable"));
         }
         runtime.session.nested(|| {

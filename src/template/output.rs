@@ -2,9 +2,7 @@
 
 use super::Runtime;
 use crate::error::{Error, Result};
-use crate::python::as_foreign;
-use crate::python::decode;
-use crate::python::not_data;
+use crate::python::{as_foreign, decode, not_data};
 use crate::value::{Kind, Map, Value};
 
 /// One node keeps its type, none is null, and several join into text.
@@ -81,32 +79,20 @@ impl Runtime<'_> {
         if value.is_finished() {
             return Ok(value.clone());
         }
-        self.giving_postponed(false, || self.finish_completed(&self.completed(value.clone())?))
+        let value = self.completed(value.clone())?;
+        self.giving_postponed(false, || self.finish_completed(&value))
     }
 
     fn finish_completed(&self, value: &Value) -> Result<Value> {
         if value.is_finished() {
             return Ok(value.clone());
         }
-        let kept = |item: &&Value| !matches!(item.kind(), Kind::Omit);
         let finished = match value.defined()?.kind() {
-            Kind::List(items) => items
-                .iter()
-                .filter(kept)
-                .map(|item| self.finish_completed(item))
-                .collect::<Result<Value>>()?,
-            Kind::Map(map) => {
-                let entries =
-                    map.iter().filter(|(_, item)| kept(item)).map(|(key, item)| {
-                        match self.finish_completed(key)? {
-                            key if key.as_list().is_some() => {
-                                Err(Error::template("a tuple can't stay a map's key"))
-                            }
-                            key => Ok((key, self.finish_completed(item)?)),
-                        }
-                    });
-                entries.collect::<Result<Map>>()?.into()
+            Kind::List(items) => {
+                let kept = items.iter().filter(|item| !is_omit(item));
+                kept.map(|item| self.finish_completed(item)).collect::<Result<Value>>()?
             }
+            Kind::Map(map) => self.finish_map(map)?.into(),
             Kind::Object(_) => match as_foreign(value) {
                 Some(object) => return Err(not_data(object)),
                 None => self.session.nested(|| self.finish_completed(&*self.opened(value)?))?,
@@ -115,4 +101,20 @@ impl Runtime<'_> {
         };
         self.limits().admit(finished.at(value.origin()).secret_if(value.is_secret()))
     }
+
+    fn finish_map(&self, map: &Map) -> Result<Map> {
+        let mut finished = Map::with_capacity(map.len());
+        for (key, item) in map.iter().filter(|(_, item)| !is_omit(item)) {
+            let key = self.finish_completed(key)?;
+            if key.as_list().is_some() {
+                return Err(Error::template("a tuple can't stay a map's key"));
+            }
+            finished.insert(key, self.finish_completed(item)?);
+        }
+        Ok(finished)
+    }
+}
+
+fn is_omit(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Omit)
 }

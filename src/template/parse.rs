@@ -7,7 +7,7 @@ use minijinja::machinery::{self, ast};
 
 use super::scan::{Scanned, Scanner};
 use super::syntax::{Form, HEADER, Syntax};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::limits::{Limit, Limits};
 use crate::project::Loader;
 
@@ -53,19 +53,18 @@ pub(super) fn parse<T>(
         Some(trimmed) if !syntax.keep_trailing_newline => trimmed,
         _ => &normalized,
     };
-    let extensions = loader.config().list("DEFAULT_JINJA2_EXTENSIONS").join(",");
     let scanner = Scanner {
         syntax: &syntax,
         form,
         limits,
-        extensions: &extensions,
+        extensions: &loader.config().jinja2_extensions,
         length: rest.len(),
         rest,
         out: &mut scanned,
     };
     if let Err(error) = scanner.scan() {
         let line = scanned.tags.last().map_or(scanned.line, |tag| tag.line);
-        return Err(Failure { error, line });
+        return Err(Failure { error: naming_go(error, &scanned), line });
     }
 
     let levels = scanned.depth + scanned.tags.len().min(PARSER_DEPTH);
@@ -98,5 +97,15 @@ fn parser_failure(error: &minijinja::Error, scanned: &Scanned, limits: &Limits) 
     } else {
         Error::syntax(format!("the template has a syntax error: {detail}"))
     };
-    Failure { error, line: tag.map_or(scanned.line, |tag| tag.line) }
+    Failure { error: naming_go(error, scanned), line: tag.map_or(scanned.line, |tag| tag.line) }
+}
+
+/// KubeKey's own playbooks are written in Go's templates, which fail here as a syntax error.
+fn naming_go(error: Error, scanned: &Scanned) -> Error {
+    if !scanned.looks_like_go || error.kind() != ErrorKind::Syntax {
+        return error;
+    }
+    let message = "Go templates such as {{ .name }} aren't supported yet";
+    Error::syntax(format!("{message} ({})", error.message()))
+        .with_hint("write Jinja, as in {{ name }}, or keep it as text with {% raw %} or !unsafe")
 }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use arcstr::ArcStr;
 
 use super::effects::{CallLog, Effects};
-use super::files::Files;
+use super::files::FileState;
 use super::frames::{Frames, Parent};
 use super::mutation::Edits;
 use super::output::Output;
@@ -28,7 +28,7 @@ pub(crate) struct Runtime<'a> {
     pub(super) frames: RefCell<Frames>,
     /// Present in a template that may change a container in place.
     pub(super) edits: RefCell<Option<Box<Edits>>>,
-    pub(super) files: RefCell<Files>,
+    pub(super) files: RefCell<FileState>,
     tainted: Cell<bool>,
     /// How often something was [marked impure](Self::mark_impure).
     pub(super) impure_calls: Cell<usize>,
@@ -55,7 +55,8 @@ impl<'a> Runtime<'a> {
         }
     }
 
-    /// Renders a template. The result may hold failures and objects that [`finish`](Self::finish) settles.
+    /// Renders a template. The result may hold failures, objects and postponed items, which
+    /// [`finish`](Self::finish) settles.
     pub fn run(&self, template: &Template) -> Result<Value> {
         if template.mutates {
             self.edits.borrow_mut().get_or_insert_default();
@@ -85,7 +86,8 @@ impl<'a> Runtime<'a> {
 
     /// The finished value of an expression or a condition.
     pub fn evaluate(&self, source: &ArcStr, form: Form) -> Result<Value> {
-        self.finish(&self.run(&*self.session.compile(&source.trim().into(), form)?)?)
+        let template = self.session.compile(&source.trim().into(), form)?;
+        self.finish(&self.run(&template)?)
     }
 
     /// Whether the result may differ between two renders that read the same values.
@@ -111,7 +113,8 @@ impl<'a> Runtime<'a> {
         self.limits().check(Limit::ValueSize, size)
     }
 
-    /// Says that the result may differ between two calls with the same arguments.
+    /// Says that the result may differ between two calls with the same arguments, so that no other
+    /// host may take it.
     pub fn mark_impure(&self) {
         self.impure_calls.update(|calls| calls + 1);
     }

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::format;
 use crate::limits::Limits;
-use crate::value::{Map, Value, python};
+use crate::value::{Map, Value};
 
 /// Starts a first line that changes the syntax.
 pub(super) const HEADER: &str = "#jinja2:";
@@ -59,7 +59,9 @@ impl Syntax {
     /// The default syntax with `settings`, named as Jinja names them, applied.
     pub fn with(settings: &Map) -> Result<Self> {
         let mut syntax = Self::default();
-        settings.iter().try_for_each(|(name, value)| syntax.set(&python::text(name), value))?;
+        for (name, value) in settings.iter() {
+            syntax.set(&name.text(), value)?;
+        }
         Ok(syntax)
     }
 
@@ -72,12 +74,9 @@ impl Syntax {
     fn set(&mut self, name: &str, value: &Value) -> Result<()> {
         let wrong =
             |expected| Error::syntax(format!("the template setting '{name}' must be {expected}"));
-        let text = || {
-            value
-                .as_written()
-                .filter(|text| !text.is_empty())
-                .map(ToString::to_string)
-                .ok_or(wrong("text"))
+        let text = || match value.as_written() {
+            Some(text) if !text.is_empty() => Ok(text.to_string()),
+            _ => Err(wrong("text")),
         };
         let flag = || value.as_bool().ok_or(wrong("True or False"));
         match name {
@@ -112,16 +111,15 @@ impl Syntax {
             .split_once('\n')
             .ok_or_else(|| Error::syntax("nothing follows the #jinja2 line"))?;
         for setting in line.split(',') {
-            let parsed = setting.split_once(':').and_then(|(name, literal)| {
-                Some((name.trim(), format::parse_python_literal(literal.trim(), limits)?))
-            });
-            let (name, value) = parsed.ok_or_else(|| {
+            let invalid = || {
                 Error::syntax(format!(
                     "'{}' in the #jinja2 line is not NAME: VALUE",
                     setting.trim()
                 ))
-            })?;
-            self.set(name, &value)?;
+            };
+            let (name, literal) = setting.split_once(':').ok_or_else(invalid)?;
+            let value = format::parse_python_literal(literal.trim(), limits).ok_or_else(invalid)?;
+            self.set(name.trim(), &value)?;
         }
         let starts = [&self.block.0, &self.variable.0, &self.comment.0];
         if starts[0] == starts[1] || starts[0] == starts[2] || starts[1] == starts[2] {

@@ -14,12 +14,15 @@ pub(crate) struct Template {
     /// The source, if it holds no Jinja at all.
     pub(super) plain: Option<ArcStr>,
     pub(super) blocks: Vec<(ArcStr, Arc<Body>)>,
-    /// Names that a loop or a macro reads before the top level sets them. Until then they hide the host's variables.
+    /// Names that a loop or a macro reads before the top level sets them. Until then they hide the
+    /// host's variables.
     pub(super) set_later: Vec<ArcStr>,
     /// Whether it may change a list or a map in place, itself or through another file.
     pub(super) mutates: bool,
     /// Whether it, or a file that it includes, may read `template_path` or one of its kin.
     pub(super) mentions_own_file: bool,
+    /// Whether it mentions `template_run_date`.
+    pub(super) reads_clock: bool,
     /// How many newlines its source ends in. Text keeps that many, whatever the last tag trims.
     pub(super) final_newlines: usize,
     /// The files that it includes are read with the same syntax.

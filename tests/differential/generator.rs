@@ -43,9 +43,9 @@ pub fn source() -> String {
 
 fn heading(line: &str) -> Option<&str> {
     let name = line.strip_prefix('[')?.strip_suffix(']')?;
-    name.starts_with(char::is_alphabetic)
-        .then_some(name)
-        .filter(|name| name.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    let is_name = name.starts_with(char::is_alphabetic)
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_name { Some(name) } else { None }
 }
 
 impl Grammar {
@@ -171,5 +171,7 @@ fn parse(rest: &mut &str, names: &[&str], ends: &[&str]) -> Vec<Part> {
 }
 
 fn take(rest: &mut &str, mark: &str) -> bool {
-    rest.strip_prefix(mark).map(|tail| *rest = tail).is_some()
+    let Some(tail) = rest.strip_prefix(mark) else { return false };
+    *rest = tail;
+    true
 }

@@ -1,5 +1,6 @@
 //! Python's `re`, on top of `fancy-regex`.
 
+mod cursor;
 mod replacement;
 mod translate;
 
@@ -218,5 +219,12 @@ pub(crate) fn escape(text: &str) -> String {
 
 /// Puts a backslash before each of the `special` characters.
 pub(crate) fn escape_any(text: &str, special: &str) -> String {
-    text.chars().flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c])).collect()
+    let mut escaped = String::with_capacity(text.len());
+    for c in text.chars() {
+        if special.contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }

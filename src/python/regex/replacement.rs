@@ -1,6 +1,6 @@
 //! The replacement text of `re.sub`, with its references to groups.
 
-use super::translate::{Cursor, control_escape};
+use super::cursor::{Cursor, control_escape};
 use super::{Match, Regex};
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
@@ -49,16 +49,16 @@ impl Replacement {
                 .ok_or_else(|| bad(format!("there is no group '{name}'")));
         }
         let Some(next) = cursor.peek() else { return Err(bad("it ends with a backslash")) };
-        match control_escape(next).or((next == '\\').then_some('\\')) {
-            Some(c) => {
-                cursor.next();
-                Ok(Piece::Char(c))
-            }
+        let escaped = match control_escape(next) {
+            Some(control) => control,
+            None if next == '\\' => next,
             None if next.is_ascii_alphabetic() => {
-                Err(bad(format!("\\{next} is not a known escape")))
+                return Err(bad(format!("\\{next} is not a known escape")));
             }
-            None => Ok(Piece::Char('\\')),
-        }
+            None => return Ok(Piece::Char('\\')),
+        };
+        cursor.next();
+        Ok(Piece::Char(escaped))
     }
 
     pub fn write(&self, found: &Match, limits: &Limits, out: &mut String) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use super::Flags;
+use super::cursor::{Cursor, control_escape};
 use crate::error::{Error, Result};
 
 /// What is known of the text to search. The usual text allows a smaller and faster program.
@@ -33,7 +34,9 @@ pub(super) fn translate(pattern: &str, flags: Flags, subject: Subject) -> Result
     };
     let mut mode = Mode { flags, verbose: false, ascii: false, depth: 0 };
     parser.global_flags(&mut mode)?;
-    parser.out.push_str(if mode.flags.ignore_case { "(?i)" } else { "" });
+    if mode.flags.ignore_case {
+        parser.out.push_str("(?i)");
+    }
     parser.alternatives(mode)?;
     if parser.rest.peek().is_some() {
         return Err(bad("a ) closes nothing"));
@@ -43,57 +46,6 @@ pub(super) fn translate(pattern: &str, flags: Flags, subject: Subject) -> Result
 
 fn bad(cause: impl Display) -> Error {
     Error::syntax(format!("the regular expression is not valid: {cause}"))
-}
-
-/// The text that has yet to be read.
-#[derive(Clone, Copy)]
-pub(super) struct Cursor<'a>(pub &'a str);
-
-impl<'a> Cursor<'a> {
-    pub fn peek(&self) -> Option<char> {
-        self.0.chars().next()
-    }
-
-    pub fn next(&mut self) -> Option<char> {
-        let mut chars = self.0.chars();
-        let next = chars.next();
-        self.0 = chars.as_str();
-        next
-    }
-
-    pub fn eat(&mut self, prefix: &str) -> bool {
-        self.0.strip_prefix(prefix).map(|rest| self.0 = rest).is_some()
-    }
-
-    /// The text before `end`, which is consumed too.
-    pub fn until(&mut self, end: char) -> Option<&'a str> {
-        let (before, after) = self.0.split_once(end)?;
-        self.0 = after;
-        Some(before)
-    }
-
-    pub fn digits(&mut self, radix: u32, most: usize) -> &'a str {
-        let (digits, rest) =
-            self.0.split_at(self.0.chars().take(most).take_while(|c| c.is_digit(radix)).count());
-        self.0 = rest;
-        digits
-    }
-
-    /// After a backslash, digits are octal if they start with 0 or there are three. Others name a group.
-    pub fn octal_escape(&mut self) -> Option<u32> {
-        let mut ahead = *self;
-        let digits = ahead.digits(8, 3);
-        let code = u32::from_str_radix(digits, 8)
-            .ok()
-            .filter(|_| digits.starts_with('0') || digits.len() == 3)?;
-        *self = ahead;
-        Some(code)
-    }
-}
-
-/// The character that `\n` and its kin stand for.
-pub(super) fn control_escape(letter: char) -> Option<char> {
-    "abtnvfr".find(letter).map(|index| char::from(7 + index as u8))
 }
 
 #[derive(Clone, Copy)]
@@ -149,11 +101,8 @@ impl Parser<'_> {
             self.skip_comments(*mode)?;
             let (mut ahead, mut changed) = (self.rest, *mode);
             let letters = if ahead.eat("(?") { ahead.until(')') } else { None };
-            if letters
-                .filter(|letters| !letters.is_empty())
-                .and_then(|letters| changed.set(letters, true))
-                .is_none()
-            {
+            let Some(letters) = letters else { return Ok(()) };
+            if letters.is_empty() || changed.set(letters, true).is_none() {
                 return Ok(());
             }
             (self.rest, *mode) = (ahead, changed);
@@ -178,8 +127,9 @@ impl Parser<'_> {
         let mut width = self.sequence(mode)?;
         while self.rest.eat("|") {
             self.out.push('|');
-            let other = self.sequence(mode)?;
-            width = width.filter(|_| width == other);
+            if self.sequence(mode)? != width {
+                width = None;
+            }
         }
         Ok(width)
     }
@@ -227,11 +177,9 @@ impl Parser<'_> {
                 if !ahead.eat("}") {
                     return Ok(None);
                 }
-                let count = |digits: &str| {
-                    (!digits.is_empty())
-                        .then(|| digits.parse())
-                        .transpose()
-                        .map_err(|_| bad("a repeat is too big"))
+                let count = |digits: &str| match digits {
+                    "" => Ok(None),
+                    _ => digits.parse().map(Some).map_err(|_| bad("a repeat is too big")),
                 };
                 (count(least)?.unwrap_or(0), count(most)?)
             }
@@ -342,18 +290,21 @@ impl Parser<'_> {
             'x' => 2,
             'u' => 4,
             'U' => 8,
-            _ => {
-                let c =
-                    control_escape(letter).or((!letter.is_ascii_alphanumeric()).then_some(letter));
-                return c
-                    .map(|c| Member::Char(c.into()))
-                    .ok_or_else(|| bad(format!("\\{letter} is not a known escape")));
+            _ if let Some(control) = control_escape(letter) => {
+                return Ok(Member::Char(control.into()));
             }
+            _ if letter.is_ascii_alphanumeric() => {
+                return Err(bad(format!("\\{letter} is not a known escape")));
+            }
+            _ => return Ok(Member::Char(letter.into())),
         };
         let digits = self.rest.digits(16, hex_digits);
-        let code = u32::from_str_radix(digits, 16).ok().filter(|code| *code <= char::MAX.into());
-        let code = code.filter(|_| digits.len() == hex_digits);
-        code.map(Member::Char).ok_or_else(|| bad(format!("\\{letter}{digits} is not a character")))
+        match u32::from_str_radix(digits, 16) {
+            Ok(code) if digits.len() == hex_digits && code <= char::MAX.into() => {
+                Ok(Member::Char(code))
+            }
+            _ => Err(bad(format!("\\{letter}{digits} is not a character"))),
+        }
     }
 
     fn class(&mut self, mode: Mode) -> Result<()> {
@@ -377,7 +328,9 @@ impl Parser<'_> {
                 self.write(&last);
                 has_an_i = self.folds_an_i(&first, &last, mode);
             }
-            self.out.push_str(if has_an_i { EVERY_I } else { "" });
+            if has_an_i {
+                self.out.push_str(EVERY_I);
+            }
             if self.rest.eat("]") {
                 self.out.push(']');
                 return Ok(());
@@ -397,10 +350,11 @@ impl Parser<'_> {
     }
 
     fn backreference(&mut self, number: Option<usize>) -> Result<Width> {
-        let closed =
-            number.and_then(|number| Some((number, (*self.widths.get(number.checked_sub(1)?)?)?)));
-        let (number, width) =
-            closed.ok_or_else(|| bad("it refers to a group that is not before it"))?;
+        let index = number.and_then(|number| number.checked_sub(1));
+        let (Some(number), Some(&Some(width))) = (number, index.and_then(|at| self.widths.get(at)))
+        else {
+            return Err(bad("it refers to a group that is not before it"));
+        };
         let _ = write!(self.out, r"(?:\{number})");
         Ok(width)
     }
@@ -475,7 +429,7 @@ impl Parser<'_> {
         self.out.push('|');
         let otherwise = if self.rest.eat("|") { self.sequence(mode)? } else { Some(0) };
         self.close()?;
-        Ok(then.filter(|_| then == otherwise))
+        Ok(if then == otherwise { then } else { None })
     }
 
     fn body(&mut self, mode: Mode) -> Result<Width> {

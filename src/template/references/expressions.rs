@@ -11,9 +11,6 @@ use crate::template::globals;
 use crate::template::plugins::builtin_name;
 use crate::value::{Step, Value};
 
-/// The methods of `hostvars` and `vars` that give every value.
-const WHOLE_MAP_METHODS: [&str; 2] = ["items", "values"];
-
 impl<'a> Walker<'a> {
     /// `guard` is what catches the expression's value if that is undefined.
     pub fn expr(&mut self, expr: &ast::Expr<'a>, guard: Option<Guard>) {
@@ -197,9 +194,6 @@ impl<'a> Walker<'a> {
                 _ => self.expr(&call.expr, guard),
             },
             ast::Expr::GetAttr(method) if self.is_variable(&method.expr, "dict") => {}
-            ast::Expr::GetAttr(method) if WHOLE_MAP_METHODS.contains(&method.name) => {
-                self.expr(&method.expr, guard);
-            }
             ast::Expr::GetAttr(method) if method.name == "keys" => self.keys_of(&method.expr),
             ast::Expr::GetAttr(method) => self.expr(&method.expr, guard),
             callee => self.expr(callee, guard),

@@ -3,17 +3,18 @@
 //! Text and literals move to a table and leave their index behind, so that delimiters, whitespace
 //! control, escapes and big integers follow Jinja2's rules here and never meet minijinja's lexer.
 
+mod tokens;
+
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::literal;
 use super::syntax::{Form, Syntax};
 use crate::error::{Error, Result};
 use crate::limits::{Limit, Limits};
 use crate::value::Value;
 
 /// What `{% do expression %}` assigns to: minijinja's own `do` takes only calls.
-pub(super) const DISCARD: &str = "__do__";
+const DISCARD: &str = "__do__";
 
 /// Operators chain into a tree as deep as the chain is long, at less stack per level than brackets.
 const OPERATORS_PER_NESTING_LEVEL: usize = 5;
@@ -32,6 +33,8 @@ pub(super) struct Scanned {
     pub depth: usize,
     /// The line that the scan has reached.
     pub line: usize,
+    /// Whether it has met something like `{{ .name }}`.
+    pub looks_like_go: bool,
 }
 
 pub(super) struct Token {
@@ -81,20 +84,12 @@ enum Opener {
     Comment,
 }
 
-/// The kind of the token before the current one.
-#[derive(Clone, Copy, PartialEq)]
-enum Previous {
-    Operand,
-    Operator,
-    Dot,
-}
-
 pub(super) struct Scanner<'a> {
     pub syntax: &'a Syntax,
     pub form: Form,
     pub limits: &'a Limits,
     /// The value of `jinja2_extensions`.
-    pub extensions: &'a str,
+    pub extensions: &'a [String],
     /// The length of the whole text, of which `rest` is the end.
     pub length: usize,
     pub rest: &'a str,
@@ -135,6 +130,7 @@ impl<'a> Scanner<'a> {
         self.advance(self.rest.len() - rest.len())
     }
 
+    /// Where the next tag starts, its kind, and the length of its delimiter.
     fn next_opener(&self) -> Option<(usize, Opener, usize)> {
         let Syntax { block, variable, comment, .. } = self.syntax;
         let openers = [
@@ -143,12 +139,15 @@ impl<'a> Scanner<'a> {
             (Opener::Comment, &comment.0),
         ];
         let bytes = self.rest.as_bytes();
-        (0..bytes.len()).find_map(|at| {
+        for at in 0..bytes.len() {
+            // One delimiter may be the start of another.
             let here =
                 openers.iter().filter(|(_, start)| bytes[at..].starts_with(start.as_bytes()));
-            here.max_by_key(|(_, start)| start.len())
-                .map(|(opener, start)| (at, *opener, start.len()))
-        })
+            if let Some((opener, start)) = here.max_by_key(|(_, start)| start.len()) {
+                return Some((at, *opener, start.len()));
+            }
+        }
+        None
     }
 
     /// Emits `text`, less the whitespace that the tag being opened takes away.
@@ -186,27 +185,31 @@ impl<'a> Scanner<'a> {
 
     /// What follows the closing delimiter at the start of `text`, less the whitespace that it takes away.
     fn after_closer<'t>(&self, text: &'t str, closer: &str, opener: Opener) -> Option<&'t str> {
-        let signed = |sign: char| text.strip_prefix(sign)?.strip_prefix(closer);
+        let after_sign = |sign: char| text.strip_prefix(sign)?.strip_prefix(closer);
         let is_block = opener != Opener::Variable;
-        let trimmed = |rest: &'t str| {
-            rest.strip_prefix('\n').filter(|_| is_block && self.syntax.trim_blocks).unwrap_or(rest)
-        };
-        (signed('-').map(str::trim_start))
-            .or_else(|| signed('+').filter(|_| is_block))
-            .or_else(|| text.strip_prefix(closer).map(trimmed))
+        if let Some(rest) = after_sign('-') {
+            return Some(rest.trim_start());
+        }
+        if is_block && let Some(rest) = after_sign('+') {
+            return Some(rest);
+        }
+        let rest = text.strip_prefix(closer)?;
+        match rest.strip_prefix('\n') {
+            Some(trimmed) if is_block && self.syntax.trim_blocks => Some(trimmed),
+            _ => Some(rest),
+        }
     }
 
     fn comment(&mut self) -> Result<()> {
         let closer = &self.syntax.comment.1;
-        let end = self
-            .rest
-            .find(closer)
-            .ok_or_else(|| Error::syntax(format!("a comment has no closing {closer}")))?;
-        let sign = usize::from(self.rest[..end].ends_with(['-', '+']));
-        self.advance_to(
-            self.after_closer(&self.rest[end - sign..], closer, Opener::Comment)
-                .unwrap_or_default(),
-        );
+        let Some(mut end) = self.rest.find(closer) else {
+            return Err(Error::syntax(format!("a comment has no closing {closer}")));
+        };
+        if self.rest[..end].ends_with(['-', '+']) {
+            end -= 1;
+        }
+        let after = self.after_closer(&self.rest[end..], closer, Opener::Comment);
+        self.advance_to(after.unwrap_or_default());
         Ok(())
     }
 
@@ -259,6 +262,7 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    /// `branches` counts the `elif` tags that may be open, each of which nests in the one before it.
     fn block_tag(&mut self, branches: &mut usize) -> Result<()> {
         if self.raw_block()? {
             return Ok(());
@@ -266,21 +270,13 @@ impl<'a> Scanner<'a> {
         self.open_tag("{% ");
         self.advance_to(self.rest.trim_start());
         let keyword = self.word();
-        let extension = match keyword {
-            "do" => "jinja2.ext.do",
-            "break" | "continue" => "jinja2.ext.loopcontrols",
-            _ => "",
-        };
-        if !self.extensions.contains(extension) {
-            return Err(Error::syntax(format!("the tag '{keyword}' needs an extension"))
-                .with_hint(format!("add {extension} to jinja2_extensions in ansible.cfg")));
+        match keyword {
+            "do" => self.require_extension(keyword, "jinja2.ext.do")?,
+            "break" | "continue" => self.require_extension(keyword, "jinja2.ext.loopcontrols")?,
+            "if" => *branches = branches.saturating_sub(1),
+            "elif" => *branches += 1,
+            _ => {}
         }
-        // Each `elif` nests inside the one before it.
-        *branches = if keyword == "if" {
-            branches.saturating_sub(1)
-        } else {
-            *branches + usize::from(keyword == "elif")
-        };
         self.deepen(*branches)?;
         let _ = if keyword == "do" {
             write!(self.out.source, "set {DISCARD} = ")
@@ -293,151 +289,33 @@ impl<'a> Scanner<'a> {
         if source.ends_with(": ") && !keyword.starts_with("end") {
             source.truncate(source.len() - 2);
         }
+        // minijinja passes over these words, and leaves them out of its tree.
         if let Some(tag) = self.out.tags.last_mut() {
             tag.is_scoped = keyword == "block" && source[tag.offset..].contains(" scoped ");
-            tag.context = [(" with context ", true), (" without context ", false)]
-                .iter()
-                .find_map(|(words, shared)| source.ends_with(words).then_some(*shared));
+            if source.ends_with(" with context ") {
+                tag.context = Some(true);
+            } else if source.ends_with(" without context ") {
+                tag.context = Some(false);
+            }
         }
         source.push_str("%}");
         Ok(())
     }
 
+    fn require_extension(&self, keyword: &str, extension: &str) -> Result<()> {
+        if self.extensions.iter().any(|enabled| enabled.contains(extension)) {
+            return Ok(());
+        }
+        Err(Error::syntax(format!("the tag '{keyword}' needs an extension"))
+            .with_hint(format!("add {extension} to jinja2_extensions in ansible.cfg")))
+    }
+
     fn word(&mut self) -> &'a str {
-        self.advance(
-            self.rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(self.rest.len()),
-        )
+        self.advance_to(self.rest.trim_start_matches(|c: char| c.is_alphanumeric() || c == '_'))
     }
 
     fn deepen(&mut self, operators: usize) -> Result<()> {
         self.out.depth = self.out.depth.max(operators);
         self.limits.check(Limit::Nesting, operators / OPERATORS_PER_NESTING_LEVEL)
-    }
-
-    /// Copies tokens up to `closer`, or up to the end if there is none.
-    fn tokens(&mut self, closer: Option<&str>, opener: Opener, is_loop: bool) -> Result<()> {
-        let mut previous = Previous::Operator;
-        // Each open bracket's closer, and the depth at which its items start.
-        let mut brackets: Vec<(char, usize)> = Vec::new();
-        let (mut depth, mut deepest_item) = (0, 0);
-        // A loop's sequence gets brackets too, between `in` and `if`, `recursive` or the end.
-        let (mut awaits_sequence, mut in_sequence) = (is_loop, false);
-        loop {
-            self.advance_to(self.rest.trim_start());
-            let end = closer.map_or(self.rest.is_empty().then_some(""), |closer| {
-                self.after_closer(self.rest, closer, opener)
-            });
-            if let Some(after) = end.filter(|_| brackets.is_empty()) {
-                self.advance_to(after);
-                self.out.source.push_str(if in_sequence { ") " } else { "" });
-                return Ok(());
-            }
-            let Some(first) = self.rest.chars().next() else {
-                let missing = brackets
-                    .last()
-                    .map_or(closer.unwrap_or_default().to_owned(), |open| open.0.to_string());
-                return Err(Error::syntax(format!("a closing {missing} is missing")));
-            };
-            let (token_start, before) = (self.out.source.len(), self.rest);
-            let after_dot = previous == Previous::Dot;
-            let follows_operand =
-                std::mem::replace(&mut previous, Previous::Operand) == Previous::Operand;
-            match first {
-                '"' | '\'' if !after_dot => self.strings(opener)?,
-                '0'..='9' => {
-                    let (number, rest) = literal::number(self.rest, after_dot)?;
-                    self.advance_to(rest);
-                    self.constant(number);
-                }
-                _ if first.is_alphabetic() || first == '_' => {
-                    let word = self.word();
-                    let at_top = brackets.is_empty() && follows_operand;
-                    if at_top
-                        && matches!(word, "if" | "recursive")
-                        && std::mem::take(&mut in_sequence)
-                    {
-                        self.out.source.push_str(") ");
-                    }
-                    let _ = write!(self.out.source, "{word} ");
-                    if brackets.is_empty() && word == "in" && std::mem::take(&mut awaits_sequence) {
-                        self.out.source.push('(');
-                        in_sequence = true;
-                    }
-                    if !after_dot
-                        && matches!(word, "and" | "or" | "not" | "in" | "is" | "if" | "else")
-                    {
-                        previous = Previous::Operator;
-                        depth += 1;
-                    }
-                }
-                _ => {
-                    let pair = ["**", "//", "==", "!=", "<=", ">="]
-                        .iter()
-                        .any(|pair| self.rest.starts_with(pair));
-                    let mut symbol = self.advance(if pair { 2 } else { first.len_utf8() });
-                    previous = Previous::Operator;
-                    depth += 1;
-                    match first {
-                        '(' | '[' | '{' => {
-                            brackets.push((
-                                [')', ']', '}']
-                                    [usize::from(first == '[') + 2 * usize::from(first == '{')],
-                                depth,
-                            ));
-                            self.limits.check(Limit::Nesting, brackets.len())?;
-                        }
-                        ')' | ']' | '}' => {
-                            let open = brackets.pop().filter(|open| open.0 == first);
-                            depth = open
-                                .ok_or_else(|| {
-                                    Error::syntax(format!("this {first} closes nothing"))
-                                })?
-                                .1;
-                            previous = Previous::Operand;
-                        }
-                        ',' => depth = brackets.last().map_or(0, |open| open.1),
-                        '.' => previous = Previous::Dot,
-                        '+' if !follows_operand => {
-                            self.out.pluses.push(self.out.source.len());
-                            symbol = "-";
-                        }
-                        ':' if brackets.is_empty() && std::mem::take(&mut in_sequence) => {
-                            self.out.source.push(')')
-                        }
-                        '+' | '-' | '*' | '/' | '%' | '~' | '|' | ':' | '=' | '<' | '>' | '!' => {}
-                        _ => {
-                            return Err(Error::syntax(format!(
-                                "the character {first} makes no sense here"
-                            )));
-                        }
-                    }
-                    let _ = write!(self.out.source, "{symbol} ");
-                }
-            }
-            let start = self.length - before.len();
-            let length = before[..before.len() - self.rest.len()].trim_end().len();
-            let scanned = token_start..self.out.source.len();
-            self.out.tokens.push(Token { scanned, written: start..start + length });
-            // A chain that starts with a bracket adds its length to the depth inside that bracket.
-            deepest_item = deepest_item.max(depth);
-            self.deepen(if brackets.is_empty() { depth + deepest_item } else { depth })?;
-        }
-    }
-
-    /// Reads adjacent string literals as one.
-    fn strings(&mut self, opener: Opener) -> Result<()> {
-        let mut text = String::new();
-        while self.rest.starts_with(['"', '\'']) {
-            let (raw, rest) = literal::string(self.rest)?;
-            let raw = raw.replace('\n', &self.syntax.newline);
-            if opener == Opener::Variable && matches!(self.form, Form::Inline | Form::Expression) {
-                text.push_str(&raw);
-            } else {
-                literal::unescape(&raw, &mut text)?;
-            }
-            self.advance_to(rest.trim_start());
-        }
-        self.constant(text.into());
-        Ok(())
     }
 }
