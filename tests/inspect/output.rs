@@ -66,6 +66,16 @@ fn explain_and_graph_show_no_password_as_written_or_as_a_key() {
 }
 
 #[test]
+fn explain_does_not_spell_a_password_out_of_its_parts() {
+    let vars = "stem: walnut\nlogin: '{{ stem }}'\nansible_password: '{{ login }}'\n\
+        url: '{{ ansible_password }}@{{ inventory_hostname }}'\n";
+    let project = Project::new(&[HOSTS, (ALL, vars)]);
+    assert_hides(&project, "explain web1 ansible_password -o json", &["walnut"], "stem");
+    assert_hides(&project, "explain web1 url", &["walnut"], "inventory_hostname = \"web1\"");
+    assert_hides(&project, "explain web1 url --show-secrets", &["****"], "stem = \"walnut\"");
+}
+
+#[test]
 fn diff_shows_no_password_that_fails_or_moves() {
     let project = Project::new(&[
         ("old/inventory", "web1 ansible_password=walnut url={{ansible_password}}\n"),

@@ -130,6 +130,16 @@ impl Candidate {
         self.origin.source().name()?.to_str()?.strip_prefix("revision ")?.parse().ok()
     }
 
+    /// Whether it has a template whose result is a secret whatever it reads, as
+    /// `ansible_password: "{{ admin_password }}"` has.
+    pub(super) fn makes_a_password(&self) -> bool {
+        fn has_such_template(raw: &Value) -> bool {
+            let is_template = matches!(raw.kind(), Kind::Template(_));
+            raw.holds_secret() && (is_template || raw.children().any(has_such_template))
+        }
+        self.role != Role::Loses && self.raw.as_ref().is_some_and(has_such_template)
+    }
+
     pub(super) fn to_value(&self) -> Value {
         let mut fields = Map::from_iter([("layer", self.rank.name())]);
         fields.extend(place_entries(self.origin));

@@ -89,6 +89,9 @@ impl Explainer {
                 None => self.explain(scope, through_hostvars, &read.path),
             })?);
         }
+        if definitions.iter().any(Candidate::makes_a_password) {
+            hide(&mut reads);
+        }
         Ok(Explanation {
             host: scope.snapshot().inventory().name(scope.host()).clone(),
             through_hostvars,
@@ -108,6 +111,19 @@ fn is_of_all_variables(read: &Read, scope: &Scope) -> bool {
     read.host.is_none()
         && matches!(name.as_str(), "hostvars" | "vars")
         && scope.definitions(name).iter().all(|found| found.layer.rank == Rank::Magic)
+}
+
+/// Makes secrets of what a password is put together from, which would otherwise spell it out.
+fn hide(reads: &mut [Explanation]) {
+    let mut waiting: Vec<&mut Explanation> = reads.iter_mut().collect();
+    while let Some(read) = waiting.pop() {
+        let raws = read.definitions.iter_mut().filter_map(|found| found.raw.as_mut());
+        let parts = read.parts.iter_mut().map(|(_, part)| part);
+        for value in read.value.iter_mut().chain(raws).chain(parts) {
+            *value = value.with_secret_leaves();
+        }
+        waiting.extend(&mut read.reads);
+    }
 }
 
 fn collect_leaves(path: VarPath, value: &Value, leaves: &mut Vec<(VarPath, Value)>) {
