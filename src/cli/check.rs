@@ -41,8 +41,8 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let snapshot = args.sources.open()?.snapshot();
-    let hosts = args.sources.select(&snapshot, &args.pattern)?;
+    let project = args.sources.project()?;
+    let (snapshot, hosts) = (project.snapshot(), project.select(&args.pattern)?);
     let progress = output::progress(hosts.len());
     let findings = inspect::check(&snapshot, &hosts, move || progress.inc(1))?;
 

@@ -13,13 +13,12 @@ mod text;
 use std::process::ExitCode;
 
 use kkvars::inspect::{self, Comparison};
-use kkvars::inventory::HostId;
 use kkvars::{Error, ErrorKind};
 
 use super::sources::SourceArgs;
 use super::{human, output};
 use page::Page;
-use side::{Side, Workspace};
+use side::Workspace;
 
 const DIFFERS: u8 = 3;
 
@@ -62,10 +61,7 @@ enum Format {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let pattern = args.pattern.as_deref().unwrap_or("all");
     let comparison = match (&args.other_host, &args.from) {
-        (Some(other), _) => {
-            let snapshot = args.sources.open()?.snapshot();
-            inspect::diff_hosts(&snapshot, snapshot.host(pattern)?, snapshot.host(other)?)?
-        }
+        (Some(other), _) => args.sources.project()?.diff_hosts(pattern, other)?,
         (None, Some(from)) => compare_projects(&args, from, pattern)?,
         (None, None) => anyhow::bail!("give --from, or two hosts"),
     };
@@ -102,7 +98,10 @@ fn compare_projects(args: &Args, from: &str, pattern: &str) -> anyhow::Result<Co
     let (before, after) = rayon::join(|| open(&earlier), || open(&later));
     let (before, after) = (before?, after?);
 
-    let [old_hosts, new_hosts] = select([&before, &after], &args.sources, pattern)?;
+    let [old_hosts, new_hosts] =
+        args.sources.selection().select_in_either([&before.snapshot, &after.snapshot], pattern);
+    let old_hosts = old_hosts.map_err(|error| before.failure(error))?;
+    let new_hosts = new_hosts.map_err(|error| after.failure(error))?;
     let progress = output::progress(new_hosts.len());
     let comparison = inspect::diff(
         before.with_hosts(&old_hosts).mapping_errors(&|error| before.failure(error)),
@@ -113,23 +112,4 @@ fn compare_projects(args: &Args, from: &str, pattern: &str) -> anyhow::Result<Co
     before.report_warnings();
     after.report_warnings();
     Ok(comparison?)
-}
-
-/// The hosts of each side. A pattern may name what only one of them has.
-fn select(
-    sides: [&Side; 2],
-    sources: &SourceArgs,
-    pattern: &str,
-) -> anyhow::Result<[Vec<HostId>; 2]> {
-    let is_unknown = |error: &anyhow::Error| {
-        error.downcast_ref::<Error>().is_some_and(|error| error.kind() == ErrorKind::UnknownHost)
-    };
-    let (side, error) = match sides.map(|side| sources.select(&side.snapshot, pattern)) {
-        [Ok(old), Ok(new)] => return Ok([old, new]),
-        [Err(error), Ok(new)] if is_unknown(&error) => return Ok([Vec::new(), new]),
-        [Ok(old), Err(error)] if is_unknown(&error) => return Ok([old, Vec::new()]),
-        [Err(error), _] => (sides[0], error),
-        [_, Err(error)] => (sides[1], error),
-    };
-    Err(side.failure(error.downcast()?).into())
 }

@@ -1,12 +1,10 @@
 //! `kkvars explain`.
 
-mod revisions;
-
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
-use kkvars::inspect::{self, Candidate, Explanation, Role};
-use kkvars::{Value, VarPath};
+use kkvars::Value;
+use kkvars::inspect::{Candidate, Explanation, Role};
 
 use super::human::{self, BAD, Branch, FAINT, GOOD, PLACE, STRONG, paint};
 use super::output;
@@ -42,10 +40,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let path: VarPath = args.path.parse()?;
-    let snapshot = args.sources.open()?.snapshot();
-    let mut explanation = inspect::explain(&snapshot, snapshot.host(&args.host)?, &path)?;
-    revisions::narrow(&mut explanation, &args.sources.state(snapshot.loader())?)?;
+    let explanation = args.sources.project()?.explain(&args.host, &args.path)?;
     let print_data = |format| output::print(&args.sources.shown(&explanation.to_value()), format);
     match args.output {
         Format::Json => print_data(output::Format::Json)?,

@@ -5,7 +5,7 @@ mod mermaid;
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
-use kkvars::inspect::{self, Graph, NodeKind};
+use kkvars::inspect::{Graph, NodeKind};
 
 use super::human::{BAD, Branch, FAINT, STRONG, paint, visible};
 use super::output;
@@ -34,7 +34,11 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let graph = build(&args)?;
+    let project = args.sources.project()?;
+    let graph = match (args.host.as_deref(), &args.path) {
+        (Some(host), Some(path)) => project.variable_graph(host, path)?,
+        (pattern, _) => project.group_graph(pattern)?,
+    };
     let text = match args.output {
         Format::Text => tree(&graph)?,
         Format::Dot => dot(&graph)?,
@@ -42,26 +46,6 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     output::print_styled(&text)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn build(args: &Args) -> anyhow::Result<Graph> {
-    let snapshot = args.sources.open()?.snapshot();
-    let pattern = args.host.as_deref().unwrap_or("all");
-    if let Some(path) = &args.path {
-        let explanation = inspect::explain(&snapshot, snapshot.host(pattern)?, &path.parse()?)?;
-        // A failure is worth drawing, but a misspelt name is not.
-        if explanation.reads.is_empty()
-            && let Err(error) = explanation.value
-        {
-            return Err(error.into());
-        }
-        return Ok(Graph::of_reads(&explanation));
-    }
-    if args.host.is_none() && args.sources.limit.is_none() && args.sources.condition.is_none() {
-        return Ok(Graph::of_groups(snapshot.inventory(), None));
-    }
-    let hosts = args.sources.select(&snapshot, pattern)?;
-    Ok(Graph::of_groups(snapshot.inventory(), Some(&hosts)))
 }
 
 fn tree(graph: &Graph) -> Result<String, fmt::Error> {

@@ -116,10 +116,6 @@ impl SourceArgs {
         Ok(Box::leak(Box::new(project)))
     }
 
-    pub fn open(&self) -> anyhow::Result<&'static Store> {
-        Ok(self.project()?.store())
-    }
-
     pub fn open_files(&self) -> anyhow::Result<Store> {
         Ok(Store::open(&self.sources(), self.loader_at(&current_folder()?)?)?)
     }

@@ -1,5 +1,9 @@
 //! [`Project`], the one entry point that the command line and other front ends hold.
 
+#[cfg(feature = "inspect")]
+mod inspection;
+#[cfg(all(feature = "inspect", feature = "state"))]
+mod revisions;
 mod selection;
 #[cfg(feature = "state")]
 mod stored;
@@ -14,8 +18,6 @@ pub use selection::Selection;
 pub use stored::StateOptions;
 
 use crate::error::{Error, Result};
-#[cfg(feature = "inspect")]
-use crate::inspect::{self, Explanation, Finding};
 use crate::inventory::HostId;
 use crate::project::{Loader, LoaderOptions};
 use crate::store::{Resolved, Scope, Snapshot, Sources, Store};
@@ -37,6 +39,10 @@ use crate::value::{Source, Value};
 pub struct Project {
     store: Store,
     selection: Selection,
+    /// With the inventory's sources, this names the history that `explain` asks.
+    #[cfg(feature = "state")]
+    state: StateOptions,
+    inventories: Vec<String>,
 }
 
 /// What [`Project::open_with`] reads. The default is what the command line reads without flags.
@@ -64,7 +70,13 @@ impl Project {
         let store = Store::open(&options.sources, loader.clone())?;
         #[cfg(feature = "state")]
         options.state.attach(&options.sources.inventories, &loader, &store)?;
-        Ok(Self { store, selection: options.selection.clone() })
+        Ok(Self {
+            store,
+            selection: options.selection.clone(),
+            #[cfg(feature = "state")]
+            state: options.state.clone(),
+            inventories: options.sources.inventories.clone(),
+        })
     }
 
     /// The store, for merges and for resolving many hosts at once.
@@ -132,20 +144,6 @@ impl Project {
             let found = if loader.exists(file) { None } else { scope.find_file("templates", file) };
             scope.render_any_file(&found.unwrap_or_else(|| loader.absolute(file)))
         })
-    }
-
-    /// Where a value comes from, what it overrides and what it reads.
-    #[cfg(feature = "inspect")]
-    pub fn explain(&self, host: &str, path: &str) -> Result<Explanation> {
-        let snapshot = self.snapshot();
-        inspect::explain(&snapshot, snapshot.host(host)?, &path.parse()?)
-    }
-
-    /// The errors and likely mistakes in the variables of a pattern's hosts.
-    #[cfg(feature = "inspect")]
-    pub fn check(&self, pattern: &str) -> Result<Vec<Finding>> {
-        let snapshot = self.snapshot();
-        inspect::check(&snapshot, &self.selection.select(&snapshot, pattern)?, || {})
     }
 
     fn in_scope<T>(&self, host: &str, read: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {

@@ -26,6 +26,20 @@ impl Selection {
         self.narrow(snapshot, named)
     }
 
+    /// The hosts of each of two snapshots. A pattern may name what only one of them has.
+    pub fn select_in_either(
+        &self,
+        snapshots: [&Snapshot; 2],
+        pattern: &str,
+    ) -> [Result<Vec<HostId>>; 2] {
+        let selected = snapshots.map(|snapshot| self.select(snapshot, pattern));
+        let is_known = selected.iter().any(Result::is_ok);
+        selected.map(|hosts| match hosts {
+            Err(error) if is_known && error.kind() == ErrorKind::UnknownHost => Ok(Vec::new()),
+            hosts => hosts,
+        })
+    }
+
     /// Those of `hosts` that are selected.
     pub fn narrow(&self, snapshot: &Snapshot, mut hosts: Vec<HostId>) -> Result<Vec<HostId>> {
         if let Some(limit) = &self.limit {

@@ -7,6 +7,7 @@ mod check;
 mod diff;
 mod explain;
 mod graph;
+mod library;
 mod manual;
 mod output;
 mod sarif;

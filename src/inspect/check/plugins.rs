@@ -5,8 +5,8 @@ use crate::project::Loader;
 use crate::template::{FILTERS, LOOKUPS, TESTS};
 
 /// The short names that Ansible still passes on to a collection.
-const MOVED_FILTERS: &str = "cidr_merge comp_type5 gcp_kms_decrypt gcp_kms_encrypt hash_salt hwaddr \
-    ip4_hex k8s_config_resource_name parse_cli parse_cli_textfsm parse_xml random_mac slaac \
+const MOVED_FILTERS: &str = "cidr_merge comp_type5 gcp_kms_decrypt gcp_kms_encrypt hash_salt \
+    hwaddr ip4_hex k8s_config_resource_name parse_cli parse_cli_textfsm parse_xml random_mac slaac \
     type5_pw vlan_parser";
 const MOVED_LOOKUPS: &str = "avi aws_account_attribute aws_secret aws_service_ip_ranges aws_ssm \
     cartesian chef_databag conjur_variable consul_kv cpm_metering cpm_status credstash \

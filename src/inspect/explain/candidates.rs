@@ -17,7 +17,8 @@ pub struct Candidate {
     pub owner: ArcStr,
     /// Where it is written.
     pub origin: Origin,
-    /// What is written at the path, or the template that the path leads into. `None` if it lacks the path.
+    /// What is written at the path, or the template that the path leads into. `None` if it
+    /// lacks the path.
     pub raw: Option<Value>,
     /// The part that it plays in the value.
     pub role: Role,

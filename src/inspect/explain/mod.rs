@@ -105,7 +105,7 @@ impl Explainer {
     }
 }
 
-/// Whether it is the built-in `hostvars` or `vars`. What is taken out of those is a read of its own.
+/// Whether it is the built-in `hostvars` or `vars`. What is taken out of them is a read too.
 fn is_of_all_variables(read: &Read, scope: &Scope) -> bool {
     let name = read.path.name();
     read.host.is_none()

@@ -5,7 +5,7 @@ use crate::inspect::check::{CheckedProject, Code, Findings, UsedLayer};
 use crate::inspect::origin_of;
 use crate::inventory::PRIORITY;
 
-/// Where a priority counts, the inventory takes it out of the variables. So any that is left doesn't.
+/// Where a priority counts, the inventory takes it out of the variables. One that is left doesn't.
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
     for UsedLayer { layer, hosts } in project.layers {
         let Some((key, value)) = layer.vars.entry(PRIORITY) else { continue };

@@ -159,7 +159,7 @@ impl Schemas {
 }
 
 impl Schema {
-    /// The validator's own words may quote the value, so they are used only where that is no secret.
+    /// The validator's own words may quote the value, so they aren't used for a secret.
     fn describe(&self, broken: &ValidationError, root: &Value, out: &mut Vec<Error>) {
         if matches!(
             broken.kind,

@@ -2,14 +2,15 @@
 //!
 //! The variable itself names only the revision that last wrote any of it.
 
-use kkvars::inspect::Explanation;
-use kkvars::state::{Part, Revision, State};
-use kkvars::value::{Origin, Source, Step};
-use kkvars::{Rank, Result, VarPath};
+use crate::error::Result;
+use crate::inspect::Explanation;
+use crate::layer::Rank;
+use crate::state::{Part, Revision, State};
+use crate::value::{Origin, Source, Step, VarPath};
 
 /// Narrows the revisions in `explanation` and in what it read.
-pub fn narrow(explanation: &mut Explanation, state: &State) -> Result<()> {
-    let mut waiting = vec![explanation];
+pub(super) fn narrowed(mut explanation: Explanation, state: &State) -> Result<Explanation> {
+    let mut waiting = vec![&mut explanation];
     while let Some(Explanation { host, path, definitions, parts, reads, .. }) = waiting.pop() {
         for definition in definitions {
             let (Rank::Runtime, Some(latest)) = (definition.rank, definition.revision()) else {
@@ -30,7 +31,7 @@ pub fn narrow(explanation: &mut Explanation, state: &State) -> Result<()> {
         }
         waiting.extend(reads);
     }
-    Ok(())
+    Ok(explanation)
 }
 
 /// `history` starts with the newest revision.

@@ -1,0 +1,64 @@
+//! The answers of `explain`, `check`, `diff` and `graph`.
+
+use super::Project;
+use crate::error::Result;
+use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Side};
+
+impl Project {
+    /// Where a value comes from, what it overrides and what it reads.
+    pub fn explain(&self, host: &str, path: &str) -> Result<Explanation> {
+        let snapshot = self.snapshot();
+        let explanation = inspect::explain(&snapshot, snapshot.host(host)?, &path.parse()?)?;
+        #[cfg(feature = "state")]
+        let explanation = {
+            let state = self.state.state(&self.inventories, snapshot.loader())?;
+            super::revisions::narrowed(explanation, &state)?
+        };
+        Ok(explanation)
+    }
+
+    /// The errors and likely mistakes in the variables of a pattern's hosts.
+    pub fn check(&self, pattern: &str) -> Result<Vec<Finding>> {
+        let snapshot = self.snapshot();
+        inspect::check(&snapshot, &self.selection.select(&snapshot, pattern)?, || {})
+    }
+
+    /// The values of a pattern's hosts that differ in a `later` state of the project. Secrets come
+    /// back masked.
+    pub fn diff(&self, later: &Self, pattern: &str) -> Result<Comparison> {
+        let (before, after) = (self.snapshot(), later.snapshot());
+        let [old_hosts, new_hosts] = self.selection.select_in_either([&before, &after], pattern);
+        inspect::diff(Side::new(&before, &old_hosts?), Side::new(&after, &new_hosts?), false, || {})
+    }
+
+    /// The values that differ between two hosts.
+    pub fn diff_hosts(&self, first: &str, second: &str) -> Result<Comparison> {
+        let snapshot = self.snapshot();
+        inspect::diff_hosts(&snapshot, snapshot.host(first)?, snapshot.host(second)?)
+    }
+
+    /// A pattern's hosts and the groups that hold them. Without a pattern or a selection, empty
+    /// groups are there too.
+    pub fn group_graph(&self, pattern: Option<&str>) -> Result<Graph> {
+        let snapshot = self.snapshot();
+        if pattern.is_none() && self.selection.limit.is_none() && self.selection.condition.is_none()
+        {
+            return Ok(Graph::of_groups(snapshot.inventory(), None));
+        }
+        let hosts = self.selection.select(&snapshot, pattern.unwrap_or("all"))?;
+        Ok(Graph::of_groups(snapshot.inventory(), Some(&hosts)))
+    }
+
+    /// What a value reads, at any depth.
+    pub fn variable_graph(&self, host: &str, path: &str) -> Result<Graph> {
+        let snapshot = self.snapshot();
+        let explanation = inspect::explain(&snapshot, snapshot.host(host)?, &path.parse()?)?;
+        // A failure is worth drawing, but a misspelt name is not.
+        if explanation.reads.is_empty()
+            && let Err(error) = explanation.value
+        {
+            return Err(error);
+        }
+        Ok(Graph::of_reads(&explanation))
+    }
+}
