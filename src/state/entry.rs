@@ -14,7 +14,7 @@ pub(super) const NO_HOST: &str = "";
 /// The `until` of an entry that is still current.
 pub(super) const FOREVER: i64 = i64::MAX;
 
-/// The room between positions, so that a variable can be put between two others without moving them.
+/// The room between positions, so that a variable can go between two others without moving them.
 const GAP: i64 = 1 << 20;
 
 /// One of the stored maps.

@@ -55,7 +55,8 @@ impl Tables {
 
         // One statement, so that the inventories are those of the latest revision.
         let sql = "SELECT *,
-            (SELECT MIN(revision) FROM kkvars_revisions), (SELECT MAX(revision) FROM kkvars_revisions)
+            (SELECT MIN(revision) FROM kkvars_revisions),
+            (SELECT MAX(revision) FROM kkvars_revisions)
             FROM kkvars_schema";
         let row = self.backend.query(sql, &[])?.concat();
         refuse_newer(&row)?;

@@ -68,12 +68,9 @@ impl View {
         let mut read_ahead = self.read_ahead.lock();
         if !read_ahead.waiting.contains_key(host) {
             let count = (2 * read_ahead.handed_out.len()).min(HOSTS_PER_QUERY - 1);
+            let unloaded = self.hosts_after(host).filter(|name| !read_ahead.has_loaded(name));
             let mut hosts = vec![host];
-            if count > 0 {
-                let names = self.inventory.hosts().map(|id| self.inventory.name(id).as_str());
-                let following = names.skip_while(|name| *name != host).skip(1);
-                hosts.extend(following.filter(|name| !read_ahead.has_loaded(name)).take(count));
-            }
+            hosts.extend(unloaded.take(count));
             let mut loaded = self.database.entries(&self.partition, &hosts, self.revision)?;
             for name in hosts {
                 read_ahead.waiting.insert(name.to_owned(), loaded.remove(name).unwrap_or_default());
@@ -81,6 +78,17 @@ impl View {
         }
         read_ahead.handed_out.insert(host.to_owned());
         Ok(read_ahead.waiting.remove(host).unwrap_or_default())
+    }
+
+    /// The other hosts, starting after `host`. They wrap around, so that hosts that are asked for
+    /// in another order are loaded together too. A host that was added later has no neighbours.
+    fn hosts_after(&self, host: &str) -> impl Iterator<Item = &str> {
+        let own = self.inventory.host(host);
+        let all = own.into_iter().flat_map(|own| {
+            let later = self.inventory.hosts().filter(move |other| *other > own);
+            later.chain(self.inventory.hosts().filter(move |other| *other < own))
+        });
+        all.map(|other| self.inventory.name(other).as_str())
     }
 }
 

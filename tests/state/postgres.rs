@@ -133,6 +133,9 @@ fn a_fleet_takes_few_statements() {
         let sent = statements() - before;
         assert!((1..60).contains(&sent), "{line} sends {sent}");
     }
+    let before = statements();
+    site.json("eval web0001 \"groups.all | reverse | map('extract', hostvars, 'label') | list\"");
+    assert!(statements() - before < 60);
     assert_eq!(site.json("eval web0777 '[release, label]'"), serde_json::json!([2, "web0777"]));
 }
 
