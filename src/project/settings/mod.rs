@@ -230,45 +230,6 @@ impl Config {
         ];
         search_paths.into_iter().flatten()
     }
-
-    // OLD GETTERS
-    /// To be removed: read the field.
-    pub fn value(&self, name: &str) -> Option<Value> {
-        Some(self.written.by_name.get(name)?.value.clone())
-    }
-
-    /// To be removed: read the field.
-    pub fn is_set(&self, name: &str) -> bool {
-        self.value(name).is_some_and(|value| value.origin().is_known())
-    }
-
-    /// To be removed: read the field.
-    pub fn text(&self, name: &str) -> Option<String> {
-        self.value(name).filter(|value| !value.is_null()).map(|value| value.text().into_owned())
-    }
-
-    /// To be removed: read the field.
-    pub fn flag(&self, name: &str) -> bool {
-        self.value(name).and_then(|value| value.as_bool()).unwrap_or(false)
-    }
-
-    /// To be removed: read the field.
-    pub fn integer(&self, name: &str) -> Option<i64> {
-        self.value(name)?.as_i64()
-    }
-
-    /// To be removed: read the field.
-    pub fn list(&self, name: &str) -> Vec<String> {
-        match self.value(name).as_ref().and_then(Value::as_list) {
-            Some(items) => items.iter().map(|item| item.text().into_owned()).collect(),
-            None => self.text(name).into_iter().collect(),
-        }
-    }
-
-    /// To be removed: read the field.
-    pub fn paths(&self, name: &str) -> Vec<PathBuf> {
-        self.list(name).into_iter().map(PathBuf::from).collect()
-    }
 }
 
 impl Loader {
