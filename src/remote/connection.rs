@@ -7,7 +7,8 @@ use crate::error::{Error, ErrorKind, Result};
 /// A POSIX shell script, with its input.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Script<'a> {
-    /// Runs in a subshell, so `cd`, `exit` and `exec` are safe. It is never in a process's arguments.
+    /// Runs in a subshell, so `cd`, `exit` and `exec` are safe. It is never in a process's
+    /// arguments.
     pub text: &'a str,
     pub stdin: &'a [u8],
 }
@@ -56,7 +57,8 @@ pub(crate) trait Connection {
     /// Runs a script. A status other than 0 is not an error.
     fn run(&self, script: Script<'_>) -> Result<Output>;
 
-    /// Runs a script with exactly `length` bytes of `input` streamed to it, in place of `script.stdin`.
+    /// Runs a script with exactly `length` bytes of `input` streamed to it, in place of
+    /// `script.stdin`.
     ///
     /// The script starts only once all of them have arrived.
     fn run_from(&self, script: Script<'_>, input: &mut dyn Read, length: u64) -> Result<Output>;

@@ -54,7 +54,8 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    /// Setting `cancelled`, as a signal handler may, stops the running commands and fails every call.
+    /// Setting `cancelled`, as a signal handler may, stops the running commands and fails every
+    /// call.
     pub fn new(
         loader: Arc<Loader>,
         options: ConnectionOptions,

@@ -53,10 +53,12 @@ pub(crate) trait TaskVars {
     /// What `module_defaults` gives a module that the task's own hands over to, rendered.
     fn module_defaults(&self, module: &str) -> Result<Map>;
 
-    /// A file on the controller, looked for in `subfolder` (`files`, `templates`) of the role and the playbook.
+    /// A file on the controller, looked for in `subfolder` (`files`, `templates`) of the role and
+    /// the playbook.
     fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf>;
 
-    /// Renders a template file. `syntax` holds `trim_blocks` and the like, and `vars` adds variables.
+    /// Renders a template file. `syntax` holds `trim_blocks` and the like, and `vars` adds
+    /// variables.
     fn render_file(&self, path: &Path, syntax: &Map, vars: &Map) -> Result<Value>;
 }
 
@@ -71,7 +73,8 @@ pub(crate) struct Call<'a> {
     pub host: &'a str,
     pub settings: &'a Settings,
     pub vars: &'a dyn TaskVars,
-    /// The folders of the playbook and of the play's roles, which may hold `library/` and `collections/`.
+    /// The folders of the playbook and of the play's roles, which may hold `library/` and
+    /// `collections/`.
     pub folders: &'a [PathBuf],
     /// The `collections` keyword.
     pub collections: &'a [String],

@@ -1,4 +1,5 @@
-//! Runs a list of tasks, and reduces what happened to what doesn't depend on the machine, the user or the moment.
+//! Runs a list of tasks, and reduces what happened to what doesn't depend on the machine, the user
+//! or the moment.
 
 use std::ffi::OsString;
 use std::fs;

@@ -1,7 +1,8 @@
 //! The native modules, against Ansible's.
 //!
-//! Each list in `tasks` is run with `--diff`, and its results and the files that it leaves are compared with those in
-//! `answers`. `KKVARS_RECORD=1 cargo test --test modules recorded` records them again from ansible-playbook.
+//! Each list in `tasks` is run with `--diff`, and its results and the files that it leaves are
+//! compared with those in `answers`. `KKVARS_RECORD=1 cargo test --test modules recorded` records
+//! them again from ansible-playbook.
 
 #[path = "../common/mod.rs"]
 mod common;

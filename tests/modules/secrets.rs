@@ -114,6 +114,21 @@ fn no_failure_of_a_connection_quotes_one() {
             json!({"old": {}, "vars": vars, "ignore_errors": true, "ignore_unreachable": true}),
         );
     }
+    for keyword in ["remote_user", "delegate_to", "become_user", "become_exe"] {
+        let mut task = json!({"ping": {}, "ignore_errors": true, "ignore_unreachable": true});
+        task[keyword] = json!("{{ s | lower }}");
+        task["vars"] = if keyword.starts_with("become") {
+            json!({"ansible_become": true, "ansible_become_method": "su"})
+        } else {
+            json!({"ansible_connection": "ssh", "ansible_ssh_executable": "./ssh"})
+        };
+        if keyword == "become_user" {
+            task["become_exe"] = json!("echo");
+        } else if keyword == "become_exe" {
+            task["become_user"] = json!("other");
+        }
+        tasks.push(task);
+    }
     let printed = run(&project, &json!({"s": "Hush-X"}), &json!(tasks)).success();
     assert!(printed.contains(&format!("ignored={}", tasks.len())), "{printed}");
 }

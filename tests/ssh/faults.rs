@@ -8,7 +8,8 @@ use crate::server::{
     RUN, Server, assert_ends, free_port, processes_with, project, signal, wait_until,
 };
 
-/// Notes its run and the pid of the sshd process that serves it, and then sleeps in a way that `ps` can find.
+/// Notes its run and the pid of the sshd process that serves it, and then sleeps in a way that `ps`
+/// can find.
 const LONG_TASK: &str = r#"
     - shell: |
         cd {{ playbook_dir }}; echo run >>runs; pid=$$

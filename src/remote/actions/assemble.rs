@@ -1,4 +1,5 @@
-//! `assemble`. Fragments on the host are left to Ansible's module; those on the controller are joined here.
+//! `assemble`. Fragments on the host are left to Ansible's module; those on the controller are
+//! joined here.
 
 use std::path::PathBuf;
 

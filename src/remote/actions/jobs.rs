@@ -1,4 +1,5 @@
-//! `async`, `poll` and `async_status`. A job is a private folder on the host, and outlives the connection.
+//! `async`, `poll` and `async_status`. A job is a private folder on the host, and outlives the
+//! connection.
 
 use std::cell::Cell;
 use std::io::{Read, Write};
@@ -42,7 +43,8 @@ pub(crate) fn background(request: &Request<'_>) -> Option<Background> {
     request.call.settings.background.filter(|background| !background.limit.is_zero())
 }
 
-/// Stands in for the host: first to learn a module's script, and later to hand it the script's output.
+/// Stands in for the host: first to learn a module's script, and later to hand it the script's
+/// output.
 #[derive(Default)]
 struct Deferred {
     asked: Cell<Option<Launch>>,
@@ -149,7 +151,12 @@ impl<'a> Job<'a> {
 
     fn describe(&self, folder: &[u8], finished: bool) -> Map {
         let folder = String::from_utf8_lossy(folder);
-        map! {"ansible_job_id": &self.id, "started": true, "finished": finished, "results_file": folder}
+        map! {
+            "ansible_job_id": &self.id,
+            "started": true,
+            "finished": finished,
+            "results_file": folder,
+        }
     }
 
     fn start(&self, kind: &str, launch: &Launch, limit: Duration) -> Result<Map> {
@@ -173,9 +180,11 @@ impl<'a> Job<'a> {
             r#"{locate}command -p mkdir -p "${{job%/*}}" && command -p mkdir -m 700 "$job" || exit
             command -p cat >"$job/input" || exit
             printf '%s\n' {task} >"$job/task" && printf %s {script} >"$job/script" &&
-                printf %s {supervisor} >"$job/run" || {{ echo "the disk of $job is full" >&2; exit 1; }}
+                printf %s {supervisor} >"$job/run" ||
+                {{ echo "the disk of $job is full" >&2; exit 1; }}
             {keep_code}
-            $(command -pv setsid || command -pv nohup) /bin/sh "$job/run" "$job" {seconds} </dev/null >/dev/null 2>&1 &
+            $(command -pv setsid || command -pv nohup) /bin/sh "$job/run" "$job" {seconds} \
+                </dev/null >/dev/null 2>&1 &
             printf %s "$job""#
         );
         let shell = self.request.shell;
@@ -219,7 +228,8 @@ impl<'a> Job<'a> {
     fn report(&self) -> Result<(State, Map)> {
         let locate = &self.locate;
         let script = format!(
-            r#"{locate}printf '%s\n' "$job"; cd "$job" 2>/dev/null || exit 1; [ -f status ] || exit 2
+            r#"{locate}printf '%s\n' "$job"; cd "$job" 2>/dev/null || exit 1
+            [ -f status ] || exit 2
             cat errors >&2; cat status task output"#
         );
         // The job's errors are data, which must arrive exactly.
@@ -278,7 +288,12 @@ impl SavedTask {
     fn to_json(&self) -> Result<String> {
         let secret_args = self.args.iter().filter(|(_, value)| value.holds_secret());
         let secrets: Value = secret_args.map(|(name, _)| name).collect();
-        let task = map! {"kind": &self.kind, "args": self.args.clone(), "secrets": secrets, "check": self.check};
+        let task = map! {
+            "kind": &self.kind,
+            "args": self.args.clone(),
+            "secrets": secrets,
+            "check": self.check,
+        };
         python_json(&task.into(), &JsonOptions::default())
     }
 

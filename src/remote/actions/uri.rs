@@ -40,7 +40,8 @@ fn upload_parts(request: Request<'_>, body: &Value) -> Result<Value> {
     })
 }
 
-/// Returns the file's path on the host. Each `number` has a folder, so that the file keeps its name.
+/// Returns the file's path on the host. Each `number` has a folder, so that the file keeps its
+/// name.
 fn upload(request: Request<'_>, name: &Value, number: usize) -> Result<Value> {
     let Some(path) = request.call.vars.find_file("files", &name.text()) else {
         let name = name.shown();

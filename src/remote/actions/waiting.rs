@@ -94,8 +94,9 @@ pub(super) fn wait_for_connection(request: Request<'_>) -> Result<Map> {
 }
 
 pub(super) fn reboot(request: Request<'_>) -> Result<Map> {
-    const OPTIONS: &str = "boot_time_command connect_timeout|connect_timeout_sec msg post_reboot_delay \
-        pre_reboot_delay reboot_command reboot_timeout|reboot_timeout_sec search_paths test_command";
+    const OPTIONS: &str = "boot_time_command connect_timeout|connect_timeout_sec msg \
+        post_reboot_delay pre_reboot_delay reboot_command reboot_timeout|reboot_timeout_sec \
+        search_paths test_command";
     let shell = request.shell;
     let options = Options::parse("reboot", &[OPTIONS], request.call.args)?;
     let attempts = Attempts {

@@ -308,7 +308,8 @@ impl Catalog {
         }
     }
 
-    /// The nearest file called `name`, with or without an extension, in the first folder that has one.
+    /// The nearest file called `name`, with or without an extension, in the first folder that has
+    /// one.
     fn module_file(
         &self,
         folders: &[PathBuf],

@@ -13,10 +13,12 @@ use crate::remote::transport::{PluginOption, ScriptKind};
 use crate::remote::{Connection, Script, quote};
 use crate::value::{Map, Value, python};
 
-/// Where the code is, inside the session's folder. It is unpacked, so that Python compiles each file once.
+/// Where the code is, inside the session's folder. It is unpacked, so that Python compiles each
+/// file once.
 pub(crate) const CODE_FOLDER: &str = "code";
 
-/// A module that moves to another Python, as `apt` does, finds itself again through the two globals.
+/// A module that moves to another Python, as `apt` does, finds itself again through the two
+/// globals.
 const START: &str = "import sys, runpy
 name, root = sys.argv.pop(), sys.argv.pop()
 sys.path[:] = [root] + [folder for folder in sys.path if folder]

@@ -1,4 +1,5 @@
-//! `command`, `shell` and `raw`. Each makes exactly one call to the connection, which lets it run in the background.
+//! `command`, `shell` and `raw`. Each makes exactly one call to the connection, which lets it run
+//! in the background.
 
 use chrono::{DateTime, Local};
 
@@ -110,7 +111,8 @@ fn shell_arguments(task: &Task<'_>, options: &Options, line: &str) -> Outcome<St
     Ok(steps)
 }
 
-/// Steps that enter `chdir`, and stop with a record if that, `creates` or `removes` forbids the command.
+/// Steps that enter `chdir`, and stop with a record if that, `creates` or `removes` forbids the
+/// command.
 fn guards(options: &Options) -> Steps {
     let mut steps = Steps::new();
     if let Some(folder) = options.filled("chdir") {

@@ -1,7 +1,7 @@
 //! The modules that need only a POSIX shell on the host.
 //!
-//! The controller decides and the host's shell acts: one script reports how things are, and a second, if anything
-//! differs, changes them.
+//! The controller decides and the host's shell acts: one script reports how things are, and a
+//! second, if anything differs, changes them.
 
 mod command;
 mod copy;
@@ -25,12 +25,15 @@ use super::Task;
 use crate::error::Result;
 use crate::value::Map;
 
-/// Returns the task's result. An error fails the task with its message, as does `failed: true` in the result.
+/// Returns the task's result. An error fails the task with its message, as does `failed: true` in
+/// the result.
 pub(crate) type Module = fn(&Task<'_>) -> Result<Map>;
 
 macro_rules! modules {
     ($($name:literal => $run:path, $options:path;)+) => {
-        const MODULES: &[(&str, Module)] = &[$(($name, |task| support::run(task, $name, $options, $run))),+];
+        const MODULES: &[(&str, Module)] = &[
+            $(($name, |task| support::run(task, $name, $options, $run))),+
+        ];
     };
 }
 

@@ -38,7 +38,8 @@ const FILE_FLAGS: [(char, &str); 19] = [
     ('X', "compressedraw"),
 ];
 
-/// Finds out why nothing is at `$k_p`: the nearest thing above it may be a file, or closed to this user.
+/// Finds out why nothing is at `$k_p`: the nearest thing above it may be a file, or closed to this
+/// user.
 const WHY_MISSING: &str = r#"if [ ! -e "$k_p" ] && [ ! -h "$k_p" ]; then
 while case $k_p in */*) k_p=${k_p%/*} ;; *) exit 0 ;; esac; [ ! -e "$k_p" ]; do :; done
 if [ ! -d "$k_p" ]; then k_put obstacle 'Not a directory'

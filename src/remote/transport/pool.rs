@@ -36,7 +36,8 @@ pub(super) struct HostSessions {
     idle: Mutex<Vec<Session>>,
     /// Closed sessions, whose `ssh` may still carry the others.
     closed: Mutex<Vec<Process>>,
-    /// Logins take turns, so that the first makes the connection. Those that waited share its failure.
+    /// Logins take turns, so that the first makes the connection. Those that waited share its
+    /// failure.
     last_failure: Mutex<Option<(Instant, Error)>>,
 }
 

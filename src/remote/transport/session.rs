@@ -38,7 +38,8 @@ pub(crate) enum ScriptKind {
     Native,
     /// A bridged module's, or a `validate` command.
     Module,
-    /// The user's command, whose `PATH` is exactly the task's. For the others, the host's follows it.
+    /// The user's command, whose `PATH` is exactly the task's. For the others, the host's follows
+    /// it.
     User,
 }
 
@@ -152,7 +153,8 @@ impl Session {
     ) -> Result<(), Fault> {
         match self.read_to(sink, deadline.at_most(LATE_OUTPUT)) {
             Ok(_) => Ok(()),
-            // A daemon holds the pipes. Only the end of the session makes the worker let go of them.
+            // A daemon holds the pipes. Only the end of the session makes the worker let go of
+            // them.
             Err(Fault::TimedOut) => {
                 self.begin_closing();
                 self.read_to(sink, deadline)?;

@@ -62,7 +62,8 @@ impl<'a> Shell<'a> {
         self.pool.reset(self.vars.host);
     }
 
-    /// Closes the idle shells of users that were become, which keep an account busy and its old groups.
+    /// Closes the idle shells of users that were become, which keep an account busy and its old
+    /// groups.
     pub fn close_other_users(&self) -> Result<()> {
         let target = Target::resolve(self.vars)?;
         self.pool.sessions(&target.login).close_other_users();

@@ -101,7 +101,8 @@ fn content_bytes(content: &Value) -> Result<Vec<u8>> {
     })
 }
 
-/// Steps that describe the file that the shell word `path` names, with its checksum and the folders that it lacks.
+/// Steps that describe the file that the shell word `path` names, with its checksum and the folders
+/// that it lacks.
 fn describe(path: &str, steps: &mut Steps) {
     steps.must(format!("k_node {path}"));
     steps.add(r#"if [ ! -f "$k_p" ]; then k_missing_above "$k_p""#);
@@ -151,7 +152,8 @@ impl<'a> Copier<'a> {
         if self.dest.ends_with('/') { Folders::ToMake } else { Folders::Required }
     }
 
-    /// Steps that describe where a file called `name` goes, which is inside `dest` if that is a folder.
+    /// Steps that describe where a file called `name` goes, which is inside `dest` if that is a
+    /// folder.
     fn describe_dest(&self, name: &str, steps: &mut Steps) {
         steps.add(format!("k_d={}", expanded(&self.dest)));
         let inside = format!("{{ k_put inside ''; k_d=${{k_d%/}}/{}; }}", quote(name));

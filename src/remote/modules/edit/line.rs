@@ -198,7 +198,8 @@ impl Wanted {
         Ok(selected)
     }
 
-    /// A line that is already the wanted one, and the line to insert beside. `firstmatch` ends the search for both.
+    /// A line that is already the wanted one, and the line to insert beside. `firstmatch` ends the
+    /// search for both.
     fn equal_and_anchor(&self, lines: &[String]) -> Result<(Option<usize>, Option<usize>)> {
         let (mut equal, mut anchor) = (None, None);
         for (index, line) in lines.iter().enumerate() {

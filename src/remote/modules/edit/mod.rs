@@ -1,4 +1,5 @@
-//! The modules that edit a file: it is read, changed on the controller, and written back if it differs.
+//! The modules that edit a file: it is read, changed on the controller, and written back if it
+//! differs.
 
 pub mod block;
 pub mod line;
@@ -70,7 +71,8 @@ impl<'a> Document<'a> {
         self.content.as_deref().unwrap_or_default()
     }
 
-    /// Writes `new`, if there is any, and sets the attributes. `message` says how the content changed.
+    /// Writes `new`, if there is any, and sets the attributes. `message` says how the content
+    /// changed.
     fn save(&self, new: Option<&[u8]>, message: &str) -> Outcome<Saved> {
         let (path, old) = self.node.resolved(true);
         let mut saved = Saved {
@@ -150,7 +152,8 @@ impl<'a> Document<'a> {
     }
 }
 
-/// Text with one character for each byte. lineinfile and blockinfile work on bytes, whatever the encoding.
+/// Text with one character for each byte. lineinfile and blockinfile work on bytes, whatever the
+/// encoding.
 fn byte_text(bytes: impl AsRef<[u8]>) -> String {
     bytes.as_ref().iter().copied().map(char::from).collect()
 }
@@ -171,7 +174,8 @@ fn compile(task: &Task<'_>, option: &str, pattern: &str, flags: Flags) -> Result
     }
 }
 
-/// The pattern in an option, for [`byte_text`]. As in Python's bytes patterns, classes such as `\w` are ASCII only.
+/// The pattern in an option, for [`byte_text`]. As in Python's bytes patterns, classes such as `\w`
+/// are ASCII only.
 fn byte_regex(task: &Task<'_>, option: &str, pattern: &str) -> Result<Arc<Regex>> {
     compile(task, option, &format!("(?a){}", byte_text(pattern)), Flags::default())
 }

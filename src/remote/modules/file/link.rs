@@ -8,7 +8,8 @@ use crate::remote::modules::support::words::{expanded, operand};
 use crate::remote::modules::support::write::link_steps;
 use crate::remote::modules::support::{Outcome, failure, warn};
 
-/// Steps that describe `src`, for the link at `$k_p`. A symbolic link's target starts from the link's folder.
+/// Steps that describe `src`, for the link at `$k_p`. A symbolic link's target starts from the
+/// link's folder.
 pub fn query(src: &str, hard: bool) -> Steps {
     let mut steps = Steps::new();
     steps.add(format!("k_s={}; k_put src \"$k_s\"", expanded(src)));

@@ -63,7 +63,8 @@ impl Subset {
     }
 }
 
-/// Other programs' facts, which only Ansible's `setup` collects. The scripts note if they are there.
+/// Other programs' facts, which only Ansible's `setup` collects. The scripts note if they are
+/// there.
 const OTHER_PROGRAMS: &[Subset] = &[
     Subset {
         names: "facter",

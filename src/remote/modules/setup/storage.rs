@@ -55,7 +55,12 @@ pub fn facts(host: &Host) -> Map {
         let lists = by_device.iter().map(|(device, names)| (*device, list(names)));
         device_links.insert(*kind, lists.collect::<Map>());
     }
-    map! {"devices": devices, "device_links": device_links, "lvm": lvm(host), "mounts": mounts(host)}
+    map! {
+        "devices": devices,
+        "device_links": device_links,
+        "lvm": lvm(host),
+        "mounts": mounts(host),
+    }
 }
 
 fn list(names: &[&str]) -> Value {

@@ -22,7 +22,8 @@ pub const SUBSETS: &[Subset] = &[
             effective_user_id effective_group_ids",
         script: r#"k_ids=$(id); k_put id "$k_ids"; k_ids=${k_ids#uid=}
         k_user() { getent passwd -- "$1" || grep "^$1:" /etc/passwd || id -P; }
-        k_from passwd k_user "${LOGNAME:-${USER:-$(id -un)}}" || k_from own k_user "${k_ids%%[( ]*}""#,
+        k_from passwd k_user "${LOGNAME:-${USER:-$(id -un)}}" ||
+            k_from own k_user "${k_ids%%[( ]*}""#,
         facts: user,
         ..Subset::MINIMAL
     },

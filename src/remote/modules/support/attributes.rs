@@ -24,7 +24,8 @@ pub struct Attributes {
     group: Option<Id>,
     pub mode: Option<Mode>,
     umask: u32,
-    /// Why the task can't run natively on a host that has SELinux. Other hosts ignore those options.
+    /// Why the task can't run natively on a host that has SELinux. Other hosts ignore those
+    /// options.
     selinux_refusal: Option<Error>,
 }
 
@@ -192,7 +193,8 @@ impl Attributes {
     }
 }
 
-/// The attributes that differ from those asked for. Files sort first, as a folder's new mode may hide them.
+/// The attributes that differ from those asked for. Files sort first, as a folder's new mode may
+/// hide them.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Change {
     is_folder: bool,

@@ -28,7 +28,8 @@ impl Options {
         Ok(Self { module, values })
     }
 
-    /// The result's `invocation`: the options as `args` gave them and under their main names, less any file's content.
+    /// The result's `invocation`: the options as `args` gave them and under their main names, less
+    /// any file's content.
     pub fn invocation(&self, args: &Map) -> Map {
         let mut given: Map = args.cloned().chain(self.values.cloned()).collect();
         given.remove("content");

@@ -1,4 +1,5 @@
-//! Scripts for the host, and the records that they answer in. `library.sh` has the functions that they call.
+//! Scripts for the host, and the records that they answer in. `library.sh` has the functions that
+//! they call.
 
 use std::sync::LazyLock;
 

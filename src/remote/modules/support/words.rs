@@ -143,7 +143,8 @@ pub fn join(folder: impl AsRef<[u8]>, name: impl AsRef<[u8]>) -> Vec<u8> {
     [folder.strip_suffix(b"/").unwrap_or(folder), b"/", name.as_ref()].concat()
 }
 
-/// A pattern with `*`, `?` and `[...]` for a whole name. One that isn't well formed stands for itself.
+/// A pattern with `*`, `?` and `[...]` for a whole name. One that isn't well formed stands for
+/// itself.
 pub struct Wildcard(glob::Pattern);
 
 impl Wildcard {

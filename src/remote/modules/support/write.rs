@@ -1,6 +1,7 @@
 //! Replacing a file atomically, after a check and a backup.
 //!
-//! The content goes into a private file beside the old one, which gets its final owner and mode and is then renamed.
+//! The content goes into a private file beside the old one, which gets its final owner and mode and
+//! is then renamed.
 
 use std::path::Path;
 
@@ -89,7 +90,8 @@ impl Writer {
         Ok(steps)
     }
 
-    /// Runs `validate` on a private copy of the input, which has the file's extension as some checkers need.
+    /// Runs `validate` on a private copy of the input, which has the file's extension as some
+    /// checkers need.
     fn check_input(&self, path: &[u8], mode: u32, steps: &mut Steps) {
         if self.validate.is_empty() {
             return;
@@ -137,7 +139,8 @@ fn validate_word(word: &str) -> String {
     pieces.join("%")
 }
 
-/// The reply of steps that wrote a file. A checker may quote the content, so its words are as `secret` as that.
+/// The reply of steps that wrote a file. A checker may quote the content, so its words are as
+/// `secret` as that.
 pub fn written(reply: Reply, secret: bool) -> Outcome<Reply> {
     if let Some(program) = reply.word("lacking") {
         let message = format!("the 'validate' program {program} was not found");

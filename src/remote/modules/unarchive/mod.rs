@@ -1,4 +1,5 @@
-//! `unarchive`: unpacks a tar or zip archive into a folder, unless the folder has its files already.
+//! `unarchive`: unpacks a tar or zip archive into a folder, unless the folder has its files
+//! already.
 
 mod survey;
 
@@ -95,7 +96,8 @@ fn handler(magic: &str) -> &'static str {
     }
 }
 
-/// Gets the archive onto the host, at `scratch` unless it is there already, and finds out what can open it.
+/// Gets the archive onto the host, at `scratch` unless it is there already, and finds out what can
+/// open it.
 fn obtain(
     task: &Task<'_>,
     options: &Options,
@@ -215,7 +217,8 @@ impl Archive<'_> {
         Ok(format!("unzip {flags}{extra} {}{include}{exclude} -d {folder}", quote(&self.path)))
     }
 
-    /// The steps that give the task's attributes to the members, and to the top folders that they imply.
+    /// The steps that give the task's attributes to the members, and to the top folders that they
+    /// imply.
     fn attribute_steps(&self, names: &[Vec<u8>]) -> Result<Steps> {
         if self.attributes.is_empty() {
             return Ok(Steps::new());
