@@ -188,8 +188,3 @@ impl PlaybookReader<'_> {
         self.read(&path, &importer)
     }
 }
-
-/// To be removed: call [`Value::one_or_many`].
-pub(crate) fn one_or_many(value: &Value) -> &[Value] {
-    value.one_or_many()
-}

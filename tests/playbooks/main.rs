@@ -278,7 +278,7 @@ fn what_cannot_run_is_named_before_any_task_runs() {
 fn a_task_that_cannot_work_fails_and_says_why() {
     let faults = [
         ("debug: {mesage: hi}", "mesage"),
-        ("add_hostvars: {hosts: n2, vars: {a: '{{ .name }}'}}", "Go templates"),
+        ("debug: {msg: ['{{ .name }}']}", "Go templates"),
         ("result: {a: '{{ index .groups \"all\" }}'}", "Go templates"),
         ("add_hostvars: {hosts: [n2, nobody], vars: {a: 1}}", "nobody"),
         ("debug: {var: \"{{ 'a' ~ 'b' }}\"}", "computed text"),
@@ -342,4 +342,15 @@ fn a_keyword_that_cannot_be_rendered_fails_its_task() {
         let outcome = project.kkvars("run site.yml -l n1");
         assert_eq!(recap(&outcome.stdout)["n1"]["failed"], 1, "{outcome:?}");
     }
+}
+
+#[test]
+fn add_hostvars_takes_a_go_template() {
+    let project = play(
+        "
+  tasks:
+    - add_hostvars: {hosts: n2, vars: {sender: '{{ .inventory_hostname }}'}}
+    - assert: {that: hostvars.n2.sender == 'n1'}",
+    );
+    project.kkvars("run site.yml -l n1").success();
 }
