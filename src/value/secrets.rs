@@ -116,8 +116,8 @@ impl fmt::Debug for Value {
 
 /// As [`Value::shown`].
 // Only for the library's users. In this crate a `to_string()` would pass the mask off as data, so
-// CI compiles it once without this.
-#[cfg(not(no_value_display))]
+// the unit tests' build goes without it, and CI checks the command in the same way.
+#[cfg(not(any(test, no_value_display)))]
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.shown())
