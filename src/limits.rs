@@ -21,6 +21,8 @@ pub enum Limit {
     Backtracking,
     /// How many bytes or items one value holds.
     ValueSize,
+    /// How many seconds a Python plugin takes to answer.
+    PluginSeconds,
 }
 
 impl Limit {
@@ -33,6 +35,7 @@ impl Limit {
         Self::Work,
         Self::Backtracking,
         Self::ValueSize,
+        Self::PluginSeconds,
     ];
 
     /// The name that messages and settings use.
@@ -45,6 +48,7 @@ impl Limit {
             Self::Work => "work",
             Self::Backtracking => "backtracking",
             Self::ValueSize => "value-size",
+            Self::PluginSeconds => "plugin-seconds",
         }
     }
 
@@ -57,6 +61,7 @@ impl Limit {
             Self::Work => 20_000_000,
             Self::Backtracking => 5_000_000,
             Self::ValueSize => 128 << 20,
+            Self::PluginSeconds => 30,
         }
     }
 }

@@ -30,14 +30,29 @@ const DEEPEST: usize = 1000;
 
 /// The text that [`decode`] turns back into `value`.
 pub(crate) fn encode(value: &Value) -> Result<String> {
+    encode_with(value, &|_| None)
+}
+
+/// Gives the tag and content of a value that has a form of the caller's own.
+type Tagger<'a> = &'a dyn Fn(&Value) -> Option<(&'static str, Value)>;
+/// Gives the value of a tag of the caller's own.
+type Untagger<'a> = &'a dyn Fn(&str, &Value) -> Option<Value>;
+
+/// Like [`encode`], with more tags.
+pub(crate) fn encode_with(value: &Value, more: Tagger) -> Result<String> {
     let mut out = String::new();
-    write(value, 0, &mut out)?;
+    write(value, 0, more, &mut out)?;
     Ok(out)
 }
 
 /// The value that [`encode`] wrote. The error never quotes `text`, which may be a secret.
 pub(crate) fn decode(text: &str) -> Result<Value> {
-    let mut reader = Reader { rest: text };
+    decode_with(text, &|_, _| None)
+}
+
+/// Like [`decode`], with more tags.
+pub(crate) fn decode_with(text: &str, more: Untagger) -> Result<Value> {
+    let mut reader = Reader { rest: text, more };
     if let Some(value) = reader.value(0)
         && reader.rest.trim_start().is_empty()
     {
@@ -47,15 +62,18 @@ pub(crate) fn decode(text: &str) -> Result<Value> {
     Err(Error::syntax(format!("a stored value is damaged at byte {offset}")))
 }
 
-fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
+fn write(value: &Value, depth: usize, more: Tagger, out: &mut String) -> Result<()> {
     if depth > DEEPEST {
         return Err(Error::invalid(format!(
             "a value that nests more than {DEEPEST} deep can't be stored"
         )));
     }
-    if let Some((tag, content)) = tagged(value) {
+    if let Some((tag, content)) = more(value).or_else(|| tagged(value)) {
         out.extend(["{\"", tag, "\":"]);
-        write(&content, depth + 1, out)?;
+        match content.as_str() {
+            Some(text) => write_text(text, out),
+            None => write(&content, depth + 1, more, out)?,
+        }
         out.push('}');
         return Ok(());
     }
@@ -64,14 +82,14 @@ fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
         Kind::Bool(flag) => out.push_str(if *flag { "true" } else { "false" }),
         Kind::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Kind::Float(number) => out.push_str(&format!("{number:?}")),
-        Kind::Str(text) => out.push_str(&serde_json::Value::from(text.as_str()).to_string()),
+        Kind::Str(text) => write_text(text, out),
         Kind::List(items) => {
             out.push('[');
             for (index, item) in items.iter().enumerate() {
                 if index > 0 {
                     out.push(',');
                 }
-                write(item, depth + 1, out)?;
+                write(item, depth + 1, more, out)?;
             }
             out.push(']');
         }
@@ -81,9 +99,9 @@ fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
                 if index > 0 {
                     out.push(',');
                 }
-                write(key, depth + 1, out)?;
+                write_text(&key.text(), out);
                 out.push(':');
-                write(item, depth + 1, out)?;
+                write(item, depth + 1, more, out)?;
             }
             out.push('}');
         }
@@ -93,6 +111,10 @@ fn write(value: &Value, depth: usize, out: &mut String) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn write_text(text: &str, out: &mut String) {
+    out.push_str(&serde_json::Value::from(text).to_string());
 }
 
 /// The tag and content that stand for a value that JSON has no form for.
@@ -146,6 +168,7 @@ fn untagged(tag: &str, content: &Value) -> Option<Value> {
 /// Reads the brackets itself, since `serde_json` stops at 128 levels, which is less than the nesting limit.
 struct Reader<'t> {
     rest: &'t str,
+    more: Untagger<'t>,
 }
 
 impl Reader<'_> {
@@ -194,7 +217,10 @@ impl Reader<'_> {
             if name.starts_with('!') {
                 // A tag is the only key of its object.
                 self.expect("}")?;
-                return if map.is_empty() { untagged(name, &item) } else { None };
+                if !map.is_empty() {
+                    return None;
+                }
+                return (self.more)(name, &item).or_else(|| untagged(name, &item));
             }
             map.insert(key, item);
         }

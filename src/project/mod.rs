@@ -11,6 +11,7 @@ mod plugins;
 #[cfg(feature = "localize")]
 mod reads;
 pub mod settings;
+pub(crate) mod sidecar;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -98,6 +99,7 @@ pub struct Loader {
     /// The files that were read, once somebody asks for them.
     reads: Mutex<Option<Vec<PathBuf>>>,
     python_plugins: plugins::PythonPlugins,
+    sidecar: sidecar::Sidecar,
     install: OnceLock<Result<Option<Install>>>,
     /// By their text, so that each is given once.
     warnings: Mutex<IndexMap<String, Error>>,
@@ -146,6 +148,7 @@ impl Loader {
             documents: RwLock::default(),
             reads: Mutex::default(),
             python_plugins: Default::default(),
+            sidecar: Default::default(),
             install: OnceLock::new(),
             warnings: Mutex::default(),
         }

@@ -114,6 +114,16 @@ impl Keyring {
         })
     }
 
+    /// The labels of its passwords, in order.
+    pub(crate) fn labels(&self) -> impl Iterator<Item = &str> {
+        self.identities.iter().map(|identity| identity.label.as_str())
+    }
+
+    /// The password at a position among the [`labels`](Self::labels).
+    pub(crate) fn password_at(&self, index: usize) -> Result<Option<&[u8]>> {
+        if index < self.identities.len() { self.password(index).map(Some) } else { Ok(None) }
+    }
+
     /// The content of an envelope.
     pub fn decrypt(&self, envelope: &str) -> Result<Vec<u8>> {
         self.decrypt_among(&self.identities, envelope)

@@ -20,6 +20,8 @@ const CONFIGURED_DEPTH: usize = 3;
 #[derive(Default)]
 pub(super) struct PythonPlugins {
     searched: RwLock<HashSet<PathBuf>>,
+    /// Those of them that hold plugins or collections, in the order that they were met.
+    folders: RwLock<Vec<PathBuf>>,
     files: RwLock<Vec<PluginFile>>,
     /// How many `files` there are, so that a project with none takes no lock.
     count: AtomicUsize,
@@ -91,11 +93,26 @@ impl Loader {
         let folder = self.absolute(folder);
         // The lock is kept, so that no other thread goes on before the plugins are known.
         let mut searched = self.python_plugins.searched.write();
-        if searched.insert(folder.clone()) {
-            for kind in [PluginKind::Filter, PluginKind::Test, PluginKind::Lookup] {
-                self.note_plugins_in(kind, &folder.join(format!("{kind}_plugins")), 1);
-            }
+        if !searched.insert(folder.clone()) {
+            return;
         }
+        let holds_plugins = |entry: &Entry| {
+            let name = entry.name().to_string_lossy();
+            name.ends_with("_plugins")
+                || ["collections", "library", "module_utils"].contains(&&*name)
+        };
+        if self.list(&folder).is_ok_and(|entries| !entries.iter().any(holds_plugins)) {
+            return;
+        }
+        self.python_plugins.folders.write().push(folder.clone());
+        for kind in [PluginKind::Filter, PluginKind::Test, PluginKind::Lookup] {
+            self.note_plugins_in(kind, &folder.join(format!("{kind}_plugins")), 1);
+        }
+    }
+
+    /// The playbooks' and roles' folders that hold plugins or collections. The list only grows.
+    pub(crate) fn folders_with_plugins(&self) -> Vec<PathBuf> {
+        self.python_plugins.folders.read().clone()
     }
 
     /// As in Ansible, plugins that can't be read are only a warning.

@@ -1,0 +1,225 @@
+//! The one Python process that runs the project's plugins, in the user's own Ansible.
+//!
+//! A request is a conversation: Python may call back any number of times before it answers. One
+//! conversation at a time has the turn, and it gives the turn up while Rust serves a call. So
+//! serving may wait for another thread that needs Python, and a crash or a hang has one suspect.
+
+mod process;
+mod wire;
+
+use std::cell::Cell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::Mutex;
+
+use super::{Loader, refusal};
+use crate::error::{Error, ErrorKind, Result};
+use crate::limits::Limit;
+use crate::value::{Map, Value};
+use process::{Breakdown, Process};
+use wire::{Held, Reply};
+
+/// Serves a call from Python, given its name and its map of arguments.
+pub(crate) type Serve<'a> = &'a dyn Fn(&str, &Value) -> Result<Value>;
+
+/// For a request that makes no calls of its own.
+pub(crate) fn no_calls(call: &str, _arguments: &Value) -> Result<Value> {
+    Err(Error::unsupported(format!("a plugin of this kind can't ask for '{call}'")))
+}
+
+/// One job for Python.
+pub(crate) struct Request {
+    /// `module.function`, in the folder `python`.
+    kind: &'static str,
+    /// What messages call it, such as "the filter 'x'".
+    subject: String,
+    arguments: Map,
+    /// How many times the limit it may stay silent. `None` is for ever.
+    patience: Option<u32>,
+    is_repeatable: bool,
+    opened_vault: Cell<bool>,
+}
+
+impl Request {
+    pub fn new(kind: &'static str, subject: impl Into<String>) -> Self {
+        Self {
+            kind,
+            subject: subject.into(),
+            arguments: Map::new(),
+            patience: Some(1),
+            is_repeatable: false,
+            opened_vault: Cell::new(false),
+        }
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.arguments.insert(name, value);
+        self
+    }
+
+    /// It may take as long as it likes.
+    pub fn unhurried(mut self) -> Self {
+        self.patience = None;
+        self
+    }
+
+    /// It may take ten times the limit, as a cloud's API can.
+    pub fn slow(mut self) -> Self {
+        self.patience = Some(10);
+        self
+    }
+
+    /// It starts over if another plugin ends the process while this one waits.
+    pub fn repeatable(mut self) -> Self {
+        self.is_repeatable = true;
+        self
+    }
+
+    /// Whether Python took a vault password while it served this.
+    pub fn opened_vault(&self) -> bool {
+        self.opened_vault.get()
+    }
+}
+
+/// Its lock is the turn.
+#[derive(Default)]
+pub(super) struct Sidecar(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    process: Option<Process>,
+    /// How many conversations have begun.
+    conversations: usize,
+    /// By subject, so that a plugin that hangs is waited for once and not for every host.
+    hangs: HashMap<String, Error>,
+}
+
+impl Loader {
+    /// Has Python serve `request`, and starts it if it isn't running.
+    pub(crate) fn ask_python(&self, request: impl AsRef<Request>, serve: Serve) -> Result<Value> {
+        let request = request.as_ref();
+        if self.permissions.untrusted {
+            return Err(refusal(format!("run {}", request.subject)));
+        }
+        loop {
+            if let Some(answer) = self.converse(request, serve)? {
+                return Ok(answer);
+            }
+            if !request.is_repeatable {
+                let message =
+                    format!("{} was cut off: another plugin ended Python", request.subject);
+                return Err(Error::new(ErrorKind::Io, message));
+            }
+        }
+    }
+
+    /// `None` if another conversation ended the process meanwhile.
+    fn converse(&self, request: &Request, serve: Serve) -> Result<Option<Value>> {
+        let folders = self.folders_with_plugins();
+        let held = Held::default();
+        let mut state = self.sidecar.0.lock();
+        if let Some(hang) = state.hangs.get(&request.subject) {
+            return Err(hang.clone());
+        }
+        state.conversations += 1;
+        let number = state.conversations;
+        if state.process.is_none() {
+            let started = Process::start(self, number);
+            let context = |error: Error| error.context(format!("{} can't run", request.subject));
+            state.process = Some(started.map_err(context)?);
+        }
+        let seconds = self.limits.get(Limit::PluginSeconds) as u64;
+        let patience = request.patience.map(|times| seconds.saturating_mul(times.into()).max(1));
+        let mut message = vec![
+            "request".into(),
+            number.into(),
+            request.kind.into(),
+            request.arguments.clone().into(),
+            Value::NULL,
+        ];
+        let mut new_folders = Some(folders);
+        loop {
+            let Some(process) = &mut state.process else { return Ok(None) };
+            if process.first_conversation > number {
+                return Ok(None);
+            }
+            if let Some(folders) = new_folders.take() {
+                message[4] = self.untold_folders(process, &folders);
+            }
+            let line = held.encode(&message.into())?;
+            let most_bytes = self.limits.get(Limit::ValueSize).saturating_mul(2);
+            let line = match process.exchange(line, patience.map(Duration::from_secs), most_bytes) {
+                Ok(line) => line,
+                Err(breakdown) => return Err(self.broke_down(&mut state, request, breakdown)),
+            };
+            let (call, arguments) = match held.decode(&line) {
+                Ok(Reply::Call(call, arguments)) => (call, arguments),
+                Ok(Reply::Result(value)) => return Ok(Some(value)),
+                Ok(Reply::Refusal(error)) => return Err(error),
+                Ok(Reply::Failure(error)) | Err(error) => {
+                    return Err(error.context(&request.subject));
+                }
+            };
+            drop(state);
+            message = match self.serve_call(request, &call, &arguments, serve) {
+                Ok(value) => vec!["answer".into(), number.into(), value],
+                Err(error) => vec!["refusal".into(), number.into(), Value::failed(error)],
+            };
+            state = self.sidecar.0.lock();
+        }
+    }
+
+    /// The playbooks' and roles' folders that Python has yet to search.
+    fn untold_folders(&self, process: &mut Process, folders: &[PathBuf]) -> Value {
+        let untold = folders.get(process.folders_told..).unwrap_or_default();
+        process.folders_told += untold.len();
+        untold.iter().map(|folder| Value::from(&*self.on_disk(folder))).collect()
+    }
+
+    /// The calls that any request may make, and then its own.
+    fn serve_call(
+        &self,
+        request: &Request,
+        call: &str,
+        arguments: &Value,
+        serve: Serve,
+    ) -> Result<Value> {
+        match call {
+            "vault_labels" => Ok(self.keyring.labels().collect()),
+            "vault_password" => {
+                request.opened_vault.set(true);
+                let index = arguments.get("index").and_then(Value::as_i64).unwrap_or_default();
+                Ok(self.keyring.password_at(index as usize)?.map(Value::bytes).into())
+            }
+            _ => serve(call, arguments),
+        }
+    }
+
+    fn broke_down(&self, state: &mut State, request: &Request, breakdown: Breakdown) -> Error {
+        let subject = &request.subject;
+        let status = state.process.take().and_then(Process::kill);
+        match breakdown {
+            Breakdown::Silent => {
+                let limit = self.limits.exceeded(Limit::PluginSeconds);
+                let message = format!("{subject} hangs: it is past the plugin-seconds limit");
+                let hang =
+                    limit.reworded(message).with_hint("raise it with --max plugin-seconds=N");
+                state.hangs.insert(subject.clone(), hang.clone());
+                hang
+            }
+            Breakdown::TooLong => self.limits.exceeded(Limit::ValueSize).context(subject),
+            Breakdown::Ended => Error::template(match status {
+                Some(status) => format!("{subject} ended Python ({status})"),
+                None => format!("{subject} ended Python"),
+            }),
+        }
+    }
+}
+
+impl AsRef<Request> for Request {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}
