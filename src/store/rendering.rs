@@ -228,10 +228,10 @@ impl Variables for Scope<'_> {
                 .layers
                 .iter()
                 .any(|layer| layer.rank == Rank::Magic && layer.vars.contains("groups"));
-        self.inventory()
-            .group(name)
-            .filter(|_| !is_overridden)
-            .map(|group| self.inventory().member_names(group))
+        if is_overridden {
+            return None;
+        }
+        Some(self.inventory().member_names(self.inventory().group(name)?))
     }
 
     fn definition(&self, name: &ArcStr) -> Option<Value> {

@@ -17,7 +17,8 @@ use super::{Context, Resolver, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
-use crate::template::{Args, Effects, Form, RenderOptions, Runtime, Variables};
+use crate::python::Args;
+use crate::template::{self, Effects, Form, RenderOptions, Runtime, Variables};
 use crate::value::python::type_name;
 use crate::value::{Kind, Map, Origin, Value, VarPath};
 
@@ -201,16 +202,10 @@ impl<'r> Scope<'r> {
         let is_lenient = self.snapshot().loader().config().allow_broken_conditionals;
         let outcome = match condition.as_written() {
             Some(source) if source.trim().is_empty() => Value::NULL,
-            Some(source)
-                if source.trim().starts_with('{')
-                    && source.trim().ends_with('}')
-                    && condition.is_pending() =>
-            {
+            Some(source) if condition.is_pending() && template::is_braced(source) => {
                 match self.finished(&Value::template(source.trim()).at(condition.origin()))? {
                     // Only text from the project's own files may go on to be an expression.
-                    text if text.is_trusted() => {
-                        text.as_written().map_or(Ok(Value::NULL), evaluate)?
-                    }
+                    text if text.is_trusted() => evaluate(&text.text().into())?,
                     text if text.as_str().is_some() => {
                         return Err(Error::template("the condition renders to text")
                             .with_hint("write it without {{ }}"));

@@ -106,7 +106,7 @@ impl Runtime<'_> {
 
     pub(super) fn host_variable(&self, owner: Owner, name: &ArcStr) -> Option<LazyValue> {
         let found = self.variables.lookup(owner, name);
-        if !self.session.traces {
+        if !self.session.traces || self.hides_reads.get() {
             return Some(LazyValue { value: found?, owner, path: None });
         }
         let path = VarPath::variable(name.clone());
@@ -115,6 +115,15 @@ impl Runtime<'_> {
             return None;
         }
         Some(LazyValue { value: found?, owner, path: Some(Box::new(path)) })
+    }
+
+    /// Runs `work`. If a secret chooses what it reads, the names of those variables are the secret,
+    /// so no trace is told of them.
+    pub(super) fn hiding_reads_if<T>(&self, secret: bool, work: impl FnOnce() -> T) -> T {
+        let outer = self.hides_reads.replace(secret || self.hides_reads.get());
+        let result = work();
+        self.hides_reads.set(outer);
+        result
     }
 
     /// Tells a trace that the template used this value.
@@ -197,7 +206,8 @@ impl Runtime<'_> {
         }
         let Kind::Str(name) = key.kind() else { return Ok(None) };
         if let Some(OneHost(owner)) = object.as_object() {
-            return Ok(self.host_variable(*owner, name));
+            let secret = object.is_secret() || key.is_secret();
+            return Ok(self.hiding_reads_if(secret, || self.host_variable(*owner, name)));
         }
         if let Some(AllHosts) = object.as_object()
             && let Some(host) = self.variables.host(name)

@@ -13,7 +13,7 @@ use super::tree::{Argument, Expr};
 use super::unsupported_calls::blank_argument;
 use super::{Runtime, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
-pub(super) use crate::python::unread;
+
 use crate::python::{self, Args, as_foreign, downcast, kind_of};
 use crate::value::{Kind, Map, Value};
 

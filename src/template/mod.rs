@@ -32,13 +32,12 @@ mod syntax;
 mod tree;
 mod unsupported_calls;
 
-pub(crate) use crate::python;
 pub(crate) use access::{hostvars, own_vars};
 pub(crate) use effects::{Call, Effects, held_back};
 pub use files::RenderOptions;
 #[cfg(any(feature = "run", feature = "inspect"))]
 pub(crate) use plugins::LOOKUPS;
-pub(crate) use plugins::{Args, builtin_name};
+pub(crate) use plugins::builtin_name;
 #[cfg(feature = "inspect")]
 pub(crate) use plugins::{FILTERS, TESTS};
 pub(crate) use postponed::{owned_by, render_items};
@@ -77,12 +76,11 @@ pub(crate) fn decrypted(loader: &Loader, node: &Value) -> Value {
 fn withheld_if(secret: bool, error: Error, subject: &str) -> Error {
     let is_safe = matches!(error.kind(), ErrorKind::Limit | ErrorKind::Cycle)
         || error.origin().line().is_some();
-    match error.kind() {
-        _ if !secret || is_safe => error,
-        // A new error, since even the file that this one names may be a secret.
-        kind => Error::new(
-            kind,
-            format!("{subject} failed; the details are withheld because they involve a secret"),
-        ),
+    if !secret || is_safe {
+        return error;
     }
+    // A new error, since even the file that this one names may be a secret.
+    let message =
+        format!("{subject} failed; the details are withheld because they involve a secret");
+    Error::new(error.kind(), message)
 }

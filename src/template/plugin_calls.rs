@@ -72,7 +72,9 @@ impl Runtime<'_> {
             if ACTIONS.contains(&lookup.name) {
                 self.session.begin_action()?;
             }
-            (lookup.run)(self, args).map(Value::from)
+            let names_secret =
+                lookup.name == "vars" && args.positional.iter().any(Value::holds_secret);
+            self.hiding_reads_if(names_secret, || (lookup.run)(self, args)).map(Value::from)
         };
         self.invoke(Callee::new(PluginKind::Lookup, lookup), &Value::NULL, args, &run)
     }

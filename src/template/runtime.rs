@@ -35,6 +35,8 @@ pub(crate) struct Runtime<'a> {
     pub(super) calls: RefCell<CallLog>,
     /// Whether the running plugin can take values that hold postponed items.
     pub(super) gives_postponed: Cell<bool>,
+    /// Whether a secret chooses which variable is read.
+    pub(super) hides_reads: Cell<bool>,
     /// Whether the result depends on which containers are one object.
     pub(super) shows_identity: Cell<bool>,
 }
@@ -51,6 +53,7 @@ impl<'a> Runtime<'a> {
             impure_calls: Cell::new(0),
             calls: RefCell::default(),
             gives_postponed: Cell::new(false),
+            hides_reads: Cell::new(false),
             shows_identity: Cell::new(false),
         }
     }

@@ -133,19 +133,13 @@ impl<'a> Session<'a> {
     ) -> Compiled {
         static DEFAULT: LazyLock<Arc<Syntax>> = LazyLock::new(Arc::default);
         let key = (source.clone(), form, syntax, self.loader.python_plugin_count());
-        if let Some(compiled) =
-            self.templates.jinja.read().unwrap_or_else(PoisonError::into_inner).get(&key)
-        {
+        let cache = &self.templates.jinja;
+        if let Some(compiled) = cache.read().unwrap_or_else(PoisonError::into_inner).get(&key) {
             return compiled.clone();
         }
-        let compiled =
-            compile(source, form, Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT)), self.loader)
-                .map(Arc::new);
-        self.templates
-            .jinja
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(key, compiled.clone());
+        let syntax = Arc::clone(key.2.as_ref().unwrap_or(&DEFAULT));
+        let compiled = compile(source, form, syntax, self.loader).map(Arc::new);
+        cache.write().unwrap_or_else(PoisonError::into_inner).insert(key, compiled.clone());
         compiled
     }
 

@@ -119,3 +119,31 @@ fn an_error_never_quotes_a_secret() {
         );
     }
 }
+
+#[test]
+fn a_trace_names_no_variable_that_a_secret_chose() {
+    let store = store_of(
+        r#"
+all:
+  hosts: {a: , b: }
+  vars:
+    by_vars: "{{ vars[pw] }}"
+    by_hostvars: "{{ hostvars.b[pw] }}"
+    by_lookup: "{{ lookup('vars', pw) }}"
+    by_test: "{{ pw in vars }}"
+    by_host: "{{ hostvars[host].pw }}"
+"#,
+    );
+    let secret = |text: &str| Value::from(text).secret_if(true);
+    let node = Map::from_iter([("pw", secret(SECRET)), ("host", secret("b"))]);
+    store.merge(merges::runtime(["a", "b"], [node])).unwrap();
+    let snapshot = store.snapshot();
+    let resolver = snapshot.resolver();
+    for name in ["by_vars", "by_hostvars", "by_lookup", "by_test", "by_host"] {
+        let reads = resolver.host("a").unwrap().trace(&name.parse().unwrap()).reads;
+        assert!(!reads.is_empty(), "{name}");
+        for read in reads {
+            assert!(read.host.is_none() && read.path.name() != SECRET, "{name}: {read:?}");
+        }
+    }
+}
