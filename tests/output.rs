@@ -82,9 +82,10 @@ fn no_line_is_quoted_from_a_file_with_a_password() {
     assert!(!message.contains("hunter2"), "{message}");
 }
 
+#[test_with::executable(script)]
 #[test]
 fn text_from_a_host_cannot_drive_the_terminal() {
-    let Some(script) = tool("script") else { return };
+    let script = tool("script");
     let project = with_variables("broken: '{{ {}[banner] }}'");
     project.write("facts/web1", r#"{"banner": "a\u001b]0;title\u0007\u009b2Jz"}"#);
     project.write("motd.j2", "{{ banner }}");

@@ -19,16 +19,11 @@ pub fn checkout() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// A program from `target/tools/bin` or the PATH. Without it a test is skipped, and fails in CI.
-pub fn tool(name: &str) -> Option<PathBuf> {
-    let found = env::split_paths(&search_path())
-        .map(|folder| folder.join(name))
-        .find(|file| file.is_file());
-    if found.is_none() {
-        assert!(env::var_os("CI").is_none(), "{name} is not installed");
-        eprintln!("SKIPPED: {name} is not installed; tests/run installs it");
-    }
-    found
+/// A program from `target/tools/bin` or the PATH. A test that needs one names it in
+/// `#[test_with::executable(..)]`, and is then reported as ignored where it is missing.
+pub fn tool(name: &str) -> PathBuf {
+    which::which_in(name, Some(search_path()), checkout())
+        .unwrap_or_else(|_| panic!("{name} is not installed; tests/run installs it"))
 }
 
 pub fn is_installed(name: &str) -> bool {

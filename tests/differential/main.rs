@@ -132,9 +132,10 @@ fn corners() -> Vec<String> {
     lines.map(|line| line.replace('⏎', "\n")).collect()
 }
 
+#[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn generated_templates_give_ansibles_answers() {
-    let Some(python) = common::tool("ansible-python") else { return };
+    let python = common::tool("ansible-python");
     let templates = generated(3000);
     let same = compare(&python, &templates)["same value"];
     assert!(
@@ -143,35 +144,38 @@ fn generated_templates_give_ansibles_answers() {
     );
 }
 
+#[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn written_corners_give_ansibles_answers() {
-    let Some(python) = common::tool("ansible-python") else { return };
+    let python = common::tool("ansible-python");
     compare(&python, &corners());
 }
 
 /// The short names that `ansible-doc` lists for one kind of plugin.
-fn documented(kind: &str) -> Option<Vec<String>> {
+fn documented(kind: &str) -> Vec<String> {
     let project = Project::new(&[]);
-    let mut command = project.command(common::tool("ansible-doc")?);
+    let mut command = project.command(common::tool("ansible-doc"));
     let listing = common::Outcome::from(
         command.args(["-l", "--json", "-t", kind, "ansible.builtin"]).output().unwrap(),
     );
     let names: Vec<_> = listing
         .json()
-        .as_object()?
+        .as_object()
+        .unwrap()
         .keys()
         .map(|name| name.replace("ansible.builtin.", ""))
         .collect();
     assert!(names.len() > 20, "{names:?}");
-    Some(names)
+    names
 }
 
+#[test_with::executable(target/tools/bin/ansible-doc)]
 #[test]
 fn every_documented_filter_and_test_is_implemented_and_generated() {
     let (store, grammar) = (store(), generator::source());
     let words: HashSet<_> = grammar.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
     for kind in ["filter", "test"] {
-        for name in documented(kind).unwrap_or_default() {
+        for name in documented(kind) {
             let known = render(
                 &store,
                 &format!("{{{{ '{name}' is {kind} and 'ansible.builtin.{name}' is {kind} }}}}"),
@@ -186,6 +190,7 @@ fn every_documented_filter_and_test_is_implemented_and_generated() {
     }
 }
 
+#[test_with::executable(target/tools/bin/ansible-doc)]
 #[test]
 fn every_documented_lookup_is_implemented() {
     let store = store();
@@ -193,7 +198,7 @@ fn every_documented_lookup_is_implemented() {
     let failure =
         |name: &str| render(&store, &format!("{{{{ lookup('{name}', missing) }}}}")).unwrap_err();
     assert_ne!(failure("absent").kind(), ErrorKind::Undefined);
-    for name in documented("lookup").unwrap_or_default() {
+    for name in documented("lookup") {
         for name in [format!("ansible.builtin.{name}"), name] {
             assert_eq!(failure(&name).kind(), ErrorKind::Undefined, "{}", failure(&name));
         }

@@ -110,7 +110,7 @@ fn random_value(rng: &mut StdRng, depth: usize) -> Value {
 }
 
 /// What a Python expression makes of each `item` in `items`, with `None` where it raises.
-fn ask_ansible(imports: &str, expression: &str, items: &Value) -> Option<Vec<Option<String>>> {
+fn ask_ansible(imports: &str, expression: &str, items: &Value) -> Vec<Option<String>> {
     let program = format!(
         "import json\n{imports}\n\
          def answer(item):\n  try: return {expression}\n  except Exception: return None\n\
@@ -119,21 +119,19 @@ fn ask_ansible(imports: &str, expression: &str, items: &Value) -> Option<Vec<Opt
     let mut json = String::new();
     write_json(&mut json, items, 0);
     let project = Project::new(&[("items.json", &json)]);
-    let output = project.command(tool("ansible-python")?).args(["-c", &program]).output().unwrap();
-    Some(serde_json::from_value(Outcome::from(output).json()).unwrap())
+    let output = project.command(tool("ansible-python")).args(["-c", &program]).output().unwrap();
+    serde_json::from_value(Outcome::from(output).json()).unwrap()
 }
 
+#[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn plain_scalars_are_typed_as_ansible_types_them() {
     let mut rng = StdRng::seed_from_u64(1);
     let documents: Vec<String> =
         (0..4000).map(|_| format!("- x\n- {}", random_text(&mut rng, NUMBER_PIECES, 5))).collect();
     let imports = "from ansible.parsing.dataloader import DataLoader";
-    let Some(answers) =
-        ask_ansible(imports, "repr(DataLoader().load(item))", &documents.iter().collect())
-    else {
-        return;
-    };
+    let answers =
+        ask_ansible(imports, "repr(DataLoader().load(item))", &documents.iter().collect());
     for (document, answer) in documents.iter().zip(answers) {
         assert_eq!(
             read(parse_data, document).ok().map(|value| value.to_string()),
@@ -143,6 +141,7 @@ fn plain_scalars_are_typed_as_ansible_types_them() {
     }
 }
 
+#[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn key_values_split_as_ansible_splits_them() {
     let pieces = [
@@ -153,7 +152,7 @@ fn key_values_split_as_ansible_splits_them() {
     let lines: Vec<String> = (0..4000).map(|_| random_text(&mut rng, &pieces, 9)).collect();
     let imports = "from ansible.parsing.splitter import parse_kv";
     let expression = "(lambda pairs: repr([pairs.pop('_raw_params', ''), pairs]))(parse_kv(item))";
-    let Some(answers) = ask_ansible(imports, expression, &lines.iter().collect()) else { return };
+    let answers = ask_ansible(imports, expression, &lines.iter().collect());
     for (line, answer) in lines.iter().zip(answers) {
         let parsed = kkvars::format::parse_key_values(line).ok();
         let shown = parsed.map(|parsed| {
@@ -163,6 +162,7 @@ fn key_values_split_as_ansible_splits_them() {
     }
 }
 
+#[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn filters_write_the_bytes_that_ansible_writes() {
     let mut rng = StdRng::seed_from_u64(3);
@@ -170,7 +170,7 @@ fn filters_write_the_bytes_that_ansible_writes() {
     let imports = "from ansible.plugins.filter.core import *";
     let expression = "'|'.join([to_yaml(item), to_nice_yaml(item, indent=3, width=30), to_yaml(item, default_style='|'), \
                       to_yaml(item, default_style='>', sort_keys=False), to_json(item), to_nice_json(item, ensure_ascii=False)])";
-    let Some(answers) = ask_ansible(imports, expression, &items) else { return };
+    let answers = ask_ansible(imports, expression, &items);
     let template = "{% set all = [] %}{% for item in lookup('file', 'items.json') | from_json %}{% set _ = all.append([\
         item | to_yaml, item | to_nice_yaml(indent=3, width=30), item | to_yaml(default_style='|'), \
         item | to_yaml(default_style='>', sort_keys=false), item | to_json, item | to_nice_json(ensure_ascii=false)\
@@ -303,9 +303,10 @@ fn documents_past_a_limit_are_refused() {
     }
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_real_fact_cache_is_read_as_plain_text() {
-    let Some(playbook) = tool("ansible-playbook") else { return };
+    let playbook = tool("ansible-playbook");
     let play = "- hosts: all\n  gather_facts: false\n  tasks:\n  - set_fact:\n      cacheable: true\n      \
                 fact: {list: [1, 2.5, true, ~], day: 2020-01-02, text: !unsafe '{{ a }}'}\n";
     let project = Project::new(&[("site.yml", play)]);

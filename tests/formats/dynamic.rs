@@ -16,9 +16,10 @@ fn project(vars: &str) -> Project {
     ])
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook, target/tools/bin/ansible-python)]
 #[test]
 fn a_real_playbook_gets_secrets_facts_and_text_that_is_no_template() {
-    let Some(playbook) = tool("ansible-playbook") else { return };
+    let playbook = tool("ansible-playbook");
     let vars = inline_secret("token", "t0ken {{ 1 }}")
         + "url: 'https://{{ token }}@{{ inventory_hostname }}:{{ port + 1 }}'\n\
            literal: [!unsafe '{{ 1 + 1 }}', \"{{ '{' }}{{ '% x' }}\"]\n\
@@ -38,7 +39,7 @@ fn a_real_playbook_gets_secrets_facts_and_text_that_is_no_template() {
     );
     let arguments = ["-i", "kkvars.sh", "-c", "local", "--vault-id", "password", "site.yml"];
     let mut command = project.command(playbook);
-    command.env("ANSIBLE_PYTHON_INTERPRETER", tool("ansible-python").unwrap());
+    command.env("ANSIBLE_PYTHON_INTERPRETER", tool("ansible-python"));
     Outcome::from(command.args(arguments).output().unwrap()).success();
     let groups = json!({
         "all": ["lone", "web2", "web1"], "ungrouped": ["lone"], "web": ["web2", "web1"], "empty": [], "prod": ["web2", "web1"],
@@ -60,7 +61,7 @@ fn a_real_playbook_gets_secrets_facts_and_text_that_is_no_template() {
 
 /// What a play prints for `report` on each host, on the inventory that `-i` names.
 fn seen_by_play(project: &Project, inventory: &str, playbook: &str) -> Vec<String> {
-    let mut command = project.command(tool("ansible-playbook").unwrap());
+    let mut command = project.command(tool("ansible-playbook"));
     let printed = Outcome::from(command.args(["-i", inventory, playbook]).output().unwrap());
     let printed = printed.success();
     let mut lines: Vec<_> =
@@ -70,9 +71,9 @@ fn seen_by_play(project: &Project, inventory: &str, playbook: &str) -> Vec<Strin
     lines
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_play_sees_what_it_sees_on_the_inventory_itself() {
-    let Some(_) = tool("ansible-playbook") else { return };
     let hosts = "[web]\nweb1\nweb2 workers=16\n[web:vars]\ninline=web\nranked=web\n\
                  [blue]\nweb1\n[blue:vars]\nranked=blue\nansible_group_priority=5\n";
     let all = "inline: all-file\nworkers: 2\nzone: inventory\n\

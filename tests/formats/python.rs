@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::common::{KKVARS, Outcome, Project, tool};
+use crate::common::{KKVARS, Outcome, Project};
 
 const FILTERS: &str = "\
 def shout(text, options={'default': True, 'lower': None}):
@@ -132,11 +132,9 @@ fn a_vars_plugin_gets_a_warning() {
     assert!(outcome.stderr.contains("vars plugin 'cmdb'"), "{outcome:?}");
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_role_is_found_in_a_collection_that_pip_installed() {
-    if tool("ansible-playbook").is_none() {
-        return;
-    }
     let project = project(&[
         ("packages/ansible_collections/acme/web/roles/server/defaults/main.yml", "port: 80"),
         ("site.yml", "- {hosts: all, roles: [acme.web.server]}"),

@@ -234,9 +234,10 @@ fn serve_tls(project: &Project, name: &str, options: &str) -> Server {
     Server::start(Some(config.unwrap().into()))
 }
 
+#[test_with::executable(openssl, target/tools/bin/ansible-playbook)]
 #[test]
 fn it_trusts_the_certificates_that_ansible_trusts() {
-    let (Some(_), Some(ansible)) = (tool("openssl"), tool("ansible-playbook")) else { return };
+    let ansible = tool("ansible-playbook");
     let project = Project::new(&[]);
     let by_name = serve_tls(&project, "ca", "-subj /CN=localhost");
     let by_address = serve_tls(&project, "ip", "-subj /CN=ip -addext subjectAltName=IP:127.0.0.1");
@@ -272,9 +273,9 @@ fn it_trusts_the_certificates_that_ansible_trusts() {
     Outcome::from(project.command(ansible).arg("site.yml").output().unwrap()).success();
 }
 
+#[test_with::executable(openssl)]
 #[test]
 fn https_goes_through_a_tunnel_and_keeps_its_password_from_http() {
-    let Some(_) = tool("openssl") else { return };
     let (project, proxy, plain) = (Project::new(&[]), Server::start(None), Server::start(None));
     let port = serve_tls(&project, "own", "-subj /CN=a -addext subjectAltName=IP:127.0.0.1").port;
     let env = [("https_proxy", &*proxy.url("")), ("SSL_CERT_FILE", "own.crt")];

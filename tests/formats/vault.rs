@@ -20,9 +20,10 @@ fn project(vars: &str) -> Project {
     ])
 }
 
+#[test_with::executable(target/tools/bin/ansible-vault)]
 #[test]
 fn ansible_opens_what_kkvars_encrypts() {
-    let Some(ansible_vault) = tool("ansible-vault") else { return };
+    let ansible_vault = tool("ansible-vault");
     let project = project("");
     let mut keyring = Keyring::default();
     keyring.add_password("dev", PASSWORD);

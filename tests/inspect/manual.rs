@@ -4,7 +4,7 @@ use std::path::Path;
 
 use regex::Regex;
 
-use crate::common::{KKVARS, Outcome, Project, checkout, tool};
+use crate::common::{KKVARS, Outcome, Project, checkout};
 
 /// Runs one `console` block's `$` lines on a committed copy of the sample project, and returns what a user would see.
 fn transcript(block: &str) -> String {
@@ -25,9 +25,9 @@ fn transcript(block: &str) -> String {
         .collect()
 }
 
+#[test_with::executable(git)]
 #[test]
 fn the_examples_show_real_output() {
-    let Some(_) = tool("git") else { return };
     let blocks = Regex::new(r"(?s)```console\n(.*?)```").unwrap();
     let inspects = Regex::new(r"(?m)^\$ kkvars (explain|check|diff|graph)").unwrap();
     let mut examples = 0;

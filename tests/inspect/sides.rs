@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::ALL;
-use crate::common::{KKVARS, Outcome, Project, tool};
+use crate::common::{KKVARS, Outcome, Project};
 
 fn git(project: &Project, line: &str) -> String {
     let mut git = project.command("git");
@@ -22,16 +22,15 @@ fn git(project: &Project, line: &str) -> String {
     Outcome::from(git.args(shlex::split(line).unwrap()).output().unwrap()).success()
 }
 
-/// A repository in the folder `repo`, with `files` committed. `None` without git.
-fn repository(files: &[(&str, &str)]) -> Option<Project> {
-    tool("git")?;
+/// A repository in the folder `repo`, with `files` committed.
+fn repository(files: &[(&str, &str)]) -> Project {
     let project = Project::new(&[]);
     for (name, text) in files {
         project.write(&format!("repo/{name}"), text);
     }
     git(&project, "init -q -b main repo");
     commit(&project, "repo");
-    Some(project)
+    project
 }
 
 fn commit(project: &Project, folder: &str) {
@@ -65,9 +64,9 @@ fn rows(outcome: impl Into<Outcome>) -> Vec<String> {
 const WEB1: (&str, &str) = ("inventory/hosts", "web1\n");
 const PORT_CHANGED: [&str; 1] = ["port: 80 -> 81"];
 
+#[test_with::executable(git)]
 #[test]
 fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
-    let Some(_) = tool("git") else { return };
     let project = Project::new(&[
         (".gitignore", "installed/\n"),
         (".gitattributes", "* export-ignore\n"),
@@ -115,9 +114,9 @@ fn revisions_are_read_without_touching_the_working_tree_or_the_index() {
     diff("--from HEAD~1 --to HEAD").fails_with(&["HEAD:inventory/group_vars/all.yml:1"]);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn a_revision_shows_the_paths_of_the_working_tree() {
-    let Some(_) = tool("git") else { return };
     let vars = |file| {
         format!("top: '{{{{ playbook_dir | dirname }}}}'\nkey: '{{{{ playbook_dir }}}}/{file}'\n")
     };
@@ -135,9 +134,9 @@ fn a_revision_shows_the_paths_of_the_working_tree() {
     );
 }
 
+#[test_with::executable(git)]
 #[test]
 fn a_revision_includes_its_submodules() {
-    let Some(_) = tool("git") else { return };
     let shared = Project::new(&[("all.yml", "port: 1\n")]);
     let project = Project::new(&[("inventory/hosts", "web1\n")]);
     let add = format!("submodule add -q {} inventory/group_vars", shared.root().display());
@@ -150,11 +149,12 @@ fn a_revision_includes_its_submodules() {
     assert_eq!(project.kkvars("diff --from HEAD -o json").json()[0]["before"], 1);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn absolute_paths_lead_into_each_side() {
     let config = ("ansible.cfg", "[defaults]\ninventory = inventory\n");
     let files = [config, WEB1, (ALL, "port: 80\n"), ("vars/release.yml", "release: 1\n")];
-    let Some(project) = repository(&files) else { return };
+    let project = repository(&files);
     git(&project, "-C repo worktree add -q --detach ../previous");
     symlink("repo", project.root().join("current")).unwrap();
     project.write(&format!("repo/{ALL}"), "port: 81\n");
@@ -170,10 +170,11 @@ fn absolute_paths_lead_into_each_side() {
     }
 }
 
+#[test_with::executable(git)]
 #[test]
 fn links_lead_where_they_would_after_a_checkout() {
     let files = [WEB1, ("common/port.yml", "port: 80\n"), (".gitignore", "local.yml\n")];
-    let Some(project) = repository(&files) else { return };
+    let project = repository(&files);
     project.write("beside/ntp.yml", "ntp: time.example.net\n");
     project.write("repo/common/size.yml", "size: 1\n");
     let (repo, all) = (project.root().join("repo"), project.root().join("repo/group_vars/all"));
@@ -202,10 +203,11 @@ fn a_folder_may_link_to_its_neighbour() {
     );
 }
 
+#[test_with::executable(git)]
 #[test]
 fn another_checkouts_own_path_is_no_change() {
     let vars = ("ops/group_vars/all.yml", "top: '{{ playbook_dir | dirname }}/certs'\n");
-    let Some(project) = repository(&[("ops/inventory", "web1 port=80\n"), vars]) else { return };
+    let project = repository(&[("ops/inventory", "web1 port=80\n"), vars]);
     git(&project, "-C repo worktree add -q --detach ../previous");
     project.write("repo/ops/inventory", "web1 port=81\n");
     commit(&project, "repo");
@@ -213,24 +215,24 @@ fn another_checkouts_own_path_is_no_change() {
     assert_eq!(rows(diff.output().unwrap()), PORT_CHANGED);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn settings_that_ansible_ignores_are_ignored_on_both_sides() {
-    let Some(project) = repository(&[
+    let project = repository(&[
         ("ansible.cfg", "[defaults]\nhash_behaviour = merge\n"),
         ("inventory/hosts", "web1 port=80\n"),
         (ALL, "app: {user: www}\n"),
         ("inventory/host_vars/web1.yml", "app: {size: 1}\n"),
-    ]) else {
-        return;
-    };
+    ]);
     fs::set_permissions(project.root().join("repo"), fs::Permissions::from_mode(0o777)).unwrap();
     project.write("repo/inventory/hosts", "web1 port=81\n");
     assert_eq!(rows(diff(&project, "--from HEAD")), PORT_CHANGED);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn three_dots_start_where_the_branch_did() {
-    let Some(project) = repository(&[WEB1, (ALL, "port: 80\nsize: 1\n")]) else { return };
+    let project = repository(&[WEB1, (ALL, "port: 80\nsize: 1\n")]);
     git(&project, "-C repo branch topic");
     project.write(&format!("repo/{ALL}"), "port: 80\nsize: 2\n");
     commit(&project, "repo");
@@ -247,18 +249,20 @@ fn three_dots_start_where_the_branch_did() {
     diff(&project, "--from main...apart").fails_with(&["common commit"]);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn a_name_of_both_a_folder_and_a_branch_is_refused() {
-    let Some(project) = repository(&[("inventory/hosts", "web1 port=80\n")]) else { return };
+    let project = repository(&[("inventory/hosts", "web1 port=80\n")]);
     git(&project, "-C repo branch inventory");
     project.write("repo/inventory/hosts", "web1 port=81\n");
     diff(&project, "--from inventory").fails_with(&["both", "./inventory", "inventory~0"]);
     assert_eq!(rows(diff(&project, "--from inventory~0")), PORT_CHANGED);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn a_hooks_variables_do_not_mislead_it() {
-    let Some(project) = repository(&[("ops/inventory", "web1 port=80\n")]) else { return };
+    let project = repository(&[("ops/inventory", "web1 port=80\n")]);
     project.write("repo/ops/inventory", "web1 port=81\n");
     let mut diff = diff_in(&project, "repo/ops", "--from HEAD");
     diff.env("GIT_DIR", project.root().join("repo/.git")).env("GIT_INDEX_FILE", ".git/index");
@@ -266,20 +270,21 @@ fn a_hooks_variables_do_not_mislead_it() {
 }
 
 /// A project whose `group_vars/all` is a submodule.
-fn with_submodule() -> Option<Project> {
-    let project = repository(&[("inventory", "[web]\nweb1 port=80\n")])?;
+fn with_submodule() -> Project {
+    let project = repository(&[("inventory", "[web]\nweb1 port=80\n")]);
     project.write("shared/ntp.yml", "ntp: old\n");
     project.write("shared/.gitignore", "local.yml\n");
     git(&project, "init -q shared");
     commit(&project, "shared");
     git(&project, "-C repo submodule add -q ../shared group_vars/all");
     commit(&project, "repo");
-    Some(project)
+    project
 }
 
+#[test_with::executable(git)]
 #[test]
 fn a_submodule_is_read_after_it_is_moved_or_removed() {
-    let Some(project) = with_submodule() else { return };
+    let project = with_submodule();
     project.write("repo/group_vars/all/local.yml", "site: lab\n");
     project.write("repo/inventory", "[web]\nweb1 port=81\n");
     assert_eq!(rows(diff(&project, "--from HEAD")), PORT_CHANGED);
@@ -290,9 +295,10 @@ fn a_submodule_is_read_after_it_is_moved_or_removed() {
     assert_eq!(rows(diff(&project, "--from HEAD")), ["ntp: \"old\" -> null"]);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn a_submodule_that_is_not_here_is_an_error_only_if_it_is_needed() {
-    let Some(project) = with_submodule() else { return };
+    let project = with_submodule();
     project.write("repo/group_vars/all/ntp.yml", "ntp: new\n");
     commit(&project, "repo/group_vars/all");
     commit(&project, "repo");
@@ -306,21 +312,21 @@ fn a_submodule_that_is_not_here_is_an_error_only_if_it_is_needed() {
 const SCRIPT: &str = "#!/bin/sh\n. lib/hosts.sh\n\
     echo \"{\\\"web\\\": [\\\"web1\\\"], \\\"_meta\\\": {\\\"hostvars\\\": {\\\"web1\\\": $(cat data)}}}\"\n";
 
+#[test_with::executable(git)]
 #[test]
 fn a_script_that_both_sides_have_reads_each_sides_data() {
     let data = ("data", "{\"port\": 80}");
-    let Some(project) = repository(&[("inventory", SCRIPT), ("lib/hosts.sh", ":"), data]) else {
-        return;
-    };
+    let project = repository(&[("inventory", SCRIPT), ("lib/hosts.sh", ":"), data]);
     project.write("repo/data", "{\"port\": 81}");
     assert_eq!(rows(diff(&project, "--from HEAD")), PORT_CHANGED);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn code_that_only_another_revision_has_runs_only_if_allowed() {
     let files = [("inventory", SCRIPT), ("lib/hosts.sh", ":"), ("data", "{}")];
     for (file, text) in [("inventory", SCRIPT), ("lib/hosts.sh", ":\n")] {
-        let Some(project) = repository(&files) else { return };
+        let project = repository(&files);
         let marker = project.root().join("ran");
         git(&project, "-C repo checkout -qb other");
         project.write(&format!("repo/{file}"), format!("{text}touch {}\n", marker.display()));
@@ -335,9 +341,10 @@ fn code_that_only_another_revision_has_runs_only_if_allowed() {
     }
 }
 
+#[test_with::executable(git)]
 #[test]
 fn another_revisions_settings_run_no_password_script_of_its_own() {
-    let Some(project) = repository(&[WEB1]) else { return };
+    let project = repository(&[WEB1]);
     let marker = project.root().join("ran");
     git(&project, "-C repo checkout -qb other");
     crate::write_encrypted(&project, &format!("repo/{ALL}"), "token: walnut\n");
@@ -351,22 +358,22 @@ fn another_revisions_settings_run_no_password_script_of_its_own() {
     assert_eq!(rows(diff(&project, "--from other --allow-exec")), ["token: \"********\" -> null"]);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn an_untrusted_revision_reads_only_its_own_files() {
     let vars = "key: \"{{ lookup('file', 'private') }}\"\n";
-    let Some(project) = repository(&[WEB1, (ALL, vars), (".gitignore", "private\n")]) else {
-        return;
-    };
+    let project = repository(&[WEB1, (ALL, vars), (".gitignore", "private\n")]);
     project.write("repo/private", "walnut");
     project.write(&format!("repo/{ALL}"), "key: none\n");
     assert!(diff(&project, "--from HEAD").success().contains("walnut"));
     assert!(!diff(&project, "--from HEAD --untrusted").success().contains("walnut"));
 }
 
+#[test_with::executable(git)]
 #[test]
 fn stored_layers_and_facts_are_the_same_on_both_sides() {
     let vars = |port| format!("url: '{{{{ ansible_fqdn }}}}/{{{{ site }}}}'\nport: {port}\n");
-    let Some(project) = repository(&[WEB1, (ALL, &vars(80))]) else { return };
+    let project = repository(&[WEB1, (ALL, &vars(80))]);
     git(&project, "clone -q repo previous");
     project.write("repo/facts/web1", r#"{"ansible_fqdn": "web1.example.net"}"#);
     project.write(&format!("repo/{ALL}"), vars(81));
@@ -378,11 +385,12 @@ fn stored_layers_and_facts_are_the_same_on_both_sides() {
     }
 }
 
+#[test_with::executable(git)]
 #[test]
 fn an_interrupted_diff_leaves_no_copy() {
     let script =
         "#!/bin/sh\ncase $PWD in \"$TMPDIR\"/*) kill -TERM $PPID; sleep 1;; esac\necho {}\n";
-    let Some(project) = repository(&[("inventory", script)]) else { return };
+    let project = repository(&[("inventory", script)]);
     let temporary = project.root().canonicalize().unwrap().join("tmp");
     fs::create_dir(&temporary).unwrap();
     let output =
@@ -391,6 +399,7 @@ fn an_interrupted_diff_leaves_no_copy() {
     assert_eq!(fs::read_dir(temporary).unwrap().count(), 0);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn an_inventory_plugins_file_counts_as_code() {
     let source = |command: &str| {
@@ -398,17 +407,16 @@ fn an_inventory_plugins_file_counts_as_code() {
             "plugin: generator\nhosts: {{name: \"web{{{{ lookup('pipe', '{command}') }}}}\"}}\n"
         )
     };
-    let Some(project) = repository(&[("inventory/hosts.yml", &source("touch $HOME/ran"))]) else {
-        return;
-    };
+    let project = repository(&[("inventory/hosts.yml", &source("touch $HOME/ran"))]);
     project.write("repo/inventory/hosts.yml", "all: {hosts: {web1: }}\n");
     diff(&project, "--from HEAD").fails_with(&["hosts.yml in HEAD", "--allow-exec"]);
     assert!(!project.root().join("ran").exists());
 }
 
+#[test_with::executable(git)]
 #[test]
 fn an_error_quotes_the_line_of_the_side_that_has_it() {
-    let Some(project) = repository(&[WEB1, (ALL, "port: 80\n")]) else { return };
+    let project = repository(&[WEB1, (ALL, "port: 80\n")]);
     project.write(&format!("repo/{ALL}"), "port: a: b\n");
     diff(&project, "--from HEAD").fails_with(&["port: a: b"]);
     commit(&project, "repo");

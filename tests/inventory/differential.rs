@@ -236,9 +236,10 @@ fn answer(question: &Question) -> Option<Value> {
     }))
 }
 
+#[test_with::executable(target/tools/bin/ansible-python, target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn generated_inventories_agree_with_ansible() {
-    let Some(python) = tool("ansible-python") else { return };
+    let python = tool("ansible-python");
     let count = std::env::var("KKVARS_INVENTORIES").map_or(60, |count| count.parse().unwrap());
     let questions: Vec<_> = (0..count).map(generate).collect();
     let mut oracle = questions[0].project.command(python);

@@ -9,7 +9,7 @@ use kkvars::loader::{Loader, LoaderOptions};
 use kkvars::{Map, Value};
 use serde_json::json;
 
-use crate::common::{KKVARS, Outcome, Project, tool};
+use crate::common::{KKVARS, Outcome, Project};
 
 const KUBEKEY: &str = "apiVersion: kubekey.kubesphere.io/v1\nkind: Inventory\nspec:\n";
 
@@ -104,6 +104,7 @@ fn an_untrusted_project_runs_no_script() {
     assert!(!project.root().join("ran").exists());
 }
 
+#[test_with::executable(target/tools/bin/ansible-inventory)]
 #[test]
 fn another_plugin_is_read_through_ansible_inventory() {
     let settings = "plugin: generator\nhosts: {name: '{{ tier }}1', parents: [{name: '{{ tier }}'}]}\nlayers: {tier: [web]}\n";
@@ -118,12 +119,10 @@ fn another_plugin_is_read_through_ansible_inventory() {
         "'generator'",
         "ansible-inventory",
     ]);
-    if tool("ansible-inventory").is_some() {
-        assert_eq!(
-            project.kkvars("get web url -i made.yml -o json").json(),
-            json!({"web1": "web1:80"})
-        );
-    }
+    assert_eq!(
+        project.kkvars("get web url -i made.yml -o json").json(),
+        json!({"web1": "web1:80"})
+    );
 }
 
 #[test]

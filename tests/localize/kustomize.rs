@@ -117,7 +117,7 @@ fn every_field() -> Project {
 /// Asserts that `kustomize localize` copies the same files.
 #[track_caller]
 pub fn assert_like_kustomize(project: &Project, target: &str) {
-    let Some(kustomize) = tool("kustomize") else { return };
+    let kustomize = tool("kustomize");
     run_in(
         project,
         "source",
@@ -130,9 +130,10 @@ pub fn assert_like_kustomize(project: &Project, target: &str) {
     assert_eq!(ours, Vec::from_iter(contents(project, "theirs").into_keys()));
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn kustomize_builds_the_copy_alone() {
-    let Some(kustomize) = tool("kustomize") else { return };
+    let kustomize = tool("kustomize");
     let project = every_field();
     let wanted = run_in(&project, "source", &kustomize, "build overlay").success();
     assert!(localize(&project, "overlay", "--scope .").success().contains(", verified"));
@@ -153,6 +154,7 @@ fn only_the_references_change() {
     assert_eq!(project.read("copy/overlay/generators.yaml"), GENERATORS.replace("./", ""));
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn helm_charts_come_with_their_values() {
     let plugin =

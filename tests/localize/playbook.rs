@@ -164,9 +164,10 @@ fn kkvars_runs_the_copy_alone() {
     runs_alone(KKVARS.as_ref(), "run");
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn ansible_runs_the_copy_alone() {
-    let Some(ansible) = tool("ansible-playbook") else { return };
+    let ansible = tool("ansible-playbook");
     runs_alone(&ansible, "");
 }
 
@@ -362,9 +363,9 @@ fn chance_and_commands_do_not_fail_verification() {
     assert!(localize(&project, "site.yml", "--allow-exec").success().contains(", verified"));
 }
 
+#[test_with::executable(git)]
 #[test]
 fn an_untrusted_project_is_copied_into_its_own_repository() {
-    let Some(_) = tool("git") else { return };
     let project = with_tasks("  - copy: {src: kept, dest: x}\n", &[("kept", "")]);
     for line in ["init -q", "add -A"] {
         run_in(&project, ".", "git", line).success();

@@ -79,9 +79,10 @@ fn repository(project: &Project) -> String {
     format!("file://{}/repository", project.root().canonicalize().unwrap().display())
 }
 
+#[test_with::executable(target/tools/bin/kustomize, git)]
 #[test]
 fn remote_files_and_roots_are_fetched() {
-    let (Some(kustomize), Some(_)) = (tool("kustomize"), tool("git")) else { return };
+    let kustomize = tool("kustomize");
     let project = project(&[]);
     let ((web, requests), git) = (serve(), repository(&project));
     let generator =
@@ -106,17 +107,17 @@ fn remote_files_and_roots_are_fetched() {
     assert_eq!(requests.load(Ordering::SeqCst), so_far);
 }
 
+#[test_with::executable(git)]
 #[test]
 fn the_target_may_be_a_repository() {
-    let Some(_) = tool("git") else { return };
     let project = project(&[("unused", "")]);
     localize(&project, &format!("{}//app?ref=v1", repository(&project)), "").success();
     assert_eq!(project.read("copy/base/map.yaml"), config_map("git", "tagged"));
 }
 
+#[test_with::executable(git)]
 #[test]
 fn what_cannot_be_fetched_is_an_error() {
-    let Some(_) = tool("git") else { return };
     let project = project(&[]);
     let ((web, _), git) = (serve(), repository(&project));
     for (reference, flags, cause) in [
@@ -142,9 +143,9 @@ fn assert_verified(project: &Project, resource: &str, env: &[(&str, &str)]) {
     remove(project, "copy");
 }
 
+#[test_with::executable(target/tools/bin/kustomize, git)]
 #[test]
 fn a_url_is_a_file_if_it_gives_objects_and_else_a_repository() {
-    let (Some(_), Some(_)) = (tool("kustomize"), tool("git")) else { return };
     let project = project(&[]);
     let ((web, _), git) = (serve(), repository(&project));
     project.write(".gitconfig", format!("[url \"{git}\"]\ninsteadOf = {web}/org/repository\n"));
@@ -154,18 +155,19 @@ fn a_url_is_a_file_if_it_gives_objects_and_else_a_repository() {
     assert_verified(&project, &format!("{}/moved.yaml", web.replace("//", "//u:p@")), &[]);
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn a_proxy_serves_every_host_but_this_one() {
-    let Some(_) = tool("kustomize") else { return };
     let (project, (web, _), (proxy, _)) = (project(&[]), serve(), serve());
     assert_verified(&project, "http://files.invalid/map.yaml", &[("HTTP_PROXY", &proxy)]);
     assert_verified(&project, &format!("{web}/files/map.yaml"), &[("HTTP_PROXY", &proxy)]);
 }
 
 /// git is a script here that notes what it is asked for and fetches nothing.
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn git_is_asked_for_what_kustomize_asks() {
-    let Some(kustomize) = tool("kustomize") else { return };
+    let kustomize = tool("kustomize");
     let script = r#"#!/bin/sh
 for last; do :; done
 case $1 in

@@ -8,7 +8,7 @@ use crate::common::{Outcome, Project, tool};
 
 /// Applies `patches` to `objects`, both YAML streams, with each tool.
 fn assert_patched_alike(objects: &str, patches: &str) {
-    let Some(kustomize) = tool("kustomize") else { return };
+    let kustomize = tool("kustomize");
     let kustomization =
         "resources: [base.yml]\npatches: [{path: patch.yml}]\nsortOptions: {order: fifo}";
     let project = Project::new(&[
@@ -29,6 +29,7 @@ fn assert_patched_alike(objects: &str, patches: &str) {
     }
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn a_pod_spec_is_patched_in_each_workload() {
     let base = "hostname: shop, tolerations: [{key: a}], imagePullSecrets: [{name: a}], hostAliases: [{ip: 192.0.2.1}],
@@ -59,6 +60,7 @@ fn a_pod_spec_is_patched_in_each_workload() {
     assert_patched_alike(&workloads(base), &workloads(patch));
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn the_lists_of_other_kinds_merge_or_are_replaced() {
     // `@` is `a` in the base and `b` in the patch.
@@ -86,6 +88,7 @@ fn the_lists_of_other_kinds_merge_or_are_replaced() {
     assert_patched_alike(&stream.replace('@', "a"), &stream.replace('@', "b"));
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn ports_keep_their_order_once_one_has_a_protocol() {
     let services = |ports: [&str; 3]| {
@@ -101,6 +104,7 @@ fn ports_keep_their_order_once_one_has_a_protocol() {
     assert_patched_alike(&services(["1", "2", "3"]), &services(["3, name: c", "4", "2, name: b"]));
 }
 
+#[test_with::executable(target/tools/bin/kustomize)]
 #[test]
 fn objects_are_patched_deleted_and_unpacked_one_by_one() {
     let objects = "

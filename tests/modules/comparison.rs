@@ -34,9 +34,9 @@ impl Runner {
         Self { command: vec![KKVARS.into(), "run".into(), python.into()], path: None }
     }
 
-    pub fn ansible() -> Option<Self> {
-        let python = format!("-eansible_python_interpreter={}", tool("ansible-python")?.display());
-        Some(Self { command: vec![tool("ansible-playbook")?.into(), python.into()], path: None })
+    pub fn ansible() -> Self {
+        let python = format!("-eansible_python_interpreter={}", tool("ansible-python").display());
+        Self { command: vec![tool("ansible-playbook").into(), python.into()], path: None }
     }
 
     /// With only the programs in `folder`.

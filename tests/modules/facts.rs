@@ -69,19 +69,20 @@ fn assert_same(ours: &Map<String, Value>, ansibles: &Map<String, Value>) {
     assert!(differences.is_empty(), "{}", differences.join("\n").replace("\\\"", "'"));
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn this_machine_has_every_fact_that_ansible_finds() {
-    let Some(ansible) = tool("ansible-playbook") else { return };
+    let ansible = tool("ansible-playbook");
     let project = project();
     let ours = facts(&project, project.command(KKVARS).arg("run"));
     assert_same(&ours, &facts(&project, &mut project.command(ansible)));
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook, unshare)]
 #[test]
 fn so_has_a_server_with_volumes_and_bonds() {
-    let (Some(ansible), Some(unshare)) = (tool("ansible-playbook"), tool("unshare")) else {
-        return;
-    };
+    let ansible = tool("ansible-playbook");
+    let unshare = tool("unshare");
     let project = project();
     project.write("etc/redhat-release", "Rocky Linux release 9.4 (Blue Onyx)\n");
     project.write(
@@ -113,9 +114,10 @@ fn a_host_without_python_has_the_other_facts() {
     assert!(facts.contains_key("ansible_kernel") && !facts.contains_key("ansible_python"));
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn another_programs_facts_come_through_ansible() {
-    let Some(ansible) = tool("ansible-playbook") else { return };
+    let ansible = tool("ansible-playbook");
     let project = project();
     project.write("bin/facter", "#!/bin/sh\necho '{\"role\": \"web\"}'\n");
     let path = format!(

@@ -22,10 +22,8 @@ use comparison::{Runner, assert_same, observe};
 fn check_recorded(name: &str, runner: &Runner) {
     let file = checkout().join(format!("tests/modules/answers/{name}.jsonl"));
     if env::var_os("KKVARS_RECORD").is_some() {
-        let lines: String = observe(name, &Runner::ansible().unwrap())
-            .iter()
-            .map(|row| format!("{row}\n"))
-            .collect();
+        let lines: String =
+            observe(name, &Runner::ansible()).iter().map(|row| format!("{row}\n")).collect();
         fs::write(&file, lines).unwrap();
     }
     let answers = fs::read_to_string(file).unwrap();
@@ -34,10 +32,9 @@ fn check_recorded(name: &str, runner: &Runner) {
 }
 
 macro_rules! recorded {
-    ($($test:ident: $name:literal $(needs $tool:literal)*),+) => {$(
+    ($($test:ident: $name:literal),+) => {$(
         #[test]
         fn $test() {
-            $(let Some(_) = tool($tool) else { return };)*
             check_recorded($name, &Runner::kkvars());
         }
     )+};
@@ -45,12 +42,19 @@ macro_rules! recorded {
 
 recorded! {
     recorded_commands: "command", recorded_copies: "copy", recorded_edits: "edit", recorded_files: "file",
-    recorded_reads: "read", recorded_archives: "unarchive" needs "zip" needs "unzip"
+    recorded_reads: "read"
 }
 
+#[test_with::executable(zip, unzip)]
+#[test]
+fn recorded_archives() {
+    check_recorded("unarchive", &Runner::kkvars());
+}
+
+#[test_with::executable(busybox)]
 #[test]
 fn busybox_tools_give_the_same_answers() {
-    let Some(busybox) = tool("busybox") else { return };
+    let busybox = tool("busybox");
     let tools = Project::new(&[]);
     let applets =
         String::from_utf8(Command::new(&busybox).arg("--list").output().unwrap().stdout).unwrap();
@@ -62,8 +66,9 @@ fn busybox_tools_give_the_same_answers() {
     }
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_sample_matches_the_installed_ansible() {
-    let Some(ansible) = Runner::ansible() else { return };
+    let ansible = Runner::ansible();
     assert_same("sample", &observe("sample", &ansible), &observe("sample", &Runner::kkvars()));
 }

@@ -3,7 +3,7 @@
 use kkvars::vault::Keyring;
 use serde_json::{Value, json};
 
-use crate::common::{Outcome, Project, tool};
+use crate::common::{Outcome, Project};
 
 /// Runs `tasks`, with `vars` in an encrypted file. Each text in them holds `hush`.
 fn run(project: &Project, vars: &Value, tasks: &Value) -> Outcome {
@@ -133,9 +133,9 @@ fn no_failure_of_a_connection_quotes_one() {
     assert!(printed.contains(&format!("ignored={}", tasks.len())), "{printed}");
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_bridged_module_gets_a_secrets_text() {
-    let Some(_) = tool("ansible-playbook") else { return };
     let project = Project::new(&[("hush-a/1", "one\n")]);
     let tasks =
         json!([{"assemble": {"src": "{{ folder }}", "dest": "{{ playbook_dir }}/{{ file }}"}}]);

@@ -81,9 +81,10 @@ fn a_second_install_changes_nothing() {
     assert_eq!(installed(&project), files);
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn ansible_installs_the_same_files() {
-    let Some(ansible) = tool("ansible-playbook") else { return };
+    let ansible = tool("ansible-playbook");
     let (ours, theirs) = (sample(), sample());
     let mut command = theirs.command(ansible);
     command.args(["-i", "inventory", "playbooks/install.yml"]).env("ANSIBLE_PIPELINING", "1");
@@ -199,9 +200,9 @@ fn ctrl_c_stops_the_commands_and_prints_the_recap() {
     assert!(!project.root().join("later").exists() && !project.root().join(".kkvars").exists());
 }
 
+#[test_with::executable(ssh)]
 #[test]
 fn an_unreachable_host_leaves_the_others_running() {
-    let Some(_) = tool("ssh") else { return };
     let project = play(
         "
   tasks:

@@ -16,20 +16,16 @@ module.exit_json(said=shout(module.params['text']), token=module.params['token']
     ansible_facts={'mood': 'good', 'ansible_user': 'other'})
 ";
 
-fn with_ansible() -> Option<Server> {
-    tool("ansible-playbook").and_then(|_| Server::start())
-}
-
 /// Runs with a PATH that has nothing but ssh.
 fn run_without_ansible(server: &Server, project: &Project) -> Outcome {
-    project
-        .write("bin/ssh", format!("#!/bin/sh\nexec {} \"$@\"\n", tool("ssh").unwrap().display()));
+    project.write("bin/ssh", format!("#!/bin/sh\nexec {} \"$@\"\n", tool("ssh").display()));
     server.command(project, RUN).env("PATH", project.root().join("bin")).output().unwrap().into()
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn ansibles_modules_run_on_code_that_is_sent_once() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let tasks = r#"
     - getent: {database: passwd, key: root}
     - {shell: 'cd "$TMPDIR"/*/code/ansible && echo "sent = 1" >>release.py'}
@@ -41,9 +37,10 @@ fn ansibles_modules_run_on_code_that_is_sent_once() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn a_roles_module_gets_its_utilities_and_the_tasks_modes() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let project = project("a", " [import_role: name=r]");
     project.write("roles/r/library/echo.py", ECHO);
     project.write(
@@ -64,9 +61,10 @@ fn a_roles_module_gets_its_utilities_and_the_tasks_modes() {
     assert_ends(&server.run(&project, ""), 0, &["mind the gap"]);
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn a_collections_module_is_found_through_redirects_and_the_keyword() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let tasks = "
     - {my.tools.old: , register: first}
     - {greet: , collections: [my.tools], register: second}
@@ -91,9 +89,10 @@ fn a_collections_module_is_found_through_redirects_and_the_keyword() {
     server.run(&project, "").success();
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn package_and_service_follow_the_facts() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let tasks = "
     - manager:
     - {package: {name: tool}, register: package}
@@ -108,9 +107,10 @@ fn package_and_service_follow_the_facts() {
     server.run(&project, "").success();
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn uri_sends_a_file_of_the_controller() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     let project =
@@ -126,9 +126,10 @@ fn uri_sends_a_file_of_the_controller() {
     assert!(web.join().unwrap());
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn yum_is_routed_to_dnf() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     assert_ends(
         &server.run(&project("a", " [yum: name=tool use_backend=other]"), ""),
         2,
@@ -136,9 +137,10 @@ fn yum_is_routed_to_dnf() {
     );
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn modules_in_other_languages_need_no_ansible() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = r#"
     - {words: {text: "it's $(x)"}, register: words}
     - {broken: , register: broken, ignore_errors: true}
@@ -152,9 +154,10 @@ fn modules_in_other_languages_need_no_ansible() {
     run_without_ansible(&server, &project).success();
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn a_module_that_cannot_run_is_named_before_any_task() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let refused = |outcome: Outcome, words: &[&str]| {
         assert!(
             outcome.code != Some(0) && words.iter().all(|word| outcome.stderr.contains(word)),
@@ -172,9 +175,10 @@ fn a_module_that_cannot_run_is_named_before_any_task() {
     assert_eq!(server.logins(), 0);
 }
 
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
 #[test]
 fn discovery_passes_over_a_python_that_fails() {
-    let Some(server) = with_ansible() else { return };
+    let server = Server::start();
     let project = project("a", " [getent: database=passwd]");
     project.write("shim", "#!/bin/sh\nexit 127\n");
     project.write(
@@ -189,9 +193,10 @@ fn discovery_passes_over_a_python_that_fails() {
     );
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn the_hosts_python_is_a_fact_without_ansible() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = "
     - setup: gather_subset=min
     - debug: {msg: \"python {{ ansible_facts['python' ~ '_version'] | default('unknown') }}\"}";

@@ -15,18 +15,22 @@ const WHO: &str = "
           - plain.stdout == ansible_user and again.stdout == ansible_user
           - first.stdout == 'root' and second.stdout == 'nobody'";
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn sudo_without_a_password_shares_the_connection() {
-    let Some(server) = Server::with_users(&[]) else { return };
+    let server = Server::with_users(&[]);
     server.run_with(json!({"ansible_user": TRUSTED}), WHO).success();
     assert_eq!(server.logins(), 1);
     server.assert_nothing_left();
     assert!(!std::fs::read_to_string("/etc/passwd").unwrap().contains(TRUSTED));
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn sudo_takes_a_password_and_names_a_missing_or_wrong_one() {
-    let Some(server) = Server::with_users(&[]) else { return };
+    let server = Server::with_users(&[]);
     let with = |password: Option<&str>| {
         server.run_with(json!({"ansible_user": ADMIN, "ansible_become_password": password}), WHO)
     };
@@ -35,9 +39,11 @@ fn sudo_takes_a_password_and_names_a_missing_or_wrong_one() {
     assert_ends(&with(Some("wrong")), 2, &["Incorrect sudo password"]);
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn su_works_with_and_without_a_password() {
-    let Some(server) = Server::with_users(&[]) else { return };
+    let server = Server::with_users(&[]);
     let tasks = format!(
         "
     - {{command: id -un, register: who, become: true, become_method: su, become_user: {ADMIN}}}

@@ -34,9 +34,10 @@ fn assert_stopped_after_one_run(project: &Project) {
     assert!(!project.root().join("after").exists());
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn an_unreachable_host_leaves_the_others_running() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = " [{ping: , ignore_unreachable: true}, ping: , ping: ]";
     let outcome =
         server.run(&project(&format!("up\ndown ansible_port={}", free_port()), tasks), "");
@@ -52,9 +53,10 @@ fn an_unreachable_host_leaves_the_others_running() {
     );
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_lost_connection_fails_the_host_and_is_not_retried() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let project = project("a ansible_ssh_retries=3", LONG_TASK);
     let child = start_long_task(&server, &project, "");
     signal("KILL", &project.read("pid"));
@@ -62,9 +64,10 @@ fn a_lost_connection_fails_the_host_and_is_not_retried() {
     assert_stopped_after_one_run(&project);
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_silent_connection_fails_the_host() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let project = project("a", LONG_TASK);
     let child = start_long_task(&server, &project, "-T 3");
     signal("STOP", &project.read("pid"));
@@ -74,9 +77,10 @@ fn a_silent_connection_fails_the_host() {
     assert_stopped_after_one_run(&project);
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn ctrl_c_stops_the_command_and_leaves_nothing() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let project = project("a", LONG_TASK);
     let child = start_long_task(&server, &project, "");
     signal("INT", &child.id().to_string());
@@ -86,9 +90,10 @@ fn ctrl_c_stops_the_command_and_leaves_nothing() {
     assert_stopped_after_one_run(&project);
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_task_past_its_timeout_is_stopped_and_the_host_goes_on() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = "
     - ping:
     - {shell: \"sh -c 'sleep 100; :' {{ playbook_dir }}/sleeper\", timeout: 1, register: slow, ignore_errors: true}
@@ -100,9 +105,10 @@ fn a_task_past_its_timeout_is_stopped_and_the_host_goes_on() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn waiting_for_a_connection_ends_when_it_works_or_time_is_up() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let outcome = server.run(
         &project(
             &format!("down ansible_port={}", free_port()),
@@ -122,9 +128,10 @@ fn waiting_for_a_connection_ends_when_it_works_or_time_is_up() {
     assert!(child.wait().unwrap().success());
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn reboot_waits_for_another_boot() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = "
     - reboot:
         boot_time_command: cat {{ playbook_dir }}/boot

@@ -1,11 +1,11 @@
 //! `async`, `poll` and `async_status`.
 
-use crate::common::tool;
 use crate::server::{Server, processes_with, project};
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_polled_job_gives_its_result_or_runs_out_of_time() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = r#"
     - {shell: 'cat; echo "$A" >&2; exit 2', args: {stdin: in}, environment: {A: b}, async: 60, register: job, ignore_errors: true}
     - assert: {that: [job.finished, job is failed, job.rc == 2, "job.stdout_lines == ['in']", job.stderr == 'b']}
@@ -20,9 +20,10 @@ fn a_polled_job_gives_its_result_or_runs_out_of_time() {
     assert_eq!(server.path("home/.ansible_async").read_dir().unwrap().count(), 0);
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_job_outlives_the_run_that_started_it() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let start = "
     - {shell: 'until [ -f {{ playbook_dir }}/go ]; do sleep 0.05; done; echo done', async: 60, poll: 0, register: job}
     - {async_status: {jid: '{{ job.ansible_job_id }}'}, register: now}
@@ -39,9 +40,10 @@ fn a_job_outlives_the_run_that_started_it() {
     server.run(&project("a", collect), &format!("-e id={}", first.read("id"))).success();
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook, target/tools/bin/sshd)]
 #[test]
 fn a_bridged_job_keeps_its_code_when_the_connection_closes() {
-    let (Some(server), Some(_)) = (Server::start(), tool("ansible-playbook")) else { return };
+    let server = Server::start();
     let tasks = "
     - {wait_for: {path: '{{ playbook_dir }}/go'}, async: 60, poll: 0, register: job}
     - meta: reset_connection

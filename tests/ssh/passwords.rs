@@ -9,9 +9,11 @@ use crate::server::{
 
 const PASSWORDS_ONLY: &[&str] = &["-oPasswordAuthentication=yes", "-oPubkeyAuthentication=no"];
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn passwords_log_in_and_stay_out_of_arguments_and_files() {
-    let Some(server) = Server::with_users(PASSWORDS_ONLY) else { return };
+    let server = Server::with_users(PASSWORDS_ONLY);
     let root = server.files.root().display();
     let wait = format!("cd {root}; touch waiting; until [ -f go ]; do sleep 0.05; done");
     let tasks = format!(" [{{shell: '{wait}', become: true}}]");
@@ -31,27 +33,33 @@ fn passwords_log_in_and_stay_out_of_arguments_and_files() {
     });
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn a_wrong_password_is_tried_once() {
-    let Some(server) = Server::with_users(PASSWORDS_ONLY) else { return };
+    let server = Server::with_users(PASSWORDS_ONLY);
     let vars =
         json!({"ansible_user": PLAIN, "ansible_password": "wrong", "ansible_ssh_retries": 3});
     assert_ends(&server.run_with(vars, " [ping: ]"), 4, &["UNREACHABLE!", "Permission denied"]);
     assert_eq!(server.files.read("log").matches("Failed password").count(), 1);
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn the_servers_own_question_for_the_password_is_answered() {
     let options =
         ["-oUsePAM=yes", "-oKbdInteractiveAuthentication=yes", "-oPubkeyAuthentication=no"];
-    let Some(server) = Server::with_users(&options) else { return };
+    let server = Server::with_users(&options);
     let vars = json!({"ansible_user": PLAIN, "ansible_password": PASSWORD});
     server.run_with(vars, " [ping: ]").success();
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn a_smart_cards_pin_is_never_sent() {
-    let Some(server) = Server::with_users(PASSWORDS_ONLY) else { return };
+    let server = Server::with_users(PASSWORDS_ONLY);
     // Even where the user's own arguments allow passwords.
     let vars = json!({
         "ansible_user": PLAIN, "ansible_password": PASSWORD,
@@ -61,9 +69,11 @@ fn a_smart_cards_pin_is_never_sent() {
     assert_eq!(server.logins(), 0);
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn a_jump_host_is_not_given_the_hosts_password() {
-    let Some(server) = Server::with_users(&["-oPasswordAuthentication=yes"]) else { return };
+    let server = Server::with_users(&["-oPasswordAuthentication=yes"]);
     // The jump host has the same address, user and password, so its question looks the same.
     let config = server.files.read("ssh_config") + "Host a keyless\nPubkeyAuthentication no\n";
     server.files.write("ssh_config", config);
@@ -90,9 +100,11 @@ fn a_jump_host_is_not_given_the_hosts_password() {
     assert_eq!(server.files.read("log").matches("Accepted password").count(), 1);
 }
 
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
 #[test]
 fn a_delegate_is_given_only_its_own_passwords() {
-    let Some(server) = Server::with_users(&["-oPasswordAuthentication=yes"]) else { return };
+    let server = Server::with_users(&["-oPasswordAuthentication=yes"]);
     let hosts = format!(
         "a ansible_password=\"{PASSWORD}\" ansible_become_password=\"{PASSWORD}\"\n\
         keyless ansible_user={PLAIN} ansible_ssh_extra_args=-oPubkeyAuthentication=no\n\

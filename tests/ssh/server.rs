@@ -22,23 +22,17 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start() -> Option<Self> {
+    pub fn start() -> Self {
         Self::with_options(&[])
     }
 
-    pub fn with_options(options: &[&str]) -> Option<Self> {
+    pub fn with_options(options: &[&str]) -> Self {
         Self::spawn(options, |files| files.command(checkout().join("tests/sshd")))
     }
 
-    /// A server with users of its own. Without root a test is skipped, and fails in CI.
-    pub fn with_users(options: &[&str]) -> Option<Self> {
-        let unshare = tool("unshare")?;
-        tool("sudo")?;
-        if !rustix::process::geteuid().is_root() {
-            assert!(std::env::var_os("CI").is_none(), "the tests of become need root");
-            eprintln!("SKIPPED: only root can give a server users of its own");
-            return None;
-        }
+    /// A server with users of its own. It needs root.
+    pub fn with_users(options: &[&str]) -> Self {
+        let unshare = tool("unshare");
         Self::spawn(options, |files| {
             let mut command = files.command(&unshare);
             command.arg("--mount").arg(checkout().join("tests/sshd-with-users"));
@@ -47,8 +41,7 @@ impl Server {
         })
     }
 
-    fn spawn(options: &[&str], program: impl Fn(&Project) -> Command) -> Option<Self> {
-        tool("sshd")?;
+    fn spawn(options: &[&str], program: impl Fn(&Project) -> Command) -> Self {
         let files =
             Project::new(&[("banner", "Authorised users only {\n"), ("controller/.keep", "")]);
         fs::set_permissions(files.root(), Permissions::from_mode(0o755)).unwrap();
@@ -65,7 +58,7 @@ impl Server {
             assert_eq!(server.sshd.try_wait().unwrap(), None, "sshd has ended");
             pid_file.exists()
         });
-        Some(server)
+        server
     }
 
     pub fn pid(&self) -> u32 {

@@ -10,9 +10,10 @@ use crate::common::case::Case;
 use crate::common::{Outcome, Project};
 use crate::server::{RUN, Server, assert_ends, project, signal};
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn the_run_cases_pass_over_ssh() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let check = |mut case: Case| {
         for (_, text) in case.files.iter_mut().filter(|(name, _)| name.starts_with("hosts.")) {
             *text = text.replace("connection=local", "connection=ssh");
@@ -27,9 +28,10 @@ fn the_run_cases_pass_over_ssh() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn each_host_has_one_login_and_one_shell() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = r#"
     - {shell: 'ls "$TMPDIR"', register: first}
     - {command: 'true', loop: [1, 2, 3]}
@@ -40,23 +42,26 @@ fn each_host_has_one_login_and_one_shell() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_task_may_empty_the_temporary_folder() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = format!(" [shell: 'rm -r {}/*', ping: ]", server.path("tmp").display());
     server.run(&project("a", &tasks), "").success();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn resetting_the_connection_logs_in_again() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     server.run(&project("a", " [ping: , meta: reset_connection, ping: ]"), "").success();
     assert_eq!(server.logins(), 2);
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn binary_files_arrive_whole_both_ways() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = "
     - copy: {src: '{{ item }}', dest: '{{ playbook_dir }}/{{ item }}.there'}
       loop: &files [empty, small, edge, large]
@@ -76,9 +81,10 @@ fn binary_files_arrive_whole_both_ways() {
     }
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn output_is_exact_and_a_daemon_neither_hangs_nor_pollutes_it() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let tasks = r#"
     - shell: echo one >&2; echo two >/dev/stderr; printf 'a\0b'; (sleep 0.1; printf late) & exit 3
       register: mixed
@@ -95,9 +101,10 @@ fn output_is_exact_and_a_daemon_neither_hangs_nor_pollutes_it() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn an_unknown_host_key_is_refused_unless_checking_is_off() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     server.files.write("known_hosts", "");
     let project = project("a", " [ping: ]");
     let batch = "--ssh-extra-args=-oBatchMode=yes";
@@ -106,17 +113,19 @@ fn an_unknown_host_key_is_refused_unless_checking_is_off() {
     server.run(&project, batch).success();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_host_or_user_name_is_never_an_option() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let project = project("a ansible_host=-V\nb ansible_user=-V", " [ping: ]");
     assert_ends(&server.run(&project, ""), 4, &["valid host name", "valid user name"]);
     assert_eq!(server.logins(), 0);
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn ansibles_variables_and_kubekeys_connector_say_where_to_go() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let (port, key) = (server.port, server.path("key"));
     let user = Outcome::from(server.files.command("id").arg("-un").output().unwrap()).success();
     let host = format!(
@@ -144,9 +153,10 @@ fn ansibles_variables_and_kubekeys_connector_say_where_to_go() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn a_key_is_opened_with_its_passphrase() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     assert!(
         server
             .files
@@ -163,9 +173,10 @@ fn a_key_is_opened_with_its_passphrase() {
     server.assert_nothing_left();
 }
 
+#[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn gathered_facts_are_stored_for_the_hosts_that_answer() {
-    let Some(server) = Server::start() else { return };
+    let server = Server::start();
     let hosts = format!("a\nb\ndown ansible_port={}\n", crate::server::free_port());
     let project = Project::new(&[("hosts.ini", &hosts)]);
     let outcome = Outcome::from(

@@ -85,9 +85,10 @@ fn sqlite_on_a_full_disk_keeps_the_old_revision() {
     assert_eq!(surviving_step(&site), 1);
 }
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn postgres_stopping_or_running_out_of_space_keeps_the_old_revision() {
-    let Some(server) = Server::new("scram-sha-256") else { return };
+    let server = Server::new("scram-sha-256");
     let site = Site::postgres(&server);
     prepare(&site);
     let message = interrupt(&site, |_| server.stop()).fails_with(&["postgres://kk@127.0.0.1"]);

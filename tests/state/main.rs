@@ -29,11 +29,11 @@ macro_rules! on_both_back_ends {
             $(#[test] fn $test() { super::$test(&crate::Site::sqlite()) })+
         }
         mod on_postgres {
-            $(#[test] fn $test() {
-                if let Some(server) = crate::Server::shared() {
-                    super::$test(&crate::Site::postgres(server))
-                }
-            })+
+            $(
+                #[test_with::executable(target/tools/bin/initdb, openssl)]
+                #[test]
+                fn $test() { super::$test(&crate::Site::postgres(crate::Server::shared())) }
+            )+
         }
     };
 }

@@ -122,9 +122,10 @@ fn a_reader_carries_on_through_an_upgrade(site: &Site) {
     assert_eq!(db.unwrap().as_str(), Some("scratch"));
 }
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn a_role_that_may_only_select_reads_before_and_after_the_upgrade() {
-    let Some(server) = Server::shared() else { return };
+    let server = Server::shared();
     let site = Site::postgres(server);
     with_two_environments(&site);
     let reader = format!("-i staging --state {}", site.new_role("SELECT", "public"));

@@ -8,9 +8,10 @@ use crate::Site;
 use crate::common::Outcome;
 use crate::server::{PASSWORD, Server};
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn postgres_checks_the_certificate_as_sslmode_asks() {
-    let Some(server) = Server::shared() else { return };
+    let server = Server::shared();
     let site = Site::postgres(server);
     let trusting = |name: &str| format!("sslrootcert={}", server.file(name).display());
     let set = |url: &str, query: &str| site.run(&format!("set web1 a=1 --state '{url}?{query}'"));
@@ -28,9 +29,10 @@ fn postgres_checks_the_certificate_as_sslmode_asks() {
     set(url, "sslmode=verify").fails_with(&["sslmode"]);
 }
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn the_password_of_postgres_never_appears() {
-    let Some(server) = Server::shared() else { return };
+    let server = Server::shared();
     let site = Site::postgres(server);
     let url = &site.location;
     let bare = url.replace(&format!(":{PASSWORD}"), "");
@@ -64,9 +66,10 @@ fn the_password_of_postgres_never_appears() {
     assert!(!seen.contains("sesame"), "{seen}");
 }
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn the_environment_the_password_file_and_keywords_lead_to_the_same_state() {
-    let Some(server) = Server::shared() else { return };
+    let server = Server::shared();
     let site = Site::postgres(server);
     site.json("set web1 a=1");
     let (port, database) = (server.port.to_string(), site.location.rsplit('/').next().unwrap());
@@ -94,9 +97,10 @@ fn a_server_that_never_answers_times_out() {
     Site::sqlite().run(&format!("get web1 --state {url}")).fails_with(&["timeout"]);
 }
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn a_state_that_the_role_cannot_see_is_not_taken_for_an_empty_one() {
-    let Some(server) = Server::shared() else { return };
+    let server = Server::shared();
     let site = Site::postgres(server);
     site.sql("CREATE SCHEMA shop; GRANT ALL ON SCHEMA public TO PUBLIC");
     let search_path = "?options=-csearch_path%3Dshop,public";
@@ -116,9 +120,10 @@ fn a_state_that_the_role_cannot_see_is_not_taken_for_an_empty_one() {
     site.run(&format!("get web1 --state {role}")).fails_with(&["row-level security"]);
 }
 
+#[test_with::executable(target/tools/bin/initdb, openssl)]
 #[test]
 fn a_fleet_takes_few_statements() {
-    let Some(server) = Server::new("password") else { return };
+    let server = Server::new("password");
     let site = Site::postgres(&server);
     site.project.write("inventory/hosts.yml", "all: {hosts: {'web[0001:1200]': }}");
     site.project.write("site.yml", "label: '{{ inventory_hostname }}'");

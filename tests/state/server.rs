@@ -28,15 +28,15 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn shared() -> Option<&'static Self> {
+    pub fn shared() -> &'static Self {
         // SCRAM is slow on purpose, and these tests connect hundreds of times.
-        static SHARED: LazyLock<Option<Server>> = LazyLock::new(|| Server::new("password"));
-        SHARED.as_ref()
+        static SHARED: LazyLock<Server> = LazyLock::new(|| Server::new("password"));
+        &SHARED
     }
 
-    pub fn new(authentication: &str) -> Option<Self> {
-        let programs = tool("initdb")?.canonicalize().unwrap().parent().unwrap().to_owned();
-        let openssl = tool("openssl")?;
+    pub fn new(authentication: &str) -> Self {
+        let programs = tool("initdb").canonicalize().unwrap().parent().unwrap().to_owned();
+        let openssl = tool("openssl");
         let folder = tempfile::tempdir().unwrap().keep();
         if rustix::process::geteuid().is_root() {
             chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
@@ -76,7 +76,7 @@ impl Server {
         );
         fs::write(server.file("data/postgresql.conf"), settings).unwrap();
         server.start("unlimited");
-        Some(server)
+        server
     }
 
     pub fn file(&self, name: &str) -> PathBuf {

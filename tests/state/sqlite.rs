@@ -34,9 +34,10 @@ fn a_file_that_is_not_a_whole_state_is_refused_and_left_alone() {
     }
 }
 
+#[test_with::executable(git)]
 #[test]
 fn git_sees_no_state_wherever_it_is() {
-    let Some(git) = tool("git") else { return };
+    let git = tool("git");
     let site = Site::sqlite();
     let git = |line: &str| {
         let output = site.project.command(&git).args(line.split(' ')).output().unwrap();
