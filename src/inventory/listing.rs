@@ -78,6 +78,8 @@ impl Inventory {
 
     /// Whether groups' variables stack as Ansible stacks them by default.
     pub(crate) fn has_usual_precedence(&self) -> bool {
-        self.dialect() == Dialect::Ansible && !self.stack.is_reordered
+        self.dialect() == Dialect::Ansible
+            && !self.stack.is_reordered
+            && !self.stack.has_stages(&self.loader)
     }
 }

@@ -7,6 +7,7 @@ mod source;
 mod stack;
 mod tree;
 mod vars_folder;
+mod vars_plugins;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -97,9 +98,8 @@ impl Inventory {
     ) -> Result<Self> {
         loader.check_settings()?;
         loader.note_plugins_beside(playbook_dir);
-        let mut reader = Reader::new(tree, loader, extra_vars);
+        let mut reader = Reader::new(tree, loader, playbook_dir, extra_vars);
         let (sources, source_dirs) = reader.read_sources(sources)?;
-        stack::warn_of_vars_plugins(&source_dirs, playbook_dir, loader);
         let files = std::mem::take(&mut reader.files);
         let mut inventory = Self {
             sources: sources.into(),
@@ -116,7 +116,8 @@ impl Inventory {
     pub fn from_value(document: &Value, loader: &Arc<Loader>) -> Result<Self> {
         loader.check_settings()?;
         let no_extra_vars = Map::new();
-        let mut reader = Reader::new(Tree::new(Dialect::Ansible), loader, &no_extra_vars);
+        let mut reader =
+            Reader::new(Tree::new(Dialect::Ansible), loader, loader.root(), &no_extra_vars);
         reader.read_document(document)?;
         Ok(Self::new(reader.finish()?, loader))
     }

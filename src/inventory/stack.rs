@@ -2,14 +2,17 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::address;
 use super::tree::{ALL, GroupId, HostId, Tree};
 use super::vars_folder::VarsFolder;
-use crate::error::{Error, Result};
+use super::vars_plugins::{Entities, Stage, Stages, VarsPlugin};
+use crate::error::Result;
 use crate::layer::{Dialect, Layer, Rank};
-use crate::project::{Loader, python_module};
-use crate::template::builtin_name;
+use crate::project::Loader;
 use crate::value::Value;
 
 /// A step of Ansible's `precedence` setting.
@@ -45,6 +48,13 @@ pub(super) struct Stack {
     pub host_folders: Vec<VarsFolder>,
     steps: Vec<Step>,
     pub is_reordered: bool,
+    /// The folders that vars plugins are asked about, each once, and whether it is the playbook's.
+    dirs: Vec<(PathBuf, bool)>,
+    /// `None` if only the built-in vars plugin runs, and only for tasks.
+    unusual_stages: Option<Arc<Stages>>,
+    enables_python: bool,
+    /// What Ansible said, and how many vars plugins were known then.
+    python_stages: Mutex<Option<(usize, Result<Arc<Stages>>)>>,
 }
 
 impl Stack {
@@ -54,17 +64,90 @@ impl Stack {
         for name in &config.precedence {
             steps.extend(USUAL_STEPS.into_iter().find(|step| step.name == name));
         }
+        let mut dirs: Vec<(PathBuf, bool)> = Vec::new();
+        let of_sources = source_dirs.iter().map(|dir| (dir.as_path(), false));
+        for (dir, beside_playbook) in of_sources.chain(playbook_dir.map(|dir| (dir, true))) {
+            if dirs.last().is_none_or(|(last, _)| last != dir) {
+                dirs.push((dir.to_owned(), beside_playbook));
+            }
+        }
+        let stages = Stages::without_python(loader);
         let mut stack = Self {
             group_folders: Vec::new(),
             host_folders: Vec::new(),
             is_reordered: steps != USUAL_STEPS,
             steps,
+            dirs,
+            unusual_stages: None,
+            enables_python: Stages::are_enabled_in_python(loader),
+            python_stages: Mutex::default(),
         };
-        if config.vars_plugins_enabled.value.iter().any(|name| is_builtin_vars_plugin(name)) {
+        if stages.have_builtin() {
             stack.group_folders = VarsFolder::find("group_vars", source_dirs, playbook_dir, loader);
             stack.host_folders = VarsFolder::find("host_vars", source_dirs, playbook_dir, loader);
         }
+        if !stages.inventory.is_empty() {
+            stack.unusual_stages = Some(Arc::new(stages));
+        }
         stack
+    }
+
+    /// Whether more goes on than that `group_vars` and `host_vars` are read for each task.
+    pub fn has_stages(&self, loader: &Loader) -> bool {
+        self.unusual_stages.is_some() || self.needs_python(loader)
+    }
+
+    fn needs_python(&self, loader: &Loader) -> bool {
+        !self.dirs.is_empty() && (self.enables_python || loader.vars_plugin_count() > 0)
+    }
+
+    fn stages(&self, loader: &Loader) -> Result<Option<Arc<Stages>>> {
+        if !self.needs_python(loader) {
+            return Ok(self.unusual_stages.clone());
+        }
+        let count = loader.vars_plugin_count();
+        let mut known = self.python_stages.lock();
+        known.take_if(|(earlier, _)| *earlier != count);
+        let ask = || (count, Stages::from_python(loader).map(Arc::new));
+        known.get_or_insert_with(ask).1.clone().map(Some)
+    }
+
+    /// Appends what each plugin of a stage gives for `entities`, folder by folder.
+    fn run_stage<'a>(
+        &'a self,
+        (stages, stage): (&Stages, Stage),
+        entities: Entities,
+        rank: Rank,
+        tree: &Tree,
+        loader: &Loader,
+        out: &mut Vec<Cow<'a, Layer>>,
+    ) -> Result<()> {
+        let (folders, owners) = match entities {
+            Entities::Host(host) => (&self.host_folders, vec![&tree.host(host).name]),
+            Entities::Groups(groups) => {
+                (&self.group_folders, groups.iter().map(|id| &tree.groups[*id].name).collect())
+            }
+        };
+        let start = out.len();
+        for (dir, _) in self.dirs.iter().filter(|(_, beside)| *beside == is_beside_playbook(rank)) {
+            for plugin in stages.of(stage) {
+                if let VarsPlugin::Python(plugin) = plugin {
+                    out.extend(plugin.layer(dir, entities, rank, tree, loader)?.map(Cow::Owned));
+                } else if let Some(folder) = folders.iter().find(|it| it.path.parent() == Some(dir))
+                {
+                    for owner in &owners {
+                        folder.layers(owner, rank, loader, out)?;
+                    }
+                }
+            }
+        }
+        // A folder keeps its layers with the rank that they were first asked for at.
+        for layer in &mut out[start..] {
+            if layer.rank != rank {
+                layer.to_mut().rank = rank;
+            }
+        }
+        Ok(())
     }
 
     pub fn layers<'a>(
@@ -94,15 +177,27 @@ impl Stack {
         loader: &Loader,
     ) -> Result<Vec<Cow<'a, Layer>>> {
         let mut out = Vec::with_capacity(16);
+        let stages = self.stages(loader)?;
         for step in &self.steps {
-            let groups =
-                if step.is_all { all } else { groups }.iter().map(|group| &tree.groups[*group]);
+            let ids = if step.is_all { all } else { groups };
+            let groups = ids.iter().map(|group| &tree.groups[*group]);
             if step.rank == Rank::InventoryGroup {
-                out.extend(groups.flat_map(|group| &group.layers).map(Cow::Borrowed));
+                for group in groups {
+                    out.extend(group.layers.iter().map(Cow::Borrowed));
+                    if let Some(stages) = &stages {
+                        let (stage, group) =
+                            ((&**stages, Stage::Inventory), Entities::Groups(&[group.id]));
+                        self.run_stage(stage, group, step.rank, tree, loader, &mut out)?;
+                    }
+                }
                 continue;
             }
-            let beside_playbook =
-                matches!(step.rank, Rank::PlaybookAllFile | Rank::PlaybookGroupFile);
+            if let Some(stages) = &stages {
+                let groups = Entities::Groups(ids);
+                self.run_stage((stages, Stage::Task), groups, step.rank, tree, loader, &mut out)?;
+                continue;
+            }
+            let beside_playbook = is_beside_playbook(step.rank);
             for folder in &self.group_folders {
                 if folder.beside_playbook == beside_playbook {
                     for group in groups.clone() {
@@ -117,8 +212,25 @@ impl Stack {
                 layer.to_mut().rank = Rank::InventoryGroup;
             }
         }
+        out.extend(tree.host(host).layers().map(Cow::Borrowed));
+        if let Some(stages) = &stages {
+            for (stage, rank) in [
+                (Stage::Inventory, Rank::InventoryHost),
+                (Stage::Task, Rank::InventoryHostFile),
+                (Stage::Task, Rank::PlaybookHostFile),
+            ] {
+                self.run_stage(
+                    (stages, stage),
+                    Entities::Host(host),
+                    rank,
+                    tree,
+                    loader,
+                    &mut out,
+                )?;
+            }
+            return Ok(out);
+        }
         let host = tree.host(host);
-        out.extend(host.layers().map(Cow::Borrowed));
         for folder in &self.host_folders {
             let rank = if folder.beside_playbook {
                 Rank::PlaybookHostFile
@@ -131,36 +243,8 @@ impl Stack {
     }
 }
 
-/// Warns about vars plugins, since the variables that they would add are missing.
-pub(super) fn warn_of_vars_plugins(source_dirs: &[PathBuf], playbook_dir: &Path, loader: &Loader) {
-    let missing = |name: &str| {
-        Error::unsupported(format!(
-            "kkvars can't run the vars plugin '{name}', so the variables that it sets are missing"
-        ))
-    };
-    // Ansible runs these without being told to.
-    for dir in source_dirs.iter().map(PathBuf::as_path).chain([playbook_dir]) {
-        match loader.walk(dir.join("vars_plugins"), 1, |_| true) {
-            Ok(entries) => {
-                for entry in &entries {
-                    if let Some(name) = python_module(entry) {
-                        loader.warn(missing(name).at(loader.source(&entry.path).line(0)));
-                    }
-                }
-            }
-            Err(error) => loader.warn(error),
-        }
-    }
-    let enabled = &loader.config().vars_plugins_enabled;
-    for name in &enabled.value {
-        if !is_builtin_vars_plugin(name) {
-            loader.warn(missing(name).at(enabled.origin));
-        }
-    }
-}
-
-fn is_builtin_vars_plugin(name: &str) -> bool {
-    builtin_name(name) == "host_group_vars"
+fn is_beside_playbook(rank: Rank) -> bool {
+    matches!(rank, Rank::PlaybookAllFile | Rank::PlaybookGroupFile | Rank::PlaybookHostFile)
 }
 
 pub(super) fn magic(tree: &Tree, id: HostId, name: &str) -> Option<Value> {

@@ -165,6 +165,11 @@ impl Runtime<'_> {
                 let input = self.frozen_value(input)?;
                 self.check(test, &input, self.arguments(arguments, Self::frozen_value)?.as_args())
             }
+            Expr::Python(plugin, input, arguments) => {
+                let input = self.frozen_value(input)?;
+                let given = self.arguments(arguments, Self::frozen_value)?;
+                super::calls::deferred(self.call_python(plugin, Some(&input), given.as_args()))
+            }
             Expr::Call(callee, arguments) => {
                 self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
             }

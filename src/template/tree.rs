@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 
-use super::plugins::{Filter, Test};
+use super::plugins::{Filter, PythonPlugin, Test};
 use super::syntax::Syntax;
 use crate::python::Operator;
 use crate::value::Value;
@@ -134,6 +134,8 @@ pub(super) enum Expr {
     Default(Box<[Expr; 2]>),
     Filter(&'static Filter, Box<Expr>, Arguments),
     Test(&'static Test, Box<Expr>, Arguments),
+    /// A filter or a test that runs in Python.
+    Python(Box<PythonPlugin>, Box<Expr>, Arguments),
     Call(Box<Expr>, Arguments),
     /// What a `set` or `filter` block writes.
     Capture(Body),

@@ -24,5 +24,5 @@ pub fn is_code(name: &Path, real: &Path) -> bool {
 
 /// Whether an installed program runs the project's own plugins.
 pub fn loads_plugins(program: &Path) -> bool {
-    program.ends_with("ansible-inventory") || program.ends_with("ansible-playbook")
+    program.ends_with("ansible-playbook")
 }

@@ -7,6 +7,7 @@ mod find;
 mod host_line;
 mod ini;
 mod kubekey;
+mod plugin;
 mod script;
 
 use std::path::{Path, PathBuf};
@@ -32,6 +33,7 @@ use crate::value::{Map, Source, Value, python};
 pub(super) struct Reader<'a> {
     tree: Tree,
     loader: &'a Loader,
+    playbook_dir: &'a Path,
     extra_vars: &'a Map,
     /// Where the hosts that are being read come from.
     provenance: Option<Arc<Provenance>>,
@@ -42,10 +44,16 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(tree: Tree, loader: &'a Loader, extra_vars: &'a Map) -> Self {
+    pub fn new(
+        tree: Tree,
+        loader: &'a Loader,
+        playbook_dir: &'a Path,
+        extra_vars: &'a Map,
+    ) -> Self {
         Self {
             tree,
             loader,
+            playbook_dir,
             extra_vars,
             provenance: None,
             files: Vec::new(),
@@ -148,7 +156,8 @@ impl<'a> Reader<'a> {
         let folder = path.parent().unwrap_or(path);
         let text = |path: &Path| Value::from(path.to_string_lossy());
         self.provenance = Some(Arc::new(Provenance { file: text(path), folder: text(folder) }));
-        self.read_in_its_format(path).map_err(|error| error.at(Source::named(path).line(0)))?;
+        self.read_with_enabled_plugins(path)
+            .map_err(|error| error.at(Source::named(path).line(0)))?;
         self.dirs_read.push(folder.to_owned());
         Ok(())
     }
@@ -235,7 +244,7 @@ impl<'a> Reader<'a> {
         } else if name == "constructed" {
             self.read_constructed(document)
         } else {
-            self.read_through_ansible(path, plugin)
+            self.read_with_named_plugin(path, plugin)
         }
     }
 

@@ -1,5 +1,4 @@
-//! Programs that print an inventory as JSON: the user's scripts, and `ansible-inventory` for other
-//! plugins.
+//! The user's scripts, which print an inventory as JSON.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -45,32 +44,6 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn read_through_ansible(&mut self, path: &Path, plugin: &Value) -> Result<()> {
-        let listing = self.ask_ansible(path).map_err(|error| {
-            let name = plugin.shown();
-            let context = format!(
-                "kkvars reads the inventory plugin '{name}' only through ansible-inventory"
-            );
-            error.context(context).at(plugin.origin())
-        })?;
-        self.read_listing(&listing.json)?;
-        Ok(())
-    }
-
-    fn ask_ansible(&self, path: &Path) -> Result<Answer> {
-        let mut command = self.loader.command("ansible-inventory")?;
-        // A plugin's options may be templates, whose lookups Ansible would run.
-        self.loader.permit_run(path)?;
-        command.args(["--list", "--export", "--inventory"]).arg(self.loader.on_disk(path));
-        // kkvars reads group_vars and host_vars itself, at their own ranks.
-        command.env("ANSIBLE_VARS_ENABLED", "");
-        command.env("ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", "true");
-        if let Some(file) = self.loader.config().file() {
-            command.env("ANSIBLE_CONFIG", self.loader.on_disk(file));
-        }
-        self.run(&mut command, "ansible-inventory", path)
-    }
-
     fn run(&self, command: &mut Command, program: &str, path: &Path) -> Result<Answer> {
         let failure = |what: String| Error::new(ErrorKind::Io, format!("{program} {what}"));
         let output = command
@@ -94,7 +67,7 @@ impl Reader<'_> {
     }
 
     /// Returns the hosts that it lists.
-    fn read_listing(&mut self, listing: &Value) -> Result<IndexSet<HostId>> {
+    pub(super) fn read_listing(&mut self, listing: &Value) -> Result<IndexSet<HostId>> {
         self.use_dialect(Dialect::Ansible)?;
         let groups = listing
             .as_map()
@@ -163,7 +136,7 @@ impl Reader<'_> {
     }
 }
 
-/// A traceback or Ansible's own error may quote the line that sets a password.
+/// A traceback may quote the line that sets a password.
 fn without_passwords(text: &str) -> String {
     let lines: Vec<_> = text
         .lines()

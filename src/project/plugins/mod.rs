@@ -1,5 +1,4 @@
-//! Which filters, tests and lookups the project defines in Python. kkvars runs none, but must not
-//! stand in for one.
+//! Which plugins the project defines in Python, as far as that shows without running them.
 
 mod names;
 
@@ -25,6 +24,8 @@ pub(super) struct PythonPlugins {
     files: RwLock<Vec<PluginFile>>,
     /// How many `files` there are, so that a project with none takes no lock.
     count: AtomicUsize,
+    vars_plugins: RwLock<Vec<String>>,
+    vars_plugin_count: AtomicUsize,
 }
 
 struct PluginFile {
@@ -45,7 +46,7 @@ impl PluginFile {
         }
         match self.declared(loader) {
             Some(declared) => declared.names.iter().any(|known| known == name),
-            // An error is better than a built-in's value in place of the plugin's.
+            // Ansible's own loader will tell.
             None => true,
         }
     }
@@ -85,6 +86,9 @@ impl Loader {
                 self.note_plugins_in(kind, folder, CONFIGURED_DEPTH);
             }
         }
+        for folder in &self.config.vars_plugins {
+            self.note_vars_plugins_in(folder, CONFIGURED_DEPTH);
+        }
     }
 
     /// Notes `filter_plugins` and its kin in a playbook's or a role's folder. From then on they
@@ -108,6 +112,26 @@ impl Loader {
         for kind in [PluginKind::Filter, PluginKind::Test, PluginKind::Lookup] {
             self.note_plugins_in(kind, &folder.join(format!("{kind}_plugins")), 1);
         }
+        self.note_vars_plugins_in(&folder.join("vars_plugins"), 1);
+    }
+
+    fn note_vars_plugins_in(&self, folder: &Path, depth: usize) {
+        let entries = match self.walk(folder, depth, |_| true) {
+            Ok(entries) => entries,
+            Err(error) => return self.warn(error),
+        };
+        let mut names = self.python_plugins.vars_plugins.write();
+        names.extend(entries.iter().filter_map(python_module).map(str::to_owned));
+        self.python_plugins.vars_plugin_count.store(names.len(), Ordering::Release);
+    }
+
+    /// How many vars plugins are known outside collections. It grows as roles are read.
+    pub(crate) fn vars_plugin_count(&self) -> usize {
+        self.python_plugins.vars_plugin_count.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn vars_plugin_names(&self) -> Vec<String> {
+        self.python_plugins.vars_plugins.read().clone()
     }
 
     /// The playbooks' and roles' folders that hold plugins or collections. The list only grows.
@@ -148,9 +172,9 @@ impl Loader {
         self.plugin_files(kind, |file| file.defines(name, self)).pop()
     }
 
-    /// The files whose names only running them would tell.
-    pub(crate) fn opaque_python_plugins(&self, kind: PluginKind) -> Vec<PathBuf> {
-        self.plugin_files(kind, |file| file.is_opaque(self))
+    /// Whether there are files whose names only running them would tell.
+    pub(crate) fn has_opaque_python_plugins(&self, kind: PluginKind) -> bool {
+        !self.plugin_files(kind, |file| file.is_opaque(self)).is_empty()
     }
 
     fn plugin_files(&self, kind: PluginKind, accept: impl Fn(&PluginFile) -> bool) -> Vec<PathBuf> {

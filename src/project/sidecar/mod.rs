@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use super::{Loader, refusal};
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
-use crate::value::{Map, Value};
+use crate::value::{Map, Origin, Value};
 use process::{Breakdown, Process};
 use wire::{Held, Reply};
 
@@ -27,6 +27,24 @@ pub(crate) type Serve<'a> = &'a dyn Fn(&str, &Value) -> Result<Value>;
 /// For a request that makes no calls of its own.
 pub(crate) fn no_calls(call: &str, _arguments: &Value) -> Result<Value> {
     Err(Error::unsupported(format!("a plugin of this kind can't ask for '{call}'")))
+}
+
+/// Whether all that a plugin gives is a secret, whatever went in.
+pub(crate) fn gives_secrets(plugin: &str) -> bool {
+    plugin.starts_with("community.sops.")
+}
+
+/// What a plugin gave, with `origin` as the place of everything in it.
+pub(crate) fn written_at(value: &Value, origin: Origin) -> Value {
+    let placed = match value.as_map() {
+        Some(map) => {
+            let place =
+                |(key, item): (&Value, _)| (key.clone().at(origin), written_at(item, origin));
+            Value::from(map.iter().map(place).collect::<Map>())
+        }
+        None => value.map_children(|child| written_at(child, origin)),
+    };
+    placed.at(origin)
 }
 
 /// One job for Python.

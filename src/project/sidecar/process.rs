@@ -15,7 +15,10 @@ const START: &str = include_str!("python/start.py");
 /// The modules of the Python package. Each is imported when a request first names it.
 const MODULES: &[(&str, &str)] = &[
     ("controller", include_str!("python/controller.py")),
+    ("inventory", include_str!("python/inventory.py")),
+    ("templates", include_str!("python/templates.py")),
     ("values", include_str!("python/values.py")),
+    ("variables", include_str!("python/variables.py")),
     ("wire", include_str!("python/wire.py")),
 ];
 

@@ -6,7 +6,7 @@ use super::Lowering;
 use crate::error::{Error, Result};
 use crate::python::Operator;
 use crate::template::mutation::MUTATING_METHODS;
-use crate::template::plugins::{B64DECODE_TO_BYTES, FILTERS, Registry, TESTS};
+use crate::template::plugins::{B64DECODE_TO_BYTES, FILTERS, Found, TESTS};
 use crate::template::syntax::Form;
 use crate::template::tree::{Argument, Arguments, Comparison, Expr};
 use crate::value::{Value, permanent};
@@ -131,9 +131,10 @@ impl<'a> Lowering<'a> {
         let (input, arguments) = (self.boxed(&test.expr)?, self.arguments(&test.args)?);
         // The scan puts a space after each dot of a collection's name.
         let name = test.name.replace(' ', "");
-        let test = match TESTS.find(&name, self.loader) {
-            Ok(test) => test,
-            Err(error) => return self.unknown(&TESTS, &name, error),
+        let test = match TESTS.find_any(&name, self.loader) {
+            Ok(Found::Native(test)) => test,
+            Ok(Found::Python(test)) => return Ok(Expr::Python(test.into(), input, arguments)),
+            Err(error) => return self.unknown(error),
         };
         Ok(match test.name {
             "defined" if arguments.is_empty() => Expr::Defined(input),
@@ -177,9 +178,12 @@ impl<'a> Lowering<'a> {
     pub(super) fn filter(&mut self, filter: &ast::Filter<'a>, mut input: Expr) -> Result<Expr> {
         let name = filter.name.replace(' ', "");
         let mut arguments = self.arguments(&filter.args)?;
-        let filter = match FILTERS.find(&name, self.loader) {
-            Ok(filter) => filter,
-            Err(error) => return self.unknown(&FILTERS, &name, error),
+        let filter = match FILTERS.find_any(&name, self.loader) {
+            Ok(Found::Native(filter)) => filter,
+            Ok(Found::Python(filter)) => {
+                return Ok(Expr::Python(filter.into(), input.into(), arguments));
+            }
+            Err(error) => return self.unknown(error),
         };
         if let ("default" | "d", [Argument::Positional(_)]) = (filter.name, arguments.as_slice())
             && let Some(Argument::Positional(fallback)) = arguments.pop()
@@ -199,13 +203,9 @@ impl<'a> Lowering<'a> {
         Ok(Expr::Filter(filter, Box::new(input), arguments))
     }
 
-    /// A Python plugin may well exist in Ansible, so it fails only if it runs.
-    fn unknown<F>(&self, plugins: &Registry<F>, name: &str, error: Error) -> Result<Expr> {
-        if self.in_branch || plugins.may_be_python(name, self.loader) {
-            Ok(Expr::Unknown(error))
-        } else {
-            Err(error)
-        }
+    /// In a branch, a plugin that doesn't exist fails only if the branch is taken.
+    fn unknown(&self, error: Error) -> Result<Expr> {
+        if self.in_branch { Ok(Expr::Unknown(error)) } else { Err(error) }
     }
 
     pub(super) fn arguments(&mut self, arguments: &[ast::CallArg<'a>]) -> Result<Arguments> {

@@ -6,11 +6,13 @@ mod collections;
 mod data;
 mod jinja;
 mod lookups;
+mod python;
 mod registry;
 
 pub(crate) use crate::python::Args;
 pub(super) use ansible::digests::B64DECODE_TO_BYTES;
-pub(crate) use registry::{FILTERS, LOOKUPS, Registry, TESTS, builtin_name};
+pub(crate) use python::PythonPlugin;
+pub(crate) use registry::{FILTERS, Found, LOOKUPS, TESTS, builtin_name};
 
 use super::Runtime;
 use crate::error::Result;

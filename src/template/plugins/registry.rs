@@ -1,11 +1,12 @@
 //! How a name finds its filter, test or lookup.
 
-use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use foldhash::HashMap;
 
-use super::{FilterFn, LookupFn, Plugin, TestFn, ansible, collections, data, jinja, lookups};
+use super::{
+    FilterFn, LookupFn, Plugin, PythonPlugin, TestFn, ansible, collections, data, jinja, lookups,
+};
 use crate::error::{Cause, Error, PluginKind, Result};
 use crate::project::Loader;
 
@@ -20,6 +21,23 @@ pub(crate) static TESTS: LazyLock<Registry<TestFn>> = LazyLock::new(|| {
 });
 pub(crate) static LOOKUPS: LazyLock<Registry<LookupFn>> =
     LazyLock::new(|| Registry::of(PluginKind::Lookup, &[lookups::LOOKUPS]));
+
+/// The short names that Ansible still passes on to a collection.
+const MOVED_FILTERS: &str = "cidr_merge comp_type5 gcp_kms_decrypt gcp_kms_encrypt hash_salt \
+    hwaddr ip4_hex k8s_config_resource_name parse_cli parse_cli_textfsm parse_xml random_mac slaac \
+    type5_pw vlan_parser";
+const MOVED_LOOKUPS: &str = "avi aws_account_attribute aws_secret aws_service_ip_ranges aws_ssm \
+    cartesian chef_databag conjur_variable consul_kv cpm_metering cpm_status credstash \
+    cyberarkpassword dig dnstxt etcd filetree gcp_storage_file grafana_dashboard hashi_vault hiera \
+    k8s keyring laps_password lastpass lmdb_kv manifold mongodb nios nios_next_ip \
+    nios_next_network onepassword onepassword_raw openshift passwordstore rabbitmq redis \
+    shelvefile skydive";
+
+/// What a name stands for in one project.
+pub(crate) enum Found<F: 'static> {
+    Native(&'static Plugin<F>),
+    Python(PythonPlugin),
+}
 
 /// The plugins of one kind, by name.
 pub(crate) struct Registry<F: 'static> {
@@ -42,66 +60,55 @@ impl<F> Registry<F> {
         Self { kind, by_name }
     }
 
-    /// The plugin that Ansible would use. The project's own hides a built-in, unless that is named in full.
+    /// The plugin that Ansible would use. The project's own hides a built-in, unless that is named
+    /// in full. Python doesn't start for this, so a collection's plugin may turn out to be missing.
+    pub fn find_any(&self, name: &str, loader: &Loader) -> Result<Found<F>> {
+        let own_name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
+        let file = loader.python_plugin(self.kind, own_name);
+        if file.is_none() {
+            if let Some(plugin) = self.by_name.get(builtin_name(name)) {
+                return Ok(Found::Native(plugin));
+            }
+            if !self.may_be_python(name, loader) {
+                return Err(self.unknown(name));
+            }
+        }
+        Ok(Found::Python(PythonPlugin { kind: self.kind, name: name.into(), file }))
+    }
+
+    /// For callers that can't run a Python plugin yet.
     pub fn find(&self, name: &str, loader: &Loader) -> Result<&'static Plugin<F>> {
-        if let Some(file) = self.own_file(name, loader) {
-            return Err(self.in_python(name, file, loader));
+        match self.find_any(name, loader)? {
+            Found::Native(plugin) => Ok(plugin),
+            Found::Python(_) => Err(Error::unsupported(format!("'{name}' is a Python plugin"))),
         }
-        self.native(name).ok_or_else(|| self.unknown(name, loader))
     }
 
-    fn in_python(&self, name: &str, file: PathBuf, loader: &Loader) -> Error {
-        let (kind, file) = (self.kind, shown(&[file], loader));
-        let error = Error::unsupported(format!(
-            "kkvars can't run the {kind} '{name}', a Python plugin in {file}"
-        ));
-        if self.native(name).is_none() {
-            return error;
-        }
-        error.with_hint(format!("it hides ansible.builtin.{}", builtin_name(name)))
-    }
-
-    fn unknown(&self, name: &str, loader: &Loader) -> Error {
-        let files = loader.opaque_python_plugins(self.kind);
-        let hint = if is_in_collection(name) {
-            "kkvars can't run the Python plugins of collections".to_owned()
-        } else if files.is_empty() {
-            "kkvars has the built-in ones, and can't run Python plugins".to_owned()
-        } else {
-            format!(
-                "it may be a Python plugin in {}, which kkvars can't run",
-                shown(&files, loader)
-            )
+    fn may_be_python(&self, name: &str, loader: &Loader) -> bool {
+        let moved = match self.kind {
+            PluginKind::Filter => MOVED_FILTERS,
+            PluginKind::Lookup => MOVED_LOOKUPS,
+            PluginKind::Test => "",
         };
+        let name = builtin_name(name);
+        name.matches('.').count() > 1
+            || moved.split_whitespace().any(|moved| moved == name)
+            || loader.has_opaque_python_plugins(self.kind)
+    }
+
+    fn unknown(&self, name: &str) -> Error {
         Error::unsupported(format!("there is no {} named '{name}'", self.kind))
             .with_cause(Cause::UnknownPlugin { kind: self.kind, name: name.to_owned() })
-            .with_hint(hint)
             .suggesting(name, self.by_name.keys())
     }
 
-    /// Whether Ansible may have a plugin of this name in Python.
-    pub fn may_be_python(&self, name: &str, loader: &Loader) -> bool {
-        is_in_collection(name)
-            || self.own_file(name, loader).is_some()
-            || !loader.opaque_python_plugins(self.kind).is_empty()
-    }
-
-    /// Whether Ansible has a plugin of this name. It is an error if only Python could tell.
+    /// Whether Ansible has a plugin of this name.
     pub fn exists(&self, name: &str, loader: &Loader) -> Result<bool> {
-        match self.find(name, loader) {
-            Ok(_) => Ok(true),
-            Err(_) if self.own_file(name, loader).is_some() => Ok(true),
-            Err(error) if self.may_be_python(name, loader) => Err(error),
+        match self.find_any(name, loader) {
+            Ok(Found::Native(_)) => Ok(true),
+            Ok(Found::Python(plugin)) => plugin.exists(loader),
             Err(_) => Ok(false),
         }
-    }
-
-    fn native(&self, name: &str) -> Option<&'static Plugin<F>> {
-        self.by_name.get(builtin_name(name)).copied()
-    }
-
-    fn own_file(&self, name: &str, loader: &Loader) -> Option<PathBuf> {
-        loader.python_plugin(self.kind, name.strip_prefix("ansible.legacy.").unwrap_or(name))
     }
 }
 
@@ -110,16 +117,4 @@ pub(crate) fn builtin_name(name: &str) -> &str {
     name.strip_prefix("ansible.builtin.")
         .or_else(|| name.strip_prefix("ansible.legacy."))
         .unwrap_or(name)
-}
-
-fn is_in_collection(name: &str) -> bool {
-    builtin_name(name).matches('.').count() > 1
-}
-
-fn shown(files: &[PathBuf], loader: &Loader) -> String {
-    files
-        .iter()
-        .filter_map(|file| loader.source(file).short_name())
-        .collect::<Vec<_>>()
-        .join(" or ")
 }

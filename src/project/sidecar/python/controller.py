@@ -18,6 +18,7 @@ from ansible.utils.collection_loader import AnsibleCollectionConfig
 MODERN = tuple(int(part) for part in __version__.split(".")[:2]) >= (2, 19)
 
 playbook_folders: list[str] = []
+folders_known = 0
 
 
 def start() -> None:
@@ -29,6 +30,8 @@ def start() -> None:
 
 def add_folders(folders: list[str]) -> None:
     """Searches playbooks' and roles' folders from now on."""
+    global folders_known
+    folders_known += len(folders)
     for folder in folders:
         if os.path.isdir(folder):
             plugin_loaders.add_all_plugin_dirs(folder)

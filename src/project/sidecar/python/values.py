@@ -6,17 +6,18 @@ import base64
 import datetime
 import json
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ansible import errors, template
+from ansible.module_utils.common.text.converters import to_text
 from ansible.parsing import vault
 from ansible.utils import unsafe_proxy
 from jinja2 import Undefined, UndefinedError
 from markupsafe import Markup
 
-from .controller import MODERN
+from .controller import MODERN, vault_secrets
 
 if MODERN:
     from ansible._internal._templating import _jinja_common as markers
@@ -29,6 +30,8 @@ else:
     Encrypted = AnsibleVaultEncryptedUnicode
     OMIT = "__omit_place_holder__kkvars"
 
+UNDEFINED_ERROR = errors.AnsibleUndefinedVariable
+
 
 class Unfit(Exception):
     """What a plugin did has no counterpart in kkvars."""
@@ -40,6 +43,7 @@ class Held:
 
     number: int
     message: str
+    is_undefined: bool
 
 
 @dataclass
@@ -67,7 +71,7 @@ def held_behind(undefined: Any) -> Held:
 
 
 def stand_in(number: int, kind: str, message: str) -> object:
-    held = Held(number, message)
+    held = Held(number, message, kind == "undefined")
     if kind == "object":
         return view_of(held)
     hint = Hint(message or kind)
@@ -77,11 +81,79 @@ def stand_in(number: int, kind: str, message: str) -> object:
     return template.AnsibleUndefined(hint=hint)
 
 
+def defined(value: Any) -> Any:
+    if isinstance(value, Undefined):
+        value._fail_with_undefined_error()
+    return value
+
+
+class GuardedList(list[Any]):
+    """Fails when an undefined item is read, as Ansible's lazy containers do."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return guarded(defined(super().__getitem__(index)))
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(defined, super().__iter__())
+
+
+class GuardedDict(dict[Any, Any]):
+    """The same for a dict."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return defined(super().__getitem__(key))
+
+    def __iter__(self) -> Iterator[Any]:
+        # With this overridden, `dict` and `update` read each item through `__getitem__`.
+        return super().__iter__()
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return defined(super().get(key, default))
+
+    def pop(self, *args: Any) -> Any:
+        return defined(super().pop(*args))
+
+    def items(self) -> Any:
+        return ((key, self[key]) for key in self)
+
+    def values(self) -> Any:
+        return (self[key] for key in self)
+
+    def copy(self) -> GuardedDict:
+        return GuardedDict(super().items())
+
+
+def guarded(value: Any) -> Any:
+    """`value` with a guard on each container that holds something undefined."""
+    if type(value) is list:
+        items = [guarded(item) for item in value]
+        return GuardedList(items) if any(isinstance(item, Undefined) for item in items) else items
+    if type(value) is dict:
+        entries = {key: guarded(item) for key, item in value.items()}
+        return GuardedDict(entries) if any(isinstance(item, Undefined) for item in entries.values()) else entries
+    return value
+
+
+def encrypted(envelope: str) -> object:
+    if MODERN:
+        return Encrypted(ciphertext=envelope)
+    value = Encrypted(envelope)
+    value.vault = LateVault()
+    return value
+
+
+class LateVault:
+    """Asks kkvars for the passwords only when a value is opened."""
+
+    def decrypt(self, *args: Any, **kwargs: Any) -> Any:
+        return vault.VaultLib(vault_secrets()).decrypt(*args, **kwargs)
+
+
 def failure_of(error: BaseException) -> object:
     """The undefined value whose use raised `error`, if that is what happened."""
     if MODERN and isinstance(error, markers.MarkerError):
         return error.source
-    if isinstance(error, (UndefinedError, errors.AnsibleUndefinedVariable)):
+    if isinstance(error, (UndefinedError, UNDEFINED_ERROR)):
         hint = error.args[0] if error.args else None
         return hint.held if isinstance(hint, Hint) else Tagged("!undefined", str(error))
     return None
@@ -116,7 +188,7 @@ UNTAG: dict[str, Callable[[Any], object]] = {
     "!time": lambda parts: moment(*parts),
     "!tuple": tuple,
     "!unsafe": str if MODERN else unsafe_proxy.wrap_var,
-    "!vault": str,
+    "!vault": encrypted,
 }
 
 
@@ -149,6 +221,10 @@ def plain(value: Any) -> object:
         return value if -(2**63) <= value < 2**63 else {"!int": str(value)}
     if isinstance(value, float):
         return value if math.isfinite(value) else {"!float": str(value)}
+    if isinstance(value, GuardedList):
+        return [plain(item) for item in list.__iter__(value)]
+    if isinstance(value, GuardedDict):
+        return plain_map(dict(dict.items(value)))
     if isinstance(value, list):
         return [plain(item) for item in value]
     if isinstance(value, Mapping):
@@ -180,7 +256,7 @@ def plain_rarity(value: Any) -> object:
     if isinstance(value, Tagged):
         return {value.tag: plain(value.content)}
     if isinstance(value, Encrypted):
-        return {"!secret": plain(str(value))}
+        return {"!vault": to_text(value._ciphertext)}
     if isinstance(value, (bytes, bytearray)):
         return {"!bytes": base64.b64encode(value).decode()}
     if isinstance(value, datetime.datetime):

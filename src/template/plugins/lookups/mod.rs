@@ -104,7 +104,7 @@ fn split_lines(text: &str) -> impl Iterator<Item = Value> {
 }
 
 /// Refuses a lookup that reaches beyond the project's files, unless the user allowed it.
-fn permit_exec(runtime: &Runtime, action: &str) -> Result<()> {
+pub(super) fn permit_exec(runtime: &Runtime, action: &str) -> Result<()> {
     runtime.mark_impure();
     let permissions = runtime.loader().permissions();
     if permissions.untrusted {
