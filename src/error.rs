@@ -42,6 +42,8 @@ pub enum ErrorKind {
     State,
     /// A host that can't be reached.
     Unreachable,
+    /// A value that only a run can know. Its [`Cause`] says what it waits for.
+    Unknown,
 }
 
 /// Why it went wrong, where code acts on the reason. Ask this, never the message.
@@ -65,6 +67,19 @@ pub enum Cause {
     PastLimit(Limit),
     /// A host refused the key or the password.
     LoginDenied,
+    /// Only a run knows how this task ends.
+    WaitsForTask {
+        /// Its name as written, or else its module.
+        name: String,
+        /// Where it starts.
+        origin: Origin,
+    },
+    /// Only a run knows this fact.
+    WaitsForFact(String),
+    /// Only a run knows the answer to this item of `vars_prompt`.
+    WaitsForPrompt(String),
+    /// Only a run knows what this call gives: it draws on chance or the clock, or has effects.
+    WaitsForCall(String),
 }
 
 impl Cause {
@@ -75,7 +90,12 @@ impl Cause {
             | Self::MissingAttribute(_)
             | Self::MissingHost(_)
             | Self::UnknownPlugin { .. } => true,
-            Self::PastLimit(_) | Self::LoginDenied => false,
+            Self::PastLimit(_)
+            | Self::LoginDenied
+            | Self::WaitsForTask { .. }
+            | Self::WaitsForFact(_)
+            | Self::WaitsForPrompt(_)
+            | Self::WaitsForCall(_) => false,
         }
     }
 }
@@ -153,6 +173,29 @@ impl Error {
     pub(crate) fn undefined_variable(name: &str) -> Self {
         Self::new(ErrorKind::Undefined, format!("'{name}' is undefined"))
             .with_cause(Cause::MissingVariable(name.to_owned()))
+    }
+
+    /// What stands for a value that only a run can know.
+    pub(crate) fn unknown(cause: Cause) -> Self {
+        let awaited = match &cause {
+            Cause::WaitsForTask { name, origin } => {
+                format!("the result of the task '{name}' ({origin})")
+            }
+            Cause::WaitsForFact(name) if name == "ansible_facts" => "the host's facts".to_owned(),
+            Cause::WaitsForFact(name) => format!("the fact '{name}'"),
+            Cause::WaitsForPrompt(name) => format!("the answer to the prompt '{name}'"),
+            Cause::WaitsForCall(name) => format!("the result of {name}"),
+            _ => "this".to_owned(),
+        };
+        let error = Self::new(ErrorKind::Unknown, format!("only a run knows {awaited}"));
+        if matches!(cause, Cause::WaitsForFact(_)) {
+            return error.with_cause(cause).with_hint("give the host's facts with --facts");
+        }
+        error.with_cause(cause)
+    }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        self.kind() == ErrorKind::Unknown
     }
 
     /// Whether it depends on how much was already in progress, and not on the value alone.

@@ -9,7 +9,6 @@
 
 mod error;
 mod facade;
-#[cfg(feature = "run")]
 mod flow;
 pub mod format;
 #[cfg(feature = "inspect")]

@@ -64,10 +64,13 @@ fn combine(scope: &Scope, sources: &[Value], unrendered: &[&str]) -> Result<Map>
 }
 
 fn render_argument(scope: &Scope, name: &Value, written: &Value) -> Result<Value> {
-    scope.render(written).map_err(|error| match name.as_str() {
-        Some(Call::FREE_FORM) => error.at(written.origin()),
-        _ => within(error, &name.shown(), written),
-    })
+    match scope.render(written) {
+        Ok(value) => Ok(value),
+        // A walk knows the other arguments all the same.
+        Err(why) if why.is_unknown() => Ok(Value::failed(why).at(written.origin())),
+        Err(error) if name.as_str() == Some(Call::FREE_FORM) => Err(error.at(written.origin())),
+        Err(error) => Err(within(error, &name.shown(), written)),
+    }
 }
 
 /// The entries of `module_defaults` for `module`: those of its groups, then its own.

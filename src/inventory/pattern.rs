@@ -10,7 +10,10 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::project::settings::Reaction;
 use crate::python::regex::{Flags, Regex};
+use crate::value::Value;
 use crate::value::python;
+
+const INVALID_SECRET: &str = "this pattern, which is a secret, is not valid";
 
 /// The hosts that a pattern selects, and what its terms named.
 #[derive(Default)]
@@ -31,11 +34,19 @@ impl Inventory {
         Ok(selection.hosts)
     }
 
+    /// Like [`select`](Self::select), with no word about terms that name nothing.
+    pub(crate) fn select_quietly(&self, pattern: &Value) -> Result<Vec<HostId>> {
+        match self.evaluate(&split_terms(&pattern.text())) {
+            Ok(selection) => Ok(selection.hosts),
+            Err(error) if pattern.holds_secret() => Err(error.reworded(INVALID_SECRET)),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Like [`select`](Self::select), for a pattern that no warning or error may quote.
     pub(crate) fn select_secret(&self, pattern: &str) -> Result<Vec<HostId>> {
-        let selection = self
-            .evaluate(&split_terms(pattern))
-            .map_err(|error| error.reworded("this pattern, which is a secret, is not valid"))?;
+        let selection =
+            self.evaluate(&split_terms(pattern)).map_err(|error| error.reworded(INVALID_SECRET))?;
         if !selection.unknown.is_empty() {
             let message = "a part of this pattern, which is a secret, matches no host or group";
             self.report_mismatch(Error::new(ErrorKind::UnknownHost, message))?;

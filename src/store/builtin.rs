@@ -2,7 +2,7 @@
 
 use arcstr::literal;
 
-use super::{Scope, facts};
+use super::Scope;
 use crate::inventory::MAGIC_NAMES;
 use crate::layer::{Dialect, Rank};
 use crate::project::Loader;
@@ -63,7 +63,7 @@ impl Scope<'_> {
             "kkvars_result" => snapshot.result().clone(),
             "playbook_dir" => inventory.playbook_dir().to_string_lossy().into(),
             "ansible_inventory_sources" => inventory.sources().iter().collect(),
-            "ansible_facts" => return Some((Rank::Remote, facts::namespaced(&self.vars.facts))),
+            "ansible_facts" => return Some((Rank::Remote, self.namespaced_facts())),
             "hostname" if inventory.dialect() == Dialect::KubeKey => self.kubekey_hostname()?,
             // A variable may be named `vars`.
             "vars" => {

@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use super::foresight::Foresight;
 use super::snapshot::Stored;
 use super::{HostLayers, Snapshot, StoredLayers};
 use crate::error::Result;
@@ -88,7 +89,10 @@ impl Draft {
         })
     }
 
-    #[cfg(feature = "run")]
+    pub(crate) fn foresight_mut(&mut self) -> &mut Foresight {
+        Arc::make_mut(self.0.foresight.get_or_insert_default())
+    }
+
     pub(crate) fn set_run_variables(&mut self, vars: Arc<Map>) {
         self.0.run_variables = vars;
     }

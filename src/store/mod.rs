@@ -28,6 +28,7 @@ mod builtin;
 mod cycle;
 mod draft;
 pub(crate) mod facts;
+mod foresight;
 #[cfg(feature = "inspect")]
 mod inspection;
 mod languages;

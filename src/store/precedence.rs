@@ -194,7 +194,7 @@ impl Scope<'_> {
         if let Some(builtin) = self.winning_builtin(name, highest.map(|(layer, _)| layer)) {
             return Some(builtin);
         }
-        let (layer, value) = highest?;
+        let Some((layer, value)) = highest else { return self.foreseen(name) };
         if self.effect(layer, name, value) == Effect::Replaces {
             return Some(value.clone());
         }

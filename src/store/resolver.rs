@@ -49,7 +49,9 @@ impl<'s> Resolver<'s> {
     }
 
     pub(super) fn with_sharing(snapshot: &'s Snapshot, sharing: Sharing) -> Self {
-        let session = Session::new(snapshot.loader(), &snapshot.project.templates);
+        let mut session = Session::new(snapshot.loader(), &snapshot.project.templates);
+        session.holds_back_effects =
+            snapshot.foresight.as_ref().is_some_and(|foresight| foresight.holds_back_effects);
         Self {
             snapshot,
             session,
@@ -135,6 +137,9 @@ impl<'s> Resolver<'s> {
             let named = |error: crate::Error| error.for_host(inventory.name(host));
             vars.layers = inventory.layers(host).map_err(named)?;
             self.add_written(host, context, &mut vars).map_err(named)?;
+        }
+        if let Some(foresight) = &self.snapshot.foresight {
+            vars.layers.extend(foresight.layers(host).map(Cow::Borrowed));
         }
         let extra = self.snapshot.project.extra_layers.iter().map(Cow::Borrowed);
         let added = context.layers.iter().cloned().map(Cow::Owned).chain(extra);

@@ -9,8 +9,9 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 
 use super::facts::FactsFolder;
+use super::foresight::Foresight;
 use super::play::PlayContexts;
-use super::{Resolver, builtin};
+use super::{Draft, Resolver, builtin};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::{Dialect, Layer};
@@ -54,6 +55,8 @@ pub struct Snapshot {
     pub(super) result: Value,
     /// The built-in variables that a run's flags set, such as `ansible_check_mode`.
     pub(super) run_variables: Arc<Map>,
+    /// Present in the snapshots of a walk.
+    pub(super) foresight: Option<Arc<Foresight>>,
 }
 
 /// What no merge changes.
@@ -111,7 +114,15 @@ impl Snapshot {
             written: imbl::OrdMap::new(),
             result: Map::new().into(),
             run_variables: Arc::default(),
+            foresight: None,
         }
+    }
+
+    /// A changed copy, which no store publishes.
+    pub(crate) fn edited(&self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<Self> {
+        let mut draft = Draft::new(self.clone());
+        change(&mut draft)?;
+        Ok(draft.into_snapshot())
     }
 
     /// A resolver for one thread. It remembers what it works out, so keep it for many look-ups.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use super::Runtime;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::python::Args;
 use crate::value::Value;
 
@@ -94,6 +94,9 @@ impl Runtime<'_> {
         let (result, effects) = self.session.watch(run);
         if effects.is_empty() {
             return result;
+        }
+        if self.session.holds_back_effects && effects.contains(Effects::RANDOM) {
+            return Err(Error::unknown(Cause::WaitsForCall(format!("'{name}'"))));
         }
         self.session.note(effects);
         // Of `map('random')`, the log has each inner call.

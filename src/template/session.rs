@@ -14,7 +14,7 @@ use super::go::{GoTemplate, Located};
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::Template;
-use crate::error::Result;
+use crate::error::{Cause, Error, Result};
 use crate::limits::Limit;
 use crate::project::Loader;
 use crate::value::{Map, Value, VarPath};
@@ -91,6 +91,8 @@ type Compiled = Result<Arc<Template>, Failure>;
 pub(crate) struct Session<'a> {
     pub loader: &'a Loader,
     pub traces: bool,
+    /// Whether a call with effects is unknown, as it is in a walk of a playbook.
+    pub holds_back_effects: bool,
     templates: &'a Templates,
     work: Cell<usize>,
     /// What `work` stood at when the outermost value was begun.
@@ -113,6 +115,7 @@ impl<'a> Session<'a> {
             loader,
             templates,
             traces: false,
+            holds_back_effects: false,
             work: Cell::new(0),
             work_before: Cell::new(0),
             depth: Cell::new(0),
@@ -181,6 +184,10 @@ impl<'a> Session<'a> {
 
     /// Notes an [`Effects::ACTION`], or refuses it inside an [`attempt`](Self::attempt).
     pub(super) fn begin_action(&self) -> Result<()> {
+        if self.holds_back_effects {
+            let call = "a lookup that runs a command, fetches a URL or makes a password";
+            return Err(Error::unknown(Cause::WaitsForCall(call.to_owned())));
+        }
         if self.is_attempt() {
             self.note(Effects::HELD_BACK);
             return Err(held_back());

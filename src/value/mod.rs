@@ -10,6 +10,7 @@ mod permanent;
 pub(crate) mod python;
 mod secrets;
 mod time;
+mod unknown;
 
 use std::any::Any;
 use std::hash::{Hash, Hasher};

@@ -7,8 +7,8 @@ use crate::inventory::{HostId, Inventory, split_port};
 use crate::layer::Rank;
 use crate::value::{Map, Value};
 
-const NAME_OPTIONS: [&str; 3] = ["name", "hostname", "host"];
-const GROUP_OPTIONS: [&str; 3] = ["groupname", "groups", "group"];
+pub(crate) const NAME_OPTIONS: [&str; 3] = ["name", "hostname", "host"];
+pub(crate) const GROUP_OPTIONS: [&str; 3] = ["groupname", "groups", "group"];
 /// As in Ansible, `host` and `group` also stay among the new host's variables.
 const NOT_VARIABLES: [&str; 4] = ["name", "hostname", "groupname", "groups"];
 

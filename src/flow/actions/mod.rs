@@ -5,7 +5,7 @@ mod inventory;
 mod variables;
 
 pub(crate) use include_vars::include_vars;
-pub(crate) use inventory::{add_host, group_by};
+pub(crate) use inventory::{GROUP_OPTIONS, NAME_OPTIONS, add_host, group_by};
 pub(crate) use variables::{add_hostvars, result, set_fact, with_rendered_names};
 
 use super::keywords::{as_flag, as_number, mismatch};

@@ -13,7 +13,8 @@ use crate::value::{Map, Value};
 
 /// The hosts that a play's pattern names, in the play's `order`. `scope` has no host.
 pub(crate) fn play_hosts(play: &Play, scope: &Scope, inventory: &Inventory) -> Result<Vec<HostId>> {
-    in_order(named_hosts(play, scope, inventory)?, play, scope, inventory)
+    let hosts = inventory.select_quietly(&host_pattern(play, scope)?);
+    in_order(hosts.map_err(|error| error.at(play.hosts.origin()))?, play, scope, inventory)
 }
 
 /// The same hosts in the pattern's order, which `ansible_play_hosts` keeps.
@@ -22,6 +23,17 @@ pub(crate) fn named_hosts(
     scope: &Scope,
     inventory: &Inventory,
 ) -> Result<Vec<HostId>> {
+    let pattern = host_pattern(play, scope)?;
+    let hosts = if pattern.holds_secret() {
+        inventory.select_secret(&pattern.text())
+    } else {
+        inventory.select(&pattern.text())
+    };
+    hosts.map_err(|error| error.at(play.hosts.origin()))
+}
+
+/// A play's `hosts` as one pattern.
+pub(crate) fn host_pattern(play: &Play, scope: &Scope) -> Result<Value> {
     let origin = play.hosts.origin();
     let rendered =
         scope.render(&play.hosts).map_err(|error| error.context("in 'hosts'").at(origin))?;
@@ -29,15 +41,9 @@ pub(crate) fn named_hosts(
     let patterns: Vec<_> =
         rendered.one_or_many().iter().flat_map(Value::one_or_many).map(Value::text).collect();
     if patterns.is_empty() {
-        return Ok(Vec::new());
+        return Ok(Value::from("!all"));
     }
-    let pattern = patterns.join(",");
-    let hosts = if rendered.holds_secret() {
-        inventory.select_secret(&pattern)
-    } else {
-        inventory.select(&pattern)
-    };
-    hosts.map_err(|error| error.at(origin))
+    Ok(Value::from(patterns.join(",")).secret_if(rendered.holds_secret()))
 }
 
 pub(crate) fn in_order(

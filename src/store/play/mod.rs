@@ -8,7 +8,9 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 pub(crate) use contexts::PlayContexts;
-pub(crate) use hosts::{batches, host_names, hosts_layer, in_order, named_hosts, play_hosts};
+pub(crate) use hosts::{
+    batches, host_names, host_pattern, hosts_layer, in_order, named_hosts, play_hosts,
+};
 
 use super::{Context, Resolver, Scope};
 use crate::error::{Error, ErrorKind, Result};
@@ -68,7 +70,11 @@ impl<'p> PlayVariables<'p> {
             let render = |name: &Value| vars_file_name(name, resolver, host, &context);
             match vars_file(self.play, entry, loader, render) {
                 Ok(layer) => context.layers.extend(layer),
-                Err(error) if error.kind() != ErrorKind::Undefined => return Err(error),
+                Err(error)
+                    if !matches!(error.kind(), ErrorKind::Undefined | ErrorKind::Unknown) =>
+                {
+                    return Err(error);
+                }
                 // The name may need a host, or a fact that is yet to be gathered.
                 Err(_) if host.is_none() => {}
                 Err(error) => {

@@ -156,3 +156,10 @@ fn now(runtime: &Runtime, args: Args) -> Result<Value> {
         _ => Ok(moment),
     }
 }
+
+impl Runtime<'_> {
+    /// Whether templates know this name without a variable, as they do `range`.
+    pub fn is_global(name: &str) -> bool {
+        find(name).is_some()
+    }
+}

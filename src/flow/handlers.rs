@@ -1,0 +1,108 @@
+//! Which handlers a name or a topic notifies.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::items_of;
+use crate::error::Error;
+use crate::playbook::{Node, Task, tasks_in};
+use crate::value::Value;
+
+/// A play's handlers, in the order that they run.
+#[derive(Default)]
+pub(crate) struct HandlerList(Vec<Handler>);
+
+struct Handler {
+    task: Arc<Task>,
+    /// Where its list of handlers starts. A later list's handler hides an earlier one of its name.
+    list: usize,
+    /// Its name alone, then after its role's names.
+    names: Vec<Value>,
+    /// What it listens to.
+    topics: Vec<Value>,
+}
+
+impl HandlerList {
+    /// One list of handlers. `render` is for the names and topics that are templates, and gives
+    /// null for one that can't be rendered.
+    pub fn read(nodes: &[Node], render: impl Fn(&Task, &Value) -> Value) -> Self {
+        let mut handlers = Vec::new();
+        for task in tasks_in(nodes) {
+            if !task.is_import() {
+                handlers.push(Handler::new(task, |written| {
+                    if written.is_pending() { render(task, written) } else { written.clone() }
+                }));
+            }
+        }
+        Self(handlers)
+    }
+
+    pub fn append(&mut self, later: Self) {
+        let list = self.len();
+        self.0.extend(later.0.into_iter().map(|handler| Handler { list, ..handler }));
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn task(&self, position: usize) -> Option<Arc<Task>> {
+        Some(self.0.get(position)?.task.clone())
+    }
+
+    /// The positions of the handler with this name, and of those that listen to it, one of each
+    /// name.
+    pub fn find(&self, wanted: &str) -> Vec<usize> {
+        let is_among = |names: &[Value]| names.iter().any(|name| name.text() == wanted);
+        let mut latest_first: Vec<_> = self.0.iter().enumerate().collect();
+        latest_first.retain(|(_, handler)| is_among(&handler.names) || is_among(&handler.topics));
+        latest_first.sort_by_key(|(_, handler)| Reverse(handler.list));
+
+        let mut found = Vec::new();
+        if let Some((position, _)) = latest_first.iter().find(|(_, named)| is_among(&named.names)) {
+            found.push(*position);
+        }
+        let mut listening_names = HashSet::new();
+        for (position, handler) in latest_first {
+            if !is_among(&handler.topics) {
+                continue;
+            }
+            let is_hidden = match handler.names.first() {
+                Some(name) => !listening_names.insert(name.text()),
+                None => false,
+            };
+            if !is_hidden {
+                found.push(position);
+            }
+        }
+        found
+    }
+
+    /// The error for a name that [finds](Self::find) nothing.
+    pub fn missing(&self, wanted: &Value) -> Error {
+        let error =
+            Error::invalid(format!("no handler is named '{}' or listens to it", wanted.shown()));
+        let known = self.0.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        error.suggesting(&wanted.shown(), known.map(Value::shown))
+    }
+}
+
+impl Handler {
+    fn new(task: &Arc<Task>, render: impl Fn(&Value) -> Value) -> Self {
+        let mut names = Vec::new();
+        let name = render(&task.name);
+        if !name.is_null() {
+            names.push(name.clone());
+            if let Some(role) = task.frame.role() {
+                let is_secret = name.holds_secret() || role.has_secret_name;
+                for role_name in [&role.name, &role.full_name()] {
+                    let qualified = format!("{role_name} : {}", name.text());
+                    names.push(Value::from(qualified).secret_if(is_secret));
+                }
+            }
+        }
+        let topics = task.listen.iter().flat_map(|written| items_of(&render(written))).collect();
+        Self { task: task.clone(), list: 0, names, topics }
+    }
+}

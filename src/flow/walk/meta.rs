@@ -1,0 +1,49 @@
+//! The `meta` tasks, which steer the walk as they do a run.
+
+use super::Certainty;
+use super::batch::{Batch, Reached};
+use crate::error::Result;
+use crate::playbook::{Call, Task};
+
+impl Batch<'_, '_> {
+    /// Each of `hosts` says whether the task runs for it.
+    pub fn walk_meta(&mut self, task: &Task, hosts: Vec<Reached>) -> Result<()> {
+        let action = task.call.args.get(Call::FREE_FORM).cloned().unwrap_or_default();
+        // For what ends a batch, the first host decides.
+        let first = hosts.first().map_or(Certainty::Wont, |host| host.certainty.clone());
+        match action.text().trim() {
+            "flush_handlers" => self.flush_handlers(&hosts)?,
+            "end_host" => {
+                for host in &hosts {
+                    self.ended.add(host.id, &host.certainty);
+                }
+                self.list_hosts();
+            }
+            "end_role" => {
+                for host in &hosts {
+                    self.leaving_role.add(host.id, &host.certainty);
+                }
+            }
+            action @ ("end_batch" | "end_play") => {
+                for host in self.hosts {
+                    self.ended.add(host.id, &first);
+                }
+                if action == "end_play" {
+                    self.ends_play = self.ends_play.or(&first);
+                }
+            }
+            "clear_facts" if first.is_will() => {
+                let batch = self.hosts;
+                self.walker.edit(|draft| {
+                    for host in batch {
+                        draft.edit_layers(host.id, |layers| layers.remote = Default::default())?;
+                        draft.foresight_mut().host_mut(host.id).has_gathered = false;
+                    }
+                    Ok(())
+                })?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

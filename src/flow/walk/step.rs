@@ -1,0 +1,187 @@
+//! One task on one host, worked out no further than someone asks.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::certainty::{Certainty, result_of};
+use super::prediction::{self, Prediction};
+use crate::error::{Error, ErrorKind, Result};
+use crate::flow::actions::Action;
+use crate::flow::loops::{self, LoopOptions};
+use crate::flow::{TaskScopes, arguments};
+use crate::inventory::HostId;
+use crate::layer::{Layer, Rank};
+use crate::playbook::{Keyword, Loop, Play, Task};
+use crate::store::{Resolver, Scope, Snapshot};
+use crate::value::{Map, Value};
+
+/// A task that a host has come to.
+pub(crate) struct Step<'a> {
+    pub play: &'a Play,
+    /// Counted from 1.
+    pub play_number: usize,
+    pub task: &'a Task,
+    pub host: HostId,
+    /// Whether the host gets as far as the task's own conditions.
+    pub reach: Certainty,
+    /// The store before the task.
+    pub snapshot: &'a Arc<Snapshot>,
+    pub(super) resolver: &'a Resolver<'a>,
+    pub(super) scopes: &'a TaskScopes<'a>,
+    pub(super) items: OnceCell<Result<Vec<Item<'a>>>>,
+}
+
+/// One item of a task's loop, or the whole of a task that has none.
+#[derive(Clone)]
+pub(crate) struct Item<'a> {
+    /// The task's variables, with the loop's and with what earlier items set.
+    pub scope: Scope<'a>,
+    pub loop_vars: Map,
+    pub certainty: Certainty,
+    pub(super) prediction: Rc<Prediction>,
+}
+
+impl<'a> Step<'a> {
+    /// The task's variables, without those of its loop.
+    pub fn scope(&self) -> Result<Scope<'a>> {
+        self.scope_with(&Map::new())
+    }
+
+    fn scope_with(&self, vars: &Map) -> Result<Scope<'a>> {
+        let mut layers = Vec::from_iter(self.connection_layer());
+        if !vars.is_empty() {
+            layers.push(Layer::new(Rank::Magic, "", vars.clone()));
+        }
+        self.scopes.on_host(self.resolver, self.host, &layers)
+    }
+
+    /// The connection variables that the task's keywords imply.
+    pub(in crate::flow) fn connection_layer(&self) -> Option<Layer> {
+        let mut vars = Map::new();
+        for (keyword, name) in
+            [(Keyword::Connection, "ansible_connection"), (Keyword::RemoteUser, "ansible_user")]
+        {
+            if let Some(written) = self.task.frame.keywords.get(keyword) {
+                vars.insert(name, written);
+            }
+        }
+        if vars.is_empty() { None } else { Some(Layer::new(Rank::RoleDefaults, "", vars)) }
+    }
+
+    /// Whether the task runs, for any of its items. An error is one that its `when` or its loop
+    /// would fail with.
+    pub fn certainty(&self) -> Result<Certainty> {
+        let is_plain =
+            self.task.repeat.is_none() && self.task.frame.keywords.get(Keyword::When).is_none();
+        if is_plain || self.reach.is_wont() {
+            return Ok(self.reach.clone());
+        }
+        Ok(self.known_items()?.iter().fold(Certainty::Wont, |any, item| any.or(&item.certainty)))
+    }
+
+    /// Its items, those that are skipped too. A loop that only a run knows has one item, whose
+    /// variables are unknown.
+    pub fn items(&self) -> Result<Vec<Item<'a>>> {
+        self.known_items().map(<[Item]>::to_vec)
+    }
+
+    pub(super) fn known_items(&self) -> Result<&[Item<'a>]> {
+        self.items.get_or_init(|| self.find_items()).as_deref().map_err(Error::clone)
+    }
+
+    /// The rendered arguments. One that only a run knows is there as an [unknown](Value::unknown).
+    pub fn arguments(&self, item: &Item) -> Result<Map> {
+        if self.task.include().is_some() {
+            return arguments::of_include(&item.scope, self.play, self.task);
+        }
+        let module = item.scope.render(&self.task.call.module)?;
+        let module = module.text();
+        let unrendered = Action::named(&module).map(Action::unrendered).unwrap_or_default();
+        arguments::render(&item.scope, self.play, self.task, &module, unrendered)
+    }
+
+    fn find_items(&self) -> Result<Vec<Item<'a>>> {
+        let scope = self.scope()?;
+        match &self.task.repeat {
+            Some(repeat) if !self.reach.is_wont() => self.loop_items(scope, repeat),
+            _ => Ok(vec![self.item(scope, Map::new(), &self.reach)?]),
+        }
+    }
+
+    fn item(&self, scope: Scope<'a>, loop_vars: Map, reach: &Certainty) -> Result<Item<'a>> {
+        let certainty =
+            if reach.is_wont() { Certainty::Wont } else { reach.and(&self.when(&scope)?) };
+        let mut item = Item { scope, loop_vars, certainty, prediction: Rc::default() };
+        if !item.certainty.is_wont() {
+            item.prediction = Rc::new(prediction::predict(self, &item));
+        }
+        Ok(item)
+    }
+
+    fn when(&self, scope: &Scope) -> Result<Certainty> {
+        Certainty::of_conditions(scope, self.task.frame.keywords.all(Keyword::When), "when")
+    }
+
+    fn loop_items(&self, scope: Scope<'a>, repeat: &Loop) -> Result<Vec<Item<'a>>> {
+        let error = match loops::items(&scope, self.task, repeat) {
+            Ok(list) => return self.each_item(&scope, &list),
+            Err(error) => error,
+        };
+        if error.is_unknown() {
+            return Ok(vec![self.unknown_item(&scope, error)?]);
+        }
+        // `when: list is defined` guards a loop over that list.
+        if error.kind() == ErrorKind::Undefined {
+            match self.when(&scope) {
+                Ok(Certainty::Wont) => {
+                    return Ok(vec![self.item(scope, Map::new(), &Certainty::Wont)?]);
+                }
+                Ok(Certainty::Will | Certainty::May(_)) | Err(_) => {}
+            }
+        }
+        Err(error)
+    }
+
+    fn unknown_item(&self, scope: &Scope, why: Error) -> Result<Item<'a>> {
+        let options = LoopOptions::render(scope, &self.task.loop_control)?;
+        let mut loop_vars = options.variables(&Value::from(vec![Value::NULL]), 0);
+        for (name, value) in loop_vars.iter_mut() {
+            if !matches!(name.as_str(), Some("ansible_loop_var" | "ansible_index_var")) {
+                *value = Value::failed(why.clone());
+            }
+        }
+        let reach = self.reach.and(&Certainty::May(why));
+        self.item(self.scope_with(&loop_vars)?, loop_vars, &reach)
+    }
+
+    fn each_item(&self, scope: &Scope, list: &Value) -> Result<Vec<Item<'a>>> {
+        let control = &self.task.loop_control;
+        let options = LoopOptions::render(scope, control)?;
+        // Each item sees the facts that earlier ones set, and the last one's result.
+        let mut carried = Map::new();
+        let mut reach = self.reach.clone();
+        let mut items = Vec::new();
+        for index in 0..list.one_or_many().len() {
+            let loop_vars = options.variables(list, index);
+            let scope_with = |carried: &Map| {
+                self.scope_with(&carried.cloned().chain(loop_vars.cloned()).collect())
+            };
+            let item = self.item(scope_with(&carried)?, loop_vars.clone(), &reach)?;
+            carried.extend(item.prediction.own_variables());
+            if let Some(name) = &self.task.register {
+                carried.insert(name, Value::failed(result_of(self.task)));
+            }
+            items.push(item);
+            if !control.break_when.is_empty() {
+                let scope = scope_with(&carried)?;
+                let breaks = Certainty::of_conditions(&scope, &control.break_when, "break_when")?;
+                reach = reach.and(&breaks.negated());
+                if reach.is_wont() {
+                    break;
+                }
+            }
+        }
+        Ok(items)
+    }
+}
