@@ -81,6 +81,10 @@ impl Page<'_> {
             self.write_heading("Reads")?;
             self.write_reads(explanation, "  ")?;
         }
+        if let Some(choice) = &explanation.ansible_version {
+            self.write_heading(&format!("Follows ansible-core {}", choice.version))?;
+            writeln!(self.text, "  {}", human::visible(&choice.reason))?;
+        }
         Ok(())
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use kkvars::inventory::HostId;
+use kkvars::loader::settings::AnsibleVersion;
 use kkvars::loader::{Loader, LoaderOptions, Permissions};
 use kkvars::store::{Snapshot, Sources, Store};
 use kkvars::vault::Keyring;
@@ -29,6 +30,9 @@ pub struct SourceArgs {
     /// With kubekey, templates that you type or render are Go's, and not Jinja
     #[arg(long, value_enum, ignore_case = true)]
     pub dialect: Option<DialectName>,
+    /// Follow this ansible-core, such as 2.18 [default: kkvars.yml's, else the installed or pinned one]
+    #[arg(long, value_name = "VERSION")]
+    pub ansible_version: Option<AnsibleVersion>,
     /// Resolve as a task of this playbook would
     #[arg(long, value_name = "FILE")]
     pub playbook: Option<PathBuf>,
@@ -165,6 +169,8 @@ impl SourceArgs {
     pub fn loader_options(&self, root: &Path, permissions: Permissions) -> LoaderOptions {
         let mut options = LoaderOptions::default();
         options.root = root.to_owned();
+        options.ansible_version = self.ansible_version;
+        options.settings_file = self.rules.clone();
         options.keyring = self.keyring();
         options.permissions = permissions;
         for (limit, most) in &self.max {

@@ -14,7 +14,7 @@ pub(crate) fn items(scope: &Scope, task: &Task, repeat: &Loop) -> Result<Value> 
         return look_up(scope, task, lookup, written)
             .map_err(|error| within(error, &format!("with_{lookup}"), written));
     }
-    let list = scope.render(written).map_err(|error| within(error, "loop", written))?;
+    let list = scope.render_as_data(written).map_err(|error| within(error, "loop", written))?;
     if list.as_list().is_none() {
         let message = format!("'loop' needs a list, not {}", python::type_name(&list));
         return Err(Error::invalid(message).at(written.origin()));
@@ -31,7 +31,7 @@ fn look_up(scope: &Scope, task: &Task, lookup: &str, written: &Value) -> Result<
         }
         return Ok(scope.query("first_found", &terms)?.into());
     }
-    let terms = scope.render(written)?;
+    let terms = scope.render_as_data(written)?;
     let items = match terms.as_list() {
         Some(several) => scope.query(lookup, several)?,
         None => scope.query(lookup, std::slice::from_ref(&terms))?,

@@ -1,4 +1,5 @@
-//! Python's literals, which type the values of an INI inventory.
+//! Python's literals, which type the values of an INI inventory and, before ansible-core 2.19,
+//! what a template writes.
 
 use super::entries::{integer, map_of};
 use super::{skip_prefix, with_stack};
@@ -9,12 +10,50 @@ use crate::value::{Kind, Map, Value, python};
 ///
 /// As in Ansible's inventories, tuples and sets become lists, and bytes, complex numbers and `...` become text.
 pub(crate) fn parse_python_literal(text: &str, limits: &Limits) -> Option<Value> {
-    let mut reader = Reader { rest: text, depth: 0, limits };
+    let mut reader = Reader::new(text, limits);
     let items = reader.items(None, Reader::value)?;
     if items.values.is_empty() {
         return None;
     }
     Some(storable(&items.into_tuple_or_only()?))
+}
+
+/// What a template's text is to Python.
+pub(crate) enum Rendered {
+    Text,
+    Literal(Value),
+    /// A literal that holds a set, a complex number or `...`, which no value stands for.
+    Exotic,
+}
+
+/// Reads `text` exactly as Python does. With `takes_json_words`, `true`, `false` and `null` count too.
+pub(crate) fn parse_rendered_literal(
+    text: &str,
+    takes_json_words: bool,
+    limits: &Limits,
+) -> Rendered {
+    let mut first_line = text;
+    while let Some((line, rest)) = first_line.split_once('\n')
+        && is_blank_line(line)
+    {
+        first_line = rest;
+    }
+    if first_line.starts_with([' ', '\t']) {
+        return Rendered::Text;
+    }
+    let mut reader =
+        Reader { takes_json_words, is_one_line: true, ..Reader::new(first_line, limits) };
+    let Some(items) = reader.items(None, Reader::value) else { return Rendered::Text };
+    match items {
+        _ if reader.met_exotic => Rendered::Exotic,
+        items if items.values.is_empty() => Rendered::Text,
+        items => items.into_tuple_or_only().map_or(Rendered::Text, Rendered::Literal),
+    }
+}
+
+fn is_blank_line(line: &str) -> bool {
+    let line = line.trim_start_matches([' ', '\t', '\u{c}', '\r']);
+    line.is_empty() || line.starts_with('#')
 }
 
 /// What stands between two brackets.
@@ -71,10 +110,37 @@ struct Reader<'a> {
     rest: &'a str,
     depth: usize,
     limits: &'a Limits,
+    takes_json_words: bool,
+    /// Whether a line break outside brackets ends the literal.
+    is_one_line: bool,
+    met_exotic: bool,
 }
 
 impl<'a> Reader<'a> {
+    fn new(rest: &'a str, limits: &'a Limits) -> Self {
+        Self {
+            rest,
+            depth: 0,
+            limits,
+            takes_json_words: false,
+            is_one_line: false,
+            met_exotic: false,
+        }
+    }
+
+    /// To Python, spaces alone on the last line are an indent.
+    fn is_at_end(&self) -> bool {
+        let ends_in_indent = self.rest.rsplit_once('\n').is_some_and(|(_, last)| {
+            !last.is_empty() && last.trim_start_matches([' ', '\t']).is_empty()
+        });
+        !ends_in_indent && self.rest.split('\n').all(is_blank_line)
+    }
+
     fn skip_blanks(&mut self) {
+        if self.is_one_line && self.depth <= 1 {
+            self.rest = self.rest.trim_start_matches([' ', '\t', '\u{c}']);
+            return;
+        }
         loop {
             self.rest = self.rest.trim_start_matches([' ', '\t', '\u{c}', '\r', '\n']);
             let Some(comment) = self.rest.strip_prefix('#') else { return };
@@ -100,7 +166,7 @@ impl<'a> Reader<'a> {
             self.skip_blanks();
             let is_closed = match close {
                 Some(close) => self.skip(close),
-                None => self.rest.is_empty(),
+                None => self.is_at_end(),
             };
             if is_closed {
                 self.depth -= 1;
@@ -119,6 +185,7 @@ impl<'a> Reader<'a> {
     fn value(&mut self) -> Option<Value> {
         let sign = self.sign();
         if let Some(size) = self.imaginary() {
+            self.met_exotic = true;
             return Some(if sign == Some(-1.0) {
                 complex(-0.0, -size)
             } else {
@@ -137,7 +204,10 @@ impl<'a> Reader<'a> {
             _ => return Some(value),
         };
         match self.sign() {
-            Some(sign) => Some(complex(python::float(&real)?, sign * self.imaginary()?)),
+            Some(sign) => {
+                self.met_exotic = true;
+                Some(complex(python::float(&real)?, sign * self.imaginary()?))
+            }
             None => Some(real),
         }
     }
@@ -169,15 +239,21 @@ impl<'a> Reader<'a> {
     }
 
     fn unsigned(&mut self) -> Option<Value> {
-        for (word, value) in [("True", true.into()), ("False", false.into()), ("None", Value::NULL)]
-        {
-            if self.skip(word) {
+        let words = [
+            ("True", "true", true.into()),
+            ("False", "false", false.into()),
+            ("None", "null", Value::NULL),
+        ];
+        for (word, json_word, value) in words {
+            if self.skip(word) || (self.takes_json_words && self.skip(json_word)) {
                 return Some(value);
             }
         }
         if self.skip("...") {
+            self.met_exotic = true;
             Some("...".into())
         } else if self.skip("set") {
+            self.met_exotic = true;
             if self.skip("(") && self.skip(")") { Some(Vec::new().into()) } else { None }
         } else if self.skip("[") {
             Some(self.items(Some("]"), Self::value)?.values.into())
@@ -205,6 +281,7 @@ impl<'a> Reader<'a> {
         if members.is_empty() {
             Some(map_of(&entries).into())
         } else if entries.is_empty() {
+            self.met_exotic = true;
             Some(members.keys().collect())
         } else {
             None

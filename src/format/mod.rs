@@ -22,7 +22,7 @@ pub(crate) use json::{JsonOptions, parse_plain_json, python_json};
 pub use json::{parse_json, write_json};
 pub use key_values::{KeyValues, parse_key_values};
 pub(crate) use key_values::{parse_command_line, unquote};
-pub(crate) use literal::parse_python_literal;
+pub(crate) use literal::{Rendered, parse_python_literal, parse_rendered_literal};
 pub use spellings::Spellings;
 pub use syntax::{Node, NodeKind, Syntax};
 #[cfg(feature = "localize")]

@@ -26,6 +26,7 @@ const FILE_KEYS: &[&str] = &[
     "rules",
     "include",
     // These belong to other parts of kkvars.
+    "ansible_version",
     "check",
     "schemas",
     "localize",

@@ -61,7 +61,7 @@ impl Loader {
         Ok(None)
     }
 
-    fn ansible_playbook(&self) -> Result<Option<PathBuf>> {
+    pub(super) fn ansible_playbook(&self) -> Result<Option<PathBuf>> {
         match self.which("ansible-playbook")? {
             Some(script) => Ok(Some(self.real_path(script)?)),
             None => Ok(None),
@@ -69,7 +69,7 @@ impl Loader {
     }
 
     /// The Python that a script's first line names.
-    fn interpreter_of(&self, script: &Path) -> Option<PathBuf> {
+    pub(super) fn interpreter_of(&self, script: &Path) -> Option<PathBuf> {
         let start = self.read_start(script, 512).ok()?;
         let start = String::from_utf8_lossy(&start);
         let command = start.strip_prefix("#!")?.lines().next()?;

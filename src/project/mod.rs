@@ -12,6 +12,7 @@ mod plugins;
 mod reads;
 pub mod settings;
 pub(crate) mod sidecar;
+mod version;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -30,6 +31,7 @@ use paths::refusal;
 pub(crate) use paths::{Entry, normalized};
 pub(crate) use plugins::python_module;
 use settings::{Config, ConfigFile};
+use version::{AnsibleVersion, VersionChoice};
 
 use crate::error::{Error, Result};
 use crate::limits::Limits;
@@ -61,6 +63,10 @@ pub struct LoaderOptions {
     pub files: Arc<dyn Files>,
     /// Which `ansible.cfg` holds.
     pub config_file: ConfigFile,
+    /// The ansible-core to follow, whatever the project pins.
+    pub ansible_version: Option<AnsibleVersion>,
+    /// The file that may name an `ansible_version` [default: `kkvars.yml`].
+    pub settings_file: Option<PathBuf>,
     /// Vault passwords. Those that the settings name are added, unless the project is untrusted.
     pub keyring: Keyring,
     /// The bounds on input.
@@ -75,6 +81,8 @@ impl Default for LoaderOptions {
             root: ".".into(),
             files: Arc::new(Disk),
             config_file: ConfigFile::Search,
+            ansible_version: None,
+            settings_file: None,
             keyring: Keyring::default(),
             limits: Limits::default(),
             permissions: Permissions::default(),
@@ -90,6 +98,7 @@ pub struct Loader {
     confined: Option<Arc<Confined>>,
     environment: Environment,
     config: Config,
+    version: VersionChoice,
     /// Why the settings could not be read, in a loader that [`Default`] made.
     failure: Option<Error>,
     keyring: Arc<Keyring>,
@@ -127,6 +136,8 @@ impl Loader {
         if loader.permissions.untrusted {
             loader.confine()?;
         }
+        let settings_file = options.settings_file.unwrap_or_else(|| "kkvars.yml".into());
+        loader.version = loader.choose_version(options.ansible_version, &settings_file)?;
         loader.config = Config::read(&loader, options.config_file)?;
         loader.keyring = Arc::new(loader.with_configured_passwords(options.keyring));
         loader.note_configured_plugins();
@@ -141,6 +152,7 @@ impl Loader {
             confined: None,
             environment: Environment::Process,
             config: Config::default(),
+            version: VersionChoice::default(),
             failure: None,
             keyring: Arc::default(),
             limits: Limits::default(),

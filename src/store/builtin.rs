@@ -9,11 +9,8 @@ use crate::project::Loader;
 use crate::template::{self, Variables};
 use crate::value::{Map, Value};
 
-/// The release of ansible-core whose behaviour kkvars has.
-const ANSIBLE_VERSION: [i64; 3] = [2, 19, 15];
-
 pub(super) fn constants(loader: &Loader) -> Map {
-    let [major, minor, revision] = ANSIBLE_VERSION;
+    let [major, minor, revision] = loader.ansible_version().version.numbers().map(i64::from);
     let version = Value::from(format!("{major}.{minor}.{revision}"));
     let version = [
         ("string", version.clone()),

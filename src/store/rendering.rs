@@ -155,6 +155,15 @@ impl Scope<'_> {
         Some(if value.holds_failure() { named(&peer, &value) } else { value })
     }
 
+    /// A variable of this host, for another's template.
+    fn through_hostvars_gives(&self, name: &ArcStr) -> Option<Value> {
+        if !self.session().loader.has_older_templates() {
+            return self.lookup(None, name);
+        }
+        let written = self.winner(name)?;
+        Some(template::older::as_hostvars_gives(&written, &self.resolve(None, &written)))
+    }
+
     /// Renders a template or a container from scratch, through a recorder of its reads.
     pub(super) fn render_afresh(
         &self,
@@ -200,7 +209,7 @@ impl Variables for Scope<'_> {
 
     fn lookup(&self, owner: Owner, name: &ArcStr) -> Option<Value> {
         if let Some(owner) = owner {
-            return self.of_peer(owner, |peer| peer.lookup(None, name));
+            return self.of_peer(owner, |peer| peer.through_hostvars_gives(name));
         }
         let value = self.winner(name)?;
         Some(if matches!(value.kind(), Kind::Template(_) | Kind::Vault(_)) {

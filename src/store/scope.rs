@@ -18,7 +18,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
 use crate::python::Args;
-use crate::template::{self, Effects, Form, RenderOptions, Runtime, Variables};
+use crate::template::{self, Effects, Form, RenderOptions, Runtime, Variables, older};
 use crate::value::python::type_name;
 use crate::value::{Kind, Map, Origin, Value, VarPath};
 
@@ -182,6 +182,14 @@ impl<'r> Scope<'r> {
 
     /// `node` with its templates rendered. A node that is `omit` and nothing else stays so.
     pub fn render(&self, node: &Value) -> Result<Value> {
+        let value = self.render_as_data(node)?;
+        let is_older = self.snapshot().loader().has_older_templates();
+        Ok(if is_older { older::without_omitted(value) } else { value })
+    }
+
+    /// Like [`render`](Self::render), for what is no task's argument, such as a loop's items.
+    /// Before ansible-core 2.19 these keep an `omit`.
+    pub(crate) fn render_as_data(&self, node: &Value) -> Result<Value> {
         self.finished(node).map_err(|error| self.explained(error.at(node.origin())))
     }
 
@@ -198,6 +206,9 @@ impl<'r> Scope<'r> {
     }
 
     fn decide(&self, condition: &Value) -> Result<bool> {
+        if let Some(older) = Runtime::new(self).older() {
+            return older.holds(condition);
+        }
         let evaluate = |source: &ArcStr| Runtime::new(self).evaluate(source, Form::Condition);
         let is_lenient = self.snapshot().loader().config().allow_broken_conditionals;
         let outcome = match condition.as_written() {

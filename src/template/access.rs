@@ -7,6 +7,7 @@ use arcstr::ArcStr;
 use super::Runtime;
 use super::frames::Parent;
 use super::globals::{self, Range, is_blank};
+use super::older::Older;
 use super::postponed::is_postponed_or_data;
 use super::session::Owner;
 use super::tree::Expr;
@@ -41,6 +42,13 @@ impl From<Value> for LazyValue {
     #[inline]
     fn from(value: Value) -> Self {
         Self { value, owner: None, path: None }
+    }
+}
+
+impl LazyValue {
+    /// Another value, reached the same way.
+    pub fn replaced(self, value: Value) -> Self {
+        Self { value, ..self }
     }
 }
 
@@ -87,8 +95,11 @@ impl Runtime<'_> {
             Err(Parent::Host) => self.host_variable(None, name),
             Err(_) => None,
         };
-        if let Some(variable) = variable {
-            return variable;
+        match (variable, self.older()) {
+            (Some(variable), None) => return variable,
+            (Some(variable), Some(older)) => return older.whole(variable),
+            (None, Some(_)) if let Some(global) = Older::global(name) => return global.into(),
+            (None, _) => {}
         }
         globals::find(name).unwrap_or_else(|| Value::failed(Error::undefined_variable(name))).into()
     }
@@ -207,6 +218,9 @@ impl Runtime<'_> {
         let Kind::Str(name) = key.kind() else { return Ok(None) };
         if let Some(OneHost(owner)) = object.as_object() {
             let secret = object.is_secret() || key.is_secret();
+            if let (None, Some(older)) = (owner, self.older()) {
+                older.check_read_of_vars(name, secret)?;
+            }
             return Ok(self.hiding_reads_if(secret, || self.host_variable(*owner, name)));
         }
         if let Some(AllHosts) = object.as_object()

@@ -106,7 +106,10 @@ impl Runtime<'_> {
         {
             return Err(error.clone());
         }
-        deferred(result)
+        match self.older() {
+            Some(older) => older.call(given.as_args(), result),
+            None => deferred(result),
+        }
     }
 
     fn call(&self, callee: &Value, args: Args) -> Result<Value> {

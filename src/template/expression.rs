@@ -174,7 +174,13 @@ impl Runtime<'_> {
                 self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
             }
             Expr::Capture(body) => self.scoped(None, || self.capture(body)),
-            Expr::Embedded(template) => Ok(self.variables.resolve(None, template)),
+            Expr::Embedded(template) => {
+                let rendered = self.variables.resolve(None, template);
+                match self.older() {
+                    Some(older) => older.embedded(rendered),
+                    None => Ok(rendered),
+                }
+            }
             Expr::Unknown(error) => Err(error.clone()),
             _ => self.value(expr),
         }

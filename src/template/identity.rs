@@ -169,10 +169,16 @@ impl Runtime<'_> {
         address.is_some_and(|address| edits.identities.literals.contains_key(&address))
     }
 
+    /// Whether Ansible copies a container on its way through a call or an operator, which it does
+    /// from 2.19 on.
+    fn copies_in_passing(&self) -> bool {
+        self.tracks_identities() && self.older().is_none()
+    }
+
     /// `value` as it passes into or out of a filter or a call.
     #[inline]
     pub(super) fn passed(&self, value: Value) -> Result<Value> {
-        if !self.tracks_identities() || !(value.is_tuple() || self.is_literal(&value)) {
+        if !self.copies_in_passing() || !(value.is_tuple() || self.is_literal(&value)) {
             return Ok(value);
         }
         let content = self.current(&value);
@@ -202,6 +208,9 @@ impl Runtime<'_> {
     fn is_in_variable(&self, value: &Value) -> bool {
         fn holds(outer: &Value, address: usize) -> bool {
             outer.address() == Some(address) || outer.children().any(|child| holds(child, address))
+        }
+        if !self.copies_in_passing() {
+            return false;
         }
         match (self.identities(), identity(value)) {
             (Some(identities), Some(address)) if identities.is_exact => {

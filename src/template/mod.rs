@@ -17,6 +17,7 @@ mod literal;
 mod loops;
 mod macros;
 mod mutation;
+pub(crate) mod older;
 mod output;
 mod parse;
 mod plugin_calls;

@@ -21,6 +21,9 @@ pub(super) enum Output {
 
 impl Output {
     pub fn write(&mut self, node: &Value, runtime: &Runtime) -> Result<()> {
+        if let Some(older) = runtime.older() {
+            return older.write(self, node);
+        }
         runtime.taint_if(node.is_null() && node.is_secret());
         match self {
             _ if node.is_null() => {}
@@ -44,6 +47,9 @@ impl Output {
     }
 
     pub fn into_value(self, runtime: &Runtime) -> Result<Value> {
+        if let Some(older) = runtime.older() {
+            return older.value_of(self);
+        }
         Ok(match self {
             Self::Empty => Value::NULL,
             Self::One(node) => node,

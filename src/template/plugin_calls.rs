@@ -56,13 +56,21 @@ fn is_plain(value: &Value) -> bool {
 impl Runtime<'_> {
     pub(super) fn apply(&self, filter: &Filter, value: &Value, args: Args) -> Result<Value> {
         let run = |value: &Value, args: Args| (filter.run)(self, value, args);
-        deferred(self.invoke(Callee::new(PluginKind::Filter, filter), value, args, &run))
+        let current = || self.invoke(Callee::new(PluginKind::Filter, filter), value, args, &run);
+        match self.older() {
+            Some(older) => older.filter(filter, value, args, current),
+            None => deferred(current()),
+        }
     }
 
     /// A test's result, which is undefined if its input is.
     pub(super) fn check(&self, test: &Test, value: &Value, args: Args) -> Result<Value> {
         let run = |value: &Value, args: Args| (test.run)(self, value, args).map(Value::from);
-        deferred(self.invoke(Callee::new(PluginKind::Test, test), value, args, &run))
+        let current = || self.invoke(Callee::new(PluginKind::Test, test), value, args, &run);
+        match self.older() {
+            Some(older) => older.test(test, value, current),
+            None => deferred(current()),
+        }
     }
 
     /// A lookup's results as a list, or a `Failed` value if a term is undefined.

@@ -10,6 +10,7 @@ use super::effects::{CallLog, Effects};
 use super::files::FileState;
 use super::frames::{Frames, Parent};
 use super::mutation::Edits;
+use super::older::Conversion;
 use super::output::Output;
 use super::postponed::is_postponed;
 use super::session::{Session, Variables};
@@ -25,6 +26,8 @@ use crate::value::{Kind, Value};
 pub(crate) struct Runtime<'a> {
     pub(super) variables: &'a dyn Variables,
     pub(super) session: &'a Session<'a>,
+    /// Present under the rules from before ansible-core 2.19.
+    pub(super) conversion: Option<Conversion>,
     pub(super) frames: RefCell<Frames>,
     /// Present in a template that may change a container in place.
     pub(super) edits: RefCell<Option<Box<Edits>>>,
@@ -46,6 +49,7 @@ impl<'a> Runtime<'a> {
         Self {
             variables,
             session: variables.session(),
+            conversion: Conversion::of(variables.session().loader),
             frames: RefCell::default(),
             edits: RefCell::default(),
             files: RefCell::default(),
@@ -61,6 +65,9 @@ impl<'a> Runtime<'a> {
     /// Renders a template. The result may hold failures, objects and postponed items, which
     /// [`finish`](Self::finish) settles.
     pub fn run(&self, template: &Template) -> Result<Value> {
+        if let Some(scalar) = self.older().and_then(|older| older.kept_scalar(template)) {
+            return Ok(scalar);
+        }
         if template.mutates {
             self.edits.borrow_mut().get_or_insert_default();
         }
@@ -79,9 +86,11 @@ impl<'a> Runtime<'a> {
             && let Some(text) = value.as_str()
         {
             let present = text.len() - text.trim_end_matches('\n').len();
+            let is_verbatim = value.is_verbatim() && present >= template.final_newlines;
             let missing =
                 template.syntax.newline.repeat(template.final_newlines.saturating_sub(present));
             value = Value::from(format!("{text}{missing}")).secret_if(value.is_secret());
+            value = value.verbatim_if(is_verbatim);
         }
         value.defined()?;
         Ok(value.secret_if(self.tainted.get()))
@@ -89,6 +98,12 @@ impl<'a> Runtime<'a> {
 
     /// The finished value of an expression or a condition.
     pub fn evaluate(&self, source: &ArcStr, form: Form) -> Result<Value> {
+        if form == Form::Condition && self.conversion.is_some_and(|it| it != Conversion::Condition)
+        {
+            return Self::new(self.variables)
+                .converting(Conversion::Condition)
+                .evaluate(source, form);
+        }
         let template = self.session.compile(&source.trim().into(), form)?;
         self.finish(&self.run(&template)?)
     }

@@ -13,6 +13,8 @@ pub(crate) struct Template {
     pub(super) body: Body,
     /// The source, if it holds no Jinja at all.
     pub(super) plain: Option<ArcStr>,
+    /// The variable, if the source is `{{ name }}` and nothing more.
+    pub(super) sole_name: Option<ArcStr>,
     pub(super) blocks: Vec<(ArcStr, Arc<Body>)>,
     /// Names that a loop or a macro reads before the top level sets them. Until then they hide the
     /// host's variables.

@@ -15,6 +15,9 @@ bitflags::bitflags! {
         /// A null that was written as nothing at all.
         const BLANK = 1 << 4;
 
+        /// Text that Ansible before 2.19 never reads as a list or a map, such as `to_json` gives.
+        const VERBATIM = 1 << 15;
+
         const HOLDS_SECRET = 1 << 5;
         const HOLDS_TUPLE = 1 << 6;
         /// A template or a vault envelope.

@@ -78,6 +78,16 @@ impl Value {
         self.flags.contains(Flags::SUBCLASS)
     }
 
+    /// The same value, marked or not as text that is never read as a list or a map.
+    pub(crate) fn verbatim_if(mut self, is_verbatim: bool) -> Self {
+        self.flags.set(Flags::VERBATIM, is_verbatim);
+        self
+    }
+
+    pub(crate) fn is_verbatim(&self) -> bool {
+        self.flags.contains(Flags::VERBATIM)
+    }
+
     /// Whether it holds nothing that only a template may hold.
     pub(crate) fn is_finished(&self) -> bool {
         !self.flags.intersects(Flags::HOLDS_FAILURE | Flags::HOLDS_INTERNAL | Flags::HOLDS_TUPLE)

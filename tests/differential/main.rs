@@ -33,8 +33,23 @@ fn setting<T: FromStr>(name: &str) -> Option<T> {
     Some(text.parse().unwrap_or_else(|_| panic!("{name} is not valid")))
 }
 
+/// An ansible-core to compare with, and the program that runs its Python.
+#[derive(Clone, Copy)]
+struct Release {
+    version: &'static str,
+    python: &'static str,
+}
+
+const USUAL: Release = Release { version: "2.19", python: "ansible-python" };
+const OLDER: Release = Release { version: "2.18", python: "ansible-2.18-python" };
+
 fn loader() -> Loader {
+    loader_for(USUAL)
+}
+
+fn loader_for(release: Release) -> Loader {
     let mut options = LoaderOptions::default();
+    options.ansible_version = Some(release.version.parse().unwrap());
     options.root = folder().join("project");
     options.config_file = ConfigFile::None;
     Loader::open(options).unwrap()
@@ -47,8 +62,12 @@ fn variables() -> Value {
 
 /// A store with one host.
 fn store_with(variables: Value) -> Store {
+    store_for(USUAL, variables)
+}
+
+fn store_for(release: Release, variables: Value) -> Store {
     let under = |key, value| Value::from(Map::from_iter([(key, value)]));
-    let loader = Arc::new(loader());
+    let loader = Arc::new(loader_for(release));
     let inventory =
         Inventory::from_value(&under("all", under("hosts", under("host1", variables))), &loader)
             .unwrap();
@@ -74,9 +93,9 @@ fn listed_messages() -> Vec<String> {
 }
 
 /// Prints each difference and the counts, and fails unless every difference is an error that the docs list.
-fn compare(python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
+fn compare(release: Release, python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
     let answers = oracle::answers(python, templates, setting::<PathBuf>("CACHE").as_deref());
-    let (store, listed) = (store(), listed_messages());
+    let (store, listed) = (store_for(release, variables()), listed_messages());
     let (mut counts, mut faults) = (BTreeMap::new(), 0);
     for (template, answer) in templates.iter().zip(answers) {
         let ours =
@@ -132,12 +151,9 @@ fn corners() -> Vec<String> {
     lines.map(|line| line.replace('⏎', "\n")).collect()
 }
 
-#[test_with::executable(target/tools/bin/ansible-python)]
-#[test]
-fn generated_templates_give_ansibles_answers() {
-    let python = common::tool("ansible-python");
-    let templates = generated(3000);
-    let same = compare(&python, &templates)["same value"];
+fn compare_generated(release: Release, usual_count: u64) {
+    let templates = generated(usual_count);
+    let same = compare(release, &common::tool(release.python), &templates)["same value"];
     assert!(
         same > templates.len() / 3,
         "too few templates give a value for the comparison to mean much"
@@ -146,9 +162,14 @@ fn generated_templates_give_ansibles_answers() {
 
 #[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
+fn generated_templates_give_ansibles_answers() {
+    compare_generated(USUAL, 3000);
+}
+
+#[test_with::executable(target/tools/bin/ansible-python)]
+#[test]
 fn written_corners_give_ansibles_answers() {
-    let python = common::tool("ansible-python");
-    compare(&python, &corners());
+    compare(USUAL, &common::tool(USUAL.python), &corners());
 }
 
 /// The short names that `ansible-doc` lists for one kind of plugin.

@@ -10,17 +10,35 @@ import json
 import resource
 import signal
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from ansible import template as templating
 from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.loader import init_plugin_loader
-from ansible.template import Templar, trust_as_template
 
 MOST_MEMORY = 1 << 30
 MOST_SECONDS = 1
 LONGEST_ANSWER = 1 << 20
+
+# Before 2.19 all text is trusted, and `omit` is a variable that holds text.
+IS_OLDER = not hasattr(templating, "trust_as_template")
+OMIT = "__omit_place_holder__" + "0" * 40
+
+
+def trusted(text: str) -> str:
+    return text if IS_OLDER else templating.trust_as_template(text)
+
+
+def as_a_task_gets_it(value: object) -> object:
+    """What 2.19 does at the end of each template, and older versions on the way to a module."""
+    if isinstance(value, Mapping):
+        return {key: as_a_task_gets_it(item) for key, item in value.items() if item != OMIT}
+    if isinstance(value, (list, tuple)):
+        return [as_a_task_gets_it(item) for item in value]
+    return value
 
 
 class OutOfTime(BaseException):
@@ -44,10 +62,12 @@ def text_of(value: object) -> str:
 
 def answer(loader: DataLoader, variables: dict[str, Any], template: str) -> dict[str, str]:
     # A container keeps the template from being the whole value, where `omit` is an error of its own.
-    holder = {"value": trust_as_template(template)}
+    holder = {"value": trusted(template)}
     try:
         signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
-        rendered = Templar(loader=loader, variables=variables).template(holder)
+        rendered = templating.Templar(loader=loader, variables=variables).template(holder)
+        if IS_OLDER:
+            rendered = as_a_task_gets_it(rendered)
         text = text_of(rendered["value"]) if rendered else "<<Omit>>"
     except (Exception, OutOfTime) as error:  # noqa: BLE001 - any failure is an answer
         if was_caused_by(OutOfTime, error):
@@ -62,7 +82,9 @@ def main() -> None:
     init_plugin_loader()
     loader = DataLoader()
     loader.set_basedir(str(Path.cwd()))
-    variables = loader.load(trust_as_template(Path("variables.yml").read_text(encoding="utf-8")))
+    variables = loader.load(trusted(Path("variables.yml").read_text(encoding="utf-8")))
+    if IS_OLDER:
+        variables["omit"] = OMIT
     gc.freeze()
     resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
     signal.signal(signal.SIGVTALRM, give_up)

@@ -28,6 +28,7 @@ pub fn answers(python: &Path, templates: &[String], cache: Option<&Path>) -> Vec
     ["oracle.py", "project/variables.yml"]
         .map(|file| fs::read(folder().join(file)).unwrap())
         .hash(&mut setting);
+    python.file_name().hash(&mut setting);
     let cache = cache.map(|cache| cache.join(format!("answers-{:x}.jsonl", setting.finish())));
     let remembered =
         cache.as_ref().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();

@@ -8,11 +8,15 @@ use crate::flow::keywords::mismatch;
 use crate::flow::{HostLayer, Write, items_of};
 use crate::playbook::check_variable_name;
 use crate::store::Scope;
+use crate::template::older;
 use crate::value::{Map, Value};
 
 pub(crate) fn set_fact(input: Input) -> Result<Output> {
     let mut vars = with_rendered_names(input.scope, input.args)?;
     vars.remove("cacheable");
+    for (_, value) in vars.iter_mut() {
+        *value = older::fact_value(value, input.scope.snapshot().loader());
+    }
     if vars.is_empty() {
         return Err(Error::invalid("set_fact needs at least one variable"));
     }

@@ -11,6 +11,7 @@ use super::{is_open, place_entries, step_to};
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::layer::Rank;
+use crate::project::settings::VersionChoice;
 use crate::store::{Read, Scope, Snapshot};
 use crate::value::{Map, Step, Value, VarPath};
 
@@ -34,6 +35,9 @@ pub struct Explanation {
     pub reads: Vec<Explanation>,
     /// Whether it appears earlier in the tree. Its `reads` are listed only there.
     pub repeated: bool,
+    /// The ansible-core that is followed and why, where that bears on the value: for
+    /// `ansible_version`, and at the top of the tree for templates under the rules before 2.19.
+    pub ansible_version: Option<VersionChoice>,
 }
 
 /// Explains a host's value at `path`. A value that fails is explained too, as far as it got.
@@ -67,6 +71,7 @@ impl Explainer {
         through_hostvars: bool,
         path: &VarPath,
     ) -> Result<Explanation> {
+        let is_top = self.seen.is_empty();
         let repeated = !self.seen.insert((scope.host(), through_hostvars, path.clone()));
         let (value, direct_reads) = if repeated {
             (scope.get(path), Vec::new())
@@ -92,7 +97,14 @@ impl Explainer {
         if definitions.iter().any(Candidate::makes_a_password) {
             hide(&mut reads);
         }
+        let loader = scope.snapshot().loader();
+        let has_template = definitions.iter().flat_map(|found| &found.raw).any(Value::is_pending);
+        let depends_on_version = path.name() == "ansible_version"
+            || (is_top && has_template && loader.has_older_templates());
+        let ansible_version =
+            if depends_on_version { Some(loader.ansible_version().clone()) } else { None };
         Ok(Explanation {
+            ansible_version,
             host: scope.snapshot().inventory().name(scope.host()).clone(),
             through_hostvars,
             path: path.clone(),
@@ -166,6 +178,10 @@ impl Explanation {
             fields.insert("parts", self.parts.iter().map(part_to_map).collect::<Value>());
         }
         fields.insert("reads", self.reads.iter().map(Self::to_value).collect::<Value>());
+        if let Some(VersionChoice { version, reason }) = &self.ansible_version {
+            let choice = [("version", version.to_string()), ("reason", reason.clone())];
+            fields.insert("ansible_version", Map::from_iter(choice));
+        }
         if self.repeated {
             fields.insert("repeated", true);
         }

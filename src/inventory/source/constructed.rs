@@ -279,9 +279,11 @@ impl Reader<'_> {
             _ if is_wrapped => template::render(self.loader, vars, condition)?,
             _ => self.evaluate(condition, vars)?,
         };
+        let is_lenient =
+            self.loader.config().allow_broken_conditionals || self.loader.has_older_templates();
         match answer.as_bool() {
             Some(holds) => Ok(holds),
-            None if self.loader.config().allow_broken_conditionals => Ok(python::truthy(&answer)),
+            None if is_lenient => Ok(python::truthy(&answer)),
             None => Err(wrong_type(&answer.at(condition.origin()), "a condition", "a boolean")),
         }
     }

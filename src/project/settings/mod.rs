@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
+pub use super::version::{AnsibleVersion, VersionChoice};
 pub use file::ConfigFile;
 use read::Reader;
 
@@ -48,6 +49,8 @@ pub struct Config {
 
     // Templates
     pub(crate) allow_broken_conditionals: bool,
+    /// It counts only before ansible-core 2.19.
+    pub(crate) jinja2_native: bool,
     pub(crate) jinja2_extensions: Vec<String>,
     pub(crate) ansible_managed: String,
 
@@ -168,7 +171,8 @@ pub(crate) enum Gathering {
 
 impl Default for Config {
     fn default() -> Self {
-        Self::from_reader(&mut Reader::new(Written::default(), Path::new("."), false))
+        let mut reader = Reader::new(Written::default(), Path::new("."), false);
+        Self::from_reader(&mut reader, AnsibleVersion::default())
     }
 }
 
@@ -180,15 +184,15 @@ impl Config {
             written.sections = file::parse(file, loader)?;
         }
         let mut reader = Reader::new(written, loader.root(), loader.permissions.untrusted);
-        let config = Self::from_reader(&mut reader);
+        let config = Self::from_reader(&mut reader, loader.version.version);
         match reader.failure {
             Some(error) => Err(error),
             None => Ok(config),
         }
     }
 
-    fn from_reader(reader: &mut Reader) -> Self {
-        let mut config = table::applied(reader);
+    fn from_reader(reader: &mut Reader, version: AnsibleVersion) -> Self {
+        let mut config = table::applied(reader, version);
         table::others(reader);
         config.written = std::mem::take(&mut reader.written);
         config

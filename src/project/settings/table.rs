@@ -1,5 +1,6 @@
 //! The name, environment variable, keys and default of each setting that kkvars knows.
 
+use super::AnsibleVersion;
 use super::read::{Reader, row};
 use super::{Config, Gathering, HashBehaviour, Reaction, Written};
 
@@ -20,7 +21,8 @@ const VARS_ROOT: [(&str, ()); 3] = [("all", ()), ("bottom", ()), ("top", ())];
 
 /// The settings that kkvars applies.
 #[rustfmt::skip]
-pub(super) fn applied(read: &mut Reader) -> Config {
+pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
+    let native_by_default = if version.has_older_templates() { "false" } else { "true" };
     // Other defaults build on it.
     read.ansible_home = read.path(row("ANSIBLE_HOME", "ANSIBLE_HOME", &["home"]).or("~/.ansible"));
     Config {
@@ -42,6 +44,7 @@ pub(super) fn applied(read: &mut Reader) -> Config {
         fact_caching_prefix: read.text(row("CACHE_PLUGIN_PREFIX", "ANSIBLE_CACHE_PLUGIN_PREFIX", &["fact_caching_prefix"]).or("ansible_facts")),
 
         allow_broken_conditionals: read.flag(row("ALLOW_BROKEN_CONDITIONALS", "ANSIBLE_ALLOW_BROKEN_CONDITIONALS", &["allow_broken_conditionals"]).or("false")),
+        jinja2_native: read.flag(row("DEFAULT_JINJA2_NATIVE", "ANSIBLE_JINJA2_NATIVE", &["jinja2_native"]).or(native_by_default)),
         jinja2_extensions: read.list(row("DEFAULT_JINJA2_EXTENSIONS", "ANSIBLE_JINJA2_EXTENSIONS", &["jinja2_extensions"]).or("")),
         ansible_managed: read.text(row("DEFAULT_MANAGED_STR", "", &["ansible_managed"]).or("Ansible managed")),
 
@@ -115,7 +118,6 @@ pub(super) fn others(read: &mut Reader) {
     // These change no value and no run.
     read.flag(row("ANSIBLE_PIPELINING", "ANSIBLE_PIPELINING", &["pipelining", "connection.pipelining"]).or("false"));
     read.flag(row("DEFAULT_KEEP_REMOTE_FILES", "ANSIBLE_KEEP_REMOTE_FILES", &["keep_remote_files"]).or("false"));
-    read.flag(row("DEFAULT_JINJA2_NATIVE", "ANSIBLE_JINJA2_NATIVE", &["jinja2_native"]).or("true"));
     read.flag(row("DEFAULT_UNDEFINED_VAR_BEHAVIOR", "ANSIBLE_ERROR_ON_UNDEFINED_VARS", &["error_on_undefined_vars"]).or("true"));
     read.flag(row("INVENTORY_ANY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", &["inventory.any_unparsed_is_failed"]).or("false"));
 

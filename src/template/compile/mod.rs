@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use minijinja::machinery::{Span, ast};
 
+use super::older;
 use super::parse::{Failure, Parsed, parse};
 use super::scan::{Scanned, Tag};
 use super::syntax::{Form, Syntax};
@@ -33,6 +34,7 @@ pub(super) fn compile(
         Ok(Template {
             body,
             plain: if syntax.occurs_in(source) { None } else { Some(source.into()) },
+            sole_name: older::sole_name(source, form),
             blocks: lowering.blocks,
             set_later: lowering.set_later,
             mutates,

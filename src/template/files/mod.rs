@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub(super) use self::inheritance::Blocks;
 use self::inheritance::Inheritance;
+use super::older::Conversion;
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::Template;
@@ -85,17 +86,32 @@ impl Runtime<'_> {
 
     /// Renders a template file. One expression alone keeps its type, as in a variable.
     pub fn render_file(&self, path: &Path, options: &RenderOptions) -> Result<Value> {
+        self.render_file_with(path, options, Conversion::Never)
+    }
+
+    /// Before ansible-core 2.19, a lookup may read a value out of the file's text.
+    pub(super) fn render_file_with(
+        &self,
+        path: &Path,
+        options: &RenderOptions,
+        conversion: Conversion,
+    ) -> Result<Value> {
         if options.vars.is_empty() {
-            return self.render_with_syntax(path, &options.syntax);
+            return self.render_with_syntax(path, &options.syntax, conversion);
         }
         // What the file reads under other variables is not on this render's record.
         self.mark_impure();
         self.variables.overridden(&options.vars, &|variables| {
-            Runtime::new(variables).render_with_syntax(path, &options.syntax)
+            Runtime::new(variables).render_with_syntax(path, &options.syntax, conversion)
         })
     }
 
-    fn render_with_syntax(&self, path: &Path, settings: &Map) -> Result<Value> {
+    fn render_with_syntax(
+        &self,
+        path: &Path,
+        settings: &Map,
+        conversion: Conversion,
+    ) -> Result<Value> {
         let syntax =
             if settings.is_empty() { None } else { Some(Arc::new(Syntax::with(settings)?)) };
         let path = &self.loader().absolute(path);
@@ -104,7 +120,7 @@ impl Runtime<'_> {
         if let Some(text) = &file.template.plain {
             return Ok(Value::from(text).secret_if(file.secret));
         }
-        let inner = Runtime::new(self.variables);
+        let inner = Runtime::new(self.variables).converting(conversion);
         inner.files.borrow_mut().folder = path.parent().map(Path::to_owned);
         inner.set_own_variables(path, &file.template);
         let rendered = inner.in_file(file.source, || inner.completed(inner.run(&file.template)?));

@@ -7,6 +7,7 @@ use super::{find, find_or_fail};
 use crate::error::{Error, ErrorKind, Result};
 use crate::python::{Args, string, strings, unread};
 use crate::template::calls::deferred;
+use crate::template::older::Conversion;
 use crate::template::plugins::ansible::files::matching_entries;
 use crate::template::{RenderOptions, Runtime};
 use crate::value::{Map, Value};
@@ -43,6 +44,11 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         }
     }
     syntax.insert("trim_blocks", options.flag("trim_blocks", true));
+    let conversion = Conversion::of_lookup(
+        runtime.loader(),
+        options.flag("convert_data", true),
+        options.flag("jinja2_native", false),
+    );
     let settings = RenderOptions { syntax, vars: options.map("template_vars")? };
     if let Some(failure) = settings.vars.values().find_map(|value| value.defined().err()) {
         // Ansible comes upon it before the lookup starts, so `errors='ignore'` must not hide it.
@@ -53,7 +59,12 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         });
     }
     each_term(args, |name| {
-        deferred(runtime.render_file(&find_or_fail(runtime, "templates", name)?, &settings))
+        let path = find_or_fail(runtime, "templates", name)?;
+        let rendered = runtime.render_file_with(&path, &settings, conversion);
+        match runtime.older() {
+            Some(older) => Ok(older.looked_up(rendered?, conversion)),
+            None => deferred(rendered),
+        }
     })
 }
 
