@@ -38,6 +38,11 @@ Examples:
   kkvars explain host1 app.port
   kkvars explain host1 app --playbook site.yml -o json";
 
+pub const REFS: &str = "\
+Examples:
+  kkvars refs max_pods
+  kkvars refs 'kube_*' --playbook site.yml -o json";
+
 pub const CHECK: &str = "\
 Examples:
   kkvars check

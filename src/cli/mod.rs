@@ -20,6 +20,7 @@ mod init;
 mod localize;
 mod man;
 pub mod output;
+mod refs;
 mod render;
 mod result;
 mod rollback;
@@ -73,6 +74,9 @@ enum Command {
     /// Show where a value comes from, what it overrides and what it reads
     #[command(after_help = examples::EXPLAIN)]
     Explain(explain::Args),
+    /// List every definition and use of a variable
+    #[command(after_help = examples::REFS)]
+    Refs(refs::Args),
     /// Resolve everything, and report errors and likely mistakes
     #[command(after_help = examples::CHECK)]
     Check(check::Args),
@@ -143,6 +147,7 @@ pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Eval(args) => eval::run(args),
         Command::Render(args) => render::run(args),
         Command::Explain(args) => explain::run(args),
+        Command::Refs(args) => refs::run(args),
         Command::Check(args) => check::run(args),
         Command::Diff(args) => diff::run(args),
         Command::Graph(args) => graph::run(args),

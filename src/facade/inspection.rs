@@ -2,7 +2,7 @@
 
 use super::Project;
 use crate::error::Result;
-use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Side};
+use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Reference, Side};
 
 impl Project {
     /// Where a value comes from, what it overrides and what it reads.
@@ -15,6 +15,11 @@ impl Project {
             super::revisions::narrowed(explanation, &state)?
         };
         Ok(explanation)
+    }
+
+    /// Every definition and use of the variables that a name or a glob matches.
+    pub fn refs(&self, name: &str) -> Result<Vec<Reference>> {
+        inspect::refs(&self.snapshot(), name)
     }
 
     /// The errors and likely mistakes in the variables of a pattern's hosts.

@@ -7,12 +7,14 @@ mod check;
 mod diff;
 mod explain;
 mod graph;
+mod refs;
 mod win_reason;
 
 pub use check::{Code, Finding, Severity, check};
 pub use diff::{Change, Comparison, HostChange, Side, diff, diff_hosts};
 pub use explain::{Candidate, Explanation, Role, explain};
 pub use graph::{Graph, Node, NodeKind};
+pub use refs::{Holder, Reference, refs};
 pub use win_reason::Reason;
 
 use crate::layer::Rank;

@@ -5,7 +5,7 @@ use minijinja::machinery::ast;
 
 use super::operands::Arguments;
 use super::statements::Walker;
-use super::{Guard, Operand, PluginCall, Span, VariableRead};
+use super::{Branch, Guard, Operand, PluginCall, Span, VariableRead};
 use crate::error::PluginKind;
 use crate::template::globals;
 use crate::template::plugins::builtin_name;
@@ -174,10 +174,12 @@ impl<'a> Walker<'a> {
             }
         };
         let keys = keys.iter().rev().map(|key| key.constant.as_ref().and_then(as_step)).collect();
-        self.read(VariableRead { name, keys, through_hostvars, guard });
+        self.read(name, keys, through_hostvars, guard);
     }
 
-    fn read(&mut self, mut read: VariableRead) {
+    fn read(&mut self, name: Operand, keys: Vec<Option<Step>>, through_hostvars: bool, guard: Option<Guard>) {
+        let branches = self.branches.clone();
+        let mut read = VariableRead { name, keys, through_hostvars, guard, branches };
         let is_known = |name: &str| self.known_to_exist.iter().any(|known| known == name);
         if read.guard.is_none() && !read.through_hostvars && read.name.text().is_some_and(is_known)
         {
@@ -215,7 +217,7 @@ impl<'a> Walker<'a> {
             _ => Vec::new(),
         };
         for name in names {
-            self.read(VariableRead { name, keys: Vec::new(), through_hostvars: false, guard });
+            self.read(name, Vec::new(), false, guard);
         }
         self.plugin(PluginKind::Lookup, name, Arguments { positional, named }, span);
     }
@@ -321,7 +323,9 @@ impl<'a> Walker<'a> {
     ) {
         let known_before = self.known_to_exist.len();
         self.learn(condition, holds);
+        self.branches.push(Branch { test: self.spans.of(condition), holds });
         walk(self);
+        self.branches.pop();
         self.known_to_exist.truncate(known_before);
     }
 

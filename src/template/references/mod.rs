@@ -48,6 +48,17 @@ pub(crate) struct VariableRead {
     pub through_hostvars: bool,
     /// Why the template does without the variable, if it does.
     pub guard: Option<Guard>,
+    /// The branches and loops around it, the outermost first.
+    pub branches: Vec<Branch>,
+}
+
+/// What must be so for a part of a template to run.
+#[derive(Clone)]
+pub(crate) struct Branch {
+    /// A condition, or what a loop goes through.
+    pub test: Span,
+    /// Whether that must be true, or false.
+    pub holds: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +132,13 @@ impl Template {
     pub fn references_of_file(source: &str, syntax: &Map, loader: &Loader) -> Result<References> {
         References::find(source, Form::File, Syntax::with(syntax)?, loader)
     }
+
+    /// The line at which a template file stops parsing, or 0.
+    pub fn line_of_fault(source: &str, syntax: Option<&Map>, loader: &Loader) -> usize {
+        let syntax = syntax.and_then(|settings| Syntax::with(settings).ok()).unwrap_or_default();
+        let parsed = parse(source, Form::File, Arc::new(syntax), loader, |_| Ok(()));
+        parsed.err().map_or(0, |failure| failure.line)
+    }
 }
 
 impl References {
@@ -142,6 +160,9 @@ impl References {
         let relocate = |operand: &mut Operand| operand.span = place(&operand.span);
         for mut read in inner.variables {
             relocate(&mut read.name);
+            for branch in &mut read.branches {
+                branch.test = place(&branch.test);
+            }
             self.variables.push(read);
         }
         for mut call in inner.plugins {

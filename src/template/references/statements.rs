@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use minijinja::machinery::ast;
 
 use super::spans::Spans;
-use super::{FileUse, Part, References};
+use super::{Branch, FileUse, Part, References};
 use crate::project::Loader;
 use crate::template::Form;
 use crate::template::parse::Parsed;
@@ -20,6 +20,8 @@ pub(super) struct Walker<'a> {
     pub found: References,
     /// The variables that the conditions around this place have shown to exist.
     pub known_to_exist: Vec<ArcStr>,
+    /// The branches around this place.
+    pub branches: Vec<Branch>,
     /// How often a local has been read so far.
     pub local_reads: usize,
     /// The names that are certainly set, in each open scope or branch.
@@ -44,6 +46,7 @@ impl<'a> Walker<'a> {
             loader,
             found: References::default(),
             known_to_exist: Vec::new(),
+            branches: Vec::new(),
             local_reads: 0,
             locals: vec![HashSet::from_iter(["self"])],
             scopes: 0,
@@ -170,6 +173,7 @@ impl<'a> Walker<'a> {
 
     fn for_loop(&mut self, each: &ast::ForLoop<'a>) {
         self.keys_of(&each.iter);
+        self.branches.push(Branch { test: self.spans.of(&each.iter), holds: true });
         self.scope(&["loop"], |this| {
             this.assign(&each.target);
             match &each.filter_expr {
@@ -180,6 +184,7 @@ impl<'a> Walker<'a> {
                 None => this.body(&each.body),
             }
         });
+        self.branches.pop();
         self.scope(&[], |this| this.body(&each.else_body));
     }
 

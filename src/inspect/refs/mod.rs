@@ -1,0 +1,149 @@
+//! Every definition and use of a variable in a project's files.
+//!
+//! The index goes by what each file looks like, and follows no play. So it needs no host, it has
+//! the branches that no run takes, and a broken file hides nothing in the others.
+
+mod files;
+mod reader;
+mod tasks;
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+use glob::Pattern;
+
+use super::place_entries;
+use crate::error::{Error, Result};
+use crate::store::Snapshot;
+use crate::template::Guard;
+use crate::value::{Map, Origin, Value};
+pub(super) use files::Known;
+pub(super) use reader::{DELIMITERS, glob_of};
+
+/// A place where a variable is defined or used.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reference {
+    /// The variable. Where a template computes the name, `*` stands for each unknown part.
+    pub name: String,
+    /// Whether the variable is set here, and not read.
+    pub is_definition: bool,
+    /// What holds it.
+    pub holder: Holder,
+    /// Its file, line and column.
+    pub origin: Origin,
+    /// The bytes of the name in that file, unless the file is encrypted or the source is no file.
+    pub span: Option<Range<usize>>,
+    /// Why a use does without the variable, if it does.
+    pub(super) guard: Option<Guard>,
+    /// Whether a `when`, a loop or a branch of its template may pass it by.
+    pub(super) is_conditional: bool,
+}
+
+/// What holds a [`Reference`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Holder {
+    /// An inventory source, `group_vars` or `host_vars`.
+    Inventory,
+    /// Any other file of variables, a `vars` keyword, a prompt or the extra variables.
+    Variables,
+    /// A parameter of a role, or an option in its `argument_specs`.
+    Parameter,
+    /// A task or a play: its arguments and keywords, `set_fact`, `register` or `loop_var`.
+    Task,
+    /// `when`, `until`, `assert` and their kin.
+    Condition,
+    /// A template file.
+    Template,
+}
+
+impl Holder {
+    /// Its name in output.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Inventory => "inventory",
+            Self::Variables => "variables",
+            Self::Parameter => "parameter",
+            Self::Task => "task",
+            Self::Condition => "condition",
+            Self::Template => "template",
+        }
+    }
+}
+
+impl Reference {
+    /// `definition` or `use`.
+    pub fn kind(&self) -> &'static str {
+        if self.is_definition { "definition" } else { "use" }
+    }
+
+    /// The JSON form.
+    pub fn to_value(&self) -> Value {
+        let mut fields = Map::from_iter([
+            ("name", self.name.as_str()),
+            ("kind", self.kind()),
+            ("in", self.holder.name()),
+        ]);
+        fields.extend(place_entries(self.origin));
+        fields.insert("column", self.origin.column());
+        let span = self.span.as_ref().map(|span| Value::from_iter([span.start, span.end]));
+        fields.insert("span", span);
+        fields.into()
+    }
+
+    /// The names that it may stand for, if a part of its name is computed and a part is written.
+    pub(super) fn partial_name(&self) -> Option<Pattern> {
+        if !self.name.contains('*') || self.is_any_name() {
+            return None;
+        }
+        Pattern::new(&self.name).ok()
+    }
+
+    /// Whether nothing is known of its name, as in `vars[name]`.
+    pub(super) fn is_any_name(&self) -> bool {
+        self.name.chars().all(|letter| matches!(letter, '*' | '_'))
+    }
+}
+
+/// What a project's files hold.
+#[derive(Default)]
+pub(super) struct Index {
+    pub references: Vec<Reference>,
+    /// The texts that could name a variable to a computed read or to a plugin.
+    pub words: HashSet<String>,
+    /// The templates that don't parse.
+    pub faults: Vec<Error>,
+    /// Every file of the project, also those that weren't read.
+    pub files: Vec<PathBuf>,
+}
+
+/// Every definition and use of the variables that `name` matches, which may be a glob.
+///
+/// They are sorted by name, with the definitions first. The project is the folder of the playbook
+/// or of `ansible.cfg`, with the inventory and the roles that lie elsewhere.
+pub fn refs(snapshot: &Snapshot, name: &str) -> Result<Vec<Reference>> {
+    let glob = Pattern::new(name)
+        .map_err(|cause| Error::syntax(format!("'{name}' is not a valid glob: {}", cause.msg)))?;
+    let index = Index::build(snapshot, &Known::default())?;
+    let mut found = Vec::new();
+    for reference in &index.references {
+        let is_wanted = match reference.partial_name() {
+            Some(names) => names.matches(name) || glob.matches(&reference.name),
+            None => !reference.is_any_name() && glob.matches(&reference.name),
+        };
+        if is_wanted {
+            found.push(reference.clone());
+        }
+    }
+    if found.is_empty() {
+        let names: HashSet<_> = index.references.iter().map(|known| &known.name).collect();
+        let warning = Error::invalid(format!("nothing defines or uses '{name}'"));
+        snapshot.loader().warn(warning.suggesting(name, names));
+    }
+    found.sort_by_cached_key(|Reference { name, is_definition, origin, .. }| {
+        (name.clone(), !is_definition, origin.source().name(), origin.line(), origin.column())
+    });
+    Ok(found)
+}

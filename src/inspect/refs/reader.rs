@@ -1,0 +1,287 @@
+//! Reads the references of one file, and finds the bytes of each.
+
+use std::cell::OnceCell;
+use std::ops::Range;
+
+use super::files::Content;
+use super::{Holder, Reference};
+use crate::error::{Error, PluginKind};
+use crate::format::{self, Syntax};
+use crate::inspect::origin_of;
+use crate::project::Loader;
+use crate::template::{Form, Guard, Operand, Part, PluginCall, References, Template};
+use crate::value::{Kind, Map, Origin, Source, Value};
+
+/// The options of `template` that change how its file is parsed.
+pub(in crate::inspect) const DELIMITERS: [&str; 6] = [
+    "variable_start_string",
+    "variable_end_string",
+    "block_start_string",
+    "block_end_string",
+    "comment_start_string",
+    "comment_end_string",
+];
+
+#[derive(Default)]
+pub(super) struct Found {
+    pub references: Vec<Reference>,
+    pub words: Vec<String>,
+    pub faults: Vec<Error>,
+    pub mentions: Vec<Mention>,
+}
+
+/// The name of another file, with `*` for what is computed.
+pub(super) struct Mention {
+    pub glob: String,
+    pub content: Content,
+}
+
+pub(super) struct Reader<'a> {
+    pub loader: &'a Loader,
+    pub found: Found,
+    /// Whether a `when` or a loop is around what is being read.
+    pub is_conditional: bool,
+    source: Source,
+    text: &'a str,
+    is_secret: bool,
+    line_starts: Vec<usize>,
+    syntax: OnceCell<Syntax>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: Source, text: &'a str, is_secret: bool, loader: &'a Loader) -> Self {
+        let mut line_starts = vec![0];
+        line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
+        let (found, syntax) = (Found::default(), OnceCell::new());
+        Self { loader, found, is_conditional: false, source, text, is_secret, line_starts, syntax }
+    }
+
+    pub fn file(&mut self, content: &Content) {
+        match content {
+            Content::Template(settings) => return self.template_file(settings.as_ref()),
+            Content::Plugin => return self.words_of(self.text),
+            _ => {}
+        }
+        // Whoever needs this file reports that it is broken.
+        let Ok(document) = format::parse_data(self.text, self.source, self.loader.limits()) else {
+            return;
+        };
+        match content {
+            _ if document.as_list().is_some() => self.tasks(&document),
+            Content::Variables(holder) => self.variables(&document, *holder),
+            Content::Metadata => self.metadata(&document),
+            _ => {}
+        }
+    }
+
+    /// A plugin's settings, such as those of `constructed`, name variables in bare expressions.
+    pub fn inventory_source(&mut self) {
+        let document = format::parse_data(self.text, self.source, self.loader.limits());
+        if document.is_ok_and(|document| document.get("plugin").is_some()) {
+            self.words_of(self.text);
+        }
+    }
+
+    fn template_file(&mut self, settings: Option<&Map>) {
+        let defaults = Map::new();
+        match Template::references_of_file(self.text, settings.unwrap_or(&defaults), self.loader) {
+            Ok(references) => self.uses(&references, Holder::Template, |_, span| Some(span), None),
+            Err(error) => {
+                self.words_of(self.text);
+                if settings.is_some() && !self.is_secret {
+                    let line = Template::line_of_fault(self.text, settings, self.loader);
+                    self.found.faults.push(error.at(self.source.line(line)));
+                }
+            }
+        }
+    }
+
+    /// A map of variables, or a list of such maps.
+    pub fn variables(&mut self, vars: &Value, holder: Holder) {
+        for (key, value) in vars.one_or_many().iter().filter_map(Value::as_map).flat_map(Map::iter) {
+            self.variable(key, value, holder);
+        }
+    }
+
+    pub fn variable(&mut self, key: &Value, value: &Value, holder: Holder) {
+        if let Some(name) = key.as_written() {
+            self.define(name, &key.clone().at(origin_of(key, value)), holder);
+        }
+        self.templates(value, holder);
+    }
+
+    /// `name` is written in the scalar `within`. A task may render it.
+    pub fn define(&mut self, name: &str, within: &Value, holder: Holder) {
+        let template = Value::template(name).at(within.origin());
+        if template.is_pending() {
+            self.scalar(&template, Form::Inline, holder);
+        }
+        let span = self.occurrence(self.bytes_of(within), name, 0);
+        let (origin, span) = self.place(span, within.origin());
+        self.found.references.push(Reference {
+            name: glob_of(&template, self.loader),
+            is_definition: true,
+            holder,
+            origin,
+            span,
+            guard: None,
+            is_conditional: self.is_conditional,
+        });
+    }
+
+    /// Every template in `value`, at any depth.
+    pub fn templates(&mut self, value: &Value, holder: Holder) {
+        match value.kind() {
+            Kind::Template(_) => self.scalar(value, Form::Inline, holder),
+            Kind::Str(text) if text.chars().all(is_in_name) => self.found.words.push(text.to_string()),
+            _ => {
+                for child in value.children() {
+                    self.templates(child, holder);
+                }
+            }
+        }
+    }
+
+    pub fn scalar(&mut self, value: &Value, form: Form, holder: Holder) {
+        let Some(source) = value.as_written().filter(|source| !source.trim().is_empty()) else {
+            return;
+        };
+        let references = match Template::references(source, form, self.loader) {
+            Ok(references) => references,
+            Err(_) if self.is_secret || value.is_secret() => return,
+            Err(error) => {
+                self.words_of(source);
+                return self.found.faults.push(error.at(value.origin()));
+            }
+        };
+        // Quotes, escapes and folding move the text, but keep the order of its words.
+        let bytes = self.bytes_of(value);
+        let locate = |this: &Self, span: Range<usize>| {
+            let word = source.get(span.clone())?;
+            let earlier = source.get(..span.start)?.matches(word).count();
+            this.occurrence(bytes.clone(), word, earlier)
+        };
+        self.uses(&references, holder, locate, Some(value.origin()));
+    }
+
+    /// `locate` turns a span of the template into one of the file.
+    fn uses(
+        &mut self,
+        references: &References,
+        holder: Holder,
+        locate: impl Fn(&Self, Range<usize>) -> Option<Range<usize>>,
+        start: Option<Origin>,
+    ) {
+        let mut add = |name: String, operand: &Operand, guard, is_in_branch: bool| {
+            let mut span = operand.span.clone();
+            if operand.text().is_some_and(|text| text.len() + 2 == span.len()) {
+                span = span.start + 1..span.end - 1;
+            }
+            let (origin, span) = self.place(locate(self, span), start.unwrap_or(self.source.line(0)));
+            let is_conditional = self.is_conditional || is_in_branch;
+            let reference =
+                Reference { name, is_definition: false, holder, origin, span, guard, is_conditional };
+            self.found.references.push(reference);
+        };
+        for read in &references.variables {
+            add(glob_of_parts(&read.name.parts), &read.name, read.guard, !read.branches.is_empty());
+        }
+        for call in references.plugins.iter().filter(|call| searches_names(call)) {
+            for pattern in &call.arguments {
+                let words = pattern.text().unwrap_or_default().split(|letter| !is_in_name(letter));
+                if let Some(longest) = words.max_by_key(|word| word.len()).filter(|it| it.len() > 1) {
+                    add(format!("*{longest}*"), pattern, Some(Guard::Default), true);
+                }
+            }
+        }
+
+        for file in &references.files {
+            self.mention(glob_of_parts(&file.name.parts), Content::Template(None));
+        }
+        for call in &references.plugins {
+            let is_template = is_lookup(call, "template");
+            for operand in call.arguments.iter().chain(call.options.iter().map(|(_, it)| it)) {
+                match operand.text() {
+                    _ if is_template => {
+                        self.mention(glob_of_parts(&operand.parts), Content::Template(None));
+                    }
+                    Some(text) => self.words_of(text),
+                    None => {}
+                }
+                // The lookup's `template_vars` are variables in its file.
+                let given = operand.constant.as_ref().and_then(Value::as_map);
+                self.found.words.extend(given.into_iter().flat_map(Map::names).map(String::from));
+            }
+        }
+    }
+
+    pub fn mention(&mut self, glob: String, content: Content) {
+        self.found.mentions.push(Mention { glob, content });
+    }
+
+    fn words_of(&mut self, text: &str) {
+        self.found.words.extend(text.split(|letter| !is_in_name(letter)).map(String::from));
+    }
+
+    /// The bytes of a scalar, or of its line in a format that has no columns.
+    fn bytes_of(&self, value: &Value) -> Range<usize> {
+        if value.origin().column().is_some() {
+            let parse = || Syntax::parse(self.text, self.source, self.loader.limits());
+            if let Some(span) = self.syntax.get_or_init(parse).span_of(value) {
+                return span;
+            }
+        }
+        let Some(line) = value.origin().line() else { return 0..0 };
+        let start_of = |line| self.line_starts.get(line).copied().unwrap_or(self.text.len());
+        start_of(line - 1)..start_of(line)
+    }
+
+    /// Where `word` stands among `bytes`, after `earlier` others like it.
+    fn occurrence(&self, bytes: Range<usize>, word: &str, earlier: usize) -> Option<Range<usize>> {
+        let (at, _) = self.text.get(bytes.clone())?.match_indices(word).nth(earlier)?;
+        Some(bytes.start + at..bytes.start + at + word.len())
+    }
+
+    fn place(&self, span: Option<Range<usize>>, near: Origin) -> (Origin, Option<Range<usize>>) {
+        let Some(span) = span else { return (near, None) };
+        let line = self.line_starts.partition_point(|start| *start <= span.start);
+        let before = self.text.get(self.line_starts[line - 1]..span.start).unwrap_or_default();
+        let column = before.trim_start_matches('\u{feff}').chars().count() + 1;
+        (self.source.position(line, column), if self.is_secret { None } else { Some(span) })
+    }
+}
+
+fn is_in_name(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
+fn is_lookup(call: &PluginCall, name: &str) -> bool {
+    let short_name = call.name.text().and_then(|written| written.rsplit('.').next());
+    call.kind == PluginKind::Lookup && short_name == Some(name)
+}
+
+/// Whether it is a lookup that finds variables by a pattern over their names.
+fn searches_names(call: &PluginCall) -> bool {
+    is_lookup(call, "varnames") || is_lookup(call, "merge_variables")
+}
+
+/// The text that a value comes to, with `*` for each part that is computed.
+pub(in crate::inspect) fn glob_of(value: &Value, loader: &Loader) -> String {
+    let Kind::Template(source) = value.kind() else { return value.text().into_owned() };
+    match Template::references(source, Form::Inline, loader) {
+        Ok(references) => glob_of_parts(&references.output),
+        Err(_) => "*".to_owned(),
+    }
+}
+
+fn glob_of_parts(parts: &[Part]) -> String {
+    let mut glob = String::new();
+    for part in parts {
+        match part {
+            Part::Text(text) => glob.push_str(text),
+            _ if glob.ends_with('*') => {}
+            _ => glob.push('*'),
+        }
+    }
+    glob
+}
