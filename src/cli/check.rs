@@ -1,24 +1,29 @@
 //! `kkvars check`.
 
+mod playbooks;
 mod sarif;
 
 use std::fmt::{self, Write};
 use std::io::Write as _;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use kkvars::inspect::{self, Finding, Severity};
+use kkvars::inspect::{self, Finding, Report, Severity};
+use kkvars::store::Snapshot;
 
 use super::human::{BAD, DOUBTFUL, FAINT, PLACE, count, paint, some_of, visible};
 use super::output;
 use super::sources::SourceArgs;
+use playbooks::Playbooks;
 
 /// Resolve everything, and report what fails and what probably isn't meant
 #[derive(clap::Args)]
+#[command(mut_arg("playbook", playbooks::repeatable))]
 pub struct Args {
     /// The hosts to check
     #[arg(default_value = "all")]
     pattern: String,
-    /// Exit 1 on a warning too
+    /// Exit 1 on a warning too, or if something couldn't be checked
     #[arg(long)]
     strict: bool,
     /// List every finding and every host, however many there are
@@ -27,6 +32,9 @@ pub struct Args {
     /// The output format
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
+    // It must come before `sources`, which takes the flag's values out of the matches.
+    #[command(flatten)]
+    playbooks: Playbooks,
     #[command(flatten)]
     sources: SourceArgs,
 }
@@ -41,11 +49,17 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let project = args.sources.project()?;
-    let (snapshot, hosts) = (project.snapshot(), project.select(&args.pattern)?);
-    let progress = output::progress(hosts.len());
-    let findings = inspect::check(&snapshot, &hosts, move || progress.inc(1))?;
+    let (snapshot, hosts, mut report) = check(&args.sources, &args.pattern)?;
+    for playbook in args.playbooks.0.iter().skip(1) {
+        let sources = SourceArgs { playbook: Some(playbook.clone()), ..args.sources.clone() };
+        let (_, _, other) = check(&sources, &args.pattern)?;
+        report.merge(other);
+    }
+    for warning in &report.unchecked {
+        snapshot.loader().warn(warning.clone());
+    }
 
+    let findings = &report.findings;
     let data = || findings.iter().map(Finding::to_value).collect();
     match args.output {
         Format::Json => output::print(&data(), output::Format::Json)?,
@@ -53,29 +67,28 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         Format::Sarif => {
             let root = snapshot.loader().root();
             let log = sarif::Log::new(root, snapshot.inventory().files(), args.full);
-            writeln!(output::stdout(), "{:#}", log.to_json(&findings))?;
+            writeln!(output::stdout(), "{:#}", log.to_json(findings))?;
         }
-        Format::Text => {
-            let mut text = report(&findings, hosts.len(), args.full)?;
-            if let Some(playbook) = snapshot.playbook()
-                && playbook.play_count() > 1
-                && args.sources.play.is_none()
-            {
-                write!(text, "Each host was checked in its first play; ")?;
-                writeln!(text, "--play N checks another of the {}.", playbook.play_count())?;
-            }
-            output::print_styled(&text)?;
-        }
+        Format::Text => output::print_styled(&text(&report, hosts, args.full)?)?,
     }
-    let fails = findings.iter().any(|finding| args.strict || is_error(finding));
-    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(if report.fails(args.strict) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// The project, the number of its hosts that were checked, and what was found.
+fn check(sources: &SourceArgs, pattern: &str) -> anyhow::Result<(Arc<Snapshot>, usize, Report)> {
+    let project = sources.project()?;
+    let (snapshot, hosts) = (project.snapshot(), project.select(pattern)?);
+    let progress = output::progress(hosts.len());
+    let report = inspect::check_report(&snapshot, &hosts, move || progress.inc(1))?;
+    Ok((snapshot, hosts.len(), report))
 }
 
 fn is_error(finding: &Finding) -> bool {
     finding.code.severity() == Severity::Error
 }
 
-fn report(findings: &[Finding], hosts_checked: usize, full: bool) -> Result<String, fmt::Error> {
+fn text(report: &Report, hosts_checked: usize, full: bool) -> Result<String, fmt::Error> {
+    let findings = &report.findings;
     let mut out = String::new();
     // One broken template breaks each variable that reads it, and is one thing to mend.
     let same_cause = |a: &Finding, b: &Finding| {
@@ -87,7 +100,11 @@ fn report(findings: &[Finding], hosts_checked: usize, full: bool) -> Result<Stri
     let errors = findings.iter().filter(|finding| is_error(finding)).count();
     let warnings = count(findings.len() - errors, "warning");
     let (hosts, errors) = (count(hosts_checked, "host"), count(errors, "error"));
-    writeln!(out, "Checked {hosts}: {errors}, {warnings}.")?;
+    write!(out, "Checked {hosts}: {errors}, {warnings}")?;
+    if !report.unchecked.is_empty() {
+        write!(out, ", {} not checked", count(report.unchecked.len(), "place"))?;
+    }
+    writeln!(out, ".")?;
     Ok(out)
 }
 

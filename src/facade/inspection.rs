@@ -2,7 +2,7 @@
 
 use super::Project;
 use crate::error::Result;
-use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Reference, Side};
+use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Reference, Report, Side};
 
 impl Project {
     /// Where a value comes from, what it overrides and what it reads.
@@ -26,6 +26,12 @@ impl Project {
     pub fn check(&self, pattern: &str) -> Result<Vec<Finding>> {
         let snapshot = self.snapshot();
         inspect::check(&snapshot, &self.selection.select(&snapshot, pattern)?, || {})
+    }
+
+    /// The same, with the places that couldn't be checked.
+    pub fn check_report(&self, pattern: &str) -> Result<Report> {
+        let snapshot = self.snapshot();
+        inspect::check_report(&snapshot, &self.selection.select(&snapshot, pattern)?, || {})
     }
 
     /// The values of a pattern's hosts that differ in a `later` state of the project. Secrets come

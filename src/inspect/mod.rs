@@ -10,7 +10,7 @@ mod graph;
 mod refs;
 mod win_reason;
 
-pub use check::{Code, Finding, Severity, check};
+pub use check::{Code, Finding, Report, Severity, check, check_report};
 pub use diff::{Change, Comparison, HostChange, Side, diff, diff_hosts};
 pub use explain::{Candidate, Explanation, Role, explain};
 pub use graph::{Graph, Node, NodeKind};

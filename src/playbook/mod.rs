@@ -188,3 +188,8 @@ impl PlaybookReader<'_> {
         self.read(&path, &importer)
     }
 }
+
+/// Whether tasks inherit a keyword of this name.
+pub(crate) fn is_keyword(name: &str) -> bool {
+    keywords::names().any(|known| known == name)
+}

@@ -1,6 +1,7 @@
 //! Tells a variable that is broken from one that only waits for a run.
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 
 use super::plugins::is_unknown_to_ansible;
 use super::runtime_names::RuntimeNames;
@@ -19,8 +20,8 @@ pub(super) struct Failures<'s> {
     waits: HashMap<(Origin, String), bool>,
     /// The advice for each missing variable.
     hints: HashMap<String, Option<String>>,
-    /// The places that can't be checked. Each gets one warning, though its cause may name the host.
-    unchecked: HashSet<Origin>,
+    /// What can't be checked, once for each place, though its cause may name the host.
+    pub unchecked: IndexMap<(Origin, String), Error>,
 }
 
 impl<'s> Failures<'s> {
@@ -31,35 +32,42 @@ impl<'s> Failures<'s> {
             runtime_names,
             waits: HashMap::default(),
             hints: HashMap::default(),
-            unchecked: HashSet::default(),
+            unchecked: IndexMap::new(),
         }
     }
 
     pub fn report(&mut self, host: HostId, error: Error, findings: &mut Findings) {
-        if is_unknown_to_ansible(&error, self.snapshot.loader()) {
-            findings.add(Code::TemplateError, error, &[host]);
-            return;
-        }
-        let code = match error.kind() {
-            ErrorKind::Vault | ErrorKind::Refused | ErrorKind::Unsupported => {
-                self.warn_unchecked(&error);
-                return;
-            }
-            ErrorKind::Undefined => Code::Undefined,
-            ErrorKind::Cycle => Code::Cycle,
-            ErrorKind::Merge => Code::MergeError,
-            _ => Code::TemplateError,
-        };
-        if !self.waits_for_a_run(host, &error) {
+        let Some(code) = self.code_of(&error) else { return };
+        let names_plugin = matches!(error.cause(), Some(Cause::UnknownPlugin { .. }));
+        if names_plugin || !self.waits_for_a_run(host, &error) {
             findings.add(code, self.with_advice(host, error), &[host]);
         }
     }
 
-    fn warn_unchecked(&mut self, error: &Error) {
-        if self.unchecked.insert(error.origin()) || !error.origin().is_known() {
-            let warning = Error::new(error.kind(), format!("not checked: {}", error.message()));
-            self.snapshot.loader().warn(warning.at(error.origin()));
+    /// The kind of finding that `error` is. One that kkvars can't judge is noted as unchecked.
+    pub fn code_of(&mut self, error: &Error) -> Option<Code> {
+        if is_unknown_to_ansible(error, self.snapshot.loader()) {
+            return Some(Code::TemplateError);
         }
+        match error.kind() {
+            ErrorKind::Vault | ErrorKind::Refused | ErrorKind::Unsupported => {
+                self.note_unchecked(error);
+                None
+            }
+            ErrorKind::Unknown => None,
+            ErrorKind::Undefined => Some(Code::Undefined),
+            ErrorKind::Cycle => Some(Code::Cycle),
+            ErrorKind::Merge => Some(Code::MergeError),
+            _ => Some(Code::TemplateError),
+        }
+    }
+
+    pub fn note_unchecked(&mut self, error: &Error) {
+        let cause = if error.origin().is_known() { "" } else { error.message() };
+        self.unchecked.entry((error.origin(), cause.to_owned())).or_insert_with(|| {
+            let message = format!("not checked: {}", error.message());
+            Error::new(error.kind(), message).at(error.origin())
+        });
     }
 
     fn with_advice(&mut self, host: HostId, error: Error) -> Error {

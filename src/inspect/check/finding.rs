@@ -1,13 +1,14 @@
 //! What `check` reports.
 
 use arcstr::ArcStr;
+use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
 use super::Code;
 use crate::error::Error;
 use crate::inspect::place_entries;
 use crate::inventory::{HostId, Inventory};
-use crate::value::{Map, Origin, Value};
+use crate::value::{Map, Origin, Source, Value};
 
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,6 +64,14 @@ impl Finding {
         }
         fields.into()
     }
+
+    /// Errors first, then by place.
+    pub(super) fn sort(findings: &mut [Self]) {
+        findings.sort_by_cached_key(|Self { code, origin, message, variable, .. }| {
+            let place = (origin.source().name(), origin.line());
+            (code.severity(), place, *code, message.clone(), variable.clone())
+        });
+    }
 }
 
 /// What makes a problem on two hosts the same problem.
@@ -76,10 +85,14 @@ struct Identity {
 
 /// The findings so far. The same problem on another host joins the finding that it already has.
 #[derive(Default)]
-pub(super) struct Findings(IndexMap<Identity, (Error, IndexSet<HostId>)>);
+pub(super) struct Findings {
+    all: IndexMap<Identity, (Error, IndexSet<HostId>)>,
+    /// The position of the first finding for each fault, whichever variable it showed in.
+    by_fault: HashMap<Identity, usize>,
+}
 
-impl Findings {
-    pub fn add(&mut self, code: Code, problem: Error, hosts: &[HostId]) {
+impl Identity {
+    fn new(code: Code, problem: &Error, variable: Option<&str>) -> Self {
         let detail = match code {
             // A template's message may quote values, which differ between hosts.
             Code::Undefined | Code::TemplateError | Code::MergeError | Code::Cycle => {
@@ -87,20 +100,41 @@ impl Findings {
             }
             _ => Some(problem.message()),
         };
-        let identity = Identity {
-            code,
-            origin: problem.origin(),
-            variable: problem.variable().map(String::from),
-            detail: detail.map(String::from),
-        };
-        let (_, affected) = self.0.entry(identity).or_insert_with(|| (problem, IndexSet::new()));
+        let (variable, detail) = (variable.map(String::from), detail.map(String::from));
+        Self { code, origin: problem.origin(), variable, detail }
+    }
+}
+
+impl Findings {
+    pub fn add(&mut self, code: Code, problem: Error, hosts: &[HostId]) {
+        let entry = self.all.entry(Identity::new(code, &problem, problem.variable()));
+        if let indexmap::map::Entry::Vacant(_) = entry {
+            self.by_fault.entry(Identity::new(code, &problem, None)).or_insert(entry.index());
+        }
+        let (_, affected) = entry.or_insert_with(|| (problem, IndexSet::new()));
         affected.extend(hosts);
     }
 
-    /// Errors first, then by place.
+    /// For a fault that many tasks may come to. It concerns the variable that is missing, if any.
+    pub fn add_once(&mut self, code: Code, problem: Error, hosts: &[HostId]) {
+        if let Some(&position) = self.by_fault.get(&Identity::new(code, &problem, None)) {
+            let (_, affected) = &mut self.all[position];
+            return affected.extend(hosts);
+        }
+        match problem.missing_variable() {
+            Some(name) => self.add(code, problem.clone().in_variable(name), hosts),
+            None => self.add(code, problem, hosts),
+        }
+    }
+
+    pub fn has_undefined(&self, name: &str, file: Source) -> bool {
+        let mut faults = self.by_fault.keys();
+        faults.any(|it| it.origin.source() == file && it.detail.as_deref() == Some(name))
+    }
+
     pub fn finish(self, inventory: &Inventory) -> Vec<Finding> {
         let mut findings = Vec::new();
-        for (Identity { code, origin, variable, .. }, (problem, hosts)) in self.0 {
+        for (Identity { code, origin, variable, .. }, (problem, hosts)) in self.all {
             findings.push(Finding {
                 code,
                 message: problem.message().to_owned(),
@@ -110,10 +144,7 @@ impl Findings {
                 hosts: hosts.into_iter().map(|host| inventory.name(host).clone()).collect(),
             });
         }
-        findings.sort_by_cached_key(|Finding { code, origin, message, variable, .. }| {
-            let place = (origin.source().name(), origin.line());
-            (code.severity(), place, *code, message.clone(), variable.clone())
-        });
+        Finding::sort(&mut findings);
         findings
     }
 }

@@ -3,9 +3,11 @@
 mod checks;
 mod failures;
 mod finding;
-mod includes;
 mod names;
+mod playbook;
 mod plugins;
+mod project_names;
+mod report;
 mod runtime_names;
 mod settings;
 mod silences;
@@ -17,14 +19,18 @@ use indexmap::IndexMap;
 
 pub use checks::Code;
 pub use finding::{Finding, Severity};
+pub use report::Report;
 
 use crate::error::{Error, Result};
+use crate::inspect::refs::Index;
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::store::{Resolved, Scope, Snapshot};
 use checks::{Finder, Schemas};
 use failures::Failures;
 use finding::Findings;
+use playbook::{CheckedPlaybook, Walked, is_of_play};
+use project_names::ProjectNames;
 use runtime_names::RuntimeNames;
 use silences::Silences;
 use source_file::SourceFile;
@@ -47,6 +53,7 @@ struct CheckedProject<'a> {
     /// The inventory's files, and those that the layers come from.
     files: &'a [SourceFile<'a>],
     runtime_names: &'a RuntimeNames,
+    playbook: Option<CheckedPlaybook<'a>>,
 }
 
 /// A layer, and the checked hosts that have it.
@@ -62,24 +69,61 @@ struct HostReport {
     problems: Vec<(Code, Error)>,
 }
 
-/// Checks `hosts` and the files that they read, apart from what `kkvars.yml` silences.
-///
-/// What can't be checked, such as a value that no password opens, is a warning of the snapshot's
-/// loader. `progress` is called once for each host.
-pub fn check(
+/// The findings of [`check_report`]. What can't be checked is a warning of the snapshot's loader.
+pub fn check(snapshot: &Snapshot, hosts: &[HostId], progress: impl FnMut()) -> Result<Vec<Finding>> {
+    let report = check_report(snapshot, hosts, progress)?;
+    for warning in report.unchecked {
+        snapshot.loader().warn(warning);
+    }
+    Ok(report.findings)
+}
+
+/// Checks `hosts`, the files that they read and the snapshot's playbook, apart from what
+/// `kkvars.yml` silences. `progress` is called once for each host.
+pub fn check_report(
     snapshot: &Snapshot,
     hosts: &[HostId],
-    mut progress: impl FnMut(),
-) -> Result<Vec<Finding>> {
+    progress: impl FnMut(),
+) -> Result<Report> {
     let silences = Silences::parse(snapshot)?;
-    let schemas = Schemas::load(snapshot)?;
-    let runtime_names = RuntimeNames::find(snapshot);
-    let mut findings = Findings::default();
+    let mut report = match snapshot.playbook() {
+        None => {
+            let names = RuntimeNames::of_any_run(snapshot);
+            let (findings, unchecked) = find_all(snapshot, hosts, &names, None, progress)?;
+            Report { findings: findings.finish(snapshot.inventory()), unchecked }
+        }
+        Some(playbook) => {
+            let (mut walked, end) = Walked::new(snapshot, playbook, hosts)?;
+            let index = Index::build(snapshot, &walked.known)?;
+            for reference in &index.references {
+                if walked.reaches(reference.origin) {
+                    walked.names.add_reference(reference);
+                }
+            }
+            let names = ProjectNames::new(&index);
+            let playbook = Some(CheckedPlaybook::new(&walked, &index, &names));
+            let (findings, unchecked) = find_all(snapshot, hosts, &walked.names, playbook, progress)?;
+            Report { findings: findings.finish(end.inventory()), unchecked }
+        }
+    };
+    silences.apply(&mut report.findings);
+    Ok(report)
+}
 
-    let mut failures = Failures::new(snapshot, &runtime_names);
+/// The findings, and what couldn't be checked.
+fn find_all(
+    snapshot: &Snapshot,
+    hosts: &[HostId],
+    runtime_names: &RuntimeNames,
+    playbook: Option<CheckedPlaybook>,
+    mut progress: impl FnMut(),
+) -> Result<(Findings, Vec<Error>)> {
+    let schemas = Schemas::load(snapshot)?;
+    let mut findings = Findings::default();
+    let mut failures = Failures::new(snapshot, runtime_names);
     // By the address of their variables, which hosts share.
     let mut layers: IndexMap<usize, UsedLayer, foldhash::fast::RandomState> = IndexMap::default();
-    let work = |scope: &Scope| check_host(scope, &runtime_names, &schemas);
+    let work = |scope: &Scope| check_host(scope, runtime_names, &schemas);
     snapshot.for_hosts(hosts, work, |host, report: HostReport| {
         for layer in report.layers {
             let entry = layers.entry(Arc::as_ptr(&layer.vars).addr());
@@ -95,6 +139,10 @@ pub fn check(
         Ok(())
     })?;
 
+    if let Some(playbook) = &playbook {
+        playbook.report(&mut failures, &mut findings);
+    }
+
     let layers: Vec<UsedLayer> = layers.into_values().collect();
     let files = SourceFile::read_all(snapshot, &layers);
     let project = CheckedProject {
@@ -102,7 +150,8 @@ pub fn check(
         hosts,
         layers: &layers,
         files: &files,
-        runtime_names: &runtime_names,
+        runtime_names,
+playbook,
     };
     for code in Code::ALL {
         if let Finder::Project(find) = code.finder() {
@@ -110,9 +159,7 @@ pub fn check(
         }
     }
 
-    let mut findings = findings.finish(snapshot.inventory());
-    silences.apply(&mut findings);
-    Ok(findings)
+    Ok((findings, failures.unchecked.into_values().collect()))
 }
 
 fn check_host(
@@ -130,5 +177,11 @@ fn check_host(
             problems.extend(find(&host)?.into_iter().map(|problem| (code, problem)));
         }
     }
-    Ok(HostReport { layers, failures: resolved.failures, problems })
+    // The walk judges the variables of plays and roles, in the scope of each task.
+    let mut failures = resolved.failures;
+    failures.retain(|error| {
+        let definitions = scope.definitions(error.variable().unwrap_or_default());
+        !definitions.first().is_some_and(|winner| is_of_play(winner.layer.rank))
+    });
+    Ok(HostReport { layers, failures, problems })
 }

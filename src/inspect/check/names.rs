@@ -15,17 +15,6 @@ pub(super) struct Name {
 }
 
 impl Name {
-    pub fn of(parts: &[Part]) -> Self {
-        let mut name = Self::default();
-        for part in parts {
-            match part {
-                Part::Text(text) => name.push(text),
-                _ => name.has_gap = true,
-            }
-        }
-        name
-    }
-
     /// The names in a text such as `web, rack_{{ rack }}`.
     pub fn list(parts: &[Part]) -> Vec<Self> {
         let (mut names, mut current) = (Vec::new(), Self::default());

@@ -1,7 +1,6 @@
 //! Finds a project's files, and tells what each one is.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use foldhash::HashSet;
 use glob::{MatchOptions, Pattern};
@@ -84,10 +83,11 @@ impl Index {
             }
         }
 
-        let mut index = Self { files, ..Self::default() };
+        let mut index = Self::default();
         for found in read.into_values().chain(sources(snapshot)?) {
             index.references.extend(found.references);
             index.words.extend(found.words);
+            index.locals.extend(found.locals);
             index.faults.extend(found.faults);
         }
         Ok(index)
@@ -238,7 +238,8 @@ fn read_file(file: &Path, content: &Content, loader: &Loader) -> Found {
 fn sources(snapshot: &Snapshot) -> Result<Vec<Found>> {
     let (loader, inventory) = (snapshot.loader(), snapshot.inventory());
     let mut maps = vec![(Holder::Variables, snapshot.extra_vars().clone())];
-    maps.extend(inventory.groups().map(|group| (Holder::Inventory, Arc::clone(group.vars()))));
+    let of_groups = inventory.groups().flat_map(|group| group.layers());
+    maps.extend(of_groups.map(|layer| (Holder::Inventory, layer.vars.clone())));
     for host in inventory.hosts() {
         let layers = inventory.layers(host)?;
         let own = layers.iter().filter(|layer| layer.rank == Rank::InventoryHost);

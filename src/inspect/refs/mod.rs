@@ -8,7 +8,6 @@ mod reader;
 mod tasks;
 
 use std::ops::Range;
-use std::path::PathBuf;
 
 use foldhash::HashSet;
 use glob::Pattern;
@@ -19,7 +18,7 @@ use crate::store::Snapshot;
 use crate::template::Guard;
 use crate::value::{Map, Origin, Value};
 pub(super) use files::Known;
-pub(super) use reader::{DELIMITERS, glob_of};
+pub(super) use reader::DELIMITERS;
 
 /// A place where a variable is defined or used.
 #[derive(Clone, Debug)]
@@ -37,8 +36,6 @@ pub struct Reference {
     pub span: Option<Range<usize>>,
     /// Why a use does without the variable, if it does.
     pub(super) guard: Option<Guard>,
-    /// Whether a `when`, a loop or a branch of its template may pass it by.
-    pub(super) is_conditional: bool,
 }
 
 /// What holds a [`Reference`].
@@ -49,8 +46,10 @@ pub enum Holder {
     Inventory,
     /// Any other file of variables, a `vars` keyword, a prompt or the extra variables.
     Variables,
-    /// A parameter of a role, or an option in its `argument_specs`.
+    /// A parameter of a role.
     Parameter,
+    /// An option in a role's `argument_specs`.
+    ArgumentSpec,
     /// A task or a play: its arguments and keywords, `set_fact`, `register` or `loop_var`.
     Task,
     /// `when`, `until`, `assert` and their kin.
@@ -66,6 +65,7 @@ impl Holder {
             Self::Inventory => "inventory",
             Self::Variables => "variables",
             Self::Parameter => "parameter",
+            Self::ArgumentSpec => "argument_specs",
             Self::Task => "task",
             Self::Condition => "condition",
             Self::Template => "template",
@@ -115,8 +115,8 @@ pub(super) struct Index {
     pub words: HashSet<String>,
     /// The templates that don't parse.
     pub faults: Vec<Error>,
-    /// Every file of the project, also those that weren't read.
-    pub files: Vec<PathBuf>,
+    /// The names that templates set for themselves, and for those that they include.
+    pub locals: HashSet<String>,
 }
 
 /// Every definition and use of the variables that `name` matches, which may be a glob.

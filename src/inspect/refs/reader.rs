@@ -26,6 +26,7 @@ pub(in crate::inspect) const DELIMITERS: [&str; 6] = [
 pub(super) struct Found {
     pub references: Vec<Reference>,
     pub words: Vec<String>,
+    pub locals: Vec<String>,
     pub faults: Vec<Error>,
     pub mentions: Vec<Mention>,
 }
@@ -39,8 +40,6 @@ pub(super) struct Mention {
 pub(super) struct Reader<'a> {
     pub loader: &'a Loader,
     pub found: Found,
-    /// Whether a `when` or a loop is around what is being read.
-    pub is_conditional: bool,
     source: Source,
     text: &'a str,
     is_secret: bool,
@@ -53,7 +52,7 @@ impl<'a> Reader<'a> {
         let mut line_starts = vec![0];
         line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
         let (found, syntax) = (Found::default(), OnceCell::new());
-        Self { loader, found, is_conditional: false, source, text, is_secret, line_starts, syntax }
+        Self { loader, found, source, text, is_secret, line_starts, syntax }
     }
 
     pub fn file(&mut self, content: &Content) {
@@ -125,7 +124,6 @@ impl<'a> Reader<'a> {
             origin,
             span,
             guard: None,
-            is_conditional: self.is_conditional,
         });
     }
 
@@ -172,29 +170,29 @@ impl<'a> Reader<'a> {
         locate: impl Fn(&Self, Range<usize>) -> Option<Range<usize>>,
         start: Option<Origin>,
     ) {
-        let mut add = |name: String, operand: &Operand, guard, is_in_branch: bool| {
+        let mut add = |name: String, operand: &Operand, guard| {
             let mut span = operand.span.clone();
             if operand.text().is_some_and(|text| text.len() + 2 == span.len()) {
                 span = span.start + 1..span.end - 1;
             }
             let (origin, span) = self.place(locate(self, span), start.unwrap_or(self.source.line(0)));
-            let is_conditional = self.is_conditional || is_in_branch;
             let reference =
-                Reference { name, is_definition: false, holder, origin, span, guard, is_conditional };
+                Reference { name, is_definition: false, holder, origin, span, guard };
             self.found.references.push(reference);
         };
         for read in &references.variables {
-            add(glob_of_parts(&read.name.parts), &read.name, read.guard, !read.branches.is_empty());
+            add(glob_of_parts(&read.name.parts), &read.name, read.guard);
         }
         for call in references.plugins.iter().filter(|call| searches_names(call)) {
             for pattern in &call.arguments {
                 let words = pattern.text().unwrap_or_default().split(|letter| !is_in_name(letter));
                 if let Some(longest) = words.max_by_key(|word| word.len()).filter(|it| it.len() > 1) {
-                    add(format!("*{longest}*"), pattern, Some(Guard::Default), true);
+                    add(format!("*{longest}*"), pattern, Some(Guard::Default));
                 }
             }
         }
 
+        self.found.locals.extend(references.locals.iter().map(ToString::to_string));
         for file in &references.files {
             self.mention(glob_of_parts(&file.name.parts), Content::Template(None));
         }
@@ -208,9 +206,6 @@ impl<'a> Reader<'a> {
                     Some(text) => self.words_of(text),
                     None => {}
                 }
-                // The lookup's `template_vars` are variables in its file.
-                let given = operand.constant.as_ref().and_then(Value::as_map);
-                self.found.words.extend(given.into_iter().flat_map(Map::names).map(String::from));
             }
         }
     }
@@ -266,7 +261,7 @@ fn searches_names(call: &PluginCall) -> bool {
 }
 
 /// The text that a value comes to, with `*` for each part that is computed.
-pub(in crate::inspect) fn glob_of(value: &Value, loader: &Loader) -> String {
+pub(super) fn glob_of(value: &Value, loader: &Loader) -> String {
     let Kind::Template(source) = value.kind() else { return value.text().into_owned() };
     match Template::references(source, Form::Inline, loader) {
         Ok(references) => glob_of_parts(&references.output),

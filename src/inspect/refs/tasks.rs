@@ -4,7 +4,7 @@ use super::Holder;
 use super::files::Content;
 use super::reader::{DELIMITERS, Reader, glob_of};
 use crate::format;
-use crate::playbook::{Call, Keyword};
+use crate::playbook::{Call, is_keyword};
 use crate::template::{Form, Guard, builtin_name};
 use crate::value::{Map, Value};
 
@@ -15,13 +15,9 @@ impl Reader<'_> {
     /// A list of plays, blocks or tasks. Their keywords don't clash, so one reader does for all.
     pub fn tasks(&mut self, list: &Value) {
         for fields in list.children().filter_map(Value::as_map) {
-            let outer = self.is_conditional;
-            self.is_conditional |=
-                fields.names().any(|key| matches!(key, "when" | "loop") || key.starts_with("with_"));
             for (key, value) in fields.iter() {
                 self.field(builtin_name(&key.text()), value);
             }
-            self.is_conditional = outer;
         }
     }
 
@@ -31,7 +27,7 @@ impl Reader<'_> {
         }
         for entry_point in document.get("argument_specs").into_iter().flat_map(Value::children) {
             for key in entry_point.get("options").and_then(Value::as_map).into_iter().flat_map(Map::keys) {
-                self.define(&key.text(), key, Holder::Parameter);
+                self.define(&key.text(), key, Holder::ArgumentSpec);
             }
         }
     }
@@ -78,7 +74,7 @@ impl Reader<'_> {
             };
             for (key, value) in fields.iter() {
                 let name = key.text();
-                if matches!(&*name, "role" | "name" | "vars") || Keyword::from_key(key).is_some() {
+                if matches!(&*name, "role" | "name" | "vars") || key.as_str().is_some_and(is_keyword) {
                     self.field(&name, value);
                 } else {
                     self.variable(key, value, Holder::Parameter);

@@ -35,6 +35,8 @@ pub(crate) struct References {
     pub plugins: Vec<PluginCall>,
     /// What `include`, `import`, `from` and `extends` name.
     pub files: Vec<FileUse>,
+    /// The names that it sets, in any scope or branch.
+    pub locals: Vec<ArcStr>,
     /// What the template writes.
     pub output: Vec<Part>,
 }

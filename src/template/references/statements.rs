@@ -228,6 +228,7 @@ impl<'a> Walker<'a> {
 
     /// If the top level starts by setting a name, even the macros above that see the local.
     fn bind(&mut self, name: &'a str) {
+        self.found.locals.push(name.into());
         if self.locals.len() == 1 && !self.read_at_top.contains(name) {
             self.set_later.extend(self.read_inside.remove(name).unwrap_or_default());
         }

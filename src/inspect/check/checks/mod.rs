@@ -2,12 +2,14 @@
 
 mod duplicate_key;
 mod lossy_type;
+mod misspelt;
 mod name_order_tie;
 mod never_wins;
 mod not_inherited;
 mod priority_ignored;
 mod schema;
 mod unread_file;
+mod unused;
 
 pub(super) use schema::Schemas;
 
@@ -17,7 +19,7 @@ use Finder::{EachHost, Project, Resolver};
 
 /// What finds the problems of one kind.
 pub(super) enum Finder {
-    /// They are the resolver's own errors, which `failures` sorts.
+    /// They are the errors of the resolver and of the walk, which `failures` sorts.
     Resolver,
     /// It is called for each host, on every core.
     EachHost(fn(&CheckedHost) -> Result<Vec<Error>>),
@@ -85,4 +87,12 @@ checks! {
         "A group's priority is set where it has no effect.";
     NotInherited, "not-inherited", Warning, Project(not_inherited::find),
         "A KubeKey group's variables don't reach its child groups' hosts.";
+    Unused, "unused", Warning, Project(unused::find),
+        "Nothing can read an inventory variable.";
+    Misspelt, "misspelt", Warning, Project(misspelt::find),
+        "A name that nothing defines is one letter off a variable's.";
+    MissingFile, "missing-file", Error, Resolver,
+        "A role or a file that the playbook needs doesn't exist.";
+    PlaybookError, "playbook-error", Error, Resolver,
+        "A play or a task isn't valid.";
 }

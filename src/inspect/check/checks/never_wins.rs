@@ -115,9 +115,11 @@ fn hidden_on<'l>(
 }
 
 /// What `all` sets is the fallback for hosts to come, which groups and hosts ordinarily override.
+/// So do extra variables.
 fn is_default_for(low: &Layer, high: &Layer) -> bool {
     let is_of_all = |layer: &Layer| is_of_group(layer.rank) && layer.owner == "all";
-    is_of_all(low) && !is_of_all(high) && (is_of_host(high.rank) || is_of_group(high.rank))
+    let overrides = is_of_host(high.rank) || is_of_group(high.rank) || high.rank == Rank::Extra;
+    is_of_all(low) && !is_of_all(high) && overrides
 }
 
 /// A host is checked in one play. Another that doesn't set the variable sees the inventory's value.

@@ -24,7 +24,7 @@ pub(super) fn find(host: &CheckedHost) -> Result<Vec<Error>> {
     let Some(play) = host.scope.play()? else { return Ok(problems) };
     let roles = match play.body(host.scope.snapshot().loader()) {
         Ok(body) => &body.roles,
-        // `RuntimeNames` has warned that the tasks can't be read.
+        // The walk reports that the tasks can't be read.
         Err(_) => &play.roles,
     };
     for listed in roles {

@@ -1,0 +1,39 @@
+//! Names that look like typing errors, in the branches that the checked hosts don't take.
+
+use crate::error::{Error, Result};
+use crate::inspect::check::{CheckedProject, Code, Findings};
+
+/// Shorter names are often one letter apart by chance.
+const SHORTEST_NAME: usize = 5;
+
+pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
+    let Some(playbook) = &project.playbook else { return Ok(()) };
+    let names = playbook.names;
+    for used in playbook.index.references.iter().filter(|it| !it.is_definition && it.guard.is_none()) {
+        let name = used.name.as_str();
+        if name.len() < SHORTEST_NAME
+            || names.defined.contains(name)
+            || names.may_be_provided(name)
+            || project.runtime_names.has_variable(name)
+            || !playbook.walked.reaches(used.origin)
+            || findings.has_undefined(name, used.origin.source())
+        {
+            continue;
+        }
+        let known = names.defined.iter().filter(|known| is_slip_for(name, known));
+        if let Some(meant) = known.min() {
+            let problem = Error::invalid(format!("nothing in the project defines '{name}'"))
+                .with_hint(format!("did you mean '{meant}'?"));
+            findings.add(Code::Misspelt, problem.at(used.origin).in_variable(name), &[]);
+        }
+    }
+    Ok(())
+}
+
+/// One letter is wrong, missing, extra or out of turn. Names that differ in a digit are a series.
+pub(super) fn is_slip_for(written: &str, meant: &str) -> bool {
+    let letters = |name: &'_ str| name.replace(|letter: char| letter.is_ascii_digit(), "");
+    written.len().abs_diff(meant.len()) <= 1
+        && strsim::osa_distance(written, meant) == 1
+        && letters(written) != letters(meant)
+}

@@ -1,0 +1,193 @@
+//! Follows the walk of a playbook, and keeps what would fail.
+
+mod reads;
+mod tasks;
+mod verdicts;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use indexmap::IndexSet;
+
+use super::runtime_names::RuntimeNames;
+use crate::error::{Error, Result};
+use crate::flow::{self, Certainty, PlayEnd, Step, Visitor, WalkOptions};
+use crate::inspect::refs::Known;
+use crate::inventory::HostId;
+use crate::layer::Rank;
+use crate::playbook::{Included, Playbook, Role, Task, tasks_in};
+use crate::store::Snapshot;
+use crate::value::{Map, Origin};
+use reads::Reads;
+pub(super) use verdicts::CheckedPlaybook;
+
+/// What the walk of a playbook has shown.
+#[derive(Default)]
+pub(super) struct Walked {
+    pub problems: Vec<Problem>,
+    /// The variables of plays and roles that fail at the end of a play, whether or not a task
+    /// reads them.
+    pub failing_variables: Vec<(HostId, Error)>,
+    /// The includes and templates whose files only a run knows.
+    pub unfollowed: Vec<Error>,
+    pub known: Known,
+    pub names: RuntimeNames,
+}
+
+/// What fails a task, or the reading of a play.
+pub(super) struct Problem {
+    pub error: Error,
+    pub host: Option<HostId>,
+    /// Whether a run is sure to come to it.
+    pub is_certain: bool,
+}
+
+impl Walked {
+    /// Also gives the store at the end, whose inventory has the hosts that tasks add.
+    pub fn new(
+        snapshot: &Snapshot,
+        playbook: &Playbook,
+        hosts: &[HostId],
+    ) -> Result<(Self, Arc<Snapshot>)> {
+        let mut left_out: HashSet<HostId> = snapshot.inventory().hosts().collect();
+        for host in hosts {
+            left_out.remove(host);
+        }
+        let mut checker = Checker {
+            snapshot,
+            left_out,
+            walked: Self { names: RuntimeNames::of_any_run(snapshot), ..Self::default() },
+            reads: Reads::default(),
+            tasks: HashSet::default(),
+            layers: HashSet::default(),
+        };
+        // A play that has no hosts is still a part of the playbook.
+        for play in playbook.plays() {
+            checker.walked.known.documents.insert(play.file.clone());
+            checker.note_roles(&play.roles);
+            let Ok(body) = play.body(snapshot.loader()) else { continue };
+            for task in body.sections().flat_map(tasks_in) {
+                checker.note_task(task);
+            }
+        }
+        let end = flow::walk(snapshot, playbook, &WalkOptions::default(), &mut checker)?;
+        Ok((checker.walked, end))
+    }
+
+    /// Whether a file belongs to the playbook or to one of its roles.
+    pub fn reaches(&self, origin: Origin) -> bool {
+        let Some(file) = origin.source().name() else { return false };
+        let Known { roles, documents, templates } = &self.known;
+        let is_test = |role: &PathBuf| ["molecule", "tests"].iter().any(|it| file.starts_with(role.join(it)));
+        documents.contains(&*file)
+            || templates.contains(&*file)
+            || file.ancestors().find_map(|folder| roles.get(folder)).is_some_and(|it| !is_test(it))
+    }
+}
+
+struct Checker<'s> {
+    snapshot: &'s Snapshot,
+    left_out: HashSet<HostId>,
+    walked: Walked,
+    reads: Reads,
+    /// The tasks that were noted, by their file, line and column.
+    tasks: HashSet<(Origin, Option<usize>)>,
+    /// The layers that each host's variables were resolved for, by their first variable.
+    layers: HashSet<(HostId, Origin)>,
+}
+
+impl Checker<'_> {
+    fn note_roles(&mut self, roles: &[Arc<Role>]) {
+        for listed in roles {
+            for role in listed.all_dependencies().into_iter().chain([listed]) {
+                if self.walked.known.roles.insert(role.path.clone()) {
+                    self.walked.names.add_role(role);
+                }
+            }
+        }
+    }
+
+    fn note_task(&mut self, task: &Task) {
+        if self.tasks.insert((task.origin, task.origin.column())) {
+            self.walked.known.documents.extend(task.frame.files.last().cloned());
+            self.walked.names.add_task(task, self.snapshot.loader());
+            self.note_roles(&task.frame.roles);
+        }
+    }
+
+    fn note_files_of(&mut self, vars: &Map) {
+        let sources: IndexSet<_> = vars.keys().map(|name| name.origin().source()).collect();
+        let files = sources.into_iter().filter_map(|source| source.name());
+        self.walked.known.documents.extend(files.map(|file| file.to_path_buf()));
+    }
+}
+
+impl Visitor for Checker<'_> {
+    fn watches(&self, host: HostId) -> bool {
+        !self.left_out.contains(&host)
+    }
+
+    fn task(&mut self, step: &Step) -> Result<()> {
+        self.note_task(step.task);
+        tasks::check(step, &mut self.reads, &mut self.walked);
+        Ok(())
+    }
+
+    fn sets(&mut self, _: &Task, _: HostId, vars: &Map, _: &Certainty) {
+        self.note_files_of(vars);
+        self.walked.names.add_variables(vars);
+    }
+
+    fn included(&mut self, _: &Task, included: &Included) -> Result<()> {
+        self.note_roles(&included.roles);
+        for task in included.sections().flat_map(tasks_in) {
+            self.note_task(task);
+        }
+        Ok(())
+    }
+
+    fn unfollowed(&mut self, step: &Step, why: &Error) -> Result<()> {
+        let what = format!("what {} reads", step.task.call.module.shown());
+        let error = Error::new(why.kind(), why.message()).context(what);
+        self.walked.unfollowed.push(error.at(step.task.origin));
+        Ok(())
+    }
+
+    fn fault(&mut self, error: Error) -> Result<()> {
+        let host = error.host().and_then(|name| self.snapshot.inventory().host(name));
+        if host.is_none_or(|host| self.watches(host)) {
+            // `task` has already told how sure a host is to come to a fault of its own.
+            self.walked.problems.push(Problem { is_certain: error.host().is_none(), error, host });
+        }
+        Ok(())
+    }
+
+    fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
+        let scope = match end.scope() {
+            Ok(scope) => scope,
+            Err(error) => return self.fault(error),
+        };
+        for layer in scope.layers().filter(|layer| is_of_play(layer.rank)) {
+            let Some(first) = layer.vars.keys().next() else { continue };
+            if !self.layers.insert((end.host, first.origin())) {
+                continue;
+            }
+            self.note_files_of(&layer.vars);
+            if !matches!(layer.rank, Rank::RoleDefaults | Rank::RoleVars) {
+                self.walked.names.add_variables(&layer.vars);
+            }
+            for (name, _) in layer.vars.iter().filter(|(_, value)| value.is_pending()) {
+                if let Err(error) = scope.variable(&name.text()) {
+                    self.walked.failing_variables.push((end.host, error));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether plays and roles own the layers of this rank.
+pub(super) fn is_of_play(rank: Rank) -> bool {
+    matches!(rank, Rank::RoleDefaults | Rank::RoleVars | Rank::PlayVars | Rank::VarsFiles)
+}
