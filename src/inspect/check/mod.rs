@@ -70,7 +70,11 @@ struct HostReport {
 }
 
 /// The findings of [`check_report`]. What can't be checked is a warning of the snapshot's loader.
-pub fn check(snapshot: &Snapshot, hosts: &[HostId], progress: impl FnMut()) -> Result<Vec<Finding>> {
+pub fn check(
+    snapshot: &Snapshot,
+    hosts: &[HostId],
+    progress: impl FnMut(),
+) -> Result<Vec<Finding>> {
     let report = check_report(snapshot, hosts, progress)?;
     for warning in report.unchecked {
         snapshot.loader().warn(warning);
@@ -102,7 +106,8 @@ pub fn check_report(
             }
             let names = ProjectNames::new(&index);
             let playbook = Some(CheckedPlaybook::new(&walked, &index, &names));
-            let (findings, unchecked) = find_all(snapshot, hosts, &walked.names, playbook, progress)?;
+            let (findings, unchecked) =
+                find_all(snapshot, hosts, &walked.names, playbook, progress)?;
             Report { findings: findings.finish(end.inventory()), unchecked }
         }
     };
@@ -130,7 +135,11 @@ fn find_all(
             entry.or_insert_with(|| UsedLayer { layer, hosts: Vec::new() }).hosts.push(host);
         }
         for error in report.failures {
-            failures.report(host, error, &mut findings);
+            // If this playbook's tasks need such an input, the walk has said so.
+            let is_input = |name| playbook.as_ref().is_some_and(|it| it.names.is_input(name));
+            if !error.missing_variable().is_some_and(is_input) {
+                failures.report(host, error, &mut findings);
+            }
         }
         for (code, problem) in report.problems {
             findings.add(code, problem, &[host]);
@@ -145,14 +154,8 @@ fn find_all(
 
     let layers: Vec<UsedLayer> = layers.into_values().collect();
     let files = SourceFile::read_all(snapshot, &layers);
-    let project = CheckedProject {
-        snapshot,
-        hosts,
-        layers: &layers,
-        files: &files,
-        runtime_names,
-playbook,
-    };
+    let project =
+        CheckedProject { snapshot, hosts, layers: &layers, files: &files, runtime_names, playbook };
     for code in Code::ALL {
         if let Finder::Project(find) = code.finder() {
             find(&project, &mut findings)?;

@@ -5,12 +5,13 @@ use glob::Pattern;
 
 use crate::inspect::refs::{Holder, Index};
 use crate::template::Guard;
+use crate::value::Source;
 
 #[derive(Default)]
 pub(super) struct ProjectNames<'i> {
     pub defined: HashSet<&'i str>,
-    /// How many places read each name.
-    pub uses: HashMap<&'i str, usize>,
+    /// The files that read each name.
+    pub uses: HashMap<&'i str, HashSet<Source>>,
     /// The names that a task sets, or that a template has as its own.
     set_on_the_way: HashSet<&'i str>,
     /// The names that something asks `is defined` of.
@@ -36,7 +37,7 @@ impl<'i> ProjectNames<'i> {
                     }
                 }
                 (None, false) => {
-                    *names.uses.entry(name).or_default() += 1;
+                    names.uses.entry(name).or_default().insert(reference.origin.source());
                     if reference.guard == Some(Guard::Test) {
                         names.tested.insert(name);
                     }
@@ -48,6 +49,12 @@ impl<'i> ProjectNames<'i> {
 
     pub fn is_used(&self, name: &str) -> bool {
         self.uses.contains_key(name) || self.partly_used.iter().any(|names| names.matches(name))
+    }
+
+    /// Whether so many files read it that it is no slip, but something that `-e` gives to the
+    /// playbooks that need it.
+    pub fn is_input(&self, name: &str) -> bool {
+        self.uses.get(name).is_some_and(|files| files.len() > 2)
     }
 
     /// Whether what only a run decides may also decide that the name exists, or isn't needed.

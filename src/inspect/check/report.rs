@@ -25,12 +25,14 @@ impl Report {
     /// Adds the report on another playbook of the same inventory.
     pub fn merge(&mut self, other: Self) {
         // These say that something has no effect, which one playbook that it has an effect in ends.
-        let needs_both = |it: &Finding| matches!(it.code, Code::NeverWins | Code::UnreadFile | Code::Unused);
+        let needs_both =
+            |it: &Finding| matches!(it.code, Code::NeverWins | Code::UnreadFile | Code::Unused);
         let is_same = |a: &Finding, b: &Finding| {
             (a.code, a.origin, &a.variable) == (b.code, b.origin, &b.variable)
                 && (needs_both(a) || a.message == b.message)
         };
-        self.findings.retain(|own| !needs_both(own) || other.findings.iter().any(|it| is_same(own, it)));
+        self.findings
+            .retain(|own| !needs_both(own) || other.findings.iter().any(|it| is_same(own, it)));
         for finding in other.findings {
             match self.findings.iter_mut().find(|own| is_same(own, &finding)) {
                 Some(own) => {

@@ -17,7 +17,13 @@ const FACT_PREFIXES: [&str; 5] =
     ["ansible_", "facter_", "ohai_", "getent_", "discovered_interpreter_"];
 const KUBEKEY_FACTS: [&str; 3] = ["os", "process", "network"];
 const SET_BY_A_RUN: [&str; 17] = [
-"template_host","template_uid","template_path","template_fullpath","template_destpath","template_run_date","template_mtime",
+    "template_host",
+    "template_uid",
+    "template_path",
+    "template_fullpath",
+    "template_destpath",
+    "template_run_date",
+    "template_mtime",
     "item",
     "role_name",
     "role_names",

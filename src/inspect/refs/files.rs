@@ -200,7 +200,8 @@ fn mentioned_files(
     files: &[PathBuf],
     loader: &Loader,
 ) -> Vec<PathBuf> {
-    let subfolder = if matches!(mention.content, Content::Template(_)) { "templates" } else { "vars" };
+    let subfolder =
+        if matches!(mention.content, Content::Template(_)) { "templates" } else { "vars" };
     let own_folders = from.ancestors().skip(1).take_while(|folder| !tops.contains(*folder));
     let folders = own_folders.chain(tops.iter().map(PathBuf::as_path));
     let folders = folders.flat_map(|folder| [folder.join(subfolder), folder.to_owned()]);

@@ -97,7 +97,8 @@ impl<'a> Reader<'a> {
 
     /// A map of variables, or a list of such maps.
     pub fn variables(&mut self, vars: &Value, holder: Holder) {
-        for (key, value) in vars.one_or_many().iter().filter_map(Value::as_map).flat_map(Map::iter) {
+        for (key, value) in vars.one_or_many().iter().filter_map(Value::as_map).flat_map(Map::iter)
+        {
             self.variable(key, value, holder);
         }
     }
@@ -131,7 +132,9 @@ impl<'a> Reader<'a> {
     pub fn templates(&mut self, value: &Value, holder: Holder) {
         match value.kind() {
             Kind::Template(_) => self.scalar(value, Form::Inline, holder),
-            Kind::Str(text) if text.chars().all(is_in_name) => self.found.words.push(text.to_string()),
+            Kind::Str(text) if text.chars().all(is_in_name) => {
+                self.found.words.push(text.to_string())
+            }
             _ => {
                 for child in value.children() {
                     self.templates(child, holder);
@@ -147,6 +150,11 @@ impl<'a> Reader<'a> {
         let references = match Template::references(source, form, self.loader) {
             Ok(references) => references,
             Err(_) if self.is_secret || value.is_secret() => return,
+            // Before ansible-core 2.19, a condition is rendered and then evaluated.
+            Err(_) if form == Form::Condition && value.is_pending() => {
+                self.words_of(source);
+                return self.scalar(value, Form::Inline, holder);
+            }
             Err(error) => {
                 self.words_of(source);
                 return self.found.faults.push(error.at(value.origin()));
@@ -175,9 +183,9 @@ impl<'a> Reader<'a> {
             if operand.text().is_some_and(|text| text.len() + 2 == span.len()) {
                 span = span.start + 1..span.end - 1;
             }
-            let (origin, span) = self.place(locate(self, span), start.unwrap_or(self.source.line(0)));
-            let reference =
-                Reference { name, is_definition: false, holder, origin, span, guard };
+            let (origin, span) =
+                self.place(locate(self, span), start.unwrap_or(self.source.line(0)));
+            let reference = Reference { name, is_definition: false, holder, origin, span, guard };
             self.found.references.push(reference);
         };
         for read in &references.variables {
@@ -186,7 +194,8 @@ impl<'a> Reader<'a> {
         for call in references.plugins.iter().filter(|call| searches_names(call)) {
             for pattern in &call.arguments {
                 let words = pattern.text().unwrap_or_default().split(|letter| !is_in_name(letter));
-                if let Some(longest) = words.max_by_key(|word| word.len()).filter(|it| it.len() > 1) {
+                if let Some(longest) = words.max_by_key(|word| word.len()).filter(|it| it.len() > 1)
+                {
                     add(format!("*{longest}*"), pattern, Some(Guard::Default));
                 }
             }

@@ -26,7 +26,9 @@ impl Reader<'_> {
             self.roles(dependencies);
         }
         for entry_point in document.get("argument_specs").into_iter().flat_map(Value::children) {
-            for key in entry_point.get("options").and_then(Value::as_map).into_iter().flat_map(Map::keys) {
+            for key in
+                entry_point.get("options").and_then(Value::as_map).into_iter().flat_map(Map::keys)
+            {
                 self.define(&key.text(), key, Holder::ArgumentSpec);
             }
         }
@@ -74,7 +76,9 @@ impl Reader<'_> {
             };
             for (key, value) in fields.iter() {
                 let name = key.text();
-                if matches!(&*name, "role" | "name" | "vars") || key.as_str().is_some_and(is_keyword) {
+                if matches!(&*name, "role" | "name" | "vars")
+                    || key.as_str().is_some_and(is_keyword)
+                {
                     self.field(&name, value);
                 } else {
                     self.variable(key, value, Holder::Parameter);
@@ -112,7 +116,8 @@ impl Reader<'_> {
                     self.mention(files, Content::Variables(Holder::Variables));
                 }
                 ("template", "src") => {
-                    let is_delimiter = |(key, _): &(Value, Value)| DELIMITERS.contains(&&*key.text());
+                    let is_delimiter =
+                        |(key, _): &(Value, Value)| DELIMITERS.contains(&&*key.text());
                     let settings = args.cloned().filter(is_delimiter).collect();
                     self.mention_file(value, Content::Template(Some(settings)));
                 }

@@ -177,7 +177,13 @@ impl<'a> Walker<'a> {
         self.read(name, keys, through_hostvars, guard);
     }
 
-    fn read(&mut self, name: Operand, keys: Vec<Option<Step>>, through_hostvars: bool, guard: Option<Guard>) {
+    fn read(
+        &mut self,
+        name: Operand,
+        keys: Vec<Option<Step>>,
+        through_hostvars: bool,
+        guard: Option<Guard>,
+    ) {
         let branches = self.branches.clone();
         let mut read = VariableRead { name, keys, through_hostvars, guard, branches };
         let is_known = |name: &str| self.known_to_exist.iter().any(|known| known == name);

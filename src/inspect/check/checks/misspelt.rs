@@ -2,17 +2,24 @@
 
 use crate::error::{Error, Result};
 use crate::inspect::check::{CheckedProject, Code, Findings};
+use crate::inventory::MAGIC_NAMES;
 
 /// Shorter names are often one letter apart by chance.
 const SHORTEST_NAME: usize = 5;
+/// The variables that no file defines, beside those of the inventory and of a run.
+const BUILT_IN: [&str; 3] = ["groups", "hostvars", "playbook_dir"];
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
     let Some(playbook) = &project.playbook else { return Ok(()) };
     let names = playbook.names;
-    for used in playbook.index.references.iter().filter(|it| !it.is_definition && it.guard.is_none()) {
+    let mut defined = names.defined.clone();
+    defined.extend(BUILT_IN.into_iter().chain(MAGIC_NAMES));
+    for used in
+        playbook.index.references.iter().filter(|it| !it.is_definition && it.guard.is_none())
+    {
         let name = used.name.as_str();
         if name.len() < SHORTEST_NAME
-            || names.defined.contains(name)
+            || defined.contains(name)
             || names.may_be_provided(name)
             || project.runtime_names.has_variable(name)
             || !playbook.walked.reaches(used.origin)
@@ -20,7 +27,7 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
         {
             continue;
         }
-        let known = names.defined.iter().filter(|known| is_slip_for(name, known));
+        let known = defined.iter().filter(|known| is_slip_for(name, known));
         if let Some(meant) = known.min() {
             let problem = Error::invalid(format!("nothing in the project defines '{name}'"))
                 .with_hint(format!("did you mean '{meant}'?"));

@@ -51,7 +51,7 @@ fn plays_with_targets(snapshot: &Snapshot) -> Vec<PlayTargets<'_>> {
     };
     let targets = |play: &Play| {
         let terms: Option<Vec<&str>> = play.hosts.one_or_many().iter().map(Value::as_str).collect();
-        let hosts = snapshot.inventory().select(&terms?.join(",")).ok()?;
+        let hosts = snapshot.inventory().select_quietly(&terms?.join(",").into()).ok()?;
         Some(HashSet::from_iter(hosts))
     };
     playbook.plays().iter().map(|play| PlayTargets { play, hosts: targets(play) }).collect()

@@ -33,7 +33,10 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
     let (index, names) = (playbook.index, playbook.names);
     // Where any name could be read, only a likely typing error is worth a warning.
     let is_open = playbook.has_gaps
-        || index.references.iter().any(|it| !it.is_definition && it.is_any_name() && playbook.walked.reaches(it.origin));
+        || index
+            .references
+            .iter()
+            .any(|it| !it.is_definition && it.is_any_name() && playbook.walked.reaches(it.origin));
     report_each(project, findings, |name| {
         if names.is_used(name) || index.words.contains(name) {
             return None;

@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use indexmap::IndexSet;
 
 use super::runtime_names::RuntimeNames;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::flow::{self, Certainty, PlayEnd, Step, Visitor, WalkOptions};
 use crate::inspect::refs::Known;
 use crate::inventory::HostId;
@@ -79,7 +79,8 @@ impl Walked {
     pub fn reaches(&self, origin: Origin) -> bool {
         let Some(file) = origin.source().name() else { return false };
         let Known { roles, documents, templates } = &self.known;
-        let is_test = |role: &PathBuf| ["molecule", "tests"].iter().any(|it| file.starts_with(role.join(it)));
+        let is_test =
+            |role: &PathBuf| ["molecule", "tests"].iter().any(|it| file.starts_with(role.join(it)));
         documents.contains(&*file)
             || templates.contains(&*file)
             || file.ancestors().find_map(|folder| roles.get(folder)).is_some_and(|it| !is_test(it))
@@ -156,9 +157,10 @@ impl Visitor for Checker<'_> {
 
     fn fault(&mut self, error: Error) -> Result<()> {
         let host = error.host().and_then(|name| self.snapshot.inventory().host(name));
-        if host.is_none_or(|host| self.watches(host)) {
-            // `task` has already told how sure a host is to come to a fault of its own.
-            self.walked.problems.push(Problem { is_certain: error.host().is_none(), error, host });
+        // `task` has judged what a host's task lacks, and knew how sure the host is to get there.
+        let is_judged = error.host().is_some() && error.kind() == ErrorKind::Undefined;
+        if !is_judged && host.is_none_or(|host| self.watches(host)) {
+            self.walked.problems.push(Problem { is_certain: true, error, host });
         }
         Ok(())
     }
@@ -166,6 +168,7 @@ impl Visitor for Checker<'_> {
     fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
         let scope = match end.scope() {
             Ok(scope) => scope,
+            Err(error) if error.is_unknown() => return Ok(()),
             Err(error) => return self.fault(error),
         };
         for layer in scope.layers().filter(|layer| is_of_play(layer.rank)) {

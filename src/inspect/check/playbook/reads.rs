@@ -64,7 +64,9 @@ impl Reads {
     fn file(&mut self, scope: &Scope, file: &Path, syntax: &Map) {
         let (loader, source) = (scope.snapshot().loader(), Source::named(file));
         let Ok(text) = loader.read_text(file) else { return };
-        let Ok(references) = Template::references_of_file(&text.data, syntax, loader) else { return };
+        let Ok(references) = Template::references_of_file(&text.data, syntax, loader) else {
+            return;
+        };
         if text.secret {
             return;
         }

@@ -25,7 +25,15 @@ const RENDERED_KEYWORDS: [Keyword; 7] = [
 /// The fields of a command's result, and the filters, that never give a boolean.
 const OTHER_FIELDS: [&str; 5] = ["rc", "stdout", "stderr", "stdout_lines", "stderr_lines"];
 const OTHER_FILTERS: [&str; 10] = [
-    "length", "count", "int", "list", "trim", "lower", "upper", "string", "regex_search",
+    "length",
+    "count",
+    "int",
+    "list",
+    "trim",
+    "lower",
+    "upper",
+    "string",
+    "regex_search",
     "regex_findall",
 ];
 
@@ -56,7 +64,12 @@ impl TaskCheck<'_, '_> {
             Err(error) => {
                 // A condition that only a run decides may guard what failed.
                 let scope = self.step.scope()?;
-                self.is_certain &= !when().any(|it| scope.condition(it).is_err_and(|why| why.is_unknown()));
+                if when().any(|it| scope.condition(it).is_err_and(|why| why.is_unknown())) {
+                    self.is_certain = false;
+                    if lacks_key(&error) {
+                        return Ok(());
+                    }
+                }
                 return Err(error);
             }
         };
@@ -112,6 +125,7 @@ impl TaskCheck<'_, '_> {
                     self.is_certain = false;
                     self.undecided_condition(scope, condition);
                 }
+                Err(error) if lacks_key(&error) && !self.is_certain => return,
                 Err(error) => return self.report(error),
             }
         }
@@ -123,14 +137,20 @@ impl TaskCheck<'_, '_> {
         if let Some(ending) = self.ending_that_is_no_boolean(scope, condition)
             && scope.condition(&Value::template("1").at(condition.origin())).is_err()
         {
-            let error = Error::template(format!("a condition must be true or false, and '{ending}' is neither"))
-                .with_hint("compare it with something, or add 'is truthy'");
+            let error = Error::template(format!(
+                "a condition must be true or false, and '{ending}' is neither"
+            ))
+            .with_hint("compare it with something, or add 'is truthy'");
             self.report(error.at(condition.origin()));
         }
     }
 
     /// The field or the filter that a whole condition ends with, if that shows its type.
-    fn ending_that_is_no_boolean(&mut self, scope: &Scope, condition: &Value) -> Option<&'static str> {
+    fn ending_that_is_no_boolean(
+        &mut self,
+        scope: &Scope,
+        condition: &Value,
+    ) -> Option<&'static str> {
         let source = condition.as_written()?;
         let references = self.reads.parsed(source, Form::Condition, scope).ok()?;
         for call in references.plugins.iter().filter(|call| call.kind == PluginKind::Filter) {
@@ -140,7 +160,11 @@ impl TaskCheck<'_, '_> {
             }
         }
         match source.trim().parse::<value::VarPath>().ok()?.steps() {
-            [value::Step::Key(key)] if references.variables.len() == 1 && references.plugins.is_empty() && !source.trim().contains(' ') => {
+            [value::Step::Key(key)]
+                if references.variables.len() == 1
+                    && references.plugins.is_empty()
+                    && !source.trim().contains(' ') =>
+            {
                 OTHER_FIELDS.into_iter().find(|field| key == field)
             }
             _ => None,
@@ -149,7 +173,8 @@ impl TaskCheck<'_, '_> {
 
     fn module(&mut self, scope: &Scope, args: &Map) -> Result<()> {
         let call = &self.step.task.call;
-        let is_remote = args.get("remote_src").is_some_and(|flag| python::boolean(flag) != Some(false));
+        let is_remote =
+            args.get("remote_src").is_some_and(|flag| python::boolean(flag) != Some(false));
         match (call.name(), args.get("src")) {
             ("template" | "win_template" | "ansible.windows.win_template", Some(name)) => {
                 self.template(scope, name, args)?;
@@ -158,7 +183,10 @@ impl TaskCheck<'_, '_> {
                 self.local_file(scope, "files", name)?;
             }
             ("assert", _) => {
-                self.conditions(scope, call.args.get("that").map(Value::one_or_many).unwrap_or_default());
+                self.conditions(
+                    scope,
+                    call.args.get("that").map(Value::one_or_many).unwrap_or_default(),
+                );
             }
             // `debug` may be asked for what doesn't exist, but what it shows must render.
             ("debug", _) if let Some(shown) = args.get("var").and_then(Value::as_written) => {
@@ -175,7 +203,8 @@ impl TaskCheck<'_, '_> {
 
     fn template(&mut self, scope: &Scope, name: &Value, args: &Map) -> Result<()> {
         let Some(file) = self.local_file(scope, "templates", name)? else {
-            let error = Error::new(ErrorKind::Unknown, "only a run can tell which file this template is");
+            let error =
+                Error::new(ErrorKind::Unknown, "only a run can tell which file this template is");
             self.walked.unfollowed.push(error.at(self.step.task.origin));
             return Ok(());
         };
@@ -202,7 +231,8 @@ impl TaskCheck<'_, '_> {
         if text.starts_with(['/', '~']) && !is_in_role {
             return Ok(None);
         }
-        let message = format!("the file '{}' was not found in any '{subfolder}' folder", name.shown());
+        let message =
+            format!("the file '{}' was not found in any '{subfolder}' folder", name.shown());
         let written = self.step.task.call.args.get("src").map(Value::origin).unwrap_or_default();
         Err(Error::new(ErrorKind::Io, message).at(written))
     }
@@ -226,4 +256,9 @@ impl TaskCheck<'_, '_> {
             self.walked.problems.push(Problem { error, host, is_certain: self.is_certain });
         }
     }
+}
+
+/// Conditions often come in pairs, of which the first makes sure of the key that the second reads.
+fn lacks_key(error: &Error) -> bool {
+    error.kind() == ErrorKind::Undefined && error.missing_variable().is_none()
 }

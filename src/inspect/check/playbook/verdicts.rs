@@ -33,7 +33,10 @@ impl<'a> CheckedPlaybook<'a> {
         for problem in self.walked.problems.iter().filter(|problem| !self.is_excused(problem)) {
             let code = match problem.error.kind() {
                 ErrorKind::Io => Some(Code::MissingFile),
-                ErrorKind::Syntax | ErrorKind::Invalid | ErrorKind::Limit | ErrorKind::UnknownHost
+                ErrorKind::Syntax
+                | ErrorKind::Invalid
+                | ErrorKind::Limit
+                | ErrorKind::UnknownHost
                     if problem.host.is_none() =>
                 {
                     Some(Code::PlaybookError)
@@ -60,6 +63,7 @@ impl<'a> CheckedPlaybook<'a> {
             Some(Cause::MissingVariable(name)) => {
                 let names = &self.walked.names;
                 !error.variable().is_some_and(|variable| self.names.is_used(variable))
+                    && !self.names.is_input(name)
                     && !names.has_variable(name)
                     && !names.is_optional_input(name, error.origin())
             }
