@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Args, string_or};
+use super::{Args, raw_bytes, string_or};
 use crate::error::{Error, Result};
 
 /// The encoding and the handling of errors that `encode` or `decode` is given.
@@ -57,14 +57,19 @@ pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>
         |mark: bool| if mark { format!("{BYTE_ORDER_MARK}{text}") } else { text.to_owned() };
     let mut out = Vec::with_capacity(text.len());
     match Codec::named(encoding)? {
-        Codec::Utf8 { mark } => return Ok(marked(mark).into_bytes()),
+        Codec::Utf8 { mark: false } => return Ok(raw_bytes::to_bytes(text)),
+        Codec::Utf8 { mark: true } => return Ok(raw_bytes::to_bytes(&marked(true))),
         Codec::Narrow(highest) => {
             for c in text.chars() {
                 match u8::try_from(c) {
                     Ok(byte) if byte <= highest => out.push(byte),
+                    _ if let Some(byte) = raw_bytes::byte_of(c) => out.push(byte),
                     _ => out.extend(stand_in(c, encoding, errors)?.bytes()),
                 }
             }
+        }
+        Codec::Wide { .. } if raw_bytes::are_in(text) => {
+            return Err(Error::template(format!("{encoding} can't hold bytes that aren't UTF-8")));
         }
         Codec::Wide { unit, big_endian, mark } => {
             let codes: Vec<u32> = match unit {

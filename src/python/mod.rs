@@ -15,6 +15,7 @@ mod numbers;
 mod operators;
 mod order;
 mod percent;
+pub(crate) mod raw_bytes;
 pub(crate) mod regex;
 mod slice;
 mod spec;

@@ -1,7 +1,7 @@
 //! Which Python a host's modules run in.
 
 use super::connection::quote_from_home;
-use super::transport::{ConnectionVars, Shell};
+use super::transport::{ConnectionVars, PluginOption, Shell, number};
 use super::{Connection, Script, quote};
 use crate::error::{Error, ErrorKind, Result};
 use crate::value::python;
@@ -68,6 +68,21 @@ impl Python {
             }
         })
     }
+}
+
+/// Shell text that gives a module the limit of open files that the settings ask for, or the
+/// highest that it may have.
+pub(super) fn limit_open_files(vars: &ConnectionVars<'_>) -> Result<String> {
+    const LIMIT: PluginOption = PluginOption {
+        vars: &["ansible_python_module_rlimit_nofile"],
+        connector: None,
+        env: &["ANSIBLE_PYTHON_MODULE_RLIMIT_NOFILE"],
+        ini: &["defaults.python_module_rlimit_nofile"],
+    };
+    Ok(match number::<u64>("limit of open files", vars.option(&LIMIT, None)?)? {
+        None | Some(0) => String::new(),
+        Some(limit) => format!("ulimit -Sn {limit} 2>/dev/null || ulimit -Sn \"$(ulimit -Hn)\"\n"),
+    })
 }
 
 fn no_python(module: &str, tried: &str) -> Error {

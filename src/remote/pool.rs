@@ -14,7 +14,7 @@ use super::transport::{ConnectionVars, Deadline, Fault, SessionPool, Shell};
 use crate::error::Result;
 use crate::project::Loader;
 use crate::python::{chars, strings};
-use crate::value::{Map, Value};
+use crate::value::{Map, Value, python};
 
 /// How to reach hosts, as `ansible-playbook`'s flags say it. Keywords and variables override these.
 #[derive(Clone, Default)]
@@ -128,8 +128,9 @@ fn add_implied_fields(result: &mut Map) {
     for (name, lines_name) in [("stdout", "stdout_lines"), ("stderr", "stderr_lines")] {
         if !result.contains(lines_name)
             && let Some(output) = result.get(name)
-            && let Some(text) = output.as_str()
+            && (output.as_str().is_some() || !python::truthy(output))
         {
+            let text = output.as_str().unwrap_or_default();
             let lines = strings::lines(text, false, chars::is_line_break);
             let lines: Value =
                 lines.map(|line| Value::from(line).secret_if(output.is_secret())).collect();

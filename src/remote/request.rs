@@ -3,8 +3,10 @@
 use super::bridge::{Catalog, Found};
 use super::transport::{ScriptKind, Shell};
 use super::{Call, Connection, Task, actions, modules};
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::project::Loader;
+use crate::python::raw_bytes;
+use crate::template::builtin_name;
 use crate::value::Map;
 
 /// A call under way.
@@ -38,6 +40,7 @@ impl<'a> Request<'a> {
     }
 
     pub fn run(self) -> Result<Map> {
+        self.refuse_raw_bytes()?;
         match self.catalog.find(self.call.module, self.call.folders, self.call.collections)? {
             Found::Native(name) => match actions::find(&name) {
                 Some(action) => action(self),
@@ -45,6 +48,22 @@ impl<'a> Request<'a> {
             },
             Found::Bridged(module) => actions::run_bridged(self, &module),
         }
+    }
+
+    /// Only a file's content can be sent with bytes that aren't UTF-8.
+    fn refuse_raw_bytes(&self) -> Result<()> {
+        let is_copy = builtin_name(self.call.module) == "copy";
+        for (name, value) in self.call.args.iter() {
+            let is_content = is_copy && name.text() == "content" && value.as_str().is_some();
+            if !is_content && raw_bytes::are_in_value(value) {
+                return Err(Error::unsupported(format!(
+                    "the option '{}' holds bytes that aren't UTF-8, which only the content of \
+                    copy and template can",
+                    name.shown()
+                )));
+            }
+        }
+        Ok(())
     }
 
     /// Runs Ansible's own module of this name.

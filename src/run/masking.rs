@@ -110,6 +110,12 @@ impl Masker {
                     text = without_word(&text, name);
                 }
             }
+            // ssh repeats a host's name in lower case.
+            for name in self.known.hosts.iter().map(|name| name.to_lowercase()) {
+                if text.contains(&name) {
+                    text = without_word(&text, &name);
+                }
+            }
         }
         text
     }

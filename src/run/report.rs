@@ -88,12 +88,14 @@ impl TaskRun<'_, '_> {
         report.item
     }
 
-    /// The module's warnings are shown after the task, each once.
+    /// The module's warnings and deprecations are shown after the task, each once.
     fn pass_on_warnings(&self, result: &ItemResult, masker: &Masker) {
-        let Some(warnings) = result.fields.get("warnings") else { return };
-        for warning in items_of(warnings) {
-            let warning = Error::invalid(masker.name(&warning)).at(self.task.origin);
-            self.batch.runner.loader.warn(warning);
+        for field in ["warnings", "deprecations"] {
+            let Some(notices) = result.fields.get(field) else { continue };
+            for notice in items_of(notices) {
+                let message = masker.name(notice.get("msg").unwrap_or(&notice));
+                self.batch.runner.loader.warn(Error::invalid(message).at(self.task.origin));
+            }
         }
     }
 

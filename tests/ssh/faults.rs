@@ -69,12 +69,35 @@ fn a_lost_connection_fails_the_host_and_is_not_retried() {
 fn a_silent_connection_fails_the_host() {
     let server = Server::start();
     let project = project("a", LONG_TASK);
-    let child = start_long_task(&server, &project, "-T 3");
+    let child = start_long_task(&server, &project, "--ssh-extra-args=-oServerAliveCountMax=1");
     signal("STOP", &project.read("pid"));
     let outcome = child.wait_with_output().unwrap().into();
     signal("KILL", &project.read("pid"));
     assert_ends(&outcome, 4, &["UNREACHABLE!"]);
     assert_stopped_after_one_run(&project);
+}
+
+#[test_with::executable(target/tools/bin/sshd)]
+#[test]
+fn a_stall_longer_than_the_timeout_fails_no_task() {
+    let server = Server::start();
+    let stall = "p=$$; until ps -o comm= -p $p | grep -q sshd; do p=$(ps -o ppid= -p $p); done; \
+        kill -STOP $p; sleep 4; kill -CONT $p";
+    server.run(&project("a", &format!(" [shell: '{stall}']")), "-T 2").success();
+}
+
+#[test]
+fn a_secret_delegate_stays_secret_in_lower_case() {
+    let project = project("a", " [{ping: , delegate_to: '{{ ansible_password }}'}]");
+    project.write("host_vars/a.yml", "ansible_password: Hidden-Vault7");
+    project.write("ssh", "#!/bin/sh\necho 'Could not resolve hostname hidden-vault7' >&2\n");
+    let ssh = project.root().join("ssh");
+    std::fs::set_permissions(&ssh, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mut kkvars = project.command(crate::common::KKVARS);
+    kkvars.args(crate::server::RUN.split(' ')).env("ANSIBLE_SSH_EXECUTABLE", ssh);
+    let outcome = Outcome::from(kkvars.output().unwrap());
+    assert_ends(&outcome, 4, &["Could not resolve hostname ********"]);
+    assert!(!format!("{outcome:?}").to_lowercase().contains("vault7"), "{outcome:?}");
 }
 
 #[test_with::executable(target/tools/bin/sshd)]

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod afresh;
 mod bridge;
 mod escalation;
 mod faults;

@@ -155,6 +155,21 @@ fn ansibles_variables_and_kubekeys_connector_say_where_to_go() {
 
 #[test_with::executable(target/tools/bin/sshd)]
 #[test]
+fn ssh_expands_the_path_of_a_key() {
+    let server = Server::start();
+    let config = server.files.read("ssh_config").replace("IdentityFile", "#");
+    server.files.write("ssh_config", config);
+    for place in ["127.0.0.1", "my key"] {
+        std::fs::copy(server.path("key"), server.path(place)).unwrap();
+    }
+    for name in ["%h", "my key"] {
+        let vars = serde_json::json!({"ansible_private_key_file": server.path(name)});
+        server.run_with(vars, " [ping: ]").success();
+    }
+}
+
+#[test_with::executable(target/tools/bin/sshd)]
+#[test]
 fn a_key_is_opened_with_its_passphrase() {
     let server = Server::start();
     assert!(

@@ -213,6 +213,9 @@ impl<'a> Writer<'a> {
                 '\t' => self.out.push_str("\\t"),
                 '\u{8}' => self.out.push_str("\\b"),
                 '\u{c}' => self.out.push_str("\\f"),
+                other if let Some(byte) = crate::python::raw_bytes::byte_of(other) => {
+                    let _ = write!(self.out, "\\udc{byte:02x}");
+                }
                 other => {
                     for unit in other.encode_utf16(&mut [0; 2]) {
                         let _ = write!(self.out, "\\u{unit:04x}");

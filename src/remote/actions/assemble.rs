@@ -22,7 +22,12 @@ pub(super) fn run(request: Request<'_>) -> Result<Map> {
         args.remove(name);
     }
     args.insert("content", join(request, &fragments(request)?)?);
-    request.for_module("ansible.builtin.copy", &args).run()
+    let mut result = request.for_module("ansible.builtin.copy", &args).run()?;
+    // `copy` gives a list of diffs.
+    if let Some([diff]) = result.get("diff").and_then(Value::as_list) {
+        result.insert("diff", diff.clone());
+    }
+    Ok(result)
 }
 
 fn option<'a>(request: Request<'a>, name: &str) -> Option<&'a Value> {

@@ -260,7 +260,7 @@ impl<'a> Job<'a> {
         let task = SavedTask::from_json(&task);
         let module = match modules::find(&task.kind) {
             Some(module) if ONE_SCRIPT.contains(&task.kind.as_str()) => module,
-            _ => return Ok(task.hide_echoes(parse_reply(&output, limits))),
+            _ => return Ok(task.hide_echoes(parse_reply(&self.request, &output)?)),
         };
         let deferred = Deferred { answer: Cell::new(Some(output)), ..Deferred::default() };
         let settings = Settings { check: task.check, ..Settings::default() };

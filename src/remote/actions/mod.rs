@@ -41,7 +41,7 @@ pub(super) fn needs_ansible(name: &str) -> bool {
 
 /// Runs a module through the bridge.
 pub(super) fn run_bridged(request: Request<'_>, module: &Module) -> Result<Map> {
-    // An idle shell keeps its account busy, and would keep its old groups.
+    // An idle shell keeps its account busy.
     if ["user", "group"].contains(&module.name.as_str()) {
         request.shell.close_other_users()?;
     }
@@ -50,7 +50,7 @@ pub(super) fn run_bridged(request: Request<'_>, module: &Module) -> Result<Map> 
         return jobs::run(request, jobs::BRIDGED, &launch, background);
     }
     let output = request.shell.run(Script::new(&launch.script).stdin(&launch.stdin))?;
-    Ok(parse_reply(&output, request.loader().limits()))
+    parse_reply(&request, &output)
 }
 
 /// A boolean option, if it is given and is one.

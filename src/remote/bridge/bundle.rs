@@ -11,11 +11,18 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
 use super::catalog::{Catalog, Module};
+use super::redirects::{stand_ins, utilities_in};
 use crate::error::{Error, Result};
 use crate::value::python;
 
 /// The package that holds ansible-core's shared code, and that of `module_utils/` folders.
 const MODULE_UTILS: &str = "ansible/module_utils";
+
+/// The file among the code that runs a module.
+pub(super) const START_FILE: &str = "kkvars_start.py";
+
+/// Python files, by their paths in the code's folder.
+type Sources = BTreeMap<String, Vec<u8>>;
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Collection {
@@ -23,16 +30,35 @@ struct Collection {
     name: String,
 }
 
-/// A zip of one folder of Python files.
+/// A zip of Python files.
 pub(super) struct Bundle {
-    pub source: PathBuf,
+    /// What part of the code it is. On a host, it replaces an earlier bundle for the same place.
+    pub place: String,
+    /// Where its files came from.
+    pub source: String,
     pub zip: Vec<u8>,
-    /// The collections that its code names.
-    imports: BTreeSet<Collection>,
+    paths: BTreeSet<String>,
+    imports: Imports,
 }
 
+/// What some code may import.
 #[derive(Default)]
-pub(super) struct Bundles(Mutex<HashMap<PathBuf, Arc<Bundle>>>);
+struct Imports {
+    collections: BTreeSet<Collection>,
+    /// Names right below any `module_utils`.
+    utilities: BTreeSet<String>,
+}
+
+impl Imports {
+    fn add(&mut self, code: &[u8]) {
+        self.collections.append(&mut collections_in(code));
+        self.utilities.append(&mut utilities_in(code));
+    }
+}
+
+/// By their place and source.
+#[derive(Default)]
+pub(super) struct Bundles(Mutex<HashMap<(String, String), Arc<Bundle>>>);
 
 impl Catalog {
     /// The bundles that a module may import from. A later one overrides an earlier one's files.
@@ -41,64 +67,125 @@ impl Catalog {
         module: &Module,
         folders: &[PathBuf],
     ) -> Result<Vec<Arc<Bundle>>> {
+        let mut wanted = Imports::default();
+        wanted.add(module.package.as_bytes());
+        wanted.add(&module.code);
         let mut bundles = vec![self.core_bundle(module)?];
-        let mut waiting = collections_in(module.package.as_bytes());
-        waiting.append(&mut collections_in(&module.code));
+        bundles.extend(self.own_bundle(folders)?);
 
-        let mut own_folders = self.loader.config().module_utils.clone();
-        own_folders.extend(folders.iter().map(|folder| folder.join("module_utils")));
-        for folder in own_folders {
-            if self.loader.is_dir(&folder) {
-                let bundle = self.bundle(folder, MODULE_UTILS, &[])?;
-                waiting.extend(bundle.imports.iter().cloned());
-                bundles.push(bundle);
+        // Each bundle may name more collections, and more utilities that have moved.
+        loop {
+            // The code of ansible-core needs nothing else.
+            for bundle in bundles.iter().skip(1) {
+                wanted.collections.extend(bundle.imports.collections.iter().cloned());
+                wanted.utilities.extend(bundle.imports.utilities.iter().cloned());
             }
-        }
-
-        let mut seen = BTreeSet::new();
-        while let Some(collection) = waiting.pop_first() {
-            if seen.insert(collection.clone())
-                && let Some(bundle) = self.collection_bundle(&collection, folders)?
-            {
-                waiting.extend(bundle.imports.iter().cloned());
-                bundles.push(bundle);
+            let mut more = self.moved_from_core(module, &wanted, &bundles)?;
+            for collection in &wanted.collections {
+                more.append(&mut self.collection_bundles(collection, &wanted, folders)?);
             }
+            more.retain(|new| !bundles.iter().any(|known| Arc::ptr_eq(known, new)));
+            if more.is_empty() {
+                return Ok(bundles);
+            }
+            bundles.append(&mut more);
         }
-        Ok(bundles)
     }
 
     fn core_bundle(&self, module: &Module) -> Result<Arc<Bundle>> {
         let install = self.install(&module.name)?;
-        let version = python::repr(&install.version.as_str().into());
-        let author = python::repr(&install.author.as_str().into());
-        let release = format!("__version__ = {version}\n__author__ = {author}\n");
-        let package = [("ansible/__init__.py", release.as_str()), ("ansible/release.py", &release)];
-        self.bundle(install.package.join("module_utils"), MODULE_UTILS, &package)
+        self.bundle("core", "", || {
+            let version = python::repr(&install.version.as_str().into());
+            let author = python::repr(&install.author.as_str().into());
+            let release = format!("__version__ = {version}\n__author__ = {author}\n");
+            let mut files = self.sources(&install.package.join("module_utils"), MODULE_UTILS)?;
+            files.insert("ansible/__init__.py".into(), release.clone().into());
+            files.insert("ansible/release.py".into(), release.into());
+            files.insert(START_FILE.into(), include_bytes!("start.py").into());
+            Ok(files)
+        })
     }
 
-    fn collection_bundle(
+    /// The project's `module_utils/` folders. Of two files of one name, the first folder's is used.
+    fn own_bundle(&self, folders: &[PathBuf]) -> Result<Option<Arc<Bundle>>> {
+        let mut own: Vec<_> = folders.iter().map(|folder| folder.join("module_utils")).collect();
+        own.extend_from_slice(&self.loader.config().module_utils);
+        own.retain(|folder| self.loader.is_dir(folder));
+        if own.is_empty() {
+            return Ok(None);
+        }
+        let bundle = self.bundle("project", &format!("{own:?}"), || {
+            let mut files = Sources::new();
+            for folder in own.iter().rev() {
+                files.append(&mut self.sources(folder, MODULE_UTILS)?);
+            }
+            Ok(files)
+        })?;
+        Ok(Some(bundle))
+    }
+
+    /// Stand-ins for the wanted names that `ansible.module_utils` once had.
+    fn moved_from_core(
+        &self,
+        module: &Module,
+        wanted: &Imports,
+        bundles: &[Arc<Bundle>],
+    ) -> Result<Vec<Arc<Bundle>>> {
+        let is_there = |name: &&String| {
+            let stem = format!("{MODULE_UTILS}/{name}");
+            let (file, package) = (format!("{stem}.py"), format!("{stem}/__init__.py"));
+            bundles.iter().any(|has| has.paths.contains(&file) || has.paths.contains(&package))
+        };
+        let missing: Vec<_> = wanted.utilities.iter().filter(|name| !is_there(name)).collect();
+        let runtime =
+            self.install(&module.name)?.package.join("config/ansible_builtin_runtime.yml");
+        self.redirects(&runtime, MODULE_UTILS, &missing)
+    }
+
+    /// A collection's utilities, and stand-ins for the wanted ones that have left it.
+    fn collection_bundles(
         &self,
         Collection { namespace, name }: &Collection,
+        wanted: &Imports,
         folders: &[PathBuf],
-    ) -> Result<Option<Arc<Bundle>>> {
-        let Some(root) = self.loader.collection(namespace, name, folders)? else { return Ok(None) };
+    ) -> Result<Vec<Arc<Bundle>>> {
+        let Some(root) = self.loader.collection(namespace, name, folders)? else {
+            return Ok(Vec::new());
+        };
         let package = format!("ansible_collections/{namespace}/{name}/plugins/module_utils");
-        // An installed `ansible_collections` on the host must not come first.
-        let top = [("ansible_collections/__init__.py", "")];
-        Ok(Some(self.bundle(root.join("plugins/module_utils"), &package, &top)?))
+        let mut bundles = vec![self.bundle(&package, &root.to_string_lossy(), || {
+            let mut files = self.sources(&root.join("plugins/module_utils"), &package)?;
+            // An installed `ansible_collections` on the host must not come first.
+            files.insert("ansible_collections/__init__.py".into(), Vec::new());
+            Ok(files)
+        })?];
+        let names: Vec<_> = wanted.utilities.iter().collect();
+        bundles.append(&mut self.redirects(&root.join("meta/runtime.yml"), &package, &names)?);
+        Ok(bundles)
     }
 
-    /// The Python files below `source`, as the folder `package`, and `more` files by name and text.
-    fn bundle(&self, source: PathBuf, package: &str, more: &[(&str, &str)]) -> Result<Arc<Bundle>> {
-        let mut bundles = self.bundles.0.lock();
-        if let Some(bundle) = bundles.get(&source) {
-            return Ok(bundle.clone());
+    /// A bundle for each of `names` in `package` that the file `runtime` sends elsewhere.
+    fn redirects(
+        &self,
+        runtime: &Path,
+        package: &str,
+        names: &[&String],
+    ) -> Result<Vec<Arc<Bundle>>> {
+        let mut bundles = Vec::new();
+        if names.is_empty() || !self.loader.is_file(runtime) {
+            return Ok(bundles);
         }
-        let mut files = BTreeMap::new();
-        for (name, text) in more {
-            files.insert(name.to_string(), text.as_bytes().to_vec());
+        for (path, code) in stand_ins(&self.loader.load(runtime)?, package, names) {
+            let files = || Ok(Sources::from([(path.clone(), code.into_bytes())]));
+            bundles.push(self.bundle(&path, &runtime.to_string_lossy(), files)?);
         }
-        let folder = self.loader.absolute(&source);
+        Ok(bundles)
+    }
+
+    /// The Python files below `source`, as the folder `package`.
+    fn sources(&self, source: &Path, package: &str) -> Result<Sources> {
+        let mut files = Sources::new();
+        let folder = self.loader.absolute(source);
         for entry in self.loader.walk(&folder, usize::MAX, |_| true)? {
             if entry.is_file()
                 && entry.path.extension().is_some_and(|extension| extension == "py")
@@ -108,10 +195,31 @@ impl Catalog {
                 files.insert(name, self.loader.read_raw(&entry.path)?);
             }
         }
-        let imports = files.values().flat_map(|code| collections_in(code)).collect();
-        let zip = pack(&files).map_err(|cause| Error::io(&source, cause))?;
-        let bundle = Arc::new(Bundle { source: source.clone(), zip, imports });
-        bundles.insert(source, bundle.clone());
+        Ok(files)
+    }
+
+    /// Packs what `read` gives, the first time that a run asks for it.
+    fn bundle(
+        &self,
+        place: &str,
+        source: &str,
+        read: impl FnOnce() -> Result<Sources>,
+    ) -> Result<Arc<Bundle>> {
+        let key = (place.to_owned(), source.to_owned());
+        let mut bundles = self.bundles.0.lock();
+        if let Some(bundle) = bundles.get(&key) {
+            return Ok(bundle.clone());
+        }
+        let files = read()?;
+        let mut imports = Imports::default();
+        for code in files.values() {
+            imports.add(code);
+        }
+        let zip = pack(&files).map_err(|cause| Error::io(Path::new(place), cause))?;
+        let (place, source) = key.clone();
+        let paths = files.into_keys().collect();
+        let bundle = Arc::new(Bundle { place, source, zip, paths, imports });
+        bundles.insert(key, bundle.clone());
         Ok(bundle)
     }
 }
@@ -136,7 +244,7 @@ fn collections_in(code: &[u8]) -> BTreeSet<Collection> {
     collections
 }
 
-fn pack(files: &BTreeMap<String, Vec<u8>>) -> zip::result::ZipResult<Vec<u8>> {
+fn pack(files: &Sources) -> zip::result::ZipResult<Vec<u8>> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, code) in files {
         zip.start_file(

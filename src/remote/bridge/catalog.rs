@@ -7,8 +7,10 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::bundle::Bundles;
+use super::style::{COMMON_MARKER, Style};
 use crate::error::{Error, Result};
 use crate::project::{Install, Loader};
+use crate::python::raw_bytes;
 use crate::remote::{actions, modules};
 use crate::template::builtin_name;
 use crate::value::Value;
@@ -18,9 +20,8 @@ const MOST_REDIRECTS: usize = 20;
 /// How deep a `library/` folder is searched.
 const LIBRARY_DEPTH: usize = 8;
 
-/// Files beside modules that aren't modules.
-const NOT_MODULES: [&str; 11] =
-    ["pyc", "pyo", "swp", "bak", "rpm", "md", "txt", "rst", "yml", "yaml", "ps1"];
+/// How the names of the files beside modules end, unless `module_ignore_exts` says otherwise.
+const NOT_MODULES: &str = ".pyc,.pyo,.swp,.bak,~,.rpm,.md,.txt,.rst,.yaml,.yml,.ini";
 
 #[derive(Clone)]
 pub(crate) enum Found {
@@ -28,46 +29,6 @@ pub(crate) enum Found {
     Native(String),
     Bridged(Arc<Module>),
 }
-
-/// How a module takes its arguments.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
-    /// It imports `module_utils`.
-    Python,
-    /// Its one argument is a file of JSON.
-    JsonFile,
-    /// The JSON replaces a marker in its text.
-    Embedded,
-    /// Its one argument is a file of `key=value` words.
-    WordsFile,
-}
-
-impl Style {
-    /// Ansible's protocol has a module declare its style by words anywhere in its text.
-    fn of(code: &[u8]) -> Self {
-        const IMPORTS: [&str; 4] = [
-            "from ansible.module_utils",
-            "import ansible.module_utils",
-            "ansible_collections.",
-            ".module_utils",
-        ];
-        let holds = |text: &str| memchr::memmem::find(code, text.as_bytes()).is_some();
-        let is_binary = code.iter().take(1024).any(|byte| *byte == 0);
-        if is_binary {
-            Self::JsonFile
-        } else if IMPORTS.into_iter().any(holds) {
-            Self::Python
-        } else if holds(ARGUMENTS_MARKER) {
-            Self::Embedded
-        } else if holds("WANT_JSON") {
-            Self::JsonFile
-        } else {
-            Self::WordsFile
-        }
-    }
-}
-
-pub(super) const ARGUMENTS_MARKER: &str = "<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>";
 
 pub(crate) struct Module {
     pub name: String,
@@ -162,10 +123,15 @@ impl Catalog {
                 }
             }
         }
-        match self.follow(name, folders, 0)? {
-            Some(found) => Ok(found),
-            None => Err(self.unknown_module(name)),
+        let found = self.follow(name, folders, 0);
+        // An underscore before a file's name marks the module as deprecated.
+        if !matches!(found, Ok(Some(_)))
+            && !name.starts_with("ansible.builtin.")
+            && let Some(module) = self.in_libraries(&format!("_{}", builtin_name(name)), folders)?
+        {
+            return Ok(Found::Bridged(module));
         }
+        found?.ok_or_else(|| self.unknown_module(name))
     }
 
     fn unknown_module(&self, name: &str) -> Error {
@@ -316,8 +282,16 @@ impl Catalog {
         name: &str,
         depth: usize,
     ) -> Result<Option<PathBuf>> {
+        let config = self.loader.config();
+        let ignored =
+            config.setting(&["ANSIBLE_MODULE_IGNORE_EXTS"], "defaults", "module_ignore_exts");
+        let mut ignored: Vec<_> =
+            ignored.as_deref().unwrap_or(NOT_MODULES).split(',').map(str::trim).collect();
+        ignored.retain(|ending| !ending.is_empty());
+        // Only a Windows host would be given this one.
+        ignored.push(".ps1");
         let is_module = |path: &Path| {
-            let is_other = NOT_MODULES.iter().any(|other| path.extension() == Some(other.as_ref()));
+            let is_other = ignored.iter().any(|ending| path.to_string_lossy().ends_with(ending));
             path.file_stem() == Some(name.as_ref()) && !is_other
         };
         for folder in folders {
@@ -331,10 +305,12 @@ impl Catalog {
     }
 
     fn load(&self, name: &str, path: PathBuf, package: String) -> Result<Arc<Module>> {
-        let code = self.loader.read_raw(&path)?;
+        let mut code = self.loader.read_raw(&path)?;
         let style = Style::of(&code);
         if style == Style::Python {
             self.install(name)?;
+            let import = "from ansible.module_utils.basic import *";
+            code = raw_bytes::to_bytes(&raw_bytes::to_text(&code).replace(COMMON_MARKER, import));
         }
         Ok(Arc::new(Module { name: name.to_owned(), path, package, code, style }))
     }

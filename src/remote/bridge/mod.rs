@@ -1,9 +1,12 @@
 //! Runs Ansible's modules as they are, from the user's install, collections and `library/` folders.
 
+mod arguments;
 mod bundle;
 mod catalog;
 mod launch;
+mod redirects;
 mod reply;
+mod style;
 
 pub(super) use catalog::{Catalog, Found, Module};
 pub(super) use launch::{CODE_FOLDER, Launch};

@@ -6,7 +6,8 @@ use chrono::{DateTime, Local};
 use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::words::{self, base_name, expanded, pattern};
-use super::support::{Outcome, failure, map, text, warn};
+use super::support::{Outcome, failure, map, require_utf8, text, warn};
+use crate::remote::interpreter::limit_open_files;
 use crate::remote::{Task, quote};
 use crate::value::{Map, Value};
 
@@ -93,9 +94,10 @@ fn command_line(options: &Options) -> Outcome<Option<String>> {
 }
 
 fn shell_arguments(task: &Task<'_>, options: &Options, line: &str) -> Outcome<Steps> {
-    let usual = task.connection_vars.text("ansible_shell_executable")?;
-    let shell = options.filled("executable").or(usual);
-    let shell = shell.unwrap_or_else(|| task.loader.config().executable.clone());
+    let shell = match options.filled("executable") {
+        Some(shell) => shell,
+        None => task.connection_vars.executable()?,
+    };
     let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(&shell));
     let mut steps = Steps::new();
     if is_posix && options.secret(&COMMAND) {
@@ -137,6 +139,7 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
     let mut steps = guards(options);
     let is_guarded = options.filled("creates").or(options.filled("removes")).is_some();
     if !task.settings.check {
+        steps.add(limit_open_files(task.connection_vars)?);
         steps.append(&program.arguments).must("k_runnable \"$1\"");
         steps.add("k_rest; case $1 in -*) shift; exec \"$k_file\" \"$@\" ;; esac; exec \"$@\"");
     }
@@ -173,6 +176,10 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
         result.insert(if is_guarded { "changed" } else { "skipped" }, true);
         result.insert("msg", "Command would have run if not in check mode");
         return Ok(result);
+    }
+    let outputs = [reply.rest.as_deref().unwrap_or_default(), &reply.stderr];
+    if outputs.iter().any(|output| str::from_utf8(output).is_err()) {
+        require_utf8(task.connection_vars)?;
     }
     if strip {
         strip_line_ends(reply.rest.get_or_insert_default());

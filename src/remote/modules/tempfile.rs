@@ -19,6 +19,11 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     if task.settings.check {
         return Ok(skipped("tempfile has no check mode"));
     }
+    for part in ["prefix", "suffix"] {
+        if options.text_or(part, "").contains('/') {
+            return Err(options.wrong(part, "part of a file's name").into());
+        }
+    }
     // The name is chosen here because only GNU mktemp takes a suffix.
     let random = Alphanumeric.sample_string(&mut rand::rng(), 8).to_lowercase();
     let name = format!(

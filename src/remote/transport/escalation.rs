@@ -24,6 +24,13 @@ const PASSWORD_WORDS: &[&str] = &[
 /// The options of `sudo` that take no value, and so may share a word with `-n`.
 const SUDO_SWITCHES: &str = "AbEHiknPSs";
 
+const SUDO_CHDIR: PluginOption = PluginOption {
+    vars: &["ansible_sudo_chdir"],
+    connector: None,
+    env: &["ANSIBLE_SUDO_CHDIR"],
+    ini: &["sudo_become_plugin.chdir"],
+};
+
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
     Sudo,
@@ -90,8 +97,11 @@ impl Method {
 pub(super) struct Become {
     method: Method,
     pub user: String,
-    program: Vec<String>,
-    flags: Vec<String>,
+    /// Shell text, like `flags`, so the host expands `$NAME` in it.
+    program: String,
+    flags: String,
+    /// The folder to start in.
+    folder: Option<String>,
     password: Option<String>,
     /// What else the host's `su` calls a password, in lower case.
     password_words: Vec<String>,
@@ -126,12 +136,19 @@ impl Become {
             method.option(vars, "exe", "executable", vars.keywords.become_exe.as_deref())?;
         let program = program.filter(|text| !text.is_empty());
         let flags = method.option(vars, "flags", "flags", vars.keywords.become_flags.as_deref())?;
+        let mut flags =
+            shell_text("become_flags", flags.as_deref().unwrap_or(method.default_flags()))?;
+        let password = password(vars, method)?;
+        if method == Method::Sudo && password.is_some() {
+            flags = allowing_a_prompt(&flags)?;
+        }
         Ok(Some(Self {
             method,
             user,
-            program: words("become_exe", program.as_deref().unwrap_or(method.name()))?,
-            flags: words("become_flags", flags.as_deref().unwrap_or(method.default_flags()))?,
-            password: password(vars, method)?,
+            program: shell_text("become_exe", program.as_deref().unwrap_or(method.name()))?,
+            flags,
+            folder: if method == Method::Sudo { vars.option(&SUDO_CHDIR, None)? } else { None },
+            password,
             password_words: if method == Method::Su {
                 own_password_words(vars)?
             } else {
@@ -140,10 +157,19 @@ impl Become {
         }))
     }
 
-    /// Replaces the shell behind `process` with the other user's.
-    pub fn enter(&self, process: &mut Process, deadline: Deadline<'_>) -> Result<()> {
+    pub fn program(&self) -> &str {
+        &self.program
+    }
+
+    /// Replaces the shell behind `process` with the other user's, which `executable` starts.
+    pub fn enter(
+        &self,
+        process: &mut Process,
+        executable: &str,
+        deadline: Deadline<'_>,
+    ) -> Result<()> {
         let (name, user) = (self.method.name(), &self.user);
-        let message = match self.converse(process, deadline) {
+        let message = match self.converse(process, executable, deadline) {
             Ok(Answer::Shell) => return Ok(()),
             Ok(Answer::WantsPassword) if self.password.is_some() => {
                 format!("Incorrect {name} password")
@@ -170,9 +196,15 @@ impl Become {
     }
 
     /// Starts the program, and gives the password to its standard input at most once.
-    fn converse(&self, process: &mut Process, deadline: Deadline<'_>) -> Result<Answer, Fault> {
+    fn converse(
+        &self,
+        process: &mut Process,
+        executable: &str,
+        deadline: Deadline<'_>,
+    ) -> Result<Answer, Fault> {
         let (word, sudo_prompt) = (random_word(), random_word());
-        process.send(self.command(&word, &sudo_prompt).as_bytes(), deadline)?;
+        process
+            .send(self.command(&greeting(executable, &word), &sudo_prompt).as_bytes(), deadline)?;
         // A refusal may quote the command, but never with a line break after the word.
         let greeted = format!("{word}\n");
         let mut password = self.password.as_ref();
@@ -210,33 +242,41 @@ impl Become {
         question.contains("password for ") || words.any(|word| question.trim_end().ends_with(word))
     }
 
-    fn command(&self, word: &str, sudo_prompt: &str) -> String {
-        let (program, user) = (quote_all(&self.program), quote(&self.user));
-        let shell = greeting(word);
+    fn command(&self, shell: &str, sudo_prompt: &str) -> String {
+        let Self { program, flags, .. } = self;
+        let user = quote(&self.user);
         let arguments = match self.method {
-            Method::Su => format!("{} {user} -c {}", quote_all(&self.flags), quote(&shell)),
-            Method::Sudo => {
-                format!("{} -S -p {sudo_prompt} -u {user} {shell}", quote_all(&self.sudo_flags()))
-            }
+            Method::Su => format!("{user} -c {}", quote(shell)),
+            Method::Sudo => format!("-S -p {sudo_prompt} -u {user} {shell}"),
         };
-        format!("exec 2>&1; exec {program} {arguments}\n")
+        let enter_folder = match &self.folder {
+            Some(folder) => format!("CDPATH= cd -- {} || exit;", quote(folder)),
+            None => String::new(),
+        };
+        format!("exec 2>&1; {enter_folder} exec {program} {flags} {arguments}\n")
     }
+}
 
-    /// With a password, the flags lose `-n`, which forbids the prompt.
-    fn sudo_flags(&self) -> Vec<String> {
-        let mut flags = self.flags.clone();
-        if self.password.is_some() {
-            for flag in &mut flags {
-                if let Some(letters) = flag.strip_prefix('-')
-                    && letters.chars().all(|letter| SUDO_SWITCHES.contains(letter))
-                {
-                    flag.retain(|letter| letter != 'n');
-                }
-            }
-            flags.retain(|flag| flag != "-" && flag != "--non-interactive");
+/// An option that becomes part of one line of shell. An open quote would swallow what follows.
+fn shell_text(name: &str, text: &str) -> Result<String> {
+    words(name, text)?;
+    Ok(text.trim().replace('\n', " "))
+}
+
+/// The flags of `sudo` without `-n`, which forbids the prompt. As in Ansible, they are then quoted.
+fn allowing_a_prompt(flags: &str) -> Result<String> {
+    let mut kept = Vec::new();
+    for mut flag in words("become_flags", flags)? {
+        if let Some(letters) = flag.strip_prefix('-')
+            && letters.chars().all(|letter| SUDO_SWITCHES.contains(letter))
+        {
+            flag.retain(|letter| letter != 'n');
         }
-        flags
+        if flag != "-" && flag != "--non-interactive" {
+            kept.push(quote(&flag));
+        }
     }
+    Ok(kept.join(" "))
 }
 
 fn is_wanted(vars: &ConnectionVars<'_>) -> Result<bool> {
@@ -262,24 +302,14 @@ fn password(vars: &ConnectionVars<'_>, method: Method) -> Result<Option<String>>
     Ok(if password.is_empty() { None } else { Some(password) })
 }
 
-/// The `prompt_l10n` option of `su`: a list, or one text with commas.
 fn own_password_words(vars: &ConnectionVars<'_>) -> Result<Vec<String>> {
-    const SETTING: PluginOption = PluginOption {
+    const PROMPT_L10N: PluginOption = PluginOption {
+        vars: &["ansible_su_prompt_l10n"],
+        connector: None,
         env: &["ANSIBLE_SU_PROMPT_L10N"],
         ini: &["su_become_plugin.localized_prompts"],
-        ..PluginOption::NOWHERE
     };
-    let text = match vars.value("ansible_su_prompt_l10n")? {
-        Some(value) => match value.as_list() {
-            Some(items) => items.iter().map(|item| item.text()).collect::<Vec<_>>().join(","),
-            None => value.text().into_owned(),
-        },
-        None => vars.option(&SETTING, None)?.unwrap_or_default(),
-    };
-    let words = text.split(',').map(|word| word.trim().to_lowercase());
-    Ok(words.filter(|word| !word.is_empty()).collect())
-}
-
-fn quote_all(words: &[String]) -> String {
-    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+    let mut words = vars.list(&PROMPT_L10N, "")?;
+    words.retain(|word| !word.trim().is_empty());
+    Ok(words.iter().map(|word| word.trim().to_lowercase()).collect())
 }

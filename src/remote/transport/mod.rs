@@ -1,8 +1,10 @@
 //! Shells on hosts, which stay open between tasks.
 
+mod account;
 mod askpass;
 mod deadline;
 mod escalation;
+mod host_sessions;
 mod pool;
 mod process;
 mod session;
@@ -15,4 +17,4 @@ pub(super) use deadline::{Deadline, Fault};
 pub(super) use pool::SessionPool;
 pub(super) use session::{STOP_TREE, ScriptKind};
 pub(super) use shell::Shell;
-pub(super) use vars::{ConnectionVars, PluginOption};
+pub(super) use vars::{ConnectionVars, PluginOption, number};

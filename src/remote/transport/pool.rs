@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -15,11 +16,12 @@ use parking_lot::Mutex;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 use tempfile::TempDir;
 
+use super::account::PLAIN_SHELL;
 use super::askpass::{Askpass, private_folder};
 use super::deadline::{Deadline, Fault, unreachable};
-use super::escalation::Become;
+use super::host_sessions::HostSessions;
 use super::process::{Group, Process};
-use super::session::{CLOSING, Session, greeting, random_word};
+use super::session::{CLOSING, Change, Session, greeting, random_word};
 use super::ssh::Ssh;
 use super::target::{Login, Target};
 use crate::error::{Cause, Error, Result};
@@ -28,64 +30,13 @@ use crate::project::Loader;
 /// Each session takes three descriptors, and the usual soft limit is 1024.
 const LOGINS_THAT_NEED_MORE_FILES: usize = 64;
 
-/// The shells on one login's connection: one for each user, more if tasks run on it at once.
-#[derive(Default)]
-pub(super) struct HostSessions {
-    /// The name of its control socket.
-    number: usize,
-    idle: Mutex<Vec<Session>>,
-    /// Closed sessions, whose `ssh` may still carry the others.
-    closed: Mutex<Vec<Process>>,
-    /// Logins take turns, so that the first makes the connection. Those that waited share its
-    /// failure.
-    last_failure: Mutex<Option<(Instant, Error)>>,
-}
-
-impl HostSessions {
-    /// An idle session of the right user, if one still answers.
-    pub fn borrow(&self, escalation: Option<&Become>) -> Option<Session> {
-        loop {
-            let mut session = {
-                let mut idle = self.idle.lock();
-                let position =
-                    idle.iter().position(|idle| idle.escalation.as_ref() == escalation)?;
-                idle.remove(position)
-            };
-            if session.is_usable() {
-                return Some(session);
-            }
-            self.close(session);
-        }
-    }
-
-    pub fn give_back(&self, session: Session) {
-        self.idle.lock().push(session);
-    }
-
-    /// Closes a session. One that doesn't answer is killed, with the connection if it carries it.
-    pub fn close(&self, mut session: Session) {
-        if session.close(Deadline::after(CLOSING)) {
-            let mut closed = self.closed.lock();
-            closed.retain_mut(|process| !process.has_exited());
-            closed.push(session.process);
-        }
-    }
-
-    /// Closes the idle sessions that became a user other than root.
-    pub fn close_other_users(&self) {
-        let is_other =
-            |session: &mut Session| session.escalation.as_ref().is_some_and(|to| to.user != "root");
-        let others: Vec<_> = self.idle.lock().extract_if(.., is_other).collect();
-        for session in others {
-            self.close(session);
-        }
-    }
-}
-
 /// Every connection of a run. Dropping it closes them.
 #[derive(Default)]
 pub(crate) struct SessionPool {
     logins: Mutex<HashMap<Login, Arc<HostSessions>>>,
+    /// How often a session has reported a change. Two logins may lead to one machine.
+    changes: AtomicU64,
+    sockets: AtomicU64,
     folder: OnceLock<Result<TempDir>>,
     askpass: OnceLock<Result<Askpass>>,
 }
@@ -96,11 +47,10 @@ impl SessionPool {
         if let Some(sessions) = logins.get(login) {
             return sessions.clone();
         }
-        let number = logins.len();
-        if number == LOGINS_THAT_NEED_MORE_FILES {
+        if logins.len() == LOGINS_THAT_NEED_MORE_FILES {
             raise_open_file_limit();
         }
-        let sessions = Arc::new(HostSessions { number, ..HostSessions::default() });
+        let sessions = Arc::new(HostSessions::default());
         logins.insert(login.clone(), sessions.clone());
         sessions
     }
@@ -118,8 +68,57 @@ impl SessionPool {
         close_all(&chosen);
     }
 
-    /// Starts a new session.
-    pub(super) fn open(
+    /// A session for one task, which is as a new one would be.
+    pub(super) fn lend(
+        &self,
+        sessions: &HostSessions,
+        target: &Target,
+        loader: &Loader,
+        deadline: Deadline<'_>,
+    ) -> Result<Session> {
+        let changes = self.changes.load(Ordering::Relaxed);
+        let mut outdated = None;
+        if let Some((mut session, was_last)) = sessions.borrow(&target.account) {
+            let may_be_behind = !was_last || session.changes_known != changes;
+            if may_be_behind && target.can_go_out_of_date() && session.change == Change::Nothing {
+                match session.look_for_changes(deadline) {
+                    Ok(()) => sessions.share_change(&mut session),
+                    Err(_) => session.change = Change::Shell,
+                }
+            }
+            if session.change == Change::Nothing && !target.account.lasts_one_task() {
+                session.changes_known = changes;
+                return Ok(session);
+            }
+            outdated = Some(session);
+        }
+        // The old session keeps the connection open until the new one is on it.
+        let opened = self.open(sessions, target, loader, deadline);
+        match outdated {
+            Some(outdated) if opened.is_ok() => sessions.close(outdated),
+            Some(outdated) => sessions.idle.lock().insert(0, outdated),
+            None => {}
+        }
+        let mut session = opened?;
+        session.changes_known = changes;
+        Ok(session)
+    }
+
+    /// Takes a session back after its task, and closes it if it can't take another request.
+    pub(super) fn give_back(&self, sessions: &HostSessions, mut session: Session, is_usable: bool) {
+        if session.change != Change::Nothing {
+            self.changes.fetch_add(1, Ordering::Relaxed);
+            session.changes_known += 1;
+            sessions.share_change(&mut session);
+        }
+        if is_usable {
+            sessions.idle.lock().push(session);
+        } else {
+            sessions.close(session);
+        }
+    }
+
+    fn open(
         &self,
         sessions: &HostSessions,
         target: &Target,
@@ -131,10 +130,8 @@ impl SessionPool {
             Login::Ssh(ssh) => self.log_in(sessions, ssh, target.timeout, loader, deadline)?,
         };
         let deadline = deadline.at_most(target.timeout * 2 + CLOSING);
-        if let Some(escalation) = &target.escalation {
-            escalation.enter(&mut process, deadline)?;
-        }
-        match Session::start(process, target.escalation.clone(), &target.remote_tmp, deadline) {
+        target.account.enter(&mut process, deadline)?;
+        match Session::start(process, target, deadline) {
             Ok(session) => Ok(session),
             Err(Fault::Storage(cause)) => Err(unreachable(cause.to_string())),
             Err(_) => Err(unreachable("The shell on the host did not start")),
@@ -150,15 +147,28 @@ impl SessionPool {
         deadline: Deadline<'_>,
     ) -> Result<Process> {
         let asked = Instant::now();
-        let mut last_failure = sessions.last_failure.lock();
-        if let Some((when, error)) = last_failure.as_ref()
+        let mut connection = sessions.connection.lock();
+        if let Some((when, error)) = &connection.last_failure
             && *when > asked
         {
             return Err(error.clone());
         }
+        let new_socket = || self.sockets.fetch_add(1, Ordering::Relaxed);
+        if sessions.wants_new_login.swap(false, Ordering::Relaxed) && !connection.is_irreplaceable {
+            // A play that has just closed this way in goes on over the open connection.
+            let (socket, deadline) = (new_socket(), deadline.at_most(timeout * 3));
+            if let Ok(process) =
+                self.start_ssh(socket, &ssh.unattended(), timeout, loader, deadline)
+            {
+                connection.socket = Some(socket);
+                return Ok(process);
+            }
+            connection.is_irreplaceable = true;
+        }
+        let socket = *connection.socket.get_or_insert_with(new_socket);
         let mut attempt = 0;
         loop {
-            let error = match self.start_ssh(sessions, ssh, timeout, loader, deadline) {
+            let error = match self.start_ssh(socket, ssh, timeout, loader, deadline) {
                 Ok(process) => return Ok(process),
                 Err(error) => error,
             };
@@ -166,7 +176,7 @@ impl SessionPool {
             let is_denied = matches!(error.cause(), Some(Cause::LoginDenied));
             let pause = Duration::from_secs((1 << attempt.min(5)) - 1);
             if is_denied || attempt == ssh.retries || deadline.sleep(pause).is_err() {
-                *last_failure = Some((Instant::now(), error.clone()));
+                connection.last_failure = Some((Instant::now(), error.clone()));
                 return Err(error);
             }
             attempt += 1;
@@ -176,7 +186,7 @@ impl SessionPool {
     /// Starts `ssh`, and waits for the shell on the host.
     fn start_ssh(
         &self,
-        sessions: &HostSessions,
+        socket: u64,
         ssh: &Ssh,
         timeout: Duration,
         loader: &Loader,
@@ -192,8 +202,8 @@ impl SessionPool {
         let word = random_word();
         ssh.add_arguments(
             &mut command,
-            &folder.join(sessions.number.to_string()),
-            &greeting(&word),
+            &folder.join(socket.to_string()),
+            &greeting(PLAIN_SHELL, &word),
         );
 
         // On a terminal, ssh may be waiting for someone to accept a host key or type a passphrase.

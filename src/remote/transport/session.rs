@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::time::Duration;
 
+use super::account::Account;
 use super::deadline::{Deadline, Fault};
-use super::escalation::Become;
 use super::process::Process;
+use super::target::Target;
 use crate::remote::quote;
 
 /// Defines the shell function `kk_stop`.
@@ -25,10 +26,10 @@ pub(super) fn random_word() -> String {
     format!("kkvars-{:032x}", rand::random::<u128>())
 }
 
-/// A command line that prints `word` on a line, and then runs a shell.
+/// A command line on which `executable` prints `word` on a line, and then runs a shell.
 /// Whatever comes before the word is noise.
-pub(super) fn greeting(word: &str) -> String {
-    format!("/bin/sh -c 'echo {word}; exec /bin/sh'")
+pub(super) fn greeting(executable: &str, word: &str) -> String {
+    format!("{executable} -c 'echo {word}; exec /bin/sh'")
 }
 
 /// Whose code a script runs.
@@ -43,6 +44,19 @@ pub(crate) enum ScriptKind {
     User,
 }
 
+/// What has changed on a host since a shell started there, as `watch.sh` tells it.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Change {
+    #[default]
+    Nothing,
+    /// Something that may matter to another user's shell.
+    Elsewhere,
+    /// Something that a new shell on the same connection would see.
+    Shell,
+    /// Something that only a new login would see.
+    Login,
+}
+
 /// A script's standard input and outputs.
 pub(super) struct Streams<'a> {
     pub stdin: &'a mut dyn Read,
@@ -53,7 +67,12 @@ pub(super) struct Streams<'a> {
 
 pub(super) struct Session {
     pub process: Process,
-    pub escalation: Option<Become>,
+    pub account: Account,
+    pub change: Change,
+    /// How many changes the run's sessions had reported when this one last looked.
+    pub changes_known: u64,
+    /// Its private folder on the host.
+    pub folder: String,
     /// What earlier tasks found out about this shell, or left in its folder.
     pub notes: HashMap<String, String>,
     /// The word that separates the parts of a reply.
@@ -65,18 +84,18 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// Takes over a shell that has greeted. Its private folder goes in `base` if that isn't empty.
+    /// Takes over a shell that has greeted.
     pub fn start(
         mut process: Process,
-        escalation: Option<Become>,
-        base: &str,
+        target: &Target,
         deadline: Deadline<'_>,
     ) -> Result<Self, Fault> {
-        let (mark, name, base) = (random_word(), random_word(), quote(base));
+        let (mark, name) = (random_word(), random_word());
+        let places = target.account.temporary_places();
         let supervisor = include_str!("supervisor.sh");
         // The braces make the shell read all of it before `cat` takes over the input.
         let script =
-            format!("{{ kk_mark={mark} kk_name={name} kk_base={base}\n{STOP_TREE}{supervisor}}}\n");
+            format!("{{ kk_mark={mark} kk_name={name}\n{places}{STOP_TREE}{supervisor}}}\n");
         process.send(script.as_bytes(), deadline)?;
         let mut obstacles = Vec::new();
         let folder = process.read_to(&mark, &mut obstacles, deadline)?;
@@ -87,15 +106,22 @@ impl Session {
             )));
         }
         let worker = include_str!("worker.sh");
-        let worker = format!("kk_mark={mark} KKVARS_TMP={}\n{worker}", quote(&folder));
+        let mut worker = format!("kk_mark={mark} KKVARS_TMP={}\n{worker}", quote(&folder));
+        if target.can_go_out_of_date() {
+            let user = target.account.escalation.as_ref().map_or("", |to| &to.user);
+            worker += &format!("kk_user={}\n{}", quote(user), include_str!("watch.sh"));
+        }
         process.send(worker.as_bytes(), deadline)?;
         process.forget_diagnostics();
         Ok(Self {
             process,
-            escalation,
+            account: target.account.clone(),
+            change: Change::Nothing,
+            changes_known: 0,
             notes: HashMap::new(),
             mark,
             tmp: folder.trim_end_matches(&name).to_owned(),
+            folder,
             is_open: true,
             is_disk_full: false,
         })
@@ -133,9 +159,7 @@ impl Session {
         // The script has ended, so the task's timeout no longer counts.
         let deadline = deadline.without_time_limit();
         self.read_late_output(stdout, deadline)?;
-        if self.read_to(stderr, deadline)? == "spent" {
-            self.begin_closing();
-        }
+        self.read_last_part(stderr, deadline)?;
         if self.is_disk_full {
             return Err(Fault::storage(format!(
                 "the host has no space left in {}, so the error output of a command that ended \
@@ -144,6 +168,31 @@ impl Session {
             )));
         }
         Ok(status)
+    }
+
+    /// Asks what has changed while it was idle.
+    pub fn look_for_changes(&mut self, deadline: Deadline<'_>) -> Result<(), Fault> {
+        self.process.send(b"kk_finish\n", deadline)?;
+        self.read_last_part(&mut io::sink(), deadline)
+    }
+
+    fn read_last_part(
+        &mut self,
+        sink: &mut dyn Write,
+        deadline: Deadline<'_>,
+    ) -> Result<(), Fault> {
+        let change = match self.read_to(sink, deadline)?.as_str() {
+            "elsewhere" => Change::Elsewhere,
+            "shell" => Change::Shell,
+            "login" => Change::Login,
+            "spent" => {
+                self.begin_closing();
+                Change::Shell
+            }
+            _ => Change::Nothing,
+        };
+        self.change = self.change.max(change);
+        Ok(())
     }
 
     fn read_late_output(

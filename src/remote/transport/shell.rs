@@ -5,7 +5,8 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 
 use super::deadline::{CONNECTION_LOST, Deadline, Fault, unreachable};
-use super::pool::{HostSessions, SessionPool};
+use super::host_sessions::HostSessions;
+use super::pool::SessionPool;
 use super::session::{ScriptKind, Session, Streams};
 use super::target::Target;
 use super::vars::ConnectionVars;
@@ -56,14 +57,28 @@ impl<'a> Shell<'a> {
         Ok(found)
     }
 
+    /// Does `work`, unless this session's last work for `key` was on the same `version` of it.
+    pub fn once(&self, key: &str, version: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let done = self.with_session(|session| Ok(session.notes.remove(key)))?;
+        if done.as_deref() != Some(version) {
+            work()?;
+        }
+        self.with_session(|session| Ok(session.notes.insert(key.to_owned(), version.to_owned())))?;
+        Ok(())
+    }
+
+    /// The session's private folder on the host, which scripts know as `$KKVARS_TMP`.
+    pub fn folder(&self) -> Result<String> {
+        self.with_session(|session| Ok(session.folder.clone()))
+    }
+
     /// Closes the host's connections.
     pub fn reset(&self) {
         self.release();
         self.pool.reset(self.vars.host);
     }
 
-    /// Closes the idle shells of users that were become, which keep an account busy and its old
-    /// groups.
+    /// Closes the idle shells of users that were become, which keep an account busy.
     pub fn close_other_users(&self) -> Result<()> {
         let target = Target::resolve(self.vars)?;
         self.pool.sessions(&target.login).close_other_users();
@@ -72,17 +87,14 @@ impl<'a> Shell<'a> {
 
     fn release(&self) {
         if let Some(Lease { owner, session }) = self.lease.take() {
-            owner.give_back(session);
+            self.pool.give_back(&owner, session, true);
         }
     }
 
     fn acquire(&self) -> Result<Lease> {
         let target = Target::resolve(self.vars)?;
         let owner = self.pool.sessions(&target.login);
-        if let Some(session) = owner.borrow(target.escalation.as_ref()) {
-            return Ok(Lease { owner, session });
-        }
-        match self.pool.open(&owner, &target, self.vars.loader, self.deadline) {
+        match self.pool.lend(&owner, &target, self.vars.loader, self.deadline) {
             Ok(session) => Ok(Lease { owner, session }),
             Err(error) => {
                 // A login that Ctrl-C or the task's timeout cut short says nothing about the host.
@@ -106,7 +118,7 @@ impl<'a> Shell<'a> {
         if outcome.is_ok() && lease.session.is_usable() {
             self.lease.replace(Some(lease));
         } else {
-            lease.owner.close(lease.session);
+            self.pool.give_back(&lease.owner, lease.session, false);
         }
         outcome.map_err(|error| self.vars.mask_secrets(error))
     }

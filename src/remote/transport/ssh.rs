@@ -40,8 +40,7 @@ const PASSWORD_PROMPT: PluginOption = PluginOption {
 const KEY_FILE: PluginOption = PluginOption {
     vars: &["ansible_private_key_file", "ansible_ssh_private_key_file"],
     connector: Some("private_key"),
-    env: &["ANSIBLE_PRIVATE_KEY_FILE"],
-    ini: &["defaults.private_key_file"],
+    ..PluginOption::NOWHERE
 };
 const KEY: PluginOption = PluginOption {
     vars: &["ansible_private_key", "ansible_ssh_private_key"],
@@ -97,6 +96,12 @@ const EXTRA_ARGS: PluginOption = PluginOption {
     ini: &["ssh_connection.ssh_extra_args"],
 };
 
+/// How often a silent connection is probed, which soon finds a host that has restarted.
+const PROBE_SECONDS: u32 = 3;
+
+/// How long a connection may stay silent, as while a task restarts the network.
+const LONGEST_STALL_SECONDS: u32 = 300;
+
 /// How to log in to one host.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Ssh {
@@ -134,8 +139,11 @@ impl Ssh {
         if let Some(user) = &user {
             add("-l", user);
         }
-        if let Some(file) = vars.option(&KEY_FILE, vars.flags.private_key.as_deref())? {
-            add("-i", &vars.loader.absolute(file).to_string_lossy());
+        if credentials.key.is_some() {
+            // An agent's other keys would use up the tries that the server allows.
+            add("-o", "IdentitiesOnly=yes");
+        } else if let Some(option) = identity_file(vars)? {
+            add("-o", &option);
         }
         if let Some(provider) = &provider {
             add("-I", provider);
@@ -170,6 +178,15 @@ impl Ssh {
             arguments,
             address,
         })
+    }
+
+    /// The same login, which fails sooner than ask anything of the person at the terminal.
+    pub fn unattended(&self) -> Self {
+        let mut ssh = self.clone();
+        if !self.credentials.has_answers() {
+            ssh.arguments.insert(0, "-oBatchMode=yes".to_owned());
+        }
+        ssh
     }
 
     /// Adds the arguments that run `remote`, on a connection that is shared through `socket`.
@@ -225,14 +242,28 @@ fn split(
     words(name, &vars.option(option, flag)?.unwrap_or_default())
 }
 
+/// The `IdentityFile` option, in which ssh itself expands `~user`, `%h` and `${NAME}`.
+fn identity_file(vars: &ConnectionVars<'_>) -> Result<Option<String>> {
+    let loader = vars.loader;
+    let path = match vars.text_of(&KEY_FILE, vars.flags.private_key.as_deref())? {
+        Some(given) => loader.expand_home(Path::new(&given)).into_owned(),
+        None => loader.config().private_key_file.clone().unwrap_or_default(),
+    };
+    let mut path = path.to_string_lossy().into_owned();
+    if path.is_empty() {
+        return Ok(None);
+    }
+    if !path.starts_with(['/', '~', '$']) && !path.starts_with("%d") {
+        path = format!("{}/{path}", loader.root().to_string_lossy().replace('%', "%%"));
+    }
+    Ok(Some(format!("IdentityFile=\"{}\"", path.replace('\\', r"\\").replace('"', "\\\""))))
+}
+
 fn timeout_arguments(seconds: u32) -> [String; 3] {
-    // A silent host is given up one interval after the last unanswered probe.
-    let interval = (seconds / 3).max(1);
-    let probes = (seconds / interval).saturating_sub(1).max(1);
     [
         format!("-oConnectTimeout={seconds}"),
-        format!("-oServerAliveInterval={interval}"),
-        format!("-oServerAliveCountMax={probes}"),
+        format!("-oServerAliveInterval={PROBE_SECONDS}"),
+        format!("-oServerAliveCountMax={}", seconds.max(LONGEST_STALL_SECONDS) / PROBE_SECONDS),
     ]
 }
 

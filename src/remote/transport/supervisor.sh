@@ -1,11 +1,12 @@
 # Feeds requests to a worker shell. When they end, for whatever reason, it stops the worker's
-# command and removes the session's folder. Needs kk_mark, kk_name and kk_base.
+# command and removes the session's folder. Needs kk_mark, kk_name and kk_base, and the
+# system's temporary folders as its arguments.
 kk_tmp=
-case $kk_base in "~" | "~/"*) kk_base=$HOME${kk_base#?} ;; esac
+case $kk_base in "" | /*) ;; *) kk_base=$PWD/$kk_base ;; esac
 [ -z "$kk_base" ] || (umask 077; mkdir -p "$kk_base") 2>/dev/null
 
 # Prints why each place that it passes over won't do. A full disk may still take a folder.
-for kk_base in "$kk_base" "$TMPDIR" /var/tmp /tmp "$HOME"; do
+for kk_base in "$kk_base" "$TMPDIR" "$@" "$HOME"; do
     case $kk_base in /*) ;; *) continue ;; esac
     mkdir -m 700 "$kk_base/$kk_name" 2>&1 || continue
     echo 2>/dev/null >"$kk_base/$kk_name/pid" && kk_tmp=$kk_base/$kk_name && break

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::escalation::Become;
+use super::account::Account;
 use super::ssh::Ssh;
 use super::vars::{ConnectionVars, PluginOption, number};
 use crate::error::Result;
@@ -13,12 +13,6 @@ const TIMEOUT: PluginOption = PluginOption {
     connector: None,
     env: &["ANSIBLE_TIMEOUT", "ANSIBLE_SSH_TIMEOUT"],
     ini: &["defaults.timeout", "ssh_connection.timeout"],
-};
-const REMOTE_TMP: PluginOption = PluginOption {
-    vars: &["ansible_remote_tmp"],
-    connector: None,
-    env: &["ANSIBLE_REMOTE_TEMP", "ANSIBLE_REMOTE_TMP"],
-    ini: &["defaults.remote_tmp"],
 };
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 10;
@@ -32,10 +26,8 @@ pub(super) enum Login {
 
 pub(super) struct Target {
     pub login: Login,
-    pub escalation: Option<Become>,
+    pub account: Account,
     pub timeout: Duration,
-    /// Where the session's folder goes. Empty leaves the choice to the host.
-    pub remote_tmp: String,
 }
 
 impl Target {
@@ -59,9 +51,13 @@ impl Target {
         };
         Ok(Self {
             login,
-            escalation: Become::resolve(vars, user.as_deref())?,
+            account: Account::resolve(vars, user.as_deref())?,
             timeout: Duration::from_secs(seconds.into()),
-            remote_tmp: vars.option(&REMOTE_TMP, None)?.unwrap_or_default(),
         })
+    }
+
+    /// Whether a login, `sudo` or `su` makes its shells. The others only inherit from kkvars.
+    pub fn can_go_out_of_date(&self) -> bool {
+        matches!(self.login, Login::Ssh(_)) || self.account.escalation.is_some()
     }
 }

@@ -9,7 +9,7 @@ use crate::project::Loader;
 use crate::remote::secrets::SecretTexts;
 use crate::remote::{ConnectionOptions, Settings, TaskVars};
 use crate::template::builtin_name;
-use crate::value::Value;
+use crate::value::{Value, python};
 
 /// The places where an option of a connection, become or shell plugin can be set.
 /// In each list, the last name that is set wins.
@@ -104,6 +104,38 @@ impl<'a> ConnectionVars<'a> {
         Ok(text.filter(|text| !text.is_empty()))
     }
 
+    /// An option that is a list, or one text with commas, as `default` is.
+    pub fn list(&self, option: &PluginOption<'_>, default: &str) -> Result<Vec<String>> {
+        for name in option.vars.iter().rev() {
+            if let Some(value) = self.value(name)?
+                && let Some(items) = value.as_list()
+            {
+                return Ok(items.iter().map(|item| self.note_text(item)).collect());
+            }
+        }
+        let text = self.text_of(option, None)?;
+        let items = text.as_deref().unwrap_or(default).split(',').map(str::trim);
+        Ok(items.filter(|item| !item.is_empty()).map(str::to_owned).collect())
+    }
+
+    /// A boolean option. As in Ansible, a word that is neither true nor false is false.
+    pub fn flag(&self, option: &PluginOption<'_>, default: bool) -> Result<bool> {
+        Ok(match self.option(option, None)? {
+            Some(text) => python::boolean(&text.into()) == Some(true),
+            None => default,
+        })
+    }
+
+    /// The shell that starts modules and runs `shell`'s commands.
+    pub fn executable(&self) -> Result<String> {
+        const EXECUTABLE: PluginOption = PluginOption {
+            vars: &["ansible_executable", "ansible_shell_executable"],
+            ..PluginOption::NOWHERE
+        };
+        let variable = self.option(&EXECUTABLE, None)?;
+        Ok(variable.unwrap_or_else(|| self.loader.config().executable.clone()))
+    }
+
     fn setting(&self, option: &PluginOption<'_>) -> Option<String> {
         let config = self.loader.config();
         if let Some(text) = config.setting(option.env, "", "") {
@@ -165,7 +197,7 @@ pub(super) fn words(name: &str, text: &str) -> Result<Vec<String>> {
 }
 
 /// An option that holds a whole number.
-pub(super) fn number<T: FromStr>(name: &str, text: Option<String>) -> Result<Option<T>> {
+pub(crate) fn number<T: FromStr>(name: &str, text: Option<String>) -> Result<Option<T>> {
     let Some(text) = text else { return Ok(None) };
     match text.trim().parse() {
         Ok(number) => Ok(Some(number)),

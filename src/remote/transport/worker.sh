@@ -38,9 +38,14 @@ kk_copy() {
     if IFS= read -r kk_line; then printf '%s\n' "$kk_line" && cat; else printf %s "$kk_line"; fi
 }
 
+# watch.sh replaces this, in a shell that can go out of date.
+kk_look() { :; }
+
 # A task that cleans up temporary files may have removed the folder.
 kk_finish() {
-    if [ -s "$KKVARS_TMP/pid" ]; then printf '%s\n' "$kk_mark"; else printf '%sspent\n' "$kk_mark"; fi
+    kk_change=
+    if [ -s "$KKVARS_TMP/pid" ]; then kk_look; else kk_change=spent; fi
+    printf '%s%s\n' "$kk_mark" "$kk_change"
 }
 
 # Stores the next $1 bytes. All must be consumed even on a full disk, or they would be run.

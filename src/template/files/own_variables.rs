@@ -57,7 +57,9 @@ impl Runtime<'_> {
             ("host", host_name()),
             ("changed", changed.timestamp().into()),
         ]);
-        let expression = "setting.format(file=file, uid=uid, host=host) | strftime(changed)";
+        // A % in the file's name is no time format.
+        let expression = "setting.format(file=file | replace('%', '%%'), uid=uid, host=host) \
+            | strftime(changed)";
         evaluate(self.loader(), &vars, expression, Origin::default())
     }
 

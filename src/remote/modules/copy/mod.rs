@@ -20,6 +20,7 @@ use super::support::write::{self, Writer, written};
 use super::support::{Outcome, failure, map};
 use crate::error::Result;
 use crate::format::{JsonOptions, python_json};
+use crate::python::raw_bytes;
 use crate::remote::{Task, quote};
 use crate::value::{Kind, Map, Value};
 
@@ -97,7 +98,7 @@ fn content_bytes(content: &Value) -> Result<Vec<u8>> {
             python_json(content, &JsonOptions { as_ansible: true, ..JsonOptions::default() })?
                 .into_bytes()
         }
-        _ => content.text().into_owned().into_bytes(),
+        _ => raw_bytes::to_bytes(&content.text()),
     })
 }
 
@@ -120,7 +121,7 @@ impl<'a> Copier<'a> {
             attributes: Attributes::with_mode(options, mode)?,
             preserve_mode,
             folder_mode: Mode::option(options, "directory_mode")?,
-            writer: Writer::parse(options)?,
+            writer: Writer::parse(task, options)?,
             force: options.flag("force", true)?,
             follow: options.flag("follow", false)?,
         })

@@ -44,7 +44,7 @@ struct Saved {
 
 impl<'a> Document<'a> {
     fn open(task: &'a Task<'a>, options: &Options) -> Outcome<Self> {
-        let (mut attributes, writer) = (Attributes::parse(options)?, Writer::parse(options)?);
+        let (mut attributes, writer) = (Attributes::parse(options)?, Writer::parse(task, options)?);
         let limits = task.loader.limits();
         let mut steps = attributes.query();
         steps.must(format!("k_node {}", expanded(&options.required("path")?)));

@@ -10,15 +10,13 @@ pub const SUBSETS: &[Subset] = &[Subset { names: "python", facts: python, ..Subs
 pub const DISCOVERED_PYTHON: &str = "discovered_interpreter_python";
 
 /// Prints a line each for the version, its parts, the implementation, TLS and the executable.
-/// Python's `ssl` and `platform` would take longer to import than all the other facts take.
+/// It loads no module and skips Python's cleanup, which would take as long as the other facts.
 pub const QUESTION: &str = "import sys
-try:
-    import _ssl
-except ImportError:
-    _ssl = None
+ssl = any(finder.find_spec('_ssl', None) for finder in sys.meta_path)
 print(sys.version.split()[0])
 print(*sys.version_info)
-print(sys.implementation.name, bool(_ssl), sys.executable, sep='\\n')";
+print(sys.implementation.name, ssl, sys.executable, sep='\\n', flush=True)
+sys.modules['posix']._exit(0)";
 
 fn answer(host: &Host, line: usize) -> Option<String> {
     host.reply.text("python")?.lines().nth(line).map(str::to_owned)

@@ -13,8 +13,10 @@ pub mod write;
 use options::{Options, Spec};
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::python::raw_bytes;
 use crate::remote::Task;
 use crate::remote::secrets::SecretTexts;
+use crate::remote::transport::{ConnectionVars, PluginOption};
 use crate::value::{Map, Value};
 
 /// A map from names to anything that converts into a value.
@@ -75,7 +77,21 @@ pub fn warn(result: &mut Map, warning: impl Into<Value>) {
 
 /// Bytes from the host as plain text.
 pub fn text(bytes: &[u8], secret: bool) -> Value {
-    Value::from(String::from_utf8_lossy(bytes)).secret_if(secret)
+    Value::from(raw_bytes::to_text(bytes)).secret_if(secret)
+}
+
+/// Fails a task whose module answered with bytes that aren't UTF-8, unless the settings allow that.
+pub fn require_utf8(vars: &ConnectionVars<'_>) -> Result<()> {
+    const STRICT: PluginOption = PluginOption {
+        env: &["ANSIBLE_MODULE_STRICT_UTF8_RESPONSE"],
+        ini: &["defaults.module_strict_utf8_response"],
+        ..PluginOption::NOWHERE
+    };
+    if !vars.flag(&STRICT, true)? {
+        return Ok(());
+    }
+    Err(Error::new(ErrorKind::Io, "the module ran, but its output is not valid UTF-8")
+        .with_hint("pipe the output through base64, or set module_strict_utf8_response to false"))
 }
 
 /// Runs a module on checked options, and hides any secret option that its result or error repeats.

@@ -80,7 +80,7 @@ impl Options {
     pub fn list(&self, name: &str) -> Vec<String> {
         let Some(value) = self.value(name) else { return Vec::new() };
         match value.as_list() {
-            Some(items) => items.iter().map(|item| item.text().into_owned()).collect(),
+            Some(items) => items.iter().map(item_text).collect(),
             None => value.text().split(',').map(str::to_owned).collect(),
         }
     }
@@ -123,6 +123,10 @@ impl Options {
     pub fn unsupported(&self, name: &str) -> Error {
         Error::unsupported(format!("kkvars's own {} module lacks the option '{name}'", self.module))
     }
+}
+
+fn item_text(item: &Value) -> String {
+    if item.is_null() { String::new() } else { item.text().into_owned() }
 }
 
 fn all_names(spec: Spec) -> impl Iterator<Item = &'static str> {

@@ -12,7 +12,9 @@ use super::status::{REGULAR, Status};
 use super::words::{self, literal, operand, parent};
 use super::{Outcome, failure, map, text};
 use crate::error::Result;
+use crate::remote::Task;
 use crate::remote::quote;
+use crate::value::python;
 
 /// The options of the modules that replace one file.
 pub const OPTIONS: &str = "backup validate";
@@ -26,8 +28,20 @@ pub struct Writer {
     unsafe_writes: bool,
 }
 
+/// Whether the module's environment turns `unsafe_writes` on.
+fn unsafe_by_default(task: &Task<'_>) -> Result<bool> {
+    const NAME: &str = "ANSIBLE_UNSAFE_WRITES";
+    let given = task.settings.environment.iter().rfind(|(name, _)| name == NAME);
+    let text = match (given, task.loader.env(NAME)?) {
+        (Some((_, text)), _) => text.clone(),
+        (None, Some(text)) if task.connection_vars.is_local()? => text,
+        _ => return Ok(false),
+    };
+    Ok(python::boolean(&text.into()) == Some(true))
+}
+
 impl Writer {
-    pub fn parse(options: &Options) -> Result<Self> {
+    pub fn parse(task: &Task<'_>, options: &Options) -> Result<Self> {
         let validate = options.filled("validate");
         if validate.as_ref().is_some_and(|command| !command.contains("%s")) {
             return Err(options.wrong("validate", "a command with %s where the file's name goes"));
@@ -35,7 +49,7 @@ impl Writer {
         Ok(Self {
             backup: options.flag("backup", false)?,
             validate: words::split(&validate.unwrap_or_default())?,
-            unsafe_writes: options.flag("unsafe_writes", false)?,
+            unsafe_writes: options.flag("unsafe_writes", unsafe_by_default(task)?)?,
         })
     }
 
