@@ -67,6 +67,8 @@ pub enum Cause {
     PastLimit(Limit),
     /// A host refused the key or the password.
     LoginDenied,
+    /// What was given as an option, such as the extra variables, has the wrong form.
+    WrongOption,
     /// Only a run knows how this task ends.
     WaitsForTask {
         /// Its name as written, or else its module.
@@ -92,6 +94,7 @@ impl Cause {
             | Self::UnknownPlugin { .. } => true,
             Self::PastLimit(_)
             | Self::LoginDenied
+            | Self::WrongOption
             | Self::WaitsForTask { .. }
             | Self::WaitsForFact(_)
             | Self::WaitsForPrompt(_)

@@ -3,6 +3,7 @@
 pub mod connection;
 mod json;
 mod listing;
+mod log;
 mod saving;
 mod terminal;
 mod text;
@@ -29,6 +30,8 @@ use terminal::{Format, Terminal};
 
 /// What `ansible-playbook` exits with when a playbook can't be understood.
 const PARSE_FAILURE: u8 = 4;
+/// The same when an option can't be.
+const OPTION_FAILURE: u8 = 5;
 
 #[derive(clap::Args)]
 #[command(
@@ -70,7 +73,7 @@ pub struct Args {
     /// Run notified handlers even on hosts that fail
     #[arg(long)]
     force_handlers: bool,
-    /// Start without the facts that are stored or under --facts
+    /// Start without the hosts' facts, and take them out of the fact cache
     #[arg(long)]
     flush_cache: bool,
     /// Store the run's facts, variables and result as one revision
@@ -111,11 +114,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.sources.untrusted && !args.only_reads() {
         bail!("--untrusted runs nothing; use it with --syntax-check or one of the --list flags");
     }
-    let store = open(&args)?;
+    let store = match open(&args) {
+        Ok(store) => store,
+        Err(error) if is_about_option(&error) => {
+            output::report(&error);
+            return Ok(OPTION_FAILURE.into());
+        }
+        Err(error) => return Err(error),
+    };
     let options = options(&args, &store.snapshot())?;
     let terminal = Terminal::new(args.output, &options, store.snapshot().loader().config());
     if !args.only_reads() {
         cancel_on_signals(&options.cancelled)?;
+        terminal.start_log(&options, store.snapshot().loader().config());
     }
     let runner = Runner::new(&store, options, &terminal);
 
@@ -182,6 +193,11 @@ fn run_and_save(
         saving.finish(args, store, terminal)?;
     }
     Ok(code)
+}
+
+fn is_about_option(error: &anyhow::Error) -> bool {
+    let cause = error.downcast_ref::<kkvars::Error>().and_then(kkvars::Error::cause);
+    matches!(cause, Some(kkvars::Cause::WrongOption))
 }
 
 fn refuse(error: kkvars::Error) -> u8 {

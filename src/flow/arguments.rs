@@ -98,6 +98,9 @@ fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Re
             if members.iter().any(|member| is_same_module(member, module)) {
                 of_groups.push(args.clone());
             }
+        } else if name == "setup" && module == "gather_facts" {
+            // What is given for the action itself wins.
+            own.insert(0, args.clone());
         } else if is_same_module(&name, module) {
             own.push(args.clone());
         }
@@ -105,13 +108,9 @@ fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Re
     Ok([of_groups, own].concat())
 }
 
-/// Either name may leave out its collection. What is given for `setup` holds for `gather_facts`
-/// too.
+/// Either name may leave out its collection.
 fn is_same_module(entry: &str, module: &str) -> bool {
     let is_short_for =
         |short: &str, full: &str| full.rsplit_once('.').is_some_and(|(_, last)| last == short);
-    entry == module
-        || is_short_for(module, entry)
-        || is_short_for(entry, module)
-        || (entry == "setup" && module == "gather_facts")
+    entry == module || is_short_for(module, entry) || is_short_for(entry, module)
 }

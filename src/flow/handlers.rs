@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::items_of;
 use crate::error::Error;
 use crate::playbook::{Node, Task, tasks_in};
-use crate::value::Value;
+use crate::value::{Kind, Value};
 
 /// A play's handlers, in the order that they run.
 #[derive(Default)]
@@ -90,19 +90,31 @@ impl HandlerList {
 
 impl Handler {
     fn new(task: &Arc<Task>, render: impl Fn(&Value) -> Value) -> Self {
-        let mut names = Vec::new();
         let name = render(&task.name);
-        if !name.is_null() {
-            names.push(name.clone());
-            if let Some(role) = task.frame.role() {
-                let is_secret = name.holds_secret() || role.has_secret_name;
-                for role_name in [&role.name, &role.full_name()] {
-                    let qualified = format!("{role_name} : {}", name.text());
-                    names.push(Value::from(qualified).secret_if(is_secret));
-                }
+        let names = if name.is_null() { Vec::new() } else { with_role_names(task, name) };
+        let mut topics = Vec::new();
+        for written in &task.listen {
+            // Unlike a name, a topic is never a template.
+            let topic = match written.kind() {
+                Kind::Template(_) => written.clone().into_plain(),
+                _ => render(written),
+            };
+            for topic in items_of(&topic) {
+                topics.extend(with_role_names(task, topic));
             }
         }
-        let topics = task.listen.iter().flat_map(|written| items_of(&render(written))).collect();
         Self { task: task.clone(), list: 0, names, topics }
     }
+}
+
+/// A handler's name or topic alone, then after each of its role's names.
+fn with_role_names(task: &Task, name: Value) -> Vec<Value> {
+    let mut names = vec![name.clone()];
+    if let Some(role) = task.frame.role() {
+        let is_secret = name.holds_secret() || role.has_secret_name;
+        for role_name in [&role.name, &role.full_name()] {
+            names.push(Value::from(format!("{role_name} : {}", name.text())).secret_if(is_secret));
+        }
+    }
+    names
 }

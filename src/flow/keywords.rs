@@ -8,6 +8,9 @@ use crate::playbook::{Keyword, Keywords, Task};
 use crate::store::Scope;
 use crate::value::{Kind, Map, Value, python};
 
+/// Ansible's bound on `timeout`, in seconds.
+const LONGEST_TIMEOUT: f64 = 100_000_000.0;
+
 /// A task's own and inherited keywords, as one host sees them.
 #[derive(Clone, Copy)]
 pub(crate) struct TaskKeywords<'a, 'r> {
@@ -51,16 +54,25 @@ impl<'a, 'r> TaskKeywords<'a, 'r> {
         first_false(self.scope, self.written.all(Keyword::When), "when")
     }
 
-    /// The name under `delegate_to`. Empty text means no delegate.
+    /// The name under `delegate_to`. Empty text means no delegate, but a template that gives
+    /// nothing is a fault: the task must not run on the host itself by mistake.
     pub fn delegate(self) -> Result<Option<Value>> {
-        let Some(name) = self.value(Keyword::DelegateTo)? else { return Ok(None) };
-        if name.as_str() == Some("") {
-            return Ok(None);
+        const NAME: &str = "delegate_to";
+        for written in self.written.all(Keyword::DelegateTo).rev() {
+            if written.as_str() == Some("") {
+                break;
+            }
+            let name = self.scope.render(written).map_err(|error| within(error, NAME, written))?;
+            if written.is_null() || matches!(name.kind(), Kind::Omit) {
+                continue;
+            }
+            let name = name.at(written.origin());
+            if !python::truthy(&name) || name.as_list().is_some() || name.as_map().is_some() {
+                return Err(mismatch(&name, NAME, "a host's name").at(written.origin()));
+            }
+            return Ok(Some(name));
         }
-        if !python::truthy(&name) || name.as_list().is_some() || name.as_map().is_some() {
-            return Err(mismatch(&name, "delegate_to", "a host's name"));
-        }
-        Ok(Some(name))
+        Ok(None)
     }
 
     /// The handlers and topics under `notify`.
@@ -70,17 +82,11 @@ impl<'a, 'r> TaskKeywords<'a, 'r> {
         Ok(items_of(&names).iter().flat_map(items_of).collect())
     }
 
-    /// The maps of `environment` as one. While facts are gathered, a map that needs them is left
-    /// out.
-    pub fn environment(self, gathers_facts: bool) -> Result<Map> {
+    /// The maps of `environment` as one.
+    pub fn environment(self) -> Result<Map> {
         let mut environment = Map::new();
         for written in self.written.all(Keyword::Environment) {
-            let maps = match render(self.scope, Some(written), "environment") {
-                Ok(Some(maps)) => maps,
-                Ok(None) => continue,
-                Err(error) if gathers_facts && error.kind() == ErrorKind::Undefined => continue,
-                Err(error) => return Err(error),
-            };
+            let Some(maps) = self.environment_item(written)? else { continue };
             for map in items_of(&maps) {
                 if map.as_str() == Some("") {
                     continue;
@@ -96,12 +102,35 @@ impl<'a, 'r> TaskKeywords<'a, 'r> {
         Ok(environment)
     }
 
+    /// An entry that extends `ansible_env` is left out until that fact has been gathered.
+    fn environment_item(self, written: &Value) -> Result<Option<Value>> {
+        let Some(entries) = written.as_map() else {
+            return render(self.scope, Some(written), "environment");
+        };
+        let mut rendered = Map::new();
+        for (name, entry) in entries.iter() {
+            match self.scope.render(entry) {
+                Ok(value) if matches!(value.kind(), Kind::Omit) => {}
+                Ok(value) => {
+                    rendered.insert(name, value);
+                }
+                Err(error) if error.missing_variable() == Some("ansible_env") => {}
+                Err(error) => return Err(within(error, "environment", entry)),
+            }
+        }
+        Ok(Some(rendered.into()))
+    }
+
     /// How long the task may take. Zero means no limit.
     pub fn timeout(self) -> Result<Option<Duration>> {
         let limit = match self.number(Keyword::Timeout)? {
             Some(limit) => limit,
             None => self.scope.snapshot().loader().config().task_timeout as f64,
         };
+        if !(0.0..=LONGEST_TIMEOUT).contains(&limit) {
+            let wanted = format!("from 0 to {LONGEST_TIMEOUT} seconds");
+            return Err(Error::invalid(format!("'timeout' must be {wanted}, not {limit}")));
+        }
         Ok(if limit > 0.0 { Some(seconds(limit)) } else { None })
     }
 }
@@ -113,6 +142,10 @@ pub(crate) fn first_false<'v>(
     name: &str,
 ) -> Result<Option<Value>> {
     for condition in conditions {
+        if condition.as_str().is_some() && !condition.is_trusted() {
+            let error = Error::new(ErrorKind::Refused, "text marked !unsafe is never evaluated");
+            return Err(within(error, name, condition));
+        }
         let holds = scope.condition(condition).map_err(|error| within(error, name, condition))?;
         if !holds {
             return Ok(Some(condition.clone().into_plain()));

@@ -1,13 +1,16 @@
 //! The variables that a task sees.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
 use crate::error::Result;
-use crate::inventory::HostId;
+use crate::inventory::{HostId, Inventory, short_name};
 use crate::layer::{Layer, Rank};
 use crate::playbook::{Keyword, Play, Task};
+use crate::project::settings::VarsRoot;
 use crate::store::play::{PlayVariables, scope_of};
 use crate::store::{Context, Resolver, Scope};
 use crate::value::{Map, Value};
@@ -54,8 +57,8 @@ impl<'p> TaskScopes<'p> {
         self.scope(resolver, None, &[])
     }
 
-    /// The variables that say how `host` reaches a delegate. One that isn't in the inventory has
-    /// those of the group `all`.
+    /// The variables that say how `host` reaches a delegate. They are the delegate's, but for
+    /// `inventory_hostname`, which stays the name of `host`.
     pub fn on_delegate<'r>(
         &self,
         resolver: &'r Resolver,
@@ -64,20 +67,15 @@ impl<'p> TaskScopes<'p> {
         more: &[Layer],
     ) -> Result<Scope<'r>> {
         let inventory = resolver.snapshot().inventory();
-        if let Some(known) = inventory.host(&delegate.text()) {
-            return self.on_host(resolver, known, more);
-        }
-        let mut layers = Vec::new();
-        for layer in inventory.layers(host)? {
-            if layer.owner == "all" {
-                layers.push(layer.into_owned());
-            }
-        }
-        let name = super::made_from(delegate, &delegate.text());
-        let magic = Map::from_iter([("inventory_hostname", name)]);
-        layers.push(Layer::new(Rank::Magic, delegate.shown(), magic));
+        let known = inventory.host(&delegate.text());
+        let mut layers = match known {
+            Some(_) => Vec::new(),
+            None => stranger_layers(inventory, host, delegate)?,
+        };
+        let magic = Map::from_iter([("inventory_hostname", inventory.host_value(host))]);
+        layers.push(Layer::new(Rank::Magic, "", magic));
         layers.extend_from_slice(more);
-        self.scope(resolver, None, &layers)
+        self.scope(resolver, known, &layers)
     }
 
     fn scope<'r>(
@@ -86,9 +84,44 @@ impl<'p> TaskScopes<'p> {
         host: Option<HostId>,
         more: &[Layer],
     ) -> Result<Scope<'r>> {
-        let mut context = self.play_variables.context(resolver, host, self.base.clone())?;
+        let mut base = self.base.clone();
+        base.own_inventory = self.inventory_at_vars_root(resolver);
+        let mut context = self.play_variables.context(resolver, host, base)?;
         context.layers.extend_from_slice(&self.task_layers);
         context.layers.extend_from_slice(more);
         scope_of(resolver, host, &context)
     }
+
+    /// The inventory with the variable files that `playbook_vars_root` puts in the playbook's place.
+    fn inventory_at_vars_root(&self, resolver: &Resolver) -> Option<Arc<Inventory>> {
+        let snapshot = resolver.snapshot();
+        let folders = self.base.search_path.as_slice();
+        let roots = match snapshot.loader().config().playbook_vars_root {
+            VarsRoot::Top => return None,
+            VarsRoot::Bottom => folders.get(..1)?,
+            VarsRoot::All => folders,
+        };
+        let mut inventory = snapshot.inventory().clone();
+        inventory.set_vars_roots(roots);
+        Some(Arc::new(inventory))
+    }
+}
+
+/// The layers of a delegate that isn't in the inventory: those of `all`, which `host` has too, and
+/// the `host_vars` of its name.
+fn stranger_layers(inventory: &Inventory, host: HostId, name: &Value) -> Result<Vec<Layer>> {
+    let mut layers = Vec::new();
+    for layer in inventory.layers(host)? {
+        if layer.owner == "all" {
+            layers.push(layer.into_owned());
+        }
+    }
+    let text = name.text();
+    layers.extend(inventory.host_files(&text.as_ref().into())?.into_iter().map(Cow::into_owned));
+    let magic = Map::from_iter([
+        ("inventory_hostname_short", super::made_from(name, short_name(&text))),
+        ("group_names", Vec::new().into()),
+    ]);
+    layers.push(Layer::new(Rank::Magic, name.shown(), magic));
+    Ok(layers)
 }

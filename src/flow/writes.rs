@@ -128,6 +128,8 @@ impl InventoryChange {
                 inventory.add_host(&name.text(), &texts(groups), vars.clone())?;
                 Ok(())
             }
+            // It is done again after a refresh, which must not bring back a host that has left.
+            Self::AddToGroup { host, .. } if !inventory.has_host(*host) => Ok(()),
             Self::AddToGroup { host, group, parents } => {
                 inventory.add_to_group(*host, &group.text(), &texts(parents))
             }

@@ -42,7 +42,7 @@ pub(crate) fn split_port(text: &str, allow_ranges: bool) -> (&str, Option<i64>) 
 }
 
 /// The name up to its first dot, unless it is an IP address.
-pub(super) fn short_name(name: &str) -> &str {
+pub(crate) fn short_name(name: &str) -> &str {
     match name.split_once('.') {
         Some((short, _)) if !is_ipv4(name) && name.parse::<Ipv6Addr>().is_err() => short,
         _ => name,

@@ -16,8 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 use arcstr::ArcStr;
 
-#[cfg(feature = "run")]
-pub(crate) use address::split_port;
+pub(crate) use address::{short_name, split_port};
 pub(crate) use source::{load_kubekey_config, sources_in};
 pub(crate) use stack::MAGIC_NAMES;
 pub(crate) use tree::PRIORITY;
@@ -125,7 +124,7 @@ impl Inventory {
     fn new(tree: Tree, loader: &Arc<Loader>) -> Self {
         Self {
             tree: Arc::new(tree),
-            stack: Arc::new(Stack::new(&[], None, loader)),
+            stack: Arc::new(Stack::new(&[], &[], loader)),
             sources: Arc::default(),
             source_dirs: Arc::default(),
             files: Arc::default(),
@@ -160,9 +159,13 @@ impl Inventory {
     pub(crate) fn set_playbook_dir(&mut self, dir: &Path) {
         self.playbook_dir = self.loader.absolute(dir).into();
         self.loader.note_plugins_beside(dir);
+        self.set_vars_roots(&[self.playbook_dir.to_path_buf()]);
+    }
+
+    /// Reads the `group_vars` and `host_vars` in `roots` in place of the playbook's. The last wins.
+    pub(crate) fn set_vars_roots(&mut self, roots: &[PathBuf]) {
         if self.dialect() == Dialect::Ansible {
-            self.stack =
-                Arc::new(Stack::new(&self.source_dirs, Some(&self.playbook_dir), &self.loader));
+            self.stack = Arc::new(Stack::new(&self.source_dirs, roots, &self.loader));
         }
     }
 
@@ -232,6 +235,18 @@ impl Inventory {
     /// The files of the host and of its groups are read on first use, and no others.
     pub fn layers(&self, host: HostId) -> Result<Vec<Cow<'_, Layer>>> {
         self.stack.layers(&self.tree, host, &self.loader)
+    }
+
+    /// The layers that `host_vars` has for a name, which need not be a host's.
+    pub(crate) fn host_files(&self, name: &ArcStr) -> Result<Vec<Cow<'_, Layer>>> {
+        let mut layers = Vec::new();
+        self.stack.add_host_files(name, &self.loader, &mut layers)?;
+        Ok(layers)
+    }
+
+    /// Whether a host is still there, which it may not be after a refresh.
+    pub(crate) fn has_host(&self, host: HostId) -> bool {
+        self.is_implicit(host) || self.tree.find_host(self.name(host)).is_some()
     }
 
     /// A variable that the inventory itself sets on a host, such as `inventory_hostname` or

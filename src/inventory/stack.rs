@@ -1,10 +1,12 @@
 //! The layers that the inventory gives a host, in order.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+
+use arcstr::ArcStr;
 
 use super::address;
 use super::tree::{ALL, GroupId, HostId, Tree};
@@ -58,7 +60,7 @@ pub(super) struct Stack {
 }
 
 impl Stack {
-    pub fn new(source_dirs: &[PathBuf], playbook_dir: Option<&Path>, loader: &Loader) -> Self {
+    pub fn new(source_dirs: &[PathBuf], playbook_dirs: &[PathBuf], loader: &Loader) -> Self {
         let config = loader.config();
         let mut steps = Vec::new();
         for name in &config.precedence {
@@ -66,7 +68,9 @@ impl Stack {
         }
         let mut dirs: Vec<(PathBuf, bool)> = Vec::new();
         let of_sources = source_dirs.iter().map(|dir| (dir.as_path(), false));
-        for (dir, beside_playbook) in of_sources.chain(playbook_dir.map(|dir| (dir, true))) {
+        for (dir, beside_playbook) in
+            of_sources.chain(playbook_dirs.iter().map(|dir| (dir.as_path(), true)))
+        {
             if dirs.last().is_none_or(|(last, _)| last != dir) {
                 dirs.push((dir.to_owned(), beside_playbook));
             }
@@ -83,8 +87,9 @@ impl Stack {
             python_stages: Mutex::default(),
         };
         if stages.have_builtin() {
-            stack.group_folders = VarsFolder::find("group_vars", source_dirs, playbook_dir, loader);
-            stack.host_folders = VarsFolder::find("host_vars", source_dirs, playbook_dir, loader);
+            stack.group_folders =
+                VarsFolder::find("group_vars", source_dirs, playbook_dirs, loader);
+            stack.host_folders = VarsFolder::find("host_vars", source_dirs, playbook_dirs, loader);
         }
         if !stages.inventory.is_empty() {
             stack.unusual_stages = Some(Arc::new(stages));
@@ -231,15 +236,26 @@ impl Stack {
             return Ok(out);
         }
         let host = tree.host(host);
+        self.add_host_files(&host.name, loader, &mut out)?;
+        Ok(out)
+    }
+
+    /// Appends the layers that `host_vars` has for a name.
+    pub fn add_host_files<'a>(
+        &'a self,
+        name: &ArcStr,
+        loader: &Loader,
+        out: &mut Vec<Cow<'a, Layer>>,
+    ) -> Result<()> {
         for folder in &self.host_folders {
             let rank = if folder.beside_playbook {
                 Rank::PlaybookHostFile
             } else {
                 Rank::InventoryHostFile
             };
-            folder.layers(&host.name, rank, loader, &mut out)?;
+            folder.layers(name, rank, loader, out)?;
         }
-        Ok(out)
+        Ok(())
     }
 }
 

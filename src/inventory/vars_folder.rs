@@ -1,7 +1,7 @@
 //! The `group_vars` and `host_vars` folders, whose files are read when a host first needs them.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use arcstr::ArcStr;
@@ -22,16 +22,16 @@ pub(super) struct VarsFolder {
 }
 
 impl VarsFolder {
-    /// The folders called `name` in `source_dirs` and then in `playbook_dir`, each once.
+    /// The folders called `name` in `source_dirs` and then in `playbook_dirs`, each once.
     pub fn find(
         name: &str,
         source_dirs: &[PathBuf],
-        playbook_dir: Option<&Path>,
+        playbook_dirs: &[PathBuf],
         loader: &Loader,
     ) -> Vec<Self> {
         let mut candidates: Vec<_> =
             source_dirs.iter().map(|dir| (dir.join(name), false)).collect();
-        candidates.extend(playbook_dir.map(|dir| (dir.join(name), true)));
+        candidates.extend(playbook_dirs.iter().map(|dir| (dir.join(name), true)));
         let mut found: Vec<(PathBuf, Self)> = Vec::new();
         for (path, beside_playbook) in candidates {
             if !loader.is_dir(&path) {

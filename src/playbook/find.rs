@@ -31,14 +31,15 @@ pub(super) fn role(
     folders.extend_from_slice(&loader.config().roles_path);
     folders.extend(beside.map(Path::to_owned));
     folders.push(playbook_dir.to_owned());
+    let expanded = loader.expand_vars(text)?;
     for folder in &folders {
-        let path = loader.absolute(folder.join(text));
+        let path = loader.absolute(folder.join(&expanded));
         if loader.is_dir(&path) {
             return Ok(FoundRole { name: text.to_owned(), path, collection: None });
         }
     }
     // It may be a path from the current folder.
-    let path = loader.absolute(text);
+    let path = loader.absolute(expanded);
     if loader.is_dir(&path) {
         let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         return Ok(FoundRole { name, path, collection: None });
@@ -109,8 +110,7 @@ pub(super) fn file(
     folders: &[PathBuf],
     loader: &Loader,
 ) -> Result<PathBuf> {
-    let text = name.text();
-    let text = text.trim();
+    let text = &loader.expand_vars(name.text().trim())?;
     for folder in folders {
         let path = if text.starts_with('~') { PathBuf::from(text) } else { folder.join(text) };
         let path = loader.absolute(path);

@@ -113,6 +113,16 @@ impl Frame {
         magic
     }
 
+    /// Puts the parameters of the task's role on top, where `include_role` and `import_role` have
+    /// them: above their own `vars`, and those of the includes around them.
+    pub(super) fn repeat_role_parameters(&mut self) {
+        if let Some(role) = self.roles.last()
+            && !role.parameters.is_empty()
+        {
+            self.parameters.push(role.parameters.clone());
+        }
+    }
+
     /// Takes one field of a block or a task if it is `vars` or an inherited keyword, and says
     /// whether it was.
     pub(super) fn take(&mut self, key: &Value, value: &Value) -> Result<bool> {

@@ -12,6 +12,8 @@ use super::role::Role;
 use super::syntax::{as_map, variables};
 use super::task::Task;
 use crate::error::{Error, Result};
+use crate::project::Loader;
+use crate::template::builtin_name;
 use crate::value::{Map, Value};
 
 /// All that `include_tasks` and `include_role` take. Other keywords go under `apply`.
@@ -34,15 +36,8 @@ const DYNAMIC_KEYWORDS: &[&str] = &[
     "listen",
 ];
 
-const ROLE_OPTIONS: &[&str] = &[
-    "tasks_from",
-    "vars_from",
-    "defaults_from",
-    "handlers_from",
-    "allow_duplicates",
-    "public",
-    "rolespec_validate",
-];
+const ROLE_FILES: &[&str] = &["tasks_from", "vars_from", "defaults_from", "handlers_from"];
+pub(super) const ROLE_FLAGS: &[&str] = &["allow_duplicates", "public", "rolespec_validate"];
 
 #[derive(Debug)]
 pub(crate) struct Include {
@@ -122,7 +117,8 @@ impl Include {
         for key in task.call.args.keys() {
             let name = &*key.text();
             let is_option = kind.target_options().contains(&name)
-                || (kind == IncludeKind::Role && ROLE_OPTIONS.contains(&name))
+                || (kind == IncludeKind::Role && ROLE_FILES.contains(&name))
+                || (kind == IncludeKind::Role && ROLE_FLAGS.contains(&name))
                 || (name == "apply" && !is_static);
             if !is_option {
                 let error = Error::syntax(format!("{module} has no option '{}'", key.shown()));
@@ -153,12 +149,7 @@ impl Include {
 /// `apply`.
 fn dynamic_frame(task: &Task, fields: &Map, outer: &Frame) -> Result<Frame> {
     for key in fields.keys() {
-        let name = &*key.text();
-        let is_allowed = DYNAMIC_KEYWORDS.contains(&name)
-            || name.starts_with("with_")
-            || (name == "notify" && task.is_handler)
-            || *key == task.call.module;
-        if !is_allowed {
+        if !is_dynamic_keyword(&key.text(), task.is_handler) && *key != task.call.module {
             let message = format!("'{}' is not a keyword of {}", key.shown(), task.call.name());
             let hint = "put it under 'apply', or on a block around the include";
             return Err(Error::syntax(message).at(key.origin()).with_hint(hint));
@@ -178,4 +169,31 @@ fn dynamic_frame(task: &Task, fields: &Map, outer: &Frame) -> Result<Frame> {
         }
     }
     Ok(frame)
+}
+
+fn is_dynamic_keyword(name: &str, is_handler: bool) -> bool {
+    DYNAMIC_KEYWORDS.contains(&name)
+        || name.starts_with("with_")
+        || (name == "notify" && is_handler)
+}
+
+/// A task as `invalid_task_attribute_failed = false` has it: if it is a dynamic include, without
+/// the keywords that it doesn't take.
+pub(super) fn without_invalid_keywords(task: &Value, is_handler: bool, loader: &Loader) -> Value {
+    let is_include =
+        |key: &Value| matches!(builtin_name(&key.text()), "include_tasks" | "include_role");
+    let Some(fields) = task.as_map() else { return task.clone() };
+    if loader.config().invalid_task_attribute_failed || !fields.keys().any(is_include) {
+        return task.clone();
+    }
+    let mut valid = Map::new();
+    for (key, value) in fields.iter() {
+        if is_include(key) || is_dynamic_keyword(&key.text(), is_handler) {
+            valid.insert(key, value);
+        } else {
+            let message = format!("'{}' has no effect on an include", key.shown());
+            loader.warn(Error::invalid(message).at(key.origin()));
+        }
+    }
+    Value::from(valid).at(task.origin())
 }

@@ -110,6 +110,10 @@ impl Keywords {
             self.0.push((keyword, value.clone()));
         } else if matches!(shape, Shape::Items | Shape::Maps) {
             for item in value.one_or_many() {
+                // What is left of a condition that was commented out.
+                if keyword == Keyword::When && item.is_null() {
+                    continue;
+                }
                 check(item, name, shape)?;
                 self.0.push((keyword, item.clone()));
             }

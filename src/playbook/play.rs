@@ -321,6 +321,10 @@ fn play_frame(fields: &Map, file: &Path, importer: &Importer) -> Result<Frame> {
         match (name, Keyword::from_key(key)) {
             ("gather_facts" | "force_handlers", _) => keywords::check(value, name, Shape::Flag)?,
             ("gather_timeout", _) => keywords::check(value, name, Shape::Number)?,
+            ("user", _) if fields.contains("remote_user") => {
+                let error = Error::syntax("a play takes 'user' or 'remote_user', but not both");
+                return Err(error.at(key.origin()));
+            }
             ("user", _) => frame.keywords.add(Keyword::RemoteUser, value)?,
             _ if PLAY_KEYWORDS.contains(&name) => {}
             (_, None | Some(DelegateFacts | DelegateTo | Notify | When)) => {

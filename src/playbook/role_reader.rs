@@ -27,6 +27,8 @@ pub(super) struct RoleRequest {
     entry: EntryPoint,
     allows_duplicates: Option<bool>,
     is_public: Option<bool>,
+    /// Whether `include_role` asks for it.
+    is_dynamic: bool,
     skips_validation: bool,
 }
 
@@ -60,10 +62,6 @@ impl RoleRequest {
     /// What an `include_role` or `import_role` asks for, given its rendered arguments.
     pub fn of_task(task: &Task, name: Value, args: &Map) -> Result<Self> {
         let file = |option| args.get(option).filter(|name| !name.is_null()).cloned();
-        let is_public = match flag_option(args, "public")? {
-            None if !task.is_import() => Some(false),
-            given => given,
-        };
         Ok(Self {
             name,
             vars: variables(task.written.get("vars").unwrap_or(&Value::NULL))?,
@@ -75,7 +73,8 @@ impl RoleRequest {
                 from_task: true,
             },
             allows_duplicates: Some(flag_option(args, "allow_duplicates")?.unwrap_or(true)),
-            is_public,
+            is_public: flag_option(args, "public")?,
+            is_dynamic: !task.is_import(),
             skips_validation: flag_option(args, "rolespec_validate")? == Some(false),
             ..Self::default()
         })
@@ -155,6 +154,10 @@ impl RoleReader<'_> {
             dependencies.push(self.read_for(&chain, dependency, &searched, found.path.parent())?);
         }
 
+        // The setting decides for `include_role` only if it is written out.
+        let private = &loader.config().private_role_vars;
+        let is_public =
+            if private.origin.is_known() { !private.value } else { !request.is_dynamic };
         let entry = request.entry;
         let argument_spec = self.argument_spec(&found.path, &meta, &entry)?;
         Ok(Arc::new(Role {
@@ -171,7 +174,7 @@ impl RoleReader<'_> {
             argument_spec: if request.skips_validation { None } else { argument_spec },
             entry_vars: request.vars,
             parameters: Arc::new(request.parameters),
-            is_public: request.is_public.unwrap_or(!loader.config().private_role_vars),
+            is_public: request.is_public.unwrap_or(is_public),
             allows_duplicates: request
                 .allows_duplicates
                 .unwrap_or(python::boolean(field("allow_duplicates")) == Some(true)),

@@ -77,17 +77,28 @@ pub(super) fn static_name(
     loader: &Loader,
     known: impl FnOnce() -> Map,
 ) -> Result<Value> {
-    let mut name = written.clone();
-    if written.is_pending() {
-        let hint =
-            format!("{what} is read before the run, so it sees no inventory variables or facts");
-        name = template::render(loader, &known(), written)
-            .map_err(|error| error.at(written.origin()).with_hint(hint))?;
-    }
+    let name = static_value(written, what, loader, known)?;
     if name.as_str().is_none() && name.as_i64().is_none() {
         return Err(wrong_type(&name, what, "a name").at(written.origin()));
     }
     Ok(Value::from(name.text()).at(written.origin()).secret_if(name.holds_secret()))
+}
+
+/// The same for a value of any type.
+pub(super) fn static_value(
+    written: &Value,
+    what: &str,
+    loader: &Loader,
+    known: impl FnOnce() -> Map,
+) -> Result<Value> {
+    if !written.is_pending() {
+        return Ok(written.clone());
+    }
+    let hint = format!("{what} is read before the run, so it sees no inventory variables or facts");
+    match template::render(loader, &known(), written) {
+        Ok(value) => Ok(value.at(written.origin())),
+        Err(error) => Err(error.at(written.origin()).with_hint(hint)),
+    }
 }
 
 /// The error for a `chain` of files or roles that leads back to `repeated`.

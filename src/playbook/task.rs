@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use super::frame::Frame;
-use super::include::Include;
+use super::include::{Include, IncludeKind};
 use super::keywords::{self, Keyword, Shape};
 use super::syntax::{as_key, as_map, check_variable_name, given};
 use crate::error::{Error, Result};
@@ -115,6 +115,15 @@ impl Task {
             [(first, _), (second, _), ..] => return Err(two_modules(first, second)),
         };
         task.include = Include::parse(&task, fields, outer)?;
+        if let Some(include) = &task.include
+            && !include.is_static
+        {
+            // An include's `vars` beat `set_fact` for its own name and conditions too.
+            task.frame.parameters.clone_from(&include.inherited.parameters);
+            if include.kind == IncludeKind::Role {
+                task.frame.repeat_role_parameters();
+            }
+        }
         Ok(task)
     }
 

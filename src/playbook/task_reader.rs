@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use super::find;
 use super::frame::Frame;
-use super::include::{Include, IncludeKind, Included};
+use super::include::{self, Include, IncludeKind, Included};
 use super::keywords::{self, Keyword};
 use super::node::{Block, Node};
 use super::play::Play;
 use super::resolve::{self, Includer};
 use super::role::Role;
 use super::role_reader::{RoleReader, RoleRequest, task_file};
-use super::syntax::{as_list, as_map, cycle, folder_of, static_name};
+use super::syntax::{as_list, as_map, cycle, folder_of, static_name, static_value};
 use super::task::Task;
 use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limit;
@@ -53,14 +53,17 @@ impl<'a> TaskReader<'a> {
             let block = self.block(fields, frame, is_handler);
             return Ok(Node::Block(block.map_err(|error| error.at(written.origin()))?));
         }
+        let written = &include::without_invalid_keywords(written, is_handler, self.loader);
         let task = Arc::new(Task::parse(written, frame, is_handler)?);
         let Some(import) = task.include().filter(|include| include.is_static) else {
             return Ok(Node::Task(task));
         };
         let mut args = task.call.args.clone();
-        for value in args.values_mut() {
-            if value.is_pending() {
-                let known = || self.static_vars(&task.frame);
+        for (option, value) in args.iter_mut() {
+            let known = || self.static_vars(&task.frame);
+            if include::ROLE_FLAGS.contains(&&*option.text()) {
+                *value = static_value(value, task.call.name(), self.loader, known)?;
+            } else if value.is_pending() {
                 *value = static_name(value, task.call.name(), self.loader, known)?;
             }
         }
@@ -144,6 +147,7 @@ impl<'a> TaskReader<'a> {
         let beside = frame.role().and_then(|role| role.path.parent());
         let role = reader.read(request, &task.frame.collections(), beside)?;
         frame.includers.push(Includer::Role(role.path.clone()));
+        frame.repeat_role_parameters();
         let nodes = self.role(&role, &frame)?;
         self.roles.push(role.clone());
         Ok(Included { path: role.path.clone(), name, nodes, ..Included::default() })

@@ -91,6 +91,19 @@ impl Loader {
         name: &str,
         folders: &[PathBuf],
     ) -> Result<Option<PathBuf>> {
+        let found = self.find_collection(namespace, name, folders)?;
+        if let Some(folder) = &found {
+            self.check_requirement(&format!("{namespace}.{name}"), folder)?;
+        }
+        Ok(found)
+    }
+
+    fn find_collection(
+        &self,
+        namespace: &str,
+        name: &str,
+        folders: &[PathBuf],
+    ) -> Result<Option<PathBuf>> {
         let mut roots: Vec<_> = folders.iter().map(|folder| folder.join("collections")).collect();
         roots.extend_from_slice(&self.config.collections_path);
         // A playbook that ships inside a collection finds its neighbours too.

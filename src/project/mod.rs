@@ -2,6 +2,7 @@
 
 mod documents;
 mod environment;
+mod fact_cache;
 mod files;
 pub(crate) mod https;
 mod install;
@@ -10,6 +11,7 @@ mod paths;
 mod plugins;
 #[cfg(feature = "localize")]
 mod reads;
+mod requirements;
 pub mod settings;
 pub(crate) mod sidecar;
 mod version;

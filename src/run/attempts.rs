@@ -7,14 +7,15 @@ use super::module_call::PreparedCall;
 use super::secrets::wholly_secret;
 use super::task_run::TaskRun;
 use super::{Event, Status};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::flow::actions::Action;
 use crate::flow::keywords;
 use crate::flow::{HostLayer, TaskKeywords, Write, arguments};
 use crate::inventory::HostId;
-use crate::layer::Layer;
+use crate::layer::{Layer, Rank};
 use crate::playbook::{Call, IncludeKind, Keyword};
 use crate::store::{Resolver, Scope};
+use crate::template::builtin_name;
 use crate::value::{Map, Value};
 
 /// What Ansible puts under `exception` unless it is asked for tracebacks.
@@ -36,6 +37,18 @@ pub(super) struct HostTaskScope<'r> {
 pub(super) struct Delegate<'r> {
     pub name: Value,
     pub scope: Scope<'r>,
+}
+
+impl Delegate<'_> {
+    /// `ansible_delegated_vars`. As in Ansible, its templates are rendered for the task's own host.
+    fn as_variable(&self) -> Layer {
+        let mut vars = self.scope.unrendered();
+        if !vars.contains("ansible_host") {
+            vars.insert("ansible_host", &self.name);
+        }
+        let by_name = Map::from_iter([(&self.name, vars)]);
+        Layer::new(Rank::Magic, "", Map::from_iter([("ansible_delegated_vars", by_name)]))
+    }
 }
 
 impl TaskRun<'_, '_> {
@@ -68,30 +81,41 @@ impl TaskRun<'_, '_> {
         // The implied variables describe the delegate, so it is chosen first, and only once: it may
         // be chosen at random.
         let bare_scope = self.scopes.on_host(resolver, host, loop_layers)?;
-        let delegate = self.delegate(resolver, &bare_scope, loop_layers);
+        let mut delegate = self.delegate(resolver, &bare_scope, loop_layers);
         let implied = match &delegate {
             Ok(delegate) => self.implied_variables(&bare_scope, delegate.as_ref()),
             Err(_) => self.implied_variables(&bare_scope, None),
         };
-        let layers = [loop_layers, std::slice::from_ref(&implied)].concat();
+        let mut layers = [loop_layers, std::slice::from_ref(&implied)].concat();
+        if delegate.is_err() {
+            // `delegate_to` may itself read an implied variable.
+            let scope = self.scopes.on_host(resolver, host, &layers)?;
+            delegate = self.delegate(resolver, &scope, loop_layers);
+        }
+        if let Ok(Some(delegate)) = &delegate {
+            layers.push(delegate.as_variable());
+        }
         let scope = self.scopes.on_host(resolver, host, &layers)?;
         result.passwords = passwords_in(&scope, &self.batch.runner.options);
 
-        // A task that is skipped may have keywords that can't be rendered.
+        // A task that is skipped may have keywords that can't be rendered. Only before Ansible 2.19
+        // may `delegate_to` be among them, and only by being undefined.
         let failure_keywords = self.read_failure_keywords(&scope, result);
+        let is_older = self.batch.runner.loader.has_older_templates();
+        if let Err(error) = &delegate
+            && !(is_older && error.kind() == ErrorKind::Undefined)
+        {
+            return Err(error.clone());
+        }
         if let Some(condition) = TaskKeywords::new(self.task, &scope).false_condition()? {
             result.skip(condition);
             return Ok(());
         }
         failure_keywords?;
+        let delegate = delegate?;
         if self.task.include().is_some() {
             return self.request_include(&scope, loop_vars, result);
         }
-        let delegate = match delegate {
-            Ok(delegate) => delegate,
-            // `delegate_to` may itself read an implied variable.
-            Err(_) => self.delegate(resolver, &scope, loop_layers)?,
-        };
         self.run_module(&HostTaskScope { resolver, host, scope, layers, implied, delegate }, result)
     }
 
@@ -152,6 +176,7 @@ impl TaskRun<'_, '_> {
             result.passwords.extend(passwords_in(&delegate.scope, &runner.options));
         }
         let module = on.scope.render(&task.call.module)?.text().into_owned();
+        runner.rejected_modules()?.check(&module)?;
         let action = Action::named(&module);
         let unrendered = action.map(Action::unrendered).unwrap_or_default();
         let args =
@@ -171,7 +196,7 @@ impl TaskRun<'_, '_> {
         let delegates_facts = keywords.is_on(Keyword::DelegateFacts)?;
         let target = match action {
             Some(action) => Target::Controller(action),
-            None => Target::Host(Box::new(self.prepare_call(on, &module, result)?)),
+            None => Target::Host(Box::new(self.prepare_call(on, result)?)),
         };
 
         for attempt in 1..=retries.saturating_add(1) {
@@ -179,6 +204,9 @@ impl TaskRun<'_, '_> {
             match &target {
                 Target::Controller(action) => {
                     self.run_action(*action, on, &module, &args, result)?
+                }
+                Target::Host(call) if builtin_name(&module) == "gather_facts" => {
+                    self.gather_facts(call, on, &args, result)?
                 }
                 Target::Host(call) => self.call_module(call, on, &module, &args, result)?,
             }
@@ -274,5 +302,7 @@ fn complete_fields(result: &mut ItemResult, attempt: Option<u64>) {
     if let Some(attempt) = attempt {
         result.fields.insert("attempts", attempt);
     }
-    result.fields.insert("changed", result.is("changed"));
+    if !result.fields.contains("changed") {
+        result.fields.insert("changed", false);
+    }
 }

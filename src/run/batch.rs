@@ -4,6 +4,7 @@ use parking_lot::Mutex;
 
 use super::batch_state::BatchState;
 use super::blocks::BlockContext;
+use super::facts_modules::GATHERED;
 use super::forks::{ForkLimiter, in_parallel};
 use super::play::{PlayRun, Start, Strategy};
 use super::{Event, Runner};
@@ -46,6 +47,13 @@ impl<'a> Batch<'a> {
         let progress = runner.progress.lock();
         for host in progress.failed.iter().chain(&progress.unreachable) {
             state.end(*host);
+        }
+        // An earlier batch may have refreshed the inventory.
+        let snapshot = runner.store.snapshot();
+        for &host in hosts {
+            if !snapshot.inventory().has_host(host) {
+                state.end(host);
+            }
         }
         let forks = ForkLimiter::new(runner.options.forks);
         Self { runner, play_run, play_hosts, hosts, forks, state: Mutex::new(state) }
@@ -111,9 +119,7 @@ impl<'a> Batch<'a> {
         let mut in_need = Vec::new();
         let snapshot = self.runner.store.snapshot();
         for &host in hosts {
-            if !(self.play_run.gathers_once
-                && snapshot.layers(host)?.remote.contains("module_setup"))
-            {
+            if !(self.play_run.gathers_once && snapshot.facts(host)?.contains(GATHERED)) {
                 in_need.push(host);
             }
         }
@@ -162,10 +168,14 @@ impl<'a> Batch<'a> {
         work: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let failed = self.take_failures(hosts);
+        for host in &failed {
+            self.state.lock().host(*host).is_forgiven = false;
+        }
         let outcome = work();
         let mut state = self.state.lock();
-        for host in failed {
-            state.host(host).is_failing = true;
+        for id in failed {
+            let host = state.host(id);
+            host.is_failing |= !host.is_forgiven;
         }
         outcome
     }

@@ -40,6 +40,8 @@ pub(super) struct HostState {
     /// It failed because a `run_once` task failed on another host, which costs it the nearest
     /// `rescue`.
     pub skips_rescue: bool,
+    /// It met `meta: clear_host_errors` while its failure was set aside for an `always`.
+    pub is_forgiven: bool,
     /// It is no longer among `ansible_play_hosts`.
     is_removed: bool,
     /// It runs nothing more in this play.

@@ -1,11 +1,13 @@
 //! Writing what a task did to the store, the batch and the recap.
 
+use std::collections::BTreeSet;
+
 use super::batch::Batch;
 use super::batch_state::BatchState;
 use super::task_run::{Outcome, TaskRun};
 use super::{Progress, Status};
 use crate::error::Result;
-use crate::flow::{InventoryChange, Write};
+use crate::flow::{HostLayer, InventoryChange, Write};
 use crate::inventory::{HostId, Inventory};
 use crate::playbook::Task;
 use crate::store::Draft;
@@ -30,6 +32,7 @@ impl Batch<'_> {
                 Ok(())
             });
             merged.map_err(|error| error.at(task.origin))?;
+            self.runner.cache_facts(self.hosts_with_new_facts(outcomes, ran_once))?;
         }
 
         let snapshot = self.runner.store.snapshot();
@@ -43,6 +46,24 @@ impl Batch<'_> {
             }
         }
         Ok(())
+    }
+
+    fn hosts_with_new_facts(&self, outcomes: &[Outcome], ran_once: bool) -> BTreeSet<HostId> {
+        let snapshot = self.runner.store.snapshot();
+        let mut hosts = BTreeSet::new();
+        for outcome in outcomes {
+            for write in &outcome.effects.writes {
+                let Write::Variables { layer: HostLayer::Facts, delegate, .. } = write else {
+                    continue;
+                };
+                match delegate {
+                    Some(name) => hosts.extend(snapshot.inventory().host(&name.text())),
+                    None if ran_once => hosts.extend(self.hosts),
+                    None => hosts.extend([outcome.host]),
+                }
+            }
+        }
+        hosts
     }
 }
 
@@ -96,9 +117,10 @@ fn record_status(
             }
         }
         Status::Failed if task_run.context.has_rescue => {
-            // Ansible counts an include that can't be read as failed, even though the rescue runs.
+            // An include that can't be read is rescued, but still keeps its host from later plays.
             if task.include().is_some() && outcome.result.get("reason").is_some() {
                 counts.failed += 1;
+                progress.failed.insert(host);
             } else {
                 counts.rescued += 1;
             }
@@ -116,7 +138,10 @@ fn record_status(
             state.end(host);
         }
     }
-    if let Some(role) = task.frame.role() {
+    // A role that has reached nothing may be tried again.
+    if outcome.status != Status::Unreachable
+        && let Some(role) = task.frame.role()
+    {
         state.role_run(role).started.insert(host);
     }
 }

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::flow::items_of;
 use crate::inventory::HostId;
 use crate::playbook::{Node, Task, tasks_in};
-use crate::value::Value;
+use crate::value::{Kind, Value};
 
 /// A play's handlers, in the order that they run.
 #[derive(Default)]
@@ -84,18 +84,18 @@ impl Batch<'_> {
         let mut names = Vec::new();
         let name = self.handler_name(task, &task.name);
         if !name.is_null() {
-            names.push(name.clone());
-            if let Some(role) = task.frame.role() {
-                let is_secret = name.holds_secret() || role.has_secret_name;
-                for role_name in [&role.name, &role.full_name()] {
-                    let qualified = format!("{role_name} : {}", name.text());
-                    names.push(Value::from(qualified).secret_if(is_secret));
-                }
-            }
+            names = with_role_names(task, name);
         }
         let mut topics = Vec::new();
         for written in &task.listen {
-            topics.extend(items_of(&self.handler_name(task, written)));
+            // Unlike a name, a topic is never a template.
+            let topic = match written.kind() {
+                Kind::Template(_) => written.clone().into_plain(),
+                _ => self.handler_name(task, written),
+            };
+            for topic in items_of(&topic) {
+                topics.extend(with_role_names(task, topic));
+            }
         }
         Handler { task: task.clone(), list: 0, names, topics }
     }
@@ -168,6 +168,18 @@ impl Batch<'_> {
         }
         Some(due)
     }
+}
+
+/// A handler's name or topic alone, then after each of its role's names.
+fn with_role_names(task: &Task, name: Value) -> Vec<Value> {
+    let mut names = vec![name.clone()];
+    if let Some(role) = task.frame.role() {
+        let is_secret = name.holds_secret() || role.has_secret_name;
+        for role_name in [&role.name, &role.full_name()] {
+            names.push(Value::from(format!("{role_name} : {}", name.text())).secret_if(is_secret));
+        }
+    }
+    names
 }
 
 struct DueHandler {

@@ -1,6 +1,7 @@
 //! Running a task once for each item of its loop.
 
 use super::Status;
+use super::additions::Additions;
 use super::item::ItemResult;
 use super::task_run::TaskRun;
 use crate::error::{ErrorKind, Result};
@@ -65,6 +66,7 @@ impl TaskRun<'_, '_> {
         // Each item sees the facts that earlier ones set, and the last one's result.
         let mut carried = Map::new();
         let mut totals = Totals::default();
+        let mut additions = Additions::default();
         for index in 0..list.children().count() {
             if index > 0 && options.pause > 0.0 {
                 runner.sleep(keywords::seconds(options.pause));
@@ -74,6 +76,9 @@ impl TaskRun<'_, '_> {
             }
             let loop_vars = options.variables(list, index);
             let mut item = self.run_item(resolver, host, &loop_vars, &layers(&carried, &loop_vars));
+            if additions.repeats(&item.effects.writes) && self.task.changed_when.is_empty() {
+                item.fields.insert("changed", false);
+            }
             item.fields.extend(loop_vars.cloned());
             item.label = loop_vars.get_key(&options.loop_var).cloned();
             let known = runner.secrets.texts();
@@ -134,7 +139,6 @@ fn layers(carried: &Map, loop_vars: &Map) -> [Layer; 2] {
 
 /// Hands an item's effects, and what its keywords said, on to the whole loop.
 fn absorb(whole: &mut ItemResult, item: ItemResult) {
-    whole.ignores_unreachable |= item.ignores_unreachable;
     whole.no_log |= item.no_log;
     whole.delegate = item.delegate;
     whole.passwords = item.passwords;
@@ -150,6 +154,7 @@ struct Totals {
     any_failed: bool,
     any_failure_counts: bool,
     any_unreachable: bool,
+    any_unreachable_counts: bool,
 }
 
 impl Totals {
@@ -161,6 +166,7 @@ impl Totals {
         self.any_failed |= status == Status::Failed;
         self.any_failure_counts |= status == Status::Failed && !item.ignores_errors;
         self.any_unreachable |= status == Status::Unreachable;
+        self.any_unreachable_counts |= status == Status::Unreachable && !item.ignores_unreachable;
     }
 
     fn sum_up(self, whole: &mut ItemResult) {
@@ -174,6 +180,7 @@ impl Totals {
         }
         whole.sums_up_items = true;
         whole.ignores_errors = !self.any_failure_counts;
+        whole.ignores_unreachable = !self.any_unreachable_counts;
         fields.insert("results", self.results);
         fields.insert("skipped", !self.any_ran);
         if self.any_failed {

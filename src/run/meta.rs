@@ -1,5 +1,7 @@
 //! The `meta` tasks, which steer the run itself.
 
+use std::collections::HashSet;
+
 use super::Runner;
 use super::batch::{Batch, Ending};
 use super::item::ItemResult;
@@ -8,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::flow::TaskKeywords;
 use crate::inventory::HostId;
 use crate::playbook::{Call, Task};
+use crate::store::play::named_hosts;
 use crate::value::Value;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -106,7 +109,10 @@ impl Batch<'_> {
             Meta::EndPlay => self.stop(Ending::Play),
             Meta::ClearFacts => self.runner.clear_facts(self.hosts)?,
             Meta::ClearHostErrors => self.clear_host_errors(),
-            Meta::RefreshInventory => self.runner.refresh_inventory()?,
+            Meta::RefreshInventory => {
+                self.runner.refresh_inventory()?;
+                self.end_hosts_that_left(task_run)?;
+            }
         }
         Ok(())
     }
@@ -142,7 +148,24 @@ impl Batch<'_> {
         Ok(acting)
     }
 
-    /// Lets failed and unreachable hosts into later plays. They stay out of this one.
+    /// Ends the play for the hosts that its pattern no longer names.
+    fn end_hosts_that_left(&self, task_run: &TaskRun) -> Result<()> {
+        let snapshot = self.runner.store.snapshot();
+        let resolver = snapshot.resolver();
+        let scope = task_run.scopes.without_host(&resolver)?;
+        let named = named_hosts(self.play_run.play, &scope, snapshot.inventory())?;
+        let named = HashSet::<_>::from_iter(named);
+        let mut state = self.state.lock();
+        for host in self.play_hosts {
+            if !named.contains(host) {
+                state.end(*host);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets failed and unreachable hosts into later plays. They stay out of this one, unless they
+    /// are in an `always`.
     fn clear_host_errors(&self) {
         let mut state = self.state.lock();
         let mut progress = self.runner.progress.lock();
@@ -155,20 +178,12 @@ impl Batch<'_> {
                 host.has_ended = true;
             }
             host.is_lost = false;
+            host.is_forgiven = true;
         }
     }
 }
 
 impl Runner<'_> {
-    pub(super) fn clear_facts(&self, hosts: &[HostId]) -> Result<()> {
-        self.store.merge(|draft| {
-            for host in hosts {
-                draft.edit_layers(*host, |layers| layers.remote = Default::default())?;
-            }
-            Ok(())
-        })
-    }
-
     fn refresh_inventory(&self) -> Result<()> {
         let changes = self.progress.lock().inventory_changes.clone();
         self.store.merge(|draft| {

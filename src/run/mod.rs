@@ -5,6 +5,7 @@
 //! means comes from `flow`; this module decides when it runs, and reports how it went.
 
 mod actions;
+mod additions;
 mod attempts;
 mod batch;
 mod batch_state;
@@ -12,6 +13,8 @@ mod blocks;
 mod commit;
 mod diff;
 mod event;
+mod fact_cache;
+mod facts_modules;
 mod forks;
 mod gather;
 mod handlers;
@@ -27,7 +30,9 @@ mod options;
 mod play;
 mod preflight;
 mod prompts;
+mod rejected_modules;
 mod report;
+mod retry_file;
 mod secrets;
 mod task_run;
 mod tasks;
@@ -56,6 +61,7 @@ use crate::remote::Pool;
 use crate::store::{Context, Store};
 use batch::Ending;
 use masking::Masker;
+use rejected_modules::RejectedModules;
 use secrets::KnownSecrets;
 
 /// Runs playbooks on a store. Dropping it closes its connections.
@@ -68,6 +74,7 @@ pub struct Runner<'a> {
     /// The variables that describe the run, such as `ansible_check_mode`.
     magic: Layer,
     progress: Mutex<Progress>,
+    rejected_modules: Result<RejectedModules>,
     secrets: KnownSecrets,
     warned: Mutex<HashSet<String>>,
 }
@@ -105,6 +112,7 @@ impl<'a> Runner<'a> {
             store,
             magic: options.magic_variables(&loader),
             pool: options.pool(&loader),
+            rejected_modules: RejectedModules::read(&loader),
             loader,
             options,
             console,
@@ -131,12 +139,14 @@ impl<'a> Runner<'a> {
                 "no task is named '{name}'; --start-at-task can't look inside includes"
             )));
         }
+        self.write_retry_file(playbook.path());
         let summary = self.summary();
         self.console.show(Event::Recap(&summary));
         Ok(summary)
     }
 
     fn run_plays(&self, playbook: &Playbook) -> Result<()> {
+        self.check_settings()?;
         self.store.merge(|draft| {
             draft.set_run_variables(self.magic.vars.clone());
             Ok(())
@@ -151,6 +161,26 @@ impl<'a> Runner<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Refuses the settings that change a run and that kkvars can't honour.
+    fn check_settings(&self) -> Result<()> {
+        let config = self.loader.config();
+        for (name, setting) in [
+            ("enable_task_debugger", &config.enable_task_debugger),
+            ("keep_remote_files", &config.keep_remote_files),
+        ] {
+            if setting.value {
+                let error = Error::unsupported(format!("the setting {name} is not supported"));
+                return Err(error.at(setting.origin));
+            }
+        }
+        self.loader.fact_cache()?;
+        Ok(())
+    }
+
+    fn rejected_modules(&self) -> Result<&RejectedModules> {
+        self.rejected_modules.as_ref().map_err(Error::clone)
     }
 
     /// How the run has gone so far, as it may be shown.

@@ -17,7 +17,7 @@ use crate::playbook::{Keyword, Play, Task};
 use crate::remote::{Background, Call, Settings, TaskVars};
 use crate::store::Scope;
 use crate::store::facts::steers_the_controller;
-use crate::template::{RenderOptions, builtin_name};
+use crate::template::RenderOptions;
 use crate::value::{Map, Value};
 
 /// Since ansible-core 2.22, a module lists the values of its `no_log` options under this field.
@@ -34,13 +34,11 @@ impl TaskRun<'_, '_> {
     pub fn prepare_call(
         &self,
         on: &HostTaskScope,
-        module: &str,
         result: &mut ItemResult,
     ) -> Result<PreparedCall> {
         let options = &self.batch.runner.options;
         let keywords = TaskKeywords::new(self.task, &on.scope);
-        let gathers_facts = matches!(builtin_name(module), "setup" | "gather_facts");
-        let environment = keywords.environment(gathers_facts)?;
+        let environment = keywords.environment()?;
         let settings = Settings {
             connection: keywords.text(Keyword::Connection)?,
             remote_user: keywords.text(Keyword::RemoteUser)?,

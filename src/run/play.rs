@@ -98,13 +98,17 @@ impl Runner<'_> {
             return Ok(Ending::Play);
         }
 
-        let play_run = self.prepare_play(play, body, answers, &scope)?;
+        let mut play_run = self.prepare_play(play, body, answers, &scope)?;
         let ordered = in_order(hosts.clone(), play, &scope, snapshot.inventory())?;
         for batch in batches(play, &scope, &ordered)? {
             self.console.show(Event::Play(name.trim()));
             let ending = Batch::new(self, &play_run, variables.clone(), &hosts, batch).run()?;
             if ending != Ending::Batch || self.is_cancelled() {
                 return Ok(ending);
+            }
+            // Later batches have done nothing yet, so they have nothing to resume.
+            if matches!(play_run.start, Start::At(_)) {
+                play_run.start = Start::AtTheTop;
             }
         }
         Ok(Ending::Play)

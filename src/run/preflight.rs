@@ -68,6 +68,7 @@ impl Runner<'_> {
     fn check_task(&self, play: &Play, task: &Task, folders: &[PathBuf]) -> Result<()> {
         let keywords = &task.frame.keywords;
         if let Some(debugger) = keywords.get(Keyword::Debugger)
+            && !debugger.is_null()
             && debugger.as_str() != Some("never")
         {
             let error = Error::syntax("the keyword 'debugger' is not supported");
@@ -89,6 +90,7 @@ impl Runner<'_> {
                 .map_err(|error| error.context(format_args!("'with_{lookup}'")))?;
         }
 
+        self.rejected_modules()?.check(&task.call.module.text())?;
         let module = task.call.name();
         if module == "meta" {
             Meta::of(task)?;
@@ -163,11 +165,13 @@ pub(super) fn library_folders<'n>(
 ) -> Vec<PathBuf> {
     let mut folders = IndexSet::from([play.folder().to_owned()]);
     let mut waiting: Vec<&Node> = sections.into_iter().flatten().collect();
+    // The first role's module wins, so they are met in the play's order.
+    waiting.reverse();
     while let Some(node) = waiting.pop() {
         if let Node::Role(role, _) = node {
             folders.insert(role.path.clone());
         }
-        waiting.extend(node.children());
+        waiting.extend(Vec::from_iter(node.children()).into_iter().rev());
     }
     folders.into_iter().collect()
 }

@@ -9,11 +9,12 @@ use super::item::{Effects, ItemResult};
 use super::masking::{Masker, passwords_in};
 use super::secrets::wholly_secret;
 use super::{Status, Title};
-use crate::error::{Error, Result};
+use crate::error::{Error, PluginKind, Result};
 use crate::flow::TaskScopes;
 use crate::inventory::HostId;
 use crate::playbook::{IncludeKind, Keyword, Task};
 use crate::store::{Resolver, Scope};
+use crate::template::{Form, Part, Template};
 use crate::value::{Map, Value, python};
 
 pub(super) struct TaskRun<'a, 'b> {
@@ -82,9 +83,10 @@ impl<'a, 'b> TaskRun<'a, 'b> {
         self.rendered_name = Some((scope.host(), name));
     }
 
-    /// As in Ansible, a name that can't be rendered stops nothing. It stays as it was written.
+    /// As in Ansible, a name that can't be rendered stops nothing.
     fn name_in(&self, scope: &Scope) -> Value {
-        scope.render(&self.task.name).unwrap_or_else(|_| self.task.name.clone())
+        let written = &self.task.name;
+        scope.render(written).unwrap_or_else(|_| partly_rendered(scope, written))
     }
 
     /// Renders what is the same for all hosts, such as a tag.
@@ -185,4 +187,36 @@ pub(super) fn full_name(task: &Task, name: &Value, as_text: impl Fn(&Value) -> S
         }
         _ => own_name,
     }
+}
+
+/// A name with a placeholder for each expression that fails. One with a statement or a lookup,
+/// which must not run twice, stays as it was written.
+fn partly_rendered(scope: &Scope, written: &Value) -> Value {
+    let loader = scope.snapshot().loader();
+    let Ok(found) = Template::references(&written.text(), Form::Inline, loader) else {
+        return written.clone();
+    };
+    if found.plugins.iter().any(|call| call.kind == PluginKind::Lookup) {
+        return written.clone();
+    }
+    let mut name = String::new();
+    let mut is_secret = written.holds_secret();
+    let mut fault_count = 0;
+    for part in &found.output {
+        match part {
+            Part::Text(text) => name += text,
+            Part::Expression(source) => match scope.evaluate(source, written.origin()) {
+                Ok(value) => {
+                    is_secret |= value.holds_secret();
+                    name += &value.text();
+                }
+                Err(error) => {
+                    fault_count += 1;
+                    name += &format!("<< error {fault_count} - {} >>", error.message());
+                }
+            },
+            Part::Unknown => return written.clone(),
+        }
+    }
+    Value::from(name).secret_if(is_secret)
 }

@@ -54,6 +54,12 @@ impl Draft {
         self.edit_layers(host, |layers| layers.remote = facts)
     }
 
+    /// Forgets a host's facts, also those from a file.
+    pub(crate) fn clear_facts(&mut self, host: HostId) -> Result<()> {
+        self.0.without_facts_file.insert(host);
+        self.edit_layers(host, |layers| layers.remote = Arc::default())
+    }
+
     /// Merges `vars` deeply into a host's runtime layer. They also merge over the layers below it.
     pub fn merge_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
         let mut layers = self.layers(host)?;

@@ -1,50 +1,83 @@
-//! Facts: the `--facts` folder, and how facts appear among a host's variables.
+//! Facts: the `--facts` folder or the fact cache, and how facts appear among a host's variables.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use foldhash::HashMap;
 
 use crate::error::Result;
-use crate::format;
 use crate::project::Loader;
 use crate::value::{Map, Value};
 
 /// One file per host, each read when it is first needed.
 pub(super) struct FactsFolder {
-    by_file_name: HashMap<String, FactsFile>,
+    loader: Arc<Loader>,
+    by_host: HashMap<String, FactsFile>,
+    /// How old a file may be.
+    timeout: Option<Duration>,
 }
 
 struct FactsFile {
     path: PathBuf,
-    facts: OnceLock<Result<Arc<Map>>>,
+    facts: OnceLock<Result<Option<Arc<Map>>>>,
 }
 
 impl FactsFolder {
-    pub fn list(folder: &Path, loader: &Loader) -> Result<Self> {
-        let entries =
-            loader.list(folder).map_err(|error| error.context("the facts folder can't be read"))?;
-        let mut by_file_name = HashMap::default();
-        for entry in entries {
-            let name = entry.name().to_string_lossy().into_owned();
-            by_file_name.insert(name, FactsFile { path: entry.path, facts: OnceLock::new() });
+    /// A folder that the user names. It may be a fact cache, or hold `HOST` or `HOST.json`.
+    pub fn named(folder: &Path, loader: &Arc<Loader>) -> Result<Self> {
+        let mut facts = Self::empty(loader);
+        // A cache that kkvars lacks doesn't matter here, since the folder stands in for it.
+        if let Ok(Some(cache)) = loader.fact_cache()
+            && cache.folder == loader.absolute(folder)
+        {
+            facts.timeout = cache.timeout;
         }
-        Ok(Self { by_file_name })
+        // The later wins: a plain name may be what an older Ansible left in the cache.
+        let forms = [("", ".json"), ("", ""), ("s1_", ""), (&loader.fact_file_prefix(), "")];
+        facts
+            .list(folder, &forms)
+            .map_err(|error| error.context("the facts folder can't be read"))?;
+        Ok(facts)
     }
 
-    pub fn of(&self, host: &str, loader: &Loader) -> Result<Option<Arc<Map>>> {
-        // Ansible's cache puts its schema's version after the configured prefix.
-        let prefix = &loader.config().fact_caching_prefix;
-        let names =
-            [host, &format!("s1_{host}"), &format!("{host}.json"), &format!("{prefix}s1_{host}")];
-        let Some(file) = names.iter().find_map(|name| self.by_file_name.get(*name)) else {
+    /// The fact cache that the settings name, if anything has been written to it.
+    pub fn cache(loader: &Arc<Loader>) -> Result<Option<Self>> {
+        let Some(cache) = loader.fact_cache()? else { return Ok(None) };
+        if !loader.exists(&cache.folder) {
             return Ok(None);
-        };
-        let read = || {
-            let text = loader.read_text(&file.path)?.data;
-            Ok(Arc::new(format::parse_facts(&text, loader.source(&file.path), loader.limits())?))
-        };
-        file.facts.get_or_init(read).clone().map(Some)
+        }
+        let mut facts = Self { timeout: cache.timeout, ..Self::empty(loader) };
+        facts
+            .list(&cache.folder, &[(&cache.prefix, "")])
+            .map_err(|error| error.context("the fact cache can't be read"))?;
+        Ok(Some(facts))
+    }
+
+    fn empty(loader: &Arc<Loader>) -> Self {
+        Self { loader: loader.clone(), by_host: HashMap::default(), timeout: None }
+    }
+
+    /// Each of `forms` is what a file's name may have before and after its host's.
+    fn list(&mut self, folder: &Path, forms: &[(&str, &str)]) -> Result<()> {
+        let entries = self.loader.list(folder)?;
+        for (before, after) in forms {
+            for entry in &entries {
+                if let Some(rest) = entry.name().to_string_lossy().strip_prefix(before)
+                    && let Some(host) = rest.strip_suffix(after)
+                {
+                    let file = FactsFile { path: entry.path.clone(), facts: OnceLock::new() };
+                    self.by_host.insert(host.to_owned(), file);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn of(&self, host: &str) -> Result<Option<Arc<Map>>> {
+        let Some(file) = self.by_host.get(host) else { return Ok(None) };
+        let read = || Ok(self.loader.read_facts(&file.path, self.timeout)?.map(Arc::new));
+        file.facts.get_or_init(read).clone()
     }
 }
 

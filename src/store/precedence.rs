@@ -133,6 +133,17 @@ impl Scope<'_> {
         variables
     }
 
+    /// Every variable that [`names`](Self::names) lists, with its templates still to be rendered.
+    pub(crate) fn unrendered(&self) -> Map {
+        let mut variables = Map::new();
+        for name in self.names() {
+            if let Some(value) = self.winner(&name) {
+                variables.insert(name, value);
+            }
+        }
+        variables
+    }
+
     /// A variable as written. Where definitions combine, they combine unrendered as far as they can.
     pub(super) fn raw(&self, name: &str) -> Value {
         let rules = self.snapshot().rules();

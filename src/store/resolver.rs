@@ -10,7 +10,7 @@ use super::name_index::NameIndex;
 use super::peers::{Peers, Variant};
 use super::scope::HostVars;
 use super::sharing::Sharing;
-use super::{HostLayers, Scope, Snapshot, facts};
+use super::{Scope, Snapshot, facts};
 use crate::error::Result;
 use crate::inventory::{HostId, Inventory};
 use crate::layer::{Dialect, Layer, Rank};
@@ -27,6 +27,8 @@ pub struct Context {
     pub search_path: Vec<PathBuf>,
     /// The same hosts, with the `group_vars` and `host_vars` of another playbook folder.
     pub(crate) inventory: Option<Arc<Inventory>>,
+    /// The same, but only for the scope's own host, and not for `hostvars`.
+    pub(crate) own_inventory: Option<Arc<Inventory>>,
     /// Leaves out what `include_vars`, `set_fact` and merges wrote.
     pub(crate) hides_runtime: bool,
 }
@@ -103,7 +105,7 @@ impl<'s> Resolver<'s> {
     }
 
     fn scope_of(&self, host: Option<HostId>, context: &Context) -> Result<Scope<'_>> {
-        let vars = match &context.inventory {
+        let vars = match context.own_inventory.as_ref().or(context.inventory.as_ref()) {
             Some(inventory) => self.stack(host, inventory, context)?.into_owned(),
             None => self.stack(host, &self.snapshot.inventory, context)?,
         };
@@ -152,7 +154,7 @@ impl<'s> Resolver<'s> {
     fn add_written(&self, host: HostId, context: &Context, vars: &mut HostVars) -> Result<()> {
         let name = self.snapshot.inventory.name(host);
         let written = self.snapshot.layers_if_any(host)?;
-        vars.facts = self.facts_of(host, written.as_deref())?;
+        vars.facts = self.snapshot.facts_of(host, written.as_deref())?;
         let injects_all = self.snapshot.project.injects_facts
             || self.snapshot.inventory.dialect() == Dialect::KubeKey;
         for remote in &vars.facts {
@@ -174,24 +176,5 @@ impl<'s> Resolver<'s> {
         add(Rank::Runtime, &written.replacing, false);
         add(Rank::Runtime, &written.merging, true);
         Ok(())
-    }
-
-    /// The host's facts from a file, and then those that were stored or gathered.
-    fn facts_of(&self, host: HostId, written: Option<&HostLayers>) -> Result<Vec<Arc<Map>>> {
-        let (snapshot, project) = (self.snapshot, &self.snapshot.project);
-        let mut facts = Vec::new();
-        if let Some(folder) = &project.facts {
-            facts.extend(folder.of(snapshot.inventory.name(host), &project.loader)?);
-        }
-        if let Some(HostLayers { remote, .. }) = written
-            && !remote.is_empty()
-        {
-            // A file that the user names wins over stored facts, but not over those gathered since.
-            let stored = if facts.is_empty() { None } else { snapshot.stored_layers(host)? };
-            if stored.is_none_or(|stored| !Arc::ptr_eq(&stored.remote, remote)) {
-                facts.push(remote.clone());
-            }
-        }
-        Ok(facts)
     }
 }

@@ -209,10 +209,13 @@ impl<'r> Scope<'r> {
         if let Some(older) = Runtime::new(self).older() {
             return older.holds(condition);
         }
-        let evaluate = |source: &ArcStr| Runtime::new(self).evaluate(source, Form::Condition);
         let is_lenient = self.snapshot().loader().config().allow_broken_conditionals;
+        let evaluate = |source: &ArcStr| match source.trim() {
+            "" if is_lenient => Ok(Value::from(true)),
+            "" => Err(Error::template("a condition must not be empty")),
+            _ => Runtime::new(self).evaluate(source, Form::Condition),
+        };
         let outcome = match condition.as_written() {
-            Some(source) if source.trim().is_empty() => Value::NULL,
             Some(source) if condition.is_pending() && template::is_braced(source) => {
                 match self.finished(&Value::template(source.trim()).at(condition.origin()))? {
                     // Only text from the project's own files may go on to be an expression.

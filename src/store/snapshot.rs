@@ -52,6 +52,8 @@ pub struct Snapshot {
     pub(super) stored: Option<Arc<Stored>>,
     /// The hosts whose layers differ from the stored ones.
     pub(super) written: imbl::OrdMap<HostId, HostLayers>,
+    /// The hosts whose file of facts no longer counts.
+    pub(super) without_facts_file: imbl::OrdSet<HostId>,
     pub(super) result: Value,
     /// The built-in variables that a run's flags set, such as `ansible_check_mode`.
     pub(super) run_variables: Arc<Map>,
@@ -112,6 +114,7 @@ impl Snapshot {
             inventory: Arc::new(inventory),
             stored: None,
             written: imbl::OrdMap::new(),
+            without_facts_file: imbl::OrdSet::new(),
             result: Map::new().into(),
             run_variables: Arc::default(),
             foresight: None,
@@ -176,6 +179,36 @@ impl Snapshot {
     /// What has been written for a host.
     pub fn layers(&self, host: HostId) -> Result<HostLayers> {
         Ok(self.layers_if_any(host)?.unwrap_or_default().into_owned())
+    }
+
+    /// The host's facts from a file, and then those that were stored or gathered.
+    pub(super) fn facts_of(
+        &self,
+        host: HostId,
+        written: Option<&HostLayers>,
+    ) -> Result<Vec<Arc<Map>>> {
+        let mut facts = Vec::new();
+        if let Some(folder) = &self.project.facts
+            && !self.without_facts_file.contains(&host)
+        {
+            facts.extend(folder.of(self.inventory.name(host))?);
+        }
+        if let Some(HostLayers { remote, .. }) = written
+            && !remote.is_empty()
+        {
+            // A file wins over stored facts, but not over those gathered since.
+            let stored = if facts.is_empty() { None } else { self.stored_layers(host)? };
+            if stored.is_none_or(|stored| !Arc::ptr_eq(&stored.remote, remote)) {
+                facts.push(remote.clone());
+            }
+        }
+        Ok(facts)
+    }
+
+    /// All of a host's facts, under the names that modules gave them.
+    pub(crate) fn facts(&self, host: HostId) -> Result<Map> {
+        let facts = self.facts_of(host, self.layers_if_any(host)?.as_deref())?;
+        Ok(facts.iter().flat_map(|facts| facts.cloned()).collect())
     }
 
     pub(super) fn layers_if_any(&self, host: HostId) -> Result<Option<Cow<'_, HostLayers>>> {

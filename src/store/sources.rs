@@ -7,7 +7,7 @@ use super::Snapshot;
 use super::facts::FactsFolder;
 use super::play::PlayContexts;
 use super::snapshot::Setup;
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::format;
 use crate::inventory::{self, Inventory};
 use crate::layer::{Dialect, Layer, Rank};
@@ -32,8 +32,11 @@ pub struct Sources {
     pub play: Option<usize>,
     /// Where the playbook's `group_vars` and `host_vars` are. The default is its folder, or else the root.
     pub playbook_dir: Option<PathBuf>,
-    /// A folder with one JSON file of facts per host.
+    /// A folder with one JSON file of facts per host. The default is Ansible's fact cache.
     pub facts: Option<PathBuf>,
+    /// Another state of the project, whose fact cache stands in for this one's if it has any.
+    #[doc(hidden)]
+    pub fact_cache_of: Option<Arc<Loader>>,
     /// The merge rules. The default is `kkvars.yml`, if it exists.
     pub rules: Option<PathBuf>,
     /// The pattern that narrows a play's hosts.
@@ -52,9 +55,7 @@ impl Sources {
         }
         project.extra_layers = self.extra_layers(&loader)?;
         project.extra_vars = Arc::new(flattened(&project));
-        if let Some(folder) = &self.facts {
-            project.facts = Some(FactsFolder::list(folder, &loader)?);
-        }
+        project.facts = self.facts_folder(&loader)?;
         let inventory = Inventory::load_with_extra_vars(
             &self.inventories,
             &self.playbook_folder(&loader)?,
@@ -66,6 +67,18 @@ impl Sources {
             project.plays = Some(PlayContexts::new(playbook, self.play, self.limit.clone())?);
         }
         Ok(Snapshot::new(inventory, project))
+    }
+
+    fn facts_folder(&self, loader: &Arc<Loader>) -> Result<Option<FactsFolder>> {
+        if let Some(folder) = &self.facts {
+            return FactsFolder::named(folder, loader).map(Some);
+        }
+        if let Some(other) = &self.fact_cache_of
+            && let Some(cache) = FactsFolder::cache(other)?
+        {
+            return Ok(Some(cache));
+        }
+        FactsFolder::cache(loader)
     }
 
     fn rules_file(&self, loader: &Loader) -> Option<PathBuf> {
@@ -106,10 +119,15 @@ impl Sources {
 
 fn extra_vars(argument: &str, loader: &Loader) -> Result<Arc<Map>> {
     if let Some(file) = argument.strip_prefix('@') {
+        // Most likely whatever should have filled it has failed.
+        if loader.load(file).is_ok_and(|document| document.is_null()) {
+            let error = Error::invalid("this file of extra variables is empty");
+            return Err(error.at(loader.source(file).line(0)).with_cause(Cause::WrongOption));
+        }
         return loader.load_vars(file);
     }
     let source = Source::named("--extra-vars");
-    let wrong = |what: &str| Error::invalid(what).at(source.line(0));
+    let wrong = |what: &str| Error::invalid(what).at(source.line(0)).with_cause(Cause::WrongOption);
     if argument.trim_start().starts_with(['{', '[']) {
         let document = format::parse_data(argument, source, loader.limits())?;
         return document

@@ -174,6 +174,9 @@ impl Runtime<'_> {
                 self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
             }
             Expr::Capture(body) => self.scoped(None, || self.capture(body)),
+            Expr::Embedded(text) if !self.loader().config().allow_embedded_templates => {
+                Ok(text.clone().into_plain())
+            }
             Expr::Embedded(template) => {
                 let rendered = self.variables.resolve(None, template);
                 match self.older() {

@@ -2,9 +2,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod fact_cache;
 mod includes;
 mod output;
 mod secrets;
+mod settings;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

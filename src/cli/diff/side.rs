@@ -168,6 +168,12 @@ impl Side {
                 (Arc::new(SideFiles(folder.clone())), &folder.root)
             }
         };
+        // The same goes for the fact cache. A fault in the settings here is this side's own.
+        if !matches!(location, Location::WorkingTree)
+            && let Ok(working) = Loader::open(args.loader_options(here, args.permissions()))
+        {
+            sources.fact_cache_of = Some(Arc::new(working));
+        }
         let mut options = args.loader_options(root, args.permissions());
         options.files = files;
         let loader = Arc::new(Loader::open(options).map_err(|error| location.placed(error))?);

@@ -10,6 +10,7 @@ use kkvars::run::{Console, Event, Options};
 use parking_lot::Mutex;
 
 use super::json;
+use super::log::Log;
 use super::text::Printer;
 use crate::cli::output;
 
@@ -24,6 +25,7 @@ pub struct Terminal {
     format: Format,
     /// Also keeps one event's lines together.
     printer: Mutex<Printer>,
+    log: Mutex<Option<Log>>,
     cancelled: Arc<AtomicBool>,
     /// The first failure to write to standard output.
     write_failure: Mutex<Option<io::Error>>,
@@ -34,8 +36,29 @@ impl Terminal {
         Self {
             format,
             printer: Mutex::new(Printer::new(options.verbosity, config)),
+            log: Mutex::default(),
             cancelled: options.cancelled.clone(),
             write_failure: Mutex::default(),
+        }
+    }
+
+    /// Copies all events from now on to `log_path`. As in Ansible, the run goes on without a log
+    /// that can't be written.
+    pub fn start_log(&self, options: &Options, config: &Config) {
+        let Some(path) = &config.log_path else { return };
+        match Log::open(path, options.verbosity, config) {
+            Ok(log) => *self.log.lock() = Some(log),
+            Err(cause) => warn_of_log(&format!("{}: {cause}", path.display())),
+        }
+    }
+
+    fn record(&self, event: Event<'_>) {
+        let mut slot = self.log.lock();
+        if let Some(log) = &mut *slot
+            && let Err(cause) = log.record(event)
+        {
+            warn_of_log(&cause.to_string());
+            *slot = None;
         }
     }
 
@@ -70,6 +93,7 @@ impl Terminal {
 
 impl Console for Terminal {
     fn show(&self, event: Event<'_>) {
+        self.record(event);
         let mut printer = self.printer.lock();
         if let Event::Warning(warning) = event {
             output::warn(warning);
@@ -103,6 +127,11 @@ impl Console for Terminal {
         }
         None
     }
+}
+
+fn warn_of_log(cause: &str) {
+    let message = format!("log_path can't be written: {cause}");
+    output::warn(&kkvars::Error::new(kkvars::ErrorKind::Io, message));
 }
 
 fn read_line(prompt: &str, echo: bool) -> io::Result<String> {

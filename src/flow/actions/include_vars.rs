@@ -134,7 +134,8 @@ fn folder_files(input: Input, name: &Value) -> Result<Vec<PathBuf>> {
         {
             continue;
         }
-        if extensions.iter().any(|known| file.extension() == Some(known.as_ref().as_ref())) {
+        let extension = file.extension().unwrap_or_default();
+        if extensions.iter().any(|known| extension == known.as_ref()) {
             files.push(file);
         } else if input.flag("ignore_unknown_extensions")? != Some(true) {
             let known = extensions.join(", ");

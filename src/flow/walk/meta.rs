@@ -36,7 +36,7 @@ impl Batch<'_, '_> {
                 let batch = self.hosts;
                 self.walker.edit(|draft| {
                     for host in batch {
-                        draft.edit_layers(host.id, |layers| layers.remote = Default::default())?;
+                        draft.clear_facts(host.id)?;
                         draft.foresight_mut().host_mut(host.id).has_gathered = false;
                     }
                     Ok(())

@@ -138,7 +138,7 @@ impl Reader<'_> {
         let options =
             Options::parse(document, python::boolean(&use_extra_vars.into()) == Some(true))?;
         let source_dirs: &[_] = if options.use_vars_plugins { &self.dirs_read } else { &[] };
-        let stack = Stack::new(source_dirs, None, self.loader);
+        let stack = Stack::new(source_dirs, &[], self.loader);
         self.tree.order_groups()?;
         for host in self.tree.host_ids() {
             let name = self.tree.host(host).name.clone();
@@ -248,6 +248,13 @@ impl Reader<'_> {
             if let Some(value) = stack::magic(&self.tree, host, name) {
                 vars.insert(name, value);
             }
+        }
+        // A cache that kkvars lacks is reported when the store reads its facts.
+        if let Ok(Some(cache)) = self.loader.fact_cache()
+            && let file = cache.file(&self.tree.host(host).name)
+            && let Some(facts) = self.loader.read_facts(&file, cache.timeout)?
+        {
+            self.combine(&mut vars, &facts);
         }
         Ok(vars)
     }

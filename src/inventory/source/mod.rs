@@ -91,6 +91,11 @@ impl<'a> Reader<'a> {
             }
             names.push(path.to_string_lossy().into_owned());
         }
+        let strictness = &self.loader.config().unparsed_is_failed;
+        if strictness.value && self.provenance.is_none() {
+            let error = Error::invalid("there is no inventory, and unparsed_is_failed is set");
+            return Err(error.at(strictness.origin).with_hint("name one with -i"));
+        }
         Ok((names, dirs))
     }
 
@@ -173,10 +178,7 @@ impl<'a> Reader<'a> {
             Some(extension) if extension == ".toml" && self.is_enabled("toml") => {
                 return self.read_toml_file(path);
             }
-            Some(extension) => {
-                extension == ".config"
-                    || self.loader.config().yaml_valid_extensions.contains(extension)
-            }
+            Some(extension) => extension == ".config" || self.yaml_extensions().contains(extension),
             None => true,
         };
         if !may_be_yaml {
@@ -189,6 +191,14 @@ impl<'a> Reader<'a> {
             Ok(document) => self.read_ini_file(path, Some(document::not_a_map(&document))),
             Err(error) if matches!(error.kind(), ErrorKind::Vault | ErrorKind::Limit) => Err(error),
             Err(error) => self.read_ini_file(path, Some(error)),
+        }
+    }
+
+    fn yaml_extensions(&self) -> &[String] {
+        let config = self.loader.config();
+        match config.inventory_yaml_extensions.as_slice() {
+            [] => &config.yaml_valid_extensions,
+            own => own,
         }
     }
 

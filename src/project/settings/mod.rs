@@ -35,6 +35,9 @@ pub struct Config {
     pub(crate) inventory_ignore_patterns: Placed<Vec<String>>,
     pub(crate) host_pattern_mismatch: Reaction,
     pub(crate) force_valid_group_names: bool,
+    pub(crate) unparsed_is_failed: Placed<bool>,
+    /// The `yaml` inventory plugin's own `yaml_valid_extensions`.
+    pub(crate) inventory_yaml_extensions: Vec<String>,
 
     // Variables
     pub(crate) hash_behaviour: HashBehaviour,
@@ -43,12 +46,19 @@ pub struct Config {
     pub(crate) yaml_valid_extensions: Vec<String>,
     pub(crate) duplicate_dict_key: Reaction,
     pub(crate) playbook_dir: Option<PathBuf>,
-    pub(crate) private_role_vars: bool,
+    pub(crate) private_role_vars: Placed<bool>,
     pub(crate) inject_facts_as_vars: bool,
-    pub(crate) fact_caching_prefix: String,
+    pub(crate) playbook_vars_root: VarsRoot,
+
+    // The fact cache
+    pub(crate) fact_caching: Placed<String>,
+    pub(crate) fact_caching_connection: Option<PathBuf>,
+    pub(crate) fact_caching_prefix: Placed<String>,
+    pub(crate) fact_caching_timeout: i64,
 
     // Templates
     pub(crate) allow_broken_conditionals: bool,
+    pub(crate) allow_embedded_templates: bool,
     /// It counts only before ansible-core 2.19.
     pub(crate) jinja2_native: bool,
     pub(crate) jinja2_extensions: Vec<String>,
@@ -67,6 +77,7 @@ pub struct Config {
     pub(crate) roles_path: Vec<PathBuf>,
     pub(crate) collections_path: Vec<PathBuf>,
     pub(crate) collections_scan_sys_path: bool,
+    pub(crate) collections_on_ansible_version_mismatch: Reaction,
     pub(crate) library: Vec<PathBuf>,
     pub(crate) module_utils: Vec<PathBuf>,
     pub(crate) action_plugins: Vec<PathBuf>,
@@ -81,6 +92,15 @@ pub struct Config {
     pub(crate) forks: i64,
     pub(crate) strategy: String,
     pub(crate) gathering: Gathering,
+    pub(crate) facts_modules: Vec<String>,
+    pub(crate) invalid_task_attribute_failed: bool,
+    pub(crate) enable_task_debugger: Placed<bool>,
+    pub(crate) keep_remote_files: Placed<bool>,
+    pub(crate) plugin_filters_cfg: Option<PathBuf>,
+    pub(crate) retry_files_enabled: bool,
+    pub(crate) retry_files_save_path: Option<PathBuf>,
+    /// The file that a run's output is appended to.
+    pub log_path: Option<PathBuf>,
     pub(crate) run_tags: Vec<String>,
     pub(crate) skip_tags: Vec<String>,
     pub(crate) any_errors_fatal: bool,
@@ -102,6 +122,8 @@ pub struct Config {
     pub(crate) private_key_file: Option<PathBuf>,
     pub(crate) timeout: i64,
     pub(crate) executable: String,
+    pub(crate) paramiko_host_key_auto_add: Placed<bool>,
+    pub(crate) paramiko_look_for_keys: Placed<bool>,
     pub(crate) interpreter_python: String,
     pub(crate) interpreter_python_fallback: Vec<String>,
     /// Whether to ask for the connection password.
@@ -167,6 +189,17 @@ pub(crate) enum Gathering {
     Explicit,
     /// For the hosts that have none yet.
     Smart,
+}
+
+/// Whose `group_vars` and `host_vars` a task reads besides the inventory's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum VarsRoot {
+    /// The playbook's.
+    Top,
+    /// Those of its role, or else those beside its file.
+    Bottom,
+    /// Those of its roles, and those beside its file.
+    All,
 }
 
 impl Default for Config {

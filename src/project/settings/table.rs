@@ -2,7 +2,7 @@
 
 use super::AnsibleVersion;
 use super::read::{Reader, row};
-use super::{Config, Gathering, HashBehaviour, Reaction, Written};
+use super::{Config, Gathering, HashBehaviour, Reaction, VarsRoot, Written};
 
 const MISMATCH: [(&str, Reaction); 3] =
     [("error", Reaction::Error), ("ignore", Reaction::Ignore), ("warning", Reaction::Warn)];
@@ -17,7 +17,8 @@ const GATHERING: [(&str, Gathering); 3] = [
     ("implicit", Gathering::Implicit),
     ("smart", Gathering::Smart),
 ];
-const VARS_ROOT: [(&str, ()); 3] = [("all", ()), ("bottom", ()), ("top", ())];
+const VARS_ROOT: [(&str, VarsRoot); 3] =
+    [("all", VarsRoot::All), ("bottom", VarsRoot::Bottom), ("top", VarsRoot::Top)];
 
 /// The settings that kkvars applies.
 #[rustfmt::skip]
@@ -32,6 +33,8 @@ pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
         inventory_ignore_patterns: read.placed(row("INVENTORY_IGNORE_PATTERNS", "ANSIBLE_INVENTORY_IGNORE_REGEX", &["inventory_ignore_patterns", "inventory.ignore_patterns"]).or(""), Reader::list),
         host_pattern_mismatch: read.choice(row("HOST_PATTERN_MISMATCH", "ANSIBLE_HOST_PATTERN_MISMATCH", &["inventory.host_pattern_mismatch"]).or("warning"), MISMATCH),
         force_valid_group_names: read.choice(row("TRANSFORM_INVALID_GROUP_CHARS", "ANSIBLE_TRANSFORM_INVALID_GROUP_CHARS", &["force_valid_group_names"]).or("never"), GROUP_NAMES),
+        unparsed_is_failed: read.placed(row("INVENTORY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_UNPARSED_FAILED", &["inventory.unparsed_is_failed"]).or("false"), Reader::flag),
+        inventory_yaml_extensions: read.list(row("INVENTORY_YAML_EXTENSIONS", "ANSIBLE_INVENTORY_PLUGIN_EXTS", &["inventory_plugin_yaml.yaml_valid_extensions"]).or("")),
 
         hash_behaviour: read.choice(row("DEFAULT_HASH_BEHAVIOUR", "ANSIBLE_HASH_BEHAVIOUR", &["hash_behaviour"]).or("replace"), HASH_BEHAVIOUR),
         precedence: read.list(row("VARIABLE_PRECEDENCE", "ANSIBLE_PRECEDENCE", &["precedence"]).or("all_inventory,groups_inventory,all_plugins_inventory,all_plugins_play,groups_plugins_inventory,groups_plugins_play")),
@@ -39,12 +42,18 @@ pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
         yaml_valid_extensions: read.list(row("YAML_FILENAME_EXTENSIONS", "ANSIBLE_YAML_FILENAME_EXT", &["yaml_valid_extensions"]).or(".yml,.yaml,.json")),
         duplicate_dict_key: read.choice(row("DUPLICATE_YAML_DICT_KEY", "ANSIBLE_DUPLICATE_YAML_DICT_KEY", &["duplicate_dict_key"]).or("warn"), DUPLICATE),
         playbook_dir: read.path(row("PLAYBOOK_DIR", "ANSIBLE_PLAYBOOK_DIR", &["playbook_dir"])),
-        private_role_vars: read.flag(row("DEFAULT_PRIVATE_ROLE_VARS", "ANSIBLE_PRIVATE_ROLE_VARS", &["private_role_vars"]).or("false")),
+        private_role_vars: read.placed(row("DEFAULT_PRIVATE_ROLE_VARS", "ANSIBLE_PRIVATE_ROLE_VARS", &["private_role_vars"]).or("false"), Reader::flag),
         inject_facts_as_vars: read.flag(row("INJECT_FACTS_AS_VARS", "ANSIBLE_INJECT_FACT_VARS", &["inject_facts_as_vars"]).or("true")),
-        fact_caching_prefix: read.text(row("CACHE_PLUGIN_PREFIX", "ANSIBLE_CACHE_PLUGIN_PREFIX", &["fact_caching_prefix"]).or("ansible_facts")),
+        playbook_vars_root: read.choice(row("PLAYBOOK_VARS_ROOT", "ANSIBLE_PLAYBOOK_VARS_ROOT", &["playbook_vars_root"]).or("top"), VARS_ROOT),
+
+        fact_caching: read.placed(row("CACHE_PLUGIN", "ANSIBLE_CACHE_PLUGIN", &["fact_caching"]).or("memory"), Reader::text),
+        fact_caching_connection: read.path(row("CACHE_PLUGIN_CONNECTION", "ANSIBLE_CACHE_PLUGIN_CONNECTION", &["fact_caching_connection"])),
+        fact_caching_prefix: read.placed(row("CACHE_PLUGIN_PREFIX", "ANSIBLE_CACHE_PLUGIN_PREFIX", &["fact_caching_prefix"]).or("ansible_facts"), Reader::text),
+        fact_caching_timeout: read.integer(row("CACHE_PLUGIN_TIMEOUT", "ANSIBLE_CACHE_PLUGIN_TIMEOUT", &["fact_caching_timeout"]).or("86400")),
 
         allow_broken_conditionals: read.flag(row("ALLOW_BROKEN_CONDITIONALS", "ANSIBLE_ALLOW_BROKEN_CONDITIONALS", &["allow_broken_conditionals"]).or("false")),
         jinja2_native: read.flag(row("DEFAULT_JINJA2_NATIVE", "ANSIBLE_JINJA2_NATIVE", &["jinja2_native"]).or(native_by_default)),
+        allow_embedded_templates: read.flag(row("ALLOW_EMBEDDED_TEMPLATES", "ANSIBLE_ALLOW_EMBEDDED_TEMPLATES", &["allow_embedded_templates"]).or("true")),
         jinja2_extensions: read.list(row("DEFAULT_JINJA2_EXTENSIONS", "ANSIBLE_JINJA2_EXTENSIONS", &["jinja2_extensions"]).or("")),
         ansible_managed: read.text(row("DEFAULT_MANAGED_STR", "", &["ansible_managed"]).or("Ansible managed")),
 
@@ -59,6 +68,7 @@ pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
         roles_path: read.search_path(row("DEFAULT_ROLES_PATH", "ANSIBLE_ROLES_PATH", &["roles_path"]).or("@/roles:/usr/share/ansible/roles:/etc/ansible/roles")),
         collections_path: read.search_path(row("COLLECTIONS_PATHS", "ANSIBLE_COLLECTIONS_PATH", &["collections_path"]).or("@/collections:/usr/share/ansible/collections")),
         collections_scan_sys_path: read.flag(row("COLLECTIONS_SCAN_SYS_PATH", "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH", &["collections_scan_sys_path"]).or("true")),
+        collections_on_ansible_version_mismatch: read.choice(row("COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH", "ANSIBLE_COLLECTIONS_ON_ANSIBLE_VERSION_MISMATCH", &["collections_on_ansible_version_mismatch"]).or("warning"), MISMATCH),
         library: read.search_path(row("DEFAULT_MODULE_PATH", "ANSIBLE_LIBRARY", &["library"]).or("@/plugins/modules:/usr/share/ansible/plugins/modules")),
         module_utils: read.search_path(row("DEFAULT_MODULE_UTILS_PATH", "ANSIBLE_MODULE_UTILS", &["module_utils"]).or("@/plugins/module_utils:/usr/share/ansible/plugins/module_utils")),
         action_plugins: read.search_path(row("DEFAULT_ACTION_PLUGIN_PATH", "ANSIBLE_ACTION_PLUGINS", &["action_plugins"]).or("@/plugins/action:/usr/share/ansible/plugins/action")),
@@ -72,6 +82,14 @@ pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
         forks: read.integer(row("DEFAULT_FORKS", "ANSIBLE_FORKS", &["forks"]).or("5")),
         strategy: read.text(row("DEFAULT_STRATEGY", "ANSIBLE_STRATEGY", &["strategy"]).or("linear")),
         gathering: read.choice(row("DEFAULT_GATHERING", "ANSIBLE_GATHERING", &["gathering"]).or("implicit"), GATHERING),
+        facts_modules: read.list(row("FACTS_MODULES", "ANSIBLE_FACTS_MODULES", &["facts_modules"]).or("smart")),
+        invalid_task_attribute_failed: read.flag(row("INVALID_TASK_ATTRIBUTE_FAILED", "ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["invalid_task_attribute_failed"]).or("true")),
+        enable_task_debugger: read.placed(row("ENABLE_TASK_DEBUGGER", "ANSIBLE_ENABLE_TASK_DEBUGGER", &["enable_task_debugger"]).or("false"), Reader::flag),
+        keep_remote_files: read.placed(row("DEFAULT_KEEP_REMOTE_FILES", "ANSIBLE_KEEP_REMOTE_FILES", &["keep_remote_files"]).or("false"), Reader::flag),
+        plugin_filters_cfg: read.path(row("PLUGIN_FILTERS_CFG", "", &["plugin_filters_cfg"])),
+        retry_files_enabled: read.flag(row("RETRY_FILES_ENABLED", "ANSIBLE_RETRY_FILES_ENABLED", &["retry_files_enabled"]).or("false")),
+        retry_files_save_path: read.path(row("RETRY_FILES_SAVE_PATH", "ANSIBLE_RETRY_FILES_SAVE_PATH", &["retry_files_save_path"])),
+        log_path: read.path(row("DEFAULT_LOG_PATH", "ANSIBLE_LOG_PATH", &["log_path"])),
         run_tags: read.list(row("TAGS_RUN", "ANSIBLE_RUN_TAGS", &["tags.run"]).or("")),
         skip_tags: read.list(row("TAGS_SKIP", "ANSIBLE_SKIP_TAGS", &["tags.skip"]).or("")),
         any_errors_fatal: read.flag(row("ANY_ERRORS_FATAL", "ANSIBLE_ANY_ERRORS_FATAL", &["any_errors_fatal"]).or("false")),
@@ -91,6 +109,8 @@ pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
         private_key_file: read.path(row("DEFAULT_PRIVATE_KEY_FILE", "ANSIBLE_PRIVATE_KEY_FILE", &["private_key_file"])),
         timeout: read.integer(row("DEFAULT_TIMEOUT", "ANSIBLE_TIMEOUT", &["timeout"]).or("10")),
         executable: read.text(row("DEFAULT_EXECUTABLE", "ANSIBLE_EXECUTABLE", &["executable"]).or("/bin/sh")),
+        paramiko_host_key_auto_add: read.placed(row("PARAMIKO_HOST_KEY_AUTO_ADD", "ANSIBLE_PARAMIKO_HOST_KEY_AUTO_ADD", &["paramiko_connection.host_key_auto_add"]).or("false"), Reader::flag),
+        paramiko_look_for_keys: read.placed(row("PARAMIKO_LOOK_FOR_KEYS", "ANSIBLE_PARAMIKO_LOOK_FOR_KEYS", &["paramiko_connection.look_for_keys"]).or("true"), Reader::flag),
         interpreter_python: read.text(row("INTERPRETER_PYTHON", "ANSIBLE_PYTHON_INTERPRETER", &["interpreter_python"]).or("auto")),
         interpreter_python_fallback: read.list(row("INTERPRETER_PYTHON_FALLBACK", "", &[]).or("python3.13,python3.12,python3.11,python3.10,python3.9,python3.8,/usr/bin/python3,python3")),
         ask_pass: read.flag(row("DEFAULT_ASK_PASS", "ANSIBLE_ASK_PASS", &["ask_pass"]).or("false")),
@@ -116,19 +136,11 @@ pub(super) fn others(read: &mut Reader) {
     read.text(row("DEFAULT_BECOME_USER", "ANSIBLE_BECOME_USER", &["privilege_escalation.become_user"]).or("root"));
 
     // These change no value and no run.
+    read.flag(row("DEFAULT_ALLOW_UNSAFE_LOOKUPS", "", &["allow_unsafe_lookups"]).or("false"));
     read.flag(row("ANSIBLE_PIPELINING", "ANSIBLE_PIPELINING", &["pipelining", "connection.pipelining"]).or("false"));
-    read.flag(row("DEFAULT_KEEP_REMOTE_FILES", "ANSIBLE_KEEP_REMOTE_FILES", &["keep_remote_files"]).or("false"));
     read.flag(row("DEFAULT_UNDEFINED_VAR_BEHAVIOR", "ANSIBLE_ERROR_ON_UNDEFINED_VARS", &["error_on_undefined_vars"]).or("true"));
     read.flag(row("INVENTORY_ANY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", &["inventory.any_unparsed_is_failed"]).or("false"));
 
     // These can change a value or a run in Ansible, and are not applied.
-    read.flag(row("ALLOW_EMBEDDED_TEMPLATES", "ANSIBLE_ALLOW_EMBEDDED_TEMPLATES", &["allow_embedded_templates"]).or("true"));
-    read.text(row("CACHE_PLUGIN", "ANSIBLE_CACHE_PLUGIN", &["fact_caching"]).or("memory"));
-    read.optional_text(row("CACHE_PLUGIN_CONNECTION", "ANSIBLE_CACHE_PLUGIN_CONNECTION", &["fact_caching_connection"]));
-    read.integer(row("CACHE_PLUGIN_TIMEOUT", "ANSIBLE_CACHE_PLUGIN_TIMEOUT", &["fact_caching_timeout"]).or("86400"));
-    read.flag(row("DEFAULT_ALLOW_UNSAFE_LOOKUPS", "", &["allow_unsafe_lookups"]).or("false"));
     read.text(row("DEFAULT_STDOUT_CALLBACK", "ANSIBLE_STDOUT_CALLBACK", &["stdout_callback"]).or("default"));
-    read.flag(row("INVALID_TASK_ATTRIBUTE_FAILED", "ANSIBLE_INVALID_TASK_ATTRIBUTE_FAILED", &["invalid_task_attribute_failed"]).or("true"));
-    read.flag(row("INVENTORY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_UNPARSED_FAILED", &["inventory.unparsed_is_failed"]).or("false"));
-    read.choice(row("PLAYBOOK_VARS_ROOT", "ANSIBLE_PLAYBOOK_VARS_ROOT", &["playbook_vars_root"]).or("top"), VARS_ROOT);
 }

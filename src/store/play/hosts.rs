@@ -9,7 +9,7 @@ use crate::inventory::{HostId, Inventory};
 use crate::layer::{Layer, Rank};
 use crate::playbook::Play;
 use crate::store::Scope;
-use crate::value::{Map, Value};
+use crate::value::{Kind, Map, Value};
 
 /// The hosts that a play's pattern names, in the play's `order`. `scope` has no host.
 pub(crate) fn play_hosts(play: &Play, scope: &Scope, inventory: &Inventory) -> Result<Vec<HostId>> {
@@ -54,6 +54,9 @@ pub(crate) fn in_order(
 ) -> Result<Vec<HostId>> {
     let Some(written) = play.option("order") else { return Ok(hosts) };
     let order = scope.render(written)?;
+    if matches!(order.kind(), Kind::Omit) {
+        return Ok(hosts);
+    }
     match &*order.text() {
         "inventory" => {}
         "reverse_inventory" => hosts.reverse(),
@@ -77,7 +80,7 @@ pub(crate) fn batches<'h>(
 ) -> Result<Vec<&'h [HostId]>> {
     let written = play.option("serial").unwrap_or(&Value::NULL);
     let serial = scope.render(written)?;
-    let sizes = serial.one_or_many();
+    let sizes = if matches!(serial.kind(), Kind::Omit) { &[] } else { serial.one_or_many() };
     let mut batches = Vec::new();
     let mut rest = hosts;
     while !rest.is_empty() {

@@ -107,7 +107,10 @@ fn check_profile(profile: Option<&Value>) -> Result<()> {
 
 fn from_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [profile, _strict] = args.bind(["profile", "strict"])?;
-    check_profile(profile)?;
+    let is_inventory = given(profile).and_then(Value::as_str) == Some("inventory_legacy");
+    if !is_inventory {
+        check_profile(profile)?;
+    }
     let text = match value.kind() {
         Kind::Str(text) if text.starts_with('\u{feff}') => {
             return Err(Error::template("invalid JSON: it starts with a byte order mark"));
@@ -116,7 +119,10 @@ fn from_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Kind::Bytes(bytes) => decode(bytes, "utf-8", "strict")?.into(),
         _ => return Err(expected("text", value)),
     };
-    let parsed = parse_plain_json(&text, Source::default(), runtime.limits())?;
+    let mut parsed = parse_plain_json(&text, Source::default(), runtime.limits())?;
+    if is_inventory {
+        parsed = without_unsafe_marks(&parsed);
+    }
     if text.contains("__ansible_") && has_reserved_key(&parsed) {
         return Err(Error::template(format!(
             "the JSON may not have the keys {}",
@@ -124,6 +130,14 @@ fn from_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         )));
     }
     Ok(parsed)
+}
+
+/// `ansible-inventory` wraps the text that is no template. Here none is.
+fn without_unsafe_marks(value: &Value) -> Value {
+    match value.get("__ansible_unsafe") {
+        Some(text) => text.clone(),
+        None => value.map_children(without_unsafe_marks),
+    }
 }
 
 fn has_reserved_key(value: &Value) -> bool {

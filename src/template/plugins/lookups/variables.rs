@@ -63,7 +63,12 @@ pub(super) fn inventory_hostnames(runtime: &Runtime, args: Args) -> Result<Vec<V
         [only] => vec![string(only)?.to_owned()],
         terms => terms.iter().map(|term| string(term).map(with_commas)).collect::<Result<_>>()?,
     };
-    Ok(runtime.select_hosts(&patterns.join(","))?.into_iter().map(Value::from).collect())
+    match runtime.select_hosts(&patterns.join(",")) {
+        Ok(names) => Ok(names.into_iter().map(Value::from).collect()),
+        // That is how `host_pattern_mismatch = error` ends here.
+        Err(error) if error.kind() == crate::ErrorKind::UnknownHost => Ok(Vec::new()),
+        Err(error) => Err(error),
+    }
 }
 
 /// A colon separates the parts of a pattern only if it has no comma, so joining patterns would change them.
