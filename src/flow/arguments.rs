@@ -82,11 +82,15 @@ fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Re
             return Err(mismatch(written, "module_defaults", "a map that is written out"));
         };
         for (name, args) in by_module.iter() {
-            entries.insert(builtin_name(&name.text()), args);
+            entries.insert(present_name(scope, play, &name.text())?, args);
         }
     }
 
-    let module = builtin_name(module);
+    if entries.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let module = &present_name(scope, play, module)?;
     let mut of_groups = Vec::new();
     let mut own = Vec::new();
     for (name, args) in entries.iter() {
@@ -95,8 +99,11 @@ fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Re
             let members = play
                 .action_group(group, scope.snapshot().loader())
                 .map_err(|error| error.at(args.origin()))?;
-            if members.iter().any(|member| is_same_module(member, module)) {
-                of_groups.push(args.clone());
+            for member in members.iter() {
+                if is_same_module(&present_name(scope, play, member)?, module) {
+                    of_groups.push(args.clone());
+                    break;
+                }
             }
         } else if name == "setup" && module == "gather_facts" {
             // What is given for the action itself wins.
@@ -106,6 +113,31 @@ fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Re
         }
     }
     Ok([of_groups, own].concat())
+}
+
+/// A module's name after the redirects of its collections.
+fn present_name(scope: &Scope, play: &Play, name: &str) -> Result<String> {
+    // Redirects that go in a circle are reported where the module is looked for.
+    const MOST_REDIRECTS: usize = 20;
+    let loader = scope.snapshot().loader();
+    let mut name = builtin_name(name).to_owned();
+    for _ in 0..MOST_REDIRECTS {
+        let [namespace, collection, module] = name.splitn(3, '.').collect::<Vec<_>>()[..] else {
+            break;
+        };
+        if name.starts_with("group/") {
+            break;
+        }
+        let root = loader.collection(namespace, collection, &[play.folder().to_owned()])?;
+        let runtime = match root.map(|root| root.join("meta/runtime.yml")) {
+            Some(path) if loader.is_file(&path) => loader.load(path)?,
+            _ => break,
+        };
+        let route = || runtime.get("plugin_routing")?.get("modules")?.get(module)?.get("redirect");
+        let Some(target) = route() else { break };
+        name = builtin_name(&target.text()).to_owned();
+    }
+    Ok(name)
 }
 
 /// Either name may leave out its collection.

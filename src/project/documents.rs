@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::paths::failure;
 use super::settings::Reaction;
@@ -74,6 +75,25 @@ impl Loader {
     pub fn read_text(&self, path: impl AsRef<Path>) -> Result<Contents<String>> {
         let Contents { data, secret } = self.read(&path)?;
         Ok(Contents { data: crate::format::decode(data, self.source(path))?, secret })
+    }
+
+    /// A template file's text. A byte order mark is part of what it writes, as in Ansible.
+    pub(crate) fn read_template(&self, path: &Path) -> Result<Contents<String>> {
+        let Contents { data, secret } = self.read(path)?;
+        if !self.keeps_raw_bytes() && str::from_utf8(&data).is_err() {
+            return self.read_text(path);
+        }
+        Ok(Contents { data: crate::python::raw_bytes::to_text(&data), secret })
+    }
+
+    /// From now on, text may hold bytes that aren't UTF-8. Only a run has somewhere to write them.
+    #[cfg(feature = "run")]
+    pub(crate) fn keep_raw_bytes(&self) {
+        self.keeps_raw_bytes.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn keeps_raw_bytes(&self) -> bool {
+        self.keeps_raw_bytes.load(Ordering::Relaxed)
     }
 
     /// The source that the values of the file at `path` carry.

@@ -18,6 +18,7 @@ mod version;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
@@ -112,6 +113,7 @@ pub struct Loader {
     python_plugins: plugins::PythonPlugins,
     sidecar: sidecar::Sidecar,
     install: OnceLock<Result<Option<Install>>>,
+    keeps_raw_bytes: AtomicBool,
     /// By their text, so that each is given once.
     warnings: Mutex<IndexMap<String, Error>>,
 }
@@ -164,6 +166,7 @@ impl Loader {
             python_plugins: Default::default(),
             sidecar: Default::default(),
             install: OnceLock::new(),
+            keeps_raw_bytes: AtomicBool::new(false),
             warnings: Mutex::default(),
         }
     }

@@ -62,6 +62,7 @@ impl Pool {
         libraries: Vec<PathBuf>,
         cancelled: Arc<AtomicBool>,
     ) -> Self {
+        loader.keep_raw_bytes();
         let catalog = Catalog::new(loader.clone(), libraries);
         Self { loader, options, cancelled, sessions: SessionPool::default(), catalog }
     }
@@ -73,6 +74,9 @@ impl Pool {
     pub fn run(&self, call: &Call<'_>) -> Result<Map> {
         let vars =
             ConnectionVars::new(call.host, call.vars, call.settings, &self.options, &self.loader);
+        for secret in &call.settings.secrets {
+            vars.note_text(secret);
+        }
         let mut deadline = Deadline::when_cancelled(&self.cancelled);
         if let Some(timeout) = call.settings.timeout {
             deadline = deadline.at_most(timeout);

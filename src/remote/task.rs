@@ -22,6 +22,8 @@ pub(crate) struct Settings {
     pub become_method: Option<String>,
     pub become_flags: Option<String>,
     pub become_exe: Option<String>,
+    /// The secrets among the keywords above, which `ssh` or `sudo` may quote.
+    pub secrets: Vec<Value>,
     pub environment: Vec<(String, String)>,
     pub timeout: Option<Duration>,
     pub background: Option<Background>,

@@ -39,15 +39,24 @@ impl TaskRun<'_, '_> {
         let options = &self.batch.runner.options;
         let keywords = TaskKeywords::new(self.task, &on.scope);
         let environment = keywords.environment()?;
+        let mut secrets = Vec::new();
+        let mut text = |keyword| -> Result<Option<String>> {
+            let Some(value) = keywords.value(keyword)? else { return Ok(None) };
+            if value.holds_secret() {
+                secrets.push(value.clone());
+            }
+            Ok(Some(value.text().into_owned()))
+        };
         let settings = Settings {
-            connection: keywords.text(Keyword::Connection)?,
-            remote_user: keywords.text(Keyword::RemoteUser)?,
+            connection: text(Keyword::Connection)?,
+            remote_user: text(Keyword::RemoteUser)?,
             port: port(keywords)?,
             escalate: keywords.flag(Keyword::Become)?,
-            become_user: keywords.text(Keyword::BecomeUser)?,
-            become_method: keywords.text(Keyword::BecomeMethod)?,
-            become_flags: keywords.text(Keyword::BecomeFlags)?,
-            become_exe: keywords.text(Keyword::BecomeExe)?,
+            become_user: text(Keyword::BecomeUser)?,
+            become_method: text(Keyword::BecomeMethod)?,
+            become_flags: text(Keyword::BecomeFlags)?,
+            become_exe: text(Keyword::BecomeExe)?,
+            secrets,
             environment: environment
                 .iter()
                 .map(|(name, value)| (name.text().into(), value.text().into()))

@@ -134,7 +134,7 @@ impl Runtime<'_> {
     }
 
     fn read(&self, path: &Path, syntax: Option<Arc<Syntax>>) -> Result<File> {
-        let contents = self.loader().read_text(path)?;
+        let contents = self.loader().read_template(path)?;
         let (source, secret) = (Source::named(path), contents.secret);
         self.charge(contents.data.len() / 64)?;
         match self.session.compile_with(&contents.data.into(), Form::File, syntax) {

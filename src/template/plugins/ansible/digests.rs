@@ -9,7 +9,7 @@ use sha2::Digest;
 use uuid::Uuid;
 
 use crate::error::{Error, Result};
-use crate::python::{Args, decode, encode, string};
+use crate::python::{Args, decode, encode, raw_bytes, string};
 use crate::template::Runtime;
 use crate::template::plugins::Filter;
 use crate::template::plugins::arguments::{is_on, text_or};
@@ -95,7 +95,11 @@ fn b64encode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn b64decode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let (encoding, urlsafe) = base64_options(args)?;
-    decode(&base64_bytes(runtime, value, urlsafe)?, encoding, "strict").map(Value::from)
+    let bytes = base64_bytes(runtime, value, urlsafe)?;
+    if encoding == "utf-8" && runtime.loader().keeps_raw_bytes() {
+        return Ok(raw_bytes::to_text(&bytes).into());
+    }
+    decode(&bytes, encoding, "strict").map(Value::from)
 }
 
 /// As Python does, it skips what is not in the alphabet, and stops at the first complete padding.
