@@ -45,7 +45,8 @@ pub mod loader {
 pub use error::{Cause, Error, ErrorKind, PluginKind, Result};
 #[cfg(feature = "state")]
 pub use facade::StateOptions;
-pub use facade::{Project, ProjectOptions, Selection};
+pub use facade::{Project, ProjectOptions, Selection, View};
+pub use flow::Setter;
 pub use layer::{Dialect, Layer, Rank};
 pub use limits::{Limit, Limits};
 #[doc(hidden)]

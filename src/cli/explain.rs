@@ -3,12 +3,12 @@
 use std::fmt::{self, Write};
 use std::process::ExitCode;
 
-use kkvars::Value;
 use kkvars::inspect::{Candidate, Explanation, Role};
+use kkvars::{ErrorKind, Setter, Value};
 
 use super::human::{self, BAD, Branch, FAINT, GOOD, PLACE, STRONG, paint};
 use super::output;
-use super::sources::SourceArgs;
+use super::sources::{SourceArgs, TaskArg};
 
 /// Without `--full`: the longest value, apart from the answer, and the most reads of one template.
 const WIDEST_VALUE: usize = 100;
@@ -28,6 +28,8 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value_t)]
     output: Format,
     #[command(flatten)]
+    task: TaskArg,
+    #[command(flatten)]
     sources: SourceArgs,
 }
 
@@ -40,7 +42,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let explanation = args.sources.project()?.explain(&args.host, &args.path)?;
+    let explanation = args.sources.project_at(&args.task)?.explain(&args.host, &args.path)?;
     let print_data = |format| output::print(&args.sources.shown(&explanation.to_value()), format);
     match args.output {
         Format::Json => print_data(output::Format::Json)?,
@@ -68,6 +70,12 @@ impl Page<'_> {
             self.write_heading("Definitions, highest first")?;
             for definition in &explanation.definitions {
                 self.write_definition(definition)?;
+            }
+        }
+        if !explanation.tasks.is_empty() {
+            self.write_heading("Tasks, in the order of a run")?;
+            for setter in &explanation.tasks {
+                self.write_setter(setter)?;
             }
         }
         if !explanation.parts.is_empty() {
@@ -110,6 +118,16 @@ impl Page<'_> {
         Ok(())
     }
 
+    fn write_setter(&mut self, setter: &Setter) -> fmt::Result {
+        let verb = if setter.doubt.is_some() { "may set" } else { "sets   " };
+        let (place, name) = (paint(PLACE, setter.origin), human::visible(&setter.name));
+        writeln!(self.text, "  {verb}  {place}  {name}")?;
+        match &setter.doubt {
+            Some(why) => writeln!(self.text, "           {}", paint(FAINT, why.message())),
+            None => Ok(()),
+        }
+    }
+
     fn write_reads(&mut self, reader: &Explanation, indent: &str) -> fmt::Result {
         let mut shown = Vec::new();
         for (at, read) in reader.reads.iter().enumerate() {
@@ -145,6 +163,8 @@ impl Page<'_> {
         let is_missing = error.missing_variable() == Some(explanation.path.name());
         if is_missing && explanation.definitions.is_empty() {
             format!("{label} {}", paint(BAD, "is undefined"))
+        } else if error.kind() == ErrorKind::Unknown {
+            format!("{label} {}", paint(BAD, format!("is unknown: {}", error.message())))
         } else {
             format!("{label} {}", paint(BAD, format!("fails: {}", error.message())))
         }

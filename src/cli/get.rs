@@ -1,16 +1,18 @@
 //! `kkvars get`.
 
 mod table;
+mod variables;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use kkvars::inventory::HostId;
 use kkvars::store::{Scope, Snapshot};
-use kkvars::{Error, ErrorKind, Value, VarPath};
+use kkvars::{Error, ErrorKind, Map, Project, Value, VarPath};
 
+use self::variables::Variables;
 use super::output::{self, Format};
-use super::sources::SourceArgs;
+use super::sources::{SourceArgs, TaskArg};
 use super::stream::{self, Warnings};
 
 #[derive(clap::Args)]
@@ -18,8 +20,9 @@ pub struct Args {
     /// A host's name, or a pattern such as 'web:&prod'
     #[arg(value_name = "HOST_OR_PATTERN")]
     target: String,
-    /// One variable, or a path into it
-    path: Option<VarPath>,
+    /// Variables, paths into them, or globs of names such as 'kube_*'
+    #[arg(value_name = "PATH", value_parser = wanted)]
+    paths: Vec<Wanted>,
     /// Print the winning definitions as written
     #[arg(long)]
     raw: bool,
@@ -28,6 +31,8 @@ pub struct Args {
     strict: bool,
     #[arg(short, long, value_enum, default_value = "yaml", ignore_case = true)]
     output: Layout,
+    #[command(flatten)]
+    task: TaskArg,
     #[command(flatten)]
     sources: SourceArgs,
 }
@@ -39,25 +44,56 @@ enum Layout {
     Table,
 }
 
+#[derive(Clone)]
+enum Wanted {
+    Path(VarPath),
+    Glob(glob::Pattern),
+}
+
+fn wanted(text: &str) -> anyhow::Result<Wanted> {
+    if text.contains(['*', '?']) && !text.contains(['.', '[']) {
+        return Ok(Wanted::Glob(text.parse()?));
+    }
+    Ok(Wanted::Path(text.parse()?))
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let project = args.sources.project()?;
-    let snapshot = &project.snapshot();
-    let hosts = project.select(&args.target)?;
+    let project = args.sources.project_at(&args.task)?;
     let format = if args.output == Layout::Json { Format::Json } else { Format::Yaml };
-    let warnings = match (snapshot.inventory().host(&args.target), args.output) {
-        (_, Layout::Table) => args.print_table(snapshot, &hosts)?,
-        (Some(host), _) => {
-            anyhow::ensure!(hosts.contains(&host), "--limit or --where leaves out {}", args.target);
-            args.print_host(&snapshot.resolver().scope(host)?, format)?
-        }
-        (None, _) => args.print_hosts(snapshot, &hosts, format)?,
+    let warnings = match args.sources.playbook {
+        Some(_) => args.print_in_playbook(project, format)?,
+        None => args.print_plain(project, format)?,
     };
     warnings.print();
     Ok(ExitCode::SUCCESS)
 }
 
 impl Args {
-    fn print_table(&self, snapshot: &Snapshot, hosts: &[HostId]) -> anyhow::Result<Warnings> {
+    fn print_plain(&self, project: &Project, format: Format) -> anyhow::Result<Warnings> {
+        let snapshot = &project.snapshot();
+        let hosts = project.select(&self.target)?;
+        let read = |scope: &Scope| self.read(Variables::Plain(scope));
+        match (snapshot.inventory().host(&self.target), self.output) {
+            (_, Layout::Table) => self.print_plain_table(snapshot, &hosts),
+            (Some(host), _) => {
+                self.ensure_selected(hosts.contains(&host))?;
+                let (value, failures) = read(&snapshot.resolver().scope(host)?)?;
+                output::print(&value, format)?;
+                let mut warnings = Warnings::default();
+                warnings.add(failures);
+                Ok(warnings)
+            }
+            (None, _) => {
+                let warnings = stream::by_host(snapshot, &hosts, format, 0, read)?;
+                if format == Format::Json || hosts.is_empty() {
+                    output::stdout().write_all(b"\n")?;
+                }
+                Ok(warnings)
+            }
+        }
+    }
+
+    fn print_plain_table(&self, snapshot: &Snapshot, hosts: &[HostId]) -> anyhow::Result<Warnings> {
         let mut warnings = Warnings::default();
         let mut rows = Vec::new();
         let add_row = |host, (value, failures)| {
@@ -65,55 +101,97 @@ impl Args {
             rows.push((snapshot.inventory().name(host).as_str(), value));
             Ok(())
         };
-        snapshot.for_hosts(hosts, |scope| self.read(scope), add_row)?;
-        output::stdout().write_all(table::render(self.path.as_ref(), &rows).as_bytes())?;
+        snapshot.for_hosts(hosts, |scope| self.read(Variables::Plain(scope)), add_row)?;
+        self.print_table(&rows)?;
         Ok(warnings)
     }
 
-    fn print_host(&self, scope: &Scope, format: Format) -> anyhow::Result<Warnings> {
-        let (value, failures) = self.read(scope)?;
-        output::print(&value, format)?;
+    fn print_in_playbook(&self, project: &Project, format: Format) -> anyhow::Result<Warnings> {
+        let views = project.views(&self.target)?;
+        if project.snapshot().inventory().host(&self.target).is_some() {
+            self.ensure_selected(!views.is_empty())?;
+        }
         let mut warnings = Warnings::default();
-        warnings.add(failures);
-        Ok(warnings)
-    }
-
-    fn print_hosts(
-        &self,
-        snapshot: &Snapshot,
-        hosts: &[HostId],
-        format: Format,
-    ) -> anyhow::Result<Warnings> {
-        let warnings = stream::by_host(snapshot, hosts, format, 0, |scope| self.read(scope))?;
-        if format == Format::Json || hosts.is_empty() {
-            output::stdout().write_all(b"\n")?;
+        let mut rows = Vec::new();
+        for view in &views {
+            let (value, mut failures) = self.read(Variables::InPlaybook(view))?;
+            // Every registered variable is unknown, which is no fault.
+            failures.retain(|failure| failure.kind() != ErrorKind::Unknown);
+            warnings.add(failures);
+            rows.push((view.name(), value));
+        }
+        match rows.as_slice() {
+            _ if self.output == Layout::Table => self.print_table(&rows)?,
+            [(host, value)] if *host == self.target => output::print(value, format)?,
+            _ => output::print(&Map::from_iter(rows).into(), format)?,
         }
         Ok(warnings)
+    }
+
+    fn ensure_selected(&self, is_selected: bool) -> anyhow::Result<()> {
+        anyhow::ensure!(is_selected, "--limit or --where leaves out {}", self.target);
+        Ok(())
+    }
+
+    fn print_table(&self, rows: &[(&str, Value)]) -> anyhow::Result<()> {
+        let table = match self.paths.as_slice() {
+            [] => table::render(None, rows),
+            [Wanted::Path(path)] => table::render(Some(path), rows),
+            _ => table::render_columns(rows),
+        };
+        Ok(output::stdout().write_all(table.as_bytes())?)
     }
 
     /// What to print for one host, and the variables in it that couldn't be resolved.
-    fn read(&self, scope: &Scope) -> kkvars::Result<(Value, Vec<Error>)> {
-        let (value, failures) = match (&self.path, self.raw) {
-            (None, true) => (scope.raw_variables().into(), Vec::new()),
-            (Some(path), true) => (raw_at(scope, path)?, Vec::new()),
-            (Some(path), false) => (scope.get(path)?, Vec::new()),
-            (None, false) => {
-                let resolved = scope.marked_variables();
+    fn read(&self, variables: Variables) -> kkvars::Result<(Value, Vec<Error>)> {
+        let (value, failures) = match (self.paths.as_slice(), self.raw) {
+            ([], true) => (variables.raw()?.into(), Vec::new()),
+            ([], false) => {
+                let resolved = variables.all()?;
                 (resolved.values.into(), resolved.failures)
             }
+            ([Wanted::Path(path)], _) => (self.read_path(variables, path)?, Vec::new()),
+            _ => self.read_several(variables)?,
         };
         match failures.iter().find(|failure| self.strict || failure.kind() == ErrorKind::Limit) {
-            Some(failure) => Err(scope.explained(failure.clone())),
+            Some(failure) => Err(variables.explained(failure.clone())),
             None => Ok((self.sources.shown(&value), failures)),
         }
     }
-}
 
-fn raw_at(scope: &Scope, path: &VarPath) -> kkvars::Result<Value> {
-    let variables = scope.raw_variables();
-    path.find(&variables).cloned().ok_or_else(|| {
-        Error::new(ErrorKind::Undefined, format!("nothing is written at '{path}'"))
-            .for_host(scope.snapshot().inventory().name(scope.host()))
-            .suggesting(path.name(), variables.names())
-    })
+    /// A map from each path to its value. A variable that only a glob asks for may fail.
+    fn read_several(&self, variables: Variables) -> kkvars::Result<(Value, Vec<Error>)> {
+        let (mut values, mut failures) = (Map::new(), Vec::new());
+        for wanted in &self.paths {
+            let glob = match wanted {
+                Wanted::Glob(glob) => glob,
+                Wanted::Path(path) => {
+                    values.insert(path.to_string(), self.read_path(variables, path)?);
+                    continue;
+                }
+            };
+            for name in variables.names()?.into_iter().filter(|name| glob.matches(name)) {
+                let value = self.read_path(variables, &VarPath::variable(&name));
+                let value = value.unwrap_or_else(|failure| {
+                    let marked = Map::from_iter([("__unresolved", failure.message())]);
+                    failures.push(failure);
+                    marked.into()
+                });
+                values.insert(name, value);
+            }
+        }
+        Ok((values.into(), failures))
+    }
+
+    fn read_path(&self, variables: Variables, path: &VarPath) -> kkvars::Result<Value> {
+        if !self.raw {
+            return variables.get(path);
+        }
+        let written = variables.raw()?;
+        path.find(&written).cloned().ok_or_else(|| {
+            Error::new(ErrorKind::Undefined, format!("nothing is written at '{path}'"))
+                .for_host(variables.host())
+                .suggesting(path.name(), written.names())
+        })
+    }
 }

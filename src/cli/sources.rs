@@ -33,11 +33,11 @@ pub struct SourceArgs {
     /// Follow this ansible-core, such as 2.18 [default: kkvars.yml's, else the installed or pinned one]
     #[arg(long, value_name = "VERSION")]
     pub ansible_version: Option<AnsibleVersion>,
-    /// Resolve as a task of this playbook would
+    /// Resolve in this playbook: a file, or a collection's playbook by name
     #[arg(long, value_name = "FILE")]
     pub playbook: Option<PathBuf>,
-    /// The play, counted from 1 [default: the first that targets the host]
-    #[arg(long, value_name = "N", requires = "playbook")]
+    /// Only this play, by its number from 1 or its name
+    #[arg(long, value_name = "N_OR_NAME", requires = "playbook")]
     pub play: Option<usize>,
     /// Where the playbook's group_vars and host_vars are
     #[arg(long, value_name = "DIR")]
@@ -91,6 +91,13 @@ pub struct SourceArgs {
     pub max: Vec<(Limit, usize)>,
 }
 
+#[derive(clap::Args, Default)]
+pub struct TaskArg {
+    /// Answer as this task of the playbook sees it, by its name or as FILE:LINE
+    #[arg(long, value_name = "NAME_OR_PLACE", requires = "playbook")]
+    task: Option<String>,
+}
+
 #[derive(clap::ValueEnum, Clone, Copy)]
 pub enum DialectName {
     Ansible,
@@ -112,7 +119,13 @@ impl SourceArgs {
     /// The project for a command that only reads. It is never freed, since that takes as long as
     /// reading it.
     pub fn project(&self) -> anyhow::Result<&'static Project> {
+        self.project_at(&TaskArg::default())
+    }
+
+    /// The same, for a command that takes `--task`.
+    pub fn project_at(&self, task: &TaskArg) -> anyhow::Result<&'static Project> {
         let mut options = ProjectOptions::default();
+        options.task = task.task.clone();
         options.sources = self.sources();
         options.selection = self.selection();
         options.state = self.state_options();

@@ -2,16 +2,16 @@
 
 use super::Project;
 use crate::error::Result;
+use crate::flow::Question;
 use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Reference, Report, Side};
 
 impl Project {
     /// Where a value comes from, what it overrides and what it reads.
     pub fn explain(&self, host: &str, path: &str) -> Result<Explanation> {
-        let snapshot = self.snapshot();
-        let explanation = inspect::explain(&snapshot, snapshot.host(host)?, &path.parse()?)?;
+        let explanation = self.explain_in_playbook(host, path)?;
         #[cfg(feature = "state")]
         let explanation = {
-            let state = self.state.state(&self.inventories, snapshot.loader())?;
+            let state = self.state.state(&self.inventories, self.snapshot().loader())?;
             super::revisions::narrowed(explanation, &state)?
         };
         Ok(explanation)
@@ -20,6 +20,16 @@ impl Project {
     /// Every definition and use of the variables that a name or a glob matches.
     pub fn refs(&self, name: &str) -> Result<Vec<Reference>> {
         inspect::refs(&self.snapshot(), name)
+    }
+
+    fn explain_in_playbook(&self, host: &str, path: &str) -> Result<Explanation> {
+        let path: crate::VarPath = path.parse()?;
+        let view =
+            self.view(host, Question { variable: Some(path.name()), ..Question::default() })?;
+        let mut explanation =
+            view.in_scope_of(&path, |scope| Explanation::in_scope(scope, &path))?;
+        explanation.tasks = view.setters;
+        Ok(explanation)
     }
 
     /// The errors and likely mistakes in the variables of a pattern's hosts.
@@ -62,8 +72,7 @@ impl Project {
 
     /// What a value reads, at any depth.
     pub fn variable_graph(&self, host: &str, path: &str) -> Result<Graph> {
-        let snapshot = self.snapshot();
-        let explanation = inspect::explain(&snapshot, snapshot.host(host)?, &path.parse()?)?;
+        let explanation = self.explain_in_playbook(host, path)?;
         // A failure is worth drawing, but a misspelt name is not.
         if explanation.reads.is_empty()
             && let Err(error) = explanation.value

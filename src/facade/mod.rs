@@ -7,6 +7,7 @@ mod revisions;
 mod selection;
 #[cfg(feature = "state")]
 mod stored;
+mod view;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,12 +17,14 @@ use indexmap::IndexMap;
 pub use selection::Selection;
 #[cfg(feature = "state")]
 pub use stored::StateOptions;
+pub use view::View;
 
 use crate::error::{Error, Result};
+use crate::flow::Question;
 use crate::inventory::HostId;
 use crate::project::{Loader, LoaderOptions};
-use crate::store::{Resolved, Scope, Snapshot, Sources, Store};
-use crate::value::{Source, Value};
+use crate::store::{Resolved, Snapshot, Sources, Store};
+use crate::value::Value;
 
 /// An Ansible or KubeKey project with its stored layers. Threads may share one, and every answer is
 /// an owned value.
@@ -43,6 +46,9 @@ pub struct Project {
     #[cfg(feature = "state")]
     state: StateOptions,
     inventories: Vec<String>,
+    /// The chosen play, counted from 1.
+    play: Option<usize>,
+    task: Option<String>,
 }
 
 /// What [`Project::open_with`] reads. The default is what the command line reads without flags.
@@ -53,6 +59,8 @@ pub struct ProjectOptions {
     pub sources: Sources,
     /// What narrows the hosts that a pattern names.
     pub selection: Selection,
+    /// A task of the playbook, by name or as `FILE:LINE`. Values are then those that it sees.
+    pub task: Option<String>,
     /// The stored layers.
     #[cfg(feature = "state")]
     pub state: StateOptions,
@@ -71,6 +79,8 @@ impl Project {
         #[cfg(feature = "state")]
         options.state.attach(&options.sources.inventories, &loader, &store)?;
         Ok(Self {
+            play: store.snapshot().chosen_play(),
+            task: options.task.clone(),
             store,
             selection: options.selection.clone(),
             #[cfg(feature = "state")]
@@ -123,32 +133,22 @@ impl Project {
 
     /// One value, at a path such as `site.listeners[1].port`.
     pub fn get(&self, host: &str, path: &str) -> Result<Value> {
-        self.in_scope(host, |scope| scope.get(&path.parse()?))
+        self.view(host, Question::default())?.get(&path.parse()?)
     }
 
     /// All of a host's variables. A part that fails is `{"__unresolved": <its text>}`.
     pub fn variables(&self, host: &str) -> Result<Resolved> {
-        self.in_scope(host, |scope| Ok(scope.marked_variables()))
+        self.view(host, Question::default())?.variables()
     }
 
     /// The value of an expression, with or without `{{ }}` around it.
     pub fn eval(&self, host: &str, expression: &str) -> Result<Value> {
-        let origin = Source::named("the expression").line(0);
-        self.in_scope(host, |scope| scope.evaluate_as_typed(expression, origin))
+        self.view(host, Question::default())?.eval(expression)
     }
 
-    /// A template file's text. One that isn't at `file` is looked for in the `templates` folders.
+    /// A template file's text, as the playbook's task for it would write it. One that isn't at
+    /// `file` is looked for in the `templates` folders.
     pub fn render(&self, host: &str, file: &str) -> Result<Value> {
-        self.in_scope(host, |scope| {
-            let loader = scope.snapshot().loader();
-            let found = if loader.exists(file) { None } else { scope.find_file("templates", file) };
-            scope.render_any_file(&found.unwrap_or_else(|| loader.absolute(file)))
-        })
-    }
-
-    fn in_scope<T>(&self, host: &str, read: impl FnOnce(&Scope) -> Result<T>) -> Result<T> {
-        let snapshot = self.snapshot();
-        let resolver = snapshot.resolver();
-        read(&resolver.host(host)?)
+        self.view(host, Question { template: Some(file), ..Question::default() })?.render(file)
     }
 }

@@ -6,6 +6,7 @@ pub(crate) mod arguments;
 mod handlers;
 pub(crate) mod keywords;
 pub(crate) mod loops;
+mod moments;
 mod scopes;
 mod tags;
 mod walk;
@@ -13,6 +14,8 @@ mod writes;
 
 pub(crate) use handlers::HandlerList;
 pub(crate) use keywords::TaskKeywords;
+pub use moments::Setter;
+pub(crate) use moments::{HostMoments, Moment, Question};
 pub(crate) use scopes::TaskScopes;
 pub(crate) use tags::{TagFilter, Tags};
 pub(crate) use walk::{Certainty, Item, PlayEnd, Step, Visitor, WalkOptions, walk};

@@ -3,10 +3,10 @@
 //! Most unknowns stand in a layer, in the place of a value. These are the ones that can't: those
 //! whose names are unknown too.
 
-use super::{Scope, facts};
-use crate::error::{Cause, Error};
+use super::{Context, Scope, Snapshot, facts};
+use crate::error::{Cause, Error, Result};
 use crate::inventory::HostId;
-use crate::layer::{Dialect, Layer};
+use crate::layer::{Dialect, Layer, Rank};
 use crate::template::Runtime;
 use crate::value::Value;
 
@@ -67,7 +67,34 @@ impl Foresight {
     }
 }
 
+impl Snapshot {
+    /// The same store, in which chance and lookups with effects are no longer unknown.
+    pub(crate) fn with_effects(&self) -> Result<Self> {
+        self.edited(|draft| {
+            if self.foresight.is_some() {
+                draft.foresight_mut().holds_back_effects = false;
+            }
+            Ok(())
+        })
+    }
+}
+
 impl Scope<'_> {
+    /// What a play and a task have added to this scope, from which it can be made again.
+    pub(crate) fn context(&self) -> Context {
+        use Rank::{Magic, Parameters, PlayVars, RoleDefaults, RoleVars, TaskVars, VarsFiles};
+        let is_added = |layer: &&Layer| {
+            [RoleDefaults, PlayVars, VarsFiles, RoleVars, TaskVars, Parameters, Magic]
+                .contains(&layer.rank)
+        };
+        Context {
+            layers: self.layers().filter(is_added).cloned().collect(),
+            search_path: self.vars.search_path.clone(),
+            inventory: self.peers.variant.as_ref().map(|variant| variant.inventory.clone()),
+            ..Context::default()
+        }
+    }
+
     fn host_foresight(&self) -> Option<&HostForesight> {
         self.snapshot().foresight.as_ref()?.hosts.get(&self.vars.host?)
     }

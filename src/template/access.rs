@@ -202,7 +202,9 @@ impl Runtime<'_> {
         if matches!(container.kind(), Kind::Object(_)) {
             return self.child_of_object(&container, key);
         }
-        let Some(item) = python::item(&container, key) else { return Ok(None) };
+        let Some(item) = python::item(&container, key) else {
+            return Ok(container.unknown_at(key).map(|why| Value::failed(why).into()));
+        };
         let value = match item.kind() {
             Kind::Template(_) | Kind::Vault(_) => self.variables.resolve(parent.owner, &item),
             _ => self.reached(item),

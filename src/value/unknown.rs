@@ -15,6 +15,15 @@ impl Value {
         }
     }
 
+    /// The same value, with each unknown in it told in words.
+    pub(crate) fn with_unknowns_as_text(&self) -> Self {
+        match self.unknown() {
+            Some(why) => Self::from(why.message()).at(self.origin()),
+            None if self.holds_failure() => self.map_children(Self::with_unknowns_as_text),
+            None => self.clone(),
+        }
+    }
+
     /// This map of facts, of which a run may have more.
     pub(crate) fn with_unknown_rest(&self, why: Error) -> Self {
         match self.as_map() {

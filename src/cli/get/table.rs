@@ -1,6 +1,7 @@
 //! `get -o table`: a row per host.
 
-use kkvars::{Value, VarPath};
+use indexmap::IndexSet;
+use kkvars::{Map, Value, VarPath};
 
 /// One column for the value at `path`, or without a path, a row per variable.
 pub fn render(path: Option<&VarPath>, hosts: &[(&str, Value)]) -> String {
@@ -22,9 +23,23 @@ pub fn render(path: Option<&VarPath>, hosts: &[(&str, Value)]) -> String {
     aligned(&rows)
 }
 
+/// A column for each of the paths that are the keys of the hosts' values.
+pub fn render_columns(hosts: &[(&str, Value)]) -> String {
+    let mut paths = IndexSet::new();
+    for (_, values) in hosts {
+        paths.extend(values.as_map().into_iter().flat_map(Map::names));
+    }
+    let mut rows = vec![["HOST"].iter().chain(&paths).map(|title| (*title).to_owned()).collect()];
+    for (host, values) in hosts {
+        let cells = paths.iter().map(|path| values.get(path).map_or("-".to_owned(), cell));
+        rows.push([(*host).to_owned()].into_iter().chain(cells).collect());
+    }
+    aligned(&rows)
+}
+
 /// The rows as lines. The last column isn't padded, since values can be very long.
 fn aligned(rows: &[Vec<String>]) -> String {
-    let mut widths = [0; 2];
+    let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
     for row in rows {
         for (width, cell) in widths.iter_mut().zip(row) {
             *width = cell.chars().count().max(*width);
@@ -33,7 +48,7 @@ fn aligned(rows: &[Vec<String>]) -> String {
     let mut text = String::new();
     for row in rows {
         let Some((last, others)) = row.split_last() else { continue };
-        for (cell, width) in others.iter().zip(widths) {
+        for (cell, width) in others.iter().zip(&widths) {
             text.push_str(cell);
             text.push_str(&" ".repeat(width + 2 - cell.chars().count()));
         }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::Certainty;
 use super::batch::{Batch, Reached};
 use super::step::{Item, Step};
-use super::{Certainty, possible};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
 use crate::playbook::{IncludeKind, Included, Task};
-use crate::store::play::PlayVariables;
+use crate::store::play::{PlayVariables, possible};
 use crate::value::{Map, Value};
 
 /// How many steps of the work limit a task counts for.

@@ -13,7 +13,6 @@ mod handlers;
 mod includes;
 mod meta;
 mod plays;
-mod possible;
 mod prediction;
 mod step;
 mod tasks;
@@ -27,7 +26,7 @@ pub(crate) use step::{Item, Step};
 use super::TagFilter;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
-use crate::playbook::{Included, Playbook, Task};
+use crate::playbook::{Included, Play, Playbook, Task};
 use crate::store::{Draft, Snapshot};
 use crate::value::{Map, Value};
 
@@ -75,6 +74,14 @@ pub(crate) trait Visitor {
         Err(error)
     }
 
+    /// A [fault](Self::fault) in a play's own keywords or files. With `Ok` the play is left out.
+    fn play_fault(&mut self, _play: &Play, _number: usize, error: Error) -> Result<()> {
+        self.fault(error)
+    }
+
+    /// The start of a play, counted from 1.
+    fn play_start(&mut self, _number: usize) {}
+
     /// The end of a play on a host, after its handlers.
     fn play_end(&mut self, _end: &PlayEnd) -> Result<()> {
         Ok(())
@@ -106,6 +113,7 @@ pub(crate) fn walk(
         groups: groups::PossibleGroups::default(),
     };
     for (index, play) in playbook.plays().iter().enumerate() {
+        walker.visitor.play_start(index + 1);
         if walker.visitor.is_done() {
             break;
         }

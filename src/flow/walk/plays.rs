@@ -77,7 +77,7 @@ impl<'w> Walker<'w> {
         let roles = body.map_or(&play.roles, |body| &body.roles);
         let play_walk = match self.prepare(play, number, roles) {
             Ok(play_walk) => play_walk,
-            Err(error) => return self.visitor.fault(error.at(play.origin)),
+            Err(error) => return self.visitor.play_fault(play, number, error.at(play.origin)),
         };
         // Whether `meta: end_play` has left anything for the next batch.
         let mut goes_on = Certainty::Will;

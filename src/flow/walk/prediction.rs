@@ -2,12 +2,12 @@
 
 use super::certainty::{after_fault, maybe_set_by, result_of};
 use super::groups::PossibleMember;
-use super::possible;
 use super::step::{Item, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::actions::{self, Action, Input};
 use crate::flow::{HostLayer, InventoryChange, TaskKeywords, Write};
 use crate::playbook::{Call, Keyword, Task};
+use crate::store::play::possible;
 use crate::value::{Map, Value, python};
 
 /// The facts that modules set under names that don't start with `ansible_`.

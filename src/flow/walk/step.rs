@@ -57,7 +57,7 @@ impl<'a> Step<'a> {
     }
 
     /// The connection variables that the task's keywords imply.
-    pub(in crate::flow) fn connection_layer(&self) -> Option<Layer> {
+    fn connection_layer(&self) -> Option<Layer> {
         let mut vars = Map::new();
         for (keyword, name) in
             [(Keyword::Connection, "ansible_connection"), (Keyword::RemoteUser, "ansible_user")]
@@ -65,6 +65,10 @@ impl<'a> Step<'a> {
             if let Some(written) = self.task.frame.keywords.get(keyword) {
                 vars.insert(name, written);
             }
+        }
+        // The address that a delegated task reads by default is its delegate's.
+        if self.task.frame.keywords.get(Keyword::DelegateTo).is_some() {
+            vars.insert("ansible_host", Value::failed(result_of(self.task)));
         }
         if vars.is_empty() { None } else { Some(Layer::new(Rank::RoleDefaults, "", vars)) }
     }

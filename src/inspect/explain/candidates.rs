@@ -73,7 +73,7 @@ pub(super) fn find(scope: &Scope, path: &VarPath, value: Option<&Value>) -> Vec<
             _ => Some(Reason::between(snapshot.inventory(), &definitions[winner], definition)),
         };
         let (origin, raw) = match written {
-            Some(Written { origin, raw }) => (origin, Some(raw)),
+            Some(Written { origin, raw }) => (origin, Some(raw.with_unknowns_as_text())),
             None => (place_of(definition), None),
         };
         let (rank, owner) = (definition.layer.rank, definition.layer.owner.clone());

@@ -9,6 +9,7 @@ pub use candidates::{Candidate, Role};
 
 use super::{is_open, place_entries, step_to};
 use crate::error::Result;
+use crate::flow::Setter;
 use crate::inventory::HostId;
 use crate::layer::Rank;
 use crate::project::settings::VersionChoice;
@@ -29,6 +30,8 @@ pub struct Explanation {
     pub value: Result<Value>,
     /// Its definitions, the highest first. A magic variable has none.
     pub definitions: Vec<Candidate>,
+    /// The tasks of the playbook that set the variable, or may, in the order of a run.
+    pub tasks: Vec<Setter>,
     /// If several definitions merge, each leaf of the value. A leaf knows its origin.
     pub parts: Vec<(VarPath, Value)>,
     /// What its templates read, in order.
@@ -42,20 +45,7 @@ pub struct Explanation {
 
 /// Explains a host's value at `path`. A value that fails is explained too, as far as it got.
 pub fn explain(snapshot: &Snapshot, host: HostId, path: &VarPath) -> Result<Explanation> {
-    let resolver = snapshot.resolver();
-    let scope = resolver.scope(host)?;
-    let mut explainer = Explainer::default();
-    if let ("hostvars", [Step::Key(other), Step::Key(name), rest @ ..]) =
-        (path.name().as_str(), path.steps())
-        && let Some(other) = snapshot.inventory().host(other)
-    {
-        let mut path = VarPath::variable(name);
-        for step in rest {
-            path = path.join(step.clone());
-        }
-        return explainer.explain(&scope.through_hostvars(other)?, true, &path);
-    }
-    explainer.explain(&scope, false, path)
+    Explanation::in_scope(&snapshot.resolver().scope(host)?, path)
 }
 
 #[derive(Default)]
@@ -110,6 +100,7 @@ impl Explainer {
             path: path.clone(),
             value,
             definitions,
+            tasks: Vec::new(),
             parts,
             reads,
             repeated,
@@ -155,6 +146,21 @@ fn collect_leaves(path: VarPath, value: &Value, leaves: &mut Vec<(VarPath, Value
 }
 
 impl Explanation {
+    pub(crate) fn in_scope(scope: &Scope, path: &VarPath) -> Result<Self> {
+        let mut explainer = Explainer::default();
+        if let ("hostvars", [Step::Key(other), Step::Key(name), rest @ ..]) =
+            (path.name().as_str(), path.steps())
+            && let Some(other) = scope.snapshot().inventory().host(other)
+        {
+            let mut path = VarPath::variable(name);
+            for step in rest {
+                path = path.join(step.clone());
+            }
+            return explainer.explain(&scope.through_hostvars(other)?, true, &path);
+        }
+        explainer.explain(scope, false, path)
+    }
+
     /// Its path as a template would write it.
     pub fn label(&self) -> String {
         if self.through_hostvars {
@@ -174,6 +180,9 @@ impl Explanation {
         };
         let definitions: Value = self.definitions.iter().map(Candidate::to_value).collect();
         fields.insert("definitions", definitions);
+        if !self.tasks.is_empty() {
+            fields.insert("tasks", self.tasks.iter().map(setter_to_map).collect::<Value>());
+        }
         if !self.parts.is_empty() {
             fields.insert("parts", self.parts.iter().map(part_to_map).collect::<Value>());
         }
@@ -193,5 +202,15 @@ fn part_to_map((path, value): &(VarPath, Value)) -> Map {
     let mut fields = Map::from_iter([("path", path.to_string())]);
     fields.insert("value", value);
     fields.extend(place_entries(value.origin()));
+    fields
+}
+
+fn setter_to_map(setter: &Setter) -> Map {
+    let mut fields = Map::from_iter([("name", setter.name.as_str())]);
+    fields.extend(place_entries(setter.origin));
+    fields.insert("certain", setter.doubt.is_none());
+    if let Some(why) = &setter.doubt {
+        fields.insert("waits_for", why.message());
+    }
     fields
 }

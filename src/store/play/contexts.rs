@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
 use crate::playbook::{Play, Playbook};
-use crate::store::{Context, Resolver, Scope};
+use crate::store::{Context, Resolver, Scope, Snapshot};
 use crate::value::{Source, Value};
 
 pub(crate) struct PlayContexts {
@@ -36,6 +36,32 @@ struct PlayLayers {
     /// The inventory with the `group_vars` and `host_vars` beside the play's own file, if that is
     /// not beside the top playbook.
     inventory: Option<Arc<Inventory>>,
+}
+
+impl Snapshot {
+    /// The play that was chosen by number or by name, counted from 1.
+    pub(crate) fn chosen_play(&self) -> Option<usize> {
+        Some(self.project.plays.as_ref()?.chosen? + 1)
+    }
+}
+
+/// The number of the one play with this name.
+pub(crate) fn play_named(playbook: &Playbook, name: &str) -> Result<usize> {
+    let names: Vec<_> = playbook.plays().iter().map(Play::name).collect();
+    let is_named = |number: &usize| names[number - 1].text().trim() == name.trim();
+    let numbers: Vec<_> = (1..=names.len()).filter(is_named).collect();
+    let error = match numbers[..] {
+        [number] => return Ok(number),
+        [] => Error::invalid(format!("no play is named '{name}'"))
+            .suggesting(name, names.iter().map(Value::shown)),
+        _ => {
+            let place = |n: &usize| format!("{n} ({})", playbook.plays()[n - 1].origin);
+            let places: Vec<_> = numbers.iter().map(place).collect();
+            Error::invalid(format!("several plays are named '{name}': {}", places.join(", ")))
+                .with_hint("choose one by its number")
+        }
+    };
+    Err(error.at(Source::named(playbook.path()).line(0)))
 }
 
 impl PlayContexts {

@@ -2,6 +2,7 @@
 
 mod contexts;
 mod hosts;
+pub(crate) mod possible;
 
 use std::sync::Arc;
 
@@ -70,11 +71,11 @@ impl<'p> PlayVariables<'p> {
             let render = |name: &Value| vars_file_name(name, resolver, host, &context);
             match vars_file(self.play, entry, loader, render) {
                 Ok(layer) => context.layers.extend(layer),
-                Err(error)
-                    if !matches!(error.kind(), ErrorKind::Undefined | ErrorKind::Unknown) =>
-                {
-                    return Err(error);
+                Err(why) if why.is_unknown() => {
+                    let scope = scope_of(resolver, host, &context)?;
+                    context.layers.push(possible::vars_files_layer(&scope, self.play, entry, &why));
                 }
+                Err(error) if error.kind() != ErrorKind::Undefined => return Err(error),
                 // The name may need a host, or a fact that is yet to be gathered.
                 Err(_) if host.is_none() => {}
                 Err(error) => {

@@ -112,7 +112,7 @@ fn lookup(runtime: &Runtime, args: Args, always_list: bool) -> Result<Value> {
         Ok(results) if as_list => Ok(results),
         Ok(results) => Ok(as_one_value(results)),
         // What only kkvars refuses must not pass for the failure that the author expected.
-        Err(error) if is_own_refusal(&error) => Err(error),
+        Err(error) if is_own_refusal(&error) || error.is_unknown() => Err(error),
         Err(error) => {
             match args.keyword("errors").and_then(Value::as_str) {
                 Some("warn") => runtime.loader().warn(error),

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
+use crate::error::Error;
+use crate::layer::{Layer, Rank};
 use crate::playbook::{Play, Task, resolve};
 use crate::project::Loader;
 use crate::store::Scope;
 use crate::template::{Form, Part, Template};
-use crate::value::{Kind, Value};
+use crate::value::{Kind, Map, Value};
 
 /// A glob for all that `written` could come to.
-pub(super) fn pattern(scope: &Scope, written: &Value) -> String {
+pub(crate) fn pattern(scope: &Scope, written: &Value) -> String {
     let known = |value: crate::Result<Value>| match value {
         Ok(value) if !value.holds_secret() => Some(glob::Pattern::escape(&value.text())),
         _ => None,
@@ -42,7 +44,7 @@ pub(super) fn pattern(scope: &Scope, written: &Value) -> String {
 }
 
 /// The files that `include_vars` could read for `name`.
-pub(super) fn vars_files(scope: &Scope, play: &Play, task: &Task, name: &Value) -> Vec<PathBuf> {
+pub(crate) fn vars_files(scope: &Scope, play: &Play, task: &Task, name: &Value) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     for folder in task.frame.search_path().into_iter().chain([play.folder().to_owned()]) {
         folders.push(folder.join("vars"));
@@ -54,8 +56,25 @@ pub(super) fn vars_files(scope: &Scope, play: &Play, task: &Task, name: &Value) 
     files
 }
 
+/// The variables of every file that an item of `vars_files` could mean, each unknown.
+pub(super) fn vars_files_layer(scope: &Scope, play: &Play, entry: &Value, why: &Error) -> Layer {
+    let loader = scope.snapshot().loader();
+    let mut vars = Map::new();
+    for name in entry.one_or_many() {
+        let pattern = PathBuf::from(pattern(scope, name));
+        for folder in [&play.folder().join("vars"), play.folder()] {
+            // What merely fits the name may be no file of variables at all.
+            for found in matches(loader, folder, &pattern).iter().flat_map(|f| loader.load_vars(f))
+            {
+                vars.extend(found.keys().map(|name| (name, Value::failed(why.clone()))));
+            }
+        }
+    }
+    Layer::new(Rank::VarsFiles, entry.shown(), vars)
+}
+
 /// The files that `include_tasks` could read for `name`, but for those that led to it.
-pub(super) fn task_files(scope: &Scope, play: &Play, task: &Task, name: &Value) -> Vec<PathBuf> {
+pub(crate) fn task_files(scope: &Scope, play: &Play, task: &Task, name: &Value) -> Vec<PathBuf> {
     let folders = resolve::folders(play, task, scope.snapshot().loader());
     let mut files = files(scope, task, name, &folders);
     files.retain(|file| !task.frame.files.contains(file));
@@ -63,7 +82,7 @@ pub(super) fn task_files(scope: &Scope, play: &Play, task: &Task, name: &Value) 
 }
 
 /// The folders of the roles that `name` could mean; none if it could be any.
-pub(super) fn roles(scope: &Scope, play: &Play, name: &Value) -> Vec<PathBuf> {
+pub(crate) fn roles(scope: &Scope, play: &Play, name: &Value) -> Vec<PathBuf> {
     let loader = scope.snapshot().loader();
     let pattern = pattern(scope, name);
     let mut found = Vec::new();
