@@ -97,7 +97,9 @@ impl Stages {
             }
         }
         let subject = format!("the vars plugin '{}'", names.join("' or '"));
-        let request = Request::new("inventory.vars_plugins", subject).repeatable();
+        let request = Request::new("inventory.vars_plugins", subject)
+            .with("found", Value::from_iter(loader.vars_plugin_names()))
+            .repeatable();
         let answer = loader.ask_python(request, &no_calls)?;
         let plugins = |stage| {
             let listed = answer.get(stage).into_iter().flat_map(Value::children);

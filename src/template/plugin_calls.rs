@@ -6,7 +6,7 @@ use super::access::is_host_map;
 use super::calls::{Given, deferred, is_own_refusal};
 use super::effects::ACTIONS;
 use super::globals::{Range, is_blank};
-use super::plugins::{FILTERS, Filter, Input, LOOKUPS, Plugin, TESTS, Test};
+use super::plugins::{FILTERS, Filter, Found, Input, LOOKUPS, Plugin, TESTS, Test};
 use super::postponed::{Reads, holds_postponed};
 use super::unsupported_calls::{self, blank_argument};
 use super::{Runtime, withheld_if};
@@ -75,7 +75,10 @@ impl Runtime<'_> {
 
     /// A lookup's results as a list, or a `Failed` value if a term is undefined.
     pub(super) fn look_up(&self, name: &str, args: Args) -> Result<Value> {
-        let lookup = LOOKUPS.find(name, self.loader())?;
+        let lookup = match LOOKUPS.find(name, self.loader())? {
+            Found::Native(lookup) => lookup,
+            Found::Python(lookup) => return self.call_python(&lookup, None, args),
+        };
         let run = |_: &Value, args: Args| {
             if ACTIONS.contains(&lookup.name) {
                 self.session.begin_action()?;
@@ -89,12 +92,18 @@ impl Runtime<'_> {
 
     /// Applies a filter as a template would. An undefined input gives a `Failed` value.
     pub fn filter(&self, name: &str, value: &Value, args: Args) -> Result<Value> {
-        let filter = FILTERS.find(name, self.loader())?;
+        let filter = match FILTERS.find(name, self.loader())? {
+            Found::Native(filter) => filter,
+            Found::Python(filter) => return deferred(self.call_python(&filter, Some(value), args)),
+        };
         self.for_plugin(self.session.nested(|| self.apply(filter, value, args))?)
     }
 
     pub fn test(&self, name: &str, value: &Value, args: Args) -> Result<bool> {
-        self.truthy(&self.check(TESTS.find(name, self.loader())?, value, args)?)
+        self.truthy(&match TESTS.find(name, self.loader())? {
+            Found::Native(test) => self.check(test, value, args)?,
+            Found::Python(test) => self.call_python(&test, Some(value), args)?,
+        })
     }
 
     /// Runs a lookup as `query` would.

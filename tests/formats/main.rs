@@ -8,7 +8,9 @@ mod dynamic;
 mod everyday;
 mod lookups;
 mod python;
+mod python_calls;
 mod url;
+mod vars_plugins;
 mod vault;
 
 use kkvars::vault::Keyring;

@@ -24,71 +24,59 @@ fn eval(project: &Project, expression: &str) -> Outcome {
     project.kkvars(&format!("eval web1 \"{expression}\" -o json"))
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
-fn a_plugin_fails_only_the_variables_that_use_it() {
-    let vars = "loud: '{{ word | shout }}'\nword: a\nspared: '{{ word or word | shout }}'\n\
+fn a_plugin_runs_only_for_the_variables_that_use_it() {
+    let vars = "loud: '{{ word | shout }}'\nword: ba\n\
                 plain: \"{{ missing | default(' a ') | lower | trim | title | ansible.builtin.upper }}\"";
-    let project = project(&[("filter_plugins/text.py", FILTERS), ("group_vars/all.yml", vars)]);
-    project.kkvars("get web1 loud").fails_with(&[
-        "'shout'",
-        "filter_plugins/text.py",
-        "group_vars/all.yml:1",
-    ]);
-    let all = project.kkvars("get web1 -o json").json();
-    assert_eq!(all["loud"], json!({"__unresolved": "{{ word | shout }}"}));
-    assert_eq!([&all["spared"], &all["plain"]], ["a", "A"]);
-    assert_eq!(
-        eval(&project, "['shout' is filter, 'absent' is filter]").json(),
-        json!([true, false])
-    );
+    let source = format!("open('ran', 'w')\n{FILTERS}");
+    let project = project(&[("filter_plugins/text.py", &source), ("group_vars/all.yml", vars)]);
+    assert_eq!(project.kkvars("get web1 plain -o json").json(), "A");
+    assert!(!project.root().join("ran").exists());
+    assert_eq!(project.kkvars("get web1 loud -o json").json(), json!(["a", "b"]));
+    let exist = "['shout' is filter, 'absent' is filter, 'no.such.thing' is filter]";
+    assert_eq!(eval(&project, exist).json(), json!([true, false, false]));
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
-fn a_built_in_never_stands_in_for_the_plugin_that_hides_it() {
-    let tests = "def odd(n): ...\nTABLE = dict(defined=odd)\nclass TestModule:\n  def tests(self):\n    return TABLE\n";
+fn a_plugin_hides_the_built_in_of_its_name() {
+    let tests = "def odd(n): return n % 2\nTABLE = dict(defined=odd)\nclass TestModule:\n  def tests(self):\n    return TABLE\n";
+    let lookup = "from ansible.plugins.lookup import LookupBase\nclass LookupModule(LookupBase):\n  def run(self, terms, variables): return ['own']\n";
     let project = project(&[
         ("filter_plugins/text.py", &FILTERS.replace('\n', "\r\n")),
         ("test_plugins/checks.py", tests),
-        ("extra/site/env.py", ""),
+        ("extra/site/env.py", lookup),
         ("ansible.cfg", "[defaults]\nlookup_plugins = extra"),
     ]);
-    for (expression, file) in [
-        ("'a' | upper", "text.py"),
-        ("'a' | ansible.legacy.upper | default('b')", "text.py"),
-        ("['a'] | map('upper')", "text.py"),
-        ("1 is defined", "checks.py"),
-        ("[1] | select('defined')", "checks.py"),
-        ("lookup('env', 'HOME', errors='ignore')", "extra/site/env.py"),
-    ] {
-        eval(&project, expression).fails_with(&["Python plugin", file, "ansible.builtin."]);
-    }
-    assert_eq!(eval(&project, "lookup('ansible.builtin.env', 'TZ')").json(), "UTC");
+    let all = "['aB' | upper, 'aB' | ansible.legacy.upper, ['aB'] | map('upper'), 2 is defined, \
+               [1, 2] | select('defined'), lookup('env', 'TZ'), lookup('ansible.builtin.env', 'TZ')]";
+    assert_eq!(eval(&project, all).json(), json!(["Ab", "Ab", ["Ab"], false, [1], "own", "UTC"]));
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_roles_plugins_hold_once_it_is_read() {
-    let play = "- hosts: all\n  gather_facts: false\n  vars: {loud: \"{{ 'a' | upper }}\"}\n";
+    let play = "- hosts: all\n  gather_facts: false\n  vars: {loud: \"{{ 'aB' | upper }}\"}\n";
     let tasks = "  tasks: [debug: {msg: 'got {{ loud }}'}, include_role: {name: '{{ role }}'}, debug: {msg: 'again {{ loud }}'}]";
     let project = project(&[
         ("roles/noisy/filter_plugins/text.py", FILTERS),
         ("listed.yml", &format!("{play}  roles: [noisy]")),
         ("included.yml", &format!("{play}{tasks}")),
     ]);
-    assert_eq!(eval(&project, "'a' | upper").json(), "A");
-    project
-        .kkvars("get web1 loud --playbook listed.yml")
-        .fails_with(&["roles/noisy/filter_plugins/text.py"]);
-    let Outcome { stdout, stderr, .. } = project.kkvars("run included.yml -e role=noisy");
-    assert!(stdout.contains("got A") && !stdout.contains("again A"), "{stdout}");
-    assert!((stdout + &stderr).contains("text.py"), "{stderr}");
+    assert_eq!(eval(&project, "'aB' | upper").json(), "AB");
+    assert_eq!(project.kkvars("get web1 loud --playbook listed.yml -o json").json(), "Ab");
+    let stdout = project.kkvars("run included.yml -e role=noisy").success();
+    assert!(stdout.contains("got AB") && stdout.contains("again Ab"), "{stdout}");
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
-fn a_plugin_that_imports_its_names_is_suggested() {
-    let source = "import site_filters\nclass FilterModule:\n    def filters(self):\n        return site_filters.all()\n";
+fn a_plugin_may_import_its_names() {
+    let source = "from math import floor as f\nclass FilterModule:\n    def filters(self):\n        return {f.__name__: f}\n";
     let project = project(&[("filter_plugins/site.py", source)]);
-    eval(&project, "1 | site_address").fails_with(&["'site_address'", "filter_plugins/site.py"]);
-    eval(&project, "'site_address' is filter").fails_with(&["filter_plugins/site.py"]);
+    assert_eq!(eval(&project, "1.5 | floor").json(), 1);
+    eval(&project, "1 | ceiling").fails_with(&["no filter named 'ceiling'"]);
 }
 
 #[test]
@@ -105,10 +93,8 @@ fn a_table_is_followed_however_it_is_built() {
              MORE = {{'upper': len}}\n  def filters(self):\n    {table}\n"
         );
         let project = project(&[("filter_plugins/text.py", &source)]);
-        for flag in ["", "--untrusted"] {
-            let outcome = project.kkvars(&format!("eval web1 \"'a' | upper\" {flag}"));
-            outcome.fails_with(&["Python plugin", "text.py"]);
-        }
+        let outcome = project.kkvars("eval web1 \"'a' | upper\" --untrusted");
+        outcome.fails_with(&["--untrusted", "the filter 'upper'"]);
         assert_eq!(eval(&project, "'A' | lower").json(), "a");
         assert!(!project.root().join("ran").exists());
     }
@@ -123,13 +109,7 @@ fn python_is_needed_only_for_a_name_that_a_plugin_mentions() {
         Outcome::from(command.output().unwrap())
     };
     assert_eq!(without_python("[2, 1] | sort").json(), json!([1, 2]));
-    without_python("'A' | lower").fails_with(&["python3 can't be run", "text.py"]);
-}
-
-#[test]
-fn a_vars_plugin_gets_a_warning() {
-    let outcome = project(&[("vars_plugins/cmdb.py", "")]).kkvars("get web1");
-    assert!(outcome.stderr.contains("vars plugin 'cmdb'"), "{outcome:?}");
+    without_python("'A' | lower").fails_with(&["the filter 'lower'", "Ansible is not installed"]);
 }
 
 #[test_with::executable(target/tools/bin/ansible-playbook)]

@@ -106,7 +106,7 @@ fn an_untrusted_project_runs_no_script() {
 
 #[test_with::executable(target/tools/bin/ansible-inventory)]
 #[test]
-fn another_plugin_is_read_through_ansible_inventory() {
+fn another_plugin_runs_in_ansible() {
     let settings = "plugin: generator\nhosts: {name: '{{ tier }}1', parents: [{name: '{{ tier }}'}]}\nlayers: {tier: [web]}\n";
     let project = Project::new(&[
         ("made.yml", settings),
@@ -117,7 +117,7 @@ fn another_plugin_is_read_through_ansible_inventory() {
     Outcome::from(without_ansible.output().unwrap()).fails_with(&[
         "made.yml:1",
         "'generator'",
-        "ansible-inventory",
+        "Ansible is not installed",
     ]);
     assert_eq!(
         project.kkvars("get web url -i made.yml -o json").json(),

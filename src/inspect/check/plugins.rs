@@ -8,8 +8,8 @@ use crate::template::{FILTERS, LOOKUPS, TESTS};
 pub(super) fn is_unknown_to_ansible(error: &Error, loader: &Loader) -> bool {
     let Some(Cause::UnknownPlugin { kind, name }) = error.cause() else { return false };
     match kind {
-        PluginKind::Filter => FILTERS.find_any(name, loader).is_err(),
-        PluginKind::Lookup => LOOKUPS.find_any(name, loader).is_err(),
-        PluginKind::Test => TESTS.find_any(name, loader).is_err(),
+        PluginKind::Filter => FILTERS.find(name, loader).is_err(),
+        PluginKind::Lookup => LOOKUPS.find(name, loader).is_err(),
+        PluginKind::Test => TESTS.find(name, loader).is_err(),
     }
 }

@@ -220,10 +220,9 @@ impl Loader {
         let status = state.process.take().and_then(Process::kill);
         match breakdown {
             Breakdown::Silent => {
-                let limit = self.limits.exceeded(Limit::PluginSeconds);
-                let message = format!("{subject} hangs: it is past the plugin-seconds limit");
-                let hang =
-                    limit.reworded(message).with_hint("raise it with --max plugin-seconds=N");
+                // Unlike past the other limits, the other values are still worth working out.
+                let hang = Error::unsupported(format!("{subject} hangs"))
+                    .with_hint("if it is only slow, raise its limit with --max plugin-seconds=N");
                 state.hangs.insert(subject.clone(), hang.clone());
                 hang
             }

@@ -131,7 +131,7 @@ impl<'a> Lowering<'a> {
         let (input, arguments) = (self.boxed(&test.expr)?, self.arguments(&test.args)?);
         // The scan puts a space after each dot of a collection's name.
         let name = test.name.replace(' ', "");
-        let test = match TESTS.find_any(&name, self.loader) {
+        let test = match TESTS.find(&name, self.loader) {
             Ok(Found::Native(test)) => test,
             Ok(Found::Python(test)) => return Ok(Expr::Python(test.into(), input, arguments)),
             Err(error) => return self.unknown(error),
@@ -178,7 +178,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn filter(&mut self, filter: &ast::Filter<'a>, mut input: Expr) -> Result<Expr> {
         let name = filter.name.replace(' ', "");
         let mut arguments = self.arguments(&filter.args)?;
-        let filter = match FILTERS.find_any(&name, self.loader) {
+        let filter = match FILTERS.find(&name, self.loader) {
             Ok(Found::Native(filter)) => filter,
             Ok(Found::Python(filter)) => {
                 return Ok(Expr::Python(filter.into(), input.into(), arguments));

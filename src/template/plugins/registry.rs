@@ -62,7 +62,7 @@ impl<F> Registry<F> {
 
     /// The plugin that Ansible would use. The project's own hides a built-in, unless that is named
     /// in full. Python doesn't start for this, so a collection's plugin may turn out to be missing.
-    pub fn find_any(&self, name: &str, loader: &Loader) -> Result<Found<F>> {
+    pub fn find(&self, name: &str, loader: &Loader) -> Result<Found<F>> {
         let own_name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
         let file = loader.python_plugin(self.kind, own_name);
         if file.is_none() {
@@ -74,14 +74,6 @@ impl<F> Registry<F> {
             }
         }
         Ok(Found::Python(PythonPlugin { kind: self.kind, name: name.into(), file }))
-    }
-
-    /// For callers that can't run a Python plugin yet.
-    pub fn find(&self, name: &str, loader: &Loader) -> Result<&'static Plugin<F>> {
-        match self.find_any(name, loader)? {
-            Found::Native(plugin) => Ok(plugin),
-            Found::Python(_) => Err(Error::unsupported(format!("'{name}' is a Python plugin"))),
-        }
     }
 
     fn may_be_python(&self, name: &str, loader: &Loader) -> bool {
@@ -104,7 +96,7 @@ impl<F> Registry<F> {
 
     /// Whether Ansible has a plugin of this name.
     pub fn exists(&self, name: &str, loader: &Loader) -> Result<bool> {
-        match self.find_any(name, loader) {
+        match self.find(name, loader) {
             Ok(Found::Native(_)) => Ok(true),
             Ok(Found::Python(plugin)) => plugin.exists(loader),
             Err(_) => Ok(false),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from typing import Any
 
 from ansible import constants
@@ -23,6 +24,11 @@ def vars_plugins(request: dict[str, Any]) -> dict[str, list[dict[str, str]]]:
     for name in constants.VARIABLE_PLUGINS_ENABLED:
         if name and plugin_loaders.vars_loader.get(name) is None:
             raise values.Unfit(f"vars_plugins_enabled names '{name}', which is not installed")
+    # Ansible would skip one that it can't import, and the variables would be wrong.
+    for name in request.get("found", []):
+        # A file that has no plugin class is some plugin's helper.
+        with suppress(AttributeError):
+            plugin_loaders.vars_loader.get(name, class_only=True)
     picked: list[dict[str, str]] = []
 
     def note(loader: object, plugin: Any, *_: object) -> dict[str, object]:

@@ -61,10 +61,6 @@ class Hint(str):
     held: Held
 
 
-# Makes what a plugin sees of an object such as `hostvars`. `variables.py` replaces it.
-view_of: Callable[[Held], object] = lambda held: held
-
-
 def held_behind(undefined: Any) -> Held:
     held: Held = undefined._undefined_hint.held
     return held
@@ -73,7 +69,9 @@ def held_behind(undefined: Any) -> Held:
 def stand_in(number: int, kind: str, message: str) -> object:
     held = Held(number, message, kind == "undefined")
     if kind == "object":
-        return view_of(held)
+        from .variables import Variables
+
+        return Variables(held)
     hint = Hint(message or kind)
     hint.held = held
     if MODERN:

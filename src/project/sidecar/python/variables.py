@@ -76,9 +76,6 @@ class Variables(MutableMapping[str, Any]):
         return {name: Unread(variables, name) for name in variables}
 
 
-values.view_of = Variables
-
-
 @dataclass
 class Unread:
     """Stands for a variable's definition until a templar renders it."""
@@ -123,7 +120,9 @@ def environment() -> jinja2.Environment:
 class Templar:
     """Has the public methods of Ansible's `Templar`, and lets kkvars render."""
 
-    SYNTAX = frozenset(f"{part}_{side}_string" for part in ("block", "variable", "comment") for side in ("start", "end"))
+    SYNTAX = frozenset(
+        f"{part}_{side}_string" for part in ("block", "variable", "comment") for side in ("start", "end")
+    )
 
     def __init__(self, variables: Mapping[str, Any], loader: Any = None) -> None:
         self.available_variables = variables

@@ -181,12 +181,13 @@ impl Runtime<'_> {
     }
 }
 
-/// A failure in `value` that Ansible would not have had. A cycle fails only what uses the value.
+/// A failure in `value` that a run of Ansible would not have. A cycle fails only what uses the value.
 fn refusal_in(value: &Value) -> Option<Error> {
     match value.kind() {
         Kind::Failed(error) if is_own_refusal(error) && error.kind() != ErrorKind::Cycle => {
             Some(error.clone())
         }
+        Kind::Failed(error) if error.kind() == ErrorKind::Unknown => Some(error.clone()),
         _ if value.holds_failure() => value.children().find_map(refusal_in),
         _ => None,
     }
