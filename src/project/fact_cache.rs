@@ -58,6 +58,14 @@ impl Loader {
         Ok(Some(FactCache { folder, prefix: self.fact_file_prefix(), timeout }))
     }
 
+    /// Whether a file is a host's in the cache.
+    #[cfg(feature = "localize")]
+    pub(crate) fn is_cached_facts(&self, file: &Path) -> bool {
+        let Ok(Some(cache)) = self.fact_cache() else { return false };
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        file.parent() == Some(&cache.folder) && name.starts_with(&cache.prefix)
+    }
+
     /// What the name of a cache's file has before the host's.
     pub(crate) fn fact_file_prefix(&self) -> String {
         // The setting's default is only for caches that aren't folders.

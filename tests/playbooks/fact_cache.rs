@@ -99,6 +99,16 @@ fn the_yaml_cache_is_read() {
 }
 
 #[test]
+fn localize_leaves_a_cache_outside_the_project() {
+    let elsewhere = Project::new(&[("s1_n1", r#"{"rack": 7}"#)]);
+    let folder = elsewhere.root().display();
+    let project = project("[{debug: {msg: '{{ rack | default(0) }}'}}]");
+    project.write("ansible.cfg", CONFIG.replace("= cache", &format!("= {folder}")));
+    project.kkvars(&format!("localize site.yml {folder}/copy")).success();
+    assert!(elsewhere.root().join("copy/site.yml").exists());
+}
+
+#[test]
 fn another_cache_is_refused_by_name() {
     let project = project("[]");
     project.write("ansible.cfg", CONFIG.replace("jsonfile", "redis"));

@@ -20,6 +20,10 @@ impl Walker<'_, '_> {
     /// Adds the files that have been read since the last call, for the reference at `origin`.
     pub(super) fn add_reads(&mut self, origin: Origin) {
         for file in self.loader.take_reads() {
+            // Cached facts describe the machines, so the copy can do without one that is elsewhere.
+            if self.loader.is_cached_facts(&file) && !file.starts_with(self.loader.root()) {
+                continue;
+            }
             if let Err(error) = self.plan.add(self.tree, &file) {
                 self.notes.uncopyable.entry(file).or_default().insert(origin, error.at(origin));
             }
