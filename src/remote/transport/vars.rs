@@ -182,7 +182,8 @@ impl<'a> ConnectionVars<'a> {
         let name = name.as_deref().unwrap_or(&self.loader.config().transport);
         match builtin_name(name) {
             "local" => Ok(true),
-            "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Ok(false),
+            "ssh" | "smart" => Ok(false),
+            "paramiko" | "paramiko_ssh" => refuse_paramiko_settings(self.loader).map(|()| false),
             _ => Err(Error::unsupported(format!(
                 "the connection '{name}' isn't supported; ssh and local are"
             ))),
@@ -203,4 +204,19 @@ pub(crate) fn number<T: FromStr>(name: &str, text: Option<String>) -> Result<Opt
         Ok(number) => Ok(Some(number)),
         Err(_) => Err(Error::invalid(format!("'{text}' isn't a valid {name}"))),
     }
+}
+
+/// OpenSSH stands in for Paramiko, and wouldn't follow these.
+fn refuse_paramiko_settings(loader: &Loader) -> Result<()> {
+    let config = loader.config();
+    for (name, setting, default) in [
+        ("host_key_auto_add", &config.paramiko_host_key_auto_add, false),
+        ("look_for_keys", &config.paramiko_look_for_keys, true),
+    ] {
+        if setting.value != default {
+            let error = Error::unsupported(format!("Paramiko's setting {name} is not supported"));
+            return Err(error.at(setting.origin).with_hint("use the ssh connection and ssh_args"));
+        }
+    }
+    Ok(())
 }

@@ -13,7 +13,8 @@ pub const SUBSETS: &[Subset] = &[Subset { names: "local", facts: local, ..Subset
 pub fn script(folder: &str) -> Steps {
     let mut steps = Steps::new();
     steps.add(format!("for k_f in {}/*.fact; do", expanded(folder)));
-    steps.add(r#"[ -f "$k_f" ] || continue; k_put fact "$k_f""#);
+    steps.add(r#"[ -f "$k_f" ] || [ -h "$k_f" ] || continue; k_put fact "$k_f""#);
+    steps.add(r#"[ -e "$k_f" ] || { k_put dangles yes; continue; }"#);
     steps.add(r#"if [ -x "$k_f" ]; then k_from text "$k_f"; else k_from text cat <"$k_f"; fi ||"#);
     steps.add("k_put status $?; done");
     steps
@@ -24,14 +25,17 @@ fn local(host: &Host) -> Map {
     for file in host.reply.sections("fact") {
         let path = file.text("fact").unwrap_or_default();
         let text = file.text("text").unwrap_or_default();
-        let value: Value = if let Some(status) = file.word("status") {
-            format!("{path} ended with status {status}").into()
+        // Playbooks tell a broken fact by its first words, which are therefore Ansible's.
+        let value: Value = if file.word("dangles").is_some() {
+            format!("Could not stat fact ({path}): it is a link to nothing").into()
+        } else if let Some(status) = file.word("status") {
+            format!("Failure executing fact script ({path}), rc: {status}").into()
         } else if let Ok(json) = parse_plain_json(&text, Source::default(), &Limits::default()) {
             json
         } else if let Some(sections) = ini(&text) {
             sections.into()
         } else {
-            format!("{path} is neither JSON nor INI").into()
+            format!("error loading facts as ini or JSON: {path}").into()
         };
         facts.insert(base_name(&path).trim_end_matches(".fact"), value);
     }

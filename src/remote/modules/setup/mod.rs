@@ -229,5 +229,5 @@ fn choose(asked: &[String]) -> Outcome<Vec<&'static Subset>> {
 fn subset_named(name: &str) -> Outcome<&'static Subset> {
     let subset =
         subsets().find(|subset| subset.names.split_whitespace().any(|known| known == name));
-    subset.ok_or_else(|| failure(format!("'{name}' in gather_subset is not a subset of facts")))
+    subset.ok_or_else(|| failure(format!("Bad subset '{name}' given to Ansible's gather_subset")))
 }

@@ -48,7 +48,10 @@ impl Id {
 /// The id to give a file that has `current`, if that isn't the `wanted` one.
 fn new_id(wanted: Option<&Id>, current: Option<u32>, what: &str) -> Result<Option<u32>> {
     match wanted {
-        Some(Id::Name(name)) => Err(Error::invalid(format!("the host has no {what} '{name}'"))),
+        Some(Id::Name(name)) => {
+            // Playbooks look for this phrase in `failed_when`.
+            Err(Error::invalid(format!("failed to look up {what} {name}")))
+        }
         Some(Id::Number(number)) if Some(*number) != current => Ok(Some(*number)),
         _ => Ok(None),
     }

@@ -90,7 +90,9 @@ pub fn locate(task: &Task<'_>, subfolder: &str, name: &str) -> Result<PathBuf> {
         return Ok(path);
     }
     let places = format!("in the {subfolder} folder of the role or the playbook, or beside them");
-    Err(Error::new(ErrorKind::Io, format!("could not find '{name}' on the controller, {places}")))
+    // Playbooks look for the first words in `failed_when`.
+    let message = format!("Could not find or access '{name}' on the controller, {places}");
+    Err(Error::new(ErrorKind::Io, message))
 }
 
 pub fn local_mode(loader: &Loader, path: &Path) -> Result<u32> {
