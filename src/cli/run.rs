@@ -248,6 +248,7 @@ fn options(args: &Args, snapshot: &Snapshot) -> anyhow::Result<Options> {
     options.force_handlers |= args.force_handlers;
     options.flush_facts = args.flush_cache;
     options.show_secrets = args.sources.show_secrets;
+    options.uses_stdout_callback = args.output == Format::Text;
     options.full_results = args.output == Format::Json;
     if !args.only_reads() {
         options.connection = args.connection.options(loader.config())?;

@@ -11,7 +11,7 @@ use super::bridge::{Catalog, Found};
 use super::modules::support::map;
 use super::request::Request;
 use super::transport::{ConnectionVars, Deadline, Fault, SessionPool, Shell};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::project::Loader;
 use crate::python::{chars, strings};
 use crate::value::{Map, Value, python};
@@ -50,7 +50,7 @@ pub(crate) struct Pool {
     options: ConnectionOptions,
     cancelled: Arc<AtomicBool>,
     sessions: SessionPool,
-    catalog: Catalog,
+    pub(super) catalog: Catalog,
 }
 
 impl Pool {
@@ -72,6 +72,15 @@ impl Pool {
     /// An error of kind `Unreachable` is an unreachable host, and any other a failed task. If the
     /// result has `_ansible_new_secrets`, the caller must remove that list and mask its texts.
     pub fn run(&self, call: &Call<'_>) -> Result<Map> {
+        self.with_request(call, |request| request.run())
+    }
+
+    /// Does `work` on the call's host, within its `timeout`.
+    pub(super) fn with_request(
+        &self,
+        call: &Call<'_>,
+        work: impl FnOnce(Request<'_>) -> Result<Map>,
+    ) -> Result<Map> {
         let vars =
             ConnectionVars::new(call.host, call.vars, call.settings, &self.options, &self.loader);
         for secret in &call.settings.secrets {
@@ -83,7 +92,7 @@ impl Pool {
         }
         let shell = Shell::new(&self.sessions, &vars, deadline);
         let request = Request { catalog: &self.catalog, call: *call, shell: &shell };
-        let mut result = match request.run() {
+        let mut result = match work(request) {
             Ok(result) => result,
             Err(error) => match (call.settings.timeout, deadline.check()) {
                 (Some(timeout), Err(Fault::TimedOut)) => timed_out(timeout),
@@ -96,10 +105,16 @@ impl Pool {
 
     /// Fails if a module can't run on any host. `folders` and `collections` are as in [`Call`].
     pub fn check(&self, module: &str, folders: &[PathBuf], collections: &[String]) -> Result<()> {
-        if let Found::Native(name) = self.catalog.find(module, folders, collections)?
-            && actions::needs_ansible(&name)
-        {
-            self.catalog.builtin(&name)?;
+        match self.catalog.find(module, folders, collections)? {
+            Found::Native(name) if actions::needs_ansible(&name) => {
+                self.catalog.builtin(&name)?;
+            }
+            Found::ActionPlugin { name, .. } if !self.has_ansible() => {
+                return Err(Error::unsupported(format!(
+                    "the action plugin '{name}' runs inside Ansible, and Ansible isn't installed"
+                )));
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -125,7 +140,7 @@ fn timed_out(timeout: Duration) -> Map {
 }
 
 /// Adds `changed` and the `*_lines` of the output, where the module didn't.
-fn add_implied_fields(result: &mut Map) {
+pub(crate) fn add_implied_fields(result: &mut Map) {
     if !result.contains("changed") {
         result.insert("changed", false);
     }

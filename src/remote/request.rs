@@ -47,6 +47,9 @@ impl<'a> Request<'a> {
                 None => self.run_native(&name),
             },
             Found::Bridged(module) => actions::run_bridged(self, &module),
+            Found::ActionPlugin { name, .. } => Err(Error::unsupported(format!(
+                "the action plugin '{name}' runs only where a task names it"
+            ))),
         }
     }
 

@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub diff: bool,
     pub no_log: bool,
     pub verbosity: u8,
+    /// Whether a module passes over options that it lacks, as an action plugin may ask.
+    pub ignores_unknown_options: bool,
 }
 
 /// `async` and `poll`.

@@ -228,9 +228,11 @@ impl TaskRun<'_, '_> {
                 result.fields.insert("failed", true);
                 break;
             }
-            let host = runner.masker().host(on.resolver.snapshot().inventory().name(on.host));
+            let name = on.resolver.snapshot().inventory().name(on.host);
+            let host = runner.masker().host(name);
             let left = retries - attempt + 1;
             runner.console.show(Event::Retry { task: &self.title, host: &host, left });
+            self.tell_retry(name, result, retries.saturating_add(1));
             runner.sleep(keywords::seconds(delay));
         }
 

@@ -2,12 +2,12 @@
 
 use parking_lot::Mutex;
 
+use super::Runner;
 use super::batch_state::BatchState;
 use super::blocks::BlockContext;
 use super::facts_modules::GATHERED;
 use super::forks::{ForkLimiter, in_parallel};
 use super::play::{PlayRun, Start, Strategy};
-use super::{Event, Runner};
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::playbook::Task;
@@ -199,7 +199,7 @@ impl<'a> Batch<'a> {
         let lost = self.hosts.iter().filter(|host| state.host(**host).is_lost).count();
         if lost as f64 / self.hosts.len() as f64 > most / 100.0 {
             state.ending = Some(Ending::Playbook);
-            self.runner.console.show(Event::NoHostsLeft);
+            self.runner.announce_no_hosts_left();
         }
     }
 }

@@ -59,6 +59,13 @@ pub enum Event<'a> {
     },
     /// A line for the person watching, such as how long a pause lasts.
     Note(&'a str),
+    /// What a callback or an action plugin printed.
+    Printed {
+        /// With its line ends, and perhaps colours.
+        text: &'a str,
+        /// Whether it went to standard error.
+        is_stderr: bool,
+    },
     /// Something is amiss, but the run goes on.
     Warning(&'a Error),
     /// The playbook ends.

@@ -140,6 +140,10 @@ impl Batch<'_> {
         // A handler that notifies an earlier one leaves it due for the next flush.
         let mut from = 0;
         while let Some(due) = self.next_due(&self.active(&hosts), from) {
+            let snapshot = self.runner.store.snapshot();
+            for host in &due.hosts {
+                self.runner.tell_notified(&due.task, snapshot.inventory().name(*host));
+            }
             self.run_task(&due.task, &due.hosts, context)?;
             from = due.position + 1;
         }

@@ -113,12 +113,14 @@ impl Batch<'_> {
             self.runner.progress.lock().counts(name).ok += 1;
             shown_hosts.push(masker.host(name));
         }
+        let name = masker.name(&included.name);
         self.runner.console.show(Event::Included {
             task: &task_run.title,
-            name: &masker.name(&included.name),
+            name: &name,
             hosts: &shown_hosts.iter().map(String::as_str).collect::<Vec<_>>(),
             item: shared.request.label.as_ref(),
         });
+        task_run.tell_included(&name, &shown_hosts, shared.request.label.as_ref());
     }
 }
 

@@ -4,13 +4,16 @@
 //! roles, and hands each task to a `TaskRun`, which runs it on each host, item by item. What a task
 //! means comes from `flow`; this module decides when it runs, and reports how it went.
 
+mod action_plugins;
 mod actions;
 mod additions;
 mod attempts;
 mod batch;
 mod batch_state;
 mod blocks;
+mod callbacks;
 mod commit;
+mod describe;
 mod diff;
 mod event;
 mod fact_cache;
@@ -40,7 +43,7 @@ mod verdicts;
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -60,6 +63,7 @@ use crate::project::Loader;
 use crate::remote::Pool;
 use crate::store::{Context, Store};
 use batch::Ending;
+use callbacks::{Callbacks, Screen};
 use masking::Masker;
 use rejected_modules::RejectedModules;
 use secrets::KnownSecrets;
@@ -69,11 +73,13 @@ pub struct Runner<'a> {
     store: &'a Store,
     loader: Arc<Loader>,
     options: Options,
-    console: &'a dyn Console,
+    console: Screen<'a>,
+    callbacks: Callbacks,
     pool: Pool,
     /// The variables that describe the run, such as `ansible_check_mode`.
     magic: Layer,
     progress: Mutex<Progress>,
+    task_count: AtomicUsize,
     rejected_modules: Result<RejectedModules>,
     secrets: KnownSecrets,
     warned: Mutex<HashSet<String>>,
@@ -115,8 +121,10 @@ impl<'a> Runner<'a> {
             rejected_modules: RejectedModules::read(&loader),
             loader,
             options,
-            console,
+            console: Screen::new(console),
+            callbacks: Callbacks::default(),
             progress: Mutex::default(),
+            task_count: AtomicUsize::new(0),
             secrets: KnownSecrets::default(),
             warned: Mutex::default(),
         }
@@ -141,7 +149,7 @@ impl<'a> Runner<'a> {
         }
         self.write_retry_file(playbook.path());
         let summary = self.summary();
-        self.console.show(Event::Recap(&summary));
+        self.announce_recap(&summary);
         Ok(summary)
     }
 
@@ -155,6 +163,8 @@ impl<'a> Runner<'a> {
             let hosts = self.store.snapshot().inventory().hosts().collect();
             self.clear_facts(&self.limited(hosts)?)?;
         }
+        self.load_callbacks(playbook)?;
+        self.announce_playbook(playbook);
         for play in playbook.plays() {
             if self.run_play(play)? == Ending::Playbook || self.is_cancelled() {
                 break;

@@ -21,7 +21,7 @@ use crate::template::RenderOptions;
 use crate::value::{Map, Value};
 
 /// Since ansible-core 2.22, a module lists the values of its `no_log` options under this field.
-const NEW_SECRETS: &str = "_ansible_new_secrets";
+pub(super) const NEW_SECRETS: &str = "_ansible_new_secrets";
 
 /// A task's keywords, rendered once for all its attempts.
 pub(super) struct PreparedCall {
@@ -67,6 +67,7 @@ impl TaskRun<'_, '_> {
             diff: keywords.flag(Keyword::Diff)?.unwrap_or(options.diff),
             no_log: result.no_log,
             verbosity: options.verbosity,
+            ignores_unknown_options: false,
         };
         result.shows_diff = settings.diff;
         Ok(PreparedCall { settings, environment })
@@ -98,7 +99,7 @@ impl TaskRun<'_, '_> {
             vars.sent.get_mut().add(value);
         }
 
-        let returned = runner.pool.run(&Call {
+        let call = Call {
             module,
             args,
             host: &host,
@@ -106,7 +107,11 @@ impl TaskRun<'_, '_> {
             vars: &vars,
             folders: &self.folders,
             collections: &self.task.frame.collections(),
-        });
+        };
+        let returned = match runner.pool.action_plugin(&call)? {
+            Some(plugin) => self.run_action_plugin(&plugin, on, &call, &vars.sent, result),
+            None => runner.pool.run(&call),
+        };
         result.passwords.append(vars.passwords.get_mut());
         let sent = vars.sent.into_inner();
         let mut fields = match returned {

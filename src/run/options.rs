@@ -45,6 +45,9 @@ pub struct Options {
     pub show_secrets: bool,
     /// Whether every [`Report`] holds its result, and not only those that Ansible would print.
     pub full_results: bool,
+    /// Whether the project's `stdout_callback` takes the console's place. The console then gets
+    /// only what is printed, notes and warnings.
+    pub uses_stdout_callback: bool,
     /// Folders of modules, which are searched before those that the settings name.
     pub module_folders: Vec<PathBuf>,
     /// How to reach hosts.
@@ -71,6 +74,7 @@ impl Options {
             flush_facts: false,
             show_secrets: false,
             full_results: false,
+            uses_stdout_callback: false,
             module_folders: Vec::new(),
             connection: ConnectionOptions::default(),
             cancelled: Arc::default(),

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::Runner;
 use super::batch::{Batch, Ending};
 use super::preflight::library_folders;
 use super::task_run::full_name;
-use super::{Event, Runner};
 use crate::error::{Error, Result};
 use crate::flow::{keywords, made_from};
 use crate::playbook::{Body, Play, Task, tasks_in};
@@ -93,15 +93,15 @@ impl Runner<'_> {
         let name = self.play_name(play, &scope);
         self.show_warnings();
         if hosts.is_empty() {
-            self.console.show(Event::Play(name.trim()));
-            self.console.show(Event::NoHostsMatched);
+            self.announce_play(play, name.trim(), &variables);
+            self.announce_no_hosts_matched();
             return Ok(Ending::Play);
         }
 
         let mut play_run = self.prepare_play(play, body, answers, &scope)?;
         let ordered = in_order(hosts.clone(), play, &scope, snapshot.inventory())?;
         for batch in batches(play, &scope, &ordered)? {
-            self.console.show(Event::Play(name.trim()));
+            self.announce_play(play, name.trim(), &variables);
             let ending = Batch::new(self, &play_run, variables.clone(), &hosts, batch).run()?;
             if ending != Ending::Batch || self.is_cancelled() {
                 return Ok(ending);

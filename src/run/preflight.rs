@@ -97,10 +97,27 @@ impl Runner<'_> {
             return Ok(());
         }
         let runs_on_controller = task.include().is_some() || Action::named(module).is_some();
-        if runs_on_controller || task.call.module.is_pending() {
+        if runs_on_controller {
+            return self.refuse_own_action_plugin(&task.call.module.text());
+        }
+        if task.call.module.is_pending() {
             return Ok(());
         }
         self.pool.check(&task.call.module.text(), folders, &task.frame.collections())
+    }
+
+    /// kkvars runs `debug`, `set_fact` and their kin itself, so a plugin can't take their place.
+    fn refuse_own_action_plugin(&self, module: &str) -> Result<()> {
+        let file = format!("{}.py", module.trim_start_matches("ansible.legacy."));
+        let mut folders = self.loader.config().action_plugins.clone();
+        for owner in self.loader.folders_with_plugins() {
+            folders.push(owner.join("action_plugins"));
+        }
+        if folders.iter().any(|folder| self.loader.is_file(folder.join(&file))) {
+            let message = format!("an action plugin can't replace the built-in '{module}'");
+            return Err(Error::unsupported(message));
+        }
+        Ok(())
     }
 
     /// Whether no condition or tag can keep the run from a task that it reaches.

@@ -20,15 +20,20 @@ const UNSHOWN_FIELDS: &[&str] = &[
     "deprecations",
 ];
 
+pub(super) const DIFF_WITH_SECRET: &str = "(the change is not shown, since it holds a secret)\n";
+
 impl TaskRun<'_, '_> {
     /// Shows how the task ended on a host.
     pub fn report_task(&self, host: &str, result: &ItemResult) {
         self.report(host, result, |report| Event::Result(report));
+        self.tell_result(host, result);
     }
 
     /// Shows how one item ended, and returns its label as it was shown.
     pub fn report_item(&self, host: &str, result: &ItemResult) -> Option<Value> {
-        self.report(host, result, |report| Event::Item(report))
+        let label = self.report(host, result, |report| Event::Item(report));
+        self.tell_item(host, result);
+        label
     }
 
     fn report(
@@ -126,7 +131,7 @@ impl TaskRun<'_, '_> {
         let mut text = String::new();
         for diff in items_of(result.fields.get("diff")?) {
             if diff.holds_secret() && !runner.options.show_secrets {
-                text += "(the change is not shown, since it holds a secret)\n";
+                text += DIFF_WITH_SECRET;
             } else {
                 text += &unified(&diff.revealed(), context);
             }

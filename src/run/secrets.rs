@@ -133,6 +133,10 @@ pub(super) struct SentSecrets {
 }
 
 impl SentSecrets {
+    pub fn is_any(&self) -> bool {
+        self.any
+    }
+
     pub fn add(&mut self, value: &Value) {
         if value.is_secret() {
             self.any = true;

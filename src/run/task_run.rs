@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use super::batch::Batch;
 use super::blocks::BlockContext;
@@ -22,6 +23,8 @@ pub(super) struct TaskRun<'a, 'b> {
     pub task: &'a Task,
     pub context: BlockContext,
     pub title: Title,
+    /// Tells it from every other in the run.
+    pub number: usize,
     pub scopes: TaskScopes<'a>,
     /// The folders that may hold modules.
     pub folders: Arc<Vec<PathBuf>>,
@@ -68,7 +71,8 @@ impl<'a, 'b> TaskRun<'a, 'b> {
         base.layers.push(state.hosts_layer(snapshot.inventory(), batch.play_hosts, batch.hosts));
         let scopes = TaskScopes::new(batch.play_run.play, task, state.variables.clone(), base);
         let folders = state.folders.clone();
-        Self { batch, task, context, title, scopes, folders, rendered_name: None }
+        let number = runner.task_count.fetch_add(1, Ordering::Relaxed);
+        Self { batch, task, context, title, number, scopes, folders, rendered_name: None }
     }
 
     /// Gives the title the task's name as the host of `scope` sees it.
@@ -101,6 +105,7 @@ impl<'a, 'b> TaskRun<'a, 'b> {
         if runner.is_cancelled() {
             return None;
         }
+        self.tell_host_starts(resolver.snapshot().inventory().name(host));
         let result = match &self.task.repeat {
             Some(repeat) => self.run_loop(resolver, host, repeat),
             None => self.run_item(resolver, host, &Map::new(), &[]),

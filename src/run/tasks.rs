@@ -1,6 +1,5 @@
 //! Deciding which hosts run a task, and how many at once.
 
-use super::Event;
 use super::batch::Batch;
 use super::blocks::BlockContext;
 use super::forks::in_parallel;
@@ -35,7 +34,7 @@ impl Batch<'_> {
         }
         let keywords = self.prepare(&mut task_run, first_host)?;
         if task.call.name() == "meta" {
-            self.runner.console.show(Event::Task(&task_run.title));
+            task_run.announce();
             return self.run_meta(&task_run, hosts);
         }
         if !self.is_confirmed(&task_run.title.name) {
@@ -140,7 +139,7 @@ impl Batch<'_> {
         } else {
             self.runner.options.forks.min(keywords.throttle)
         };
-        self.runner.console.show(Event::Task(&task_run.title));
+        task_run.announce();
         let outcomes = run_on_hosts(task_run, workers, threads)?;
         self.commit(task_run, &outcomes, keywords.run_once)?;
         Ok(outcomes)

@@ -16,7 +16,7 @@ use super::rendering::Rendered;
 use super::{Context, Resolver, Snapshot};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::{HostId, Inventory};
-use crate::layer::Layer;
+use crate::layer::{Layer, Rank};
 use crate::python::Args;
 use crate::template::{self, Effects, Form, RenderOptions, Runtime, Variables, older};
 use crate::value::python::type_name;
@@ -275,6 +275,16 @@ impl<'r> Scope<'r> {
         let vars =
             self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()?.into_owned() }))?;
         Ok(Self { vars, resolver: self.resolver, peers: self.peers.clone() })
+    }
+
+    /// This scope with `overrides` on top, and with `folders` searched first for files.
+    pub(crate) fn with_more(&self, overrides: Map, folders: impl Iterator<Item = PathBuf>) -> Self {
+        let layer = Layer::new(Rank::Magic, "", overrides);
+        let mut scope = self.extended(Some(layer), self.vars.underlay.clone());
+        if let Some(vars) = Rc::get_mut(&mut scope.vars) {
+            vars.search_path = folders.chain(self.search_path()).collect();
+        }
+        scope
     }
 
     /// A new scope like this one, with more layers and with `underlay` to fill gaps.

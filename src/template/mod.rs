@@ -21,6 +21,7 @@ pub(crate) mod older;
 mod output;
 mod parse;
 mod plugin_calls;
+mod plugin_text;
 mod plugins;
 mod postponed;
 mod references;

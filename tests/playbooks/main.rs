@@ -2,6 +2,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+
+mod action_plugins;
+mod callbacks;
 mod fact_cache;
 mod includes;
 mod output;

@@ -171,7 +171,7 @@ fn a_module_that_cannot_run_is_named_before_any_task() {
     refused(server.run(&project("a", " [ping: , getnet: ]"), ""), &["getnet", "getent"]);
     let steered = project("a", " [ping: , steer: ]");
     steered.write("action_plugins/steer.py", "");
-    refused(server.run(&steered, ""), &["steer", "action plugin"]);
+    refused(run_without_ansible(&server, &steered), &["steer", "action plugin"]);
     assert_eq!(server.logins(), 0);
 }
 
@@ -201,4 +201,25 @@ fn the_hosts_python_is_a_fact_without_ansible() {
     - setup: gather_subset=min
     - debug: {msg: \"python {{ ansible_facts['python' ~ '_version'] | default('unknown') }}\"}";
     assert_ends(&run_without_ansible(&server, &project("a", tasks)), 0, &["python 3."]);
+}
+
+#[test_with::executable(target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
+#[test]
+fn an_action_plugin_uses_the_runs_own_connection() {
+    const ROUND_TRIP: &str = "
+from ansible.plugins.action import ActionBase
+class ActionModule(ActionBase):
+    def run(self, tmp=None, task_vars=None):
+        there = self._transfer_file('site.yml', self._make_tmp_path() + 'copy')
+        self._connection.fetch_file(there, 'back')
+        size = self._execute_module('stat', {'path': there}, task_vars=task_vars)['stat']['size']
+        client = self._low_level_execute_command('echo $SSH_CLIENT')['stdout']
+        return {'failed': size == 0 or not client.strip() or self._connection.transport != 'ssh'}
+";
+    let server = Server::start();
+    let project = project("a", " [ping: , round_trip: ]");
+    project.write("action_plugins/round_trip.py", ROUND_TRIP);
+    server.run(&project, "").success();
+    assert_eq!(project.read("back"), project.read("site.yml"));
+    assert_eq!(server.logins(), 1);
 }

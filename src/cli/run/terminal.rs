@@ -97,6 +97,13 @@ impl Console for Terminal {
         let mut printer = self.printer.lock();
         if let Event::Warning(warning) = event {
             output::warn(warning);
+        } else if let Event::Printed { text, is_stderr } = event {
+            let text = harmless_but_for_colours(text);
+            if is_stderr || self.format == Format::Json {
+                anstream::eprint!("{text}");
+            } else {
+                self.print(&text);
+            }
         } else if self.format == Format::Json {
             if let Some(line) = json::line(event) {
                 self.print(&line);
@@ -132,6 +139,20 @@ impl Console for Terminal {
 fn warn_of_log(cause: &str) {
     let message = format!("log_path can't be written: {cause}");
     output::warn(&kkvars::Error::new(kkvars::ErrorKind::Io, message));
+}
+
+/// A plugin may colour its text, but the text may also quote a host.
+fn harmless_but_for_colours(text: &str) -> String {
+    const START: &str = "\x1b[";
+    let mut pieces = text.split(START);
+    let mut kept = output::harmless(pieces.next().unwrap_or_default()).into_owned();
+    for piece in pieces {
+        let after_numbers = piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';');
+        kept +=
+            &if after_numbers.starts_with('m') { START.into() } else { output::harmless(START) };
+        kept += &output::harmless(piece);
+    }
+    kept
 }
 
 fn read_line(prompt: &str, echo: bool) -> io::Result<String> {

@@ -73,6 +73,10 @@ pub struct Config {
     pub(crate) vault_id_match: bool,
     pub(crate) vault_encrypt_salt: Option<String>,
 
+    // Callbacks
+    pub(crate) stdout_callback: String,
+    pub(crate) callbacks_enabled: Vec<String>,
+
     // Search paths
     pub(crate) roles_path: Vec<PathBuf>,
     pub(crate) collections_path: Vec<PathBuf>,

@@ -72,6 +72,8 @@ pub(super) fn applied(read: &mut Reader, version: AnsibleVersion) -> Config {
         library: read.search_path(row("DEFAULT_MODULE_PATH", "ANSIBLE_LIBRARY", &["library"]).or("@/plugins/modules:/usr/share/ansible/plugins/modules")),
         module_utils: read.search_path(row("DEFAULT_MODULE_UTILS_PATH", "ANSIBLE_MODULE_UTILS", &["module_utils"]).or("@/plugins/module_utils:/usr/share/ansible/plugins/module_utils")),
         action_plugins: read.search_path(row("DEFAULT_ACTION_PLUGIN_PATH", "ANSIBLE_ACTION_PLUGINS", &["action_plugins"]).or("@/plugins/action:/usr/share/ansible/plugins/action")),
+        stdout_callback: read.text(row("DEFAULT_STDOUT_CALLBACK", "ANSIBLE_STDOUT_CALLBACK", &["stdout_callback"]).or("default")),
+        callbacks_enabled: read.list(row("CALLBACKS_ENABLED", "ANSIBLE_CALLBACKS_ENABLED", &["callbacks_enabled"]).or("")),
         callback_plugins: read.search_path(row("DEFAULT_CALLBACK_PLUGIN_PATH", "ANSIBLE_CALLBACK_PLUGINS", &["callback_plugins"]).or("@/plugins/callback:/usr/share/ansible/plugins/callback")),
         filter_plugins: read.search_path(row("DEFAULT_FILTER_PLUGIN_PATH", "ANSIBLE_FILTER_PLUGINS", &["filter_plugins"]).or("@/plugins/filter:/usr/share/ansible/plugins/filter")),
         inventory_plugins: read.search_path(row("DEFAULT_INVENTORY_PLUGIN_PATH", "ANSIBLE_INVENTORY_PLUGINS", &["inventory_plugins"]).or("@/plugins/inventory:/usr/share/ansible/plugins/inventory")),
@@ -142,5 +144,4 @@ pub(super) fn others(read: &mut Reader) {
     read.flag(row("INVENTORY_ANY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", &["inventory.any_unparsed_is_failed"]).or("false"));
 
     // These can change a value or a run in Ansible, and are not applied.
-    read.text(row("DEFAULT_STDOUT_CALLBACK", "ANSIBLE_STDOUT_CALLBACK", &["stdout_callback"]).or("default"));
 }

@@ -14,8 +14,13 @@ const START: &str = include_str!("python/start.py");
 
 /// The modules of the Python package. Each is imported when a request first names it.
 const MODULES: &[(&str, &str)] = &[
+    ("action_host", include_str!("python/action_host.py")),
+    ("actions", include_str!("python/actions.py")),
+    ("callbacks", include_str!("python/callbacks.py")),
     ("controller", include_str!("python/controller.py")),
     ("inventory", include_str!("python/inventory.py")),
+    ("playbooks", include_str!("python/playbooks.py")),
+    ("printing", include_str!("python/printing.py")),
     ("templates", include_str!("python/templates.py")),
     ("values", include_str!("python/values.py")),
     ("variables", include_str!("python/variables.py")),

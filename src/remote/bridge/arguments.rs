@@ -104,7 +104,7 @@ impl<'a> Protocol<'a> {
         add("tmpdir", tmpdir.into());
         add("remote_tmp", remote_tmp.into());
         if self.minor >= 17 {
-            add("ignore_unknown_opts", false.into());
+            add("ignore_unknown_opts", settings.ignores_unknown_options.into());
             add("target_log_info", vars.option(&TARGET_LOG_INFO, None)?.into());
         }
         if self.minor >= 19 {

@@ -28,6 +28,17 @@ pub(crate) enum Found {
     /// The short name of a native module, or of an action that kkvars has.
     Native(String),
     Bridged(Arc<Module>),
+    /// A Python plugin that steers the task, and the module of the task's name if there is one.
+    ActionPlugin {
+        name: String,
+        module: Option<Box<Found>>,
+    },
+}
+
+impl Found {
+    fn action_plugin(name: &str, module: Option<Self>) -> Self {
+        Self::ActionPlugin { name: name.to_owned(), module: module.map(Box::new) }
+    }
 }
 
 pub(crate) struct Module {
@@ -169,8 +180,12 @@ impl Catalog {
             let package = format!("ansible_collections.{namespace}.{collection}.plugins.modules");
             Entry { name: rest, runtime: root.join("meta/runtime.yml"), root, package }
         } else {
-            if let Some(found) = self.outside_collections(name, folders)? {
-                return Ok(Some(found));
+            let module = self.outside_collections(name, folders)?;
+            if !name.starts_with("ansible.builtin.") && self.has_action_plugin(short, folders)? {
+                return Ok(Some(Found::action_plugin(short, module)));
+            }
+            if module.is_some() {
+                return Ok(module);
             }
             let root = self.install(name)?.package.clone();
             let runtime = root.join("config/ansible_builtin_runtime.yml");
@@ -223,23 +238,25 @@ impl Catalog {
                 ))),
             };
         }
+        let module = self.in_collection(name, entry)?.map(Found::Bridged);
         if let Some(action) = route("action", "redirect").or(route("modules", "action_plugin")) {
             return match action.text().strip_prefix("ansible.builtin.") {
                 Some(action) if actions::find(action).is_some() => {
                     Ok(Some(Found::Native(action.to_owned())))
                 }
-                _ => Err(needs_action_plugin(name)),
+                _ => Ok(Some(Found::action_plugin(&action.text(), module))),
             };
         }
-        Ok(self.in_collection(name, entry)?.map(Found::Bridged))
+        let file = format!("plugins/action/{}.py", entry.name.replace('.', "/"));
+        if self.loader.is_file(entry.root.join(file)) {
+            return Ok(Some(Found::action_plugin(name, module)));
+        }
+        Ok(module)
     }
 
     fn in_collection(&self, name: &str, entry: &Entry<'_>) -> Result<Option<Arc<Module>>> {
         // A dot in the name stands for a subfolder.
         let file = entry.name.replace('.', "/");
-        if self.loader.is_file(entry.root.join(format!("plugins/action/{file}.py"))) {
-            return Err(needs_action_plugin(name));
-        }
         let modules = entry.root.join("plugins/modules");
         if self.loader.is_file(modules.join(format!("{file}.ps1"))) {
             return Err(Error::unsupported(format!(
@@ -258,14 +275,15 @@ impl Catalog {
         }
     }
 
+    fn has_action_plugin(&self, name: &str, folders: &[PathBuf]) -> Result<bool> {
+        let mut folders: Vec<_> =
+            folders.iter().map(|folder| folder.join("action_plugins")).collect();
+        folders.extend_from_slice(&self.loader.config().action_plugins);
+        Ok(self.module_file(&folders, name, LIBRARY_DEPTH)?.is_some())
+    }
+
     fn in_libraries(&self, name: &str, folders: &[PathBuf]) -> Result<Option<Arc<Module>>> {
-        let beside = |subfolder| folders.iter().map(|folder| folder.join(subfolder)).collect();
-        let mut action_folders: Vec<_> = beside("action_plugins");
-        action_folders.extend_from_slice(&self.loader.config().action_plugins);
-        if self.module_file(&action_folders, name, LIBRARY_DEPTH)?.is_some() {
-            return Err(needs_action_plugin(name));
-        }
-        let mut libraries: Vec<_> = beside("library");
+        let mut libraries: Vec<_> = folders.iter().map(|folder| folder.join("library")).collect();
         libraries.extend_from_slice(&self.libraries);
         libraries.extend_from_slice(&self.loader.config().library);
         match self.module_file(&libraries, name, LIBRARY_DEPTH)? {
@@ -314,10 +332,4 @@ impl Catalog {
         }
         Ok(Arc::new(Module { name: name.to_owned(), path, package, code, style }))
     }
-}
-
-fn needs_action_plugin(name: &str) -> Error {
-    Error::unsupported(format!(
-        "the module '{name}' needs an action plugin, which runs inside Ansible and kkvars lacks"
-    ))
 }

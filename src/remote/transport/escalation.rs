@@ -115,6 +115,10 @@ enum Answer {
 }
 
 impl Become {
+    pub fn method(&self) -> &'static str {
+        self.method.name()
+    }
+
     /// What the task asks for, if it isn't to run as `login_user`.
     pub fn resolve(vars: &ConnectionVars<'_>, login_user: Option<&str>) -> Result<Option<Self>> {
         if !is_wanted(vars)? {

@@ -3,6 +3,7 @@
 mod account;
 mod askpass;
 mod deadline;
+mod description;
 mod escalation;
 mod host_sessions;
 mod pool;
@@ -14,6 +15,7 @@ mod target;
 mod vars;
 
 pub(super) use deadline::{Deadline, Fault};
+pub(super) use description::describe;
 pub(super) use pool::SessionPool;
 pub(super) use session::{STOP_TREE, ScriptKind};
 pub(super) use shell::Shell;

@@ -9,12 +9,12 @@ use super::vars::{ConnectionVars, PluginOption, number, words};
 use crate::error::Result;
 use crate::value::python;
 
-const ADDRESS: PluginOption = PluginOption {
+pub(super) const ADDRESS: PluginOption = PluginOption {
     vars: &["ansible_host", "ansible_ssh_host"],
     connector: Some("host"),
     ..PluginOption::NOWHERE
 };
-const PORT: PluginOption = PluginOption {
+pub(super) const PORT: PluginOption = PluginOption {
     vars: &["ansible_port", "ansible_ssh_port"],
     connector: Some("port"),
     env: &["ANSIBLE_REMOTE_PORT"],
@@ -37,7 +37,7 @@ const PASSWORD_PROMPT: PluginOption = PluginOption {
     env: &["ANSIBLE_SSHPASS_PROMPT"],
     ini: &["ssh_connection.sshpass_prompt"],
 };
-const KEY_FILE: PluginOption = PluginOption {
+pub(super) const KEY_FILE: PluginOption = PluginOption {
     vars: &["ansible_private_key_file", "ansible_ssh_private_key_file"],
     connector: Some("private_key"),
     ..PluginOption::NOWHERE
@@ -71,25 +71,25 @@ const RETRIES: PluginOption = PluginOption {
     env: &["ANSIBLE_SSH_RETRIES"],
     ini: &["connection.retries", "ssh_connection.retries"],
 };
-const EXECUTABLE: PluginOption = PluginOption {
+pub(super) const EXECUTABLE: PluginOption = PluginOption {
     vars: &["ansible_ssh_executable"],
     connector: None,
     env: &["ANSIBLE_SSH_EXECUTABLE"],
     ini: &["ssh_connection.ssh_executable"],
 };
-const SSH_ARGS: PluginOption = PluginOption {
+pub(super) const SSH_ARGS: PluginOption = PluginOption {
     vars: &["ansible_ssh_args"],
     connector: None,
     env: &["ANSIBLE_SSH_ARGS"],
     ini: &["ssh_connection.ssh_args"],
 };
-const COMMON_ARGS: PluginOption = PluginOption {
+pub(super) const COMMON_ARGS: PluginOption = PluginOption {
     vars: &["ansible_ssh_common_args"],
     connector: None,
     env: &["ANSIBLE_SSH_COMMON_ARGS"],
     ini: &["ssh_connection.ssh_common_args"],
 };
-const EXTRA_ARGS: PluginOption = PluginOption {
+pub(super) const EXTRA_ARGS: PluginOption = PluginOption {
     vars: &["ansible_ssh_extra_args"],
     connector: None,
     env: &["ANSIBLE_SSH_EXTRA_ARGS"],
@@ -197,7 +197,7 @@ impl Ssh {
     }
 }
 
-fn user(vars: &ConnectionVars<'_>) -> Result<Option<String>> {
+pub(super) fn user(vars: &ConnectionVars<'_>) -> Result<Option<String>> {
     let given = vars.keywords.remote_user.as_deref().or(vars.flags.user.as_deref());
     match vars.option(&USER, given)? {
         Some(user) => {
