@@ -53,7 +53,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             output::print_styled(&page.text)?;
         }
     }
-    explanation.value?;
+    match explanation.value {
+        // Which tasks decide the value is the whole answer for a playbook, but not for one task.
+        Err(why) if why.kind() == ErrorKind::Unknown && args.task.task.is_none() => {}
+        value => drop(value?),
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -38,7 +38,7 @@ pub struct SourceArgs {
     pub playbook: Option<PathBuf>,
     /// Only this play, by its number from 1 or its name
     #[arg(long, value_name = "N_OR_NAME", requires = "playbook")]
-    pub play: Option<usize>,
+    pub play: Option<String>,
     /// Where the playbook's group_vars and host_vars are
     #[arg(long, value_name = "DIR")]
     pub playbook_dir: Option<PathBuf>,
@@ -95,7 +95,7 @@ pub struct SourceArgs {
 pub struct TaskArg {
     /// Answer as this task of the playbook sees it, by its name or as FILE:LINE
     #[arg(long, value_name = "NAME_OR_PLACE", requires = "playbook")]
-    task: Option<String>,
+    pub task: Option<String>,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -143,7 +143,10 @@ impl SourceArgs {
         sources.extra_vars = self.extra_vars.clone();
         sources.kubekey_config = self.config.clone();
         sources.playbook = self.playbook.clone();
-        sources.play = self.play;
+        match self.play.as_deref().map(str::parse) {
+            Some(Ok(number)) => sources.play = Some(number),
+            Some(Err(_)) | None => sources.play_name = self.play.clone(),
+        }
         sources.playbook_dir = self.playbook_dir.clone();
         sources.facts = self.facts.clone();
         sources.rules = self.rules.clone();

@@ -161,7 +161,7 @@ impl Scope<'_> {
                 (_, None) => Some(value.clone()),
             };
         }
-        below.unwrap_or_default()
+        below.unwrap_or_default().with_unknowns_as_text()
     }
 
     /// A variable's definition, with its templates still to be rendered unless combining needed them.

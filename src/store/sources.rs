@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Snapshot;
 use super::facts::FactsFolder;
-use super::play::PlayContexts;
+use super::play::{PlayContexts, play_named};
 use super::snapshot::Setup;
 use crate::error::{Cause, Error, Result};
 use crate::format;
@@ -26,10 +26,13 @@ pub struct Sources {
     pub extra_vars: Vec<String>,
     /// A KubeKey `kind: Config`.
     pub kubekey_config: Option<PathBuf>,
-    /// A playbook, so that hosts resolve as a task of one of its plays would.
+    /// A playbook: its file, or the full name of one in an installed collection.
     pub playbook: Option<PathBuf>,
-    /// That play, counted from 1. The default is the first that targets the host.
+    /// Only this play, counted from 1. Without one, a [`Project`](crate::Project) answers for the
+    /// whole playbook, and a [`Resolver`](super::Resolver) for the start of a host's first play.
     pub play: Option<usize>,
+    /// That play, by its name.
+    pub play_name: Option<String>,
     /// Where the playbook's `group_vars` and `host_vars` are. The default is its folder, or else the root.
     pub playbook_dir: Option<PathBuf>,
     /// A folder with one JSON file of facts per host. The default is Ansible's fact cache.
@@ -56,15 +59,22 @@ impl Sources {
         project.extra_layers = self.extra_layers(&loader)?;
         project.extra_vars = Arc::new(flattened(&project));
         project.facts = self.facts_folder(&loader)?;
+        let playbook = match &self.playbook {
+            Some(file) => Some(Playbook::load(file, &loader, &project.extra_vars)?),
+            None => None,
+        };
         let inventory = Inventory::load_with_extra_vars(
             &self.inventories,
-            &self.playbook_folder(&loader)?,
+            &self.playbook_folder(playbook.as_ref(), &loader)?,
             &project.extra_vars,
             &loader,
         )?;
-        if let Some(file) = &self.playbook {
-            let playbook = Playbook::load(&loader.absolute(file), &loader, &project.extra_vars)?;
-            project.plays = Some(PlayContexts::new(playbook, self.play, self.limit.clone())?);
+        if let Some(playbook) = playbook {
+            let play = match &self.play_name {
+                Some(name) => Some(play_named(&playbook, name)?),
+                None => self.play,
+            };
+            project.plays = Some(PlayContexts::new(playbook, play, self.limit.clone())?);
         }
         Ok(Snapshot::new(inventory, project))
     }
@@ -101,16 +111,14 @@ impl Sources {
         Ok(layers)
     }
 
-    fn playbook_folder(&self, loader: &Loader) -> Result<PathBuf> {
+    fn playbook_folder(&self, playbook: Option<&Playbook>, loader: &Loader) -> Result<PathBuf> {
         if let Some(folder) = &self.playbook_dir {
             if !loader.is_dir(folder) {
                 return Err(Error::io(folder, "there is no such folder"));
             }
             return Ok(loader.absolute(folder));
         }
-        if let Some(playbook) = &self.playbook
-            && let Some(folder) = loader.absolute(playbook).parent()
-        {
+        if let Some(folder) = playbook.and_then(|playbook| playbook.path().parent()) {
             return Ok(folder.to_owned());
         }
         Ok(loader.absolute(loader.config().playbook_dir.clone().unwrap_or_default()))

@@ -288,7 +288,8 @@ impl Runtime<'_> {
         match container.kind() {
             Kind::List(items) if items.is_empty() => Ok(false),
             _ if is_host_map(container) => self.has_variable(container, item.defined()?),
-            Kind::Map(_) => python::contains(container, item.defined()?),
+            Kind::Map(_) if python::contains(container, item.defined()?)? => Ok(true),
+            Kind::Map(_) => container.unknown_at(item).map_or(Ok(false), Err),
             _ => {
                 self.charge(container.weight() / 256)?;
                 python::contains(&*self.opened(container)?, item.defined()?)
@@ -304,7 +305,7 @@ impl Runtime<'_> {
         }
         let Some(found) = found? else { return Ok(false) };
         self.observe(&found);
-        Ok(true)
+        found.value.unknown().cloned().map_or(Ok(true), Err)
     }
 
     fn slice(&self, [sequence, start, stop, step]: &[Expr; 4]) -> Result<Value> {

@@ -1,10 +1,12 @@
 //! Values that only a run can know.
 
-use super::{Kind, Map, Value};
+use std::sync::LazyLock;
+
+use super::{Kind, Origin, Source, Value};
 use crate::error::{Cause, Error};
 
-/// The key that stands for all the keys that a map may have besides its own.
-const REST: &str = "...";
+/// The origin that marks a map of facts as only a part of them.
+static SOME_FACTS: LazyLock<Origin> = LazyLock::new(|| Source::named("the given facts").line(0));
 
 impl Value {
     /// What this value waits for, if only a run can know it.
@@ -26,21 +28,17 @@ impl Value {
 
     /// This map of facts, of which a run may have more.
     pub(crate) fn with_unknown_rest(&self, why: Error) -> Self {
-        match self.as_map() {
-            Some(known) if !known.is_empty() => {
-                let rest = (Self::from(REST), Self::failed(why));
-                known.cloned().chain([rest]).collect::<Map>().into()
-            }
-            _ => Self::failed(why),
+        if self.children().next().is_none() {
+            return Self::failed(why);
         }
+        self.clone().at(*SOME_FACTS)
     }
 
     /// The unknown under a `key` that this map lacks, if a run may have more keys.
     pub(crate) fn unknown_at(&self, key: &Value) -> Option<Error> {
-        if !self.holds_failure() {
+        if self.origin() != *SOME_FACTS {
             return None;
         }
-        self.get(REST)?.unknown()?;
         Some(Error::unknown(Cause::WaitsForFact(key.shown())))
     }
 }

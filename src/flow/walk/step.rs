@@ -84,6 +84,17 @@ impl<'a> Step<'a> {
         Ok(self.known_items()?.iter().fold(Certainty::Wont, |any, item| any.or(&item.certainty)))
     }
 
+    /// Whether the task loops, and is skipped whatever its items are. This renders no loop.
+    pub(super) fn skips_any_item(&self) -> bool {
+        if self.task.repeat.is_none() || self.task.frame.keywords.get(Keyword::When).is_none() {
+            return false;
+        }
+        let scope = self.scope().and_then(|scope| {
+            self.scope_with(&self.unknown_loop_vars(&scope, &result_of(self.task))?)
+        });
+        matches!(scope.and_then(|scope| self.when(&scope)), Ok(Certainty::Wont))
+    }
+
     /// Its items, those that are skipped too. A loop that only a run knows has one item, whose
     /// variables are unknown.
     pub fn items(&self) -> Result<Vec<Item<'a>>> {
@@ -148,6 +159,12 @@ impl<'a> Step<'a> {
     }
 
     fn unknown_item(&self, scope: &Scope, why: Error) -> Result<Item<'a>> {
+        let loop_vars = self.unknown_loop_vars(scope, &why)?;
+        let reach = self.reach.and(&Certainty::May(why));
+        self.item(self.scope_with(&loop_vars)?, loop_vars, &reach)
+    }
+
+    fn unknown_loop_vars(&self, scope: &Scope, why: &Error) -> Result<Map> {
         let options = LoopOptions::render(scope, &self.task.loop_control)?;
         let mut loop_vars = options.variables(&Value::from(vec![Value::NULL]), 0);
         for (name, value) in loop_vars.iter_mut() {
@@ -155,8 +172,7 @@ impl<'a> Step<'a> {
                 *value = Value::failed(why.clone());
             }
         }
-        let reach = self.reach.and(&Certainty::May(why));
-        self.item(self.scope_with(&loop_vars)?, loop_vars, &reach)
+        Ok(loop_vars)
     }
 
     fn each_item(&self, scope: &Scope, list: &Value) -> Result<Vec<Item<'a>>> {

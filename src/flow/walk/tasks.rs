@@ -184,7 +184,12 @@ impl<'w> Batch<'_, 'w> {
         let runs = || step.certainty().unwrap_or_else(|_| Certainty::May(result_of(task)));
         if let Some(role) = task.frame.role().filter(|role| !role.allows_duplicates) {
             let started = &mut self.role_run(role).started;
-            if !started.has(step.host).is_will() {
+            let is_settled = match started.has(step.host) {
+                Certainty::Will => true,
+                Certainty::May(_) => !step.reach.is_will(),
+                Certainty::Wont => false,
+            };
+            if !is_settled && !step.skips_any_item() {
                 started.add(step.host, &runs());
             }
         }

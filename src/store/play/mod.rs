@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-pub(crate) use contexts::PlayContexts;
+pub(crate) use contexts::{PlayContexts, play_named};
 pub(crate) use hosts::{
     batches, host_names, host_pattern, hosts_layer, in_order, named_hosts, play_hosts,
 };
