@@ -53,7 +53,13 @@ pub const DIFF: &str = "\
 Examples:
   kkvars diff --from main
   kkvars diff web --from v1.2 --to HEAD -o markdown
+  kkvars diff --from main --playbook site.yml
   kkvars diff host1 host2";
+
+pub const PLAN: &str = "\
+Examples:
+  kkvars plan site.yml
+  kkvars plan site.yml --limit web1 --tags config --facts facts -o json";
 
 pub const GRAPH: &str = "\
 Examples:

@@ -54,6 +54,17 @@ pub fn inline(value: &Value) -> String {
     }
 }
 
+/// A line of a file, without its line break. A tab can do no harm, and is often meant.
+pub fn file_line(line: &str) -> String {
+    let line = line.strip_suffix('\n').unwrap_or(line);
+    line.split('\t').map(visible).collect::<Vec<_>>().join("\t")
+}
+
+/// A written file's path, or its text as written if only a run knows it. Mask it first.
+pub fn file_path(path: &Value) -> String {
+    path.get("__unresolved").unwrap_or(path).text().into_owned()
+}
+
 /// The first `width` characters of `text`, and an ellipsis if there are more.
 pub fn shortened(text: &str, width: usize) -> Cow<'_, str> {
     match text.char_indices().nth(width) {

@@ -20,6 +20,7 @@ mod init;
 mod localize;
 mod man;
 pub mod output;
+mod plan;
 mod refs;
 mod render;
 mod result;
@@ -83,6 +84,9 @@ enum Command {
     /// Show the resolved values that differ between two revisions, folders or hosts
     #[command(after_help = examples::DIFF)]
     Diff(diff::Args),
+    /// Show what a playbook would do on each host, and the files that it would write
+    #[command(after_help = examples::PLAN)]
+    Plan(plan::Args),
     /// Draw the group tree, or a variable's dependencies
     #[command(after_help = examples::GRAPH)]
     Graph(graph::Args),
@@ -150,6 +154,7 @@ pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Refs(args) => refs::run(args),
         Command::Check(args) => check::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Graph(args) => graph::run(args),
         Command::Set(args) => set::run(args),
         Command::Unset(args) => unset::run(args),

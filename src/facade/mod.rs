@@ -2,6 +2,8 @@
 
 #[cfg(feature = "inspect")]
 mod inspection;
+#[cfg(feature = "inspect")]
+mod planning;
 #[cfg(all(feature = "inspect", feature = "state"))]
 mod revisions;
 mod selection;

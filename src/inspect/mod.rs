@@ -7,13 +7,18 @@ mod check;
 mod diff;
 mod explain;
 mod graph;
+mod plan;
 mod refs;
 mod win_reason;
 
 pub use check::{Code, Finding, Report, Severity, check, check_report};
-pub use diff::{Change, Comparison, HostChange, Side, diff, diff_hosts};
+pub use diff::{
+    Change, Comparison, Detail, FileChange, HostChange, Hunk, Side, TaskChange, diff, diff_hosts,
+};
 pub use explain::{Candidate, Explanation, Role, explain};
 pub use graph::{Graph, Node, NodeKind};
+pub(crate) use plan::plan;
+pub use plan::{Call, Outcome, Plan, PlanOptions, PlannedPlay, PlannedTask, Runs, WrittenFile};
 pub use refs::{Holder, Reference, refs};
 pub use win_reason::Reason;
 

@@ -17,17 +17,29 @@ pub(super) enum Output {
     },
     /// Something undefined was written, which makes the whole output undefined.
     Failed(Error),
+    Sketch(Box<Sketch>),
+}
+
+/// The output of a file that goes on past what only a run knows.
+#[derive(Default)]
+pub(super) struct Sketch {
+    pub known: Output,
+    /// A statement that is passed over could have changed any list, so nothing after it is known.
+    pub ends_at_gap: bool,
 }
 
 impl Output {
     pub fn write(&mut self, node: &Value, runtime: &Runtime) -> Result<()> {
+        if let Self::Sketch(sketch) = self {
+            return sketch.write(node, runtime);
+        }
         if let Some(older) = runtime.older() {
             return older.write(self, node);
         }
         runtime.taint_if(node.is_null() && node.is_secret());
         match self {
             _ if node.is_null() => {}
-            Self::Failed(_) => {}
+            Self::Failed(_) | Self::Sketch(_) => {}
             Self::Empty => *self = Self::One(node.clone()),
             Self::One(first) => {
                 let first = std::mem::take(first);
@@ -58,6 +70,7 @@ impl Output {
                 Value::from(text).secret_if(secret)
             }
             Self::Failed(error) => Value::failed(error),
+            Self::Sketch(sketch) => sketch.known.into_value(runtime)?,
         })
     }
 }

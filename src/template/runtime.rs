@@ -32,7 +32,7 @@ pub(crate) struct Runtime<'a> {
     /// Present in a template that may change a container in place.
     pub(super) edits: RefCell<Option<Box<Edits>>>,
     pub(super) files: RefCell<FileState>,
-    tainted: Cell<bool>,
+    pub(super) tainted: Cell<bool>,
     /// How often something was [marked impure](Self::mark_impure).
     pub(super) impure_calls: Cell<usize>,
     pub(super) calls: RefCell<CallLog>,

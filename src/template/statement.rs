@@ -30,7 +30,9 @@ impl Runtime<'_> {
             match flow {
                 Ok(Flow::Done) => {}
                 Ok(early) => return Ok(early),
-                Err(error) => return Err(self.at_line(error, statement.line)),
+                Err(error) => {
+                    self.leave_gap(statement, self.at_line(error, statement.line), out)?
+                }
             }
         }
         Ok(Flow::Done)

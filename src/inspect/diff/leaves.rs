@@ -77,7 +77,12 @@ impl Comparer {
         out.push(Leaf { path, before, after });
     }
 
-    fn shown(&self, value: &Value, location: &Location) -> Value {
+    /// A value of the earlier side, as it would be where the later side is.
+    pub fn moved(&self, old: &Value) -> Value {
+        self.before.moved(old, &self.after)
+    }
+
+    pub fn shown(&self, value: &Value, location: &Location) -> Value {
         if self.show_secrets {
             location.restored(value)
         } else {

@@ -49,6 +49,15 @@ impl Location {
         }
     }
 
+    /// `value` as it would be on the `other` side.
+    pub fn moved(&self, value: &Value, other: &Self) -> Value {
+        let Some(text) = value.as_str() else {
+            return value.map_children(|child| self.moved(child, other));
+        };
+        let moved = self.restored_text(text).replace(&self.root, &other.root);
+        Value::from(moved).at(value.origin()).secret_if(value.is_secret())
+    }
+
     fn restored_text<'t>(&self, text: &'t str) -> Cow<'t, str> {
         match &self.copy {
             Some(copy) if text.contains(&copy.path) => {

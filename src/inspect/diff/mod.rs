@@ -1,8 +1,10 @@
 //! The resolved values that differ between two projects, or between two hosts.
 
 mod chance;
+mod json;
 mod leaves;
 mod location;
+mod playbook;
 mod table;
 
 use std::path::Path;
@@ -16,10 +18,11 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::store::{Resolved, Resolver, Scope, Snapshot};
 use crate::template::{Effects, Variables};
-use crate::value::{Map, Value, VarPath};
+use crate::value::{Value, VarPath};
 use chance::Chance;
 use leaves::Comparer;
 use location::Location;
+pub use playbook::{Detail, FileChange, Hunk, TaskChange};
 use table::Table;
 
 /// How many hosts a thread compares before it tells its progress.
@@ -62,6 +65,18 @@ pub struct Comparison {
     pub unstable: Vec<VarPath>,
     /// The variables that fail on the later side. The parts that fail are compared as written.
     pub unresolved: Vec<String>,
+    /// With a playbook, the tasks that start or stop running, or that run in another way.
+    pub tasks: Vec<TaskChange>,
+    /// With a playbook, the files whose lines change.
+    pub files: Vec<FileChange>,
+    /// What would fail a run on the earlier side only.
+    pub old_faults: Vec<Error>,
+    /// What would fail a run on the later side only.
+    pub new_faults: Vec<Error>,
+    /// What hides a part of the playbook: a fault of both sides, or an include that only a run can
+    /// follow.
+    pub not_compared: Vec<Error>,
+    is_of_playbook: bool,
 }
 
 /// One state of a project, and the hosts of it to compare.
@@ -106,7 +121,8 @@ impl<'s> Side<'s> {
     }
 }
 
-/// Compares two states of a project. `progress` is called once for each host.
+/// Compares two states of a project, through the whole playbook if they have one. Without one,
+/// `progress` is called once for each host.
 ///
 /// Unless `show_secrets`, secrets come back masked, so that not even the grouping of hosts tells
 /// which secrets are equal.
@@ -118,8 +134,12 @@ pub fn diff(
 ) -> Result<Comparison> {
     let (pairs, hosts) = match_hosts(before, after);
     let comparer = Comparer { before: before.location(), after: after.location(), show_secrets };
-    let table = Job { before, after, comparer }.run(&pairs, progress)?;
-    Ok(Comparison { hosts, ..table.finish() })
+    let (mut table, rest, pairs) = match (before.snapshot.playbook(), after.snapshot.playbook()) {
+        (Some(_), Some(_)) => playbook::compare([before, after], pairs, &comparer)?,
+        _ => (Table::default(), Comparison::default(), pairs),
+    };
+    table.append(Job { before, after, comparer }.run(&pairs, progress)?);
+    Ok(table.finish(Comparison { hosts, ..rest }))
 }
 
 /// Compares two hosts, apart from their names. In each change, `before` is the first host's value.
@@ -136,7 +156,7 @@ pub fn diff_hosts(snapshot: &Snapshot, first: HostId, second: HostId) -> Result<
     let names = [first, second].map(|host| snapshot.inventory().name(host).clone());
     let mut table = Table::default();
     table.add(&comparer, &names, [&resolve(first)?, &resolve(second)?], |_| false);
-    Ok(table.finish())
+    Ok(table.finish(Comparison::default()))
 }
 
 /// A host that both sides have.
@@ -252,44 +272,12 @@ fn with_parts_resolved(scope: &Scope, written: &Value) -> Value {
 impl Comparison {
     /// Whether nothing differs.
     pub fn is_empty(&self) -> bool {
-        self.hosts.is_empty() && self.changes.is_empty()
+        self.len() == 0
     }
 
-    /// The JSON form: one list of rows. A host that comes or goes is a change of its
-    /// `inventory_hostname`.
-    pub fn to_value(&self) -> Value {
-        let hosts = self.hosts.iter().map(HostChange::to_row);
-        hosts.chain(self.changes.iter().map(Change::to_row)).collect()
-    }
-}
-
-impl HostChange {
-    fn to_row(&self) -> Map {
-        let (event, side, name) = match self {
-            Self::Added(name) => ("added", "after", name),
-            Self::Removed(name) => ("removed", "before", name),
-        };
-        let mut row = Map::from_iter([("path", "inventory_hostname")]);
-        row.insert(side, name);
-        row.insert("hosts", vec![Value::from(name)]);
-        row.insert("host", event);
-        row
-    }
-}
-
-impl Change {
-    fn to_row(&self) -> Map {
-        let mut row = Map::from_iter([("path", self.path.to_string())]);
-        if let Some(before) = &self.before {
-            row.insert("before", before);
-        }
-        if let Some(after) = &self.after {
-            row.insert("after", after);
-        }
-        row.insert("hosts", self.hosts.iter().collect::<Value>());
-        if let Some(error) = &self.failure {
-            row.insert("error", error.message());
-        }
-        row
+    /// How many changes there are, of all kinds.
+    pub fn len(&self) -> usize {
+        let faults = self.old_faults.len() + self.new_faults.len();
+        self.hosts.len() + self.changes.len() + self.tasks.len() + self.files.len() + faults
     }
 }

@@ -76,7 +76,8 @@ impl Table {
                 let Some((leaf, row)) = self.rows.get_index_mut(index) else { continue };
                 if differs_by_chance(&leaf.path) {
                     self.unstable.insert(leaf.path.clone());
-                } else {
+                } else if !row.hosts.ends_with(hosts) {
+                    // A host may meet the same change in several plays.
                     row.hosts.extend_from_slice(hosts);
                 }
             }
@@ -109,7 +110,8 @@ impl Table {
         self.unresolved.extend(later.unresolved);
     }
 
-    pub fn finish(self) -> Comparison {
+    /// Puts its rows into `comparison`.
+    pub fn finish(self, comparison: Comparison) -> Comparison {
         let mut changes = Vec::new();
         for (Leaf { path, before, after }, Row { hosts, failure }) in self.rows {
             if !hosts.is_empty() {
@@ -118,10 +120,10 @@ impl Table {
         }
         changes.sort_by_cached_key(|change| change.path.to_string());
         Comparison {
-            hosts: Vec::new(),
             changes,
             unstable: self.unstable.into_iter().collect(),
             unresolved: self.unresolved.into_iter().collect(),
+            ..comparison
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod inheritance;
 mod own_variables;
+mod sketch;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

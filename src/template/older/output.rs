@@ -72,7 +72,7 @@ impl Older<'_, '_> {
                 *secret |= node.holds_secret();
                 self.runtime.check_size(text.len())?;
             }
-            Output::Failed(_) => {}
+            Output::Failed(_) | Output::Sketch(_) => {}
         }
         Ok(())
     }
@@ -113,6 +113,7 @@ impl Older<'_, '_> {
             Output::One(node) => Value::from(self.text(&node)?).secret_if(node.holds_secret()),
             Output::Text { text, secret } => Value::from(text).secret_if(secret),
             Output::Failed(error) => return Err(error),
+            Output::Sketch(sketch) => return self.value_of(sketch.known),
         };
         self.runtime.charge(text.weight() / 256)?;
         self.converted(text)
