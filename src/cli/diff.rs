@@ -13,12 +13,13 @@ mod text;
 use std::process::ExitCode;
 
 use kkvars::inspect::{self, Comparison};
+use kkvars::loader::settings::AnsibleVersion;
 use kkvars::{Error, ErrorKind};
 
 use super::sources::SourceArgs;
 use super::{human, output};
 use page::Page;
-use side::Workspace;
+use side::{Target, Workspace};
 
 const DIFFERS: u8 = 3;
 
@@ -28,14 +29,17 @@ pub struct Args {
     /// The hosts to compare, or with OTHER_HOST the first host [default: all]
     pattern: Option<String>,
     /// The second host
-    #[arg(conflicts_with_all = ["from", "to"])]
+    #[arg(conflicts_with_all = ["from", "to", "to_ansible_version"])]
     other_host: Option<String>,
     /// The earlier side: a folder or a git revision. A...B is what B changed since it left A
-    #[arg(long, value_name = "A", required_unless_present = "other_host")]
+    #[arg(long, value_name = "A", required_unless_present_any = ["other_host", "to_ansible_version"])]
     from: Option<String>,
     /// The later side [default: the working tree]
-    #[arg(long, value_name = "B")]
+    #[arg(long, value_name = "B", requires = "from")]
     to: Option<String>,
+    /// Follow this ansible-core on the later side, to see what an upgrade would change
+    #[arg(long, value_name = "VERSION")]
+    to_ansible_version: Option<AnsibleVersion>,
     /// Exit 3 if anything differs
     #[arg(long)]
     exit_code: bool,
@@ -60,10 +64,9 @@ enum Format {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let pattern = args.pattern.as_deref().unwrap_or("all");
-    let comparison = match (&args.other_host, &args.from) {
-        (Some(other), _) => args.sources.project()?.diff_hosts(pattern, other)?,
-        (None, Some(from)) => compare_projects(&args, from, pattern)?,
-        (None, None) => anyhow::bail!("give --from, or two hosts"),
+    let comparison = match &args.other_host {
+        Some(other) => args.sources.project()?.diff_hosts(pattern, other)?,
+        None => compare_projects(&args, pattern)?,
     };
     warn_of_gaps(&comparison, args.full);
 
@@ -91,11 +94,18 @@ fn warn_of_gaps(comparison: &Comparison, full: bool) {
     }
 }
 
-fn compare_projects(args: &Args, from: &str, pattern: &str) -> anyhow::Result<Comparison> {
+fn compare_projects(args: &Args, pattern: &str) -> anyhow::Result<Comparison> {
     let workspace = Workspace::current()?;
-    let [earlier, later] = workspace.targets(from, args.to.as_deref())?;
-    let open = |target| workspace.open(target, &args.sources);
-    let (before, after) = rayon::join(|| open(&earlier), || open(&later));
+    let [earlier, later] = match &args.from {
+        Some(from) => workspace.targets(from, args.to.as_deref())?,
+        None => [Target::WorkingTree, Target::WorkingTree],
+    };
+    let mut later_sources = args.sources.clone();
+    later_sources.ansible_version = args.to_ansible_version.or(args.sources.ansible_version);
+    let (before, after) = rayon::join(
+        || workspace.open(&earlier, &args.sources),
+        || workspace.open(&later, &later_sources),
+    );
     let (before, after) = (before?, after?);
 
     let [old_hosts, new_hosts] =

@@ -93,12 +93,19 @@ impl Runtime<'_> {
     }
 
     pub(super) fn call_expr(&self, callee: &Expr, given: Given) -> Result<Value> {
+        match self.older() {
+            Some(older) => older.call(callee, given.as_args()),
+            None => deferred(self.invoke_expr(callee, given.as_args())),
+        }
+    }
+
+    pub(super) fn invoke_expr(&self, callee: &Expr, args: Args) -> Result<Value> {
         let result = match callee {
             Expr::Attribute(receiver, name) => {
                 let name = name.as_str().unwrap_or_default();
-                self.call_method(self.lazy(receiver)?, name, given.as_args())
+                self.call_method(self.lazy(receiver)?, name, args)
             }
-            _ => self.call(&self.value(callee)?, given.as_args()),
+            _ => self.call(&self.value(callee)?, args),
         };
         // A call that a failed argument kept from running may have been meant to change something.
         if let Ok(Kind::Failed(error)) = result.as_ref().map(Value::kind)
@@ -106,10 +113,7 @@ impl Runtime<'_> {
         {
             return Err(error.clone());
         }
-        match self.older() {
-            Some(older) => older.call(given.as_args(), result),
-            None => deferred(result),
-        }
+        result
     }
 
     fn call(&self, callee: &Value, args: Args) -> Result<Value> {

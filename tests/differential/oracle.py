@@ -34,8 +34,10 @@ def trusted(text: str) -> str:
 
 def as_a_task_gets_it(value: object) -> object:
     """What 2.19 does at the end of each template, and older versions on the way to a module."""
+    if isinstance(value, str):
+        return "".join(value)
     if isinstance(value, Mapping):
-        return {key: as_a_task_gets_it(item) for key, item in value.items() if item != OMIT}
+        return {as_a_task_gets_it(key): as_a_task_gets_it(item) for key, item in value.items() if item != OMIT}
     if isinstance(value, (list, tuple)):
         return [as_a_task_gets_it(item) for item in value]
     return value
@@ -72,7 +74,7 @@ def answer(loader: DataLoader, variables: dict[str, Any], template: str) -> dict
     except (Exception, OutOfTime) as error:  # noqa: BLE001 - any failure is an answer
         if was_caused_by(OutOfTime, error):
             return {"exhausted": "time"}
-        return {"exhausted": "memory"} if was_caused_by(MemoryError, error) else {"error": ascii(str(error))[:300]}
+        return {"exhausted": "memory"} if was_caused_by(MemoryError, error) else {"error": ascii(str(error))[:2000]}
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
     return {"value": text} if len(text) < LONGEST_ANSWER else {"exhausted": "length"}

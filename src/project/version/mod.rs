@@ -124,6 +124,11 @@ impl Loader {
         self.version.version.has_older_templates()
     }
 
+    /// Whether the project follows ansible-core 2.`minor`, or a later one.
+    pub(crate) fn follows_at_least(&self, minor: u32) -> bool {
+        self.version.version.minor >= minor
+    }
+
     /// The version that was asked for, else the installed one if the pins allow it, else the
     /// nearest to the default that they allow.
     pub(super) fn choose_version(

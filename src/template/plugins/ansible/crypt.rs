@@ -49,6 +49,24 @@ impl Scheme {
         }
     }
 
+    /// From ansible-core 2.21 on, libxcrypt takes the salt for random bytes, and makes its own of them.
+    fn encoded_salt(self, bytes: &[u8]) -> Result<String> {
+        let least = if self == Self::Bcrypt { 16 } else { 3 };
+        if bytes.len() < least {
+            return Err(Error::template(format!("the salt has at least {least} characters")));
+        }
+        if self == Self::Bcrypt {
+            return Ok(GeneralPurpose::new(&base64::alphabet::BCRYPT, NO_PAD).encode(&bytes[..16]));
+        }
+        let mut salt = String::new();
+        // It never uses the last byte.
+        for group in bytes[..bytes.len() - 1].chunks_exact(3).take(self.longest_salt() / 4) {
+            let bits = u32::from_le_bytes([group[0], group[1], group[2], 0]) as usize;
+            salt.extend([0, 6, 12, 18].map(|shift| char::from(ALPHABET[bits >> shift & 63])));
+        }
+        Ok(salt)
+    }
+
     /// Hashes a password. `ident` is bcrypt's version, such as `2y`.
     pub fn hash(
         self,
@@ -69,6 +87,11 @@ impl Scheme {
                 "the salt has at most {most} letters, digits, dots and slashes"
             )));
         }
+        let salt = &if runtime.loader().follows_at_least(21) {
+            self.encoded_salt(salt.as_bytes())?
+        } else {
+            salt.to_owned()
+        };
         match self {
             Self::Md5 if rounds.is_some() => Err(Error::template("md5 takes no rounds")),
             Self::Md5 => {

@@ -20,8 +20,9 @@ fn to_datetime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 
 fn strftime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [second, utc] = args.bind(["second", "utc"])?;
-    let moment = match given(second) {
-        Some(second) => moment_at(to_float(second)?.floor())?,
+    let seconds = given(second).map(to_float).transpose()?;
+    let moment = match seconds {
+        Some(seconds) => moment_at(seconds.floor())?,
         None => {
             runtime.mark_random();
             Utc::now()
@@ -29,6 +30,14 @@ fn strftime(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     };
     let offset = if is_on(utc) { Utc.fix() } else { local_offset(moment) };
     let local = moment.with_timezone(&offset);
+    // From ansible-core 2.21 on it formats a datetime, which has no zone unless it is in UTC.
+    if runtime.loader().follows_at_least(21) {
+        let fraction = seconds.map_or(0.0, |seconds| seconds - seconds.floor());
+        let local = local + TimeDelta::microseconds((fraction * 1e6).round_ties_even() as i64);
+        let offset = if is_on(utc) { Some(offset) } else { None };
+        let timestamp = Timestamp { date: local.date_naive(), time: Some(local.time()), offset };
+        return python::strftime(&timestamp, string(value)?).map(Value::from);
+    }
     // The filter is C's strftime, which differs from a datetime's in two directives.
     let mut parts = Vec::new();
     for part in string(value)?.split("%%") {

@@ -151,6 +151,9 @@ fn regex_escape(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     match text_or(syntax, "python")? {
         "python" => Ok(markup::like(value, pyregex::escape(&decoded(runtime, value)?))),
         "posix_basic" => Ok(pyregex::escape_any(&decoded(runtime, value)?, r"[].^$*\").into()),
+        "posix_extended" if runtime.loader().follows_at_least(22) => {
+            Ok(pyregex::escape_any(&decoded(runtime, value)?, r"[].^$*\+?(){}|").into())
+        }
         _ => Err(Error::template("re_type must be python or posix_basic")),
     }
 }

@@ -95,13 +95,17 @@ fn dictsort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 }
 
 fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
-    // In ansible-core 2.19 a missing attribute is undefined before the default gets its turn.
-    let [attribute, _default, case_sensitive] =
+    let [attribute, default, case_sensitive] =
         args.bind(["attribute", "default", "case_sensitive"])?;
     let attribute = Attribute::new(Some(attribute.ok_or_else(|| Args::missing("attribute"))?));
     let case_sensitive = switch(runtime, case_sensitive, false)?;
+    // From ansible-core 2.19 on, a missing attribute is undefined before the default gets its turn.
+    let default = runtime.older().and(crate::python::given(default));
+    let name_of = |item: &Value| attribute.find(runtime, item, default)?.defined().cloned();
     let items = defined_items(runtime, value)?;
-    let entries = sorted(&items, false, |item| key(runtime, &attribute, item, case_sensitive))?;
+    let itself = Attribute::new(None);
+    let entries =
+        sorted(&items, false, |item| key(runtime, &itself, &name_of(item)?, case_sensitive))?;
     let (mut groups, mut entries) = (Vec::new(), entries.into_iter().peekable());
     while let Some((key, first)) = entries.next() {
         let mut members = vec![first.clone()];
@@ -111,10 +115,7 @@ fn groupby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
             members.push(Value::clone(item));
             entries.next();
         }
-        groups.push(
-            Value::tuple([attribute.of(runtime, first)?.into_owned(), members.into()])
-                .into_subclass(),
-        );
+        groups.push(Value::tuple([name_of(first)?, members.into()]).into_subclass());
     }
     Ok(groups.into())
 }

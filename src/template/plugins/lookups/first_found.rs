@@ -17,6 +17,10 @@ pub(super) fn first_found(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         Some((first, rest)) if let Some(subfolder) = first.get(SUBFOLDER_KEY) => {
             (string(subfolder)?, rest)
         }
+        // Only ansible-core 2.19 and 2.20 don't look under `files`.
+        _ if runtime.older().is_some() || runtime.loader().follows_at_least(21) => {
+            ("files", args.positional)
+        }
         _ => ("", args.positional),
     };
     let mut search = Search { options: Options::of(args), candidates: Vec::new() };
