@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
+from unittest import mock
 
 from ansible import constants
 from ansible.inventory.group import Group
@@ -31,24 +32,25 @@ def vars_plugins(request: dict[str, Any]) -> dict[str, list[dict[str, str]]]:
             plugin_loaders.vars_loader.get(name, class_only=True)
     picked: list[dict[str, str]] = []
 
-    def note(loader: object, plugin: Any, *_: object) -> dict[str, object]:
+    def note(plugin: Any, *_: object, **__: object) -> dict[str, object]:
         vars_plugins_by_file[plugin._original_path] = plugin
         module = type(plugin).__module__.split(".")
         name = ".".join([*module[1:3], module[-1]]) if module[0] == "ansible_collections" else plugin._load_name
         picked.append({"name": name, "file": plugin._original_path})
         return {}
 
-    stages = {}
+    loader = plugin_loaders.vars_loader
+    candidates = [*loader.all(), *(loader.get(name) for name in constants.VARIABLE_PLUGINS_ENABLED if name)]
     # Ansible looks in the folders only while it has no plugin of this kind at all.
-    plugin_loaders.vars_loader._clear_caches()
-    run, vars_runner.get_plugin_vars = vars_runner.get_plugin_vars, note
-    try:
+    loader._clear_caches()
+    stages = {}
+    with ExitStack() as patches:
+        for candidate in candidates:
+            patches.enter_context(mock.patch.object(type(candidate), "get_vars", note, create=True))
         for stage in ("inventory", "task"):
             vars_runner.get_vars_from_path(None, "", [], stage)
             stages[stage] = picked.copy()
             picked.clear()
-    finally:
-        vars_runner.get_plugin_vars = run
     return stages
 
 
@@ -69,7 +71,7 @@ def plugin_vars(request: dict[str, Any]) -> object:
     loader = controller.data_loader()
     loader.set_basedir(request["folder"])
     entities = [entity(described) for described in request["entities"]]
-    return vars_runner.get_plugin_vars(loader, plugin, request["folder"], entities)
+    return plugin.get_vars(loader, request["folder"], entities)
 
 
 class Escape(BaseException):
