@@ -73,14 +73,17 @@ impl Python {
 /// Shell text that gives a module the limit of open files that the settings ask for, or the
 /// highest that it may have.
 pub(super) fn limit_open_files(vars: &ConnectionVars<'_>) -> Result<String> {
+    const VARIABLE: &str = "ansible_python_module_rlimit_nofile";
     const LIMIT: PluginOption = PluginOption {
-        vars: &["ansible_python_module_rlimit_nofile"],
+        vars: &[VARIABLE],
         connector: None,
         env: &["ANSIBLE_PYTHON_MODULE_RLIMIT_NOFILE"],
         ini: &["defaults.python_module_rlimit_nofile"],
     };
     Ok(match number::<u64>("limit of open files", vars.option(&LIMIT, None)?)? {
         None | Some(0) => String::new(),
+        // Here `omit` turns the setting off.
+        Some(_) if vars.is_omitted(VARIABLE)? => String::new(),
         Some(limit) => format!("ulimit -Sn {limit} 2>/dev/null || ulimit -Sn \"$(ulimit -Hn)\"\n"),
     })
 }

@@ -54,6 +54,9 @@ pub(crate) trait TaskVars {
     /// A rendered variable of the host that the task runs on, which differs under `delegate_to`.
     fn target_variable(&self, name: &str) -> Result<Option<Value>>;
 
+    /// Whether that host has the variable, even as `omit`.
+    fn target_defines(&self, name: &str) -> bool;
+
     /// What `module_defaults` gives a module that the task's own hands over to, rendered.
     fn module_defaults(&self, module: &str) -> Result<Map>;
 

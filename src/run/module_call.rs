@@ -200,6 +200,10 @@ impl TaskVars for ModuleVars<'_, '_> {
         Ok(value)
     }
 
+    fn target_defines(&self, name: &str) -> bool {
+        self.target.names().iter().any(|defined| defined == name)
+    }
+
     fn module_defaults(&self, module: &str) -> Result<Map> {
         let Some((play, task)) = self.task else { return Ok(Map::new()) };
         let defaults = arguments::defaults(self.own, play, task, module)?;

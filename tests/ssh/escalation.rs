@@ -101,7 +101,7 @@ fn no_other_question_is_given_the_become_password() {
             scope.spawn(move || {
                 let (told, outcome) = answer_to(method, &format!("{question} "), "");
                 assert_eq!(told, "", "{method}: {question}");
-                assert_ends(&outcome, 2, &["Timed out waiting", question]);
+                assert_ends(&outcome, 4, &["Timed out waiting", question]);
             });
         }
     });

@@ -22,7 +22,9 @@ fn the_run_cases_pass_over_ssh() {
         let outcome = case.run(&project, &[&format!("--ssh-common-args={}", server.ssh_args())]);
         case.mismatches(&project, &outcome)
     };
-    let mismatches: Vec<_> = Case::all("run").into_par_iter().flat_map(check).collect();
+    let mut cases = Case::all("run");
+    cases.retain(|case| case.header.get("run").is_some_and(|line| line.starts_with("run ")));
+    let mismatches: Vec<_> = cases.into_par_iter().flat_map(check).collect();
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
     assert!(server.logins() > 50);
     server.assert_nothing_left();

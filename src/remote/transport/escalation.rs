@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::deadline::{Deadline, Fault};
+use super::deadline::{Deadline, Fault, unreachable};
 use super::process::Process;
 use super::session::{greeting, random_word};
 use super::vars::{ConnectionVars, PluginOption, words};
@@ -186,8 +186,10 @@ impl Become {
                     None => said.trim().to_owned(),
                 };
                 if matches!(fault, Fault::TimedOut) {
-                    format!("Timed out waiting for {name} to become {user}: {shown}")
-                } else if said.contains("password is required") {
+                    let message = format!("Timed out waiting for {name} to become {user}: {shown}");
+                    return Err(unreachable(message));
+                }
+                if said.contains("password is required") {
                     format!("Missing {name} password")
                 } else if said.contains("Authentication failure") {
                     format!("Incorrect {name} password")

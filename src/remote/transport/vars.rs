@@ -118,6 +118,11 @@ impl<'a> ConnectionVars<'a> {
         Ok(items.filter(|item| !item.is_empty()).map(str::to_owned).collect())
     }
 
+    /// Whether the variable is `omit`, which [`value`](Self::value) passes over.
+    pub fn is_omitted(&self, name: &str) -> Result<bool> {
+        Ok(self.vars.target_variable(name)?.is_none() && self.vars.target_defines(name))
+    }
+
     /// A boolean option. As in Ansible, a word that is neither true nor false is false.
     pub fn flag(&self, option: &PluginOption<'_>, default: bool) -> Result<bool> {
         Ok(match self.option(option, None)? {

@@ -101,6 +101,10 @@ impl TaskVars for Rerouted<'_, '_> {
         self.vars.variable(name)
     }
 
+    fn target_defines(&self, name: &str) -> bool {
+        self.vars.target_defines(name)
+    }
+
     fn module_defaults(&self, module: &str) -> Result<Map> {
         self.vars.module_defaults(module)
     }
