@@ -152,6 +152,13 @@ impl Older<'_, '_> {
                 let found = raised(runtime.invoke_expr(callee, Args::positional(&asked)), args)?;
                 Ok(if found == marker { fallback.clone() } else { found })
             }
+            Expr::Attribute(_, name)
+                if matches!(name.as_str(), Some("keys" | "values" | "items")) =>
+            {
+                let view = raised(runtime.invoke_expr(callee, args), args)?;
+                let is_list = view.as_list().is_some();
+                Ok(view.verbatim_if(is_list))
+            }
             _ => raised(runtime.invoke_expr(callee, args), args),
         }
     }

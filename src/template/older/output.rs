@@ -2,6 +2,7 @@
 
 use arcstr::ArcStr;
 
+use super::calls::{is_view, view_as_text};
 use super::{Conversion, Older, not_followed};
 use crate::error::Result;
 use crate::format::{Rendered, parse_rendered_literal};
@@ -83,6 +84,11 @@ impl Older<'_, '_> {
         if node.is_null() && self.conversion != Conversion::Native {
             return Ok(Value::from("").secret_if(node.is_secret()));
         }
+        if node.children().any(holds_view) {
+            return Err(view_as_text());
+        }
+        // A view that stands alone is written as a list.
+        let node = &node.clone().verbatim_if(node.is_verbatim() && !is_view(node));
         if !node.holds_internal() {
             return node.wholly_defined().cloned();
         }
@@ -158,6 +164,10 @@ impl Older<'_, '_> {
         };
         self.runtime.limits().admit(literal.secret_if(value.is_secret()))
     }
+}
+
+fn holds_view(value: &Value) -> bool {
+    is_view(value) || value.children().any(holds_view)
 }
 
 fn is_number_or_null(value: &Value) -> bool {
