@@ -141,7 +141,7 @@ class Methods:
 
     def _make_tmp_path(self, remote_user: object = None) -> str:
         made = must_run(self._connection, 'mktemp -d "${TMPDIR:-/tmp}/ansible-tmp-XXXXXXXXXX"')
-        folder = to_text(made).rstrip("\n") + "/"
+        folder: str = to_text(made).rstrip("\n") + "/"
         vars(self._connection).setdefault("temporary_folders", []).append(folder)
         self._connection._shell.tmpdir = folder
         return folder

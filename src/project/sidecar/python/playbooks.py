@@ -82,7 +82,7 @@ def play_from(description: Description) -> Play:
 
 
 def task_from(description: Description, parent: Play) -> Any:
-    made = TASK_KINDS[description["kind"]](block=block.Block(play=parent))
+    made: Any = TASK_KINDS[description["kind"]](block=block.Block(play=parent))
     made.describe(description)
     made._loader, made._variable_manager = parent._loader, parent._variable_manager
     setattr(made, "_resolved_action" if hasattr(made, "_resolved_action") else "resolved_action", description["module"])
