@@ -124,8 +124,9 @@ fn both_sides_of_a_diff_see_the_cache() {
         assert!(project.command("git").args(line.split(' ')).status().unwrap().success());
     }
     project.write("cache/s1_n1", r#"{"rack": 7}"#);
-    let output = project.kkvars("diff HEAD").success();
-    assert!(!output.contains("place"), "{output}");
+    project.write("group_vars/all.yml", "place: '{{ rack | default(0) }}'\nsize: 2\n");
+    let output = project.kkvars("diff all --from HEAD").stdout;
+    assert!(output.contains("size") && !output.contains("place"), "{output}");
 }
 
 #[test_with::executable(target/tools/bin/ansible-playbook)]

@@ -32,7 +32,7 @@ const HARMLESS: &[&str] = &[
 /// The settings that are read where they are used, as a plugin's options are, and so have no row.
 const READ_IN_PLACE: &str = "MODULE_IGNORE_EXTS MODULE_STRICT_UTF8_RESPONSE TARGET_LOG_INFO
     PYTHON_MODULE_RLIMIT_NOFILE DEFAULT_NO_TARGET_SYSLOG DEFAULT_SYSLOG_FACILITY
-    DEFAULT_SELINUX_SPECIAL_FS";
+    DEFAULT_SELINUX_SPECIAL_FS RUN_VARS_PLUGINS";
 
 fn is_harmless(name: &str) -> bool {
     let mut patterns = HARMLESS.iter().flat_map(|group| group.split_whitespace());

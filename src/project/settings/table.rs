@@ -142,6 +142,4 @@ pub(super) fn others(read: &mut Reader) {
     read.flag(row("ANSIBLE_PIPELINING", "ANSIBLE_PIPELINING", &["pipelining", "connection.pipelining"]).or("false"));
     read.flag(row("DEFAULT_UNDEFINED_VAR_BEHAVIOR", "ANSIBLE_ERROR_ON_UNDEFINED_VARS", &["error_on_undefined_vars"]).or("true"));
     read.flag(row("INVENTORY_ANY_UNPARSED_IS_FAILED", "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED", &["inventory.any_unparsed_is_failed"]).or("false"));
-
-    // These can change a value or a run in Ansible, and are not applied.
 }
