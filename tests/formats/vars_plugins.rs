@@ -76,7 +76,7 @@ fn a_plugin_that_cannot_run_is_never_skipped() {
     project.kkvars("get web1").fails_with(&["'no.such.plugin', which is not installed"]);
 }
 
-#[test_with::executable(target/tools/bin/ansible-playbook, target/tools/bin/sops, target/tools/bin/age-keygen)]
+#[test_with::executable(target/tools/bin/ansible-playbook, target/tools/bin/sops)]
 #[test]
 fn the_values_of_sops_are_secrets() {
     let project = Project::new(&[

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import runpy
-from collections.abc import Iterator, MappingView
+from collections.abc import Iterator, KeysView, ValuesView
 from functools import cache
 from typing import Any
 
@@ -89,7 +89,7 @@ def look_up(name: str, folder: str, terms: list[Any], options: dict[str, Any]) -
     engine = templar(variables, folder)
     lookup = plugin_loaders.lookup_loader.get(name, loader=engine._loader, templar=engine)
     results = lookup.run(terms, variables=variables, **options)
-    if isinstance(results, (Iterator, MappingView)):
+    if isinstance(results, (Iterator, KeysView, ValuesView)):
         return list(results)
     if not isinstance(results, list):
         raise values.Unfit(f"it gave a value of type {type(results).__name__}, and a lookup must give a list")
