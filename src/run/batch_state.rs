@@ -7,8 +7,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::batch::Ending;
-use super::handlers::Handlers;
 use super::play::PlayRun;
+use crate::flow::HandlerList;
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
 use crate::playbook::Role;
@@ -19,7 +19,7 @@ pub(super) struct BatchState<'a> {
     pub roles: Vec<Arc<Role>>,
     /// The folders that may hold modules.
     pub folders: Arc<Vec<PathBuf>>,
-    pub handlers: Handlers,
+    pub handlers: HandlerList,
     /// Set when the batch ends before its last task.
     pub ending: Option<Ending>,
     hosts: HashMap<HostId, HostState>,
@@ -75,7 +75,7 @@ impl<'a> BatchState<'a> {
             variables,
             roles: play_run.body.roles.clone(),
             folders: Arc::new(play_run.folders.clone()),
-            handlers: Handlers::default(),
+            handlers: HandlerList::default(),
             ending: None,
             hosts: HashMap::new(),
             role_runs: Vec::new(),

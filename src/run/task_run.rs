@@ -11,12 +11,12 @@ use super::masking::{Masker, passwords_in};
 use super::secrets::wholly_secret;
 use super::{Status, Title};
 use crate::error::{Error, PluginKind, Result};
-use crate::flow::TaskScopes;
+use crate::flow::{TaskScopes, full_name};
 use crate::inventory::HostId;
-use crate::playbook::{IncludeKind, Keyword, Task};
+use crate::playbook::{Keyword, Task};
 use crate::store::{Resolver, Scope};
 use crate::template::{Form, Part, Template};
-use crate::value::{Map, Value, python};
+use crate::value::{Map, Value};
 
 pub(super) struct TaskRun<'a, 'b> {
     pub batch: &'a Batch<'b>,
@@ -174,24 +174,6 @@ impl<'a, 'b> TaskRun<'a, 'b> {
 /// A task's full name as it may be shown.
 pub(super) fn shown_name(task: &Task, name: &Value, masker: &Masker) -> String {
     full_name(task, name, |part| masker.name(part))
-}
-
-/// A task's `name`, or else its module, after its role's name. `as_text` spells each part.
-pub(super) fn full_name(task: &Task, name: &Value, as_text: impl Fn(&Value) -> String) -> String {
-    let role_include = task.include().filter(|include| include.kind == IncludeKind::Role);
-    let own_name = if python::truthy(name) {
-        as_text(name).trim().to_owned()
-    } else if let Some(include) = role_include {
-        return format!("{} : {}", as_text(&task.call.module), as_text(&include.target));
-    } else {
-        as_text(&task.call.module)
-    };
-    match task.frame.role() {
-        Some(role) if task.call.name() != "include_role" => {
-            format!("{} : {own_name}", as_text(&role.full_name_value()))
-        }
-        _ => own_name,
-    }
 }
 
 /// A name with a placeholder for each expression that fails. One with a statement or a lookup,

@@ -10,6 +10,7 @@ mod includes;
 mod output;
 mod secrets;
 mod settings;
+mod walk;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

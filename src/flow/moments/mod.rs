@@ -12,6 +12,7 @@ use self::task_name::TaskName;
 use super::{Certainty, Item, PlayEnd, Step, Visitor, WalkOptions, walk};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
+use crate::layer::Rank;
 use crate::playbook::{Play, Playbook, Role, Task};
 use crate::project::Loader;
 use crate::store::{Context, Scope, Snapshot};
@@ -229,9 +230,13 @@ impl Visitor for Finder<'_> {
     fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
         if self.is_in_play(end.play_number) && self.task_name.is_none() {
             let host = end.snapshot.inventory().name(end.host);
+            let mut context = end.context().map_err(|error| error.for_host(host))?;
+            if let (Some(why), None) = (end.certainty.doubt(), self.question.play) {
+                make_unknown(&mut context, why);
+            }
             self.found.entry(end.host).or_default().play_ends.push(Moment {
                 snapshot: end.snapshot.clone(),
-                context: end.context().map_err(|error| error.for_host(host))?,
+                context,
                 label: label(end.play, end.play_number),
                 roles: end.roles.to_vec(),
                 is_skipped: false,
@@ -243,6 +248,15 @@ impl Visitor for Finder<'_> {
 
     fn is_done(&self) -> bool {
         self.is_done
+    }
+}
+
+/// Makes the variables of a play unknown, for a host that may not be in it.
+fn make_unknown(context: &mut Context, why: &Error) {
+    for layer in context.layers.iter_mut().filter(|layer| layer.rank != Rank::Magic) {
+        for value in Arc::make_mut(&mut layer.vars).values_mut() {
+            *value = Value::failed(why.clone()).at(value.origin());
+        }
     }
 }
 

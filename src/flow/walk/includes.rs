@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::Certainty;
 use super::batch::{Batch, Reached};
 use super::step::{Item, Step};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::limits::Limit;
 use crate::playbook::{IncludeKind, Included, Task};
 use crate::store::play::{PlayVariables, possible};
@@ -36,13 +36,9 @@ impl Batch<'_, '_> {
     pub fn count_task(&mut self, task: &Task) -> Result<()> {
         self.task_count += 1;
         let limits = self.walker.snapshot.loader().limits();
-        let refusal = |error: Error, what: &str| error.context(what).at(task.origin);
-        limits
-            .check(Limit::TemplateDepth, task.frame.files.len())
-            .map_err(|error| refusal(error, "these includes seem to nest without end"))?;
-        limits
-            .check(Limit::Work, self.task_count * WORK_OF_A_TASK)
-            .map_err(|error| refusal(error, "this play's includes and loops seem to have no end"))
+        limits.check(Limit::Work, self.task_count * WORK_OF_A_TASK).map_err(|error| {
+            error.context("this play's includes and loops seem to have no end").at(task.origin)
+        })
     }
 
     pub fn request_includes(&mut self, step: &Step, requests: &mut Requests) -> Result<()> {
@@ -97,6 +93,9 @@ impl Batch<'_, '_> {
             self.count_task(task)?;
             let included = match self.read(task, &request) {
                 Ok(included) => included,
+                Err(error) if error.cause() == Some(&Cause::PastLimit(Limit::Nesting)) => {
+                    return Err(error.context("these includes seem to nest without end"));
+                }
                 Err(_) if request.is_guess => continue,
                 Err(error) => {
                     self.walker.visitor.fault(error)?;
