@@ -334,6 +334,10 @@ pub(crate) fn near_names<S: AsRef<str>>(
         if name == wrong || name.len().abs_diff(wrong.len()) > allowed {
             continue;
         }
+        // The distance is slow to work out, and a project has thousands of long names.
+        if wrong.is_ascii() && name.is_ascii() && unshared_letters(wrong, name) > 2 * allowed {
+            continue;
+        }
         let distance = strsim::osa_distance(&lower, &name.to_lowercase());
         if distance <= allowed {
             near.push((distance, name.to_owned()));
@@ -342,6 +346,17 @@ pub(crate) fn near_names<S: AsRef<str>>(
     near.sort();
     near.dedup();
     near.into_iter().take(3).map(|(_, name)| name).collect()
+}
+
+/// How many letters one ASCII text has and the other lacks. An edit changes that by two at most.
+fn unshared_letters(first: &str, second: &str) -> usize {
+    let mut balance = [0_isize; 128];
+    for (text, step) in [(first, 1), (second, -1)] {
+        for letter in text.bytes() {
+            balance[usize::from(letter.to_ascii_lowercase())] += step;
+        }
+    }
+    balance.iter().map(|count| count.unsigned_abs()).sum()
 }
 
 impl fmt::Display for Error {

@@ -5,7 +5,7 @@ use crate::{ALL, HOSTS, KUBEKEY, UNLOCK, WEB, write_encrypted};
 
 /// Each finding as `code file:line variable hosts`, without the file's folders.
 #[track_caller]
-fn findings(project: &Project, flags: &str) -> Vec<String> {
+pub fn all_findings(project: &Project, flags: &str) -> Vec<String> {
     let outcome = project.kkvars(&format!("check -o json {flags}"));
     let rows: Vec<Value> =
         serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:?}"));
@@ -27,7 +27,15 @@ fn findings(project: &Project, flags: &str) -> Vec<String> {
     rows.iter().map(describe).collect()
 }
 
-const NONE: [&str; 0] = [];
+/// Without `unused`, which these small projects are full of.
+#[track_caller]
+fn findings(project: &Project, flags: &str) -> Vec<String> {
+    let mut found = all_findings(project, flags);
+    found.retain(|finding| !finding.starts_with("unused"));
+    found
+}
+
+pub const NONE: [&str; 0] = [];
 
 #[test]
 fn one_finding_lists_every_host_that_it_affects() {
@@ -382,5 +390,5 @@ fn what_is_not_checked_is_said_once() {
     let outcome =
         Project::new(&[HOSTS, (ALL, all), ("site.yml", site)]).kkvars("check --playbook site.yml");
     assert_eq!(outcome.stderr.matches("not checked").count(), 1, "{outcome:?}");
-    assert!(outcome.success().contains("--play N checks another of the 2"));
+    assert!(outcome.success().contains(", 1 place not checked."));
 }

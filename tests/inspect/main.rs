@@ -4,12 +4,14 @@
 mod common;
 
 mod check;
+mod check_playbook;
 mod diff;
 mod explain;
 mod graph;
 mod library;
 mod manual;
 mod output;
+mod refs;
 mod sarif;
 mod sides;
 
