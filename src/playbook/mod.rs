@@ -15,7 +15,6 @@ mod syntax;
 mod task;
 mod task_reader;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -103,22 +102,6 @@ impl Playbook {
     /// Every `import_playbook`, at any depth.
     pub(crate) fn imports(&self) -> &[Import] {
         &self.imports
-    }
-
-    /// Calls `visit` with every task and handler, imports and includes among them. An include whose
-    /// target is written out is followed; `visit` can follow the others with [`Play::include`].
-    pub(crate) fn walk(
-        &self,
-        loader: &Loader,
-        mut visit: impl FnMut(&Play, &Task) -> Result<()>,
-    ) -> Result<()> {
-        for play in &self.plays {
-            let mut followed = HashSet::new();
-            for nodes in play.body(loader)?.sections() {
-                play.walk(nodes, loader, &mut followed, &mut |task| visit(play, task))?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -1,6 +1,5 @@
 //! One play.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -9,14 +8,14 @@ use arcstr::ArcStr;
 use super::frame::Frame;
 use super::include::Included;
 use super::keywords::{self, Keyword, Shape};
-use super::node::{Node, tasks_in};
+use super::node::Node;
 use super::role::Role;
 use super::role_reader::{RoleReader, RoleRequest};
 use super::syntax::{as_list, as_map, folder_of, variables};
 use super::task::Task;
 use super::task_reader::TaskReader;
 use super::{Importer, find};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::project::Loader;
 use crate::template;
@@ -200,39 +199,6 @@ impl Play {
         let mut reader = TaskReader::new(self, loader);
         let included = reader.include(task, include, args, loop_vars)?;
         Ok(Included { handlers: reader.handlers, roles: reader.roles, ..included })
-    }
-
-    /// Calls `visit` with each task of `nodes`, and follows each include that needs no rendering
-    /// once. `followed` holds the places of those includes.
-    pub fn walk(
-        &self,
-        nodes: &[Node],
-        loader: &Loader,
-        followed: &mut HashSet<(Origin, Value)>,
-        visit: &mut dyn FnMut(&Task) -> Result<()>,
-    ) -> Result<()> {
-        for task in tasks_in(nodes) {
-            visit(task)?;
-            let Some(include) = task.include().filter(|include| !include.is_static) else {
-                continue;
-            };
-            let mut args = task.call.args.iter();
-            let needs_rendering =
-                args.any(|(name, value)| value.is_pending() && name.as_str() != Some("apply"));
-            if needs_rendering || !followed.insert((task.origin, include.target.clone())) {
-                continue;
-            }
-            let included = match self.include(task, &task.call.args, None, loader) {
-                Ok(included) => included,
-                // A run may never reach a target that doesn't exist.
-                Err(error) if error.kind() == ErrorKind::Io => continue,
-                Err(error) => return Err(error),
-            };
-            for nodes in included.sections() {
-                self.walk(nodes, loader, followed, visit)?;
-            }
-        }
-        Ok(())
     }
 
     /// The task that gathers facts before the play's own.

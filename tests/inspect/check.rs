@@ -75,7 +75,7 @@ fn a_missing_fact_does_not_excuse_another_templates_mistake() {
 
 #[test]
 fn what_a_templated_include_may_set_is_no_error() {
-    let tasks = "- include_tasks: 'setup-{{ ansible_os_family }}.yml'\n- include_role: {name: '{{ extra }}'}\n";
+    let tasks = "- include_tasks: 'setup-{{ ansible_os_family }}.yml'\n- include_role: {name: 'o{{ ansible_machine }}'}\n";
     let project = Project::new(&[
         HOSTS,
         (ALL, "a: '{{ user }}'\nb: '{{ deep }}'\nc: '{{ of_role }}'\nd: '{{ nothing }}'\n"),
@@ -372,7 +372,7 @@ fn findings_can_be_silenced_by_code_and_by_place() {
 #[test]
 fn a_plugin_that_ansible_lacks_too_is_an_error() {
     let all = "a: '{{ 1 | defualt(2) }}'\nb: '{{ 1 is evn }}'\nc: \"{{ lookup('fiel', 'x') }}\"\n\
-        d: '{{ 1 | acme.tools.own }}'\ne: \"{{ lookup('dig', 'x') }}\"\nf: '{{ 1 | random_mac }}'\n";
+        d: '{{ 1 | acme.tools.own }}'\ne: \"{{ lookup('dig', 'x') }}\"\nf: \"{{ 'aa' | random_mac }}\"\n";
     assert_eq!(
         findings(&Project::new(&[HOSTS, (ALL, all)]), "db"),
         [

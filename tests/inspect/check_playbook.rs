@@ -47,7 +47,11 @@ fn a_variable_that_is_read_before_it_is_set_is_an_error() {
 fn a_branch_that_is_off_is_checked_for_syntax_and_slips() {
     let tasks = "- {template: {src: a.j2, dest: '{{ app_prot }}/{{ licence_key }}'}, when: false}";
     assert_eq!(
-        findings(&[(TASKS, tasks), (DEFAULTS, "app_port: 1"), ("roles/app/templates/a.j2", "\n{{ 1 + }}")]),
+        findings(&[
+            (TASKS, tasks),
+            (DEFAULTS, "app_port: 1"),
+            ("roles/app/templates/a.j2", "\n{{ 1 + }}")
+        ]),
         ["template-error a.j2:2 -", "misspelt main.yml:1 app_prot"]
     );
 }
@@ -85,14 +89,18 @@ fn only_what_nothing_can_read_is_unused() {
     let other = ("other.yml", "- {hosts: all, tasks: [debug: {var: of_other_playbook}]}");
     let project = Project::new(&[HOSTS, SITE, (ALL, all), (TASKS, tasks), other]);
     let slip = "unused all.yml:2 ansible_hots db1";
-    assert_eq!(all_findings(&project, "db --playbook site.yml"), ["unused all.yml:1 stale db1", slip]);
+    assert_eq!(
+        all_findings(&project, "db --playbook site.yml"),
+        ["unused all.yml:1 stale db1", slip]
+    );
     assert_eq!(all_findings(&project, "db"), [slip]);
 }
 
 #[test]
 fn several_playbooks_make_one_report() {
     let play = |name: &str| format!("- {{hosts: db, tasks: [debug: {{msg: '{{{{ {name} }}}}'}}]}}");
-    let project = Project::new(&[HOSTS, (ALL, "stale: 1"), ("a.yml", &play("one")), ("b.yml", &play("two"))]);
+    let project =
+        Project::new(&[HOSTS, (ALL, "stale: 1"), ("a.yml", &play("one")), ("b.yml", &play("two"))]);
     assert_eq!(
         all_findings(&project, "db --playbook a.yml --playbook b.yml"),
         ["undefined a.yml:1 one db1", "undefined b.yml:1 two db1", "unused all.yml:1 stale db1"]
@@ -101,7 +109,8 @@ fn several_playbooks_make_one_report() {
 
 #[test]
 fn what_could_not_be_checked_is_counted_and_fails_strict() {
-    let tasks = "- {command: id, register: probe}\n- template: {src: '{{ probe.stdout }}', dest: a}\n";
+    let tasks =
+        "- {command: id, register: probe}\n- template: {src: '{{ probe.stdout }}', dest: a}\n";
     let project = Project::new(&[HOSTS, SITE, (TASKS, tasks)]);
     let summary = project.kkvars("check --playbook site.yml").success();
     assert!(summary.contains("0 errors, 0 warnings, 1 place not checked"), "{summary}");

@@ -28,7 +28,10 @@ fn every_kind_of_place_is_found_with_its_bytes() {
         ("settings/more.yml", "port: 4\n"),
         ("odd.conf", "{{ port }}\n[[ port ]]\n"),
         ("roles/app/tasks/main.yml", "- assert:\n    that: port > 0\n"),
-        ("roles/app/templates/a.j2", "{# port #}{% for port in [] %}{{ port }}{% endfor %}\n{{ port }}"),
+        (
+            "roles/app/templates/a.j2",
+            "{# port #}{% for port in [] %}{{ port }}{% endfor %}\n{{ port }}",
+        ),
     ]);
     let expected = [
         "definition inventory hosts.ini:2",
@@ -47,7 +50,8 @@ fn every_kind_of_place_is_found_with_its_bytes() {
 
 #[test]
 fn a_computed_name_is_listed_for_the_names_that_fit() {
-    let project = Project::new(&[HOSTS, (ALL, "port_a: 1\nb: \"{{ vars['port_' + 'a' | lower] }}\"\n")]);
+    let project =
+        Project::new(&[HOSTS, (ALL, "port_a: 1\nb: \"{{ vars['port_' + 'a' | lower] }}\"\n")]);
     assert_eq!(
         refs(&project, "port_a", "port_"),
         ["use inventory all.yml:2", "definition inventory all.yml:1"]

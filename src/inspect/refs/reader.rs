@@ -22,6 +22,8 @@ pub(in crate::inspect) const DELIMITERS: [&str; 6] = [
     "comment_end_string",
 ];
 
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
 #[derive(Default)]
 pub(super) struct Found {
     pub references: Vec<Reference>,
@@ -43,6 +45,8 @@ pub(super) struct Reader<'a> {
     source: Source,
     text: &'a str,
     is_secret: bool,
+    /// The bytes of the file that come before `text`.
+    skipped: usize,
     line_starts: Vec<usize>,
     syntax: OnceCell<Syntax>,
 }
@@ -51,8 +55,11 @@ impl<'a> Reader<'a> {
     pub fn new(source: Source, text: &'a str, is_secret: bool, loader: &'a Loader) -> Self {
         let mut line_starts = vec![0];
         line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
+        let start = source.name().and_then(|file| loader.read_start(file, 3).ok());
+        let skipped =
+            if start.as_deref() == Some(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let (found, syntax) = (Found::default(), OnceCell::new());
-        Self { loader, found, source, text, is_secret, line_starts, syntax }
+        Self { loader, found, source, text, is_secret, skipped, line_starts, syntax }
     }
 
     pub fn file(&mut self, content: &Content) {
@@ -250,8 +257,9 @@ impl<'a> Reader<'a> {
         let Some(span) = span else { return (near, None) };
         let line = self.line_starts.partition_point(|start| *start <= span.start);
         let before = self.text.get(self.line_starts[line - 1]..span.start).unwrap_or_default();
-        let column = before.trim_start_matches('\u{feff}').chars().count() + 1;
-        (self.source.position(line, column), if self.is_secret { None } else { Some(span) })
+        let column = before.chars().count() + 1;
+        let in_file = self.skipped + span.start..self.skipped + span.end;
+        (self.source.position(line, column), if self.is_secret { None } else { Some(in_file) })
     }
 }
 

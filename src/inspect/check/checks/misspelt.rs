@@ -41,7 +41,8 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
 pub(super) fn is_slip_for(written: &str, meant: &str) -> bool {
     let letters = |name: &'_ str| name.replace(|letter: char| letter.is_ascii_digit(), "");
     let same_start = written.bytes().zip(meant.bytes()).take_while(|(a, b)| a == b).count();
-    let same_end = written.bytes().rev().zip(meant.bytes().rev()).take_while(|(a, b)| a == b).count();
+    let same_end =
+        written.bytes().rev().zip(meant.bytes().rev()).take_while(|(a, b)| a == b).count();
     // The distance is slow to work out, and a project has thousands of names.
     same_start + same_end + 2 >= written.len().max(meant.len())
         && strsim::osa_distance(written, meant) == 1

@@ -99,6 +99,10 @@ struct Checker<'s> {
 }
 
 impl Checker<'_> {
+    fn is_checked(&self, play_number: usize) -> bool {
+        self.snapshot.chosen_play().is_none_or(|chosen| chosen == play_number)
+    }
+
     fn note_roles(&mut self, roles: &[Arc<Role>]) {
         for listed in roles {
             for role in listed.all_dependencies().into_iter().chain([listed]) {
@@ -131,7 +135,9 @@ impl Visitor for Checker<'_> {
 
     fn task(&mut self, step: &Step) -> Result<()> {
         self.note_task(step.task);
-        tasks::check(step, &mut self.reads, &mut self.walked);
+        if self.is_checked(step.play_number) {
+            tasks::check(step, &mut self.reads, &mut self.walked);
+        }
         Ok(())
     }
 
@@ -166,6 +172,9 @@ impl Visitor for Checker<'_> {
     }
 
     fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
+        if !self.is_checked(end.play_number) {
+            return Ok(());
+        }
         let scope = match end.scope() {
             Ok(scope) => scope,
             Err(error) if error.is_unknown() => return Ok(()),
