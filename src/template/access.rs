@@ -7,7 +7,7 @@ use arcstr::ArcStr;
 use super::Runtime;
 use super::frames::Parent;
 use super::globals::{self, Range, is_blank};
-use super::older::Older;
+use super::older::{Older, is_view};
 use super::postponed::is_postponed_or_data;
 use super::session::Owner;
 use super::tree::Expr;
@@ -170,6 +170,7 @@ impl Runtime<'_> {
         let secret = parent.value.is_secret() || key.wholly_defined()?.holds_secret();
         let is_method = || key.as_str().is_some_and(|name| self.has_method(&parent.value, name));
         if !(dotted && is_method())
+            && !is_view(&parent.value)
             && let Some(mut child) = self.child(&parent, key)?
         {
             child.value = child.value.secret_if(secret);

@@ -27,7 +27,7 @@ fn is_undefined(value: &Value) -> bool {
 }
 
 /// Whether it is what a map's `keys`, `values` or `items` gives, which prints as no list does.
-pub(super) fn is_view(value: &Value) -> bool {
+pub(in crate::template) fn is_view(value: &Value) -> bool {
     value.is_verbatim() && value.as_list().is_some()
 }
 

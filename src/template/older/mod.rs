@@ -9,6 +9,7 @@ mod omit;
 mod output;
 mod variables;
 
+pub(super) use calls::is_view;
 pub(crate) use omit::without_omitted;
 pub(crate) use output::fact_value;
 pub(super) use output::sole_name;
