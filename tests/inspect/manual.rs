@@ -15,7 +15,7 @@ fn transcript(block: &str) -> String {
         shell.args(["-c", &script, "sh"]).args([Path::new(KKVARS).parent().unwrap(), checkout()]);
         Outcome::from(shell.output().unwrap())
     };
-    run("cp -R \"$CHECKOUT/inventory\" \"$CHECKOUT/kkvars.yml\" . && git init -q && git add -A")
+    run("cp -R \"$CHECKOUT/inventory\" \"$CHECKOUT/playbooks\" \"$CHECKOUT/kkvars.yml\" . && git init -q && git add -A")
         .success();
     run("git -c user.name=test -c user.email=test@example.net commit -qm sample").success();
     block

@@ -142,6 +142,10 @@ impl Visitor for Recorder<'_> {
         self.record.sources.add_task(step.task, &calls, &scope, &host);
 
         let is_known = calls.iter().all(|call| call.unknown.is_empty() && call.error.is_none());
+        if !is_known && step.task.call.name() == "include_vars" {
+            // The walk makes the variables of each file that it might read unknown.
+            self.record.sources.add_unfollowed(step, &scope, &host);
+        }
         let task = TaskRecord {
             name: task_name(step),
             origin: task_origin(step.task),
