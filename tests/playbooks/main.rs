@@ -327,7 +327,7 @@ fn a_lookup_runs_once_for_each_use() {
     - block:
         - name: "Open {{ lookup('pipe', 'echo name >> log') }}"
           fail: {msg: "no {{ ticket }}ticket"}
-          delegate_to: "{{ lookup('pipe', 'echo delegate >> log; echo n1') }}"
+          delegate_to: "{{ lookup('pipe', 'echo delegate >> log') or omit }}"
       rescue:
         - assert: {that: "ansible_failed_task.args.msg == 'no ticket'"}
     - assert: {that: "{{ lookup('pipe', 'echo assertion >> log') == '' }}"}"#,
