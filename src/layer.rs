@@ -18,7 +18,7 @@ pub enum Dialect {
     KubeKey,
 }
 
-/// A rung of the precedence ladder. [`Dialect::ladder`] gives their order.
+/// A rung of the precedence ladder. Each [`Dialect`] has its own order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Rank {
@@ -64,7 +64,7 @@ pub enum Rank {
 
 impl Dialect {
     /// The ranks from the lowest precedence to the highest.
-    pub fn ladder(self) -> &'static [Rank] {
+    pub(crate) fn ladder(self) -> &'static [Rank] {
         use Rank::*;
         match self {
             Self::Ansible => &[
@@ -113,7 +113,7 @@ impl Dialect {
     }
 
     /// The position of `rank` on the ladder: the higher one wins.
-    pub fn height(self, rank: Rank) -> usize {
+    pub(crate) fn height(self, rank: Rank) -> usize {
         self.ladder().iter().position(|rung| *rung == rank).unwrap_or(0)
     }
 }

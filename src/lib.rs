@@ -1,4 +1,7 @@
 //! kkvars resolves Ansible's and KubeKey's host variables, and explains them.
+//!
+//! [`Project`] answers questions about a project's files. [`store::Store`] holds variables that
+//! threads read and write.
 
 #![deny(missing_docs, unsafe_code)]
 #![warn(clippy::disallowed_methods)]
@@ -10,6 +13,7 @@
 mod error;
 mod facade;
 mod flow;
+#[doc(hidden)]
 pub mod format;
 #[cfg(feature = "inspect")]
 pub mod inspect;
@@ -47,7 +51,9 @@ pub use error::{Cause, Error, ErrorKind, PluginKind, Result};
 pub use facade::StateOptions;
 pub use facade::{Project, ProjectOptions, Selection, View};
 pub use flow::Setter;
-pub use layer::{Dialect, Layer, Rank};
+pub use layer::Dialect;
+#[doc(hidden)]
+pub use layer::{Layer, Rank};
 pub use limits::{Limit, Limits};
 #[doc(hidden)]
 pub use passwords::{may_hold_password, with_secret_passwords};

@@ -78,7 +78,7 @@ fn a_template_file_error_names_its_own_line() {
 fn one_warning_covers_every_host_with_the_same_failure() {
     let outcome = with_vars("dsn: '{{ nope }}'\n").kkvars("get all -o json");
     assert_eq!(outcome.stderr.lines().count(), 1, "{}", outcome.stderr);
-    assert_eq!(outcome.json()["web2"]["dsn"], "{{ nope }}");
+    assert_eq!(outcome.json()["web2"]["dsn"]["__unresolved"], "{{ nope }}");
 }
 
 #[test]

@@ -55,6 +55,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         })?;
         return args.write.report(&change, &loader);
     }
+    ensure!(
+        !write.dry_run || args.write.sources.allow_exec,
+        "gathering runs commands on the hosts, which --dry-run does only with --allow-exec"
+    );
     // The hosts are asked before the transaction starts, so that a slow one holds up no other
     // writer.
     state.attach(&store, None)?;

@@ -67,7 +67,7 @@ impl Inventory {
     }
 
     /// What [`load`](Self::load) reads when it is given no sources.
-    pub fn default_sources(loader: &Loader) -> Vec<String> {
+    pub(crate) fn default_sources(loader: &Loader) -> Vec<String> {
         source::default_sources(loader)
     }
 
@@ -226,7 +226,7 @@ impl Inventory {
     }
 
     /// Whether it is the local machine, which exists although no source declares it.
-    pub fn is_implicit(&self, host: HostId) -> bool {
+    pub(crate) fn is_implicit(&self, host: HostId) -> bool {
         self.tree.host(host).implicit
     }
 
@@ -314,7 +314,7 @@ impl Inventory {
     }
 
     /// The groups whose variables reach a host, from the lowest precedence to the highest.
-    pub fn groups_of(&self, host: HostId) -> impl Iterator<Item = &Group> {
+    pub(crate) fn groups_of(&self, host: HostId) -> impl Iterator<Item = &Group> {
         self.tree.groups_of(host).into_iter().map(|group| &self.tree.groups[group])
     }
 

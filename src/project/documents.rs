@@ -28,7 +28,7 @@ pub struct Contents<T> {
 
 impl Loader {
     /// A file's bytes as they are on disk, even if it is encrypted.
-    pub fn read_raw(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    pub(crate) fn read_raw(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
         let path = self.absolute(path);
         // One byte more than the limit shows that the file is past it.
         let most = (self.limits.get(Limit::ValueSize) as u64).saturating_add(1);
@@ -146,7 +146,7 @@ impl Loader {
     }
 
     /// A file of variables. An empty one has none, and so has a locked one under `skip_locked`.
-    pub fn load_vars(&self, path: impl AsRef<Path>) -> Result<Arc<Map>> {
+    pub(crate) fn load_vars(&self, path: impl AsRef<Path>) -> Result<Arc<Map>> {
         let document = match self.load(&path) {
             Err(error) if error.kind() == ErrorKind::Vault && self.permissions.skip_locked => {
                 self.warn(error.context("skipped"));

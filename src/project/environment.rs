@@ -48,7 +48,7 @@ impl Environment {
     }
 
     /// Puts the home folder in place of a leading `~`.
-    pub fn expand_home(self, path: &Path) -> Cow<'_, Path> {
+    pub(crate) fn expand_home(self, path: &Path) -> Cow<'_, Path> {
         if let Ok(rest) = path.strip_prefix("~")
             && let Some(home) = self.home()
         {
@@ -58,7 +58,7 @@ impl Environment {
     }
 
     /// A path of the settings: with `$NAME` and `~` expanded, and absolute from `base`.
-    pub fn expand_path(self, text: &str, base: &Path) -> PathBuf {
+    pub(crate) fn expand_path(self, text: &str, base: &Path) -> PathBuf {
         let Ok(text) = expand_variables(text, |name| Ok::<_, Infallible>(self.variable(name)));
         path_clean::clean(base.join(self.expand_home(Path::new(&text))))
     }

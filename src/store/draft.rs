@@ -36,7 +36,7 @@ impl Draft {
     }
 
     /// Replaces everything that has been written for a host, as it is given.
-    pub fn set_layers(&mut self, host: HostId, layers: HostLayers) {
+    pub(crate) fn set_layers(&mut self, host: HostId, layers: HostLayers) {
         self.0.written.insert(host, layers);
     }
 
@@ -104,7 +104,7 @@ impl Draft {
     }
 
     /// Replaces the global result.
-    pub fn set_result(&mut self, result: Value) {
+    pub(crate) fn set_result(&mut self, result: Value) {
         self.0.result = result.into_plain();
     }
 

@@ -56,9 +56,11 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{ReentrantMutex, RwLock};
 
 pub use draft::Draft;
+#[doc(hidden)]
 pub use listing::Listing;
 pub use precedence::Definition;
-pub use resolver::{Context, Resolver};
+pub(crate) use resolver::Context;
+pub use resolver::Resolver;
 pub use scope::{Resolved, Scope};
 pub use snapshot::{HostLayers, Snapshot, StoredLayers};
 pub use sources::Sources;
@@ -67,7 +69,7 @@ pub use trace::{Read, Trace};
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
 use crate::project::Loader;
-pub use crate::template::RenderOptions;
+pub(crate) use crate::template::RenderOptions;
 
 /// How many old snapshots are kept for a writer to free.
 const MOST_RETIRED: usize = 64;

@@ -19,8 +19,7 @@ use crate::value::Map;
 
 /// What a play or a task adds to a host's own variables.
 #[derive(Clone, Default)]
-#[non_exhaustive]
-pub struct Context {
+pub(crate) struct Context {
     /// Layers of any rank. Within a rank the later wins, and [`Rank::Magic`] overrides built-in variables.
     pub layers: Vec<Layer>,
     /// The folders that relative files are looked for in, the playbook's last.
@@ -95,12 +94,12 @@ impl<'s> Resolver<'s> {
     }
 
     /// A host's variables with `context` added.
-    pub fn scope_in(&self, host: HostId, context: &Context) -> Result<Scope<'_>> {
+    pub(crate) fn scope_in(&self, host: HostId, context: &Context) -> Result<Scope<'_>> {
         self.scope_of(Some(host), context)
     }
 
     /// The variables that a play's own keywords see: `context` and the extra variables.
-    pub fn scope_without_host(&self, context: &Context) -> Result<Scope<'_>> {
+    pub(crate) fn scope_without_host(&self, context: &Context) -> Result<Scope<'_>> {
         self.scope_of(None, context)
     }
 

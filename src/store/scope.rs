@@ -252,7 +252,7 @@ impl<'r> Scope<'r> {
     }
 
     /// A template file's text, as Ansible's `template` module writes it. It is a secret if any of it is.
-    pub fn render_file(&self, path: &Path, options: &RenderOptions) -> Result<Value> {
+    pub(crate) fn render_file(&self, path: &Path, options: &RenderOptions) -> Result<Value> {
         let runtime = Runtime::new(self);
         let text = runtime
             .render_file(path, options)
@@ -265,12 +265,12 @@ impl<'r> Scope<'r> {
     }
 
     /// Finds a file along the search path, under `subfolder` (`files`, `templates`, `vars`) first.
-    pub fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf> {
+    pub(crate) fn find_file(&self, subfolder: &str, name: &str) -> Option<PathBuf> {
         Runtime::new(self).find_file(subfolder, name)
     }
 
     /// A host's variables as `hostvars` shows them: without those of the play, and without `hostvars`.
-    pub fn through_hostvars(&self, host: HostId) -> Result<Self> {
+    pub(crate) fn through_hostvars(&self, host: HostId) -> Result<Self> {
         let stack = || self.resolver.stack(Some(host), self.inventory(), &Context::default());
         let vars =
             self.peers.host(host, || Ok(HostVars { is_peer: true, ..stack()?.into_owned() }))?;

@@ -79,7 +79,7 @@ impl Map {
     }
 
     /// The value under a key of any type, to change in place.
-    pub fn get_key_mut(&mut self, key: &Value) -> Option<&mut Value> {
+    pub(crate) fn get_key_mut(&mut self, key: &Value) -> Option<&mut Value> {
         self.0.get_mut(key)
     }
 
@@ -151,7 +151,7 @@ impl Map {
     }
 
     /// The values, in order, to change in place.
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         self.0.values_mut()
     }
 }

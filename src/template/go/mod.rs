@@ -35,7 +35,10 @@ pub(crate) fn is_template(text: &str) -> bool {
 pub(crate) fn is_only_go(text: &ArcStr, variables: &dyn Variables) -> bool {
     let session = variables.session();
     let fails_as_jinja = |kind| matches!(kind, ErrorKind::Syntax | ErrorKind::Unsupported);
+    // To Go, Jinja's statements are plain text, so a broken one must not pass for Go.
     is_template(text)
+        && !text.contains("{%")
+        && !text.contains("{#")
         && session.compile(text, Form::Inline).is_err_and(|error| fails_as_jinja(error.kind()))
         && session.compile_go(text).is_ok()
 }
