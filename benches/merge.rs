@@ -1,4 +1,5 @@
-//! How the cost of list merges grows from 10,000 elements to 100,000. Linear growth is a ratio of 10.
+//! How the cost of list merges grows from 10,000 elements to 100,000. Linear growth is a ratio of
+//! 10.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -52,7 +53,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let lists = |size: usize| {
             [0, 1, 2].map(|nth| (0..size).map(|at| element(at + nth * size / 2)).collect::<Value>())
         };
-        // The small size cycles through as much data as the large one, so that both start from a cold cache.
+        // The small size cycles through as much data as the large one, so that both start from a
+        // cold cache.
         let (small, large): (Vec<_>, _) =
             ((0..LARGE / SMALL).map(|_| lists(SMALL)).collect(), [lists(LARGE)]);
         for three_way in [false, true] {

@@ -22,7 +22,8 @@ struct Site {
 }
 
 impl Site {
-    /// Every host has 20 variables, and half of the later revisions go to the host that is measured.
+    /// Every host has 20 variables, and half of the later revisions go to the host that is
+    /// measured.
     fn new(location: String, hosts: usize, revisions: usize) -> Result<Self> {
         let loader = Arc::new(Loader::default());
         let names: Map = (0..hosts).map(|number| (format!("host{number}"), Value::NULL)).collect();

@@ -45,7 +45,8 @@ fn merge_into_all(size: usize) -> Result<f64> {
     (0..ROUNDS).map(once).collect::<Result<_>>().map(median)
 }
 
-/// Look-ups per second in `read`, with a new snapshot for each `batch` of hosts, while another thread merges into
+/// Look-ups per second in `read`, with a new snapshot for each `batch` of hosts, while another
+/// thread merges into
 /// `written` as fast as it can.
 fn reads_beside_a_writer(
     read: &Store,

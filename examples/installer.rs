@@ -14,7 +14,8 @@ fn node(yaml: &str) -> Outcome<serde_yaml::Value> {
     Ok(serde_yaml::from_str(yaml)?)
 }
 
-/// What a real installer would do over the network: learn about the node, then work out its settings.
+/// What a real installer would do over the network: learn about the node, then work out its
+/// settings.
 fn prepare(store: &Store, host: &str) -> Outcome<()> {
     let cores = thread::available_parallelism()?.get();
     store.merge(merges::remote([host], Map::from_iter([("cores", cores)])))?;

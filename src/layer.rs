@@ -24,7 +24,8 @@ pub enum Dialect {
 pub enum Rank {
     /// A role's `defaults`.
     RoleDefaults,
-    /// A group's variables in the inventory source, `all` first. KubeKey's `spec.vars` belong to `all`.
+    /// A group's variables in the inventory source, `all` first. KubeKey's `spec.vars` belong to
+    /// `all`.
     InventoryGroup,
     /// `group_vars/all` beside the inventory.
     InventoryAllFile,
@@ -158,7 +159,8 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// A layer of `vars`. Every variable reaches a host through one, so passwords become secrets here.
+    /// A layer of `vars`. Every variable reaches a host through one, so passwords become secrets
+    /// here.
     pub fn new(rank: Rank, owner: impl Into<ArcStr>, vars: impl Into<Arc<Map>>) -> Self {
         let vars = with_secret_passwords(vars.into());
         Self { rank, owner: owner.into(), vars, merges: false }

@@ -18,7 +18,8 @@ use super::output;
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Sources")]
 pub struct SourceArgs {
-    /// An inventory file, folder, script or "a,b," host list [default: ansible.cfg's, else ./inventory]
+    /// An inventory file, folder, script or "a,b," host list [default: ansible.cfg's, else
+    /// ./inventory]
     #[arg(short, long = "inventory", value_name = "SOURCE", alias = "inventory-file")]
     pub inventories: Vec<String>,
     /// Extra variables: k=v, inline YAML or JSON, or @file
@@ -30,7 +31,8 @@ pub struct SourceArgs {
     /// With kubekey, templates that you type or render are Go's, and not Jinja
     #[arg(long, value_enum, ignore_case = true)]
     pub dialect: Option<DialectName>,
-    /// Follow this ansible-core, such as 2.18 [default: kkvars.yml's, else the installed or pinned one]
+    /// Follow this ansible-core, such as 2.18 [default: kkvars.yml's, else the installed or pinned
+    /// one]
     #[arg(long, value_name = "VERSION")]
     pub ansible_version: Option<AnsibleVersion>,
     /// Resolve in this playbook: a file, or a collection's playbook by name
@@ -48,7 +50,8 @@ pub struct SourceArgs {
     /// Merge rules [default: ./kkvars.yml]
     #[arg(long, value_name = "FILE")]
     pub rules: Option<PathBuf>,
-    /// Stored layers: a SQLite file, or a PostgreSQL URL or connection string [default: ./.kkvars/state.db]
+    /// Stored layers: a SQLite file, or a PostgreSQL URL or connection string [default:
+    /// ./.kkvars/state.db]
     #[arg(long, value_name = "PATH_OR_URL", env = "KKVARS_STATE", hide_env_values = true)]
     pub state: Option<String>,
     /// The inventory's name in the state [default: kkvars.yml's, else its path]

@@ -12,8 +12,8 @@ use kkvars::{Error, ErrorKind, Map, Value, format};
 
 use super::output::{self, Format};
 
-/// Prints a map from host to what `read` gives, each entry as soon as it is ready. JSON is indented as if it were
-/// nested `level` deep. No newline follows a closing brace.
+/// Prints a map from host to what `read` gives, each entry as soon as it is ready. JSON is indented
+/// as if it were nested `level` deep. No newline follows a closing brace.
 pub fn by_host(
     snapshot: &Snapshot,
     hosts: &[HostId],

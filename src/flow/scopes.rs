@@ -92,7 +92,8 @@ impl<'p> TaskScopes<'p> {
         scope_of(resolver, host, &context)
     }
 
-    /// The inventory with the variable files that `playbook_vars_root` puts in the playbook's place.
+    /// The inventory with the variable files that `playbook_vars_root` puts in the playbook's
+    /// place.
     fn inventory_at_vars_root(&self, resolver: &Resolver) -> Option<Arc<Inventory>> {
         let snapshot = resolver.snapshot();
         let folders = self.base.search_path.as_slice();

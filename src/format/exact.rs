@@ -1,7 +1,8 @@
 //! JSON text that brings a value back exactly, for stored layers and sealed secrets.
 //!
-//! Null, booleans, 64-bit integers, plain text, lists and maps with text keys are ordinary JSON, in order. A finite
-//! float always has a point or an exponent. Anything else is an object whose only key is a tag:
+//! Null, booleans, 64-bit integers, plain text, lists and maps with text keys are ordinary JSON, in
+//! order. A finite float always has a point or an exponent. Anything else is an object whose only
+//! key is a tag:
 //!
 //! | form | value |
 //! | --- | --- |
@@ -14,7 +15,8 @@
 //! | `{"!tuple":[1,2]}` | a Python tuple |
 //! | `{"!map":[1,"a","!b",2]}` | keys and values in turn, if a key isn't text or starts with `!` |
 //!
-//! Origins and secrecy are not recorded: a secret that isn't in an envelope is written in the clear.
+//! Origins and secrecy are not recorded: a secret that isn't in an envelope is written in the
+//! clear.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -165,7 +167,8 @@ fn untagged(tag: &str, content: &Value) -> Option<Value> {
     })
 }
 
-/// Reads the brackets itself, since `serde_json` stops at 128 levels, which is less than the nesting limit.
+/// Reads the brackets itself, since `serde_json` stops at 128 levels, which is less than the
+/// nesting limit.
 struct Reader<'t> {
     rest: &'t str,
     more: Untagger<'t>,

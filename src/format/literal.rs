@@ -6,9 +6,11 @@ use super::{skip_prefix, with_stack};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Value, python};
 
-/// What `ast.literal_eval` makes of `text`, if it is a literal. Text that holds Jinja is a template.
+/// What `ast.literal_eval` makes of `text`, if it is a literal. Text that holds Jinja is a
+/// template.
 ///
-/// As in Ansible's inventories, tuples and sets become lists, and bytes, complex numbers and `...` become text.
+/// As in Ansible's inventories, tuples and sets become lists, and bytes, complex numbers and `...`
+/// become text.
 pub(crate) fn parse_python_literal(text: &str, limits: &Limits) -> Option<Value> {
     let mut reader = Reader::new(text, limits);
     let items = reader.items(None, Reader::value)?;
@@ -26,7 +28,8 @@ pub(crate) enum Rendered {
     Exotic,
 }
 
-/// Reads `text` exactly as Python does. With `takes_json_words`, `true`, `false` and `null` count too.
+/// Reads `text` exactly as Python does. With `takes_json_words`, `true`, `false` and `null` count
+/// too.
 pub(crate) fn parse_rendered_literal(
     text: &str,
     takes_json_words: bool,
@@ -87,7 +90,8 @@ fn short_float(number: f64) -> String {
     python::float_repr(number).trim_end_matches(".0").to_owned()
 }
 
-/// `digits` without its underscores, each of which must come between two digits or after the base's prefix.
+/// `digits` without its underscores, each of which must come between two digits or after the base's
+/// prefix.
 fn without_separators(digits: &str, radix: u32) -> Option<String> {
     let is_digit = |c: char| c.is_digit(radix);
     let separates = |at: usize| {
@@ -392,7 +396,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The character that a Python escape stands for and the text after it, given the text after the backslash.
+/// The character that a Python escape stands for and the text after it, given the text after the
+/// backslash.
 pub(super) fn escaped_char(escape: &str) -> Option<(char, &str)> {
     let (letter, rest) = escape.split_at_checked(1)?;
     let escaped = match letter {

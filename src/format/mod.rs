@@ -1,7 +1,7 @@
 //! YAML, JSON and TOML to and from values, with positions.
 //!
-//! Text that holds Jinja is read as a template, except in keys and under `!unsafe`. No message quotes the
-//! input, since it may have been decrypted; a hint may.
+//! Text that holds Jinja is read as a template, except in keys and under `!unsafe`. No message
+//! quotes the input, since it may have been decrypted; a hint may.
 
 mod entries;
 pub(crate) mod exact;
@@ -38,7 +38,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::limits::Limits;
 use crate::value::{Source, Value};
 
-/// Reads JSON, or else YAML, as Ansible reads a file of variables. The two differ on numbers such as `1e3`.
+/// Reads JSON, or else YAML, as Ansible reads a file of variables. The two differ on numbers such
+/// as `1e3`.
 pub fn parse_data(text: &str, source: Source, limits: &Limits) -> Result<Value> {
     match parse_json(text, source, limits) {
         Err(error) if error.kind() != ErrorKind::Limit => parse_yaml(text, source, limits),

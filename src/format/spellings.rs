@@ -43,8 +43,8 @@ impl Spellings {
         Self { scalars, by_start: HashMap::default() }
     }
 
-    /// The documents of a JSON text or a YAML stream. A template keeps its spelling once it has been
-    /// [made plain](Value::into_plain).
+    /// The documents of a JSON text or a YAML stream. A template keeps its spelling once it has
+    /// been [made plain](Value::into_plain).
     pub fn read(&mut self, text: &str, source: Source, limits: &Limits) -> Result<Vec<Value>> {
         let (documents, is_json) = match parse_json(text, source, limits) {
             Ok(document) => (vec![document], true),
@@ -121,8 +121,8 @@ impl Spellings {
         self.by_start.insert(start, spelling);
     }
 
-    /// Whether `spelling` gives `value` where it is written anew. It may not for a block whose header
-    /// states its indentation.
+    /// Whether `spelling` gives `value` where it is written anew. It may not for a block whose
+    /// header states its indentation.
     fn reads_back(&self, spelling: &str, value: &Value) -> bool {
         let mut document = "key: ".to_owned();
         yaml::write_lines(&mut document, spelling, 2);

@@ -1,7 +1,7 @@
 //! Which bytes of a YAML or JSON text each node takes.
 //!
-//! A [`Value`] has room only for the place where it starts. Whoever needs more builds this beside it,
-//! so reading variables pays nothing for it.
+//! A [`Value`] has room only for the place where it starts. Whoever needs more builds this beside
+//! it, so reading variables pays nothing for it.
 
 use std::ops::Range;
 
@@ -53,8 +53,8 @@ pub struct Node {
 }
 
 impl Syntax {
-    /// Reads JSON, or else a YAML stream. A text that doesn't parse gives the nodes before its fault,
-    /// and an [`error`](Self::error).
+    /// Reads JSON, or else a YAML stream. A text that doesn't parse gives the nodes before its
+    /// fault, and an [`error`](Self::error).
     pub fn parse(text: &str, source: Source, limits: &Limits) -> Self {
         let mut builder = Builder::default();
         match json::read_syntax(text, source, limits, &mut builder) {
@@ -86,7 +86,8 @@ impl Syntax {
         let first = self.nodes.partition_point(|node| start_of(node) < start);
         let here = self.nodes[first..].iter().take_while(|node| start_of(node) == start);
 
-        // A map starts where its first key does, and a value that was left out where the next key does.
+        // A map starts where its first key does, and a value that was left out where the next key
+        // does.
         let kind = match value.kind() {
             Kind::List(_) => NodeKind::List,
             Kind::Map(_) => NodeKind::Map,
@@ -107,8 +108,8 @@ impl Syntax {
         Some(node)
     }
 
-    /// The keys and indexes that lead from the top of its document to `node`. A key's path ends with
-    /// that key.
+    /// The keys and indexes that lead from the top of its document to `node`. A key's path ends
+    /// with that key.
     pub fn path_to(&self, node: &Node) -> Vec<Step> {
         let outwards = std::iter::successors(Some(node), |node| self.nodes.get(node.parent?));
         let mut path: Vec<Step> = outwards.filter_map(|node| node.step.clone()).collect();

@@ -60,7 +60,8 @@ impl Inventory {
                 let name = entry.name().to_string_lossy();
                 let name =
                     extensions.iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name);
-                // What still has a dot or a tilde is a backup, a hidden file or no variables at all.
+                // What still has a dot or a tilde is a backup, a hidden file or no variables at
+                // all.
                 if !name.contains(['.', '~']) && self.group(name).is_none() {
                     names.push(ArcStr::from(name));
                 }

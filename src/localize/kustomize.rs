@@ -43,8 +43,8 @@ impl Root {
 
 /// Each step that takes a reference adds what it names to the plan, and gives its text in the copy.
 ///
-/// Where resources configure plugins, `plugin_user` is the root that runs those: their own references
-/// start from it.
+/// Where resources configure plugins, `plugin_user` is the root that runs those: their own
+/// references start from it.
 pub(super) struct Walker<'a, 'p> {
     loader: &'a Arc<Loader>,
     specs: &'a Specs,

@@ -1,7 +1,7 @@
 //! Self-contained copies of a playbook with its inventory, or of a kustomization.
 //!
-//! The references are followed into a plan, which is written beside the destination, checked, and only
-//! then given the destination's name.
+//! The references are followed into a plan, which is written beside the destination, checked, and
+//! only then given the destination's name.
 
 mod git;
 mod kustomize;
@@ -36,12 +36,13 @@ pub const STAGING_PREFIX: &str = ".kkvars-localize-";
 #[non_exhaustive]
 pub struct Options {
     /// The folder whose layout is mirrored, and that no reference may leave. The default is a
-    /// kustomization's own folder; for a playbook, the loader's root if it is inside, else its folder.
+    /// kustomization's own folder; for a playbook, the loader's root if it is inside, else its
+    /// folder.
     pub scope: Option<PathBuf>,
     /// A playbook's inventory, extra variables and facts, and the `kkvars.yml` with further specs.
     pub sources: Sources,
-    /// Places in a playbook's files where a reference that can't be copied is only a warning. One without a line
-    /// stands for a whole file or folder.
+    /// Places in a playbook's files where a reference that can't be copied is only a warning. One
+    /// without a line stands for a whole file or folder.
     pub ignored: Vec<Origin>,
     /// Leaves out the comparison of the copy with the original.
     pub skip_verification: bool,
@@ -66,8 +67,8 @@ pub struct Localized {
 
 /// Copies `target` and all that it needs to the new folder `destination`.
 ///
-/// The target is a playbook, a kustomization's folder or file, or a git URL of one. After an error there is
-/// no destination. Warnings go to the loader.
+/// The target is a playbook, a kustomization's folder or file, or a git URL of one. After an error
+/// there is no destination. Warnings go to the loader.
 pub fn localize(
     target: &Path,
     destination: &Path,

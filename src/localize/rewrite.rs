@@ -18,8 +18,8 @@ pub(super) struct Edit {
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) enum EditTarget {
-    /// The YAML scalar at the edit's line under this key, or the word `key=old` in one. An empty key
-    /// stands for any.
+    /// The YAML scalar at the edit's line under this key, or the word `key=old` in one. An empty
+    /// key stands for any.
     Field(String),
     /// The start of a string literal in Jinja.
     Quoted,
@@ -28,7 +28,8 @@ pub(super) enum EditTarget {
 }
 
 pub(super) fn apply(text: &str, edits: &[Edit]) -> Result<String> {
-    // From the bottom up, so that a scalar that loses its line breaks moves no edit that is yet to be made.
+    // From the bottom up, so that a scalar that loses its line breaks moves no edit that is yet to
+    // be made.
     let mut edits = Vec::from_iter(edits);
     edits.sort_by_key(|edit| Reverse(edit.origin));
     let mut text = text.to_owned();

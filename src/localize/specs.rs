@@ -17,7 +17,8 @@ pub(super) enum Reference {
     FileOrInline,
     /// Another kustomization, or a file.
     Root,
-    /// Plugins' configurations, which have references of their own: inline, in a file or from a root.
+    /// Plugins' configurations, which have references of their own: inline, in a file or from a
+    /// root.
     Plugins,
     /// A Jinja template, which may include others.
     Template,
@@ -63,7 +64,8 @@ pub(super) struct Spec {
     default: Option<String>,
     /// A field without which the default doesn't apply.
     with: Option<String>,
-    /// The switches that must be written for the spec to apply. Their other positions are among `unless`.
+    /// The switches that must be written for the spec to apply. Their other positions are among
+    /// `unless`.
     needs: Vec<String>,
     /// The switches that turn the spec off.
     pub unless: Vec<Switch>,

@@ -1,4 +1,5 @@
-//! A position in a document during a merge: the rule that applies there, and the path for its errors.
+//! A position in a document during a merge: the rule that applies there, and the path for its
+//! errors.
 
 use std::fmt;
 
@@ -60,8 +61,8 @@ impl<'a> MergeCursor<'a> {
         self
     }
 
-    /// The same position, with the rules for the kind of Kubernetes object that lies here. `None` if
-    /// no rule asks for a kind here, or there is no such object.
+    /// The same position, with the rules for the kind of Kubernetes object that lies here. `None`
+    /// if no rule asks for a kind here, or there is no such object.
     pub fn in_object(&self, base: Option<&Value>, patch: &Value) -> Option<Self> {
         let awaits_object = |at: &Progress| matches!(self.next(*at), Some(Segment::Object(_)));
         if !self.progress.iter().any(awaits_object) {

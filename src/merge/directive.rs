@@ -233,7 +233,8 @@ impl<'v> ListPatch<'v> {
     }
 }
 
-/// `value` as it stands with nothing below it: without its directives, or `None` if it deletes itself.
+/// `value` as it stands with nothing below it: without its directives, or `None` if it deletes
+/// itself.
 pub(super) fn strip(cursor: &MergeCursor, value: &Value) -> Result<Option<Value>> {
     if !holds_dollar_key(value) {
         return Ok(Some(value.clone()));

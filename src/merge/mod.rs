@@ -1,7 +1,8 @@
-//! Pure functions that combine values: deep merges, rules by path, keyed lists and three-way merges.
+//! Pure functions that combine values: deep merges, rules by path, keyed lists and three-way
+//! merges.
 //!
-//! Each leaf of a result keeps its origin and its secrecy, and a container that was merged with a secret one is a
-//! secret as a whole.
+//! Each leaf of a result keeps its origin and its secrecy, and a container that was merged with a
+//! secret one is a secret as a whole.
 
 mod cursor;
 mod directive;
@@ -23,7 +24,8 @@ use two_way::TwoWay;
 use crate::error::Result;
 use crate::value::{Kind, Map, Value};
 
-/// Merges maps at every depth, and lets `patch` replace anything else. Directives are ordinary data here.
+/// Merges maps at every depth, and lets `patch` replace anything else. Directives are ordinary data
+/// here.
 pub fn deep(base: &Value, patch: &Value) -> Value {
     match (base.kind(), patch.kind()) {
         (Kind::Map(below), Kind::Map(above)) => {
@@ -64,7 +66,8 @@ impl Rules {
         Ok(merged.unwrap_or_default())
     }
 
-    /// Merges one layer's definition of a variable over the layers below. `None` means that it was deleted.
+    /// Merges one layer's definition of a variable over the layers below. `None` means that it was
+    /// deleted.
     pub fn combine_variable(
         &self,
         variable: &str,
@@ -85,7 +88,8 @@ impl Rules {
         Ok(stacked.unwrap_or_else(|| later.clone()))
     }
 
-    /// Merges as `kubectl apply` does: `new` wins, what `recorded` had and `new` lacks is deleted, and what only
+    /// Merges as `kubectl apply` does: `new` wins, what `recorded` had and `new` lacks is deleted,
+    /// and what only
     /// `live` has survives. An empty document counts as an empty map.
     pub fn three_way(&self, recorded: &Value, live: &Value, new: &Value) -> Result<Value> {
         let root = MergeCursor::root(self);
@@ -94,8 +98,9 @@ impl Rules {
         Ok(ThreeWay::Apply.merge(&root, recorded.as_ref(), live.as_ref(), new)?.unwrap_or_default())
     }
 
-    /// [`three_way`](Self::three_way) for one variable of a layer, whose directives stay to act on the layers below.
-    /// Rules and directives count only if the variable is [governed](Self::governs). `None` means that it was deleted.
+    /// [`three_way`](Self::three_way) for one variable of a layer, whose directives stay to act on
+    /// the layers below. Rules and directives count only if the variable is
+    /// [governed](Self::governs). `None` means that it was deleted.
     pub fn three_way_variable(
         &self,
         variable: &str,
@@ -112,8 +117,9 @@ impl Rules {
     }
 }
 
-/// `base` with `open` applied to the vault envelopes that merging `patch` must look into, and to no others, so that
-/// a write beside a stored secret needs no password. `has_rules` says whether lists and directives count.
+/// `base` with `open` applied to the vault envelopes that merging `patch` must look into, and to no
+/// others, so that a write beside a stored secret needs no password. `has_rules` says whether lists
+/// and directives count.
 pub(crate) fn open_for_merge(
     base: &Value,
     patch: &Value,
@@ -141,7 +147,8 @@ pub(crate) fn open_for_merge(
     }
 }
 
-/// `value` with `open` applied to each vault envelope in it, since a merge sees an envelope as one opaque value.
+/// `value` with `open` applied to each vault envelope in it, since a merge sees an envelope as one
+/// opaque value.
 pub fn open_all(value: &Value, open: &impl Fn(&Value) -> Result<Value>) -> Result<Value> {
     match value.kind() {
         _ if !value.is_pending() => Ok(value.clone()),

@@ -7,7 +7,8 @@ use foldhash::{HashMap, HashMapExt};
 
 use crate::value::Value;
 
-/// About this many hashes are compared at a time, so that their table stays in the processor's cache.
+/// About this many hashes are compared at a time, so that their table stays in the processor's
+/// cache.
 const BUCKET_SIZE: usize = 4096;
 
 /// For each item, the position of the first one that equals it.

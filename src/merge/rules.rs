@@ -21,7 +21,8 @@ pub struct Rules {
 #[derive(Clone, Debug)]
 pub(super) struct Rule {
     pub path: Vec<Segment>,
-    /// `None` for a file's own `nulls` and `empty`, which hold wherever the matching rule is silent.
+    /// `None` for a file's own `nulls` and `empty`, which hold wherever the matching rule is
+    /// silent.
     pub policy: Option<Policy>,
     pub settings: Settings,
     pub is_optional: bool,
@@ -54,7 +55,8 @@ pub(super) struct Settings {
 pub(super) const INFERRED_KEY: ArcStr = arcstr::literal!("name");
 
 impl Rules {
-    /// Whether some rule names `variable` as its literal first key, so that rules apply to it across layers.
+    /// Whether some rule names `variable` as its literal first key, so that rules apply to it
+    /// across layers.
     #[inline]
     pub fn governs(&self, variable: &str) -> bool {
         self.variables.contains(variable)
@@ -67,7 +69,8 @@ impl Rule {
         matches!(self.path.last(), Some(Segment::AnySteps))
     }
 
-    /// Whether this rule for lists isn't meant for these values, which then merge as if it weren't there.
+    /// Whether this rule for lists isn't meant for these values, which then merge as if it weren't
+    /// there.
     pub fn gives_way(&self, base: Option<&Value>, patch: &Value) -> bool {
         if self.is_for_every_list() && patch.as_list().is_none() {
             return true;

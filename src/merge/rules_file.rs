@@ -38,7 +38,8 @@ const RULE_KEYS: &[&str] =
     &["path", "apiVersion", "kind", "merge", "keys", "order", "optional", "nulls", "empty"];
 
 impl Rules {
-    /// Reads the `nulls`, `empty`, `rules` and `include` of a rules file. An unknown word is an error.
+    /// Reads the `nulls`, `empty`, `rules` and `include` of a rules file. An unknown word is an
+    /// error.
     pub fn parse(document: &Value) -> Result<Self> {
         if document.is_null() {
             return Ok(Self::default());
@@ -74,7 +75,8 @@ fn parse_file(document: &Value) -> Result<Rules> {
         }
     }
 
-    // The file's settings beat those of a set that covers everything, and yield to those of a confined one.
+    // The file's settings beat those of a set that covers everything, and yield to those of a
+    // confined one.
     let settings = parse_settings(file)?;
     if settings != Settings::default() {
         let path = vec![Segment::AnySteps];

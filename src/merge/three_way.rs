@@ -181,7 +181,8 @@ impl ThreeWay {
 }
 
 /// For each new element, the position of the live one that it updates or deletes, which is then no
-/// longer `free`. A live element goes to one new element only, and an exact match has the first claim.
+/// longer `free`. A live element goes to one new element only, and an exact match has the first
+/// claim.
 fn pair_with_live<'t>(
     cursor: &MergeCursor,
     new: &'t KeyedList<'t>,
@@ -226,8 +227,8 @@ fn union(old: &[&Value], live: &[&Value], new: &[&Value]) -> Vec<Value> {
     interleave(wanted, live_items.filter(|(_, first)| !is_new_or_old[*first]))
 }
 
-/// What others added to a list that may hold repeats: the live items beyond those that `old` or `new`
-/// account for.
+/// What others added to a list that may hold repeats: the live items beyond those that `old` or
+/// `new` account for.
 fn only_live(old: &[&Value], live: &[&Value], new: &[Value]) -> Vec<Value> {
     #[derive(Default)]
     struct Counts {

@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::format;
 use crate::value::Map;
 
-/// Since 2.19, Ansible puts the version of the cache's format between the prefix and the host's name.
+/// Since 2.19, Ansible puts the version of the cache's format between the prefix and the host's
+/// name.
 const SCHEMA: &str = "s1_";
 
 /// The `jsonfile` or `yaml` cache: a folder with one file for each host.

@@ -61,7 +61,8 @@ impl<'a> Args<'a> {
     }
 }
 
-/// The arguments of a method that takes none by keyword, of which the first `required` must be there.
+/// The arguments of a method that takes none by keyword, of which the first `required` must be
+/// there.
 pub(super) fn by_position<'a, const N: usize>(
     args: Args<'a>,
     required: usize,

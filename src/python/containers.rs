@@ -79,7 +79,8 @@ pub(super) fn has_method(value: &Value, name: &str) -> bool {
 }
 
 pub(super) fn call_on_list(list: &Value, items: &[Value], name: &str, args: Args) -> Result<Value> {
-    // How far Ansible's lists read their items to compare them depends on where each list came from.
+    // How far Ansible's lists read their items to compare them depends on where each list came
+    // from.
     if let (Err(failure), "count" | "index") = (list.wholly_defined(), name) {
         return Err(unread(failure, &format!("the method '{name}'")));
     }

@@ -1,4 +1,5 @@
-//! Text that is marked safe for HTML, as `escape`, `safe` and `tojson` give it. It escapes what is added to it.
+//! Text that is marked safe for HTML, as `escape`, `safe` and `tojson` give it. It escapes what is
+//! added to it.
 
 use std::borrow::Cow;
 
@@ -44,7 +45,8 @@ pub(super) fn add(budget: &dyn Budget, a: &Value, b: &Value) -> Result<Value> {
     strings::join(budget, &[escaped(a)?, escaped(b)?], "").map(new)
 }
 
-/// Python escapes each field after it has formatted it, which is the same only while there is nothing to escape.
+/// Python escapes each field after it has formatted it, which is the same only while there is
+/// nothing to escape.
 fn formatted(format: &str, text: String) -> Result<Value> {
     let specials = |text: &str| text.matches(['&', '<', '>', '"', '\'']).count();
     if specials(&text) > specials(format) {

@@ -104,7 +104,8 @@ pub(super) fn position(items: &[Value], wanted: &Value) -> Result<Option<usize>>
     Ok(None)
 }
 
-/// Python's `sorted`: stable even in reverse, and an error if two keys have no order. Takes `(key, item)` pairs.
+/// Python's `sorted`: stable even in reverse, and an error if two keys have no order. Takes `(key,
+/// item)` pairs.
 pub(crate) fn sort_by_keys<T>(entries: &mut [(Value, T)], reverse: bool) -> Result<()> {
     if reverse {
         entries.reverse();

@@ -1,7 +1,8 @@
 //! Bytes that aren't UTF-8, inside text.
 //!
-//! Python keeps the byte 0xNN as the lone surrogate U+DCNN, which Rust's text can't hold. Here it is
-//! the private character U+10DCNN, so text has the same length and can be joined, cut and searched.
+//! Python keeps the byte 0xNN as the lone surrogate U+DCNN, which Rust's text can't hold. Here it
+//! is the private character U+10DCNN, so text has the same length and can be joined, cut and
+//! searched.
 #![cfg_attr(not(feature = "run"), allow(dead_code, reason = "only a run sends or receives them"))]
 
 use std::borrow::Cow;

@@ -38,7 +38,8 @@ pub(super) fn offset(bound: i64, len: usize) -> usize {
     if bound < 0 { len.saturating_sub(distance) } else { distance }
 }
 
-/// The first position, the one to stop before, and the step, as Python's `slice.indices` gives them.
+/// The first position, the one to stop before, and the step, as Python's `slice.indices` gives
+/// them.
 pub(crate) fn slice_indices(len: usize, bounds: [&Value; 3]) -> Result<(i64, i64, i64)> {
     let [start, stop, step] = bounds.map(|part| given(Some(part)).map(bound).transpose());
     let (len, step) = (i64::try_from(len).unwrap_or(i64::MAX), step?.unwrap_or(1));

@@ -94,7 +94,8 @@ impl Scope<'_> {
         Some(self.inventory().name(self.vars.host?).into())
     }
 
-    /// The built-in variables that count among the host's own. The rest are the same everywhere, or bulky.
+    /// The built-in variables that count among the host's own. The rest are the same everywhere, or
+    /// bulky.
     pub(super) fn builtin_names(&self) -> impl Iterator<Item = &'static str> {
         let of_dialect: &[_] = match self.inventory().dialect() {
             Dialect::KubeKey => &["hostname"],

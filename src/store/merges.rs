@@ -43,7 +43,8 @@ pub fn runtime(
     }
 }
 
-/// Renders `nodes` once, in the context of `source`, and merges the outcome deeply into each of `hosts`.
+/// Renders `nodes` once, in the context of `source`, and merges the outcome deeply into each of
+/// `hosts`.
 pub fn runtime_from(
     source: impl AsRef<str>,
     hosts: impl IntoIterator<Item = impl AsRef<str>>,

@@ -85,7 +85,8 @@ pub struct Store {
 struct Writer {
     /// Up while this thread's closure runs.
     is_busy: Cell<bool>,
-    /// Old snapshots that readers still hold. The last holder frees one, and that should be a writer.
+    /// Old snapshots that readers still hold. The last holder frees one, and that should be a
+    /// writer.
     retired: RefCell<Vec<Arc<Snapshot>>>,
 }
 

@@ -31,8 +31,8 @@ pub(super) struct Variant {
     pub hostvars: Value,
 }
 
-/// A template that reads every host is usually rendered once and shared, so a host is kept for good only when it is
-/// asked for again after it was forgotten.
+/// A template that reads every host is usually rendered once and shared, so a host is kept for good
+/// only when it is asked for again after it was forgotten.
 #[derive(Default)]
 struct Memory {
     hosts: HashMap<HostId, Rc<HostVars<'static>>>,
@@ -78,7 +78,8 @@ impl Memory {
     fn remember(&mut self, host: HostId, vars: Rc<HostVars<'static>>) {
         if self.newcomers.len() == MOST_NEWCOMERS {
             for newcomer in self.newcomers.drain(..) {
-                // One that is in use knows which of its templates are in progress, and so finds cycles.
+                // One that is in use knows which of its templates are in progress, and so finds
+                // cycles.
                 if self.hosts.get(&newcomer).is_some_and(|vars| Rc::strong_count(vars) == 1) {
                     self.hosts.remove(&newcomer);
                     self.forgotten.insert(newcomer);

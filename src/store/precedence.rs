@@ -144,7 +144,8 @@ impl Scope<'_> {
         variables
     }
 
-    /// A variable as written. Where definitions combine, they combine unrendered as far as they can.
+    /// A variable as written. Where definitions combine, they combine unrendered as far as they
+    /// can.
     pub(super) fn raw(&self, name: &str) -> Value {
         let rules = self.snapshot().rules();
         let mut below = None;
@@ -164,7 +165,8 @@ impl Scope<'_> {
         below.unwrap_or_default().with_unknowns_as_text()
     }
 
-    /// A variable's definition, with its templates still to be rendered unless combining needed them.
+    /// A variable's definition, with its templates still to be rendered unless combining needed
+    /// them.
     pub(super) fn winner(&self, name: &ArcStr) -> Option<Value> {
         if let Some(index) = self.vars.name_index.get()
             && let Some(winner) = index.winner_of(name)

@@ -20,7 +20,8 @@ use crate::value::Map;
 /// What a play or a task adds to a host's own variables.
 #[derive(Clone, Default)]
 pub(crate) struct Context {
-    /// Layers of any rank. Within a rank the later wins, and [`Rank::Magic`] overrides built-in variables.
+    /// Layers of any rank. Within a rank the later wins, and [`Rank::Magic`] overrides built-in
+    /// variables.
     pub layers: Vec<Layer>,
     /// The folders that relative files are looked for in, the playbook's last.
     pub search_path: Vec<PathBuf>,
@@ -66,7 +67,8 @@ impl<'s> Resolver<'s> {
         self.sharing.unwrap_or_default().into_inner()
     }
 
-    /// The same resolver, which renders every template afresh for each host. The values are the same.
+    /// The same resolver, which renders every template afresh for each host. The values are the
+    /// same.
     #[must_use]
     pub fn without_sharing(self) -> Self {
         Self { sharing: None, ..self }
@@ -82,7 +84,8 @@ impl<'s> Resolver<'s> {
         self.scope(self.snapshot.host(name)?)
     }
 
-    /// A host's variables. If the store has a playbook, they are those that a task of its play sees.
+    /// A host's variables. If the store has a playbook, they are those that a task of its play
+    /// sees.
     pub fn scope(&self, host: HostId) -> Result<Scope<'_>> {
         let context = match &self.snapshot.project.plays {
             Some(plays) => plays

@@ -36,7 +36,8 @@ pub struct Scope<'r> {
 #[derive(Default)]
 pub(super) struct HostVars<'r> {
     pub host: Option<HostId>,
-    /// From the lowest precedence to the highest. Borrowing them spares threads from counting on one cache line.
+    /// From the lowest precedence to the highest. Borrowing them spares threads from counting on
+    /// one cache line.
     pub layers: Vec<Cow<'r, Layer>>,
     pub facts: Vec<Arc<Map>>,
     /// The earlier entries of a node that is being rendered. They only fill gaps.
@@ -251,7 +252,8 @@ impl<'r> Scope<'r> {
         Ok(results.map_err(|error| self.explained(error))?.children().cloned().collect())
     }
 
-    /// A template file's text, as Ansible's `template` module writes it. It is a secret if any of it is.
+    /// A template file's text, as Ansible's `template` module writes it. It is a secret if any of
+    /// it is.
     pub(crate) fn render_file(&self, path: &Path, options: &RenderOptions) -> Result<Value> {
         let runtime = Runtime::new(self);
         let text = runtime
@@ -269,7 +271,8 @@ impl<'r> Scope<'r> {
         Runtime::new(self).find_file(subfolder, name)
     }
 
-    /// A host's variables as `hostvars` shows them: without those of the play, and without `hostvars`.
+    /// A host's variables as `hostvars` shows them: without those of the play, and without
+    /// `hostvars`.
     pub(crate) fn through_hostvars(&self, host: HostId) -> Result<Self> {
         let stack = || self.resolver.stack(Some(host), self.inventory(), &Context::default());
         let vars =

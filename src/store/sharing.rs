@@ -144,12 +144,14 @@ fn compiled(node: &Value, session: &Session) -> Option<Result<Arc<Template>>> {
 }
 
 impl Scope<'_> {
-    /// What a template or a pending container comes to: another host's result, if that holds here too.
+    /// What a template or a pending container comes to: another host's result, if that holds here
+    /// too.
     pub(super) fn shared_or_fresh(&self, node: &Value) -> (Value, Effects) {
         let session = self.session();
         let Some(sharing) = &self.resolver.sharing else { return self.unshared(node) };
         let tree = sharing.borrow_mut().tree_of(node, session);
-        // The reads of a replay that ends nowhere are made again below, and their effects with them.
+        // The reads of a replay that ends nowhere are made again below, and their effects with
+        // them.
         let (replayed, effects_of_reads) = session.watch(|| match node.kind() {
             Kind::Template(_) => session.nested(|| Ok(self.replay(sharing, tree))),
             _ => Ok(self.replay_items(sharing, tree)),
@@ -207,7 +209,8 @@ impl Scope<'_> {
             let answer = self.answer(&question);
             let sharing = sharing.borrow();
             let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
-            // Comparing with a few is cheaper than hashing, since an equal value is mostly the very same one.
+            // Comparing with a few is cheaper than hashing, since an equal value is mostly the very
+            // same one.
             at = *match branches.len() {
                 ..=FEW_BRANCHES => branches.iter().find(|(known, _)| **known == answer)?.1,
                 _ => branches.get(&answer)?,

@@ -228,7 +228,8 @@ impl Snapshot {
         Ok(Some(stored.loaded.write().entry(name.clone()).or_insert(layers).clone()))
     }
 
-    /// The hosts that have been written to since the store was opened or stored layers were attached.
+    /// The hosts that have been written to since the store was opened or stored layers were
+    /// attached.
     pub fn changed_hosts(&self) -> impl Iterator<Item = HostId> {
         self.written.keys().copied()
     }

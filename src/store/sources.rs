@@ -20,7 +20,8 @@ use crate::value::{Map, Source, Value};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Sources {
-    /// Files, folders, scripts or `a,b,` host lists. With none, Ansible's settings or else `./inventory` apply.
+    /// Files, folders, scripts or `a,b,` host lists. With none, Ansible's settings or else
+    /// `./inventory` apply.
     pub inventories: Vec<String>,
     /// Extra variables, each as `k=v`, as inline YAML or JSON, or as `@file`.
     pub extra_vars: Vec<String>,
@@ -33,7 +34,8 @@ pub struct Sources {
     pub play: Option<usize>,
     /// That play, by its name.
     pub play_name: Option<String>,
-    /// Where the playbook's `group_vars` and `host_vars` are. The default is its folder, or else the root.
+    /// Where the playbook's `group_vars` and `host_vars` are. The default is its folder, or else
+    /// the root.
     pub playbook_dir: Option<PathBuf>,
     /// A folder with one JSON file of facts per host. The default is Ansible's fact cache.
     pub facts: Option<PathBuf>,

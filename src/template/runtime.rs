@@ -201,7 +201,8 @@ impl<'a> Runtime<'a> {
         self.variables.search_path()
     }
 
-    /// Runs `work` in a new scope of local variables: under `parent`, or else under the current one.
+    /// Runs `work` in a new scope of local variables: under `parent`, or else under the current
+    /// one.
     pub(super) fn scoped<T>(
         &self,
         parent: Option<Parent>,

@@ -26,7 +26,8 @@ pub(crate) type Owner = Option<usize>;
 pub(crate) trait Variables {
     fn session(&self) -> &Session<'_>;
 
-    /// A variable. A container may still hold templates, so that reading one key costs only that key.
+    /// A variable. A container may still hold templates, so that reading one key costs only that
+    /// key.
     fn lookup(&self, owner: Owner, name: &ArcStr) -> Option<Value>;
 
     /// `groups[name]`, if that can be had without listing every other group's hosts.
@@ -81,7 +82,8 @@ pub(crate) struct Templates {
     go: ShardedLock<HashMap<ArcStr, CompiledGo>>,
 }
 
-/// The number is that of the Python plugins known, since a role that is read later may hide a built-in.
+/// The number is that of the Python plugins known, since a role that is read later may hide a
+/// built-in.
 type Key = (ArcStr, Form, Option<Arc<Syntax>>, usize);
 
 type CompiledGo = Result<Arc<GoTemplate>, Located>;

@@ -93,7 +93,8 @@ impl Value {
         !self.flags.intersects(Flags::HOLDS_FAILURE | Flags::HOLDS_INTERNAL | Flags::HOLDS_TUPLE)
     }
 
-    /// Whether no template could tell the two apart: as `==`, and alike in key order and secrecy too.
+    /// Whether no template could tell the two apart: as `==`, and alike in key order and secrecy
+    /// too.
     pub(crate) fn is_identical(&self, other: &Self) -> bool {
         if self.flags != other.flags || self.weight != other.weight {
             return false;

@@ -7,7 +7,8 @@ use indexmap::{Equivalent, IndexMap};
 
 use super::{Value, python};
 
-/// A map that keeps the order of its keys. Keys match as in Python, so `1`, `1.0` and `true` are one.
+/// A map that keeps the order of its keys. Keys match as in Python, so `1`, `1.0` and `true` are
+/// one.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Map(IndexMap<Key, Value, foldhash::fast::RandomState>);
 

@@ -31,8 +31,8 @@ use crate::error::{Error, Result};
 
 /// A node of data. Cloning is cheap, since text and containers are shared.
 ///
-/// `==` compares content strictly: `1`, `1.0` and `true` all differ. It ignores origins, secrecy and
-/// the order of keys.
+/// `==` compares content strictly: `1`, `1.0` and `true` all differ. It ignores origins, secrecy
+/// and the order of keys.
 #[derive(Default)]
 pub struct Value {
     kind: Kind,
@@ -182,7 +182,8 @@ impl Value {
         value
     }
 
-    /// Whether it is text as its author wrote it in a trusted file, which may serve as an expression.
+    /// Whether it is text as its author wrote it in a trusted file, which may serve as an
+    /// expression.
     pub(crate) fn is_trusted(&self) -> bool {
         self.flags.contains(Flags::HOLDS_TRUSTED) && self.as_written().is_some()
     }
@@ -245,7 +246,8 @@ impl Value {
         items.chain(values)
     }
 
-    /// A container like this one, with `change` applied to each item. A scalar is returned as it is.
+    /// A container like this one, with `change` applied to each item. A scalar is returned as it
+    /// is.
     #[must_use]
     pub fn map_children(&self, mut change: impl FnMut(&Value) -> Value) -> Self {
         let Ok(changed) =

@@ -1,7 +1,7 @@
 //! Text that is never freed, so that threads can share it for nothing.
 //!
-//! Cloning shared text writes to its counter, and two cores that do so in turn wait on each other. That
-//! costs more than resolving a host does. Permanent text has no counter to write.
+//! Cloning shared text writes to its counter, and two cores that do so in turn wait on each other.
+//! That costs more than resolving a host does. Permanent text has no counter to write.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -31,7 +31,8 @@ pub(crate) fn permanent(text: &str) -> ArcStr {
 }
 
 impl Value {
-    /// Makes its text permanent, unless that is secret or large. No other thread may have seen the value yet.
+    /// Makes its text permanent, unless that is secret or large. No other thread may have seen the
+    /// value yet.
     pub(crate) fn make_permanent(&self) {
         if self.is_secret() || self.weight() > HEAVIEST {
             return;

@@ -192,7 +192,8 @@ pub fn float_repr(number: f64) -> String {
     if number.is_nan() {
         return "nan".to_owned();
     }
-    // Rust's debug form switches to an exponent at the same sizes, but writes it as `1e16` or `1e-5`.
+    // Rust's debug form switches to an exponent at the same sizes, but writes it as `1e16` or
+    // `1e-5`.
     let shortest = even_at_a_tie(format!("{number:?}"), number);
     if let Some((digits, power)) = shortest.split_once('e')
         && let Ok(power) = power.parse::<i32>()
@@ -202,7 +203,8 @@ pub fn float_repr(number: f64) -> String {
     shortest
 }
 
-/// Where two texts of that length are equally near, Rust's shortest form takes the greater, and Python the even one.
+/// Where two texts of that length are equally near, Rust's shortest form takes the greater, and
+/// Python the even one.
 fn even_at_a_tie(shortest: String, number: f64) -> String {
     const FEWEST_DIGITS_OF_A_TIE: usize = 15;
     if shortest.len() <= FEWEST_DIGITS_OF_A_TIE {
@@ -263,7 +265,8 @@ pub fn equal(a: &Value, b: &Value) -> bool {
     }
 }
 
-/// Python's `<` and its kin. `None` means unordered, as NaN is; types that have no order are an error.
+/// Python's `<` and its kin. `None` means unordered, as NaN is; types that have no order are an
+/// error.
 pub fn compare(a: &Value, b: &Value) -> Result<Option<Ordering>> {
     match (a.defined()?.kind(), b.defined()?.kind()) {
         (Kind::Str(a), Kind::Str(b)) => Ok(Some(a.cmp(b))),
@@ -292,7 +295,8 @@ pub fn is_hashable(value: &Value) -> bool {
     }
 }
 
-/// Values that are [`equal`] hash alike, and text hashes as `str` does, so a map finds it by `&str`.
+/// Values that are [`equal`] hash alike, and text hashes as `str` does, so a map finds it by
+/// `&str`.
 pub(super) fn hash<H: Hasher>(value: &Value, state: &mut H) {
     match value.kind() {
         Kind::Str(text) | Kind::Template(text) | Kind::Vault(text) => text.as_str().hash(state),

@@ -83,8 +83,8 @@ impl Value {
         clear
     }
 
-    /// The text that Python's `str` gives, with secrets in the clear: for use as data, such as a name
-    /// to compare or a path to open. For a message, use [`shown`](Self::shown).
+    /// The text that Python's `str` gives, with secrets in the clear: for use as data, such as a
+    /// name to compare or a path to open. For a message, use [`shown`](Self::shown).
     pub fn text(&self) -> Cow<'_, str> {
         python::text(self)
     }

@@ -76,7 +76,8 @@ impl Keyring {
         self.add(label.into(), Provider::Prompt(Box::new(ask)));
     }
 
-    /// Says how to ask the user for a label's password, for the `prompt` identities that are added after this.
+    /// Says how to ask the user for a label's password, for the `prompt` identities that are added
+    /// after this.
     pub fn set_prompter(
         &mut self,
         ask: impl Fn(&str) -> io::Result<String> + Send + Sync + 'static,
@@ -186,7 +187,8 @@ impl Keyring {
         Ok(Envelope::seal(plain, self.password(index)?, label, None)?.to_text())
     }
 
-    /// The secret inside a [`Kind::Vault`] value, with the same origin. Any other value is returned as it is.
+    /// The secret inside a [`Kind::Vault`] value, with the same origin. Any other value is returned
+    /// as it is.
     pub fn open(&self, value: &Value) -> Result<Value> {
         let Kind::Vault(envelope) = value.kind() else { return Ok(value.clone()) };
         let known = self.opened.read().get(envelope).cloned();
@@ -214,7 +216,8 @@ impl Keyring {
         self.envelopes.read().get(&text.as_ptr().addr()).cloned()
     }
 
-    /// A [`Kind::Vault`] value that [`open`](Self::open) turns back into `value`. Ansible can open it if that is text.
+    /// A [`Kind::Vault`] value that [`open`](Self::open) turns back into `value`. Ansible can open
+    /// it if that is text.
     pub fn seal(&self, value: &Value) -> Result<Value> {
         let envelope = match value.as_str() {
             Some(text) => self.encrypt(text.as_bytes())?,

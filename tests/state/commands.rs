@@ -266,5 +266,7 @@ fn concurrent_increments_all_count(site: &Site) {
 fn a_dry_run_asks_no_host_unless_allowed() {
     let project = crate::common::Project::new(&[("inventory", "web1 ansible_connection=local")]);
     project.kkvars("facts web1 --gather --dry-run").fails_with(&["--allow-exec"]);
-    assert!(project.kkvars("facts web1 --gather --dry-run --allow-exec").success().contains("web1"));
+    assert!(
+        project.kkvars("facts web1 --gather --dry-run --allow-exec").success().contains("web1")
+    );
 }

@@ -1,4 +1,5 @@
-//! Writes a host's variables as JSON, copying the entries that the host before it had too, as it had most.
+//! Writes a host's variables as JSON, copying the entries that the host before it had too, as it
+//! had most.
 
 use std::cell::RefCell;
 use std::ops::Range;

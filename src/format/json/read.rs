@@ -9,7 +9,8 @@ use crate::format::{skip_prefix, with_stack, without_bom};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Origin, Source, Value};
 
-/// Reads JSON as Ansible does: `{"__ansible_unsafe": …}` is plain text, and `{"__ansible_vault": …}` is encrypted.
+/// Reads JSON as Ansible does: `{"__ansible_unsafe": …}` is plain text, and `{"__ansible_vault":
+/// …}` is encrypted.
 pub fn parse_json(text: &str, source: Source, limits: &Limits) -> Result<Value> {
     Reader::new(text, source, limits, true).document()
 }

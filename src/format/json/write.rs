@@ -17,7 +17,8 @@ pub(crate) struct JsonOptions {
     pub sort_keys: bool,
     pub ensure_ascii: bool,
     pub allow_nan: bool,
-    /// Writes dates as ISO text, and makes keys text before it sorts them, as Ansible's encoder does.
+    /// Writes dates as ISO text, and makes keys text before it sorts them, as Ansible's encoder
+    /// does.
     pub as_ansible: bool,
     /// Bounds the size of the text.
     pub limits: Limits,
@@ -37,8 +38,9 @@ impl Default for JsonOptions {
     }
 }
 
-/// Appends `value` with two-space indentation, as if it were nested `indent_level` deep, and no final newline.
-/// Secrets are written in the clear, and what JSON has no type for is written as text.
+/// Appends `value` with two-space indentation, as if it were nested `indent_level` deep, and no
+/// final newline. Secrets are written in the clear, and what JSON has no type for is written as
+/// text.
 pub fn write_json(out: &mut String, value: &Value, indent_level: usize) {
     write_for_people(out, value, indent_level, None);
 }
@@ -239,8 +241,8 @@ fn push_separator(out: &mut String, separator: &str) {
     }
 }
 
-/// Whether it holds a quote, a backslash or a control character. It tests eight bytes at once, since most text is too short for the
-/// compiler's wider loops.
+/// Whether it holds a quote, a backslash or a control character. It tests eight bytes at once,
+/// since most text is too short for the compiler's wider loops.
 #[inline]
 fn needs_escapes(text: &[u8]) -> bool {
     const ONES: u64 = u64::MAX / 255;

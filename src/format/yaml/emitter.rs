@@ -12,8 +12,8 @@ use unsafe_libyaml as unsafe_yaml;
 use super::events::ScalarStyle;
 use crate::error::{Error, Result};
 
-/// libyaml escapes a character past U+FFFF, and its Rust translation doesn't. So each is written as this pair, whose
-/// escapes are as wide as its own, and is put back afterwards.
+/// libyaml escapes a character past U+FFFF, and its Rust translation doesn't. So each is written as
+/// this pair, whose escapes are as wide as its own, and is put back afterwards.
 const STAND_IN: &str = "\u{fffe}\u{1}";
 const ESCAPED_STAND_IN: &str = "\\uFFFE\\x01";
 
@@ -63,8 +63,8 @@ impl Emitter {
             "\r\n" => unsafe_yaml::yaml_break_t::YAML_CRLN_BREAK,
             _ => unsafe_yaml::yaml_break_t::YAML_LN_BREAK,
         };
-        // SAFETY: the state lives until `drop`. Initializing can't fail: a failed allocation aborts. The directive
-        // is two integers, and the event copies it.
+        // SAFETY: the state lives until `drop`. Initializing can't fail: a failed allocation
+        // aborts. The directive is two integers, and the event copies it.
         unsafe {
             let emitter = this.raw();
             let _ = unsafe_yaml::yaml_emitter_initialize(emitter);

@@ -52,7 +52,8 @@ pub(crate) fn yaml_events(text: &str, source: Source) -> impl Iterator<Item = Re
     let body = without_bom(text);
     let memory = Box::new(MaybeUninit::<unsafe_yaml::yaml_parser_t>::uninit());
     let parser = NonNull::from(Box::leak(memory)).cast();
-    // SAFETY: the parser stays at one address until `drop`, as it must since it points at itself, and
+    // SAFETY: the parser stays at one address until `drop`, as it must since it points at itself,
+    // and
     // `Events` borrows the input for as long. Initializing can't fail: a failed allocation aborts.
     unsafe {
         let _ = unsafe_yaml::yaml_parser_initialize(parser.as_ptr());
@@ -81,7 +82,8 @@ impl<'a> Iterator for Events<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         while !self.finished {
             let mut raw = MaybeUninit::<unsafe_yaml::yaml_event_t>::uninit();
-            // SAFETY: the parser is initialized. On success so is the event, which is copied, then freed once.
+            // SAFETY: the parser is initialized. On success so is the event, which is copied, then
+            // freed once.
             let event = unsafe {
                 if unsafe_yaml::yaml_parser_parse(self.parser.as_ptr(), raw.as_mut_ptr()).fail {
                     self.finished = true;
@@ -106,7 +108,8 @@ impl<'a> Events<'a> {
     unsafe fn copy(&self, raw: &unsafe_yaml::yaml_event_t) -> Option<Event<'a>> {
         let span = self.skipped + raw.start_mark.index as usize
             ..self.skipped + raw.end_mark.index as usize;
-        // SAFETY: the event's type says which member of the union is set, and its pointers are null or live.
+        // SAFETY: the event's type says which member of the union is set, and its pointers are null
+        // or live.
         let (kind, anchor, tag) = unsafe {
             match raw.type_ {
                 unsafe_yaml::YAML_SCALAR_EVENT => {
@@ -147,7 +150,8 @@ impl<'a> Events<'a> {
     }
 
     fn error(&self) -> Error {
-        // SAFETY: the parser is initialized and idle, and its messages are null or static C strings.
+        // SAFETY: the parser is initialized and idle, and its messages are null or static C
+        // strings.
         let (parser, problem, context) = unsafe {
             let parser = self.parser.as_ref();
             (parser, owned(parser.problem.cast()), owned(parser.context.cast()))
@@ -180,7 +184,8 @@ pub(super) const QUOTE_TEMPLATES: &str = "put quotes around a value that starts 
 
 impl Drop for Events<'_> {
     fn drop(&mut self) {
-        // SAFETY: the parser was initialized in a leaked box of this layout, and nothing uses it after this.
+        // SAFETY: the parser was initialized in a leaked box of this layout, and nothing uses it
+        // after this.
         unsafe {
             unsafe_yaml::yaml_parser_delete(self.parser.as_ptr());
             drop(Box::from_raw(

@@ -35,7 +35,8 @@ pub fn parse_yaml_documents(text: &str, source: Source, limits: &Limits) -> Resu
     Ok(Reader::read(text, source, limits, Dialect::Ansible)?.items)
 }
 
-/// Reads a stream as the `from_yaml` filter does: no text is a template, and Ansible's own tags are unknown.
+/// Reads a stream as the `from_yaml` filter does: no text is a template, and Ansible's own tags are
+/// unknown.
 pub(crate) fn parse_plain_yaml_documents(text: &str, limits: &Limits) -> Result<Vec<Value>> {
     Ok(Reader::read(text, Source::default(), limits, Dialect::Plain)?.items)
 }

@@ -85,7 +85,8 @@ impl Walker<'_, '_> {
         self.add_reads(Origin::default());
         for errors in self.notes.uncopyable.values() {
             let ignored = errors.values().find(|error| self.is_ignored(error.origin()));
-            // A task reads a variable's file too, but the variable, which is followed later, names it.
+            // A task reads a variable's file too, but the variable, which is followed later, names
+            // it.
             let last_with_a_place = errors.values().rfind(|error| error.origin().is_known());
             if let Some(error) = ignored.or(last_with_a_place).or(errors.values().next()) {
                 self.fail_unless_ignored(error.clone())?;

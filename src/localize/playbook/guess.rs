@@ -46,10 +46,11 @@ impl Walker<'_, '_> {
         Ok(Vec::new())
     }
 
-    /// Copies the folders that the guess could name a file in, and gives the files that fit. `None` if
-    /// there is no such folder.
+    /// Copies the folders that the guess could name a file in, and gives the files that fit. `None`
+    /// if there is no such folder.
     ///
-    /// The folder of a playbook or a role is not copied whole for a bare name: only its files that fit are.
+    /// The folder of a playbook or a role is not copied whole for a bare name: only its files that
+    /// fit are.
     pub(super) fn copy_folders(
         &mut self,
         guess: &Guess,

@@ -61,7 +61,8 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    /// Copies all that the argument could name, and gives those files, or the folders of those roles.
+    /// Copies all that the argument could name, and gives those files, or the folders of those
+    /// roles.
     fn choices(
         &mut self,
         visit: &Visit,
@@ -132,7 +133,8 @@ impl Walker<'_, '_> {
     }
 }
 
-/// `last` includes the first of `chain` again. With a condition on the way, a run may well come out.
+/// `last` includes the first of `chain` again. With a condition on the way, a run may well come
+/// out.
 fn check_cycle(chain: &[Inclusion], last: &Inclusion) -> Result<()> {
     let cycle = || chain.iter().chain([last]);
     if cycle().skip(1).all(|step| step.is_unconditional) {

@@ -178,7 +178,8 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    /// Copies the folders that `first_found` could find a file in, and shortlists the files that fit.
+    /// Copies the folders that `first_found` could find a file in, and shortlists the files that
+    /// fit.
     pub(super) fn first_found_candidates(
         &mut self,
         terms: &Value,

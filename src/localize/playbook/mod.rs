@@ -1,7 +1,8 @@
 //! Follows the references of a playbook and its inventory.
 //!
-//! Each host's tasks are walked in order, with what `set_fact` and `include_vars` give it on the way. The
-//! loader notes every file that is read meanwhile, so the search for a file is the same as in a run.
+//! Each host's tasks are walked in order, with what `set_fact` and `include_vars` give it on the
+//! way. The loader notes every file that is read meanwhile, so the search for a file is the same as
+//! in a run.
 
 mod findings;
 mod guess;
@@ -118,7 +119,8 @@ struct Walker<'a, 'p> {
 struct Notes {
     /// The files that were read but can't be copied, with the error of each place that read them.
     uncopyable: IndexMap<PathBuf, IndexMap<Origin, Error>>,
-    /// Variables whose file was not found. That is no error if it is found from elsewhere, such as a role.
+    /// Variables whose file was not found. That is no error if it is found from elsewhere, such as
+    /// a role.
     unread: IndexMap<Origin, Error>,
     /// Variables whose files were all found.
     read: HashSet<Origin>,

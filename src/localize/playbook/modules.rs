@@ -156,7 +156,8 @@ impl Walker<'_, '_> {
     }
 }
 
-/// A call's arguments as written, over those that a template gives as a whole, if it can be rendered.
+/// A call's arguments as written, over those that a template gives as a whole, if it can be
+/// rendered.
 fn arguments(call: &Call, site: &Site) -> Value {
     let mut args = Map::new();
     for whole in &call.templated_args {

@@ -22,7 +22,8 @@ pub(super) fn path_text(rendered: &Value, written: &Value) -> Result<String> {
 }
 
 impl Walker<'_, '_> {
-    /// Adds the file that `written`, under `key`, names from one of `folders`, and rewrites the name.
+    /// Adds the file that `written`, under `key`, names from one of `folders`, and rewrites the
+    /// name.
     pub(super) fn found(
         &mut self,
         written: &Value,
@@ -53,7 +54,8 @@ impl Walker<'_, '_> {
         self.reword(&Value::from(name).at(written.origin()), key, new, is_absolute(name))
     }
 
-    /// The folder from which a relative name for `file` can start, such that the search still ends there.
+    /// The folder from which a relative name for `file` can start, such that the search still ends
+    /// there.
     fn starting_folder<'f>(
         &self,
         name: &str,
@@ -89,7 +91,8 @@ impl Walker<'_, '_> {
         }
     }
 
-    /// A path with `..` in it needs the folder that it starts from, even if nothing in that is copied.
+    /// A path with `..` in it needs the folder that it starts from, even if nothing in that is
+    /// copied.
     pub(super) fn keep_starting_folders(
         &mut self,
         folders: &[PathBuf],

@@ -91,7 +91,8 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    /// The plugins of the collections that are kept inside the scope. Their roles are copied as they are used.
+    /// The plugins of the collections that are kept inside the scope. Their roles are copied as
+    /// they are used.
     fn collections(&mut self, folder: &Path) -> Result<()> {
         let mut folder = folder.to_owned();
         if !folder.ends_with("ansible_collections") {
@@ -166,7 +167,8 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    /// An entry of `vars_files` may list several names, of which a run takes the first that it finds.
+    /// An entry of `vars_files` may list several names, of which a run takes the first that it
+    /// finds.
     fn first_vars_file(
         &mut self,
         visit: &mut Visit,

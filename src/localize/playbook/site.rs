@@ -8,7 +8,8 @@ use crate::playbook::Play;
 use crate::store::{Context, Scope};
 use crate::value::{Map, Value, python};
 
-/// The facts that paths are made from. Until they are gathered, a `default` must not stand in for them.
+/// The facts that paths are made from. Until they are gathered, a `default` must not stand in for
+/// them.
 const FACTS: [&str; 15] = [
     "ansible_facts",
     "ansible_architecture",
@@ -107,7 +108,8 @@ pub(super) fn unknown_at_start(play: &Play, scope: &Scope) -> Map {
     unknowns
 }
 
-/// Stands for a value that only a run can tell. Unlike an undefined one, `default` doesn't replace it.
+/// Stands for a value that only a run can tell. Unlike an undefined one, `default` doesn't replace
+/// it.
 pub(super) fn unknown() -> Value {
     Value::failed(Error::unsupported("it depends on a task or a prompt"))
 }

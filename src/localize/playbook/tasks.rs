@@ -38,7 +38,8 @@ impl<'a> Walker<'a, '_> {
                 self.nodes(visit, &block.always, certainty)
             }
             Node::Import(task, nodes) => {
-                // The imported file is the one that its tasks have come through after the importer's.
+                // The imported file is the one that its tasks have come through after the
+                // importer's.
                 if let Some(import) = task.include()
                     && import.kind == IncludeKind::Tasks
                     && let Some(first) = first_task(nodes)
@@ -143,7 +144,8 @@ impl<'a> Walker<'a, '_> {
         Ok(())
     }
 
-    /// Follows the Jinja in a task's fields, and in the variables of the blocks and includes around it.
+    /// Follows the Jinja in a task's fields, and in the variables of the blocks and includes around
+    /// it.
     fn templates_of_task(&mut self, task: &Task, site: &Site) -> Result<()> {
         let conditions = task.frame.keywords.all(Keyword::When);
         for condition in conditions.chain(&task.until).chain(&task.failed_when) {

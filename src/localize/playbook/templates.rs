@@ -38,7 +38,8 @@ impl<'a> Jinja<'a> {
         source.get(span).unwrap_or_default()
     }
 
-    /// A literal is taken from the tree, since a backslash in it reads otherwise outside its template.
+    /// A literal is taken from the tree, since a backslash in it reads otherwise outside its
+    /// template.
     pub fn value(self, operand: &Operand, site: &Site) -> Result<Value> {
         match &operand.constant {
             Some(value) => Ok(value.clone()),

@@ -1,6 +1,7 @@
 //! TLS, with the certificates that OpenSSL and Go accept.
 //!
-//! ureq's own TLS takes no verifier, and rustls' refuses a self-signed certificate even if it is trusted.
+//! ureq's own TLS takes no verifier, and rustls' refuses a self-signed certificate even if it is
+//! trusted.
 
 use std::io::{self, Read, Write};
 use std::path::Path;

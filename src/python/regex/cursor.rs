@@ -36,7 +36,8 @@ impl<'a> Cursor<'a> {
         digits
     }
 
-    /// After a backslash, digits are octal if they start with 0 or there are three. Others name a group.
+    /// After a backslash, digits are octal if they start with 0 or there are three. Others name a
+    /// group.
     pub fn octal_escape(&mut self) -> Option<u32> {
         let mut ahead = *self;
         let digits = ahead.digits(8, 3);

@@ -111,7 +111,8 @@ impl Regex {
         })
     }
 
-    /// `re.subn`: the new text, and how many matches were replaced. A `count` of 0 replaces them all.
+    /// `re.subn`: the new text, and how many matches were replaced. A `count` of 0 replaces them
+    /// all.
     pub fn replace(&self, text: &str, replacement: &str, count: usize) -> Result<(String, usize)> {
         let replacement = Replacement::parse(replacement, self)?;
         let (mut out, mut copied, mut replaced) = (String::new(), 0, 0);
@@ -133,7 +134,8 @@ impl Regex {
         Ok(out)
     }
 
-    /// After an empty match Python tries for a longer one at the same place, and only then moves on.
+    /// After an empty match Python tries for a longer one at the same place, and only then moves
+    /// on.
     fn next_match<'t>(
         &self,
         text: &'t str,

@@ -164,7 +164,8 @@ impl Parser<'_> {
             .map(|width| width.saturating_mul(least as usize)))
     }
 
-    /// The bounds of a repeat, if one is next. A brace that doesn't start one is an ordinary character.
+    /// The bounds of a repeat, if one is next. A brace that doesn't start one is an ordinary
+    /// character.
     fn repeat(&mut self) -> Result<Option<(u32, Option<u32>)>> {
         let mut ahead = self.rest;
         let bounds = match ahead.next() {

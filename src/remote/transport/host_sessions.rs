@@ -29,7 +29,8 @@ pub(super) struct SharedConnection {
     pub socket: Option<u64>,
     /// The logins that waited for a failed one share its failure.
     pub last_failure: Option<(Instant, Error)>,
-    /// Whether a new login failed while this connection still worked. Another could lock the account.
+    /// Whether a new login failed while this connection still worked. Another could lock the
+    /// account.
     pub is_irreplaceable: bool,
 }
 

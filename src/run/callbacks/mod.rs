@@ -1,6 +1,7 @@
 //! Callback plugins, which hear of a run's events in Python. They are told only what may be shown.
 //!
-//! Each callback has a request of its own for each event, so that a hang or a crash has one suspect.
+//! Each callback has a request of its own for each event, so that a hang or a crash has one
+//! suspect.
 
 mod events;
 mod finding;

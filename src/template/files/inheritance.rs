@@ -19,7 +19,8 @@ use crate::value::{Map, Source, Value};
 pub(super) struct Inheritance {
     /// Every version of every block, the most derived first.
     blocks: Vec<Block>,
-    /// The template that is extended, and the output from before `extends`. Later output is dropped.
+    /// The template that is extended, and the output from before `extends`. Later output is
+    /// dropped.
     parent: Option<(File, Output)>,
     /// The outermost scope, which is all that a block sees unless it is `scoped`.
     top: Option<Parent>,

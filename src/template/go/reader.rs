@@ -16,7 +16,8 @@ pub(super) struct Reader<'a> {
     /// The host that `hostvars` doesn't list.
     unlisted: Option<usize>,
     has_read_secret: Cell<bool>,
-    /// Every map of the render. A template can put one inside itself, so they are emptied at the end.
+    /// Every map of the render. A template can put one inside itself, so they are emptied at the
+    /// end.
     dicts: RefCell<Vec<Rc<Dict>>>,
 }
 

@@ -38,7 +38,8 @@ pub(super) fn true_list(value: &Value) -> Option<&[Value]> {
     if value.is_tuple() { None } else { value.as_list() }
 }
 
-/// Fails at the first undefined item, as Ansible does when it iterates. What lies deeper may be undefined.
+/// Fails at the first undefined item, as Ansible does when it iterates. What lies deeper may be
+/// undefined.
 pub(super) fn check_defined<'v>(items: impl IntoIterator<Item = &'v Value>) -> Result<()> {
     for item in items {
         item.defined()?;

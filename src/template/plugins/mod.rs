@@ -30,7 +30,8 @@ pub(crate) type Lookup = Plugin<LookupFn>;
 /// How much the engine settles before it calls a plugin.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Input {
-    /// Data all the way down. With a failure anywhere in the arguments, the call fails whatever the plugin gives.
+    /// Data all the way down. With a failure anywhere in the arguments, the call fails whatever the
+    /// plugin gives.
     Settled,
     /// No argument is itself a failure or `hostvars`, but containers may hold such things.
     Shallow,

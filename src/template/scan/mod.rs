@@ -183,7 +183,8 @@ impl<'a> Scanner<'a> {
         self.out.constants.push(value);
     }
 
-    /// What follows the closing delimiter at the start of `text`, less the whitespace that it takes away.
+    /// What follows the closing delimiter at the start of `text`, less the whitespace that it takes
+    /// away.
     fn after_closer<'t>(&self, text: &'t str, closer: &str, opener: Opener) -> Option<&'t str> {
         let after_sign = |sign: char| text.strip_prefix(sign)?.strip_prefix(closer);
         let is_block = opener != Opener::Variable;
@@ -262,7 +263,8 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// `branches` counts the `elif` tags that may be open, each of which nests in the one before it.
+    /// `branches` counts the `elif` tags that may be open, each of which nests in the one before
+    /// it.
     fn block_tag(&mut self, branches: &mut usize) -> Result<()> {
         if self.raw_block()? {
             return Ok(());

@@ -49,7 +49,8 @@ impl Scheme {
         }
     }
 
-    /// From ansible-core 2.21 on, libxcrypt takes the salt for random bytes, and makes its own of them.
+    /// From ansible-core 2.21 on, libxcrypt takes the salt for random bytes, and makes its own of
+    /// them.
     fn encoded_salt(self, bytes: &[u8]) -> Result<String> {
         let least = if self == Self::Bcrypt { 16 } else { 3 };
         if bytes.len() < least {
@@ -166,8 +167,8 @@ fn sha(
     Ok(format!("${id}${rounds}{salt}${digest}"))
 }
 
-/// SHA-crypt's Base64 takes one byte from each third of the digest, in an order that turns by `turn`
-/// each time. The crate only offers it with a salt that it has encoded itself.
+/// SHA-crypt's Base64 takes one byte from each third of the digest, in an order that turns by
+/// `turn` each time. The crate only offers it with a salt that it has encoded itself.
 fn encode(digest: &[u8], turn: usize) -> String {
     let third = digest.len() / 3;
     let mut letters = String::new();

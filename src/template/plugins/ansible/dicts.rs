@@ -20,7 +20,8 @@ pub(super) const FILTERS: &[Filter] = &[
 
 const LIST_MERGES: [&str; 6] = ["replace", "keep", "append", "prepend", "append_rp", "prepend_rp"];
 
-/// The options of `combine`. Unlike [`crate::merge::deep`], it leaves equal dicts unmerged at any depth.
+/// The options of `combine`. Unlike [`crate::merge::deep`], it leaves equal dicts unmerged at any
+/// depth.
 pub(crate) struct Combiner<'a> {
     recursive: bool,
     list_merge: Option<&'a Value>,
@@ -54,7 +55,8 @@ impl<'a> Combiner<'a> {
             };
             merged.insert(key, value);
         }
-        // Ansible compares the two first, and how far that reads into dicts of one size can't be told.
+        // Ansible compares the two first, and how far that reads into dicts of one size can't be
+        // told.
         if old.len() == new.len() && (base.holds_failure() || patch.holds_failure()) {
             for (key, later) in new.iter() {
                 if let Some(earlier) = old.get_key(key) {
@@ -240,7 +242,8 @@ fn subelements(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
                 Some(found) => found,
                 None if is_on(skip_missing) && inner.as_list().is_none() => continue 'items,
                 None => {
-                    // Ansible's own message shows the item, so anything undefined in it comes first.
+                    // Ansible's own message shows the item, so anything undefined in it comes
+                    // first.
                     item.wholly_defined()?;
                     return Err(no_key(step));
                 }

@@ -37,8 +37,8 @@ pub(super) const TESTS: &[Test] = &[
 const STEPS_PER_ENTRY: usize = 64;
 const NOT_THERE: &str = "there is no such file or directory";
 
-/// The path as the system would read it from the project's root, where `~` is a name like any other.
-/// The empty path names nothing.
+/// The path as the system would read it from the project's root, where `~` is a name like any
+/// other. The empty path names nothing.
 fn located(loader: &Loader, path: &str) -> PathBuf {
     if path.is_empty() { PathBuf::new() } else { loader.root().join(path) }
 }

@@ -1,7 +1,7 @@
 //! The order in which CPython keeps a set of integers.
 //!
-//! Ansible promises no order for `union` and its kin, and for text the order changes from run to run. For
-//! integers it never changes, so lists of ports have come to depend on it.
+//! Ansible promises no order for `union` and its kin, and for text the order changes from run to
+//! run. For integers it never changes, so lists of ports have come to depend on it.
 
 use super::random::HASH_BITS;
 

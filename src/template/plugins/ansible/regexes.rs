@@ -112,7 +112,8 @@ fn regex_search(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     Ok(texts.into())
 }
 
-/// The group that `\1` or `\g<name>` names. A group that is missing matters only if the pattern matches.
+/// The group that `\1` or `\g<name>` names. A group that is missing matters only if the pattern
+/// matches.
 fn group_number(regex: &Regex, reference: &str) -> Result<Option<usize>> {
     if let Some((name, _)) = reference.strip_prefix(r"\g<").and_then(|rest| rest.rsplit_once('>')) {
         return Ok(regex.group_named(name));

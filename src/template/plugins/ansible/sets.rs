@@ -1,4 +1,5 @@
-//! Lists as sets. Items keep the order in which they first appear, except that integers take Python's.
+//! Lists as sets. Items keep the order in which they first appear, except that integers take
+//! Python's.
 
 use super::int_set::IntSet;
 use crate::error::{Error, Result};
@@ -37,7 +38,8 @@ fn set_of(items: &[Value]) -> Map {
 
 fn unique(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [case_sensitive, attribute] = args.bind(["case_sensitive", "attribute"])?;
-    // Where Jinja's filter fails, as it does on lists and dicts, Ansible compares the items plainly and has no options.
+    // Where Jinja's filter fails, as it does on lists and dicts, Ansible compares the items plainly
+    // and has no options.
     let has_options = is_on(attribute) || case_sensitive.and_then(Value::as_bool) == Some(false);
     let (keys, folds_case) = match hashable_keys(runtime, value, given(attribute)) {
         Ok(keys) => (keys, !is_on(case_sensitive)),

@@ -125,7 +125,8 @@ fn urldecode(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     Ok(percent_decode_str(&lone_text(value, args)?.replace('+', " ")).decode_utf8_lossy().into())
 }
 
-/// The URL, if it is one and has one of the schemes asked for. Python reads any empty value as the empty URL.
+/// The URL, if it is one and has one of the schemes asked for. Python reads any empty value as the
+/// empty URL.
 fn with_scheme(value: &Value, args: Args) -> Result<Option<Url>> {
     let [schemes] = args.bind(["schemes"])?;
     let text = match value.as_str() {

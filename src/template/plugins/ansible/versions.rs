@@ -57,7 +57,8 @@ fn version(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     Ok(order.is_some_and(holds))
 }
 
-/// Runs of digits as numbers, and runs of small letters or of anything else as text. Dots only separate.
+/// Runs of digits as numbers, and runs of small letters or of anything else as text. Dots only
+/// separate.
 pub(crate) fn loose_key(text: &str) -> Value {
     let class = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_lowercase());
     let runs =

@@ -57,7 +57,8 @@ fn lists_mergeby(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> 
     Ok(merged)
 }
 
-/// One item for each value of `index`, in the order of those values. An item without one is dropped.
+/// One item for each value of `index`, in the order of those values. An item without one is
+/// dropped.
 fn merge_by(items: &[Value], index: &str, combiner: &Combiner) -> Result<Value> {
     let mut merged = Map::new();
     for item in items {

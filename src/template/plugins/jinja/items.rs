@@ -8,7 +8,8 @@ use crate::template::Runtime;
 use crate::template::plugins::arguments::check_defined;
 use crate::value::{Kind, Value};
 
-/// The items, for a filter that stops at an undefined one. What lies deeper in them may be undefined.
+/// The items, for a filter that stops at an undefined one. What lies deeper in them may be
+/// undefined.
 pub(super) fn defined_items<'v>(runtime: &Runtime, value: &'v Value) -> Result<Cow<'v, [Value]>> {
     let items = runtime.iterate(value)?;
     if value.holds_failure() {

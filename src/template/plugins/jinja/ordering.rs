@@ -66,7 +66,8 @@ fn sort(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
         Some(paths) => paths.split(',').map(Attribute::parse).collect(),
         None => vec![Attribute::new(attribute)],
     };
-    // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and numbers have one.
+    // Keys are lists, in which equal items need no order: two nulls can be sorted. Text and numbers
+    // have one.
     let keys = |item: &Value| {
         let key_of = |attribute| key(runtime, attribute, item, case_sensitive);
         let [attribute] = attributes.as_slice() else {

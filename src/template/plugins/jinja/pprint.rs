@@ -1,4 +1,5 @@
-//! The filter `pprint`. Python does not recognise Ansible's lists and dicts, so it lays out only text and tuples.
+//! The filter `pprint`. Python does not recognise Ansible's lists and dicts, so it lays out only
+//! text and tuples.
 
 use crate::error::{Error, Result};
 use crate::python::{Args, chars, repr, strings};
@@ -12,7 +13,8 @@ pub(super) fn pprint(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     layout(value, 0, 0).map(Value::from)
 }
 
-/// `value` as it is written at column `indent`, with `trailing` characters to follow on its last line.
+/// `value` as it is written at column `indent`, with `trailing` characters to follow on its last
+/// line.
 fn layout(value: &Value, indent: usize, trailing: usize) -> Result<String> {
     let flat = repr(value)?;
     if indent + flat.chars().count() + trailing <= WIDTH || value.is_subclass() {

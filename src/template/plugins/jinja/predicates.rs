@@ -119,7 +119,8 @@ fn callable(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     Ok(as_foreign(value).is_some_and(Foreign::is_callable))
 }
 
-/// Python has one null, one true and one false. Whether other equal values are one object is its own affair.
+/// Python has one null, one true and one false. Whether other equal values are one object is its
+/// own affair.
 fn same_as(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [other] = args.require(["other"])?;
     if value != other

@@ -1,4 +1,5 @@
-//! Filters that accept undefined values: `default`, and those that apply a filter or a test to each item.
+//! Filters that accept undefined values: `default`, and those that apply a filter or a test to each
+//! item.
 
 use super::items::{Attribute, is_undefined};
 use crate::error::{Error, Result};

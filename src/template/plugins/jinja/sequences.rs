@@ -22,7 +22,8 @@ pub(super) const FILTERS: &[Filter] = &[
     Filter::new("batch", batch).taking(Input::Lazy).structural(),
     Filter::new("slice", slice).taking(Input::Lazy).structural(),
     Filter::new("attr", attr).taking(Input::Lazy).structural(),
-    // These two may read one public attribute of items that hold secrets too, so they mark their own results.
+    // These two may read one public attribute of items that hold secrets too, so they mark their
+    // own results.
     Filter::new("join", join).taking(Input::Lazy).structural(),
     Filter::new("sum", sum).taking(Input::Lazy).structural(),
 ];

@@ -57,7 +57,8 @@ fn scheme(value: &Value) -> Result<&str> {
     }
 }
 
-/// The opening brackets, the address and the closing marks. Brackets that the address opens stay in it.
+/// The opening brackets, the address and the closing marks. Brackets that the address opens stay in
+/// it.
 fn apart_from_punctuation(word: &str) -> [&str; 3] {
     let mut middle = word;
     while let Some(rest) = middle.strip_prefix(['(', '<']).or_else(|| middle.strip_prefix("&lt;")) {

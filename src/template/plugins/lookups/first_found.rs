@@ -9,7 +9,8 @@ use crate::python::{Args, expected, string};
 use crate::template::Runtime;
 use crate::value::{Kind, Value};
 
-/// `with_first_found` also looks under `files`, `vars` or `templates`. It says which in a first term with this key.
+/// `with_first_found` also looks under `files`, `vars` or `templates`. It says which in a first
+/// term with this key.
 const SUBFOLDER_KEY: &str = "_subfolder";
 
 pub(super) fn first_found(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {

@@ -63,7 +63,8 @@ pub(super) fn ini(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     Ok(results)
 }
 
-/// The key of a term such as `port section=db file=my app.ini`, in which keys and values may hold spaces.
+/// The key of a term such as `port section=db file=my app.ini`, in which keys and values may hold
+/// spaces.
 fn read_term(term: &str, options: &mut Options) -> Result<String> {
     let mut phrases: Vec<String> = Vec::new();
     for word in term.split_whitespace() {

@@ -1,4 +1,5 @@
-//! Lookups. One that runs a command, fetches a URL or writes a file needs a permission of the loader's.
+//! Lookups. One that runs a command, fetches a URL or writes a file needs a permission of the
+//! loader's.
 
 mod commands;
 mod config;
@@ -58,7 +59,8 @@ pub(super) const LOOKUPS: &[&[Lookup]] = &[&[
     Lookup::new("community.general.flattened", lists::flattened).structural().also_short(),
 ]];
 
-/// Finds a file along the search path. An untrusted project learns nothing of what exists outside it.
+/// Finds a file along the search path. An untrusted project learns nothing of what exists outside
+/// it.
 fn find(runtime: &Runtime, subfolder: &str, name: &str) -> Result<Option<PathBuf>> {
     let found = runtime.find_file(subfolder, name);
     match &found {

@@ -71,7 +71,8 @@ pub(super) fn inventory_hostnames(runtime: &Runtime, args: Args) -> Result<Vec<V
     }
 }
 
-/// A colon separates the parts of a pattern only if it has no comma, so joining patterns would change them.
+/// A colon separates the parts of a pattern only if it has no comma, so joining patterns would
+/// change them.
 fn with_commas(pattern: &str) -> String {
     if pattern.contains(',') || pattern.parse::<Ipv6Addr>().is_ok() {
         return pattern.to_owned();

@@ -167,7 +167,8 @@ impl Runtime<'_> {
         Ok(())
     }
 
-    /// `value` with no objects left in it but `hostvars` and its entries, which Python reads lazily.
+    /// `value` with no objects left in it but `hostvars` and its entries, which Python reads
+    /// lazily.
     fn for_python(&self, value: &Value) -> Result<Value> {
         if !value.holds_internal() || is_host_map(value) {
             return Ok(value.clone());
@@ -181,7 +182,8 @@ impl Runtime<'_> {
     }
 }
 
-/// A failure in `value` that a run of Ansible would not have. A cycle fails only what uses the value.
+/// A failure in `value` that a run of Ansible would not have. A cycle fails only what uses the
+/// value.
 fn refusal_in(value: &Value) -> Option<Error> {
     match value.kind() {
         Kind::Failed(error) if is_own_refusal(error) && error.kind() != ErrorKind::Cycle => {

@@ -113,7 +113,8 @@ fn supernet(widest: Net, index: &BigInt) -> Result<Value> {
     }
 }
 
-/// The first and last address, as Ansible has them: a /31 ends at its own address, and what is no address is 0.
+/// The first and last address, as Ansible has them: a /31 ends at its own address, and what is no
+/// address is 0.
 fn extent(net: Option<Net>) -> RangeInclusive<u128> {
     match net {
         Some(net) if net.host_bits() > 1 => net.first().address..=net.last().address,
@@ -179,7 +180,8 @@ fn cidr_merge(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
     }
 }
 
-/// The fewest networks that cover the `sorted` ones. One that touches no other stays as it was written.
+/// The fewest networks that cover the `sorted` ones. One that touches no other stays as it was
+/// written.
 fn merged(sorted: &[Net]) -> Vec<Net> {
     let mut merged = Vec::new();
     let mut rest = sorted;

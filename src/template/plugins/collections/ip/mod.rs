@@ -81,7 +81,8 @@ impl Written {
     }
 }
 
-/// The network that an argument of the type `str` stands for. Ansible turns any other type into text first.
+/// The network that an argument of the type `str` stands for. Ansible turns any other type into
+/// text first.
 fn network(value: &Value) -> Option<Net> {
     Written::read(&value.text().into(), None).map(|written| written.net)
 }

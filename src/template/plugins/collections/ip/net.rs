@@ -115,7 +115,8 @@ impl Net {
         self.at(self.address | self.hostmask().address)
     }
 
-    /// The first and last addresses that hosts can have. Both ends of a /31 count, and a /32 has none.
+    /// The first and last addresses that hosts can have. Both ends of a /31 count, and a /32 has
+    /// none.
     pub fn usable(self) -> Option<(Self, Self)> {
         match self.host_bits() {
             0 => None,

@@ -1,4 +1,5 @@
-//! The tests of `ansible.utils`. They follow Python's `ipaddress`, which is stricter than `netaddr`.
+//! The tests of `ansible.utils`. They follow Python's `ipaddress`, which is stricter than
+//! `netaddr`.
 
 use std::net::ToSocketAddrs;
 

@@ -1,4 +1,5 @@
-//! What `ipaddr` can be asked about one address. Ansible's answer for "no" is sometimes null and sometimes false.
+//! What `ipaddr` can be asked about one address. Ansible's answer for "no" is sometimes null and
+//! sometimes false.
 
 use super::net::{MAPPED, Net, V4, V6, low_bits};
 use super::{Written, integer, network};

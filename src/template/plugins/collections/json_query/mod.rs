@@ -1,4 +1,5 @@
-//! `json_query`. The `jmespath` crate parses the query, but its own values would lose the order of keys.
+//! `json_query`. The `jmespath` crate parses the query, but its own values would lose the order of
+//! keys.
 
 mod functions;
 
@@ -40,7 +41,8 @@ fn json_query(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     })
 }
 
-/// Python's JMESPath still reads `` `word` `` as the text "word", and Ansible's manual writes it so.
+/// Python's JMESPath still reads `` `word` `` as the text "word", and Ansible's manual writes it
+/// so.
 fn with_quoted_literals(query: &str) -> String {
     let (mut out, mut rest) = (String::new(), query);
     while let Some(start) = rest.find(['`', '\'', '"']) {
