@@ -45,10 +45,6 @@ impl<'a, 'r> TaskKeywords<'a, 'r> {
         self.value(keyword)?.map(|value| as_number(&value, keyword.name())).transpose()
     }
 
-    pub fn text(self, keyword: Keyword) -> Result<Option<String>> {
-        Ok(self.value(keyword)?.map(|value| value.text().into_owned()))
-    }
-
     /// The first condition of `when` that doesn't hold, as written.
     pub fn false_condition(self) -> Result<Option<Value>> {
         first_false(self.scope, self.written.all(Keyword::When), "when")

@@ -54,8 +54,8 @@ pub(crate) struct Request {
     /// What messages call it, such as "the filter 'x'".
     subject: String,
     arguments: Map,
-    /// How many times the limit it may stay silent. `None` is for ever.
-    patience: Option<u32>,
+    /// How many times the limit it may stay silent.
+    patience: u64,
     is_repeatable: bool,
     opened_vault: Cell<bool>,
 }
@@ -66,7 +66,7 @@ impl Request {
             kind,
             subject: subject.into(),
             arguments: Map::new(),
-            patience: Some(1),
+            patience: 1,
             is_repeatable: false,
             opened_vault: Cell::new(false),
         }
@@ -77,15 +77,9 @@ impl Request {
         self
     }
 
-    /// It may take as long as it likes.
-    pub fn unhurried(mut self) -> Self {
-        self.patience = None;
-        self
-    }
-
     /// It may take ten times the limit, as a cloud's API can.
     pub fn slow(mut self) -> Self {
-        self.patience = Some(10);
+        self.patience = 10;
         self
     }
 
@@ -149,7 +143,7 @@ impl Loader {
             state.process = Some(started.map_err(context)?);
         }
         let seconds = self.limits.get(Limit::PluginSeconds) as u64;
-        let patience = request.patience.map(|times| seconds.saturating_mul(times.into()).max(1));
+        let patience = Duration::from_secs(seconds.saturating_mul(request.patience).max(1));
         let mut message = vec![
             "request".into(),
             number.into(),
@@ -168,7 +162,7 @@ impl Loader {
             }
             let line = held.encode(&message.into())?;
             let most_bytes = self.limits.get(Limit::ValueSize).saturating_mul(2);
-            let line = match process.exchange(line, patience.map(Duration::from_secs), most_bytes) {
+            let line = match process.exchange(line, patience, most_bytes) {
                 Ok(line) => line,
                 Err(breakdown) => return Err(self.broke_down(&mut state, request, breakdown)),
             };

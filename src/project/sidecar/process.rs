@@ -84,12 +84,12 @@ impl Process {
     pub fn exchange(
         &mut self,
         mut line: String,
-        patience: Option<Duration>,
+        patience: Duration,
         most_bytes: usize,
     ) -> Result<String, Breakdown> {
         line.push('\n');
         let socket = self.socket.get_mut();
-        socket.set_read_timeout(patience)?;
+        socket.set_read_timeout(Some(patience))?;
         socket.write_all(line.as_bytes())?;
         line.clear();
         let length = self.socket.by_ref().take(most_bytes as u64).read_line(&mut line)?;
