@@ -70,7 +70,7 @@ impl Process {
         let mut process =
             Self { child, socket: BufReader::new(ours), first_conversation, folders_told: 0 };
         let modules = serde_json::json!(MODULES).to_string();
-        let complaint = match process.exchange(modules, Some(TIME_TO_START), LONGEST_GREETING) {
+        let complaint = match process.exchange(modules, TIME_TO_START, LONGEST_GREETING) {
             Ok(greeting) if greeting.trim().is_empty() => return Ok(process),
             Ok(complaint) => complaint,
             Err(_) => "it gave no answer".to_owned(),
