@@ -121,7 +121,10 @@ impl Scope<'_> {
         if let Some(implied) = self.implied(name) {
             return Some(implied);
         }
-        if is_fact(name) && self.lacks_facts() && self.snapshot().project.injects_facts {
+        let is_ungathered =
+            is_fact(name) && self.lacks_facts() && self.snapshot().project.injects_facts;
+        // The walk doesn't follow `delegate_to`.
+        if is_ungathered || name == "ansible_delegated_vars" {
             return Some(Value::failed(Error::unknown(Cause::WaitsForFact(name.to_owned()))));
         }
         if Runtime::is_global(name) {

@@ -18,7 +18,7 @@ fn refs(project: &Project, line: &str, written: &str) -> Vec<String> {
 
 #[test]
 fn every_kind_of_place_is_found_with_its_bytes() {
-    let site = "- hosts: nobody\n  vars_files: [settings/more.yml]\n  roles: [{role: app, port: 1}]\n\
+    let site = "- hosts: nobody\n  vars_files: [settings/more.yml]\n  roles: [{role: app, port: 1, size: 2}]\n\
         \x20 tasks:\n  - set_fact: port=2\n  - {command: id, register: port}\n\
         \x20 - template: {src: odd.conf, dest: x, variable_start_string: '[[', variable_end_string: ']]'}\n";
     let project = Project::new(&[
@@ -36,7 +36,6 @@ fn every_kind_of_place_is_found_with_its_bytes() {
     let expected = [
         "definition inventory hosts.ini:2",
         "definition variables more.yml:1",
-        "definition parameter site.yml:3",
         "definition task site.yml:5",
         "definition task site.yml:6",
         "use inventory all.yml:4",
@@ -46,6 +45,8 @@ fn every_kind_of_place_is_found_with_its_bytes() {
     ];
     assert_eq!(refs(&project, "port --playbook site.yml", "port"), expected);
     assert_eq!(refs(&project, "p?r*", "port"), expected);
+    // On a role, `port` is a keyword.
+    assert_eq!(refs(&project, "size", "size"), ["definition parameter site.yml:3"]);
 }
 
 #[test]

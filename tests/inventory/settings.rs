@@ -56,12 +56,12 @@ fn an_unknown_name_in_a_pattern_can_be_an_error() {
     project.kkvars("hosts web1,wbe2 -i web1,web2").fails_with(&["wbe2", "did you mean 'web2'"]);
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
-fn another_vars_plugin_gets_a_warning() {
+fn a_vars_plugin_that_is_not_installed_is_an_error() {
     let project = Project::new(&[(
         "ansible.cfg",
         "[defaults]\nvars_plugins_enabled = host_group_vars, acme.sops\n",
     )]);
-    let outcome = project.kkvars("get a -i a,");
-    assert!(outcome.code == Some(0) && outcome.stderr.contains("'acme.sops'"), "{outcome:?}");
+    project.kkvars("get a -i a,").fails_with(&["'acme.sops'", "not installed"]);
 }

@@ -80,7 +80,8 @@ fn paths_in_the_settings_are_not_expanded() {
             ("ansible.cfg", &settings),
             ("site.yml", "[{hosts: all, roles: [web]}]"),
         ]);
-        checkout.kkvars("get all --playbook site.yml").fails_with(&[cause]);
+        let playbook = if setting.starts_with("roles") { "--playbook site.yml" } else { "" };
+        checkout.kkvars(&format!("get all {playbook}")).fails_with(&[cause]);
     }
 }
 

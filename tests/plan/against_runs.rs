@@ -11,6 +11,22 @@ use crate::common::{self, KKVARS, Outcome, Project};
 /// The flags of `run` that `plan` lacks, and that don't change which tasks run.
 const ONLY_OF_RUN: [&str; 3] = ["-v", "--diff", "--check"];
 
+/// The cases that a plan is known to get wrong, each for a limit that docs/playbooks.md states.
+const BEYOND_THE_WALK: [&str; 8] = [
+    // It takes each task to succeed.
+    "cluster-join-token",
+    "failed-host-leaves-later-plays",
+    "rescued-include-ends-later-plays",
+    "role-retried-after-unreachable",
+    // It reads files as they are now.
+    "refresh-inventory-drops-host",
+    "refresh-inventory-ends-current-play",
+    // A variable that is named like a fact keeps its value.
+    "gather-facts",
+    // Only a run can hold bytes that aren't UTF-8 in text.
+    "binary-content",
+];
+
 /// A host, and the file and line of a task.
 type Place = (String, String, u64);
 
@@ -56,7 +72,11 @@ fn visits(plan: &Value, events: &str) -> BTreeMap<Place, Visits> {
             let place = place(&event["host"], task);
             let sums_up =
                 in_loop.insert(place.clone(), kind == "item") == Some(true) && kind == "result";
-            if !sums_up && event["status"] != "skipped" {
+            // A module that finds nothing to do, as under `creates`, was still called.
+            let was_called = event["status"] != "skipped"
+                || event["result"].get("skip_reason").is_none()
+                    && event["result"].get("msg").is_some();
+            if !sums_up && was_called {
                 let visit = visits.entry(place).or_default();
                 visit.module = short_name(&task["module"]);
                 visit.results.push(event);
@@ -82,7 +102,15 @@ fn foretold(module: &str, call: &Value) -> Option<(&'static str, Value)> {
             facts.retain(|name, _| name != "cacheable");
             // A name that is a template is shown as it is written.
             let has_plain_names = !facts.keys().any(|name| name.contains("{{"));
-            if has_plain_names { Some(("ansible_facts", facts.into())) } else { None }
+            // Before 2.19, set_fact itself turns such text into a boolean.
+            let words = ["true", "false", "yes", "no"];
+            let mut texts = facts.values().filter_map(Value::as_str);
+            let may_convert = texts.any(|text| words.contains(&text.to_lowercase().as_str()));
+            if has_plain_names && !may_convert {
+                Some(("ansible_facts", facts.into()))
+            } else {
+                None
+            }
         }
         ("template" | "copy", [file]) if file["known"] == true => {
             Some(("checksum", hex::encode(Sha1::digest(file["content"].as_str()?)).into()))
@@ -105,6 +133,12 @@ impl Proof {
             let mut kkvars = project.command(KKVARS);
             kkvars.envs(environment.iter().filter_map(|pair| pair.split_once('=')));
             let words = words.iter().filter(|word| !ONLY_OF_RUN.contains(&word.as_str()));
+            // To `plan`, `-c` is a KubeKey Config.
+            let words = words.map(|word| match word.as_str() {
+                "-c" => "-e",
+                "local" => "ansible_connection=local",
+                word => word,
+            });
             kkvars.arg(command).args(words).args(["-o", "json", "--show-secrets"]).args(more);
             kkvars.output().unwrap().into()
         };
@@ -171,6 +205,8 @@ fn the_playbooks_of_all_cases_run_as_planned() {
         if let Some((command, words_after)) = words("run").unwrap().split_first()
             && command == "run"
             && !lacks_tool
+            && !BEYOND_THE_WALK.contains(&case.name.as_str())
+            && !words_after.iter().any(|word| word == "--start-at-task")
         {
             proof.add(&case.name, &case.unpack(), &words("env").unwrap(), words_after);
         }

@@ -8,6 +8,7 @@ use crate::flow::actions::{self, Action, Input};
 use crate::flow::{HostLayer, InventoryChange, TaskKeywords, Write};
 use crate::playbook::{Call, Keyword, Task};
 use crate::store::play::possible;
+use crate::template::builtin_name;
 use crate::value::{Map, Value, python};
 
 /// The facts that modules set under names that don't start with `ansible_`.
@@ -196,11 +197,22 @@ impl Predictor<'_, '_> {
             names.push(format!("getent_{database}").into());
         } else {
             self.prediction.gathers = true;
+            if module != "setup" && self.has_own_facts_modules() {
+                self.prediction.unfollowed = Some(result_of(task));
+            }
             return;
         }
         let unknown = Value::failed(result_of(task)).at(task.origin);
         let facts = names.into_iter().map(|name| (name.at(task.origin), &unknown)).collect();
         self.prediction.writes.push(Write::variables(HostLayer::Facts, facts));
+    }
+
+    /// Whether gathering runs other modules than `setup`, whose facts may have any name.
+    fn has_own_facts_modules(&self) -> bool {
+        let scope = &self.item.scope;
+        let configured = &scope.snapshot().loader().config().facts_modules;
+        configured.iter().any(|name| !matches!(builtin_name(name), "smart" | "setup"))
+            || !scope.definitions("ansible_facts_modules").is_empty()
     }
 
     /// Every variable of every file that the name could mean may be set.

@@ -14,6 +14,7 @@ use crate::flow::Step;
 use crate::inspect::diff::Side;
 use crate::inspect::diff::leaves::Comparer;
 use crate::inspect::plan::{Call, file_content};
+use crate::passwords::may_hold_password;
 use crate::playbook::{IncludeKind, Keyword, Task};
 use crate::project::{Entry, Loader};
 use crate::store::Scope;
@@ -244,8 +245,8 @@ pub(super) fn compare(
             let content =
                 file_content(loader, &path, true).or_else(|_| file_content(loader, &path, false));
             let content = content.ok()?;
-            let may_hold_password = crate::may_hold_password(&content.text());
-            Some(content.secret_if(may_hold_password))
+            let is_hidden = may_hold_password(&content.text());
+            Some(content.secret_if(is_hidden))
         });
         // A file that comes or goes with its only reader shows by that reader.
         let is_read = |sources: &&Sources| sources.read.keys().any(|file| file.ends_with(name));
