@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use kkvars::inventory::HostId;
 use kkvars::store::{Scope, Snapshot};
-use kkvars::{Error, ErrorKind, Map, Project, Value, VarPath};
+use kkvars::{Error, ErrorKind, Map, Project, Value, VarPath, View};
 
 use self::variables::Variables;
 use super::output::{self, Format};
@@ -111,19 +111,31 @@ impl Args {
         if project.snapshot().inventory().host(&self.target).is_some() {
             self.ensure_selected(!views.is_empty())?;
         }
-        let mut warnings = Warnings::default();
-        let mut rows = Vec::new();
-        for view in &views {
-            let (value, mut failures) = self.read(Variables::InPlaybook(view))?;
+        let read = |view: &View, latest: &Scope| {
+            let (value, mut failures) = self.read(Variables::InPlaybook(view, latest))?;
             // Every registered variable is unknown, which is no fault.
             failures.retain(|failure| failure.kind() != ErrorKind::Unknown);
-            warnings.add(failures);
-            rows.push((view.name(), value));
+            Ok((value, failures))
+        };
+        let is_one_host = matches!(views.as_slice(), [only] if only.name() == self.target);
+        if !is_one_host && self.output != Layout::Table {
+            let warnings = stream::by_view(&views, format, read)?;
+            if format == Format::Json || views.is_empty() {
+                output::stdout().write_all(b"\n")?;
+            }
+            return Ok(warnings);
         }
-        match rows.as_slice() {
-            _ if self.output == Layout::Table => self.print_table(&rows)?,
-            [(host, value)] if *host == self.target => output::print(value, format)?,
-            _ => output::print(&Map::from_iter(rows).into(), format)?,
+        let mut warnings = Warnings::default();
+        let mut values = Vec::new();
+        View::for_all(&views, read, |(value, failures)| {
+            warnings.add(failures);
+            values.push(value);
+            Ok(())
+        })?;
+        if self.output == Layout::Table {
+            self.print_table(&views.iter().map(View::name).zip(values).collect::<Vec<_>>())?;
+        } else {
+            output::print(&values[0], format)?;
         }
         Ok(warnings)
     }

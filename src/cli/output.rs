@@ -11,7 +11,7 @@ use kkvars::loader::Loader;
 use kkvars::{Error, Value, format};
 use parking_lot::Mutex;
 
-pub use terminal::{harmless, print_styled, stdout};
+pub use terminal::{Stdout, harmless, print_styled, stdout};
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
 pub enum Format {

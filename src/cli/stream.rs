@@ -5,10 +5,11 @@ mod repeats;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use indexmap::IndexMap;
+use indicatif::ProgressBar;
 use kkvars::inventory::HostId;
 use kkvars::store::{Scope, Snapshot};
 use kkvars::value::Origin;
-use kkvars::{Error, ErrorKind, Map, Value, format};
+use kkvars::{Error, ErrorKind, Map, Value, View, format};
 
 use super::output::{self, Format};
 
@@ -21,49 +22,89 @@ pub fn by_host(
     level: usize,
     read: impl Fn(&Scope) -> kkvars::Result<(Value, Vec<Error>)> + Sync,
 ) -> anyhow::Result<Warnings> {
-    let closing_margin = format!("\n{}", "  ".repeat(level));
-    let entry = |scope: &Scope| {
+    let mut printer = Printer::new(hosts.len(), format, level);
+    let work = |scope: &Scope| {
         let (value, failures) = read(scope)?;
-        let name = Value::from(snapshot.inventory().name(scope.host()));
-        let mut text = String::with_capacity(if value.as_map().is_some() { 4096 } else { 0 });
-        if format == Format::Json {
-            text.extend([&closing_margin, "  "]);
-            format::write_json(&mut text, &name, level + 1);
-            text.push_str(": ");
-            repeats::write(&mut text, &value, level + 1);
-        } else {
-            format::write_yaml(&mut text, &Map::from_iter([(name, value)]).into());
-        }
-        Ok((text, failures))
+        Ok((entry(snapshot.inventory().name(scope.host()), value, format, level), failures))
     };
-    // On a terminal the output itself shows the progress.
-    let progress = if io::stdout().is_terminal() {
-        indicatif::ProgressBar::hidden()
+    snapshot.for_hosts(hosts, work, |_, (text, failures)| printer.add(&text, failures))?;
+    printer.finish()
+}
+
+/// The same for hosts in a playbook.
+pub fn by_view(
+    views: &[View],
+    format: Format,
+    read: impl Fn(&View, &Scope) -> kkvars::Result<(Value, Vec<Error>)> + Sync,
+) -> anyhow::Result<Warnings> {
+    let mut printer = Printer::new(views.len(), format, 0);
+    let work = |view: &View, latest: &Scope| {
+        let (value, failures) = read(view, latest)?;
+        Ok((entry(view.name(), value, format, 0), failures))
+    };
+    View::for_all(views, work, |(text, failures)| printer.add(&text, failures))?;
+    printer.finish()
+}
+
+/// One host's part of the output. The threads make these, which leaves the printer little to do.
+fn entry(host: &str, value: Value, format: Format, level: usize) -> String {
+    let mut text = String::with_capacity(if value.as_map().is_some() { 4096 } else { 0 });
+    if format == Format::Json {
+        text.push('\n');
+        text.extend(std::iter::repeat_n("  ", level + 1));
+        format::write_json(&mut text, &host.into(), level + 1);
+        text.push_str(": ");
+        repeats::write(&mut text, &value, level + 1);
     } else {
-        output::progress(hosts.len())
-    };
-    let mut out = BufWriter::with_capacity(1 << 16, output::stdout());
-    let mut warnings = Warnings::default();
-    let mut is_first = true;
-    snapshot.for_hosts(hosts, entry, |_, (text, failures)| {
-        warnings.add(failures);
-        progress.inc(1);
-        let separator = match format {
-            Format::Json if is_first => "{",
+        format::write_yaml(&mut text, &Map::from_iter([(host, value)]).into());
+    }
+    text
+}
+
+struct Printer {
+    out: BufWriter<output::Stdout>,
+    progress: ProgressBar,
+    format: Format,
+    level: usize,
+    is_empty: bool,
+    warnings: Warnings,
+}
+
+impl Printer {
+    fn new(hosts: usize, format: Format, level: usize) -> Self {
+        // On a terminal the output itself shows the progress.
+        let progress = if io::stdout().is_terminal() {
+            ProgressBar::hidden()
+        } else {
+            output::progress(hosts)
+        };
+        let out = BufWriter::with_capacity(1 << 16, output::stdout());
+        Self { out, progress, format, level, is_empty: true, warnings: Warnings::default() }
+    }
+
+    fn add(&mut self, entry: &str, failures: Vec<Error>) -> kkvars::Result<()> {
+        self.warnings.add(failures);
+        self.progress.inc(1);
+        let separator = match self.format {
+            Format::Json if self.is_empty => "{",
             Format::Json => ",",
             Format::Yaml => "",
         };
-        is_first = false;
-        let written = write!(out, "{separator}{text}");
-        written.map_err(|cause| Error::new(ErrorKind::Io, cause.to_string()))
-    })?;
-    if hosts.is_empty() {
-        write!(out, "{{}}")?;
-    } else if format == Format::Json {
-        write!(out, "{closing_margin}}}")?;
+        self.is_empty = false;
+        let failed = |cause: io::Error| Error::new(ErrorKind::Io, cause.to_string());
+        self.out.write_all(separator.as_bytes()).map_err(failed)?;
+        self.out.write_all(entry.as_bytes()).map_err(failed)
     }
-    out.flush()?;
-    Ok(warnings)
+
+    fn finish(mut self) -> anyhow::Result<Warnings> {
+        if self.is_empty {
+            write!(self.out, "{{}}")?;
+        } else if self.format == Format::Json {
+            write!(self.out, "\n{}}}", "  ".repeat(self.level))?;
+        }
+        self.out.flush()?;
+        Ok(self.warnings)
+    }
 }
 
 /// One warning per failing variable and place, however many hosts it concerns.

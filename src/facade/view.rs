@@ -12,7 +12,7 @@ use crate::flow::keywords::as_flag;
 use crate::flow::{HostMoments, Moment, Question, Setter};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
-use crate::store::{Context, RenderOptions, Resolved, Scope, Snapshot};
+use crate::store::{Context, RenderOptions, Resolved, Resolver, Scope, Snapshot};
 use crate::value::{Map, Source, Value, VarPath};
 
 /// One host's variables as the project's playbook leaves them: at the chosen task, or else at the
@@ -125,6 +125,34 @@ impl View {
         &self.name
     }
 
+    /// Calls `work` for each view on every core, and hands the results to `each` in order. `work`
+    /// also gets the view's latest scope, through which the hosts share what they work out.
+    #[doc(hidden)]
+    pub fn for_all<T: Send>(
+        views: &[View],
+        work: impl Fn(&View, &Scope) -> Result<T> + Sync,
+        mut each: impl FnMut(T) -> Result<()>,
+    ) -> Result<()> {
+        let in_one_store =
+            |a: &View, b: &View| Arc::ptr_eq(&a.moments[0].snapshot, &b.moments[0].snapshot);
+        for views in views.chunk_by(in_one_store) {
+            views[0].moments[0].snapshot.with_effects()?.for_items(
+                views,
+                |resolver, view| {
+                    work(view, &resolver.scope_in(view.host, &view.moments[0].context)?)
+                },
+                |_, result| each(result),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Like [`get`](Self::get), given the scope of [`for_all`](Self::for_all).
+    #[doc(hidden)]
+    pub fn get_from(&self, latest: &Scope, path: &VarPath) -> Result<Value> {
+        self.answer_from(Some(latest), Some(path.name()), |scope, _| scope.get(path)).1
+    }
+
     /// The value at `path`. A warning names the plays that end with another.
     pub fn get(&self, path: &VarPath) -> Result<Value> {
         self.answer(Some(path.name()), |scope, _| scope.get(path)).1
@@ -148,21 +176,32 @@ impl View {
 
     /// All its variables. A part that fails or is unknown is `{"__unresolved": <text>}`.
     pub fn variables(&self) -> Result<Resolved> {
-        let mut all = self.read(&self.moments[0], |scope| Ok(scope.marked_variables()))?;
+        self.read(&self.moments[0], |latest| self.variables_from(latest))
+    }
+
+    /// Like [`variables`](Self::variables), given the scope of [`for_all`](Self::for_all).
+    #[doc(hidden)]
+    pub fn variables_from(&self, latest: &Scope) -> Result<Resolved> {
+        let mut all = latest.marked_variables();
         let mut failures = Vec::new();
-        let mut is_settled: IndexSet<_> = all.values.names().map(ArcStr::from).collect();
         for failure in std::mem::take(&mut all.failures) {
             // An earlier play, or the variable's own role, may have what it lacks here.
             let name = failure.variable().unwrap_or_default();
             let retried = match failure.kind() {
                 ErrorKind::Unknown | ErrorKind::Limit | ErrorKind::Vault => None,
-                _ => self.quietly(name).ok(),
+                _ => self.quietly(latest, name).ok(),
             };
             match retried {
-                Some(value) => drop(all.values.insert(name, value)),
+                Some(value) => {
+                    all.values.insert(name, value);
+                }
                 None => failures.push(failure),
             }
         }
+        if self.moments.len() == 1 {
+            return Ok(Resolved { values: all.values, failures });
+        }
+        let mut is_settled: IndexSet<_> = all.values.names().map(ArcStr::from).collect();
         for moment in &self.moments[1..] {
             let mut new = self.read(moment, |scope| Ok(scope.names()))?;
             new.retain(|name| is_settled.insert(name.clone()));
@@ -224,12 +263,26 @@ impl View {
         read(&snapshot.resolver().scope_in(self.host, &moment.context)?)
     }
 
-    fn quietly(&self, name: &str) -> Result<Value> {
+    /// The same through a resolver of that moment's store, if there is one, since it has learnt
+    /// what other hosts share.
+    fn read_with<T>(
+        &self,
+        resolver: Option<&Resolver>,
+        moment: &Moment,
+        read: impl FnOnce(&Scope) -> Result<T>,
+    ) -> Result<T> {
+        match resolver {
+            Some(resolver) => read(&resolver.scope_in(self.host, &moment.context)?),
+            None => self.read(moment, read),
+        }
+    }
+
+    fn quietly(&self, latest: &Scope, name: &str) -> Result<Value> {
         let path = VarPath::variable(name);
         if self.moments.len() == 1 && self.moments[0].roles.is_empty() {
             return Err(Error::undefined_variable(name));
         }
-        self.latest(Some(name), &|scope, _| scope.get(&path)).2
+        self.latest(Some(latest), Some(name), &|scope, _| scope.get(&path)).2
     }
 
     /// The latest answer and its moment, with a warning if earlier ones differ.
@@ -238,7 +291,17 @@ impl View {
         variable: Option<&str>,
         ask: impl Fn(&Scope, &Moment) -> Result<Value>,
     ) -> (Moment, Result<Value>) {
-        let (position, moment, answer) = self.latest(variable, &ask);
+        self.answer_from(None, variable, ask)
+    }
+
+    /// The same, with the scope of the latest moment if the caller has made it.
+    fn answer_from(
+        &self,
+        latest: Option<&Scope>,
+        variable: Option<&str>,
+        ask: impl Fn(&Scope, &Moment) -> Result<Value>,
+    ) -> (Moment, Result<Value>) {
+        let (position, moment, answer) = self.latest(latest, variable, &ask);
         let loader = moment.snapshot.loader();
         let warn = |message: String| loader.warn(Error::invalid(message).for_host(&self.name));
         if moment.is_skipped {
@@ -274,17 +337,26 @@ impl View {
     /// The answer at the latest moment that defines what is asked, and that moment's position.
     fn latest(
         &self,
+        latest: Option<&Scope>,
         variable: Option<&str>,
         ask: &dyn Fn(&Scope, &Moment) -> Result<Value>,
     ) -> (usize, Moment, Result<Value>) {
         let mut undefined: Option<(usize, Error)> = None;
         for (position, moment) in self.moments.iter().enumerate() {
-            let error = match self.read(moment, |scope| ask(scope, moment)) {
+            let latest = if position == 0 { latest } else { None };
+            let answer = match latest {
+                Some(scope) => ask(scope, moment),
+                None => self.read(moment, |scope| ask(scope, moment)),
+            };
+            let error = match answer {
                 Ok(value) => return (position, moment.clone(), Ok(value)),
                 Err(error) => error,
             };
-            if let Some(inside) = variable.and_then(|name| self.inside_own_role(moment, name)) {
-                match self.read(&inside, |scope| ask(scope, &inside)) {
+            let resolver = latest.map(Scope::resolver);
+            if let Some(inside) =
+                variable.and_then(|name| self.inside_own_role(resolver, moment, name))
+            {
+                match self.read_with(resolver, &inside, |scope| ask(scope, &inside)) {
                     Err(again) if !again.is_unknown() => {}
                     answer => return (position, inside, answer),
                 }
@@ -305,8 +377,14 @@ impl View {
 
     /// The same moment with the search path and the names of the role that defines a variable. A
     /// role's default may read the role's own files.
-    fn inside_own_role(&self, moment: &Moment, name: &str) -> Option<Moment> {
-        let definitions = self.read(moment, |scope| Ok(scope.definitions(name))).ok()?;
+    fn inside_own_role(
+        &self,
+        resolver: Option<&Resolver>,
+        moment: &Moment,
+        name: &str,
+    ) -> Option<Moment> {
+        let definitions =
+            self.read_with(resolver, moment, |scope| Ok(scope.definitions(name))).ok()?;
         let is_of_role = |rank| matches!(rank, Rank::RoleDefaults | Rank::RoleVars);
         let owner = &definitions.iter().find(|found| is_of_role(found.layer.rank))?.layer.owner;
         let mut roles = Vec::new();

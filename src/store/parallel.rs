@@ -23,13 +23,27 @@ impl Snapshot {
         work: impl Fn(&Scope) -> Result<T> + Sync,
         mut each: impl FnMut(HostId, T) -> Result<()>,
     ) -> Result<()> {
+        self.for_items(
+            hosts,
+            |resolver, &host| work(&resolver.scope(host)?),
+            |&host, result| each(host, result),
+        )
+    }
+
+    /// The same for work that makes each host's scope itself.
+    pub(crate) fn for_items<H: Sync, T: Send>(
+        &self,
+        hosts: &[H],
+        work: impl Fn(&Resolver, &H) -> Result<T> + Sync,
+        mut each: impl FnMut(&H, T) -> Result<()>,
+    ) -> Result<()> {
         // The first host goes alone, so that what all hosts share is worked out once and not once
         // per thread.
         let first = self.resolver();
         let (alone, rest) =
             hosts.split_at(if hosts.len() < FEWEST_FOR_THREADS { hosts.len() } else { 1 });
-        for &host in alone {
-            each(host, work(&first.scope(host)?)?)?;
+        for host in alone {
+            each(host, work(&first, host)?)?;
         }
         if rest.is_empty() {
             return Ok(());
@@ -56,7 +70,7 @@ impl Snapshot {
             for (batch, receiver) in rest.chunks(batch_size).zip(receivers.iter().cycle()) {
                 // A worker hangs up only by panicking, which the end of this scope passes on.
                 let Ok(results) = receiver.recv() else { break };
-                for (&host, result) in batch.iter().zip(results) {
+                for (host, result) in batch.iter().zip(results) {
                     each(host, result?)?;
                 }
             }
@@ -65,14 +79,14 @@ impl Snapshot {
     }
 }
 
-fn work_through<'h, T>(
-    batches: impl Iterator<Item = &'h [HostId]>,
+fn work_through<'h, H: 'h, T>(
+    batches: impl Iterator<Item = &'h [H]>,
     resolver: &Resolver,
-    work: impl Fn(&Scope) -> Result<T>,
+    work: impl Fn(&Resolver, &H) -> Result<T>,
     sender: &SyncSender<Vec<Result<T>>>,
 ) {
     for batch in batches {
-        let results = batch.iter().map(|&host| work(&resolver.scope(host)?)).collect();
+        let results = batch.iter().map(|host| work(resolver, host)).collect();
         if sender.send(results).is_err() {
             // The consumer met an error and left.
             return;

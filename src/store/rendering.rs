@@ -51,11 +51,14 @@ pub(super) struct Rendered {
 pub(super) type CallLogs = RefCell<HashMap<(Option<HostId>, NodeId), (Value, Vec<Call>)>>;
 
 impl Rendered {
+    #[inline]
     fn known(&self, id: NodeId) -> Option<(Value, Effects)> {
-        let among = |outcomes: &RefCell<HashMap<NodeId, Outcome>>| {
-            outcomes.borrow().get(&id).map(|known| (known.value.clone(), known.effects))
-        };
-        among(&self.settled).or_else(|| among(&self.provisional))
+        if let Some(known) = self.settled.borrow().get(&id) {
+            return Some((known.value.clone(), known.effects));
+        }
+        let provisional = self.provisional.borrow();
+        let known = provisional.get(&id)?;
+        Some((known.value.clone(), known.effects))
     }
 }
 
@@ -99,7 +102,10 @@ impl Scope<'_> {
     fn keep(&self, id: NodeId, outcome: Outcome) {
         let cache = &self.vars.rendered;
         if !cycle::is_provisional(&outcome.value) {
-            cache.provisional.borrow_mut().clear();
+            // It is nearly always empty, and this runs for every value of every host.
+            if !cache.provisional.borrow().is_empty() {
+                cache.provisional.borrow_mut().clear();
+            }
             let mut settled = cache.settled.borrow_mut();
             // A scope with an index of its names is about to render everything.
             if settled.is_empty()

@@ -76,6 +76,10 @@ impl<'r> Scope<'r> {
         self.vars.host.unwrap_or_default()
     }
 
+    pub(crate) fn resolver(&self) -> &'r Resolver<'r> {
+        self.resolver
+    }
+
     /// The snapshot that it reads.
     pub fn snapshot(&self) -> &'r Snapshot {
         self.resolver.snapshot()

@@ -16,7 +16,7 @@ fn project(vars: &str) -> Project {
     ])
 }
 
-#[test_with::executable(target/tools/bin/ansible-playbook, target/tools/bin/ansible-python)]
+#[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
 fn a_real_playbook_gets_secrets_facts_and_text_that_is_no_template() {
     let playbook = tool("ansible-playbook");

@@ -236,7 +236,7 @@ fn answer(question: &Question) -> Option<Value> {
     }))
 }
 
-#[test_with::executable(target/tools/bin/ansible-python, target/tools/bin/sshd, target/tools/bin/ansible-playbook)]
+#[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn generated_inventories_agree_with_ansible() {
     let python = tool("ansible-python");

@@ -12,12 +12,14 @@ use crate::common::{self, KKVARS, Outcome, Project};
 const ONLY_OF_RUN: [&str; 3] = ["-v", "--diff", "--check"];
 
 /// The cases that a plan is known to get wrong, each for a limit that docs/playbooks.md states.
-const BEYOND_THE_WALK: [&str; 8] = [
+const BEYOND_THE_WALK: [&str; 10] = [
     // It takes each task to succeed.
     "cluster-join-token",
     "failed-host-leaves-later-plays",
     "rescued-include-ends-later-plays",
     "role-retried-after-unreachable",
+    // Two of its tasks go by one name, which is all that this test can tell a result by.
+    "delegated-vars-render-for-own-host",
     // It reads files as they are now.
     "refresh-inventory-drops-host",
     "refresh-inventory-ends-current-play",
@@ -25,6 +27,7 @@ const BEYOND_THE_WALK: [&str; 8] = [
     "gather-facts",
     // Only a run can hold bytes that aren't UTF-8 in text.
     "binary-content",
+    "bytes-pass-through-text",
 ];
 
 /// A host, and the file and line of a task.
