@@ -237,6 +237,7 @@ impl Error {
 
     /// Sets the reason that code may act on.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_cause(self, cause: Cause) -> Self {
         self.edit(|details| details.cause = Some(cause))
     }
@@ -266,6 +267,7 @@ impl Error {
 
     /// Hints at the `candidates` that are spelt nearly like `wrong`, if there are any.
     #[must_use]
+    #[doc(hidden)]
     pub fn suggesting<S: AsRef<str>>(
         self,
         wrong: &str,

@@ -17,6 +17,7 @@ pub struct Selection {
 
 impl Selection {
     /// The host with this name, or else those of this pattern, as far as they are selected.
+    #[doc(hidden)]
     pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> Result<Vec<HostId>> {
         let inventory = snapshot.inventory();
         let named = match inventory.host(pattern) {
@@ -27,6 +28,7 @@ impl Selection {
     }
 
     /// The hosts of each of two snapshots. A pattern may name what only one of them has.
+    #[doc(hidden)]
     pub fn select_in_either(
         &self,
         snapshots: [&Snapshot; 2],
@@ -41,6 +43,7 @@ impl Selection {
     }
 
     /// Those of `hosts` that are selected.
+    #[doc(hidden)]
     pub fn narrow(&self, snapshot: &Snapshot, mut hosts: Vec<HostId>) -> Result<Vec<HostId>> {
         if let Some(limit) = &self.limit {
             hosts = snapshot.inventory().limit(hosts, limit)?;

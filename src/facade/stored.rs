@@ -32,6 +32,7 @@ pub struct StateOptions {
 impl StateOptions {
     /// The state of these inventory sources, or else of the project's default ones. Only a write
     /// creates it.
+    #[doc(hidden)]
     pub fn state(&self, inventories: &[String], loader: &Arc<Loader>) -> Result<State> {
         let mut sources = or_default(inventories, loader);
         if sources.is_empty() {
@@ -42,6 +43,7 @@ impl StateOptions {
 
     /// The same for a caller that reads no hosts. If the project names no inventory, it means the
     /// only one that has layers.
+    #[doc(hidden)]
     pub fn state_without_hosts(
         &self,
         inventories: &[String],
@@ -51,6 +53,7 @@ impl StateOptions {
     }
 
     /// Gives `store` the layers that the project of `loader` has for these inventory sources.
+    #[doc(hidden)]
     pub fn attach(
         &self,
         inventories: &[String],
@@ -68,6 +71,7 @@ impl StateOptions {
     }
 
     /// A misspelt state must not answer as if nothing were stored.
+    #[doc(hidden)]
     pub fn require_if_named(&self, state: &State, loader: &Loader) -> Result<()> {
         match self.named_location(loader) {
             Some(location) if !state.exists()? => {

@@ -74,6 +74,7 @@ impl Inventory {
     /// Reads the sources and variable files again, as `meta: refresh_inventory` does.
     ///
     /// Each host keeps its id, even one that the sources no longer list.
+    #[doc(hidden)]
     pub fn refresh(&mut self, extra_vars: &Map) -> Result<()> {
         if !self.sources.is_empty() {
             self.loader.forget_files();
@@ -146,6 +147,7 @@ impl Inventory {
     }
 
     /// The source files that were read, without scripts and variable files.
+    #[doc(hidden)]
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
@@ -233,6 +235,7 @@ impl Inventory {
     /// The host's layers, from the lowest precedence to the highest.
     ///
     /// The files of the host and of its groups are read on first use, and no others.
+    #[doc(hidden)]
     pub fn layers(&self, host: HostId) -> Result<Vec<Cow<'_, Layer>>> {
         self.stack.layers(&self.tree, host, &self.loader)
     }
@@ -276,6 +279,7 @@ impl Inventory {
     }
 
     /// The `groups` variable: a map from each group to the names of all its hosts.
+    #[doc(hidden)]
     pub fn groups_value(&self) -> Value {
         let build = || {
             self.groups()

@@ -76,6 +76,7 @@ impl Rules {
     }
 
     /// Whose types the scalars of these files should have. Manifests are kustomize's to read.
+    #[doc(hidden)]
     pub fn scalars_for(&self, files: &[Vec<Value>]) -> Scalars {
         let mut ids = files.iter().flat_map(|file| objects_in(file)).filter_map(ObjectId::of);
         if self.is_for_pod_specs || ids.any(|id| id.name.is_some()) {

@@ -68,6 +68,7 @@ impl Rules {
 
     /// Merges one layer's definition of a variable over the layers below. `None` means that it was
     /// deleted.
+    #[doc(hidden)]
     pub fn combine_variable(
         &self,
         variable: &str,
@@ -79,6 +80,7 @@ impl Rules {
     }
 
     /// Folds two patches of a variable into one. Their directives stay, to act on the layers below.
+    #[doc(hidden)]
     pub fn stack_variable(&self, variable: &str, earlier: &Value, later: &Value) -> Result<Value> {
         let stacked = TwoWay::Stack.merge(
             &MergeCursor::root(self).key(&variable.into()),
@@ -101,6 +103,7 @@ impl Rules {
     /// [`three_way`](Self::three_way) for one variable of a layer, whose directives stay to act on
     /// the layers below. Rules and directives count only if the variable is
     /// [governed](Self::governs). `None` means that it was deleted.
+    #[doc(hidden)]
     pub fn three_way_variable(
         &self,
         variable: &str,
@@ -149,6 +152,7 @@ pub(crate) fn open_for_merge(
 
 /// `value` with `open` applied to each vault envelope in it, since a merge sees an envelope as one
 /// opaque value.
+#[doc(hidden)]
 pub fn open_all(value: &Value, open: &impl Fn(&Value) -> Result<Value>) -> Result<Value> {
     match value.kind() {
         _ if !value.is_pending() => Ok(value.clone()),

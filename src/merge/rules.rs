@@ -58,6 +58,7 @@ impl Rules {
     /// Whether some rule names `variable` as its literal first key, so that rules apply to it
     /// across layers.
     #[inline]
+    #[doc(hidden)]
     pub fn governs(&self, variable: &str) -> bool {
         self.variables.contains(variable)
     }

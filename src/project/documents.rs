@@ -59,6 +59,7 @@ impl Loader {
     }
 
     /// A file's bytes, decrypted if it is a vault file.
+    #[doc(hidden)]
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Contents<Vec<u8>>> {
         let data = self.read_raw(&path)?;
         let envelope = data.strip_prefix(BOM.as_bytes()).unwrap_or(&data).trim_ascii_start();
@@ -72,6 +73,7 @@ impl Loader {
     }
 
     /// Like [`read`](Self::read), for UTF-8 text. A byte order mark is dropped.
+    #[doc(hidden)]
     pub fn read_text(&self, path: impl AsRef<Path>) -> Result<Contents<String>> {
         let Contents { data, secret } = self.read(&path)?;
         Ok(Contents { data: crate::format::decode(data, self.source(path))?, secret })
@@ -97,11 +99,13 @@ impl Loader {
     }
 
     /// The source that the values of the file at `path` carry.
+    #[doc(hidden)]
     pub fn source(&self, path: impl AsRef<Path>) -> Source {
         Source::named(self.absolute(path))
     }
 
     /// A YAML or JSON file, which is read only once. Each scalar of an encrypted file is a secret.
+    #[doc(hidden)]
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Value> {
         let path = self.absolute(path);
         if let Some(document) = self.documents.read().get(&path) {

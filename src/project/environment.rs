@@ -114,6 +114,7 @@ pub(super) fn own_tool(name: &str) -> Command {
 
 impl Loader {
     /// An environment variable.
+    #[doc(hidden)]
     pub fn env(&self, name: &str) -> Result<Option<String>> {
         if self.permissions.untrusted {
             return Err(refusal(format!("read the environment variable {name}")));
@@ -184,6 +185,7 @@ impl Loader {
     }
 
     /// A command that starts in the root.
+    #[doc(hidden)]
     pub fn command(&self, program: impl AsRef<OsStr>) -> Result<Command> {
         let program = Path::new(&program);
         if self.permissions.runs_nothing {

@@ -216,6 +216,7 @@ impl Loader {
 
     /// Keeps a warning for [`take_warnings`](Self::take_warnings), unless the same one is waiting
     /// there.
+    #[doc(hidden)]
     pub fn warn(&self, warning: Error) {
         let text = warning.to_string();
         self.warnings.lock().entry(text).or_insert(warning);

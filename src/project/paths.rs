@@ -27,10 +27,12 @@ impl Entry {
         self.path.file_name().unwrap_or_default()
     }
 
+    #[doc(hidden)]
     pub fn is_file(&self) -> bool {
         self.kind == FileKind::File
     }
 
+    #[doc(hidden)]
     pub fn is_dir(&self) -> bool {
         self.kind == FileKind::Folder
     }
@@ -38,6 +40,7 @@ impl Entry {
 
 impl Loader {
     /// `path` from the root, with `~` expanded and without `.` and `..`.
+    #[doc(hidden)]
     pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
         normalized(&self.joined(path.as_ref()))
     }
@@ -61,16 +64,19 @@ impl Loader {
     ///
     /// To this, [`is_file`](Self::is_file) and [`is_dir`](Self::is_dir), a path that is refused
     /// is there. A search then stops at it, and reading it reports the refusal.
+    #[doc(hidden)]
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.probe(path.as_ref(), |_| true)
     }
 
     /// Whether it is a regular file, or a link to one.
+    #[doc(hidden)]
     pub fn is_file(&self, path: impl AsRef<Path>) -> bool {
         self.probe(path.as_ref(), |kind| kind == FileKind::File)
     }
 
     /// Whether it is a folder, or a link to one.
+    #[doc(hidden)]
     pub fn is_dir(&self, path: impl AsRef<Path>) -> bool {
         self.probe(path.as_ref(), |kind| kind == FileKind::Folder)
     }
@@ -111,6 +117,7 @@ impl Loader {
     }
 
     /// `path` with its links followed. It need not exist.
+    #[doc(hidden)]
     pub fn real_path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = self.joined(path.as_ref());
         let real = match &self.confined {

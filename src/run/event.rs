@@ -187,6 +187,7 @@ impl Summary {
 }
 
 /// A result as Ansible prints it: JSON with sorted keys, on one line or indented.
+#[doc(hidden)]
 pub fn json_text(value: &Value, is_indented: bool) -> String {
     let options = JsonOptions {
         indent: if is_indented { Some("    ".into()) } else { None },

@@ -43,7 +43,7 @@ pub struct Options {
     pub flush_facts: bool,
     /// Whether events show secrets. They never show passwords or `no_log` results.
     pub show_secrets: bool,
-    /// Whether every [`Report`] holds its result, and not only those that Ansible would print.
+    /// Whether every [`Report`](super::Report) holds its result, and not only those that Ansible would print.
     pub full_results: bool,
     /// Whether the project's `stdout_callback` takes the console's place. The console then gets
     /// only what is printed, notes and warnings.

@@ -106,6 +106,7 @@ pub(super) fn may_hold_secret(settings: &str) -> bool {
 }
 
 /// A state's location as it may be shown or recorded: without a password or parameters.
+#[doc(hidden)]
 pub fn redact(location: &str) -> String {
     match Location::parse(location) {
         Location::File(path) => path.to_owned(),

@@ -144,6 +144,7 @@ impl State {
     }
 
     /// A file's path in the project, which is the same from every checkout and spelling.
+    #[doc(hidden)]
     pub fn path_in_project(&self, file: &Path, loader: &Loader) -> String {
         ProjectPaths::new(loader.root(), self.database.file()).file_name(&loader.absolute(file))
     }
@@ -159,6 +160,7 @@ impl State {
     }
 
     /// Fails as a write would if the state can't be reached, created or changed. It stores nothing.
+    #[doc(hidden)]
     pub fn check_writable(&self) -> Result<()> {
         let _writing = self.writing.lock();
         if !self.database.with(|tables| tables.backend.exists())? {

@@ -31,6 +31,7 @@ impl Scope<'_> {
     ///
     /// Each node sees those before it as if they had been merged. Inside a node, a later entry can
     /// read an earlier one, but only where the host has no value of its own.
+    #[doc(hidden)]
     pub fn render_nodes(&self, nodes: &[Value]) -> Result<Map> {
         let mut merged = Map::new();
         for node in nodes {

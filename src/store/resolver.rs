@@ -70,6 +70,7 @@ impl<'s> Resolver<'s> {
     /// The same resolver, which renders every template afresh for each host. The values are the
     /// same.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_sharing(self) -> Self {
         Self { sharing: None, ..self }
     }

@@ -102,12 +102,14 @@ impl<'r> Scope<'r> {
 
     /// Whether the value at `path` comes from chance or from the clock, as that of `random` or
     /// `now` does, also by way of other variables.
+    #[doc(hidden)]
     pub fn is_random(&self, path: &VarPath) -> bool {
         self.effects_of(path).contains(Effects::RANDOM)
     }
 
     /// Whether it [is random](Self::is_random), or comes from a lookup that runs a command, fetches
     /// a URL or writes a file.
+    #[doc(hidden)]
     pub fn is_impure(&self, path: &VarPath) -> bool {
         !self.effects_of(path).is_empty()
     }
@@ -247,6 +249,7 @@ impl<'r> Scope<'r> {
     }
 
     /// What `query(lookup, *terms)` gives.
+    #[doc(hidden)]
     pub fn query(&self, lookup: &str, terms: &[Value]) -> Result<Vec<Value>> {
         let runtime = Runtime::new(self);
         let terms: Vec<_> = terms.iter().map(|term| self.resolve(None, term)).collect();
@@ -328,6 +331,7 @@ impl<'r> Scope<'r> {
 
     /// `error` with the host, and with advice if a variable is missing.
     #[must_use]
+    #[doc(hidden)]
     pub fn explained(&self, error: Error) -> Error {
         let error = self.concerning(error);
         let Some(missing) = error.missing_variable().map(str::to_owned) else { return error };

@@ -157,16 +157,19 @@ impl Snapshot {
     }
 
     /// The whole of `kkvars.yml`; an empty map if there is none.
+    #[doc(hidden)]
     pub fn settings(&self) -> &Value {
         &self.project.settings
     }
 
     /// The extra variables, as written.
+    #[doc(hidden)]
     pub fn extra_vars(&self) -> &Arc<Map> {
         &self.project.extra_vars
     }
 
     /// The playbook whose plays add to the hosts' variables.
+    #[doc(hidden)]
     pub fn playbook(&self) -> Option<&Playbook> {
         self.project.plays.as_ref().map(PlayContexts::playbook)
     }
@@ -235,6 +238,7 @@ impl Snapshot {
     }
 
     /// The stored layers that this snapshot started from.
+    #[doc(hidden)]
     pub fn stored(&self) -> Option<&Arc<dyn StoredLayers>> {
         self.stored.as_ref().map(|stored| &stored.source)
     }

@@ -169,10 +169,8 @@ impl Runtime<'_> {
         }
         let secret = parent.value.is_secret() || key.wholly_defined()?.holds_secret();
         let is_method = || key.as_str().is_some_and(|name| self.has_method(&parent.value, name));
-        if !(dotted && is_method())
-            && !is_view(&parent.value)
-            && let Some(mut child) = self.child(&parent, key)?
-        {
+        let is_no_key = (dotted && is_method()) || is_view(&parent.value);
+        if !is_no_key && let Some(mut child) = self.child(&parent, key)? {
             child.value = child.value.secret_if(secret);
             return Ok(child);
         }

@@ -208,6 +208,7 @@ impl Keyring {
     }
 
     /// The envelope that [`open`](Self::open) took this very text out of.
+    #[doc(hidden)]
     pub fn envelope_of(&self, value: &Value) -> Option<ArcStr> {
         if !value.is_decrypted() {
             return None;
@@ -218,6 +219,7 @@ impl Keyring {
 
     /// A [`Kind::Vault`] value that [`open`](Self::open) turns back into `value`. Ansible can open
     /// it if that is text.
+    #[doc(hidden)]
     pub fn seal(&self, value: &Value) -> Result<Value> {
         let envelope = match value.as_str() {
             Some(text) => self.encrypt(text.as_bytes())?,

@@ -241,6 +241,7 @@ impl Config {
     }
 
     /// A plugin's own option: the last of `env` that is set, else `key` in `section` of the file.
+    #[doc(hidden)]
     pub fn setting(&self, env: &[&str], section: &str, key: &str) -> Option<String> {
         for name in env.iter().rev() {
             if let Some(text) = self.written.environment.variable(name) {
