@@ -92,7 +92,7 @@ class Bench:
     def ansible_vars(self, pattern: str, arguments: list[str], folder: Path) -> tuple[float, int]:
         """Ansible's time for these hosts, and their number, once kkvars is seen to agree on every value."""
         cost, theirs = self.answer([sys.executable, self.shared / "ansible-vars", pattern, *arguments], folder)
-        _, ours = self.answer([self.kkvars, "get", f"{pattern},", *arguments, *JSON], folder)
+        _, ours = self.answer([self.kkvars, "get", f"{pattern},", *arguments, "--show-secrets", *JSON], folder)
         for host, answer in theirs.items():
             for name, value in answer["resolved"].items():
                 got = ours[host] if name in arguments else ours[host][name]

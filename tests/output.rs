@@ -129,3 +129,29 @@ fn a_closed_pipe_leaves_the_status_as_it_is() {
         assert_eq!(child.wait().unwrap().code(), Some(status));
     }
 }
+
+#[test]
+fn a_name_that_is_made_from_a_secret_is_not_printed() {
+    let project = with_variables("ansible_password: hunter2\nansible_connection: local");
+    project.write("hunter2.yml", "port: 80");
+    project.write(
+        "site.yml",
+        "- hosts: web1\n  gather_facts: false\n  vars_files: ['{{ ansible_password }}.yml']\n  \
+         tasks:\n  - set_fact: {'quota_{{ ansible_password }}': 5}\n  \
+         - debug: {msg: \"{{ hostvars.web1 | map('upper') | list }}\"}\n",
+    );
+    let commands = [
+        "run site.yml",
+        "plan site.yml",
+        "get web1 --playbook site.yml",
+        "get web1 --raw --playbook site.yml",
+        "get web1 'quota*' port --playbook site.yml",
+        "explain web1 port --playbook site.yml",
+    ];
+    for command in commands {
+        let printed = project.kkvars(command).success();
+        assert!(!printed.to_lowercase().contains("hunter2"), "{command}: {printed}");
+    }
+    let shown = project.kkvars("get web1 --playbook site.yml --show-secrets -o json").json();
+    assert_eq!(shown["quota_hunter2"], 5);
+}

@@ -115,6 +115,9 @@ pub(super) fn file(
         let path = if text.starts_with('~') { PathBuf::from(text) } else { folder.join(text) };
         let path = loader.absolute(path);
         if loader.is_file(&path) {
+            if name.holds_secret() {
+                loader.source(&path).hide_name();
+            }
             return Ok(path);
         }
     }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use arcstr::ArcStr;
+
 use super::Scope;
 use crate::layer::{Layer, Rank};
 use crate::value::{Map, Value};
@@ -32,7 +34,9 @@ impl NameIndex {
     fn new(scope: &Scope) -> Self {
         let mut names = scope.names_as_defined();
         names.sort_unstable();
-        let blank: Map = names.into_iter().map(|name| (name, Value::NULL)).collect();
+        let secret_names: Vec<&str> = scope.secret_names().collect();
+        let key = |name: ArcStr| Value::from(&name).secret_if(secret_names.contains(&&*name));
+        let blank: Map = names.into_iter().map(|name| (key(name), Value::NULL)).collect();
 
         let mut winners = vec![None; blank.len()];
         for (layer, definitions) in scope.layers().enumerate() {

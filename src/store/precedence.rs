@@ -125,9 +125,10 @@ impl Scope<'_> {
     /// variables.
     pub fn raw_variables(&self) -> Map {
         let mut variables = Map::new();
-        for name in self.name_index().blank.names() {
+        for key in self.name_index().blank.keys() {
+            let Some(name) = key.as_str() else { continue };
             if self.written(name).any(|(layer, _)| layer.rank != Rank::Magic) {
-                variables.insert(name, self.raw(name));
+                variables.insert(key, self.raw(name));
             }
         }
         variables

@@ -270,6 +270,13 @@ impl Variables for Scope<'_> {
         names
     }
 
+    fn has_secret_name(&self, owner: Owner) -> bool {
+        match owner {
+            Some(owner) => self.peer(owner).is_ok_and(|peer| peer.has_secret_name(None)),
+            None => self.secret_names().next().is_some(),
+        }
+    }
+
     fn overridden(
         &self,
         overrides: &Map,

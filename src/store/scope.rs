@@ -129,7 +129,15 @@ impl<'r> Scope<'r> {
 
     /// The names of its variables in alphabetical order, without the bulky `hostvars` and `groups`.
     pub fn names(&self) -> Vec<ArcStr> {
-        self.name_index().blank.keys().filter_map(Value::as_written).cloned().collect()
+        let names = self.name_index().blank.keys().filter(|name| !name.is_secret());
+        names.filter_map(Value::as_written).cloned().collect()
+    }
+
+    /// The names that a task made from a secret.
+    pub(super) fn secret_names(&self) -> impl Iterator<Item = &str> {
+        let written = self.layers().filter(|layer| layer.rank == Rank::Runtime);
+        let names = written.flat_map(|layer| layer.vars.keys());
+        names.filter(|name| name.is_secret()).filter_map(Value::as_str)
     }
 
     /// The same names in the order of their first definitions, which is how templates see them.

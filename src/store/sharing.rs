@@ -318,6 +318,10 @@ impl Variables for Recorder<'_> {
         Variables::names(self.scope, owner)
     }
 
+    fn has_secret_name(&self, owner: Owner) -> bool {
+        self.scope.has_secret_name(owner)
+    }
+
     fn overridden(
         &self,
         overrides: &Map,

@@ -279,6 +279,7 @@ impl Runtime<'_> {
     fn host_map_keys(&self, value: &Value) -> Vec<Value> {
         match value.as_object() {
             Some(OneHost(host)) => {
+                self.taint_if(self.variables.has_secret_name(*host));
                 self.variables.names(*host).into_iter().map(Value::from).collect()
             }
             None => self.variables.hosts().into_iter().map(|(name, _)| name.into()).collect(),

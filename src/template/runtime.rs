@@ -188,6 +188,7 @@ impl<'a> Runtime<'a> {
     }
 
     pub fn variable_names(&self) -> Vec<ArcStr> {
+        self.taint_if(self.variables.has_secret_name(None));
         self.variables.names(None)
     }
 

@@ -48,6 +48,11 @@ pub(crate) trait Variables {
 
     fn names(&self, owner: Owner) -> Vec<ArcStr>;
 
+    /// Whether one of those names was made from a secret, so that listing them reads one.
+    fn has_secret_name(&self, _owner: Owner) -> bool {
+        false
+    }
+
     /// Calls `work` with `overrides` on top of these variables.
     fn overridden(
         &self,

@@ -1,6 +1,7 @@
 //! Where a value was written.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -15,6 +16,9 @@ static NAMES: LazyLock<RwLock<IndexSet<Arc<Path>>>> = LazyLock::new(RwLock::defa
 
 /// The folder that [`Source::short_name`] leaves out.
 static SHOWN_FROM: RwLock<Option<PathBuf>> = RwLock::new(None);
+
+/// The files whose names were made from a secret.
+static HIDDEN: RwLock<BTreeSet<Source>> = RwLock::new(BTreeSet::new());
 
 // An origin shares 64 bits between its parts, so that a value stays four words long.
 const SOURCE_BITS: u32 = 24;
@@ -51,8 +55,16 @@ impl Source {
         NAMES.read().get_index(index).cloned()
     }
 
+    /// Has messages mask its name from now on, since a secret is part of that.
+    pub(crate) fn hide_name(self) {
+        HIDDEN.write().insert(self);
+    }
+
     /// Its name as messages give it. See [`show_relative_to`](Self::show_relative_to).
     pub fn short_name(self) -> Option<String> {
+        if HIDDEN.read().contains(&self) {
+            return Some(super::MASK.to_owned());
+        }
         let name = self.name()?;
         let short = match SHOWN_FROM.read().as_ref() {
             Some(folder) if name.starts_with(folder) => name.strip_prefix(folder),

@@ -47,6 +47,11 @@ pub(crate) fn include_vars(input: Input) -> Result<Output> {
         Ok(files) => files,
         Err(error) => return Ok(failure(input, &error)),
     };
+    if source.holds_secret() {
+        for file in &files {
+            input.scope.snapshot().loader().source(file).hide_name();
+        }
+    }
     let vars = match read(input, &files) {
         Ok(vars) => vars,
         Err(error) => return Ok(failure(input, &error)),

@@ -142,7 +142,12 @@ impl<'a> Reader<'a> {
         let mut keys: Vec<ArcStr> = dict.entries.borrow().keys().cloned().collect();
         match &*dict.unread.borrow() {
             None => {}
-            Some(Unread::Host(owner)) => keys.extend(self.variables.names(*owner)),
+            Some(Unread::Host(owner)) => {
+                if self.variables.has_secret_name(*owner) {
+                    self.has_read_secret.set(true);
+                }
+                keys.extend(self.variables.names(*owner));
+            }
             Some(Unread::Hostvars) => {
                 let mut hosts = self.variables.hosts();
                 hosts.retain(|(_, host)| Some(*host) != self.unlisted);
