@@ -155,3 +155,18 @@ fn a_name_that_is_made_from_a_secret_is_not_printed() {
     let shown = project.kkvars("get web1 --playbook site.yml --show-secrets -o json").json();
     assert_eq!(shown["quota_hunter2"], 5);
 }
+
+#[test]
+fn the_folder_of_a_role_that_a_secret_names_is_not_printed() {
+    let project = with_variables("ansible_password: hunter2\nansible_connection: local");
+    project.write("roles/hunter2/defaults/main.yml", "port: 80");
+    project.write("roles/hunter2/tasks/main.yml", "- name: inner\n  debug: {var: port}\n");
+    project.write(
+        "site.yml",
+        "- hosts: web1\n  gather_facts: false\n  \
+         tasks:\n  - include_role: {name: '{{ ansible_password }}'}\n",
+    );
+    let printed = project.kkvars("explain web1 port --playbook site.yml --task inner").success();
+    assert!(printed.contains("port = 80"), "{printed}");
+    assert!(!printed.contains("hunter2"), "{printed}");
+}

@@ -133,6 +133,9 @@ impl RoleReader<'_> {
         let name = static_name(&request.name, "a role's name", loader, self.static_vars)?;
         let found =
             find::role(&name, collections, self.playbook_dir, beside, loader).map_err(placed)?;
+        if name.is_secret() {
+            loader.source(&found.path).hide_name();
+        }
         if dependents.contains(&found.path) {
             return Err(cycle("roles", dependents, &found.path).at(origin));
         }

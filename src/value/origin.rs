@@ -17,8 +17,8 @@ static NAMES: LazyLock<RwLock<IndexSet<Arc<Path>>>> = LazyLock::new(RwLock::defa
 /// The folder that [`Source::short_name`] leaves out.
 static SHOWN_FROM: RwLock<Option<PathBuf>> = RwLock::new(None);
 
-/// The files whose names were made from a secret.
-static HIDDEN: RwLock<BTreeSet<Source>> = RwLock::new(BTreeSet::new());
+/// The files and folders whose names were made from a secret.
+static HIDDEN: RwLock<BTreeSet<Arc<Path>>> = RwLock::new(BTreeSet::new());
 
 // An origin shares 64 bits between its parts, so that a value stays four words long.
 const SOURCE_BITS: u32 = 24;
@@ -55,17 +55,19 @@ impl Source {
         NAMES.read().get_index(index).cloned()
     }
 
-    /// Has messages mask its name from now on, since a secret is part of that.
+    /// Has messages mask its name from now on, since a secret is part of that. A folder's name is
+    /// part of the names of the files in it.
     pub(crate) fn hide_name(self) {
-        HIDDEN.write().insert(self);
+        let name = self.name();
+        HIDDEN.write().extend(name);
     }
 
     /// Its name as messages give it. See [`show_relative_to`](Self::show_relative_to).
     pub fn short_name(self) -> Option<String> {
-        if HIDDEN.read().contains(&self) {
+        let name = self.name()?;
+        if name.ancestors().any(|path| HIDDEN.read().contains(path)) {
             return Some(super::MASK.to_owned());
         }
-        let name = self.name()?;
         let short = match SHOWN_FROM.read().as_ref() {
             Some(folder) if name.starts_with(folder) => name.strip_prefix(folder),
             _ => name.strip_prefix("."),
