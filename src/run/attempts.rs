@@ -90,12 +90,14 @@ impl TaskRun<'_, '_> {
         if delegate.is_err() {
             // `delegate_to` may itself read an implied variable.
             let scope = self.scopes.on_host(resolver, host, &layers)?;
+            scope.share_calls_with(&bare_scope);
             delegate = self.delegate(resolver, &scope, loop_layers);
         }
         if let Ok(Some(delegate)) = &delegate {
             layers.push(delegate.as_variable());
         }
         let scope = self.scopes.on_host(resolver, host, &layers)?;
+        scope.share_calls_with(&bare_scope);
         result.passwords = passwords_in(&scope, &self.batch.runner.options);
 
         // A task that is skipped may have keywords that can't be rendered. Only before Ansible 2.19

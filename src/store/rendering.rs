@@ -135,6 +135,19 @@ impl Scope<'_> {
         if self.vars.is_peer { &self.peers.calls } else { &self.vars.rendered.calls }
     }
 
+    /// Has this fresh scope replay the lookups that `earlier` has run, and not run them again.
+    pub(crate) fn share_calls_with(&self, earlier: &Scope) {
+        let logs = [
+            (&self.vars.rendered.calls, &earlier.vars.rendered.calls),
+            (&self.peers.calls, &earlier.peers.calls),
+        ];
+        for (fresh, known) in logs {
+            // The two may be one cell, which can't be filled from inside itself.
+            let known = known.get_or_init(Rc::default);
+            fresh.get_or_init(|| known.clone());
+        }
+    }
+
     fn peer(&self, owner: usize) -> Result<Self> {
         self.through_hostvars(HostId::from_index(owner))
     }

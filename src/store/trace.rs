@@ -43,13 +43,7 @@ impl Scope<'_> {
             peers,
             vars: self.extended(None, self.vars.underlay.clone()).vars,
         };
-        let shared_logs = [
-            (&scope.vars.rendered.calls, &self.vars.rendered.calls),
-            (&scope.peers.calls, &self.peers.calls),
-        ];
-        for (fresh, own) in shared_logs {
-            fresh.get_or_init(|| own.get_or_init(Rc::default).clone());
-        }
+        scope.share_calls_with(self);
         let value = scope.get(path);
         let mut reads = IndexSet::new();
         for definition in

@@ -337,6 +337,21 @@ fn a_lookup_runs_once_for_each_use() {
 }
 
 #[test]
+fn a_lookup_in_a_connection_keyword_runs_once_for_each_task() {
+    let project = play(
+        r#"
+  connection: "{{ lookup('pipe', 'echo connection >> log; echo local') }}"
+  remote_user: "{{ lookup('pipe', 'echo user >> log; id -un') }}"
+  tasks:
+    - command: "true"
+    - command: "true"
+"#,
+    );
+    project.kkvars("run site.yml -l n1").success();
+    assert_eq!(project.read("log"), "connection\nuser\n".repeat(2));
+}
+
+#[test]
 fn a_keyword_that_cannot_be_rendered_fails_its_task() {
     let tasks = [
         "{set_fact: {a: 1}, delegate_to: n2, delegate_facts: '{{ misspelt }}'}",
