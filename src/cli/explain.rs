@@ -7,7 +7,7 @@ use kkvars::inspect::{Candidate, Explanation, Role};
 use kkvars::{ErrorKind, Setter, Value};
 
 use super::human::{self, BAD, Branch, FAINT, GOOD, PLACE, STRONG, paint};
-use super::output;
+use super::output::{self, ReportFormat};
 use super::sources::{SourceArgs, TaskArg};
 
 /// Without `--full`: the longest value, apart from the answer, and the most reads of one template.
@@ -26,28 +26,20 @@ pub struct Args {
     full: bool,
     /// The output format
     #[arg(short, long, value_enum, default_value_t)]
-    output: Format,
+    output: ReportFormat,
     #[command(flatten)]
     task: TaskArg,
     #[command(flatten)]
     sources: SourceArgs,
 }
 
-#[derive(clap::ValueEnum, Clone, Copy, Default)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Yaml,
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let explanation = args.sources.project_at(&args.task)?.explain(&args.host, &args.path)?;
     let print_data = |format| output::print(&args.sources.shown(&explanation.to_value()), format);
     match args.output {
-        Format::Json => print_data(output::Format::Json)?,
-        Format::Yaml => print_data(output::Format::Yaml)?,
-        Format::Text => {
+        ReportFormat::Json => print_data(output::Format::Json)?,
+        ReportFormat::Yaml => print_data(output::Format::Yaml)?,
+        ReportFormat::Text => {
             let mut page = Page { args: &args, text: String::new() };
             page.write(&explanation)?;
             output::print_styled(&page.text)?;

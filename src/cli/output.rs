@@ -20,6 +20,15 @@ pub enum Format {
     Json,
 }
 
+/// The formats of a report that people read, or programs.
+#[derive(clap::ValueEnum, Clone, Copy, Default)]
+pub enum ReportFormat {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+}
+
 /// Prints a value as it is: mask it first.
 pub fn print(value: &Value, format: Format) -> anyhow::Result<()> {
     let mut text = String::new();

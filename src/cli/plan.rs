@@ -7,7 +7,7 @@ use std::process::ExitCode;
 
 use kkvars::inspect::PlanOptions;
 
-use super::output;
+use super::output::{self, ReportFormat};
 use super::sources::SourceArgs;
 
 #[derive(clap::Args)]
@@ -30,17 +30,9 @@ pub struct Args {
     full: bool,
     /// The output format
     #[arg(short, long, value_enum, default_value_t)]
-    output: Format,
+    output: ReportFormat,
     #[command(flatten)]
     sources: SourceArgs,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, Default)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Yaml,
 }
 
 pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
@@ -52,9 +44,9 @@ pub fn run(mut args: Args) -> anyhow::Result<ExitCode> {
     let plan = args.sources.project()?.plan(&options)?;
 
     match args.output {
-        Format::Json => output::print(&plan.to_value(), output::Format::Json)?,
-        Format::Yaml => output::print(&plan.to_value(), output::Format::Yaml)?,
-        Format::Text => output::print_styled(&text::render(&plan, args.full)?)?,
+        ReportFormat::Json => output::print(&plan.to_value(), output::Format::Json)?,
+        ReportFormat::Yaml => output::print(&plan.to_value(), output::Format::Yaml)?,
+        ReportFormat::Text => output::print_styled(&text::render(&plan, args.full)?)?,
     }
     for include in &plan.unfollowed {
         output::warn(include);

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use kkvars::inspect::Reference;
 
 use super::human::{FAINT, PLACE, paint, visible};
-use super::output;
+use super::output::{self, ReportFormat};
 use super::sources::SourceArgs;
 
 #[derive(clap::Args)]
@@ -15,26 +15,18 @@ pub struct Args {
     name: String,
     /// The output format
     #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
-    output: Format,
+    output: ReportFormat,
     #[command(flatten)]
     sources: SourceArgs,
-}
-
-#[derive(clap::ValueEnum, Clone, Copy, Default)]
-enum Format {
-    #[default]
-    Text,
-    Json,
-    Yaml,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let references = args.sources.project()?.refs(&args.name)?;
     let data = || references.iter().map(Reference::to_value).collect();
     match args.output {
-        Format::Json => output::print(&data(), output::Format::Json)?,
-        Format::Yaml => output::print(&data(), output::Format::Yaml)?,
-        Format::Text => output::print_styled(&listing(&references)?)?,
+        ReportFormat::Json => output::print(&data(), output::Format::Json)?,
+        ReportFormat::Yaml => output::print(&data(), output::Format::Yaml)?,
+        ReportFormat::Text => output::print_styled(&listing(&references)?)?,
     }
     Ok(if references.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

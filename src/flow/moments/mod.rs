@@ -122,7 +122,10 @@ impl Finder<'_> {
 
     /// The template that an item writes and its arguments, if it is the one that was asked about.
     fn template_of(&self, step: &Step, item: &Item) -> Option<(PathBuf, Map)> {
-        let wanted = self.question.template.filter(|_| writes_template(step.task))?;
+        let wanted = self.question.template?;
+        if !writes_template(step.task) {
+            return None;
+        }
         let mut args = Map::new();
         // A fault in another argument needn't hide the file.
         for (name, written) in step.task.call.args.iter() {

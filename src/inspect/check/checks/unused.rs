@@ -68,7 +68,10 @@ fn misspelt_settings(project: &CheckedProject, findings: &mut Findings) -> Resul
     let index = Index::build(project.snapshot, &Known::default())?;
     let names = ProjectNames::new(&index);
     report_each(project, findings, |name| {
-        let meant = setting_meant_by(name).filter(|_| !names.is_used(name))?;
+        let meant = setting_meant_by(name)?;
+        if names.is_used(name) {
+            return None;
+        }
         let problem = Error::invalid(format!("nothing reads '{name}'"));
         Some(problem.with_hint(format!("did you mean '{meant}'?")))
     });
