@@ -76,6 +76,13 @@ pub struct LoaderOptions {
     pub limits: Limits,
     /// What reading may do.
     pub permissions: Permissions,
+    /// Draws a number below the given one, for KubeKey's `randInt` and `group|random`.
+    #[doc(hidden)]
+    pub chance: fn(usize) -> usize,
+}
+
+fn at_random(count: usize) -> usize {
+    rand::random_range(0..count)
 }
 
 impl Default for LoaderOptions {
@@ -89,6 +96,7 @@ impl Default for LoaderOptions {
             keyring: Keyring::default(),
             limits: Limits::default(),
             permissions: Permissions::default(),
+            chance: at_random,
         }
     }
 }
@@ -107,6 +115,7 @@ pub struct Loader {
     keyring: Arc<Keyring>,
     limits: Limits,
     permissions: Permissions,
+    chance: fn(usize) -> usize,
     documents: RwLock<HashMap<PathBuf, Value>>,
     /// The files that were read, once somebody asks for them.
     reads: Mutex<Option<Vec<PathBuf>>>,
@@ -136,6 +145,7 @@ impl Loader {
         let mut loader = Self::bare(normalized(&root), options.files);
         loader.limits = options.limits;
         loader.permissions = options.permissions;
+        loader.chance = options.chance;
         // The settings are the project's too, so it is confined before they are read.
         if loader.permissions.untrusted {
             loader.confine()?;
@@ -161,6 +171,7 @@ impl Loader {
             keyring: Arc::default(),
             limits: Limits::default(),
             permissions: Permissions::default(),
+            chance: at_random,
             documents: RwLock::default(),
             reads: Mutex::default(),
             python_plugins: Default::default(),
@@ -212,6 +223,11 @@ impl Loader {
     /// What reading may do.
     pub fn permissions(&self) -> &Permissions {
         &self.permissions
+    }
+
+    /// A number below `count`, by chance. It is 0 if `count` is.
+    pub(crate) fn draw(&self, count: usize) -> usize {
+        (self.chance)(count.max(1))
     }
 
     /// Keeps a warning for [`take_warnings`](Self::take_warnings), unless the same one is waiting

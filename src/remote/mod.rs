@@ -5,6 +5,7 @@ mod actions;
 mod bridge;
 mod connection;
 mod interpreter;
+pub(crate) mod kubekey;
 mod modules;
 mod pool;
 mod request;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Call;
 use super::actions;
 use super::bridge::{Catalog, Found};
+use super::kubekey::{RememberedFacts, StandIn};
 use super::modules::support::map;
 use super::request::Request;
 use super::transport::{ConnectionVars, Deadline, Fault, SessionPool, Shell};
@@ -42,15 +43,19 @@ pub struct ConnectionOptions {
     pub become_method: Option<String>,
     /// The password for `sudo` or `su`.
     pub become_password: Option<String>,
+    /// What takes the place of KubeKey's modules.
+    #[doc(hidden)]
+    pub stand_in: Option<Arc<dyn StandIn>>,
 }
 
 /// The connections of one run, shared by its threads. Dropping it closes them.
 pub(crate) struct Pool {
-    loader: Arc<Loader>,
-    options: ConnectionOptions,
-    cancelled: Arc<AtomicBool>,
-    sessions: SessionPool,
+    pub(super) loader: Arc<Loader>,
+    pub(super) options: ConnectionOptions,
+    pub(super) cancelled: Arc<AtomicBool>,
+    pub(super) sessions: SessionPool,
     pub(super) catalog: Catalog,
+    pub(super) kubekey_facts: RememberedFacts,
 }
 
 impl Pool {
@@ -64,7 +69,14 @@ impl Pool {
     ) -> Self {
         loader.keep_raw_bytes();
         let catalog = Catalog::new(loader.clone(), libraries);
-        Self { loader, options, cancelled, sessions: SessionPool::default(), catalog }
+        Self {
+            loader,
+            options,
+            cancelled,
+            sessions: SessionPool::default(),
+            catalog,
+            kubekey_facts: RememberedFacts::default(),
+        }
     }
 
     /// Runs a module to its end.

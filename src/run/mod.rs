@@ -49,6 +49,8 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 pub use crate::remote::ConnectionOptions;
+#[doc(hidden)]
+pub use crate::remote::kubekey::{StandIn, Step};
 pub use event::{Console, Counts, Event, Report, Status, Summary, Title, json_text};
 pub use gather::gather;
 pub use listing::{ListedTask, Outline};

@@ -187,6 +187,8 @@ impl<'a> ConnectionVars<'a> {
         let name = name.as_deref().unwrap_or(&self.loader.config().transport);
         match builtin_name(name) {
             "local" => Ok(true),
+            // A cluster has no shell, so its tasks may ask for the controller's.
+            "kubernetes" if self.is_kubekey() && given == Some("local") => Ok(true),
             "ssh" | "smart" => Ok(false),
             "paramiko" | "paramiko_ssh" => refuse_paramiko_settings(self.loader).map(|()| false),
             _ => Err(Error::unsupported(format!(

@@ -23,6 +23,7 @@ use crate::format::parse_json;
 use crate::limits::Limits;
 use crate::value::{Origin, Value};
 use execute::Execution;
+pub(crate) use functions::parse_duration;
 use reader::Reader;
 pub(super) use syntax::{GoTemplate, Located};
 

@@ -84,7 +84,7 @@ fn modified(call: &Call) -> Result<GoValue> {
 }
 
 /// Go's durations, such as `1h30m`.
-fn parse_duration(text: &str) -> Option<TimeDelta> {
+pub(crate) fn parse_duration(text: &str) -> Option<TimeDelta> {
     let is_numeric = |c: char| c.is_ascii_digit() || c == '.';
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
     if rest == "0" {

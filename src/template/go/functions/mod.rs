@@ -24,6 +24,7 @@ use foldhash::HashMap;
 
 pub(super) use addresses::Addresses;
 pub(super) use call::{Argument, Call};
+pub(crate) use dates::parse_duration;
 pub(super) use dates::print_time;
 pub(super) use numbers::parse_integer;
 pub(super) use versions::Version;

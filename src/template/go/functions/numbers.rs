@@ -155,7 +155,9 @@ fn random_integer(call: &Call) -> Result<GoValue> {
         return Err(call.error("the second number must be above the first"));
     }
     call.mark_random();
-    Ok(Int(rand::random_range(range)))
+    let count = usize::try_from(range.end.abs_diff(range.start)).unwrap_or(usize::MAX);
+    let drawn = call.reader().session().loader.draw(count);
+    Ok(Int(range.start.wrapping_add_unsigned(drawn as u64)))
 }
 
 /// From `start` up or down to just before `stop`.
