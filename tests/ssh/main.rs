@@ -11,3 +11,4 @@ mod jobs;
 mod passwords;
 mod server;
 mod transport;
+mod warm;

@@ -53,7 +53,8 @@ struct Deferred {
 
 impl Connection for Deferred {
     fn run(&self, script: Script<'_>) -> Result<Output> {
-        let launch = Launch { script: script.text.to_owned(), stdin: script.stdin.to_vec() };
+        let launch =
+            Launch { script: script.text.to_owned(), stdin: script.stdin.to_vec(), fork: None };
         self.asked.set(Some(launch));
         self.answer.take().ok_or_else(|| Error::invalid("the job has not run"))
     }

@@ -13,7 +13,6 @@ pub(super) use labels::{can_label, write_then_label};
 
 use super::bridge::{Launch, Module, parse_reply};
 use super::request::Request;
-use super::{Connection, Script};
 use crate::error::Result;
 use crate::value::{Map, python};
 
@@ -49,8 +48,7 @@ pub(super) fn run_bridged(request: Request<'_>, module: &Module) -> Result<Map> 
     if let Some(background) = background(&request) {
         return jobs::run(request, jobs::BRIDGED, &launch, background);
     }
-    let output = request.shell.run(Script::new(&launch.script).stdin(&launch.stdin))?;
-    parse_reply(&request, &output)
+    parse_reply(&request, &launch.run(request.shell)?)
 }
 
 /// A boolean option, if it is given and is one.

@@ -21,6 +21,9 @@ const MODULE_UTILS: &str = "ansible/module_utils";
 /// The file among the code that runs a module.
 pub(super) const START_FILE: &str = "kkvars_start.py";
 
+/// The file among the code that forks for each module.
+pub(super) const WARM_FILE: &str = "kkvars_warm.py";
+
 /// Python files, by their paths in the code's folder.
 type Sources = BTreeMap<String, Vec<u8>>;
 
@@ -39,6 +42,12 @@ pub(super) struct Bundle {
     pub zip: Vec<u8>,
     paths: BTreeSet<String>,
     imports: Imports,
+}
+
+impl Bundle {
+    pub fn replaces_files_of(&self, other: &Self) -> bool {
+        !self.paths.is_disjoint(&other.paths)
+    }
 }
 
 /// What some code may import.
@@ -102,6 +111,7 @@ impl Catalog {
             files.insert("ansible/__init__.py".into(), release.clone().into());
             files.insert("ansible/release.py".into(), release.into());
             files.insert(START_FILE.into(), include_bytes!("start.py").into());
+            files.insert(WARM_FILE.into(), include_bytes!("warm.py").into());
             Ok(files)
         })
     }

@@ -1,9 +1,10 @@
 //! Getting a module's code to the host, and the script that starts it there.
 
 use super::arguments::Protocol;
-use super::bundle::START_FILE;
+use super::bundle::{START_FILE, WARM_FILE};
 use super::catalog::Module;
 use super::style::{ARGUMENTS_MARKER, Style};
+use super::warm::Fork;
 use crate::error::Result;
 use crate::format::{JsonOptions, python_json};
 use crate::python::raw_bytes;
@@ -11,8 +12,8 @@ use crate::remote::interpreter::{Python, command_words, limit_open_files};
 use crate::remote::modules::support::map;
 use crate::remote::modules::support::words::base_name;
 use crate::remote::request::Request;
-use crate::remote::transport::ScriptKind;
-use crate::remote::{Connection, Script, quote};
+use crate::remote::transport::{ScriptKind, Shell};
+use crate::remote::{Connection, Output, Script, quote};
 use crate::value::{Map, Value, python};
 
 /// Where the code is, inside the session's folder. It is unpacked, so that Python compiles each
@@ -26,6 +27,8 @@ const ARGUMENTS_FILE: &str = "\"$KKVARS_TMP/arguments\"";
 pub(crate) struct Launch {
     pub script: String,
     pub stdin: Vec<u8>,
+    /// A quicker way to do what the script does.
+    pub fork: Option<Fork>,
 }
 
 impl Launch {
@@ -51,6 +54,15 @@ impl Launch {
         }
     }
 
+    pub fn run(&self, shell: &Shell<'_>) -> Result<Output> {
+        if let Some(fork) = &self.fork
+            && let Some(output) = fork.run(shell, &self.stdin)?
+        {
+            return Ok(output);
+        }
+        shell.run(Script::new(&self.script).stdin(&self.stdin))
+    }
+
     fn python(
         request: &Request<'_>,
         module: &Module,
@@ -61,20 +73,29 @@ impl Launch {
         let unpack = format!(
             "cat >../code.zip && {python} -I -m zipfile -e ../code.zip . && rm ../code.zip"
         );
-        for bundle in request.catalog.bundles_for(module, request.call.folders)? {
+        let bundles = request.catalog.bundles_for(module, request.call.folders)?;
+        for bundle in &bundles {
             let store = Script::new(&unpack).stdin(&bundle.zip);
             request.shell.once(&bundle.place, &bundle.source, || send(request, "", store))?;
         }
         send_module(request, module, &format!("{}.py", module.name))?;
-        let name = quote(&format!("{}.{}", module.package, module.name));
+        let name = format!("{}.{}", module.package, module.name);
         let on_exception = if protocol.has_error_records() { "report" } else { "crash" };
-        let (limit, start) = (limit_open_files(request.shell.vars)?, code_path(START_FILE));
-        Ok(Self {
-            script: format!(
-                "{limit}export KKVARS_TMP; exec {python} {start} {name} {on_exception}"
-            ),
+        let limit = limit_open_files(request.shell.vars)?;
+        let run = |file| format!("{limit}export KKVARS_TMP; exec {python} {}", code_path(file));
+        let mut launch = Self {
+            script: format!("{} {} {on_exception}", run(START_FILE), quote(&name)),
             stdin: json(map! {"ANSIBLE_MODULE_ARGS": arguments})?.into_bytes(),
-        })
+            fork: None,
+        };
+        // Only ansible-core's own code is known to be as good when it was imported earlier.
+        if let [core, others @ ..] = &bundles[..]
+            && !others.iter().any(|other| other.replaces_files_of(core))
+        {
+            let python = format!("{} {python}", run(WARM_FILE));
+            launch.fork = Some(Fork { python, arguments: [name, on_exception.to_owned()] });
+        }
+        Ok(launch)
     }
 
     /// Runs the module's own file on a file of `arguments`.
@@ -91,6 +112,7 @@ impl Launch {
         Self {
             script: format!("cat >{ARGUMENTS_FILE} && exec {command} {ARGUMENTS_FILE} </dev/null"),
             stdin: text,
+            fork: None,
         }
     }
 }

@@ -7,6 +7,7 @@ mod launch;
 mod redirects;
 mod reply;
 mod style;
+mod warm;
 
 pub(super) use catalog::{Catalog, Found, Module};
 pub(super) use launch::{CODE_FOLDER, Launch};

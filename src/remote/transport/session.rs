@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::account::Account;
 use super::deadline::{Deadline, Fault};
 use super::process::Process;
+use super::resident::Residents;
 use super::target::Target;
 use crate::remote::quote;
 
@@ -75,6 +76,7 @@ pub(super) struct Session {
     pub folder: String,
     /// What earlier tasks found out about this shell, or left in its folder.
     pub notes: HashMap<String, String>,
+    pub residents: Residents,
     /// The word that separates the parts of a reply.
     mark: String,
     /// The place on the host that holds its private folder.
@@ -105,7 +107,7 @@ impl Session {
                 "no temporary folder can be made on the host ({obstacles}); set remote_tmp"
             )));
         }
-        let worker = include_str!("worker.sh");
+        let worker = concat!(include_str!("worker.sh"), include_str!("resident.sh"));
         let mut worker = format!("kk_mark={mark} KKVARS_TMP={}\n{worker}", quote(&folder));
         if target.can_go_out_of_date() {
             let user = target.account.escalation.as_ref().map_or("", |to| &to.user);
@@ -119,6 +121,7 @@ impl Session {
             change: Change::Nothing,
             changes_known: 0,
             notes: HashMap::new(),
+            residents: Residents::default(),
             mark,
             tmp: folder.trim_end_matches(&name).to_owned(),
             folder,
@@ -168,6 +171,18 @@ impl Session {
             )));
         }
         Ok(status)
+    }
+
+    /// Starts a resident with `script`, and returns its number. Its first request shows whether it
+    /// runs.
+    pub fn start_resident(&mut self, script: &str, deadline: Deadline<'_>) -> Result<u64, Fault> {
+        let (number, dismissed) = self.residents.add(script);
+        let mut request = format!("kk_settle {number} {}\n", quote(script));
+        if let Some(dismissed) = dismissed {
+            request += &format!("kk_dismiss {dismissed}\n");
+        }
+        self.process.send(request.as_bytes(), deadline)?;
+        Ok(number)
     }
 
     /// Asks what has changed while it was idle.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::deadline::{CONNECTION_LOST, Deadline, Fault, unreachable};
 use super::host_sessions::HostSessions;
 use super::pool::SessionPool;
+use super::resident::Answer;
 use super::session::{ScriptKind, Session, Streams};
 use super::target::Target;
 use super::vars::ConnectionVars;
@@ -65,6 +66,44 @@ impl<'a> Shell<'a> {
         }
         self.with_session(|session| Ok(session.notes.insert(key.to_owned(), version.to_owned())))?;
         Ok(())
+    }
+
+    /// Asks the resident that `script` starts under the task's `environment`. One that has ended
+    /// is replaced.
+    pub fn ask_resident(&self, script: &str, request: &[u8]) -> Result<Answer> {
+        let script = self.with_environment(script)?;
+        let request = [format!("{}\n", request.len()).as_bytes(), request].concat();
+        let ask = |number: u64| -> Result<Answer> {
+            let mut stdout = LimitedBuffer::new(self.vars.loader.limits());
+            let streams = Streams {
+                stdin: &mut request.as_slice(),
+                stdin_length: request.len() as u64,
+                stdout: &mut stdout,
+                stderr: &mut io::sink(),
+            };
+            let client = format!("kk_ask {number}");
+            self.with_session(|session| {
+                session.run(&client, ScriptKind::Native, streams, self.deadline)
+            })?;
+            Ok(stdout.bytes.into())
+        };
+
+        if self.with_session(|session| Ok(session.residents.is_useless(&script)))? {
+            return Ok(Answer::NotTaken);
+        }
+        if let Some(number) = self.with_session(|session| Ok(session.residents.find(&script)))?
+            && let Answer::Given(answer) = ask(number)?
+        {
+            return Ok(Answer::Given(answer));
+        }
+        let answer = ask(self.with_session(|it| it.start_resident(&script, self.deadline))?)?;
+        if let Answer::NotTaken = answer {
+            self.with_session(|session| {
+                session.residents.give_up(&script);
+                Ok(())
+            })?;
+        }
+        Ok(answer)
     }
 
     /// The session's private folder on the host, which scripts know as `$KKVARS_TMP`.
