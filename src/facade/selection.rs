@@ -1,8 +1,12 @@
 //! `--limit` and `--where`.
 
-use crate::error::{ErrorKind, Result};
+use std::sync::Arc;
+
+use super::View;
+use crate::error::{Error, ErrorKind, Result};
+use crate::flow::Question;
 use crate::inventory::HostId;
-use crate::store::Snapshot;
+use crate::store::{Scope, Snapshot};
 use crate::value::{Source, Value};
 
 /// What a host must meet besides a command's own pattern. The default leaves none out.
@@ -11,7 +15,7 @@ use crate::value::{Source, Value};
 pub struct Selection {
     /// A second pattern.
     pub limit: Option<String>,
-    /// A Jinja condition on the host's variables.
+    /// A Jinja condition on the host's variables, which a playbook leaves as it does for `eval`.
     pub condition: Option<String>,
 }
 
@@ -19,12 +23,17 @@ impl Selection {
     /// The host with this name, or else those of this pattern, as far as they are selected.
     #[doc(hidden)]
     pub fn select(&self, snapshot: &Snapshot, pattern: &str) -> Result<Vec<HostId>> {
+        self.meeting_condition(snapshot, self.named(snapshot, pattern)?)
+    }
+
+    /// The same, whether or not they meet the condition.
+    pub(super) fn named(&self, snapshot: &Snapshot, pattern: &str) -> Result<Vec<HostId>> {
         let inventory = snapshot.inventory();
         let named = match inventory.host(pattern) {
             Some(host) => vec![host],
             None => inventory.select_known(pattern)?,
         };
-        self.narrow(snapshot, named)
+        self.limited(snapshot, named)
     }
 
     /// The hosts of each of two snapshots. A pattern may name what only one of them has.
@@ -44,12 +53,25 @@ impl Selection {
 
     /// Those of `hosts` that are selected.
     #[doc(hidden)]
-    pub fn narrow(&self, snapshot: &Snapshot, mut hosts: Vec<HostId>) -> Result<Vec<HostId>> {
-        if let Some(limit) = &self.limit {
-            hosts = snapshot.inventory().limit(hosts, limit)?;
+    pub fn narrow(&self, snapshot: &Snapshot, hosts: Vec<HostId>) -> Result<Vec<HostId>> {
+        self.meeting_condition(snapshot, self.limited(snapshot, hosts)?)
+    }
+
+    fn limited(&self, snapshot: &Snapshot, hosts: Vec<HostId>) -> Result<Vec<HostId>> {
+        match &self.limit {
+            Some(limit) => snapshot.inventory().limit(hosts, limit),
+            None => Ok(hosts),
         }
-        let Some(condition) = &self.condition else { return Ok(hosts) };
-        let condition = Value::template(condition).at(Source::named("--where").line(0));
+    }
+
+    fn meeting_condition(&self, snapshot: &Snapshot, hosts: Vec<HostId>) -> Result<Vec<HostId>> {
+        let Some(condition) = self.condition_value() else { return Ok(hosts) };
+        if snapshot.playbook().is_some() {
+            let start = Arc::new(snapshot.clone());
+            let question = Question { play: snapshot.chosen_play(), ..Question::default() };
+            let views = self.views(&start, question, |_| Ok(hosts))?;
+            return Ok(self.narrow_views(views)?.iter().map(|view| view.host).collect());
+        }
         let mut kept = Vec::new();
         let keep = |host, holds| {
             if holds {
@@ -57,12 +79,33 @@ impl Selection {
             }
             Ok(())
         };
-        match snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep) {
-            Ok(()) => Ok(kept),
-            Err(error) if error.kind() == ErrorKind::Undefined && error.hint().is_none() => {
-                Err(error.with_hint("guard it with 'is defined' or 'default'"))
-            }
-            Err(error) => Err(error),
-        }
+        snapshot.for_hosts(&hosts, |scope| scope.condition(&condition), keep).map_err(advised)?;
+        Ok(kept)
     }
+
+    /// Those of `views` that meet the condition.
+    pub(super) fn narrow_views(&self, mut views: Vec<View>) -> Result<Vec<View>> {
+        let Some(condition) = self.condition_value() else { return Ok(views) };
+        let mut verdicts = Vec::new();
+        let holds = |view: &View, latest: &Scope| view.holds(latest, &condition);
+        let keep = |verdict| {
+            verdicts.push(verdict);
+            Ok(())
+        };
+        View::for_all(&views, holds, keep).map_err(advised)?;
+        let mut verdicts = verdicts.into_iter();
+        views.retain(|_| verdicts.next() == Some(true));
+        Ok(views)
+    }
+
+    fn condition_value(&self) -> Option<Value> {
+        Some(Value::template(self.condition.as_ref()?).at(Source::named("--where").line(0)))
+    }
+}
+
+fn advised(error: Error) -> Error {
+    if error.kind() == ErrorKind::Undefined && error.hint().is_none() {
+        return error.with_hint("guard it with 'is defined' or 'default'");
+    }
+    error
 }

@@ -1,122 +1,30 @@
 //! [`View`], one host's variables in a playbook.
 
+mod walking;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arcstr::ArcStr;
 use indexmap::IndexSet;
 
-use super::Project;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::keywords::as_flag;
-use crate::flow::{HostMoments, Moment, Question, Setter};
+use crate::flow::{Moment, Setter};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
-use crate::store::{Context, RenderOptions, Resolved, Resolver, Scope, Snapshot};
+use crate::store::{RenderOptions, Resolved, Resolver, Scope};
+use crate::template::{Form, Template};
 use crate::value::{Map, Source, Value, VarPath};
 
 /// One host's variables as the project's playbook leaves them: at the chosen task, or else at the
 /// end of the last play that has the value. Without a playbook, they are simply the host's.
 pub struct View {
-    host: HostId,
+    pub(super) host: HostId,
     name: ArcStr,
     /// The one that counts most comes first.
     moments: Vec<Moment>,
     pub(super) setters: Vec<Setter>,
-}
-
-impl Project {
-    /// A view of each host of a pattern, from one walk of the playbook. The pattern may name hosts
-    /// and groups that the playbook adds.
-    pub fn views(&self, pattern: &str) -> Result<Vec<View>> {
-        self.views_for(pattern, Question::default(), |last| self.selection.select(last, pattern))
-    }
-
-    /// The view of the host with exactly this name.
-    pub(super) fn view(&self, host: &str, question: Question) -> Result<View> {
-        let mut views = self.views_for(host, question, |last| Ok(vec![last.host(host)?]))?;
-        Ok(views.remove(0))
-    }
-
-    fn views_for(
-        &self,
-        target: &str,
-        question: Question,
-        select: impl FnOnce(&Snapshot) -> Result<Vec<HostId>>,
-    ) -> Result<Vec<View>> {
-        let start = self.snapshot();
-        let Some(playbook) = start.playbook() else {
-            let view = |host| self.outside_plays(&start, host);
-            return select(&start)?.into_iter().map(view).collect();
-        };
-        let question = Question {
-            host: start.inventory().host(target),
-            play: self.play,
-            task: self.task.as_deref(),
-            limit: self.selection.limit.as_deref(),
-            ..question
-        };
-        let mut moments = question.ask(&start, playbook)?;
-        let mut views = Vec::new();
-        for host in select(&moments.last)? {
-            let name = moments.last.inventory().name(host).clone();
-            let found = moments.of_host.remove(&host).unwrap_or_default();
-            let setters = found.setters.clone();
-            let chosen = choose(found, question.task).map_err(|error| error.for_host(&name))?;
-            if !chosen.is_empty() {
-                views.push(View { host, name, moments: chosen, setters });
-            } else if question.task.is_none() {
-                let is_added = start.inventory().host(&name).is_none();
-                views
-                    .push(self.outside_plays(if is_added { &moments.last } else { &start }, host)?);
-            }
-        }
-        match question.task {
-            Some(task) if views.is_empty() => {
-                Err(Error::invalid(format!("'{target}' comes to no task '{task}'")))
-            }
-            _ => Ok(views),
-        }
-    }
-
-    /// The view of a host that no play runs on. It has the variables of the chosen play, if any.
-    fn outside_plays(&self, snapshot: &Arc<Snapshot>, host: HostId) -> Result<View> {
-        let resolver = snapshot.resolver();
-        let context =
-            if self.play.is_some() { resolver.scope(host)?.context() } else { Context::default() };
-        let moment = Moment {
-            snapshot: snapshot.clone(),
-            context,
-            label: String::new(),
-            roles: Vec::new(),
-            is_skipped: false,
-            template: None,
-        };
-        let name = snapshot.inventory().name(host).clone();
-        Ok(View { host, name, moments: vec![moment], setters: Vec::new() })
-    }
-}
-
-/// The moments that answer for a host: the latest first, and those of skipped tasks only if there
-/// are no others.
-fn choose(found: HostMoments, task: Option<&str>) -> Result<Vec<Moment>> {
-    if let Some(task) = task
-        && found.task_names.len() > 1
-    {
-        let candidates: Vec<_> =
-            found.task_names.iter().map(|(origin, name)| format!("{origin} ({name})")).collect();
-        let message = format!("'{task}' names several tasks: {}", candidates.join(", "));
-        return Err(Error::invalid(message).with_hint("choose one with --task FILE:LINE"));
-    }
-    let mut moments = if found.tasks.is_empty() { found.play_ends } else { found.tasks };
-    if moments.iter().any(|moment| moment.template.is_some()) {
-        moments.retain(|moment| moment.template.is_some());
-    }
-    if moments.iter().any(|moment| !moment.is_skipped) {
-        moments.retain(|moment| !moment.is_skipped);
-    }
-    moments.reverse();
-    Ok(moments)
 }
 
 impl View {
@@ -161,7 +69,43 @@ impl View {
     /// The value of an expression, with or without `{{ }}` around it.
     pub fn eval(&self, expression: &str) -> Result<Value> {
         let origin = Source::named("the expression").line(0);
-        self.answer(None, |scope, _| scope.evaluate_as_typed(expression, origin)).1
+        let view = self.where_defined(expression)?;
+        view.answer(None, |scope, _| scope.evaluate_as_typed(expression, origin)).1
+    }
+
+    /// Whether a condition holds, given the scope of [`for_all`](Self::for_all).
+    pub(super) fn holds(&self, latest: &Scope, condition: &Value) -> Result<bool> {
+        let ask = |scope: &Scope, _: &Moment| scope.condition(condition).map(Value::from);
+        let view = self.where_defined(condition.as_written().map_or("", ArcStr::as_str))?;
+        let latest = if view.moments.len() == self.moments.len() { Some(latest) } else { None };
+        Ok(view.latest(latest, None, &ask).2?.as_bool() == Some(true))
+    }
+
+    /// The view from the last play that has the most of an expression's variables. Otherwise a
+    /// later play would let `default` or `is defined` pass over what `get` finds.
+    fn where_defined(&self, expression: &str) -> Result<Self> {
+        let (mut best, mut most) = (0, 0);
+        if self.moments.len() > 1 {
+            let form = if expression.starts_with('{') { Form::Inline } else { Form::Expression };
+            let loader = self.moments[0].snapshot.loader();
+            // What doesn't parse is reported when it is evaluated.
+            let reads =
+                Template::references(expression, form, loader).unwrap_or_default().variables;
+            let names: IndexSet<_> = reads.iter().filter_map(|read| read.name.text()).collect();
+            for (position, moment) in self.moments.iter().enumerate() {
+                let count = self.read(moment, |scope| {
+                    Ok(names.iter().filter(|name| !scope.definitions(name).is_empty()).count())
+                })?;
+                if count > most {
+                    (best, most) = (position, count);
+                }
+                if most == names.len() {
+                    break;
+                }
+            }
+        }
+        let moments = self.moments[best..].to_vec();
+        Ok(Self { host: self.host, name: self.name.clone(), moments, setters: Vec::new() })
     }
 
     /// The names of its variables in any play, in alphabetical order.
@@ -189,6 +133,7 @@ impl View {
             let name = failure.variable().unwrap_or_default();
             let retried = match failure.kind() {
                 ErrorKind::Unknown | ErrorKind::Limit | ErrorKind::Vault => None,
+                _ if self.moments.len() == 1 && !may_need_own_role(&failure) => None,
                 _ => self.quietly(latest, name).ok(),
             };
             match retried {
@@ -353,8 +298,9 @@ impl View {
                 Err(error) => error,
             };
             let resolver = latest.map(Scope::resolver);
-            if let Some(inside) =
-                variable.and_then(|name| self.inside_own_role(resolver, moment, name))
+            if may_need_own_role(&error)
+                && let Some(name) = variable
+                && let Some(inside) = self.inside_own_role(resolver, moment, name)
             {
                 match self.read_with(resolver, &inside, |scope| ask(scope, &inside)) {
                     Err(again) if !again.is_unknown() => {}
@@ -399,6 +345,11 @@ impl View {
         inside.context.layers.push(Layer::new(Rank::Magic, owner, Map::from_iter(names)));
         Some(inside)
     }
+}
+
+/// Whether a variable that fails so might not inside the role that defines it.
+fn may_need_own_role(error: &Error) -> bool {
+    error.missing_variable().is_none_or(|name| matches!(name, "role_path" | "role_name"))
 }
 
 /// What the arguments of a `template` task say of how to render.

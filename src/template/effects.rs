@@ -109,4 +109,9 @@ impl Runtime<'_> {
         }
         result
     }
+
+    /// Whether this is a walk of a playbook, which leaves some calls to a run.
+    pub(crate) fn holds_back_effects(&self) -> bool {
+        self.session.holds_back_effects
+    }
 }

@@ -11,25 +11,6 @@ use crate::common::{self, KKVARS, Outcome, Project};
 /// The flags of `run` that `plan` lacks, and that don't change which tasks run.
 const ONLY_OF_RUN: [&str; 3] = ["-v", "--diff", "--check"];
 
-/// The cases that a plan is known to get wrong, each for a limit that docs/playbooks.md states.
-const BEYOND_THE_WALK: [&str; 10] = [
-    // It takes each task to succeed.
-    "cluster-join-token",
-    "failed-host-leaves-later-plays",
-    "rescued-include-ends-later-plays",
-    "role-retried-after-unreachable",
-    // Two of its tasks go by one name, which is all that this test can tell a result by.
-    "delegated-vars-render-for-own-host",
-    // It reads files as they are now.
-    "refresh-inventory-drops-host",
-    "refresh-inventory-ends-current-play",
-    // A variable that is named like a fact keeps its value.
-    "gather-facts",
-    // Only a run can hold bytes that aren't UTF-8 in text.
-    "binary-content",
-    "bytes-pass-through-text",
-];
-
 /// A host, and the file and line of a task.
 type Place = (String, String, u64);
 
@@ -208,7 +189,6 @@ fn the_playbooks_of_all_cases_run_as_planned() {
         if let Some((command, words_after)) = words("run").unwrap().split_first()
             && command == "run"
             && !lacks_tool
-            && !BEYOND_THE_WALK.contains(&case.name.as_str())
             && !words_after.iter().any(|word| word == "--start-at-task")
         {
             proof.add(&case.name, &case.unpack(), &words("env").unwrap(), words_after);

@@ -88,6 +88,7 @@ impl Question<'_> {
             start: snapshot,
             found: HashMap::default(),
             names_seen: HashSet::default(),
+            has_warned_of_guard: false,
             is_done: false,
         };
         let options = WalkOptions { limit: self.limit.map(str::to_owned), ..Default::default() };
@@ -112,6 +113,7 @@ struct Finder<'f> {
     found: HashMap<HostId, HostMoments>,
     /// The names of the tasks that weren't asked for, to suggest one.
     names_seen: HashSet<String>,
+    has_warned_of_guard: bool,
     is_done: bool,
 }
 
@@ -208,6 +210,14 @@ impl Visitor for Finder<'_> {
             self.start.loader().warn(warning);
         }
         Ok(())
+    }
+
+    /// The answer is of use to whoever has yet to mend the cause, so the walk goes on.
+    fn guard_fails(&mut self, step: &Step, failure: Error) {
+        if !self.has_warned_of_guard {
+            self.has_warned_of_guard = true;
+            step.snapshot.loader().warn(failure.with_hint("the answer is as if it had passed"));
+        }
     }
 
     fn play_fault(&mut self, play: &Play, number: usize, error: Error) -> Result<()> {

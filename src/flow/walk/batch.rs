@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::failures::Failures;
 use super::handlers::Handlers;
 use super::plays::{PlayEnd, PlayWalk};
-use super::{Certainty, Walker};
+use super::{Certainty, Visitor, Walker};
 use crate::error::Result;
 use crate::inventory::HostId;
-use crate::playbook::{Block, Body, Node, Role};
+use crate::playbook::{Body, Node, Role};
 use crate::store::Context;
 use crate::store::play::{PlayVariables, host_names, hosts_layer};
 use crate::value::Value;
@@ -28,7 +29,7 @@ impl Reached {
 }
 
 /// The hosts of which something is or may be so. Of the others it is not.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct HostSet(HashMap<HostId, Certainty>);
 
 impl HostSet {
@@ -44,6 +45,12 @@ impl HostSet {
 
     pub fn take(&mut self, host: HostId) -> Certainty {
         self.0.remove(&host).unwrap_or(Certainty::Wont)
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        for (host, certainty) in other.0 {
+            self.add(host, &certainty);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -71,8 +78,7 @@ pub(super) struct Batch<'b, 'w> {
     pub ended: HostSet,
     /// The hosts that met `meta: end_role`.
     pub leaving_role: HostSet,
-    /// The hosts that failed in the block that is being walked, if it has a `rescue`.
-    pub failing: Option<HostSet>,
+    pub failures: Failures,
     /// Whether `meta: end_play` was met.
     pub ends_play: Certainty,
     /// How many tasks have been walked.
@@ -87,6 +93,7 @@ impl<'b, 'w> Batch<'b, 'w> {
         hosts: &'b [Reached],
         roles: &[Arc<Role>],
     ) -> Self {
+        let ended = walker.failed.clone();
         let mut batch = Self {
             walker,
             play_walk,
@@ -95,9 +102,9 @@ impl<'b, 'w> Batch<'b, 'w> {
             roles: roles.to_vec(),
             base: Context::default(),
             handlers: Handlers::default(),
-            ended: HostSet::default(),
+            ended,
             leaving_role: HostSet::default(),
-            failing: None,
+            failures: Failures::default(),
             ends_play: Certainty::Wont,
             task_count: 0,
             role_runs: Vec::new(),
@@ -109,41 +116,64 @@ impl<'b, 'w> Batch<'b, 'w> {
     /// Walks the play, and says whether its later batches are called off. Tasks that can't be read
     /// are no `body`.
     pub fn walk(mut self, body: Option<&Body>) -> Result<Certainty> {
-        let hosts = self.hosts;
+        let hosts = &self.active(self.hosts);
         if !self.play_walk.gathers.is_wont() {
             let gathering: Vec<_> =
                 hosts.iter().map(|host| host.only_if(&self.play_walk.gathers)).collect();
             let task = self.play_walk.play.gathering_task()?;
             self.walk_task(&task, &self.active(&gathering))?;
         }
+        self.tell_of_hosts(hosts, |visitor, start| visitor.play_entered(start))?;
         if let Some(body) = body {
             self.add_handlers(&body.handlers);
             for nodes in body.task_sections() {
-                self.walk_nodes(nodes, hosts)?;
-                self.flush_handlers(hosts)?;
+                self.walk_section(nodes, &self.active(hosts))?;
+            }
+            if self.walker.options.every_branch {
+                self.walk_every_handler()?;
             }
         }
-        self.end_play()?;
+        self.tell_of_hosts(hosts, |visitor, end| visitor.play_end(end))?;
+        self.leave_failed_behind(hosts);
         Ok(self.ends_play)
     }
 
-    fn end_play(&mut self) -> Result<()> {
+    /// Walks `pre_tasks`, `tasks` or `post_tasks`, and then the handlers that they notify.
+    fn walk_section(&mut self, nodes: &[Node], hosts: &[Reached]) -> Result<()> {
+        let force_handlers = self.play_walk.force_handlers;
+        self.failures.has_cleanup = force_handlers;
+        self.walk_nodes(nodes, hosts)?;
+        self.failures.has_cleanup = false;
+        if force_handlers {
+            return self.despite_failure(hosts, |batch| batch.flush_handlers(hosts));
+        }
+        self.flush_handlers(hosts)
+    }
+
+    fn tell_of_hosts(
+        &mut self,
+        hosts: &[Reached],
+        tell: impl Fn(&mut dyn Visitor, &PlayEnd) -> Result<()>,
+    ) -> Result<()> {
         let snapshot = Arc::clone(&self.walker.snapshot);
         let resolver = snapshot.resolver();
         let visitor = &mut *self.walker.visitor;
-        for host in self.hosts {
+        for host in hosts {
             if !visitor.is_done() && visitor.watches(host.id) {
-                visitor.play_end(&PlayEnd {
-                    play: self.play_walk.play,
-                    play_number: self.play_walk.number,
-                    host: host.id,
-                    certainty: &host.certainty,
-                    snapshot: &snapshot,
-                    roles: &self.roles,
-                    resolver: &resolver,
-                    variables: &self.variables,
-                    base: &self.base,
-                })?;
+                tell(
+                    visitor,
+                    &PlayEnd {
+                        play: self.play_walk.play,
+                        play_number: self.play_walk.number,
+                        host: host.id,
+                        certainty: &host.certainty,
+                        snapshot: &snapshot,
+                        roles: &self.roles,
+                        resolver: &resolver,
+                        variables: &self.variables,
+                        base: &self.base,
+                    },
+                )?;
             }
         }
         Ok(())
@@ -164,27 +194,22 @@ impl<'b, 'w> Batch<'b, 'w> {
             host_names(inventory, ids)
         };
         let all = names(&self.play_walk.hosts, &HostSet::default());
-        let alive = if self.ended.is_empty() {
-            all.clone()
-        } else {
-            names(&self.play_walk.hosts, &self.ended)
-        };
-        self.base.layers = vec![hosts_layer(all, alive, names(self.hosts, &self.ended))];
+        let mut gone = self.ended.clone();
+        gone.extend(self.failures.lost.clone());
+        let alive = if gone.is_empty() { all.clone() } else { names(&self.play_walk.hosts, &gone) };
+        self.base.layers = vec![hosts_layer(all, alive, names(self.hosts, &gone))];
     }
 
     /// Those of `hosts` that will or may come to the next task.
     pub fn active(&self, hosts: &[Reached]) -> Vec<Reached> {
-        if self.walker.visitor.is_done() {
+        if self.walker.is_done() {
             return Vec::new();
         }
         let mut active = Vec::with_capacity(hosts.len());
         for host in hosts {
-            let mut stopped = self.ended.has(host.id).or(self.leaving_role.has(host.id));
-            if let Some(failing) = &self.failing {
-                stopped = stopped.or(failing.has(host.id));
-            }
-            let host = host.only_if(&stopped.negated());
-            if !host.certainty.is_wont() {
+            let has_left = self.ended.has(host.id).or(self.leaving_role.has(host.id));
+            let host = host.only_if(&has_left.or(self.failures.failing.has(host.id)).negated());
+            if !host.certainty.is_wont() || self.walker.options.every_branch {
                 active.push(host);
             }
         }
@@ -208,44 +233,6 @@ impl<'b, 'w> Batch<'b, 'w> {
         Ok(())
     }
 
-    fn walk_block(&mut self, block: &Block, hosts: &[Reached]) -> Result<()> {
-        if block.rescue.is_empty() {
-            self.walk_nodes(&block.body, hosts)?;
-        } else {
-            let outer = self.failing.replace(HostSet::default());
-            self.walk_nodes(&block.body, hosts)?;
-            let failed = std::mem::replace(&mut self.failing, outer).unwrap_or_default();
-            let rescued: Vec<_> = hosts.iter().map(|h| h.only_if(failed.has(h.id))).collect();
-            self.describe_failures(&rescued)?;
-            self.walk_nodes(&block.rescue, &rescued)?;
-        }
-        if block.always.is_empty() {
-            return Ok(());
-        }
-        // `always` is for the hosts that failed too, which go on failing after it.
-        let failed = self.failing.as_mut().map(std::mem::take);
-        self.walk_nodes(&block.always, hosts)?;
-        if let (Some(failing), Some(failed)) = (&mut self.failing, failed) {
-            for (host, certainty) in failed.0 {
-                failing.add(host, &certainty);
-            }
-        }
-        Ok(())
-    }
-
-    /// Sets the variables that tell a `rescue` what failed.
-    fn describe_failures(&mut self, hosts: &[Reached]) -> Result<()> {
-        self.walker.edit(|draft| {
-            for host in hosts {
-                let Some(why) = host.certainty.doubt() else { continue };
-                let names = ["ansible_failed_task", "ansible_failed_result"];
-                let vars = names.into_iter().map(|name| (name, Value::failed(why.clone())));
-                draft.replace_runtime(host.id, &vars.collect())?;
-            }
-            Ok(())
-        })
-    }
-
     fn walk_role(&mut self, role: &Arc<Role>, nodes: &[Node], hosts: Vec<Reached>) -> Result<()> {
         let mut hosts = hosts;
         if !role.allows_duplicates {
@@ -257,9 +244,10 @@ impl<'b, 'w> Batch<'b, 'w> {
         self.walk_nodes(nodes, &hosts)?;
         for host in &hosts {
             self.leaving_role.take(host.id);
-            // A host that skipped every task may run the role again.
+            // A host that failed, or skipped every task, may run the role again.
+            let has_passed = self.failures.failing.has(host.id).negated();
             let run = self.role_run(role);
-            let started = run.started.has(host.id).clone();
+            let started = run.started.has(host.id).and(&has_passed);
             run.completed.add(host.id, &started);
         }
         Ok(())

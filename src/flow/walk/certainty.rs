@@ -84,6 +84,10 @@ pub(super) fn after_fault(task: &Task, fault: &Error) -> Error {
     result_of(task).with_hint(format!("that task fails: {}", fault.message()))
 }
 
+pub(super) fn fails_on_purpose(task: &Task) -> Error {
+    Error::invalid(format!("the task '{}' is sure to fail", shown_name(task))).at(task.origin)
+}
+
 /// The unknown that stands for what `task` sets only if `why` turns out so.
 pub(super) fn maybe_set_by(task: &Task, why: &Error) -> Error {
     // Starting again from the cause keeps a long chain of such tasks out of the message.

@@ -28,6 +28,8 @@ pub(super) struct PossibleGroups {
     of_host: BTreeMap<HostId, IndexMap<ArcStr, Error>>,
     /// The groups that may gain a host that can't be named.
     with_strangers: IndexMap<ArcStr, Error>,
+    /// The `meta: refresh_inventory` after which the sources may say anything.
+    pub refresh: Option<Error>,
 }
 
 impl PossibleGroups {
@@ -37,11 +39,14 @@ impl PossibleGroups {
 
     /// Why `host` may be in more groups than it certainly is.
     pub fn doubt(&self, host: HostId) -> Option<&Error> {
-        self.of_host.get(&host)?.values().next()
+        self.refresh.as_ref().or_else(|| self.of_host.get(&host)?.values().next())
     }
 
     /// Why `host` may not exist at all.
-    pub fn doubt_of_existence(&self, host: HostId) -> Option<&Error> {
+    pub fn doubt_of_existence(&self, host: HostId, inventory: &Inventory) -> Option<&Error> {
+        if self.refresh.is_some() && !inventory.is_implicit(host) {
+            return self.refresh.as_ref();
+        }
         self.of_host.get(&host)?.get("all")
     }
 
@@ -111,6 +116,9 @@ impl Walker<'_> {
     /// Makes unknown all that depends on the possible groups: their variables, their members and
     /// `group_names`. It is due after each change to the inventory.
     pub(super) fn doubt_groups(&mut self) -> Result<()> {
+        if let Some(why) = self.groups.refresh.clone() {
+            return self.doubt_inventory(&why);
+        }
         if self.groups.is_empty() {
             return Ok(());
         }
@@ -153,6 +161,34 @@ impl Walker<'_> {
                 Some(Layer::new(Rank::Magic, "", Map::from_iter([("groups", members)])));
             for (host, layers) in layers_of_hosts {
                 foresight.host_mut(host).layers = layers;
+            }
+            Ok(())
+        })
+    }
+
+    /// Makes unknown all that the inventory's sources say.
+    fn doubt_inventory(&mut self, why: &Error) -> Result<()> {
+        let snapshot = Arc::clone(&self.snapshot);
+        let inventory = snapshot.inventory();
+        let unknown = Value::failed(why.clone());
+        let magic = |name: &str| Layer::new(Rank::Magic, "", Map::from_iter([(name, &unknown)]));
+        // By the address of a layer's variables, which hosts share.
+        let mut doubted = BTreeMap::new();
+        self.edit(|draft| {
+            let foresight = draft.foresight_mut();
+            foresight.groups = Some(magic("groups"));
+            for host in inventory.hosts() {
+                let mut layers = vec![magic("group_names")];
+                for layer in inventory.layers(host)? {
+                    let (_, vars) = doubted.entry(Arc::as_ptr(&layer.vars)).or_insert_with(|| {
+                        let vars: Map = layer.vars.keys().map(|name| (name, &unknown)).collect();
+                        (Arc::clone(&layer.vars), Arc::new(vars))
+                    });
+                    layers.push(Layer::new(layer.rank, &layer.owner, Arc::clone(vars)));
+                }
+                let of_host = foresight.host_mut(host);
+                of_host.layers = layers;
+                of_host.any_variable = Some(why.clone());
             }
             Ok(())
         })

@@ -83,6 +83,17 @@ impl Batch<'_, '_> {
         }
     }
 
+    /// Walks each handler as one that isn't notified.
+    pub fn walk_every_handler(&mut self) -> Result<()> {
+        let hosts: Vec<_> = self.hosts.iter().map(|host| host.only_if(&Certainty::Wont)).collect();
+        for position in 0..self.handlers.list.len() {
+            if let Some(task) = self.handlers.list.task(position) {
+                self.walk_task(&task, &hosts)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Names are matched only at a flush, since an include may have brought more handlers.
     fn match_notified(&mut self) {
         let Handlers { list, notified, due } = &mut self.handlers;

@@ -11,7 +11,7 @@ use super::step::{Item, Step};
 use crate::error::{Cause, Error, Result};
 use crate::limits::Limit;
 use crate::playbook::{IncludeKind, Included, Task};
-use crate::store::play::{PlayVariables, possible};
+use crate::store::play::PlayVariables;
 use crate::value::{Map, Value};
 
 /// How many steps of the work limit a task counts for.
@@ -47,16 +47,21 @@ impl Batch<'_, '_> {
             Err(error) => return self.give_up(step, error),
         };
         let mut repeats = HashMap::new();
-        for item in items.iter().filter(|item| !item.certainty.is_wont()) {
+        for item in items {
+            if item.certainty.is_wont() && !step.options.every_branch {
+                continue;
+            }
             let args = match step.arguments(item) {
                 Ok(args) => args,
+                Err(error) if step.passes_over(&error) => known_arguments(step, item)?,
+                Err(_) if item.certainty.is_wont() => continue,
                 Err(error) => return self.give_up(step, error),
             };
             let (choices, certainty, is_guess) = match args.values().find_map(Value::unknown) {
                 None => (vec![args.clone()], item.certainty.clone(), false),
                 Some(why) => {
-                    let choices = possible_arguments(step, item, &args);
-                    if choices.is_empty() {
+                    let choices = self.walker.visitor.guess_includes(step, item, &args)?;
+                    if choices.is_empty() && !item.certainty.is_wont() {
                         self.give_up(step, why.clone())?;
                     }
                     (choices, item.certainty.and(&Certainty::May(why.clone())), true)
@@ -76,6 +81,9 @@ impl Batch<'_, '_> {
 
     /// Goes on without an include, which could have defined any variable.
     fn give_up(&mut self, step: &Step, error: Error) -> Result<()> {
+        if step.reach.is_wont() {
+            return Ok(());
+        }
         if error.is_unknown() {
             self.walker.visitor.unfollowed(step, &error)?;
         }
@@ -91,14 +99,20 @@ impl Batch<'_, '_> {
         let mut ready = Vec::new();
         for (request, mut hosts) in requests.0 {
             self.count_task(task)?;
+            let is_ruled_out = hosts.iter().all(|host| host.certainty.is_wont());
             let included = match self.read(task, &request) {
                 Ok(included) => included,
                 Err(error) if error.cause() == Some(&Cause::PastLimit(Limit::Nesting)) => {
-                    return Err(error.context("these includes seem to nest without end"));
+                    return Err(error.context(endless_nesting(task)));
                 }
                 Err(_) if request.is_guess => continue,
+                Err(error) if is_ruled_out => {
+                    self.walker.visitor.ruled_out_fault(task, error);
+                    continue;
+                }
                 Err(error) => {
                     self.walker.visitor.fault(error)?;
+                    self.fail_include(task, hosts);
                     continue;
                 }
             };
@@ -107,7 +121,10 @@ impl Batch<'_, '_> {
             if is_third_round(task, &included) {
                 hosts.retain(|host| host.certainty.is_will());
             }
-            self.adopt(&included)?;
+            if !is_ruled_out {
+                self.adopt_roles(&included)?;
+            }
+            self.add_handlers(&included.handlers);
             self.walker.visitor.included(task, &included)?;
             ready.push((included.nodes, hosts));
         }
@@ -124,15 +141,14 @@ impl Batch<'_, '_> {
         self.play_walk.play.include(task, &args, loop_vars.map(Arc::clone), loader)
     }
 
-    /// Makes the roles and handlers that an include brought part of the play.
-    fn adopt(&mut self, included: &Included) -> Result<()> {
+    /// Makes the roles that an include brought part of the play.
+    fn adopt_roles(&mut self, included: &Included) -> Result<()> {
         if !included.roles.is_empty() {
             self.roles.extend_from_slice(&included.roles);
             let (play, answers) = (self.play_walk.play, self.play_walk.answers.clone());
             let loader = self.walker.snapshot.loader();
             self.variables = PlayVariables::new(play, &self.roles, answers, loader)?;
         }
-        self.add_handlers(&included.handlers);
         Ok(())
     }
 }
@@ -143,8 +159,34 @@ fn is_third_round(task: &Task, included: &Included) -> bool {
     task.frame.files.iter().filter(|outer| *outer == file).count() >= 2
 }
 
+/// Names the files that go round, if the innermost has been met before.
+fn endless_nesting(task: &Task) -> String {
+    let mut words = "these includes seem to nest without end".to_owned();
+    if let Some((last, outer)) = task.frame.files.split_last()
+        && let Some(start) = outer.iter().rposition(|file| file == last)
+        && task.frame.files_named_by_secrets.is_empty()
+    {
+        let names = task.frame.files[start..].iter().filter_map(|file| file.file_name());
+        let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
+        words += &format!(", in the cycle {}", names.join(" -> "));
+    }
+    words
+}
+
+/// An include's arguments, with an unknown for each that fails.
+fn known_arguments(step: &Step, item: &Item) -> Result<Map> {
+    let mut args = Map::new();
+    for (name, written) in step.task.call.args.iter().filter(|(name, _)| name.text() != "apply") {
+        args.insert(name, step.as_far_as_known(&item.scope, written)?);
+    }
+    Ok(args)
+}
+
 /// The arguments for each file or role that an unknown target could be.
-fn possible_arguments(step: &Step, item: &Item, args: &Map) -> Vec<Map> {
+pub(super) fn possible_arguments(step: &Step, item: &Item, args: &Map) -> Vec<Map> {
+    if item.certainty.is_wont() {
+        return Vec::new();
+    }
     let mut unknown = args.iter().filter(|(_, value)| value.unknown().is_some());
     let (Some(include), Some((option, _)), None) =
         (step.task.include(), unknown.next(), unknown.next())
@@ -152,10 +194,22 @@ fn possible_arguments(step: &Step, item: &Item, args: &Map) -> Vec<Map> {
         return Vec::new();
     };
     let Some(written) = step.task.call.args.get_key(option) else { return Vec::new() };
+    let (possible, scope) = (step.possible, &item.scope);
     let targets = match (include.kind, &*option.text()) {
-        (IncludeKind::Tasks, _) => possible::task_files(&item.scope, step.play, step.task, written),
-        (IncludeKind::Role, "name" | "role") => possible::roles(&item.scope, step.play, written),
-        (IncludeKind::Role, _) => Vec::new(),
+        (IncludeKind::Tasks, _) => possible.task_files(scope, step.play, step.task, written),
+        (IncludeKind::Role, "name" | "role") => possible.roles(scope, step.play, written),
+        (IncludeKind::Role, from) => {
+            let mut known = args.clone();
+            known.remove_key(option);
+            match step.play.include(step.task, &known, None, step.snapshot.loader()) {
+                Ok(role) => possible.role_files(
+                    scope,
+                    &role.path.join(from.trim_end_matches("_from")),
+                    written,
+                ),
+                Err(_) => Vec::new(),
+            }
+        }
     };
     let mut choices = Vec::new();
     for target in targets {

@@ -1,7 +1,7 @@
 //! The `meta` tasks, which steer the walk as they do a run.
 
-use super::Certainty;
 use super::batch::{Batch, Reached};
+use super::certainty::{Certainty, result_of};
 use crate::error::Result;
 use crate::playbook::{Call, Task};
 
@@ -42,8 +42,25 @@ impl Batch<'_, '_> {
                     Ok(())
                 })?;
             }
+            "clear_host_errors" if !first.is_wont() => self.clear_host_errors(&first),
+            "refresh_inventory" if self.walker.has_called_module => self.refresh_inventory(task)?,
             _ => {}
         }
         Ok(())
+    }
+
+    /// An earlier task may have changed the sources, so any host may have left the play.
+    fn refresh_inventory(&mut self, task: &Task) -> Result<()> {
+        let inventory = self.walker.snapshot.inventory();
+        if self.walker.options.for_copy || inventory.sources().is_empty() {
+            return Ok(());
+        }
+        let why = result_of(task);
+        for host in self.hosts.iter().filter(|host| !inventory.is_implicit(host.id)) {
+            self.ended.add(host.id, &Certainty::May(why.clone()));
+        }
+        self.walker.groups.refresh = Some(why);
+        self.list_hosts();
+        self.walker.doubt_groups()
     }
 }

@@ -3,11 +3,13 @@
 //! The walk takes the hosts through every play as a run would, on a private copy of the store, and
 //! applies what tasks write. What only a run can know is an error of the kind
 //! [`Unknown`](crate::ErrorKind::Unknown), kept in the place of the value. Outside a block that has
-//! a `rescue`, it takes every task to succeed. It renders only what decides the course of the
+//! a `rescue`, it takes a task to succeed unless that is sure to fail on purpose. It renders only what decides the course of the
 //! playbook or is written; the rest waits until a [`Visitor`] asks.
 
 mod batch;
 mod certainty;
+mod facts;
+mod failures;
 mod groups;
 mod handlers;
 mod includes;
@@ -17,6 +19,7 @@ mod prediction;
 mod step;
 mod tasks;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 pub(crate) use certainty::Certainty;
@@ -27,15 +30,29 @@ use super::TagFilter;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::playbook::{Included, Play, Playbook, Task};
+use crate::store::play::possible::Possible;
 use crate::store::{Draft, Snapshot};
 use crate::value::{Map, Value};
 
-/// The flags of a run that change its course.
+/// The flags of a run that change its course, and how closely the walk keeps to that course.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct WalkOptions {
     pub limit: Option<String>,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
+    /// Further built-in variables, such as `ansible_check_mode`.
+    pub run_variables: Map,
+    /// Whether a host that is sure to fail a `fail`, an `assert` or a `failed_when` goes no further.
+    /// Otherwise it goes on as if it had passed.
+    pub stops_at_guards: bool,
+    /// Whether to go where a run won't, too: into skipped includes, every handler and `rescue`,
+    /// tasks of any tag, and plays without hosts. Those steps write nothing.
+    pub every_branch: bool,
+    /// Whether the answer to a prompt is unknown even if it has a default.
+    pub doubts_prompts: bool,
+    /// Whether it is for a copy of the project, whose runs may be given what this one lacks. A
+    /// condition, a loop or a pattern that fails is then unknown, and every lookup is called.
+    pub for_copy: bool,
 }
 
 /// What a walk tells of its way. An error from any method ends the walk.
@@ -63,6 +80,14 @@ pub(crate) trait Visitor {
         Ok(())
     }
 
+    /// The arguments to follow an include with, in place of `args`, of which one is unknown.
+    fn guess_includes(&mut self, step: &Step, item: &Item, args: &Map) -> Result<Vec<Map>> {
+        Ok(includes::possible_arguments(step, item, args))
+    }
+
+    /// A host is sure to fail a `fail`, an `assert` or a `failed_when`, and nothing rescues it.
+    fn guard_fails(&mut self, _step: &Step, _failure: Error) {}
+
     /// An include or `include_vars` whose target only a run knows, and that no file could be.
     fn unfollowed(&mut self, _step: &Step, _why: &Error) -> Result<()> {
         Ok(())
@@ -74,6 +99,9 @@ pub(crate) trait Visitor {
         Err(error)
     }
 
+    /// Under [`WalkOptions::every_branch`], an include that no host takes and that can't be read.
+    fn ruled_out_fault(&mut self, _task: &Task, _error: Error) {}
+
     /// A [fault](Self::fault) in a play's own keywords or files. With `Ok` the play is left out.
     fn play_fault(&mut self, _play: &Play, _number: usize, error: Error) -> Result<()> {
         self.fault(error)
@@ -81,6 +109,11 @@ pub(crate) trait Visitor {
 
     /// The start of a play, counted from 1.
     fn play_start(&mut self, _number: usize) {}
+
+    /// A host has entered a play, and has its facts.
+    fn play_entered(&mut self, _start: &PlayEnd) -> Result<()> {
+        Ok(())
+    }
 
     /// The end of a play on a host, after its handlers.
     fn play_end(&mut self, _end: &PlayEnd) -> Result<()> {
@@ -101,8 +134,8 @@ pub(crate) fn walk(
     visitor: &mut dyn Visitor,
 ) -> Result<Arc<Snapshot>> {
     let snapshot = snapshot.edited(|draft| {
-        draft.foresight_mut().holds_back_effects = true;
-        draft.set_run_variables(options.run_variables().into());
+        draft.foresight_mut().holds_back_effects = !options.for_copy;
+        draft.set_run_variables(options.all_run_variables().into());
         Ok(())
     })?;
     let mut walker = Walker {
@@ -111,10 +144,14 @@ pub(crate) fn walk(
         options,
         visitor,
         groups: groups::PossibleGroups::default(),
+        possible: Rc::default(),
+        failed: batch::HostSet::default(),
+        has_ended: false,
+        has_called_module: false,
     };
     for (index, play) in playbook.plays().iter().enumerate() {
         walker.visitor.play_start(index + 1);
-        if walker.visitor.is_done() {
+        if walker.is_done() {
             break;
         }
         walker.walk_play(play, index + 1)?;
@@ -129,9 +166,20 @@ struct Walker<'w> {
     options: &'w WalkOptions,
     visitor: &'w mut dyn Visitor,
     groups: groups::PossibleGroups,
+    possible: Rc<Possible>,
+    /// The hosts that are left out of later plays.
+    failed: batch::HostSet,
+    /// Whether failures have ended the playbook.
+    has_ended: bool,
+    /// Whether a task may have changed anything outside the store.
+    has_called_module: bool,
 }
 
 impl Walker<'_> {
+    fn is_done(&self) -> bool {
+        self.has_ended || self.visitor.is_done()
+    }
+
     /// Moves on to a changed store. If `change` fails, the store stays as it was.
     fn edit(&mut self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<()> {
         self.snapshot = Arc::new(self.snapshot.edited(change)?);
@@ -144,8 +192,8 @@ impl WalkOptions {
         TagFilter { run: &self.tags, skip: &self.skip_tags }
     }
 
-    fn run_variables(&self) -> Map {
-        let mut vars = Map::new();
+    fn all_run_variables(&self) -> Map {
+        let mut vars = self.run_variables.clone();
         if !self.tags.is_empty() {
             vars.insert("ansible_run_tags", self.tags.iter().collect::<Value>());
         }

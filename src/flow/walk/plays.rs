@@ -16,7 +16,7 @@ use crate::store::play::{PlayVariables, batches, host_pattern, in_order, prompt_
 use crate::store::{Context, Resolver, Scope, Snapshot};
 use crate::value::{Map, Value};
 
-/// A host that has come to the end of a play.
+/// A host that has come to the end of a play, or to its start.
 pub(crate) struct PlayEnd<'a> {
     pub play: &'a Play,
     /// Counted from 1.
@@ -54,6 +54,7 @@ pub(super) struct PlayWalk<'p> {
     /// The hosts of all batches, in the order of the pattern.
     pub hosts: Vec<Reached>,
     pub gathers: Certainty,
+    pub force_handlers: bool,
     batches: Vec<Vec<Reached>>,
 }
 
@@ -82,6 +83,9 @@ impl<'w> Walker<'w> {
         // Whether `meta: end_play` has left anything for the next batch.
         let mut goes_on = Certainty::Will;
         for hosts in &play_walk.batches {
+            if self.has_ended {
+                break;
+            }
             let hosts: Vec<_> = hosts.iter().map(|host| host.only_if(&goes_on)).collect();
             let ended = Batch::new(self, &play_walk, &hosts, roles).walk(body)?;
             goes_on = goes_on.and(&ended.negated());
@@ -91,11 +95,15 @@ impl<'w> Walker<'w> {
 
     fn prepare(&self, play: &'w Play, number: usize, roles: &[Arc<Role>]) -> Result<PlayWalk<'w>> {
         let (inventory, loader) = (self.snapshot.inventory(), self.snapshot.loader());
-        let answers = prompt_answers(play);
+        let answers = prompt_answers(play, self.options.doubts_prompts);
         let variables = PlayVariables::new(play, roles, answers.clone(), loader)?;
         let resolver = self.snapshot.resolver();
         let scope = variables.without_host(&resolver, Context::default())?;
-        let hosts = self.hosts_of(play, &scope)?;
+        let mut hosts = self.hosts_of(play, &scope)?;
+        if hosts.is_empty() && self.options.every_branch {
+            let stand_in = inventory.host("localhost");
+            hosts.extend(stand_in.map(|id| Reached { id, certainty: Certainty::Wont }));
+        }
 
         let by_id: HashMap<_, _> = hosts.iter().map(|host| (host.id, host)).collect();
         let ordered =
@@ -111,7 +119,10 @@ impl<'w> Walker<'w> {
             Err(error) if !hosts.is_empty() => return Err(error),
             Ok(_) | Err(_) => Certainty::Wont,
         };
-        Ok(PlayWalk { play, number, variables, answers, hosts, gathers, batches })
+        let force_handlers =
+            keywords::flag(&scope, play.option("force_handlers"), "force_handlers")
+                .is_ok_and(|given| given.unwrap_or(loader.config().force_handlers));
+        Ok(PlayWalk { play, number, variables, answers, hosts, gathers, force_handlers, batches })
     }
 
     /// The hosts that a play will or may run on.
@@ -120,6 +131,9 @@ impl<'w> Walker<'w> {
         let (pattern, whole_play) = match host_pattern(play, scope) {
             Ok(pattern) => (pattern, Certainty::Will),
             Err(why) if why.is_unknown() => (Value::from("all"), Certainty::May(why)),
+            Err(error) if self.options.for_copy && error.missing_variable().is_some() => {
+                (Value::from("all"), Certainty::Will)
+            }
             Err(error) => return Err(error),
         };
         let certain: IndexSet<_> = inventory.select_quietly(&pattern)?.into_iter().collect();
@@ -128,6 +142,9 @@ impl<'w> Walker<'w> {
             let widest = self.groups.widest(inventory)?;
             possible = widest.select_quietly(&pattern)?.into_iter().collect();
         }
+        if self.groups.refresh.is_some() && inventory.host(&pattern.text()).is_none() {
+            possible.extend(inventory.hosts());
+        }
         let mut ids: Vec<_> = certain.union(&possible).copied().collect();
         if let Some(limit) = &self.options.limit {
             ids = inventory.limit(ids, limit)?;
@@ -135,7 +152,7 @@ impl<'w> Walker<'w> {
         let mut hosts = Vec::new();
         for id in ids {
             let doubt = if certain.contains(&id) && possible.contains(&id) {
-                self.groups.doubt_of_existence(id)
+                self.groups.doubt_of_existence(id, inventory)
             } else {
                 self.groups.doubt(id)
             };
@@ -147,8 +164,8 @@ impl<'w> Walker<'w> {
 }
 
 /// The default of each prompt. Without one, only a run knows the answer.
-fn prompt_answers(play: &Play) -> Map {
-    let mut answers = prompt_defaults(play);
+fn prompt_answers(play: &Play, doubts_defaults: bool) -> Map {
+    let mut answers = if doubts_defaults { Map::new() } else { prompt_defaults(play) };
     for name in play.prompts.iter().filter_map(|prompt| prompt.get("name")) {
         if answers.get_key(name).is_none() {
             let cause = Cause::WaitsForPrompt(name.shown());

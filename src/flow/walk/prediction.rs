@@ -1,23 +1,15 @@
 //! What one item of a task would write.
 
 use super::certainty::{after_fault, maybe_set_by, result_of};
+use super::facts;
 use super::groups::PossibleMember;
 use super::step::{Item, Step};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::actions::{self, Action, Input};
 use crate::flow::{HostLayer, InventoryChange, TaskKeywords, Write};
 use crate::playbook::{Call, Keyword, Task};
-use crate::store::play::possible;
 use crate::template::builtin_name;
 use crate::value::{Map, Value, python};
-
-/// The facts that modules set under names that don't start with `ansible_`.
-const FACTS_OF_MODULES: [(&str, &[&str]); 4] = [
-    ("package_facts", &["packages"]),
-    ("service_facts", &["services"]),
-    ("mount_facts", &["mount_points", "aggregate_mounts"]),
-    ("listen_ports_facts", &["tcp_listen", "udp_listen"]),
-];
 
 #[derive(Default)]
 pub(super) struct Prediction {
@@ -189,7 +181,7 @@ impl Predictor<'_, '_> {
         let task = self.step.task;
         let module = short_module(task);
         let mut names = Vec::new();
-        if let Some((_, facts)) = FACTS_OF_MODULES.iter().find(|(known, _)| *known == module) {
+        if let Some(facts) = facts::of_module(module) {
             names.extend(facts.iter().map(|name| Value::from(*name)));
         } else if let ("getent", Some(database)) = (module, args.get("database"))
             && let Some(database) = database.as_str()
@@ -200,7 +192,10 @@ impl Predictor<'_, '_> {
             if module != "setup" && self.has_own_facts_modules() {
                 self.prediction.unfollowed = Some(result_of(task));
             }
-            return;
+            names = facts::hidden_by_setup(&self.item.scope);
+            if names.is_empty() {
+                return;
+            }
         }
         let unknown = Value::failed(result_of(task)).at(task.origin);
         let facts = names.into_iter().map(|name| (name.at(task.origin), &unknown)).collect();
@@ -225,7 +220,7 @@ impl Predictor<'_, '_> {
         } else {
             let written = |option| task.call.args.get(option);
             let files = match written("file").or(written(Call::FREE_FORM)) {
-                Some(name) => possible::vars_files(scope, self.step.play, task, name),
+                Some(name) => self.step.possible.vars_files(scope, self.step.play, task, name),
                 None => Vec::new(),
             };
             if files.is_empty() {
@@ -261,7 +256,7 @@ impl Predictor<'_, '_> {
 
     fn join_possible_group(&mut self, why: Error) -> Result<()> {
         let Some(key) = self.step.task.call.args.get("key") else { return Err(why) };
-        let pattern = possible::pattern(&self.item.scope, key).replace(' ', "-");
+        let pattern = self.step.possible.pattern(&self.item.scope, key).replace(' ', "-");
         let host = Some(self.item.scope.snapshot().inventory().name(self.step.host).clone());
         self.prediction.possible_members.push(PossibleMember { host, pattern, why });
         Ok(())
@@ -275,7 +270,7 @@ impl Predictor<'_, '_> {
                 continue;
             };
             for groups in written.one_or_many() {
-                let pattern = possible::pattern(&self.item.scope, groups);
+                let pattern = self.step.possible.pattern(&self.item.scope, groups);
                 patterns.extend(pattern.split(',').map(|group| group.trim().to_owned()));
             }
         }

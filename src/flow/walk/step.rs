@@ -4,17 +4,20 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::certainty::{Certainty, result_of};
+use super::WalkOptions;
+use super::certainty::{Certainty, after_fault, result_of};
 use super::prediction::{self, Prediction};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::actions::Action;
 use crate::flow::loops::{self, LoopOptions};
-use crate::flow::{TaskScopes, arguments};
+use crate::flow::{TaskKeywords, TaskScopes, arguments, items_of};
 use crate::inventory::HostId;
 use crate::layer::{Layer, Rank};
 use crate::playbook::{Keyword, Loop, Play, Task};
+use crate::store::play::possible::Possible;
 use crate::store::{Resolver, Scope, Snapshot};
-use crate::value::{Map, Value};
+use crate::template::builtin_name;
+use crate::value::{Kind, Map, Value};
 
 /// A task that a host has come to.
 pub(crate) struct Step<'a> {
@@ -29,6 +32,8 @@ pub(crate) struct Step<'a> {
     pub snapshot: &'a Arc<Snapshot>,
     pub(super) resolver: &'a Resolver<'a>,
     pub(super) scopes: &'a TaskScopes<'a>,
+    pub(super) options: &'a WalkOptions,
+    pub(super) possible: &'a Possible,
     pub(super) items: OnceCell<Result<Vec<Item<'a>>>>,
 }
 
@@ -38,6 +43,8 @@ pub(crate) struct Item<'a> {
     /// The task's variables, with the loop's and with what earlier items set.
     pub scope: Scope<'a>,
     pub loop_vars: Map,
+    /// The item as it is written, if only a part of it is known.
+    pub written: Option<Value>,
     pub certainty: Certainty,
     pub(super) prediction: Rc<Prediction>,
 }
@@ -71,6 +78,20 @@ impl<'a> Step<'a> {
             vars.insert("ansible_host", Value::failed(result_of(self.task)));
         }
         if vars.is_empty() { None } else { Some(Layer::new(Rank::RoleDefaults, "", vars)) }
+    }
+
+    /// A keyword that is true or false, if the task has it.
+    pub(super) fn flag(&self, keyword: Keyword) -> Result<Option<bool>> {
+        match self.task.frame.keywords.get(keyword) {
+            None => Ok(None),
+            Some(written) if written.as_bool().is_some() => Ok(written.as_bool()),
+            Some(_) => TaskKeywords::new(self.task, &self.scope()?).flag(keyword),
+        }
+    }
+
+    /// Whether a keyword is sure to be on.
+    pub(super) fn is_on(&self, keyword: Keyword) -> bool {
+        matches!(self.flag(keyword), Ok(Some(true)))
     }
 
     /// Whether the task runs, for any of its items. An error is one that its `when` or its loop
@@ -119,7 +140,9 @@ impl<'a> Step<'a> {
     fn find_items(&self) -> Result<Vec<Item<'a>>> {
         let scope = self.scope()?;
         match &self.task.repeat {
-            Some(repeat) if !self.reach.is_wont() => self.loop_items(scope, repeat),
+            Some(repeat) if !self.reach.is_wont() || self.options.every_branch => {
+                self.loop_items(scope, repeat)
+            }
             _ => Ok(vec![self.item(scope, Map::new(), &self.reach)?]),
         }
     }
@@ -127,7 +150,8 @@ impl<'a> Step<'a> {
     fn item(&self, scope: Scope<'a>, loop_vars: Map, reach: &Certainty) -> Result<Item<'a>> {
         let certainty =
             if reach.is_wont() { Certainty::Wont } else { reach.and(&self.when(&scope)?) };
-        let mut item = Item { scope, loop_vars, certainty, prediction: Rc::default() };
+        let mut item =
+            Item { scope, loop_vars, written: None, certainty, prediction: Rc::default() };
         if !item.certainty.is_wont() {
             item.prediction = Rc::new(prediction::predict(self, &item));
         }
@@ -135,7 +159,31 @@ impl<'a> Step<'a> {
     }
 
     fn when(&self, scope: &Scope) -> Result<Certainty> {
-        Certainty::of_conditions(scope, self.task.frame.keywords.all(Keyword::When), "when")
+        let conditions = self.task.frame.keywords.all(Keyword::When);
+        match Certainty::of_conditions(scope, conditions, "when") {
+            Err(error) if self.passes_over(&error) => {
+                Ok(Certainty::May(after_fault(self.task, &error)))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Whether a fault counts as an unknown.
+    pub(super) fn passes_over(&self, error: &Error) -> bool {
+        self.options.for_copy && error.kind() != ErrorKind::Limit
+    }
+
+    /// `written` rendered, with an unknown for each part that only a run knows.
+    pub(super) fn as_far_as_known(&self, scope: &Scope, written: &Value) -> Result<Value> {
+        match scope.render_as_data(written) {
+            Err(error) if !error.is_unknown() && !self.passes_over(&error) => Err(error),
+            Err(_) if written.children().next().is_some() => {
+                written.try_map_children(|part| self.as_far_as_known(scope, part))
+            }
+            Err(why) if why.is_unknown() => Ok(Value::failed(why).at(written.origin())),
+            Err(error) => Ok(Value::failed(after_fault(self.task, &error)).at(written.origin())),
+            rendered => rendered,
+        }
     }
 
     fn loop_items(&self, scope: Scope<'a>, repeat: &Loop) -> Result<Vec<Item<'a>>> {
@@ -143,8 +191,12 @@ impl<'a> Step<'a> {
             Ok(list) => return self.each_item(&scope, &list),
             Err(error) => error,
         };
-        if error.is_unknown() {
-            return Ok(vec![self.unknown_item(&scope, error)?]);
+        if error.is_unknown() || self.passes_over(&error) {
+            if let Some(items) = self.written_items(&scope, repeat)? {
+                return Ok(items);
+            }
+            let why = if error.is_unknown() { error } else { after_fault(self.task, &error) };
+            return Ok(vec![self.unknown_item(&scope, why)?]);
         }
         // `when: list is defined` guards a loop over that list.
         if error.kind() == ErrorKind::Undefined {
@@ -156,6 +208,38 @@ impl<'a> Step<'a> {
             }
         }
         Err(error)
+    }
+
+    /// The items of a list that is written out, with their unknown parts. `None` if not even their
+    /// number is known.
+    fn written_items(&self, scope: &Scope, repeat: &Loop) -> Result<Option<Vec<Item<'a>>>> {
+        let Some(written) = repeat.items.as_list() else { return Ok(None) };
+        let flattens = match repeat.lookup.as_deref().map(builtin_name) {
+            None | Some("list") => false,
+            Some("items") => true,
+            Some(_) => return Ok(None),
+        };
+        let (mut list, mut sources) = (Vec::new(), Vec::new());
+        for source in written.iter() {
+            let item = self.as_far_as_known(scope, source)?;
+            let may_be_several = flattens && item.unknown().is_some() && !is_text(source);
+            if may_be_several && !self.options.for_copy {
+                return Ok(None);
+            }
+            let items =
+                if flattens && item.as_list().is_some() { items_of(&item) } else { vec![item] };
+            for item in items {
+                if !matches!(item.kind(), Kind::Omit) {
+                    sources.push(if item.is_finished() { None } else { Some(source.clone()) });
+                    list.push(item);
+                }
+            }
+        }
+        let mut items = self.each_item(scope, &list.into())?;
+        for (item, source) in items.iter_mut().zip(sources) {
+            item.written = source;
+        }
+        Ok(Some(items))
     }
 
     fn unknown_item(&self, scope: &Scope, why: Error) -> Result<Item<'a>> {
@@ -197,11 +281,17 @@ impl<'a> Step<'a> {
                 let scope = scope_with(&carried)?;
                 let breaks = Certainty::of_conditions(&scope, &control.break_when, "break_when")?;
                 reach = reach.and(&breaks.negated());
-                if reach.is_wont() {
+                if breaks.is_will() {
                     break;
                 }
             }
         }
         Ok(items)
     }
+}
+
+/// Whether a template starts with text that no list can start with.
+fn is_text(template: &Value) -> bool {
+    let first = template.as_written().and_then(|source| source.chars().next());
+    first.is_some_and(|first| first.is_alphanumeric() || first == '/')
 }

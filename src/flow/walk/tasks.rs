@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::batch::{Batch, Reached};
 use super::certainty::{Certainty, after_fault, result_of};
+use super::failures::{Failed, ignores_errors, is_guard};
 use super::includes::Requests;
 use super::prediction::{self, Prediction, Recipient};
 use super::step::{Item, Step};
@@ -27,9 +28,21 @@ struct Change {
 impl<'w> Batch<'_, 'w> {
     pub fn walk_task(&mut self, task: &Task, hosts: &[Reached]) -> Result<()> {
         self.count_task(task)?;
-        if hosts.is_empty() || !self.is_selected_by_tags(task)? {
+        if hosts.is_empty() {
             return Ok(());
         }
+        if self.is_selected_by_tags(task)? {
+            self.walker.has_called_module |= calls_module(task);
+            self.step_through(task, hosts)
+        } else if self.walker.options.every_branch {
+            let hosts: Vec<_> = hosts.iter().map(|host| host.only_if(&Certainty::Wont)).collect();
+            self.step_through(task, &hosts)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn step_through(&mut self, task: &Task, hosts: &[Reached]) -> Result<()> {
         if !self.walker.visitor.wants(task) && !self.matters(task, hosts) {
             return Ok(());
         }
@@ -37,7 +50,9 @@ impl<'w> Batch<'_, 'w> {
         let resolver = snapshot.resolver();
         let scopes = self.scopes(task);
         let (play, play_number) = (self.play_walk.play, self.play_walk.number);
+        let (options, possible) = (self.walker.options, Rc::clone(&self.walker.possible));
         let mut changes = Vec::new();
+        let mut failed = Failed::default();
         let mut requests = Requests::default();
         let mut meta_hosts = Vec::new();
         // Under `run_once`, whether an earlier host has run the task.
@@ -53,6 +68,8 @@ impl<'w> Batch<'_, 'w> {
                 snapshot: &snapshot,
                 resolver: &resolver,
                 scopes: &scopes,
+                options,
+                possible: &possible,
                 items: OnceCell::new(),
             };
             let visitor = &mut *self.walker.visitor;
@@ -63,8 +80,15 @@ impl<'w> Batch<'_, 'w> {
                 has_run = has_run.or(&host.certainty);
                 continue;
             }
+            if step.reach.is_wont() {
+                if task.include().is_some() {
+                    self.request_includes(&step, &mut requests)?;
+                }
+                continue;
+            }
             let mut owners = vec![host.id];
-            if *runs_once.get_or_insert_with(|| runs_once_for_all(&step)) {
+            let ran_once = *runs_once.get_or_insert_with(|| runs_once_for_all(&step));
+            if ran_once {
                 has_run = host.certainty.clone();
                 owners = self.hosts.iter().map(|host| host.id).collect();
             }
@@ -77,10 +101,12 @@ impl<'w> Batch<'_, 'w> {
             }
             changes.extend(registration(&step, owners));
             self.note_outcome(&step);
+            self.note_failure(&step, ran_once, &mut failed);
         }
         if let Err(error) = self.commit(task, &changes) {
             self.walker.visitor.fault(error.at(task.origin))?;
         }
+        self.stop_failed(task, failed);
         if !meta_hosts.is_empty() {
             self.walk_meta(task, meta_hosts)?;
         }
@@ -113,7 +139,8 @@ impl<'w> Batch<'_, 'w> {
             || task.call.name() == "meta"
             || task.register.is_some()
             || task.frame.keywords.get(Keyword::Notify).is_some()
-            || self.failing.is_some()
+            || self.failures.has_rescue
+            || is_guard(task)
         {
             return true;
         }
@@ -139,7 +166,7 @@ impl<'w> Batch<'_, 'w> {
             return Ok(error);
         }
         let unknown = after_fault(step.task, &error);
-        if !ignores_errors(step) && self.failing.is_none() {
+        if !ignores_errors(step) && !self.failures.has_rescue {
             let host = step.snapshot.inventory().host_value(step.host).shown();
             self.walker.visitor.fault(error.at(step.task.origin).for_host(&host))?;
         }
@@ -153,7 +180,8 @@ impl<'w> Batch<'_, 'w> {
                 let certainty = Certainty::May(self.fault(step, error)?);
                 let Ok(scope) = step.scope() else { return Ok(()) };
                 let prediction = Rc::default();
-                let mut item = Item { scope, loop_vars: Map::new(), certainty, prediction };
+                let mut item =
+                    Item { scope, loop_vars: Map::new(), written: None, certainty, prediction };
                 let prediction = prediction::predict(step, &item);
                 item.prediction = Rc::new(Prediction { fault: None, ..prediction });
                 vec![item]
@@ -178,10 +206,9 @@ impl<'w> Batch<'_, 'w> {
         Ok(())
     }
 
-    /// Keeps what follows from the step having run: for its role, its handlers and its `rescue`.
+    /// Keeps what follows from the step having run: for its role and its handlers.
     fn note_outcome(&mut self, step: &Step) {
         let task = step.task;
-        let runs = || step.certainty().unwrap_or_else(|_| Certainty::May(result_of(task)));
         if let Some(role) = task.frame.role().filter(|role| !role.allows_duplicates) {
             let started = &mut self.role_run(role).started;
             let is_settled = match started.has(step.host) {
@@ -190,16 +217,17 @@ impl<'w> Batch<'_, 'w> {
                 Certainty::Wont => false,
             };
             if !is_settled && !step.skips_any_item() {
-                started.add(step.host, &runs());
+                let unknown = || Certainty::May(result_of(task));
+                let mut runs = step.certainty().unwrap_or_else(|_| unknown());
+                // A role that has reached nothing may be tried again.
+                if calls_module(task) && step.is_on(Keyword::IgnoreUnreachable) {
+                    runs = runs.and(&unknown());
+                }
+                started.add(step.host, &runs);
             }
         }
         if task.frame.keywords.get(Keyword::Notify).is_some() {
             self.notify(step);
-        }
-        if let Some(failing) = &mut self.failing
-            && may_fail(step)
-        {
-            failing.add(step.host, &runs().and(&Certainty::May(result_of(task))));
         }
     }
 
@@ -279,33 +307,13 @@ fn registration(step: &Step, hosts: Vec<HostId>) -> Option<Change> {
 
 fn runs_once_for_all(step: &Step) -> bool {
     Action::named(step.task.call.name()).is_some_and(Action::runs_once)
-        || is_on(step, Keyword::RunOnce)
+        || step.is_on(Keyword::RunOnce)
 }
 
-fn ignores_errors(step: &Step) -> bool {
-    is_on(step, Keyword::IgnoreErrors)
-}
-
-/// Whether a keyword is sure to be on.
-fn is_on(step: &Step, keyword: Keyword) -> bool {
-    step.task.frame.keywords.get(keyword).is_some()
-        && step.scope().is_ok_and(|scope| {
-            TaskKeywords::new(step.task, &scope).is_on(keyword).is_ok_and(|is_on| is_on)
-        })
-}
-
-fn may_fail(step: &Step) -> bool {
-    let task = step.task;
-    if ignores_errors(step) || task.call.name() == "meta" {
-        return false;
-    }
-    let only_writes =
-        Action::named(task.call.name()).is_some() && prediction::writes_anything(task);
-    if !(only_writes || task.include().is_some()) || !task.failed_when.is_empty() {
-        return true;
-    }
-    match step.known_items() {
-        Ok(items) => items.iter().any(|item| item.prediction.fault.is_some()),
-        Err(_) => true,
-    }
+/// Whether a task goes beyond the run's own variables and course.
+fn calls_module(task: &Task) -> bool {
+    let module = task.call.name();
+    Action::named(module).is_none()
+        && task.include().is_none()
+        && !matches!(module, "meta" | "gather_facts")
 }

@@ -39,6 +39,10 @@ pub(in crate::inspect) fn calls_of(step: &Step) -> Result<Vec<Call>> {
 fn call_of(step: &Step, item: &Item) -> Result<Call> {
     let mut call = Call { item: loop_item(step.task, item), ..Call::default() };
     match &item.certainty {
+        // A run finds the delegate before it looks at `when`.
+        Certainty::Wont if step.reach.is_will() && has_broken_delegate(step.task, item) => {
+            call.runs = Runs::Will;
+        }
         Certainty::Wont => {}
         Certainty::Will => call.runs = Runs::Will,
         Certainty::May(why) => {
@@ -59,8 +63,19 @@ fn call_of(step: &Step, item: &Item) -> Result<Call> {
     Ok(call)
 }
 
+fn has_broken_delegate(task: &Task, item: &Item) -> bool {
+    let is_skipped_loop = task.repeat.is_some() && item.loop_vars.is_empty();
+    let Err(error) = TaskKeywords::new(task, &item.scope).delegate() else { return false };
+    let is_excused = error.kind() == ErrorKind::Undefined
+        && item.scope.snapshot().loader().has_older_templates();
+    !(is_skipped_loop || is_excused || error.is_unknown())
+}
+
 fn loop_item(task: &Task, item: &Item) -> Option<Value> {
     let written = &task.repeat.as_ref()?.items;
+    if let Some(written) = &item.written {
+        return Some(known_parts(&item.scope, written));
+    }
     let name = item.loop_vars.get("ansible_loop_var");
     match name.and_then(|name| item.loop_vars.get_key(name)) {
         Some(value) if value.is_finished() => Some(value.clone()),

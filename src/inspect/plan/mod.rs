@@ -136,8 +136,13 @@ pub(crate) fn plan(
     let Some(playbook) = snapshot.playbook() else {
         return Err(Error::invalid("a plan needs a playbook among the project's sources"));
     };
-    let walk =
-        WalkOptions { limit, tags: options.tags.clone(), skip_tags: options.skip_tags.clone() };
+    let walk = WalkOptions {
+        limit,
+        tags: options.tags.clone(),
+        skip_tags: options.skip_tags.clone(),
+        stops_at_guards: true,
+        ..WalkOptions::default()
+    };
     let mut recorder = Recorder::new(hidden, options.show_secrets);
     flow::walk(snapshot, playbook, &walk, &mut recorder)?;
     Ok(recorder.finish())

@@ -113,6 +113,13 @@ impl Visitor for Recorder {
         Ok(())
     }
 
+    fn guard_fails(&mut self, step: &Step, failure: Error) {
+        if self.watches(step.host) {
+            let place = (failure.origin(), failure.message().to_owned());
+            self.gaps.faults.entry(place).or_insert(failure);
+        }
+    }
+
     fn fault(&mut self, error: Error) -> Result<()> {
         self.gaps.add_fault(error)
     }

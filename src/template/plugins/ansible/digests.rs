@@ -8,7 +8,7 @@ use base64::engine::general_purpose::{NO_PAD, STANDARD, URL_SAFE};
 use sha2::Digest;
 use uuid::Uuid;
 
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::python::{Args, decode, encode, raw_bytes, string};
 use crate::template::Runtime;
 use crate::template::plugins::Filter;
@@ -99,7 +99,14 @@ fn b64decode(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     if encoding == "utf-8" && runtime.loader().keeps_raw_bytes() {
         return Ok(raw_bytes::to_text(&bytes).into());
     }
-    decode(&bytes, encoding, "strict").map(Value::from)
+    match decode(&bytes, encoding, "strict") {
+        // Text can hold such bytes in a run.
+        Err(_) if encoding == "utf-8" && runtime.holds_back_effects() => {
+            let call = "b64decode for bytes that aren't UTF-8".to_owned();
+            Err(Error::unknown(Cause::WaitsForCall(call)))
+        }
+        decoded => decoded.map(Value::from),
+    }
 }
 
 /// As Python does, it skips what is not in the alphabet, and stops at the first complete padding.
