@@ -49,7 +49,7 @@ pub mod loader {
 pub use error::{Cause, Error, ErrorKind, PluginKind, Result};
 #[cfg(feature = "state")]
 pub use facade::StateOptions;
-pub use facade::{Project, ProjectOptions, Selection, View};
+pub use facade::{Layout, Project, ProjectOptions, Selection, View};
 pub use flow::Setter;
 pub use layer::Dialect;
 #[doc(hidden)]

@@ -1,9 +1,13 @@
 //! The answers of `explain`, `check`, `diff` and `graph`.
 
+use std::path::Path;
+
 use super::Project;
 use crate::error::Result;
 use crate::flow::Question;
-use crate::inspect::{self, Comparison, Explanation, Finding, Graph, Reference, Report, Side};
+use crate::inspect::{
+    self, Comparison, Explanation, FileView, Finding, Graph, Reference, Report, Side,
+};
 
 impl Project {
     /// Where a value comes from, what it overrides and what it reads.
@@ -20,6 +24,16 @@ impl Project {
     /// Every definition and use of the variables that a name or a glob matches.
     pub fn refs(&self, name: &str) -> Result<Vec<Reference>> {
         inspect::refs(&self.snapshot(), name)
+    }
+
+    /// The same for all variables, in no order.
+    pub fn all_refs(&self) -> Result<Vec<Reference>> {
+        inspect::all_refs(&self.snapshot())
+    }
+
+    /// The hosts' variables at each line of a file.
+    pub fn file_view(&self, file: impl AsRef<Path>) -> Result<FileView> {
+        FileView::new(self.snapshot(), file.as_ref())
     }
 
     fn explain_in_playbook(&self, host: &str, path: &str) -> Result<Explanation> {

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "inspect")]
 mod inspection;
+mod layout;
 #[cfg(feature = "inspect")]
 mod planning;
 #[cfg(all(feature = "inspect", feature = "state"))]
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+pub use layout::Layout;
 pub use selection::Selection;
 #[cfg(feature = "state")]
 pub use stored::StateOptions;

@@ -10,6 +10,7 @@ pub(crate) mod ini;
 mod json;
 mod key_values;
 mod literal;
+mod mend;
 mod spellings;
 mod syntax;
 mod toml;
@@ -23,6 +24,7 @@ pub use json::{parse_json, write_json};
 pub use key_values::{KeyValues, parse_key_values};
 pub(crate) use key_values::{parse_command_line, unquote};
 pub(crate) use literal::{Rendered, parse_python_literal, parse_rendered_literal};
+pub(crate) use mend::without_broken_entries;
 pub use spellings::Spellings;
 pub use syntax::{Node, NodeKind, Syntax};
 #[cfg(feature = "localize")]

@@ -6,6 +6,7 @@
 mod check;
 mod diff;
 mod explain;
+mod file_view;
 mod graph;
 mod plan;
 mod refs;
@@ -16,10 +17,12 @@ pub use diff::{
     Change, Comparison, Detail, FileChange, HostChange, Hunk, Side, TaskChange, diff, diff_hosts,
 };
 pub use explain::{Candidate, Explanation, Role, explain};
+pub use file_view::{FileView, Reading};
 pub use graph::{Graph, Node, NodeKind};
 pub(crate) use plan::plan;
 pub use plan::{Call, Outcome, Plan, PlanOptions, PlannedPlay, PlannedTask, Runs, WrittenFile};
-pub use refs::{Holder, Reference, refs};
+pub(crate) use refs::all_refs;
+pub use refs::{Holder, Reference, Renaming, refs, rename};
 pub use win_reason::Reason;
 
 use crate::layer::Rank;

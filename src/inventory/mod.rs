@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use arcstr::ArcStr;
 
 pub(crate) use address::{short_name, split_port};
-pub(crate) use source::{load_kubekey_config, sources_in};
+pub(crate) use source::{kubekey_kind, load_kubekey_config, sources_in};
 pub(crate) use stack::MAGIC_NAMES;
 pub(crate) use tree::PRIORITY;
 pub use tree::{Group, HostId};

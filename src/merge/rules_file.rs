@@ -32,6 +32,7 @@ const FILE_KEYS: &[&str] = &[
     "localize",
     "limits",
     "inventory_names",
+    "project",
 ];
 
 const RULE_KEYS: &[&str] =

@@ -111,21 +111,35 @@ impl Loader {
         if let Some(document) = self.documents.read().get(&path) {
             return Ok(document.clone());
         }
-        let Contents { data, secret } = self.read_text(&path)?;
-        let document = match self.parse(&data, Source::named(&path)) {
-            Ok(document) if secret => document.with_secret_leaves(),
+        match self.read_document(&path) {
+            Ok(document) => Ok(self.documents.write().entry(path).or_insert(document).clone()),
+            // An inventory without an extension is tried as YAML before it is read as INI.
+            Err(fault) if self.skips(&fault) && path.extension().is_some() => {
+                Ok(self.load_broken(path, fault))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn skips(&self, fault: &Error) -> bool {
+        self.permissions.skip_broken && fault.kind() == ErrorKind::Syntax
+    }
+
+    fn read_document(&self, path: &Path) -> Result<Value> {
+        let Contents { data, secret } = self.read_text(path)?;
+        match self.parse(&data, Source::named(path)) {
+            Ok(document) if secret => Ok(document.with_secret_leaves()),
             Ok(document) => {
                 document.make_permanent();
-                document
+                Ok(document)
             }
             Err(error) if secret && error.kind() != ErrorKind::Limit => {
                 // Only a hint can quote the text, and rewording drops it.
                 let message = format!("once decrypted: {}", error.message());
-                return Err(error.reworded(message));
+                Err(error.reworded(message))
             }
-            Err(error) => return Err(error),
-        };
-        Ok(self.documents.write().entry(path).or_insert(document).clone())
+            Err(error) => Err(error),
+        }
     }
 
     /// Has [`load`](Self::load) read each file again.
@@ -156,6 +170,7 @@ impl Loader {
                 self.warn(error.context("skipped"));
                 return Ok(Arc::default());
             }
+            Err(fault) if self.skips(&fault) => self.load_broken(self.absolute(&path), fault),
             outcome => outcome?,
         };
         match document.as_shared_map() {
@@ -163,8 +178,13 @@ impl Loader {
             None if !python::truthy(&document) => Ok(Arc::default()),
             None => {
                 let found = python::type_name(&document);
-                Err(Error::invalid(format!("a file of variables must hold a map, not a {found}"))
-                    .at(document.origin()))
+                let message = format!("a file of variables must hold a map, not a {found}");
+                let fault = Error::invalid(message).at(document.origin());
+                if !self.permissions.skip_broken {
+                    return Err(fault);
+                }
+                self.broken.lock().insert(self.absolute(path), fault);
+                Ok(Arc::default())
             }
         }
     }

@@ -1,6 +1,7 @@
 //! The one way to the user's files, commands and environment.
 
 mod documents;
+mod editing;
 mod environment;
 mod fact_cache;
 mod files;
@@ -55,6 +56,8 @@ pub struct Permissions {
     pub runs_nothing: bool,
     /// An encrypted file of variables that no password opens is left out, with a warning.
     pub skip_locked: bool,
+    /// What doesn't parse in a YAML file is left out. [`Loader::broken_files`] tells where.
+    pub skip_broken: bool,
 }
 
 /// What [`Loader::open`] needs. The default is the current folder on this machine's disk.
@@ -117,11 +120,13 @@ pub struct Loader {
     permissions: Permissions,
     chance: fn(usize) -> usize,
     documents: RwLock<HashMap<PathBuf, Value>>,
+    broken: Mutex<IndexMap<PathBuf, Error>>,
+    memory: Option<Arc<editing::Memory>>,
     /// The files that were read, once somebody asks for them.
     reads: Mutex<Option<Vec<PathBuf>>>,
-    python_plugins: plugins::PythonPlugins,
-    sidecar: sidecar::Sidecar,
-    install: OnceLock<Result<Option<Install>>>,
+    python_plugins: Arc<plugins::PythonPlugins>,
+    sidecar: Arc<sidecar::Sidecar>,
+    install: Arc<OnceLock<Result<Option<Install>>>>,
     keeps_raw_bytes: AtomicBool,
     /// By their text, so that each is given once.
     warnings: Mutex<IndexMap<String, Error>>,
@@ -173,10 +178,12 @@ impl Loader {
             permissions: Permissions::default(),
             chance: at_random,
             documents: RwLock::default(),
+            broken: Mutex::default(),
+            memory: None,
             reads: Mutex::default(),
             python_plugins: Default::default(),
             sidecar: Default::default(),
-            install: OnceLock::new(),
+            install: Arc::default(),
             keeps_raw_bytes: AtomicBool::new(false),
             warnings: Mutex::default(),
         }

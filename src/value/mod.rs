@@ -23,6 +23,8 @@ use flags::Flags;
 pub use map::Map;
 pub use origin::{Origin, Source};
 pub use path::{Step, VarPath};
+#[doc(hidden)]
+pub use permanent::free_all_text;
 pub(crate) use permanent::permanent;
 pub use secrets::MASK;
 pub use time::Timestamp;

@@ -16,6 +16,11 @@ const OVERHEAD: usize = 32;
 /// One larger value would use up the budget of many small ones.
 const HEAVIEST: usize = 1 << 20;
 
+/// Has all text freed as usual from now on, for a process that reads its files again and again.
+pub fn free_all_text() {
+    BUDGET.store(0, Ordering::Relaxed);
+}
+
 fn keep_if_affordable(text: &ArcStr) {
     let spend = |left: usize| left.checked_sub(text.len() + OVERHEAD);
     if BUDGET.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend).is_ok() {

@@ -161,6 +161,23 @@ impl Explanation {
         explainer.explain(scope, false, path)
     }
 
+    /// The value and its definitions, without what it read.
+    pub(super) fn alone(scope: &Scope, path: &VarPath) -> Self {
+        let value = scope.get(path);
+        Self {
+            host: scope.snapshot().inventory().host_value(scope.host()).shown().into(),
+            through_hostvars: false,
+            path: path.clone(),
+            definitions: candidates::find(scope, path, value.as_ref().ok()),
+            value,
+            tasks: Vec::new(),
+            parts: Vec::new(),
+            reads: Vec::new(),
+            repeated: false,
+            ansible_version: None,
+        }
+    }
+
     /// Its path as a template would write it.
     pub fn label(&self) -> String {
         if self.through_hostvars {

@@ -8,8 +8,8 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::reader::{Found, Mention, Reader};
-use super::{Holder, Index};
-use crate::error::Result;
+use super::{Gap, Holder, Index};
+use crate::error::{ErrorKind, Result};
 use crate::layer::Rank;
 use crate::project::Loader;
 use crate::store::Snapshot;
@@ -28,7 +28,7 @@ pub(in crate::inspect) struct Known {
     pub templates: IndexSet<PathBuf>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) enum Content {
     /// YAML: plays or tasks if it is a list, and otherwise nothing that Ansible reads.
     Tasks,
@@ -67,12 +67,16 @@ impl Index {
         // A file that another one names is read again, as what that one takes it for.
         let mut read: IndexMap<PathBuf, Found> = IndexMap::new();
         let mut named = HashSet::default();
+        let mut possible_variables = IndexSet::new();
         while !waiting.is_empty() {
             let batch: Vec<_> = waiting.drain(..).collect();
             let found: Vec<_> =
                 batch.par_iter().map(|(file, content)| read_file(file, content, loader)).collect();
             for ((file, _), found) in batch.into_iter().zip(found) {
                 for mention in &found.mentions {
+                    if mention.is_any_variables() {
+                        possible_variables.extend(files_at_top(mention, &tops, &files));
+                    }
                     for target in mentioned_files(mention, &file, &tops, &files, loader) {
                         if may_change(&target, mention, &tops) && named.insert(target.clone()) {
                             waiting.insert(target, mention.content.clone());
@@ -83,12 +87,14 @@ impl Index {
             }
         }
 
-        let mut index = Self::default();
+        let possible_variables = possible_variables.into_iter().collect();
+        let mut index = Self { files, possible_variables, ..Self::default() };
         for found in read.into_values().chain(sources(snapshot)?) {
             index.references.extend(found.references);
             index.words.extend(found.words);
             index.locals.extend(found.locals);
             index.faults.extend(found.faults);
+            index.gaps.extend(found.gaps);
         }
         Ok(index)
     }
@@ -227,12 +233,34 @@ fn mentioned_files(
     found
 }
 
+/// The files beside the playbooks that a name with no written start could mean.
+fn files_at_top(mention: &Mention, tops: &IndexSet<PathBuf>, files: &[PathBuf]) -> Vec<PathBuf> {
+    let ending = mention.glob.rsplit(['*', '/']).next().unwrap_or_default();
+    let fits = |file: &&PathBuf| {
+        file.parent().is_some_and(|folder| tops.contains(folder))
+            && matches!(content_of(file, tops), Some(Content::Tasks))
+            && file.to_string_lossy().ends_with(ending)
+    };
+    files.iter().filter(fits).cloned().collect()
+}
+
 /// A file that is no text, or that no password opens, has nothing to show.
-fn read_file(file: &Path, content: &Content, loader: &Loader) -> Found {
-    let Ok(text) = loader.read_text(file) else { return Found::default() };
-    let mut reader = Reader::new(Source::named(file), &text.data, text.secret, loader);
-    reader.file(content);
-    reader.found
+pub(super) fn read_file(file: &Path, content: &Content, loader: &Loader) -> Found {
+    let source = Source::named(file);
+    let text = match loader.read_text(file) {
+        Ok(text) => text,
+        Err(error) if error.kind() == ErrorKind::Vault => {
+            return Found { gaps: vec![Gap::Locked(source)], ..Found::default() };
+        }
+        Err(_) => return Found::default(),
+    };
+    // A byte order mark moves the spans.
+    let size = loader.metadata(file).ok().flatten().map(|found| found.len);
+    loader.remembered((file, format!("{content:?}")), (&text.data, size), || {
+        let mut reader = Reader::new(source, &text.data, text.secret, loader);
+        reader.file(content);
+        reader.found
+    })
 }
 
 /// The inventory's own files and the extra variables, which only their parsers understand.
@@ -241,8 +269,15 @@ fn sources(snapshot: &Snapshot) -> Result<Vec<Found>> {
     let mut maps = vec![(Holder::Variables, snapshot.extra_vars().clone())];
     let of_groups = inventory.groups().flat_map(|group| group.layers());
     maps.extend(of_groups.map(|layer| (Holder::Inventory, layer.vars.clone())));
+    let mut lacks_hosts = false;
     for host in inventory.hosts() {
-        let layers = inventory.layers(host)?;
+        let layers = match inventory.layers(host) {
+            Err(_) if loader.permissions().skip_broken => {
+                lacks_hosts = true;
+                continue;
+            }
+            layers => layers?,
+        };
         let own = layers.iter().filter(|layer| layer.rank == Rank::InventoryHost);
         maps.extend(own.map(|layer| (Holder::Inventory, layer.vars.clone())));
     }
@@ -266,7 +301,7 @@ fn sources(snapshot: &Snapshot) -> Result<Vec<Found>> {
         let text = file.and_then(|file| loader.read_text(file).ok());
         let (text, is_secret) = text.map(|text| (text.data, text.secret)).unwrap_or_default();
         let mut reader = Reader::new(source, &text, is_secret, loader);
-        reader.inventory_source();
+        reader.inventory_source(lacks_hosts);
         for (holder, key, value) in variables {
             reader.variable(key, value, holder);
         }

@@ -5,9 +5,11 @@
 
 mod files;
 mod reader;
+mod rename;
 mod tasks;
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use foldhash::HashSet;
 use glob::Pattern;
@@ -19,6 +21,8 @@ use crate::template::Guard;
 use crate::value::{Map, Origin, Value};
 pub(super) use files::Known;
 pub(super) use reader::DELIMITERS;
+use rename::Gap;
+pub use rename::{Renaming, rename};
 
 /// A place where a variable is defined or used.
 #[derive(Clone, Debug)]
@@ -36,6 +40,9 @@ pub struct Reference {
     pub span: Option<Range<usize>>,
     /// Why a use does without the variable, if it does.
     pub(super) guard: Option<Guard>,
+    pub(super) through_hostvars: bool,
+    /// Whether it takes all of a host's variables, as a bare `hostvars[host]` does.
+    is_of_every_name: bool,
 }
 
 /// What holds a [`Reference`].
@@ -93,6 +100,11 @@ impl Reference {
         fields.into()
     }
 
+    /// Whether it is of the variable `name`, or its partly computed name could be that.
+    pub fn may_name(&self, name: &str) -> bool {
+        self.name == name || self.partial_name().is_some_and(|names| names.matches(name))
+    }
+
     /// The names that it may stand for, if a part of its name is computed and a part is written.
     pub(super) fn partial_name(&self) -> Option<Pattern> {
         if !self.name.contains('*') || self.is_any_name() {
@@ -117,6 +129,16 @@ pub(super) struct Index {
     pub faults: Vec<Error>,
     /// The names that templates set for themselves, and for those that they include.
     pub locals: HashSet<String>,
+    /// All files of the project, read or not.
+    files: Vec<PathBuf>,
+    /// Those that a wholly computed name of a file of variables could mean.
+    possible_variables: Vec<PathBuf>,
+    gaps: Vec<Gap>,
+}
+
+/// Every definition and use in the project, in no order.
+pub(crate) fn all_refs(snapshot: &Snapshot) -> Result<Vec<Reference>> {
+    Ok(Index::build(snapshot, &Known::default())?.references)
 }
 
 /// Every definition and use of the variables that `name` matches, which may be a glob.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::files::Content;
-use super::{Holder, Reference};
+use super::{Gap, Holder, Reference};
 use crate::error::{Error, PluginKind};
 use crate::format::{self, Syntax};
 use crate::inspect::origin_of;
@@ -24,19 +24,29 @@ pub(in crate::inspect) const DELIMITERS: [&str; 6] = [
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Found {
     pub references: Vec<Reference>,
     pub words: Vec<String>,
     pub locals: Vec<String>,
     pub faults: Vec<Error>,
     pub mentions: Vec<Mention>,
+    pub gaps: Vec<Gap>,
 }
 
 /// The name of another file, with `*` for what is computed.
+#[derive(Clone)]
 pub(super) struct Mention {
     pub glob: String,
     pub content: Content,
+}
+
+impl Mention {
+    /// Whether it is of a file of variables whose name has no written start.
+    pub fn is_any_variables(&self) -> bool {
+        let name = self.glob.strip_prefix("*/").unwrap_or(&self.glob);
+        matches!(self.content, Content::Variables(_)) && name.starts_with('*')
+    }
 }
 
 pub(super) struct Reader<'a> {
@@ -49,6 +59,8 @@ pub(super) struct Reader<'a> {
     skipped: usize,
     line_starts: Vec<usize>,
     syntax: OnceCell<Syntax>,
+    /// Where the last definition's name ends. In a format without columns, its value follows.
+    last_name_end: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -59,19 +71,26 @@ impl<'a> Reader<'a> {
         let skipped =
             if start.as_deref() == Some(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
         let (found, syntax) = (Found::default(), OnceCell::new());
-        Self { loader, found, source, text, is_secret, skipped, line_starts, syntax }
+        Self {
+            loader,
+            found,
+            source,
+            text,
+            is_secret,
+            skipped,
+            line_starts,
+            syntax,
+            last_name_end: 0,
+        }
     }
 
     pub fn file(&mut self, content: &Content) {
         match content {
             Content::Template(settings) => return self.template_file(settings.as_ref()),
-            Content::Plugin => return self.words_of(self.text),
+            Content::Plugin => return self.unread(self.text, self.source.line(1)),
             _ => {}
         }
-        // Whoever needs this file reports that it is broken.
-        let Ok(document) = format::parse_data(self.text, self.source, self.loader.limits()) else {
-            return;
-        };
+        let Some(document) = self.document(content) else { return };
         match content {
             _ if document.as_list().is_some() => self.tasks(&document),
             Content::Variables(holder) => self.variables(&document, *holder),
@@ -80,11 +99,34 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Whoever needs the file reports that it is broken.
+    fn document(&mut self, content: &Content) -> Option<Value> {
+        let (source, limits) = (self.source, self.loader.limits());
+        if let Ok(document) = format::parse_data(self.text, source, limits) {
+            return Some(document);
+        }
+        // Another program's YAML may have several documents, or tags of its own.
+        if matches!(content, Content::Tasks)
+            && !self.text.contains("{{")
+            && Syntax::parse(self.text, source, limits).error().is_none()
+        {
+            return None;
+        }
+        self.found.gaps.push(Gap::Unread(source.line(1), self.text.to_owned()));
+        if !self.loader.permissions().skip_broken {
+            return None;
+        }
+        self.words_of(self.text);
+        let mended = format::without_broken_entries(self.text, limits);
+        self.syntax = Syntax::parse(&mended, source, limits).into();
+        format::parse_data(&mended, source, limits).ok()
+    }
+
     /// A plugin's settings, such as those of `constructed`, name variables in bare expressions.
-    pub fn inventory_source(&mut self) {
+    pub fn inventory_source(&mut self, lacks_hosts: bool) {
         let document = format::parse_data(self.text, self.source, self.loader.limits());
-        if document.is_ok_and(|document| document.get("plugin").is_some()) {
-            self.words_of(self.text);
+        if lacks_hosts || document.is_ok_and(|document| document.get("plugin").is_some()) {
+            self.unread(self.text, self.source.line(1));
         }
     }
 
@@ -93,7 +135,7 @@ impl<'a> Reader<'a> {
         match Template::references_of_file(self.text, settings.unwrap_or(&defaults), self.loader) {
             Ok(references) => self.uses(&references, Holder::Template, |_, span| Some(span), None),
             Err(error) => {
-                self.words_of(self.text);
+                self.unread(self.text, self.source.line(1));
                 if settings.is_some() && !self.is_secret {
                     let line = Template::line_of_fault(self.text, settings, self.loader);
                     self.found.faults.push(error.at(self.source.line(line)));
@@ -123,7 +165,8 @@ impl<'a> Reader<'a> {
         if template.is_pending() {
             self.scalar(&template, Form::Inline, holder);
         }
-        let span = self.occurrence(self.bytes_of(within), name, 0);
+        let span = self.defined_name(self.bytes_of(within), name);
+        self.last_name_end = span.as_ref().map_or(0, |span| span.end);
         let (origin, span) = self.place(span, within.origin());
         self.found.references.push(Reference {
             name: glob_of(&template, self.loader),
@@ -132,6 +175,8 @@ impl<'a> Reader<'a> {
             origin,
             span,
             guard: None,
+            through_hostvars: false,
+            is_of_every_name: false,
         });
     }
 
@@ -156,19 +201,21 @@ impl<'a> Reader<'a> {
         };
         let references = match Template::references(source, form, self.loader) {
             Ok(references) => references,
-            Err(_) if self.is_secret || value.is_secret() => return,
+            Err(_) if self.is_secret || value.is_secret() => {
+                return self.found.gaps.push(Gap::Unread(value.origin(), source.to_string()));
+            }
             // Before ansible-core 2.19, a condition is rendered and then evaluated.
             Err(_) if form == Form::Condition && value.is_pending() => {
-                self.words_of(source);
+                self.unread(source, value.origin());
                 return self.scalar(value, Form::Inline, holder);
             }
             Err(error) => {
-                self.words_of(source);
+                self.unread(source, value.origin());
                 return self.found.faults.push(error.at(value.origin()));
             }
         };
         // Quotes, escapes and folding move the text, but keep the order of its words.
-        let bytes = self.bytes_of(value);
+        let bytes = self.bytes_of_template(value, source);
         let locate = |this: &Self, span: Range<usize>| {
             let word = source.get(span.clone())?;
             let earlier = source.get(..span.start)?.matches(word).count();
@@ -185,35 +232,59 @@ impl<'a> Reader<'a> {
         locate: impl Fn(&Self, Range<usize>) -> Option<Range<usize>>,
         start: Option<Origin>,
     ) {
-        let mut add = |name: String, operand: &Operand, guard| {
+        let mut add = |name: String, operand: &Operand, guard, through_hostvars| {
             let mut span = operand.span.clone();
             if operand.text().is_some_and(|text| text.len() + 2 == span.len()) {
                 span = span.start + 1..span.end - 1;
             }
-            let (origin, span) =
-                self.place(locate(self, span), start.unwrap_or(self.source.line(0)));
-            let reference = Reference { name, is_definition: false, holder, origin, span, guard };
-            self.found.references.push(reference);
+            let span = locate(self, span);
+            let written = span.clone().and_then(|span| self.text.get(span));
+            let is_of_every_name = name == "*" && matches!(written, Some("hostvars" | "vars"));
+            let (origin, span) = self.place(span, start.unwrap_or(self.source.line(0)));
+            self.found.references.push(Reference {
+                name,
+                is_definition: false,
+                holder,
+                origin,
+                span,
+                guard,
+                through_hostvars,
+                is_of_every_name,
+            });
         };
         for read in &references.variables {
-            add(glob_of_parts(&read.name.parts), &read.name, read.guard);
+            add(glob_of_parts(&read.name.parts), &read.name, read.guard, read.through_hostvars);
         }
         for call in references.plugins.iter().filter(|call| searches_names(call)) {
             for pattern in &call.arguments {
                 let words = pattern.text().unwrap_or_default().split(|letter| !is_in_name(letter));
                 if let Some(longest) = words.max_by_key(|word| word.len()).filter(|it| it.len() > 1)
                 {
-                    add(format!("*{longest}*"), pattern, Some(Guard::Default));
+                    add(format!("*{longest}*"), pattern, Some(Guard::Default), false);
                 }
             }
         }
 
         self.found.locals.extend(references.locals.iter().map(ToString::to_string));
+        for local in &references.locals {
+            let is_read = || references.variables.iter().any(|it| it.name.text() == Some(local));
+            let is_uncertain = references.possible_locals.contains(local) && is_read();
+            if is_uncertain || !references.files.is_empty() {
+                self.found.gaps.push(Gap::Local(self.source, local.to_string()));
+            }
+        }
         for file in &references.files {
             self.mention(glob_of_parts(&file.name.parts), Content::Template(None));
         }
         for call in &references.plugins {
             let is_template = is_lookup(call, "template");
+            for (_, given) in call.options.iter().filter(|(name, _)| name == "template_vars") {
+                if let Some(bytes) = locate(self, given.span.clone()) {
+                    let (origin, _) = self.place(Some(bytes.clone()), Origin::default());
+                    let text = self.text.get(bytes).unwrap_or_default();
+                    self.found.gaps.push(Gap::Unread(origin, text.to_owned()));
+                }
+            }
             for operand in call.arguments.iter().chain(call.options.iter().map(|(_, it)| it)) {
                 match operand.text() {
                     _ if is_template => {
@@ -228,6 +299,12 @@ impl<'a> Reader<'a> {
 
     pub fn mention(&mut self, glob: String, content: Content) {
         self.found.mentions.push(Mention { glob, content });
+    }
+
+    /// For text that may name variables in ways that don't show.
+    fn unread(&mut self, text: &str, start: Origin) {
+        self.words_of(text);
+        self.found.gaps.push(Gap::Unread(start, text.to_owned()));
     }
 
     fn words_of(&mut self, text: &str) {
@@ -245,6 +322,29 @@ impl<'a> Reader<'a> {
         let Some(line) = value.origin().line() else { return 0..0 };
         let start_of = |line| self.line_starts.get(line).copied().unwrap_or(self.text.len());
         start_of(line - 1)..start_of(line)
+    }
+
+    /// The same, narrowed to `source` where that is only one of the `key=value` words.
+    fn bytes_of_template(&self, value: &Value, source: &str) -> Range<usize> {
+        let mut bytes = self.bytes_of(value);
+        if value.origin().column().is_none() && bytes.contains(&self.last_name_end) {
+            bytes.start = self.last_name_end;
+        }
+        match whole_words(self.text.get(bytes.clone()).unwrap_or_default(), source).next() {
+            Some(at) => bytes.start + at..bytes.start + at + source.len(),
+            None => bytes,
+        }
+    }
+
+    /// Where `name` stands among `bytes`, which may be `key=value` words.
+    fn defined_name(&self, bytes: Range<usize>, name: &str) -> Option<Range<usize>> {
+        let text = self.text.get(bytes.clone())?;
+        let is_assigned = |at: &usize| {
+            let rest = text[at + name.len()..].trim_start();
+            rest.starts_with('=') && !rest.starts_with("==")
+        };
+        let at = whole_words(text, name).find(is_assigned).or(whole_words(text, name).next())?;
+        Some(bytes.start + at..bytes.start + at + name.len())
     }
 
     /// Where `word` stands among `bytes`, after `earlier` others like it.
@@ -265,6 +365,13 @@ impl<'a> Reader<'a> {
 
 fn is_in_name(letter: char) -> bool {
     letter.is_alphanumeric() || letter == '_'
+}
+
+/// Where `word` stands in `text` without being a part of a longer name.
+pub(super) fn whole_words<'t>(text: &'t str, word: &'t str) -> impl Iterator<Item = usize> + 't {
+    text.match_indices(word).map(|(at, _)| at).filter(move |at| {
+        !text[..*at].ends_with(is_in_name) && !text[at + word.len()..].starts_with(is_in_name)
+    })
 }
 
 fn is_lookup(call: &PluginCall, name: &str) -> bool {

@@ -31,7 +31,7 @@ pub(crate) fn load_kubekey_config(path: impl AsRef<Path>, loader: &Loader) -> Re
 }
 
 /// The `kind` of a KubeKey document.
-pub(super) fn kind(document: &Value) -> Option<&str> {
+pub(crate) fn kind(document: &Value) -> Option<&str> {
     let group = document.get("apiVersion")?.as_str()?.split('/').next()?;
     if group == "kubekey.kubesphere.io" { document.get("kind")?.as_str() } else { None }
 }

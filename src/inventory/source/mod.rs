@@ -17,7 +17,7 @@ pub(super) use edit::group_name;
 pub(super) use find::default_sources;
 pub(crate) use find::sources_in;
 pub(super) use host_line::HostLine;
-pub(crate) use kubekey::load_kubekey_config;
+pub(crate) use kubekey::{kind as kubekey_kind, load_kubekey_config};
 
 use super::address;
 use super::tree::{LOCAL_NAMES, Provenance, Tree, UNGROUPED};

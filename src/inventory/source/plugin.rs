@@ -76,8 +76,11 @@ impl Reader<'_> {
             .with("folder", &*self.loader.on_disk(self.playbook_dir))
             .with("extra_vars", self.extra_vars.clone())
             .slow();
-        let answer = self.loader.ask_python(&request, &no_calls).map_err(|error| {
-            if request.opened_vault() || may_hold_password(error.message()) {
+        let (answer, opened_vault) = self.loader.remembered((name, path), (), || {
+            (self.loader.ask_python(&request, &no_calls), request.opened_vault())
+        });
+        let answer = answer.map_err(|error| {
+            if opened_vault || may_hold_password(error.message()) {
                 error.reworded(format!("{subject} failed; the details may hold a secret"))
             } else {
                 error
@@ -87,7 +90,7 @@ impl Reader<'_> {
         let read_secret_extra_vars = answer.get("read_extra_vars").is_some_and(python::truthy)
             && self.extra_vars.values().any(Value::holds_secret);
         let mut listing = written_at(listing, Source::named(path).line(0));
-        if request.opened_vault() || read_secret_extra_vars {
+        if opened_vault || read_secret_extra_vars {
             listing = with_secret_variables(&listing);
         }
         self.read_listing(&self.loader.limits().admit(listing)?)?;

@@ -16,6 +16,7 @@ use crate::passwords::may_hold_password;
 use crate::value::{Map, Source, Value};
 
 /// What a program printed.
+#[derive(Clone)]
 struct Answer {
     json: Value,
     stderr: String,
@@ -45,6 +46,11 @@ impl Reader<'_> {
     }
 
     fn run(&self, command: &mut Command, program: &str, path: &Path) -> Result<Answer> {
+        let arguments: Vec<_> = command.get_args().map(ToOwned::to_owned).collect();
+        self.loader.remembered((path, arguments), (), || self.run_afresh(command, program, path))
+    }
+
+    fn run_afresh(&self, command: &mut Command, program: &str, path: &Path) -> Result<Answer> {
         let failure = |what: String| Error::new(ErrorKind::Io, format!("{program} {what}"));
         let output = command
             .stdin(Stdio::null())

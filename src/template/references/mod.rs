@@ -37,6 +37,8 @@ pub(crate) struct References {
     pub files: Vec<FileUse>,
     /// The names that it sets, in any scope or branch.
     pub locals: Vec<ArcStr>,
+    /// Those of them that only one branch of an `if` sets.
+    pub possible_locals: Vec<ArcStr>,
     /// What the template writes.
     pub output: Vec<Part>,
 }

@@ -166,6 +166,8 @@ impl<'a> Walker<'a> {
                 self.assuming(&branch.expr, holds, |this| this.body(body));
                 self.locals.pop().unwrap_or_default()
             });
+        let in_one = then.symmetric_difference(&otherwise);
+        self.found.possible_locals.extend(in_one.map(|name| ArcStr::from(*name)));
         if let Some(outer) = self.locals.last_mut() {
             outer.extend(then.intersection(&otherwise));
         }

@@ -116,7 +116,8 @@ fn is_mac(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
 
 fn is_resolvable(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     args.bind([])?;
-    if runtime.loader().permissions().untrusted {
+    let permissions = runtime.loader().permissions();
+    if permissions.untrusted || permissions.runs_nothing {
         return Err(Error::new(ErrorKind::Refused, "an untrusted project may not look up names"));
     }
     if address(value).is_some() {
