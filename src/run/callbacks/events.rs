@@ -105,7 +105,7 @@ impl TaskRun<'_, '_> {
 
     pub fn tell_host_starts(&self, host: &str) {
         let runner = self.batch.runner;
-        if runner.has_callbacks() {
+        if runner.callbacks_hear_hosts() {
             let event = Map::from_iter([
                 ("task", Value::from(self.description())),
                 ("host", runner.masker().host(host).into()),

@@ -33,6 +33,8 @@ const HANDLER_START: &str = "v2_playbook_on_handler_task_start";
 pub(super) struct Callbacks {
     /// Spares a run without callbacks the lock.
     are_any: AtomicBool,
+    /// Spares a run the events of single hosts, if its callbacks only count or time tasks.
+    any_hears_hosts: AtomicBool,
     /// Its lock keeps the events in one order for all callbacks.
     state: Mutex<State>,
 }
@@ -102,14 +104,22 @@ impl Runner<'_> {
             .with("flags", self.describe_flags());
         let reply = self.loader.ask_python(request, &no_calls)?;
         self.show_printed(&reply);
-        match failure_in(&reply, name, "can't be loaded") {
-            Some(failure) => Err(failure),
-            None => Ok(reply.get("answer").is_some_and(python::truthy)),
+        if let Some(failure) = failure_in(&reply, name, "can't be loaded") {
+            return Err(failure);
         }
+        let Some(hears_hosts) = reply.get("answer").and_then(|it| it.get("hears_hosts")) else {
+            return Ok(false);
+        };
+        self.callbacks.any_hears_hosts.fetch_or(python::truthy(hears_hosts), Ordering::Relaxed);
+        Ok(true)
     }
 
     pub(super) fn has_callbacks(&self) -> bool {
         self.callbacks.are_any.load(Ordering::Relaxed)
+    }
+
+    fn callbacks_hear_hosts(&self) -> bool {
+        self.callbacks.any_hears_hosts.load(Ordering::Relaxed)
     }
 
     fn tell(&self, method: &'static str, event: Map) {

@@ -15,7 +15,7 @@ const DROPPED_FIELDS: &[&str] =
 
 impl TaskRun<'_, '_> {
     pub fn tell_result(&self, host: &str, result: &ItemResult) {
-        if !self.batch.runner.has_callbacks() {
+        if !self.batch.runner.callbacks_hear_hosts() {
             return;
         }
         let mut event = self.result_event(host, result, Map::new());
@@ -33,7 +33,7 @@ impl TaskRun<'_, '_> {
     }
 
     pub fn tell_item(&self, host: &str, result: &ItemResult) {
-        if !self.batch.runner.has_callbacks() {
+        if !self.batch.runner.callbacks_hear_hosts() {
             return;
         }
         let event = self.result_event(host, result, Map::new());
@@ -48,7 +48,7 @@ impl TaskRun<'_, '_> {
 
     /// `attempts` is the most that there may be.
     pub fn tell_retry(&self, host: &str, result: &ItemResult, attempts: u64) {
-        if self.batch.runner.has_callbacks() {
+        if self.batch.runner.callbacks_hear_hosts() {
             let event = self.result_event(host, result, Map::from_iter([("retries", attempts)]));
             self.batch.runner.tell("v2_runner_retry", event);
         }

@@ -11,6 +11,7 @@ from ansible.inventory.host import Host
 from ansible.playbook import Playbook
 from ansible.playbook.included_file import IncludedFile
 from ansible.playbook.play_context import PlayContext
+from ansible.plugins.callback import CallbackBase
 from ansible.plugins.loader import callback_loader
 
 from . import controller, playbooks, printing, wire
@@ -43,23 +44,30 @@ def attempt(work: Callable[[], object]) -> Description:
             return {"failure": wire.describe(error), **printed}
 
 
-def instantiate(name: str, asked_by: str) -> bool:
-    """Whether the callback takes part. `asked_by` is a setting's name, or `folder`."""
+def instantiate(name: str, asked_by: str) -> Description | None:
+    """None if the callback takes no part. `asked_by` is a setting's name, or `folder`."""
     found = callback_loader.get(name, class_only=True)
     if found is None:
         raise LookupError("Ansible has no callback of this name")
     if asked_by != "stdout_callback":
         waits = getattr(found, "CALLBACK_NEEDS_ENABLED", getattr(found, "CALLBACK_NEEDS_WHITELIST", False))
         if getattr(found, "CALLBACK_TYPE", None) == "stdout" or (waits and asked_by == "folder"):
-            return False
+            return None
     if any(type(other) is found for other in loaded.values()):
-        return False
+        return None
     plugin = callback_loader.get(name)
     if hasattr(plugin, "_init_callback_methods"):
         plugin._init_callback_methods()
     plugin.set_options()
     loaded[name] = plugin
-    return True
+    return {"hears_hosts": hears_hosts(plugin)}
+
+
+def hears_hosts(plugin: Any) -> bool:
+    """Whether it may do anything with a single host's start or result, which are most of a run's events."""
+    owners = [plugin, *(each for each in type(plugin).__mro__ if each not in CallbackBase.__mro__)]
+    own_names = [name for owner in owners for name in vars(owner)]
+    return any(word in name for name in own_names for word in ("runner", "on_file_diff", "on_any", "__getattr"))
 
 
 def deliver(name: str, method: str, event: Description) -> None:
