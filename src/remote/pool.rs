@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use super::Call;
@@ -43,6 +43,9 @@ pub struct ConnectionOptions {
     pub become_method: Option<String>,
     /// The password for `sudo` or `su`.
     pub become_password: Option<String>,
+    /// The run keeps here how many logins are under way that may ask a question on the terminal.
+    #[doc(hidden)]
+    pub logins_at_terminal: Arc<AtomicUsize>,
     /// What takes the place of KubeKey's modules.
     #[doc(hidden)]
     pub stand_in: Option<Arc<dyn StandIn>>,
@@ -68,12 +71,13 @@ impl Pool {
         cancelled: Arc<AtomicBool>,
     ) -> Self {
         loader.keep_raw_bytes();
+        let sessions = SessionPool::new(options.logins_at_terminal.clone());
         let catalog = Catalog::new(loader.clone(), libraries);
         Self {
             loader,
             options,
             cancelled,
-            sessions: SessionPool::default(),
+            sessions,
             catalog,
             kubekey_facts: RememberedFacts::default(),
         }

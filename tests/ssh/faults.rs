@@ -1,20 +1,22 @@
 //! Hosts that are down, connections that break, timeouts and Ctrl-C.
 
+use std::io::Write;
 use std::process::{Child, Stdio};
 
 use crate::common::case::recap;
-use crate::common::{Outcome, Project};
+use crate::common::{KKVARS, Outcome, Project, tool};
 use crate::server::{
     RUN, Server, assert_ends, free_port, processes_with, project, signal, wait_until,
 };
 
-/// Notes its run and the pid of the sshd process that serves it, and then sleeps in a way that `ps`
-/// can find.
+/// Notes its run and the pid of the sshd process that serves it, and then waits for the file `go`
+/// in a way that `ps` can find.
 const LONG_TASK: &str = r#"
     - shell: |
         cd {{ playbook_dir }}; echo run >>runs; pid=$$
         until ps -o comm= -p $pid | grep -q sshd; do pid=$(ps -o ppid= -p $pid | tr -d ' '); done
-        echo $pid >pid.new; mv pid.new pid; sh -c 'sleep 100; :' "$PWD/sleeper"
+        echo $pid >pid.new; mv pid.new pid; sh -c 'for i in $(seq 1000); do [ -e go ] || sleep 0.1; done' "$PWD/sleeper"
+        for i in 1 2 3 4; do sleep 0.1; echo still here || exit; done; touch finished
     - copy: {dest: '{{ playbook_dir }}/after', content: ''}"#;
 
 fn start_long_task(server: &Server, project: &Project, flags: &str) -> Child {
@@ -30,6 +32,15 @@ fn sleepers(project: &Project) -> Vec<String> {
 
 fn assert_stopped_after_one_run(project: &Project) {
     wait_until("the command is stopped", || sleepers(project).is_empty());
+    assert_eq!(project.read("runs"), "run\n");
+    assert!(!project.root().join("finished").exists());
+    assert!(!project.root().join("after").exists());
+}
+
+fn assert_finishes_its_one_run(server: &Server, project: &Project) {
+    project.write("go", "");
+    wait_until("the command has finished", || project.root().join("finished").exists());
+    wait_until("the host has cleaned up", || server.path("tmp").read_dir().unwrap().count() == 0);
     assert_eq!(project.read("runs"), "run\n");
     assert!(!project.root().join("after").exists());
 }
@@ -61,7 +72,39 @@ fn a_lost_connection_fails_the_host_and_is_not_retried() {
     let child = start_long_task(&server, &project, "");
     signal("KILL", &project.read("pid"));
     assert_ends(&child.wait_with_output().unwrap().into(), 4, &["UNREACHABLE!", "lost"]);
+    assert_finishes_its_one_run(&server, &project);
+}
+
+#[test_with::executable(target/tools/bin/sshd)]
+#[test]
+fn a_killed_run_lets_its_command_finish() {
+    let server = Server::start();
+    let project = project("a", LONG_TASK);
+    let mut child = start_long_task(&server, &project, "");
+    child.kill().unwrap();
+    child.wait().unwrap();
+    let pid_file =
+        server.path("tmp").read_dir().unwrap().next().unwrap().unwrap().path().join("pid");
+    wait_until("the host has noticed", || pid_file.metadata().unwrap().len() == 0);
+    assert_finishes_its_one_run(&server, &project);
+}
+
+/// The terminal sends it to ssh too. The first task has another shell, so that the second's joins a
+/// connection.
+#[test_with::executable(target/tools/bin/sshd, script)]
+#[test]
+fn ctrl_c_on_a_terminal_stops_the_command() {
+    let server = Server::start();
+    let tasks = format!("\n    - {{ping: , vars: {{ansible_system_tmpdirs: [/tmp]}}}}{LONG_TASK}");
+    let project = project("a", &tasks);
+    let line = format!("exec '{KKVARS}' {RUN} --ssh-common-args '{}'", server.ssh_args());
+    let mut script = project.command(tool("script"));
+    script.args(["-qc", &line, "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut child = script.spawn().unwrap();
+    wait_until("the task runs", || !sleepers(&project).is_empty());
+    child.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
     assert_stopped_after_one_run(&project);
+    assert!(Outcome::from(child.wait_with_output().unwrap()).stdout.contains("PLAY RECAP"));
 }
 
 #[test_with::executable(target/tools/bin/sshd)]
@@ -74,7 +117,7 @@ fn a_silent_connection_fails_the_host() {
     let outcome = child.wait_with_output().unwrap().into();
     signal("KILL", &project.read("pid"));
     assert_ends(&outcome, 4, &["UNREACHABLE!"]);
-    assert_stopped_after_one_run(&project);
+    assert_finishes_its_one_run(&server, &project);
 }
 
 #[test_with::executable(target/tools/bin/sshd)]

@@ -19,7 +19,7 @@ import signal
 import site
 import sys
 import time
-from typing import BinaryIO, Dict, List, Optional, Tuple  # noqa: UP035
+from typing import BinaryIO
 
 import kkvars_start
 
@@ -39,6 +39,7 @@ SYSTEM_FILES = (
 )
 
 REQUESTS, ANSWERS = 5, 6
+SHELL = os.getppid()
 # Seconds: between looks for the end of the session, and for a finished module's children to stop writing.
 IDLE_CHECK = 2
 LATE_OUTPUT = 1
@@ -55,7 +56,7 @@ def stamp(path: str) -> object:
 class Sources:
     """The files and folders that this process was made from."""
 
-    def __init__(self, command: List[str]) -> None:
+    def __init__(self, command: "list[str]") -> None:
         self.command = command[1:] if os.path.basename(command[0]) == "env" else command
         # The first entry is the code's folder, which changes with each new module.
         folders = sys.path[1:] + site.getsitepackages() + [site.getusersitepackages()]
@@ -84,7 +85,7 @@ class Sources:
         return all(stamp(path) == known for path, known in self.stamps.items())
 
 
-def names_in(module: str) -> Tuple[str, ...]:
+def names_in(module: str) -> "tuple[str, ...]":
     """The names at a module's top level, among them what it imports. A fault is left for its own run to report."""
     path = os.path.join(sys.path[0], *module.split(".")) + ".py"
     try:
@@ -94,18 +95,30 @@ def names_in(module: str) -> Tuple[str, ...]:
     return code.co_names if code else ()
 
 
-def next_request(requests: BinaryIO, sources: Sources, shell: int) -> Optional[bytes]:
+def wait_for(readable: "list[int]", writable: "list[int]") -> None:
+    """Ends this process if the session ends first."""
+    while not any(select.select(readable, writable, [], IDLE_CHECK)):
+        if os.getppid() != SHELL or os.fstat(REQUESTS).st_nlink == 0:
+            sys.exit()
+
+
+def send(data: bytes) -> None:
+    unsent = memoryview(data)
+    while unsent:
+        wait_for([], [ANSWERS])
+        unsent = unsent[os.write(ANSWERS, unsent) :]
+
+
+def next_request(requests: BinaryIO, sources: Sources) -> "bytes | None":
     """None if this process is to end."""
-    while not select.select([requests], [], [], IDLE_CHECK)[0]:
-        if os.getppid() != shell or os.fstat(REQUESTS).st_nlink == 0:
-            return None
+    wait_for([REQUESTS], [])
     length = requests.readline().strip()
     if not length or not sources.are_current():
         return None
     return requests.read(int(length))
 
 
-def become_module(stdin: int, stdout: int, stderr: int, others: List[int]) -> None:
+def become_module(stdin: int, stdout: int, stderr: int, others: "list[int]") -> None:
     """Makes a fork what a new process would be."""
     for number, pipe in enumerate([stdin, stdout, stderr]):
         os.dup2(pipe, number)
@@ -128,7 +141,7 @@ def become_module(stdin: int, stdout: int, stderr: int, others: List[int]) -> No
 
 def attend(child: int, data: bytes, stdin: int, stdout: int, stderr: int) -> bytes:
     """Feeds a module and collects what it writes. Returns the answer."""
-    written: Dict[int, bytearray] = {stdout: bytearray(), stderr: bytearray()}
+    written: dict[int, bytearray] = {stdout: bytearray(), stderr: bytearray()}
     readable, writable, unsent = [stdout, stderr], [stdin], memoryview(data)
     os.set_blocking(stdin, False)
     ended, status, give_up = 0, 0, float("inf")
@@ -158,17 +171,16 @@ def attend(child: int, data: bytes, stdin: int, stdout: int, stderr: int) -> byt
     return b"%d %d\n%s%s" % (status, len(written[stdout]), written[stdout], written[stderr])
 
 
-def fork_for(request: bytes, sources: Sources, answers: BinaryIO) -> Optional[List[str]]:
+def fork_for(request: bytes, sources: Sources) -> "list[str] | None":
     """In the fork, returns the arguments for `start.py`. Here, it returns None once the module has ended."""
     header, _, data = request.partition(b"\n")
-    arguments: List[str] = json.loads(header.decode())
+    arguments: list[str] = json.loads(header.decode())
     sources.load(ALWAYS_IMPORTED)
     for name in names_in(arguments[0]):
         if name.startswith(IMPORTED_ON_DEMAND):
             sources.load(".".join(name.split(".")[:3]))
 
-    answers.write(b"taken\n")
-    answers.flush()
+    send(b"taken\n")
     (its_input, stdin), (stdout, its_output), (stderr, its_errors) = os.pipe(), os.pipe(), os.pipe()
     child = os.fork()
     if child == 0:
@@ -177,20 +189,20 @@ def fork_for(request: bytes, sources: Sources, answers: BinaryIO) -> Optional[Li
     for pipe in [its_input, its_output, its_errors]:
         os.close(pipe)
     answer = attend(child, data, stdin, stdout, stderr)
-    answers.write(b"%d\n%s" % (len(answer), answer))
-    answers.flush()
+    send(b"%d\n%s" % (len(answer), answer))
     return None
 
 
-def serve() -> Optional[List[str]]:
+def serve() -> "list[str] | None":
     """Returns in each fork, as `fork_for` does."""
-    shell, sources = os.getppid(), Sources(sys.argv[1:])
-    with open(REQUESTS, "rb", closefd=False) as requests, open(ANSWERS, "wb", closefd=False) as answers:
+    sources = Sources(sys.argv[1:])
+    os.set_blocking(ANSWERS, False)
+    with open(REQUESTS, "rb", closefd=False) as requests:
         while True:
-            request = next_request(requests, sources, shell)
+            request = next_request(requests, sources)
             if request is None:
                 return None
-            arguments = fork_for(request, sources, answers)
+            arguments = fork_for(request, sources)
             if arguments:
                 return arguments
 

@@ -8,7 +8,8 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::process::Command;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -39,9 +40,17 @@ pub(crate) struct SessionPool {
     sockets: AtomicU64,
     folder: OnceLock<Result<TempDir>>,
     askpass: OnceLock<Result<Askpass>>,
+    logins_at_terminal: Arc<AtomicUsize>,
 }
 
 impl SessionPool {
+    /// It keeps in `logins_at_terminal` how many logins may be asking a question there.
+    pub fn new(logins_at_terminal: Arc<AtomicUsize>) -> Self {
+        let mut pool = Self::default();
+        pool.logins_at_terminal = logins_at_terminal;
+        pool
+    }
+
     pub(super) fn sessions(&self, login: &Login) -> Arc<HostSessions> {
         let mut logins = self.logins.lock();
         if let Some(sessions) = logins.get(login) {
@@ -153,12 +162,14 @@ impl SessionPool {
         {
             return Err(error.clone());
         }
+        // On a terminal, ssh may ask someone to accept a host key or type a passphrase.
+        let group = if has_terminal() { Group::Shared } else { Group::Own };
         let new_socket = || self.sockets.fetch_add(1, Ordering::Relaxed);
         if sessions.wants_new_login.swap(false, Ordering::Relaxed) && !connection.is_irreplaceable {
             // A play that has just closed this way in goes on over the open connection.
             let (socket, deadline) = (new_socket(), deadline.at_most(timeout * 3));
             if let Ok(process) =
-                self.start_ssh(socket, &ssh.unattended(), timeout, loader, deadline)
+                self.start_ssh(socket, &ssh.unattended(), group, timeout, loader, deadline)
             {
                 connection.socket = Some(socket);
                 return Ok(process);
@@ -166,9 +177,17 @@ impl SessionPool {
             connection.is_irreplaceable = true;
         }
         let socket = *connection.socket.get_or_insert_with(new_socket);
+        // An ssh that joins a connection can't be made to ignore Ctrl-C, but needs no terminal.
+        if group == Group::Shared
+            && self.folder()?.join(socket.to_string()).exists()
+            && let Ok(process) =
+                self.start_ssh(socket, &ssh.unattended(), Group::Own, timeout, loader, deadline)
+        {
+            return Ok(process);
+        }
         let mut attempt = 0;
         loop {
-            let error = match self.start_ssh(socket, ssh, timeout, loader, deadline) {
+            let error = match self.start_ssh(socket, ssh, group, timeout, loader, deadline) {
                 Ok(process) => return Ok(process),
                 Err(error) => error,
             };
@@ -188,12 +207,16 @@ impl SessionPool {
         &self,
         socket: u64,
         ssh: &Ssh,
+        group: Group,
         timeout: Duration,
         loader: &Loader,
         deadline: Deadline<'_>,
     ) -> Result<Process> {
         let folder = self.folder()?;
         let mut command = loader.command(&ssh.program)?;
+        if group == Group::Shared {
+            command = ignoring_ctrl_c(&command, loader)?;
+        }
         let files = ssh.credentials.hand_to(&mut command, folder)?;
         if ssh.credentials.has_answers() {
             let askpass = self.askpass.get_or_init(|| Askpass::install(folder));
@@ -206,15 +229,17 @@ impl SessionPool {
             &greeting(PLAIN_SHELL, &word),
         );
 
-        // On a terminal, ssh may be waiting for someone to accept a host key or type a passphrase.
-        let (group, deadline) = if has_terminal() {
-            (Group::Shared, deadline)
-        } else {
-            (Group::Own, deadline.at_most(timeout * 3))
-        };
         let mut process = Process::spawn(&mut command, group)
             .map_err(|cause| login_failure(&format!("{} can't be run: {cause}", ssh.program)))?;
-        match process.read_to(&word, &mut io::sink(), deadline) {
+        let greeted = if group == Group::Shared {
+            self.logins_at_terminal.fetch_add(1, Ordering::Relaxed);
+            let greeted = process.read_to(&word, &mut io::sink(), deadline);
+            self.logins_at_terminal.fetch_sub(1, Ordering::Relaxed);
+            greeted
+        } else {
+            process.read_to(&word, &mut io::sink(), deadline.at_most(timeout * 3))
+        };
+        match greeted {
             Ok(_) => Ok(process),
             Err(Fault::TimedOut) => Err(login_failure("timed out waiting for a shell")),
             Err(_) => {
@@ -265,6 +290,13 @@ fn close_all(hosts: &[Arc<HostSessions>]) {
     for process in &mut processes {
         process.signal(Signal::TERM);
     }
+}
+
+/// A terminal's Ctrl-C must not end ssh, which still has to tell the host to stop its command.
+fn ignoring_ctrl_c(ssh: &Command, loader: &Loader) -> Result<Command> {
+    let mut shell = loader.command(PLAIN_SHELL)?;
+    shell.args(["-c", r#"trap '' INT; exec "$0" "$@""#]).arg(ssh.get_program());
+    Ok(shell)
 }
 
 fn login_failure(cause: &str) -> Error {

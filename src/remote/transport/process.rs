@@ -71,8 +71,11 @@ impl Process {
         Ok(())
     }
 
-    pub fn close_input(&mut self) {
-        self.stdin = None;
+    /// Closes its input. The `last_words` are left out if it has no room for them.
+    pub fn close_input_after(&mut self, last_words: &[u8]) {
+        if let Some(mut stdin) = self.stdin.take() {
+            let _full_or_gone = stdin.write(last_words);
+        }
     }
 
     /// Copies the output before the next `mark` to `sink`, and returns the rest of the mark's line.
@@ -186,7 +189,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.close_input();
+        self.stdin = None;
         // The waits are bounded, since a process that has become root can't be signalled.
         for signal in [Signal::TERM, Signal::KILL] {
             self.signal(signal);

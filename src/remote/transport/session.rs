@@ -95,7 +95,7 @@ impl Session {
         let (mark, name) = (random_word(), random_word());
         let places = target.account.temporary_places();
         let supervisor = include_str!("supervisor.sh");
-        // The braces make the shell read all of it before `cat` takes over the input.
+        // The braces make the shell read all of it before `tee` takes over the input.
         let script =
             format!("{{ kk_mark={mark} kk_name={name}\n{places}{STOP_TREE}{supervisor}}}\n");
         process.send(script.as_bytes(), deadline)?;
@@ -272,7 +272,8 @@ impl Session {
     /// Makes the other end stop its command and remove its folder.
     pub fn begin_closing(&mut self) {
         self.is_open = false;
-        self.process.close_input();
+        // To a shell that reads this, it is a comment.
+        self.process.close_input_after(format!(" #{}", self.mark).as_bytes());
     }
 
     /// Waits for the other end to clean up, and says whether it did.

@@ -1,6 +1,7 @@
-# Feeds requests to a worker shell. When they end, for whatever reason, it stops the worker's
-# command and removes the session's folder. Needs kk_mark, kk_name and kk_base, and the
-# system's temporary folders as its arguments.
+# Feeds requests to a worker shell, and removes the session's folder when they end. If they end
+# in kk_mark, it first stops the worker's command. Otherwise the controller was lost, and the
+# command may finish, since half an install can be past repair. Needs kk_mark, kk_name and
+# kk_base, and the system's temporary folders as its arguments.
 kk_tmp=
 case $kk_base in "" | /*) ;; *) kk_base=$PWD/$kk_base ;; esac
 [ -z "$kk_base" ] || (umask 077; mkdir -p "$kk_base") 2>/dev/null
@@ -19,8 +20,14 @@ exec 2>/dev/null
 trap : HUP INT PIPE TERM
 {
     trap '' HUP INT PIPE TERM
-    cat
-    read -r kk_worker <"$kk_tmp/pid" && : >"$kk_tmp/pid" && [ -n "$kk_worker" ] && kk_stop "$kk_worker"
+    if [ -p /dev/fd/3 ] && [ -w /dev/fd/3 ] && command -v tee >/dev/null && command -v tail >/dev/null; then
+        kk_end=$(tee /dev/fd/3 | tail -c ${#kk_mark})
+    else
+        cat
+        kk_end=$kk_mark
+    fi 3>&1
+    read -r kk_worker <"$kk_tmp/pid" && : >"$kk_tmp/pid" && [ -n "$kk_worker" ] &&
+        [ "$kk_end" = "$kk_mark" ] && kk_stop "$kk_worker"
 } | {
     /bin/sh
     printf '%sgone\n' "$kk_mark"

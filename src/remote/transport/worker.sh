@@ -16,6 +16,7 @@ kk_run() {
 }
 
 # The script writes to pipes of its own, so that what it leaves running can't write into a later reply.
+# They stay open if the controller is lost.
 kk_run_apart() {
     [ -s "$KKVARS_TMP/pid" ] || exit
     {
@@ -27,7 +28,7 @@ kk_run_apart() {
             cat >/dev/null
             [ ! -d "$KKVARS_TMP" ] || printf '%sfull\n' "$kk_mark" >&4
         }
-    } 4>&1 | cat
+    } 4>&1 | { cat || exec cat >/dev/null; }
     printf '%s\n' "$kk_mark"
     [ ! -s "$KKVARS_TMP/errors" ] || cat "$KKVARS_TMP/errors"
     kk_finish
