@@ -115,7 +115,11 @@ impl Dialect {
 
     /// The position of `rank` on the ladder: the higher one wins.
     pub(crate) fn height(self, rank: Rank) -> usize {
-        self.ladder().iter().position(|rung| *rung == rank).unwrap_or(0)
+        match self {
+            // `Rank` is declared in this order, and every scope sorts by it.
+            Self::Ansible => rank as usize,
+            Self::KubeKey => self.ladder().iter().position(|rung| *rung == rank).unwrap_or(0),
+        }
     }
 }
 
@@ -156,6 +160,8 @@ pub struct Layer {
     pub vars: Arc<Map>,
     /// Whether its values merge deeply over the layers below, whatever the dialect says.
     pub merges: bool,
+    /// The layers that it stands for, if it was [joined](Self::join) from several.
+    pub(crate) parts: Option<Arc<Vec<Layer>>>,
 }
 
 impl Layer {
@@ -163,6 +169,21 @@ impl Layer {
     /// here.
     pub fn new(rank: Rank, owner: impl Into<ArcStr>, vars: impl Into<Arc<Map>>) -> Self {
         let vars = with_secret_passwords(vars.into());
-        Self { rank, owner: owner.into(), vars, merges: false }
+        Self { rank, owner: owner.into(), vars, merges: false, parts: None }
+    }
+
+    /// One layer with the highest definition of each name in `parts`, so that a look-up needn't
+    /// ask them all. They all have `rank`.
+    pub(crate) fn join(rank: Rank, parts: Vec<Layer>) -> Self {
+        let vars: Map = parts.iter().flat_map(|part| part.vars.iter()).collect();
+        Self { parts: Some(Arc::new(parts)), ..Self::new(rank, "", vars) }
+    }
+
+    /// The layers as they were written: those that it was joined from, or else itself.
+    pub(crate) fn parts(&self) -> &[Layer] {
+        match &self.parts {
+            Some(parts) => parts,
+            None => std::slice::from_ref(self),
+        }
     }
 }

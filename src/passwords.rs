@@ -28,6 +28,11 @@ pub(crate) fn is_password_name(name: &str) -> bool {
         && !name.contains("_ask_")
 }
 
+/// Whether a variable of this name is a password, or may hold one.
+pub(crate) fn may_name_password(name: &str) -> bool {
+    name == CONNECTOR || is_password_name(name)
+}
+
 /// Whether a file with this text may hold a password, so that no line of it should be quoted.
 pub fn may_hold_password(text: &str) -> bool {
     let words = || text.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -37,6 +42,9 @@ pub fn may_hold_password(text: &str) -> bool {
 
 /// The same variables, with each password among them a secret.
 pub fn with_secret_passwords(mut vars: Arc<Map>) -> Arc<Map> {
+    if vars.hides_passwords() {
+        return vars;
+    }
     let mut marked = Vec::new();
     for (name, value) in vars.iter() {
         let secret = match name.as_str() {
@@ -51,6 +59,7 @@ pub fn with_secret_passwords(mut vars: Arc<Map>) -> Arc<Map> {
     if !marked.is_empty() {
         Arc::make_mut(&mut vars).extend(marked);
     }
+    vars.note_hidden_passwords();
     vars
 }
 

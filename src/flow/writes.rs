@@ -74,6 +74,18 @@ impl Write {
         Ok(())
     }
 
+    /// Adds it to the writes of a loop's earlier items, and lets go of the values that it replaces.
+    pub fn add_to(self, earlier: &mut Vec<Write>) {
+        if let Self::Variables { layer: HostLayer::Runtime, vars, delegate: None } = &self
+            && let Some(Self::Variables { layer: HostLayer::Runtime, vars: known, delegate: None }) =
+                earlier.last_mut()
+        {
+            known.extend(vars.cloned());
+        } else {
+            earlier.push(self);
+        }
+    }
+
     /// The variables that it sets.
     pub fn vars_mut(&mut self) -> Option<&mut Map> {
         match self {

@@ -77,13 +77,22 @@ impl Loader {
 
     /// The facts in a file, unless it is missing or older than `timeout`.
     pub(crate) fn read_facts(&self, file: &Path, timeout: Option<Duration>) -> Result<Option<Map>> {
+        let Some(text) = self.facts_text(file, timeout)? else { return Ok(None) };
+        Ok(Some(format::parse_facts(&text, self.source(file), self.limits())?))
+    }
+
+    /// The same, not yet parsed.
+    pub(crate) fn facts_text(
+        &self,
+        file: &Path,
+        timeout: Option<Duration>,
+    ) -> Result<Option<String>> {
         let Some(metadata) = self.metadata(file)? else { return Ok(None) };
         // A file from the future is as good as new.
         let age = metadata.modified.elapsed().unwrap_or_default();
         if timeout.is_some_and(|timeout| age > timeout) {
             return Ok(None);
         }
-        let text = self.read_text(file)?.data;
-        Ok(Some(format::parse_facts(&text, self.source(file), self.limits())?))
+        Ok(Some(self.read_text(file)?.data))
     }
 }

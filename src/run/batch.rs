@@ -8,13 +8,15 @@ use super::blocks::BlockContext;
 use super::facts_modules::GATHERED;
 use super::forks::{ForkLimiter, in_parallel};
 use super::play::{PlayRun, Start, Strategy};
+use super::play_hosts::PlayHosts;
 use crate::error::Result;
 use crate::inventory::HostId;
 use crate::playbook::Task;
 use crate::store::play::PlayVariables;
 
-/// Under the free strategy each host under way has a thread, and this many may be under way.
-const MOST_FREE_HOSTS: usize = 256;
+/// Under the free strategy this many hosts may be under way, or as many as there are forks. Each
+/// has a thread, which takes a megabyte.
+const MOST_FREE_HOSTS: usize = 64;
 
 /// How much ends with a batch.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,8 +30,7 @@ pub(super) enum Ending {
 pub(super) struct Batch<'a> {
     pub runner: &'a Runner<'a>,
     pub play_run: &'a PlayRun<'a>,
-    /// The hosts of every batch of the play.
-    pub play_hosts: &'a [HostId],
+    pub play_hosts: &'a PlayHosts,
     pub hosts: &'a [HostId],
     pub forks: ForkLimiter,
     pub state: Mutex<BatchState<'a>>,
@@ -40,7 +41,7 @@ impl<'a> Batch<'a> {
         runner: &'a Runner<'a>,
         play_run: &'a PlayRun<'a>,
         variables: PlayVariables<'a>,
-        play_hosts: &'a [HostId],
+        play_hosts: &'a PlayHosts,
         hosts: &'a [HostId],
     ) -> Self {
         let mut state = BatchState::new(play_run, variables);

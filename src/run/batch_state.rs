@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use arcstr::ArcStr;
 use indexmap::IndexSet;
 
 use super::batch::Ending;
 use super::play::PlayRun;
+use super::play_hosts::{Changes, Lists, PlayHosts};
 use crate::flow::HandlerList;
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
@@ -23,7 +25,8 @@ pub(super) struct BatchState<'a> {
     /// Set when the batch ends before its last task.
     pub ending: Option<Ending>,
     hosts: HashMap<HostId, HostState>,
-    role_runs: Vec<RoleRun>,
+    /// By the role's name.
+    role_runs: HashMap<ArcStr, Vec<RoleRun>>,
     /// The hosts that `add_host` made or changed. Ansible lists them among the play's, although
     /// they run nothing.
     added: IndexSet<HostId>,
@@ -78,7 +81,7 @@ impl<'a> BatchState<'a> {
             handlers: HandlerList::default(),
             ending: None,
             hosts: HashMap::new(),
-            role_runs: Vec::new(),
+            role_runs: HashMap::new(),
             added: IndexSet::new(),
             hosts_layer: None,
         }
@@ -108,34 +111,40 @@ impl<'a> BatchState<'a> {
 
     pub fn role_run(&mut self, role: &Arc<Role>) -> &mut RoleRun {
         let is_same = |run: &RoleRun| Arc::ptr_eq(&run.role, role) || run.role.repeats(role);
-        let position = match self.role_runs.iter().rposition(is_same) {
+        let runs = self.role_runs.entry(role.name.clone()).or_default();
+        let position = match runs.iter().rposition(is_same) {
             Some(position) => position,
             None => {
                 let (started, completed) = Default::default();
-                self.role_runs.push(RoleRun { role: role.clone(), started, completed });
-                self.role_runs.len() - 1
+                runs.push(RoleRun { role: role.clone(), started, completed });
+                runs.len() - 1
             }
         };
-        &mut self.role_runs[position]
+        &mut runs[position]
     }
 
     /// `ansible_play_hosts` and its relatives.
     pub fn hosts_layer(
         &mut self,
         inventory: &Inventory,
-        play_hosts: &[HostId],
+        play_hosts: &PlayHosts,
         batch_hosts: &[HostId],
     ) -> Layer {
         if let Some(layer) = &self.hosts_layer {
             return layer.clone();
         }
-        let is_left = |host: &HostId| self.hosts.get(host).is_none_or(|state| !state.is_removed);
-        let all: IndexSet<HostId> = play_hosts.iter().chain(&self.added).copied().collect();
-        let layer = hosts_layer(
-            host_names(inventory, all.iter().copied()),
-            host_names(inventory, all.iter().copied().filter(is_left)),
-            host_names(inventory, batch_hosts.iter().copied().filter(is_left)),
-        );
+        let mut removed = Vec::new();
+        for (host, state) in &self.hosts {
+            if state.is_removed {
+                removed.push(*host);
+            }
+        }
+        removed.sort_unstable();
+        let changes = Changes { added: self.added.iter().copied().collect(), removed };
+        let left = batch_hosts.iter().copied().filter(|host| changes.leaves(*host));
+        let batch = host_names(inventory, left);
+        let Lists { all, alive } = play_hosts.lists(inventory, changes);
+        let layer = hosts_layer(all, alive, batch);
         self.hosts_layer = Some(layer.clone());
         layer
     }

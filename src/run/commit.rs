@@ -24,7 +24,7 @@ impl Batch<'_> {
                 || !outcome.effects.writes.is_empty()
         };
         if outcomes.iter().any(writes_anything) {
-            let merged = self.runner.store.merge(|draft| {
+            let merged = self.runner.store.merge_in_place(|draft| {
                 for outcome in outcomes {
                     let hosts = if ran_once { self.hosts } else { &[outcome.host] };
                     write(draft, task, outcome, hosts)?;

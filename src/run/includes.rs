@@ -1,6 +1,7 @@
 //! Running what `include_tasks` and `include_role` bring in.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -84,7 +85,7 @@ impl Batch<'_> {
         let folders = {
             let mut state = self.state.lock();
             for folder in library_folders(play, included.sections()) {
-                if !state.folders.contains(&folder) {
+                if self.has_own_code(&folder) && !state.folders.contains(&folder) {
                     Arc::make_mut(&mut state.folders).push(folder);
                 }
             }
@@ -101,6 +102,12 @@ impl Batch<'_> {
             self.runner.check_nodes(play, nodes, &folders)?;
         }
         Ok(())
+    }
+
+    /// Most roles have none, and a play that includes thousands needn't search them.
+    fn has_own_code(&self, role: &Path) -> bool {
+        let subfolders = ["library", "module_utils", "action_plugins"];
+        subfolders.iter().any(|name| self.runner.loader.exists(role.join(name)))
     }
 
     /// Shows an include, and counts it for each of its hosts.

@@ -48,7 +48,9 @@ pub(super) struct Effects {
 
 impl Effects {
     pub fn append(&mut self, later: Self) {
-        self.writes.extend(later.writes);
+        for write in later.writes {
+            write.add_to(&mut self.writes);
+        }
         self.stats.extend(later.stats);
         self.notified.extend(later.notified);
         self.includes.extend(later.includes);

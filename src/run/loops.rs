@@ -1,5 +1,7 @@
 //! Running a task once for each item of its loop.
 
+use std::sync::Arc;
+
 use super::Status;
 use super::additions::Additions;
 use super::item::ItemResult;
@@ -64,7 +66,10 @@ impl TaskRun<'_, '_> {
         let runner = self.batch.runner;
         let control = &self.task.loop_control;
         // Each item sees the facts that earlier ones set, and the last one's result.
-        let mut carried = Map::new();
+        let mut carried = Arc::new(Map::new());
+        // Each result may hold its own copy of a growing list, so they are kept only for a reader.
+        let keeps_results =
+            self.task.register.is_some() || self.context.has_rescue || runner.has_callbacks();
         let mut totals = Totals::default();
         let mut additions = Additions::default();
         for index in 0..list.children().count() {
@@ -82,7 +87,9 @@ impl TaskRun<'_, '_> {
             item.fields.extend(loop_vars.cloned());
             item.label = loop_vars.get_key(&options.loop_var).cloned();
             let known = runner.secrets.texts();
-            carried.extend(item.new_variables(self.task, &known).cloned());
+            for (name, value) in item.new_variables(self.task, &known).iter() {
+                Arc::make_mut(&mut carried).insert(name, value);
+            }
 
             let mut breaks = false;
             if control.label.is_some() || !control.break_when.is_empty() {
@@ -97,7 +104,7 @@ impl TaskRun<'_, '_> {
             for request in &mut item.effects.includes {
                 request.label.clone_from(&shown_label);
             }
-            totals.count(&item, item.registered(&known));
+            totals.count(&item, if keeps_results { item.registered(&known) } else { Value::NULL });
             absorb(whole, item);
             if breaks {
                 break;
@@ -133,7 +140,7 @@ impl TaskRun<'_, '_> {
     }
 }
 
-fn layers(carried: &Map, loop_vars: &Map) -> [Layer; 2] {
+fn layers(carried: &Arc<Map>, loop_vars: &Map) -> [Layer; 2] {
     [Layer::new(Rank::Magic, "", carried.clone()), Layer::new(Rank::Magic, "", loop_vars.clone())]
 }
 

@@ -156,7 +156,7 @@ impl Batch<'_> {
         let named = named_hosts(self.play_run.play, &scope, snapshot.inventory())?;
         let named = HashSet::<_>::from_iter(named);
         let mut state = self.state.lock();
-        for host in self.play_hosts {
+        for host in &self.play_hosts.ids {
             if !named.contains(host) {
                 state.end(*host);
             }

@@ -31,6 +31,7 @@ mod meta;
 mod module_call;
 mod options;
 mod play;
+mod play_hosts;
 mod preflight;
 mod prompts;
 mod rejected_modules;

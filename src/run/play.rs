@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Runner;
 use super::batch::{Batch, Ending};
+use super::play_hosts::PlayHosts;
 use super::preflight::library_folders;
 use crate::error::{Error, Result};
 use crate::flow::{full_name, keywords, made_from};
@@ -99,6 +100,7 @@ impl Runner<'_> {
 
         let mut play_run = self.prepare_play(play, body, answers, &scope)?;
         let ordered = in_order(hosts.clone(), play, &scope, snapshot.inventory())?;
+        let hosts = PlayHosts::new(hosts);
         for batch in batches(play, &scope, &ordered)? {
             self.announce_play(play, name.trim(), &variables);
             let ending = Batch::new(self, &play_run, variables.clone(), &hosts, batch).run()?;

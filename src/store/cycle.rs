@@ -3,6 +3,7 @@
 use super::Scope;
 use super::rendering::id_of;
 use crate::error::{Error, ErrorKind};
+use crate::template::{Form, Variables};
 use crate::value::{Kind, Step, Value, VarPath};
 
 /// Whether a value failed because of what was in progress when it was asked for. Asked for on its
@@ -31,16 +32,29 @@ impl Scope<'_> {
         let error = match paths.as_slice() {
             [Some(path), _] if !node.is_secret() => {
                 let message = format!("a variable is defined in terms of itself: {names}");
-                Error::new(ErrorKind::Cycle, message).with_hint(advice(path, &node.text()))
+                Error::new(ErrorKind::Cycle, message).with_hint(self.advice(path, node))
             }
             _ => Error::new(ErrorKind::Cycle, format!("variables need each other: {names}")),
         };
         Some(error.at(node.origin()))
     }
 
+    /// What the author of a variable that reads itself most likely meant.
+    fn advice(&self, path: &VarPath, node: &Value) -> String {
+        const CAUSE: &str = "it can't see the value that it overrides";
+        let template = self.session().compile(&node.text().into(), Form::Inline);
+        match template.ok().and_then(|template| template.intended_policy(path.name())) {
+            Some(policy) => format!(
+                "{CAUSE}; to extend that, write only the new part, and put \
+                 `rules: [{{path: {path}, merge: {policy}}}]` in kkvars.yml"
+            ),
+            None => format!("{CAUSE}; give the two different names"),
+        }
+    }
+
     /// Where among the host's variables `node` is written.
     fn path_of(&self, node: &Value) -> Option<VarPath> {
-        for layer in self.vars.layers.iter().rev() {
+        for layer in self.layers().rev() {
             for (name, value) in layer.vars.iter() {
                 if value.is_pending()
                     && let Some(name) = name.as_written()
@@ -66,23 +80,4 @@ fn path_within(value: &Value, path: VarPath, node: &Value) -> Option<VarPath> {
     };
     let mut pending = children.into_iter().filter(|(_, child)| child.is_pending());
     pending.find_map(|(step, child)| path_within(child, path.join(step), node))
-}
-
-/// What the author of a variable that reads itself most likely meant.
-fn advice(path: &VarPath, source: &str) -> String {
-    let uses = |words: &[&str]| words.iter().any(|word| source.contains(word));
-    let policy = match () {
-        () if uses(&["combine"]) => "deep",
-        () if uses(&["union", "unique"]) => "union",
-        () if uses(&[&format!("+ {path}"), &format!("+{path}")]) => "prepend",
-        () if uses(&["+"]) => "append",
-        () => {
-            return "it can't see the value that it overrides; give the two different names"
-                .to_owned();
-        }
-    };
-    format!(
-        "it can't see the value that it overrides; to extend that, write only the new part, and put \
-         `rules: [{{path: {path}, merge: {policy}}}]` in kkvars.yml"
-    )
 }

@@ -42,6 +42,11 @@ impl Draft {
 
     /// Changes what has been written for a host, as it is given.
     pub fn edit_layers(&mut self, host: HostId, edit: impl FnOnce(&mut HostLayers)) -> Result<()> {
+        // Editing them where they are copies only what another snapshot holds too.
+        if let Some(layers) = self.0.written.get_mut(&host) {
+            edit(layers);
+            return Ok(());
+        }
         let mut layers = self.layers(host)?;
         edit(&mut layers);
         self.set_layers(host, layers);

@@ -1,14 +1,21 @@
 //! Facts: the `--facts` folder or the fact cache, and how facts appear among a host's variables.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use crate::error::Result;
+use crate::format;
 use crate::project::Loader;
 use crate::value::{Map, Value};
+
+/// Parsed facts take seven times the room of their text. Past this many bytes of files, a host's
+/// stay parsed only once they are needed again.
+const MOST_KEPT_AT_ONCE: usize = 4 << 20;
 
 /// One file per host, each read when it is first needed.
 pub(super) struct FactsFolder {
@@ -16,11 +23,19 @@ pub(super) struct FactsFolder {
     by_host: HashMap<String, FactsFile>,
     /// How old a file may be.
     timeout: Option<Duration>,
+    bytes_read: AtomicUsize,
 }
 
 struct FactsFile {
     path: PathBuf,
-    facts: OnceLock<Result<Option<Arc<Map>>>>,
+    facts: Mutex<Facts>,
+}
+
+enum Facts {
+    Unread,
+    /// The file isn't read again, since it may have changed.
+    Text(String),
+    Parsed(Result<Option<Arc<Map>>>),
 }
 
 impl FactsFolder {
@@ -55,7 +70,8 @@ impl FactsFolder {
     }
 
     fn empty(loader: &Arc<Loader>) -> Self {
-        Self { loader: loader.clone(), by_host: HashMap::default(), timeout: None }
+        let by_host = HashMap::default();
+        Self { loader: loader.clone(), by_host, timeout: None, bytes_read: AtomicUsize::new(0) }
     }
 
     /// Each of `forms` is what a file's name may have before and after its host's.
@@ -66,7 +82,7 @@ impl FactsFolder {
                 if let Some(rest) = entry.name().to_string_lossy().strip_prefix(before)
                     && let Some(host) = rest.strip_suffix(after)
                 {
-                    let file = FactsFile { path: entry.path.clone(), facts: OnceLock::new() };
+                    let file = FactsFile { path: entry.path.clone(), facts: Facts::Unread.into() };
                     self.by_host.insert(host.to_owned(), file);
                 }
             }
@@ -76,8 +92,29 @@ impl FactsFolder {
 
     pub fn of(&self, host: &str) -> Result<Option<Arc<Map>>> {
         let Some(file) = self.by_host.get(host) else { return Ok(None) };
-        let read = || Ok(self.loader.read_facts(&file.path, self.timeout)?.map(Arc::new));
-        file.facts.get_or_init(read).clone()
+        let parse = |text: &str| {
+            let source = self.loader.source(&file.path);
+            Ok(Some(Arc::new(format::parse_facts(text, source, self.loader.limits())?)))
+        };
+        let mut facts = file.facts.lock();
+        let parsed = match &*facts {
+            Facts::Parsed(parsed) => return parsed.clone(),
+            Facts::Text(text) => parse(text),
+            Facts::Unread => match self.loader.facts_text(&file.path, self.timeout)? {
+                Some(text) => {
+                    let parsed = parse(&text);
+                    let bytes_before = self.bytes_read.fetch_add(text.len(), Ordering::Relaxed);
+                    if bytes_before > MOST_KEPT_AT_ONCE {
+                        *facts = Facts::Text(text);
+                        return parsed;
+                    }
+                    parsed
+                }
+                None => Ok(None),
+            },
+        };
+        *facts = Facts::Parsed(parsed.clone());
+        parsed
     }
 }
 

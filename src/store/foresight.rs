@@ -88,7 +88,7 @@ impl Scope<'_> {
                 .contains(&layer.rank)
         };
         Context {
-            layers: self.layers().filter(is_added).cloned().collect(),
+            layers: self.joined_layers().filter(is_added).cloned().collect(),
             search_path: self.vars.search_path.clone(),
             inventory: self.peers.variant.as_ref().map(|variant| variant.inventory.clone()),
             ..Context::default()

@@ -131,6 +131,18 @@ impl Store {
         retired.truncate(MOST_RETIRED);
         Ok(outcome)
     }
+
+    /// Like [`merge`](Self::merge), for the small writes of a run's tasks, whose cost must not grow
+    /// with all that was written before. Readers wait for `change`, which must not read the store,
+    /// and a failure undoes nothing.
+    #[cfg(feature = "run")]
+    pub(crate) fn merge_in_place(
+        &self,
+        change: impl FnOnce(&mut Draft) -> Result<()>,
+    ) -> Result<()> {
+        let _writer = self.writer.lock();
+        Arc::make_mut(&mut self.current.write()).edit(change)
+    }
 }
 
 /// Lowers the writer's flag, even if its closure panics.

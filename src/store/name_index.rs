@@ -39,7 +39,7 @@ impl NameIndex {
         let blank: Map = names.into_iter().map(|name| (key(name), Value::NULL)).collect();
 
         let mut winners = vec![None; blank.len()];
-        for (layer, definitions) in scope.layers().enumerate() {
+        for (layer, definitions) in scope.joined_layers().enumerate() {
             for (entry, key) in definitions.vars.keys().enumerate() {
                 if let Some(position) = key.as_written().and_then(|name| blank.position(name)) {
                     winners[position] = Some(Winner { layer, entry });
@@ -55,7 +55,7 @@ impl NameIndex {
                 *winner = None;
             }
         }
-        let layers = scope.layers().map(|layer| (layer.rank, layer.vars.clone())).collect();
+        let layers = scope.joined_layers().map(|layer| (layer.rank, layer.vars.clone())).collect();
         Self { layers, builtin_count: scope.builtin_names().count(), blank, winners }
     }
 

@@ -66,8 +66,14 @@ impl Scope<'_> {
 
     /// The layers' definitions of `name`, the highest first.
     fn written<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Layer, &'s Value)> {
-        let highest_first = self.vars.layers.iter().rev();
-        highest_first.filter_map(move |layer| Some((&**layer, layer.vars.get(name)?)))
+        let holders = self.joined_layers().rev().filter(|layer| layer.vars.contains(name));
+        let highest_first = holders.flat_map(|layer| layer.parts().iter().rev());
+        highest_first.filter_map(move |layer| Some((layer, layer.vars.get(name)?)))
+    }
+
+    /// The first of those, beside a layer of its rank.
+    fn highest(&self, name: &str) -> Option<(&Layer, &Value)> {
+        self.joined_layers().rev().find_map(|layer| Some((layer, layer.vars.get(name)?)))
     }
 
     /// The definitions that make up the value, the highest first.
@@ -104,7 +110,7 @@ impl Scope<'_> {
     pub fn definitions(&self, name: &str) -> Vec<Definition> {
         let mut definitions = Vec::new();
         let mut contributing = self.contributing(name).len();
-        let highest = self.written(name).next().map(|(layer, _)| layer);
+        let highest = self.highest(name).map(|(layer, _)| layer);
         if let Some(value) = self.winning_builtin(name, highest) {
             let layer = Layer::new(Rank::Magic, "", Map::from_iter([(name, &value)]));
             definitions.push(Definition { layer, key: name.into(), value, contributes: true });
@@ -178,7 +184,7 @@ impl Scope<'_> {
         if let Some(known) = self.vars.winners.borrow().get(name) {
             return known.clone();
         }
-        let highest = self.written(name).next();
+        let highest = self.highest(name);
         if let Some((layer, value)) = highest
             && self.effect(layer, name, value) == Effect::Replaces
             && !self.may_be_builtin(name)

@@ -90,7 +90,12 @@ impl<'r> Scope<'r> {
     }
 
     /// Its layers, from the lowest precedence to the highest.
-    pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
+    pub(crate) fn layers(&self) -> impl DoubleEndedIterator<Item = &Layer> {
+        self.joined_layers().flat_map(Layer::parts)
+    }
+
+    /// The same, with one layer standing for many wherever they were [joined](Layer::join).
+    pub(super) fn joined_layers(&self) -> impl DoubleEndedIterator<Item = &Layer> {
         self.vars.layers.iter().map(AsRef::as_ref)
     }
 
@@ -135,7 +140,7 @@ impl<'r> Scope<'r> {
 
     /// The names that a task made from a secret.
     pub(super) fn secret_names(&self) -> impl Iterator<Item = &str> {
-        let written = self.layers().filter(|layer| layer.rank == Rank::Runtime);
+        let written = self.joined_layers().filter(|layer| layer.rank == Rank::Runtime);
         let names = written.flat_map(|layer| layer.vars.keys());
         names.filter(|name| name.is_secret()).filter_map(Value::as_str)
     }

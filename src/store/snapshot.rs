@@ -79,6 +79,8 @@ pub(super) struct Setup {
     /// The built-in variables that are the same for every host.
     pub constants: Map,
     pub hostvars: Value,
+    /// Stands in for the inventory while a snapshot is edited in place.
+    no_inventory: Arc<Inventory>,
 }
 
 impl Setup {
@@ -96,6 +98,7 @@ impl Setup {
             injects_facts: loader.config().inject_facts_as_vars,
             constants: builtin::constants(&loader),
             hostvars: template::hostvars(),
+            no_inventory: Arc::new(Inventory::empty(&loader)),
             loader,
         }
     }
@@ -126,6 +129,19 @@ impl Snapshot {
         let mut draft = Draft::new(self.clone());
         change(&mut draft)?;
         Ok(draft.into_snapshot())
+    }
+
+    /// Changes it in place, which copies nothing that it alone holds. If `change` fails, what it
+    /// has done so far stays.
+    pub(crate) fn edit(&mut self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<()> {
+        let mut draft = Draft::new(self.clone());
+        // Only the draft may hold these, or it would copy them.
+        self.written.clear();
+        self.inventory = self.project.no_inventory.clone();
+        self.foresight = None;
+        let outcome = change(&mut draft);
+        *self = draft.into_snapshot();
+        outcome
     }
 
     /// A resolver for one thread. It remembers what it works out, so keep it for many look-ups.

@@ -79,6 +79,11 @@ pub(super) fn is_host_map(value: &Value) -> bool {
     matches!(value.kind(), Kind::Object(_)) && as_foreign(value).is_none()
 }
 
+/// Whether it is `hostvars` itself.
+pub(super) fn is_all_hosts(value: &Value) -> bool {
+    matches!(value.as_object(), Some(AllHosts))
+}
+
 /// Whether it is one host's entry of `hostvars`. Going through that doesn't stop at a variable
 /// that is broken.
 pub(super) fn is_peer_map(value: &Value) -> bool {

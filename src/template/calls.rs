@@ -223,6 +223,11 @@ impl Runtime<'_> {
         let holds_secret =
             receiver.holds_secret() || given.as_args().values().any(Value::holds_secret);
         self.charge(receiver.weight() / 256)?;
+        if name == "index"
+            && let Some(position) = self.index_in_long_list(&receiver, given.as_args())
+        {
+            return Ok(Value::from(position).secret_if(holds_secret));
+        }
         let result = python::call_method(self, &receiver, name, given.as_args())
             .map_err(|error| withheld_if(holds_secret, error, &format!("the method '{name}'")))?;
         let secret = if only_moves_items { whole_is_secret } else { holds_secret };

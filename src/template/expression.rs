@@ -9,7 +9,7 @@ use super::session::with_stack;
 use super::tree::{Comparison, Expr};
 use super::{Runtime, withheld_if};
 use crate::error::{Error, ErrorKind, Result};
-use crate::python::{self, Operator, downcast, foreign};
+use crate::python::{self, Args, Operator, downcast, foreign};
 use crate::value::python::{float, is_hashable, type_name};
 use crate::value::{Kind, Map, Value};
 
@@ -145,6 +145,9 @@ impl Runtime<'_> {
                 let (left, right) = (self.value(&parts[0])?, self.value(&parts[1])?);
                 if self.tracks_identities() {
                     self.tracked_binary(*operator, left, right)
+                } else if *operator == Operator::Add {
+                    let args = Args::positional(std::slice::from_ref(&right));
+                    self.remembering("+", &left, args, || self.binary(*operator, &left, &right))
                 } else {
                     self.binary(*operator, &left, &right)
                 }
@@ -159,7 +162,8 @@ impl Runtime<'_> {
                     _ => self.frozen_argument(input)?,
                 };
                 let given = self.arguments(arguments, Self::frozen_argument)?;
-                self.apply(filter, &input, given.as_args())
+                let args = given.as_args();
+                self.remembering(filter.name, &input, args, || self.apply(filter, &input, args))
             }
             Expr::Test(test, input, arguments) => {
                 let input = self.frozen_value(input)?;
@@ -292,7 +296,8 @@ impl Runtime<'_> {
             Kind::Map(_) => container.unknown_at(item).map_or(Ok(false), Err),
             _ => {
                 self.charge(container.weight() / 256)?;
-                python::contains(&*self.opened(container)?, item.defined()?)
+                let container = self.opened(container)?;
+                self.is_in(item.defined()?, &container)
             }
         }
     }

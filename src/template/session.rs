@@ -1,6 +1,6 @@
 //! What all the renders on one thread share, and the trait through which they see variables.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, PoisonError};
 
@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use super::compile::compile;
 use super::effects::{Call, Effects, held_back};
 use super::go::{GoTemplate, Located};
+use super::long_lists::LongLists;
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
 use super::tree::Template;
@@ -101,6 +102,7 @@ pub(crate) struct Session<'a> {
     /// Whether a call with effects is unknown, as it is in a walk of a playbook.
     pub holds_back_effects: bool,
     templates: &'a Templates,
+    pub(super) long_lists: RefCell<LongLists>,
     work: Cell<usize>,
     /// What `work` stood at when the outermost value was begun.
     work_before: Cell<usize>,
@@ -121,6 +123,7 @@ impl<'a> Session<'a> {
         Self {
             loader,
             templates,
+            long_lists: RefCell::default(),
             traces: false,
             holds_back_effects: false,
             work: Cell::new(0),

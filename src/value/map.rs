@@ -2,15 +2,36 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use indexmap::{Equivalent, IndexMap};
 
 use super::{Value, python};
+use crate::passwords::may_name_password;
 
 /// A map that keeps the order of its keys. Keys match as in Python, so `1`, `1.0` and `true` are
 /// one.
-#[derive(Clone, Default, PartialEq, Eq)]
-pub struct Map(IndexMap<Key, Value, foldhash::fast::RandomState>);
+#[derive(Default)]
+pub struct Map {
+    entries: IndexMap<Key, Value, foldhash::fast::RandomState>,
+    /// Whether each password in it is known to be a secret. One map is a layer of many scopes, and
+    /// only the first has to look.
+    hides_passwords: AtomicBool,
+}
+
+impl Clone for Map {
+    fn clone(&self) -> Self {
+        Self { entries: self.entries.clone(), hides_passwords: self.hides_passwords().into() }
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.entries == other.entries
+    }
+}
+
+impl Eq for Map {}
 
 #[derive(Clone)]
 struct Key(Value);
@@ -50,85 +71,105 @@ impl Map {
 
     /// An empty map with room for `capacity` entries.
     pub fn with_capacity(capacity: usize) -> Self {
-        Self(IndexMap::with_capacity_and_hasher(capacity, Default::default()))
+        let entries = IndexMap::with_capacity_and_hasher(capacity, Default::default());
+        Self { entries, hides_passwords: false.into() }
+    }
+
+    #[inline]
+    pub(crate) fn hides_passwords(&self) -> bool {
+        self.hides_passwords.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn note_hidden_passwords(&self) {
+        self.hides_passwords.store(true, Ordering::Relaxed);
+    }
+
+    /// The entries, for a change that may put a password among them.
+    #[inline]
+    fn entries_mut(&mut self) -> &mut IndexMap<Key, Value, foldhash::fast::RandomState> {
+        *self.hides_passwords.get_mut() = false;
+        &mut self.entries
     }
 
     /// The number of entries.
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries.len()
     }
 
     /// Whether it has no entries.
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     /// The value under a text key.
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(key)
+        self.entries.get(key)
     }
 
     /// The value under a key of any type.
     pub fn get_key(&self, key: &Value) -> Option<&Value> {
-        self.0.get(key)
+        self.entries.get(key)
     }
 
     /// The key as it was written, which knows its line, and its value.
     pub fn entry(&self, key: &str) -> Option<(&Value, &Value)> {
-        self.0.get_key_value(key).map(|(key, value)| (&key.0, value))
+        self.entries.get_key_value(key).map(|(key, value)| (&key.0, value))
     }
 
     /// The value under a key of any type, to change in place.
     pub(crate) fn get_key_mut(&mut self, key: &Value) -> Option<&mut Value> {
-        self.0.get_mut(key)
+        self.entries_mut().get_mut(key)
     }
 
     /// The position of a text key among the entries.
     #[inline]
     pub(crate) fn position(&self, key: &str) -> Option<usize> {
-        self.0.get_index_of(key)
+        self.entries.get_index_of(key)
     }
 
     #[inline]
     pub(crate) fn value_at(&self, position: usize) -> Option<&Value> {
-        self.0.get_index(position).map(|(_, value)| value)
+        self.entries.get_index(position).map(|(_, value)| value)
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Value, &mut Value)> {
-        self.0.iter_mut().map(|(key, value)| (&key.0, value))
+        self.entries_mut().iter_mut().map(|(key, value)| (&key.0, value))
     }
 
     /// Whether it has a text key.
     pub fn contains(&self, key: &str) -> bool {
-        self.0.contains_key(key)
+        self.entries.contains_key(key)
     }
 
     /// Sets a key, which keeps its position if it was present, and returns the value that it had.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        self.0.insert(Key(key.into()), value.into())
+        let key = key.into();
+        let hides_passwords = self.hides_passwords.get_mut();
+        *hides_passwords = *hides_passwords && !key.as_str().is_some_and(may_name_password);
+        self.entries.insert(Key(key), value.into())
     }
 
     /// Takes a text key out, keeping the order of the rest.
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.0.shift_remove(key)
+        self.entries.shift_remove(key)
     }
 
     /// Takes a key of any type out, keeping the order of the rest.
     pub fn remove_key(&mut self, key: &Value) -> Option<Value> {
-        self.0.shift_remove(key)
+        self.entries.shift_remove(key)
     }
 
     /// Keeps the entries that `keep` accepts.
     pub fn retain(&mut self, mut keep: impl FnMut(&Value, &mut Value) -> bool) {
-        self.0.retain(|key, value| keep(&key.0, value));
+        self.entries_mut().retain(|key, value| keep(&key.0, value));
     }
 
     /// The entries, in order.
     pub fn iter(
         &self,
     ) -> impl DoubleEndedIterator<Item = (&Value, &Value)> + ExactSizeIterator + Clone {
-        self.0.iter().map(|(key, value)| (&key.0, value))
+        self.entries.iter().map(|(key, value)| (&key.0, value))
     }
 
     /// Copies of the entries, in order.
@@ -138,7 +179,7 @@ impl Map {
 
     /// The keys, in order.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone {
-        self.0.keys().map(|key| &key.0)
+        self.entries.keys().map(|key| &key.0)
     }
 
     /// The keys that are text, in order.
@@ -148,18 +189,19 @@ impl Map {
 
     /// The values, in order.
     pub fn values(&self) -> impl DoubleEndedIterator<Item = &Value> + ExactSizeIterator + Clone {
-        self.0.values()
+        self.entries.values()
     }
 
     /// The values, in order, to change in place.
     pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
-        self.0.values_mut()
+        self.entries_mut().values_mut()
     }
 }
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
-        self.0.extend(entries.into_iter().map(|(key, value)| (Key(key.into()), value.into())));
+        self.entries_mut()
+            .extend(entries.into_iter().map(|(key, value)| (Key(key.into()), value.into())));
     }
 }
 

@@ -96,8 +96,6 @@ pub struct Group {
     pub(super) layers: Vec<Layer>,
     pub(super) priority: i64,
     depth: usize,
-    /// Its place among all groups, from the lowest precedence to the highest.
-    position: usize,
     lineage: OnceLock<Vec<GroupId>>,
     members: OnceLock<Vec<HostId>>,
     pub(super) member_names: OnceLock<Value>,
@@ -255,7 +253,7 @@ impl Tree {
     }
 
     pub fn link(&mut self, parent: GroupId, child: GroupId, origin: Origin) {
-        if !self.groups[child].parents.iter().any(|(known, _)| *known == parent) {
+        if !self.is_parent(parent, child) {
             self.groups[child].parents.push((parent, origin));
             self.groups[parent].children.push(child);
         }
@@ -271,6 +269,35 @@ impl Tree {
             }
         }
         self.order_groups()?;
+        self.settle_ungrouped(changed);
+        Ok(())
+    }
+
+    /// Does the work of [`complete`](Self::complete) after `host` has joined groups, in a time that
+    /// doesn't grow with the inventory. `touched` are those groups, each after any new parent, and
+    /// none that has a new parent may have children.
+    pub fn complete_host(&mut self, host: HostId, touched: &[GroupId]) {
+        let mut by_age = touched.to_vec();
+        by_age.sort_unstable();
+        for group in by_age {
+            if self.dialect == Dialect::Ansible && group != ALL && self.groups[group].is_root() {
+                self.link(ALL, group, Origin::default());
+            }
+        }
+        for &group in touched {
+            self.place_below_parents(group);
+        }
+        self.settle_ungrouped([host].into_iter());
+        for &group in touched.iter().chain(&[ALL, UNGROUPED]) {
+            self.forget_members_above(group);
+        }
+    }
+
+    pub fn is_parent(&self, parent: GroupId, child: GroupId) -> bool {
+        self.groups[child].parents.iter().any(|(known, _)| *known == parent)
+    }
+
+    fn settle_ungrouped(&mut self, changed: impl Iterator<Item = HostId>) {
         let ungrouped_is_nested = self.groups[UNGROUPED].parents.len() > 1;
         let mut claimed = HashSet::default();
         for id in changed {
@@ -284,9 +311,21 @@ impl Tree {
                 self.join(id, UNGROUPED);
             }
         }
-        if !claimed.is_empty() {
-            self.groups[UNGROUPED].hosts.retain(|host| !claimed.contains(host));
+        let ungrouped = &mut self.groups[UNGROUPED].hosts;
+        if claimed.len() > 1 {
+            ungrouped.retain(|host| !claimed.contains(host));
+        } else if !claimed.is_empty()
+            && let Some(position) = ungrouped.iter().position(|host| claimed.contains(host))
+        {
+            // `group_by` takes the hosts out one by one, and each is then the first.
+            ungrouped.remove(position);
         }
-        Ok(())
+    }
+}
+
+impl super::Inventory {
+    /// An inventory without hosts.
+    pub(crate) fn empty(loader: &Arc<crate::project::Loader>) -> Self {
+        Self::new(Tree::new(Dialect::Ansible), loader)
     }
 }

@@ -9,8 +9,15 @@ use crate::error::{Error, Result};
 use crate::layer::Dialect;
 use crate::value::Origin;
 
+impl Group {
+    fn forget_members(&mut self) {
+        self.members = OnceLock::new();
+        self.member_names = OnceLock::new();
+    }
+}
+
 impl Tree {
-    /// Works out depths and the order of precedence, and refuses groups that contain each other.
+    /// Works out depths, and refuses groups that contain each other.
     pub fn order_groups(&mut self) -> Result<()> {
         // How many of its parents have no depth yet. Only in or below a cycle do any remain.
         let mut waiting: Vec<usize> = self.groups.iter().map(|group| group.parents.len()).collect();
@@ -19,12 +26,7 @@ impl Tree {
         let mut done = 0;
         while let Some(&id) = order.get(done) {
             done += 1;
-            let depth = self.groups[id]
-                .parents
-                .iter()
-                .map(|(parent, _)| self.groups[*parent].depth + 1)
-                .max();
-            self.groups[id].depth = depth.unwrap_or(0);
+            self.place_below_parents(id);
             for &child in &self.groups[id].children {
                 waiting[child] -= 1;
                 if waiting[child] == 0 {
@@ -35,19 +37,25 @@ impl Tree {
         if let Some(stuck) = waiting.iter().position(|parents| *parents > 0) {
             return Err(self.cycle_above(stuck, &waiting));
         }
-        let depth_counts = self.dialect == Dialect::Ansible;
-        order.sort_unstable_by_key(|id| {
-            let group = &self.groups[*id];
-            (if depth_counts { group.depth } else { 0 }, group.priority, &group.name)
-        });
-        for (position, id) in order.into_iter().enumerate() {
-            let group = &mut self.groups[id];
-            group.position = position;
-            group.lineage = OnceLock::new();
-            group.members = OnceLock::new();
-            group.member_names = OnceLock::new();
+        for group in &mut self.groups {
+            group.forget_members();
         }
         Ok(())
+    }
+
+    /// Works out a group's depth from those of its parents.
+    pub(super) fn place_below_parents(&mut self, id: GroupId) {
+        let parents = self.groups[id].parents.iter();
+        let depth = parents.map(|(parent, _)| self.groups[*parent].depth + 1).max();
+        self.groups[id].depth = depth.unwrap_or(0);
+        self.groups[id].lineage = OnceLock::new();
+    }
+
+    /// For a group whose hosts have changed, and with them those of all that contain it.
+    pub(super) fn forget_members_above(&mut self, group: GroupId) {
+        for id in self.lineage(group).to_vec() {
+            self.groups[id].forget_members();
+        }
     }
 
     fn cycle_above(&self, mut group: GroupId, waiting: &[usize]) -> Error {
@@ -103,7 +111,11 @@ impl Tree {
                 Dialect::KubeKey => groups.push(group),
             }
         }
-        groups.sort_unstable_by_key(|group| self.groups[*group].position);
+        let depth_counts = self.dialect == Dialect::Ansible;
+        groups.sort_unstable_by_key(|id| {
+            let group = &self.groups[*id];
+            (if depth_counts { group.depth } else { 0 }, group.priority, &group.name)
+        });
         groups.dedup();
         groups
     }

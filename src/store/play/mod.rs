@@ -39,10 +39,7 @@ impl<'p> PlayVariables<'p> {
     /// `roles` are all that the play has brought in so far, and `answers` are those to its
     /// `vars_prompt`.
     pub fn new(play: &'p Play, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<Self> {
-        let mut layers = Vec::new();
-        for role in roles {
-            role.export(&mut layers);
-        }
+        let mut layers = exported_by(roles);
         layers.extend(play.var_layers());
         if !answers.is_empty() {
             layers.push(Layer::new(Rank::PlayVars, "vars_prompt", answers));
@@ -92,6 +89,20 @@ impl<'p> PlayVariables<'p> {
     pub fn without_host<'r>(&self, resolver: &'r Resolver, base: Context) -> Result<Scope<'r>> {
         resolver.scope_without_host(&self.context(resolver, None, base)?)
     }
+}
+
+/// The defaults and vars that `roles` share with their whole play.
+fn exported_by(roles: &[Arc<Role>]) -> Vec<Layer> {
+    const FEW_LAYERS: usize = 6;
+    let mut layers = Vec::new();
+    for role in roles {
+        role.export(&mut layers);
+    }
+    if layers.len() <= FEW_LAYERS {
+        return layers;
+    }
+    let (defaults, vars) = layers.into_iter().partition(|layer| layer.rank == Rank::RoleDefaults);
+    vec![Layer::join(Rank::RoleDefaults, defaults), Layer::join(Rank::RoleVars, vars)]
 }
 
 /// A host's scope, or with no host the scope in which a play's own keywords are rendered.

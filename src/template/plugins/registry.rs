@@ -76,6 +76,13 @@ impl<F> Registry<F> {
         Ok(Found::Python(PythonPlugin { kind: self.kind, name: name.into(), file }))
     }
 
+    /// Whether a plugin of this name would be one of Python's.
+    pub fn runs_in_python(&self, name: &str, loader: &Loader) -> bool {
+        let own_name = name.strip_prefix("ansible.legacy.").unwrap_or(name);
+        loader.python_plugin(self.kind, own_name).is_some()
+            || (!self.by_name.contains_key(builtin_name(name)) && self.may_be_python(name, loader))
+    }
+
     fn may_be_python(&self, name: &str, loader: &Loader) -> bool {
         let moved = match self.kind {
             PluginKind::Filter => MOVED_FILTERS,

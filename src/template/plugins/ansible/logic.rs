@@ -1,7 +1,7 @@
 //! Filters and tests about truth, type and being defined.
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::python::{Args, contains, given, type_name, unread};
+use crate::python::{Args, given, type_name, unread};
 use crate::template::Runtime;
 use crate::template::access::is_host_map;
 use crate::template::plugins::arguments::{check_defined, is_on};
@@ -81,10 +81,12 @@ fn no_type_name(reason: &str) -> Error {
     Error::unsupported(format!("kkvars names no type for this value: {reason}"))
 }
 
-fn is_container_of(_: &Runtime, value: &Value, args: Args) -> Result<bool> {
+fn is_container_of(runtime: &Runtime, value: &Value, args: Args) -> Result<bool> {
     let [wanted] = args.require(["value"])?;
-    check_defined(value.as_list().unwrap_or_default())?;
-    let found = contains(value, wanted)?;
+    if value.holds_failure() {
+        check_defined(value.as_list().unwrap_or_default())?;
+    }
+    let found = runtime.is_in(wanted, value)?;
     wanted.wholly_defined().map_err(|failure| unread(failure, "it"))?;
     Ok(found)
 }

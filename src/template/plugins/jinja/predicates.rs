@@ -80,7 +80,7 @@ pub(super) const TESTS: &[Test] = &[
         args.bind([])?;
         plugins::TESTS.exists(python::string(name)?, runtime.loader())
     }),
-    Test::new("in", |_, value, args| python::contains(args.require(["seq"])?[0], value)),
+    Test::new("in", |runtime, value, args| runtime.is_in(value, args.require(["seq"])?[0])),
     Test::new("==", equal::<true>),
     Test::new("eq", equal::<true>),
     Test::new("equalto", equal::<true>),
