@@ -79,8 +79,9 @@ impl<'a> Fetcher<'a> {
     fn content_at(&self, first: &Url) -> Result<Box<dyn Read>> {
         let client = Client {
             loader: self.loader,
-            like: Tool::Kustomize,
+            like: Tool::Go,
             trust: Trust::System,
+            identity: None,
             uses_proxy: true,
             timeout: TIMEOUT,
         };

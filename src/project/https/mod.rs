@@ -1,4 +1,4 @@
-//! The HTTP client behind the `url` lookup and the downloads of `localize`.
+//! The HTTP client behind the `url` lookup, the downloads of `localize`, and KubeKey's modules.
 //!
 //! It makes one request at a time. Redirects and logins are left to the caller, who knows where a
 //! password may go.
@@ -16,16 +16,17 @@ use std::time::Duration;
 use base64::Engine;
 use flate2::read::MultiGzDecoder;
 use percent_encoding::percent_decode_str;
-use ureq::http::header::{CONTENT_ENCODING, HOST, LOCATION, PROXY_AUTHORIZATION};
-pub(crate) use ureq::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
+use ureq::http::Request;
+use ureq::http::header::{CONTENT_ENCODING, CONTENT_LENGTH, HOST, LOCATION, PROXY_AUTHORIZATION};
+pub(crate) use ureq::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header};
 use ureq::unversioned::resolver::DefaultResolver;
 use ureq::unversioned::transport::{ConnectProxyConnector, Connector, TcpConnector};
-use ureq::{Agent, Body};
+use ureq::{Agent, Body, SendBody};
 use url::{Position, Url};
 
 use super::Loader;
 use crate::error::{Error, ErrorKind, Result};
-pub(crate) use tls::Trust;
+pub(crate) use tls::{Identity, Trust};
 
 /// Python and Go both give up after this many.
 pub(crate) const MOST_REDIRECTS: usize = 10;
@@ -34,13 +35,15 @@ pub(crate) const MOST_REDIRECTS: usize = 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tool {
     Ansible,
-    Kustomize,
+    /// kustomize and KubeKey.
+    Go,
 }
 
 pub(crate) struct Client<'a> {
     pub loader: &'a Loader,
     pub like: Tool,
     pub trust: Trust,
+    pub identity: Option<Identity>,
     pub uses_proxy: bool,
     /// How long to wait for a connection, and for each piece of the answer.
     pub timeout: Duration,
@@ -48,7 +51,18 @@ pub(crate) struct Client<'a> {
 
 impl Client<'_> {
     /// Sends a GET. A login in `url` is not sent.
-    pub fn get(&self, url: &Url, mut headers: HeaderMap) -> Result<Response> {
+    pub fn get(&self, url: &Url, headers: HeaderMap) -> Result<Response> {
+        self.send(Method::GET, url, headers, None)
+    }
+
+    /// Sends a request, whose body comes with its length. Only a GET can go through a plain proxy.
+    pub fn send(
+        &self,
+        method: Method,
+        url: &Url,
+        mut headers: HeaderMap,
+        body: Option<(&mut dyn Read, u64)>,
+    ) -> Result<Response> {
         if !matches!(url.scheme(), "http" | "https") {
             let message = format!("kkvars can't fetch a URL that starts with {}:", url.scheme());
             return Err(Error::unsupported(message));
@@ -82,17 +96,29 @@ impl Client<'_> {
             .max_redirects(0)
             .timeout_connect(Some(self.timeout))
             .timeout_per_read(Some(self.timeout))
+            .timeout_per_write(Some(self.timeout))
             .build();
         let connector = ConnectProxyConnector::default()
             .chain(TcpConnector::default())
-            .chain(tls::TlsConnector { trust: self.trust.clone(), like: self.like })
+            .chain(tls::TlsConnector {
+                trust: self.trust.clone(),
+                identity: self.identity.clone(),
+                like: self.like,
+            })
             .chain(forward::ForwardConnector { origin: forwarded_to });
         let agent = Agent::with_parts(config, connector, DefaultResolver::default());
-        let mut request = agent.get(format!("{server}{}", path_and_query(url)));
-        for (name, value) in &headers {
-            request = request.header(name, value);
-        }
-        let (head, body) = request.call().map_err(|cause| failure(url, cause))?.into_parts();
+        let target = format!("{server}{}", path_and_query(url));
+        let request = Request::builder().method(method).uri(target).body(());
+        let mut request = request.map_err(|cause| failure(url, cause))?;
+        *request.headers_mut() = headers;
+        let response = match body {
+            Some((content, length)) => {
+                request.headers_mut().insert(CONTENT_LENGTH, length.into());
+                agent.run(request.map(|()| SendBody::from_reader(content)))
+            }
+            None => agent.run(request),
+        };
+        let (head, body) = response.map_err(|cause| failure(url, cause))?.into_parts();
         Ok(Response { url: url.clone(), status: head.status, headers: head.headers, body })
     }
 }
@@ -105,6 +131,15 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The bytes as the server sends them, whatever its status.
+    pub fn body(self) -> impl Read {
+        self.body.into_reader()
+    }
+
     /// Where the server sends the client next, if it does.
     pub fn redirect(&self) -> Result<Option<Url>> {
         let is_redirect = matches!(self.status.as_u16(), 301 | 302 | 303 | 307 | 308);
@@ -174,7 +209,7 @@ pub(crate) fn path_and_query(url: &Url) -> &str {
     &url[Position::BeforePath..Position::AfterQuery]
 }
 
-fn origin(url: &Url) -> String {
+pub(crate) fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
 }
 

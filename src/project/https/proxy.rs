@@ -31,7 +31,7 @@ fn variable(name: &str, like: Tool, loader: &Loader) -> Result<String> {
     let upper = loader.env(&name.to_uppercase())?;
     let chosen = match like {
         Tool::Ansible => lower.or(upper),
-        Tool::Kustomize => upper.filter(|text| !text.is_empty()).or(lower),
+        Tool::Go => upper.filter(|text| !text.is_empty()).or(lower),
     };
     Ok(chosen.unwrap_or_default())
 }
@@ -43,7 +43,7 @@ fn is_exempt(url: &Url, no_proxy: &str, like: Tool) -> bool {
     let mut entries = no_proxy.split(',').map(str::trim);
     match like {
         Tool::Ansible => no_proxy == "*" || entries.any(|entry| python_exempts(entry, host, port)),
-        Tool::Kustomize => is_loopback(host) || entries.any(|entry| go_exempts(entry, host, port)),
+        Tool::Go => is_loopback(host) || entries.any(|entry| go_exempts(entry, host, port)),
     }
 }
 
@@ -109,8 +109,7 @@ mod tests {
             ("http://127.0.0.1", "", false, true),
         ] {
             let url = url.parse().unwrap();
-            let found =
-                [Tool::Ansible, Tool::Kustomize].map(|like| is_exempt(&url, no_proxy, like));
+            let found = [Tool::Ansible, Tool::Go].map(|like| is_exempt(&url, no_proxy, like));
             assert_eq!(found, [for_ansible, for_kustomize], "{url} with {no_proxy}");
         }
     }

@@ -11,7 +11,7 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
     CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore,
@@ -45,6 +45,23 @@ impl Trust {
         match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
             Ok(certificates) if !certificates.is_empty() => Ok(Self::Only(certificates)),
             _ => Err(Error::invalid("this is no list of PEM certificates")),
+        }
+    }
+}
+
+/// What a client shows to a server that asks who it is.
+#[derive(Clone, Debug)]
+pub(crate) struct Identity {
+    chain: Vec<CertificateDer<'static>>,
+    key: Arc<PrivateKeyDer<'static>>,
+}
+
+impl Identity {
+    pub fn from_pem(chain: &[u8], key: &[u8]) -> Result<Self> {
+        let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>();
+        match (chain, PrivateKeyDer::from_pem_slice(key)) {
+            (Ok(chain), Ok(key)) if !chain.is_empty() => Ok(Self { chain, key: Arc::new(key) }),
+            _ => Err(Error::invalid("a client's certificate and its key must both be in PEM")),
         }
     }
 }
@@ -169,6 +186,7 @@ fn has_common_name(certificate: &Certificate, server: &ServerName<'_>) -> bool {
 #[derive(Debug)]
 pub(super) struct TlsConnector {
     pub trust: Trust,
+    pub identity: Option<Identity>,
     pub like: Tool,
 }
 
@@ -184,8 +202,13 @@ impl TlsConnector {
         let config = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?
             .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
+            .with_custom_certificate_verifier(Arc::new(verifier));
+        let config = match &self.identity {
+            Some(Identity { chain, key }) => {
+                config.with_client_auth_cert(chain.clone(), key.clone_key())?
+            }
+            None => config.with_no_client_auth(),
+        };
         ClientConnection::new(Arc::new(config), server)
     }
 }

@@ -4,11 +4,16 @@
 //! [`StandIn`] takes the place of the second half.
 
 mod arguments;
+mod certificate;
 mod command;
+mod download;
 mod facts;
 mod files;
 mod host;
+mod http;
+mod image;
 mod output_file;
+mod prometheus;
 mod stand_in;
 
 use std::path::{Path, PathBuf};
@@ -39,27 +44,17 @@ struct Module {
     run: fn(&Job) -> Result<Map>,
 }
 
-const TABLE: &[Module] = &[
+const MODULES: &[Module] = &[
     Module { name: "command", parameters: command::PARAMETERS, run: command::run },
     Module { name: "shell", parameters: command::PARAMETERS, run: command::run },
     Module { name: "copy", parameters: files::COPY, run: files::send },
     Module { name: "template", parameters: files::TEMPLATE, run: files::send },
     Module { name: "fetch", parameters: files::FETCH, run: files::fetch },
     Module { name: "setup", parameters: facts::PARAMETERS, run: facts::run },
-];
-
-/// The names that [`Pool::run_kubekey`] takes.
-pub(crate) const MODULES: &[&str] = &[
-    "command",
-    "shell",
-    "copy",
-    "template",
-    "fetch",
-    "setup",
-    "gen_cert",
-    "http_get_file",
-    "image",
-    "prometheus",
+    Module { name: "gen_cert", parameters: certificate::PARAMETERS, run: certificate::run },
+    Module { name: "http_get_file", parameters: download::PARAMETERS, run: download::run },
+    Module { name: "image", parameters: image::PARAMETERS, run: image::run },
+    Module { name: "prometheus", parameters: prometheus::PARAMETERS, run: prometheus::run },
 ];
 
 /// What a module works with.
@@ -93,12 +88,12 @@ impl Job<'_> {
 }
 
 impl Pool {
-    /// Runs one of [`MODULES`] on the call's arguments as they are written.
+    /// Runs a module on the call's arguments as they are written.
     ///
     /// The result has `stdout`, `stderr` and `error`, which is empty on success, and `setup`'s has
     /// `facts`. An `Err` is a fault of the playbook, or a host that can't be reached.
     pub fn run_kubekey(&self, call: &Call<'_>, renderer: &dyn Renderer) -> Result<Map> {
-        let Some(module) = TABLE.iter().find(|module| module.name == call.module) else {
+        let Some(module) = MODULES.iter().find(|module| module.name == call.module) else {
             return Err(Error::unsupported(format!("KubeKey has no module '{}'", call.module)));
         };
         if call.settings.check {

@@ -114,7 +114,8 @@ impl<'a> Fetcher<'a> {
         let timeout = Duration::try_from_secs_f64(seconds)
             .map_err(|_| Error::template("the timeout must not be negative"))?;
         let uses_proxy = options.flag("use_proxy", true);
-        let client = Client { loader, like: Tool::Ansible, trust, uses_proxy, timeout };
+        let client =
+            Client { loader, like: Tool::Ansible, trust, identity: None, uses_proxy, timeout };
         Ok(Self { runtime, options, client, follows_redirects })
     }
 
