@@ -163,3 +163,18 @@ fn a_file_that_holds_a_secret_changes_unseen() {
             .contains("+ key=hunter2")
     );
 }
+
+#[test]
+fn an_assertion_shows_its_variables_and_that_it_starts_to_fail() {
+    let tasks = "    - {assert: {that: \"'b' not in removed\"}, vars: {removed: «a|b»}}
+    - debug: {msg: «1|2»}
+";
+    assert_eq!(
+        rows(&sides(&[("site.yml", &on_web(tasks))])),
+        json!([
+            ["argument", "fails", null, true],
+            ["argument", "vars.removed", "a", "b"],
+            ["argument", "args.msg", 1, 2],
+        ])
+    );
+}

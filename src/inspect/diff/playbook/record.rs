@@ -56,13 +56,13 @@ pub(super) struct HostRecord {
     pub views: Vec<View>,
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) struct TaskRecord {
     pub name: String,
     pub origin: Origin,
     /// Its module and keywords, as written.
     pub keywords: Map,
-    /// What decides the parts that only a run knows, as written. Empty if all is known.
+    /// What decides the parts that its calls don't show, as written. Empty if they show all.
     pub undecided: Map,
     pub calls: Vec<Call>,
 }
@@ -146,11 +146,12 @@ impl Visitor for Recorder<'_> {
             // The walk makes the variables of each file that it might read unknown.
             self.record.sources.add_unfollowed(step, &scope, &host);
         }
+        let shows_all = is_known && !has_hidden_reads(step.task);
         let task = TaskRecord {
             name: task_name(step),
             origin: task_origin(step.task),
             keywords: keywords(step.task),
-            undecided: if is_known { Map::new() } else { undecided(step.task, &calls) },
+            undecided: if shows_all { Map::new() } else { undecided(step.task, &calls) },
             calls,
         };
         let task = self.shared(step.task.origin, task);
@@ -179,6 +180,16 @@ impl Visitor for Recorder<'_> {
             );
         }
         Ok(())
+    }
+
+    /// Both sides go on past it, so that it hides no other change.
+    fn guard_fails(&mut self, step: &Step, _: Error) {
+        if !self.skips(step.play_number)
+            && let Some(record) = self.record.hosts.get_mut(&host_name(step.snapshot, step.host))
+            && let Some(task) = record.tasks.last_mut()
+        {
+            Arc::make_mut(task).keywords.insert("fails", true);
+        }
     }
 
     fn fault(&mut self, error: Error) -> Result<()> {
@@ -218,6 +229,21 @@ fn keywords(task: &Task) -> Map {
         }
     }
     keywords
+}
+
+/// Whether a task's own variables may go into something that is compared as written.
+fn has_hidden_reads(task: &Task) -> bool {
+    let keywords = COMPARED_KEYWORDS.iter().chain([&Keyword::Environment]);
+    let mut inherited = keywords.flat_map(|keyword| task.frame.keywords.all(*keyword));
+    let mut own = COMPARED_FIELDS.iter().filter_map(|name| task.written.get(name));
+    task.call.name() == "assert"
+        || (task.call.name() == "debug" && task.call.args.contains("var"))
+        || [&task.changed_when, &task.failed_when, &task.until]
+            .into_iter()
+            .flatten()
+            .any(|condition| condition.as_bool().is_none())
+        || inherited.any(Value::is_pending)
+        || own.any(Value::is_pending)
 }
 
 fn undecided(task: &Task, calls: &[Call]) -> Map {
