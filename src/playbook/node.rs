@@ -28,27 +28,47 @@ pub(crate) struct Block {
     pub always: Vec<Node>,
 }
 
+/// Which lists of a [`Block`] a traversal goes into.
+type Parts = fn(&Block) -> [&[Node]; 3];
+
+impl Block {
+    pub const WHOLE: Parts = |block| [&block.body, &block.rescue, &block.always];
+}
+
 impl Node {
     /// The nodes directly inside it.
     pub fn children(&self) -> impl DoubleEndedIterator<Item = &Node> {
-        let parts: [&[Node]; 3] = match self {
+        self.inside(Block::WHOLE)
+    }
+
+    /// The one traversal of tasks as they are written, for no host: each node at any depth, before
+    /// those inside it.
+    pub fn traverse(nodes: &[Self], parts: Parts) -> impl Iterator<Item = &Self> {
+        let mut waiting: Vec<_> = nodes.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let node = waiting.pop()?;
+            waiting.extend(node.inside(parts).rev());
+            Some(node)
+        })
+    }
+
+    fn inside(&self, parts: Parts) -> impl DoubleEndedIterator<Item = &Self> {
+        let lists: [&[Self]; 3] = match self {
             Self::Task(_) => [&[], &[], &[]],
-            Self::Block(block) => [&block.body, &block.rescue, &block.always],
+            Self::Block(block) => parts(block),
             Self::Import(_, nodes) | Self::Role(_, nodes) => [nodes, &[], &[]],
         };
-        parts.into_iter().flatten()
+        lists.into_iter().flatten()
     }
 }
 
 /// Each task in `nodes`, at any depth and in order. An import comes before its tasks.
 pub(crate) fn tasks_in(nodes: &[Node]) -> Vec<&Arc<Task>> {
     let mut tasks = Vec::new();
-    let mut waiting: Vec<_> = nodes.iter().rev().collect();
-    while let Some(node) = waiting.pop() {
+    for node in Node::traverse(nodes, Block::WHOLE) {
         if let Node::Task(task) | Node::Import(task, _) = node {
             tasks.push(task);
         }
-        waiting.extend(node.children().rev());
     }
     tasks
 }

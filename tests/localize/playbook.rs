@@ -373,3 +373,41 @@ fn an_untrusted_project_is_copied_into_its_own_repository() {
     assert!(localize(&project, "site.yml", "--untrusted").success().contains(", verified"));
     assert_copied_exactly(&project);
 }
+
+#[test]
+fn paths_follow_the_groups_and_hosts_that_tasks_make() {
+    let tasks = "  - group_by: {key: 'is_{{ flavour }}'}
+  - add_host: {name: extra, groups: added, page: added.txt}
+  - copy: {src: '{{ page | default(\"plain.txt\") }}', dest: x}
+- hosts: added
+  tasks:
+  - copy: {src: '{{ page }}', dest: x}
+";
+    let mut files = vec![("group_vars/is_blue.yml", "page: blue.txt")];
+    files.extend(["unused", "blue.txt", "plain.txt", "added.txt"].map(|name| (name, "")));
+    let project = with_tasks(tasks, &files);
+    assert_eq!(localize(&project, "site.yml", "").stderr, "");
+    assert_copied_exactly(&project);
+}
+
+#[test]
+fn what_this_run_would_not_reach_is_copied() {
+    let tasks = "  - {include_tasks: skipped.yml, when: false}
+  - {copy: {src: tagged, dest: x}, tags: never}
+  - fail:
+  - meta: end_play
+  - copy: {src: after, dest: x}
+  handlers:
+  - {name: idle, copy: {src: handled, dest: x}}
+- hosts: nobody
+  tasks:
+  - copy: {src: hostless, dest: x}
+";
+    let mut files = vec![("skipped.yml", "- {copy: {src: '{{ item }}', dest: x}, loop: [item]}")];
+    files.extend(
+        ["unused", "item", "tagged", "after", "handled", "hostless"].map(|name| (name, "")),
+    );
+    let project = with_tasks(tasks, &files);
+    assert_eq!(localize(&project, "site.yml", "").stderr, "");
+    assert_copied_exactly(&project);
+}

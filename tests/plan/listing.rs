@@ -154,3 +154,16 @@ fn the_library_plans_too() {
     let last = plan.plays[0].tasks.last().unwrap();
     assert_eq!((last.name.as_str(), last.outcomes[0].hosts.len()), ("greet", 3));
 }
+
+#[test]
+fn a_host_that_fails_a_guard_goes_no_further() {
+    let project = with_tasks(
+        "    - {name: guard, assert: {that: inventory_hostname == 'web1'}}\n    - {name: later, ping: }\n",
+        &[],
+    );
+    let outcome = project.kkvars("plan site.yml -o json");
+    assert_eq!(outcome.code, Some(1));
+    let plan: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!(plan["faults"][0]["message"], "the task 'guard' is sure to fail");
+    assert_eq!(plan["plays"][0]["tasks"][2]["outcomes"][0]["hosts"], json!(["web1"]));
+}

@@ -198,3 +198,88 @@ fn several_paths_and_globs_make_one_table() {
         "HOST  db_name  db_port  web.n\nweb1  x        1        2\nweb2  x        1        2\n"
     );
 }
+
+#[test]
+fn where_sees_every_play_and_what_tasks_set() {
+    let project = with_playbook(
+        "
+- {hosts: web1, gather_facts: false, vars: {early: 1}, tasks: [group_by: {key: chosen}]}
+- hosts: all
+  gather_facts: false
+  vars: {late: '{{ inventory_hostname }}'}
+  tasks:
+  - {set_fact: {stage: before}}
+  - {name: probe, command: hostname, register: probe}
+  - {set_fact: {stage: after}, when: inventory_hostname == 'web2'}
+",
+        &[("inventory/group_vars/chosen.yml", "size: 2")],
+    );
+    for (condition, host) in [
+        ("late == 'web2'", "web2"),
+        ("stage == 'after'", "web2"),
+        ("size | default(1) == 2", "web1"),
+        ("early is defined", "web1"),
+    ] {
+        let condition = format!("--where \"{condition}\"");
+        assert_eq!(ask(&project, &format!("hosts {condition}")).json(), json!([host]));
+        let names = ask(&project, &format!("get all inventory_hostname {condition}"));
+        assert_eq!(names.json(), json!({host: host}));
+    }
+    assert_eq!(ask(&project, "eval web1 'early | default(0)'").json(), 1);
+    let at_task = "get all stage --task probe --where \"stage == 'before'\"";
+    assert_eq!(ask(&project, at_task).json(), json!({"web1": "before", "web2": "before"}));
+    ask(&project, "hosts --where 'probe.rc == 0'").fails_with(&["only a run knows", "probe"]);
+}
+
+#[test]
+fn a_sure_failure_is_sure_to_be_rescued() {
+    let project = with_tasks(
+        "
+  - block:
+    - {assert: {that: inventory_hostname == 'web1'}, when: inventory_hostname == 'web2'}
+    - set_fact: {way: straight}
+    rescue:
+    - set_fact: {way: rescued}
+",
+        &[],
+    );
+    assert_eq!(ask(&project, "get all way").json(), json!({"web1": "straight", "web2": "rescued"}));
+}
+
+#[test]
+fn an_answer_past_a_sure_failure_says_so() {
+    let project = with_tasks("  - {name: stop, fail: }\n  - set_fact: {later: 1}", &[]);
+    let outcome = ask(&project, "get web1 later");
+    assert!(outcome.stderr.contains("the task 'stop' is sure to fail"), "{}", outcome.stderr);
+    assert_eq!(outcome.json(), 1);
+}
+
+#[test]
+fn a_written_loop_keeps_its_known_items() {
+    let tasks = "  - set_fact: {'{{ item.name }}': '{{ item.value }}'}
+    loop: [{name: first, value: 1}, {name: second, value: '{{ probe.rc }}'}]";
+    let project = with_tasks(&format!("{PROBE}{tasks}"), &[]);
+    assert_eq!(ask(&project, "get web1 first").json(), 1);
+    ask(&project, "get web1 second").fails_with(&["only a run knows", "probe"]);
+}
+
+#[test]
+fn an_unknown_entry_point_leads_to_each_that_fits() {
+    let tasks = "  - include_role: {name: app, tasks_from: 'on-{{ probe.stdout }}'}";
+    let project = with_tasks(
+        &format!("{PROBE}{tasks}"),
+        &[("roles/app/tasks/on-linux.yml", "- set_fact: {kernel: linux}")],
+    );
+    ask(&project, "get web1 kernel").fails_with(&["may set it", "probe"]);
+    assert_eq!(ask(&project, "eval web1 'other is defined'").json(), false);
+}
+
+#[test]
+fn gathering_hides_a_variable_that_is_named_like_a_fact() {
+    let vars = ("inventory/group_vars/web.yml", "{ansible_system: mine, ansible_user_name: me}");
+    let project =
+        with_playbook("- hosts: all", &[vars, ("facts/web2", r#"{"ansible_system": "Linux"}"#)]);
+    ask(&project, "get web1 ansible_system").fails_with(&["only a run knows"]);
+    assert_eq!(ask(&project, "get web1 ansible_user_name").json(), "me");
+    assert_eq!(ask(&project, "get web2 ansible_system --facts facts").json(), "Linux");
+}

@@ -198,6 +198,7 @@ impl<'b, 'w> Batch<'b, 'w> {
         gone.extend(self.failures.lost.clone());
         let alive = if gone.is_empty() { all.clone() } else { names(&self.play_walk.hosts, &gone) };
         self.base.layers = vec![hosts_layer(all, alive, names(self.hosts, &gone))];
+        self.base.layers.extend(self.play_walk.stand_in.clone());
     }
 
     /// Those of `hosts` that will or may come to the next task.

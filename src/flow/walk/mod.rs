@@ -40,18 +40,15 @@ pub(crate) struct WalkOptions {
     pub limit: Option<String>,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
-    /// Further built-in variables, such as `ansible_check_mode`.
-    pub run_variables: Map,
     /// Whether a host that is sure to fail a `fail`, an `assert` or a `failed_when` goes no further.
     /// Otherwise it goes on as if it had passed.
     pub stops_at_guards: bool,
     /// Whether to go where a run won't, too: into skipped includes, every handler and `rescue`,
     /// tasks of any tag, and plays without hosts. Those steps write nothing.
     pub every_branch: bool,
-    /// Whether the answer to a prompt is unknown even if it has a default.
-    pub doubts_prompts: bool,
     /// Whether it is for a copy of the project, whose runs may be given what this one lacks. A
-    /// condition, a loop or a pattern that fails is then unknown, and every lookup is called.
+    /// condition, a loop or a pattern that fails is then unknown, as is the answer to any prompt,
+    /// and every lookup is called.
     pub for_copy: bool,
 }
 
@@ -135,7 +132,7 @@ pub(crate) fn walk(
 ) -> Result<Arc<Snapshot>> {
     let snapshot = snapshot.edited(|draft| {
         draft.foresight_mut().holds_back_effects = !options.for_copy;
-        draft.set_run_variables(options.all_run_variables().into());
+        draft.set_run_variables(options.run_variables().into());
         Ok(())
     })?;
     let mut walker = Walker {
@@ -192,8 +189,8 @@ impl WalkOptions {
         TagFilter { run: &self.tags, skip: &self.skip_tags }
     }
 
-    fn all_run_variables(&self) -> Map {
-        let mut vars = self.run_variables.clone();
+    fn run_variables(&self) -> Map {
+        let mut vars = Map::new();
         if !self.tags.is_empty() {
             vars.insert("ansible_run_tags", self.tags.iter().collect::<Value>());
         }

@@ -7,9 +7,10 @@ use indexmap::IndexSet;
 
 use super::batch::{Batch, Reached};
 use super::{Certainty, Walker};
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::flow::keywords;
 use crate::inventory::HostId;
+use crate::layer::{Layer, Rank};
 use crate::playbook::{Play, Role};
 use crate::project::settings::Gathering;
 use crate::store::play::{PlayVariables, batches, host_pattern, in_order, prompt_defaults};
@@ -53,6 +54,8 @@ pub(super) struct PlayWalk<'p> {
     pub answers: Map,
     /// The hosts of all batches, in the order of the pattern.
     pub hosts: Vec<Reached>,
+    /// If the play has no hosts and localhost stands in for one, what makes it anonymous.
+    pub stand_in: Option<Layer>,
     pub gathers: Certainty,
     pub force_handlers: bool,
     batches: Vec<Vec<Reached>>,
@@ -80,6 +83,7 @@ impl<'w> Walker<'w> {
             Ok(play_walk) => play_walk,
             Err(error) => return self.visitor.play_fault(play, number, error.at(play.origin)),
         };
+        let before = Arc::clone(&self.snapshot);
         // Whether `meta: end_play` has left anything for the next batch.
         let mut goes_on = Certainty::Will;
         for hosts in &play_walk.batches {
@@ -90,19 +94,28 @@ impl<'w> Walker<'w> {
             let ended = Batch::new(self, &play_walk, &hosts, roles).walk(body)?;
             goes_on = goes_on.and(&ended.negated());
         }
+        if play_walk.stand_in.is_some() {
+            self.snapshot = before;
+        }
         Ok(())
     }
 
     fn prepare(&self, play: &'w Play, number: usize, roles: &[Arc<Role>]) -> Result<PlayWalk<'w>> {
         let (inventory, loader) = (self.snapshot.inventory(), self.snapshot.loader());
-        let answers = prompt_answers(play, self.options.doubts_prompts);
+        let answers = prompt_answers(play, self.options.for_copy);
         let variables = PlayVariables::new(play, roles, answers.clone(), loader)?;
         let resolver = self.snapshot.resolver();
         let scope = variables.without_host(&resolver, Context::default())?;
         let mut hosts = self.hosts_of(play, &scope)?;
+        let mut stand_in = None;
         if hosts.is_empty() && self.options.every_branch {
-            let stand_in = inventory.host("localhost");
-            hosts.extend(stand_in.map(|id| Reached { id, certainty: Certainty::Wont }));
+            let why = Error::new(ErrorKind::Unknown, "only a run knows the hosts of this play");
+            let certainty =
+                if self.options.for_copy { Certainty::May(why.clone()) } else { Certainty::Wont };
+            hosts.extend(inventory.host("localhost").map(|id| Reached { id, certainty }));
+            let names = ["inventory_hostname", "inventory_hostname_short", "group_names"];
+            let unknowns = Map::from_iter(names.map(|name| (name, Value::failed(why.clone()))));
+            stand_in = Some(Layer::new(Rank::Magic, "", unknowns));
         }
 
         let by_id: HashMap<_, _> = hosts.iter().map(|host| (host.id, host)).collect();
@@ -116,13 +129,23 @@ impl<'w> Walker<'w> {
         let gathers = match keywords::flag(&scope, play.option("gather_facts"), "gather_facts") {
             Ok(given) if given.unwrap_or(by_default) => Certainty::Will,
             Err(why) if why.is_unknown() => Certainty::May(why),
-            Err(error) if !hosts.is_empty() => return Err(error),
+            Err(error) if !hosts.is_empty() && stand_in.is_none() => return Err(error),
             Ok(_) | Err(_) => Certainty::Wont,
         };
         let force_handlers =
             keywords::flag(&scope, play.option("force_handlers"), "force_handlers")
                 .is_ok_and(|given| given.unwrap_or(loader.config().force_handlers));
-        Ok(PlayWalk { play, number, variables, answers, hosts, gathers, force_handlers, batches })
+        Ok(PlayWalk {
+            play,
+            number,
+            variables,
+            answers,
+            hosts,
+            stand_in,
+            gathers,
+            force_handlers,
+            batches,
+        })
     }
 
     /// The hosts that a play will or may run on.

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use super::Walker;
-use super::site::{Certainty, Site};
+use super::Collector;
+use super::site::Site;
 use crate::error::{Error, Result};
+use crate::flow::Certainty;
 use crate::localize::tree::file_of;
 use crate::value::{Origin, Value};
 
-impl Walker<'_, '_> {
+impl Collector<'_, '_> {
     /// Adds a file or a whole folder, for the reference at `origin`.
     pub(super) fn add(&mut self, path: &Path, origin: Origin) -> Result<()> {
         match self.plan.add(self.tree, path) {
@@ -59,7 +60,7 @@ impl Walker<'_, '_> {
     }
 
     pub(super) fn fail_unless_unlikely(&self, error: Error, site: &Site) -> Result<()> {
-        if site.certainty == Certainty::Unlikely {
+        if site.certainty.is_wont() {
             self.loader.warn(error.context("a run may not need this"));
             return Ok(());
         }
@@ -69,9 +70,9 @@ impl Walker<'_, '_> {
     /// For a name that was worked out for a host, which the task may not be meant for.
     pub(super) fn missing_for_host(&self, error: Error, site: &Site) -> Result<()> {
         match site.certainty {
-            Certainty::Sure => return self.fail_unless_ignored(site.scope.explained(error)),
-            Certainty::Possible => self.loader.warn(error.context("a run may not need this")),
-            Certainty::Unlikely => {}
+            Certainty::Will => return self.fail_unless_ignored(site.scope.explained(error)),
+            Certainty::May(_) => self.loader.warn(error.context("a run may not need this")),
+            Certainty::Wont => {}
         }
         Ok(())
     }
@@ -85,10 +86,10 @@ impl Walker<'_, '_> {
         self.add_reads(Origin::default());
         for errors in self.notes.uncopyable.values() {
             let ignored = errors.values().find(|error| self.is_ignored(error.origin()));
-            // A task reads a variable's file too, but the variable, which is followed later, names
+            // A task reads a variable's file too, but the variable, which is followed first, names
             // it.
-            let last_with_a_place = errors.values().rfind(|error| error.origin().is_known());
-            if let Some(error) = ignored.or(last_with_a_place).or(errors.values().next()) {
+            let first_with_a_place = errors.values().find(|error| error.origin().is_known());
+            if let Some(error) = ignored.or(first_with_a_place).or(errors.values().next()) {
                 self.fail_unless_ignored(error.clone())?;
             }
         }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::Walker;
+use super::Collector;
 use super::pattern::Pattern;
 use super::site::Site;
 use crate::error::{Error, ErrorKind, Result};
@@ -30,7 +30,7 @@ impl Guess<'_> {
     }
 }
 
-impl Walker<'_, '_> {
+impl Collector<'_, '_> {
     /// Copies all that the guess could name, and gives the files that fit it.
     pub(super) fn guess(&mut self, guess: &Guess, site: &Site) -> Result<Vec<PathBuf>> {
         if guess.pattern.is_all_gaps() && !self.notes.shortlist.is_empty() {

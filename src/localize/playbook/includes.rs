@@ -1,28 +1,18 @@
-//! Follows `include_tasks` and `include_role`, which a run reads only when it gets there.
+//! The files and roles that imports and includes name.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::Walker;
+use super::Collector;
 use super::guess::Guess;
 use super::paths::path_text;
 use super::pattern::Pattern;
-use super::site::{Inclusion, Site, Visit};
+use super::site::Site;
 use crate::error::{Error, ErrorKind, Result};
-use crate::localize::tree::shown;
-use crate::playbook::{Call, Include, IncludeKind, Keyword, Task, resolve};
+use crate::flow::Step;
+use crate::playbook::{Block, Call, Include, IncludeKind, Included, Node, Play, resolve, tasks_in};
 use crate::value::{Map, Value};
-
-/// One include, for one item of its loop.
-struct IncludeCall<'a> {
-    task: &'a Task,
-    include: &'a Include,
-    item: &'a Map,
-    /// The arguments that are known, rendered.
-    args: Map,
-}
 
 /// An argument that only a run can tell.
 struct UnknownArgument<'a> {
@@ -31,58 +21,120 @@ struct UnknownArgument<'a> {
     cause: Error,
 }
 
-impl Walker<'_, '_> {
-    pub(super) fn include(
+impl Collector<'_, '_> {
+    /// Adds the roles and the imported files among `nodes`, which are the same for every host.
+    pub(super) fn imports(&mut self, play: &Play, nodes: &[Node]) -> Result<()> {
+        for node in Node::traverse(nodes, Block::WHOLE) {
+            match node {
+                Node::Role(role, nodes) => {
+                    self.role(role, play)?;
+                    if !tasks_in(nodes).is_empty() {
+                        self.notes.roles.insert(role.path.clone());
+                    }
+                }
+                // The imported file is the one that its tasks have come through after the
+                // importer's.
+                Node::Import(task, nodes) => {
+                    if let Some(import) = task.include()
+                        && import.kind == IncludeKind::Tasks
+                        && let Some(first) = tasks_in(nodes).first()
+                        && let Some(file) = first.frame.files.get(task.frame.files.len())
+                    {
+                        let folders = resolve::folders(play, task, self.loader);
+                        self.found(&import.target, "", file, &folders)?;
+                    }
+                }
+                Node::Task(_) | Node::Block(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what a dynamic include names, if all of its arguments are known.
+    pub(super) fn known_include(
         &mut self,
-        visit: &mut Visit,
-        task: &Task,
+        step: &Step,
         include: &Include,
-        item: &Map,
         site: &Site,
     ) -> Result<()> {
-        let mut call = IncludeCall { task, include, item, args: Map::new() };
+        let mut args = Map::new();
+        for (key, written) in step.task.call.args.iter().filter(|(key, _)| key.text() != "apply") {
+            let Ok(value) = site.scope.render(written) else { return Ok(()) };
+            args.insert(key, path_text(&value, written)?);
+        }
+        match step.play.include(step.task, &args, None, self.loader) {
+            Err(error) if error.kind() == ErrorKind::Io => {
+                self.missing(error, site, &include.target)
+            }
+            // The walk meets it next, and names the includes that go round.
+            Err(error) if error.kind() == ErrorKind::Limit => Ok(()),
+            included => self.add_included(step, include, &included?),
+        }
+    }
+
+    /// Adds all that an include with an unknown among its `args` could name, and gives the
+    /// arguments for each.
+    pub(super) fn possible_includes(
+        &mut self,
+        step: &Step,
+        args: &Map,
+        site: &Site,
+    ) -> Result<Vec<Map>> {
+        let mut known = Map::new();
         let mut unknown = None;
-        for (key, written) in task.call.args.iter().filter(|(key, _)| key.text() != "apply") {
+        for (key, value) in args.iter() {
+            let written = step.task.call.args.get_key(key).unwrap_or(value);
             match site.scope.render(written) {
                 Ok(value) => {
-                    call.args.insert(key, path_text(&value, written)?);
+                    known.insert(key, value);
                 }
                 Err(cause) => unknown = Some(UnknownArgument { key, written, cause }),
             }
         }
-        let Some(unknown) = unknown else { return self.enter(visit, &call, site) };
-        for choice in self.choices(visit, &call, &unknown, site)? {
-            call.args.insert(unknown.key, choice.to_string_lossy());
+        let mut possible = Vec::new();
+        let (Some(include), Some(unknown)) = (step.task.include(), unknown) else {
+            return Ok(possible);
+        };
+        for choice in self.choices(step, include, &known, &unknown, site)? {
+            let mut args = known.clone();
+            args.insert(unknown.key, choice.as_path());
+            let frame = &step.task.frame;
+            let has_led_here =
+                frame.files.contains(&choice) || frame.roles.iter().any(|role| role.path == choice);
             // What merely fits the name may be no file of tasks at all.
-            if visit.play.include(task, &call.args, None, self.loader).is_ok() {
-                self.enter(visit, &call, &site.unlikely())?;
+            if !has_led_here
+                && let Ok(included) = step.play.include(step.task, &args, None, self.loader)
+            {
+                self.add_included(step, include, &included)?;
+                self.notes.guessed.insert(choice);
+                possible.push(args);
             }
         }
-        Ok(())
+        Ok(possible)
     }
 
     /// Copies all that the argument could name, and gives those files, or the folders of those
     /// roles.
     fn choices(
         &mut self,
-        visit: &Visit,
-        call: &IncludeCall,
+        step: &Step,
+        include: &Include,
+        known: &Map,
         unknown: &UnknownArgument,
         site: &Site,
     ) -> Result<IndexSet<PathBuf>> {
         let UnknownArgument { key, written, cause } = unknown;
-        let is_role_name =
-            call.include.kind == IncludeKind::Role && **written == call.include.target;
-        let folders = match call.include.kind {
-            IncludeKind::Tasks => resolve::folders(visit.play, call.task, self.loader),
+        let is_role_name = include.kind == IncludeKind::Role && **written == include.target;
+        let folders = match include.kind {
+            IncludeKind::Tasks => resolve::folders(step.play, step.task, self.loader),
             IncludeKind::Role if is_role_name => {
-                let mut folders = vec![visit.play.folder().join("roles")];
+                let mut folders = vec![step.play.folder().join("roles")];
                 folders.extend(self.loader.config().roles_path.iter().cloned());
                 folders.retain(|folder| self.tree.contains(folder));
                 folders
             }
             IncludeKind::Role => {
-                let role = visit.play.include(call.task, &call.args, None, self.loader)?.path;
+                let role = step.play.include(step.task, known, None, self.loader)?.path;
                 vec![role.join(key.text().trim_end_matches("_from"))]
             }
         };
@@ -95,53 +147,17 @@ impl Walker<'_, '_> {
         Ok(files.into_iter().collect())
     }
 
-    fn enter(&mut self, visit: &mut Visit, call: &IncludeCall, site: &Site) -> Result<()> {
-        let IncludeCall { task, include, item, args } = call;
-        let item = Some(Arc::new(Map::clone(item)));
-        let included = match visit.play.include(task, args, item, self.loader) {
-            Err(error) if error.kind() == ErrorKind::Io => {
-                return self.missing(error, site, &include.target);
-            }
-            included => included?,
-        };
+    fn add_included(&mut self, step: &Step, include: &Include, included: &Included) -> Result<()> {
         if include.kind == IncludeKind::Tasks {
-            let key = if task.call.args.contains("file") { "file" } else { Call::FREE_FORM };
-            let folders = resolve::folders(visit.play, task, self.loader);
+            let key = if step.task.call.args.contains("file") { "file" } else { Call::FREE_FORM };
+            let folders = resolve::folders(step.play, step.task, self.loader);
             self.found(&include.target, key, &included.path, &folders)?;
         }
-        let inclusion = Inclusion {
-            path: match args.get("tasks_from") {
-                Some(file) => included.path.join(&*file.text()),
-                None => included.path.clone(),
-            },
-            is_unconditional: task.repeat.is_none()
-                && task.frame.keywords.all(Keyword::When).next().is_none()
-                && !include.target.is_pending(),
-        };
-        if let Some(first) = visit.including.iter().position(|outer| outer.path == inclusion.path) {
-            return check_cycle(&visit.including[first..], &inclusion);
-        }
-        for role in &included.roles {
-            role.export(&mut visit.context.layers);
-        }
-        visit.including.push(inclusion);
         for nodes in included.sections() {
-            self.nodes(visit, nodes, site.certainty)?;
+            self.imports(step.play, nodes)?;
         }
-        visit.including.pop();
         Ok(())
     }
-}
-
-/// `last` includes the first of `chain` again. With a condition on the way, a run may well come
-/// out.
-fn check_cycle(chain: &[Inclusion], last: &Inclusion) -> Result<()> {
-    let cycle = || chain.iter().chain([last]);
-    if cycle().skip(1).all(|step| step.is_unconditional) {
-        let names = Vec::from_iter(cycle().map(|step| shown(&step.path))).join(" -> ");
-        return Err(Error::new(ErrorKind::Cycle, format!("these includes form a cycle: {names}")));
-    }
-    Ok(())
 }
 
 fn role_that_holds(file: &Path, roles_folders: &[PathBuf]) -> Option<PathBuf> {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Walker;
+use super::Collector;
 use super::guess::Guess;
 use super::pattern::Pattern;
 use super::site::Site;
@@ -31,7 +31,7 @@ fn subfolder(lookup: &str) -> &'static str {
     if lookup == "template" { "templates" } else { "files" }
 }
 
-impl Walker<'_, '_> {
+impl Collector<'_, '_> {
     pub(super) fn lookup(
         &mut self,
         call: &PluginCall,

@@ -2,30 +2,31 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Walker;
+use super::Collector;
 use super::guess::Guess;
 use super::paths::path_text;
 use super::pattern::Pattern;
-use super::site::{Certainty, Site, Visit, unknown};
+use super::site::Site;
 use crate::error::{Error, ErrorKind, Result};
+use crate::flow::Certainty;
 use crate::format::parse_yaml;
 use crate::localize::specs::{Field, Reference, Spec};
 use crate::playbook::Call;
 use crate::value::{Kind, Map, Source, Value, python};
 
-impl Walker<'_, '_> {
+impl Collector<'_, '_> {
     /// Follows each field of a module's arguments that a spec names.
-    pub(super) fn module(&mut self, visit: &mut Visit, call: &Call, site: &Site) -> Result<()> {
+    pub(super) fn module(&mut self, call: &Call, site: &Site) -> Result<()> {
         let args = arguments(call, site);
         for field in self.specs.of_module(call.name(), &args)? {
             let Some(certainty) = certainty_of(field.spec, &args, site) else { continue };
             let site = Site { certainty, under: field.spec.under.clone(), ..site.clone() };
-            let files = self.field(visit, &field, &site);
+            let files = self.field(&field, &site);
             for file in files.map_err(|error| error.at(call.module.origin()))? {
                 if field.spec.reference == Reference::Template && self.loader.is_file(&file) {
                     self.template(&file, &args, &site, field.value.origin())?;
                 } else if call.name() == "include_vars" {
-                    self.included_vars(visit, &file, &args, &site)?;
+                    self.included_vars(&file, &args, &site)?;
                 }
             }
         }
@@ -33,7 +34,7 @@ impl Walker<'_, '_> {
     }
 
     /// Adds what a field names, and gives the files that it surely names.
-    fn field(&mut self, visit: &mut Visit, field: &Field, site: &Site) -> Result<Vec<PathBuf>> {
+    fn field(&mut self, field: &Field, site: &Site) -> Result<Vec<PathBuf>> {
         let written = if field.value.is_null() { field.text().into() } else { field.value.clone() };
         let cause = match site.scope.render(&written) {
             Ok(rendered) => return self.known_field(field, &written, &rendered, site),
@@ -53,7 +54,7 @@ impl Walker<'_, '_> {
                 Reference::Template => {
                     self.template(&file, &Value::NULL, &site.unlikely(), origin)?
                 }
-                Reference::Vars => self.possible_vars(visit, &file, site)?,
+                Reference::Vars => self.possible_vars(&file, site)?,
                 _ => {}
             }
         }
@@ -111,47 +112,28 @@ impl Walker<'_, '_> {
         }
     }
 
-    fn included_vars(
-        &mut self,
-        visit: &mut Visit,
-        path: &Path,
-        args: &Value,
-        site: &Site,
-    ) -> Result<()> {
-        if let Some(name) = args.get("name")
-            && let Ok(name) = site.scope.render(name)
-        {
-            let vars = match self.loader.load_vars(path) {
-                Ok(vars) if site.certainty == Certainty::Sure => vars.into(),
-                _ => unknown(),
-            };
-            visit.facts.insert(name, vars);
-        } else if self.loader.is_dir(path) {
-            // Options narrow which of the files count, so none of their values is relied on.
+    /// What a file that is sure to be included defines is followed once the host has it.
+    fn included_vars(&mut self, path: &Path, args: &Value, site: &Site) -> Result<()> {
+        if self.loader.is_dir(path) {
+            // Options narrow which of the files count.
             for entry in self.loader.walk(path, usize::MAX, |_| true)? {
                 if entry.is_file() {
-                    self.possible_vars(visit, &entry.path, site)?;
+                    self.possible_vars(&entry.path, site)?;
                 }
             }
-        } else if site.certainty == Certainty::Sure {
-            visit.facts.extend(self.loader.load_vars(path)?.cloned());
-        } else if site.certainty == Certainty::Possible {
-            self.possible_vars(visit, path, site)?;
+        } else if site.certainty.is_will() {
+            self.loader.load_vars(path)?;
+        } else {
+            self.possible_vars(path, site)?;
         }
         self.add_reads(args.origin());
         Ok(())
     }
 
-    /// A file of variables that a run may or may not read. What it sets is unknown from here on.
-    pub(super) fn possible_vars(
-        &mut self,
-        visit: &mut Visit,
-        file: &Path,
-        site: &Site,
-    ) -> Result<()> {
+    /// Follows the Jinja in a file of variables that a run may or may not read.
+    pub(super) fn possible_vars(&mut self, file: &Path, site: &Site) -> Result<()> {
         // What merely fits a name may hold no variables at all.
         let Ok(vars) = self.loader.load_vars(file) else { return Ok(()) };
-        visit.facts.extend(vars.keys().map(|name| (name, unknown())));
         self.templates_in(&vars.into(), &site.unlikely())
     }
 }
@@ -178,8 +160,8 @@ fn certainty_of(spec: &Spec, args: &Value, site: &Site) -> Option<Certainty> {
         let Some(written) = args.get(&switch.option) else { continue };
         match site.scope.render(written) {
             Ok(value) => is_off |= python::boolean(&value) == Some(switch.position),
-            Err(_) => return Some(Certainty::Unlikely),
+            Err(_) => return Some(Certainty::Wont),
         }
     }
-    if is_off { None } else { Some(site.certainty) }
+    if is_off { None } else { Some(site.certainty.clone()) }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Walker;
+use super::Collector;
 use crate::error::{Error, Result};
 use crate::localize::rewrite::{Edit, EditTarget};
 use crate::localize::tree::{file_of, relative};
@@ -21,7 +21,7 @@ pub(super) fn path_text(rendered: &Value, written: &Value) -> Result<String> {
     }
 }
 
-impl Walker<'_, '_> {
+impl Collector<'_, '_> {
     /// Adds the file that `written`, under `key`, names from one of `folders`, and rewrites the
     /// name.
     pub(super) fn found(

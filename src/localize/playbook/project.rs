@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Walker;
+use super::Collector;
 use super::guess::Guess;
 use super::paths::path_text;
 use super::pattern::Pattern;
-use super::site::{Certainty, Site, Visit};
+use super::site::Site;
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
 use crate::localize::rewrite::{Edit, EditTarget};
@@ -15,10 +15,14 @@ use crate::playbook::{Call, Play, Playbook, Role};
 use crate::store::Sources;
 use crate::value::{Origin, Value};
 
-impl Walker<'_, '_> {
-    pub(super) fn project(&mut self, sources: &Sources, playbook: &Playbook) -> Result<()> {
+impl Collector<'_, '_> {
+    pub(super) fn project(
+        &mut self,
+        sources: &Sources,
+        inventory: &Inventory,
+        playbook: &Playbook,
+    ) -> Result<()> {
         let loader = self.loader;
-        let inventory = self.resolver.snapshot().inventory();
         for path in inventory.sources().iter().map(Path::new).chain(sources.facts.as_deref()) {
             self.add_if_there(&loader.absolute(path))?;
         }
@@ -140,10 +144,18 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn beside_play(&mut self, play: &Play, inventory: &Inventory) -> Result<()> {
-        self.vars_folders(inventory)?;
+    /// What a play needs whoever its hosts are.
+    pub(super) fn play(&mut self, play: &Play, inventory: &Inventory) -> Result<()> {
+        let mut inventory = inventory.clone();
+        inventory.set_playbook_dir(play.folder());
+        self.vars_folders(&inventory)?;
         self.plugins(play.folder(), play.origin)?;
-        self.collections(&play.folder().join("collections"))
+        self.collections(&play.folder().join("collections"))?;
+        for nodes in play.body(self.loader)?.sections() {
+            self.imports(play, nodes)?;
+        }
+        self.add_reads(play.origin);
+        Ok(())
     }
 
     /// Its own files are added as they are read.
@@ -158,11 +170,10 @@ impl Walker<'_, '_> {
         self.plugins(&role.path, origin)
     }
 
-    pub(super) fn vars_files(&mut self, visit: &mut Visit, site: &Site) -> Result<()> {
-        let play = visit.play;
+    pub(super) fn vars_files(&mut self, play: &Play, site: &Site) -> Result<()> {
         let folders = [play.folder().join("vars"), play.folder().to_owned()];
         for entry in &play.vars_files {
-            self.first_vars_file(visit, entry.one_or_many(), &folders, site)?;
+            self.first_vars_file(play, entry.one_or_many(), &folders, site)?;
         }
         Ok(())
     }
@@ -171,7 +182,7 @@ impl Walker<'_, '_> {
     /// finds.
     fn first_vars_file(
         &mut self,
-        visit: &mut Visit,
+        play: &Play,
         names: &[Value],
         folders: &[PathBuf],
         site: &Site,
@@ -180,23 +191,21 @@ impl Walker<'_, '_> {
         for written in names {
             let origin = written.origin();
             match site.scope.render(written) {
-                Ok(name) => {
-                    match visit.play.find_vars_file(&path_text(&name, written)?, self.loader) {
-                        Ok(file) => return self.found(written, "", &file, folders),
-                        Err(error) => missing = Some(error.at(origin)),
-                    }
-                }
+                Ok(name) => match play.find_vars_file(&path_text(&name, written)?, self.loader) {
+                    Ok(file) => return self.found(written, "", &file, folders),
+                    Err(error) => missing = Some(error.at(origin)),
+                },
                 Err(cause) => {
                     let pattern = Pattern::of_template(written, &site.scope);
                     let guess = Guess { pattern, starts: folders, cause: &cause, origin };
                     for file in self.guess(&guess, site)? {
-                        self.possible_vars(visit, &file, site)?;
+                        self.possible_vars(&file, site)?;
                     }
                 }
             }
         }
         match missing {
-            Some(error) if site.certainty == Certainty::Sure => self.fail_unless_ignored(error),
+            Some(error) if site.certainty.is_will() => self.fail_unless_ignored(error),
             _ => Ok(()),
         }
     }

@@ -1,147 +1,101 @@
-//! Walks one host's tasks in order.
+//! Follows the references of each task that the walk comes to.
 
-use super::Walker;
-use super::site::{Certainty, Site, Visit, unknown};
-use crate::error::Result;
-use crate::layer::{Layer, Rank};
-use crate::playbook::{IncludeKind, Keyword, Node, Task, resolve};
+use std::sync::Arc;
+
+use super::Collector;
+use super::site::Site;
+use crate::error::{Error, ErrorKind, Result};
+use crate::flow::{Certainty, Item, PlayEnd, Step, Visitor};
+use crate::playbook::{Keyword, Play, Task};
+use crate::store::Scope;
 use crate::template::Form;
-use crate::value::{Map, Value, python};
+use crate::value::Map;
 
-/// Includes nest as deep as the limits allow, so the stack grows when less than this is left.
-const LEAST_STACK: usize = 256 << 10;
-const STACK_GROWTH: usize = 2 << 20;
-
-impl<'a> Walker<'a, '_> {
-    pub(super) fn nodes(
-        &mut self,
-        visit: &mut Visit,
-        nodes: &[Node],
-        certainty: Certainty,
-    ) -> Result<()> {
-        stacker::maybe_grow(LEAST_STACK, STACK_GROWTH, || {
-            for node in nodes {
-                self.node(visit, node, certainty)?;
-            }
-            Ok(())
-        })
+impl Visitor for Collector<'_, '_> {
+    fn play_entered(&mut self, start: &PlayEnd) -> Result<()> {
+        let site = Site::new(start.scope()?, start.certainty.clone());
+        self.vars_files(start.play, &site)?;
+        self.variables(&site)?;
+        self.add_reads(start.play.origin);
+        Ok(())
     }
 
-    fn node(&mut self, visit: &mut Visit, node: &Node, certainty: Certainty) -> Result<()> {
-        match node {
-            Node::Task(task) => {
-                self.task(visit, task, certainty).map_err(|error| error.at(task.origin))
-            }
-            Node::Block(block) => {
-                self.nodes(visit, &block.body, certainty)?;
-                self.nodes(visit, &block.rescue, certainty.min(Certainty::Possible))?;
-                self.nodes(visit, &block.always, certainty)
-            }
-            Node::Import(task, nodes) => {
-                // The imported file is the one that its tasks have come through after the
-                // importer's.
-                if let Some(import) = task.include()
-                    && import.kind == IncludeKind::Tasks
-                    && let Some(first) = first_task(nodes)
-                    && let Some(file) = first.frame.files.get(task.frame.files.len())
-                {
-                    let folders = resolve::folders(visit.play, task, self.loader);
-                    self.found(&import.target, "", file, &folders)?;
-                }
-                self.nodes(visit, nodes, certainty)
-            }
-            Node::Role(role, nodes) => {
-                self.role(role, visit.play)?;
-                if let Some(first) = first_task(nodes) {
-                    self.notes.roles.insert(role.path.clone());
-                    self.variables(&self.task_site(visit, first, &Map::new(), certainty)?)?;
-                }
-                self.nodes(visit, nodes, certainty)
-            }
-        }
+    fn task(&mut self, step: &Step) -> Result<()> {
+        self.follow_task(step).map_err(|error| error.at(step.task.origin))
     }
 
-    fn task_site(
-        &self,
-        visit: &Visit,
-        task: &Task,
-        item: &Map,
-        certainty: Certainty,
-    ) -> Result<Site<'a>> {
-        let mut layers = task.frame.layers();
-        layers.push(Layer::new(Rank::Magic, "", item.clone()));
-        let mut site = self.site(visit, layers, task.frame.search_path(), certainty)?;
-        site.under = task.call.subfolder().into();
-        Ok(site)
+    fn guess_includes(&mut self, step: &Step, item: &Item, args: &Map) -> Result<Vec<Map>> {
+        let site = self.site(step.task, item.scope.clone(), &item.certainty);
+        self.possible_includes(step, args, &site).map_err(|error| error.at(step.task.origin))
     }
 
-    /// The task's site, which is only as sure as its conditions.
-    fn site_past_conditions(
-        &mut self,
-        visit: &Visit,
-        task: &Task,
-        item: &Map,
-        certainty: Certainty,
-    ) -> Result<Site<'a>> {
-        let mut site = self.task_site(visit, task, item, certainty)?;
-        for condition in task.frame.keywords.all(Keyword::When) {
-            site.certainty = site.certainty.min(self.likelihood(condition, &site));
-        }
-        Ok(site)
+    /// A task that fails may still name files. Those that are missing were judged with it.
+    fn fault(&mut self, error: Error) -> Result<()> {
+        if error.kind() == ErrorKind::Limit { Err(error) } else { Ok(()) }
     }
 
-    fn likelihood(&mut self, condition: &Value, site: &Site) -> Certainty {
-        let has_facts = || match site.scope.variable("ansible_facts") {
-            Ok(Some(facts)) => python::truthy(&facts),
-            _ => false,
-        };
-        match site.scope.condition(condition) {
-            // Even `is defined` may come out otherwise once the facts are gathered.
-            _ if self.may_read_facts(condition) && !has_facts() => Certainty::Possible,
-            Ok(true) => Certainty::Sure,
-            Ok(false) => Certainty::Unlikely,
-            Err(_) => Certainty::Possible,
-        }
+    fn play_fault(&mut self, _: &Play, _: usize, error: Error) -> Result<()> {
+        Err(error)
     }
 
-    fn may_read_facts(&mut self, condition: &Value) -> bool {
-        let Some(source) = condition.as_written() else { return false };
-        let references = self.parsed(source, Form::Condition);
-        let mut names = references.variables.iter().map(|read| read.name.text());
-        names.any(|name| name.is_none_or(|name| name.starts_with("ansible_")))
+    fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
+        self.included_variables(&end.scope()?)?;
+        self.add_reads(end.play.origin);
+        Ok(())
     }
+}
 
-    fn task(&mut self, visit: &mut Visit, task: &Task, mut certainty: Certainty) -> Result<()> {
-        if task.is_handler {
-            certainty = certainty.min(Certainty::Possible);
-        }
+impl Collector<'_, '_> {
+    fn follow_task(&mut self, step: &Step) -> Result<()> {
+        let task = step.task;
         self.notes.shortlist.clear();
         self.warn_of_missing_collection(&task.call);
-        let outer = self.site_past_conditions(visit, task, &Map::new(), certainty)?;
-        for item in self.loop_variables(task, &outer)? {
-            let site = if item.is_empty() {
-                outer.clone()
-            } else {
-                self.site_past_conditions(visit, task, &item, certainty)?
-            };
-            self.templates_of_task(task, &site)?;
-            match task.include() {
-                Some(include) => self.include(visit, task, include, &item, &site)?,
-                None => self.module(visit, &task.call, &site)?,
-            }
-            match task.call.name() {
-                "include_vars" => {
-                    self.variables(&self.task_site(visit, task, &Map::new(), site.certainty)?)?;
-                }
-                "set_fact" => set_facts(visit, task, &site),
-                _ => {}
+        let scope = step.scope()?;
+        self.included_variables(&scope)?;
+        if let Some(role) = task.frame.role() {
+            let entry = (step.host, Arc::as_ptr(role).addr());
+            if self.notes.entered_roles.insert(entry, role.clone()).is_none() {
+                self.variables(&self.site(task, scope.clone(), &step.reach))?;
             }
         }
-        if let Some(name) = &task.register {
-            visit.facts.insert(name, unknown());
+        if let Some(repeat) = &task.repeat {
+            let conditions = task.frame.keywords.all(Keyword::When);
+            // Conditions that read the item fail here.
+            let holds = Certainty::of_conditions(&scope, conditions, "when");
+            let certainty = step.reach.and(&holds.unwrap_or_else(Certainty::May));
+            self.files_of_loop(task, repeat, &self.site(task, scope, &certainty))?;
+        }
+        for item in step.items()? {
+            let site = self.site(task, item.scope.clone(), &item.certainty);
+            self.templates_of_task(task, &site)?;
+            match task.include() {
+                Some(include) => self.known_include(step, include, &site)?,
+                None => self.module(&task.call, &site)?,
+            }
+            if task.call.name() == "include_vars" && site.certainty.is_will() {
+                self.notes.included_vars.insert(step.host, site.search_path);
+            }
         }
         self.add_reads(task.origin);
         Ok(())
+    }
+
+    fn site<'r>(&self, task: &Task, scope: Scope<'r>, certainty: &Certainty) -> Site<'r> {
+        let mut site = Site::new(scope, certainty.clone());
+        site.under = task.call.subfolder().into();
+        let roles = task.frame.roles.iter().map(|role| &role.path);
+        let mut way_here = task.frame.files.iter().chain(roles);
+        if !certainty.is_will() && way_here.any(|path| self.notes.guessed.contains(path)) {
+            site.certainty = Certainty::Wont;
+        }
+        site
+    }
+
+    /// Follows what the host's last task brought with `include_vars`, from that task's folders.
+    fn included_variables(&mut self, scope: &Scope) -> Result<()> {
+        let Some(folders) = self.notes.included_vars.remove(&scope.host()) else { return Ok(()) };
+        let scope = scope.with_more(Map::new(), folders.into_iter());
+        self.variables(&Site::new(scope, Certainty::Will))
     }
 
     /// Follows the Jinja in a task's fields, and in the variables of the blocks and includes around
@@ -167,27 +121,4 @@ impl<'a> Walker<'a, '_> {
         }
         Ok(())
     }
-}
-
-fn set_facts(visit: &mut Visit, task: &Task, site: &Site) {
-    for (name, written) in task.call.args.iter() {
-        let value = match site.certainty {
-            Certainty::Sure => site.as_far_as_known(written),
-            Certainty::Possible => unknown(),
-            Certainty::Unlikely => return,
-        };
-        if let Ok(name) = site.scope.render(name) {
-            visit.facts.insert(name, value);
-        }
-    }
-}
-
-fn first_task(nodes: &[Node]) -> Option<&Task> {
-    nodes.iter().find_map(|node| match node {
-        Node::Task(task) => Some(&**task),
-        Node::Block(block) => [&block.body, &block.rescue, &block.always]
-            .into_iter()
-            .find_map(|nodes| first_task(nodes)),
-        Node::Import(_, nodes) | Node::Role(_, nodes) => first_task(nodes),
-    })
 }

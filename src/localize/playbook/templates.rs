@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use arcstr::ArcStr;
 
-use super::Walker;
+use super::Collector;
 use super::guess::Guess;
 use super::pattern::Pattern;
-use super::site::{Certainty, Site};
+use super::site::Site;
 use crate::error::{Error, ErrorKind, PluginKind, Result};
 use crate::localize::tree::file_of;
 use crate::project::normalized;
@@ -68,7 +68,7 @@ pub(super) struct Trail {
     pub has_rendered: bool,
 }
 
-impl Walker<'_, '_> {
+impl Collector<'_, '_> {
     /// Follows the Jinja in the variables that a host has here.
     pub(super) fn variables(&mut self, site: &Site) -> Result<()> {
         for name in site.scope.names() {
@@ -88,7 +88,7 @@ impl Walker<'_, '_> {
                 continue;
             }
             match self.templates_in(&definition.value, site) {
-                Ok(()) if site.certainty == Certainty::Sure => {
+                Ok(()) if site.certainty.is_will() => {
                     self.notes.read.insert(key);
                 }
                 Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Invalid) => {
