@@ -9,6 +9,9 @@ use crate::value::{Origin, Source};
 /// The section whose keys every other section inherits.
 pub(crate) const SHARED_SECTION: &str = "DEFAULT";
 
+/// As deep as Python follows `%(name)s`.
+const DEEPEST_REFERENCE: usize = 10;
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Options<'a> {
     pub keeps_case: bool,
@@ -70,6 +73,60 @@ impl Sections {
         let entries = self.0.get(SHARED_SECTION).into_iter().chain(own).flatten();
         Some(entries.map(|(key, entry)| (key.as_str(), entry)).collect())
     }
+
+    /// Each section but the shared one, with its own keys and then those that it inherits.
+    #[cfg(feature = "run")]
+    pub fn keys(&self) -> Vec<(&str, Vec<&str>)> {
+        let inherited = self.0.get(SHARED_SECTION).into_iter().flat_map(IndexMap::keys);
+        let mut sections = Vec::new();
+        for (name, own) in &self.0 {
+            if name != SHARED_SECTION {
+                let others = inherited.clone().filter(|key| !own.contains_key(*key));
+                sections.push((name.as_str(), own.keys().chain(others).map(String::as_str).collect()));
+            }
+        }
+        sections
+    }
+}
+
+/// `text` with `%%` and each `%(key)s` of `entries` replaced. Each step gives `account` the size
+/// so far, and it may stop the work.
+pub(crate) fn interpolate(
+    text: &str,
+    entries: &IndexMap<&str, &Entry>,
+    options: Options,
+    account: &dyn Fn(usize) -> Result<()>,
+) -> Result<String> {
+    let mut out = String::new();
+    // What is left of `text`, and of each value that is being put in.
+    let mut unread = vec![text];
+    while let Some(text) = unread.pop() {
+        let Some((before, after)) = text.split_once('%') else {
+            out.push_str(text);
+            account(out.len())?;
+            continue;
+        };
+        out.push_str(before);
+        account(out.len())?;
+        if let Some(rest) = after.strip_prefix('%') {
+            out.push('%');
+            unread.push(rest);
+            continue;
+        }
+        let reference = after.strip_prefix('(').and_then(|inner| inner.split_once(")s"));
+        let Some((name, rest)) = reference else {
+            let message = "a % must be doubled, or start a reference such as %(name)s";
+            return Err(Error::template(message));
+        };
+        let Some(entry) = entries.get(options.key(name).as_str()) else {
+            return Err(Error::template("a %(name)s reference names no key of the section"));
+        };
+        if unread.len() >= DEEPEST_REFERENCE {
+            return Err(Error::template("the %(name)s references go too deep"));
+        }
+        unread.extend([rest, &entry.text]);
+    }
+    Ok(out)
 }
 
 struct Parser<'a> {

@@ -77,16 +77,7 @@ impl<'a> Request<'a> {
 
     /// Runs the native module of this name, or Ansible's for an option that the native one lacks.
     pub fn run_native(self, name: &str) -> Result<Map> {
-        let Some(module) = modules::find(name) else { return self.run_builtin(name) };
-        self.shell.script_kind.set(match name {
-            "command" | "shell" | "raw" | "script" | "setup" => ScriptKind::User,
-            _ if self.call.args.contains("validate") => ScriptKind::Module,
-            _ => ScriptKind::Native,
-        });
-        if let Some(background) = actions::background(&self) {
-            return actions::run_native_job(self, name, module, background);
-        }
-        let unsupported = match module(&self.task(self.shell)) {
+        let unsupported = match self.run_only_native(name) {
             Err(error) if error.kind() == ErrorKind::Unsupported => error,
             outcome => return outcome,
         };
@@ -97,5 +88,19 @@ impl<'a> Request<'a> {
         } else {
             Err(unsupported)
         }
+    }
+
+    /// What the native module lacks is an error of the kind `Unsupported`.
+    pub fn run_only_native(self, name: &str) -> Result<Map> {
+        let Some(module) = modules::find(name) else { return self.run_builtin(name) };
+        self.shell.script_kind.set(match name {
+            "command" | "shell" | "raw" | "script" | "setup" => ScriptKind::User,
+            _ if self.call.args.contains("validate") => ScriptKind::Module,
+            _ => ScriptKind::Native,
+        });
+        if let Some(background) = actions::background(&self) {
+            return actions::run_native_job(self, name, module, background);
+        }
+        module(&self.task(self.shell))
     }
 }

@@ -128,3 +128,35 @@ fn another_programs_facts_come_through_ansible() {
     let facts = facts(&project, project.command(KKVARS).arg("run").env("PATH", path));
     assert_eq!(facts["facter_role"], "web");
 }
+
+#[test_with::executable(unshare)]
+#[test]
+fn facts_that_may_not_be_ansibles_are_refused_if_its_setup_cannot_run() {
+    let project = project();
+    project.write("host_vars/a.yml", "ansible_python_interpreter: /missing\n");
+    project.write("etc/os-release", "NAME=Debian\nID=homemade\n");
+    let run = |arguments: &str| {
+        project.write("site.yml", PLAY.replace("setup: ,", &format!("setup: {arguments},")));
+        let mut command = project.command(tool("unshare"));
+        command.args(["--map-root-user", "--mount"]).arg(checkout().join("tests/modules/machine"));
+        Outcome::from(command.args([KKVARS, "run", "site.yml", "-i", "hosts.ini"]).output().unwrap())
+    };
+    let refused = run("{}");
+    assert!(refused.code == Some(2) && refused.stdout.contains("'homemade'"), "{refused:?}");
+    run("{filter: ansible_kernel}").success();
+    assert!(project.read("facts.json").contains("ansible_kernel"));
+}
+
+#[test]
+fn so_are_those_of_a_host_with_another_program_for_facts() {
+    let project = project();
+    project.write("host_vars/a.yml", "ansible_python_interpreter: /missing\n");
+    project.write("bin/ohai", "#!/bin/sh\n");
+    let mut command = project.command(KKVARS);
+    command.env("PATH", format!("{}/bin:/usr/bin:/bin", project.root().display()));
+    command.args(["run", "site.yml", "-i", "hosts.ini"]);
+    let refused = Outcome::from(command.output().unwrap());
+    assert!(refused.code == Some(2) && refused.stdout.contains("can't run ohai"), "{refused:?}");
+    project.write("site.yml", PLAY.replace("setup: ,", "setup: {gather_subset: 'all,!ohai'},"));
+    Outcome::from(command.output().unwrap()).success();
+}

@@ -11,16 +11,14 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
     // An option of `gather_facts`, for running several modules at once.
     args.remove("parallel");
     let request = request.for_module("setup", &args);
-    let native = request.run_native("setup")?;
-    // The native module warns of exactly what Ansible's would know better.
-    if !native.contains("warnings") {
-        return Ok(native);
-    }
-    match gather_with_ansible(request) {
-        Ok(result) => Ok(result),
-        Err(error) if error.kind() == ErrorKind::Unreachable => Err(error),
-        // There is no Ansible or no Python, so the warnings stand.
-        Err(_) => Ok(native),
+    match request.run_only_native("setup") {
+        Err(lack) if lack.kind() == ErrorKind::Unsupported => {
+            if !request.catalog.stands_alone("setup") {
+                return Err(lack.with_hint("install ansible-core, whose setup then runs instead"));
+            }
+            gather_with_ansible(request).map_err(|error| error.context(lack.message()))
+        }
+        outcome => outcome,
     }
 }
 

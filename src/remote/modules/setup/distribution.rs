@@ -11,8 +11,8 @@ pub const SUBSETS: &[Subset] = &[
         files: "/etc/os-release /usr/lib/os-release /etc/debian_version /etc/centos-release \
             /etc/alpine-release /etc/redhat-release",
         paths: "/etc/oracle-release /etc/arch-release /etc/gentoo-release",
-        script: "[ -d /System/Library ] && k_from macos sw_vers -productVersion",
         facts: distribution,
+        doubt: unknown_distribution,
         ..Subset::MINIMAL
     },
     Subset {
@@ -32,6 +32,7 @@ pub const SUBSETS: &[Subset] = &[
             /usr/bin/emerge /usr/bin/xbps-install /bin/opkg /usr/sbin/pkg /usr/sbin/pkg_add \
             /usr/pkg/bin/pkgin /opt/homebrew/bin/brew /usr/local/bin/brew",
         facts: package_manager,
+        doubt: unknown_distribution,
         ..Subset::MINIMAL
     },
     Subset {
@@ -42,6 +43,7 @@ pub const SUBSETS: &[Subset] = &[
         paths: "/run/systemd/system /etc/init /sbin/openrc /etc/init.d",
         script: "k_has initctl && k_put initctl ''",
         facts: service_manager,
+        doubt: unknown_distribution,
         ..Subset::MINIMAL
     },
     Subset {
@@ -72,8 +74,12 @@ const DISTRIBUTIONS: &[(&str, &str, &str)] = &[
     ("flatcar", "Flatcar", "Flatcar"),
 ];
 
-pub fn knows_family(name: &str) -> bool {
-    DISTRIBUTIONS.iter().any(|(.., family)| *family == name)
+fn unknown_distribution(host: &Host) -> Option<String> {
+    match os_release(host, "ID") {
+        Some(id) if DISTRIBUTIONS.iter().any(|(known, ..)| *known == id) => None,
+        Some(id) => Some(format!("doesn't know the distribution '{}'", id.escape_debug())),
+        None => Some("doesn't know a distribution without an os-release".to_owned()),
+    }
 }
 
 fn os_release<'h>(host: &'h Host, key: &str) -> Option<&'h str> {
@@ -93,18 +99,7 @@ struct Distribution<'h> {
 }
 
 fn distribution(host: &Host) -> Map {
-    let (system, kernel) = (host.uname.system.as_str(), host.uname.release.as_str());
-    let macos = host.output("macos");
-    let Distribution { name, family, version, release } = match system {
-        "Linux" => linux(host),
-        "Darwin" => {
-            Distribution { name: "MacOSX", family: system, version: &macos, release: kernel }
-        }
-        _ => {
-            let version = kernel.split('-').next().unwrap_or_default();
-            Distribution { name: system, family: system, version, release: kernel }
-        }
-    };
+    let Distribution { name, family, version, release } = identify(host);
     let mut facts = map! {
         "distribution": name,
         "os_family": family,
@@ -115,13 +110,11 @@ fn distribution(host: &Host) -> Map {
     if ["Debian", "Amazon"].contains(&name) {
         facts.insert("distribution_minor_version", version.split('.').nth(1).unwrap_or("NA"));
     }
-    if system == "Linux" {
-        add_release_file(host, name, family, &mut facts);
-    }
+    add_release_file(host, name, family, &mut facts);
     facts
 }
 
-fn linux(host: &Host) -> Distribution<'_> {
+fn identify(host: &Host) -> Distribution<'_> {
     let id = os_release(host, "ID").unwrap_or_default();
     let own_name = os_release(host, "NAME").unwrap_or("OtherLinux");
     let (name, family) = match DISTRIBUTIONS.iter().find(|(known, ..)| *known == id) {
@@ -233,7 +226,7 @@ fn package_manager(host: &Host) -> Map {
         ("/usr/pkg/bin/pkgin", "pkgin"), ("/usr/sbin/pkg_add", "openbsd_pkg"),
         ("/opt/homebrew/bin/brew", "homebrew"), ("/usr/local/bin/brew", "homebrew"),
     ];
-    let manager = match linux(host).family {
+    let manager = match identify(host).family {
         "Debian" => "apt",
         "Suse" => "zypper",
         _ => MANAGERS.iter().find(|(path, _)| host.has(path)).map_or("unknown", |(_, name)| name),
@@ -244,13 +237,11 @@ fn package_manager(host: &Host) -> Map {
 fn service_manager(host: &Host) -> Map {
     // A shell or a plain `init` as the first process says nothing about services.
     let first = host.file("/proc/1/comm").filter(|name| *name != "init" && !name.ends_with("sh"));
-    let manager = match (first, host.uname.system.as_str()) {
-        (Some("procd"), _) => "openwrt_init",
-        (Some("runit-init"), _) => "runit",
-        (Some("openrc-init"), _) => "openrc",
-        (Some(name), _) => name,
-        (_, "Darwin") => "launchd",
-        (_, system) if system != "Linux" => "bsdinit",
+    let manager = match first {
+        Some("procd") => "openwrt_init",
+        Some("runit-init") => "runit",
+        Some("openrc-init") => "openrc",
+        Some(name) => name,
         _ if host.has("/run/systemd/system") => "systemd",
         _ if host.reply.has("initctl") && host.has("/etc/init") => "upstart",
         _ if host.has("/sbin/openrc") => "openrc",

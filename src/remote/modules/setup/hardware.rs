@@ -21,7 +21,22 @@ pub const SUBSETS: &[Subset] = &[Subset {
     paths: "/sys/block/*/slaves/* /sys/block/*/holders/* /sys/block/*/*[0-9]/holders/*",
     script: include_str!("storage.sh"),
     facts: hardware,
+    doubt: unknown_machine,
 }];
+
+/// Each fact about the maker, and what `dmidecode` calls it.
+#[rustfmt::skip]
+const MAKER_FACTS: &[(&str, &str)] = &[
+    ("bios_date", "bios-release-date"), ("bios_vendor", "bios-vendor"),
+    ("bios_version", "bios-version"), ("board_asset_tag", "baseboard-asset-tag"),
+    ("board_name", "baseboard-product-name"), ("board_serial", "baseboard-serial-number"),
+    ("board_vendor", "baseboard-manufacturer"), ("board_version", "baseboard-version"),
+    ("chassis_asset_tag", "chassis-asset-tag"), ("chassis_serial", "chassis-serial-number"),
+    ("chassis_vendor", "chassis-manufacturer"), ("chassis_version", "chassis-version"),
+    ("product_name", "system-product-name"), ("product_serial", "system-serial-number"),
+    ("product_uuid", "system-uuid"), ("product_version", "system-version"),
+    ("system_vendor", "system-manufacturer"), ("form_factor", "chassis-type"),
+];
 
 /// The names of SMBIOS's chassis types, by their number.
 #[rustfmt::skip]
@@ -34,6 +49,26 @@ const FORM_FACTORS: &[&str] = &[
     "Blade Enclosure", "Tablet", "Convertible", "Detachable", "IoT Gateway", "Embedded PC",
     "Mini PC", "Stick PC",
 ];
+
+/// Other kinds of machine describe their processors in ways of their own.
+fn unknown_machine(host: &Host) -> Option<String> {
+    let machine = &host.uname.machine;
+    if ["x86", "i386", "i586", "i686", "aarch", "arm"].iter().any(|kind| machine.starts_with(kind)) {
+        return None;
+    }
+    Some(format!("doesn't know the architecture '{}'", machine.escape_debug()))
+}
+
+/// The program is asked only where the kernel has nothing to say.
+pub fn ask_dmidecode() -> String {
+    let keywords: Vec<_> = MAKER_FACTS.iter().map(|(_, keyword)| *keyword).collect();
+    format!(
+        r#"[ ! -e /sys/class/dmi/id/product_name ] && k_has dmidecode && for k_f in {}; do
+            k_said=$(dmidecode -s $k_f) && k_put $k_f "$k_said"
+        done"#,
+        keywords.join(" ")
+    )
+}
 
 fn hardware(host: &Host) -> Map {
     let parts = [processors(host), memory(host), maker(host), storage::facts(host)];
@@ -120,21 +155,25 @@ pub fn dmi<'h>(host: &'h Host, name: &str) -> Option<&'h str> {
 }
 
 fn maker(host: &Host) -> Map {
-    const NAMES: &str = "bios_date bios_vendor bios_version board_asset_tag board_name \
-        board_serial board_vendor board_version chassis_asset_tag chassis_serial chassis_vendor \
-        chassis_version product_name product_serial product_uuid product_version";
     let mut facts = Map::new();
-    for name in NAMES.split(' ') {
-        facts.insert(name, dmi(host, name).unwrap_or("NA"));
+    for (name, keyword) in MAKER_FACTS {
+        let value = match (host.reply.text(keyword), *name) {
+            (Some(printed), _) => printed.lines().filter(|line| !line.starts_with('#')).collect(),
+            (None, "form_factor") => form_factor(host),
+            (None, "system_vendor") => dmi(host, "sys_vendor").unwrap_or("NA").to_owned(),
+            (None, _) => dmi(host, name).unwrap_or("NA").to_owned(),
+        };
+        facts.insert(*name, value);
     }
-    facts.insert("system_vendor", dmi(host, "sys_vendor").unwrap_or("NA"));
-    let form_factor = match dmi(host, "chassis_type").map(str::parse::<usize>) {
-        Some(Ok(number)) => match FORM_FACTORS.get(number) {
-            Some(name) => name.to_string(),
-            None => format!("unknown ({number})"),
-        },
-        _ => "NA".to_owned(),
-    };
-    facts.insert("form_factor", form_factor);
     facts
+}
+
+fn form_factor(host: &Host) -> String {
+    let Some(Ok(number)) = dmi(host, "chassis_type").map(str::parse::<usize>) else {
+        return "NA".to_owned();
+    };
+    match FORM_FACTORS.get(number) {
+        Some(name) => name.to_string(),
+        None => format!("unknown ({number})"),
+    }
 }

@@ -1,10 +1,14 @@
 //! The host's own facts: files in `fact_path` that hold, or print, JSON or INI.
 
+use std::cell::Cell;
+
 use super::{Host, Subset};
+use crate::error::Result;
+use crate::format::ini::{self, Sections};
 use crate::format::parse_plain_json;
-use crate::limits::Limits;
+use crate::limits::{Limit, Limits};
 use crate::remote::modules::support::map;
-use crate::remote::modules::support::shell::Steps;
+use crate::remote::modules::support::shell::{Reply, Steps};
 use crate::remote::modules::support::words::{base_name, expanded};
 use crate::value::{Map, Source, Value};
 
@@ -24,58 +28,53 @@ fn local(host: &Host) -> Map {
     let mut facts = Map::new();
     for file in host.reply.sections("fact") {
         let path = file.text("fact").unwrap_or_default();
-        let text = file.text("text").unwrap_or_default();
-        // Playbooks tell a broken fact by its first words, which are therefore Ansible's.
-        let value: Value = if file.word("dangles").is_some() {
-            format!("Could not stat fact ({path}): it is a link to nothing").into()
-        } else if let Some(status) = file.word("status") {
-            format!("Failure executing fact script ({path}), rc: {status}").into()
-        } else if let Ok(json) = parse_plain_json(&text, Source::default(), &Limits::default()) {
-            json
-        } else if let Some(sections) = ini(&text) {
-            sections.into()
-        } else {
-            format!("error loading facts as ini or JSON: {path}").into()
-        };
-        facts.insert(base_name(&path).trim_end_matches(".fact"), value);
+        let name = base_name(&path).trim_end_matches(".fact");
+        facts.insert(name, read(&file).unwrap_or_else(Value::from));
     }
     map! {"local": facts}
 }
 
-struct Section<'t> {
-    name: &'t str,
-    pairs: Vec<(String, String)>,
+/// What is wrong with each broken file.
+pub fn faults(host: &Host) -> Vec<String> {
+    host.reply.sections("fact").iter().filter_map(|file| read(file).err()).collect()
 }
 
-/// Sections of text values, with keys in lower case as Python's `configparser` gives them.
-fn ini(text: &str) -> Option<Map> {
-    let mut sections: Vec<Section<'_>> = Vec::new();
-    for written in text.lines() {
-        let line = written.trim();
-        if line.is_empty() || line.starts_with(['#', ';']) {
-            continue;
-        }
-        if written.starts_with([' ', '\t'])
-            && let Some(section) = sections.last_mut()
-            && let Some((_, value)) = section.pairs.last_mut()
-        {
-            value.extend(["\n", line]);
-        } else if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            sections.push(Section { name, pairs: Vec::new() });
-        } else {
-            let (key, value) = line.split_once(['=', ':'])?;
-            sections.last_mut()?.pairs.push((key.trim().to_lowercase(), value.trim().to_owned()));
-        }
+/// Playbooks tell a broken fact by its first words, which are therefore Ansible's.
+fn read(file: &Reply) -> Result<Value, String> {
+    let path = file.text("fact").unwrap_or_default();
+    let text = file.text("text").unwrap_or_default();
+    if file.has("dangles") {
+        return Err(format!("Could not stat fact ({path}): it is a link to nothing"));
     }
-    let mut defaults = Map::new();
-    for section in sections.extract_if(.., |section| section.name == "DEFAULT") {
-        defaults.extend(section.pairs);
+    if let Some(status) = file.word("status") {
+        return Err(format!("Failure executing fact script ({path}), rc: {status}"));
     }
+    if let Ok(json) = parse_plain_json(&text, Source::default(), &Limits::default()) {
+        return Ok(json);
+    }
+    let sections = Sections::parse(&text, Source::default(), ini::Options::default())
+        .map_err(|_| format!("error loading facts as JSON or ini: {path}"))?;
+    ini_facts(&sections)
+        .map_err(|error| format!("error loading facts as ini: {path}: {}", error.message()))
+}
+
+fn ini_facts(sections: &Sections) -> Result<Value> {
+    let (limits, steps) = (Limits::default(), Cell::new(0));
+    let account = |size: usize| {
+        steps.set(steps.get() + 1);
+        limits.check(Limit::ValueSize, size + steps.get())
+    };
     let mut facts = Map::new();
-    for section in sections {
-        let mut values = defaults.clone();
-        values.extend(section.pairs);
-        facts.insert(section.name, values);
+    for (name, keys) in sections.keys() {
+        let entries = sections.entries(name).unwrap_or_default();
+        let mut values = Map::new();
+        for key in keys {
+            let text = entries.get(key).map_or("", |entry| &entry.text);
+            let value = ini::interpolate(text, &entries, ini::Options::default(), &account)?;
+            steps.set(steps.get() + value.len());
+            values.insert(key, value);
+        }
+        facts.insert(name, values);
     }
-    Some(facts)
+    Ok(facts.into())
 }

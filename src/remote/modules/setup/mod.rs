@@ -33,7 +33,7 @@ struct Subset {
     names: &'static str,
     /// The subsets that come with it.
     needs: &'static [&'static str],
-    /// Whether `min` has it. The others are read from Linux's own files.
+    /// Whether `min` has it.
     minimal: bool,
     /// Shell patterns for the files that it reads.
     files: &'static str,
@@ -43,6 +43,8 @@ struct Subset {
     paths: &'static str,
     script: &'static str,
     facts: fn(&Host) -> Map,
+    /// Why its facts might not be Ansible's on a host.
+    doubt: fn(&Host) -> Option<String>,
 }
 
 impl Subset {
@@ -55,6 +57,7 @@ impl Subset {
         paths: "",
         script: "",
         facts: |_| Map::new(),
+        doubt: |_| None,
     };
     const LINUX: Self = Self { minimal: false, ..Self::MINIMAL };
 
@@ -68,11 +71,21 @@ impl Subset {
 const OTHER_PROGRAMS: &[Subset] = &[
     Subset {
         names: "facter",
-        script: "k_has facter || [ -x /opt/puppetlabs/bin/facter ] && k_put program facter",
+        script: "k_has facter || [ -x /opt/puppetlabs/bin/facter ] && k_put facter ''",
+        doubt: |host| other_program(host, "facter"),
         ..Subset::LINUX
     },
-    Subset { names: "ohai", script: "k_has ohai && k_put program ohai", ..Subset::LINUX },
+    Subset {
+        names: "ohai",
+        script: "k_has ohai && k_put ohai ''",
+        doubt: |host| other_program(host, "ohai"),
+        ..Subset::LINUX
+    },
 ];
+
+fn other_program(host: &Host, name: &str) -> Option<String> {
+    if host.reply.has(name) { Some(format!("can't run {name}, which the host has")) } else { None }
+}
 
 fn subsets() -> impl Iterator<Item = &'static Subset> {
     let groups = [
@@ -90,7 +103,7 @@ fn subsets() -> impl Iterator<Item = &'static Subset> {
     groups.into_iter().flatten()
 }
 
-/// The result has warnings only where Ansible's `setup` would know better.
+/// Refuses as unsupported any host whose facts might not be Ansible's.
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let mut asked = vec!["all".to_owned()];
     if options.has("gather_subset") {
@@ -98,18 +111,17 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     }
     let chosen = choose(&asked)?;
     let python = Python::resolve(task.connection_vars)?;
-    let host = Host::new(script(&chosen, &python, options).run(task)?);
-    check_system(&host, &chosen)?;
+    let host = Host::new(script(&chosen, &python, options)?.run(task)?);
+    let system = &host.uname.system;
+    if system != "Linux" {
+        let message = format!("kkvars's own setup knows only Linux, and the host runs {system}");
+        return Err(Error::unsupported(message).into());
+    }
 
     let filter = Filter::new(&options.list("filter"));
     let mut facts = Map::new();
     for subset in chosen {
-        for (name, value) in (subset.facts)(&host).iter() {
-            let prefixed = format!("ansible_{}", name.text()).replace(['-', ':'], "_");
-            if filter.passes(&prefixed) || filter.passes(&name.text()) {
-                facts.insert(prefixed, value);
-            }
-        }
+        facts.extend(wanted_facts(subset, &host, &filter)?.iter());
     }
     for (name, value) in [("gather_subset", asked.iter().collect()), ("module_setup", true.into())]
     {
@@ -124,21 +136,14 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     }
 
     let mut result = map! {"changed": false};
-    if let Some(family) = facts.get("ansible_os_family")
-        && !distribution::knows_family(&family.text())
-    {
-        let warning = "this distribution is not one that kkvars knows, so Ansible may name it or \
-            its family otherwise";
-        warn(&mut result, warning);
-    }
-    for program in host.reply.all("program").map(String::from_utf8_lossy) {
-        warn(&mut result, format!("the facts of {program} need Ansible, and Python on the host"));
+    for fault in local::faults(&host) {
+        warn(&mut result, fault);
     }
     result.insert("ansible_facts", facts);
     Ok(result)
 }
 
-fn script(chosen: &[&Subset], python: &Python, options: &Options) -> Steps {
+fn script(chosen: &[&Subset], python: &Python, options: &Options) -> Result<Steps> {
     let has = |name| chosen.iter().any(|subset| subset.name() == name);
     let patterns = |of: fn(&Subset) -> &'static str| {
         chosen.iter().map(|subset| of(subset)).collect::<Vec<_>>().join(" ")
@@ -148,6 +153,7 @@ fn script(chosen: &[&Subset], python: &Python, options: &Options) -> Steps {
     steps.add(
         r#"(export LC_ALL=C QUOTING_STYLE=literal PATH="$PATH:/usr/sbin:/sbin:/usr/bin:/bin""#,
     );
+    steps.add(format!("k_seconds={}", options.integer("gather_timeout")?.unwrap_or(10)));
     steps.add("{ k_from uname uname -snrm");
     // Given several files, head puts each one's name before it.
     steps
@@ -157,7 +163,10 @@ fn script(chosen: &[&Subset], python: &Python, options: &Options) -> Steps {
     for subset in chosen {
         steps.add(subset.script);
     }
-    if has("python") || has("platform") {
+    if has("hardware") {
+        steps.add(hardware::ask_dmidecode());
+    }
+    if has("python") || has("platform") || has("date_time") {
         // Python is the slowest to answer, so it starts at once.
         steps.add(format!("}} | {{ k_ask() {{ {}; }}", python.script(python::QUESTION)));
         steps.add("k_beside python k_ask");
@@ -167,18 +176,27 @@ fn script(chosen: &[&Subset], python: &Python, options: &Options) -> Steps {
         steps.append(&local::script(&options.text_or("fact_path", "/etc/ansible/facts.d")));
     }
     steps.add("k_rest; env -0 2>/dev/null || env");
-    steps
+    Ok(steps)
 }
 
-fn check_system(host: &Host, chosen: &[&Subset]) -> Result<()> {
-    let system = &host.uname.system;
-    match chosen.iter().find(|subset| !subset.minimal) {
-        Some(subset) if system != "Linux" => Err(Error::unsupported(format!(
-            "kkvars's own setup gathers '{}' facts only on Linux, not {system}",
-            subset.name()
-        ))),
-        _ => Ok(()),
+/// Those of a subset's facts that pass the filter, with their prefix.
+fn wanted_facts(subset: &Subset, host: &Host, filter: &Filter) -> Result<Map> {
+    let all = (subset.facts)(host);
+    let mut wanted = Map::new();
+    for (name, value) in all.iter() {
+        let prefixed = format!("ansible_{}", name.text()).replace(['-', ':'], "_");
+        if filter.passes(&prefixed) || filter.passes(&name.text()) {
+            wanted.insert(prefixed, value);
+        }
     }
+    // There is no telling which names another program's facts have.
+    let is_wanted = all.is_empty() || !wanted.is_empty();
+    if is_wanted && let Some(doubt) = (subset.doubt)(host) {
+        let name = subset.name();
+        let message = format!("for the facts of '{name}', kkvars's own setup {doubt}");
+        return Err(Error::unsupported(message));
+    }
+    Ok(wanted)
 }
 
 /// The option `filter`. Without patterns, it lets every fact through.

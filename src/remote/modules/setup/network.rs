@@ -1,5 +1,7 @@
 //! Facts about a Linux host's interfaces, addresses and default routes.
 
+use std::net::IpAddr;
+
 use indexmap::IndexSet;
 use ipnet::IpNet;
 
@@ -17,15 +19,9 @@ pub const SUBSETS: &[Subset] = &[Subset {
         /sys/class/net/*/bonding/* /sys/class/net/*/bonding_slave/perm_hwaddr",
     links: "/sys/class/net/*/device /sys/class/net/*/device/driver/module",
     paths: "/sys/class/net/*/bridge /sys/class/net/*/bonding /sys/class/net/*/brif/*",
-    // Asking for the route to a public address sends nothing to it.
-    script: r#"k_from addresses ip -o addr
-        k_from route4 ip -4 route get 8.8.8.8; k_from route6 ip -6 route get 2001:4860:4860::8888
-        k_from local4 ip -4 route show table local; k_from local6 ip -6 route show table local
-        k_has ethtool && for k_f in /sys/class/net/*/; do
-            k_f=${k_f%/}; k_f=${k_f##*/}
-            k_from "features $k_f" ethtool -k "$k_f"; k_from "clock $k_f" ethtool -T "$k_f"
-        done"#,
+    script: include_str!("network.sh"),
     facts: network,
+    doubt: |_| None,
 }];
 
 /// One line of `ip -o addr`.
@@ -84,8 +80,9 @@ impl<'a> Address<'a> {
 }
 
 fn network(host: &Host) -> Map {
-    let listing = host.output("addresses");
-    let addresses: Vec<_> = listing.lines().filter_map(Address::parse).collect();
+    let listings = [4, 6].map(|version| (version, host.output(&format!("ipv{version}"))));
+    let lines = listings.iter().flat_map(|(_, listing)| listing.lines());
+    let addresses: Vec<_> = lines.filter_map(Address::parse).collect();
     let mut interfaces = Map::new();
     for name in host.folders_with("/sys/class/net/", "mtu") {
         interfaces.insert(name, Interface { host, name }.facts());
@@ -98,24 +95,28 @@ fn network(host: &Host) -> Map {
     let names = interfaces.names().map(|name| name.replace(':', "_"));
     facts.insert("interfaces", names.collect::<Value>());
     let mut reachable = Map::new();
-    for version in [4, 6] {
+    for (version, listing) in &listings {
         let mut public = Vec::new();
-        for address in addresses.iter().filter(|address| address.version() == version) {
+        for address in addresses.iter().filter(|address| address.version() == *version) {
             if !address.net.addr().is_loopback() {
                 public.push(Value::from(address.net.addr().to_string()));
             }
         }
         facts.insert(format!("all_ipv{version}_addresses"), public);
-        let route = host.output(&format!("route{version}"));
+        // Only the answer to `route get` starts with an address.
+        let route = listing.lines().find(|line| starts_with_address(line)).unwrap_or_default();
         facts.insert(
             format!("default_ipv{version}"),
-            default_route(&route, &addresses, &interfaces),
+            default_route(route, &addresses, &interfaces),
         );
-        let table = host.output(&format!("local{version}"));
-        reachable.insert(format!("ipv{version}"), local_networks(&table));
+        reachable.insert(format!("ipv{version}"), local_networks(listing));
     }
     facts.insert("locally_reachable_ips", reachable);
     facts
+}
+
+fn starts_with_address(line: &str) -> bool {
+    line.split(' ').next().is_some_and(|word| word.parse::<IpAddr>().is_ok())
 }
 
 /// An alias is an interface of its own, with nothing but addresses.

@@ -9,13 +9,15 @@ pub const SUBSETS: &[Subset] = &[Subset { names: "python", facts: python, ..Subs
 /// The fact, without a prefix, that says which Python was found where none was chosen.
 pub const DISCOVERED_PYTHON: &str = "discovered_interpreter_python";
 
-/// Prints a line each for the version, its parts, the implementation, TLS and the executable.
-/// It loads no module and skips Python's cleanup, which would take as long as the other facts.
-pub const QUESTION: &str = "import sys
+/// Prints a line each for the version, its parts, the implementation, TLS, the executable, the
+/// bits in an address and the name of summer time. It reads no module's file and skips Python's
+/// cleanup, which would take as long as the other facts.
+pub const QUESTION: &str = "import sys, time
 ssl = any(finder.find_spec('_ssl', None) for finder in sys.meta_path)
 print(sys.version.split()[0])
 print(*sys.version_info)
-print(sys.implementation.name, ssl, sys.executable, sep='\\n', flush=True)
+print(sys.implementation.name, ssl, sys.executable, sep='\\n')
+print(sys.maxsize.bit_length() + 1, time.tzname[1], sep='\\n', flush=True)
 sys.modules['posix']._exit(0)";
 
 fn answer(host: &Host, line: usize) -> Option<String> {
@@ -28,6 +30,14 @@ pub fn version(host: &Host) -> Option<String> {
 
 pub fn executable(host: &Host) -> Option<String> {
     answer(host, 4)
+}
+
+pub fn bits(host: &Host) -> Option<String> {
+    answer(host, 5)
+}
+
+pub fn summer_time(host: &Host) -> Option<String> {
+    answer(host, 6)
 }
 
 fn python(host: &Host) -> Map {

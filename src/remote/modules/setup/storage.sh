@@ -9,7 +9,7 @@ k_sizes() {
         set -- "$@" "$k_point"
     done </proc/mounts
     k_timeout=
-    k_has timeout && k_timeout='timeout -s KILL 10'
+    k_has timeout && k_timeout="timeout -s KILL $k_seconds"
     $k_timeout stat -f -c '%S %s %b %a %c %d %n' "$@"
 }
 k_from sizes k_sizes

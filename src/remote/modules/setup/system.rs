@@ -20,10 +20,10 @@ pub const SUBSETS: &[Subset] = &[
     Subset {
         names: "user user_id user_uid user_gid user_gecos user_dir user_shell real_user_id \
             effective_user_id effective_group_ids",
-        script: r#"k_ids=$(id); k_put id "$k_ids"; k_ids=${k_ids#uid=}
-        k_user() { getent passwd -- "$1" || grep "^$1:" /etc/passwd || id -P; }
-        k_from passwd k_user "${LOGNAME:-${USER:-$(id -un)}}" ||
-            k_from own k_user "${k_ids%%[( ]*}""#,
+        files: "/proc/self/status",
+        script: r#"k_user() { getent passwd -- "$1" || grep "^$1:" /etc/passwd; }
+        k_name=${LOGNAME:-$USER}
+        [ -n "$k_name" ] && k_from passwd k_user "$k_name" || k_from own k_user "$(id -un)""#,
         facts: user,
         ..Subset::MINIMAL
     },
@@ -54,6 +54,8 @@ fn platform(host: &Host) -> Map {
         other => other,
     };
     let version = host.output("version");
+    let kernel_bits = if machine.contains("64") || machine == "s390x" { "64" } else { "32" };
+    let bits = python::bits(host).unwrap_or_else(|| kernel_bits.to_owned());
     let mut facts = map! {
         "system": &host.uname.system,
         "kernel": &host.uname.release,
@@ -64,10 +66,10 @@ fn platform(host: &Host) -> Map {
         "hostname": node.split('.').next(),
         "fqdn": fqdn,
         "domain": fqdn.split_once('.').map_or("", |(_, domain)| domain),
-        "userspace_bits": if machine.contains("64") || machine == "s390x" { "64" } else { "32" },
+        "userspace_bits": &bits,
     };
     if ["x86_64", "i386"].contains(&architecture) {
-        facts.insert("userspace_architecture", architecture);
+        facts.insert("userspace_architecture", if bits == "64" { "x86_64" } else { "i386" });
     }
     if let Some(id) = host.file("/var/lib/dbus/machine-id").or(host.file("/etc/machine-id")) {
         facts.insert("machine_id", id);
@@ -79,28 +81,26 @@ fn platform(host: &Host) -> Map {
 }
 
 fn user(host: &Host) -> Map {
-    let ids = host.output("id");
-    let id = |name: &str| {
-        let value =
-            ids.split_whitespace().find_map(|field| field.strip_prefix(name)?.strip_prefix('='))?;
-        value.split('(').next()?.parse::<u32>().ok()
+    let (real, effective) = (0, 1);
+    let id = |kind: &str, column: usize| {
+        let columns = host.field("/proc/self/status", kind)?;
+        columns.split_whitespace().nth(column)?.parse::<u32>().ok()
     };
     let entry = host.reply.line("own").unwrap_or_else(|| host.output("passwd"));
     let fields: Vec<_> = entry.split(':').collect();
     let number = |index: usize| fields.get(index).and_then(|field| field.parse::<u32>().ok());
-    // BSD's entries have more fields in the middle.
-    let from_end = |index| fields.iter().rev().nth(index).copied();
+    let text = |index: usize| fields.get(index).copied();
     map! {
-        "user_id": fields.first().copied(),
-        "user_uid": number(2).or(id("uid")),
-        "user_gid": number(3).or(id("gid")),
-        "user_gecos": from_end(2),
-        "user_dir": from_end(1),
-        "user_shell": from_end(0),
-        "real_user_id": id("uid"),
-        "effective_user_id": id("euid").or(id("uid")),
-        "real_group_id": id("gid"),
-        "effective_group_id": id("egid").or(id("gid")),
+        "user_id": text(0),
+        "user_uid": number(2).or(id("Uid", real)),
+        "user_gid": number(3).or(id("Gid", real)),
+        "user_gecos": text(4),
+        "user_dir": text(5),
+        "user_shell": text(6),
+        "real_user_id": id("Uid", real),
+        "effective_user_id": id("Uid", effective),
+        "real_group_id": id("Gid", real),
+        "effective_group_id": id("Gid", effective),
     }
 }
 
@@ -132,7 +132,7 @@ fn date_time(host: &Host) -> Map {
     time.insert("iso8601", utc.format("%FT%TZ").to_string());
     time.insert("iso8601_micro", utc.format("%FT%T%.6fZ").to_string());
     time.insert("tz", zone);
-    time.insert("tz_dst", zone);
+    time.insert("tz_dst", python::summer_time(host).as_deref().unwrap_or(zone));
     map! {"date_time": time}
 }
 

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::find_or_fail;
 use super::options::{Options, push_found};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::format::ini::{self, Entry, Sections};
 use crate::python::regex::{Flags, Regex};
 use crate::python::{Args, decode, string};
@@ -23,8 +23,6 @@ const OPTIONS: [&str; 9] = [
     "interpolation",
 ];
 const PROPERTIES_SECTION: &str = "java_properties";
-/// As deep as Python follows `%(name)s`.
-const DEEPEST_REFERENCE: usize = 10;
 
 pub(super) fn ini(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let mut options = Options::of(args);
@@ -136,42 +134,16 @@ impl Section<'_> {
         if !self.interpolates {
             return Ok(Value::from(&entry.text));
         }
-        let mut text = String::new();
-        self.interpolate(&entry.text, 1, &mut text).map_err(|error| error.at(entry.origin))?;
-        Ok(text.into())
-    }
-
-    fn interpolate(&self, mut text: &str, depth: usize, out: &mut String) -> Result<()> {
-        while let Some((before, after)) = text.split_once('%') {
+        let account = |size| {
             self.runtime.charge(1)?;
-            out.push_str(before);
-            if let Some(rest) = after.strip_prefix('%') {
-                out.push('%');
-                text = rest;
-                continue;
-            }
-            let Some((name, rest)) =
-                after.strip_prefix('(').and_then(|reference| reference.split_once(")s"))
-            else {
-                return Err(Error::template(
-                    "a % must be doubled, or start a reference such as %(name)s",
-                )
-                .with_hint("pass interpolation=false to read the value as it is"));
-            };
-            match self.entries.get(self.dialect.key(name).as_str()) {
-                Some(entry) if depth <= DEEPEST_REFERENCE => {
-                    self.interpolate(&entry.text, depth + 1, out)?
-                }
-                Some(_) => return Err(Error::template("the %(name)s references go too deep")),
-                None => {
-                    return Err(Error::template(
-                        "a %(name)s reference names no key of the section",
-                    ));
-                }
-            }
-            text = rest;
+            self.runtime.check_size(size)
+        };
+        match ini::interpolate(&entry.text, &self.entries, self.dialect, &account) {
+            Ok(text) => Ok(text.into()),
+            Err(error) if error.kind() == ErrorKind::Template => Err(error
+                .at(entry.origin)
+                .with_hint("pass interpolation=false to read the value as it is")),
+            Err(error) => Err(error.at(entry.origin)),
         }
-        out.push_str(text);
-        self.runtime.check_size(out.len())
     }
 }
