@@ -1,6 +1,6 @@
 //! The internal arguments, which tell a module how it is run.
 
-use super::style::Style;
+use super::markers::Style;
 use crate::error::Result;
 use crate::project::Loader;
 use crate::remote::request::Request;
@@ -46,7 +46,7 @@ const DEBUG: PluginOption =
 
 /// The release of ansible-core whose protocol is spoken: the one that modules import from.
 pub(super) struct Protocol<'a> {
-    pub version: &'a str,
+    version: &'a str,
     /// The 19 of 2.19.
     minor: u32,
 }
@@ -58,14 +58,19 @@ impl<'a> Protocol<'a> {
         Ok(Self { version, minor: minor.unwrap_or(u32::MAX) })
     }
 
-    /// Whether a failure is a record, from which the controller words the message.
+    /// Whether failures and notices are records, from which the controller words the messages.
     pub fn has_error_records(&self) -> bool {
         self.minor >= 19
     }
 
-    /// Whether a `results` that isn't a list is taken out of a result, and not just copied.
-    pub fn reserves_results(&self) -> bool {
+    /// Whether the fields that the controller has a use of its own for are taken out of a result.
+    pub fn reserves_fields(&self) -> bool {
         self.minor < 21
+    }
+
+    /// Whether a result says if the module's output could be read.
+    pub fn tells_if_parsed(&self) -> bool {
+        self.minor >= 22
     }
 
     /// The task's arguments with the internal ones. A module refuses any that its release lacks.

@@ -5,13 +5,13 @@ use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memchr::memmem;
 use parking_lot::Mutex;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::catalog::{Catalog, Module};
-use super::redirects::{stand_ins, utilities_in};
+use super::catalog::{CORE_PACKAGE, Catalog, Module};
+use super::imports::{Collection, Imports};
+use super::redirects::stand_ins;
 use crate::error::{Error, Result};
 use crate::value::python;
 
@@ -26,12 +26,6 @@ pub(super) const WARM_FILE: &str = "kkvars_warm.py";
 
 /// Python files, by their paths in the code's folder.
 type Sources = BTreeMap<String, Vec<u8>>;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Collection {
-    namespace: String,
-    name: String,
-}
 
 /// A zip of Python files.
 pub(super) struct Bundle {
@@ -50,21 +44,6 @@ impl Bundle {
     }
 }
 
-/// What some code may import.
-#[derive(Default)]
-struct Imports {
-    collections: BTreeSet<Collection>,
-    /// Names right below any `module_utils`.
-    utilities: BTreeSet<String>,
-}
-
-impl Imports {
-    fn add(&mut self, code: &[u8]) {
-        self.collections.append(&mut collections_in(code));
-        self.utilities.append(&mut utilities_in(code));
-    }
-}
-
 /// By their place and source.
 #[derive(Default)]
 pub(super) struct Bundles(Mutex<HashMap<(String, String), Arc<Bundle>>>);
@@ -76,22 +55,18 @@ impl Catalog {
         module: &Module,
         folders: &[PathBuf],
     ) -> Result<Vec<Arc<Bundle>>> {
-        let mut wanted = Imports::default();
-        wanted.add(module.package.as_bytes());
-        wanted.add(&module.code);
+        let mut wanted = module.imports.get_or_init(|| self.imports_of(module)).clone()?;
         let mut bundles = vec![self.core_bundle(module)?];
-        bundles.extend(self.own_bundle(folders)?);
+        bundles.extend(self.own_bundle(module, folders)?);
 
         // Each bundle may name more collections, and more utilities that have moved.
         loop {
-            // The code of ansible-core needs nothing else.
-            for bundle in bundles.iter().skip(1) {
-                wanted.collections.extend(bundle.imports.collections.iter().cloned());
-                wanted.utilities.extend(bundle.imports.utilities.iter().cloned());
+            for bundle in &bundles {
+                wanted.extend(&bundle.imports);
             }
             let mut more = self.moved_from_core(module, &wanted, &bundles)?;
             for collection in &wanted.collections {
-                more.append(&mut self.collection_bundles(collection, &wanted, folders)?);
+                more.append(&mut self.collection_bundles(module, collection, &wanted, folders)?);
             }
             more.retain(|new| !bundles.iter().any(|known| Arc::ptr_eq(known, new)));
             if more.is_empty() {
@@ -99,6 +74,17 @@ impl Catalog {
             }
             bundles.append(&mut more);
         }
+    }
+
+    /// The code of ansible-core needs nothing but its own, so it isn't parsed.
+    fn imports_of(&self, module: &Module) -> Result<Imports> {
+        if module.package == CORE_PACKAGE {
+            return Ok(Imports::default());
+        }
+        let (install, file) = (self.install(&module.name)?, [module.path.clone()]);
+        let mut imports = Imports::of(&self.loader, install, &module.package, &file)?;
+        imports.add(&module.package);
+        Ok(imports)
     }
 
     fn core_bundle(&self, module: &Module) -> Result<Arc<Bundle>> {
@@ -112,12 +98,12 @@ impl Catalog {
             files.insert("ansible/release.py".into(), release.into());
             files.insert(START_FILE.into(), include_bytes!("start.py").into());
             files.insert(WARM_FILE.into(), include_bytes!("warm.py").into());
-            Ok(files)
+            Ok((files, Imports::default()))
         })
     }
 
     /// The project's `module_utils/` folders. Of two files of one name, the first folder's is used.
-    fn own_bundle(&self, folders: &[PathBuf]) -> Result<Option<Arc<Bundle>>> {
+    fn own_bundle(&self, module: &Module, folders: &[PathBuf]) -> Result<Option<Arc<Bundle>>> {
         let mut own: Vec<_> = folders.iter().map(|folder| folder.join("module_utils")).collect();
         own.extend_from_slice(&self.loader.config().module_utils);
         own.retain(|folder| self.loader.is_dir(folder));
@@ -129,7 +115,8 @@ impl Catalog {
             for folder in own.iter().rev() {
                 files.append(&mut self.sources(folder, MODULE_UTILS)?);
             }
-            Ok(files)
+            let install = self.install(&module.name)?;
+            Ok((files, Imports::of(&self.loader, install, "ansible.module_utils", &own)?))
         })?;
         Ok(Some(bundle))
     }
@@ -155,6 +142,7 @@ impl Catalog {
     /// A collection's utilities, and stand-ins for the wanted ones that have left it.
     fn collection_bundles(
         &self,
+        module: &Module,
         Collection { namespace, name }: &Collection,
         wanted: &Imports,
         folders: &[PathBuf],
@@ -164,10 +152,12 @@ impl Catalog {
         };
         let package = format!("ansible_collections/{namespace}/{name}/plugins/module_utils");
         let mut bundles = vec![self.bundle(&package, &root.to_string_lossy(), || {
-            let mut files = self.sources(&root.join("plugins/module_utils"), &package)?;
+            let folder = root.join("plugins/module_utils");
+            let mut files = self.sources(&folder, &package)?;
             // An installed `ansible_collections` on the host must not come first.
             files.insert("ansible_collections/__init__.py".into(), Vec::new());
-            Ok(files)
+            let install = self.install(&module.name)?;
+            Ok((files, Imports::of(&self.loader, install, &package.replace('/', "."), &[folder])?))
         })?];
         let names: Vec<_> = wanted.utilities.iter().collect();
         bundles.append(&mut self.redirects(&root.join("meta/runtime.yml"), &package, &names)?);
@@ -185,9 +175,12 @@ impl Catalog {
         if names.is_empty() || !self.loader.is_file(runtime) {
             return Ok(bundles);
         }
-        for (path, code) in stand_ins(&self.loader.load(runtime)?, package, names) {
-            let files = || Ok(Sources::from([(path.clone(), code.into_bytes())]));
-            bundles.push(self.bundle(&path, &runtime.to_string_lossy(), files)?);
+        for stand_in in stand_ins(&self.loader.load(runtime)?, package, names) {
+            bundles.push(self.bundle(&stand_in.path, &runtime.to_string_lossy(), || {
+                let mut imports = Imports::default();
+                imports.add(&stand_in.target);
+                Ok((Sources::from([(stand_in.path.clone(), stand_in.code().into())]), imports))
+            })?);
         }
         Ok(bundles)
     }
@@ -213,18 +206,14 @@ impl Catalog {
         &self,
         place: &str,
         source: &str,
-        read: impl FnOnce() -> Result<Sources>,
+        read: impl FnOnce() -> Result<(Sources, Imports)>,
     ) -> Result<Arc<Bundle>> {
         let key = (place.to_owned(), source.to_owned());
         let mut bundles = self.bundles.0.lock();
         if let Some(bundle) = bundles.get(&key) {
             return Ok(bundle.clone());
         }
-        let files = read()?;
-        let mut imports = Imports::default();
-        for code in files.values() {
-            imports.add(code);
-        }
+        let (files, imports) = read()?;
         let zip = pack(&files).map_err(|cause| Error::io(Path::new(place), cause))?;
         let (place, source) = key.clone();
         let paths = files.into_keys().collect();
@@ -232,26 +221,6 @@ impl Catalog {
         bundles.insert(key, bundle.clone());
         Ok(bundle)
     }
-}
-
-/// The collections that `code` may import from. An import must spell the package out, so none is
-/// missed, and a mention in a comment only sends code that isn't used.
-fn collections_in(code: &[u8]) -> BTreeSet<Collection> {
-    const PACKAGE: &[u8] = b"ansible_collections.";
-    let is_in_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
-    let mut collections = BTreeSet::new();
-    for start in memmem::find_iter(code, PACKAGE) {
-        let rest = code.get(start + PACKAGE.len()..).unwrap_or_default();
-        let dotted = rest.split(|byte| !is_in_name(byte)).next().unwrap_or_default();
-        let dotted = String::from_utf8_lossy(dotted);
-        if let [namespace, name, ..] = dotted.split('.').collect::<Vec<_>>()[..]
-            && !namespace.is_empty()
-            && !name.is_empty()
-        {
-            collections.insert(Collection { namespace: namespace.into(), name: name.into() });
-        }
-    }
-    collections
 }
 
 fn pack(files: &Sources) -> zip::result::ZipResult<Vec<u8>> {

@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::bundle::Bundles;
-use super::style::{COMMON_MARKER, Style};
+use super::imports::Imports;
+use super::markers::{self, Style};
 use crate::error::{Error, Result};
 use crate::project::{Install, Loader};
-use crate::python::raw_bytes;
 use crate::remote::{actions, modules};
 use crate::template::builtin_name;
 use crate::value::Value;
+
+/// The Python package of ansible-core's own modules.
+pub(super) const CORE_PACKAGE: &str = "ansible.modules";
 
 const MOST_REDIRECTS: usize = 20;
 
@@ -48,6 +51,8 @@ pub(crate) struct Module {
     pub(super) package: String,
     pub(super) code: Vec<u8>,
     pub(super) style: Style,
+    /// Worked out when it first runs.
+    pub(super) imports: OnceLock<Result<Imports>>,
 }
 
 /// A module's name, and where a task looks for it.
@@ -114,7 +119,7 @@ impl Catalog {
     pub fn builtin(&self, name: &str) -> Result<Arc<Module>> {
         let load = || {
             let path = self.install(name)?.package.join(format!("modules/{name}.py"));
-            self.load(name, path, "ansible.modules".to_owned())
+            self.load(name, path, CORE_PACKAGE.to_owned())
         };
         self.builtins.lock().entry(name.to_owned()).or_insert_with(load).clone()
     }
@@ -327,9 +332,9 @@ impl Catalog {
         let style = Style::of(&code);
         if style == Style::Python {
             self.install(name)?;
-            let import = "from ansible.module_utils.basic import *";
-            code = raw_bytes::to_bytes(&raw_bytes::to_text(&code).replace(COMMON_MARKER, import));
+            code = markers::with_common_import(&code);
         }
-        Ok(Arc::new(Module { name: name.to_owned(), path, package, code, style }))
+        let imports = OnceLock::new();
+        Ok(Arc::new(Module { name: name.to_owned(), path, package, code, style, imports }))
     }
 }

@@ -3,18 +3,17 @@
 use super::arguments::Protocol;
 use super::bundle::{START_FILE, WARM_FILE};
 use super::catalog::Module;
-use super::style::{ARGUMENTS_MARKER, Style};
+use super::markers::{self, Style};
 use super::warm::Fork;
 use crate::error::Result;
 use crate::format::{JsonOptions, python_json};
-use crate::python::raw_bytes;
 use crate::remote::interpreter::{Python, command_words, limit_open_files};
 use crate::remote::modules::support::map;
 use crate::remote::modules::support::words::base_name;
 use crate::remote::request::Request;
 use crate::remote::transport::{ScriptKind, Shell};
 use crate::remote::{Connection, Output, Script, quote};
-use crate::value::{Map, Value, python};
+use crate::value::Map;
 
 /// Where the code is, inside the session's folder. It is unpacked, so that Python compiles each
 /// file once.
@@ -40,7 +39,7 @@ impl Launch {
         match module.style {
             Style::Python => Self::python(request, module, &protocol, arguments),
             Style::Embedded => {
-                let code = with_markers_filled(module, &protocol, arguments)?;
+                let code = markers::with_arguments(&module.code, &arguments, json(arguments.clone())?);
                 Ok(Self::on_file(&interpreter(request, module)?, code))
             }
             Style::JsonFile => Self::program(request, module, json(arguments)?),
@@ -146,33 +145,6 @@ fn send_module(request: &Request<'_>, module: &Module, file: &str) -> Result<Str
 
 fn code_path(inside: &str) -> String {
     format!("\"$KKVARS_TMP\"/{}", quote(&format!("{CODE_FOLDER}/{inside}")))
-}
-
-/// The module's text, with what each of the protocol's markers stands for in its place.
-fn with_markers_filled(
-    module: &Module,
-    protocol: &Protocol<'_>,
-    arguments: Map,
-) -> Result<Vec<u8>> {
-    let internal = |name| arguments.get(name).cloned().unwrap_or_default();
-    let facility = format!("syslog.{}", internal("_ansible_syslog_facility").text());
-    let filesystems = internal("_ansible_selinux_special_fs");
-    let filesystems: Vec<_> = filesystems.children().map(Value::text).collect();
-    let json = json(arguments)?;
-    let mut code = raw_bytes::to_text(&module.code);
-    for (marker, text) in [
-        ("\"<<ANSIBLE_VERSION>>\"", python::repr(&protocol.version.into())),
-        ("<<SELINUX_SPECIAL_FILESYSTEMS>>", filesystems.join(",")),
-        ("syslog.LOG_USER", facility),
-        (
-            "\"<<INCLUDE_ANSIBLE_MODULE_COMPLEX_ARGS>>\"",
-            python::repr(&Value::bytes(json.as_bytes())),
-        ),
-        (ARGUMENTS_MARKER, json),
-    ] {
-        code = code.replace(marker, &text);
-    }
-    Ok(raw_bytes::to_bytes(&code))
 }
 
 /// The command that the module's first line names, as shell words. A binary has none.

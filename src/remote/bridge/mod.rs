@@ -3,10 +3,11 @@
 mod arguments;
 mod bundle;
 mod catalog;
+mod imports;
 mod launch;
+mod markers;
 mod redirects;
 mod reply;
-mod style;
 mod warm;
 
 pub(super) use catalog::{Catalog, Found, Module};

@@ -16,38 +16,53 @@ const NEW_SECRETS: &str = "_ansible_new_secrets";
 /// The module's result. None of it is ever a template.
 pub(crate) fn parse_reply(request: &Request<'_>, output: &Output) -> Result<Map> {
     let stdout = raw_bytes::to_text(&output.stdout);
-    let Some((json, junk)) = json_object(&stdout) else { return Ok(crashed(output)) };
+    let protocol = Protocol::of(request.loader())?;
+    let Some((json, junk)) = json_object(&stdout) else { return Ok(crashed(output, &protocol)) };
     let json = raw_bytes::unescape_in_json(json);
     let parsed = parse_plain_json(&json, Source::default(), request.loader().limits()).ok();
     let Some(mut result) = parsed.as_ref().and_then(Value::as_map).cloned() else {
-        return Ok(crashed(output));
+        return Ok(crashed(output, &protocol));
     };
     if raw_bytes::are_in(&json) {
         require_utf8(request.shell.vars)?;
     }
-    let protocol = Protocol::of(request.loader())?;
-    word_notices(&mut result);
-    remove_reserved_fields(&mut result, &protocol);
+    let mut complaints = remove_reserved_fields(&mut result, &protocol);
     if !junk.is_empty() {
-        warn(&mut result, format!("the module printed more after its result: {junk}"));
+        complaints.push(format!("the module printed more after its result: {junk}"));
+    }
+    if protocol.has_error_records() {
+        word_notices(&mut result);
+    }
+    for complaint in complaints {
+        warn(&mut result, complaint);
+    }
+    if protocol.tells_if_parsed() {
+        result.insert("ansible_parsed", true);
     }
     word_failure(&mut result, &protocol);
     Ok(result)
 }
 
-fn crashed(output: &Output) -> Map {
+fn crashed(output: &Output, protocol: &Protocol<'_>) -> Map {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let message = match stderr.lines().rfind(|line| !line.trim().is_empty()) {
         Some(last_line) => format!("the module gave no JSON result: {last_line}"),
         None => "the module gave no JSON result".to_owned(),
     };
-    map! {
+    let mut result = map! {
         "failed": true,
         "msg": message,
         "module_stdout": text(&output.stdout, false),
         "module_stderr": text(&output.stderr, false),
         "rc": output.status,
+    };
+    if !protocol.has_error_records() && stderr.starts_with("Traceback") {
+        result.insert("exception", text(&output.stderr, false));
     }
+    if protocol.tells_if_parsed() {
+        result.insert("ansible_parsed", false);
+    }
+    result
 }
 
 /// The text from the first line that opens an object to the last that closes one, and what follows.
@@ -65,30 +80,42 @@ fn json_object(stdout: &str) -> Option<(&str, &str)> {
     Some((stdout.get(start?..end?)?.trim(), stdout.get(end?..)?.trim()))
 }
 
-/// Takes out the fields that would mean something else to the controller.
-fn remove_reserved_fields(result: &mut Map, protocol: &Protocol<'_>) {
+/// Takes out the fields that would mean something else to the controller, and says which.
+fn remove_reserved_fields(result: &mut Map, protocol: &Protocol<'_>) -> Vec<String> {
+    let mut complaints = Vec::new();
     result.retain(|key, _| {
         let key = key.text();
         !key.starts_with("_ansible_") || key == NEW_SECRETS
     });
+    // Only the controller says which interpreter it found.
+    if let Some(mut facts) = result.get("ansible_facts").and_then(Value::as_map).cloned() {
+        facts.retain(|name, _| {
+            !name.text().trim_start_matches("ansible_").starts_with("discovered_interpreter_")
+        });
+        result.insert("ansible_facts", facts);
+    }
     if let Some(results) = result.get("results").cloned()
         && results.as_list().is_none()
     {
         result.insert("ansible_module_results", results);
-        if protocol.reserves_results() {
+        if protocol.reserves_fields() {
             result.remove("results");
-            warn(
-                result,
-                "the module's 'results' is no list, so it is now 'ansible_module_results'",
-            );
+            let complaint = "the module's 'results' is no list, so it is 'ansible_module_results'";
+            complaints.push(complaint.to_owned());
         }
     }
+    for name in ["add_host", "add_group"] {
+        if protocol.reserves_fields() && result.remove(name).is_some() {
+            complaints.push(format!("the module's '{name}' was dropped: only an action may give it"));
+        }
+    }
+    complaints
 }
 
 /// Gives warnings and deprecations the shape that a registered result has.
 fn word_notices(result: &mut Map) {
     let mut warnings = Vec::new();
-    for warning in result.remove("warnings").unwrap_or_default().children() {
+    for warning in result.remove("warnings").unwrap_or_default().one_or_many() {
         if !warnings.contains(&message(warning)) {
             warnings.push(message(warning));
         }
