@@ -18,6 +18,8 @@ enum Codec {
     },
     /// One byte a character, up to this code.
     Narrow(u8),
+    /// Latin-1, with [`WINDOWS_EXTRAS`] in place of its upper control characters.
+    Windows1252,
     /// UTF-16 or UTF-32, by the bytes in a unit.
     Wide {
         unit: usize,
@@ -38,6 +40,7 @@ impl Codec {
             "utf8sig" => Self::Utf8 { mark: true },
             "ascii" | "usascii" | "us" => Self::Narrow(0x7f),
             "latin1" | "latin" | "l1" | "iso88591" => Self::Narrow(0xff),
+            "windows1252" | "cp1252" | "1252" => Self::Windows1252,
             name @ ("utf16" | "utf16le" | "utf16be") => wide(2, name),
             name @ ("utf32" | "utf32le" | "utf32be") => wide(4, name),
             _ => {
@@ -50,6 +53,21 @@ impl Codec {
 }
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+
+/// The bytes 0x80 to 0x9f of Windows-1252. A space stands for one that has no character.
+const WINDOWS_EXTRAS: &str = "€ ‚ƒ„…†‡ˆ‰Š‹Œ Ž  ‘’“”•–—˜™š›œ žŸ";
+
+fn windows_character(byte: u8) -> Option<char> {
+    match byte {
+        0x80..=0x9f => WINDOWS_EXTRAS.chars().nth(usize::from(byte - 0x80)).filter(|c| *c != ' '),
+        _ => Some(byte.into()),
+    }
+}
+
+fn windows_byte(c: char) -> Option<u8> {
+    let mut candidates = u8::try_from(c).into_iter().chain(0x80..=0x9f);
+    candidates.find(|byte| windows_character(*byte) == Some(c))
+}
 
 /// Python's `text.encode(encoding, errors)`.
 pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>> {
@@ -65,6 +83,14 @@ pub(crate) fn encode(text: &str, encoding: &str, errors: &str) -> Result<Vec<u8>
                     Ok(byte) if byte <= highest => out.push(byte),
                     _ if let Some(byte) = raw_bytes::byte_of(c) => out.push(byte),
                     _ => out.extend(stand_in(c, encoding, errors)?.bytes()),
+                }
+            }
+        }
+        Codec::Windows1252 => {
+            for c in text.chars() {
+                match windows_byte(c).or(raw_bytes::byte_of(c)) {
+                    Some(byte) => out.push(byte),
+                    None => out.extend(stand_in(c, encoding, errors)?.bytes()),
                 }
             }
         }
@@ -128,6 +154,15 @@ pub(crate) fn decode(bytes: &[u8], encoding: &str, errors: &str) -> Result<Strin
         Codec::Narrow(highest) => {
             for &byte in bytes {
                 if byte <= highest { out.push(byte.into()) } else { mend(&[byte], &mut out)? }
+            }
+            false
+        }
+        Codec::Windows1252 => {
+            for &byte in bytes {
+                match windows_character(byte) {
+                    Some(c) => out.push(c),
+                    None => mend(&[byte], &mut out)?,
+                }
             }
             false
         }

@@ -86,6 +86,7 @@ fn su_is_given_the_password_in_the_hosts_language() {
         assert_eq!(answer_to("su", question, "").0, "made-up\n", "{question}");
     }
     assert_eq!(answer_to("su", "Sesame: ", "ansible_su_prompt_l10n=Sesame").0, "made-up\n");
+    assert_eq!(answer_to("su", "Password: ", "ansible_su_prompt_l10n=Sesame").0, "");
 }
 
 #[test]

@@ -203,3 +203,21 @@ fn gathered_facts_are_stored_for_the_hosts_that_answer() {
     assert_eq!(project.kkvars("get b ansible_system -i hosts.ini -o json").json(), "Linux");
     server.assert_nothing_left();
 }
+
+#[test_with::executable(target/tools/bin/sshd)]
+#[test]
+fn raw_and_script_give_their_output_as_a_terminal_would() {
+    let tasks = r#"
+    - {raw: 'echo out; echo err >&2', register: raw}
+    - {script: both, register: script}
+    - {script: both, register: apart, vars: {ansible_ssh_use_tty: false}}
+    - {raw: 'test "$0" = "$SHELL"'}
+    - assert:
+        that:
+          - raw.stdout == joined and script.stdout == joined
+          - apart.stdout_lines == ['out'] and apart.stderr_lines == ['err']
+      vars: {joined: "out\r\nerr\r\n"}"#;
+    let project = project("a", tasks);
+    project.write("both", "#!/bin/sh\necho out\necho err >&2\n");
+    Server::start().run(&project, "").success();
+}

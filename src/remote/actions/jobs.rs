@@ -11,8 +11,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::format::{JsonOptions, parse_plain_json, python_json};
 use crate::remote::bridge::{CODE_FOLDER, Launch, parse_reply};
 use crate::remote::connection::quote_from_home;
-use crate::remote::modules::support::map;
 use crate::remote::modules::support::options::Options;
+use crate::remote::modules::support::{map, text};
 use crate::remote::modules::{self, Module};
 use crate::remote::request::Request;
 use crate::remote::transport::{Deadline, PluginOption, STOP_TREE, ScriptKind};
@@ -261,7 +261,14 @@ impl<'a> Job<'a> {
         let task = SavedTask::from_json(&task);
         let module = match modules::find(&task.kind) {
             Some(module) if ONE_SCRIPT.contains(&task.kind.as_str()) => module,
-            _ => return Ok(task.hide_echoes(parse_reply(&self.request, &output)?)),
+            _ => {
+                let mut result = parse_reply(&self.request, &output)?;
+                // Unlike a task in the foreground, a job keeps what its module printed there.
+                if !output.stderr.is_empty() && !result.contains("module_stderr") {
+                    result.insert("stderr", text(&output.stderr, false));
+                }
+                return Ok(task.hide_echoes(result));
+            }
         };
         let deferred = Deferred { answer: Cell::new(Some(output)), ..Deferred::default() };
         let settings = Settings { check: task.check, ..Settings::default() };
@@ -270,9 +277,7 @@ impl<'a> Job<'a> {
             settings: &settings,
             ..self.request.task(&deferred)
         })?;
-        if result.get("start").is_some_and(|start| !start.is_null()) {
-            result.extend(modules::times(ending.start, ending.end).iter());
-        }
+        modules::set_duration(&mut result, ending.end - ending.start);
         Ok(result)
     }
 }

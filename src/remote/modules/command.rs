@@ -1,13 +1,16 @@
 //! `command`, `shell` and `raw`. Each makes exactly one call to the connection, which lets it run
 //! in the background.
 
-use chrono::{DateTime, Local};
+use chrono::{DateTime, FixedOffset, Local, NaiveDateTime, TimeDelta};
+use memchr::memmem;
 
 use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::words::{self, base_name, expanded, pattern};
 use super::support::{Outcome, failure, map, require_utf8, text, warn};
+use crate::error::Result;
 use crate::remote::interpreter::limit_open_files;
+use crate::remote::transport::PluginOption;
 use crate::remote::{Task, quote};
 use crate::value::{Map, Value};
 
@@ -19,6 +22,11 @@ pub const RAW_OPTIONS: Spec = &["_raw_params executable"];
 
 /// The options that say what to run.
 const COMMAND: [&str; 3] = ["_raw_params", "cmd", "argv"];
+
+const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S%.6f";
+
+/// Ends the error output of a program that a signal ended.
+const SIGNALLED: &str = "kkvars: a signal ended the program";
 
 /// A program to start.
 struct Program {
@@ -57,7 +65,11 @@ pub fn shell(task: &Task<'_>, options: &Options) -> Outcome {
             (arguments.iter().collect(), words.join(" "))
         }
     };
-    execute(task, options, Program { shown, arguments: shell_arguments(task, options, &line)? })
+    let shell = match options.filled("executable") {
+        Some(shell) => shell,
+        None => task.connection_vars.executable()?,
+    };
+    execute(task, options, Program { shown, arguments: shell_arguments(options, &shell, &line) })
 }
 
 pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
@@ -65,9 +77,74 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
     if task.settings.check {
         return Ok(map! {"changed": false, "skipped": true});
     }
-    let reply =
-        shell_arguments(task, options, &line)?.add("k_rest; exec \"$@\"").attempt(task, &[])?;
-    Ok(ended(reply, options.secret(&COMMAND)))
+    let vars = task.connection_vars;
+    let mut steps = match options.filled("executable") {
+        Some(shell) => shell_arguments(options, &shell, &line),
+        None if vars.is_local()? || vars.is_become()? => {
+            shell_arguments(options, &vars.executable()?, &line)
+        }
+        // Ansible hands the text to ssh, which gives it to the login shell.
+        None => {
+            let mut steps = shell_arguments(options, "/bin/sh", &line);
+            steps.add(r#"[ ! -x "$SHELL" ] || { shift; set -- "$SHELL" "$@"; }"#);
+            steps
+        }
+    };
+    let terminal = Terminal::of(task)?;
+    let mut reply = steps.add(run_step(terminal.redirection())).attempt(task, &[])?;
+    note_signal(&mut reply);
+    Ok(ended(terminal.shown(reply), options.secret(&COMMAND)))
+}
+
+/// The last step of a script, which runs `$@`. All its output is the program's.
+fn run_step(redirection: &str) -> String {
+    format!("k_rest; k_watch '{SIGNALLED}' \"$@\"{redirection}")
+}
+
+/// Ansible runs `raw` and `script` over ssh on a terminal, which joins their two outputs and ends
+/// each line with a carriage return.
+#[derive(Clone, Copy)]
+pub struct Terminal {
+    is_used: bool,
+}
+
+impl Terminal {
+    pub fn of(task: &Task<'_>) -> Result<Self> {
+        const USE_TTY: PluginOption = PluginOption {
+            vars: &["ansible_ssh_use_tty"],
+            connector: None,
+            env: &["ANSIBLE_SSH_USETTY"],
+            ini: &["ssh_connection.usetty"],
+        };
+        let vars = task.connection_vars;
+        Ok(Self { is_used: !vars.is_local()? && vars.flag(&USE_TTY, true)? })
+    }
+
+    /// What follows the command in a script.
+    pub fn redirection(self) -> &'static str {
+        if self.is_used { " 2>&1" } else { "" }
+    }
+
+    pub fn shown(self, mut reply: Reply) -> Reply {
+        if self.is_used && let Some(output) = &mut reply.rest {
+            *output = output.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+        }
+        reply
+    }
+}
+
+/// Gives a program that a signal ended its number as a negative status, as Python does.
+fn note_signal(reply: &mut Reply) {
+    if reply.status <= 128 {
+        return;
+    }
+    for output in [reply.rest.get_or_insert_default(), &mut reply.stderr] {
+        if let Some(start) = memmem::rfind(output, SIGNALLED.as_bytes()) {
+            output.drain(start..start + SIGNALLED.len());
+            reply.status = -(reply.status & 127);
+            return;
+        }
+    }
 }
 
 /// The result of a program whose output is given whole.
@@ -93,24 +170,20 @@ fn command_line(options: &Options) -> Outcome<Option<String>> {
     Ok(line)
 }
 
-fn shell_arguments(task: &Task<'_>, options: &Options, line: &str) -> Outcome<Steps> {
-    let shell = match options.filled("executable") {
-        Some(shell) => shell,
-        None => task.connection_vars.executable()?,
-    };
-    let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(&shell));
+fn shell_arguments(options: &Options, shell: &str, line: &str) -> Steps {
+    let is_posix = ["sh", "bash", "dash", "ash", "ksh", "zsh"].contains(&base_name(shell));
     let mut steps = Steps::new();
     if is_posix && options.secret(&COMMAND) {
         // Other users can read a process's arguments, but not its environment.
         steps.add(format!("export KKVARS_COMMAND={}", quote(line)));
         steps.add(format!(
             "set -- {} -c 'eval \"unset KKVARS_COMMAND; $KKVARS_COMMAND\"'",
-            expanded(&shell)
+            expanded(shell)
         ));
     } else {
-        steps.add(format!("set -- {} -c {}", expanded(&shell), quote(line)));
+        steps.add(format!("set -- {} -c {}", expanded(shell), quote(line)));
     }
-    Ok(steps)
+    steps
 }
 
 /// Steps that enter `chdir`, and stop with a record if that, `creates` or `removes` forbids the
@@ -141,11 +214,14 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
     if !task.settings.check {
         steps.add(limit_open_files(task.connection_vars)?);
         steps.append(&program.arguments).must("k_runnable \"$1\"");
-        steps.add("k_rest; case $1 in -*) shift; exec \"$k_file\" \"$@\" ;; esac; exec \"$@\"");
+        steps.add(r#"case $1 in -*) shift; set -- "$k_file" "$@" ;; esac"#);
+        steps.add("k_from clock command -p date '+%s %z %N' 2>/dev/null").add(run_step(""));
     }
     let start = Local::now();
     let mut reply = steps.attempt(task, stdin.as_bytes())?;
-    let end = Local::now();
+    let taken = Local::now() - start;
+    let start = host_time(&reply).unwrap_or(start.naive_local());
+    note_signal(&mut reply);
 
     let cmd = program.shown.secret_if(options.secret(&COMMAND));
     let mut result = map! {
@@ -185,7 +261,7 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
         strip_line_ends(reply.rest.get_or_insert_default());
         strip_line_ends(&mut reply.stderr);
     }
-    result.extend(times(start, end).iter());
+    result.extend(times(start, taken).iter());
     result.extend(ended(reply, options.secret(&COMMAND) || options.secret(&["stdin"])).iter());
     Ok(result)
 }
@@ -194,9 +270,28 @@ fn strip_line_ends(output: &mut Vec<u8>) {
     while output.pop_if(|byte| matches!(byte, b'\r' | b'\n')).is_some() {}
 }
 
-pub fn times(start: DateTime<Local>, end: DateTime<Local>) -> Map {
-    let show = |time: DateTime<Local>| time.format("%Y-%m-%d %H:%M:%S%.6f").to_string();
-    let taken = (end - start).to_std().unwrap_or_default();
+/// When the program started, by the host's clock and in its zone.
+fn host_time(reply: &Reply) -> Option<NaiveDateTime> {
+    let line = reply.line("clock")?;
+    let [seconds, offset, nanos] = line.split(' ').collect::<Vec<_>>()[..] else { return None };
+    // Only GNU date knows nanoseconds.
+    let utc = DateTime::from_timestamp(seconds.parse().ok()?, nanos.parse().unwrap_or(0))?;
+    Some(utc.with_timezone(&offset.parse::<FixedOffset>().ok()?).naive_local())
+}
+
+/// Corrects `end` and `delta` in the result of a program that ran in the background.
+pub fn set_duration(result: &mut Map, taken: TimeDelta) {
+    if let Some(start) = result.get("start")
+        && let Ok(start) = NaiveDateTime::parse_from_str(&start.text(), TIME_FORMAT)
+    {
+        result.extend(times(start, taken).iter());
+    }
+}
+
+fn times(start: NaiveDateTime, taken: TimeDelta) -> Map {
+    let show = |time: NaiveDateTime| time.format(TIME_FORMAT).to_string();
+    let end = start.checked_add_signed(taken).unwrap_or(start);
+    let taken = taken.to_std().unwrap_or_default();
     let (seconds, micros) = (taken.as_secs(), taken.subsec_micros());
     let delta =
         format!("{}:{:02}:{:02}.{micros:06}", seconds / 3600, seconds / 60 % 60, seconds % 60);

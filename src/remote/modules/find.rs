@@ -88,6 +88,8 @@ impl Pattern {
 struct Found {
     path: Vec<u8>,
     status: Status,
+    /// How many entries have been examined once its folder has.
+    examined: usize,
 }
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
@@ -115,15 +117,22 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         let root = section.text("root").unwrap_or_default();
         if !section.has("tree") {
             skipped.insert(&root, format!("'{root}' is not a directory"));
+        } else if section.has("closed") {
+            for folder in section.all("closed").map(String::from_utf8_lossy) {
+                skipped.insert(&*folder, format!("[Errno 13] Permission denied: '{folder}'"));
+            }
         } else if section.has("incomplete") {
             skipped.insert(&root, String::from_utf8_lossy(&reply.stderr).trim());
         }
         let entries = in_walk_order(tree::entries(&section)?);
-        examined += entries.len();
-        for status in entries {
-            let level = status.name.split(|byte| *byte == b'/').count();
-            if level as i64 <= depth && filter.accepts(&status, now)? {
-                found.push(Found { path: join(&root, &status.name), status });
+        for siblings in entries.chunk_by(|one, next| parent(&one.name) == parent(&next.name)) {
+            examined += siblings.len();
+            for status in siblings {
+                let level = status.name.split(|byte| *byte == b'/').count();
+                if level as i64 <= depth && filter.accepts(status, now)? {
+                    let path = join(&root, &status.name);
+                    found.push(Found { path, status: status.clone(), examined });
+                }
             }
         }
     }
@@ -133,6 +142,9 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         found = containing(task, options, &pattern, found)?;
     }
     found.truncate(limit);
+    if let Some(last) = found.get(limit - 1) {
+        examined = last.examined;
+    }
 
     let message = if found.len() == limit {
         "Limit of matches reached"
@@ -162,10 +174,11 @@ fn list(options: &Options, depth: Option<i64>) -> Result<Steps> {
     if options.has("age") {
         steps.must("k_from now date +%s");
     }
+    let opened = depth.map(|depth| format!("-maxdepth {}", depth - 1)).unwrap_or_default();
     for path in options.list("paths") {
         steps.add(format!("k_d={}; k_put root \"$k_d\"; k_operand \"$k_d\"", expanded(&path)));
         steps.add(format!(
-            "[ ! -d \"$k_p\" ] || {} || k_put incomplete ''",
+            "[ ! -d \"$k_p\" ] || {} || k_closed \"$k_p\" {opened}",
             tree::list("\"$k_p\"", links, depth)
         ));
     }
@@ -272,7 +285,13 @@ fn containing(
     let whole = options.flag("read_whole_file", false)?;
     let encoding = options.text_or("encoding", "utf-8");
     let matches = |content: &[u8]| -> Result<bool> {
-        let text = decode(content, &encoding, "replace")?.replace("\r\n", "\n");
+        // What Ansible makes of such a file depends on its release, and on where the bytes are.
+        let text = decode(content, &encoding, "strict").map_err(|_| {
+            Error::unsupported(format!(
+                "kkvars's own find can't apply 'contains' to a file that isn't {encoding}"
+            ))
+        })?;
+        let text = text.replace("\r\n", "\n");
         if whole {
             return Ok(regex.search(&text)?.is_some());
         }
@@ -341,7 +360,7 @@ fn describe(task: &Task<'_>, options: &Options, files: &[Found]) -> Result<Value
     let sums = if steps.is_empty() { Reply::default() } else { steps.run(task)? };
     let mut sums = sums.sections("checksum").into_iter();
     let mut described = Vec::new();
-    for Found { path, status } in files {
+    for Found { path, status, .. } in files {
         let mut details = status.details(&String::from_utf8_lossy(path));
         details.insert("pw_name", status.user.clone().unwrap_or_default());
         details.insert("gr_name", status.group.clone().unwrap_or_default());

@@ -18,7 +18,7 @@ mod tempfile;
 mod template;
 mod unarchive;
 
-pub(crate) use command::times;
+pub(crate) use command::set_duration;
 pub(crate) use setup::DISCOVERED_PYTHON;
 
 use super::Task;

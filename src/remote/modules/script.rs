@@ -1,6 +1,6 @@
 //! `script`: runs a file from the controller on the host.
 
-use super::command::ended;
+use super::command::{Terminal, ended};
 use super::support::options::{Options, Spec};
 use super::support::shell::Steps;
 use super::support::source::{Source, locate};
@@ -22,6 +22,7 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let path = locate(task, "files", &name)?;
     let source = Source::open(task.loader, &path, options.flag("decrypt", true)?)?;
 
+    let terminal = Terminal::of(task)?;
     let mut steps = Steps::new();
     for (name, stops) in [("creates", "&&"), ("removes", "||")] {
         if let Some(path) = options.filled(name) {
@@ -41,8 +42,9 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         }
         // As in Ansible, the interpreter and the arguments are shell text.
         let command = format!("{} \"$k_script\" {arguments}", options.text_or("executable", ""));
-        steps.add(format!("k_rest; (eval {}) </dev/null; exit", quote(&command)));
-        source.feed(task, &steps)?
+        let (command, redirection) = (quote(&command), terminal.redirection());
+        steps.add(format!("k_rest; (eval {command}) </dev/null{redirection}; exit"));
+        terminal.shown(source.feed(task, &steps)?)
     } else if steps.is_empty() {
         return Ok(skipped("script has no check mode without 'creates' or 'removes'"));
     } else {

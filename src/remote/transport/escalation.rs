@@ -103,8 +103,15 @@ pub(super) struct Become {
     /// The folder to start in.
     folder: Option<String>,
     password: Option<String>,
-    /// What else the host's `su` calls a password, in lower case.
+    /// What the host's `su` calls a password, in lower case, in place of the usual words.
     password_words: Vec<String>,
+}
+
+impl ConnectionVars<'_> {
+    /// Whether the task asks to become another user.
+    pub fn is_become(&self) -> Result<bool> {
+        is_wanted(self)
+    }
 }
 
 /// How the exchange with `sudo` or `su` ended.
@@ -242,10 +249,12 @@ impl Become {
         if question.contains("new password") || question.contains("one-time") {
             return false;
         }
-        let own_words = self.password_words.iter().map(String::as_str);
-        let mut words = PASSWORD_WORDS.iter().copied().chain(own_words);
+        let is_last = |word: &str| question.trim_end().ends_with(word);
+        if !self.password_words.is_empty() {
+            return self.password_words.iter().any(|word| is_last(word));
+        }
         // Kerberos, and `become_exe: sudo su -`, name the user last.
-        question.contains("password for ") || words.any(|word| question.trim_end().ends_with(word))
+        question.contains("password for ") || PASSWORD_WORDS.iter().any(|word| is_last(word))
     }
 
     fn command(&self, shell: &str, sudo_prompt: &str) -> String {

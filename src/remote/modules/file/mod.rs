@@ -21,7 +21,11 @@ pub const OPTIONS: Spec = &[
     "path|dest|name state src force follow recurse",
     "modification_time modification_time_format access_time access_time_format",
     attributes::OPTIONS,
+    ACTION_OPTIONS,
 ];
+
+/// What Ansible's own action plugins pass to its `file`.
+const ACTION_OPTIONS: &str = "_diff_peek _original_basename";
 
 const STATES: &[&str] = &["file", "absent", "directory", "hard", "link", "touch"];
 
@@ -39,6 +43,9 @@ struct Plan<'a> {
 }
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
+    if let Some(name) = ACTION_OPTIONS.split(' ').find(|name| options.has(name)) {
+        return Err(options.unsupported(name).into());
+    }
     let path = expanded(&options.required("path")?);
     let state = if options.has("state") { Some(options.choice("state", STATES)?) } else { None };
     let recurse = options.flag("recurse", false)?;

@@ -51,6 +51,17 @@ k_runnable() {
     return 1
 }
 
+# Runs a program and exits as it did, after the words $1 if a signal ended it. The status alone can't
+# tell that, but the shell remarks on such an end.
+k_watch() {
+    k_words=$1 k_remark=$KKVARS_TMP/remark
+    shift
+    true 2>/dev/null >"$k_remark" || k_remark=/dev/null
+    { (exec "$@" 2>&5 5>&-); set -- $?; } 5>&2 2>"$k_remark"
+    [ ! -s "$k_remark" ] || printf %s "$k_words" >&2
+    exit "$1"
+}
+
 # Each entry starts with //, which no listed name can hold.
 k_dialect() {
     if [ -d /proc/sys ] || stat -c %u / >/dev/null 2>&1; then
@@ -94,6 +105,13 @@ k_tree() (
     k_dialect
     LC_ALL=C find . -mindepth 1 $k_links "$@" -exec stat $k_through $k_flag $k_fields {} +
 )
+
+# Says that a listing of $1 is incomplete, and names the folders that can't be read. The rest is for find.
+k_closed() {
+    k_put incomplete ''
+    find -H "$@" -type d -exec sh -c '
+        for k_f; do [ -r "$k_f" ] || printf "closed\000%s\000" "$k_f"; done' sh {} + 2>/dev/null
+}
 
 # Describes the counterparts in $2 of all that is in $1, and names those whose content or target differs.
 k_compare() (
