@@ -1,7 +1,7 @@
 //! A module's arguments, rendered over its `module_defaults`.
 
 use super::keywords::{self, mismatch, within};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::playbook::{Call, Keyword, Play, Task};
 use crate::store::Scope;
 use crate::template::builtin_name;
@@ -19,6 +19,22 @@ pub(crate) fn render(
     sources.extend_from_slice(&task.call.templated_args);
     sources.push(task.call.args.clone().into());
     combine(scope, &sources, unrendered)
+}
+
+/// Like [`render`], for an action plugin that takes the task's templated words as free-form text.
+#[cfg(feature = "run")]
+pub(crate) fn with_free_form(scope: &Scope, play: &Play, task: &Task, module: &str) -> Result<Map> {
+    let Call { args, templated_args, templated_words, .. } = &task.call;
+    let mut sources = written_defaults(scope, play, task, module)?;
+    for written in templated_args {
+        if Some(written) == templated_words.as_ref() {
+            sources.push(Map::from_iter([(Call::FREE_FORM, written)]).into());
+        } else {
+            sources.push(written.clone());
+        }
+    }
+    sources.push(args.clone().into());
+    combine(scope, &sources, &[])
 }
 
 /// What `module_defaults` alone gives `module`.
@@ -46,7 +62,10 @@ fn combine(scope: &Scope, sources: &[Value], unrendered: &[&str]) -> Result<Map>
         if source.is_null() {
             continue;
         }
-        let Some(entries) = source.as_map() else { return Err(mismatch(&source, "args", "a map")) };
+        let Some(entries) = source.as_map() else {
+            let message = format!("a task's arguments must resolve to a 'dict', not {source:?}");
+            return Err(Error::invalid(message).at(source.origin()));
+        };
         for (name, value) in entries.iter() {
             let value = if unrendered.contains(&&*name.text()) {
                 value.clone()

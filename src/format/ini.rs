@@ -82,7 +82,8 @@ impl Sections {
         for (name, own) in &self.0 {
             if name != SHARED_SECTION {
                 let others = inherited.clone().filter(|key| !own.contains_key(*key));
-                sections.push((name.as_str(), own.keys().chain(others).map(String::as_str).collect()));
+                sections
+                    .push((name.as_str(), own.keys().chain(others).map(String::as_str).collect()));
             }
         }
         sections

@@ -30,6 +30,8 @@ pub(crate) struct Call {
     pub args: Map,
     /// Templates that give a whole map of arguments. `args` wins over them.
     pub templated_args: Vec<Value>,
+    /// The one of them that is written as free-form text, which an action plugin may take as such.
+    pub templated_words: Option<Value>,
 }
 
 impl Call {
@@ -80,17 +82,19 @@ impl Call {
             return Err(wrong_type(line, "'action'", "text or a map with 'module'"));
         };
         let (module, words) = split_module(text.trim());
-        let mut call = Self::parse(&part_of(line, module), &part_of(line, words), args_keyword)?;
-        let Some(fields) = action.as_map() else { return Ok(call) };
-        for (key, value) in fields.iter() {
-            match key.as_str() {
-                Some("module") => {}
-                Some("args") if value.as_written().is_some() => call.add_words(value)?,
-                Some("args") => call.add_map(value, "'args'")?,
-                _ => {
-                    call.args.insert(key, value);
-                }
+        let mut call = Self { module: part_of(line, module), ..Self::default() };
+        call.add_map(args_keyword, "'args'")?;
+        // The map's own keys give way to the words after the module, and those to its `args`.
+        for (key, value) in action.as_map().into_iter().flat_map(Map::iter) {
+            if !matches!(key.as_str(), Some("module" | "args")) {
+                call.args.insert(key, value);
             }
+        }
+        call.add_words(&part_of(line, words))?;
+        match action.get("args") {
+            Some(args) if args.as_written().is_some() => call.add_words(args)?,
+            Some(args) => call.add_map(args, "'args'")?,
+            None => {}
         }
         Ok(call)
     }
@@ -126,7 +130,8 @@ impl Call {
         }
         let rest = part_of(words, &parsed.free_form);
         if rest.is_pending() && !is_command && !TAKES_ONE_NAME.contains(&self.name()) {
-            self.templated_args.push(rest);
+            self.templated_args.push(rest.clone());
+            self.templated_words = Some(rest);
         } else {
             self.args.insert(Self::FREE_FORM, rest);
         }

@@ -8,6 +8,9 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::project::Loader;
 use crate::value::{Source, Value};
 
+/// The collection that is ansible-core itself.
+const BUILTIN: &str = "ansible.builtin";
+
 /// A role's folder and the names that it goes by.
 pub(super) struct FoundRole {
     pub name: String,
@@ -143,7 +146,9 @@ pub(super) fn action_group(
     playbook_dir: &Path,
     loader: &Loader,
 ) -> Result<Vec<String>> {
-    let full_name = match name {
+    // The commonest of ansible-core's own groups are known without it.
+    let name = match name {
+        "aws" | "docker" | "k8s" if core_runtime(loader)?.is_some() => name,
         "aws" => "amazon.aws.aws",
         "docker" => "community.docker.docker",
         "k8s" => "kubernetes.core.k8s",
@@ -151,17 +156,20 @@ pub(super) fn action_group(
     };
     let mut members = Vec::new();
     // It grows while it is read, and holds each group once, so a cycle ends.
-    let mut groups = IndexSet::from([full_name.to_owned()]);
+    let mut groups = IndexSet::from([qualified(BUILTIN, name)]);
     let mut next = 0;
     while let Some(group) = groups.get_index(next).cloned() {
         next += 1;
-        let unknown =
-            || Error::syntax(format!("no installed collection has the group of modules '{group}'"));
-        let (collection, short_name) = split_qualified(&group).ok_or_else(unknown)?;
-        let root = collection_root(collection, playbook_dir, loader)?.ok_or_else(unknown)?;
-        let runtime = loader.load(root.join("meta/runtime.yml"))?;
-        let all_groups = runtime.get("action_groups").ok_or_else(unknown)?;
-        for entry in all_groups.get(short_name).ok_or_else(unknown)?.children() {
+        let (collection, short_name) = split_qualified(&group).unwrap_or_default();
+        let Some(entries) = group_entries(collection, short_name, playbook_dir, loader)? else {
+            // A group may extend those of collections that aren't installed.
+            if next > 1 {
+                continue;
+            }
+            let message = format!("no installed collection has the group of modules '{name}'");
+            return Err(Error::syntax(message));
+        };
+        for entry in entries.children() {
             if let Some(module) = entry.as_str() {
                 members.push(qualified(collection, module));
             } else if let Some(metadata) = entry.get("metadata")
@@ -174,6 +182,36 @@ pub(super) fn action_group(
         }
     }
     Ok(members)
+}
+
+/// What a collection's `action_groups` lists under `group`.
+fn group_entries(
+    collection: &str,
+    group: &str,
+    playbook_dir: &Path,
+    loader: &Loader,
+) -> Result<Option<Value>> {
+    let runtime = if collection == BUILTIN {
+        core_runtime(loader)?
+    } else {
+        collection_root(collection, playbook_dir, loader)?.map(|root| root.join("meta/runtime.yml"))
+    };
+    match runtime {
+        Some(file) if loader.is_file(&file) => {
+            let runtime = loader.load(file)?;
+            Ok(runtime.get("action_groups").and_then(|groups| groups.get(group)).cloned())
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The file that is to ansible-core what `meta/runtime.yml` is to a collection.
+fn core_runtime(loader: &Loader) -> Result<Option<PathBuf>> {
+    if loader.permissions().untrusted {
+        return Ok(None);
+    }
+    let install = loader.ansible_install()?;
+    Ok(install.map(|install| install.package.join("config/ansible_builtin_runtime.yml")))
 }
 
 /// The collection that a playbook ships in, whose roles and modules it may call by their short

@@ -47,14 +47,23 @@ impl Environment {
         }
     }
 
-    /// Puts the home folder in place of a leading `~`.
+    /// Puts a home folder in place of a leading `~` or `~user`.
     pub(crate) fn expand_home(self, path: &Path) -> Cow<'_, Path> {
-        if let Ok(rest) = path.strip_prefix("~")
-            && let Some(home) = self.home()
-        {
-            return home.join(rest).into();
+        if !path.as_os_str().as_encoded_bytes().starts_with(b"~") {
+            return path.into();
         }
-        path.into()
+        let mut parts = path.iter();
+        let home = match parts.next().and_then(OsStr::to_str).map(|first| &first[1..]) {
+            Some("") => self.home(),
+            Some(user) if self == Self::Process => {
+                account_field(NAME_FIELD, user, HOME_FIELD).map(PathBuf::from)
+            }
+            _ => None,
+        };
+        match home {
+            Some(home) => home.join(parts.as_path()).into(),
+            None => path.into(),
+        }
     }
 
     /// A path of the settings: with `$NAME` and `~` expanded, and absolute from `base`.
@@ -104,9 +113,17 @@ pub(super) fn users_program(files: &dyn Files, program: &Path) -> io::Result<Com
     })
 }
 
+/// The field `wanted` of the account whose field `known` is `value`.
+fn account_field(known: usize, value: &str, wanted: usize) -> Option<String> {
+    // A container may have no accounts.
+    let accounts = std::fs::read_to_string(ACCOUNTS).unwrap_or_default();
+    let line = accounts.lines().find(|line| line.split(':').nth(known) == Some(value))?;
+    line.split(':').nth(wanted).map(str::to_owned)
+}
+
 /// A program that kkvars itself chooses, even for an untrusted project. It starts outside the
 /// project, so that a `.` on the `PATH` can't lead to a file there.
-pub(super) fn own_tool(name: &str) -> Command {
+pub(super) fn own_tool(name: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(name);
     command.current_dir("/");
     command
@@ -159,14 +176,7 @@ impl Loader {
 
     fn account_field(&self, known: usize, value: &str, wanted: usize) -> Result<Option<String>> {
         self.permit_read(ACCOUNTS)?;
-        // A container may have no accounts.
-        let accounts = std::fs::read_to_string(ACCOUNTS).unwrap_or_default();
-        for line in accounts.lines() {
-            if line.split(':').nth(known) == Some(value) {
-                return Ok(line.split(':').nth(wanted).map(str::to_owned));
-            }
-        }
-        Ok(None)
+        Ok(account_field(known, value, wanted))
     }
 
     /// Where a program is on the `PATH`.

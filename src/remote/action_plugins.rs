@@ -1,6 +1,6 @@
 //! The steps that an action plugin takes on a host. Each is like [`Pool::run`] in how it ends.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::bridge::Found;
 use super::modules::support::map;
@@ -13,7 +13,17 @@ use crate::value::{Map, Value};
 impl Pool {
     /// The name of the action plugin that steers a call, if one does.
     pub fn action_plugin(&self, call: &Call<'_>) -> Result<Option<String>> {
-        match self.catalog.find(call.module, call.folders, call.collections)? {
+        self.action_plugin_of(call.module, call.folders, call.collections)
+    }
+
+    /// The same for a module, where `folders` and `collections` are as in [`Call`].
+    pub fn action_plugin_of(
+        &self,
+        module: &str,
+        folders: &[PathBuf],
+        collections: &[String],
+    ) -> Result<Option<String>> {
+        match self.catalog.find(module, folders, collections)? {
             Found::ActionPlugin { name, .. } => Ok(Some(name)),
             Found::Native(_) | Found::Bridged(_) => Ok(None),
         }

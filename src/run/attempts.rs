@@ -64,7 +64,11 @@ impl TaskRun<'_, '_> {
         if let Err(error) = self.try_item(resolver, host, loop_vars, layers, &mut result) {
             result.fail(error);
         }
-        if result.status() == Status::Failed && !result.fields.contains("exception") {
+        // Before ansible-core 2.19, only a real traceback is there.
+        if result.status() == Status::Failed
+            && !result.fields.contains("exception")
+            && !self.batch.runner.loader.has_older_templates()
+        {
             result.fields.insert("exception", NO_TRACEBACK);
         }
         result
@@ -181,8 +185,13 @@ impl TaskRun<'_, '_> {
         runner.rejected_modules()?.check(&module)?;
         let action = Action::named(&module);
         let unrendered = action.map(Action::unrendered).unwrap_or_default();
-        let args =
-            arguments::render(&on.scope, self.batch.play_run.play, task, &module, unrendered)?;
+        let play = self.batch.play_run.play;
+        let has_words = action.is_none() && task.call.templated_words.is_some();
+        let args = if has_words && self.takes_free_form(&module)? {
+            arguments::with_free_form(&on.scope, play, task, &module)?
+        } else {
+            arguments::render(&on.scope, play, task, &module, unrendered)?
+        };
         result.args = Some(args.clone());
 
         let retries = match keywords::number(&on.scope, task.retries.as_ref(), "retries")? {

@@ -10,9 +10,10 @@ use crate::template::builtin_name;
 use crate::value::{Map, Origin, Value, python};
 
 /// The keywords that a plugin sees as they are written, if the task has them.
-const WRITTEN_KEYWORDS: [Keyword; 6] = [
+const WRITTEN_KEYWORDS: [Keyword; 7] = [
     Keyword::Become,
     Keyword::BecomeUser,
+    Keyword::Connection,
     Keyword::DelegateFacts,
     Keyword::DelegateTo,
     Keyword::IgnoreErrors,
@@ -101,6 +102,8 @@ impl Runner<'_> {
         // A template may turn out to be true.
         let no_log =
             flag(Keyword::NoLog).map_or(self.loader.config().no_log, |given| given != Some(false));
+        let given = self.options.connection.connection.as_ref();
+        let connection = given.unwrap_or(&self.loader.config().transport);
         let args = if no_log { Map::new() } else { task.call.args.clone() };
         let role_prefix =
             task.frame.role().map(|role| format!("{} : ", masker.name(&role.full_name_value())));
@@ -110,6 +113,7 @@ impl Runner<'_> {
             ("action", action.into()),
             ("args", written(&args.into())),
             ("no_log", no_log.into()),
+            ("connection", connection.into()),
             ("check_mode", flag(Keyword::CheckMode).flatten().unwrap_or(self.options.check).into()),
             ("diff", flag(Keyword::Diff).flatten().unwrap_or(self.options.diff).into()),
             ("tags", inherited.all(Keyword::Tags).map(written).collect()),

@@ -139,7 +139,9 @@ fn facts_that_may_not_be_ansibles_are_refused_if_its_setup_cannot_run() {
         project.write("site.yml", PLAY.replace("setup: ,", &format!("setup: {arguments},")));
         let mut command = project.command(tool("unshare"));
         command.args(["--map-root-user", "--mount"]).arg(checkout().join("tests/modules/machine"));
-        Outcome::from(command.args([KKVARS, "run", "site.yml", "-i", "hosts.ini"]).output().unwrap())
+        Outcome::from(
+            command.args([KKVARS, "run", "site.yml", "-i", "hosts.ini"]).output().unwrap(),
+        )
     };
     let refused = run("{}");
     assert!(refused.code == Some(2) && refused.stdout.contains("'homemade'"), "{refused:?}");

@@ -23,7 +23,12 @@ pub(super) struct Imports {
 
 impl Imports {
     /// Those of the files and folders at `paths`, which are in the Python package `package`.
-    pub fn of(loader: &Loader, install: &Install, package: &str, paths: &[PathBuf]) -> Result<Self> {
+    pub fn of(
+        loader: &Loader,
+        install: &Install,
+        package: &str,
+        paths: &[PathBuf],
+    ) -> Result<Self> {
         let mut python = loader.command(&install.python)?;
         python.args(["-I", "-S", "-W", "ignore", "-c", include_str!("imports.py"), package]);
         python.args(paths.iter().map(|path| loader.on_disk(path))).stdin(Stdio::null());

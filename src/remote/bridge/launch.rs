@@ -39,7 +39,8 @@ impl Launch {
         match module.style {
             Style::Python => Self::python(request, module, &protocol, arguments),
             Style::Embedded => {
-                let code = markers::with_arguments(&module.code, &arguments, json(arguments.clone())?);
+                let code =
+                    markers::with_arguments(&module.code, &arguments, json(arguments.clone())?);
                 Ok(Self::on_file(&interpreter(request, module)?, code))
             }
             Style::JsonFile => Self::program(request, module, json(arguments)?),

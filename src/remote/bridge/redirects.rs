@@ -12,7 +12,9 @@ pub(super) struct StandIn {
 impl StandIn {
     pub fn code(&self) -> String {
         let target = python::repr(&self.target.as_str().into());
-        format!("import importlib, sys\nsys.modules[__name__] = importlib.import_module({target})\n")
+        format!(
+            "import importlib, sys\nsys.modules[__name__] = importlib.import_module({target})\n"
+        )
     }
 }
 

@@ -106,7 +106,8 @@ fn remove_reserved_fields(result: &mut Map, protocol: &Protocol<'_>) -> Vec<Stri
     }
     for name in ["add_host", "add_group"] {
         if protocol.reserves_fields() && result.remove(name).is_some() {
-            complaints.push(format!("the module's '{name}' was dropped: only an action may give it"));
+            complaints
+                .push(format!("the module's '{name}' was dropped: only an action may give it"));
         }
     }
     complaints

@@ -126,7 +126,9 @@ impl Terminal {
     }
 
     pub fn shown(self, mut reply: Reply) -> Reply {
-        if self.is_used && let Some(output) = &mut reply.rest {
+        if self.is_used
+            && let Some(output) = &mut reply.rest
+        {
             *output = output.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
         }
         reply

@@ -11,7 +11,7 @@ use super::item::ItemResult;
 use super::secrets::SentSecrets;
 use super::task_run::TaskRun;
 use crate::error::{Error, ErrorKind, Result};
-use crate::project::sidecar::Request;
+use crate::project::sidecar::{Request, no_calls};
 use crate::remote::{Call, add_implied_fields};
 use crate::template::{Form, Runtime};
 use crate::value::{Kind, Map, Value, python};
@@ -32,6 +32,18 @@ struct PluginRun<'a, 't, 'b, 'r> {
 }
 
 impl TaskRun<'_, '_> {
+    /// Whether `module` has an action plugin that takes free-form text, as `command` does.
+    pub fn takes_free_form(&self, module: &str) -> Result<bool> {
+        let runner = self.batch.runner;
+        let collections = self.task.frame.collections();
+        let Some(name) = runner.pool.action_plugin_of(module, &self.folders, &collections)? else {
+            return Ok(false);
+        };
+        let subject = format!("the action plugin '{name}'");
+        let request = Request::new("actions.takes_free_form", subject).with("name", &name);
+        Ok(python::truthy(&runner.loader.ask_python(request.repeatable(), &no_calls)?))
+    }
+
     /// Runs the action plugin `name` in place of the module of `call`.
     pub fn run_action_plugin(
         &self,
@@ -72,6 +84,7 @@ impl TaskRun<'_, '_> {
             return Err(Error::unsupported(message));
         }
         result.is_prominent = fields.get("_ansible_verbose_always").is_some_and(python::truthy);
+        result.no_log |= fields.get("_ansible_no_log").is_some_and(python::truthy);
         fields.retain(|name, _| !name.text().starts_with("_ansible_"));
         run.mark_secrets(&mut fields);
         add_implied_fields(&mut fields);

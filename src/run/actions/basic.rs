@@ -6,6 +6,7 @@ use crate::flow::keywords::{first_false, mismatch};
 use crate::run::Runner;
 use crate::run::item::ItemResult;
 use crate::store::Scope;
+use crate::template::{Form, Runtime};
 use crate::value::{Kind, Map, Value};
 
 pub(super) fn debug(input: Input, runner: &Runner, result: &mut ItemResult) -> Result<Map> {
@@ -26,7 +27,12 @@ pub(super) fn debug(input: Input, runner: &Runner, result: &mut ItemResult) -> R
     refuse_computed(var, "var")?;
     let Some(expression) = var.as_str() else { return Err(mismatch(var, "var", "an expression")) };
     let mut faults = Vec::new();
-    let value = match input.scope.evaluate(expression, var.origin()) {
+    let evaluated = Runtime::new(input.scope).evaluate(&expression.into(), Form::Expression);
+    let value = match evaluated.map_err(|error| input.scope.explained(error.at(var.origin()))) {
+        Ok(value) if matches!(value.kind(), Kind::Omit) => {
+            faults.push(Error::invalid("the value is 'omit', so a placeholder is shown"));
+            "<<Omit>>".into()
+        }
         Ok(value) => value,
         Err(error) if error.kind() != ErrorKind::Undefined => return Err(error),
         Err(error) => match input.scope.definitions(expression).first() {
@@ -34,12 +40,11 @@ pub(super) fn debug(input: Input, runner: &Runner, result: &mut ItemResult) -> R
             None => placeholder(error, &mut faults),
         },
     };
-    if !result.no_log {
-        for fault in faults {
-            runner.loader.warn(fault);
-        }
+    let mut fields = Map::from_iter([(var, value)]);
+    if !faults.is_empty() {
+        fields.insert("warnings", faults.iter().map(Error::message).collect::<Value>());
     }
-    Ok(Map::from_iter([(var, value)]))
+    Ok(fields)
 }
 
 /// Renders each scalar in `written`, with a placeholder for each that fails.

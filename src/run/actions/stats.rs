@@ -5,7 +5,7 @@ use crate::flow::actions::{Input, fields, with_rendered_names};
 use crate::merge;
 use crate::run::Summary;
 use crate::run::item::ItemResult;
-use crate::value::{Kind, Map, Value};
+use crate::value::{Kind, Map, Value, python};
 
 /// What one call of `set_stats` adds to the recap.
 pub(in crate::run) struct Stats {
@@ -15,10 +15,12 @@ pub(in crate::run) struct Stats {
 }
 
 pub(super) fn set_stats(input: Input, result: &mut ItemResult) -> Result<Map> {
+    // As in Ansible, what doesn't spell a boolean is false.
+    let flag = |name| input.option(name).map(|value| python::boolean(value) == Some(true));
     let stats = Stats {
         data: with_rendered_names(input.scope, &input.map("data")?)?,
-        per_host: input.flag("per_host")?.unwrap_or(false),
-        aggregate: input.flag("aggregate")?.unwrap_or(true),
+        per_host: flag("per_host").unwrap_or(false),
+        aggregate: flag("aggregate").unwrap_or(true),
     };
     let described = fields([
         ("data", stats.data.clone().into()),

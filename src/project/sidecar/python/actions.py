@@ -12,11 +12,16 @@ from ansible import errors
 from ansible.playbook.play_context import PlayContext
 from ansible.plugins import loader as plugin_loaders
 
-from . import action_host, playbooks, printing, values, wire
+from . import action_host, controller, playbooks, printing, values, wire
 from .playbooks import Description
 from .variables import Templar, Variables, environment
 
 action_host.take_over()
+
+
+def takes_free_form(request: Description) -> bool:
+    plugin = plugin_loaders.action_loader.get(request["name"], class_only=True)
+    return bool(getattr(plugin, "supports_raw_params", False))
 
 
 def run(request: Description) -> Description:
@@ -47,6 +52,8 @@ def result_of(name: str, task: Any, connection: action_host.Connection) -> Descr
     )
     if plugin is None:
         raise values.Unfit("Ansible can't load it")
+    if controller.MODERN and "_raw_params" in task.args and not takes_free_form({"name": name}):
+        raise values.Unfit("it does not support raw params, only key=value arguments")
     try:
         result = plugin.run(task_vars=variables)
     except (errors.AnsibleActionFail, errors.AnsibleActionSkip) as verdict:

@@ -53,7 +53,8 @@ const FORM_FACTORS: &[&str] = &[
 /// Other kinds of machine describe their processors in ways of their own.
 fn unknown_machine(host: &Host) -> Option<String> {
     let machine = &host.uname.machine;
-    if ["x86", "i386", "i586", "i686", "aarch", "arm"].iter().any(|kind| machine.starts_with(kind)) {
+    if ["x86", "i386", "i586", "i686", "aarch", "arm"].iter().any(|kind| machine.starts_with(kind))
+    {
         return None;
     }
     Some(format!("doesn't know the architecture '{}'", machine.escape_debug()))

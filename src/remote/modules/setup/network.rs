@@ -105,10 +105,8 @@ fn network(host: &Host) -> Map {
         facts.insert(format!("all_ipv{version}_addresses"), public);
         // Only the answer to `route get` starts with an address.
         let route = listing.lines().find(|line| starts_with_address(line)).unwrap_or_default();
-        facts.insert(
-            format!("default_ipv{version}"),
-            default_route(route, &addresses, &interfaces),
-        );
+        facts
+            .insert(format!("default_ipv{version}"), default_route(route, &addresses, &interfaces));
         reachable.insert(format!("ipv{version}"), local_networks(listing));
     }
     facts.insert("locally_reachable_ips", reachable);

@@ -1,8 +1,10 @@
-//! The `config` lookup.
+//! The `config` lookup. What kkvars has no setting for is asked of Ansible's own.
 
 use super::options::Options;
-use crate::error::{Error, Result};
+use crate::error::{Error, PluginKind, Result};
+use crate::passwords::is_password_name;
 use crate::python::{Args, string};
+use crate::template::plugins::PythonPlugin;
 use crate::template::{Runtime, builtin_name};
 use crate::value::{Kind, Value};
 
@@ -57,36 +59,53 @@ pub(super) fn config(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
     let shows_origin = options.flag("show_origin", false);
     let plugin = match (options.text("plugin_type"), options.text("plugin_name")) {
         (None, None) => None,
-        (Some(_), Some(_)) if shows_origin => {
-            return Err(Error::unsupported("kkvars can't show the origin of a plugin's setting"));
-        }
         (Some(kind), Some(plugin)) => Some((kind, plugin)),
         _ => return Err(Error::template("plugin_type and plugin_name go together")),
     };
     let mut results = Vec::new();
     for term in args.positional {
         let name = string(term)?;
-        if let Some((kind, plugin)) = &plugin {
-            results.push(plugin_setting(runtime, [kind, builtin_name(plugin), name])?);
-            continue;
-        }
-        match runtime.loader().setting_named(name)? {
+        let known = match &plugin {
+            Some(_) if shows_origin => None,
+            Some((kind, plugin)) => plugin_setting(runtime, [kind, builtin_name(plugin), name])?,
+            None => runtime.loader().setting_named(name)?,
+        };
+        match known {
             Some(value) if shows_origin => {
                 let origin = origin_of(&value);
                 results.push(Value::tuple([value, origin.into()]));
             }
             Some(value) => results.push(value),
-            None => {
-                let missing = Error::template(format!("kkvars knows no setting {}", term.shown()));
-                if on_missing == "error" {
-                    return Err(missing);
-                }
-                // Even under `skip`, since Ansible has settings that kkvars doesn't.
-                runtime.loader().warn(missing);
+            None if has_ansible(runtime)? => results.extend(ask_ansible(runtime, term, args)?),
+            None if plugin.is_none() && on_missing != "error" => {
+                // Even under `skip`, since Ansible may have it.
+                runtime.loader().warn(unknown(term));
             }
+            None => return Err(unknown(term)),
         }
     }
     Ok(results)
+}
+
+fn unknown(term: &Value) -> Error {
+    Error::unsupported(format!("kkvars knows no setting {}, and can't ask Ansible", term.shown()))
+}
+
+fn has_ansible(runtime: &Runtime) -> Result<bool> {
+    let loader = runtime.loader();
+    Ok(!loader.permissions().untrusted && loader.ansible_install()?.is_some())
+}
+
+fn ask_ansible(runtime: &Runtime, term: &Value, args: Args) -> Result<Vec<Value>> {
+    let name = "ansible.builtin.config".into();
+    let lookup = PythonPlugin { kind: PluginKind::Lookup, name, file: None };
+    let args = Args { positional: std::slice::from_ref(term), ..args };
+    let answer = runtime.call_python(&lookup, None, args)?;
+    answer.defined()?;
+    // It may come from the environment or from ansible.cfg, where nothing has marked it.
+    let is_password = is_password_name(&format!("ansible_{}", term.text().to_lowercase()));
+    let is_secret = is_password || answer.is_secret();
+    Ok(answer.children().map(|value| value.clone().secret_if(is_secret)).collect())
 }
 
 fn origin_of(setting: &Value) -> String {
@@ -98,12 +117,9 @@ fn origin_of(setting: &Value) -> String {
     }
 }
 
-fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Value> {
+fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Option<Value>> {
     let Some(setting) = PLUGIN_SETTINGS.iter().find(|setting| setting.name == name) else {
-        let [kind, plugin, name] = name;
-        return Err(Error::unsupported(format!(
-            "kkvars does not know the setting '{name}' of the {kind} plugin {plugin}"
-        )));
+        return Ok(None);
     };
     // An untrusted project gets the refusal, not a value that ignores the environment.
     for variable in setting.env {
@@ -123,7 +139,7 @@ fn plugin_setting(runtime: &Runtime, name: [&str; 3]) -> Result<Value> {
         && let Some(text) = value.as_str()
         && let Ok(port) = text.parse::<i64>()
     {
-        return Ok(Value::from(port).secret_if(value.is_secret()));
+        return Ok(Some(Value::from(port).secret_if(value.is_secret())));
     }
-    Ok(value)
+    Ok(Some(value))
 }
