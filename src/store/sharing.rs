@@ -27,6 +27,9 @@ const FEW_BRANCHES: usize = 8;
 /// Bounds on what is remembered: reads per render, and the weight of all results per resolver.
 const MOST_READS: usize = 512;
 const MOST_WEIGHT: usize = 256 << 20;
+/// A container with more items is recorded by what its items read, and not item by item. A table
+/// with a row for each host would otherwise cost each host as much as there are hosts.
+const FEW_ITEMS: usize = 128;
 
 #[derive(Clone, Default)]
 pub(super) struct Sharing {
@@ -165,15 +168,45 @@ impl Scope<'_> {
             let tree = &sharing.borrow().trees[tree];
             (tree.template.clone(), tree.gave_up)
         };
-        let (recorder, work_before) = (Recorder::new(self, !gave_up), session.total_work());
+        let is_table = node.children().nth(FEW_ITEMS).is_some();
+        let mut recorder = Recorder::new(self, !gave_up && !is_table);
+        let work_before = session.total_work();
         let (result, effects) =
             session.watch(|| self.render_afresh(node, template.as_ref(), &recorder));
         let is_final = !effects.contains(Effects::HELD_BACK) && !cycle::is_provisional(&result);
+        if is_table && !gave_up {
+            recorder = Recorder::new(self, true);
+            let ((), of_reads) =
+                session.attempt(|| self.note_reads_of_items(sharing, node, &recorder));
+            if !of_reads.is_empty() {
+                recorder.forbid_sharing();
+            }
+        }
         if recorder.shares.get() && is_final {
             let (reads, work) = (recorder.reads.into_inner(), session.total_work() - work_before);
             sharing.borrow_mut().record(tree, reads, &result, effects, work);
         }
         (result, effects)
+    }
+
+    /// Has `recorder` repeat the reads of the templates in a container that was just rendered.
+    /// An item that has effects is postponed, which no other host can share.
+    fn note_reads_of_items(&self, sharing: &RefCell<Sharing>, node: &Value, recorder: &Recorder) {
+        for item in node.children().filter(|item| item.is_pending()) {
+            match item.kind() {
+                _ if !recorder.shares.get() => return,
+                Kind::List(_) | Kind::Map(_) => self.note_reads_of_items(sharing, item, recorder),
+                // What an envelope holds is the same for every host.
+                Kind::Vault(_) => {}
+                _ => {
+                    let tree = sharing.borrow_mut().tree_of(item, self.session());
+                    let ask = |question: &Question| Answer(recorder.ask(question.clone()));
+                    if replay_with(sharing, tree, ask).is_none_or(|(_, effects)| !effects.is_empty()) {
+                        recorder.forbid_sharing();
+                    }
+                }
+            }
+        }
     }
 
     fn unshared(&self, node: &Value) -> (Value, Effects) {
@@ -193,29 +226,7 @@ impl Scope<'_> {
     }
 
     fn replay(&self, sharing: &RefCell<Sharing>, tree: usize) -> Option<(Value, Effects)> {
-        let mut at = 0;
-        loop {
-            // Answering may render other nodes, so nothing stays borrowed across it.
-            let question = {
-                let tree = &mut sharing.borrow_mut().trees[tree];
-                match tree.steps.get(at)? {
-                    Step::Ask(question, _) => question.clone(),
-                    Step::Done(result, effects) => {
-                        tree.hits += 1;
-                        return Some((result.clone(), *effects));
-                    }
-                }
-            };
-            let answer = self.answer(&question);
-            let sharing = sharing.borrow();
-            let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
-            // Comparing with a few is cheaper than hashing, since an equal value is mostly the very
-            // same one.
-            at = *match branches.len() {
-                ..=FEW_BRANCHES => branches.iter().find(|(known, _)| **known == answer)?.1,
-                _ => branches.get(&answer)?,
-            };
-        }
+        replay_with(sharing, tree, |question| self.answer(question))
     }
 
     fn answer(&self, question: &Question) -> Answer {
@@ -232,6 +243,38 @@ impl Scope<'_> {
         })
     }
 }
+
+/// Follows a tree by the answers that `ask` gives, to a result if it has one for them.
+#[inline]
+fn replay_with(
+    sharing: &RefCell<Sharing>,
+    tree: usize,
+    ask: impl Fn(&Question) -> Answer,
+) -> Option<(Value, Effects)> {
+        let mut at = 0;
+        loop {
+            // Answering may render other nodes, so nothing stays borrowed across it.
+            let question = {
+                let tree = &mut sharing.borrow_mut().trees[tree];
+                match tree.steps.get(at)? {
+                    Step::Ask(question, _) => question.clone(),
+                    Step::Done(result, effects) => {
+                        tree.hits += 1;
+                        return Some((result.clone(), *effects));
+                    }
+                }
+            };
+            let answer = ask(&question);
+            let sharing = sharing.borrow();
+            let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
+            // Comparing with a few is cheaper than hashing, since an equal value is mostly the very
+            // same one.
+            at = *match branches.len() {
+                ..=FEW_BRANCHES => branches.iter().find(|(known, _)| **known == answer)?.1,
+                _ => branches.get(&answer)?,
+            };
+        }
+    }
 
 /// A scope that notes what one render reads from it.
 pub(super) struct Recorder<'a> {

@@ -146,3 +146,30 @@ fn more_hosts_than_are_remembered_give_the_same_answers() {
     let every: Value = (1..=700).map(|host| format!("<h{host}>")).collect();
     assert_eq!([get(&store, "h1", "every"), get(&store, "h1", "twice")], [every, true.into()]);
 }
+
+#[test]
+fn a_large_table_is_shared_only_by_hosts_that_read_the_same() {
+    let table = |last: &str| {
+        let rows: String = (0..200).map(|row| format!("{{n: '{row}.{{{{ domain }}}}'}}, ")).collect();
+        format!("[{rows}'{last}']")
+    };
+    let store = store_of(&format!(
+        "all: {{hosts: {{'h[1:3]': , odd: {{domain: b}}, late: {{zone: z}}, h4: }},
+                vars: {{domain: a, common: {}, own: {}, partial: {}, drawn: {}}}}}",
+        table("{{ common[0].n }}"),
+        table("{{ inventory_hostname }}"),
+        table("{{ zone }}"),
+        table("{{ (10 ** 15) | random }}"),
+    ));
+    let snapshot = store.snapshot();
+    let sharing = snapshot.resolver();
+    let mut draws = HashSet::new();
+    for host in snapshot.inventory().hosts() {
+        let alone = snapshot.resolver().without_sharing();
+        let (shared, alone) = (sharing.scope(host).unwrap(), alone.scope(host).unwrap());
+        for name in ["common", "own", "partial"] {
+            assert_eq!(shared.variable(name).ok(), alone.variable(name).ok(), "{name}");
+        }
+        assert!(draws.insert(shared.variable("drawn").unwrap()));
+    }
+}
