@@ -201,7 +201,9 @@ impl Scope<'_> {
                 _ => {
                     let tree = sharing.borrow_mut().tree_of(item, self.session());
                     let ask = |question: &Question| Answer(recorder.ask(question.clone()));
-                    if replay_with(sharing, tree, ask).is_none_or(|(_, effects)| !effects.is_empty()) {
+                    if replay_with(sharing, tree, ask)
+                        .is_none_or(|(_, effects)| !effects.is_empty())
+                    {
                         recorder.forbid_sharing();
                     }
                 }
@@ -251,30 +253,30 @@ fn replay_with(
     tree: usize,
     ask: impl Fn(&Question) -> Answer,
 ) -> Option<(Value, Effects)> {
-        let mut at = 0;
-        loop {
-            // Answering may render other nodes, so nothing stays borrowed across it.
-            let question = {
-                let tree = &mut sharing.borrow_mut().trees[tree];
-                match tree.steps.get(at)? {
-                    Step::Ask(question, _) => question.clone(),
-                    Step::Done(result, effects) => {
-                        tree.hits += 1;
-                        return Some((result.clone(), *effects));
-                    }
+    let mut at = 0;
+    loop {
+        // Answering may render other nodes, so nothing stays borrowed across it.
+        let question = {
+            let tree = &mut sharing.borrow_mut().trees[tree];
+            match tree.steps.get(at)? {
+                Step::Ask(question, _) => question.clone(),
+                Step::Done(result, effects) => {
+                    tree.hits += 1;
+                    return Some((result.clone(), *effects));
                 }
-            };
-            let answer = ask(&question);
-            let sharing = sharing.borrow();
-            let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
-            // Comparing with a few is cheaper than hashing, since an equal value is mostly the very
-            // same one.
-            at = *match branches.len() {
-                ..=FEW_BRANCHES => branches.iter().find(|(known, _)| **known == answer)?.1,
-                _ => branches.get(&answer)?,
-            };
-        }
+            }
+        };
+        let answer = ask(&question);
+        let sharing = sharing.borrow();
+        let Step::Ask(_, branches) = sharing.trees[tree].steps.get(at)? else { return None };
+        // Comparing with a few is cheaper than hashing, since an equal value is mostly the very
+        // same one.
+        at = *match branches.len() {
+            ..=FEW_BRANCHES => branches.iter().find(|(known, _)| **known == answer)?.1,
+            _ => branches.get(&answer)?,
+        };
     }
+}
 
 /// A scope that notes what one render reads from it.
 pub(super) struct Recorder<'a> {

@@ -116,3 +116,156 @@ fn what_could_not_be_checked_is_counted_and_fails_strict() {
     assert!(summary.contains("0 errors, 0 warnings, 1 place not checked"), "{summary}");
     assert_eq!(project.kkvars("check --playbook site.yml --strict").code, Some(1));
 }
+
+#[test]
+fn a_task_that_stops_a_run_without_an_input_guards_the_later_ones() {
+    let tasks = "- tags: [import]\n  block:\n\
+        \x20 - {fail: , when: dump is not defined or dump == ''}\n\
+        \x20 - debug: {msg: '{{ dump }} {{ unguarded }}'}\n\
+        - assert: {that: licence is defined}\n\
+        - debug: {msg: '{{ licence }}'}\n- debug: {msg: '{{ licence }}'}\n\
+        - debug: {msg: '{{ after_the_guard }}'}\n";
+    assert_eq!(
+        findings(&[(TASKS, tasks)]),
+        [
+            "undefined main.yml:4 unguarded db1",
+            "undefined main.yml:5 licence db1",
+            "undefined main.yml:8 after_the_guard db1",
+        ]
+    );
+}
+
+#[test]
+fn a_slip_is_found_where_no_render_fails() {
+    let tasks = "- debug: {msg: '{{ app_prot | default(80) }} {{ other_input | default(1) }}'}\n\
+        - {ping: , when: app_potr is defined}\n\
+        - {ping: , when: ansible_os_famly == 'Debian'}\n\
+        - {ping: , when: ansible_facts.distrbution == 'Debian' and ansible_en0 is defined}\n\
+        - {command: id, register: probe}\n\
+        - {ping: , when: probe.stdotu == '' or probe.anything == ''}\n\
+        - {debug: {msg: '{{ itme }}'}, loop: []}\n\
+        - {command: id, register: porbe}\n\
+        - {ping: , when: \"false and inventory_hostname in groups['wbe'] + groups.optional\"}\n\
+        - debug: {msg: '{{ app_port }} {{ zone_a }} {{ zone_b | default(1) }}'}\n";
+    assert_eq!(
+        findings(&[(TASKS, tasks), (DEFAULTS, "app_port: 1\nzone_a: 1")]),
+        [
+            "misspelt main.yml:1 app_prot",
+            "misspelt main.yml:2 app_potr",
+            "misspelt main.yml:3 ansible_os_famly",
+            "misspelt main.yml:4 -",
+            "misspelt main.yml:6 -",
+            "misspelt main.yml:7 itme",
+            "misspelt main.yml:8 porbe",
+            "misspelt main.yml:9 -",
+        ]
+    );
+}
+
+#[test]
+fn a_play_for_a_misspelt_group_is_found_and_one_for_an_optional_group_is_not() {
+    let site = "- {hosts: 'db:wbe', tasks: []}\n- {hosts: monitoring, tasks: []}";
+    let optional = ("inventory/group_vars/monitoring.yml", "{}");
+    assert_eq!(findings(&[("site.yml", site), optional]), ["misspelt site.yml:1 -"]);
+}
+
+#[test]
+fn a_notification_needs_a_handler() {
+    let tasks = "- {command: id, notify: [restart app, app changed, 'app : restart app', reload a]}\n\
+        - {command: id, notify: restart ap, when: false}\n\
+        - {command: id, notify: something else}\n\
+        - {command: id, notify: of another playbook, when: false}\n";
+    let handlers = "- {name: restart app, listen: app changed, ping: }\n\
+        - {name: 'reload {{ \"a\" | lower }}', ping: }";
+    let files = [(TASKS, tasks), ("roles/app/handlers/main.yml", handlers)];
+    assert_eq!(findings(&files), ["playbook-error main.yml:2 -", "playbook-error main.yml:3 -"]);
+    let lenient = ("ansible.cfg", "[defaults]\nerror_on_missing_handler = false");
+    assert_eq!(findings(&[files[0], files[1], lenient]), NONE);
+}
+
+#[test]
+fn files_and_filters_must_exist_in_a_task_that_is_off() {
+    let tasks = "- {template: {src: gone.j2, dest: a}, when: false}\n\
+        - {copy: {src: '{{ role_path }}/files/mtod', dest: a}, when: false}\n\
+        - {copy: {src: own-certificate.pem, dest: a}, when: false}\n\
+        - {debug: {msg: '{{ 1 | to_jsno }}'}, when: false}\n";
+    assert_eq!(
+        findings(&[(TASKS, tasks), ("roles/app/files/motd", "")]),
+        ["missing-file main.yml:1 -", "missing-file main.yml:2 -", "template-error main.yml:4 -"]
+    );
+}
+
+#[test]
+fn a_file_that_an_earlier_task_makes_is_not_missing() {
+    let tasks = "- fetch: {src: /etc/ca.crt, dest: generated/, flat: true}\n\
+        - {command: ssh-keygen -f keys/deploy, delegate_to: localhost}\n\
+        - copy: {src: generated/ca.crt, dest: a}\n- copy: {src: keys/deploy, dest: a}\n\
+        - copy: {src: other/ca.key, dest: a}\n";
+    assert_eq!(findings(&[(TASKS, tasks)]), ["missing-file main.yml:5 - db1"]);
+}
+
+#[test]
+fn the_variables_of_groups_that_tasks_make_are_checked() {
+    let tasks = "- group_by: {key: made}\n- group_by: {key: 'os_{{ ansible_os_family }}'}\n\
+        - debug: {msg: '{{ app_port }}'}";
+    assert_eq!(
+        findings(&[
+            (TASKS, tasks),
+            (DEFAULTS, "app_port: 1"),
+            ("inventory/group_vars/made.yml", "app_prot: 2"),
+            ("inventory/group_vars/os_Debian.yml", "app_potr: 3"),
+        ]),
+        ["unused made.yml:1 app_prot db1", "unused os_Debian.yml:1 app_potr"]
+    );
+}
+
+#[test]
+fn what_a_doubtful_branch_may_make_sure_of_is_no_error() {
+    let site = "- {hosts: db, roles: [app]}\n- {hosts: web, roles: [other]}";
+    let tasks = "- {ping: , when: ansible_hostname != 'a' or of_other == 1}\n\
+        - when: ansible_hostname == 'a'\n  block:\n\
+        \x20 - debug: {msg: '{{ login.realm }} {{ login.realm }} {{ login.realm }}'}\n\
+        \x20 - debug: {msg: '{{ login.once }}'}\n\
+        \x20 - {ping: , when: groups.web.index(inventory_hostname) == 0}\n";
+    assert_eq!(
+        findings(&[
+            ("site.yml", site),
+            (TASKS, tasks),
+            (DEFAULTS, "login: {}"),
+            ("roles/other/defaults/main.yml", "of_other: 1"),
+        ]),
+        ["undefined main.yml:5 - db1"]
+    );
+}
+
+#[test]
+fn a_setting_that_is_overridden_for_one_run_is_not_reported() {
+    let own = ("inventory/group_vars/db.yml", "stage: a");
+    let project = Project::new(&[HOSTS, SITE, own, (TASKS, "- debug: {var: stage}")]);
+    assert_eq!(all_findings(&project, "--playbook site.yml -e stage=b"), NONE);
+}
+
+#[test]
+fn an_include_that_is_off_is_read_too() {
+    let tasks = "- {include_tasks: gone.yml, when: false}\n\
+        - {include_role: {name: other}, when: false}\n\
+        - {include_tasks: '{{ plugin }}.yml', when: plugin != 'none'}\n";
+    let other = ("roles/other/tasks/main.yml", "- template: {src: gone.j2, dest: '{{ plugni }}'}");
+    assert_eq!(
+        findings(&[(TASKS, tasks), (DEFAULTS, "plugin: none"), other]),
+        ["missing-file main.yml:1 -", "missing-file main.yml:1 -", "misspelt main.yml:1 plugni"]
+    );
+}
+
+#[test]
+fn the_variables_of_another_environment_are_not_reported() {
+    let project = Project::new(&[
+        ("hosts/production", "[production]\nweb1"),
+        ("hosts/staging", "[staging]\nweb2"),
+        ("group_vars/staging.yml", "{}"),
+        ("group_vars/retired.yml", "{}"),
+        ("site.yml", "- hosts: all"),
+    ]);
+    let found = all_findings(&project, "-i hosts/production --playbook site.yml");
+    assert_eq!(found, ["unread-file retired.yml:0 -"]);
+}

@@ -150,7 +150,8 @@ fn more_hosts_than_are_remembered_give_the_same_answers() {
 #[test]
 fn a_large_table_is_shared_only_by_hosts_that_read_the_same() {
     let table = |last: &str| {
-        let rows: String = (0..200).map(|row| format!("{{n: '{row}.{{{{ domain }}}}'}}, ")).collect();
+        let rows: String =
+            (0..200).map(|row| format!("{{n: '{row}.{{{{ domain }}}}'}}, ")).collect();
         format!("[{rows}'{last}']")
     };
     let store = store_of(&format!(

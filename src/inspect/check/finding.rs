@@ -1,11 +1,11 @@
 //! What `check` reports.
 
 use arcstr::ArcStr;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
 use super::Code;
-use crate::error::Error;
+use crate::error::{Cause, Error};
 use crate::inspect::place_entries;
 use crate::inventory::{HostId, Inventory};
 use crate::value::{Map, Origin, Source, Value};
@@ -89,6 +89,8 @@ pub(super) struct Findings {
     all: IndexMap<Identity, (Error, IndexSet<HostId>)>,
     /// The position of the first finding for each fault, whichever variable it showed in.
     by_fault: HashMap<Identity, usize>,
+    /// The variables, keys and plugins that each file lacks.
+    missing: HashSet<(Source, String)>,
 }
 
 impl Identity {
@@ -96,7 +98,10 @@ impl Identity {
         let detail = match code {
             // A template's message may quote values, which differ between hosts.
             Code::Undefined | Code::TemplateError | Code::MergeError | Code::Cycle => {
-                problem.missing_variable()
+                match problem.cause() {
+                    Some(Cause::UnknownPlugin { name, .. }) => Some(name.as_str()),
+                    _ => problem.missing_variable(),
+                }
             }
             _ => Some(problem.message()),
         };
@@ -110,6 +115,14 @@ impl Findings {
         let entry = self.all.entry(Identity::new(code, &problem, problem.variable()));
         if let indexmap::map::Entry::Vacant(_) = entry {
             self.by_fault.entry(Identity::new(code, &problem, None)).or_insert(entry.index());
+            if let Some(
+                Cause::MissingVariable(name)
+                | Cause::MissingAttribute(name)
+                | Cause::UnknownPlugin { name, .. },
+            ) = problem.cause()
+            {
+                self.missing.insert((problem.origin().source(), name.clone()));
+            }
         }
         let (_, affected) = entry.or_insert_with(|| (problem, IndexSet::new()));
         affected.extend(hosts);
@@ -127,9 +140,9 @@ impl Findings {
         }
     }
 
-    pub fn has_undefined(&self, name: &str, file: Source) -> bool {
-        let mut faults = self.by_fault.keys();
-        faults.any(|it| it.origin.source() == file && it.detail.as_deref() == Some(name))
+    /// Whether an error says that a variable, key or plugin of this name is missing in `file`.
+    pub fn names(&self, name: &str, file: Source) -> bool {
+        self.missing.contains(&(file, name.to_owned()))
     }
 
     pub fn finish(self, inventory: &Inventory) -> Vec<Finding> {

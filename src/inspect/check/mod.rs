@@ -3,6 +3,7 @@
 mod checks;
 mod failures;
 mod finding;
+mod known;
 mod names;
 mod playbook;
 mod plugins;
@@ -11,10 +12,12 @@ mod report;
 mod runtime_names;
 mod settings;
 mod silences;
+mod slips;
 mod source_file;
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use indexmap::IndexMap;
 
 pub use checks::Code;
@@ -50,6 +53,8 @@ struct CheckedProject<'a> {
     snapshot: &'a Snapshot,
     hosts: &'a [HostId],
     layers: &'a [UsedLayer],
+    /// The names in the hosts' facts and magic variables.
+    given_names: &'a HashSet<String>,
     /// The inventory's files, and those that the layers come from.
     files: &'a [SourceFile<'a>],
     runtime_names: &'a RuntimeNames,
@@ -65,6 +70,8 @@ struct UsedLayer {
 /// What the work on one host found.
 struct HostReport {
     layers: Vec<Layer>,
+    /// Its facts and magic variables, which nobody wrote.
+    given: Vec<Layer>,
     failures: Vec<Error>,
     problems: Vec<(Code, Error)>,
 }
@@ -106,13 +113,27 @@ pub fn check_report(
             }
             let names = ProjectNames::new(&index);
             let playbook = Some(CheckedPlaybook::new(&walked, &index, &names));
+            let regrouped = with_inventory_of(&end, snapshot)?;
             let (findings, unchecked) =
-                find_all(snapshot, hosts, &walked.names, playbook, progress)?;
+                find_all(&regrouped, hosts, &walked.names, playbook, progress)?;
             Report { findings: findings.finish(end.inventory()), unchecked }
         }
     };
     silences.apply(&mut report.findings);
     Ok(report)
+}
+
+/// The store before a playbook, with the groups that its tasks make, so that their `group_vars` are
+/// checked too.
+fn with_inventory_of(end: &Snapshot, start: &Snapshot) -> Result<Snapshot> {
+    start.edited(|draft| {
+        let mut inventory = end.inventory().clone();
+        if inventory.playbook_dir() != start.inventory().playbook_dir() {
+            inventory.set_playbook_dir(start.inventory().playbook_dir());
+        }
+        *draft.inventory_mut() = inventory;
+        Ok(())
+    })
 }
 
 /// The findings, and what couldn't be checked.
@@ -128,11 +149,17 @@ fn find_all(
     let mut failures = Failures::new(snapshot, runtime_names);
     // By the address of their variables, which hosts share.
     let mut layers: IndexMap<usize, UsedLayer, foldhash::fast::RandomState> = IndexMap::default();
+    let mut given_names = HashSet::default();
     let work = |scope: &Scope| check_host(scope, runtime_names, &schemas);
     snapshot.for_hosts(hosts, work, |host, report: HostReport| {
         for layer in report.layers {
             let entry = layers.entry(Arc::as_ptr(&layer.vars).addr());
             entry.or_insert_with(|| UsedLayer { layer, hosts: Vec::new() }).hosts.push(host);
+        }
+        for name in report.given.iter().flat_map(|layer| layer.vars.names()) {
+            if !given_names.contains(name) {
+                given_names.insert(name.to_owned());
+            }
         }
         for error in report.failures {
             // If this playbook's tasks need such an input, the walk has said so.
@@ -149,13 +176,20 @@ fn find_all(
     })?;
 
     if let Some(playbook) = &playbook {
-        playbook.report(&mut failures, &mut findings);
+        playbook.report(snapshot.loader(), &mut failures, &mut findings);
     }
 
     let layers: Vec<UsedLayer> = layers.into_values().collect();
     let files = SourceFile::read_all(snapshot, &layers);
-    let project =
-        CheckedProject { snapshot, hosts, layers: &layers, files: &files, runtime_names, playbook };
+    let project = CheckedProject {
+        snapshot,
+        hosts,
+        layers: &layers,
+        given_names: &given_names,
+        files: &files,
+        runtime_names,
+        playbook,
+    };
     for code in Code::ALL {
         if let Finder::Project(find) = code.finder() {
             find(&project, &mut findings)?;
@@ -171,8 +205,8 @@ fn check_host(
     schemas: &Schemas,
 ) -> Result<HostReport> {
     let resolved = scope.variables();
-    let is_written = |layer: &&Layer| !matches!(layer.rank, Rank::Magic | Rank::Remote);
-    let layers: Vec<Layer> = scope.layers().filter(is_written).cloned().collect();
+    let is_written = |layer: &Layer| !matches!(layer.rank, Rank::Magic | Rank::Remote);
+    let (layers, given): (Vec<Layer>, _) = scope.layers().cloned().partition(is_written);
     let host = CheckedHost { scope, resolved: &resolved, layers: &layers, runtime_names, schemas };
     let mut problems = Vec::new();
     for &code in Code::ALL {
@@ -186,5 +220,5 @@ fn check_host(
         let definitions = scope.definitions(error.variable().unwrap_or_default());
         !definitions.first().is_some_and(|winner| is_of_play(winner.layer.rank))
     });
-    Ok(HostReport { layers, failures, problems })
+    Ok(HostReport { layers, given, failures, problems })
 }

@@ -16,7 +16,7 @@ use crate::value::{Map, Origin, Value, python};
 const FACT_PREFIXES: [&str; 5] =
     ["ansible_", "facter_", "ohai_", "getent_", "discovered_interpreter_"];
 const KUBEKEY_FACTS: [&str; 3] = ["os", "process", "network"];
-const SET_BY_A_RUN: [&str; 17] = [
+pub(super) const SET_BY_A_RUN: [&str; 17] = [
     "template_host",
     "template_uid",
     "template_path",
@@ -68,6 +68,11 @@ impl RuntimeNames {
 
     pub fn has_group(&self, name: &str) -> bool {
         self.groups.has(name)
+    }
+
+    /// Whether a task spells out this group's name.
+    pub fn names_group(&self, name: &str) -> bool {
+        self.groups.whole.contains(name)
     }
 
     pub fn has_host(&self, name: &str) -> bool {

@@ -93,6 +93,8 @@ impl Index {
             index.references.extend(found.references);
             index.words.extend(found.words);
             index.locals.extend(found.locals);
+            index.terms.extend(found.terms);
+            index.keys.extend(found.keys);
             index.faults.extend(found.faults);
             index.gaps.extend(found.gaps);
         }

@@ -7,6 +7,7 @@ mod files;
 mod reader;
 mod rename;
 mod tasks;
+mod terms;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -20,9 +21,10 @@ use crate::store::Snapshot;
 use crate::template::Guard;
 use crate::value::{Map, Origin, Value};
 pub(super) use files::Known;
-pub(super) use reader::DELIMITERS;
+pub(super) use reader::{DELIMITERS, glob_of};
 use rename::Gap;
 pub use rename::{Renaming, rename};
+pub(super) use terms::{Term, TermKind};
 
 /// A place where a variable is defined or used.
 #[derive(Clone, Debug)]
@@ -129,6 +131,9 @@ pub(super) struct Index {
     pub faults: Vec<Error>,
     /// The names that templates set for themselves, and for those that they include.
     pub locals: HashSet<String>,
+    pub terms: Vec<Term>,
+    /// The keys of all maps, and those that are commented out.
+    pub keys: HashSet<String>,
     /// All files of the project, read or not.
     files: Vec<PathBuf>,
     /// Those that a wholly computed name of a file of variables could mean.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::files::Content;
-use super::{Gap, Holder, Reference};
+use super::{Gap, Holder, Reference, Term, TermKind};
 use crate::error::{Error, PluginKind};
 use crate::format::{self, Syntax};
 use crate::inspect::origin_of;
@@ -29,6 +29,8 @@ pub(super) struct Found {
     pub references: Vec<Reference>,
     pub words: Vec<String>,
     pub locals: Vec<String>,
+    pub terms: Vec<Term>,
+    pub keys: Vec<String>,
     pub faults: Vec<Error>,
     pub mentions: Vec<Mention>,
     pub gaps: Vec<Gap>,
@@ -53,8 +55,8 @@ pub(super) struct Reader<'a> {
     pub loader: &'a Loader,
     pub found: Found,
     source: Source,
-    text: &'a str,
-    is_secret: bool,
+    pub text: &'a str,
+    pub is_secret: bool,
     /// The bytes of the file that come before `text`.
     skipped: usize,
     line_starts: Vec<usize>,
@@ -91,6 +93,8 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         let Some(document) = self.document(content) else { return };
+        self.keys_written(&document);
+        self.keys_commented_out();
         match content {
             _ if document.as_list().is_some() => self.tasks(&document),
             Content::Variables(holder) => self.variables(&document, *holder),
@@ -265,6 +269,17 @@ impl<'a> Reader<'a> {
             }
         }
 
+        let origin_of = |this: &Self, operand: &Operand| {
+            this.place(locate(this, operand.span.clone()), start.unwrap_or(this.source.line(0))).0
+        };
+        for read in references.variables.iter().filter(|read| !read.keys.is_empty()) {
+            self.keys_read(read, origin_of(self, &read.name));
+        }
+        for call in &references.plugins {
+            if let Some(name) = call.name.text() {
+                self.term(TermKind::Plugin(call.kind), name, origin_of(self, &call.name));
+            }
+        }
         self.found.locals.extend(references.locals.iter().map(ToString::to_string));
         for local in &references.locals {
             let is_read = || references.variables.iter().any(|it| it.name.text() == Some(local));
@@ -385,7 +400,7 @@ fn searches_names(call: &PluginCall) -> bool {
 }
 
 /// The text that a value comes to, with `*` for each part that is computed.
-pub(super) fn glob_of(value: &Value, loader: &Loader) -> String {
+pub(in crate::inspect) fn glob_of(value: &Value, loader: &Loader) -> String {
     let Kind::Template(source) = value.kind() else { return value.text().into_owned() };
     match Template::references(source, Form::Inline, loader) {
         Ok(references) => glob_of_parts(&references.output),

@@ -44,6 +44,10 @@ impl Reader<'_> {
                     self.scalar(condition, Form::Condition, Holder::Condition);
                 }
             }
+            "hosts" => {
+                self.host_pattern(value);
+                self.templates(value, Holder::Task);
+            }
             "roles" => self.roles(value),
             "vars" => self.variables(value, Holder::Variables),
             "register" | "loop_var" | "index_var" => self.define_named(value, Holder::Task),

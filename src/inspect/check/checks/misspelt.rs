@@ -1,50 +1,186 @@
-//! Names that look like typing errors, in the branches that the checked hosts don't take.
+//! Names that look like typing errors, where no render would fail on them: in the branches that the
+//! checked hosts don't take, behind a `default`, or where they are set.
+//!
+//! A slip is made once. So each search is for a name that the project has nowhere else, and that is
+//! one letter off one that it has.
+
+use foldhash::HashSet;
 
 use crate::error::{Error, Result};
-use crate::inspect::check::{CheckedProject, Code, Findings};
-use crate::inventory::MAGIC_NAMES;
+use crate::inspect::check::playbook::CheckedPlaybook;
+use crate::inspect::check::runtime_names::SET_BY_A_RUN;
+use crate::inspect::check::slips::{is_slip_for, meant_by, with_guess};
+use crate::inspect::check::{CheckedProject, Code, Findings, known};
+use crate::inspect::refs::{Holder, Reference, Term, TermKind};
 
-/// Shorter names are often one letter apart by chance.
+/// Shorter names are often one letter apart by chance. That doesn't matter in a read that would
+/// fail anyway.
 const SHORTEST_NAME: usize = 5;
-/// The variables that no file defines, beside those of the inventory and of a run.
-const BUILT_IN: [&str; 3] = ["groups", "hostvars", "playbook_dir"];
+
+struct Search<'a> {
+    project: &'a CheckedProject<'a>,
+    playbook: &'a CheckedPlaybook<'a>,
+    /// The variables that the project or Ansible defines.
+    variables: HashSet<&'a str>,
+    /// The keys that the project writes or reads more than once, or that Ansible gives.
+    keys: HashSet<&'a str>,
+}
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
     let Some(playbook) = &project.playbook else { return Ok(()) };
-    let names = playbook.names;
-    let mut defined = names.defined.clone();
-    defined.extend(BUILT_IN.into_iter().chain(MAGIC_NAMES));
-    for used in
-        playbook.index.references.iter().filter(|it| !it.is_definition && it.guard.is_none())
-    {
-        let name = used.name.as_str();
-        if name.len() < SHORTEST_NAME
-            || defined.contains(name)
-            || names.may_be_provided(name)
-            || project.runtime_names.has_variable(name)
-            || !playbook.walked.reaches(used.origin)
-            || findings.has_undefined(name, used.origin.source())
+    let search = Search::new(project, playbook);
+    for reference @ Reference { name, origin, .. } in &playbook.index.references {
+        let problem = match reference.is_definition {
+            true => search.unread(reference),
+            false => search.undefined(reference),
+        };
+        if let Some(problem) = problem
+            && playbook.walked.reaches(*origin)
+            && !findings.names(name, origin.source())
         {
-            continue;
+            findings.add(Code::Misspelt, problem.at(*origin).in_variable(name), &[]);
         }
-        let known = defined.iter().filter(|known| is_slip_for(name, known));
-        if let Some(meant) = known.min() {
-            let problem = Error::invalid(format!("nothing in the project defines '{name}'"))
-                .with_hint(format!("did you mean '{meant}'?"));
-            findings.add(Code::Misspelt, problem.at(used.origin).in_variable(name), &[]);
+    }
+    let mut reported_groups = HashSet::default();
+    for Term { kind, text, origin } in &playbook.index.terms {
+        let problem = match kind {
+            TermKind::Key { variable } => search.unknown_key(text, variable),
+            TermKind::Group => search.unknown_group(text),
+            TermKind::Plugin(_) => None,
+        };
+        if let Some(problem) = problem
+            && playbook.walked.reaches(*origin)
+            && !findings.names(text, origin.source())
+            && (*kind != TermKind::Group || reported_groups.insert(text))
+        {
+            findings.add(Code::Misspelt, problem.at(*origin), &[]);
         }
     }
     Ok(())
 }
 
-/// One letter is wrong, missing, extra or out of turn. Names that differ in a digit are a series.
-pub(super) fn is_slip_for(written: &str, meant: &str) -> bool {
-    let letters = |name: &'_ str| name.replace(|letter: char| letter.is_ascii_digit(), "");
-    let same_start = written.bytes().zip(meant.bytes()).take_while(|(a, b)| a == b).count();
-    let same_end =
-        written.bytes().rev().zip(meant.bytes().rev()).take_while(|(a, b)| a == b).count();
-    // The distance is slow to work out, and a project has thousands of names.
-    same_start + same_end + 2 >= written.len().max(meant.len())
-        && strsim::osa_distance(written, meant) == 1
-        && letters(written) != letters(meant)
+impl<'a> Search<'a> {
+    fn new(project: &'a CheckedProject, playbook: &'a CheckedPlaybook) -> Self {
+        let mut variables = playbook.names.defined.clone();
+        for name in known::variables().chain(SET_BY_A_RUN) {
+            variables.insert(name);
+        }
+        let mut keys: HashSet<&str> = playbook.index.keys.iter().map(String::as_str).collect();
+        for key in known::keys() {
+            keys.insert(key);
+        }
+        let read = playbook.names.keys.iter();
+        keys.extend(read.filter(|(_, count)| **count > 1).map(|(key, _)| *key));
+        Self { project, playbook, variables, keys }
+    }
+
+    /// A read of a variable that nothing defines.
+    fn undefined(&self, read: &Reference) -> Option<Error> {
+        let (name, names) = (read.name.as_str(), self.playbook.names);
+        if self.variables.contains(name) || names.is_set_on_the_way(name) {
+            return None;
+        }
+        let uses = names.uses.get(name)?;
+        // An optional input is defined nowhere either.
+        let is_optional = uses.guarded > 0;
+        if is_optional && (uses.count > 1 || name.len() < SHORTEST_NAME || self.keys.contains(name))
+        {
+            return None;
+        }
+        let problem = || Error::invalid(format!("nothing in the project defines '{name}'"));
+        if let Some(meant) = meant_among_ansibles(name) {
+            return Some(with_guess(problem(), &meant));
+        }
+        if self.project.runtime_names.has_variable(name) {
+            return None;
+        }
+        let is_input = |other: &&str| {
+            let others = &names.uses[other];
+            others.count > uses.count || (others.guarded > 0) != is_optional
+        };
+        let inputs = names.uses.keys().copied().filter(|it| is_slip_for(name, it)).filter(is_input);
+        let meant = meant_by(name, self.variables.iter().copied()).or_else(|| inputs.min())?;
+        Some(with_guess(problem(), meant))
+    }
+
+    /// A definition that nothing reads. `unused` looks after those of the inventory.
+    fn unread(&self, definition: &Reference) -> Option<Error> {
+        let (name, names) = (definition.name.as_str(), self.playbook.names);
+        if definition.holder == Holder::Inventory
+            || name.len() < SHORTEST_NAME
+            || name.starts_with("ansible_")
+            || names.is_used(name)
+            || self.playbook.index.words.contains(name)
+        {
+            return None;
+        }
+        let meant = meant_by(name, names.uses.keys().copied())?;
+        // Then the read is reported, as one of a name that nothing defines.
+        let uses = &names.uses[meant];
+        if !self.variables.contains(meant) && (uses.guarded == 0 || uses.count == 1) {
+            return None;
+        }
+        Some(with_guess(Error::invalid(format!("nothing reads '{name}'")), meant))
+    }
+
+    fn unknown_key(&self, key: &str, variable: &str) -> Option<Error> {
+        if key.len() < SHORTEST_NAME - 1
+            || self.keys.contains(key)
+            || self.variables.contains(key)
+            || self.playbook.index.words.contains(key)
+        {
+            return None;
+        }
+        let names = self.playbook.names;
+        let is_written = variable == "item"
+            || (names.defined.contains(variable) && !names.is_set_on_the_way(variable));
+        let mut near: Vec<&str> =
+            self.keys.iter().copied().filter(|it| is_slip_for(key, it)).collect();
+        // What a module returns has keys of its own, which are often near one of the project's.
+        if !is_written {
+            near.retain(|it| {
+                names.reads_key(variable, it) || known::keys().any(|known| known == *it)
+            });
+        }
+        let meant = near.into_iter().min()?;
+        Some(with_guess(
+            Error::invalid(format!("nothing else in the project has the key '{key}'")),
+            meant,
+        ))
+    }
+
+    fn unknown_group(&self, name: &str) -> Option<Error> {
+        let (inventory, at_run) = (self.project.snapshot.inventory(), self.project.runtime_names);
+        if inventory.group(name).is_some()
+            || inventory.host(name).is_some()
+            || at_run.names_group(name)
+        {
+            return None;
+        }
+        let named = &self.playbook.names.groups;
+        let existing = inventory.groups().map(|group| group.name().as_str());
+        let meant = if named[name] == 1 {
+            let common = named.iter().filter(|(_, count)| **count > 1).map(|(name, _)| *name);
+            meant_by(name, existing.chain(common))?
+        } else {
+            // Then the slip is the inventory's.
+            meant_by(name, existing.filter(|group| !named.contains_key(group)))?
+        };
+        Some(with_guess(Error::invalid(format!("there is no group '{name}'")), meant))
+    }
+}
+
+/// The fact or other variable of Ansible's that `name` is a slip for.
+fn meant_among_ansibles(name: &str) -> Option<String> {
+    const PREFIX: &str = "ansible_";
+    let Some(rest) = name.strip_prefix(PREFIX) else {
+        let is_meant =
+            |rest: &&str| name.ends_with(rest) && is_slip_for(name, &format!("{PREFIX}{rest}"));
+        return known::after_prefix().find(is_meant).map(|rest| format!("{PREFIX}{rest}"));
+    };
+    // Each network interface has a fact too, such as `ansible_en0`.
+    if rest.len() < SHORTEST_NAME - 1 || known::after_prefix().any(|known| known == rest) {
+        return None;
+    }
+    Some(format!("{PREFIX}{}", meant_by(rest, known::after_prefix())?))
 }

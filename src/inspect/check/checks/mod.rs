@@ -90,7 +90,7 @@ checks! {
     Unused, "unused", Warning, Project(unused::find),
         "Nothing can read an inventory variable.";
     Misspelt, "misspelt", Warning, Project(misspelt::find),
-        "A name that nothing defines is one letter off a variable's.";
+        "A name that the project has nowhere else is one letter off one that it has.";
     MissingFile, "missing-file", Error, Resolver,
         "A role or a file that the playbook needs doesn't exist.";
     PlaybookError, "playbook-error", Error, Resolver,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::inspect::check::CheckedHost;
@@ -25,18 +25,19 @@ pub(super) fn find(host: &CheckedHost) -> Result<Vec<Error>> {
 /// A quick search for what two groups set differently. The resolver then says who wins.
 fn contested_names(layers: &[Layer]) -> BTreeSet<&str> {
     let mut names = BTreeSet::new();
-    for (at, low) in layers.iter().enumerate() {
-        if !is_of_group(low.rank) || low.owner == "all" {
-            continue;
-        }
-        for high in &layers[at + 1..] {
-            if high.rank != low.rank || high.owner == low.owner {
-                continue;
-            }
-            let (few, many) =
-                if low.vars.len() < high.vars.len() { (low, high) } else { (high, low) };
-            for (name, value) in few.vars.iter() {
-                if many.vars.get_key(name).is_some_and(|other| other != value) {
+    let groups = layers.iter().filter(|layer| is_of_group(layer.rank) && layer.owner != "all");
+    let groups: Vec<&Layer> = groups.collect();
+    for rivals in groups.chunk_by(|low, high| low.rank == high.rank) {
+        // The largest is only looked into, since most hosts have one large group and small ones.
+        let Some(&largest) = rivals.iter().max_by_key(|layer| layer.vars.len()) else { continue };
+        let mut first_values = HashMap::default();
+        for layer in rivals.iter().filter(|layer| !std::ptr::eq(**layer, largest)) {
+            for (name, value) in layer.vars.iter() {
+                let other = match largest.vars.get_key(name) {
+                    Some(other) => other,
+                    None => first_values.entry(name).or_insert(value),
+                };
+                if other != value {
                     names.extend(name.as_str());
                 }
             }

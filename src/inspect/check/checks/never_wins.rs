@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::inspect::check::{CheckedProject, Code, Findings, UsedLayer};
+use crate::inspect::check::{CheckedProject, Code, Findings, UsedLayer, known};
 use crate::inspect::{is_of_group, is_of_host, place_of};
 use crate::inventory::{HostId, Inventory, PRIORITY};
 use crate::layer::{Dialect, Layer, Rank};
@@ -30,11 +30,9 @@ struct PlayTargets<'p> {
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
     let snapshot = project.snapshot;
     let plays = plays_with_targets(snapshot);
-    let found: Vec<_> = project
-        .layers
-        .par_iter()
-        .map_init(|| snapshot.resolver(), |resolver, used| hidden_settings(resolver, used, &plays))
-        .collect();
+    let contested = contested_names(project);
+    let find = |resolver: &mut Resolver, used| hidden_settings(resolver, used, &contested, &plays);
+    let found: Vec<_> = project.layers.par_iter().map_init(|| snapshot.resolver(), find).collect();
     for (used, settings) in project.layers.iter().zip(found) {
         for hidden in settings {
             let (code, problem) = hidden.problem();
@@ -42,6 +40,13 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
         }
     }
     Ok(())
+}
+
+/// The names that have more than one definition. No other can be hidden.
+fn contested_names<'p>(project: &CheckedProject<'p>) -> HashSet<&'p str> {
+    let mut seen: HashSet<&str> = project.given_names.iter().map(String::as_str).collect();
+    let names = project.layers.iter().flat_map(|used| used.layer.vars.names());
+    names.filter(|name| !seen.insert(name) || known::is_built_in(name)).collect()
 }
 
 /// With one play, no other can see anything.
@@ -60,10 +65,17 @@ fn plays_with_targets(snapshot: &Snapshot) -> Vec<PlayTargets<'_>> {
 fn hidden_settings<'l>(
     resolver: &Resolver,
     used: &'l UsedLayer,
+    contested: &HashSet<&str>,
     plays: &[PlayTargets],
 ) -> Vec<Hidden<'l>> {
     let layer = &used.layer;
     if !is_of_group(layer.rank) && !is_of_host(layer.rank) {
+        return Vec::new();
+    }
+    let written = layer.vars.keys().filter(|name| name.origin().is_known());
+    let mut names: Vec<&str> = written.filter_map(Value::as_str).collect();
+    names.retain(|name| *name != PRIORITY && contested.contains(name));
+    if names.is_empty() {
         return Vec::new();
     }
     let mut hidden = Vec::new();
@@ -72,9 +84,7 @@ fn hidden_settings<'l>(
         // Nothing is known of a host that can't be read.
         let Ok(scope) = resolver.scope(host) else { return Vec::new() };
         if at == 0 {
-            let written = layer.vars.keys().filter(|name| name.origin().is_known());
-            let names = written.filter_map(Value::as_str).filter(|name| *name != PRIORITY);
-            hidden.extend(names.filter_map(|name| hidden_on(&scope, layer, name, plays)));
+            hidden.extend(names.iter().filter_map(|name| hidden_on(&scope, layer, name, plays)));
         } else {
             hidden.retain(|suspect| hidden_on(&scope, layer, suspect.name, plays).is_some());
         }
@@ -107,6 +117,7 @@ fn hidden_on<'l>(
     let winner = definitions.first()?;
     if own.contributes
         || is_default_for(layer, &winner.layer)
+        || is_for_one_run(winner)
         || shows_in_another_play(scope.host(), name, winner.layer.rank, plays)
     {
         return None;
@@ -120,6 +131,12 @@ fn is_default_for(low: &Layer, high: &Layer) -> bool {
     let is_of_all = |layer: &Layer| is_of_group(layer.rank) && layer.owner == "all";
     let overrides = is_of_host(high.rank) || is_of_group(high.rank) || high.rank == Rank::Extra;
     is_of_all(low) && !is_of_all(high) && overrides
+}
+
+/// What is typed after `-e` is in no file, and the next run may go without it.
+fn is_for_one_run(winner: &Definition) -> bool {
+    let file = place_of(winner).source().name();
+    winner.layer.rank == Rank::Extra && !file.is_some_and(|file| file.is_absolute())
 }
 
 /// A host is checked in one play. Another that doesn't set the variable sees the inventory's value.

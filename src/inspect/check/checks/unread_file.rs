@@ -1,5 +1,6 @@
 //! Files in `group_vars` and `host_vars` that nothing reads.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -12,6 +13,9 @@ use crate::value::Source;
 /// Files that nobody expects Ansible to read.
 const NOTE_ENDINGS: [&str; 6] = [".example", ".sample", ".dist", ".disabled", ".j2", ".license"];
 
+/// How many names of a folder get a guess at what was meant. Each guess goes through all hosts.
+const MOST_GUESSES: usize = 50;
+
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Group,
@@ -23,6 +27,7 @@ struct VarsFolder<'a> {
     project: &'a CheckedProject<'a>,
     path: &'a Path,
     owner: Owner,
+    guesses: usize,
 }
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
@@ -30,7 +35,7 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
     let of_groups = inventory.group_vars_folders().map(|path| (path, Owner::Group));
     let of_hosts = inventory.host_vars_folders().map(|path| (path, Owner::Host));
     for (path, owner) in of_groups.chain(of_hosts) {
-        let folder = VarsFolder { project, path, owner };
+        let mut folder = VarsFolder { project, path, owner, guesses: 0 };
         for (name, files) in folder.files_by_owner()? {
             for problem in folder.problems(&name, &files)? {
                 findings.add(Code::UnreadFile, problem, &[]);
@@ -102,10 +107,13 @@ impl VarsFolder<'_> {
         relative.iter().next().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    fn problems(&self, owner: &str, files: &[PathBuf]) -> Result<Vec<Error>> {
+    fn problems(&mut self, owner: &str, files: &[PathBuf]) -> Result<Vec<Error>> {
         let at = |file: &Path| Source::named(file).line(0);
         if !self.has_owner(owner) {
             let problem = self.unknown_owner(owner);
+            if problem.hint().is_none() && self.is_optional_group(owner) {
+                return Ok(Vec::new());
+            }
             return Ok(files.iter().map(|file| problem.clone().at(at(file))).collect());
         }
         let read = self.project.snapshot.loader().vars_files(self.path, owner)?;
@@ -132,18 +140,47 @@ impl VarsFolder<'_> {
         }
     }
 
-    fn unknown_owner(&self, name: &str) -> Error {
+    /// Whether the project's other inventories may have this group: a play or a template names it,
+    /// or it is an environment's, as `staging` is beside `hosts/production`.
+    fn is_optional_group(&self, name: &str) -> bool {
+        let (snapshot, playbook) = (self.project.snapshot, self.project.playbook.as_ref());
+        if self.owner != Owner::Group {
+            return false;
+        }
+        let is_beside = |source: &Path| {
+            let mut other = source.with_file_name(name).into_os_string();
+            if let Some(extension) = source.extension() {
+                other.extend([OsStr::new("."), extension]);
+            }
+            let loader = snapshot.loader();
+            !self.path.starts_with(source)
+                && source != other
+                && loader.metadata(other).is_ok_and(|found| found.is_some())
+        };
+        let files = snapshot.inventory().files().iter();
+        playbook.is_some_and(|it| it.names.groups.contains_key(name))
+            || files.flat_map(|file| file.ancestors().take(2)).any(is_beside)
+    }
+
+    fn unknown_owner(&mut self, name: &str) -> Error {
+        self.guesses += 1;
         let inventory = self.project.snapshot.inventory();
         if self.owner == Owner::Group {
             let problem = never_read(&format!("there is no group '{name}'"));
             if inventory.host(name).is_some() {
                 return problem.with_hint("a host's file goes in host_vars");
             }
+            if self.guesses > MOST_GUESSES {
+                return problem;
+            }
             return problem.suggesting(name, inventory.groups().map(|group| group.name()));
         }
         let problem = never_read(&format!("there is no host '{name}'"));
         if inventory.group(name).is_some() {
             return problem.with_hint("a group's file goes in group_vars");
+        }
+        if self.guesses > MOST_GUESSES {
+            return problem;
         }
         let hosts = || inventory.hosts().map(|host| inventory.name(host));
         let with_domain = format!("{name}.");

@@ -1,29 +1,16 @@
 //! Inventory variables that nothing in the project can read.
 
-use super::misspelt::is_slip_for;
-use crate::error::{Error, Result, near_names};
+use std::path::Path;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::error::{Error, Result};
 use crate::inspect::check::project_names::ProjectNames;
-use crate::inspect::check::{CheckedProject, Code, Findings, UsedLayer};
-use crate::inspect::refs::{Index, Known};
+use crate::inspect::check::slips::{is_slip_for, meant_by, with_guess};
+use crate::inspect::check::{CheckedProject, Code, Findings, UsedLayer, known};
+use crate::inspect::refs::{Holder, Index, Known, Reference};
 use crate::inspect::{is_of_group, is_of_host, origin_of};
 use crate::layer::Dialect;
-
-/// What Ansible and its own plugins read, each without `ansible_`.
-const READ_BY_ANSIBLE: &str = "admin_users async_dir become become_exe become_flags become_method \
-    become_pass become_password become_user common_remote_group connection control_path \
-    control_path_dir deprecation_warnings doas_exe doas_flags doas_pass doas_user docker_host \
-    docker_user facts_modules group_priority host host_key_checking interpreter_python_fallback \
-    lxc_host lxd_host managed module_compression network_os no_target_syslog password pipelining \
-    port private_key private_key_file private_key_passphrase python_interpreter remote_tmp \
-    runas_flags runas_pass runas_user scp_executable scp_extra_args scp_if_ssh sftp_batch_mode \
-    sftp_executable sftp_extra_args shell_allow_world_readable_temp shell_executable shell_type \
-    ssh_args ssh_common_args ssh_executable ssh_extra_args ssh_host ssh_host_key_checking ssh_pass \
-    ssh_password ssh_password_mechanism ssh_pipelining ssh_pkcs11_provider ssh_port \
-    ssh_private_key ssh_private_key_file ssh_private_key_passphrase ssh_retries ssh_timeout \
-    ssh_transfer_method ssh_use_tty ssh_user ssh_verbosity sshpass_prompt su_exe su_flags su_pass \
-    su_prompt_l10n su_user sudo_chdir sudo_exe sudo_flags sudo_pass sudo_user syslog_facility \
-    system_tmpdirs target_log_info timeout user winrm_host winrm_pass winrm_password winrm_path \
-    winrm_port winrm_scheme winrm_transport winrm_user";
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
     if project.snapshot.inventory().dialect() != Dialect::Ansible {
@@ -43,7 +30,7 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
         }
         let problem = Error::invalid(format!("nothing reads '{name}'"));
         if let Some(meant) = setting_meant_by(name) {
-            return Some(problem.with_hint(format!("did you mean '{meant}'?")));
+            return Some(with_guess(problem, &meant));
         }
         let used = names.uses.keys();
         if name.starts_with("ansible_") {
@@ -52,8 +39,7 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
         } else if !is_open {
             Some(problem.suggesting(name, used))
         } else {
-            let meant = used.filter(|used| is_slip_for(name, used)).min()?;
-            Some(problem.with_hint(format!("did you mean '{meant}'?")))
+            Some(with_guess(problem, meant_by(name, used.copied())?))
         }
     });
     Ok(())
@@ -73,7 +59,7 @@ fn misspelt_settings(project: &CheckedProject, findings: &mut Findings) -> Resul
             return None;
         }
         let problem = Error::invalid(format!("nothing reads '{name}'"));
-        Some(problem.with_hint(format!("did you mean '{meant}'?")))
+        Some(with_guess(problem, &meant))
     });
     Ok(())
 }
@@ -84,7 +70,7 @@ fn report_each(
     findings: &mut Findings,
     problem_of: impl Fn(&str) -> Option<Error>,
 ) {
-    let mut problems = foldhash::HashMap::default();
+    let mut problems = HashMap::default();
     for UsedLayer { layer, hosts } in project.layers {
         if !is_of_group(layer.rank) && !is_of_host(layer.rank) {
             continue;
@@ -100,20 +86,44 @@ fn report_each(
             }
         }
     }
+    for Reference { name, origin, .. } in of_possible_groups(project) {
+        if let Some(problem) = problems.entry(name).or_insert_with(|| problem_of(name)) {
+            findings.add(Code::Unused, problem.clone().at(*origin).in_variable(name), &[]);
+        }
+    }
+}
+
+/// The definitions in the `group_vars` of groups that only a run can put a host in.
+fn of_possible_groups<'p>(project: &CheckedProject<'p>) -> Vec<&'p Reference> {
+    let Some(playbook) = &project.playbook else { return Vec::new() };
+    let read: HashSet<_> = project.files.iter().map(|file| file.source).collect();
+    let is_of_possible_group = |definition: &&Reference| {
+        let Some(file) = definition.origin.source().name() else { return false };
+        let mut folders = project.snapshot.inventory().group_vars_folders();
+        let group = folders.find_map(|folder| file.strip_prefix(folder).ok()?.iter().next());
+        let group = group.and_then(|name| Path::new(name).file_stem()?.to_str());
+        group.is_some_and(|group| project.runtime_names.has_group(group))
+    };
+    let references = playbook.index.references.iter();
+    references
+        .filter(|it| it.is_definition && it.holder == Holder::Inventory && it.span.is_some())
+        .filter(|it| !read.contains(&it.origin.source()))
+        .filter(is_of_possible_group)
+        .collect()
 }
 
 /// The connection variable that `name` is a slip for.
 fn setting_meant_by(name: &str) -> Option<String> {
     let (prefix, rest) = name.split_once('_')?;
-    let settings = || READ_BY_ANSIBLE.split(' ');
     if prefix != "ansible" {
-        let is_slip = is_slip_for(prefix, "ansible") && settings().any(|known| known == rest);
+        let is_slip =
+            is_slip_for(prefix, "ansible") && known::settings().any(|known| known == rest);
         return if is_slip { Some(format!("ansible_{rest}")) } else { None };
     }
-    if settings().any(|known| known == rest) {
+    if known::settings().any(|known| known == rest) {
         return None;
     }
     // Other plugins have options that are named like these, as `ansible_psrp_port` is.
-    let meant = near_names(rest, settings()).into_iter().find(|known| is_slip_for(rest, known))?;
+    let meant = meant_by(rest, known::settings())?;
     Some(format!("ansible_{meant}"))
 }

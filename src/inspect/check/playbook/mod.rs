@@ -1,5 +1,8 @@
 //! Follows the walk of a playbook, and keeps what would fail.
 
+mod files;
+mod guards;
+mod handlers;
 mod reads;
 mod tasks;
 mod verdicts;
@@ -19,6 +22,9 @@ use crate::layer::Rank;
 use crate::playbook::{Included, Playbook, Role, Task, tasks_in};
 use crate::store::Snapshot;
 use crate::value::{Map, Origin};
+use files::MadeFiles;
+use guards::Guards;
+use handlers::Handlers;
 use reads::Reads;
 pub(super) use verdicts::CheckedPlaybook;
 
@@ -31,16 +37,30 @@ pub(super) struct Walked {
     pub failing_variables: Vec<(HostId, Error)>,
     /// The includes and templates whose files only a run knows.
     pub unfollowed: Vec<Error>,
+    /// The faults that show without a host, in parts that need not run.
+    pub written_faults: Vec<Error>,
     pub known: Known,
     pub names: RuntimeNames,
+    handlers: Handlers,
+    guards: Guards,
+    made_files: MadeFiles,
 }
 
 /// What fails a task, or the reading of a play.
 pub(super) struct Problem {
     pub error: Error,
     pub host: Option<HostId>,
-    /// Whether a run is sure to come to it.
-    pub is_certain: bool,
+    pub reach: Reach,
+}
+
+/// Whether a run comes to a problem.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Certain,
+    /// Only a run decides on its task, or gets so far in the render.
+    Possible,
+    /// Only a run decides on its branch of a template.
+    InBranch,
 }
 
 impl Walked {
@@ -60,6 +80,7 @@ impl Walked {
             walked: Self { names: RuntimeNames::of_any_run(snapshot), ..Self::default() },
             reads: Reads::default(),
             tasks: HashSet::default(),
+            visited: HashSet::default(),
             layers: HashSet::default(),
         };
         // A play that has no hosts is still a part of the playbook.
@@ -71,7 +92,8 @@ impl Walked {
                 checker.note_task(task);
             }
         }
-        let end = flow::walk(snapshot, playbook, &WalkOptions::default(), &mut checker)?;
+        let options = WalkOptions { every_branch: true, ..WalkOptions::default() };
+        let end = flow::walk(snapshot, playbook, &options, &mut checker)?;
         Ok((checker.walked, end))
     }
 
@@ -94,6 +116,8 @@ struct Checker<'s> {
     reads: Reads,
     /// The tasks that were noted, by their file, line and column.
     tasks: HashSet<(Origin, Option<usize>)>,
+    /// Those of them that a host has come to.
+    visited: HashSet<(Origin, Option<usize>)>,
     /// The layers that each host's variables were resolved for, by their first variable.
     layers: HashSet<(HostId, Origin)>,
 }
@@ -117,6 +141,7 @@ impl Checker<'_> {
         if self.tasks.insert((task.origin, task.origin.column())) {
             self.walked.known.documents.extend(task.frame.files.last().cloned());
             self.walked.names.add_task(task, self.snapshot.loader());
+            self.walked.handlers.note(task, self.snapshot.loader());
             self.note_roles(&task.frame.roles);
         }
     }
@@ -137,6 +162,10 @@ impl Visitor for Checker<'_> {
         self.note_task(step.task);
         if self.is_checked(step.play_number) {
             tasks::check(step, &mut self.reads, &mut self.walked);
+            if self.visited.insert((step.task.origin, step.task.origin.column())) {
+                let missing = files::missing_as_written(step, &self.walked.made_files);
+                self.walked.written_faults.extend(missing);
+            }
         }
         Ok(())
     }
@@ -166,13 +195,20 @@ impl Visitor for Checker<'_> {
         // `task` has judged what a host's task lacks, and knew how sure the host is to get there.
         let is_judged = error.host().is_some() && error.kind() == ErrorKind::Undefined;
         if !is_judged && host.is_none_or(|host| self.watches(host)) {
-            self.walked.problems.push(Problem { is_certain: true, error, host });
+            self.walked.problems.push(Problem { reach: Reach::Certain, error, host });
         }
         Ok(())
     }
 
+    /// A name that a variable makes may be a placeholder, as long as the include is off.
+    fn ruled_out_fault(&mut self, task: &Task, error: Error) {
+        if task.call.args.values().all(|name| files::is_fixed(name, self.snapshot.loader())) {
+            self.walked.written_faults.push(error.at(task.origin));
+        }
+    }
+
     fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
-        if !self.is_checked(end.play_number) {
+        if !self.is_checked(end.play_number) || end.certainty.is_wont() {
             return Ok(());
         }
         let scope = match end.scope() {

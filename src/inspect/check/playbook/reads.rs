@@ -9,6 +9,7 @@ use std::rc::Rc;
 use arcstr::ArcStr;
 use foldhash::{HashMap, HashSet};
 
+use super::Reach;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::store::Scope;
@@ -23,7 +24,7 @@ pub(super) struct Reads {
     parsed: HashMap<(ArcStr, Form), Result<Rc<References>>>,
     /// The definitions that were looked into for each host.
     followed: HashSet<(HostId, Origin)>,
-    missing: Vec<Error>,
+    missing: Vec<(Error, Reach)>,
     depth: usize,
 }
 
@@ -33,12 +34,22 @@ impl Reads {
         self.parsed.entry((source.clone(), form)).or_insert_with(parse).clone()
     }
 
-    pub fn missing_in(&mut self, scope: &Scope, written: &Value, form: Form) -> Vec<Error> {
+    pub fn missing_in(
+        &mut self,
+        scope: &Scope,
+        written: &Value,
+        form: Form,
+    ) -> Vec<(Error, Reach)> {
         self.value(scope, written, form);
         std::mem::take(&mut self.missing)
     }
 
-    pub fn missing_in_file(&mut self, scope: &Scope, file: &Path, syntax: &Map) -> Vec<Error> {
+    pub fn missing_in_file(
+        &mut self,
+        scope: &Scope,
+        file: &Path,
+        syntax: &Map,
+    ) -> Vec<(Error, Reach)> {
         self.file(scope, file, syntax);
         std::mem::take(&mut self.missing)
     }
@@ -85,9 +96,9 @@ impl Reads {
         let Some(winner) = scope.definitions(name).into_iter().next() else {
             if let Err(error) = scope.get(&VarPath::variable(name))
                 && error.missing_variable() == Some(name)
-                && may_run(scope, read, source, origin)
+                && let Some(reach) = reach_of(scope, read, source, origin)
             {
-                self.missing.push(error.at(origin));
+                self.missing.push((error.at(origin), reach));
             }
             return;
         };
@@ -103,7 +114,7 @@ impl Reads {
         if part.is_pending()
             && self.depth < DEEPEST_READ
             && !self.followed.contains(&(scope.host(), part.origin()))
-            && may_run(scope, read, source, origin)
+            && reach_of(scope, read, source, origin).is_some()
         {
             self.followed.insert((scope.host(), part.origin()));
             if scope.render(part).is_err() {
@@ -115,14 +126,18 @@ impl Reads {
     }
 }
 
-/// A test that fails, as one does that reads a local of its template, says nothing either way. It
-/// counts as closed, since a false error costs more than a missed one.
-fn may_run(scope: &Scope, read: &VariableRead, source: &str, origin: Origin) -> bool {
-    read.branches.iter().all(|branch| {
+/// `None` if a branch around the read is closed. A test that fails, as one does that reads a local
+/// of its template, says nothing either way. It counts as closed, since a false error costs more
+/// than a missed one.
+fn reach_of(scope: &Scope, read: &VariableRead, source: &str, origin: Origin) -> Option<Reach> {
+    let mut reach = Reach::Possible;
+    for branch in &read.branches {
         let test = source.get(branch.test.clone()).unwrap_or_default();
         match scope.evaluate(test, origin) {
-            Ok(outcome) => python::truthy(&outcome) == branch.holds,
-            Err(error) => error.is_unknown(),
+            Ok(outcome) if python::truthy(&outcome) == branch.holds => {}
+            Err(error) if error.is_unknown() => reach = Reach::InBranch,
+            _ => return None,
         }
-    })
+    }
+    Some(reach)
 }

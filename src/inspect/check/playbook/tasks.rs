@@ -1,16 +1,17 @@
 //! Renders all that one task would render on one host.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::guards::{self, Guard};
 use super::reads::Reads;
-use super::{Problem, Walked};
+use super::{Problem, Reach, Walked, files};
 use crate::error::{Error, ErrorKind, PluginKind, Result};
 use crate::flow::{Item, Step};
 use crate::inspect::refs::DELIMITERS;
 use crate::playbook::Keyword;
 use crate::store::Scope;
 use crate::template::{Form, RenderOptions, builtin_name};
-use crate::value::{self, Map, Value, python};
+use crate::value::{self, Map, Value};
 
 /// The keywords that are rendered for every task that runs.
 const RENDERED_KEYWORDS: [Keyword; 7] = [
@@ -70,6 +71,9 @@ impl TaskCheck<'_, '_> {
                         return Ok(());
                     }
                 }
+                if !self.is_certain && when().any(|it| fails_on_values(&scope, it)) {
+                    return Ok(());
+                }
                 return Err(error);
             }
         };
@@ -89,6 +93,7 @@ impl TaskCheck<'_, '_> {
 
     fn item(&mut self, item: &Item) {
         let (task, scope) = (self.step.task, &item.scope);
+        self.walked.handlers.note_running(task);
         let args = self.step.arguments(item);
         if !args.as_ref().is_ok_and(|args| args.values().all(Value::is_finished)) {
             for written in task.call.args.values().chain(&task.call.templated_args) {
@@ -98,6 +103,7 @@ impl TaskCheck<'_, '_> {
         if let Err(error) = args.and_then(|args| self.module(scope, &args)) {
             self.report(error);
         }
+        self.walked.guards.note(self.step, item, self.reads);
         if task.include().is_some() {
             return;
         }
@@ -173,23 +179,24 @@ impl TaskCheck<'_, '_> {
 
     fn module(&mut self, scope: &Scope, args: &Map) -> Result<()> {
         let call = &self.step.task.call;
-        let is_remote =
-            args.get("remote_src").is_some_and(|flag| python::boolean(flag) != Some(false));
-        match (call.name(), args.get("src")) {
-            ("template" | "win_template" | "ansible.windows.win_template", Some(name)) => {
-                self.template(scope, name, args)?;
+        self.walked.made_files.note(self.step, args);
+        if let Some(subfolder) = files::subfolder_of(self.step.task, args)
+            && let Some(name) = args.get("src")
+        {
+            let file = files::find(self.step, scope, subfolder, name, &self.walked.made_files)?;
+            if subfolder == "templates" {
+                self.template(scope, file, args)?;
             }
-            ("copy" | "unarchive", Some(name)) if !is_remote && !args.contains("copy") => {
-                self.local_file(scope, "files", name)?;
-            }
-            ("assert", _) => {
+        }
+        match call.name() {
+            "assert" => {
                 self.conditions(
                     scope,
                     call.args.get("that").map(Value::one_or_many).unwrap_or_default(),
                 );
             }
             // `debug` may be asked for what doesn't exist, but what it shows must render.
-            ("debug", _) if let Some(shown) = args.get("var").and_then(Value::as_written) => {
+            "debug" if let Some(shown) = args.get("var").and_then(Value::as_written) => {
                 let origin = self.step.task.origin;
                 match scope.evaluate(shown, origin) {
                     Err(error) if error.origin() != origin => return Err(error),
@@ -201,8 +208,8 @@ impl TaskCheck<'_, '_> {
         Ok(())
     }
 
-    fn template(&mut self, scope: &Scope, name: &Value, args: &Map) -> Result<()> {
-        let Some(file) = self.local_file(scope, "templates", name)? else {
+    fn template(&mut self, scope: &Scope, file: Option<PathBuf>, args: &Map) -> Result<()> {
+        let Some(file) = file else {
             let error =
                 Error::new(ErrorKind::Unknown, "only a run can tell which file this template is");
             self.walked.unfollowed.push(error.at(self.step.task.origin));
@@ -220,45 +227,45 @@ impl TaskCheck<'_, '_> {
         rendered.map(drop)
     }
 
-    /// `None` if only a run knows the name, or if an earlier task may make the file.
-    fn local_file(&self, scope: &Scope, subfolder: &str, name: &Value) -> Result<Option<PathBuf>> {
-        let Some(text) = name.as_str() else { return Ok(None) };
-        if let Some(file) = scope.find_file(subfolder, text) {
-            return Ok(Some(file));
-        }
-        let roles = &self.step.task.frame.roles;
-        let is_in_role = roles.iter().any(|role| Path::new(text).starts_with(&role.path));
-        if text.starts_with(['/', '~']) && !is_in_role {
-            return Ok(None);
-        }
-        let message =
-            format!("the file '{}' was not found in any '{subfolder}' folder", name.shown());
-        let written = self.step.task.call.args.get("src").map(Value::origin).unwrap_or_default();
-        Err(Error::new(ErrorKind::Io, message).at(written))
-    }
-
     fn look_past_unknowns(&mut self, scope: &Scope, written: &Value, form: Form) {
         let errors = self.reads.missing_in(scope, written, form);
         self.report_possible(errors);
     }
 
-    fn report_possible(&mut self, errors: Vec<Error>) {
-        let is_certain = std::mem::replace(&mut self.is_certain, false);
-        for error in errors {
-            self.report(error);
+    fn report_possible(&mut self, errors: Vec<(Error, Reach)>) {
+        for (error, reach) in errors {
+            self.report_with(error, reach);
         }
-        self.is_certain = is_certain;
     }
 
     fn report(&mut self, error: Error) {
-        if !error.is_unknown() {
-            let (error, host) = (error.at(self.step.task.origin), Some(self.step.host));
-            self.walked.problems.push(Problem { error, host, is_certain: self.is_certain });
-        }
+        self.report_with(error, if self.is_certain { Reach::Certain } else { Reach::Possible });
+    }
+
+    fn report_with(&mut self, error: Error, reach: Reach) {
+        let host = self.step.host;
+        let (error, reach) = match self.walked.guards.before(&error, host) {
+            _ if error.is_unknown() => return,
+            Some(Guard::Possible) => return,
+            Some(Guard::Sure(guard)) => {
+                let name = error.missing_variable().unwrap_or_default();
+                (guards::stopped(name, guard), Reach::Certain)
+            }
+            None => (error.at(self.step.task.origin), reach),
+        };
+        self.walked.problems.push(Problem { error, host: Some(host), reach });
     }
 }
 
 /// Conditions often come in pairs, of which the first makes sure of the key that the second reads.
 fn lacks_key(error: &Error) -> bool {
     error.kind() == ErrorKind::Undefined && error.missing_variable().is_none()
+}
+
+/// Whether a condition has all its names and fails all the same, as `list.index(host)` does for a
+/// host that would never get there.
+fn fails_on_values(scope: &Scope, condition: &Value) -> bool {
+    let Some(source) = condition.as_str() else { return false };
+    let outcome = scope.evaluate(source, condition.origin());
+    outcome.is_err_and(|it| it.kind() == ErrorKind::Template && it.origin() == condition.origin())
 }
