@@ -33,6 +33,25 @@ pub enum Event<'a> {
     NoHostsLeft,
     /// A task starts.
     Task(&'a Title),
+    /// A host begins a task.
+    HostStarted {
+        /// The task.
+        task: &'a Title,
+        /// The host.
+        host: &'a str,
+    },
+    /// A host is done with a task. Unlike a result, this is told also if a stdout callback prints
+    /// the run.
+    HostEnded {
+        /// The task.
+        task: &'a Title,
+        /// The host.
+        host: &'a str,
+        /// The play's number in its playbook, from 1.
+        play: usize,
+        /// How the host failed, unless that is ignored or a `rescue` follows.
+        failure: Option<Status>,
+    },
     /// One item of a task's loop ends on one host.
     Item(&'a Report<'a>),
     /// A task ends on one host.

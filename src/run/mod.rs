@@ -83,6 +83,8 @@ pub struct Runner<'a> {
     magic: Layer,
     progress: Mutex<Progress>,
     task_count: AtomicUsize,
+    /// That of the play under way, from 1.
+    play_number: AtomicUsize,
     rejected_modules: Result<RejectedModules>,
     secrets: KnownSecrets,
     warned: Mutex<HashSet<String>>,
@@ -128,6 +130,7 @@ impl<'a> Runner<'a> {
             callbacks: Callbacks::default(),
             progress: Mutex::default(),
             task_count: AtomicUsize::new(0),
+            play_number: AtomicUsize::new(0),
             secrets: KnownSecrets::default(),
             warned: Mutex::default(),
         }
@@ -168,7 +171,8 @@ impl<'a> Runner<'a> {
         }
         self.load_callbacks(playbook)?;
         self.announce_playbook(playbook);
-        for play in playbook.plays() {
+        for (index, play) in playbook.plays().iter().enumerate() {
+            self.play_number.store(index + 1, Ordering::Relaxed);
             if self.run_play(play)? == Ending::Playbook || self.is_cancelled() {
                 break;
             }

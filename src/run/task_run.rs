@@ -9,7 +9,7 @@ use super::blocks::BlockContext;
 use super::item::{Effects, ItemResult};
 use super::masking::{Masker, passwords_in};
 use super::secrets::wholly_secret;
-use super::{Status, Title};
+use super::{Event, Status, Title};
 use crate::error::{Error, PluginKind, Result};
 use crate::flow::{TaskScopes, full_name};
 use crate::inventory::HostId;
@@ -105,7 +105,11 @@ impl<'a, 'b> TaskRun<'a, 'b> {
         if runner.is_cancelled() {
             return None;
         }
-        self.tell_host_starts(resolver.snapshot().inventory().name(host));
+        let name = resolver.snapshot().inventory().name(host);
+        runner
+            .console
+            .show(Event::HostStarted { task: &self.title, host: &runner.masker().host(name) });
+        self.tell_host_starts(name);
         let result = match &self.task.repeat {
             Some(repeat) => self.run_loop(resolver, host, repeat),
             None => self.run_item(resolver, host, &Map::new(), &[]),
@@ -126,10 +130,18 @@ impl<'a, 'b> TaskRun<'a, 'b> {
     }
 
     fn conclude(&self, resolver: &Resolver, host: HostId, mut result: ItemResult) -> Outcome {
-        self.report_task(resolver.snapshot().inventory().name(host), &result);
+        let (runner, name) = (self.batch.runner, resolver.snapshot().inventory().name(host));
+        self.report_task(name, &result);
         let status = result.status();
         let is_ignored = result.is_ignored();
         let is_rescued = status == Status::Failed && !is_ignored && self.context.has_rescue;
+        let stops_host = status.is_failure() && !is_ignored && !is_rescued;
+        runner.console.show(Event::HostEnded {
+            task: &self.title,
+            host: &runner.masker().host(name),
+            play: runner.play_number.load(Ordering::Relaxed),
+            failure: if stops_host { Some(status) } else { None },
+        });
         let rescued_task =
             if is_rescued { Some(self.describe(resolver, host, &result)) } else { None };
 

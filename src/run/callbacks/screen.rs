@@ -19,8 +19,15 @@ impl<'a> Screen<'a> {
     }
 
     pub fn show(&self, event: Event<'_>) {
-        // Callbacks are not told of these.
-        let is_ours = matches!(event, Event::Note(_) | Event::Warning(_) | Event::Printed { .. });
+        // A callback prints none of these.
+        let is_ours = matches!(
+            event,
+            Event::Note(_)
+                | Event::Warning(_)
+                | Event::Printed { .. }
+                | Event::HostStarted { .. }
+                | Event::HostEnded { .. }
+        );
         if is_ours || !self.is_taken.load(Ordering::Relaxed) {
             self.console.show(event);
         }
