@@ -15,11 +15,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::bail;
-use kkvars::ErrorKind;
 use kkvars::inventory::HostId;
 use kkvars::playbook::Playbook;
 use kkvars::run::{Options, Runner};
 use kkvars::store::{Snapshot, Store};
+use kkvars::{Dialect, ErrorKind};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::output;
@@ -58,7 +58,7 @@ pub struct Args {
     /// Not the tasks with one of these tags
     #[arg(long, value_name = "TAGS", value_delimiter = ',')]
     skip_tags: Vec<String>,
-    /// How many hosts work at once [default: ansible.cfg's, else 5]
+    /// How many hosts work at once [default: ansible.cfg's, else 5; for KubeKey, up to 256]
     #[arg(short, long, value_parser = clap::value_parser!(u16).range(1..))]
     forks: Option<u16>,
     /// Look for modules in these folders too
@@ -155,7 +155,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn load(args: &Args, snapshot: &Snapshot, runner: &Runner) -> kkvars::Result<Vec<Playbook>> {
     let mut playbooks = Vec::new();
     for path in &args.playbooks {
-        let playbook = Playbook::load(path, snapshot.loader(), snapshot.extra_vars())?;
+        let playbook = snapshot.load_playbook(path)?;
         runner.check(&playbook)?;
         playbooks.push(playbook);
     }
@@ -235,6 +235,9 @@ fn options(args: &Args, snapshot: &Snapshot) -> anyhow::Result<Options> {
     }
     if let Some(forks) = args.forks {
         options.forks = forks.into();
+    } else if snapshot.dialect() == Dialect::KubeKey {
+        // KubeKey's tasks run on all hosts at once, and some wait for each other, as etcd's do.
+        options.forks = options.forks.max(snapshot.inventory().hosts().take(256).count());
     }
     connection::spare_memory(options.forks);
     options.module_folders = args.module_path.iter().map(|path| loader.absolute(path)).collect();

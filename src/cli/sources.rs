@@ -28,7 +28,8 @@ pub struct SourceArgs {
     /// A KubeKey Config
     #[arg(short, long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// With kubekey, templates that you type or render are Go's, and not Jinja
+    /// The dialect of playbooks [default: the inventory's]. With kubekey, templates that you type
+    /// or render are Go's too
     #[arg(long, value_enum, ignore_case = true)]
     pub dialect: Option<DialectName>,
     /// Follow this ansible-core, such as 2.18 [default: kkvars.yml's, else the installed or pinned

@@ -5,6 +5,7 @@ pub(crate) mod actions;
 pub(crate) mod arguments;
 mod handlers;
 pub(crate) mod keywords;
+pub(crate) mod kubekey;
 pub(crate) mod loops;
 mod moments;
 mod scopes;

@@ -17,7 +17,8 @@ use crate::value::{Map, Value};
 
 /// Makes a task's scope on any host. What all hosts share is worked out once.
 pub(crate) struct TaskScopes<'p> {
-    play_variables: PlayVariables<'p>,
+    /// KubeKey has none: its tasks see only what has been written for the host.
+    play_variables: Option<PlayVariables<'p>>,
     base: Context,
     task_layers: Vec<Layer>,
 }
@@ -30,6 +31,13 @@ impl<'p> TaskScopes<'p> {
         play_variables: PlayVariables<'p>,
         mut base: Context,
     ) -> Self {
+        if task.frame.is_kubekey() {
+            return Self {
+                play_variables: None,
+                base: Context::default(),
+                task_layers: Vec::new(),
+            };
+        }
         base.search_path = task.frame.search_path();
         let mut searched: IndexSet<_> = base.search_path.iter().map(PathBuf::as_path).collect();
         searched.insert(play.folder());
@@ -39,7 +47,7 @@ impl<'p> TaskScopes<'p> {
         ]);
         let mut task_layers = task.frame.layers();
         task_layers.push(Layer::new(Rank::Magic, "", magic));
-        Self { play_variables, base, task_layers }
+        Self { play_variables: Some(play_variables), base, task_layers }
     }
 
     /// The task's view of a host's variables, with `more` on top.
@@ -84,9 +92,11 @@ impl<'p> TaskScopes<'p> {
         host: Option<HostId>,
         more: &[Layer],
     ) -> Result<Scope<'r>> {
-        let mut base = self.base.clone();
-        base.own_inventory = self.inventory_at_vars_root(resolver);
-        let mut context = self.play_variables.context(resolver, host, base)?;
+        let mut context = self.base.clone();
+        if let Some(play_variables) = &self.play_variables {
+            context.own_inventory = self.inventory_at_vars_root(resolver);
+            context = play_variables.context(resolver, host, context)?;
+        }
         context.layers.extend_from_slice(&self.task_layers);
         context.layers.extend_from_slice(more);
         scope_of(resolver, host, &context)

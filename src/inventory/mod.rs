@@ -1,6 +1,7 @@
 //! Hosts, groups and patterns, and the variables that an inventory gives each host.
 
 mod address;
+mod kubekey_names;
 mod listing;
 mod pattern;
 mod source;
@@ -44,6 +45,7 @@ pub struct Inventory {
     groups_value: Arc<OnceLock<Value>>,
     /// The names of the hosts and groups that tasks made from secrets.
     secret_names: Arc<BTreeSet<String>>,
+    precedence: Dialect,
     loader: Arc<Loader>,
 }
 
@@ -124,6 +126,7 @@ impl Inventory {
 
     fn new(tree: Tree, loader: &Arc<Loader>) -> Self {
         Self {
+            precedence: tree.dialect,
             tree: Arc::new(tree),
             stack: Arc::new(Stack::new(&[], &[], loader)),
             sources: Arc::default(),
@@ -139,6 +142,16 @@ impl Inventory {
     /// Whose rules it follows.
     pub fn dialect(&self) -> Dialect {
         self.tree.dialect
+    }
+
+    /// Whose ladder its hosts' layers are stacked by.
+    pub(crate) fn precedence(&self) -> Dialect {
+        self.precedence
+    }
+
+    /// A KubeKey playbook writes its defaults, so any inventory must rank above what is written.
+    pub(crate) fn use_kubekey_precedence(&mut self) {
+        self.precedence = Dialect::KubeKey;
     }
 
     /// The absolute paths and the host lists that it was read from.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::kubekey_names::random_group;
 use super::tree::{HostId, Tree};
 use super::{Inventory, address};
 use crate::error::{Error, ErrorKind, Result};
@@ -105,6 +106,7 @@ impl Inventory {
         for term in adding {
             // A host's name hides a group's here, but not after `&` or `!`.
             let found = match self.tree.find_host(term) {
+                _ if let Some(hosts) = self.only_in_kubekey(term) => Some(hosts),
                 Some(host) => Some(vec![host]),
                 None => self.matching(term, &mut selection.unknown)?,
             };
@@ -178,7 +180,7 @@ impl Inventory {
 fn split_terms(pattern: &str) -> Vec<&str> {
     let terms: Vec<&str> = if pattern.contains(',') {
         pattern.split(',').collect()
-    } else if address::parse(pattern, true).is_some() {
+    } else if address::parse(pattern, true).is_some() || random_group(pattern).is_some() {
         vec![pattern]
     } else {
         split_at_colons(pattern)

@@ -10,11 +10,12 @@ use super::resolve::Includer;
 use super::role::Role;
 use super::syntax::{folder_of, variables};
 use crate::error::Result;
-use crate::layer::{Layer, Rank};
+use crate::layer::{Dialect, Layer, Rank};
 use crate::value::{Map, Value};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Frame {
+    pub(super) dialect: Dialect,
     pub keywords: Keywords,
     /// The `vars` of blocks, includes and the task, the outermost first.
     pub vars: Vec<Arc<Map>>,
@@ -33,6 +34,10 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
+    pub fn is_kubekey(&self) -> bool {
+        self.dialect == Dialect::KubeKey
+    }
+
     /// The role that the task belongs to.
     pub fn role(&self) -> Option<&Arc<Role>> {
         self.roles.last()

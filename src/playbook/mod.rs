@@ -6,6 +6,7 @@ mod find;
 mod frame;
 mod include;
 mod keywords;
+pub(crate) mod kubekey;
 mod node;
 mod play;
 pub(crate) mod resolve;
@@ -30,17 +31,20 @@ pub(crate) use syntax::check_variable_name;
 pub(crate) use task::{Loop, LoopControl, Task};
 
 use crate::error::{Error, Result};
+use crate::layer::Dialect;
 use crate::project::Loader;
 use crate::template::builtin_name;
 use crate::value::{Map, Source, Value};
 use syntax::{as_map, cycle, folder_of, static_name, variables};
 
 /// A playbook file, with the plays of every file that it imports.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Playbook {
     path: PathBuf,
     plays: Vec<Play>,
     imports: Vec<Import>,
+    dialect: Dialect,
+    idle_keywords: Vec<Error>,
 }
 
 /// One `import_playbook`.
@@ -65,23 +69,29 @@ struct Importer {
 }
 
 impl Playbook {
-    /// Reads the plays and the variables of their listed roles. Tasks are read when they are first
-    /// needed.
+    /// Reads an Ansible playbook's plays, and the variables of their listed roles. Tasks are read
+    /// when they are first needed. A snapshot's `load_playbook` reads either dialect.
     ///
     /// `path` may also be the full name of a playbook in an installed collection.
     pub fn load(path: &Path, loader: &Loader, extra_vars: &Map) -> Result<Self> {
-        let mut file = loader.absolute(path);
-        if !loader.exists(&file)
-            && let Some(name) = path.to_str()
-            && let Some(installed) = find::installed_playbook(name, loader.root(), loader)?
-        {
-            file = installed;
-        }
-        let playbook = Self { path: file.clone(), plays: Vec::new(), imports: Vec::new() };
+        let file = Self::find(path, loader)?;
+        let playbook = Self { path: file.clone(), ..Self::default() };
         let mut reader =
             PlaybookReader { loader, extra_vars: Arc::new(extra_vars.clone()), playbook };
         reader.read(&file, &Importer::default())?;
         Ok(reader.playbook)
+    }
+
+    /// The file that a path or a collection's playbook stands for.
+    pub(crate) fn find(path: &Path, loader: &Loader) -> Result<PathBuf> {
+        let file = loader.absolute(path);
+        if !loader.exists(&file)
+            && let Some(name) = path.to_str()
+            && let Some(installed) = find::installed_playbook(name, loader.root(), loader)?
+        {
+            return Ok(installed);
+        }
+        Ok(file)
     }
 
     /// The top file.
@@ -92,6 +102,15 @@ impl Playbook {
     /// How many plays it has, with those that it imports.
     pub fn play_count(&self) -> usize {
         self.plays.len()
+    }
+
+    pub(crate) fn is_kubekey(&self) -> bool {
+        self.dialect == Dialect::KubeKey
+    }
+
+    /// A warning for each keyword that KubeKey takes and does nothing with.
+    pub(crate) fn idle_keywords(&self) -> &[Error] {
+        &self.idle_keywords
     }
 
     /// The plays, in the order that they run.

@@ -126,6 +126,29 @@ impl Play {
         Ok(play)
     }
 
+    /// A play whose tasks have been read, and which keeps its variables among them.
+    pub(super) fn with_body(
+        written: Value,
+        file: &Path,
+        hosts: Value,
+        frame: Frame,
+        body: Body,
+    ) -> Self {
+        Self {
+            origin: written.origin(),
+            written,
+            file: file.to_owned(),
+            hosts,
+            vars: Vec::new(),
+            vars_files: Vec::new(),
+            prompts: Vec::new(),
+            roles: body.roles.clone(),
+            frame,
+            extra_vars: Arc::default(),
+            body: OnceLock::from(Ok(body)),
+        }
+    }
+
     fn read_roles(&self, written: &Value, loader: &Loader) -> Result<Vec<Arc<Role>>> {
         let static_vars = &|| self.static_vars(&[], Vec::new(), loader);
         let reader = RoleReader { loader, playbook_dir: self.folder(), static_vars };

@@ -10,7 +10,7 @@ use crate::layer::{Layer, Rank};
 use crate::value::{MASK, Map, Value};
 
 /// One use of a role, with what was written beside its name.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Role {
     /// Its name, without its collection.
     pub name: ArcStr,

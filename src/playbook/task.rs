@@ -6,6 +6,7 @@ use super::include::{Include, IncludeKind};
 use super::keywords::{self, Keyword, Shape};
 use super::syntax::{as_key, as_map, check_variable_name, given};
 use crate::error::{Error, Result};
+use crate::layer::Layer;
 use crate::value::{Map, Origin, Value};
 
 /// The keywords that a task doesn't inherit.
@@ -59,6 +60,10 @@ pub(crate) struct Task {
     pub listen: Vec<Value>,
     /// Whether it is a handler, or was included by one.
     pub is_handler: bool,
+    /// In KubeKey, the variables that this step writes in place of calling a module.
+    pub defines: Vec<Layer>,
+    /// In KubeKey, whether it stands for a play's `gather_facts`.
+    pub is_gathering: bool,
 }
 
 /// What a task loops over.

@@ -34,7 +34,12 @@ impl Batch<'_> {
             merged.map_err(|error| error.at(task.origin))?;
             self.runner.cache_facts(self.hosts_with_new_facts(outcomes, ran_once))?;
         }
+        self.record(task_run, outcomes)
+    }
 
+    /// Counts a task's outcomes, stops the hosts that failed, and queues its handlers.
+    pub fn record(&self, task_run: &TaskRun, outcomes: &[Outcome]) -> Result<()> {
+        let task = task_run.task;
         let snapshot = self.runner.store.snapshot();
         let mut state = self.state.lock();
         let mut progress = self.runner.progress.lock();

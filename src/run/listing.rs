@@ -46,6 +46,9 @@ impl Runner<'_> {
     }
 
     fn outline_play(&self, play: &Play) -> Result<Outline> {
+        if play.frame.is_kubekey() {
+            return self.outline_kubekey_play(play);
+        }
         let snapshot = self.store.snapshot();
         let resolver = snapshot.resolver();
         let body = play.body(&self.loader)?;

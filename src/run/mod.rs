@@ -24,6 +24,7 @@ mod handlers;
 mod implied;
 mod includes;
 mod item;
+mod kubekey;
 mod listing;
 mod loops;
 mod masking;

@@ -169,9 +169,13 @@ pub(super) struct ModuleVars<'a, 'r> {
 
 impl<'a, 'r> ModuleVars<'a, 'r> {
     pub fn new(scope: &'a Scope<'r>) -> Self {
+        Self::with_target(scope, scope)
+    }
+
+    pub fn with_target(own: &'a Scope<'r>, target: &'a Scope<'r>) -> Self {
         Self {
-            own: scope,
-            target: scope,
+            own,
+            target,
             implied: None,
             task: None,
             sent: RefCell::default(),

@@ -77,6 +77,9 @@ pub(super) enum Start {
 impl Runner<'_> {
     /// Runs a play, and says whether the playbook ends with it.
     pub(super) fn run_play(&self, play: &Play) -> Result<Ending> {
+        if play.frame.is_kubekey() {
+            return self.run_kubekey_play(play);
+        }
         if self.store.snapshot().inventory().playbook_dir() != play.folder() {
             self.store.merge(|draft| {
                 draft.inventory_mut().set_playbook_dir(play.folder());
@@ -173,17 +176,21 @@ impl Runner<'_> {
             Some(wanted) if !progress.reached_start => wanted,
             _ => return Start::AtTheTop,
         };
-        // A name that is no valid glob can still match exactly.
-        let glob = glob::Pattern::new(wanted);
-        let matches =
-            |name: &str| name == wanted || glob.as_ref().is_ok_and(|glob| glob.matches(name));
         for task in body.task_sections().flat_map(tasks_in) {
-            let full_name = full_name(task, &task.name, |part| part.text().into_owned());
-            if !task.is_import() && (matches(&task.name.text()) || matches(&full_name)) {
+            if !task.is_import() && is_task_named(task, wanted) {
                 progress.reached_start = true;
                 return Start::At(task.clone());
             }
         }
         Start::InLaterPlay
     }
+}
+
+/// Whether `--start-at-task` means this task by `wanted`.
+pub(super) fn is_task_named(task: &Task, wanted: &str) -> bool {
+    // A name that is no valid glob can still match exactly.
+    let glob = glob::Pattern::new(wanted);
+    let matches = |name: &str| name == wanted || glob.as_ref().is_ok_and(|glob| glob.matches(name));
+    matches(&task.name.text())
+        || matches(&full_name(task, &task.name, |part| part.text().into_owned()))
 }

@@ -19,6 +19,9 @@ impl Runner<'_> {
     /// Reads every task that a playbook holds or imports, and refuses a module or a keyword that
     /// can't run.
     pub fn check(&self, playbook: &Playbook) -> Result<()> {
+        if playbook.is_kubekey() {
+            return self.check_kubekey(playbook);
+        }
         let checked = playbook.plays().iter().try_for_each(|play| self.check_play(play));
         self.show_warnings();
         checked.map_err(|error| self.masker().error(error))

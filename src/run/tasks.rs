@@ -27,6 +27,9 @@ struct BatchKeywords {
 impl Batch<'_> {
     /// Runs one task on `hosts`, and then whatever it includes.
     pub fn run_task(&self, task: &Task, hosts: &[HostId], context: BlockContext) -> Result<()> {
+        if task.frame.is_kubekey() {
+            return self.run_kubekey_task(task, hosts, context);
+        }
         let Some(&first_host) = hosts.first() else { return Ok(()) };
         let mut task_run = TaskRun::new(self, task, context);
         if !self.is_selected_by_tags(&task_run)? {
@@ -100,7 +103,7 @@ impl Batch<'_> {
     }
 
     /// Under `--step`, asks whether to run a task.
-    fn is_confirmed(&self, name: &str) -> bool {
+    pub(super) fn is_confirmed(&self, name: &str) -> bool {
         if !self.runner.options.step {
             return true;
         }

@@ -61,7 +61,7 @@ impl Scope<'_> {
             "playbook_dir" => inventory.playbook_dir().to_string_lossy().into(),
             "ansible_inventory_sources" => inventory.sources().iter().collect(),
             "ansible_facts" => return Some((Rank::Remote, self.namespaced_facts())),
-            "hostname" if inventory.dialect() == Dialect::KubeKey => self.kubekey_hostname()?,
+            "hostname" if inventory.precedence() == Dialect::KubeKey => self.kubekey_hostname()?,
             // A variable may be named `vars`.
             "vars" => {
                 return Some((Rank::RoleDefaults, snapshot.project.constants.get(name)?.clone()));
@@ -70,7 +70,7 @@ impl Scope<'_> {
                 snapshot.run_variables.get(name).or(snapshot.project.constants.get(name))?.clone()
             }
             _ => {
-                let rank = if inventory.dialect() == Dialect::KubeKey {
+                let rank = if inventory.precedence() == Dialect::KubeKey {
                     Rank::Extra
                 } else {
                     Rank::InventoryHost
@@ -84,7 +84,8 @@ impl Scope<'_> {
     /// The name that the host reports, or else its name in the inventory, unless a layer has one.
     fn kubekey_hostname(&self) -> Option<Value> {
         if let Some(os) = self.lookup(None, &literal!("os"))
-            && let Some(reported) = os.get("hostname")
+            && let Some(reported) =
+                if os.unknown().is_some() { Some(&os) } else { os.get("hostname") }
         {
             return Some(reported.clone());
         }
@@ -97,7 +98,7 @@ impl Scope<'_> {
     /// The built-in variables that count among the host's own. The rest are the same everywhere, or
     /// bulky.
     pub(super) fn builtin_names(&self) -> impl Iterator<Item = &'static str> {
-        let of_dialect: &[_] = match self.inventory().dialect() {
+        let of_dialect: &[_] = match self.inventory().precedence() {
             Dialect::KubeKey => &["hostname"],
             Dialect::Ansible => &["ansible_facts", "playbook_dir"],
         };

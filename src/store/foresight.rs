@@ -8,6 +8,7 @@ use crate::error::{Cause, Error, Result};
 use crate::inventory::HostId;
 use crate::layer::{Dialect, Layer, Rank};
 use crate::template::Runtime;
+use crate::template::go::MadeFiles;
 use crate::value::Value;
 
 /// The starts of Ansible's own variables, which no host reports.
@@ -42,6 +43,7 @@ pub(crate) struct Foresight {
     pub holds_back_effects: bool,
     /// The variable `groups`, if the members of some are unknown.
     pub groups: Option<Layer>,
+    pub made_files: MadeFiles,
     hosts: imbl::OrdMap<HostId, HostForesight>,
 }
 

@@ -3,10 +3,10 @@
 //! A node is a map of variables: a [`Value`], or a `serde_yaml::Value`. With no nodes a merge
 //! changes nothing. An unknown host is an error, and a merge that fails on any host changes none.
 
-use super::{Draft, Snapshot, nodes};
+use super::{Context, Draft, Scope, Snapshot, nodes};
 use crate::error::Result;
 use crate::inventory::HostId;
-use crate::value::Value;
+use crate::value::{Map, Value};
 
 /// Replaces the facts of `hosts`. Facts are never templates.
 pub fn remote(
@@ -40,6 +40,21 @@ pub fn runtime(
             |scope| scope.render_nodes(&nodes),
             |host, vars| draft.merge_runtime(host, &vars),
         )
+    }
+}
+
+/// Merges what `render` gives for each host deeply into that host, one host after another. So
+/// through `hostvars` a host sees what those before it got, as in a KubeKey playbook.
+pub(crate) fn in_turn(
+    hosts: &[HostId],
+    mut render: impl FnMut(&Scope) -> Result<Map>,
+) -> impl FnOnce(&mut Draft) -> Result<()> {
+    move |draft| {
+        for &host in hosts {
+            let vars = render(&draft.resolver().scope_in(host, &Context::default())?)?;
+            draft.merge_runtime(host, &vars)?;
+        }
+        Ok(())
     }
 }
 

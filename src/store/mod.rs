@@ -31,6 +31,7 @@ pub(crate) mod facts;
 mod foresight;
 #[cfg(feature = "inspect")]
 mod inspection;
+mod kubekey;
 mod languages;
 mod listing;
 pub mod merges;
@@ -56,6 +57,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{ReentrantMutex, RwLock};
 
 pub use draft::Draft;
+pub(crate) use kubekey::{TracedLeaf, merge_into};
 #[doc(hidden)]
 pub use listing::Listing;
 pub use precedence::Definition;

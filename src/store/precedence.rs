@@ -49,7 +49,7 @@ impl Scope<'_> {
         if !may_be_map || layer.rank == Rank::Magic {
             Effect::Replaces
         } else if layer.merges
-            || (!is_set_fact(layer) && self.inventory().dialect() == Dialect::KubeKey)
+            || (!is_set_fact(layer) && self.inventory().precedence() == Dialect::KubeKey)
         {
             Effect::Merges
         } else if self.snapshot().project.merges_maps && value.as_map().is_some() {
@@ -85,6 +85,7 @@ impl Scope<'_> {
                 Some((Effect::MergesWritten, _)) => value.as_map().is_none(),
                 Some((Effect::Merges, _)) => {
                     !matches!(value.kind(), Kind::Map(_) | Kind::Template(_) | Kind::Vault(_))
+                        && value.unknown().is_none()
                 }
                 Some((Effect::FollowsRules, _)) | None => false,
             };
@@ -99,7 +100,7 @@ impl Scope<'_> {
     /// The built-in value of `name`, unless a layer overrides it.
     fn winning_builtin(&self, name: &str, highest: Option<&Layer>) -> Option<Value> {
         let (rank, value) = self.builtin(name)?;
-        let dialect = self.inventory().dialect();
+        let dialect = self.inventory().precedence();
         match highest {
             Some(layer) if dialect.height(layer.rank) > dialect.height(rank) => None,
             _ => Some(value),

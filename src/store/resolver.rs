@@ -54,6 +54,7 @@ impl<'s> Resolver<'s> {
         let mut session = Session::new(snapshot.loader(), &snapshot.project.templates);
         session.holds_back_effects =
             snapshot.foresight.as_ref().is_some_and(|foresight| foresight.holds_back_effects);
+        session.made_files = snapshot.foresight.as_ref().map(|foresight| &foresight.made_files);
         Self {
             snapshot,
             session,
@@ -149,7 +150,7 @@ impl<'s> Resolver<'s> {
         let extra = self.snapshot.project.extra_layers.iter().map(Cow::Borrowed);
         let added = context.layers.iter().cloned().map(Cow::Owned).chain(extra);
         vars.layers.extend(added.filter(|layer| !layer.vars.is_empty()));
-        vars.layers.sort_by_key(|layer| inventory.dialect().height(layer.rank));
+        vars.layers.sort_by_key(|layer| inventory.precedence().height(layer.rank));
         Ok(vars)
     }
 
@@ -159,7 +160,7 @@ impl<'s> Resolver<'s> {
         let written = self.snapshot.layers_if_any(host)?;
         vars.facts = self.snapshot.facts_of(host, written.as_deref())?;
         let injects_all = self.snapshot.project.injects_facts
-            || self.snapshot.inventory.dialect() == Dialect::KubeKey;
+            || self.snapshot.inventory.precedence() == Dialect::KubeKey;
         for remote in &vars.facts {
             let shown = facts::as_variables(remote, injects_all);
             vars.layers.push(Cow::Owned(Layer::new(Rank::Remote, name, shown)));

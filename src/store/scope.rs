@@ -315,7 +315,7 @@ impl<'r> Scope<'r> {
         let HostVars { host, layers, facts, search_path, is_peer, .. } = &*self.vars;
         let mut layers: Vec<_> =
             layers.iter().cloned().chain(added.into_iter().map(Cow::Owned)).collect();
-        layers.sort_by_key(|layer| self.inventory().dialect().height(layer.rank));
+        layers.sort_by_key(|layer| self.inventory().precedence().height(layer.rank));
         let (facts, search_path) = (facts.clone(), search_path.clone());
         let vars = HostVars {
             host: *host,

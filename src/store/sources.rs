@@ -1,6 +1,6 @@
 //! Reads a project's files into its first snapshot.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Snapshot;
@@ -46,7 +46,8 @@ pub struct Sources {
     pub rules: Option<PathBuf>,
     /// The pattern that narrows a play's hosts.
     pub limit: Option<String>,
-    /// With [`Dialect::KubeKey`], the templates of merges and of `eval` and `render` are Go's.
+    /// The dialect of playbooks, in place of the inventory's. With [`Dialect::KubeKey`], the
+    /// templates of merges and of `eval` and `render` are Go's too.
     pub dialect: Option<Dialect>,
 }
 
@@ -61,17 +62,15 @@ impl Sources {
         project.extra_layers = self.extra_layers(&loader)?;
         project.extra_vars = Arc::new(flattened(&project));
         project.facts = self.facts_folder(&loader)?;
-        let playbook = match &self.playbook {
-            Some(file) => Some(Playbook::load(file, &loader, &project.extra_vars)?),
-            None => None,
-        };
+        let file = self.playbook.as_ref().map(|name| Playbook::find(name, &loader)).transpose()?;
         let inventory = Inventory::load_with_extra_vars(
             &self.inventories,
-            &self.playbook_folder(playbook.as_ref(), &loader)?,
+            &self.playbook_folder(file.as_deref(), &loader)?,
             &project.extra_vars,
             &loader,
         )?;
-        if let Some(playbook) = playbook {
+        if let Some(file) = file {
+            let playbook = project.load_playbook(&file, &inventory)?;
             let play = match &self.play_name {
                 Some(name) => Some(play_named(&playbook, name)?),
                 None => self.play,
@@ -113,14 +112,14 @@ impl Sources {
         Ok(layers)
     }
 
-    fn playbook_folder(&self, playbook: Option<&Playbook>, loader: &Loader) -> Result<PathBuf> {
+    fn playbook_folder(&self, playbook: Option<&Path>, loader: &Loader) -> Result<PathBuf> {
         if let Some(folder) = &self.playbook_dir {
             if !loader.is_dir(folder) {
                 return Err(Error::io(folder, "there is no such folder"));
             }
             return Ok(loader.absolute(folder));
         }
-        if let Some(folder) = playbook.and_then(|playbook| playbook.path().parent()) {
+        if let Some(folder) = playbook.and_then(Path::parent) {
             return Ok(folder.to_owned());
         }
         Ok(loader.absolute(loader.config().playbook_dir.clone().unwrap_or_default()))

@@ -50,7 +50,7 @@ pub(crate) use references::{
 };
 pub(crate) use runtime::Runtime;
 pub(crate) use session::{Owner, Session, Templates, Variables};
-pub(crate) use standalone::{evaluate, render};
+pub(crate) use standalone::{evaluate, print_go, render};
 pub(crate) use syntax::{Form, is_braced};
 pub(crate) use tree::Template;
 

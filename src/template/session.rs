@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::compile::compile;
 use super::effects::{Call, Effects, held_back};
-use super::go::{GoTemplate, Located};
+use super::go::{GoTemplate, GroupLists, Located, MadeFiles};
 use super::long_lists::LongLists;
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
@@ -101,7 +101,10 @@ pub(crate) struct Session<'a> {
     pub traces: bool,
     /// Whether a call with effects is unknown, as it is in a walk of a playbook.
     pub holds_back_effects: bool,
+    /// In a walk, what `fileExists` finds besides what is there now.
+    pub made_files: Option<&'a MadeFiles>,
     templates: &'a Templates,
+    pub(super) group_lists: GroupLists,
     pub(super) long_lists: RefCell<LongLists>,
     work: Cell<usize>,
     /// What `work` stood at when the outermost value was begun.
@@ -126,6 +129,8 @@ impl<'a> Session<'a> {
             long_lists: RefCell::default(),
             traces: false,
             holds_back_effects: false,
+            made_files: None,
+            group_lists: GroupLists::default(),
             work: Cell::new(0),
             work_before: Cell::new(0),
             depth: Cell::new(0),

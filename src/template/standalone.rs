@@ -32,6 +32,14 @@ pub(crate) fn render(loader: &Loader, vars: &Map, node: &Value) -> Result<Value>
     })
 }
 
+/// The text that a Go template prints.
+pub(crate) fn print_go(loader: &Loader, vars: &Map, template: &Value) -> Result<Value> {
+    with_variables(loader, vars, |variables| match template.kind() {
+        Kind::Template(_) => super::go::render(template, variables, None),
+        _ => variables.resolve(None, template).defined().cloned(),
+    })
+}
+
 fn with_variables(
     loader: &Loader,
     vars: &Map,

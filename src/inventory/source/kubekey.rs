@@ -7,7 +7,7 @@ use super::Reader;
 use super::edit::{name_of, quotable, wrong_type};
 use crate::error::{Error, Result};
 use crate::format;
-use crate::inventory::tree::{ALL, GroupId, HostId};
+use crate::inventory::tree::{ALL, Given, GroupId, HostId, UNGROUPED};
 use crate::layer::{Dialect, Layer, Rank};
 use crate::project::Loader;
 use crate::value::{Kind, Map, Source, Value};
@@ -32,8 +32,14 @@ pub(crate) fn load_kubekey_config(path: impl AsRef<Path>, loader: &Loader) -> Re
 
 /// The `kind` of a KubeKey document.
 pub(crate) fn kind(document: &Value) -> Option<&str> {
-    let group = document.get("apiVersion")?.as_str()?.split('/').next()?;
-    if group == "kubekey.kubesphere.io" { document.get("kind")?.as_str() } else { None }
+    let kind = document.get("kind")?.as_str()?;
+    let group = document.get("apiVersion").and_then(|version| version.as_str()?.split('/').next());
+    // KubeKey doesn't check `apiVersion`, and no Ansible group is a line of text.
+    if group == Some("kubekey.kubesphere.io") || ["Inventory", "Config"].contains(&kind) {
+        Some(kind)
+    } else {
+        None
+    }
 }
 
 fn load(path: &Path, loader: &Loader) -> Result<Value> {
@@ -100,6 +106,22 @@ fn group_layer(owner: &str, vars: Arc<Map>) -> Option<Layer> {
     if vars.is_empty() { None } else { Some(Layer::new(Rank::InventoryGroup, owner, vars)) }
 }
 
+/// The controller's first global unicast address of each family, or else empty text.
+fn controller_addresses(loader: &Loader) -> Map {
+    let mut addresses = Map::from_iter([("internal_ipv4", ""), ("internal_ipv6", "")]);
+    if loader.permissions().untrusted {
+        return addresses;
+    }
+    // As in KubeKey, a controller that can't list its addresses has none.
+    for interface in if_addrs::get_if_addrs().unwrap_or_default().iter().rev() {
+        if !interface.is_loopback() && !interface.is_link_local() {
+            let name = if interface.ip().is_ipv4() { "internal_ipv4" } else { "internal_ipv6" };
+            addresses.insert(name, interface.ip().to_string());
+        }
+    }
+    addresses
+}
+
 impl Reader<'_> {
     pub(super) fn read_kubekey_file(&mut self, path: &Path) -> Result<()> {
         self.read_kubekey(&load(path, self.loader)?)
@@ -145,7 +167,10 @@ impl Reader<'_> {
         let name = self.tree.groups[group].name.clone();
         as_vars(body, &format!("the group '{name}'"))?;
         self.warn_of_other_keys(body);
-        self.tree.groups[group].layers.extend(group_layer(&name, map_in(body, "vars")?));
+        let layer = group_layer(&name, map_in(body, "vars")?);
+        if group != UNGROUPED {
+            self.tree.groups[group].layers.extend(layer.clone());
+        }
         for listed in list_in(body, "hosts")? {
             let host = match name_of(&as_text(listed), "host")? {
                 LOCALHOST => Some(self.kubekey_localhost()),
@@ -160,7 +185,16 @@ impl Reader<'_> {
                     .at(listed.origin())
                     .suggesting(&missing, known));
             };
-            self.tree.join(host, group);
+            self.tree.host_mut(host).is_listed = true;
+            // `groups.ungrouped` stays the hosts that no group lists, and they don't get its `vars`.
+            if group != UNGROUPED {
+                self.tree.join(host, group);
+            } else if let Some(layer) = &layer {
+                self.tree.host_mut(host).add(Given::Vars(layer.clone()));
+            }
+        }
+        if group == UNGROUPED {
+            return Ok(());
         }
         for child in list_in(body, "groups")? {
             if let Some(id) = self.tree.find_group(name_of(&as_text(child), "group")?) {
@@ -194,7 +228,9 @@ impl Reader<'_> {
 
     /// `all` holds every host and `localhost`, unless the inventory has a group of that name.
     pub(super) fn finish_kubekey(&mut self) {
-        self.kubekey_localhost();
+        let localhost = self.kubekey_localhost();
+        let addresses = Layer::new(Rank::Remote, LOCALHOST, controller_addresses(self.loader));
+        self.tree.host_mut(localhost).add(Given::Vars(addresses));
         let all = &self.tree.groups[ALL];
         if all.hosts.is_empty() && all.children.is_empty() {
             self.tree.groups[ALL].hosts = self.tree.host_ids().collect();

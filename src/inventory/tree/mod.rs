@@ -54,6 +54,8 @@ pub(super) struct Host {
     pub provenance: Option<Arc<Provenance>>,
     /// Whether it is a local host that no source declares.
     pub implicit: bool,
+    /// Whether a KubeKey Inventory's own `all` or `ungrouped` lists it, which counts as a group.
+    pub is_listed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -302,7 +304,7 @@ impl Tree {
         let mut claimed = HashSet::default();
         for id in changed {
             let host = &mut self.hosts[id.0];
-            let is_grouped = host.groups.iter().any(|group| *group > UNGROUPED);
+            let is_grouped = host.is_listed || host.groups.iter().any(|group| *group > UNGROUPED);
             let was_ungrouped = host.groups.contains(&UNGROUPED);
             if was_ungrouped && (is_grouped || ungrouped_is_nested) {
                 host.groups.retain(|group| *group != UNGROUPED);

@@ -90,6 +90,10 @@ impl PlayContexts {
 
     /// The position of the chosen play, or else of the first that targets `host`.
     pub fn play_of(&self, resolver: &Resolver, host: HostId) -> Result<Option<usize>> {
+        // A KubeKey play adds nothing until its steps write it.
+        if self.playbook.is_kubekey() {
+            return Ok(None);
+        }
         if self.chosen.is_some() {
             return Ok(self.chosen);
         }

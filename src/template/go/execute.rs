@@ -9,11 +9,22 @@ use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, Number, PipeN
 use super::functions::{self, Argument, Call};
 use super::print::print;
 use super::reader::Reader;
+use super::sketch;
 use super::syntax::GoTemplate;
 use super::value::{GROUPS_DICT, GoValue, TEXT_LIST};
 use crate::error::{Error, Result};
 
 const NO_VALUE: &str = "<no value>";
+
+/// How the outermost template treats what it can't print.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    Exact,
+    /// `<unknown>` stands for each part that only a run knows.
+    Sketch,
+    /// A sketch that fails where it would print `<no value>`.
+    Strict,
+}
 
 /// What all the templates of one render share.
 pub(super) struct Execution<'a> {
@@ -26,7 +37,9 @@ pub(super) struct Execution<'a> {
 
 /// One template's variables and output.
 struct Frame {
-    variables: Vec<(SmolStr, GoValue)>,
+    /// In a sketch, one may be unknown.
+    variables: Vec<(SmolStr, Result<GoValue>)>,
+    manner: Manner,
     output: String,
 }
 
@@ -47,8 +60,8 @@ impl<'a> Execution<'a> {
         self.line.get()
     }
 
-    pub fn run(&self, template: &GoTemplate, dot: GoValue) -> Result<String> {
-        self.run_body(&template.body, dot)
+    pub fn run(&self, template: &GoTemplate, dot: GoValue, manner: Manner) -> Result<String> {
+        self.run_body(&template.body, dot, manner)
     }
 
     /// What the template that `define` gave this name prints.
@@ -56,7 +69,7 @@ impl<'a> Execution<'a> {
         let Some(body) = self.named.borrow().get(name).cloned() else {
             return Err(Error::template(format!("no template is defined as '{name}'")));
         };
-        self.reader.session().nested(|| self.run_body(&body, dot))
+        self.reader.session().nested(|| self.run_body(&body, dot, Manner::Exact))
     }
 
     /// KubeKey's `tpl`: text rendered as a template, in which what is missing prints as nothing.
@@ -65,13 +78,14 @@ impl<'a> Execution<'a> {
         let template = session.compile_go(&text.into()).map_err(|located| located.error)?;
         self.named.borrow_mut().extend(template.named.iter().cloned());
         let was_in_tpl = self.is_in_tpl.replace(true);
-        let printed = session.nested(|| self.run_body(&template.body, dot));
+        let printed = session.nested(|| self.run_body(&template.body, dot, Manner::Exact));
         self.is_in_tpl.set(was_in_tpl);
         Ok(printed?.replace(NO_VALUE, ""))
     }
 
-    fn run_body(&self, body: &ListNode, dot: GoValue) -> Result<String> {
-        let mut frame = Frame { variables: vec![("$".into(), dot.clone())], output: String::new() };
+    fn run_body(&self, body: &ListNode, dot: GoValue, manner: Manner) -> Result<String> {
+        let mut frame =
+            Frame { variables: vec![("$".into(), Ok(dot.clone()))], manner, output: String::new() };
         self.list(body, &dot, &mut frame)?;
         Ok(frame.output)
     }
@@ -79,7 +93,13 @@ impl<'a> Execution<'a> {
     fn list(&self, list: &ListNode, dot: &GoValue, frame: &mut Frame) -> Result<Flow> {
         for node in &list.nodes {
             self.reader.session().charge(1)?;
-            let flow = self.node(node, dot, frame)?;
+            let flow = match self.node(node, dot, frame) {
+                Err(why) if why.is_unknown() && frame.manner != Manner::Exact => {
+                    frame.pass_over(node, &why);
+                    Flow::Next
+                }
+                flow => flow?,
+            };
             self.reader.check_size(frame.output.len())?;
             if !matches!(flow, Flow::Next) {
                 return Ok(flow);
@@ -95,6 +115,8 @@ impl<'a> Execution<'a> {
                 let value = self.pipe(&action.pipe, dot, frame)?;
                 if !action.pipe.decl.is_empty() {
                     // A declaration prints nothing.
+                } else if value.is_nil() && frame.manner == Manner::Strict {
+                    return Err(sketch::no_value(&action.pipe));
                 } else if value.is_nil() {
                     frame.output.push_str(NO_VALUE);
                 } else {
@@ -205,7 +227,7 @@ impl<'a> Execution<'a> {
             if pipe.is_assign {
                 frame.assign(name, value.clone())?;
             } else {
-                frame.variables.push((name.clone(), value.clone()));
+                frame.variables.push((name.clone(), Ok(value.clone())));
             }
         }
         Ok(value)
@@ -297,7 +319,7 @@ impl<'a> Execution<'a> {
     ) -> Result<(GoValue, &'e [SmolStr])> {
         let value = match operand {
             Expr::Field(_, fields) => return Ok((dot.clone(), fields)),
-            Expr::Variable(_, name, fields) => return Ok((frame.variable(name)?.clone(), fields)),
+            Expr::Variable(_, name, fields) => return Ok((frame.variable(name)?.clone()?, fields)),
             Expr::Chain(_, inner, fields) => return Ok((self.operand(inner, dot, frame)?, fields)),
             Expr::Dot(_) => dot.clone(),
             Expr::Pipe(_, pipe) => self.pipe(pipe, dot, frame)?,
@@ -337,7 +359,7 @@ impl<'a> Execution<'a> {
 }
 
 impl Frame {
-    fn variable(&mut self, name: &str) -> Result<&mut GoValue> {
+    fn variable(&mut self, name: &str) -> Result<&mut Result<GoValue>> {
         match self.variables.iter_mut().rfind(|(known, _)| known == name) {
             Some((_, value)) => Ok(value),
             None => Err(Error::template(format!("the variable {name} is not declared here"))),
@@ -345,8 +367,28 @@ impl Frame {
     }
 
     fn assign(&mut self, name: &str, value: GoValue) -> Result<()> {
-        *self.variable(name)? = value;
+        *self.variable(name)? = Ok(value);
         Ok(())
+    }
+
+    /// Leaves out a node that only a run can carry out, and forgets what it may have changed.
+    fn pass_over(&mut self, node: &Node, why: &Error) {
+        let mut changed = Vec::new();
+        sketch::changed_locals(node, &mut changed);
+        for name in changed {
+            // One that the node declares itself is gone with it.
+            if let Ok(value) = self.variable(name) {
+                *value = Err(why.clone());
+            }
+        }
+        match node {
+            Node::Action(action) if action.pipe.is_assign => {}
+            Node::Action(action) if !action.pipe.decl.is_empty() => {
+                let declared = action.pipe.decl.iter();
+                self.variables.extend(declared.map(|name| (name.clone(), Err(why.clone()))));
+            }
+            _ => self.output.push_str("<unknown>"),
+        }
     }
 
     /// Runs `work`, and then forgets the variables that it declared.

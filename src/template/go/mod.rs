@@ -6,10 +6,13 @@
 mod execute;
 mod functions;
 mod json;
+mod made_files;
 mod print;
 mod printf;
 mod quoting;
 mod reader;
+mod references;
+mod sketch;
 mod syntax;
 mod toml;
 mod value;
@@ -23,9 +26,14 @@ use crate::format::parse_json;
 use crate::limits::Limits;
 use crate::value::{Origin, Value};
 use execute::Execution;
+pub(crate) use execute::Manner;
 pub(crate) use functions::parse_duration;
+pub(crate) use made_files::MadeFiles;
+pub(crate) use reader::GroupLists;
 use reader::Reader;
-pub(super) use syntax::{GoTemplate, Located};
+pub(crate) use references::references;
+pub(super) use syntax::GoTemplate;
+pub(crate) use syntax::Located;
 
 /// Whether KubeKey takes `text` for a template at all.
 pub(crate) fn is_template(text: &str) -> bool {
@@ -53,6 +61,16 @@ pub(crate) fn render(
     variables: &dyn Variables,
     unlisted: Option<usize>,
 ) -> Result<Value> {
+    render_as(Manner::Exact, template, variables, unlisted)
+}
+
+/// Like [`render`], in any manner.
+pub(crate) fn render_as(
+    manner: Manner,
+    template: &Value,
+    variables: &dyn Variables,
+    unlisted: Option<usize>,
+) -> Result<Value> {
     let source = match template.as_written() {
         Some(source) if is_template(source) => source,
         _ => return Ok(template.clone().into_plain()),
@@ -62,7 +80,7 @@ pub(crate) fn render(
     let printed = session.compile_go(source).and_then(|parsed| {
         let execution = Execution::new(&reader, &parsed);
         session
-            .nested(|| execution.run(&parsed, reader.root()))
+            .nested(|| execution.run(&parsed, reader.root(), manner))
             .map_err(|error| Located { error, line: execution.line() })
     });
     let is_secret = template.is_secret() || reader.has_read_secret();

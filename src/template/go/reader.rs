@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use arcstr::ArcStr;
+use foldhash::HashMap;
 
 use super::value::{ANY_DICT, Dict, Entries, GROUPS_DICT, GoValue, TEXT_LIST};
 use crate::error::{Error, Result};
@@ -20,6 +21,11 @@ pub(super) struct Reader<'a> {
     /// end.
     dicts: RefCell<Vec<Rc<Dict>>>,
 }
+
+/// The groups that one thread has read, by address. Each host's templates ask whether it is in a
+/// group, and that mustn't take longer for a large one.
+#[derive(Default)]
+pub(crate) struct GroupLists(RefCell<HashMap<Option<usize>, (Value, GoValue)>>);
 
 /// What a [`Dict`] stands for.
 #[derive(Clone)]
@@ -239,6 +245,17 @@ impl<'a> Reader<'a> {
             Kind::Str(text) => GoValue::Text(text.clone()),
             Kind::BigInt(_) => GoValue::Float(value.text().parse().unwrap_or(f64::INFINITY)),
             Kind::Bytes(_) | Kind::Timestamp(_) => value.text().as_ref().into(),
+            Kind::List(items)
+                if place.is_in_groups && value.depth() == 1 && !value.holds_secret() =>
+            {
+                let GroupLists(known) = &self.session().group_lists;
+                if let Some((_, list)) = known.borrow().get(&value.address()) {
+                    return Ok(list.clone());
+                }
+                let list = self.converted_list(items, &place)?;
+                known.borrow_mut().insert(value.address(), (value.clone(), list.clone()));
+                list
+            }
             Kind::List(items) => self.converted_list(items, &place)?,
             Kind::Map(map) => {
                 let name = if place.is_in_groups { GROUPS_DICT } else { ANY_DICT };

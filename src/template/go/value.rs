@@ -1,12 +1,13 @@
 //! Values while a Go template runs. Unlike kkvars's own, they have Go's types, and maps are shared
 //! and can be changed.
 
-use std::cell::{Ref, RefCell};
+use std::cell::{OnceCell, Ref, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use arcstr::ArcStr;
 use chrono::{DateTime, FixedOffset};
+use foldhash::HashSet;
 
 use super::functions::{Addresses, Version};
 use super::reader::Unread;
@@ -40,6 +41,16 @@ pub(super) struct List {
     pub is_nil: bool,
     /// How deep lists nest directly in it.
     pub depth: usize,
+    texts: OnceCell<HashSet<ArcStr>>,
+}
+
+impl List {
+    /// Whether one of its items is this text.
+    pub fn has_text(&self, text: &str) -> bool {
+        let as_text =
+            |item: &GoValue| if let GoValue::Text(it) = item { Some(it.clone()) } else { None };
+        self.texts.get_or_init(|| self.items.iter().filter_map(as_text).collect()).contains(text)
+    }
 }
 
 pub(super) const ANY_LIST: &str = "[]interface {}";
@@ -69,11 +80,17 @@ impl GoValue {
     pub fn typed_list(type_name: &'static str, items: Vec<Self>) -> Self {
         let depth_of = |item: &Self| if let Self::List(list) = item { list.depth } else { 0 };
         let depth = 1 + items.iter().map(depth_of).max().unwrap_or(0);
-        Self::List(Rc::new(List { items, type_name, is_nil: false, depth }))
+        Self::List(Rc::new(List { items, type_name, is_nil: false, depth, texts: OnceCell::new() }))
     }
 
     pub fn nil_list(type_name: &'static str) -> Self {
-        Self::List(Rc::new(List { items: Vec::new(), type_name, is_nil: true, depth: 1 }))
+        Self::List(Rc::new(List {
+            items: Vec::new(),
+            type_name,
+            is_nil: true,
+            depth: 1,
+            texts: OnceCell::new(),
+        }))
     }
 
     pub fn texts(texts: impl IntoIterator<Item = impl Into<ArcStr>>) -> Self {

@@ -14,7 +14,6 @@ use std::sync::Arc;
 
 use kkvars::loader::settings::ConfigFile;
 use kkvars::loader::{Loader, LoaderOptions};
-use kkvars::playbook::Playbook;
 use kkvars::run::{Options, Runner};
 use kkvars::store::{Sources, Store};
 use kkvars::{Dialect, Value};
@@ -81,7 +80,7 @@ fn play(store: &Store, playbook: &Path, run: &Run, recorder: &Arc<Recorder>) -> 
     options.show_secrets = true;
     options.connection.stand_in = Some(recorder.clone());
     let runner = Runner::new(store, options, &**recorder);
-    let playbook = Playbook::load(playbook, snapshot.loader(), snapshot.extra_vars())?;
+    let playbook = snapshot.load_playbook(playbook)?;
     runner.check(&playbook)?;
     match runner.run(&playbook)?.exit_code() {
         0 => Ok(()),

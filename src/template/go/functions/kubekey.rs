@@ -16,10 +16,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
         Ok(lists::without(call, &items_or_none(call, 0)?, &items_or_none(call, 1)?)?.into())
     }),
     fixed("getStringSlice", 2, group),
-    fixed("fileExists", 1, |call| {
-        let (path, session) = (call.text(0)?, call.reader().session());
-        Ok((!path.is_empty() && session.loader.metadata(path)?.is_some()).into())
-    }),
+    fixed("fileExists", 1, |call| Ok(file_exists(call)?.into())),
     fixed("unquote", 1, |call| match call.any(0) {
         GoValue::Text(text) => Ok(unquote(text).unwrap_or_else(|| text.to_string()).into()),
         _ => Ok("".into()),
@@ -28,6 +25,17 @@ pub(super) const FUNCTIONS: &[Function] = &[
     fixed("toLowerByteUnit", 1, |call| Ok(lower_byte_unit(call.text(0)?).into())),
     fixed("mapToNamedStringArgs", 1, named_arguments),
 ];
+
+fn file_exists(call: &Call) -> Result<bool> {
+    let (path, session) = (call.text(0)?, call.reader().session());
+    if path.is_empty() {
+        return Ok(false);
+    }
+    if session.loader.metadata(path)?.is_some() {
+        return Ok(true);
+    }
+    session.made_files.map_or(Ok(false), |made| made.has(&session.loader.absolute(path)))
+}
 
 fn items_or_none(call: &Call, index: usize) -> Result<Vec<GoValue>> {
     if call.any(index).is_nil() {

@@ -4,7 +4,7 @@ use super::numbers::to_integer;
 use super::{Call, Function, fixed, variadic};
 use crate::error::Result;
 use crate::template::go::print::print;
-use crate::template::go::value::{ANY_LIST, GoValue};
+use crate::template::go::value::{ANY_LIST, GoValue, TEXT_LIST};
 
 pub(super) const FUNCTIONS: &[Function] = &[
     variadic("list tuple", 0, |call| {
@@ -111,6 +111,9 @@ fn has(call: &Call) -> Result<GoValue> {
     let found = match (call.loaded(0)?, call.any(1)) {
         (_, GoValue::Missing | GoValue::Nil) => false,
         (GoValue::Text(text), GoValue::Addresses(addresses)) => addresses.contains(&text),
+        (GoValue::Text(text), GoValue::List(list)) if list.type_name == TEXT_LIST => {
+            list.has_text(&text)
+        }
         (wanted, _) => contains(call, &call.loaded_list(1)?.items, &wanted)?,
     };
     Ok(found.into())
