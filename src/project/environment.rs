@@ -179,9 +179,13 @@ impl Loader {
         Ok(account_field(known, value, wanted))
     }
 
-    /// Where a program is on the `PATH`.
+    /// Where a program is: beside this one, or else on the `PATH`.
     pub(crate) fn which(&self, program: &str) -> Result<Option<PathBuf>> {
-        Ok(which::which_in(program, self.env("PATH")?, &self.root).ok())
+        let path = self.env("PATH")?;
+        let own_folder = || Some(env::current_exe().ok()?.parent()?.to_owned());
+        let folder = self.installed_in.clone().or_else(own_folder);
+        let beside = which::which_in(program, folder, &self.root);
+        Ok(beside.or_else(|_| which::which_in(program, path, &self.root)).ok())
     }
 
     /// Where a command finds the project's file at `path`. Give it this as an argument.

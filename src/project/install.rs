@@ -41,7 +41,7 @@ impl Loader {
         }
     }
 
-    /// The install that `ansible-playbook` on the PATH belongs to, or else that of `python3`.
+    /// The install that `ansible-playbook` belongs to, or else that of `python3`.
     fn find_install(&self) -> Result<Option<Install>> {
         let mut pythons = Vec::new();
         if let Some(script) = self.ansible_playbook()? {

@@ -73,6 +73,9 @@ pub struct LoaderOptions {
     pub ansible_version: Option<AnsibleVersion>,
     /// The file that may name an `ansible_version` [default: `kkvars.yml`].
     pub settings_file: Option<PathBuf>,
+    /// The folder that commands are installed in beside this program. An Ansible there is used
+    /// before one on the `PATH`. The default is the folder of the running executable.
+    pub installed_in: Option<PathBuf>,
     /// Vault passwords. Those that the settings name are added, unless the project is untrusted.
     pub keyring: Keyring,
     /// The bounds on input.
@@ -96,6 +99,7 @@ impl Default for LoaderOptions {
             config_file: ConfigFile::Search,
             ansible_version: None,
             settings_file: None,
+            installed_in: None,
             keyring: Keyring::default(),
             limits: Limits::default(),
             permissions: Permissions::default(),
@@ -126,6 +130,7 @@ pub struct Loader {
     reads: Mutex<Option<Vec<PathBuf>>>,
     python_plugins: Arc<plugins::PythonPlugins>,
     sidecar: Arc<sidecar::Sidecar>,
+    installed_in: Option<PathBuf>,
     install: Arc<OnceLock<Result<Option<Install>>>>,
     keeps_raw_bytes: AtomicBool,
     /// By their text, so that each is given once.
@@ -148,6 +153,7 @@ impl Loader {
         let root = environment::from_current_folder(&options.root)
             .map_err(|cause| Error::io(&options.root, cause))?;
         let mut loader = Self::bare(normalized(&root), options.files);
+        loader.installed_in = options.installed_in;
         loader.limits = options.limits;
         loader.permissions = options.permissions;
         loader.chance = options.chance;
@@ -183,6 +189,7 @@ impl Loader {
             reads: Mutex::default(),
             python_plugins: Default::default(),
             sidecar: Default::default(),
+            installed_in: None,
             install: Arc::default(),
             keeps_raw_bytes: AtomicBool::new(false),
             warnings: Mutex::default(),

@@ -23,6 +23,7 @@ impl Loader {
         let loader = Self::open(LoaderOptions {
             root,
             config_file: config_file.map_or(ConfigFile::None, ConfigFile::Named),
+            installed_in: self.installed_in.clone(),
             limits: self.limits,
             permissions: self.permissions.clone(),
             ..LoaderOptions::default()
