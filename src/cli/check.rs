@@ -76,11 +76,25 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 /// The project, the number of its hosts that were checked, and what was found.
 fn check(sources: &SourceArgs, pattern: &str) -> anyhow::Result<(Arc<Snapshot>, usize, Report)> {
-    let project = sources.project()?;
+    let project = match sources.project() {
+        Ok(project) => project,
+        Err(error) => return fault_of_playbook(sources, &error).ok_or(error),
+    };
     let (snapshot, hosts) = (project.snapshot(), project.select(pattern)?);
     let progress = output::progress(hosts.len());
     let report = inspect::check_report(&snapshot, &hosts, move || progress.inc(1))?;
     Ok((snapshot, hosts.len(), report))
+}
+
+/// If the project opens without its playbook, what is wrong with that is a finding.
+fn fault_of_playbook(
+    sources: &SourceArgs,
+    error: &anyhow::Error,
+) -> Option<(Arc<Snapshot>, usize, Report)> {
+    sources.playbook.as_ref()?;
+    let report = Report::of_broken_playbook(error.downcast_ref()?)?;
+    let project = SourceArgs { playbook: None, play: None, ..sources.clone() }.project().ok()?;
+    Some((project.snapshot(), 0, report))
 }
 
 fn is_error(finding: &Finding) -> bool {

@@ -167,6 +167,8 @@ fn a_play_for_a_misspelt_group_is_found_and_one_for_an_optional_group_is_not() {
     let site = "- {hosts: 'db:wbe', tasks: []}\n- {hosts: monitoring, tasks: []}";
     let optional = ("inventory/group_vars/monitoring.yml", "{}");
     assert_eq!(findings(&[("site.yml", site), optional]), ["misspelt site.yml:1 -"]);
+    let tasks = "- {ping: , when: \"'wbe' not in group_names or 'monitoring' in group_names\"}";
+    assert_eq!(findings(&[(TASKS, tasks), optional]), ["misspelt main.yml:1 -"]);
 }
 
 #[test]
@@ -268,4 +270,19 @@ fn the_variables_of_another_environment_are_not_reported() {
     ]);
     let found = all_findings(&project, "-i hosts/production --playbook site.yml");
     assert_eq!(found, ["unread-file retired.yml:0 -"]);
+}
+
+#[test]
+fn an_optional_name_that_is_made_of_known_words_is_no_slip() {
+    let tasks = "- debug: {msg: '{{ ssh_port | default(sshd_port) }} {{ ssh_user }}'}";
+    assert_eq!(findings(&[(TASKS, tasks), (DEFAULTS, "sshd_port: 22\nssh_user: a")]), NONE);
+}
+
+#[test]
+fn a_playbook_that_does_not_load_is_a_finding() {
+    assert_eq!(findings(&[]), ["missing-file site.yml:1 -"]);
+    assert_eq!(
+        findings(&[("site.yml", "- {hosts: db, taks: []}")]),
+        ["playbook-error site.yml:1 -"]
+    );
 }

@@ -1,7 +1,7 @@
 //! The outcome of a check.
 
 use super::{Code, Finding, Severity};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 
 /// What a check found, and what it couldn't look at.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,27 @@ pub struct Report {
 }
 
 impl Report {
+    /// The report on a playbook that `error` keeps from loading, if that is a mistake in it.
+    #[doc(hidden)]
+    pub fn of_broken_playbook(error: &Error) -> Option<Self> {
+        let code = match error.kind() {
+            _ if error.origin().line().is_none() => return None,
+            ErrorKind::Io => Code::MissingFile,
+            ErrorKind::Syntax | ErrorKind::Invalid => Code::PlaybookError,
+            _ => return None,
+        };
+        let finding = Finding {
+            code,
+            message: error.message().to_owned(),
+            hint: error.hint().map(String::from),
+            origin: error.origin(),
+            variable: None,
+            hosts: Vec::new(),
+        };
+        let rest = Error::new(error.kind(), "not checked: the playbook, until this is mended");
+        Some(Self { findings: vec![finding], unchecked: vec![rest.at(error.origin())] })
+    }
+
     /// Whether there is an error, or with `strict` anything at all.
     pub fn fails(&self, strict: bool) -> bool {
         let is_error = |finding: &Finding| finding.code.severity() == Severity::Error;

@@ -275,6 +275,11 @@ impl<'a> Reader<'a> {
         for read in references.variables.iter().filter(|read| !read.keys.is_empty()) {
             self.keys_read(read, origin_of(self, &read.name));
         }
+        for group in &references.groups {
+            if let Some(name) = group.text() {
+                self.term(TermKind::Group, name, origin_of(self, group));
+            }
+        }
         for call in &references.plugins {
             if let Some(name) = call.name.text() {
                 self.term(TermKind::Plugin(call.kind), name, origin_of(self, &call.name));

@@ -16,7 +16,7 @@ pub(in crate::inspect) struct Term {
 pub(in crate::inspect) enum TermKind {
     /// A key that a template reads in this variable, at any depth.
     Key { variable: String },
-    /// A key of `groups`, or a plain name in a play's `hosts`.
+    /// A key of `groups`, what is looked for in `group_names`, or a plain name in a play's `hosts`.
     Group,
     /// A filter, a test or a lookup.
     Plugin(PluginKind),

@@ -79,6 +79,11 @@ impl<'a> Walker<'a> {
                 let name = self.operand(left, None, false);
                 self.path(right, vec![name], Some(Guard::Test));
             }
+            ast::BinOpKind::In if self.is_variable(right, "group_names") => {
+                let group = self.operand(left, None, false);
+                self.found.groups.push(group);
+                self.expr(right, None);
+            }
             ast::BinOpKind::In => {
                 self.expr(left, None);
                 self.keys_of(right);

@@ -35,6 +35,8 @@ pub(crate) struct References {
     pub plugins: Vec<PluginCall>,
     /// What `include`, `import`, `from` and `extends` name.
     pub files: Vec<FileUse>,
+    /// What it looks for in `group_names`.
+    pub groups: Vec<Operand>,
     /// The names that it sets, in any scope or branch.
     pub locals: Vec<ArcStr>,
     /// Those of them that only one branch of an `if` sets.

@@ -4,7 +4,7 @@
 //! A slip is made once. So each search is for a name that the project has nowhere else, and that is
 //! one letter off one that it has.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::error::{Error, Result};
 use crate::inspect::check::playbook::CheckedPlaybook;
@@ -24,6 +24,8 @@ struct Search<'a> {
     variables: HashSet<&'a str>,
     /// The keys that the project writes or reads more than once, or that Ansible gives.
     keys: HashSet<&'a str>,
+    /// How many of the project's variables have each word between their underscores.
+    words: HashMap<&'a str, usize>,
 }
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
@@ -71,7 +73,21 @@ impl<'a> Search<'a> {
         }
         let read = playbook.names.keys.iter();
         keys.extend(read.filter(|(_, count)| **count > 1).map(|(key, _)| *key));
-        Self { project, playbook, variables, keys }
+        let mut words = HashMap::default();
+        let only_read = playbook.names.uses.keys().filter(|name| !variables.contains(*name));
+        for name in variables.iter().chain(only_read) {
+            for word in name.split('_') {
+                *words.entry(word).or_default() += 1;
+            }
+        }
+        Self { project, playbook, variables, keys, words }
+    }
+
+    /// Whether `name` differs from `meant` in a word that no other name has. Otherwise both may be
+    /// meant, as `ssh_port` is beside `sshd_port`.
+    fn is_odd_beside(&self, name: &str, meant: &str) -> bool {
+        let mut own_words = name.split('_').filter(|word| !meant.split('_').any(|it| it == *word));
+        own_words.any(|word| self.words.get(word).is_none_or(|count| *count == 1))
     }
 
     /// A read of a variable that nothing defines.
@@ -100,6 +116,9 @@ impl<'a> Search<'a> {
         };
         let inputs = names.uses.keys().copied().filter(|it| is_slip_for(name, it)).filter(is_input);
         let meant = meant_by(name, self.variables.iter().copied()).or_else(|| inputs.min())?;
+        if is_optional && !self.is_odd_beside(name, meant) {
+            return None;
+        }
         Some(with_guess(problem(), meant))
     }
 
@@ -115,6 +134,9 @@ impl<'a> Search<'a> {
             return None;
         }
         let meant = meant_by(name, names.uses.keys().copied())?;
+        if !self.is_odd_beside(name, meant) {
+            return None;
+        }
         // Then the read is reported, as one of a name that nothing defines.
         let uses = &names.uses[meant];
         if !self.variables.contains(meant) && (uses.guarded == 0 || uses.count == 1) {

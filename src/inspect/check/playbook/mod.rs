@@ -87,7 +87,11 @@ impl Walked {
         for play in playbook.plays() {
             checker.walked.known.documents.insert(play.file.clone());
             checker.note_roles(&play.roles);
-            let Ok(body) = play.body(snapshot.loader()) else { continue };
+            let Ok(body) = play.body(snapshot.loader()) else {
+                let error = Error::invalid("the tasks of this play, which can't be read");
+                checker.walked.unfollowed.push(error.at(play.origin));
+                continue;
+            };
             for task in body.sections().flat_map(tasks_in) {
                 checker.note_task(task);
             }
