@@ -161,6 +161,7 @@ impl PythonVars {
     fn ask(&self, folder: &Path, entities: Value, loader: &Loader) -> Result<Arc<Map>> {
         let subject = format!("the vars plugin '{}'", self.name);
         let request = Request::new("inventory.plugin_vars", &subject)
+            .for_plugin(&self.name)
             .with("file", &*self.file)
             .with("folder", &*loader.on_disk(folder))
             .with("entities", entities)

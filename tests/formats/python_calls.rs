@@ -16,6 +16,15 @@ def noisy(value):
     os.system("echo echoed; cat")
     return value
 
+kept = []
+
+def blab(value):
+    kept.append(value)
+    print(kept)
+    sys.stderr.buffer.write(repr(kept).upper().encode() + b"." * 200_000)
+    os.system(f"echo {kept[0]}")
+    return 0
+
 def refuse(value):
     raise ValueError(f"{value} won't do")
 
@@ -30,6 +39,7 @@ class FilterModule:
             "counted": lambda _: next(counter),
             "pid": lambda _: os.getpid(),
             "noisy": noisy,
+            "blab": blab,
             "refuse": refuse,
             "leave": sys.exit,
             "crash": os._exit,
@@ -139,6 +149,16 @@ public: '{{ "a" | same }}'
 
 #[test_with::executable(target/tools/bin/ansible-playbook)]
 #[test]
+fn what_is_printed_after_a_secret_is_withheld() {
+    let vars = "\nboth: '{{ [token | blab, 1 | blab] }}'";
+    let project = project(&(inline_secret("token", "made-up-token") + vars));
+    let outcome = get(&project, "web1 both");
+    assert!(outcome.stderr.contains("'blab' printed something, which is withheld"), "{outcome:?}");
+    assert!(!format!("{outcome:?}").to_lowercase().contains("made-up-token"), "{outcome:?}");
+}
+
+#[test_with::executable(target/tools/bin/ansible-playbook)]
+#[test]
 fn a_plugin_that_goes_wrong_fails_only_what_uses_it() {
     let project = project(
         r#"
@@ -162,6 +182,8 @@ g_prints: '{{ 8 | noisy }}'
         "'needy': ModuleNotFoundError: No module named 'absent_package'",
         "no filter named 'no.such.filter'",
         "'hang' hangs",
+        "'noisy' printed: ",
+        "echoed",
     ] {
         assert!(outcome.stderr.contains(words), "no {words:?} in {outcome:?}");
     }

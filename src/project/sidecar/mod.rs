@@ -4,6 +4,7 @@
 //! conversation at a time has the turn, and it gives the turn up while Rust serves a call. So
 //! serving may wait for another thread that needs Python, and a crash or a hang has one suspect.
 
+mod prints;
 mod process;
 mod wire;
 
@@ -57,6 +58,7 @@ pub(crate) struct Request {
     /// How many times the limit it may stay silent.
     patience: u64,
     is_repeatable: bool,
+    finds_secrets: bool,
     opened_vault: Cell<bool>,
 }
 
@@ -68,6 +70,7 @@ impl Request {
             arguments: Map::new(),
             patience: 1,
             is_repeatable: false,
+            finds_secrets: false,
             opened_vault: Cell::new(false),
         }
     }
@@ -86,6 +89,12 @@ impl Request {
     /// It starts over if another plugin ends the process while this one waits.
     pub fn repeatable(mut self) -> Self {
         self.is_repeatable = true;
+        self
+    }
+
+    /// It is for this plugin, which may be one that finds secrets by itself.
+    pub fn for_plugin(mut self, name: &str) -> Self {
+        self.finds_secrets = gives_secrets(name);
         self
     }
 
@@ -160,9 +169,16 @@ impl Loader {
             if let Some(folders) = new_folders.take() {
                 message[4] = self.untold_folders(process, &folders);
             }
-            let line = held.encode(&message.into())?;
+            let sent = Value::from(message);
+            process.prints.follow_a_secret |=
+                sent.holds_secret() || request.finds_secrets || request.opened_vault();
+            let line = held.encode(&sent)?;
             let most_bytes = self.limits.get(Limit::ValueSize).saturating_mul(2);
-            let line = match process.exchange(line, patience, most_bytes) {
+            let reply = process.exchange(line, patience, most_bytes);
+            if let Some(warning) = process.prints.take_warning(&request.subject) {
+                self.warn(warning);
+            }
+            let line = match reply {
                 Ok(line) => line,
                 Err(breakdown) => return Err(self.broke_down(&mut state, request, breakdown)),
             };

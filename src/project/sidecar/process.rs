@@ -1,12 +1,15 @@
 //! Starts the Python process, and trades lines with it.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::{Child, ExitStatus};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::prints::Prints;
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Loader;
 
@@ -21,6 +24,7 @@ const MODULES: &[(&str, &str)] = &[
     ("inventory", include_str!("python/inventory.py")),
     ("playbooks", include_str!("python/playbooks.py")),
     ("printing", include_str!("python/printing.py")),
+    ("tables", include_str!("python/tables.py")),
     ("templates", include_str!("python/templates.py")),
     ("values", include_str!("python/values.py")),
     ("variables", include_str!("python/variables.py")),
@@ -31,11 +35,14 @@ const MODULES: &[(&str, &str)] = &[
 const TIME_TO_START: Duration = Duration::from_secs(120);
 /// For plugins' exit handlers.
 const TIME_TO_END: Duration = Duration::from_secs(5);
+/// A longer limit would overflow the clock.
+const LONGEST_WAIT: Duration = Duration::from_secs(1 << 20);
 const LONGEST_GREETING: usize = 1 << 20;
 
 pub(super) struct Process {
     child: Child,
-    socket: BufReader<UnixStream>,
+    socket: UnixStream,
+    pub prints: Prints,
     /// Conversations with lower numbers were with a process that has ended.
     pub first_conversation: usize,
     pub folders_told: usize,
@@ -59,8 +66,9 @@ impl Process {
         let failure = |cause| Error::io(&install.python, cause);
         let (ours, theirs) = UnixStream::pair().map_err(failure)?;
         let mut command = loader.command(&install.python)?;
-        // What a plugin prints must not mix with the results on stdout.
-        command.args(["-B", "-c", START]).stdin(OwnedFd::from(theirs)).stdout(io::stderr());
+        let (prints, printer) = Prints::open().map_err(failure)?;
+        command.args(["-B", "-c", START]).stdin(OwnedFd::from(theirs));
+        command.stdout(printer.try_clone().map_err(failure)?).stderr(printer);
         if let Some(file) = loader.config().file() {
             command.env("ANSIBLE_CONFIG", loader.on_disk(file));
         }
@@ -68,13 +76,18 @@ impl Process {
         // It holds Python's end of the socket, which would hide that Python has ended.
         drop(command);
         let mut process =
-            Self { child, socket: BufReader::new(ours), first_conversation, folders_told: 0 };
+            Self { child, socket: ours, prints, first_conversation, folders_told: 0 };
         let modules = serde_json::json!(MODULES).to_string();
         let complaint = match process.exchange(modules, TIME_TO_START, LONGEST_GREETING) {
-            Ok(greeting) if greeting.trim().is_empty() => return Ok(process),
-            Ok(complaint) => complaint,
+            Ok(greeting) => greeting,
             Err(_) => "it gave no answer".to_owned(),
         };
+        if let Some(warning) = process.prints.take_warning("Ansible") {
+            loader.warn(warning);
+        }
+        if complaint.trim().is_empty() {
+            return Ok(process);
+        }
         process.kill();
         let message = format!("Ansible does not start in {}: {}", install.python, complaint.trim());
         Err(Error::new(ErrorKind::Io, message))
@@ -88,18 +101,47 @@ impl Process {
         most_bytes: usize,
     ) -> Result<String, Breakdown> {
         line.push('\n');
-        let socket = self.socket.get_mut();
-        socket.set_read_timeout(Some(patience))?;
-        socket.write_all(line.as_bytes())?;
-        line.clear();
-        let length = self.socket.by_ref().take(most_bytes as u64).read_line(&mut line)?;
-        if line.ends_with('\n') {
-            Ok(line)
-        } else if length == most_bytes {
-            Err(Breakdown::TooLong)
-        } else {
-            Err(Breakdown::Ended)
+        self.socket.write_all(line.as_bytes())?;
+        let deadline = Instant::now() + patience.min(LONGEST_WAIT);
+        let mut reply = Vec::new();
+        let mut piece = [0; 16 << 10];
+        // Python says nothing more until it is answered, so a line ends where a read does.
+        while !reply.ends_with(b"\n") {
+            self.await_reply(deadline)?;
+            let length = self.socket.read(&mut piece)?;
+            if length == 0 {
+                return Err(Breakdown::Ended);
+            }
+            reply.extend_from_slice(&piece[..length]);
+            if reply.len() > most_bytes {
+                return Err(Breakdown::TooLong);
+            }
         }
+        String::from_utf8(reply).map_err(|_| Breakdown::Ended)
+    }
+
+    /// Waits until the socket has something to read, and takes in what is printed meanwhile.
+    fn await_reply(&mut self, deadline: Instant) -> Result<(), Breakdown> {
+        let mut can_print = true;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            let mut both = [
+                PollFd::new(&self.socket, PollFlags::IN),
+                PollFd::new(&self.prints.pipe, PollFlags::IN),
+            ];
+            let watched = if can_print { &mut both[..] } else { &mut both[..1] };
+            match poll(watched, Timespec::try_from(left).ok().as_ref()) {
+                Ok(_) | Err(rustix::io::Errno::INTR) => {}
+                Err(_) => return Err(Breakdown::Ended),
+            }
+            let [has_replied, has_printed] = both.map(|polled| !polled.revents().is_empty());
+            if has_printed {
+                can_print = self.prints.drain();
+            }
+            if has_replied {
+                return Ok(());
+            }
+        }
+        Err(Breakdown::Silent)
     }
 
     pub fn kill(mut self) -> Option<ExitStatus> {
@@ -112,10 +154,8 @@ impl Drop for Process {
     /// Python ends by itself when the socket does, after it has removed its temporary files.
     fn drop(&mut self) {
         if let Ok(None) = self.child.try_wait() {
-            let socket = self.socket.get_mut();
-            let _ = socket.shutdown(std::net::Shutdown::Write);
-            let _ = socket.set_read_timeout(Some(TIME_TO_END));
-            let _ = socket.read(&mut [0]);
+            let _ = self.socket.shutdown(std::net::Shutdown::Write);
+            let _ = self.await_reply(Instant::now() + TIME_TO_END);
             let _ = self.child.kill();
             let _ = self.child.wait();
         }
@@ -123,10 +163,7 @@ impl Drop for Process {
 }
 
 impl From<io::Error> for Breakdown {
-    fn from(cause: io::Error) -> Self {
-        match cause.kind() {
-            io::ErrorKind::WouldBlock | io::ErrorKind::TimedOut => Self::Silent,
-            _ => Self::Ended,
-        }
+    fn from(_: io::Error) -> Self {
+        Self::Ended
     }
 }

@@ -11,7 +11,7 @@ use super::item::ItemResult;
 use super::secrets::SentSecrets;
 use super::task_run::TaskRun;
 use crate::error::{Error, ErrorKind, Result};
-use crate::project::sidecar::{Request, no_calls};
+use crate::project::sidecar::{Request, gives_secrets, no_calls};
 use crate::remote::{Call, add_implied_fields};
 use crate::template::{Form, Runtime};
 use crate::value::{Kind, Map, Value, python};
@@ -56,12 +56,16 @@ impl TaskRun<'_, '_> {
         let runner = self.batch.runner;
         let subject = format!("the action plugin '{name}'");
         let request = Request::new("actions.run", &subject)
+            .for_plugin(name)
             .with("name", name)
             .with("flags", runner.describe_flags())
             .with("play", runner.describe_play(self.batch.play_run.play, ""))
             .with("task", self.task_for_plugin(on, call))
             .with("connection", runner.pool.describe_connection(call)?)
             .slow();
+        if gives_secrets(name) {
+            sent.borrow_mut().add(&Value::from("").secret_if(true));
+        }
         let module_results = RefCell::default();
         let run = PluginRun { task_run: self, on, call, sent, request: &request, module_results };
         let returned = runner.loader.ask_python(&request, &|name, given| run.serve(name, given));

@@ -18,8 +18,9 @@ use crate::template::effects::{Effects, held_back};
 use crate::template::{Runtime, withheld_if};
 use crate::value::{Kind, Map, Value};
 
-/// The lookups of collections that read nothing but variables, their terms and files.
-const PURE_LOOKUPS: [&str; 12] = [
+/// The lookups of collections that read nothing but variables, settings, their terms and files.
+const PURE_LOOKUPS: [&str; 13] = [
+    "ansible.builtin.config",
     "ansible.utils.get_path",
     "ansible.utils.index_of",
     "ansible.utils.to_paths",
@@ -50,6 +51,7 @@ impl PythonPlugin {
 
     fn request(&self, kind: &'static str, loader: &Loader) -> Request {
         let mut request = Request::new(kind, self.subject())
+            .for_plugin(&self.name)
             .with("kind", self.kind.to_string())
             .with("name", &self.name);
         if let Some(file) = &self.file {
