@@ -79,10 +79,26 @@ fn a_plugin_may_import_its_names() {
     eval(&project, "1 | ceiling").fails_with(&["no filter named 'ceiling'"]);
 }
 
+#[test_with::executable(target/tools/bin/ansible-playbook)]
+#[test]
+fn a_name_that_the_source_never_spells_hides_a_built_in() {
+    let class = |body: &str| format!("class FilterModule(Base):\n  def filters(self):\n    {body}");
+    let base = "class Base:\n  def filters(self): return {'tit' + 'le': len}\n";
+    let imported = "from string import capwords\nBase = object\n";
+    let filled = "Base = object\ndef fill(names): names['LOWER'.swapcase()] = len\n";
+    let project = project(&[
+        ("filter_plugins/a.py", &format!("{base}{}", class("return super().filters()"))),
+        ("filter_plugins/b.py", &format!("{imported}{}", class("return {'reppu'[::-1]: capwords}"))),
+        ("filter_plugins/c.py", &format!("{filled}{}", class("t = {}; fill(t); return t"))),
+        ("test_plugins/d.py", "class TestModule:\n  tests = lambda _: {'o' + 'dd': callable}"),
+    ]);
+    let all = "['ab' | title, 'ab' | upper, 'abc' | lower, 1 is odd, ' a' | trim]";
+    assert_eq!(eval(&project, all).json(), json!([2, "Ab", 3, false, "a"]));
+}
+
 #[test]
 fn a_table_is_followed_however_it_is_built() {
     for table in [
-        "return {f.__name__: f for f in [upper]}",
         "table = {}; table['upper'] = len; return table",
         "table = dict(); table.update(upper=len); return table",
         "return {**self.MORE, 'other': len}",

@@ -2,12 +2,13 @@
 
 mod names;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use foldhash::HashSet;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use super::{Entry, Loader};
 use crate::error::{Error, PluginKind};
@@ -24,6 +25,8 @@ pub(super) struct PythonPlugins {
     files: RwLock<Vec<PluginFile>>,
     /// How many `files` there are, so that a project with none takes no lock.
     count: AtomicUsize,
+    /// Held while Python is asked for names, so that it is asked once.
+    asking: Mutex<()>,
     vars_plugins: RwLock<Vec<String>>,
     vars_plugin_count: AtomicUsize,
 }
@@ -32,40 +35,47 @@ struct PluginFile {
     kind: PluginKind,
     path: PathBuf,
     source: String,
-    /// `None` if Python could not say.
+    /// The names of its filters or tests. `None` if Python could not say.
     declared: OnceLock<Option<Declared>>,
 }
 
 impl PluginFile {
-    fn defines(&self, name: &str, loader: &Loader) -> bool {
+    fn defines(&self, name: &str) -> bool {
         if self.kind == PluginKind::Lookup {
             return self.path.file_stem().is_some_and(|stem| stem == name);
         }
-        if !names::mentions(&self.source, name) {
-            return false;
-        }
-        match self.declared(loader) {
-            Some(declared) => declared.names.iter().any(|known| known == name),
+        match self.declared.get() {
+            Some(Some(declared)) => declared.names.contains(name),
             // Ansible's own loader will tell.
-            None => true,
+            _ => names::mentions(&self.source, name),
         }
     }
 
-    fn is_opaque(&self, loader: &Loader) -> bool {
+    fn is_opaque(&self) -> bool {
         self.kind != PluginKind::Lookup
-            && self.declared(loader).is_none_or(|declared| !declared.is_complete)
+            && !matches!(self.declared.get(), Some(Some(declared)) if declared.is_complete)
     }
 
-    fn declared(&self, loader: &Loader) -> Option<&Declared> {
-        let ask = || match names::declared_in(&self.source, self.kind) {
-            Ok(declared) => Some(declared),
+    /// Any name may be a built-in's, so a file whose source doesn't tell them all is run.
+    fn settle_names(&self, parsed: Result<Declared, String>, loader: &Loader) {
+        let warn = |error: Error| {
+            loader.warn(error.context(format!("can't tell which {}s it has", self.kind)));
+        };
+        let declared = match parsed {
+            Ok(declared) if declared.is_complete => Some(declared),
+            Ok(guessed) => match names::found_by_running(&self.path, self.kind, loader) {
+                Ok(declared) => Some(declared),
+                Err(error) => {
+                    warn(error.at(loader.source(&self.path).line(0)));
+                    Some(guessed)
+                }
+            },
             Err(cause) => {
-                let context = format!("can't tell which {}s it has", self.kind);
-                loader.warn(Error::io(&self.path, cause).context(context));
+                warn(Error::io(&self.path, io::Error::other(cause)));
                 None
             }
         };
-        self.declared.get_or_init(ask).as_ref()
+        self.declared.get_or_init(|| declared);
     }
 }
 
@@ -169,12 +179,12 @@ impl Loader {
 
     /// The file that defines `name`.
     pub(crate) fn python_plugin(&self, kind: PluginKind, name: &str) -> Option<PathBuf> {
-        self.plugin_files(kind, |file| file.defines(name, self)).pop()
+        self.plugin_files(kind, |file| file.defines(name)).pop()
     }
 
     /// Whether there are files whose names only running them would tell.
     pub(crate) fn has_opaque_python_plugins(&self, kind: PluginKind) -> bool {
-        !self.plugin_files(kind, |file| file.is_opaque(self)).is_empty()
+        !self.plugin_files(kind, PluginFile::is_opaque).is_empty()
     }
 
     fn plugin_files(&self, kind: PluginKind, accept: impl Fn(&PluginFile) -> bool) -> Vec<PathBuf> {
@@ -182,7 +192,30 @@ impl Loader {
             return Vec::new();
         }
         let files = self.python_plugins.files.read();
+        if kind != PluginKind::Lookup {
+            self.learn_names(&files, kind);
+        }
         let accepted = files.iter().filter(|file| file.kind == kind && accept(file));
         accepted.map(|file| file.path.clone()).collect()
+    }
+
+    /// One run of Python's parser serves all the files that are new.
+    fn learn_names(&self, files: &[PluginFile], kind: PluginKind) {
+        let new = || files.iter().filter(|file| file.kind == kind && file.declared.get().is_none());
+        if new().next().is_none() {
+            return;
+        }
+        let _asking = self.python_plugins.asking.lock();
+        let sources: Vec<_> = new().map(|file| file.source.as_str()).collect();
+        if sources.is_empty() {
+            return;
+        }
+        let parsed = match names::declared_in(&sources, kind) {
+            Ok(parsed) => parsed,
+            Err(cause) => sources.iter().map(|_| Err(cause.to_string())).collect(),
+        };
+        for (file, parsed) in new().zip(parsed) {
+            file.settle_names(parsed, self);
+        }
     }
 }

@@ -1,6 +1,6 @@
-"""Prints the names that a file of filters or tests declares, without running it.
+"""Prints the names that files of filters or tests declare, without running them.
 
-The source comes on stdin, and the argument is the method that returns the table.
+The sources come on stdin as a JSON list, and the argument is the method that returns the table.
 """
 
 from __future__ import annotations
@@ -28,6 +28,16 @@ class Table:
         self.names: set[str] = set()
         self.is_complete = True
         self.seen: set[ast.AST] = set()
+        self.variables: list[tuple[str | None, ast.AST]] = []
+        classes = [node.name for node in ast.walk(module) if isinstance(node, ast.ClassDef)]
+        self.own_objects = {"self", "cls", *classes}
+        self.imported = {node.asname or node.name for node in ast.walk(module) if isinstance(node, ast.alias)}
+
+    def is_own(self, node: ast.AST) -> bool:
+        """Whether this file defines what `node` names, and no module or base class does."""
+        if isinstance(node, ast.Attribute):
+            return isinstance(node.value, ast.Name) and node.value.id in self.own_objects
+        return isinstance(node, ast.Name) and node.id not in self.imported
 
     def add_result_of(self, name: str | None) -> None:
         functions = [function for function in self.functions if function.name == name]
@@ -54,11 +64,11 @@ class Table:
         elif isinstance(node, ast.BinOp):
             self.add(node.left, scope)
             self.add(node.right, scope)
-        elif isinstance(node, (ast.Name, ast.Attribute)):
+        elif self.is_own(node):
             self.add_variable(node, scope)
         elif isinstance(node, ast.Call) and last_name(node.func) in ("dict", "OrderedDict"):
             self.add_arguments(node, scope)
-        elif isinstance(node, ast.Call):
+        elif isinstance(node, ast.Call) and self.is_own(node.func) and not node.args and not node.keywords:
             self.add_result_of(last_name(node.func))
         else:
             self.is_complete = False
@@ -82,6 +92,7 @@ class Table:
         name = last_name(variable)
         if not isinstance(variable, ast.Name) or not assigned_values(name, scope):
             scope = self.module
+        self.variables.append((name, scope))
         values = assigned_values(name, scope)
         if not values:
             self.is_complete = False
@@ -99,9 +110,19 @@ class Table:
                     elif method.attr == "setdefault" and node.args:
                         self.add_key(node.args[0])
 
+    def is_handed_out(self) -> bool:
+        """Whether a variable that holds the table goes where other code may add to it."""
+        for name, scope in self.variables:
+            receivers = {node.value for node in ast.walk(scope) if isinstance(node, (ast.Subscript, ast.Attribute))}
+            for node in ast.walk(scope):
+                is_read = isinstance(node, (ast.Name, ast.Attribute)) and isinstance(node.ctx, ast.Load)
+                if is_read and last_name(node) == name and node not in self.seen and node not in receivers:
+                    return True
+        return False
+
     def add_guesses(self) -> None:
         """A table that is computed most likely takes its names from these."""
-        self.names.update(function.name for function in self.functions)
+        self.names.update(self.imported, (function.name for function in self.functions))
         for node in ast.walk(self.module):
             if isinstance(node, ast.Dict):
                 for key in node.keys:
@@ -120,13 +141,20 @@ def assigned_values(name: str | None, scope: ast.AST) -> list[ast.expr]:
     return values
 
 
-def main() -> None:
-    method = sys.argv[1]
-    table = Table(ast.parse(sys.stdin.buffer.read()))
+def declared(source: str, method: str) -> dict[str, object]:
+    try:
+        table = Table(ast.parse(source.encode()))
+    except (SyntaxError, ValueError, RecursionError) as error:
+        return {"Err": f"python3 says: {type(error).__name__}: {error}"}
     table.add_result_of(method)
-    if not table.is_complete and any(function.name == method for function in table.functions):
+    is_complete = table.is_complete and not table.is_handed_out()
+    if not is_complete and any(function.name == method for function in table.functions):
         table.add_guesses()
-    json.dump({"names": sorted(table.names), "is_complete": table.is_complete}, sys.stdout)
+    return {"Ok": {"names": sorted(table.names), "is_complete": is_complete}}
+
+
+def main() -> None:
+    json.dump([declared(source, sys.argv[1]) for source in json.load(sys.stdin.buffer)], sys.stdout)
 
 
 if __name__ == "__main__":
