@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::{Reader, is_program};
 use crate::error::{Error, Result};
+use crate::layer::Layer;
 use crate::passwords::may_hold_password;
 use crate::project::sidecar::{Request, no_calls, written_at};
 use crate::value::{Map, Source, Value, python};
@@ -75,6 +76,8 @@ impl Reader<'_> {
             .with("source", &*self.loader.on_disk(path))
             .with("folder", &*self.loader.on_disk(self.playbook_dir))
             .with("extra_vars", self.extra_vars.clone())
+            .with("earlier", self.read_so_far())
+            .for_plugin(name)
             .slow();
         let (answer, opened_vault) = self.loader.remembered((name, path), (), || {
             (self.loader.ask_python(&request, &no_calls), request.opened_vault())
@@ -96,6 +99,35 @@ impl Reader<'_> {
         self.read_listing(&self.loader.limits().admit(listing)?)?;
         Ok(true)
     }
+
+    /// The hosts and groups of earlier sources, which a plugin may build on.
+    fn read_so_far(&self) -> Map {
+        let tree = &self.tree;
+        let mut hosts = Map::new();
+        for host in tree.host_ids().map(|id| tree.host(id)) {
+            hosts.insert(&host.name, public_vars(host.layers()));
+        }
+        let mut groups = Map::new();
+        for group in &tree.groups {
+            let described: [(_, Value); 3] = [
+                ("hosts", group.hosts.iter().map(|id| &tree.host(*id).name).collect()),
+                ("children", group.children.iter().map(|id| &tree.groups[*id].name).collect()),
+                ("vars", public_vars(group.layers.iter()).into()),
+            ];
+            groups.insert(&group.name, Map::from_iter(described));
+        }
+        Map::from_iter([("hosts", hosts), ("groups", groups)])
+    }
+}
+
+/// A secret stays out of Python, or else all that the plugin sets would have to be one.
+fn public_vars<'l>(layers: impl Iterator<Item = &'l Layer>) -> Map {
+    let mut vars: Map = layers.flat_map(|layer| layer.vars.cloned()).collect();
+    for value in vars.values_mut().filter(|value| value.holds_secret()) {
+        let message = "an inventory plugin can't read a secret of an earlier source";
+        *value = Value::failed(Error::unsupported(message));
+    }
+    vars
 }
 
 /// The names of hosts and groups stay public.

@@ -101,20 +101,48 @@ def read_source(request: dict[str, Any]) -> object:
     loader = controller.data_loader()
     loader.set_basedir(request["folder"])
     manager = InventoryManager(loader, parse=False)
+    add_earlier(manager._inventory, request["earlier"])
     manager._fetch_inventory_plugins = lambda: [plugin]
     try:
         manager.parse_source(source, cache=True)
     except Escape as escape:
         raise escape.__cause__ or escape from None
     manager.reconcile_inventory()
-    return {"listing": listing(manager), "read_extra_vars": reads_extra_vars(plugin)}
+    return {"listing": listing(manager, request["earlier"]), "read_extra_vars": reads_extra_vars(plugin)}
 
 
 def reads_extra_vars(plugin: Any) -> bool:
     return bool(plugin.has_option("use_extra_vars") and plugin.get_option("use_extra_vars"))
 
 
-def listing(manager: Any) -> dict[str, object]:
+def add_earlier(inventory: Any, earlier: dict[str, Any]) -> None:
+    for name, variables in earlier["hosts"].items():
+        inventory.add_host(name)
+        inventory.hosts[name].vars.update(variables)
+    for name, group in earlier["groups"].items():
+        inventory.add_group(name)
+        inventory.groups[name].vars.update(group["vars"])
+    for name, group in earlier["groups"].items():
+        for host in group["hosts"]:
+            inventory.groups[name].add_host(inventory.hosts[host])
+        for child in group["children"]:
+            inventory.groups[name].add_child_group(inventory.groups[child])
+
+
+def newly_set(variables: dict[str, Any], before: dict[str, Any]) -> dict[str, object]:
+    """The others keep the place and the secrecy that they have in kkvars."""
+    return {
+        name: value
+        for name, value in variables.items()
+        if name not in ("inventory_file", "inventory_dir") and (name not in before or before[name] is not value)
+    }
+
+
+def listing(manager: Any, earlier: dict[str, Any]) -> dict[str, object]:
+    for kind in ("hosts", "groups"):
+        for name in earlier[kind]:
+            if name not in getattr(manager, kind):
+                raise values.Unfit(f"it removes '{name}' of an earlier source, which is not supported")
     listed: dict[str, object] = {}
     for name, group in manager.groups.items():
         priority = {} if group.priority == 1 else {"ansible_group_priority": group.priority}
@@ -122,10 +150,7 @@ def listing(manager: Any) -> dict[str, object]:
             # Every host is under another group too.
             "hosts": [] if name == "all" else [host.name for host in group.hosts],
             "children": [child.name for child in group.child_groups],
-            "vars": {**group.vars, **priority},
+            "vars": {**newly_set(group.vars, earlier["groups"].get(name, {}).get("vars", {})), **priority},
         }
-    hostvars = {
-        host.name: {name: value for name, value in host.vars.items() if name not in ("inventory_file", "inventory_dir")}
-        for host in manager.hosts.values()
-    }
+    hostvars = {name: newly_set(host.vars, earlier["hosts"].get(name, {})) for name, host in manager.hosts.items()}
     return {**listed, "_meta": {"hostvars": hostvars}}
