@@ -3,24 +3,32 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{AnsibleVersion, release_numbers};
+use super::{AnsibleVersion, HOW_TO_CHOOSE, release_numbers};
+use crate::error::Error;
 use crate::project::Loader;
 
 impl Loader {
     /// That of the `ansible-playbook` on the `PATH`. An untrusted project gets no look at it.
     pub(super) fn installed_version(&self) -> Option<AnsibleVersion> {
-        let script = self.ansible_playbook().ok()??;
+        let found = self.which("ansible-playbook").ok()??;
+        let prefixes = self.behind_shim(&found);
+        let mut versions = prefixes.iter().filter_map(|prefix| self.version_under(prefix));
+        if let Some(version) = versions.next() {
+            if versions.all(|other| other == version) {
+                return Some(version);
+            }
+            let message = format!("can't tell which Ansible {} starts", found.display());
+            self.warn(Error::unsupported(message).with_hint(HOW_TO_CHOOSE));
+            return None;
+        }
+        let script = self.real_path(found).ok()?;
         // A wrapper outside the environment still names the environment's Python.
         let programs = [Some(script.clone()), self.interpreter_of(&script)];
-        for program in programs.iter().flatten() {
-            let Some(prefix) = program.ancestors().nth(2) else { continue };
-            for packages in self.package_folders(prefix) {
-                if let Some(version) = self.version_in(&packages) {
-                    return Some(version);
-                }
-            }
-        }
-        None
+        programs.iter().flatten().find_map(|program| self.version_under(program.ancestors().nth(2)?))
+    }
+
+    fn version_under(&self, prefix: &Path) -> Option<AnsibleVersion> {
+        self.package_folders(prefix).iter().find_map(|packages| self.version_in(packages))
     }
 
     /// Where pip and the Linux distributions put packages under `prefix`, the newest Python first.

@@ -2,6 +2,7 @@
 
 mod installed;
 mod pins;
+mod shims;
 
 use std::fmt;
 use std::path::Path;
