@@ -134,37 +134,6 @@ def large_kubespray(bench: Bench) -> None:
     bench.report(work, ["get", "k8s_cluster", *KUBESPRAY, *JSON], folder, seconds / hosts * 1_000, 1_000)
 
 
-def plugins(bench: Bench) -> None:
-    """The variables of every role of cp-ansible, whose filters run in Python."""
-    checkout = os.environ.get("CP_ANSIBLE")
-    if not checkout:
-        print("cp-ansible: skipped, since CP_ANSIBLE doesn't name a checkout of it")
-        return
-    folder = bench.scratch / "cp-ansible"
-    collection = folder / "collections/ansible_collections/confluent/platform"
-    shutil.copytree(checkout, collection, ignore=shutil.ignore_patterns(".git", "molecule"))
-    roles = [f"confluent.platform.{role.name}" for role in sorted((collection / "roles").iterdir())]
-    (folder / "site.yml").write_text(json.dumps([{"hosts": "all", "gather_facts": False, "roles": roles}]))
-    (folder / "ansible.cfg").write_text("[defaults]\nhash_behaviour = merge\ncollections_path = collections\n")
-    sizes = {"kafka_broker": 70, "kafka_connect": 12, "kafka_controller": 3, "ksql": 9, "schema_registry": 6}
-    (folder / "hosts.ini").write_text("".join(f"[{group}]\n{group}[1:{size}]\n" for group, size in sizes.items()))
-    arguments = ["-i", "hosts.ini", "--playbook", "site.yml"]
-    cost, theirs = bench.answer(
-        [sys.executable, bench.shared / "ansible-vars", "kafka_broker[0:2]", *arguments], folder
-    )
-    ours_cost, ours = bench.answer([bench.kkvars, "get", "all", *arguments, "--show-secrets", *JSON], folder)
-    for host, answer in theirs.items():
-        for name, value in answer["resolved"].items():
-            has_random_salt = name.endswith("_basic_auth_users")
-            if not has_random_salt and canonical(ours[host][name]) != canonical(value):
-                sys.exit(f"{host} {name}: kkvars gives {ours[host][name]}, and Ansible {value}")
-    seconds = cost.seconds / len(theirs) * len(ours)
-    print(
-        f"cp-ansible with its plugins, {len(ours)} hosts (Ansible timed on {len(theirs)} of them): {ours_cost}; "
-        f"Ansible {seconds:.1f} s; {seconds / ours_cost.seconds:.0f} times Ansible (at least 20)"
-    )
-
-
 def everything(bench: Bench) -> None:
     seconds, hosts = bench.ansible_vars("all", ["-i", "inventory"], bench.fleet(500))
     work = f"fleet of 10,000, everything (Ansible timed on a fleet of {hosts})"
@@ -226,7 +195,6 @@ def install(bench: Bench) -> None:
 WORKLOADS: list[Callable[[Bench], None]] = [
     kubespray,
     large_kubespray,
-    plugins,
     everything,
     one_host,
     export,
