@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use super::access::{LazyValue, is_host_map};
 use super::calls::deferred;
 use super::globals::{Blank, Range, is_blank};
+use super::older::check_no_view;
 use super::session::with_stack;
 use super::tree::{Comparison, Expr};
 use super::{Runtime, withheld_if};
@@ -100,7 +101,7 @@ impl Runtime<'_> {
         let fallback = self.lazy(fallback)?;
         // A value that is broken for another reason stays so.
         let is_undefined = matches!(given.value.kind(), Kind::Failed(error) if error.kind() == ErrorKind::Undefined);
-        let mut chosen = if is_undefined {
+        let mut chosen = if is_undefined || (self.older().is_some() && is_blank(&given.value)) {
             self.taint_if(given.value.is_secret());
             self.observe(&given);
             fallback
@@ -215,6 +216,9 @@ impl Runtime<'_> {
     pub(super) fn binary(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         let joins_lists = operator == Operator::Add && left.as_list().is_some();
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
+        if self.older().is_some() && left.as_str().is_some() {
+            check_no_view(right)?;
+        }
         let holds_secret = left.holds_secret() || right.holds_secret();
         let result = python::binary(self, operator, left, right)
             .map_err(|error| withheld_if(holds_secret, error, "an operator"))?;
@@ -234,6 +238,10 @@ impl Runtime<'_> {
     fn concat(&self, [left, right]: &[Expr; 2]) -> Result<Value> {
         let left = self.exposed(self.frozen_value(left)?)?;
         let right = self.exposed(self.frozen_value(right)?)?;
+        if self.older().is_some() {
+            check_no_view(&left)?;
+            check_no_view(&right)?;
+        }
         let (start, end) = (self.text(&left)?, self.text(&right)?);
         self.check_size(start.len() + end.len())?;
         self.charge((start.len() + end.len()) / 256)?;

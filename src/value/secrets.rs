@@ -101,6 +101,15 @@ impl Value {
         self.secret_if(true)
     }
 
+    /// The same secrets, as text that no longer stands for its envelope.
+    pub(crate) fn without_envelopes(mut self) -> Self {
+        self.flags.remove(Flags::DECRYPTED);
+        if self.holds_secret() && self.depth() > 0 {
+            return self.map_children(|child| child.clone().without_envelopes());
+        }
+        self
+    }
+
     /// Whether it came straight out of an inline vault envelope.
     pub(crate) fn is_decrypted(&self) -> bool {
         self.flags.contains(Flags::DECRYPTED)

@@ -8,7 +8,7 @@ mod postponing;
 mod secrecy;
 
 use std::collections::{BTreeMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 use std::{env, fs};
@@ -48,6 +48,9 @@ const OLDER: Release = Release {
     python: "ansible-older-python",
     stricter: &[
         "Could not load \"ansible.builtin.",
+        "invalid plugin name",
+        "name 'inf' is not defined",
+        "name 'nan' is not defined",
         "dict_keys",
         "dict_values",
         "dict_items",
@@ -62,7 +65,7 @@ fn loader() -> Loader {
 
 fn loader_for(release: Release) -> Loader {
     let mut options = LoaderOptions::default();
-    options.ansible_version = Some(release.version.parse().unwrap());
+    options.ansible_version = Some(setting("VERSION").unwrap_or(release.version.parse().unwrap()));
     options.root = folder().join("project");
     options.config_file = ConfigFile::None;
     Loader::open(options).unwrap()
@@ -109,8 +112,9 @@ fn listed_messages() -> Vec<String> {
 const PASSED_OVER: &str = "kkvars alone fails: something undefined that 2.18 passes over";
 
 /// Prints each difference and the counts, and fails unless every difference is an error that the docs list.
-fn compare(release: Release, python: &Path, templates: &[String]) -> BTreeMap<String, usize> {
-    let answers = oracle::answers(python, templates, setting::<PathBuf>("CACHE").as_deref());
+fn compare(release: Release, templates: &[String]) -> BTreeMap<String, usize> {
+    let python = setting("PYTHON").unwrap_or_else(|| common::tool(release.python));
+    let answers = oracle::answers(&python, templates, setting::<PathBuf>("CACHE").as_deref());
     let (store, listed) = (store_for(release, variables()), listed_messages());
     let (mut counts, mut faults) = (BTreeMap::new(), 0);
     for (template, answer) in templates.iter().zip(answers) {
@@ -120,6 +124,11 @@ fn compare(release: Release, python: &Path, templates: &[String]) -> BTreeMap<St
         let (outcome, is_allowed) = match (&answer, &ours) {
             (Answer::Value(theirs), Ok(ours)) if *theirs == format!("{ours:?}") => {
                 ("same value".to_owned(), true)
+            }
+            (Answer::Value(theirs), Ok(ours))
+                if theirs.replace("AnsibleUnsafeText", "str") == format!("{ours:?}") =>
+            {
+                ("type_debug says str for AnsibleUnsafeText".to_owned(), true)
             }
             (Answer::Error(_), Err(_)) => ("both fail".to_owned(), true),
             (Answer::Exhausted(what), _) => {
@@ -175,9 +184,13 @@ fn generated(usual_count: u64) -> Vec<String> {
     generated.filter(|template| seen.insert(template.clone())).take(count as usize).collect()
 }
 
-/// The templates of `corners.txt`, or of the file that the settings name.
 fn corners() -> Vec<String> {
-    let file = setting("CORNERS").unwrap_or_else(|| folder().join("corners.txt"));
+    corners_in("corners.txt")
+}
+
+/// The templates of this file, or of the one that the settings name.
+fn corners_in(file: &str) -> Vec<String> {
+    let file = setting("CORNERS").unwrap_or_else(|| folder().join(file));
     let text = fs::read_to_string(file).unwrap();
     let lines = text.lines().filter(|line| !line.is_empty() && !line.starts_with("# "));
     lines.map(|line| line.replace('⏎', "\n")).collect()
@@ -185,7 +198,7 @@ fn corners() -> Vec<String> {
 
 fn compare_generated(release: Release, usual_count: u64) {
     let templates = generated(usual_count);
-    let same = compare(release, &common::tool(release.python), &templates)["same value"];
+    let same = compare(release, &templates)["same value"];
     assert!(
         same > templates.len() / 3,
         "too few templates give a value for the comparison to mean much"
@@ -207,7 +220,13 @@ fn older_rules_give_the_answers_of_2_18() {
 #[test_with::executable(target/tools/bin/ansible-python)]
 #[test]
 fn written_corners_give_ansibles_answers() {
-    compare(USUAL, &common::tool(USUAL.python), &corners());
+    compare(USUAL, &corners());
+}
+
+#[test_with::executable(target/tools/bin/ansible-older-python)]
+#[test]
+fn older_corners_give_the_answers_of_2_18() {
+    compare(OLDER, &corners_in("older-corners.txt"));
 }
 
 /// The short names that `ansible-doc` lists for one kind of plugin.

@@ -17,7 +17,7 @@ from typing import Any
 
 from ansible import template as templating
 from ansible.parsing.dataloader import DataLoader
-from ansible.plugins.loader import init_plugin_loader
+from ansible.plugins import loader as plugin_loaders
 
 MOST_MEMORY = 1 << 30
 MOST_SECONDS = 1
@@ -81,7 +81,9 @@ def answer(loader: DataLoader, variables: dict[str, Any], template: str) -> dict
 
 
 def main() -> None:
-    init_plugin_loader()
+    # Before 2.15, importing the module did this.
+    if hasattr(plugin_loaders, "init_plugin_loader"):
+        plugin_loaders.init_plugin_loader()
     loader = DataLoader()
     loader.set_basedir(str(Path.cwd()))
     variables = loader.load(trusted(Path("variables.yml").read_text(encoding="utf-8")))

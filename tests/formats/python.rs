@@ -88,7 +88,10 @@ fn a_name_that_the_source_never_spells_hides_a_built_in() {
     let filled = "Base = object\ndef fill(names): names['LOWER'.swapcase()] = len\n";
     let project = project(&[
         ("filter_plugins/a.py", &format!("{base}{}", class("return super().filters()"))),
-        ("filter_plugins/b.py", &format!("{imported}{}", class("return {'reppu'[::-1]: capwords}"))),
+        (
+            "filter_plugins/b.py",
+            &format!("{imported}{}", class("return {'reppu'[::-1]: capwords}")),
+        ),
         ("filter_plugins/c.py", &format!("{filled}{}", class("t = {}; fill(t); return t"))),
         ("test_plugins/d.py", "class TestModule:\n  tests = lambda _: {'o' + 'dd': callable}"),
     ]);

@@ -96,8 +96,11 @@ fn the_values_of_sops_are_secrets() {
     assert_eq!(all["url"], "********");
     assert_eq!(project.kkvars("get web1 url -o json --show-secrets").json(), "app@db");
 
-    let load = "community.sops.load_vars: {file: group_vars/all.sops.yml, name: got, age_keyfile: key}";
-    let play = format!("hosts: all, connection: local, gather_facts: false, tasks: [{load}, debug: var=got]");
+    let load =
+        "community.sops.load_vars: {file: group_vars/all.sops.yml, name: got, age_keyfile: key}";
+    let play = format!(
+        "hosts: all, connection: local, gather_facts: false, tasks: [{load}, debug: var=got]"
+    );
     project.write("site.yml", &format!("- {{{play}}}"));
     let shown = project.kkvars("run site.yml").success();
     assert!(shown.contains(r#""port": "********""#) && !shown.contains("5432"), "{shown}");

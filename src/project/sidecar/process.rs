@@ -75,8 +75,7 @@ impl Process {
         let child = command.spawn().map_err(failure)?;
         // It holds Python's end of the socket, which would hide that Python has ended.
         drop(command);
-        let mut process =
-            Self { child, socket: ours, prints, first_conversation, folders_told: 0 };
+        let mut process = Self { child, socket: ours, prints, first_conversation, folders_told: 0 };
         let modules = serde_json::json!(MODULES).to_string();
         let complaint = match process.exchange(modules, TIME_TO_START, LONGEST_GREETING) {
             Ok(greeting) => greeting,

@@ -24,7 +24,10 @@ impl Loader {
         let script = self.real_path(found).ok()?;
         // A wrapper outside the environment still names the environment's Python.
         let programs = [Some(script.clone()), self.interpreter_of(&script)];
-        programs.iter().flatten().find_map(|program| self.version_under(program.ancestors().nth(2)?))
+        programs
+            .iter()
+            .flatten()
+            .find_map(|program| self.version_under(program.ancestors().nth(2)?))
     }
 
     fn version_under(&self, prefix: &Path) -> Option<AnsibleVersion> {

@@ -1,12 +1,15 @@
 //! Before 2.19 a filter, a test or a call that fails stops the template, so no later `default`
 //! makes up for it. A few of them also gave other answers.
 
+use super::views::{self, check_no_view, is_view};
 use super::{Conversion, Older, not_followed};
 use crate::error::{Error, ErrorKind, Result};
 use crate::python::Args;
 use crate::template::builtin_name;
+use crate::template::globals::is_blank;
 use crate::template::plugins::{Filter, Input, Test};
 use crate::template::tree::Expr;
+use crate::value::python::truthy;
 use crate::value::{Kind, Value};
 
 /// The text that these give is never converted.
@@ -14,6 +17,21 @@ const TEXT_FILTERS: [&str; 5] = ["string", "to_json", "to_nice_json", "to_yaml",
 
 /// These give an undefined value when they find nothing.
 const PICKING_FILTERS: [&str; 5] = ["attr", "extract", "first", "last", "random"];
+
+/// The options that a filter or a lookup lacks at first, and the release that brings each.
+const LATER_OPTIONS: [(&str, &str, u32); 11] = [
+    ("b64decode", "urlsafe", 19),
+    ("b64encode", "urlsafe", 19),
+    ("config", "show_origin", 16),
+    ("csvfile", "keycol", 17),
+    ("ini", "interpolation", 18),
+    ("regex_replace", "count", 17),
+    ("regex_replace", "mandatory_count", 17),
+    ("to_json", "profile", 19),
+    ("to_nice_json", "profile", 19),
+    ("to_nice_json", "separators", 18),
+    ("to_nice_yaml", "default_flow_style", 19),
+];
 
 /// These only ask for a value's type, so they are false for an undefined one.
 #[rustfmt::skip]
@@ -24,15 +42,6 @@ const TYPE_TESTS: [&str; 11] = [
 
 fn is_undefined(value: &Value) -> bool {
     matches!(value.kind(), Kind::Failed(error) if error.kind() == ErrorKind::Undefined)
-}
-
-/// Whether it is what a map's `keys`, `values` or `items` gives, which prints as no list does.
-pub(in crate::template) fn is_view(value: &Value) -> bool {
-    value.is_verbatim() && value.as_list().is_some()
-}
-
-pub(super) fn view_as_text() -> Error {
-    not_followed("a map's keys(), values() or items() as text").with_hint("add '| list'")
 }
 
 /// Raises a failed result. Ansible passes over an undefined argument that it has no use for.
@@ -54,11 +63,10 @@ impl Older<'_, '_> {
         args: Args,
         current: impl FnOnce() -> Result<Value>,
     ) -> Result<Value> {
+        self.check_options(filter.name, args)?;
+        views::check_filter(filter.name, input, args)?;
         if let Some(result) = self.changed_filter(filter.name, input, args)? {
             return Ok(result.secret_if(input.is_secret()));
-        }
-        if filter.name == "string" && is_view(input) {
-            return Err(view_as_text());
         }
         if filter.input != Input::Anything {
             input.defined()?;
@@ -79,30 +87,54 @@ impl Older<'_, '_> {
         }
     }
 
+    fn check_options(self, name: &str, args: Args) -> Result<()> {
+        for (given, _) in args.named {
+            for (plugin, option, since) in LATER_OPTIONS {
+                if plugin == name
+                    && given == option
+                    && !self.runtime.loader().follows_at_least(since)
+                {
+                    let message = format!("'{name}' has no option '{option}' before 2.{since}");
+                    return Err(Error::template(message));
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// The answer of a filter that 2.19 changed, where it differs.
     fn changed_filter(self, name: &str, input: &Value, args: Args) -> Result<Option<Value>> {
         Ok(match name {
             "bool" if input.is_null() => Some(Value::NULL),
             "items" if is_undefined(input) => Some(Vec::new().into()),
             "type_debug" if is_undefined(input) => Some("AnsibleUndefined".into()),
-            "type_debug" if is_view(input) => return Err(view_as_text()),
+            "type_debug" if input.is_decrypted() => Some("AnsibleVaultEncryptedUnicode".into()),
             "type_debug" if input.is_verbatim() => Some("NativeJinjaText".into()),
             "type_debug" if input.is_trusted() => Some("AnsibleUnicode".into()),
             // Any true value turns its `boolean` on.
             "default" | "d" => {
-                let [fallback, Some(boolean)] = args.bind(["default_value", "boolean"])? else {
-                    return Ok(None);
+                let [fallback, boolean] = args.bind(["default_value", "boolean"])?;
+                let is_missing = match boolean {
+                    _ if is_undefined(input) || is_blank(input) => true,
+                    Some(boolean) => {
+                        self.runtime.truthy(boolean)? && !self.runtime.truthy(input)?
+                    }
+                    None => return Ok(None),
                 };
-                let is_missing = is_undefined(input)
-                    || (self.runtime.truthy(boolean)? && !self.runtime.truthy(input)?);
                 Some(if is_missing {
                     fallback.cloned().unwrap_or("".into())
                 } else {
                     input.clone()
                 })
             }
-            "b64encode" | "b64decode" if args.keyword("urlsafe").is_some() => {
-                return Err(Error::template(format!("'{name}' has no 'urlsafe' before 2.19")));
+            "mandatory" if is_blank(input) => {
+                return Err(Error::template("a mandatory value is an inline 'if' without 'else'"));
+            }
+            "to_json" | "to_nice_json"
+                if input.holds_secret()
+                    && args.keyword("vault_to_text").is_some_and(|flag| !truthy(flag)) =>
+            {
+                return Err(not_followed("vault_to_text=false"));
             }
             _ => None,
         })
@@ -119,9 +151,18 @@ impl Older<'_, '_> {
         if is_undefined(input) && (claims_to_be || TYPE_TESTS.contains(&test.name)) {
             return Ok(Value::from(claims_to_be).secret_if(input.is_secret()));
         }
+        if test.name == "string" && input.is_decrypted() {
+            return Ok(Value::from(false).secret_if(true));
+        }
         let result = current()?.defined()?.clone();
-        // It gives the result's own field, whatever that is.
-        if let ("skip" | "skipped", Some(field)) = (test.name, input.get("skipped")) {
+        // These give the result's own field, whatever that is.
+        let field = match (test.name, input.get("timedout")) {
+            ("skip" | "skipped", _) => input.get("skipped"),
+            ("timedout", Some(details)) if truthy(details) => details.get("period"),
+            ("timedout", details) => details,
+            _ => None,
+        };
+        if let Some(field) = field {
             return Ok(field.clone().secret_if(input.is_secret()));
         }
         if matches!(test.name, "filter" | "test") && result.as_bool() == Some(false) {
@@ -159,15 +200,18 @@ impl Older<'_, '_> {
                 let is_list = view.as_list().is_some();
                 Ok(view.verbatim_if(is_list))
             }
+            Expr::Attribute(_, name) if matches!(name.as_str(), Some("format" | "format_map")) => {
+                args.values().try_for_each(check_no_view)?;
+                raised(runtime.invoke_expr(callee, args), args)
+            }
             _ => raised(runtime.invoke_expr(callee, args), args),
         }
     }
 
     fn lookup(self, callee: &Expr, args: Args, is_query: bool) -> Result<Value> {
         let name = args.positional.first().map(|name| name.text().into_owned()).unwrap_or_default();
-        if args.values().any(is_view) {
-            return Err(view_as_text());
-        }
+        args.values().try_for_each(check_no_view)?;
+        self.check_options(builtin_name(&name), args)?;
         // Its keywords only adjust terms.
         if builtin_name(&name) == "sequence" && args.positional.len() == 1 {
             return Ok(Vec::new().into());

@@ -8,12 +8,13 @@ mod conditions;
 mod omit;
 mod output;
 mod variables;
+mod views;
 
-pub(super) use calls::is_view;
 pub(crate) use omit::without_omitted;
 pub(crate) use output::fact_value;
 pub(super) use output::sole_name;
 pub(crate) use variables::as_hostvars_gives;
+pub(super) use views::{check_no_view, is_view};
 
 use super::Runtime;
 use crate::error::Error;

@@ -2,7 +2,7 @@
 
 use arcstr::ArcStr;
 
-use super::calls::{is_view, view_as_text};
+use super::views::{check_no_view, is_view};
 use super::{Conversion, Older, not_followed};
 use crate::error::Result;
 use crate::format::{Rendered, parse_rendered_literal};
@@ -58,7 +58,11 @@ impl Older<'_, '_> {
             *out = Output::One(node.clone());
             return Ok(());
         }
-        let node = self.written(node)?;
+        let mut node = self.written(node)?;
+        // A vault value is written as its text. Only a native container keeps the values in it.
+        if self.conversion != Conversion::Native || node.as_str().is_some() {
+            node = node.without_envelopes();
+        }
         match out {
             Output::Empty => *out = Output::One(node),
             Output::One(first) => {
@@ -84,9 +88,7 @@ impl Older<'_, '_> {
         if node.is_null() && self.conversion != Conversion::Native {
             return Ok(Value::from("").secret_if(node.is_secret()));
         }
-        if node.children().any(holds_view) {
-            return Err(view_as_text());
-        }
+        node.children().try_for_each(check_no_view)?;
         // A view that stands alone is written as a list.
         let node = &node.clone().verbatim_if(node.is_verbatim() && !is_view(node));
         if !node.holds_internal() {
@@ -164,10 +166,6 @@ impl Older<'_, '_> {
         };
         self.runtime.limits().admit(literal.secret_if(value.is_secret()))
     }
-}
-
-fn holds_view(value: &Value) -> bool {
-    is_view(value) || value.children().any(holds_view)
 }
 
 fn is_number_or_null(value: &Value) -> bool {

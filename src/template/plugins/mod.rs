@@ -49,11 +49,19 @@ pub(crate) struct Plugin<F> {
     pub input: Input,
     pub short_name_works: bool,
     pub moves_secrets: bool,
+    /// The minor number of the first ansible-core that has it.
+    pub since: u32,
 }
 
 impl<F: Copy> Plugin<F> {
     pub const fn new(name: &'static str, run: F) -> Self {
-        Self { name, run, input: Input::Settled, short_name_works: false, moves_secrets: false }
+        let input = Input::Settled;
+        Self { name, run, input, short_name_works: false, moves_secrets: false, since: 0 }
+    }
+
+    pub const fn since(mut self, minor: u32) -> Self {
+        self.since = minor;
+        self
     }
 
     pub const fn taking(mut self, input: Input) -> Self {

@@ -67,6 +67,10 @@ impl<F> Registry<F> {
         let file = loader.python_plugin(self.kind, own_name);
         if file.is_none() {
             if let Some(plugin) = self.by_name.get(builtin_name(name)) {
+                if !loader.follows_at_least(plugin.since) {
+                    let hint = format!("it came with ansible-core 2.{}", plugin.since);
+                    return Err(self.unknown(name).with_hint(hint));
+                }
                 return Ok(Found::Native(plugin));
             }
             if !self.may_be_python(name, loader) {

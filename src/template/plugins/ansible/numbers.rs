@@ -113,8 +113,14 @@ fn human_readable(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn human_to_bytes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [default_unit, bits] = args.bind(["default_unit", "isbits"])?;
     let text = runtime.text(value.wholly_defined().map_err(|failure| unread(failure, "it"))?)?;
-    let pattern =
-        Regex::new(r"([0-9]*\.?[0-9]+)\s*([A-Za-z]+)?\s*", Flags::default(), runtime.limits())?;
+    // Before 2.18 anything may follow the size, and only part of the unit is looked at.
+    let is_strict = runtime.loader().follows_at_least(18);
+    let pattern = if is_strict {
+        r"([0-9]*\.?[0-9]+)\s*([A-Za-z]+)?\s*"
+    } else {
+        r"\s*([0-9]*\.?[0-9]*)\s*([A-Za-z]+)?[\s\S]*"
+    };
+    let pattern = Regex::new(pattern, Flags::default(), runtime.limits())?;
     let found = pattern
         .match_whole(&text)?
         .ok_or_else(|| Error::template(format!("'{text}' is not a size")))?;
@@ -124,6 +130,11 @@ fn human_to_bytes(runtime: &Runtime, value: &Value, args: Args) -> Result<Value>
     };
     let (suffix, noun) = if is_on(bits) { ('b', "bit") } else { ('B', "byte") };
     let place = UNITS.iter().position(|(letter, name)| {
+        if !is_strict {
+            return unit.starts_with([*letter, letter.to_ascii_lowercase()])
+                && (unit.chars().nth(1).is_none_or(|second| second == suffix)
+                    || unit.to_lowercase().contains(noun));
+        }
         unit.eq_ignore_ascii_case(&letter.to_string())
             || unit.eq_ignore_ascii_case(&format!("{name}{noun}"))
             || (!name.is_empty() && unit.chars().eq([*letter, suffix]))

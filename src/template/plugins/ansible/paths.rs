@@ -10,11 +10,11 @@ use crate::value::Value;
 pub(super) const FILTERS: &[Filter] = &[
     Filter::new("basename", |_, value, args| Ok(basename(lone_text(value, args)?, POSIX).into())),
     Filter::new("dirname", |_, value, args| Ok(dirname(lone_text(value, args)?, POSIX).into())),
-    Filter::new("normpath", |_, value, args| Ok(normalize(lone_text(value, args)?))),
+    Filter::new("normpath", |_, value, args| Ok(normalize(lone_text(value, args)?))).since(15),
     Filter::new("splitext", |_, value, args| Ok(pair(split_extension(lone_text(value, args)?)))),
     Filter::new("path_join", path_join),
     Filter::new("relpath", relpath),
-    Filter::new("commonpath", commonpath),
+    Filter::new("commonpath", commonpath).since(15),
     Filter::new("win_splitdrive", |_, value, args| Ok(pair(split_drive(lone_text(value, args)?)))),
     Filter::new("win_basename", |_, value, args| {
         let (_drive, path) = split_drive(lone_text(value, args)?);

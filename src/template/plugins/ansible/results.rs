@@ -22,7 +22,7 @@ pub(super) const TESTS: &[Test] = &[
     test("skip", skipped),
     test("unreachable", unreachable),
     test("reachable", |runtime, result, args| Ok(!unreachable(runtime, result, args)?)),
-    test("timedout", timed_out),
+    test("timedout", timed_out).since(18),
     // A task that isn't asynchronous has both started and finished.
     test("started", |runtime, result, args| {
         Ok(flag(runtime, result, args, "started")?.unwrap_or(true))

@@ -101,6 +101,9 @@ impl Operation {
         for list in [a, b].into_iter().filter(|side| side.as_list().is_some()) {
             list.wholly_defined()?;
         }
+        if !runtime.loader().follows_at_least(16) {
+            return self.in_order(runtime, a, &left, b);
+        }
         let right = runtime.iterate(b);
         let are_sets = right
             .as_ref()
@@ -124,6 +127,36 @@ impl Operation {
             Self::Difference => only_left.collect(),
             Self::Symmetric => only_left.chain(only_right).collect(),
         })
+    }
+
+    /// Before 2.16 lists never become sets, so even integers keep their order.
+    fn in_order(self, runtime: &Runtime, a: &Value, items: &[Value], b: &Value) -> Result<Value> {
+        let is_immutable = |side: &Value| side.as_str().is_some() || side.is_tuple();
+        if is_immutable(a) && is_immutable(b) {
+            return Err(Error::unsupported("before 2.16, two texts or tuples give a Python set")
+                .with_hint("add '| list'"));
+        }
+        let others = b.as_list().map(set_of);
+        let mut shared = Map::new();
+        if !matches!(self, Self::Union) {
+            for item in items {
+                let is_shared = match &others {
+                    Some(others) => others.get_key(item).is_some(),
+                    None => contains(b, item)?,
+                };
+                if is_shared {
+                    shared.insert(item, Value::NULL);
+                }
+            }
+        }
+        let candidates = match self {
+            Self::Intersect => return Ok(shared.keys().collect()),
+            Self::Difference => set_of(items),
+            Self::Union | Self::Symmetric => {
+                set_of(&runtime.iterate(&binary(runtime, Operator::Add, a, b)?)?)
+            }
+        };
+        Ok(candidates.keys().filter(|item| shared.get_key(item).is_none()).collect())
     }
 
     /// Where Python can't make sets, Ansible uses `+` and `in`, which refuse some pairs of types.

@@ -1,18 +1,22 @@
-//! The filters and tests of Ansible Vault.
+//! The filters and tests of Ansible Vault, and of other secrets.
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::python::{Args, expected, given, string};
 use crate::template::Runtime;
-use crate::template::plugins::arguments::is_on;
+use crate::template::plugins::arguments::{is_on, text_or};
 use crate::template::plugins::{Filter, Input, Test};
 use crate::value::{Kind, Value, python};
 use crate::vault::{Envelope, is_encrypted};
 
-pub(super) const FILTERS: &[Filter] =
-    &[Filter::new("vault", vault), Filter::new("unvault", unvault)];
+pub(super) const FILTERS: &[Filter] = &[
+    Filter::new("vault", vault),
+    Filter::new("unvault", unvault),
+    Filter::new("register_secret", register_secret).since(22),
+    Filter::new("mask_secrets", mask_secrets).since(22),
+];
 pub(super) const TESTS: &[Test] = &[
     Test::new("vault_encrypted", vault_encrypted).taking(Input::Shallow),
-    Test::new("vaulted_file", vaulted_file),
+    Test::new("vaulted_file", vaulted_file).since(18),
 ];
 
 fn vault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
@@ -65,6 +69,21 @@ fn unvault(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let text = String::from_utf8(plain)
         .map_err(|_| Error::template("the decrypted value is not UTF-8 text"))?;
     Ok(Value::from(text).secret_if(true))
+}
+
+fn register_secret(_: &Runtime, value: &Value, args: Args) -> Result<Value> {
+    let [action] = args.bind(["validation_action"])?;
+    let is_text = value.as_str().is_some_and(|text| !text.trim().is_empty());
+    match text_or(action, "error")? {
+        "error" if !is_text => Err(Error::template("a secret must be text that isn't blank")),
+        "error" | "warn" | "ignore" => Ok(value.clone().secret_if(is_text)),
+        _ => Err(Error::template("validation_action must be error, warn or ignore")),
+    }
+}
+
+/// Ansible's answer depends on which secrets it happens to have met so far.
+fn mask_secrets(_: &Runtime, _: &Value, _: Args) -> Result<Value> {
+    Err(Error::unsupported("kkvars keeps no list of secrets to look for in text"))
 }
 
 fn bytes(value: &Value) -> Result<&[u8]> {

@@ -14,7 +14,7 @@ use crate::python::{Args, expected, given, markup, type_name};
 use crate::template::Runtime;
 use crate::template::identity::{has_repeats, identity};
 use crate::template::plugins::Filter;
-use crate::template::plugins::arguments::{if_truthy, is_on, named_only};
+use crate::template::plugins::arguments::{if_truthy, is_on, named_only, text_or};
 use crate::value::{Kind, Map, Source, Value, python};
 
 pub(super) const FILTERS: &[Filter] = &[
@@ -80,6 +80,7 @@ fn dump(
         version,
         encoding,
         tags,
+        vault_behavior,
     ] = named_only(args).bind([
         "indent",
         "width",
@@ -93,6 +94,7 @@ fn dump(
         "version",
         "encoding",
         "tags",
+        "vault_behavior",
     ])?;
     if is_on(tags) || given(encoding).is_some_and(|name| name.as_str() != Some("utf-8")) {
         return Err(Error::unsupported("kkvars writes YAML only as UTF-8, and without 'tags'"));
@@ -116,6 +118,7 @@ fn dump(
         },
         style: if_truthy(style).map(scalar_style),
         sorts_keys: sort_keys.is_none_or(python::truthy),
+        vaulted: Vaulted::chosen(runtime, vault_behavior)?,
         size: 0,
         anchors: HashMap::default(),
         written: HashSet::default(),
@@ -157,6 +160,35 @@ fn c_int(argument: Option<&Value>) -> Result<i32> {
     Ok(number as i32)
 }
 
+/// What is written for an inline vault value.
+#[derive(Clone, Copy, PartialEq)]
+enum Vaulted {
+    Envelope,
+    Text,
+    Placeholder,
+    Error,
+}
+
+impl Vaulted {
+    fn chosen(runtime: &Runtime, behavior: Option<&Value>) -> Result<Self> {
+        if !runtime.loader().follows_at_least(21) {
+            return match behavior {
+                Some(_) => Err(Error::template("it has no 'vault_behavior' before 2.21")),
+                None => Ok(Self::Envelope),
+            };
+        }
+        match text_or(given(behavior), "decrypt")? {
+            "decrypt" => Ok(Self::Text),
+            "keep_encrypted" => Ok(Self::Envelope),
+            "redact" => Ok(Self::Placeholder),
+            "fail" => Ok(Self::Error),
+            _ => Err(Error::template(
+                "vault_behavior must be decrypt, keep_encrypted, redact or fail",
+            )),
+        }
+    }
+}
+
 struct Dumper<'a> {
     runtime: &'a Runtime<'a>,
     emitter: Emitter,
@@ -164,6 +196,7 @@ struct Dumper<'a> {
     flow: Option<bool>,
     style: Option<ScalarStyle>,
     sorts_keys: bool,
+    vaulted: Vaulted,
     size: usize,
     /// The anchor of each list or map that occurs more than once, by its identity.
     anchors: HashMap<usize, CString>,
@@ -236,14 +269,23 @@ impl Dumper<'_> {
     fn is_flow<'v>(&self, mut items: impl Iterator<Item = &'v Value>) -> bool {
         let is_plain = |item: &Value| {
             self.style.is_none()
-                && !item.is_decrypted()
+                && !(item.is_decrypted() && self.vaulted == Vaulted::Envelope)
                 && !matches!(item.kind(), Kind::List(_) | Kind::Map(_) | Kind::Bytes(_))
         };
         self.flow.unwrap_or_else(|| items.all(is_plain))
     }
 
     fn scalar(&mut self, value: &Value) -> Result<()> {
-        let envelope = self.runtime.loader().keyring().envelope_of(value);
+        let envelope = match self.vaulted {
+            Vaulted::Envelope => self.runtime.loader().keyring().envelope_of(value),
+            Vaulted::Placeholder if value.is_decrypted() => {
+                return self.scalar(&"<redacted>".into());
+            }
+            Vaulted::Error if value.is_decrypted() => {
+                return Err(Error::template("vault_behavior forbids a vault value"));
+            }
+            _ => None,
+        };
         let usual = self.style.unwrap_or(ScalarStyle::Plain);
         // The last pair says whether the tag goes without saying when plain, and when quoted.
         let typed = |tag, text| (tag, text, usual, (true, false));

@@ -43,7 +43,8 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
             syntax.insert(name, delimiter);
         }
     }
-    syntax.insert("trim_blocks", options.flag("trim_blocks", true));
+    // The option came with 2.19.
+    syntax.insert("trim_blocks", options.flag("trim_blocks", true) || runtime.older().is_some());
     let conversion = Conversion::of_lookup(
         runtime.loader(),
         options.flag("convert_data", true),
