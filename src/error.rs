@@ -229,6 +229,11 @@ impl Error {
         self.edit(|details| details.host = Some(host.to_owned()))
     }
 
+    /// The same for any host. Hosts share work only where their unknowns are the same.
+    pub(crate) fn without_host(self) -> Self {
+        self.edit(|details| details.host = None)
+    }
+
     /// Sets the variable that was asked for.
     #[must_use]
     pub fn in_variable(self, variable: impl Into<String>) -> Self {

@@ -59,6 +59,10 @@ impl Peers {
         }
     }
 
+    pub fn were_read(&self) -> bool {
+        !self.memory.borrow().hosts.is_empty()
+    }
+
     /// A host's variables, which `stack` builds unless they are remembered.
     pub fn host(
         &self,

@@ -90,6 +90,11 @@ impl Hash for Answer {
 }
 
 impl Sharing {
+    /// Whether it is too large to keep for another resolver.
+    pub fn is_heavy(&self) -> bool {
+        self.weight > MOST_WEIGHT / 16
+    }
+
     fn tree_of(&mut self, node: &Value, session: &Session) -> usize {
         *self.by_node.entry(id_of(node)).or_insert_with(|| {
             let (_node, template) = (node.clone(), compiled(node, session));

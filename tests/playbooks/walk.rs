@@ -283,3 +283,16 @@ fn gathering_hides_a_variable_that_is_named_like_a_fact() {
     assert_eq!(ask(&project, "get web1 ansible_user_name").json(), "me");
     assert_eq!(ask(&project, "get web2 ansible_system --facts facts").json(), "Linux");
 }
+
+#[test]
+fn a_variable_is_worked_out_anew_after_each_change_that_it_reads() {
+    let note = "  - set_fact: {seen: '{{ seen | default([]) + [lookup(\"vars\", watched)] }}'}\n";
+    let vars = "own: '{{ n | default(0) }}'
+other: '{{ hostvars.web2.n | default(0) }}'
+members: \"{{ query('inventory_hostnames', 'all') | length }}\"";
+    let tasks = format!("{note}  - set_fact: {{n: 1}}\n{note}  - add_host: {{name: new}}\n{note}");
+    let project = with_tasks(&tasks, &[("inventory/group_vars/all.yml", vars)]);
+    for (name, seen) in [("own", [0, 1, 1]), ("other", [0, 1, 1]), ("members", [2, 2, 3])] {
+        assert_eq!(ask(&project, &format!("get web1 seen -e watched={name}")).json(), json!(seen));
+    }
+}

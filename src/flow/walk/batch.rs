@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arcstr::ArcStr;
 use foldhash::HashMap;
 
 use super::failures::Failures;
@@ -9,7 +10,7 @@ use super::handlers::Handlers;
 use super::plays::{PlayEnd, PlayWalk};
 use super::{Certainty, Visitor, Walker};
 use crate::error::Result;
-use crate::inventory::HostId;
+use crate::inventory::{HostId, Inventory};
 use crate::playbook::{Body, Node, Role};
 use crate::store::Context;
 use crate::store::play::{PlayVariables, host_names, hosts_layer};
@@ -83,7 +84,8 @@ pub(super) struct Batch<'b, 'w> {
     pub ends_play: Certainty,
     /// How many tasks have been walked.
     pub task_count: usize,
-    role_runs: Vec<RoleRun>,
+    /// By the role's name.
+    role_runs: HashMap<ArcStr, Vec<RoleRun>>,
 }
 
 impl<'b, 'w> Batch<'b, 'w> {
@@ -107,7 +109,7 @@ impl<'b, 'w> Batch<'b, 'w> {
             failures: Failures::default(),
             ends_play: Certainty::Wont,
             task_count: 0,
-            role_runs: Vec::new(),
+            role_runs: HashMap::default(),
         };
         batch.list_hosts();
         batch
@@ -182,22 +184,15 @@ impl<'b, 'w> Batch<'b, 'w> {
     /// Works out `ansible_play_hosts` and its relatives.
     pub fn list_hosts(&mut self) {
         let inventory = self.walker.snapshot.inventory();
-        let names = |hosts: &[Reached], ended: &HostSet| {
-            let mut ids = Vec::new();
-            for host in hosts {
-                match host.certainty.and(&ended.has(host.id).negated()) {
-                    Certainty::Will => ids.push(host.id),
-                    Certainty::Wont => {}
-                    Certainty::May(why) => return Value::failed(why),
-                }
-            }
-            host_names(inventory, ids)
-        };
-        let all = names(&self.play_walk.hosts, &HostSet::default());
+        let all = self.play_walk.host_names.clone();
         let mut gone = self.ended.clone();
         gone.extend(self.failures.lost.clone());
-        let alive = if gone.is_empty() { all.clone() } else { names(&self.play_walk.hosts, &gone) };
-        self.base.layers = vec![hosts_layer(all, alive, names(self.hosts, &gone))];
+        let alive = if gone.is_empty() {
+            all.clone()
+        } else {
+            names_of(inventory, &self.play_walk.hosts, &gone)
+        };
+        self.base.layers = vec![hosts_layer(all, alive, names_of(inventory, self.hosts, &gone))];
         self.base.layers.extend(self.play_walk.stand_in.clone());
     }
 
@@ -256,12 +251,26 @@ impl<'b, 'w> Batch<'b, 'w> {
 
     pub fn role_run(&mut self, role: &Arc<Role>) -> &mut RoleRun {
         let is_same = |run: &RoleRun| Arc::ptr_eq(&run.role, role) || run.role.repeats(role);
-        match self.role_runs.iter().rposition(is_same) {
-            Some(position) => &mut self.role_runs[position],
+        let runs = self.role_runs.entry(role.name.clone()).or_default();
+        match runs.iter().rposition(is_same) {
+            Some(position) => &mut runs[position],
             None => {
                 let (started, completed) = Default::default();
-                self.role_runs.push_mut(RoleRun { role: role.clone(), started, completed })
+                runs.push_mut(RoleRun { role: role.clone(), started, completed })
             }
         }
     }
+}
+
+/// The names of the `hosts` that aren't `gone`, which are unknown if one is in doubt.
+pub(super) fn names_of(inventory: &Inventory, hosts: &[Reached], gone: &HostSet) -> Value {
+    let mut ids = Vec::new();
+    for host in hosts {
+        match host.certainty.and(&gone.has(host.id).negated()) {
+            Certainty::Will => ids.push(host.id),
+            Certainty::Wont => {}
+            Certainty::May(why) => return Value::failed(why),
+        }
+    }
+    host_names(inventory, ids)
 }

@@ -28,7 +28,7 @@ impl Certainty {
             match scope.condition(condition) {
                 Ok(true) => {}
                 Ok(false) => return Ok(Self::Wont),
-                Err(error) if error.is_unknown() => all = all.and(&Self::May(error)),
+                Err(error) if error.is_unknown() => all = all.and(&Self::May(error.without_host())),
                 Err(error) => return Err(within(error, name, condition)),
             }
         }

@@ -10,6 +10,7 @@ use super::Walker;
 use crate::error::{Error, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::{Layer, Rank};
+use crate::store::play::SharedResults;
 use crate::value::{Map, Value};
 
 /// A host that may have joined some groups.
@@ -116,6 +117,7 @@ impl Walker<'_> {
     /// Makes unknown all that depends on the possible groups: their variables, their members and
     /// `group_names`. It is due after each change to the inventory.
     pub(super) fn doubt_groups(&mut self) -> Result<()> {
+        self.results = SharedResults::default();
         if let Some(why) = self.groups.refresh.clone() {
             return self.doubt_inventory(&why);
         }

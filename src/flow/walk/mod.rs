@@ -30,6 +30,7 @@ use super::TagFilter;
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
 use crate::playbook::{Included, Play, Playbook, Task};
+use crate::store::play::SharedResults;
 use crate::store::play::possible::Possible;
 use crate::store::{Draft, Snapshot};
 use crate::value::{Map, Value};
@@ -142,6 +143,7 @@ pub(crate) fn walk(
         visitor,
         groups: groups::PossibleGroups::default(),
         possible: Rc::default(),
+        results: SharedResults::default(),
         failed: batch::HostSet::default(),
         has_ended: false,
         has_called_module: false,
@@ -164,6 +166,8 @@ struct Walker<'w> {
     visitor: &'w mut dyn Visitor,
     groups: groups::PossibleGroups,
     possible: Rc<Possible>,
+    /// What earlier tasks have rendered. It holds until the inventory changes.
+    results: SharedResults,
     /// The hosts that are left out of later plays.
     failed: batch::HostSet,
     /// Whether failures have ended the playbook.
@@ -177,10 +181,9 @@ impl Walker<'_> {
         self.has_ended || self.visitor.is_done()
     }
 
-    /// Moves on to a changed store. If `change` fails, the store stays as it was.
+    /// Changes the store, which is copied only if someone still holds it.
     fn edit(&mut self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<()> {
-        self.snapshot = Arc::new(self.snapshot.edited(change)?);
-        Ok(())
+        Arc::make_mut(&mut self.snapshot).edit(change)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 
-use super::batch::{Batch, Reached};
+use super::batch::{Batch, HostSet, Reached, names_of};
 use super::{Certainty, Walker};
 use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::flow::keywords;
@@ -54,6 +54,7 @@ pub(super) struct PlayWalk<'p> {
     pub answers: Map,
     /// The hosts of all batches, in the order of the pattern.
     pub hosts: Vec<Reached>,
+    pub host_names: Value,
     /// If the play has no hosts and localhost stands in for one, what makes it anonymous.
     pub stand_in: Option<Layer>,
     pub gathers: Certainty,
@@ -83,7 +84,7 @@ impl<'w> Walker<'w> {
             Ok(play_walk) => play_walk,
             Err(error) => return self.visitor.play_fault(play, number, error.at(play.origin)),
         };
-        let before = Arc::clone(&self.snapshot);
+        let before = play_walk.stand_in.as_ref().map(|_| Arc::clone(&self.snapshot));
         // Whether `meta: end_play` has left anything for the next batch.
         let mut goes_on = Certainty::Will;
         for hosts in &play_walk.batches {
@@ -94,8 +95,9 @@ impl<'w> Walker<'w> {
             let ended = Batch::new(self, &play_walk, &hosts, roles).walk(body)?;
             goes_on = goes_on.and(&ended.negated());
         }
-        if play_walk.stand_in.is_some() {
+        if let Some(before) = before {
             self.snapshot = before;
+            self.doubt_groups()?;
         }
         Ok(())
     }
@@ -140,6 +142,7 @@ impl<'w> Walker<'w> {
             number,
             variables,
             answers,
+            host_names: names_of(inventory, &hosts, &HostSet::default()),
             hosts,
             stand_in,
             gathers,

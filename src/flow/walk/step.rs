@@ -56,7 +56,12 @@ impl<'a> Step<'a> {
     }
 
     fn scope_with(&self, vars: &Map) -> Result<Scope<'a>> {
+        self.scope_after(&Carried::default(), vars)
+    }
+
+    fn scope_after(&self, carried: &Carried, vars: &Map) -> Result<Scope<'a>> {
         let mut layers = Vec::from_iter(self.connection_layer());
+        layers.extend_from_slice(&carried.0);
         if !vars.is_empty() {
             layers.push(Layer::new(Rank::Magic, "", vars.clone()));
         }
@@ -128,13 +133,20 @@ impl<'a> Step<'a> {
 
     /// The rendered arguments. One that only a run knows is there as an [unknown](Value::unknown).
     pub fn arguments(&self, item: &Item) -> Result<Map> {
-        if self.task.include().is_some() {
-            return arguments::of_include(&item.scope, self.play, self.task);
+        let mut args = if self.task.include().is_some() {
+            arguments::of_include(&item.scope, self.play, self.task)?
+        } else {
+            let module = item.scope.render(&self.task.call.module)?;
+            let module = module.text();
+            let unrendered = Action::named(&module).map(Action::unrendered).unwrap_or_default();
+            arguments::render(&item.scope, self.play, self.task, &module, unrendered)?
+        };
+        for value in args.values_mut() {
+            if let Some(why) = value.unknown() {
+                *value = value.with_failure(why.clone().without_host());
+            }
         }
-        let module = item.scope.render(&self.task.call.module)?;
-        let module = module.text();
-        let unrendered = Action::named(&module).map(Action::unrendered).unwrap_or_default();
-        arguments::render(&item.scope, self.play, self.task, &module, unrendered)
+        Ok(args)
     }
 
     fn find_items(&self) -> Result<Vec<Item<'a>>> {
@@ -180,7 +192,9 @@ impl<'a> Step<'a> {
             Err(_) if written.children().next().is_some() => {
                 written.try_map_children(|part| self.as_far_as_known(scope, part))
             }
-            Err(why) if why.is_unknown() => Ok(Value::failed(why).at(written.origin())),
+            Err(why) if why.is_unknown() => {
+                Ok(Value::failed(why.without_host()).at(written.origin()))
+            }
             Err(error) => Ok(Value::failed(after_fault(self.task, &error)).at(written.origin())),
             rendered => rendered,
         }
@@ -196,7 +210,7 @@ impl<'a> Step<'a> {
                 return Ok(items);
             }
             let why = if error.is_unknown() { error } else { after_fault(self.task, &error) };
-            return Ok(vec![self.unknown_item(&scope, why)?]);
+            return Ok(vec![self.unknown_item(&scope, why.without_host())?]);
         }
         // `when: list is defined` guards a loop over that list.
         if error.kind() == ErrorKind::Undefined {
@@ -262,23 +276,21 @@ impl<'a> Step<'a> {
     fn each_item(&self, scope: &Scope, list: &Value) -> Result<Vec<Item<'a>>> {
         let control = &self.task.loop_control;
         let options = LoopOptions::render(scope, control)?;
-        // Each item sees the facts that earlier ones set, and the last one's result.
-        let mut carried = Map::new();
+        let mut carried = Carried::default();
         let mut reach = self.reach.clone();
         let mut items = Vec::new();
         for index in 0..list.one_or_many().len() {
             let loop_vars = options.variables(list, index);
-            let scope_with = |carried: &Map| {
-                self.scope_with(&carried.cloned().chain(loop_vars.cloned()).collect())
-            };
-            let item = self.item(scope_with(&carried)?, loop_vars.clone(), &reach)?;
-            carried.extend(item.prediction.own_variables());
+            let item =
+                self.item(self.scope_after(&carried, &loop_vars)?, loop_vars.clone(), &reach)?;
+            let mut written = Map::from_iter(item.prediction.own_variables());
             if let Some(name) = &self.task.register {
-                carried.insert(name, Value::failed(result_of(self.task)));
+                written.insert(name, Value::failed(result_of(self.task)));
             }
+            carried.add(written);
             items.push(item);
             if !control.break_when.is_empty() {
-                let scope = scope_with(&carried)?;
+                let scope = self.scope_after(&carried, &loop_vars)?;
                 let breaks = Certainty::of_conditions(&scope, &control.break_when, "break_when")?;
                 reach = reach.and(&breaks.negated());
                 if breaks.is_will() {
@@ -287,6 +299,23 @@ impl<'a> Step<'a> {
             }
         }
         Ok(items)
+    }
+}
+
+/// What the next item of a loop sees of the earlier ones: the facts that they set, and the last
+/// one's result. Each item keeps its view, so the views share a few layers of falling size.
+#[derive(Default)]
+struct Carried(Vec<Layer>);
+
+impl Carried {
+    fn add(&mut self, mut vars: Map) {
+        if vars.is_empty() {
+            return;
+        }
+        while let Some(earlier) = self.0.pop_if(|earlier| earlier.vars.len() <= 2 * vars.len()) {
+            vars = earlier.vars.cloned().chain(vars.cloned()).collect();
+        }
+        self.0.push(Layer::new(Rank::Magic, "", vars));
     }
 }
 

@@ -16,6 +16,7 @@ use crate::flow::{HostLayer, Tags, TaskKeywords, TaskScopes, Write};
 use crate::inventory::HostId;
 use crate::playbook::{Keyword, Task};
 use crate::store::Draft;
+use crate::store::play::SharedResults;
 use crate::value::{Map, Value};
 
 /// What a task leaves behind for some hosts.
@@ -47,7 +48,7 @@ impl<'w> Batch<'_, 'w> {
             return Ok(());
         }
         let snapshot = Arc::clone(&self.walker.snapshot);
-        let resolver = snapshot.resolver();
+        let resolver = std::mem::take(&mut self.walker.results).resolver(&snapshot);
         let scopes = self.scopes(task);
         let (play, play_number) = (self.play_walk.play, self.play_walk.number);
         let (options, possible) = (self.walker.options, Rc::clone(&self.walker.possible));
@@ -103,6 +104,8 @@ impl<'w> Batch<'_, 'w> {
             self.note_outcome(&step);
             self.note_failure(&step, ran_once, &mut failed);
         }
+        self.walker.results = SharedResults::of(resolver);
+        drop(snapshot);
         if let Err(error) = self.commit(task, &changes) {
             self.walker.visitor.fault(error.at(task.origin))?;
         }
@@ -235,7 +238,13 @@ impl<'w> Batch<'_, 'w> {
         if changes.is_empty() {
             return Ok(());
         }
-        self.walker.edit(|draft| changes.iter().try_for_each(|change| change.apply(draft)))?;
+        let applied =
+            self.walker.edit(|draft| changes.iter().try_for_each(|change| change.apply(draft)));
+        if applied.is_err() {
+            // Some of the changes have been made.
+            self.walker.doubt_groups()?;
+            return applied;
+        }
         let mut members = Vec::new();
         let mut regroups = false;
         for Change { hosts, certainty, prediction } in changes {

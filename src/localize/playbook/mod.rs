@@ -35,7 +35,7 @@ use crate::playbook::Role;
 use crate::project::Loader;
 use crate::store::{Context, Snapshot, Sources, Store};
 use crate::template::{Form, References};
-use crate::value::Origin;
+use crate::value::{Map, Origin};
 use site::Site;
 pub(super) use verify::verify;
 
@@ -136,6 +136,8 @@ struct Notes {
     included_vars: HashMap<HostId, Vec<PathBuf>>,
     /// The names of the collections that are copied.
     collections: HashSet<String>,
+    /// The variables of each layer that may read files, by the address of the map that it holds.
+    readers: HashMap<usize, (Arc<Map>, Vec<ArcStr>)>,
     /// Every host meets the same templates, so each is parsed once.
     parsed: HashMap<(ArcStr, Form), Rc<References>>,
 }

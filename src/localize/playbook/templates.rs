@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use arcstr::ArcStr;
 
@@ -10,6 +11,7 @@ use super::guess::Guess;
 use super::pattern::Pattern;
 use super::site::Site;
 use crate::error::{Error, ErrorKind, PluginKind, Result};
+use crate::layer::Rank;
 use crate::localize::tree::file_of;
 use crate::project::normalized;
 use crate::store::RenderOptions;
@@ -23,6 +25,11 @@ pub(super) fn leaves(value: &Value) -> Vec<&Value> {
     } else {
         value.children().flat_map(leaves).collect()
     }
+}
+
+fn may_read_files(references: &References) -> bool {
+    !references.files.is_empty()
+        || references.plugins.iter().any(|call| call.kind == PluginKind::Lookup)
 }
 
 /// A template's source, and where it is written.
@@ -71,10 +78,34 @@ pub(super) struct Trail {
 impl Collector<'_, '_> {
     /// Follows the Jinja in the variables that a host has here.
     pub(super) fn variables(&mut self, site: &Site) -> Result<()> {
-        for name in site.scope.names() {
+        let mut names = Vec::new();
+        for layer in site.scope.layers() {
+            // What tasks and kkvars itself set holds no Jinja.
+            if !matches!(layer.rank, Rank::Remote | Rank::Runtime | Rank::Magic) {
+                names.extend_from_slice(self.names_that_read_files(&layer.vars));
+            }
+        }
+        names.sort_unstable();
+        names.dedup();
+        for name in names {
             self.variable(&name, site)?;
         }
         Ok(())
+    }
+
+    fn names_that_read_files(&mut self, vars: &Arc<Map>) -> &[ArcStr] {
+        let address = Arc::as_ptr(vars).addr();
+        if !self.notes.readers.contains_key(&address) {
+            let mut names = Vec::new();
+            for (name, value) in vars.iter().filter(|(_, value)| value.is_pending()) {
+                let mut sources = leaves(value).into_iter().filter_map(Value::as_written);
+                if sources.any(|source| may_read_files(&self.parsed(source, Form::Inline))) {
+                    names.extend(name.as_written().cloned());
+                }
+            }
+            self.notes.readers.insert(address, (vars.clone(), names));
+        }
+        &self.notes.readers[&address].1
     }
 
     pub(super) fn variable(&mut self, name: &str, site: &Site) -> Result<()> {
@@ -117,8 +148,7 @@ impl Collector<'_, '_> {
     pub(super) fn inline(&mut self, written: &Value, form: Form, site: &Site) -> Result<()> {
         let Some(source) = written.as_written() else { return Ok(()) };
         let references = self.parsed(source, form);
-        let has_lookup = references.plugins.iter().any(|call| call.kind == PluginKind::Lookup);
-        if !has_lookup && references.files.is_empty() {
+        if !may_read_files(&references) {
             return Ok(());
         }
         let has_rendered = match form {

@@ -3,6 +3,7 @@
 mod contexts;
 mod hosts;
 pub(crate) mod possible;
+mod results;
 
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ pub(crate) use contexts::{PlayContexts, play_named};
 pub(crate) use hosts::{
     batches, host_names, host_pattern, hosts_layer, in_order, named_hosts, play_hosts,
 };
+pub(crate) use results::SharedResults;
 
 use super::{Context, Resolver, Scope};
 use crate::error::{Error, ErrorKind, Result};
