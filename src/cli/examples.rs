@@ -115,6 +115,12 @@ Examples:
   kkvars combine base.yml site.yml
   kkvars combine --rules rules.yml --recorded old.yml live.yml new.yml";
 
+pub const LSP: &str = "\
+An editor starts it, and speaks the Language Server Protocol on its input and output.
+
+Example:
+  kkvars lsp";
+
 pub const INIT: &str = "\
 Example:
   kkvars init my-cluster";

@@ -18,6 +18,7 @@ mod hosts;
 mod human;
 mod init;
 mod localize;
+mod lsp;
 mod man;
 pub mod output;
 mod plan;
@@ -120,6 +121,9 @@ enum Command {
     /// Merge YAML or JSON documents by rules
     #[command(after_help = examples::COMBINE)]
     Combine(combine::Args),
+    /// Serve an editor: values on hover, definitions, renaming and findings as you type
+    #[command(after_help = examples::LSP)]
+    Lsp(lsp::Args),
     /// Write a small working project
     #[command(after_help = examples::INIT)]
     Init(init::Args),
@@ -166,6 +170,7 @@ pub fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Run(args) => run::run(args),
         Command::Localize(args) => localize::run(args),
         Command::Combine(args) => combine::run(args),
+        Command::Lsp(args) => lsp::run(args),
         Command::Init(args) => init::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),

@@ -1,6 +1,8 @@
 //! [`Project`], the one entry point that the command line and other front ends hold.
 
 #[cfg(feature = "inspect")]
+mod editing;
+#[cfg(feature = "inspect")]
 mod inspection;
 mod layout;
 #[cfg(feature = "inspect")]

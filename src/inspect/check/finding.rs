@@ -44,6 +44,8 @@ pub struct Finding {
     pub origin: Origin,
     /// The variable that it concerns.
     pub variable: Option<String>,
+    /// The variable that was read and that nothing defines, if that is what is wrong.
+    pub missing: Option<String>,
     /// The hosts that it affects. A file that nothing reads affects none.
     pub hosts: Vec<ArcStr>,
 }
@@ -154,6 +156,7 @@ impl Findings {
                 hint: problem.hint().map(String::from),
                 origin,
                 variable,
+                missing: problem.missing_variable().map(String::from),
                 hosts: hosts.into_iter().map(|host| inventory.name(host).clone()).collect(),
             });
         }

@@ -3,6 +3,7 @@
 mod checks;
 mod failures;
 mod finding;
+mod focus;
 mod known;
 mod names;
 mod playbook;
@@ -32,6 +33,7 @@ use crate::store::{Resolved, Scope, Snapshot};
 use checks::{Finder, Schemas};
 use failures::Failures;
 use finding::Findings;
+use focus::Focus;
 use playbook::{CheckedPlaybook, Walked, is_of_play};
 use project_names::ProjectNames;
 use runtime_names::RuntimeNames;
@@ -96,6 +98,16 @@ pub fn check_report(
     hosts: &[HostId],
     progress: impl FnMut(),
 ) -> Result<Report> {
+    check_within(snapshot, hosts, &Focus::default(), progress)
+}
+
+fn check_within(
+    snapshot: &Snapshot,
+    hosts: &[HostId],
+    focus: &Focus,
+    progress: impl FnMut(),
+) -> Result<Report> {
+    focus.go_on()?;
     let silences = Silences::parse(snapshot)?;
     let mut report = match snapshot.playbook() {
         None => {

@@ -30,6 +30,7 @@ impl Report {
             hint: error.hint().map(String::from),
             origin: error.origin(),
             variable: None,
+            missing: None,
             hosts: Vec::new(),
         };
         let rest = Error::new(error.kind(), "not checked: the playbook, until this is mended");

@@ -12,7 +12,7 @@ use super::refs::{Holder, Reference, all_refs};
 use super::{Explanation, place_of};
 use crate::error::{Error, Result};
 use crate::inventory::HostId;
-use crate::layer::{Layer, Rank};
+use crate::layer::{Dialect, Layer, Rank};
 use crate::project::Loader;
 use crate::store::{Context, Scope, Snapshot};
 use crate::value::{Map, Origin, Source, VarPath};
@@ -243,6 +243,10 @@ impl FileView {
             })
         };
         let mut layers = Vec::new();
+        // KubeKey's are no layers: they are rendered once, when they are written.
+        if self.start.dialect() == Dialect::KubeKey {
+            return layers;
+        }
         let Some(role) = self.file.real_path.ancestors().skip(1).find(is_role) else {
             return layers;
         };

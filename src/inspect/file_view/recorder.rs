@@ -1,6 +1,6 @@
 //! Follows the walk of a playbook, and keeps the moments at which it comes to one file.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::{Chosen, File, Spot};
 use crate::error::{Error, Result};
-use crate::flow::{self, Item, PlayEnd, Step, Visitor, WalkOptions};
+use crate::flow::{self, Certainty, Item, PlayEnd, Step, Visitor, WalkOptions};
 use crate::format::{self, Syntax};
 use crate::inventory::HostId;
 use crate::playbook::{Keyword, Task};
@@ -86,7 +86,7 @@ impl Recorded {
             recorded: Self::default(),
             role_ends: IndexMap::new(),
             unfinished: Vec::new(),
-            awaits_next_task: Cell::new(false),
+            defined: HashMap::default(),
             inherited: HashSet::default(),
             sources: RefCell::default(),
             roles: RefCell::default(),
@@ -118,7 +118,8 @@ struct Recorder<'f> {
     role_ends: IndexMap<(HostId, usize), Spot>,
     /// The tasks whose writes show only in the next store.
     unfinished: Vec<(Lines, HostId)>,
-    awaits_next_task: Cell<bool>,
+    /// The file's variables that KubeKey has just written for each host.
+    defined: HashMap<HostId, Vec<Lines>>,
     /// What each host has inherited from the file already.
     inherited: HashSet<(Lines, HostId)>,
     /// The file's text under each of its names, and nothing for other files.
@@ -190,6 +191,12 @@ impl Recorder<'_> {
     }
 
     fn writes_file(&self, step: &Step, item: &Item) -> bool {
+        if step.task.frame.is_kubekey() {
+            let templates = step.task.frame.kubekey_home().join("templates");
+            let args = flow::kubekey::files::arguments(step.task, &item.scope).unwrap_or_default();
+            let source = args.get("src").and_then(Value::as_str);
+            return source.is_some_and(|name| self.file.is_in(&templates.join(name)));
+        }
         // A fault in another argument needn't hide the file.
         let source = match step.task.call.args.get("src") {
             Some(written) => item.scope.render(written).ok(),
@@ -197,6 +204,12 @@ impl Recorder<'_> {
         };
         let found = source.and_then(|name| item.scope.find_file("templates", name.as_str()?));
         found.is_some_and(|found| self.file.is_in(&found))
+    }
+
+    fn finish_definitions(&mut self, next: &Spot) {
+        for lines in self.defined.remove(&next.host).unwrap_or_default() {
+            self.recorded.sites.entry(lines).or_default().add("once this is written", next.clone());
+        }
     }
 
     /// Gives `snapshot` to the tasks before it as their outcome.
@@ -219,7 +232,8 @@ impl Recorder<'_> {
 
 impl Visitor for Recorder<'_> {
     fn wants(&self, task: &Task) -> bool {
-        self.awaits_next_task.get()
+        !self.unfinished.is_empty()
+            || !self.defined.is_empty()
             || self.lines_of(&task.written).is_some()
             || self.is_of_role(task)
             || self.may_write_file(task)
@@ -228,10 +242,10 @@ impl Visitor for Recorder<'_> {
 
     fn task(&mut self, step: &Step) -> Result<()> {
         self.finish_tasks(step.snapshot);
-        self.awaits_next_task.set(!self.unfinished.is_empty());
         let (task, host) = (step.task, step.host);
         let Ok(scope) = step.scope() else { return Ok(()) };
         let whole = Spot::new(host, step.snapshot, scope.context());
+        self.finish_definitions(&whole);
         let of_item = |item: &Item| Spot {
             loop_vars: item.loop_vars.clone(),
             is_skipped: item.certainty.is_wont(),
@@ -252,7 +266,6 @@ impl Visitor for Recorder<'_> {
             }
             if is_kept {
                 self.unfinished.push((lines, host));
-                self.awaits_next_task.set(true);
             }
         }
         for lines in self.inherited_lines(task) {
@@ -280,6 +293,14 @@ impl Visitor for Recorder<'_> {
         Ok(())
     }
 
+    fn sets(&mut self, task: &Task, host: HostId, _: &Map, _: &Certainty) {
+        for layer in &task.defines {
+            if let Some(lines) = self.lines_of_variables(&layer.vars) {
+                self.defined.entry(host).or_default().push(lines);
+            }
+        }
+    }
+
     fn fault(&mut self, _: Error) -> Result<()> {
         Ok(())
     }
@@ -288,6 +309,7 @@ impl Visitor for Recorder<'_> {
         self.finish_tasks(end.snapshot);
         let Ok(context) = end.context() else { return Ok(()) };
         let spot = Spot::new(end.host, end.snapshot, context);
+        self.finish_definitions(&spot);
         if let Some(lines) = self.lines_of(&end.play.written) {
             let site = self.recorded.sites.entry(lines).or_default();
             site.add("at the end of this play", spot.clone());
