@@ -23,7 +23,7 @@ MITOGEN = "mitogen==0.3.54"
 HOSTS = 10
 TASKS = 20
 MANY_HOSTS = 200
-LEAST_SPEEDUP = {"Ansible with pipelining": 10, "Ansible with Mitogen": 3}
+LEAST_SPEEDUP = {"Ansible with pipelining": 40, "Ansible with Mitogen": 10}
 MOST_MIB = 200
 
 

@@ -39,7 +39,10 @@ pub const SUBSETS: &[Subset] = &[
         // Only root may look at the first process's root folder.
         script: r#"if [ -n "$debian_chroot" ]; then k_put chroot ''
         elif [ -e /proc/1/root/. ]; then [ / -ef /proc/1/root/. ] || k_put chroot ''
-        else k_from root_inode stat -c %i /; k_from root_type stat -f -c %T /; fi"#,
+        else
+            k_said=$(stat -c %i /); k_put root_inode "$k_said"
+            [ "$k_said" = 2 ] || k_from root_type stat -f -c %T /
+        fi"#,
         facts: chroot,
         ..Subset::LINUX
     },

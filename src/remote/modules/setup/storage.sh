@@ -3,11 +3,13 @@
 # A network file system whose server is gone would never answer.
 k_sizes() {
     set --
+    # The shell reads a byte at a time, so it is given only the lines that matter.
     while read -r k_device k_point k_line; do
-        case $k_device in /* | *:/*) ;; *) continue ;; esac
         case $k_point in *\\*) k_point=$(printf "$(printf %s "$k_point" | sed 's/%/%%/g')") ;; esac
         set -- "$@" "$k_point"
-    done </proc/mounts
+    done <<END
+$(grep -E '^(/|[^ ]*:/)' /proc/mounts)
+END
     k_timeout=
     k_has timeout && k_timeout="timeout -s KILL $k_seconds"
     $k_timeout stat -f -c '%S %s %b %a %c %d %n' "$@"
