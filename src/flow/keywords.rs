@@ -14,13 +14,14 @@ const LONGEST_TIMEOUT: f64 = 100_000_000.0;
 /// A task's own and inherited keywords, as one host sees them.
 #[derive(Clone, Copy)]
 pub(crate) struct TaskKeywords<'a, 'r> {
+    task: &'a Task,
     written: &'a Keywords,
     scope: &'a Scope<'r>,
 }
 
 impl<'a, 'r> TaskKeywords<'a, 'r> {
     pub fn new(task: &'a Task, scope: &'a Scope<'r>) -> Self {
-        Self { written: &task.frame.keywords, scope }
+        Self { task, written: &task.frame.keywords, scope }
     }
 
     /// The innermost value. One that is null or `omit` gives way to the next.
@@ -81,6 +82,10 @@ impl<'a, 'r> TaskKeywords<'a, 'r> {
     /// The maps of `environment` as one.
     pub fn environment(self) -> Result<Map> {
         let mut environment = Map::new();
+        // As in Ansible, its text goes to the shell with nothing before it.
+        if self.task.call.name() == "raw" {
+            return Ok(environment);
+        }
         for written in self.written.all(Keyword::Environment) {
             let Some(maps) = self.environment_item(written)? else { continue };
             for map in items_of(&maps) {
