@@ -58,7 +58,7 @@ impl Write {
                 }
             }
             Self::Variables { layer, vars, delegate: Some(name) } => {
-                // Nothing could read the facts of a delegate that isn't in the inventory.
+                // The store has no place for a delegate that isn't in the inventory.
                 if let Some(delegate) = draft.inventory().host(&name.text()) {
                     layer.write(draft, delegate, vars)?;
                 }

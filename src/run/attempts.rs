@@ -122,7 +122,12 @@ impl TaskRun<'_, '_> {
         if self.task.include().is_some() {
             return self.request_include(&scope, loop_vars, result);
         }
-        self.run_module(&HostTaskScope { resolver, host, scope, layers, implied, delegate }, result)
+        let on = HostTaskScope { resolver, host, scope, layers, implied, delegate };
+        let outcome = self.run_module(&on, result);
+        if self.context.has_rescue && (outcome.is_err() || result.status() == Status::Failed) {
+            result.keywords = self.rendered_keywords(&on.scope);
+        }
+        outcome
     }
 
     fn delegate<'r>(
@@ -133,7 +138,8 @@ impl TaskRun<'_, '_> {
     ) -> Result<Option<Delegate<'r>>> {
         let Some(name) = TaskKeywords::new(self.task, scope).delegate()? else { return Ok(None) };
         self.batch.runner.secrets.add_host(&name, resolver.snapshot().inventory());
-        let scope = self.scopes.on_delegate(resolver, scope.host(), &name, layers)?;
+        let layers = [self.batch.runner.outsiders.layers(&name).as_slice(), layers].concat();
+        let scope = self.scopes.on_delegate(resolver, scope.host(), &name, &layers)?;
         Ok(Some(Delegate { name, scope }))
     }
 

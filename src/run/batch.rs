@@ -45,7 +45,8 @@ impl<'a> Batch<'a> {
         hosts: &'a [HostId],
     ) -> Self {
         let mut state = BatchState::new(play_run, variables);
-        let progress = runner.progress.lock();
+        let mut progress = runner.progress.lock();
+        progress.excused.clear();
         for host in progress.failed.iter().chain(&progress.unreachable) {
             state.end(*host);
         }
@@ -78,6 +79,7 @@ impl<'a> Batch<'a> {
         for &host in &starters {
             if state.host(host).is_failing {
                 progress.failed.insert(host);
+                progress.excused.remove(&host);
             }
         }
         let all_failed_here = starters.len() == self.hosts.len()

@@ -28,6 +28,9 @@ impl Batch<'_> {
                 for outcome in outcomes {
                     let hosts = if ran_once { self.hosts } else { &[outcome.host] };
                     write(draft, task, outcome, hosts)?;
+                    for write in &outcome.effects.writes {
+                        self.runner.outsiders.follow(write, draft)?;
+                    }
                 }
                 Ok(())
             });
@@ -126,6 +129,7 @@ fn record_status(
             if task.include().is_some() && outcome.result.get("reason").is_some() {
                 counts.failed += 1;
                 progress.failed.insert(host);
+                progress.excused.insert(host);
             } else {
                 counts.rescued += 1;
             }

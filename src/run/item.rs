@@ -19,6 +19,8 @@ pub(super) struct ItemResult {
     pub effects: Effects,
     /// The module's arguments, once they are rendered.
     pub args: Option<Map>,
+    /// The task's keywords as they were rendered, if a `rescue` may need them.
+    pub keywords: Map,
     pub delegate: Option<Value>,
     /// The item's label.
     pub label: Option<Value>,

@@ -70,6 +70,9 @@ impl TaskRun<'_, '_> {
         // Each result may hold its own copy of a growing list, so they are kept only for a reader.
         let keeps_results =
             self.task.register.is_some() || self.context.has_rescue || runner.has_callbacks();
+        if self.task.repeat.as_ref().is_some_and(|repeat| repeat.lookup.is_none()) {
+            whole.keywords.insert("loop", list);
+        }
         let mut totals = Totals::default();
         let mut additions = Additions::default();
         for index in 0..list.children().count() {
@@ -147,6 +150,10 @@ fn layers(carried: &Arc<Map>, loop_vars: &Map) -> [Layer; 2] {
 /// Hands an item's effects, and what its keywords said, on to the whole loop.
 fn absorb(whole: &mut ItemResult, item: ItemResult) {
     whole.no_log |= item.no_log;
+    if item.status() == Status::Failed {
+        whole.args = item.args;
+        whole.keywords.extend(item.keywords.cloned());
+    }
     whole.delegate = item.delegate;
     whole.passwords = item.passwords;
     whole.effects.append(item.effects);

@@ -18,6 +18,7 @@ mod diff;
 mod event;
 mod fact_cache;
 mod facts_modules;
+mod failed_task;
 mod forks;
 mod gather;
 mod handlers;
@@ -31,6 +32,7 @@ mod masking;
 mod meta;
 mod module_call;
 mod options;
+mod outsiders;
 mod play;
 mod play_hosts;
 mod preflight;
@@ -88,6 +90,7 @@ pub struct Runner<'a> {
     play_number: AtomicUsize,
     rejected_modules: Result<RejectedModules>,
     secrets: KnownSecrets,
+    outsiders: outsiders::Outsiders,
     warned: Mutex<HashSet<String>>,
 }
 
@@ -97,6 +100,8 @@ struct Progress {
     /// With its secrets, which are masked when it is shown.
     summary: Summary,
     failed: HashSet<HostId>,
+    /// Those of them that the latest batch rescued from an include. They fail only a later batch.
+    excused: HashSet<HostId>,
     unreachable: HashSet<HostId>,
     /// Whether the task that `--start-at-task` names has been found.
     reached_start: bool,
@@ -133,6 +138,7 @@ impl<'a> Runner<'a> {
             task_count: AtomicUsize::new(0),
             play_number: AtomicUsize::new(0),
             secrets: KnownSecrets::default(),
+            outsiders: outsiders::Outsiders::default(),
             warned: Mutex::default(),
         }
     }
@@ -207,7 +213,7 @@ impl<'a> Runner<'a> {
         let masker = self.masker();
         let mut summary = Summary {
             stats: masker.value(&progress.summary.stats),
-            any_failed: !progress.failed.is_empty(),
+            any_failed: !progress.failed.is_subset(&progress.excused),
             any_unreachable: !progress.unreachable.is_empty(),
             was_cancelled: self.is_cancelled(),
             ..Summary::default()

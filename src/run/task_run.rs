@@ -8,12 +8,11 @@ use super::batch::Batch;
 use super::blocks::BlockContext;
 use super::item::{Effects, ItemResult};
 use super::masking::{Masker, passwords_in};
-use super::secrets::wholly_secret;
 use super::{Event, Status, Title};
 use crate::error::{Error, PluginKind, Result};
 use crate::flow::{TaskScopes, full_name};
 use crate::inventory::HostId;
-use crate::playbook::{Keyword, Task};
+use crate::playbook::Task;
 use crate::store::{Resolver, Scope};
 use crate::template::{Form, Part, Template};
 use crate::value::{Map, Value};
@@ -126,7 +125,8 @@ impl<'a, 'b> TaskRun<'a, 'b> {
         let mut result = ItemResult::default();
         result.fields.insert("reason", error.message());
         result.fail(error);
-        self.conclude(resolver, host, result)
+        // Ansible sets no variables for the `rescue` that follows this.
+        Outcome { rescued_task: None, ..self.conclude(resolver, host, result) }
     }
 
     fn conclude(&self, resolver: &Resolver, host: HostId, mut result: ItemResult) -> Outcome {
@@ -169,17 +169,7 @@ impl<'a, 'b> TaskRun<'a, 'b> {
                 Err(_) => task.name.clone(),
             },
         };
-        let args = Value::from(result.args.as_ref().unwrap_or(&task.call.args).clone());
-
-        let mut fields = task.written.as_map().cloned().unwrap_or_default();
-        fields.remove_key(&task.call.module);
-        fields.insert("name", name);
-        fields.insert("action", &task.call.module);
-        fields.insert("args", if result.no_log { wholly_secret(&args) } else { args });
-        for keyword in [Keyword::Tags, Keyword::When] {
-            fields.insert(keyword.name(), task.frame.keywords.all(keyword).collect::<Value>());
-        }
-        Value::from(fields).into_plain()
+        self.as_failed_task(name, result)
     }
 }
 
