@@ -103,5 +103,5 @@ fn the_values_of_sops_are_secrets() {
     );
     project.write("site.yml", &format!("- {{{play}}}"));
     let shown = project.kkvars("run site.yml").success();
-    assert!(shown.contains(r#""port": "********""#) && !shown.contains("5432"), "{shown}");
+    assert!(shown.contains(r#""got": "********""#) && !shown.contains("5432"), "{shown}");
 }
