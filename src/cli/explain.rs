@@ -19,8 +19,10 @@ const MOST_READS: usize = 20;
 pub struct Args {
     /// The host
     host: String,
-    /// A variable, or a part of one such as site.listeners[1].port
-    path: String,
+    /// A variable, or a part of one such as site.listeners[1].port [default with --task: each
+    /// one that the task reads]
+    #[arg(required_unless_present = "task")]
+    path: Option<String>,
     /// Shorten no value and no list
     #[arg(long)]
     full: bool,
@@ -34,7 +36,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let explanation = args.sources.project_at(&args.task)?.explain(&args.host, &args.path)?;
+    let Some(path) = &args.path else { return explain_task(&args) };
+    let explanation = args.sources.project_at(&args.task)?.explain(&args.host, path)?;
     let print_data = |format| output::print(&args.sources.shown(&explanation.to_value()), format);
     match args.output {
         ReportFormat::Json => print_data(output::Format::Json)?,
@@ -49,6 +52,27 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         // Which tasks decide the value is the whole answer for a playbook, but not for one task.
         Err(why) if why.kind() == ErrorKind::Unknown && args.task.task.is_none() => {}
         value => drop(value?),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A variable that is undefined or fails is part of the answer here.
+fn explain_task(args: &Args) -> anyhow::Result<ExitCode> {
+    let explanations = args.sources.project_at(&args.task)?.explain_task(&args.host)?;
+    let data = || args.sources.shown(&explanations.iter().map(Explanation::to_value).collect());
+    match args.output {
+        ReportFormat::Json => output::print(&data(), output::Format::Json)?,
+        ReportFormat::Yaml => output::print(&data(), output::Format::Yaml)?,
+        ReportFormat::Text if explanations.is_empty() => {
+            output::print_styled("The task reads no variable.\n")?;
+        }
+        ReportFormat::Text => {
+            let mut page = Page { args, text: String::new() };
+            for explanation in &explanations {
+                page.write_briefly(explanation)?;
+            }
+            output::print_styled(&page.text)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -90,6 +114,16 @@ impl Page<'_> {
             writeln!(self.text, "  {}", human::visible(&choice.reason))?;
         }
         Ok(())
+    }
+
+    /// The value, the place of its definition, and what it read.
+    fn write_briefly(&mut self, explanation: &Explanation) -> fmt::Result {
+        write!(self.text, "{}", self.answer(explanation, self.width()))?;
+        if let Some(place) = place_of_read(explanation) {
+            write!(self.text, "  {place}")?;
+        }
+        writeln!(self.text)?;
+        self.write_reads(explanation, "  ")
     }
 
     fn write_heading(&mut self, heading: &str) -> fmt::Result {

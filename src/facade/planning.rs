@@ -1,4 +1,6 @@
-//! The answer of `plan`.
+//! The answers about what a playbook's tasks would do: `plan`, and what one task reads.
+
+mod task_reads;
 
 use super::Project;
 use crate::error::Result;
