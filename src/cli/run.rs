@@ -1,9 +1,11 @@
 //! `kkvars run`.
 
 pub mod connection;
+mod failures;
 mod json;
 mod listing;
 mod log;
+mod progress;
 mod saving;
 mod terminal;
 mod text;
@@ -172,8 +174,10 @@ fn run_and_save(
 ) -> anyhow::Result<u8> {
     let saving = if args.save { Some(Saving::prepare(args, store)?) } else { None };
     let mut code = 0;
-    for playbook in playbooks {
-        let summary = match runner.run(playbook) {
+    for (path, playbook) in args.playbooks.iter().zip(playbooks) {
+        let outcome = runner.run(playbook);
+        terminal.conclude(path, &args.sources);
+        let summary = match outcome {
             Ok(summary) => summary,
             Err(error) => match error.kind() {
                 ErrorKind::Syntax | ErrorKind::Unsupported | ErrorKind::Undefined => {

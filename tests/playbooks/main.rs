@@ -11,6 +11,7 @@ mod output;
 mod secrets;
 mod settings;
 mod walk;
+mod watching;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

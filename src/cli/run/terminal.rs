@@ -1,6 +1,7 @@
 //! The console of a run: standard output, and the person at the terminal.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -9,10 +10,13 @@ use kkvars::loader::settings::Config;
 use kkvars::run::{Console, Event, Options};
 use parking_lot::Mutex;
 
+use super::failures::Failures;
 use super::json;
 use super::log::Log;
+use super::progress::Progress;
 use super::text::Printer;
 use crate::cli::output;
+use crate::cli::sources::SourceArgs;
 
 #[derive(clap::ValueEnum, Clone, Copy, Default, PartialEq)]
 pub enum Format {
@@ -26,6 +30,9 @@ pub struct Terminal {
     /// Also keeps one event's lines together.
     printer: Mutex<Printer>,
     log: Mutex<Option<Log>>,
+    /// Only on a terminal.
+    progress: Option<Arc<Mutex<Progress>>>,
+    failures: Mutex<Failures>,
     cancelled: Arc<AtomicBool>,
     /// The first failure to write to standard output.
     write_failure: Mutex<Option<io::Error>>,
@@ -33,7 +40,14 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn new(format: Format, options: &Options, config: &Config) -> Self {
+        let mut progress = None;
+        if format == Format::Text && io::stderr().is_terminal() {
+            // The run can do without it, if the system has no thread to give.
+            progress = Progress::start(options.connection.logins_at_terminal.clone()).ok();
+        }
         Self {
+            progress,
+            failures: Mutex::default(),
             format,
             printer: Mutex::new(Printer::new(options.verbosity, config)),
             log: Mutex::default(),
@@ -59,6 +73,20 @@ impl Terminal {
         {
             warn_of_log(&cause.to_string());
             *slot = None;
+        }
+    }
+
+    /// Ends a playbook's output with its slowest tasks and its failures.
+    pub fn conclude(&self, playbook: &Path, sources: &SourceArgs) {
+        let mut parts = Vec::from_iter(self.progress.as_ref().map(|it| it.lock().finish()));
+        parts.push(std::mem::take(&mut *self.failures.lock()).describe(playbook, sources));
+        parts.retain(|part| !part.is_empty());
+        let _no_stderr = write!(anstream::stderr(), "{}", parts.join("\n"));
+    }
+
+    fn with_progress(&self, change: impl FnOnce(&mut Progress)) {
+        if let Some(progress) = &self.progress {
+            change(&mut progress.lock());
         }
     }
 
@@ -89,10 +117,8 @@ impl Terminal {
             self.write_failure.lock().get_or_insert(cause);
         }
     }
-}
 
-impl Console for Terminal {
-    fn show(&self, event: Event<'_>) {
+    fn print_event(&self, event: Event<'_>) {
         self.record(event);
         let mut printer = self.printer.lock();
         if let Event::Warning(warning) = event {
@@ -116,7 +142,7 @@ impl Console for Terminal {
         }
     }
 
-    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
+    fn wait_for_answer(&self, prompt: &str, echo: bool) -> Option<String> {
         if !io::stdin().is_terminal() {
             return None;
         }
@@ -133,6 +159,31 @@ impl Console for Terminal {
             }
         }
         None
+    }
+}
+
+impl Console for Terminal {
+    fn show(&self, event: Event<'_>) {
+        match (event, &self.progress) {
+            (Event::HostStarted { task, host }, _) => {
+                self.with_progress(|progress| progress.task_started(task, host));
+            }
+            (Event::HostEnded { task, host, play, failure }, _) => {
+                self.with_progress(|progress| progress.task_ended(task, host));
+                if let Some(status) = failure {
+                    self.failures.lock().add(task, host, play, status);
+                }
+            }
+            (_, Some(progress)) => progress.lock().beneath(|| self.print_event(event)),
+            (_, None) => self.print_event(event),
+        }
+    }
+
+    fn ask(&self, prompt: &str, echo: bool) -> Option<String> {
+        self.with_progress(|progress| progress.set_asking(true));
+        let answer = self.wait_for_answer(prompt, echo);
+        self.with_progress(|progress| progress.set_asking(false));
+        answer
     }
 }
 
