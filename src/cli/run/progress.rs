@@ -92,7 +92,8 @@ impl Progress {
         for ((origin, name), Slow { took, host }) in slow.iter().take(MOST_ROWS) {
             let (host, place) = (paint(FAINT, format!("on {host}")), paint(PLACE, origin));
             let name = shortened(name, WIDEST_NAME);
-            table += &format!("{:>7.1}s  {}  {host}  {place}\n", took.as_secs_f64(), visible(&name));
+            table +=
+                &format!("{:>7.1}s  {}  {host}  {place}\n", took.as_secs_f64(), visible(&name));
         }
         table
     }

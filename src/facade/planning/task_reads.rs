@@ -2,8 +2,8 @@
 
 use indexmap::IndexSet;
 
-use crate::facade::Project;
 use crate::error::{Error, Result};
+use crate::facade::Project;
 use crate::flow::{Question, Step, Visitor, WalkOptions, walk};
 use crate::inspect::Explanation;
 use crate::inventory::HostId;
