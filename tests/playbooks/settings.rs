@@ -1,6 +1,6 @@
 //! No setting of Ansible's is passed over in silence.
 
-use crate::common::{Outcome, Project, tool};
+use crate::common::{KKVARS, Outcome, Project, tool};
 use crate::play;
 
 /// The settings that kkvars need not know. A `*` stands for the rest of a name.
@@ -42,7 +42,7 @@ fn is_harmless(name: &str) -> bool {
     })
 }
 
-/// The `config` lookup knows the settings that are in kkvars's table, and no others.
+/// Where it finds no Ansible to ask, the `config` lookup knows only the settings in kkvars's table.
 #[test_with::executable(target/tools/bin/ansible-config)]
 #[test]
 fn every_setting_is_known_or_harmless() {
@@ -56,7 +56,9 @@ fn every_setting_is_known_or_harmless() {
 
     let mut unknown = Vec::new();
     for name in names {
-        if project.kkvars(&format!("eval n1 \"query('config', '{name}')\"")).code != Some(0) {
+        let mut kkvars = project.command(KKVARS);
+        kkvars.env("PATH", "/missing").args(["eval", "n1", &format!("query('config', '{name}')")]);
+        if !kkvars.output().unwrap().status.success() {
             unknown.push(name);
         }
     }
