@@ -1,11 +1,12 @@
 //! Layers of variables, and the order in which each dialect stacks them.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arcstr::ArcStr;
+use foldhash::HashMap;
 
 use crate::passwords::with_secret_passwords;
-use crate::value::Map;
+use crate::value::{Map, Value};
 
 /// Whose rules an inventory follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -161,7 +162,14 @@ pub struct Layer {
     /// Whether its values merge deeply over the layers below, whatever the dialect says.
     pub merges: bool,
     /// The layers that it stands for, if it was [joined](Self::join) from several.
-    pub(crate) parts: Option<Arc<Vec<Layer>>>,
+    pub(crate) parts: Option<Arc<Parts>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Parts {
+    layers: Vec<Layer>,
+    /// Those that define each name. Only merging and explaining need more than the highest.
+    by_name: OnceLock<HashMap<ArcStr, Vec<Layer>>>,
 }
 
 impl Layer {
@@ -176,14 +184,30 @@ impl Layer {
     /// ask them all. They all have `rank`.
     pub(crate) fn join(rank: Rank, parts: Vec<Layer>) -> Self {
         let vars: Map = parts.iter().flat_map(|part| part.vars.iter()).collect();
+        let parts = Parts { layers: parts, by_name: OnceLock::new() };
         Self { parts: Some(Arc::new(parts)), ..Self::new(rank, "", vars) }
     }
 
     /// The layers as they were written: those that it was joined from, or else itself.
     pub(crate) fn parts(&self) -> &[Layer] {
         match &self.parts {
-            Some(parts) => parts,
+            Some(parts) => &parts.layers,
             None => std::slice::from_ref(self),
         }
+    }
+
+    /// Those of its [parts](Self::parts) that may define `name`.
+    pub(crate) fn parts_for(&self, name: &str) -> &[Layer] {
+        let Some(parts) = &self.parts else { return std::slice::from_ref(self) };
+        let by_name = parts.by_name.get_or_init(|| {
+            let mut by_name: HashMap<ArcStr, Vec<Layer>> = HashMap::default();
+            for part in &parts.layers {
+                for name in part.vars.keys().filter_map(Value::as_written) {
+                    by_name.entry(name.clone()).or_default().push(part.clone());
+                }
+            }
+            by_name
+        });
+        by_name.get(name).map_or(&[], Vec::as_slice)
     }
 }

@@ -1,7 +1,7 @@
 //! Which handlers a name or a topic notifies.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::items_of;
@@ -11,7 +11,11 @@ use crate::value::{Kind, Value};
 
 /// A play's handlers, in the order that they run.
 #[derive(Default)]
-pub(crate) struct HandlerList(Vec<Handler>);
+pub(crate) struct HandlerList {
+    handlers: Vec<Handler>,
+    /// The positions of the handlers that have a name or a topic, in order.
+    positions: HashMap<String, Vec<usize>>,
+}
 
 struct Handler {
     task: Arc<Task>,
@@ -27,7 +31,7 @@ impl HandlerList {
     /// One list of handlers. `render` is for the names and topics that are templates, and gives
     /// null for one that can't be rendered.
     pub fn read(nodes: &[Node], render: impl Fn(&Task, &Value) -> Value) -> Self {
-        let mut handlers = Vec::new();
+        let mut handlers = Self::default();
         for task in tasks_in(nodes) {
             if !task.is_import() {
                 handlers.push(Handler::new(task, |written| {
@@ -35,28 +39,41 @@ impl HandlerList {
                 }));
             }
         }
-        Self(handlers)
+        handlers
+    }
+
+    fn push(&mut self, handler: Handler) {
+        let position = self.len();
+        for name in handler.names.iter().chain(&handler.topics) {
+            let positions = self.positions.entry(name.text().into_owned()).or_default();
+            if positions.last() != Some(&position) {
+                positions.push(position);
+            }
+        }
+        self.handlers.push(handler);
     }
 
     pub fn append(&mut self, later: Self) {
         let list = self.len();
-        self.0.extend(later.0.into_iter().map(|handler| Handler { list, ..handler }));
+        for handler in later.handlers {
+            self.push(Handler { list, ..handler });
+        }
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.handlers.len()
     }
 
     pub fn task(&self, position: usize) -> Option<Arc<Task>> {
-        Some(self.0.get(position)?.task.clone())
+        Some(self.handlers.get(position)?.task.clone())
     }
 
     /// The positions of the handler with this name, and of those that listen to it, one of each
     /// name.
     pub fn find(&self, wanted: &str) -> Vec<usize> {
         let is_among = |names: &[Value]| names.iter().any(|name| name.text() == wanted);
-        let mut latest_first: Vec<_> = self.0.iter().enumerate().collect();
-        latest_first.retain(|(_, handler)| is_among(&handler.names) || is_among(&handler.topics));
+        let positions = self.positions.get(wanted).into_iter().flatten();
+        let mut latest_first: Vec<_> = positions.map(|&at| (at, &self.handlers[at])).collect();
         latest_first.sort_by_key(|(_, handler)| Reverse(handler.list));
 
         let mut found = Vec::new();
@@ -83,7 +100,7 @@ impl HandlerList {
     pub fn missing(&self, wanted: &Value) -> Error {
         let error =
             Error::invalid(format!("no handler is named '{}' or listens to it", wanted.shown()));
-        let known = self.0.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        let known = self.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
         error.suggesting(&wanted.shown(), known.map(Value::shown))
     }
 }

@@ -124,6 +124,11 @@ impl Inventory {
         Ok(Self::new(reader.finish()?, loader))
     }
 
+    /// An inventory without hosts.
+    pub(crate) fn empty(loader: &Arc<Loader>) -> Self {
+        Self::new(Tree::new(Dialect::Ansible), loader)
+    }
+
     fn new(tree: Tree, loader: &Arc<Loader>) -> Self {
         Self {
             precedence: tree.dialect,
@@ -360,38 +365,58 @@ impl Inventory {
         if !vars.is_empty() {
             tree.host_mut(host).add_vars(vars);
         }
-        for group in groups {
+        for &group in &groups {
             tree.join(host, group);
         }
-        tree.complete([host].into_iter())?;
+        tree.complete_host(host, &groups);
         Ok(host)
     }
 
     /// Puts a host in a group, and that group in `parents`, as the `group_by` task does.
     pub fn add_to_group(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<()> {
-        // Only a new parent can close a cycle, and a refusal must leave the inventory as it was.
-        let is_linked = |parent: &String| {
-            self.group(parent)
-                .is_some_and(|parent| self.children(parent).any(|child| child.name() == group))
-        };
-        if parents.iter().all(is_linked) {
-            return self.regroup(host, group, parents);
+        let group = source::group_name(group, self.loader.config())?.into_owned();
+        let mut parent_names = Vec::new();
+        for parent in parents {
+            parent_names.push(source::group_name(parent, self.loader.config())?.into_owned());
         }
+        if !self.may_move_other_groups(&group, &parent_names) {
+            let touched = self.regroup(host, &group, &parent_names);
+            self.tree_mut().complete_host(host, &touched);
+            return Ok(());
+        }
+        // That may close a cycle, and a refusal must leave the inventory as it was.
         let mut changed = self.clone();
-        changed.regroup(host, group, parents)?;
+        changed.regroup(host, &group, &parent_names);
+        changed.tree_mut().complete([host].into_iter())?;
         *self = changed;
         Ok(())
     }
 
-    fn regroup(&mut self, host: HostId, group: &str, parents: &[String]) -> Result<()> {
-        let group = self.add_group(group)?;
-        for parent in parents {
-            let parent = self.add_group(parent)?;
-            self.tree_mut().link(parent, group, Origin::default());
+    /// Whether `group` has children, or would be its own, and gets a new parent.
+    fn may_move_other_groups(&self, group: &str, parents: &[String]) -> bool {
+        if parents.iter().any(|parent| parent == group) {
+            return true;
         }
+        let Some(group) = self.group(group) else { return false };
+        let is_linked = |parent: &String| {
+            self.tree.find_group(parent).is_some_and(|parent| self.tree.is_parent(parent, group.id))
+        };
+        !group.children.is_empty() && !parents.iter().all(is_linked)
+    }
+
+    /// Returns the parents, and then the group.
+    fn regroup(&mut self, host: HostId, group: &str, parents: &[String]) -> Vec<GroupId> {
         let tree = self.tree_mut();
+        let group = tree.add_group(group);
+        let mut touched = Vec::new();
+        for parent in parents {
+            let parent = tree.add_group(parent);
+            tree.link(parent, group, Origin::default());
+            touched.push(parent);
+        }
         tree.join(host, group);
-        tree.complete([host].into_iter())
+        touched.push(group);
+        touched
     }
 
     fn add_group(&mut self, name: &str) -> Result<GroupId> {

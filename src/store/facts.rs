@@ -15,7 +15,7 @@ use crate::value::{Map, Value};
 
 /// Parsed facts take seven times the room of their text. Past this many bytes of files, a host's
 /// stay parsed only once they are needed again.
-const MOST_KEPT_AT_ONCE: usize = 4 << 20;
+const MOST_KEPT_AT_ONCE: usize = 1 << 20;
 
 /// One file per host, each read when it is first needed.
 pub(super) struct FactsFolder {

@@ -66,8 +66,7 @@ impl Scope<'_> {
 
     /// The layers' definitions of `name`, the highest first.
     fn written<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Layer, &'s Value)> {
-        let holders = self.joined_layers().rev().filter(|layer| layer.vars.contains(name));
-        let highest_first = holders.flat_map(|layer| layer.parts().iter().rev());
+        let highest_first = self.joined_layers().flat_map(|layer| layer.parts_for(name)).rev();
         highest_first.filter_map(move |layer| Some((layer, layer.vars.get(name)?)))
     }
 

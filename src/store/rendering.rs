@@ -111,7 +111,7 @@ impl Scope<'_> {
             if settled.is_empty()
                 && let Some(index) = self.vars.name_index.get()
             {
-                settled.reserve(index.winners.len() / 3);
+                settled.reserve(index.winners.len() / 2);
             }
             settled.insert(id, outcome);
         } else if cache.in_progress.borrow().is_empty() {

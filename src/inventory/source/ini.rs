@@ -14,6 +14,8 @@ use crate::layer::Dialect;
 use crate::value::{Map, Origin, Source, Value};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
+/// A line with a few variables, and the host's name in two more groups.
+const USUAL_BYTES_PER_HOST: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -40,6 +42,7 @@ struct IniFile<'r, 'a> {
 
 impl Reader<'_> {
     pub(super) fn read_ini(&mut self, bytes: &[u8], source: Source, secret: bool) -> Result<()> {
+        self.tree.make_room_for_hosts(bytes.len() / USUAL_BYTES_PER_HOST);
         let mut file = IniFile {
             typing: Arc::new(Typing { limits: *self.loader.limits(), secret }),
             reader: self,

@@ -222,9 +222,16 @@ impl Tree {
         self.group_ids.get(name).copied()
     }
 
+    pub fn make_room_for_hosts(&mut self, count: usize) {
+        self.hosts.reserve(count);
+        self.host_ids.reserve(count);
+    }
+
     /// Adds a host that isn't there yet.
     pub fn push_host(&mut self, name: &str, provenance: Option<Arc<Provenance>>) -> HostId {
-        if let Some(&id) = self.host_ids.get(name) {
+        if !self.gone.is_empty()
+            && let Some(&id) = self.host_ids.get(name)
+        {
             Arc::make_mut(&mut self.gone).remove(&id);
             self.hosts[id.0].provenance = provenance;
             return id;
@@ -322,12 +329,5 @@ impl Tree {
             // `group_by` takes the hosts out one by one, and each is then the first.
             ungrouped.remove(position);
         }
-    }
-}
-
-impl super::Inventory {
-    /// An inventory without hosts.
-    pub(crate) fn empty(loader: &Arc<crate::project::Loader>) -> Self {
-        Self::new(Tree::new(Dialect::Ansible), loader)
     }
 }
