@@ -100,7 +100,8 @@ impl HandlerList {
     pub fn missing(&self, wanted: &Value) -> Error {
         let error =
             Error::invalid(format!("no handler is named '{}' or listens to it", wanted.shown()));
-        let known = self.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
+        let known =
+            self.handlers.iter().flat_map(|handler| handler.names.iter().chain(&handler.topics));
         error.suggesting(&wanted.shown(), known.map(Value::shown))
     }
 }
