@@ -8,6 +8,7 @@ use crate::flow::Question;
 use crate::inspect::{
     self, Comparison, Explanation, FileView, Finding, Graph, Reference, Report, Side,
 };
+use crate::store::Scope;
 
 impl Project {
     /// Where a value comes from, what it overrides and what it reads.
@@ -40,6 +41,10 @@ impl Project {
         let path: crate::VarPath = path.parse()?;
         let view =
             self.view(host, Question { variable: Some(path.name()), ..Question::default() })?;
+        if !view.history.is_empty() {
+            let explain = |scope: &Scope| Explanation::with_history(scope, &path, &view.history);
+            return view.in_scope_of(&path, explain);
+        }
         let mut explanation =
             view.in_scope_of(&path, |scope| Explanation::in_scope(scope, &path))?;
         explanation.tasks = view.setters;

@@ -30,6 +30,8 @@ impl Selection {
     pub(super) fn named(&self, snapshot: &Snapshot, pattern: &str) -> Result<Vec<HostId>> {
         let inventory = snapshot.inventory();
         let named = match inventory.host(pattern) {
+            // In KubeKey, a name that is a group's too stands for both.
+            _ if let Some(hosts) = inventory.only_in_kubekey(pattern) => hosts,
             Some(host) => vec![host],
             None => inventory.select_known(pattern)?,
         };

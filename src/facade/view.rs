@@ -10,9 +10,9 @@ use indexmap::IndexSet;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::keywords::as_flag;
-use crate::flow::{Moment, Setter};
+use crate::flow::{Moment, Setter, Written, kubekey};
 use crate::inventory::HostId;
-use crate::layer::{Layer, Rank};
+use crate::layer::{Dialect, Layer, Rank};
 use crate::store::{RenderOptions, Resolved, Resolver, Scope};
 use crate::template::{Form, Template};
 use crate::value::{Map, Source, Value, VarPath};
@@ -25,6 +25,7 @@ pub struct View {
     /// The one that counts most comes first.
     moments: Vec<Moment>,
     pub(super) setters: Vec<Setter>,
+    pub(super) history: Vec<Written>,
 }
 
 impl View {
@@ -105,7 +106,13 @@ impl View {
             }
         }
         let moments = self.moments[best..].to_vec();
-        Ok(Self { host: self.host, name: self.name.clone(), moments, setters: Vec::new() })
+        Ok(Self {
+            host: self.host,
+            name: self.name.clone(),
+            moments,
+            setters: Vec::new(),
+            history: Vec::new(),
+        })
     }
 
     /// The names of its variables in any play, in alphabetical order.
@@ -178,6 +185,10 @@ impl View {
     pub(super) fn render(&self, file: &str) -> Result<Value> {
         let render = |scope: &Scope, moment: &Moment| {
             if let Some((path, args)) = &moment.template {
+                if scope.snapshot().dialect() == Dialect::KubeKey {
+                    let template = kubekey::files::template(scope, path)?;
+                    return scope.print_in_playbook(&template).map(Value::into_plain);
+                }
                 return scope.render_file(path, &render_options(args)?);
             }
             let loader = scope.snapshot().loader();

@@ -19,7 +19,7 @@ pub use moments::Setter;
 pub(crate) use moments::{HostMoments, Moment, Question};
 pub(crate) use scopes::TaskScopes;
 pub(crate) use tags::{TagFilter, Tags};
-pub(crate) use walk::{Certainty, Item, PlayEnd, Step, Visitor, WalkOptions, walk};
+pub(crate) use walk::{Certainty, Item, PlayEnd, Step, Visitor, WalkOptions, Written, walk};
 pub(crate) use writes::{HostLayer, InventoryChange, Write};
 
 use crate::playbook::{IncludeKind, Task};

@@ -32,7 +32,7 @@ pub(crate) use yaml::Event;
 pub(crate) use yaml::{
     DuplicateKey, Emitter, EventKind, Layout, Scalar, ScalarStyle, duplicate_keys, float_text,
     go_number, is_typed_when_plain, only_document, parse_plain_yaml_documents, parse_yaml_typed,
-    plain_scalar, yaml_events,
+    parse_yaml_with_text_keys, plain_scalar, yaml_events,
 };
 pub use yaml::{Scalars, parse_yaml, parse_yaml_documents, write_yaml};
 

@@ -28,7 +28,7 @@ impl Inventory {
 
     /// The hosts of a pattern's term that KubeKey reads in its own way: `group|random`, and the
     /// name of both a host and a group.
-    pub(super) fn only_in_kubekey(&self, term: &str) -> Option<Vec<HostId>> {
+    pub(crate) fn only_in_kubekey(&self, term: &str) -> Option<Vec<HostId>> {
         let group = random_group(term).or_else(|| self.host(term).and(Some(term)))?;
         if self.dialect() != Dialect::KubeKey || self.group(group).is_none() {
             return None;

@@ -88,6 +88,8 @@ impl Scope<'_> {
         let is_added = |layer: &&Layer| {
             [RoleDefaults, PlayVars, VarsFiles, RoleVars, TaskVars, Parameters, Magic]
                 .contains(&layer.rank)
+                // What a KubeKey loop has written so far has no owner yet.
+                || (layer.rank == Rank::Runtime && layer.owner.is_empty())
         };
         Context {
             layers: self.joined_layers().filter(is_added).cloned().collect(),

@@ -2,6 +2,7 @@
 
 use super::Scope;
 use super::scope::Resolved;
+use crate::layer::Dialect;
 use crate::template::Variables;
 use crate::value::{Kind, Map, Value};
 
@@ -16,6 +17,10 @@ impl Scope<'_> {
         for name in resolved.failures.iter().filter_map(|failure| failure.variable()) {
             let marked = match self.definition(&name.into()) {
                 Some(definition) if !definition.holds_failure() => self.marked(&definition),
+                // A KubeKey playbook leaves its unknowns in the leaves of a few large maps.
+                Some(definition) if self.snapshot().dialect() == Dialect::KubeKey => {
+                    self.marked(&definition)
+                }
                 // The definitions didn't combine, so no part of the variable is certain.
                 _ => unresolved(&self.raw(name)),
             };
@@ -37,7 +42,7 @@ impl Scope<'_> {
                 let entries = map.iter().map(|(key, item)| (key, self.marked(item)));
                 entries.filter(|(_, item)| is_kept(item)).collect::<Map>().into()
             }
-            _ => return unresolved(node),
+            _ => return unresolved(&node.with_unknowns_as_text()),
         };
         container.at(node.origin()).secret_if(node.is_secret())
     }

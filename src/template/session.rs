@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use super::compile::compile;
 use super::effects::{Call, Effects, held_back};
-use super::go::{GoTemplate, GroupLists, Located, MadeFiles};
+use super::go::{GoTemplate, GroupLists, Located, MadeFiles, SharedRanges};
 use super::long_lists::LongLists;
 use super::parse::Failure;
 use super::syntax::{Form, Syntax};
@@ -105,6 +105,7 @@ pub(crate) struct Session<'a> {
     pub made_files: Option<&'a MadeFiles>,
     templates: &'a Templates,
     pub(super) group_lists: GroupLists,
+    pub(super) shared_ranges: SharedRanges,
     pub(super) long_lists: RefCell<LongLists>,
     work: Cell<usize>,
     /// What `work` stood at when the outermost value was begun.
@@ -131,6 +132,7 @@ impl<'a> Session<'a> {
             holds_back_effects: false,
             made_files: None,
             group_lists: GroupLists::default(),
+            shared_ranges: SharedRanges::default(),
             work: Cell::new(0),
             work_before: Cell::new(0),
             depth: Cell::new(0),

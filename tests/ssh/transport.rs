@@ -147,7 +147,7 @@ fn ansibles_variables_and_kubekeys_connector_say_where_to_go() {
         "-F none -oHostKeyAlias=test-server -oUserKnownHostsFile={}",
         server.path("known_hosts").display()
     );
-    for line in [RUN, "run site.yml -i kubekey.yml"] {
+    for line in [RUN, "run site.yml -i kubekey.yml --dialect ansible"] {
         let output = server.command(&project, line).env("ANSIBLE_SSH_COMMON_ARGS", &known).output();
         Outcome::from(output.unwrap()).success();
     }

@@ -30,7 +30,9 @@ impl Project {
         select: impl FnOnce(&Snapshot) -> Result<Vec<HostId>>,
     ) -> Result<Vec<View>> {
         let start = self.snapshot();
-        let host = start.inventory().host(target);
+        // In KubeKey, a name that is a group's too stands for both.
+        let is_group = start.inventory().group(target).is_some() && question.variable.is_none();
+        let host = if is_group { None } else { start.inventory().host(target) };
         let question = Question { host, play: self.play, task: self.task.as_deref(), ..question };
         let views = self.selection.views(&start, question, select)?;
         match question.task {
@@ -61,9 +63,16 @@ impl Selection {
             let name = moments.last.inventory().name(host).clone();
             let mut found = moments.of_host.remove(&host).unwrap_or_default();
             let setters = std::mem::take(&mut found.setters);
+            let history = std::mem::take(&mut found.history);
+            // KubeKey's variables outlast their play, so the end has them all.
+            if playbook.is_kubekey() && question.play.is_none() {
+                found.play_ends.clear();
+            }
             let chosen = choose(found, question.task).map_err(|error| error.for_host(&name))?;
             if !chosen.is_empty() {
-                views.push(View { host, name, moments: chosen, setters });
+                views.push(View { host, name, moments: chosen, setters, history });
+            } else if question.task.is_none() && playbook.is_kubekey() {
+                views.push(View { history, ..outside_plays(&moments.last, host)? });
             } else if question.task.is_none() {
                 let is_added = start.inventory().host(&name).is_none();
                 views.push(outside_plays(if is_added { &moments.last } else { start }, host)?);
@@ -88,7 +97,7 @@ fn outside_plays(snapshot: &Arc<Snapshot>, host: HostId) -> Result<View> {
         template: None,
     };
     let name = snapshot.inventory().name(host).clone();
-    Ok(View { host, name, moments: vec![moment], setters: Vec::new() })
+    Ok(View { host, name, moments: vec![moment], setters: Vec::new(), history: Vec::new() })
 }
 
 /// The moments that answer for a host: the latest first, and those of skipped tasks only if there

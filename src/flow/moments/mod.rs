@@ -9,7 +9,8 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use self::task_name::TaskName;
-use super::{Certainty, Item, PlayEnd, Step, Visitor, WalkOptions, walk};
+use super::kubekey::files;
+use super::{Certainty, Item, PlayEnd, Step, Visitor, WalkOptions, Written, walk};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::layer::Rank;
@@ -70,6 +71,10 @@ pub(crate) struct HostMoments {
     pub setters: Vec<Setter>,
     /// How many of `setters` come before the last of `tasks`.
     setters_before_task: usize,
+    /// Each write of a KubeKey playbook to the host, if a variable was asked about.
+    pub history: Vec<Written>,
+    /// How many of them come before the last of `tasks`.
+    history_before_task: usize,
     /// The names of those tasks, by place.
     pub task_names: IndexMap<Origin, String>,
 }
@@ -100,6 +105,7 @@ impl Question<'_> {
             }
             for host in finder.found.values_mut() {
                 host.setters.truncate(host.setters_before_task);
+                host.history.truncate(host.history_before_task);
             }
         }
         Ok(Moments { of_host: finder.found, last })
@@ -127,6 +133,12 @@ impl Finder<'_> {
         let wanted = self.question.template?;
         if !writes_template(step.task) {
             return None;
+        }
+        if step.task.frame.is_kubekey() {
+            let src = item.scope.print_in_playbook(step.task.call.args.get("src")?).ok()?;
+            let mut sent = files::sent(step.task, &item.scope, &src, false).ok()?.into_iter();
+            let file = sent.find(|file| is_named(&file.source, wanted, self.start.loader()))?;
+            return Some((file.source, Map::new()));
         }
         let mut args = Map::new();
         // A fault in another argument needn't hide the file.
@@ -181,6 +193,7 @@ impl Visitor for Finder<'_> {
         found.task_names.insert(step.task.origin, name);
         found.tasks.extend(moments);
         found.setters_before_task = found.setters.len();
+        found.history_before_task = found.history.len();
         Ok(())
     }
 
@@ -197,6 +210,13 @@ impl Visitor for Finder<'_> {
             let name = super::full_name(task, &task.name, Value::shown);
             setters.push(Setter { name, origin: task.origin, doubt: doubt.cloned() });
         }
+    }
+
+    fn history_of(&mut self, host: HostId) -> Option<&mut Vec<Written>> {
+        if self.question.variable.is_none() || !self.watches(host) {
+            return None;
+        }
+        Some(&mut self.found.entry(host).or_default().history)
     }
 
     /// A task that fails leaves an unknown, which tells whoever reads it. Tasks that can't be read

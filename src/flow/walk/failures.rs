@@ -71,7 +71,7 @@ impl Batch<'_, '_> {
             return;
         };
         if failed.hosts.is_empty() {
-            failed.is_fatal = ran_once || errors_are_fatal(step);
+            failed.is_fatal = ran_once || step.task.frame.is_kubekey() || errors_are_fatal(step);
             failed.ran_once = ran_once;
         }
         failed.hosts.push(Reached { id: step.host, certainty });
@@ -150,7 +150,9 @@ impl Batch<'_, '_> {
             self.failures.has_rescue = has_rescue;
             let failed = self.take_failing(hosts);
             let rescued: Vec<_> = hosts.iter().map(|h| h.only_if(failed.has(h.id))).collect();
-            self.describe_failures(&rescued)?;
+            if !self.play_walk.play.frame.is_kubekey() {
+                self.describe_failures(&rescued)?;
+            }
             self.walk_nodes(&block.rescue, &rescued)?;
             self.failures.failing.extend(earlier);
         }
@@ -233,6 +235,9 @@ fn fails_for_sure(step: &Step) -> bool {
 }
 
 fn guard_fails(task: &Task, item: &Item) -> bool {
+    if task.frame.is_kubekey() {
+        return super::kubekey::guard_fails(task, item);
+    }
     if !task.failed_when.is_empty() {
         // The conditions may read the task's result or what it sets, which this scope lacks.
         return task.register.is_none()

@@ -13,6 +13,7 @@ mod failures;
 mod groups;
 mod handlers;
 mod includes;
+mod kubekey;
 mod meta;
 mod plays;
 mod prediction;
@@ -23,6 +24,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub(crate) use certainty::Certainty;
+pub(crate) use kubekey::Written;
 pub(crate) use plays::PlayEnd;
 pub(crate) use step::{Item, Step};
 
@@ -72,6 +74,11 @@ pub(crate) trait Visitor {
 
     /// The variables that a task sets, or may set, for `host`.
     fn sets(&mut self, _task: &Task, _host: HostId, _vars: &Map, _certainty: &Certainty) {}
+
+    /// Where to keep each write of a KubeKey playbook to this host, if they are wanted.
+    fn history_of(&mut self, _host: HostId) -> Option<&mut Vec<Written>> {
+        None
+    }
 
     /// What a dynamic include brought in.
     fn included(&mut self, _task: &Task, _included: &Included) -> Result<()> {

@@ -59,11 +59,16 @@ pub(super) struct PlayWalk<'p> {
     pub stand_in: Option<Layer>,
     pub gathers: Certainty,
     pub force_handlers: bool,
-    batches: Vec<Vec<Reached>>,
+    /// In KubeKey, the hosts that are in the play only if `group|random` draws them.
+    pub by_chance: IndexSet<HostId>,
+    pub batches: Vec<Vec<Reached>>,
 }
 
 impl<'w> Walker<'w> {
     pub(super) fn walk_play(&mut self, play: &'w Play, number: usize) -> Result<()> {
+        if play.frame.is_kubekey() {
+            return self.walk_kubekey_play(play, number);
+        }
         if self.snapshot.inventory().playbook_dir() != play.folder() {
             self.edit(|draft| {
                 draft.inventory_mut().set_playbook_dir(play.folder());
@@ -138,6 +143,7 @@ impl<'w> Walker<'w> {
             keywords::flag(&scope, play.option("force_handlers"), "force_handlers")
                 .is_ok_and(|given| given.unwrap_or(loader.config().force_handlers));
         Ok(PlayWalk {
+            by_chance: IndexSet::new(),
             play,
             number,
             variables,

@@ -70,6 +70,9 @@ impl<'a> Step<'a> {
 
     /// The connection variables that the task's keywords imply.
     fn connection_layer(&self) -> Option<Layer> {
+        if self.task.frame.is_kubekey() {
+            return None;
+        }
         let mut vars = Map::new();
         for (keyword, name) in
             [(Keyword::Connection, "ansible_connection"), (Keyword::RemoteUser, "ansible_user")]
@@ -133,6 +136,9 @@ impl<'a> Step<'a> {
 
     /// The rendered arguments. One that only a run knows is there as an [unknown](Value::unknown).
     pub fn arguments(&self, item: &Item) -> Result<Map> {
+        if self.task.frame.is_kubekey() {
+            return crate::flow::kubekey::files::arguments(self.task, &item.scope);
+        }
         let mut args = if self.task.include().is_some() {
             arguments::of_include(&item.scope, self.play, self.task)?
         } else {
@@ -150,6 +156,9 @@ impl<'a> Step<'a> {
     }
 
     fn find_items(&self) -> Result<Vec<Item<'a>>> {
+        if self.task.frame.is_kubekey() {
+            return self.kubekey_items();
+        }
         let scope = self.scope()?;
         match &self.task.repeat {
             Some(repeat) if !self.reach.is_wont() || self.options.every_branch => {

@@ -28,6 +28,9 @@ struct Change {
 
 impl<'w> Batch<'_, 'w> {
     pub fn walk_task(&mut self, task: &Task, hosts: &[Reached]) -> Result<()> {
+        if task.frame.is_kubekey() {
+            return self.walk_kubekey_task(task, hosts);
+        }
         self.count_task(task)?;
         if hosts.is_empty() {
             return Ok(());

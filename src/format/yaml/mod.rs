@@ -14,6 +14,7 @@ pub(crate) use events::{Event, EventKind, ScalarStyle, yaml_events};
 pub(super) use read::parse_typed_documents;
 pub(crate) use read::{
     DuplicateKey, duplicate_keys, only_document, parse_plain_yaml_documents, parse_yaml_typed,
+    parse_yaml_with_text_keys,
 };
 pub use read::{parse_yaml, parse_yaml_documents};
 pub(crate) use scalar::{is_typed_when_plain, plain_scalar};

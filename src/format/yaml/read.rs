@@ -51,13 +51,25 @@ pub(crate) fn parse_yaml_typed(
     only_document(parse_typed_documents(text, source, limits, plain)?, source)
 }
 
+/// The same, and each key becomes what `as_text` makes of it. So `1` and `true` stay two keys.
+pub(crate) fn parse_yaml_with_text_keys(
+    text: &str,
+    source: Source,
+    limits: &Limits,
+    plain: fn(&str) -> Value,
+    as_text: fn(&Value) -> Value,
+) -> Result<Value> {
+    let dialect = Dialect::Typed { plain, key: as_text };
+    only_document(Reader::read(text, source, limits, dialect)?.items, source)
+}
+
 pub(in crate::format) fn parse_typed_documents(
     text: &str,
     source: Source,
     limits: &Limits,
     plain: fn(&str) -> Value,
 ) -> Result<Vec<Value>> {
-    Ok(Reader::read(text, source, limits, Dialect::Typed(plain))?.items)
+    Ok(Reader::read(text, source, limits, Dialect::Typed { plain, key: Value::clone })?.items)
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +79,7 @@ enum Dialect {
     /// Neither.
     Plain,
     /// As Ansible, with other types for the scalars that have no quotes.
-    Typed(fn(&str) -> Value),
+    Typed { plain: fn(&str) -> Value, key: fn(&Value) -> Value },
 }
 
 /// A key that one map has twice. The later one wins.
@@ -225,7 +237,7 @@ impl<'a> Reader<'a> {
         };
         let scalar_type = match tag {
             None if style == ScalarStyle::Plain => match self.dialect {
-                Dialect::Typed(plain) if text != "<<" || !self.awaits_key() => {
+                Dialect::Typed { plain, .. } if text != "<<" || !self.awaits_key() => {
                     return Ok(Some(plain(text)));
                 }
                 _ => Type::implied_by(text),
@@ -276,7 +288,11 @@ impl<'a> Reader<'a> {
         if let Some(name) = anchor {
             self.anchors.insert(name, Some(node.clone()));
         }
-        let value = if self.awaits_key() { key_of(node.value)? } else { node.value };
+        let value = match self.dialect {
+            _ if !self.awaits_key() => node.value,
+            Dialect::Typed { key, .. } => key(&key_of(node.value)?),
+            Dialect::Ansible | Dialect::Plain => key_of(node.value)?,
+        };
         if let Some(parent) = self.open.last_mut() {
             parent.nodes = parent.nodes.saturating_add(node.nodes);
             parent.depth = parent.depth.max(node.depth + 1);

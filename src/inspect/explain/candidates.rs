@@ -82,6 +82,14 @@ pub(super) fn find(scope: &Scope, path: &VarPath, value: Option<&Value>) -> Vec<
     candidates
 }
 
+/// A definition that has `path`, as one that loses.
+pub(super) fn at_path(definition: &Definition, path: &VarPath) -> Option<Candidate> {
+    let Written { origin, raw } = written_at(definition, path.steps(), false)?;
+    let (rank, owner) = (definition.layer.rank, definition.layer.owner.clone());
+    let raw = Some(raw.with_unknowns_as_text());
+    Some(Candidate { rank, owner, origin, raw, role: Role::Loses, reason: None })
+}
+
 /// The definition that holds `origin`, even if a template above it could have given the value.
 /// Failing that, the highest that has the path.
 fn find_winner(contributing: &[Option<Written>], origin: Option<Origin>) -> usize {

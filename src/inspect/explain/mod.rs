@@ -1,6 +1,7 @@
 //! A value with its definitions, and the tree of what it read.
 
 mod candidates;
+mod kubekey;
 
 use arcstr::ArcStr;
 use foldhash::HashSet;

@@ -2,7 +2,7 @@
 
 use arcstr::ArcStr;
 
-use super::{Call, Runs, files};
+use super::{Call, Runs, files, kubekey};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::{self, Certainty, Item, Step, TaskKeywords};
 use crate::inventory::HostId;
@@ -64,6 +64,9 @@ fn call_of(step: &Step, item: &Item) -> Result<Call> {
 }
 
 fn has_broken_delegate(task: &Task, item: &Item) -> bool {
+    if task.frame.is_kubekey() {
+        return false;
+    }
     let is_skipped_loop = task.repeat.is_some() && item.loop_vars.is_empty();
     let Err(error) = TaskKeywords::new(task, &item.scope).delegate() else { return false };
     let is_excused = error.kind() == ErrorKind::Undefined
@@ -73,6 +76,11 @@ fn has_broken_delegate(task: &Task, item: &Item) -> bool {
 
 fn loop_item(task: &Task, item: &Item) -> Option<Value> {
     let written = &task.repeat.as_ref()?.items;
+    if task.frame.is_kubekey() {
+        let known =
+            |value: &Value| if value.is_finished() { value.clone() } else { unresolved(written) };
+        return Some(item.loop_vars.get("item").map(known).unwrap_or_default());
+    }
     if let Some(written) = &item.written {
         return Some(known_parts(&item.scope, written));
     }
@@ -85,6 +93,9 @@ fn loop_item(task: &Task, item: &Item) -> Option<Value> {
 
 fn fill(call: &mut Call, step: &Step, item: &Item) -> Result<()> {
     let (task, scope) = (step.task, &item.scope);
+    if task.frame.is_kubekey() {
+        return kubekey::fill(call, task, scope);
+    }
     call.delegate = match TaskKeywords::new(task, scope).delegate() {
         Err(error) if error.kind() == ErrorKind::Unknown => {
             call.waits_for(error.message());
@@ -122,7 +133,7 @@ fn fill(call: &mut Call, step: &Step, item: &Item) -> Result<()> {
     files::add_written(call, task.call.name(), scope)
 }
 
-fn is_secret_option(name: &str) -> bool {
+pub(super) fn is_secret_option(name: &str) -> bool {
     is_password_name(name)
         || (SECRET_OPTIONS.iter().any(|ending| name.ends_with(ending)) && name != "update_password")
 }
@@ -142,7 +153,7 @@ fn known_parts(scope: &Scope, written: &Value) -> Value {
     }
 }
 
-fn unresolved(written: &Value) -> Value {
+pub(super) fn unresolved(written: &Value) -> Value {
     Map::from_iter([(UNRESOLVED, written.clone().into_plain())]).into()
 }
 

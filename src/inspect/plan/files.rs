@@ -17,7 +17,7 @@ use crate::value::{Kind, Map, Value};
 use crate::vault;
 
 /// What stands for content that only a run knows.
-const UNKNOWN: &str = "<unknown>";
+pub(super) const UNKNOWN: &str = "<unknown>";
 
 /// A larger file is described, and not shown.
 const MOST_SHOWN: u64 = 1 << 20;
@@ -56,7 +56,7 @@ fn missing(module: &str, option: &str) -> Error {
     Error::invalid(format!("{module} needs the option '{option}'"))
 }
 
-fn is_unresolved(value: &Value) -> bool {
+pub(super) fn is_unresolved(value: &Value) -> bool {
     value.get(UNRESOLVED).is_some() || value.children().any(is_unresolved)
 }
 
@@ -206,7 +206,7 @@ impl Writer<'_, '_> {
 }
 
 /// The path of `name` in `folder`, which stays unresolved if the folder is.
-fn inside(folder: &Value, name: &Value) -> Value {
+pub(super) fn inside(folder: &Value, name: &Value) -> Value {
     if folder.get(UNRESOLVED).is_some() {
         return folder.map_children(|written| inside(written, name));
     }

@@ -3,6 +3,7 @@
 mod calls;
 mod files;
 mod json;
+mod kubekey;
 mod recorder;
 
 use arcstr::ArcStr;

@@ -11,6 +11,7 @@ use super::reader::{Found, Mention, Reader};
 use super::{Gap, Holder, Index};
 use crate::error::{ErrorKind, Result};
 use crate::layer::Rank;
+use crate::playbook::kubekey::project_root;
 use crate::project::Loader;
 use crate::store::Snapshot;
 use crate::value::{Map, Source};
@@ -70,8 +71,10 @@ impl Index {
         let mut possible_variables = IndexSet::new();
         while !waiting.is_empty() {
             let batch: Vec<_> = waiting.drain(..).collect();
-            let found: Vec<_> =
-                batch.par_iter().map(|(file, content)| read_file(file, content, loader)).collect();
+            let found: Vec<_> = batch
+                .par_iter()
+                .map(|(file, content)| read_file(file, content, snapshot))
+                .collect();
             for ((file, _), found) in batch.into_iter().zip(found) {
                 for mention in &found.mentions {
                     if mention.is_any_variables() {
@@ -91,6 +94,7 @@ impl Index {
         let mut index = Self { files, possible_variables, ..Self::default() };
         for found in read.into_values().chain(sources(snapshot)?) {
             index.references.extend(found.references);
+            index.paths.extend(found.paths);
             index.words.extend(found.words);
             index.locals.extend(found.locals);
             index.terms.extend(found.terms);
@@ -113,6 +117,9 @@ fn top_folders(snapshot: &Snapshot) -> IndexSet<PathBuf> {
     tops.insert(snapshot.inventory().playbook_dir().to_owned());
     if let Some(playbook) = snapshot.playbook() {
         tops.extend(playbook.plays().iter().map(|play| play.folder().to_owned()));
+        if playbook.is_kubekey() {
+            tops.insert(project_root(playbook.path()).to_owned());
+        }
     }
     tops
 }
@@ -247,7 +254,8 @@ fn files_at_top(mention: &Mention, tops: &IndexSet<PathBuf>, files: &[PathBuf]) 
 }
 
 /// A file that is no text, or that no password opens, has nothing to show.
-pub(super) fn read_file(file: &Path, content: &Content, loader: &Loader) -> Found {
+pub(super) fn read_file(file: &Path, content: &Content, snapshot: &Snapshot) -> Found {
+    let (loader, dialect) = (snapshot.loader(), snapshot.dialect());
     let source = Source::named(file);
     let text = match loader.read_text(file) {
         Ok(text) => text,
@@ -258,8 +266,9 @@ pub(super) fn read_file(file: &Path, content: &Content, loader: &Loader) -> Foun
     };
     // A byte order mark moves the spans.
     let size = loader.metadata(file).ok().flatten().map(|found| found.len);
-    loader.remembered((file, format!("{content:?}")), (&text.data, size), || {
+    loader.remembered((file, format!("{content:?} {dialect:?}")), (&text.data, size), || {
         let mut reader = Reader::new(source, &text.data, text.secret, loader);
+        reader.dialect = dialect;
         reader.file(content);
         reader.found
     })
@@ -303,6 +312,7 @@ fn sources(snapshot: &Snapshot) -> Result<Vec<Found>> {
         let text = file.and_then(|file| loader.read_text(file).ok());
         let (text, is_secret) = text.map(|text| (text.data, text.secret)).unwrap_or_default();
         let mut reader = Reader::new(source, &text, is_secret, loader);
+        reader.dialect = snapshot.dialect();
         reader.inventory_source(lacks_hosts);
         for (holder, key, value) in variables {
             reader.variable(key, value, holder);

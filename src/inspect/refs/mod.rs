@@ -125,6 +125,8 @@ impl Reference {
 #[derive(Default)]
 pub(super) struct Index {
     pub references: Vec<Reference>,
+    /// In KubeKey, each key inside a variable and each use, with its dotted path for a name.
+    pub paths: Vec<Reference>,
     /// The texts that could name a variable to a computed read or to a plugin.
     pub words: HashSet<String>,
     /// The templates that don't parse.
@@ -164,8 +166,19 @@ pub fn refs(snapshot: &Snapshot, name: &str) -> Result<Vec<Reference>> {
             found.push(reference.clone());
         }
     }
+    for reference in index.paths.iter().filter(|path| path.is_definition || name.contains('.')) {
+        // A use of a whole map is one of each key in it, and the other way round.
+        let is_in = |outer: &str, inner: &str| {
+            inner.strip_prefix(outer).is_some_and(|it| it.starts_with('.'))
+        };
+        let overlaps = is_in(name, &reference.name) || is_in(&reference.name, name);
+        if glob.matches(&reference.name) || (overlaps && !reference.is_definition) {
+            found.push(reference.clone());
+        }
+    }
     if found.is_empty() {
-        let names: HashSet<_> = index.references.iter().map(|known| &known.name).collect();
+        let names: HashSet<_> =
+            index.references.iter().chain(&index.paths).map(|known| &known.name).collect();
         let warning = Error::invalid(format!("nothing defines or uses '{name}'"));
         snapshot.loader().warn(warning.suggesting(name, names));
     }

@@ -1,5 +1,7 @@
 //! Reads the references of one file, and finds the bytes of each.
 
+mod kubekey;
+
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -8,6 +10,7 @@ use super::{Gap, Holder, Reference, Term, TermKind};
 use crate::error::{Error, PluginKind};
 use crate::format::{self, Syntax};
 use crate::inspect::origin_of;
+use crate::layer::Dialect;
 use crate::project::Loader;
 use crate::template::{Form, Guard, Operand, Part, PluginCall, References, Template};
 use crate::value::{Kind, Map, Origin, Source, Value};
@@ -27,6 +30,7 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 #[derive(Clone, Default)]
 pub(super) struct Found {
     pub references: Vec<Reference>,
+    pub paths: Vec<Reference>,
     pub words: Vec<String>,
     pub locals: Vec<String>,
     pub terms: Vec<Term>,
@@ -57,6 +61,7 @@ pub(super) struct Reader<'a> {
     source: Source,
     pub text: &'a str,
     pub is_secret: bool,
+    pub dialect: Dialect,
     /// The bytes of the file that come before `text`.
     skipped: usize,
     line_starts: Vec<usize>,
@@ -82,11 +87,15 @@ impl<'a> Reader<'a> {
             skipped,
             line_starts,
             syntax,
+            dialect: Dialect::Ansible,
             last_name_end: 0,
         }
     }
 
     pub fn file(&mut self, content: &Content) {
+        if self.dialect == Dialect::KubeKey {
+            return self.kubekey_file(content);
+        }
         match content {
             Content::Template(settings) => return self.template_file(settings.as_ref()),
             Content::Plugin => return self.unread(self.text, self.source.line(1)),
@@ -157,6 +166,9 @@ impl<'a> Reader<'a> {
     }
 
     pub fn variable(&mut self, key: &Value, value: &Value, holder: Holder) {
+        if self.dialect == Dialect::KubeKey {
+            return self.kubekey_variable(key, value, holder);
+        }
         if let Some(name) = key.as_written() {
             self.define(name, &key.clone().at(origin_of(key, value)), holder);
         }

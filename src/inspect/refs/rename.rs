@@ -70,7 +70,7 @@ pub fn rename(snapshots: &[&Snapshot], old: &str, new: &str) -> Result<Renaming>
         for gap in &index.gaps {
             check_gap(gap, old, new)?;
         }
-        check_possible_variables(&index, old, loader)?;
+        check_possible_variables(&index, old, snapshot)?;
         check_whole_hosts(&index, old, loader)?;
         renaming.elsewhere.extend(in_data_files(&index, old, loader));
         renaming.places.extend(index.references.into_iter().filter(|found| found.name == old));
@@ -134,9 +134,9 @@ fn check_gap(gap: &Gap, old: &str, new: &str) -> Result<()> {
 }
 
 /// The files that only a computed `vars_files` or `include_vars` could name.
-fn check_possible_variables(index: &Index, old: &str, loader: &Loader) -> Result<()> {
+fn check_possible_variables(index: &Index, old: &str, snapshot: &Snapshot) -> Result<()> {
     for file in &index.possible_variables {
-        let found = read_file(file, &Content::Variables(Holder::Variables), loader);
+        let found = read_file(file, &Content::Variables(Holder::Variables), snapshot);
         let is_known = |it: &Reference| {
             index.references.iter().any(|known| known.origin == it.origin && known.name == old)
         };

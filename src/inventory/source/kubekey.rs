@@ -45,13 +45,18 @@ pub(crate) fn kind(document: &Value) -> Option<&str> {
 fn load(path: &Path, loader: &Loader) -> Result<Value> {
     let contents = loader.read_text(path)?;
     let source = Source::named(path);
-    let document =
-        match format::parse_yaml_typed(&contents.data, source, loader.limits(), go_scalar) {
-            Ok(document) => with_text_keys(&document).into_plain(),
-            // Only a hint can quote the text, and rewording drops it.
-            Err(error) if contents.secret => return Err(error.clone().reworded(error.message())),
-            Err(error) => return Err(error),
-        };
+    let document = match format::parse_yaml_with_text_keys(
+        &contents.data,
+        source,
+        loader.limits(),
+        go_scalar,
+        as_text,
+    ) {
+        Ok(document) => document.into_plain(),
+        // Only a hint can quote the text, and rewording drops it.
+        Err(error) if contents.secret => return Err(error.clone().reworded(error.message())),
+        Err(error) => return Err(error),
+    };
     Ok(if contents.secret { document.with_secret_leaves() } else { document })
 }
 
@@ -73,12 +78,6 @@ fn as_text(scalar: &Value) -> Value {
         Kind::Int(_) | Kind::Float(_) => Value::from(scalar.text()).at(scalar.origin()),
         _ => scalar.clone(),
     }
-}
-
-fn with_text_keys(value: &Value) -> Value {
-    let Some(map) = value.as_map() else { return value.map_children(with_text_keys) };
-    Value::from(map.iter().map(|(key, item)| (as_text(key), with_text_keys(item))).collect::<Map>())
-        .at(value.origin())
 }
 
 fn as_vars(value: &Value, what: &str) -> Result<Arc<Map>> {

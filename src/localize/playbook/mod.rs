@@ -54,6 +54,10 @@ pub(super) fn follow(
         Collector { loader, specs: &specs, tree, ignored, plan, notes: Notes::default() };
 
     let playbook = snapshot.playbook().ok_or_else(|| Error::invalid("there is no playbook"))?;
+    if playbook.is_kubekey() {
+        let error = Error::unsupported("localize doesn't copy playbooks in KubeKey's dialect");
+        return Err(error.with_hint("for an Ansible playbook, add --dialect ansible"));
+    }
     collector.project(sources, snapshot.inventory(), playbook)?;
     for play in playbook.plays() {
         collector.play(play, snapshot.inventory())?;
@@ -100,6 +104,7 @@ pub(super) fn relocated(
         playbook_dir: sources.playbook_dir.as_deref().map(&moved),
         facts: sources.facts.as_deref().map(&moved),
         rules: sources.rules.as_deref().map(&moved),
+        dialect: sources.dialect,
         ..Sources::default()
     }
 }

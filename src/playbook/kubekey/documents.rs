@@ -19,7 +19,8 @@ pub(crate) fn load(path: &Path, loader: &Loader) -> Result<Value> {
 
 /// The same for the text of a file. If that is a secret, so is each scalar.
 pub(crate) fn parse(text: &Value, source: Source, loader: &Loader) -> Result<Value> {
-    match format::parse_yaml_typed(&text.text(), source, loader.limits(), unquoted) {
+    match format::parse_yaml_with_text_keys(&text.text(), source, loader.limits(), unquoted, spelt)
+    {
         Ok(document) if text.is_secret() => Ok(with_go_templates(&document).with_secret_leaves()),
         Ok(document) => Ok(with_go_templates(&document)),
         // Only a hint can quote the text, and rewording drops it.
@@ -82,11 +83,7 @@ fn unquoted(text: &str) -> Value {
 fn with_go_templates(value: &Value) -> Value {
     match value.kind() {
         Kind::Template(text) if go::is_template(text) => value.clone(),
-        Kind::Map(map) => {
-            let entries = map.iter().map(|(key, item)| (spelt(key), with_go_templates(item)));
-            Value::from(entries.collect::<Map>()).at(value.origin())
-        }
-        Kind::List(_) => value.map_children(with_go_templates),
+        Kind::List(_) | Kind::Map(_) => value.map_children(with_go_templates),
         _ => value.clone().into_plain(),
     }
 }

@@ -1,5 +1,7 @@
 //! One step on all its hosts.
 
+use std::sync::atomic::Ordering;
+
 use crate::error::{Error, Result};
 use crate::flow::kubekey::{self, actions, is_on, plays};
 use crate::inventory::HostId;
@@ -135,6 +137,8 @@ impl Batch<'_> {
             if runner.is_cancelled() {
                 return None;
             }
+            let (task, shown) = (&task_run.title, runner.masker().host(name));
+            runner.console.show(Event::HostStarted { task, host: &shown });
             task_run.tell_host_starts(name);
             let attempt = task_run.attempt_kubekey_task(resolver, *host);
             if runner.is_cancelled() && attempt.result.status() == Status::Failed {
@@ -143,6 +147,15 @@ impl Batch<'_> {
             if is_last {
                 task_run.report_task(name, &attempt.result);
             }
+            let ends_run = is_last
+                && !task_run.context.has_rescue
+                && outcome(*host, &attempt.result).is_fatal();
+            runner.console.show(Event::HostEnded {
+                task,
+                host: &shown,
+                play: runner.play_number.load(Ordering::Relaxed),
+                failure: if ends_run { Some(Status::Failed) } else { None },
+            });
             Some(attempt)
         };
         let attempts = in_parallel(hosts, threads, || snapshot.resolver(), work)?;

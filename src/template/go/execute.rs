@@ -1,6 +1,7 @@
 //! Walks a parsed template.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -9,15 +10,15 @@ use gotmpl::parse::{BranchNode, CommandNode, Expr, ListNode, Node, Number, PipeN
 use super::functions::{self, Argument, Call};
 use super::print::print;
 use super::reader::Reader;
-use super::sketch;
 use super::syntax::GoTemplate;
-use super::value::{GROUPS_DICT, GoValue, TEXT_LIST};
+use super::value::{Dict, GROUPS_DICT, GoValue, TEXT_LIST};
+use super::{shared_ranges, sketch};
 use crate::error::{Error, Result};
 
 const NO_VALUE: &str = "<no value>";
 
 /// How the outermost template treats what it can't print.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Manner {
     Exact,
     /// `<unknown>` stands for each part that only a run knows.
@@ -33,6 +34,9 @@ pub(super) struct Execution<'a> {
     /// Inside `tpl` a key that isn't there is nil, and not missing.
     is_in_tpl: Cell<bool>,
     line: Cell<usize>,
+    /// The dot at which a range may be shared with other hosts: that of the whole template, until
+    /// a function changes a map.
+    shared_dot: RefCell<Option<Rc<Dict>>>,
 }
 
 /// One template's variables and output.
@@ -52,7 +56,13 @@ enum Flow {
 impl<'a> Execution<'a> {
     pub fn new(reader: &'a Reader<'a>, template: &GoTemplate) -> Self {
         let named = RefCell::new(template.named.iter().cloned().collect());
-        Self { reader, named, is_in_tpl: Cell::new(false), line: Cell::new(1) }
+        Self {
+            reader,
+            named,
+            is_in_tpl: Cell::new(false),
+            line: Cell::new(1),
+            shared_dot: RefCell::default(),
+        }
     }
 
     /// The line of the outermost template that it has come to.
@@ -61,6 +71,9 @@ impl<'a> Execution<'a> {
     }
 
     pub fn run(&self, template: &GoTemplate, dot: GoValue, manner: Manner) -> Result<String> {
+        if let (GoValue::Dict(root), false) = (&dot, self.reader.session().traces) {
+            self.shared_dot.replace(Some(root.clone()));
+        }
         self.run_body(&template.body, dot, manner)
     }
 
@@ -137,6 +150,9 @@ impl<'a> Execution<'a> {
             Node::With(branch) => {
                 return frame.scoped(|frame| self.branch(branch, true, dot, frame));
             }
+            Node::Range(branch) if self.may_share(node, dot, frame) => {
+                self.shared_range(node, branch, frame)?;
+            }
             Node::Range(branch) => return frame.scoped(|frame| self.range(branch, dot, frame)),
             Node::Break(_) => return Ok(Flow::Break),
             Node::Continue(_) => return Ok(Flow::Continue),
@@ -166,6 +182,37 @@ impl<'a> Execution<'a> {
             Some(body) => self.list(body, dot, frame),
             None => Ok(Flow::Next),
         }
+    }
+
+    fn may_share(&self, range: &Node, dot: &GoValue, frame: &Frame) -> bool {
+        let is_root = |value: &GoValue| match (value, &*self.shared_dot.borrow()) {
+            (GoValue::Dict(dict), Some(root)) => Rc::ptr_eq(dict, root),
+            _ => false,
+        };
+        let mut dollars = frame.variables.iter().filter(|(name, _)| name == "$");
+        let is_outer_local =
+            |name: &str| name != "$" && frame.variables.iter().any(|(known, _)| known == name);
+        !self.is_in_tpl.get()
+            && is_root(dot)
+            && dollars.all(|(_, value)| value.as_ref().is_ok_and(is_root))
+            && shared_ranges::stands_alone(range, &is_outer_local)
+    }
+
+    fn shared_range(&self, range: &Node, branch: &BranchNode, frame: &mut Frame) -> Result<()> {
+        let manner = frame.manner;
+        // With a dot of its own, it reads again what the template has read before it.
+        let run = || {
+            let dot = self.reader.root();
+            let variables = vec![("$".into(), Ok(dot.clone()))];
+            let mut own = Frame { variables, manner, output: String::new() };
+            let printed = self.range(branch, &dot, &mut own).map(|_| own.output.into());
+            (printed, self.line())
+        };
+        let shared = &self.reader.session().shared_ranges;
+        let (printed, line) = shared.outcome(range, manner, self.reader, run).printed;
+        self.line.set(line);
+        frame.output.push_str(&printed?);
+        Ok(())
     }
 
     fn range(&self, branch: &BranchNode, dot: &GoValue, frame: &mut Frame) -> Result<Flow> {
@@ -247,6 +294,9 @@ impl<'a> Execution<'a> {
             }
             [Expr::Identifier(_, name), operands @ ..] => {
                 let arguments = self.arguments(operands, piped, dot, frame)?;
+                if sketch::CHANGING.contains(&name.as_str()) {
+                    self.shared_dot.take();
+                }
                 Call { name, execution: self, arguments }.run()
             }
             [Expr::Nil(_), ..] => Err(Error::template("nil can only be an argument")),

@@ -12,6 +12,7 @@ mod printf;
 mod quoting;
 mod reader;
 mod references;
+mod shared_ranges;
 mod sketch;
 mod syntax;
 mod toml;
@@ -32,6 +33,7 @@ pub(crate) use made_files::MadeFiles;
 pub(crate) use reader::GroupLists;
 use reader::Reader;
 pub(crate) use references::references;
+pub(super) use shared_ranges::SharedRanges;
 pub(super) use syntax::GoTemplate;
 pub(crate) use syntax::Located;
 

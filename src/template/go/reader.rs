@@ -6,6 +6,7 @@ use std::rc::Rc;
 use arcstr::ArcStr;
 use foldhash::HashMap;
 
+use super::shared_ranges::OwnReads;
 use super::value::{ANY_DICT, Dict, Entries, GROUPS_DICT, GoValue, TEXT_LIST};
 use crate::error::{Error, Result};
 use crate::limits::Limit;
@@ -17,6 +18,8 @@ pub(super) struct Reader<'a> {
     /// The host that `hostvars` doesn't list.
     unlisted: Option<usize>,
     has_read_secret: Cell<bool>,
+    /// While a range is recorded, and until it lists all of its host's variables.
+    own_reads: RefCell<Option<OwnReads>>,
     /// Every map of the render. A template can put one inside itself, so they are emptied at the
     /// end.
     dicts: RefCell<Vec<Rc<Dict>>>,
@@ -54,7 +57,13 @@ impl Place {
 
 impl<'a> Reader<'a> {
     pub fn new(variables: &'a dyn Variables, unlisted: Option<usize>) -> Self {
-        Self { variables, unlisted, has_read_secret: Cell::new(false), dicts: RefCell::default() }
+        Self {
+            variables,
+            unlisted,
+            has_read_secret: Cell::new(false),
+            own_reads: RefCell::default(),
+            dicts: RefCell::default(),
+        }
     }
 
     pub fn session(&self) -> &'a Session<'a> {
@@ -63,6 +72,27 @@ impl<'a> Reader<'a> {
 
     pub fn has_read_secret(&self) -> bool {
         self.has_read_secret.get()
+    }
+
+    pub fn note_secret(&self, is_secret: bool) {
+        self.has_read_secret.set(self.has_read_secret() || is_secret);
+    }
+
+    /// Runs `work`, and also gives what it read of its own host and whether it read a secret.
+    pub fn recording<T>(&self, work: impl FnOnce() -> T) -> (T, Option<OwnReads>, bool) {
+        let had_read_secret = self.has_read_secret.replace(false);
+        self.own_reads.replace(Some(Vec::new()));
+        let result = work();
+        let is_secret = self.has_read_secret();
+        self.note_secret(had_read_secret);
+        (result, self.own_reads.take(), is_secret)
+    }
+
+    pub fn would_read_the_same(&self, reads: &OwnReads) -> bool {
+        reads.iter().all(|(name, then)| match (then, self.variables.lookup(None, name)) {
+            (Some(then), Some(now)) => then.is_identical(&now) && !now.is_pending(),
+            (then, now) => then.is_none() && now.is_none(),
+        })
     }
 
     /// What `.` is at the start.
@@ -130,6 +160,9 @@ impl<'a> Reader<'a> {
         let path = if self.session().traces { Some(VarPath::variable(name.clone())) } else { None };
         let place = Place { owner, path, is_in_groups: name == "groups" };
         let value = self.variables.lookup(owner, name);
+        if let (None, Some(reads)) = (owner, &mut *self.own_reads.borrow_mut()) {
+            reads.push((name.clone(), value.clone()));
+        }
         self.observe(value.as_ref(), &place);
         value.map(|value| self.converted(&value, place)).transpose()
     }
@@ -149,6 +182,9 @@ impl<'a> Reader<'a> {
         match &*dict.unread.borrow() {
             None => {}
             Some(Unread::Host(owner)) => {
+                if owner.is_none() {
+                    self.own_reads.take();
+                }
                 if self.variables.has_secret_name(*owner) {
                     self.has_read_secret.set(true);
                 }

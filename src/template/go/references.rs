@@ -154,7 +154,20 @@ impl<'t> Finder<'t> {
                 self.fields(start, fields, at + end.unwrap_or(0))
             }
             Expr::Pipe(_, pipe) => with_stack(|| self.pipe(pipe, dot)),
+            Expr::String(_, text) if super::is_template(text) => {
+                self.stored_template(text, at);
+                Meaning::Other
+            }
             _ => Meaning::Other,
+        }
+    }
+
+    /// A template inside a string is there for `tpl`, which is often given all the variables.
+    fn stored_template(&mut self, text: &str, at: usize) {
+        for mut read in references(text).unwrap_or_default().variables {
+            let name = read.name.text().unwrap_or_default();
+            read.name.span = self.span_of(name, at + read.name.span.start);
+            self.found.variables.push(read);
         }
     }
 

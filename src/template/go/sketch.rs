@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind};
 use crate::template::session::with_stack;
 
 /// The functions that change their first argument.
-const CHANGING: [&str; 6] =
+pub(super) const CHANGING: [&str; 6] =
     ["set", "unset", "merge", "mergeOverwrite", "mustMerge", "mustMergeOverwrite"];
 
 /// The locals that `node` may assign or change in place.

@@ -1,6 +1,7 @@
 //! The table of checks. To add one, write its module and give it a row.
 
 mod duplicate_key;
+mod kubekey;
 mod lossy_type;
 mod misspelt;
 mod name_order_tie;
@@ -87,6 +88,8 @@ checks! {
         "A group's priority is set where it has no effect.";
     NotInherited, "not-inherited", Warning, Project(not_inherited::find),
         "A KubeKey group's variables don't reach its child groups' hosts.";
+    NoEffect, "no-effect", Warning, Project(kubekey::idle_keywords),
+        "KubeKey takes a keyword of a playbook and does nothing with it.";
     Unused, "unused", Warning, Project(unused::find),
         "Nothing can read an inventory variable.";
     Misspelt, "misspelt", Warning, Project(misspelt::find),

@@ -13,6 +13,10 @@ use crate::inspect::{is_of_group, is_of_host, origin_of};
 use crate::layer::Dialect;
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
+    if project.snapshot.dialect() == Dialect::KubeKey {
+        super::kubekey::unread_settings(project, findings);
+        return Ok(());
+    }
     if project.snapshot.inventory().dialect() != Dialect::Ansible {
         return Ok(());
     }

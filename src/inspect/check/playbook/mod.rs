@@ -3,6 +3,7 @@
 mod files;
 mod guards;
 mod handlers;
+mod kubekey;
 mod reads;
 mod tasks;
 mod verdicts;
@@ -164,7 +165,9 @@ impl Visitor for Checker<'_> {
 
     fn task(&mut self, step: &Step) -> Result<()> {
         self.note_task(step.task);
-        if self.is_checked(step.play_number) {
+        if self.is_checked(step.play_number) && step.task.frame.is_kubekey() {
+            kubekey::check(step, &mut self.walked);
+        } else if self.is_checked(step.play_number) {
             tasks::check(step, &mut self.reads, &mut self.walked);
             if self.visited.insert((step.task.origin, step.task.origin.column())) {
                 let missing = files::missing_as_written(step, &self.walked.made_files);

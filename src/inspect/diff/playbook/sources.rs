@@ -10,7 +10,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::files::FileTable;
 use crate::error::PluginKind;
-use crate::flow::Step;
+use crate::flow::{Step, kubekey};
 use crate::inspect::diff::Side;
 use crate::inspect::diff::leaves::Comparer;
 use crate::inspect::plan::{Call, file_content};
@@ -90,6 +90,10 @@ impl Search<'_, '_> {
     fn task(&mut self, task: &Task, named: &[Value]) {
         for name in named.iter().filter(|name| !name.holds_secret()) {
             match (task.call.name(), name.as_str()) {
+                ("template", Some(_)) if task.frame.is_kubekey() => {
+                    let sent = kubekey::files::sent(task, self.scope, name, false);
+                    self.files.extend(sent.into_iter().flatten().map(|file| file.source));
+                }
                 ("template", Some(name)) => self.template_file(name),
                 ("script", Some(line)) => {
                     self.plain_file(line.split_whitespace().next().unwrap_or_default());

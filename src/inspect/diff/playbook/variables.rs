@@ -9,7 +9,7 @@ use super::align::{align, likeness};
 use crate::error::{Error, ErrorKind};
 use crate::inspect::diff::leaves::{Comparer, visit_keys};
 use crate::inspect::diff::table::Table;
-use crate::layer::Rank;
+use crate::layer::{Dialect, Rank};
 use crate::playbook::{Play, Role};
 use crate::store::{Resolved, Scope};
 use crate::template::{Effects, Variables};
@@ -92,9 +92,21 @@ impl Views {
 
 /// The highest definition that isn't a run's own result, since that one may leave it in place.
 fn as_far_as_known(scope: &Scope, name: &str) -> Option<Value> {
+    if scope.snapshot().dialect() == Dialect::KubeKey {
+        return scope.definition(&name.into()).as_ref().map(with_unknown_leaves);
+    }
     let definitions = scope.definitions(name);
     let written = definitions.iter().find(|definition| definition.value.is_finished())?;
     Some(with_known_parts(scope, &written.value))
+}
+
+/// KubeKey's variables are rendered already, and a few leaves of a large map may be unknown.
+fn with_unknown_leaves(value: &Value) -> Value {
+    match value.kind() {
+        Kind::Failed(_) => Value::from("<unknown>").at(value.origin()),
+        _ if value.holds_failure() => value.map_children(with_unknown_leaves),
+        _ => value.clone(),
+    }
 }
 
 fn with_known_parts(scope: &Scope, written: &Value) -> Value {
