@@ -5,6 +5,7 @@ use super::forks::in_parallel;
 use super::module_call::ModuleVars;
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
+use crate::layer::Dialect;
 use crate::remote::{Call, Pool, Settings};
 use crate::store::{Resolver, Snapshot};
 use crate::value::{Map, Value};
@@ -31,10 +32,14 @@ pub fn gather(
 
 fn facts_of(pool: &Pool, resolver: &Resolver, host: HostId) -> Result<Map> {
     let scope = resolver.scope(host)?;
+    let name = resolver.snapshot().inventory().name(host);
+    if resolver.snapshot().dialect() == Dialect::KubeKey {
+        return super::kubekey::gather_facts(pool, &scope, name);
+    }
     let result = pool.run(&Call {
         module: "setup",
         args: &Map::new(),
-        host: resolver.snapshot().inventory().name(host),
+        host: name,
         settings: &Settings::default(),
         vars: &ModuleVars::new(&scope),
         folders: &[],

@@ -22,3 +22,10 @@ fn cached_facts_hold_until_they_are_forced() {
         assert_eq!(system("{force: true}"), "Linux");
     }
 }
+
+#[test]
+fn facts_gather_stores_kubekeys_facts() {
+    let project = crate::project();
+    project.kkvars("facts a --gather -i inventory.yaml").success();
+    assert_eq!(project.kkvars("get a os.type -i inventory.yaml -o json").json(), "Linux");
+}

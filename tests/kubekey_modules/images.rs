@@ -115,7 +115,7 @@ fn make_certificate(project: &Project, name: &str) {
     openssl(project, &format!("req -x509 -newkey rsa:2048 -nodes -days 2 {subject} {files}"));
 }
 
-#[test_with::executable(docker-registry)]
+#[test_with::executable(target/tools/bin/docker-registry)]
 #[test]
 fn images_come_back_from_a_registry_as_they_went() {
     let project = project();
@@ -139,7 +139,7 @@ fn images_come_back_from_a_registry_as_they_went() {
     assert!(has_layer("arm64") && !has_layer("amd64"));
 }
 
-#[test_with::executable(docker-registry, openssl)]
+#[test_with::executable(target/tools/bin/docker-registry, openssl)]
 #[test]
 fn a_registry_may_want_a_password_and_a_client_certificate() {
     let project = project();
@@ -165,7 +165,7 @@ fn a_registry_may_want_a_password_and_a_client_certificate() {
     succeeds(&project, &push(json!({"ca_file": "", "skip_tls_verify": true})));
 }
 
-#[test_with::executable(docker-registry, openssl)]
+#[test_with::executable(target/tools/bin/docker-registry, openssl)]
 #[test]
 fn a_registry_may_want_a_token() {
     let project = project();

@@ -83,7 +83,7 @@ impl Reader<'_> {
     fn defaults(&mut self, folder: &Path) -> Result<Vec<Arc<Map>>> {
         let mut files = Vec::from_iter(self.main_file(folder));
         if self.loader.is_dir(folder.join("main")) {
-            for entry in self.loader.list(folder.join("main"))? {
+            for entry in self.loader.walk(folder.join("main"), 1, |_| true)? {
                 if entry.is_file() && super::is_yaml_name(&entry.path) {
                     files.push(entry.path);
                 }

@@ -5,6 +5,8 @@ mod items;
 mod module_call;
 mod tasks;
 
+pub(super) use module_call::gather_facts;
+
 use super::batch::{Batch, Ending};
 use super::blocks::BlockContext;
 use super::play::{PlayRun, Start, Strategy};

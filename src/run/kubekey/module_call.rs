@@ -1,9 +1,9 @@
 //! Handing a KubeKey task to a module of `remote`.
 
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::flow::kubekey;
 use crate::remote::kubekey::Renderer;
-use crate::remote::{Call, Settings};
+use crate::remote::{Call, Pool, Settings};
 use crate::run::item::ItemResult;
 use crate::run::masking::passwords_in;
 use crate::run::module_call::ModuleVars;
@@ -38,6 +38,25 @@ impl TaskRun<'_, '_> {
         let templates = Templates { scope, folder: self.task.frame.kubekey_home() };
         result.fields = runner.pool.run_kubekey(&call, &templates)?;
         Ok(())
+    }
+}
+
+/// KubeKey's facts of a host, with no playbook.
+pub(in crate::run) fn gather_facts(pool: &Pool, scope: &Scope, host: &str) -> Result<Map> {
+    let call = Call {
+        module: "setup",
+        args: &Map::from_iter([("force", true)]),
+        host,
+        settings: &Settings::default(),
+        vars: &ModuleVars::new(scope),
+        folders: &[],
+        collections: &[],
+    };
+    let templates = Templates { scope, folder: scope.snapshot().loader().root() };
+    let result = pool.run_kubekey(&call, &templates)?;
+    match result.get("facts").and_then(Value::as_map) {
+        Some(facts) => Ok(facts.clone()),
+        None => Err(Error::new(ErrorKind::Io, result.get("error").map(Value::shown).unwrap_or_default())),
     }
 }
 
