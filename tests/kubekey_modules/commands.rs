@@ -22,10 +22,10 @@ fn a_script_may_be_longer_than_an_argument() {
 }
 
 #[test]
-fn what_a_command_with_a_password_prints_is_hidden() {
-    let host = json!({"connector": {"type": "local"}, "ansible_become": false,
-        "db": {"password": "made-up-7f3a"}});
-    let task = "command: 'echo {{ .db.password }}; false'";
+fn what_a_command_with_a_secret_prints_is_hidden() {
+    let host = json!({"connector": {"type": "local", "private_key_content": "made-up-7f3a"},
+        "ansible_become": false});
+    let task = "command: 'echo {{ .connector.private_key_content }}; false'";
     assert!(!fails(&project_with(host), task, "exit status 1").contains("made-up-7f3a"));
 }
 

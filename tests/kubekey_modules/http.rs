@@ -43,7 +43,9 @@ fn only_a_whole_answer_with_status_200_replaces_the_file() {
         ("absent", "60s", "404"),
         ("slow", "50ms", "timeout"),
     ] {
-        let task = format!("http_get_file: {{url: '{server}/{path}', dest: out/kept, timeout: {timeout}}}");
+        let task = format!(
+            "http_get_file: {{url: '{server}/{path}', dest: out/kept, timeout: {timeout}}}"
+        );
         fails(&project, &task, words);
     }
     assert_eq!(project.read("out/kept"), "old");
@@ -62,7 +64,8 @@ fn prometheus_answers_in_the_format_that_is_asked_for() {
             response("400 Bad Request", r#"{"error": "parse error"}"#)
         }
     });
-    let project = project_with(json!({"connector": {"type": "prometheus", "url": url, "token": "t"}}));
+    let project =
+        project_with(json!({"connector": {"type": "prometheus", "url": url, "token": "t"}}));
     for (format, printed) in [
         ("value", "1"),
         ("table", "METRIC\tVALUE\tTIMESTAMP\nup{job=\"api\"}\t1\t1700000000"),

@@ -70,9 +70,11 @@ fn write_images(project: &Project) {
     };
     let images = ["amd64", "arm64"].map(|architecture| {
         let platform = json!({"os": "linux", "architecture": architecture});
-        let config = store("blobs", "application/vnd.oci.image.config.v1+json", platform.to_string());
+        let config =
+            store("blobs", "application/vnd.oci.image.config.v1+json", platform.to_string());
         let layer = store("blobs", "application/vnd.oci.image.layer.v1.tar", layer(architecture));
-        let image = json!({"schemaVersion": 2, "mediaType": IMAGE, "config": config, "layers": [layer]});
+        let image =
+            json!({"schemaVersion": 2, "mediaType": IMAGE, "config": config, "layers": [layer]});
         let mut entry = store(MANIFESTS, IMAGE, image.to_string());
         entry["platform"] = platform;
         entry
@@ -147,7 +149,8 @@ fn a_registry_may_want_a_password_and_a_client_certificate() {
     make_certificate(&project, "server");
     make_certificate(&project, "client");
     project.write("users", format!("pusher:{}\n", bcrypt::hash("made-up-9c1d", 4).unwrap()));
-    let tls = json!({"certificate": "server.crt", "key": "server.key", "clientcas": ["client.crt"]});
+    let tls =
+        json!({"certificate": "server.crt", "key": "server.key", "clientcas": ["client.crt"]});
     let auth = json!({"htpasswd": {"realm": "lab", "path": "users"}});
     let registry = Registry::start(&project, json!({"http": {"tls": tls}, "auth": auth}));
     let push = |changes: Json| {
@@ -181,7 +184,8 @@ fn a_registry_may_want_a_token() {
     let signed = parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     project.write("signed", &signed);
     openssl(&project, "dgst -sha256 -sign issuer.key -out signature signed");
-    let signature = URL_SAFE_NO_PAD.encode(std::fs::read(project.root().join("signature")).unwrap());
+    let signature =
+        URL_SAFE_NO_PAD.encode(std::fs::read(project.root().join("signature")).unwrap());
     let realm = serve(move |head| {
         if head.contains("service=images&scope=repository") && head.contains("Basic dTpw") {
             response("200 OK", &json!({"token": format!("{signed}.{signature}")}).to_string())
@@ -189,8 +193,7 @@ fn a_registry_may_want_a_token() {
             response("403 Forbidden", "")
         }
     });
-    let token =
-        json!({"realm": realm, "service": "images", "issuer": "lab", "rootcertbundle": "issuer.crt"});
+    let token = json!({"realm": realm, "service": "images", "issuer": "lab", "rootcertbundle": "issuer.crt"});
     let registry = Registry::start(&project, json!({"auth": {"token": token}}));
     let login = |password: &str| {
         json!({"auths": [

@@ -18,7 +18,8 @@ fn a_replay_compares_steps_and_leaves_the_machine_alone() {
     project.write("runs.json", runs.to_string());
     project.write("runs/one/config.yaml", "{kind: Config, spec: {work_dir: /srv/kk}}");
     project.write("texts/long.txt", format!("touch {outside} # 4 false"));
-    let ask = json!({"host": "a", "task": "Ask", "module": "command", "args": {"cmd": {"text": "long"}}});
+    let ask =
+        json!({"host": "a", "task": "Ask", "module": "command", "args": {"cmd": {"text": "long"}}});
     let write = json!({"host": "a", "task": "Write", "module": "copy", "on": "localhost",
         "args": {"dest": outside}, "files": {outside: "yes /srv/kk"}});
     project.write("runs/one/steps.jsonl", format!("{ask}\n{write}\n"));

@@ -67,10 +67,11 @@ fn set_fact(input: Input) -> Result<Output> {
 /// Renders once, for the task's own host.
 fn add_hostvars(input: Input) -> Result<Output> {
     let inventory = input.scope.snapshot().inventory();
-    let hosts = inventory.draw_kubekey_hosts(&target_names(input.task, input.scope)?);
+    let names = target_names(input.task, input.scope)?;
+    let hosts = inventory.draw_kubekey_hosts(&names);
     let vars = input.scope.render_write([&*documents::variables(input.required("vars")?)?])?;
     let mut fields = success("success");
-    fields.insert("hosts", hosts.iter().map(|host| inventory.host_value(*host)).collect::<Value>());
+    fields.insert("hosts", names);
     fields.insert("vars", vars.clone());
     Ok(Output { fields, writes: vec![Write::HostVariables { hosts, vars }] })
 }

@@ -20,7 +20,37 @@ pub(crate) fn items(task: &Task, scope: &Scope) -> Result<Vec<Value>> {
     }
     let printed =
         scope.print_in_playbook(&repeat.items).map_err(|error| error.context("in 'loop'"))?;
-    Ok(list_or_one(printed, scope))
+    Ok(list_or_one(printed, scope).iter().map(unescaped).collect())
+}
+
+/// An item with `{{ .arch }}` in place of each `{{ "{{ .arch }}" }}`.
+///
+/// KubeKey renders every item, so the built-in roles escape once more a template that is to pass
+/// through a loop. Only that quoting is taken off: nothing is evaluated, and the result is data.
+fn unescaped(item: &Value) -> Value {
+    let Some(mut rest) = item.as_str() else { return item.map_children(unescaped) };
+    if !go::is_template(rest) {
+        return item.clone();
+    }
+    let mut text = String::new();
+    while let Some((before, action)) = rest.split_once("{{") {
+        let (inner, after) = quoted_template(action).unwrap_or(("{{".to_owned(), action));
+        text.extend([before, &inner]);
+        rest = after;
+    }
+    Value::from(text + rest).at(item.origin()).secret_if(item.is_secret())
+}
+
+/// The template that is quoted in `"…" }}` at the start of `action`, and what follows the braces.
+fn quoted_template(action: &str) -> Option<(String, &str)> {
+    let action = action.trim_start();
+    if !action.starts_with('"') {
+        return None;
+    }
+    let mut texts = serde_json::Deserializer::from_str(action).into_iter::<String>();
+    let inner = texts.next()?.ok()?;
+    let after = action[texts.byte_offset()..].trim_start().strip_prefix("}}")?;
+    if go::is_template(&inner) { Some((inner, after)) } else { None }
 }
 
 /// The items of text that is a JSON list or null, or else the text alone.

@@ -56,7 +56,10 @@ pub(in crate::run) fn gather_facts(pool: &Pool, scope: &Scope, host: &str) -> Re
     let result = pool.run_kubekey(&call, &templates)?;
     match result.get("facts").and_then(Value::as_map) {
         Some(facts) => Ok(facts.clone()),
-        None => Err(Error::new(ErrorKind::Io, result.get("error").map(Value::shown).unwrap_or_default())),
+        None => Err(Error::new(
+            ErrorKind::Io,
+            result.get("error").map(Value::shown).unwrap_or_default(),
+        )),
     }
 }
 

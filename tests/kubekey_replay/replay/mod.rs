@@ -93,7 +93,7 @@ fn variables(store: &Store, host: &str) -> Outcome<Json> {
     let resolver = snapshot.resolver();
     let scope = resolver.host(host)?;
     let mut all = serde_json::Map::new();
-    for name in scope.names().iter().filter(|name| name.as_str() != "hostvars") {
+    for name in scope.names().iter().map(|name| name.as_str()).chain(["groups"]) {
         all.insert(name.to_string(), json(&scope.get(&name.parse()?)?));
     }
     Ok(all.into())
