@@ -33,14 +33,14 @@ type Parts = fn(&Block) -> [&[Node]; 3];
 
 impl Block {
     pub const WHOLE: Parts = |block| [&block.body, &block.rescue, &block.always];
+    /// What runs if nothing fails.
+    #[cfg(feature = "run")]
+    pub const WITHOUT_RESCUE: Parts = |block| [&block.body, &[], &block.always];
+    #[cfg(feature = "run")]
+    pub const BODY: Parts = |block| [&block.body, &[], &[]];
 }
 
 impl Node {
-    /// The nodes directly inside it.
-    pub fn children(&self) -> impl DoubleEndedIterator<Item = &Node> {
-        self.inside(Block::WHOLE)
-    }
-
     /// The one traversal of tasks as they are written, for no host: each node at any depth, before
     /// those inside it.
     pub fn traverse(nodes: &[Self], parts: Parts) -> impl Iterator<Item = &Self> {

@@ -8,7 +8,7 @@ use super::Runner;
 use super::task_run::shown_name;
 use crate::error::Result;
 use crate::flow::{Tags, items_of};
-use crate::playbook::{Node, Play, Playbook, Task};
+use crate::playbook::{Block, Node, Play, Playbook};
 use crate::store::play::{PlayVariables, play_hosts, prompt_defaults};
 
 /// One play's hosts and selected tasks.
@@ -59,12 +59,10 @@ impl Runner<'_> {
 
         let masker = self.masker();
         let shown_tags = |tags: &Tags| tags.iter().map(|tag| masker.name(tag)).collect();
-        let mut listed = Vec::new();
-        for nodes in body.task_sections() {
-            add_listed_tasks(nodes, &mut listed);
-        }
         let mut tasks = Vec::new();
-        for task in listed {
+        // As in Ansible, a list leaves out `rescue` and `always`.
+        for node in body.task_sections().flat_map(|nodes| Node::traverse(nodes, Block::BODY)) {
+            let Node::Task(task) = node else { continue };
             let tags = Tags::of(&task.frame, |tag| {
                 let mut context = context.clone();
                 context.layers.extend(task.frame.layers());
@@ -89,16 +87,5 @@ impl Runner<'_> {
             hosts: hosts.iter().map(|host| snapshot.inventory().name(*host).to_string()).collect(),
             tasks,
         })
-    }
-}
-
-/// As in Ansible, a list leaves out `rescue` and `always`.
-fn add_listed_tasks<'n>(nodes: &'n [Node], tasks: &mut Vec<&'n Task>) {
-    for node in nodes {
-        match node {
-            Node::Task(task) => tasks.push(task),
-            Node::Block(block) => add_listed_tasks(&block.body, tasks),
-            Node::Import(_, nodes) | Node::Role(_, nodes) => add_listed_tasks(nodes, tasks),
-        }
     }
 }

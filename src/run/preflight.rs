@@ -1,4 +1,7 @@
 //! Finding what can't run before any task does.
+//!
+//! It reads no host's variables. What is read once is kept, and a task may yet write the
+//! `host_vars` of a later play.
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -11,7 +14,7 @@ use super::play::Strategy;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::Tags;
 use crate::flow::actions::Action;
-use crate::playbook::{Keyword, Node, Play, Playbook, Task, tasks_in};
+use crate::playbook::{Block, Keyword, Node, Play, Playbook, Task, tasks_in};
 use crate::template::LOOKUPS;
 use crate::value::Value;
 
@@ -136,30 +139,19 @@ impl Runner<'_> {
     /// Looks into the includes that are sure to be reached. Only what kkvars lacks is refused this
     /// early, since Ansible meets any other fault in them when it gets there.
     fn check_includes(&self, play: &Play, nodes: &[Node], folders: &[PathBuf]) -> Result<()> {
-        for node in nodes {
-            match node {
-                Node::Block(block) => {
-                    self.check_includes(play, &block.body, folders)?;
-                    self.check_includes(play, &block.always, folders)?;
+        for node in Node::traverse(nodes, Block::WITHOUT_RESCUE) {
+            if let Node::Task(task) = node
+                && self.is_sure_include(task)
+                && let Ok(included) = play.include(task, &task.call.args, None, &self.loader)
+            {
+                let own_folders = library_folders(play, [included.nodes.as_slice()]);
+                let folders = [folders, &own_folders].concat();
+                if let Err(error) = self.check_nodes(play, &included.nodes, &folders)
+                    && error.kind() == ErrorKind::Unsupported
+                {
+                    return Err(error);
                 }
-                Node::Import(_, nodes) | Node::Role(_, nodes) => {
-                    self.check_includes(play, nodes, folders)?;
-                }
-                Node::Task(task) if self.is_sure_include(task) => {
-                    let Ok(included) = play.include(task, &task.call.args, None, &self.loader)
-                    else {
-                        continue;
-                    };
-                    let own_folders = library_folders(play, [included.nodes.as_slice()]);
-                    let folders = [folders, &own_folders].concat();
-                    if let Err(error) = self.check_nodes(play, &included.nodes, &folders)
-                        && error.kind() == ErrorKind::Unsupported
-                    {
-                        return Err(error);
-                    }
-                    self.check_includes(play, &included.nodes, &folders)?;
-                }
-                Node::Task(_) => {}
+                self.check_includes(play, &included.nodes, &folders)?;
             }
         }
         Ok(())
@@ -184,14 +176,11 @@ pub(super) fn library_folders<'n>(
     sections: impl IntoIterator<Item = &'n [Node]>,
 ) -> Vec<PathBuf> {
     let mut folders = IndexSet::from([play.folder().to_owned()]);
-    let mut waiting: Vec<&Node> = sections.into_iter().flatten().collect();
-    // The first role's module wins, so they are met in the play's order.
-    waiting.reverse();
-    while let Some(node) = waiting.pop() {
+    // The first role's module wins.
+    for node in sections.into_iter().flat_map(|nodes| Node::traverse(nodes, Block::WHOLE)) {
         if let Node::Role(role, _) = node {
             folders.insert(role.path.clone());
         }
-        waiting.extend(Vec::from_iter(node.children()).into_iter().rev());
     }
     folders.into_iter().collect()
 }
