@@ -17,7 +17,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let hosts = args.sources.project()?.hosts(&args.pattern)?;
+    let project = args.sources.project()?;
+    let hosts = match args.sources.playbook {
+        // Its tasks may add hosts and groups.
+        Some(_) => project.views(&args.pattern)?.iter().map(|view| view.name().into()).collect(),
+        None => project.hosts(&args.pattern)?,
+    };
     output::print(&hosts.into_iter().collect(), args.output)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,10 +1,11 @@
 //! A module's arguments, rendered over its `module_defaults`.
 
 use super::keywords::{self, mismatch, within};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::playbook::{Call, Keyword, Play, Task};
+use crate::project::Loader;
 use crate::store::Scope;
-use crate::template::builtin_name;
+use crate::template::{Variables, builtin_name};
 use crate::value::{Kind, Map, Value};
 
 /// The task's arguments for `module`. Those named in `unrendered` stay as they were written.
@@ -18,7 +19,28 @@ pub(crate) fn render(
     let mut sources = written_defaults(scope, play, task, module)?;
     sources.extend_from_slice(&task.call.templated_args);
     sources.push(task.call.args.clone().into());
-    combine(scope, &sources, unrendered)
+    match combine(scope, &sources, unrendered) {
+        // A run asks the plugin whether it takes free-form text. A walk trusts the playbook.
+        Err(error)
+            if error.kind() == ErrorKind::Invalid
+                && task.call.templated_words.is_some()
+                && scope.session().holds_back_effects
+                && may_have_own_action(scope.snapshot().loader(), module) =>
+        {
+            with_free_form(scope, play, task, module)
+        }
+        args => args,
+    }
+}
+
+/// Whether a collection or the project may have an action plugin of this name.
+fn may_have_own_action(loader: &Loader, module: &str) -> bool {
+    let name = builtin_name(module);
+    let mut folders = loader.config().action_plugins.clone();
+    for owner in loader.folders_with_plugins() {
+        folders.push(owner.join("action_plugins"));
+    }
+    name.contains('.') || folders.iter().any(|it| loader.is_file(it.join(format!("{name}.py"))))
 }
 
 /// Like [`render`], for an action plugin that takes the task's templated words as free-form text.

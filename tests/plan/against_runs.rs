@@ -96,6 +96,8 @@ fn foretold(module: &str, call: &Value) -> Option<(&'static str, Value)> {
                 None
             }
         }
+        // A plan shows the text, and the checksum is of its bytes.
+        ("template", _) if call["arguments"].get("output_encoding").is_some() => None,
         ("template" | "copy", [file]) if file["known"] == true => {
             Some(("checksum", hex::encode(Sha1::digest(file["content"].as_str()?)).into()))
         }

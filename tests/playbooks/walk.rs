@@ -225,6 +225,7 @@ fn where_sees_every_play_and_what_tasks_set() {
         let names = ask(&project, &format!("get all inventory_hostname {condition}"));
         assert_eq!(names.json(), json!({host: host}));
     }
+    assert_eq!(ask(&project, "hosts chosen").json(), json!(["web1"]));
     assert_eq!(ask(&project, "eval web1 'early | default(0)'").json(), 1);
     let at_task = "get all stage --task probe --where \"stage == 'before'\"";
     assert_eq!(ask(&project, at_task).json(), json!({"web1": "before", "web2": "before"}));
