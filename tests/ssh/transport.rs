@@ -207,6 +207,7 @@ fn gathered_facts_are_stored_for_the_hosts_that_answer() {
 #[test_with::executable(target/tools/bin/sshd)]
 #[test]
 fn raw_and_script_give_their_output_as_a_terminal_would() {
+    // The login shell's rc file prints something before the output of raw.
     let tasks = r#"
     - {raw: 'echo out; echo err >&2', register: raw}
     - {script: both, register: script}
@@ -214,7 +215,7 @@ fn raw_and_script_give_their_output_as_a_terminal_would() {
     - {raw: 'test "$0" = "$SHELL"'}
     - assert:
         that:
-          - raw.stdout == joined and script.stdout == joined
+          - raw.stdout.endswith(joined) and script.stdout == joined
           - apart.stdout_lines == ['out'] and apart.stderr_lines == ['err']
       vars: {joined: "out\r\nerr\r\n"}"#;
     let project = project("a", tasks);
