@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 from compare import Command
+
 from playbook import cost
 
 
