@@ -15,7 +15,7 @@ use crate::inspect::refs::{Holder, Reference, Term, TermKind};
 
 /// Shorter names are often one letter apart by chance. That doesn't matter in a read that would
 /// fail anyway.
-const SHORTEST_NAME: usize = 5;
+const SHORTEST_NAME: usize = 4;
 
 struct Search<'a> {
     project: &'a CheckedProject<'a>,
@@ -146,7 +146,7 @@ impl<'a> Search<'a> {
     }
 
     fn unknown_key(&self, key: &str, variable: &str) -> Option<Error> {
-        if key.len() < SHORTEST_NAME - 1
+        if key.len() < SHORTEST_NAME
             || self.keys.contains(key)
             || self.variables.contains(key)
             || self.playbook.index.words.contains(key)
@@ -181,8 +181,8 @@ impl<'a> Search<'a> {
         }
         let named = &self.playbook.names.groups;
         let existing = inventory.groups().map(|group| group.name().as_str());
-        let meant = if named[name] == 1 {
-            let common = named.iter().filter(|(_, count)| **count > 1).map(|(name, _)| *name);
+        let meant = if named[name] <= 2 {
+            let common = named.iter().filter(|(_, count)| **count > named[name]).map(|(name, _)| *name);
             meant_by(name, existing.chain(common))?
         } else {
             // Then the slip is the inventory's.
@@ -201,7 +201,7 @@ fn meant_among_ansibles(name: &str) -> Option<String> {
         return known::after_prefix().find(is_meant).map(|rest| format!("{PREFIX}{rest}"));
     };
     // Each network interface has a fact too, such as `ansible_en0`.
-    if rest.len() < SHORTEST_NAME - 1 || known::after_prefix().any(|known| known == rest) {
+    if rest.len() < SHORTEST_NAME || known::after_prefix().any(|known| known == rest) {
         return None;
     }
     Some(format!("{PREFIX}{}", meant_by(rest, known::after_prefix())?))
