@@ -182,7 +182,8 @@ impl<'a> Search<'a> {
         let named = &self.playbook.names.groups;
         let existing = inventory.groups().map(|group| group.name().as_str());
         let meant = if named[name] <= 2 {
-            let common = named.iter().filter(|(_, count)| **count > named[name]).map(|(name, _)| *name);
+            let common =
+                named.iter().filter(|(_, count)| **count > named[name]).map(|(name, _)| *name);
             meant_by(name, existing.chain(common))?
         } else {
             // Then the slip is the inventory's.
