@@ -105,7 +105,7 @@ impl Older<'_, '_> {
     /// The answer of a filter that 2.19 changed, where it differs.
     fn changed_filter(self, name: &str, input: &Value, args: Args) -> Result<Option<Value>> {
         Ok(match name {
-            "bool" if input.is_null() => Some(Value::NULL),
+            "bool" | "from_yaml_all" if input.is_null() => Some(Value::NULL),
             "items" if is_undefined(input) => Some(Vec::new().into()),
             "type_debug" if is_undefined(input) => Some("AnsibleUndefined".into()),
             "type_debug" if input.is_decrypted() => Some("AnsibleVaultEncryptedUnicode".into()),
@@ -127,6 +127,7 @@ impl Older<'_, '_> {
                     input.clone()
                 })
             }
+            "ternary" if is_undefined(input) => Some(input.defined()?.clone()),
             "mandatory" if is_blank(input) => {
                 return Err(Error::template("a mandatory value is an inline 'if' without 'else'"));
             }
@@ -153,6 +154,9 @@ impl Older<'_, '_> {
         }
         if test.name == "string" && input.is_decrypted() {
             return Ok(Value::from(false).secret_if(true));
+        }
+        if test.name == "sequence" && is_view(input) {
+            return Ok(Value::from(false).secret_if(input.is_secret()));
         }
         let result = current()?.defined()?.clone();
         // These give the result's own field, whatever that is.
