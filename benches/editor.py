@@ -6,6 +6,7 @@ KUBESPRAY is a checkout, which is copied. The server finds the inventory and all
 """
 
 import json
+import re
 import shutil
 import statistics
 import subprocess
@@ -87,8 +88,9 @@ class Editor:
 
     def seconds_to_hover(self, file: str) -> float:
         lines = (self.root / file).read_text().splitlines()
-        line = next(n for n, text in enumerate(lines) if HOVERS[file] in text and not text.startswith("#"))
-        position = {"line": line, "character": lines[line].index(HOVERS[file])}
+        name = re.compile(rf"^[^#]*?\b({HOVERS[file]})")
+        line, found = next((number, found) for number, text in enumerate(lines) if (found := name.match(text)))
+        position = {"line": line, "character": found.start(1)}
         document = {"uri": (self.root / file).as_uri()}
         start = time.perf_counter()
         hover = self.request("textDocument/hover", {"textDocument": document, "position": position})

@@ -66,7 +66,8 @@ impl Loader {
         if !is_encrypted(envelope) {
             return Ok(Contents { data, secret: false });
         }
-        match self.keyring.decrypt(&String::from_utf8_lossy(envelope)) {
+        let decrypt = || self.keyring.decrypt(&String::from_utf8_lossy(envelope));
+        match self.remembered(path.as_ref(), envelope, decrypt) {
             Ok(data) => Ok(Contents { data, secret: true }),
             Err(error) => Err(error.at(self.source(path).line(0))),
         }
