@@ -122,7 +122,7 @@ impl Loader {
         }
     }
 
-    fn skips(&self, fault: &Error) -> bool {
+    pub(super) fn skips(&self, fault: &Error) -> bool {
         self.permissions.skip_broken && fault.kind() == ErrorKind::Syntax
     }
 

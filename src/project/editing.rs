@@ -69,6 +69,16 @@ impl Loader {
         self.documents.write().entry(path).or_insert(document).clone()
     }
 
+    /// What can be read of a file's `text`, for a reader that parses it by rules of its own. It is
+    /// `fault` again unless broken files are skipped.
+    pub(crate) fn mended(&self, path: &Path, text: &str, fault: Error) -> Result<String> {
+        if !self.skips(&fault) {
+            return Err(fault);
+        }
+        self.broken.lock().insert(self.absolute(path), fault);
+        Ok(format::without_broken_entries(text, &self.limits))
+    }
+
     /// The result of `work`, or its last one for `subject` if `input` was the same then. Only the
     /// loaders of [`after_edit`](Self::after_edit) remember.
     pub(crate) fn remembered<T: Clone + Send + 'static>(

@@ -45,11 +45,19 @@ fn a_kubekey_project_is_answered_in_its_own_dialect() {
     let header = "apiVersion: kubekey.kubesphere.io/v1\nkind:";
     let project = Project::new(&[
         ("kkvars.yml", ""),
-        ("nodes.yaml", &format!("{header} Inventory\nspec:\n  hosts:\n    a: {{}}\n    b:\n      lb: {{size: 5}}\n")),
+        (
+            "nodes.yaml",
+            &format!(
+                "{header} Inventory\nspec:\n  hosts:\n    a: {{}}\n    b:\n      lb: {{size: 5}}\n"
+            ),
+        ),
         ("config.yaml", &format!("{header} Config\nspec:\n  lb: {{port: 8443}}\n")),
         ("site.yaml", "- hosts: [a, b]\n  roles: [lb]\n"),
         (defaults, "lb:\n  port: 1\n  size: 2\n  address: \"é:{{ .lb.port }}\"\nspare: 1\n"),
-        ("roles/lb/tasks/main.yaml", "- template: {src: lb.cfg.j2, dest: /tmp/lb}\n  when: .lb.size | lt 0\n"),
+        (
+            "roles/lb/tasks/main.yaml",
+            "- template: {src: lb.cfg.j2, dest: /tmp/lb}\n  when: .lb.size | lt 0\n",
+        ),
         (template, "😀 {{ .lb.size }}\r\n{{ $.lb.address }}\r\n"),
     ]);
     let mut editor = Neovim::start(&project);

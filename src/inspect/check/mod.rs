@@ -116,7 +116,7 @@ fn check_within(
             Report { findings: findings.finish(snapshot.inventory()), unchecked }
         }
         Some(playbook) => {
-            let (mut walked, end) = Walked::new(snapshot, playbook, hosts)?;
+            let (mut walked, end) = Walked::new(snapshot, playbook, hosts, focus)?;
             let index = Index::build(snapshot, &walked.known)?;
             for reference in &index.references {
                 if walked.reaches(reference.origin) {

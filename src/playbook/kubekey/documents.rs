@@ -14,7 +14,10 @@ use crate::value::{Kind, Map, Source, Value};
 pub(crate) fn load(path: &Path, loader: &Loader) -> Result<Value> {
     let contents = loader.read_text(path)?;
     let text = Value::from(contents.data).secret_if(contents.secret);
-    parse(&text, loader.source(path), loader)
+    parse(&text, loader.source(path), loader).or_else(|fault| {
+        let mended = Value::from(loader.mended(path, &text.text(), fault)?);
+        parse(&mended.secret_if(text.is_secret()), loader.source(path), loader)
+    })
 }
 
 /// The same for the text of a file. If that is a secret, so is each scalar.

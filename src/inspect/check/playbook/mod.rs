@@ -14,6 +14,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use indexmap::IndexSet;
 
+use super::focus::Focus;
 use super::runtime_names::RuntimeNames;
 use crate::error::{Error, ErrorKind, Result};
 use crate::flow::{self, Certainty, PlayEnd, Step, Visitor, WalkOptions};
@@ -70,6 +71,7 @@ impl Walked {
         snapshot: &Snapshot,
         playbook: &Playbook,
         hosts: &[HostId],
+        focus: &Focus,
     ) -> Result<(Self, Arc<Snapshot>)> {
         let mut left_out: HashSet<HostId> = snapshot.inventory().hosts().collect();
         for host in hosts {
@@ -78,6 +80,7 @@ impl Walked {
         let mut checker = Checker {
             snapshot,
             left_out,
+            focus,
             walked: Self { names: RuntimeNames::of_any_run(snapshot), ..Self::default() },
             reads: Reads::default(),
             tasks: HashSet::default(),
@@ -117,6 +120,7 @@ impl Walked {
 struct Checker<'s> {
     snapshot: &'s Snapshot,
     left_out: HashSet<HostId>,
+    focus: &'s Focus<'s>,
     walked: Walked,
     reads: Reads,
     /// The tasks that were noted, by their file, line and column.
@@ -163,7 +167,12 @@ impl Visitor for Checker<'_> {
         !self.left_out.contains(&host)
     }
 
+    fn wants(&self, task: &Task) -> bool {
+        self.focus.has_task(task)
+    }
+
     fn task(&mut self, step: &Step) -> Result<()> {
+        self.focus.go_on()?;
         self.note_task(step.task);
         if self.is_checked(step.play_number) && step.task.frame.is_kubekey() {
             kubekey::check(step, &mut self.walked);
@@ -215,6 +224,7 @@ impl Visitor for Checker<'_> {
     }
 
     fn play_end(&mut self, end: &PlayEnd) -> Result<()> {
+        self.focus.go_on()?;
         if !self.is_checked(end.play_number) || end.certainty.is_wont() {
             return Ok(());
         }
@@ -231,6 +241,9 @@ impl Visitor for Checker<'_> {
             self.note_files_of(&layer.vars);
             if !matches!(layer.rank, Rank::RoleDefaults | Rank::RoleVars) {
                 self.walked.names.add_variables(&layer.vars);
+            }
+            if !self.focus.has_file(first.origin().source()) {
+                continue;
             }
             for (name, _) in layer.vars.iter().filter(|(_, value)| value.is_pending()) {
                 if let Err(error) = scope.variable(&name.text()) {
