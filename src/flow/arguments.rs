@@ -1,8 +1,9 @@
 //! A module's arguments, rendered over its `module_defaults`.
 
-use super::keywords::{self, mismatch, within};
+use super::keywords::{self, within};
+use super::module_defaults::written_defaults;
 use crate::error::{Error, ErrorKind, Result};
-use crate::playbook::{Call, Keyword, Play, Task};
+use crate::playbook::{Call, Play, Task};
 use crate::project::Loader;
 use crate::store::Scope;
 use crate::template::{Variables, builtin_name};
@@ -44,7 +45,6 @@ fn may_have_own_action(loader: &Loader, module: &str) -> bool {
 }
 
 /// Like [`render`], for an action plugin that takes the task's templated words as free-form text.
-#[cfg(feature = "run")]
 pub(crate) fn with_free_form(scope: &Scope, play: &Play, task: &Task, module: &str) -> Result<Map> {
     let Call { args, templated_args, templated_words, .. } = &task.call;
     let mut sources = written_defaults(scope, play, task, module)?;
@@ -85,7 +85,7 @@ fn combine(scope: &Scope, sources: &[Value], unrendered: &[&str]) -> Result<Map>
             continue;
         }
         let Some(entries) = source.as_map() else {
-            let message = format!("a task's arguments must resolve to a 'dict', not {source:?}");
+            let message = format!("a task's arguments must be a map, not {source:?}");
             return Err(Error::invalid(message).at(source.origin()));
         };
         for (name, value) in entries.iter() {
@@ -112,78 +112,4 @@ fn render_argument(scope: &Scope, name: &Value, written: &Value) -> Result<Value
         Err(error) if name.as_str() == Some(Call::FREE_FORM) => Err(error.at(written.origin())),
         Err(error) => Err(within(error, &name.shown(), written)),
     }
-}
-
-/// The entries of `module_defaults` for `module`: those of its groups, then its own.
-fn written_defaults(scope: &Scope, play: &Play, task: &Task, module: &str) -> Result<Vec<Value>> {
-    // An inner entry replaces an outer one whole.
-    let mut entries = Map::new();
-    for written in task.frame.keywords.all(Keyword::ModuleDefaults) {
-        let Some(by_module) = written.as_map() else {
-            return Err(mismatch(written, "module_defaults", "a map that is written out"));
-        };
-        for (name, args) in by_module.iter() {
-            entries.insert(present_name(scope, play, &name.text())?, args);
-        }
-    }
-
-    if entries.is_empty() {
-        return Ok(Vec::new());
-    }
-
-    let module = &present_name(scope, play, module)?;
-    let mut of_groups = Vec::new();
-    let mut own = Vec::new();
-    for (name, args) in entries.iter() {
-        let name = name.text();
-        if let Some(group) = name.strip_prefix("group/") {
-            let members = play
-                .action_group(group, scope.snapshot().loader())
-                .map_err(|error| error.at(args.origin()))?;
-            for member in members.iter() {
-                if is_same_module(&present_name(scope, play, member)?, module) {
-                    of_groups.push(args.clone());
-                    break;
-                }
-            }
-        } else if name == "setup" && module == "gather_facts" {
-            // What is given for the action itself wins.
-            own.insert(0, args.clone());
-        } else if is_same_module(&name, module) {
-            own.push(args.clone());
-        }
-    }
-    Ok([of_groups, own].concat())
-}
-
-/// A module's name after the redirects of its collections.
-fn present_name(scope: &Scope, play: &Play, name: &str) -> Result<String> {
-    // Redirects that go in a circle are reported where the module is looked for.
-    const MOST_REDIRECTS: usize = 20;
-    let loader = scope.snapshot().loader();
-    let mut name = builtin_name(name).to_owned();
-    for _ in 0..MOST_REDIRECTS {
-        let [namespace, collection, module] = name.splitn(3, '.').collect::<Vec<_>>()[..] else {
-            break;
-        };
-        if name.starts_with("group/") {
-            break;
-        }
-        let root = loader.collection(namespace, collection, &[play.folder().to_owned()])?;
-        let runtime = match root.map(|root| root.join("meta/runtime.yml")) {
-            Some(path) if loader.is_file(&path) => loader.load(path)?,
-            _ => break,
-        };
-        let route = || runtime.get("plugin_routing")?.get("modules")?.get(module)?.get("redirect");
-        let Some(target) = route() else { break };
-        name = builtin_name(&target.text()).to_owned();
-    }
-    Ok(name)
-}
-
-/// Either name may leave out its collection.
-fn is_same_module(entry: &str, module: &str) -> bool {
-    let is_short_for =
-        |short: &str, full: &str| full.rsplit_once('.').is_some_and(|(_, last)| last == short);
-    entry == module || is_short_for(module, entry) || is_short_for(entry, module)
 }

@@ -7,6 +7,7 @@ mod handlers;
 pub(crate) mod keywords;
 pub(crate) mod kubekey;
 pub(crate) mod loops;
+mod module_defaults;
 mod moments;
 mod scopes;
 mod tags;

@@ -53,7 +53,7 @@ def result_of(name: str, task: Any, connection: action_host.Connection) -> Descr
     if plugin is None:
         raise values.Unfit("Ansible can't load it")
     if controller.MODERN and "_raw_params" in task.args and not takes_free_form({"name": name}):
-        raise values.Unfit("it does not support raw params, only key=value arguments")
+        raise values.Unfit("it takes key=value arguments, and no free-form text")
     try:
         result = plugin.run(task_vars=variables)
     except (errors.AnsibleActionFail, errors.AnsibleActionSkip) as verdict:
