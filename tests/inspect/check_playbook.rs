@@ -286,3 +286,16 @@ fn a_playbook_that_does_not_load_is_a_finding() {
         ["playbook-error site.yml:1 -"]
     );
 }
+
+#[test]
+fn a_file_of_tasks_may_also_hold_handlers() {
+    let import = "- import_tasks: ../tasks/reload.yml";
+    assert_eq!(
+        findings(&[
+            (TASKS, &format!("{import}\n- {{command: id, notify: reload app}}")),
+            ("roles/app/tasks/reload.yml", "- {name: reload app, ping: }"),
+            ("roles/app/handlers/main.yml", import),
+        ]),
+        NONE
+    );
+}

@@ -123,8 +123,9 @@ struct Checker<'s> {
     focus: &'s Focus<'s>,
     walked: Walked,
     reads: Reads,
-    /// The tasks that were noted, by their file, line and column.
-    tasks: HashSet<(Origin, Option<usize>)>,
+    /// The tasks that were noted, by their file, line and column, and whether they are handlers.
+    /// One file may be imported as both.
+    tasks: HashSet<(Origin, Option<usize>, bool)>,
     /// Those of them that a host has come to.
     visited: HashSet<(Origin, Option<usize>)>,
     /// The layers that each host's variables were resolved for, by their first variable.
@@ -147,7 +148,7 @@ impl Checker<'_> {
     }
 
     fn note_task(&mut self, task: &Task) {
-        if self.tasks.insert((task.origin, task.origin.column())) {
+        if self.tasks.insert((task.origin, task.origin.column(), task.is_handler)) {
             self.walked.known.documents.extend(task.frame.files.last().cloned());
             self.walked.names.add_task(task, self.snapshot.loader());
             self.walked.handlers.note(task, self.snapshot.loader());
