@@ -41,13 +41,16 @@ const OF_A_RUN: &str = "check_mode collection_name config_file dependent_role_na
     play_role_names playbook_python role_name role_names run_tags search_path skip_tags verbosity \
     version";
 
-/// The keys in common modules' results, in facts, and in the items of `with_dict`.
-const KEYS: &str = "address alias atime attempts changed checksum codename content ctime date dest \
-    device epoch exists failed file files fstype gateway group hour interface ipv4 ipv6 isblk ischr \
-    isdir isfifo isgid islnk iso8601 isreg issock isuid item json key macaddress major matched minor \
-    minute mode model month mount mtime name netmask network owner path release result results rgrp \
-    roth rusr second size skipped start stat state stats status stderr stderr_lines stdout \
-    stdout_lines time type unreachable value values version wgrp woth wusr xgrp xoth xusr year";
+/// The keys in common modules' results, in facts and in the items of `with_dict`, and the everyday
+/// words that are one letter off those.
+const KEYS: &str = "address alias atime attempts changed checksum code codename content count \
+    ctime data date dest device epoch exists failed file files fstype gateway group hour interface \
+    ipv4 ipv6 isblk ischr isdir isfifo isgid islnk iso8601 isreg issock isuid item json key line \
+    macaddress main major mask matched minor minute mode model month mount mtime name netmask \
+    network node nodes note owner path port ports release result results rgrp role roth route rusr \
+    second site size skipped start stat state states stats status stderr stderr_lines stdout \
+    stdout_lines tier time type types unreachable user value values version wgrp woth wusr xgrp \
+    xoth xusr year";
 
 const BUILT_IN: [&str; 6] = ["groups", "hostname", "hostvars", "omit", "playbook_dir", "vars"];
 
