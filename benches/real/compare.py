@@ -11,8 +11,9 @@ from .record import Recording
 # Files that differ between any two runs of one tool, and each tool's own.
 IGNORED_PATHS = re.compile(
     r"""
-    ^/var/(log|cache|tmp|backups)/ | ^/var/lib/(systemd|apt|private|cni)/ | /__pycache__ | /\.ansible(/|$)
+    ^/var/(log|cache|tmp|backups)/ | ^/var/lib/(systemd|apt|private|cni)/ | /__pycache__ | /\.ansible(/|$) | ^/root$
     | ^/etc/machine-id$ | /\.kube/cache/ | ^/var/lib/kubelet/\w+_pods_state$
+    | ^/var/.*\.(pid|lock)$ | ^/etc/.*\.db$  # Berkeley DB gives each file a random id.
     """,
     re.VERBOSE,
 )
