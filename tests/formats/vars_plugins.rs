@@ -101,7 +101,7 @@ fn the_values_of_sops_are_secrets() {
     let play = format!(
         "hosts: all, connection: local, gather_facts: false, tasks: [{load}, debug: var=got]"
     );
-    project.write("site.yml", &format!("- {{{play}}}"));
+    project.write("site.yml", format!("- {{{play}}}"));
     let shown = project.kkvars("run site.yml").success();
     assert!(shown.contains(r#""got": "********""#) && !shown.contains("5432"), "{shown}");
 }

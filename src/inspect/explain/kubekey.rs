@@ -3,6 +3,7 @@
 //! The runtime layer keeps only the outcome. The walk's history of the host has each write as its
 //! author wrote it, and the store that it was rendered in.
 
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use foldhash::{HashMap, HashSet};
@@ -92,11 +93,13 @@ impl Historian<'_> {
         let resolver = write.before.resolver();
         let before = resolver.scope_in(write.source, &Context::default())?;
         let before = before.after_writing(&write.loop_vars);
-        if !self.traces.contains_key(&index) {
-            let leaves = before.trace_write(write.layers.iter().map(|layer| &*layer.vars))?;
-            self.traces.insert(index, leaves.into());
-        }
-        let leaves = self.traces[&index].clone();
+        let leaves = match self.traces.entry(index) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(slot) => {
+                let leaves = before.trace_write(write.layers.iter().map(|layer| &*layer.vars))?;
+                slot.insert(leaves.into()).clone()
+            }
+        };
         let mut reads = IndexSet::new();
         for leaf in leaves.iter().filter(|leaf| overlap(&leaf.path, path)) {
             reads.extend(&leaf.reads);

@@ -78,8 +78,8 @@ impl Batch<'_> {
         let snapshot = self.runner.store.snapshot();
         let inventory = snapshot.inventory();
         let host = error.host().and_then(|name| inventory.host(name)).unwrap_or(hosts[0]);
-        let mut result = ItemResult::default();
-        result.no_log = is_on(task_run.task, Keyword::NoLog);
+        let no_log = is_on(task_run.task, Keyword::NoLog);
+        let mut result = ItemResult { no_log, ..ItemResult::default() };
         result.fail(error);
         task_run.announce();
         task_run.report_task(inventory.name(host), &result);

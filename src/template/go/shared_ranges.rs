@@ -80,7 +80,7 @@ pub(super) fn stands_alone(node: &Node, is_outer_local: &dyn Fn(&str) -> bool) -
         Node::If(branch) | Node::With(branch) | Node::Range(branch) => {
             in_pipe(&branch.pipe, is_outer_local)
                 && in_list(&branch.body)
-                && branch.else_body.as_ref().is_none_or(|otherwise| in_list(otherwise))
+                && branch.else_body.as_ref().is_none_or(in_list)
         }
     }
 }

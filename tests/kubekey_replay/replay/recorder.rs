@@ -119,11 +119,11 @@ impl StandIn for Recorder {
             }
             // Such a file is one that a download would have made.
             "copy" if text("src").starts_with('/') => {
+                let mut dest = text("dest").to_owned();
+                if dest.ends_with('/') {
+                    dest.extend(text("src").rsplit('/').next());
+                }
                 if step.host() == "localhost" {
-                    let mut dest = text("dest").to_owned();
-                    if dest.ends_with('/') {
-                        dest.extend(text("src").rsplit('/').next());
-                    }
                     self.write(&dest, MADE_UP_CONTENT)?;
                 }
             }
