@@ -24,6 +24,8 @@ fn the_run_cases_pass_over_ssh() {
     };
     let mut cases = Case::all("run");
     cases.retain(|case| case.header.get("run").is_some_and(|line| line.starts_with("run ")));
+    // Over ssh, `raw` and `script` get a terminal's output, as in Ansible. They have their own test.
+    cases.retain(|case| case.name != "module-raw-and-script");
     let mismatches: Vec<_> = cases.into_par_iter().flat_map(check).collect();
     assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
     assert!(server.logins() > 50);
