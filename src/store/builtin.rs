@@ -36,19 +36,15 @@ pub(super) fn constants(loader: &Loader) -> Map {
 impl Scope<'_> {
     /// Whether [`builtin`](Self::builtin) answers to this name on any host.
     pub(super) fn may_be_builtin(&self, name: &str) -> bool {
-        const NAMES: [&str; 7] = [
-            "groups",
-            "hostvars",
-            "kkvars_result",
-            "playbook_dir",
-            "ansible_inventory_sources",
-            "ansible_facts",
-            "hostname",
-        ];
-        NAMES.contains(&name)
-            || MAGIC_NAMES.contains(&name)
-            || self.snapshot().project.constants.contains(name)
-            || self.snapshot().run_variables.contains(name)
+        match name {
+            "groups" | "hostvars" | "kkvars_result" | "playbook_dir" | "hostname" | "vars" => true,
+            "ansible_inventory_sources" | "ansible_facts" => true,
+            _ if name.starts_with("ansible_") => {
+                let snapshot = self.snapshot();
+                snapshot.project.constants.contains(name) || snapshot.run_variables.contains(name)
+            }
+            _ => MAGIC_NAMES.contains(&name),
+        }
     }
 
     /// A built-in variable, and the highest rank that it overrides.

@@ -67,25 +67,32 @@ impl Draft {
 
     /// Merges `vars` deeply into a host's runtime layer. They also merge over the layers below it.
     pub fn merge_runtime(&mut self, host: HostId, vars: &Map) -> Result<()> {
-        let mut layers = self.layers(host)?;
-        for (name, later) in as_plain_data(vars).iter() {
+        let (vars, earlier) = (as_plain_data(vars), self.layers(host)?);
+        let (mut replaced, mut stacked) = (Vec::new(), Vec::new());
+        for (name, later) in vars.iter() {
             let named = |error: crate::Error| {
                 error.for_host(self.inventory().name(host)).in_variable(name.shown())
             };
-            match layers.replacing.get_key(name) {
-                Some(whole) => match self.applied(name, whole, later).map_err(named)? {
-                    Some(merged) => Arc::make_mut(&mut layers.replacing).insert(name, merged),
-                    None => Arc::make_mut(&mut layers.replacing).remove_key(name),
-                },
-                None => {
-                    let stacked =
-                        self.stacked(name, layers.merging.get_key(name), later).map_err(named)?;
-                    Arc::make_mut(&mut layers.merging).insert(name, stacked)
-                }
-            };
+            if let Some(whole) = earlier.replacing.get_key(name) {
+                replaced.push((name, self.applied(name, whole, later).map_err(named)?));
+            } else {
+                let patch = earlier.merging.get_key(name);
+                stacked.push((name, self.stacked(name, patch, later).map_err(named)?));
+            }
         }
-        self.set_layers(host, layers);
-        Ok(())
+        // While these are held, an edit would copy them.
+        drop(earlier);
+        self.edit_layers(host, |layers| {
+            for (name, value) in replaced {
+                match value {
+                    Some(value) => Arc::make_mut(&mut layers.replacing).insert(name, value),
+                    None => Arc::make_mut(&mut layers.replacing).remove_key(name),
+                };
+            }
+            for (name, value) in stacked {
+                Arc::make_mut(&mut layers.merging).insert(name, value);
+            }
+        })
     }
 
     /// Sets `vars` in a host's runtime layer. They hide the layers below it, as `set_fact` does.

@@ -24,6 +24,7 @@
 //! # }
 //! ```
 
+mod baseline;
 mod builtin;
 mod cycle;
 mod draft;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 
 use super::Scope;
+use super::baseline::Baseline;
 use crate::layer::{Layer, Rank};
 use crate::value::{Map, Value};
 
@@ -21,6 +22,8 @@ pub(super) struct NameIndex {
     pub blank: Map,
     /// One for each of those. `None` where a rule or a built-in variable has a say.
     pub winners: Vec<Option<Winner>>,
+    /// Hosts that have the same names have most of their values in common too.
+    pub baseline: Baseline,
 }
 
 /// The position of a name's highest definition.
@@ -56,7 +59,8 @@ impl NameIndex {
             }
         }
         let layers = scope.joined_layers().map(|layer| (layer.rank, layer.vars.clone())).collect();
-        Self { layers, builtin_count: scope.builtin_names().count(), blank, winners }
+        let builtin_count = scope.builtin_names().count();
+        Self { layers, builtin_count, blank, winners, baseline: Baseline::default() }
     }
 
     fn fits(&self, layers: &[Cow<Layer>], builtin_count: usize) -> bool {

@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::layer::{Dialect, Layer, Rank};
 use crate::merge;
 use crate::template::Variables;
-use crate::value::{Kind, Map, Value};
+use crate::value::{HashedKey, Kind, Map, Value};
 
 /// One place that defines a variable for a host.
 #[derive(Clone, Debug)]
@@ -67,12 +67,14 @@ impl Scope<'_> {
     /// The layers' definitions of `name`, the highest first.
     fn written<'s>(&'s self, name: &'s str) -> impl Iterator<Item = (&'s Layer, &'s Value)> {
         let highest_first = self.joined_layers().flat_map(|layer| layer.parts_for(name)).rev();
-        highest_first.filter_map(move |layer| Some((layer, layer.vars.get(name)?)))
+        let key = HashedKey::new(name);
+        highest_first.filter_map(move |layer| Some((layer, layer.vars.get_hashed(key)?)))
     }
 
     /// The first of those, beside a layer of its rank.
     fn highest(&self, name: &str) -> Option<(&Layer, &Value)> {
-        self.joined_layers().rev().find_map(|layer| Some((layer, layer.vars.get(name)?)))
+        let key = HashedKey::new(name);
+        self.joined_layers().rev().find_map(|layer| Some((layer, layer.vars.get_hashed(key)?)))
     }
 
     /// The definitions that make up the value, the highest first.

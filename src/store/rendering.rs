@@ -67,6 +67,11 @@ impl Scope<'_> {
     /// value.
     fn rendered(&self, node: &Value) -> Value {
         let (cache, session, id) = (&self.vars.rendered, self.session(), id_of(node));
+        if self.vars.has_baseline.get()
+            && let Some(value) = self.name_index().baseline.result(id)
+        {
+            return value;
+        }
         if let Some((value, effects)) = cache.known(id) {
             session.note(effects);
             return value;
@@ -109,6 +114,7 @@ impl Scope<'_> {
             let mut settled = cache.settled.borrow_mut();
             // A scope with an index of its names is about to render everything.
             if settled.is_empty()
+                && !self.vars.has_baseline.get()
                 && let Some(index) = self.vars.name_index.get()
             {
                 settled.reserve(index.winners.len() / 2);

@@ -1,7 +1,7 @@
 //! One host's variables.
 
 use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -46,6 +46,8 @@ pub(super) struct HostVars<'r> {
     /// Whether it is seen through `hostvars`.
     pub is_peer: bool,
     pub name_index: OnceCell<Rc<NameIndex>>,
+    /// Whether the results in that index's baseline hold for it.
+    pub has_baseline: Cell<bool>,
     /// The variables that took work to find: built-in ones, and definitions combined.
     pub winners: RefCell<HashMap<ArcStr, Option<Value>>>,
     pub rendered: Rendered,
@@ -163,6 +165,9 @@ impl<'r> Scope<'r> {
     /// Every variable that [`names`](Self::names) lists.
     pub fn variables(&self) -> Resolved {
         let index = self.name_index();
+        if !self.vars.has_baseline.get() {
+            self.vars.has_baseline.set(index.baseline.narrow_to(self));
+        }
         let mut values = index.blank.clone();
         let mut failures = Vec::new();
         let mut has_gaps = false;
@@ -196,6 +201,10 @@ impl<'r> Scope<'r> {
         }
         if has_gaps {
             values.retain(|_, value| !matches!(value.kind(), Kind::Omit));
+        }
+        if !gave_up {
+            let winners = index.winners.iter().flatten();
+            index.baseline.learn_from(self, winners.filter_map(|it| self.sole_winner(*it)));
         }
         Resolved { values, failures }
     }

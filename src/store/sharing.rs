@@ -58,15 +58,37 @@ enum Step {
 }
 
 #[derive(Clone)]
-enum Question {
+pub(super) enum Question {
     Variable(ArcStr),
     Group(ArcStr),
     Node(Value),
     SearchPath,
 }
 
+impl PartialEq for Question {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Variable(a), Self::Variable(b)) | (Self::Group(a), Self::Group(b)) => a == b,
+            (Self::Node(a), Self::Node(b)) => id_of(a) == id_of(b),
+            (a, b) => matches!((a, b), (Self::SearchPath, Self::SearchPath)),
+        }
+    }
+}
+
+impl Eq for Question {}
+
+impl Hash for Question {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Variable(name) | Self::Group(name) => name.hash(state),
+            Self::Node(node) => id_of(node).hash(state),
+            Self::SearchPath => {}
+        }
+    }
+}
+
 #[derive(Clone)]
-struct Answer(Option<Value>);
+pub(super) struct Answer(pub Option<Value>);
 
 impl PartialEq for Answer {
     fn eq(&self, other: &Self) -> bool {
@@ -236,7 +258,18 @@ impl Scope<'_> {
         replay_with(sharing, tree, |question| self.answer(question))
     }
 
-    fn answer(&self, question: &Question) -> Answer {
+    /// A node's shared result, if it has one without effects, and the reads that lead to it.
+    pub(super) fn shared_with_reads(&self, node: &Value) -> Option<(Value, Vec<Question>)> {
+        let sharing = self.resolver.sharing.as_ref()?;
+        let tree = sharing.borrow_mut().tree_of(node, self.session());
+        let mut questions = Vec::new();
+        let ask = |question: &Question| self.answer(questions.push_mut(question.clone()));
+        let (replayed, of_reads) = self.session().attempt(|| replay_with(sharing, tree, ask));
+        let (value, effects) = replayed?;
+        if (effects | of_reads).is_empty() { Some((value, questions)) } else { None }
+    }
+
+    pub(super) fn answer(&self, question: &Question) -> Answer {
         Answer(match question {
             Question::Variable(name) => self.lookup(None, name),
             Question::Group(name) => self.group(name),
@@ -256,7 +289,7 @@ impl Scope<'_> {
 fn replay_with(
     sharing: &RefCell<Sharing>,
     tree: usize,
-    ask: impl Fn(&Question) -> Answer,
+    mut ask: impl FnMut(&Question) -> Answer,
 ) -> Option<(Value, Effects)> {
     let mut at = 0;
     loop {
@@ -308,16 +341,10 @@ impl<'a> Recorder<'a> {
     fn ask(&self, question: Question) -> Option<Value> {
         let answer = self.scope.answer(&question);
         let mut reads = self.reads.borrow_mut();
-        let is_repeat = |(earlier, _): &(Question, Answer)| match (earlier, &question) {
-            (Question::Variable(a), Question::Variable(b))
-            | (Question::Group(a), Question::Group(b)) => a == b,
-            (Question::Node(a), Question::Node(b)) => id_of(a) == id_of(b),
-            (a, b) => matches!((a, b), (Question::SearchPath, Question::SearchPath)),
-        };
         // An answer that met a template in progress may not be the same when it is asked again.
         if reads.len() >= MOST_READS || answer.0.as_ref().is_some_and(cycle::is_provisional) {
             self.forbid_sharing();
-        } else if !reads.iter().any(is_repeat) {
+        } else if reads.iter().all(|(earlier, _)| *earlier != question) {
             reads.push((question, answer.clone()));
         }
         answer.0

@@ -49,7 +49,7 @@ pub(crate) use references::{
     FileUse, Guard, Operand, Part, PluginCall, References, Span, VariableRead,
 };
 pub(crate) use runtime::Runtime;
-pub(crate) use session::{Owner, Session, Templates, Variables};
+pub(crate) use session::{Owner, Session, Templates, Variables, with_stack};
 pub(crate) use standalone::{evaluate, print_go, render};
 pub(crate) use syntax::{Form, is_braced};
 pub(crate) use tree::Template;

@@ -118,7 +118,7 @@ pub(crate) struct Session<'a> {
 }
 
 /// Deep nesting moves to a new stack on the heap, so that no thread's own stack overflows.
-pub(super) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
+pub(crate) fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(256 << 10, 4 << 20, work)
 }
 

@@ -1,9 +1,12 @@
 //! The ordered map behind [`Kind::Map`](super::Kind::Map).
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use foldhash::fast::{FoldHasher, RandomState};
+use indexmap::map::RawEntryApiV1;
 use indexmap::{Equivalent, IndexMap};
 
 use super::{Value, python};
@@ -13,7 +16,7 @@ use crate::passwords::may_name_password;
 /// one.
 #[derive(Default)]
 pub struct Map {
-    entries: IndexMap<Key, Value, foldhash::fast::RandomState>,
+    entries: IndexMap<Key, Value, OneSeed>,
     /// Whether each password in it is known to be a secret. One map is a layer of many scopes, and
     /// only the first has to look.
     hides_passwords: AtomicBool,
@@ -32,6 +35,34 @@ impl PartialEq for Map {
 }
 
 impl Eq for Map {}
+
+/// All maps of a process hash alike, so that one hash serves to look a name up in many.
+#[derive(Clone, Copy, Default)]
+struct OneSeed;
+
+impl BuildHasher for OneSeed {
+    type Hasher = FoldHasher<'static>;
+
+    #[inline]
+    fn build_hasher(&self) -> Self::Hasher {
+        static SEED: LazyLock<RandomState> = LazyLock::new(RandomState::default);
+        SEED.build_hasher()
+    }
+}
+
+/// A text key with its hash.
+#[derive(Clone, Copy)]
+pub(crate) struct HashedKey<'k> {
+    text: &'k str,
+    hash: u64,
+}
+
+impl<'k> HashedKey<'k> {
+    #[inline]
+    pub fn new(text: &'k str) -> Self {
+        Self { text, hash: OneSeed.hash_one(text) }
+    }
+}
 
 #[derive(Clone)]
 struct Key(Value);
@@ -71,7 +102,7 @@ impl Map {
 
     /// An empty map with room for `capacity` entries.
     pub fn with_capacity(capacity: usize) -> Self {
-        let entries = IndexMap::with_capacity_and_hasher(capacity, Default::default());
+        let entries = IndexMap::with_capacity_and_hasher(capacity, OneSeed);
         Self { entries, hides_passwords: false.into() }
     }
 
@@ -86,7 +117,7 @@ impl Map {
 
     /// The entries, for a change that may put a password among them.
     #[inline]
-    fn entries_mut(&mut self) -> &mut IndexMap<Key, Value, foldhash::fast::RandomState> {
+    fn entries_mut(&mut self) -> &mut IndexMap<Key, Value, OneSeed> {
         *self.hides_passwords.get_mut() = false;
         &mut self.entries
     }
@@ -105,6 +136,11 @@ impl Map {
     #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         self.entries.get(key)
+    }
+
+    #[inline]
+    pub(crate) fn get_hashed(&self, key: HashedKey) -> Option<&Value> {
+        Some(self.entries.raw_entry_v1().from_key_hashed_nocheck(key.hash, key.text)?.1)
     }
 
     /// The value under a key of any type.

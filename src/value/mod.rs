@@ -20,6 +20,7 @@ use arcstr::ArcStr;
 use num_bigint::BigInt;
 
 use flags::Flags;
+pub(crate) use map::HashedKey;
 pub use map::Map;
 pub use origin::{Origin, Source};
 pub use path::{Step, VarPath};

@@ -119,6 +119,27 @@ fn sharing_and_threads_change_no_answer() {
 }
 
 #[test]
+fn a_late_host_that_differs_gets_its_own_results() {
+    let store = store_of(
+        "all: {hosts: {'h[1:8]': {size: 1, zone: a}, big: {size: 2, zone: a},
+                       lazy: {size: '{{ zone }}', zone: a}, far: {size: 1, zone: b}, h9: {size: 1, zone: a}},
+               vars: {twice: '{{ size * 2 }}', box: {inner: ['{{ twice }}']}, top: '{{ box.inner[0] }}',
+                      place: '{{ zone }}', draw: '{{ (10 ** 15) | random }}', drawn: 'n{{ draw }}'}}",
+    );
+    let snapshot = store.snapshot();
+    let sharing = snapshot.resolver();
+    let mut draws = HashSet::new();
+    for host in snapshot.inventory().hosts() {
+        let shared = sharing.scope(host).unwrap().variables().values;
+        let alone = snapshot.resolver().without_sharing().scope(host).unwrap().variables().values;
+        for name in ["twice", "box", "top", "place"] {
+            assert_eq!(shared.get(name), alone.get(name), "{name}");
+        }
+        assert!(draws.insert(shared.get("drawn").unwrap().clone()));
+    }
+}
+
+#[test]
 fn an_impure_result_is_never_shared() {
     let store = store_of(
         "all: {hosts: {'h[1:40]': }, vars: {draw: '{{ (10 ** 15) | random }}', box: {x: 'n{{ draw }}'},
