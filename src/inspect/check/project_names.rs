@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use glob::Pattern;
 
+use super::slips::Dictionary;
 use crate::inspect::refs::{Holder, Index, Term, TermKind};
 use crate::template::Guard;
 use crate::value::{Origin, Source};
@@ -11,6 +12,8 @@ use crate::value::{Origin, Source};
 pub(super) struct ProjectNames<'i> {
     pub defined: HashSet<&'i str>,
     pub uses: HashMap<&'i str, Uses>,
+    /// The same names, to search for the one that was meant.
+    pub near_uses: Dictionary<'i>,
     /// How often each key is read, of whichever variable.
     pub keys: HashMap<&'i str, usize>,
     /// For each key, the variables that it is read of, with the file of each read.
@@ -33,6 +36,8 @@ pub(super) struct Uses {
     /// How many of them do without it.
     pub guarded: usize,
     files: HashSet<Source>,
+    /// The lines of those that don't.
+    needed_at: HashSet<Origin>,
 }
 
 impl<'i> ProjectNames<'i> {
@@ -55,7 +60,9 @@ impl<'i> ProjectNames<'i> {
                     uses.count += 1;
                     uses.guarded += usize::from(reference.guard.is_some());
                     uses.files.insert(reference.origin.source());
-                    if reference.guard == Some(Guard::Test) {
+                    if reference.guard.is_none() {
+                        uses.needed_at.insert(reference.origin);
+                    } else if reference.guard == Some(Guard::Test) {
                         names.tested.insert(name);
                     }
                 }
@@ -72,6 +79,7 @@ impl<'i> ProjectNames<'i> {
                 TermKind::Plugin(_) => {}
             }
         }
+        names.near_uses = Dictionary::new(names.uses.keys().copied());
         names
     }
 
@@ -83,6 +91,10 @@ impl<'i> ProjectNames<'i> {
     /// playbooks that need it.
     pub fn is_input(&self, name: &str) -> bool {
         self.uses.get(name).is_some_and(|uses| uses.files.len() > 2)
+    }
+
+    pub fn is_needed_at(&self, name: &str, place: Origin) -> bool {
+        self.uses.get(name).is_some_and(|uses| uses.needed_at.contains(&place))
     }
 
     pub fn reads_key(&self, variable: &str, key: &str) -> bool {

@@ -9,9 +9,10 @@ use foldhash::{HashMap, HashSet};
 use crate::error::{Error, Result};
 use crate::inspect::check::playbook::CheckedPlaybook;
 use crate::inspect::check::runtime_names::SET_BY_A_RUN;
-use crate::inspect::check::slips::{is_slip_for, meant_by, with_guess};
+use crate::inspect::check::slips::{Dictionary, is_slip_for, meant_by, with_guess};
 use crate::inspect::check::{CheckedProject, Code, Findings, known};
 use crate::inspect::refs::{Holder, Reference, Term, TermKind};
+use crate::template::Guard;
 
 /// Shorter names are often one letter apart by chance. That doesn't matter in a read that would
 /// fail anyway.
@@ -26,6 +27,8 @@ struct Search<'a> {
     keys: HashSet<&'a str>,
     /// How many of the project's variables have each word between their underscores.
     words: HashMap<&'a str, usize>,
+    near_variables: Dictionary<'a>,
+    near_keys: Dictionary<'a>,
 }
 
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
@@ -80,7 +83,9 @@ impl<'a> Search<'a> {
                 *words.entry(word).or_default() += 1;
             }
         }
-        Self { project, playbook, variables, keys, words }
+        let near_variables = Dictionary::new(variables.iter().copied());
+        let near_keys = Dictionary::new(keys.iter().copied());
+        Self { project, playbook, variables, keys, words, near_variables, near_keys }
     }
 
     /// Whether `name` differs from `meant` in a word that no other name has. Otherwise both may be
@@ -114,12 +119,20 @@ impl<'a> Search<'a> {
             let others = &names.uses[other];
             others.count > uses.count || (others.guarded > 0) != is_optional
         };
-        let inputs = names.uses.keys().copied().filter(|it| is_slip_for(name, it)).filter(is_input);
-        let meant = meant_by(name, self.variables.iter().copied()).or_else(|| inputs.min())?;
-        if is_optional && !self.is_odd_beside(name, meant) {
+        let input = || names.near_uses.near(name).into_iter().find(is_input);
+        let meant = self.near_variables.meant_by(name).or_else(input)?;
+        if is_optional && !self.is_odd_beside(name, meant) && !self.guards_read_of(read, meant) {
             return None;
         }
         Some(with_guess(problem(), meant))
+    }
+
+    /// Whether `test` is an `is defined` just before a read of `meant` that needs one.
+    fn guards_read_of(&self, test: &Reference, meant: &str) -> bool {
+        let line = test.origin.line().unwrap_or(0);
+        let mut nearby = (line..=line + 1).map(|line| test.origin.source().line(line));
+        test.guard == Some(Guard::Test)
+            && nearby.any(|place| self.playbook.names.is_needed_at(meant, place))
     }
 
     /// A definition that nothing reads. `unused` looks after those of the inventory.
@@ -133,7 +146,7 @@ impl<'a> Search<'a> {
         {
             return None;
         }
-        let meant = meant_by(name, names.uses.keys().copied())?;
+        let meant = names.near_uses.meant_by(name)?;
         if !self.is_odd_beside(name, meant) {
             return None;
         }
@@ -156,8 +169,7 @@ impl<'a> Search<'a> {
         let names = self.playbook.names;
         let is_written = variable == "item"
             || (names.defined.contains(variable) && !names.is_set_on_the_way(variable));
-        let mut near: Vec<&str> =
-            self.keys.iter().copied().filter(|it| is_slip_for(key, it)).collect();
+        let mut near = self.near_keys.near(key);
         // What a module returns has keys of its own, which are often near one of the project's.
         if !is_written {
             near.retain(|it| {

@@ -12,6 +12,10 @@ use crate::inspect::refs::{Holder, Index, Known, Reference};
 use crate::inspect::{is_of_group, is_of_host, origin_of};
 use crate::layer::Dialect;
 
+/// A search for names that are up to three letters off goes through every name. Past this many,
+/// only a slip of one letter is looked for.
+const MOST_WIDE_SEARCHES: usize = 100;
+
 pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<()> {
     if project.snapshot.dialect() == Dialect::KubeKey {
         super::kubekey::unread_settings(project, findings);
@@ -28,6 +32,7 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
             .references
             .iter()
             .any(|it| !it.is_definition && it.is_any_name() && playbook.walked.reaches(it.origin));
+    let mut wide_searches = 0;
     report_each(project, findings, |name| {
         if names.is_used(name) || index.words.contains(name) {
             return None;
@@ -36,14 +41,18 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
         if let Some(meant) = setting_meant_by(name) {
             return Some(with_guess(problem, &meant));
         }
-        let used = names.uses.keys();
         if name.starts_with("ansible_") {
             // A collection's plugin may read it.
-            None
-        } else if !is_open {
-            Some(problem.suggesting(name, used))
-        } else {
-            Some(with_guess(problem, meant_by(name, used.copied())?))
+            return None;
+        }
+        if !is_open && wide_searches < MOST_WIDE_SEARCHES {
+            wide_searches += 1;
+            return Some(problem.suggesting(name, names.uses.keys()));
+        }
+        match names.near_uses.meant_by(name) {
+            Some(meant) => Some(with_guess(problem, meant)),
+            None if is_open => None,
+            None => Some(problem),
         }
     });
     Ok(())
@@ -72,7 +81,7 @@ fn misspelt_settings(project: &CheckedProject, findings: &mut Findings) -> Resul
 fn report_each(
     project: &CheckedProject,
     findings: &mut Findings,
-    problem_of: impl Fn(&str) -> Option<Error>,
+    mut problem_of: impl FnMut(&str) -> Option<Error>,
 ) {
     let mut problems = HashMap::default();
     for UsedLayer { layer, hosts } in project.layers {

@@ -12,7 +12,7 @@ use crate::playbook::{Call, Keyword, Task};
 use crate::project::Loader;
 use crate::store::Scope;
 use crate::template::Part;
-use crate::value::{Map, Origin, Value, python};
+use crate::value::{Map, Origin, Value, VarPath, python};
 
 const CONTROLLER: [&str; 2] = ["localhost", "127.0.0.1"];
 
@@ -56,6 +56,7 @@ pub(super) fn subfolder_of(task: &Task, args: &Map) -> Option<&'static str> {
     let is_remote = args.get("remote_src").is_some_and(|flag| python::boolean(flag) != Some(false));
     match task.call.name() {
         "template" | "win_template" | "ansible.windows.win_template" => Some("templates"),
+        name if name.ends_with("config_template") => Some("templates"),
         "copy" | "unarchive" if !is_remote && !args.contains("copy") => Some("files"),
         _ => None,
     }
@@ -101,7 +102,7 @@ pub(super) fn missing_as_written(step: &Step, made: &MadeFiles) -> Option<Error>
     };
     // The walk reports what `include_vars` lacks where it runs.
     let is_reported = subfolder == "vars" && !step.certainty().is_ok_and(|it| it.is_wont());
-    if is_reported || !is_fixed(written, step.snapshot.loader()) {
+    if is_reported || !is_fixed(written, step.task, step.snapshot.loader()) {
         return None;
     }
     let scope = step.scope().ok()?;
@@ -110,13 +111,27 @@ pub(super) fn missing_as_written(step: &Step, made: &MadeFiles) -> Option<Error>
     if subfolder == "templates" || error.hint().is_some() { Some(error) } else { None }
 }
 
-/// Whether no variable of a host goes into a name.
-pub(super) fn is_fixed(name: &Value, loader: &Loader) -> bool {
+/// Whether no variable of a host goes into a name that `task` has.
+pub(super) fn is_fixed(name: &Value, task: &Task, loader: &Loader) -> bool {
     parts_of(name, loader).iter().all(|part| match part {
         Part::Text(_) => true,
-        Part::Expression(source) => matches!(source.trim(), "role_path" | "playbook_dir"),
+        Part::Expression(source) => {
+            matches!(source.trim(), "role_path" | "playbook_dir") || is_written_item(source, task)
+        }
         Part::Unknown => false,
     })
+}
+
+/// Whether an expression is `item` or a path into it, and each item has plain text there.
+fn is_written_item(expression: &str, task: &Task) -> bool {
+    let items = task.repeat.as_ref().and_then(|repeat| repeat.items.as_list());
+    let (Some(items), Ok(path)) = (items, expression.trim().parse::<VarPath>()) else {
+        return false;
+    };
+    let is_text = |item: &Value| {
+        path.find(&Map::from_iter([("item", item)])).is_some_and(|part| part.as_str().is_some())
+    };
+    task.loop_control.loop_var.is_none() && items.iter().all(is_text)
 }
 
 /// A file whose name is one letter off that of the missing one.

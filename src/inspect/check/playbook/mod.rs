@@ -89,6 +89,7 @@ impl Walked {
         };
         // A play that has no hosts is still a part of the playbook.
         for play in playbook.plays() {
+            focus.go_on()?;
             checker.walked.known.documents.insert(play.file.clone());
             checker.note_roles(&play.roles);
             let Ok(body) = play.body(snapshot.loader()) else {
@@ -219,7 +220,7 @@ impl Visitor for Checker<'_> {
 
     /// A name that a variable makes may be a placeholder, as long as the include is off.
     fn ruled_out_fault(&mut self, task: &Task, error: Error) {
-        if task.call.args.values().all(|name| files::is_fixed(name, self.snapshot.loader())) {
+        if task.call.args.values().all(|name| files::is_fixed(name, task, self.snapshot.loader())) {
             self.walked.written_faults.push(error.at(task.origin));
         }
     }
