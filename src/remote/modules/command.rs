@@ -91,7 +91,8 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
         }
     };
     let terminal = Terminal::of(task)?;
-    let mut reply = steps.add(run_step(terminal.redirection())).attempt(task, &[])?;
+    steps.add(terminal.step("\"$@\"")).add(run_step(terminal.redirection()));
+    let mut reply = steps.attempt(task, &[])?;
     note_signal(&mut reply);
     Ok(ended(terminal.shown(reply), options.secret(&COMMAND)))
 }
@@ -102,7 +103,7 @@ fn run_step(redirection: &str) -> String {
 }
 
 /// Ansible runs `raw` and `script` over ssh on a terminal, which joins their two outputs and ends
-/// each line with a carriage return.
+/// each line with a carriage return. Where the host can't make one, only the output is made so.
 #[derive(Clone, Copy)]
 pub struct Terminal {
     is_used: bool,
@@ -120,13 +121,19 @@ impl Terminal {
         Ok(Self { is_used: !vars.is_local()? && vars.flag(&USE_TTY, true)? })
     }
 
-    /// What follows the command in a script.
+    /// The step that runs the shell words `program` and ends the script, if there is a terminal.
+    pub fn step(self, program: &str) -> String {
+        if self.is_used { format!("k_terminal {program}") } else { String::new() }
+    }
+
+    /// What follows the command where there is none.
     pub fn redirection(self) -> &'static str {
         if self.is_used { " 2>&1" } else { "" }
     }
 
     pub fn shown(self, mut reply: Reply) -> Reply {
         if self.is_used
+            && !reply.has("terminal")
             && let Some(output) = &mut reply.rest
         {
             *output = output.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);

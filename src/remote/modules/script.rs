@@ -41,8 +41,10 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
             steps.must(format!("cd {}", quote(&folder)));
         }
         // As in Ansible, the interpreter and the arguments are shell text.
-        let command = format!("{} \"$k_script\" {arguments}", options.text_or("executable", ""));
-        let (command, redirection) = (quote(&command), terminal.redirection());
+        let interpreter = options.text_or("executable", "");
+        let command = |script: &str| quote(&format!("{interpreter} {script} {arguments}"));
+        steps.add(terminal.step(&format!("/bin/sh -c {} \"$k_script\"", command("\"$0\""))));
+        let (command, redirection) = (command("\"$k_script\""), terminal.redirection());
         steps.add(format!("k_rest; (eval {command}) </dev/null{redirection}; exit"));
         terminal.shown(source.feed(task, &steps)?)
     } else if steps.is_empty() {

@@ -11,6 +11,11 @@
 - unarchive: {src: ROOT/files/p.tgz, dest: ROOT/b/, copy: false, mode: "go-rwx"}
 - unarchive: {src: p.tgz, dest: ROOT/c, exclude: [p/sub], list_files: true}
 - unarchive: {src: p.tgz, dest: ROOT/d, include: [p/a], extra_opts: [--strip-components=1], list_files: true, mode: "0700"}
+- shell: mkdir s; echo a > "p/block 3"; tar czf files/whole.tgz p; rm "p/block 3"
+- unarchive: {src: whole.tgz, dest: ROOT/s, extra_opts: [--strip-components=1]}
+- unarchive: {src: whole.tgz, dest: ROOT/s, extra_opts: [--strip-components=1]}
+- shell: echo edited > "s/block 3"
+- unarchive: {src: whole.tgz, dest: ROOT/s, extra_opts: [--strip-components=1]}
 - unarchive: {src: dot.tar, dest: ROOT/e, mode: "0700", list_files: true}
 - unarchive: {src: p.zip, dest: ROOT/z, list_files: true}
 - unarchive: {src: p.zip, dest: ROOT/z}

@@ -6,7 +6,7 @@ use crate::remote::modules::support::shell::Steps;
 use crate::remote::modules::support::status::{Node, Status};
 use crate::remote::modules::support::words::{expanded, operand};
 use crate::remote::modules::support::write::link_steps;
-use crate::remote::modules::support::{Outcome, failure, warn};
+use crate::remote::modules::support::{Outcome, failure, map, warn};
 
 /// Steps that describe `src`, for the link at `$k_p`. A symbolic link's target starts from the
 /// link's folder.
@@ -101,9 +101,10 @@ impl Plan<'_> {
             (None, _) => return Err(failure("a new hard link needs 'src'")),
             (Some((src, target)), _) => {
                 let (real, Some(status)) = target.resolved(true) else {
-                    return Err(failure(format!("the source {src} does not exist")));
+                    let details = map! {"dest": path, "src": src};
+                    return Err(failure(format!("the source {src} does not exist")).with(details));
                 };
-                self.link_to(real, status, force)?;
+                self.link_to(src, real, status, force)?;
                 status
             }
         };
@@ -116,15 +117,17 @@ impl Plan<'_> {
         Ok(result)
     }
 
-    /// Plans a hard link to the file at `target`, unless the path is that file already.
-    fn link_to(&mut self, target: &str, status: &Status, force: bool) -> Outcome<()> {
+    /// Plans a hard link to `src`, which leads to `target`, unless the path is that file already.
+    fn link_to(&mut self, src: &str, target: &str, status: &Status, force: bool) -> Outcome<()> {
         let (path, old) = (&self.node.path, self.node.status.as_ref());
         if let Some(old) = old {
             if old.device == status.device && old.inode == status.inode {
                 return Ok(());
             }
             if old.is_folder() || !(force || old.is_link()) {
-                return Err(self.refusal(format!("can't link: {path} exists as a {}", old.state())));
+                let message = format!("can't link: {path} exists as a {}", old.state());
+                let details = self.node.summarized(map! {"dest": path, "src": src});
+                return Err(failure(message).with(details));
             }
         }
         self.steps.append(&link_steps("", target.as_bytes(), path.as_bytes(), old.is_some()));

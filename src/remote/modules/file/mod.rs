@@ -172,7 +172,10 @@ impl Plan<'_> {
             }
             None => {
                 self.steps.must(format!("true >>{}", operand(path)));
+                // As in Ansible, a new file that can't be given its attributes is taken back.
+                self.steps.add(format!("k_new={}; trap 'rm -f \"$k_new\"' EXIT", operand(path)));
                 self.set_attributes(path, &self.attributes.fresh(REGULAR))?;
+                self.steps.add("trap - EXIT");
             }
         }
         let path = &self.node.path;

@@ -28,18 +28,25 @@ impl Archive<'_> {
         }
     }
 
+    /// One pass gives both answers, since unpacking is most of the work. If that breaks off, a
+    /// second tells whether the archive is at fault.
     fn ask_gnu_tar(&self) -> Result<Survey> {
+        const NAMING: &str = "--block-number --show-transformed-names --quoting-style=escape";
         let dest = operand(&self.dest);
-        let list = self.tar("-t --show-transformed-names --quoting-style=escape", &dest);
+        let [list, diff] = ["-t", "-dv"].map(|it| self.tar(&format!("{it} {NAMING}"), &dest));
         let mut steps = Steps::new();
-        steps.add(format!("export LC_ALL=C; k_list() {list}; k_diff() {}", self.tar("-d", &dest)));
-        steps.must("k_from names k_list");
-        steps.add("k_from differences k_diff 2>&1");
+        steps.add(format!("export LC_ALL=C; k_list() {list}; k_diff() {diff}"));
+        steps.add("k_from comparison k_diff 2>&1").must("[ $? -le 1 ] || k_from listing k_list");
         let reply = steps.run(self.task)?;
-        let differences = reply.text("differences").unwrap_or_default();
+        let comparison = reply.text("comparison").unwrap_or_default();
+        let listing = reply.text("listing");
+        let (mut names, remarks) = names_and_remarks(&comparison);
+        if let Some(listing) = &listing {
+            names = names_and_remarks(listing).0;
+        }
         Ok(Survey {
-            names: reply.text("names").unwrap_or_default().lines().map(unescape).collect(),
-            differs: differences.lines().any(|line| self.needs_unpacking(line)),
+            names: names.into_iter().map(unescape).collect(),
+            differs: remarks.into_iter().any(|line| self.needs_unpacking(line)),
         })
     }
 
@@ -48,6 +55,8 @@ impl Archive<'_> {
     fn needs_unpacking(&self, line: &str) -> bool {
         let sets = |name| self.options.filled(name).is_some();
         match line.rsplit(": ").next().unwrap_or_default() {
+            // `--strip-components` leaves some members no name.
+            _ if line.starts_with("tar: : ") => false,
             "Uid differs" => self.is_root && !sets("owner"),
             "Gid differs" => self.is_root && !sets("group"),
             "Mode differs" => !sets("mode"),
@@ -106,6 +115,24 @@ fn member_names(pairs: &[Pair], listing: &[u8]) -> Vec<Vec<u8>> {
     } else {
         unpacked.into_iter().collect()
     }
+}
+
+/// Parts what GNU tar printed into the members, each after its block's number, and the rest.
+fn names_and_remarks(printed: &str) -> (Vec<&str>, Vec<&str>) {
+    let (mut names, mut remarks): (Vec<&str>, Vec<&str>) = Default::default();
+    for line in printed.lines() {
+        let listed = line.strip_prefix("block ").and_then(|rest| rest.split_once(": "));
+        // A member may itself be called "block 3".
+        let on_last_member = names.last().and_then(|name| line.strip_prefix(name));
+        let is_remark =
+            on_last_member.is_some_and(|it| it.starts_with(": ") && it.contains(" differ"));
+        match listed {
+            Some((_, name)) if !is_remark => names.push(name),
+            _ => remarks.push(line),
+        }
+    }
+    names.pop_if(|last| ["** Block of NULs **", "** End of File **"].contains(last));
+    (names, remarks)
 }
 
 /// A name that GNU tar printed with C's escapes.
