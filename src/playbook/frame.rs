@@ -11,7 +11,7 @@ use super::role::Role;
 use super::syntax::{folder_of, variables};
 use crate::error::Result;
 use crate::layer::{Dialect, Layer, Rank};
-use crate::value::{Map, Value};
+use crate::value::{Map, Source, Value};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Frame {
@@ -27,8 +27,6 @@ pub(crate) struct Frame {
     pub(super) including_roles: Vec<Arc<Role>>,
     /// The task's file last, after the files that include it.
     pub files: Vec<PathBuf>,
-    /// Those of `files` whose names came from secrets.
-    pub files_named_by_secrets: Vec<PathBuf>,
     /// The includes and imports that led to the task, the outermost first.
     pub(super) includers: Vec<Includer>,
 }
@@ -41,6 +39,12 @@ impl Frame {
     /// The role that the task belongs to.
     pub fn role(&self) -> Option<&Arc<Role>> {
         self.roles.last()
+    }
+
+    /// Whether a secret named one of the roles or files that led to the task.
+    pub fn has_secret_name(&self) -> bool {
+        self.roles.iter().any(|role| role.has_secret_name)
+            || self.files.iter().any(|file| Source::named(file).is_hidden())
     }
 
     /// The folder of the task's file.

@@ -64,8 +64,6 @@ struct Importer {
     keywords: Keywords,
     /// The files that led here.
     files: Vec<PathBuf>,
-    /// Whether a secret named the file.
-    is_secret: bool,
 }
 
 impl Playbook {
@@ -182,10 +180,12 @@ impl PlaybookReader<'_> {
         let name = static_name(written, "import_playbook", self.loader, || known)?;
         let path = find::playbook(&name, folder_of(from), self.loader)
             .map_err(|error| error.at(written.origin()))?;
+        if name.is_secret() {
+            self.loader.source(&path).hide_name();
+        }
         if importer.files.contains(&path) {
             return Err(cycle("playbooks", &importer.files, &path).at(written.origin()));
         }
-        importer.is_secret = name.is_secret();
         self.playbook.imports.push(Import { name: written.clone(), path: path.clone() });
         self.read(&path, &importer)
     }

@@ -300,9 +300,6 @@ fn play_frame(fields: &Map, file: &Path, importer: &Importer) -> Result<Frame> {
 
     let mut frame = Frame::default();
     frame.files.push(file.to_owned());
-    if importer.is_secret {
-        frame.files_named_by_secrets.push(file.to_owned());
-    }
     frame.keywords.extend(&importer.keywords);
     frame.keywords.add(Keyword::Collections, &find::collection_of(file).into())?;
     for (key, value) in fields.iter() {

@@ -123,9 +123,6 @@ impl<'a> TaskReader<'a> {
         let folders = resolve::folders(self.play, task, self.loader);
         let path = find::file("file of tasks", name, &folders, self.loader)?;
         frame.includers.push(Includer::File(folder_of(Path::new(name.text().trim())).to_owned()));
-        if name.holds_secret() {
-            frame.files_named_by_secrets.push(path.clone());
-        }
         let nodes = self.file(&path, &frame, task.is_handler)?;
         let name = Value::from(path.as_path()).secret_if(name.holds_secret());
         Ok(Included { path, name, nodes, ..Included::default() })
@@ -205,11 +202,10 @@ impl<'a> TaskReader<'a> {
         let file = task_file(&role.path, part, from.as_ref(), self.loader)
             .map_err(|error| error.at(role.written.origin()))?;
         let Some(file) = file else { return Ok(None) };
-        let mut frame = frame.clone();
         if from.as_ref().is_some_and(Value::holds_secret) {
-            frame.files_named_by_secrets.push(file.clone());
+            self.loader.source(&file).hide_name();
         }
-        Ok(Some(self.file(&file, &frame, part == "handlers")?))
+        Ok(Some(self.file(&file, frame, part == "handlers")?))
     }
 }
 

@@ -78,10 +78,14 @@ impl Loader {
     /// The facts in a file, unless it is missing or older than `timeout`.
     pub(crate) fn read_facts(&self, file: &Path, timeout: Option<Duration>) -> Result<Option<Map>> {
         let Some(text) = self.facts_text(file, timeout)? else { return Ok(None) };
-        Ok(Some(format::parse_facts(&text, self.source(file), self.limits())?))
+        self.parse_facts(file, &text).map(Some)
     }
 
-    /// The same, not yet parsed.
+    pub(crate) fn parse_facts(&self, file: &Path, text: &str) -> Result<Map> {
+        format::parse_facts(text, self.source(file), self.limits())
+    }
+
+    /// What [`read_facts`](Self::read_facts) parses.
     pub(crate) fn facts_text(
         &self,
         file: &Path,

@@ -28,6 +28,7 @@ use parking_lot::{Mutex, RwLock};
 
 pub use documents::Contents;
 use environment::Environment;
+pub(crate) use fact_cache::FactCache;
 use files::Confined;
 pub use files::{Disk, FileKind, Files, Metadata, Overlay, follow_links};
 pub(crate) use install::Install;
@@ -197,7 +198,8 @@ impl Loader {
     }
 
     fn confine(&mut self) -> Result<()> {
-        let confined = Confined::new(self.files.clone(), &self.root)
+        // A loader that remembers is replaced after every edit.
+        let confined = Confined::new(self.files.clone(), &self.root, self.memory.is_some())
             .map_err(|cause| Error::io(&self.root, cause))?;
         let confined = Arc::new(confined);
         self.files = confined.clone();

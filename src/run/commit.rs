@@ -1,6 +1,7 @@
 //! Writing what a task did to the store, the batch and the recap.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use super::batch::Batch;
 use super::batch_state::BatchState;
@@ -36,6 +37,9 @@ impl Batch<'_> {
             });
             merged.map_err(|error| error.at(task.origin))?;
             self.runner.cache_facts(self.hosts_with_new_facts(outcomes, ran_once))?;
+            for write in outcomes.iter().flat_map(|outcome| &outcome.effects.writes) {
+                self.runner.cache_facts_of_outsider(write)?;
+            }
         }
         self.record(task_run, outcomes)
     }
@@ -84,7 +88,12 @@ fn write(draft: &mut Draft, task: &Task, outcome: &Outcome, hosts: &[HostId]) ->
         vars.insert(name, &outcome.result);
     }
     if let Some(failed_task) = &outcome.rescued_task {
-        vars.insert("ansible_failed_task", failed_task);
+        for host in hosts {
+            // Its `vars` are still templates, which only this layer can hold.
+            draft.edit_layers(*host, |layers| {
+                Arc::make_mut(&mut layers.included).insert("ansible_failed_task", failed_task);
+            })?;
+        }
         vars.insert("ansible_failed_result", &outcome.result);
     }
     if !vars.is_empty() {

@@ -8,31 +8,55 @@ use std::path::Path;
 use super::Runner;
 use super::facts_modules::GATHERED;
 use crate::error::{Error, ErrorKind, Result};
+use crate::flow::{self, HostLayer};
 use crate::format::{JsonOptions, python_json};
 use crate::inventory::HostId;
+use crate::project::FactCache;
 use crate::value::{Kind, Map, Value};
 
 impl Runner<'_> {
-    /// Writes all that is known of each of `hosts`. As in Ansible, a file that can't be written is
-    /// only a warning.
+    /// Writes all that is known of each of `hosts`.
     pub(super) fn cache_facts(&self, hosts: impl IntoIterator<Item = HostId>) -> Result<()> {
         let Some(cache) = self.loader.fact_cache()? else { return Ok(()) };
         let snapshot = self.store.snapshot();
         for host in hosts {
             let name = snapshot.inventory().name(host);
-            if snapshot.inventory().is_secret_name(name) {
-                continue;
+            if !snapshot.inventory().is_secret_name(name) {
+                self.write_to_cache(&cache, name, snapshot.facts(host)?)?;
             }
-            let facts = Value::from(self.without_secrets(snapshot.facts(host)?));
-            let text = if self.loader.has_older_templates() {
-                python_json(&facts, &JsonOptions::default())?
-            } else {
-                as_payload(&facts)?
-            };
-            let file = cache.file(name);
-            if let Err(cause) = replace_file(&cache.folder, &file, &text) {
-                self.warn(Error::io(&file, cause).context("the fact cache can't be written"));
-            }
+        }
+        Ok(())
+    }
+
+    /// Adds the facts that `write` gives to a delegate that isn't in the inventory.
+    pub(super) fn cache_facts_of_outsider(&self, write: &flow::Write) -> Result<()> {
+        let flow::Write::Variables { layer: HostLayer::Facts, vars, delegate: Some(name) } = write
+        else {
+            return Ok(());
+        };
+        let (text, snapshot) = (name.text(), self.store.snapshot());
+        // A host may have reported the name, so it must not lead out of the folder.
+        if name.holds_secret() || text.contains('/') || snapshot.inventory().host(&text).is_some() {
+            return Ok(());
+        }
+        let Some(cache) = self.loader.fact_cache()? else { return Ok(()) };
+        let earlier = self.loader.read_facts(&cache.file(&text), cache.timeout)?;
+        let mut facts = earlier.unwrap_or_default();
+        facts.extend(vars.iter());
+        self.write_to_cache(&cache, &text, facts)
+    }
+
+    /// As in Ansible, a file that can't be written is only a warning.
+    fn write_to_cache(&self, cache: &FactCache, host: &str, facts: Map) -> Result<()> {
+        let facts = Value::from(self.without_secrets(facts));
+        let text = if self.loader.has_older_templates() {
+            python_json(&facts, &JsonOptions::default())?
+        } else {
+            as_payload(&facts)?
+        };
+        let file = cache.file(host);
+        if let Err(cause) = replace_file(&cache.folder, &file, &text) {
+            self.warn(Error::io(&file, cause).context("the fact cache can't be written"));
         }
         Ok(())
     }

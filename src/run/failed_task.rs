@@ -77,6 +77,12 @@ impl TaskRun<'_, '_> {
             }
             *value = value.clone().into_plain();
         }
+        // Since 2.19 these are rendered by whoever reads them.
+        if let Some(vars) = task.written.get("vars")
+            && !self.batch.runner.loader.has_older_templates()
+        {
+            keywords.insert("vars", vars);
+        }
         keywords.into()
     }
 
@@ -134,7 +140,6 @@ impl TaskRun<'_, '_> {
             ("register", task.register.clone().into()),
             ("tags", all(Keyword::Tags)),
             ("until", task.until.clone().into()),
-            // Rendering these would run the lookups of those that the task never read.
             ("vars", task.written.get("vars").cloned().unwrap_or_else(|| Map::new().into())),
             ("when", all(Keyword::When)),
         ]);

@@ -3,7 +3,6 @@
 //! A secret that goes to a host, or becomes a name, comes back as plain text. It is known again
 //! only by what it says.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -13,7 +12,7 @@ use crate::error::Error;
 use crate::flow::{InventoryChange, Write};
 use crate::inventory::Inventory;
 use crate::playbook::Frame;
-use crate::value::{Kind, Map, Source, Value};
+use crate::value::{Kind, Map, Value};
 
 /// The secret texts that a run has met so far. All its threads add to them.
 #[derive(Default)]
@@ -25,7 +24,7 @@ pub(super) struct SecretTexts {
     pub of_modules: IndexSet<String>,
     /// The names of hosts that were made from secrets, in the order that they were added.
     pub hosts: IndexSet<String>,
-    /// Such names of groups, variables, roles and files.
+    /// Such names of groups, variables and roles.
     pub names: IndexSet<String>,
 }
 
@@ -46,22 +45,12 @@ impl KnownSecrets {
         }
     }
 
-    /// Notes a file that a secret named, as messages spell it.
-    pub fn add_file(&self, path: impl AsRef<Path>) {
-        if let Some(name) = Source::named(path).short_name() {
-            self.add_name(&name);
-        }
-    }
-
-    /// Notes the roles and files that secrets named on the way to a task.
+    /// Notes the roles that secrets named on the way to a task.
     pub fn add_names_in(&self, frame: &Frame) {
         for role in &frame.roles {
             if role.has_secret_name {
                 self.add_name(&role.name);
             }
-        }
-        for file in &frame.files_named_by_secrets {
-            self.add_file(file);
         }
     }
 

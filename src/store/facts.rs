@@ -9,7 +9,6 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::format;
 use crate::project::Loader;
 use crate::value::{Map, Value};
 
@@ -92,16 +91,13 @@ impl FactsFolder {
 
     pub fn of(&self, host: &str) -> Result<Option<Arc<Map>>> {
         let Some(file) = self.by_host.get(host) else { return Ok(None) };
-        let parse = |text: &str| {
-            let source = self.loader.source(&file.path);
-            Ok(Some(Arc::new(format::parse_facts(text, source, self.loader.limits())?)))
-        };
+        let parse = |text: &str| Ok(Some(Arc::new(self.loader.parse_facts(&file.path, text)?)));
         let mut facts = file.facts.lock();
         let parsed = match &*facts {
             Facts::Parsed(parsed) => return parsed.clone(),
             Facts::Text(text) => parse(text),
-            Facts::Unread => match self.loader.facts_text(&file.path, self.timeout)? {
-                Some(text) => {
+            Facts::Unread => match self.loader.facts_text(&file.path, self.timeout) {
+                Ok(Some(text)) => {
                     let parsed = parse(&text);
                     let bytes_before = self.bytes_read.fetch_add(text.len(), Ordering::Relaxed);
                     if bytes_before > MOST_KEPT_AT_ONCE {
@@ -110,7 +106,8 @@ impl FactsFolder {
                     }
                     parsed
                 }
-                None => Ok(None),
+                Ok(None) => Ok(None),
+                Err(error) => Err(error),
             },
         };
         *facts = Facts::Parsed(parsed.clone());

@@ -62,10 +62,17 @@ impl Source {
         HIDDEN.write().extend(name);
     }
 
+    /// Whether its name, or that of a folder around it, has been [hidden](Self::hide_name).
+    pub(crate) fn is_hidden(self) -> bool {
+        let hidden = HIDDEN.read();
+        !hidden.is_empty()
+            && self.name().is_some_and(|name| name.ancestors().any(|path| hidden.contains(path)))
+    }
+
     /// Its name as messages give it. See [`show_relative_to`](Self::show_relative_to).
     pub fn short_name(self) -> Option<String> {
         let name = self.name()?;
-        if name.ancestors().any(|path| HIDDEN.read().contains(path)) {
+        if self.is_hidden() {
             return Some(super::MASK.to_owned());
         }
         let short = match SHOWN_FROM.read().as_ref() {

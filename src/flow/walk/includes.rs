@@ -164,7 +164,7 @@ fn endless_nesting(task: &Task) -> String {
     let mut words = "these includes seem to nest without end".to_owned();
     if let Some((last, outer)) = task.frame.files.split_last()
         && let Some(start) = outer.iter().rposition(|file| file == last)
-        && task.frame.files_named_by_secrets.is_empty()
+        && !task.frame.has_secret_name()
     {
         let names = task.frame.files[start..].iter().filter_map(|file| file.file_name());
         let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
@@ -194,7 +194,7 @@ pub(super) fn possible_arguments(step: &Step, item: &Item, args: &Map) -> Vec<Ma
         return Vec::new();
     };
     let Some(written) = step.task.call.args.get_key(option) else { return Vec::new() };
-    let (possible, scope) = (step.possible, &item.scope);
+    let (possible, scope) = (&step.possible, &item.scope);
     let targets = match (include.kind, &*option.text()) {
         (IncludeKind::Tasks, _) => possible.task_files(scope, step.play, step.task, written),
         (IncludeKind::Role, "name" | "role") => possible.roles(scope, step.play, written),

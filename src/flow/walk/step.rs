@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::WalkOptions;
+use super::batch::{Batch, Reached};
 use super::certainty::{Certainty, after_fault, result_of};
 use super::prediction::{self, Prediction};
 use crate::error::{Error, ErrorKind, Result};
@@ -33,8 +34,8 @@ pub(crate) struct Step<'a> {
     pub(super) resolver: &'a Resolver<'a>,
     pub(super) scopes: &'a TaskScopes<'a>,
     pub(super) options: &'a WalkOptions,
-    pub(super) possible: &'a Possible,
-    pub(super) items: OnceCell<Result<Vec<Item<'a>>>>,
+    pub(super) possible: Rc<Possible>,
+    items: OnceCell<Result<Vec<Item<'a>>>>,
 }
 
 /// One item of a task's loop, or the whole of a task that has none.
@@ -47,6 +48,40 @@ pub(crate) struct Item<'a> {
     pub written: Option<Value>,
     pub certainty: Certainty,
     pub(super) prediction: Rc<Prediction>,
+}
+
+impl<'w> Batch<'_, 'w> {
+    /// Brings a host to a task, and tells the visitor.
+    pub fn begin_step<'a>(
+        &mut self,
+        task: &'a Task,
+        host: Reached,
+        snapshot: &'a Arc<Snapshot>,
+        resolver: &'a Resolver<'a>,
+        scopes: &'a TaskScopes<'a>,
+    ) -> Result<Step<'a>>
+    where
+        'w: 'a,
+    {
+        let step = Step {
+            play: self.play_walk.play,
+            play_number: self.play_walk.number,
+            task,
+            host: host.id,
+            reach: host.certainty,
+            snapshot,
+            resolver,
+            scopes,
+            options: self.walker.options,
+            possible: Rc::clone(&self.walker.possible),
+            items: OnceCell::new(),
+        };
+        let visitor = &mut *self.walker.visitor;
+        if visitor.watches(host.id) && visitor.wants(task) {
+            visitor.task(&step)?;
+        }
+        Ok(step)
+    }
 }
 
 impl<'a> Step<'a> {

@@ -1,6 +1,5 @@
 //! Taking hosts through one task, and applying what it writes.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -53,8 +52,6 @@ impl<'w> Batch<'_, 'w> {
         let snapshot = Arc::clone(&self.walker.snapshot);
         let resolver = std::mem::take(&mut self.walker.results).resolver(&snapshot);
         let scopes = self.scopes(task);
-        let (play, play_number) = (self.play_walk.play, self.play_walk.number);
-        let (options, possible) = (self.walker.options, Rc::clone(&self.walker.possible));
         let mut changes = Vec::new();
         let mut failed = Failed::default();
         let mut requests = Requests::default();
@@ -63,23 +60,8 @@ impl<'w> Batch<'_, 'w> {
         let mut has_run = Certainty::Wont;
         let mut runs_once = None;
         for host in hosts {
-            let step = Step {
-                play,
-                play_number,
-                task,
-                host: host.id,
-                reach: host.certainty.and(&has_run.negated()),
-                snapshot: &snapshot,
-                resolver: &resolver,
-                scopes: &scopes,
-                options,
-                possible: &possible,
-                items: OnceCell::new(),
-            };
-            let visitor = &mut *self.walker.visitor;
-            if visitor.watches(host.id) && visitor.wants(task) {
-                visitor.task(&step)?;
-            }
+            let reached = host.only_if(&has_run.negated());
+            let step = self.begin_step(task, reached, &snapshot, &resolver, &scopes)?;
             if !has_run.is_wont() {
                 has_run = has_run.or(&host.certainty);
                 continue;
@@ -241,8 +223,12 @@ impl<'w> Batch<'_, 'w> {
         if changes.is_empty() {
             return Ok(());
         }
-        let applied =
-            self.walker.edit(|draft| changes.iter().try_for_each(|change| change.apply(draft)));
+        let applied = self.walker.edit(|draft| {
+            for change in changes {
+                change.apply(draft)?;
+            }
+            Ok(())
+        });
         if applied.is_err() {
             // Some of the changes have been made.
             self.walker.doubt_groups()?;

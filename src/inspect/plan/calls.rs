@@ -197,10 +197,7 @@ pub(in crate::inspect) fn task_name(step: &Step) -> String {
 
 /// Where a task is written, unless that would spell out a secret.
 pub(in crate::inspect) fn task_origin(task: &Task) -> Origin {
-    let frame = &task.frame;
-    let is_secret = !frame.files_named_by_secrets.is_empty()
-        || frame.roles.iter().any(|role| role.has_secret_name);
-    if is_secret { Origin::default() } else { task.origin }
+    if task.frame.has_secret_name() { Origin::default() } else { task.origin }
 }
 
 /// A host's name as it may be shown. Secret ones are numbered, so that they stay apart.

@@ -54,14 +54,6 @@ impl TaskRun<'_, '_> {
 
     fn include_vars(&self, input: Input, on: &HostTaskScope) -> Result<Output> {
         let mut output = actions::include_vars(input)?;
-        // An error in one of the variables names its file.
-        for file in
-            output.fields.get("ansible_included_var_files").into_iter().flat_map(Value::children)
-        {
-            if file.is_secret() {
-                self.batch.runner.secrets.add_file(&*file.text());
-            }
-        }
         // The variables stay lazy, but a registered result is plain data.
         if self.task.register.is_some()
             && let Some(vars) = output.fields.get("ansible_facts").and_then(Value::as_map)

@@ -1,7 +1,5 @@
 //! Taking hosts through one step of a KubeKey play, and applying what it writes.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use super::items::without_faults;
@@ -50,29 +48,14 @@ impl Batch<'_, '_> {
         let snapshot = Arc::clone(&self.walker.snapshot);
         let (resolver, scopes) = (snapshot.resolver(), self.scopes(task));
         let mut changes = Changes::default();
-        let (mut failed, possible) = (Failed::default(), Rc::clone(&self.walker.possible));
+        let mut failed = Failed::default();
         for host in hosts {
             let mut reach = if is_selected { host.certainty.clone() } else { Certainty::Wont };
             if self.play_walk.by_chance.contains(&host.id) {
                 reach = reach.and(&Certainty::May(random_host()));
             }
-            let step = Step {
-                play: self.play_walk.play,
-                play_number: self.play_walk.number,
-                task,
-                host: host.id,
-                reach,
-                snapshot: &snapshot,
-                resolver: &resolver,
-                scopes: &scopes,
-                options,
-                possible: &possible,
-                items: OnceCell::new(),
-            };
-            let visitor = &mut *self.walker.visitor;
-            if visitor.watches(host.id) && visitor.wants(task) {
-                visitor.task(&step)?;
-            }
+            let reached = Reached { id: host.id, certainty: reach };
+            let step = self.begin_step(task, reached, &snapshot, &resolver, &scopes)?;
             if !step.reach.is_wont() {
                 self.add_changes(&step, &mut changes)?;
                 self.note_failure(&step, false, &mut failed);
