@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long)]
     full: bool,
     /// The output format
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
     output: Format,
     // It must come before `sources`, which takes the flag's values out of the matches.
     #[command(flatten)]

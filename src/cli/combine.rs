@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_name = "OLD")]
     recorded: Option<PathBuf>,
     /// How to print
-    #[arg(short, long, value_enum, default_value = "yaml")]
+    #[arg(short, long, value_enum, default_value = "yaml", ignore_case = true)]
     output: Format,
     #[command(flatten)]
     sources: SourceArgs,

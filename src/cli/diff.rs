@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long)]
     full: bool,
     /// The output format
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
     output: Format,
     #[command(flatten)]
     sources: SourceArgs,

@@ -19,7 +19,7 @@ pub struct Args {
     /// Draw what this variable of the host reads
     path: Option<String>,
     /// The output format
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
     output: Format,
     #[command(flatten)]
     sources: SourceArgs,

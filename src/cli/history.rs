@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, requires = "prune")]
     dry_run: bool,
     /// Print data instead of text
-    #[arg(short, long, value_enum)]
+    #[arg(short, long, value_enum, ignore_case = true)]
     output: Option<Format>,
     #[command(flatten)]
     sources: SourceArgs,

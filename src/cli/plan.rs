@@ -29,7 +29,7 @@ pub struct Args {
     #[arg(long)]
     full: bool,
     /// The output format
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
     output: ReportFormat,
     #[command(flatten)]
     sources: SourceArgs,

@@ -97,7 +97,7 @@ pub struct Args {
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
     /// With json, one event per line
-    #[arg(short, long, value_enum, default_value_t)]
+    #[arg(short, long, value_enum, default_value_t, ignore_case = true)]
     output: Format,
     #[command(flatten)]
     connection: ConnectionArgs,

@@ -22,7 +22,7 @@ pub struct WriteArgs {
     #[arg(long)]
     pub dry_run: bool,
     /// How to print
-    #[arg(short, long, value_enum, default_value = "yaml")]
+    #[arg(short, long, value_enum, default_value = "yaml", ignore_case = true)]
     pub output: Format,
     #[command(flatten)]
     pub sources: SourceArgs,

@@ -12,6 +12,8 @@ mod revisions;
 mod selection;
 #[cfg(feature = "state")]
 mod stored;
+#[cfg(feature = "inspect")]
+mod task_reads;
 mod view;
 
 use std::path::Path;
@@ -122,12 +124,18 @@ impl Project {
         Ok(hosts.into_iter().map(|host| snapshot.inventory().name(host).to_string()).collect())
     }
 
-    /// Each group with all its hosts.
+    /// Each group with all its hosts. With a playbook, that is as its tasks are sure to leave them.
     pub fn groups(&self) -> Result<IndexMap<String, Vec<String>>> {
-        let snapshot = self.snapshot();
+        let mut snapshot = self.snapshot();
+        let kept: foldhash::HashSet<HostId> = if snapshot.playbook().is_some() {
+            let (views, last) = self.every_view()?;
+            snapshot = last;
+            views.iter().map(|view| view.host).collect()
+        } else {
+            let all = snapshot.inventory().hosts().collect();
+            self.selection.narrow(&snapshot, all)?.into_iter().collect()
+        };
         let inventory = snapshot.inventory();
-        let kept = self.selection.narrow(&snapshot, inventory.hosts().collect())?;
-        let kept: foldhash::HashSet<HostId> = kept.into_iter().collect();
         let mut groups = IndexMap::new();
         for group in inventory.groups() {
             let members = inventory.members(group).iter().filter(|host| kept.contains(host));

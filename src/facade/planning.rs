@@ -1,6 +1,4 @@
-//! The answers about what a playbook's tasks would do: `plan`, and what one task reads.
-
-mod task_reads;
+//! What a playbook's tasks would do.
 
 use super::Project;
 use crate::error::Result;

@@ -59,7 +59,7 @@ impl Selection {
         self.meeting_condition(snapshot, self.limited(snapshot, hosts)?)
     }
 
-    fn limited(&self, snapshot: &Snapshot, hosts: Vec<HostId>) -> Result<Vec<HostId>> {
+    pub(super) fn limited(&self, snapshot: &Snapshot, hosts: Vec<HostId>) -> Result<Vec<HostId>> {
         match &self.limit {
             Some(limit) => snapshot.inventory().limit(hosts, limit),
             None => Ok(hosts),

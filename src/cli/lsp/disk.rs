@@ -2,12 +2,12 @@
 //!
 //! Many editors watch no files for a server, so a `git switch` has to be noticed here.
 
-use std::collections::HashMap;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use foldhash::HashMap;
 use kkvars::loader::{Disk, FileKind, Files, Metadata};
 use parking_lot::RwLock;
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 
+use anstream::AutoStream;
+
 /// Standard output for data. On a terminal, control characters are written out, so that text from a
 /// host can't drive it.
 pub struct Stdout {
@@ -32,7 +34,10 @@ impl Write for Stdout {
 /// Prints text that has kkvars's own colours, which only a terminal gets. Whoever builds the text
 /// escapes what is not their own.
 pub fn print_styled(text: &str) -> io::Result<()> {
-    unless_reader_left(anstream::stdout().lock().write_all(text.as_bytes()))
+    // Stripping colours on the way out would make a system call of each line.
+    let mut shown = AutoStream::new(Vec::new(), AutoStream::choice(&io::stdout()));
+    shown.write_all(text.as_bytes())?;
+    unless_reader_left(io::stdout().write_all(&shown.into_inner()))
 }
 
 /// A reader such as `head` may leave early. The command still goes on to its end, so that its exit

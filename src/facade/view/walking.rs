@@ -17,6 +17,16 @@ impl Project {
         self.selection.narrow_views(self.views_for(pattern, Question::default(), named)?)
     }
 
+    /// The views of all selected hosts, and the store as the playbook leaves it.
+    pub(in crate::facade) fn every_view(&self) -> Result<(Vec<View>, Arc<Snapshot>)> {
+        let mut end = self.snapshot();
+        let views = self.views_for("all", Question::default(), |last| {
+            end = Arc::new(last.clone());
+            self.selection.limited(last, last.inventory().hosts().collect())
+        })?;
+        Ok((self.selection.narrow_views(views)?, end))
+    }
+
     /// The view of the host with exactly this name.
     pub(in crate::facade) fn view(&self, host: &str, question: Question) -> Result<View> {
         let mut views = self.views_for(host, question, |last| Ok(vec![last.host(host)?]))?;

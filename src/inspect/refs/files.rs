@@ -1,6 +1,7 @@
 //! Finds a project's files, and tells what each one is.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use glob::{MatchOptions, Pattern};
@@ -42,8 +43,33 @@ pub(super) enum Content {
     Plugin,
 }
 
+/// What the files of a project hold, each by itself. An editor's loader keeps them between edits.
+pub(super) struct ProjectFiles {
+    pub found: Vec<Arc<Found>>,
+    all: Vec<PathBuf>,
+    possible_variables: Vec<PathBuf>,
+}
+
 impl Index {
     pub(in crate::inspect) fn build(snapshot: &Snapshot, known: &Known) -> Result<Self> {
+        let ProjectFiles { found, all, possible_variables } = ProjectFiles::read(snapshot, known)?;
+        let mut index = Self { files: all, possible_variables, ..Self::default() };
+        for found in found.into_iter().map(Arc::unwrap_or_clone) {
+            index.references.extend(found.references);
+            index.paths.extend(found.paths);
+            index.words.extend(found.words);
+            index.locals.extend(found.locals);
+            index.terms.extend(found.terms);
+            index.keys.extend(found.keys);
+            index.faults.extend(found.faults);
+            index.gaps.extend(found.gaps);
+        }
+        Ok(index)
+    }
+}
+
+impl ProjectFiles {
+    pub fn read(snapshot: &Snapshot, known: &Known) -> Result<Self> {
         let loader = snapshot.loader();
         let tops = top_folders(snapshot);
         let files = list_files(snapshot, &tops, known);
@@ -66,7 +92,7 @@ impl Index {
         }
 
         // A file that another one names is read again, as what that one takes it for.
-        let mut read: IndexMap<PathBuf, Found> = IndexMap::new();
+        let mut read: IndexMap<PathBuf, Arc<Found>> = IndexMap::new();
         let mut named = HashSet::default();
         let mut possible_variables = IndexSet::new();
         while !waiting.is_empty() {
@@ -90,19 +116,12 @@ impl Index {
             }
         }
 
-        let possible_variables = possible_variables.into_iter().collect();
-        let mut index = Self { files, possible_variables, ..Self::default() };
-        for found in read.into_values().chain(sources(snapshot)?) {
-            index.references.extend(found.references);
-            index.paths.extend(found.paths);
-            index.words.extend(found.words);
-            index.locals.extend(found.locals);
-            index.terms.extend(found.terms);
-            index.keys.extend(found.keys);
-            index.faults.extend(found.faults);
-            index.gaps.extend(found.gaps);
-        }
-        Ok(index)
+        let of_sources = sources(snapshot)?.into_iter().map(Arc::new);
+        Ok(Self {
+            found: read.into_values().chain(of_sources).collect(),
+            all: files,
+            possible_variables: possible_variables.into_iter().collect(),
+        })
     }
 }
 
@@ -254,15 +273,15 @@ fn files_at_top(mention: &Mention, tops: &IndexSet<PathBuf>, files: &[PathBuf]) 
 }
 
 /// A file that is no text, or that no password opens, has nothing to show.
-pub(super) fn read_file(file: &Path, content: &Content, snapshot: &Snapshot) -> Found {
+pub(super) fn read_file(file: &Path, content: &Content, snapshot: &Snapshot) -> Arc<Found> {
     let (loader, dialect) = (snapshot.loader(), snapshot.dialect());
     let source = Source::named(file);
     let text = match loader.read_text(file) {
         Ok(text) => text,
         Err(error) if error.kind() == ErrorKind::Vault => {
-            return Found { gaps: vec![Gap::Locked(source)], ..Found::default() };
+            return Found { gaps: vec![Gap::Locked(source)], ..Found::default() }.into();
         }
-        Err(_) => return Found::default(),
+        Err(_) => return Arc::default(),
     };
     // A byte order mark moves the spans.
     let size = loader.metadata(file).ok().flatten().map(|found| found.len);
@@ -270,7 +289,7 @@ pub(super) fn read_file(file: &Path, content: &Content, snapshot: &Snapshot) -> 
         let mut reader = Reader::new(source, &text.data, text.secret, loader);
         reader.dialect = dialect;
         reader.file(content);
-        reader.found
+        Arc::new(reader.found)
     })
 }
 

@@ -83,6 +83,20 @@ impl Holder {
 }
 
 impl Reference {
+    /// A use of `name` that nothing guards.
+    fn new(name: String, holder: Holder, origin: Origin, span: Option<Range<usize>>) -> Self {
+        Self {
+            name,
+            is_definition: false,
+            holder,
+            origin,
+            span,
+            guard: None,
+            through_hostvars: false,
+            is_of_every_name: false,
+        }
+    }
+
     /// `definition` or `use`.
     pub fn kind(&self) -> &'static str {
         if self.is_definition { "definition" } else { "use" }
@@ -145,7 +159,8 @@ pub(super) struct Index {
 
 /// Every definition and use in the project, in no order.
 pub(crate) fn all_refs(snapshot: &Snapshot) -> Result<Vec<Reference>> {
-    Ok(Index::build(snapshot, &Known::default())?.references)
+    let files = files::ProjectFiles::read(snapshot, &Known::default())?;
+    Ok(files.found.iter().flat_map(|found| &found.references).cloned().collect())
 }
 
 /// Every definition and use of the variables that `name` matches, which may be a glob.

@@ -184,16 +184,8 @@ impl<'a> Reader<'a> {
         let span = self.defined_name(self.bytes_of(within), name);
         self.last_name_end = span.as_ref().map_or(0, |span| span.end);
         let (origin, span) = self.place(span, within.origin());
-        self.found.references.push(Reference {
-            name: glob_of(&template, self.loader),
-            is_definition: true,
-            holder,
-            origin,
-            span,
-            guard: None,
-            through_hostvars: false,
-            is_of_every_name: false,
-        });
+        let named = Reference::new(glob_of(&template, self.loader), holder, origin, span);
+        self.found.references.push(Reference { is_definition: true, ..named });
     }
 
     /// Every template in `value`, at any depth.
@@ -258,14 +250,10 @@ impl<'a> Reader<'a> {
             let is_of_every_name = name == "*" && matches!(written, Some("hostvars" | "vars"));
             let (origin, span) = self.place(span, start.unwrap_or(self.source.line(0)));
             self.found.references.push(Reference {
-                name,
-                is_definition: false,
-                holder,
-                origin,
-                span,
                 guard,
                 through_hostvars,
                 is_of_every_name,
+                ..Reference::new(name, holder, origin, span)
             });
         };
         for read in &references.variables {

@@ -6,7 +6,8 @@ use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
+use parking_lot::RwLock;
 
 use super::{FileKind, Files, Metadata, follow_links};
 use crate::error::{Error, ErrorKind, Result};
@@ -21,21 +22,35 @@ pub(crate) struct Confined {
     /// The places outside that lead to the root, which every absolute path has to pass.
     way_in: HashSet<PathBuf>,
     tracked: OnceLock<Result<Option<HashSet<PathBuf>>>>,
+    /// The real path of each path that was let through, since one read asks several times. `None`
+    /// unless the files stay as they are: a file could become a link.
+    passed: Option<RwLock<HashMap<OsString, PathBuf>>>,
 }
 
 impl Confined {
-    pub fn new(inner: Arc<dyn Files>, root: &Path) -> io::Result<Self> {
+    pub fn new(inner: Arc<dyn Files>, root: &Path, is_one_state: bool) -> io::Result<Self> {
         let mut way_in = HashSet::default();
         let root = follow_links(root, |place| {
             way_in.insert(place.to_owned());
             inner.read_link(place)
         })?;
-        Ok(Self { inner, root, way_in, tracked: OnceLock::new() })
+        let passed = if is_one_state { Some(RwLock::default()) } else { None };
+        Ok(Self { inner, root, way_in, tracked: OnceLock::new(), passed })
     }
 
     /// Refuses a path that leaves the project at any step. The answer doesn't tell what exists
     /// outside.
     pub fn real_path(&self, path: &Path) -> io::Result<PathBuf> {
+        let Some(passed) = &self.passed else { return self.follow_inside(path) };
+        if let Some(real) = passed.read().get(path.as_os_str()) {
+            return Ok(real.clone());
+        }
+        let real = self.follow_inside(path)?;
+        passed.write().insert(path.into(), real.clone());
+        Ok(real)
+    }
+
+    fn follow_inside(&self, path: &Path) -> io::Result<PathBuf> {
         let outside = || refused(path, "leads outside the project");
         let real = follow_links(&self.under_root(path), |place| {
             match place.strip_prefix(&self.root) {

@@ -4,6 +4,7 @@ mod confined;
 mod disk;
 mod overlay;
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
@@ -99,13 +100,25 @@ pub fn follow_links(
     path: &Path,
     mut read_link: impl FnMut(&Path) -> io::Result<Option<PathBuf>>,
 ) -> io::Result<PathBuf> {
-    let mut real = PathBuf::new();
-    let mut rest = path.to_owned();
-    let mut followed = 0;
-    loop {
-        let mut parts = rest.components();
-        let Some(part) = parts.next() else { return Ok(real) };
-        let mut after = parts.as_path().to_owned();
+    let mut real = PathBuf::with_capacity(path.as_os_str().len());
+    let mut rest = Cow::Borrowed(path);
+    for _ in 0..=MOST_LINKS {
+        match follow_to_link(&mut real, &rest, &mut read_link)? {
+            Some(behind_link) => rest = behind_link.into(),
+            None => return Ok(real),
+        }
+    }
+    Err(io::Error::other("its symbolic links go in a circle"))
+}
+
+/// Takes `real` along `path`. At a link it stops, and gives the path that is left to follow.
+fn follow_to_link(
+    real: &mut PathBuf,
+    path: &Path,
+    read_link: &mut impl FnMut(&Path) -> io::Result<Option<PathBuf>>,
+) -> io::Result<Option<PathBuf>> {
+    let mut parts = path.components();
+    while let Some(part) = parts.next() {
         match part {
             Component::CurDir => {}
             Component::ParentDir => {
@@ -114,16 +127,12 @@ pub fn follow_links(
             Component::RootDir | Component::Prefix(_) => real.push(part),
             Component::Normal(name) => {
                 real.push(name);
-                if let Some(target) = read_link(&real)? {
-                    followed += 1;
-                    if followed > MOST_LINKS {
-                        return Err(io::Error::other("its symbolic links go in a circle"));
-                    }
+                if let Some(target) = read_link(real)? {
                     real.pop();
-                    after = target.join(after);
+                    return Ok(Some(target.join(parts.as_path())));
                 }
             }
         }
-        rest = after;
     }
+    Ok(None)
 }

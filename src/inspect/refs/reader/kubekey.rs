@@ -107,7 +107,7 @@ impl Reader<'_> {
         let key = key.clone().at(origin_of(key, value));
         let span = self.occurrence(self.bytes_of(&key), &key.text(), 0);
         let (origin, span) = self.place(span, key.origin());
-        Reference { is_definition: true, ..reference(name, holder, origin, span) }
+        Reference { is_definition: true, ..Reference::new(name, holder, origin, span) }
     }
 
     fn go_conditions(&mut self, conditions: &Value, holder: Holder) {
@@ -167,28 +167,10 @@ impl Reader<'_> {
             let (origin, span) = self.place(locate(self, read.name.span.clone()), start);
             let name = read.name.text().unwrap_or("*").to_owned();
             let through_hostvars = read.through_hostvars;
-            let used = Reference { through_hostvars, ..reference(name, holder, origin, span) };
+            let used = Reference { through_hostvars, ..Reference::new(name, holder, origin, span) };
             self.found.paths.push(Reference { name: dotted(&read), ..used.clone() });
             self.found.references.push(used);
         }
-    }
-}
-
-fn reference(
-    name: String,
-    holder: Holder,
-    origin: Origin,
-    span: Option<Range<usize>>,
-) -> Reference {
-    Reference {
-        name,
-        is_definition: false,
-        holder,
-        origin,
-        span,
-        guard: None,
-        through_hostvars: false,
-        is_of_every_name: false,
     }
 }
 
