@@ -357,13 +357,14 @@ pub(crate) fn near_names<S: AsRef<str>>(
 
 /// How many letters one ASCII text has and the other lacks. An edit changes that by two at most.
 fn unshared_letters(first: &str, second: &str) -> usize {
-    let mut balance = [0_isize; 128];
+    let mut balance = [0_i16; 128];
     for (text, step) in [(first, 1), (second, -1)] {
         for letter in text.bytes() {
-            balance[usize::from(letter.to_ascii_lowercase())] += step;
+            let count = &mut balance[usize::from(letter.to_ascii_lowercase())];
+            *count = count.saturating_add(step);
         }
     }
-    balance.iter().map(|count| count.unsigned_abs()).sum()
+    balance.iter().map(|count| usize::from(count.unsigned_abs())).sum()
 }
 
 impl fmt::Display for Error {

@@ -34,6 +34,7 @@ class Job:
     text: str
     lines: int
     setup: tuple[str, ...] = ()
+    status: int = 0
 
 
 Builder = Callable[[Path, int], Job]
@@ -76,7 +77,7 @@ def write(path: Path, *parts: str | Iterable[str]) -> None:
         file.writelines(f"{line}\n" for line in lines)
 
 
-def execute(kkvars: Path, command: str, root: Path) -> Cost:
+def execute(kkvars: Path, command: str, root: Path, expected: int = 0) -> Cost:
     """Run one command in the project, with its output in the file `stdout` beside it."""
     environment = {"PATH": os.environ["PATH"], "HOME": str(root), "LANG": "C.UTF-8"}
     stdout, stderr = root.with_name("stdout"), root.with_name("stderr")
@@ -87,7 +88,7 @@ def execute(kkvars: Path, command: str, root: Path) -> Cost:
     resource.prlimit(child.pid, resource.RLIMIT_CPU, (MOST_SECONDS, MOST_SECONDS))
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != 0:
+    if child.returncode != expected:
         with stderr.open(errors="replace") as file:
             raise WrongAnswer(f"'{command}' exits {child.returncode}: {file.readline(200).strip()}")
     return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
@@ -102,7 +103,7 @@ def measure(kkvars: Path, build: Builder, size: int) -> Cost:
             execute(kkvars, command, root)
         costs: list[Cost] = []
         while len(costs) < TRIES and sum(cost.seconds for cost in costs) < RETRY_BELOW_SECONDS:
-            costs.append(execute(kkvars, job.command.replace("{try}", str(len(costs))), root))
+            costs.append(execute(kkvars, job.command.replace("{try}", str(len(costs))), root, job.status))
         with root.with_name("stdout").open(errors="replace") as file:
             lines = sum(job.text in line for line in file)
     if lines != job.lines:

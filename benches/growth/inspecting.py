@@ -68,3 +68,25 @@ def localize_many_roles(root: Path, n: int) -> Job:
     roles(root, n)
     play(root, "  roles:", (f"    - app{i}" for i in range(n)))
     return Job("localize site.yml ../copy{try}", "copy", 1)
+
+
+@shape(1000)
+def get_undefined_variables(root: Path, n: int) -> Job:
+    fleet(root, 1)
+    write(root / "inventory/group_vars/web.yml", (f"setting{i}: '{{{{ source{i} }}}}'" for i in range(n)))
+    return Job("get web0", "__unresolved", n)
+
+
+@shape(1000)
+def check_undefined_in_tasks(root: Path, n: int) -> Job:
+    fleet(root, 1)
+    write(root / "inventory/group_vars/web.yml", (f"setting{i}: {i}" for i in range(n)))
+    tasks = (f"    - debug: {{msg: '{{{{ setting{i} }}}} {{{{ source{i} }}}}'}}" for i in range(n))
+    write(root / "site.yml", "- hosts: web", "  gather_facts: false", "  tasks:", tasks)
+    return Job("check --playbook site.yml", "error[undefined]", n, status=1)
+
+
+@shape(1000)
+def check_undefined_in_inventory(root: Path, n: int) -> Job:
+    get_undefined_variables(root, n)
+    return Job("check", "error[undefined]", n, status=1)

@@ -96,6 +96,13 @@ def long_pattern(root: Path, n: int) -> Job:
     return Job("hosts web:" + ":".join(f"!web{i}" for i in range(0, n, 2)), "web", n // 2)
 
 
+@shape(3000)
+def stale_limit(root: Path, n: int) -> Job:
+    fleet(root, n)
+    write(root / "retry", (f"web{i}\nweb{i + n}" for i in range(n)))
+    return Job("hosts web --limit @retry", "web", n)
+
+
 @shape(5000)
 def render_every_peer(root: Path, n: int) -> Job:
     fleet(root, n)

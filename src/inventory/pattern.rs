@@ -120,6 +120,7 @@ impl Inventory {
                 }
             }
         }
+        let mut excluded = HashSet::default();
         for term in narrowing {
             let (sign, rest) = term.split_at(1);
             if rest.is_empty() {
@@ -127,10 +128,15 @@ impl Inventory {
                     "'{sign}' in a host pattern needs a name after it"
                 )));
             }
-            let found: HashSet<HostId> =
-                self.matching(rest, &mut selection.unknown)?.into_iter().flatten().collect();
-            selection.hosts.retain(|host| found.contains(host) == (sign == "&"));
+            let found = self.matching(rest, &mut selection.unknown)?.unwrap_or_default();
+            if sign == "&" {
+                let found = HashSet::from_iter(found);
+                selection.hosts.retain(|host| found.contains(host));
+            } else {
+                excluded.extend(found);
+            }
         }
+        selection.hosts.retain(|host| !excluded.contains(host));
         Ok(selection)
     }
 
@@ -153,8 +159,11 @@ impl Inventory {
     }
 
     fn report_unknown(&self, selection: &Selection) -> Result<()> {
-        for term in &selection.unknown {
-            self.report_mismatch(self.unknown(term))?;
+        // Each search goes through every name, and an old list for `--limit` may miss thousands.
+        const MOST_SEARCHES: usize = 20;
+        for (count, term) in selection.unknown.iter().enumerate() {
+            let mismatch = if count < MOST_SEARCHES { self.unknown(term) } else { no_match(term) };
+            self.report_mismatch(mismatch)?;
         }
         Ok(())
     }
@@ -171,9 +180,12 @@ impl Inventory {
     fn unknown(&self, term: &str) -> Error {
         let names =
             self.hosts().map(|host| self.name(host)).chain(self.groups().map(|group| group.name()));
-        Error::new(ErrorKind::UnknownHost, format!("no host or group matches '{term}'"))
-            .suggesting(term, names)
+        no_match(term).suggesting(term, names)
     }
+}
+
+fn no_match(term: &str) -> Error {
+    Error::new(ErrorKind::UnknownHost, format!("no host or group matches '{term}'"))
 }
 
 /// Commas separate terms. Without any, colons and spaces do, unless the pattern is one address.

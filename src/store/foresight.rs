@@ -3,7 +3,9 @@
 //! Most unknowns stand in a layer, in the place of a value. These are the ones that can't: those
 //! whose names are unknown too.
 
-use super::{Context, Scope, Snapshot, facts};
+use std::sync::Arc;
+
+use super::{Context, KnownAdvice, Scope, Snapshot, facts};
 use crate::error::{Cause, Error, Result};
 use crate::inventory::HostId;
 use crate::layer::{Dialect, Layer, Rank};
@@ -44,6 +46,7 @@ pub(crate) struct Foresight {
     /// The variable `groups`, if the members of some are unknown.
     pub groups: Option<Layer>,
     pub made_files: MadeFiles,
+    pub(super) advice: Arc<KnownAdvice>,
     hosts: imbl::OrdMap<HostId, HostForesight>,
 }
 

@@ -4,7 +4,7 @@ use super::Scope;
 use crate::error::Result;
 use crate::layer::Layer;
 use crate::playbook::Play;
-use crate::value::Map;
+use crate::value::Value;
 
 impl<'r> Scope<'r> {
     /// The play that it is resolved in.
@@ -17,6 +17,6 @@ impl<'r> Scope<'r> {
 
     /// The scope that a task with these layers of its own would have.
     pub(crate) fn with_layers(&self, layers: Vec<Layer>) -> Self {
-        self.extended(layers, Map::new())
+        self.extended(layers, Value::NULL)
     }
 }

@@ -99,7 +99,7 @@ impl Scope<'_> {
     /// This scope as it will be once `vars` are in the host's runtime layer.
     pub(crate) fn after_writing(&self, vars: &Map) -> Self {
         let layer = Layer { merges: true, ..Layer::new(Rank::Runtime, "", vars.clone()) };
-        self.extended([layer], Map::new())
+        self.extended([layer], Value::NULL)
     }
 
     /// Renders the maps of one write, leaf by leaf, into one map.
@@ -117,7 +117,7 @@ impl Scope<'_> {
     ) -> Result<Vec<TracedLeaf>> {
         let mut resolver = self.snapshot().resolver();
         resolver.session.traces = true;
-        let vars = self.extended(None, Map::new()).vars;
+        let vars = self.extended(None, Value::NULL).vars;
         let scope = Scope { resolver: &resolver, vars, peers: self.peers.clone() };
         let writing = Writing::new(&scope);
         writing.render(maps)?;

@@ -24,6 +24,7 @@
 //! # }
 //! ```
 
+mod advice;
 mod baseline;
 mod builtin;
 mod cycle;
@@ -57,6 +58,7 @@ use std::sync::Arc;
 use crossbeam_utils::CachePadded;
 use parking_lot::{ReentrantMutex, RwLock};
 
+pub(crate) use advice::KnownAdvice;
 pub use draft::Draft;
 pub(crate) use kubekey::{TracedLeaf, merge_into};
 #[doc(hidden)]

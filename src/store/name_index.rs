@@ -53,7 +53,7 @@ impl NameIndex {
         for (name, winner) in blank.names().zip(&mut winners) {
             if rules.governs(name)
                 || scope.may_be_builtin(name)
-                || scope.vars.underlay.contains(name)
+                || scope.vars.underlay.get(name).is_some()
             {
                 *winner = None;
             }
@@ -87,7 +87,7 @@ impl Scope<'_> {
     }
 
     fn shared_name_index(&self) -> Rc<NameIndex> {
-        if !self.vars.underlay.is_empty() {
+        if !self.vars.underlay.is_null() {
             return Rc::new(NameIndex::new(self));
         }
         let mut known = self.resolver.name_indexes.borrow_mut();

@@ -39,7 +39,7 @@ impl Scope<'_> {
                 self.render_node(node)?
             } else {
                 let layer = Layer { merges: true, ..Layer::new(Rank::Runtime, "", merged.clone()) };
-                self.extended([layer], Map::new()).render_node(node)?
+                self.extended([layer], Value::NULL).render_node(node)?
             };
             for (name, value) in as_variables(&rendered)?.iter() {
                 let named = |error| self.concerning(error).in_variable(name.shown());
@@ -52,48 +52,61 @@ impl Scope<'_> {
 
     fn render_node(&self, node: &Value) -> Result<Value> {
         match node.as_map() {
-            Some(_) => self.in_order(node, &|so_far| so_far),
+            Some(_) => self.in_order(node, &mut Vec::new(), &mut Value::default()),
             None => self.render_any(node),
         }
     }
 
-    /// Renders a map entry by entry. `visible` turns what is rendered of it so far into the
-    /// variables that its next entry may read.
-    fn in_order(&self, node: &Value, visible: &dyn Fn(Map) -> Map) -> Result<Value> {
+    /// Renders the map at `path`, entry by entry. `so_far` has all the entries that come before it
+    /// in the whole node, which its own may read.
+    fn in_order(&self, node: &Value, path: &mut Vec<Value>, so_far: &mut Value) -> Result<Value> {
         let entries = match node.as_map() {
             Some(entries) if node.is_pending() => entries,
             _ => return Ok(node.clone()),
         };
         let mut done = Map::with_capacity(entries.len());
         for (key, item) in entries.iter() {
+            path.push(key.clone());
             let rendered = if item.as_map().is_some() {
-                self.in_order(item, &|inner| {
-                    let mut so_far = done.clone();
-                    if !inner.is_empty() {
-                        so_far.insert(key, inner);
-                    }
-                    visible(so_far)
-                })
+                self.in_order(item, path, so_far)
             } else if item.is_pending() {
-                self.render_over(visible(done.clone()), item)
+                self.render_over(so_far, item)
             } else {
                 Ok(item.clone())
             };
             let rendered = rendered.map_err(|error| under_key(key, error))?;
             if !matches!(rendered.kind(), Kind::Omit) {
+                set_at(so_far, path, rendered.clone());
                 done.insert(key, rendered);
             }
+            path.pop();
         }
         Ok(Value::from(done).at(node.origin()).secret_if(node.is_secret()))
     }
 
-    fn render_over(&self, earlier: Map, item: &Value) -> Result<Value> {
-        if earlier.is_empty() {
+    fn render_over(&self, earlier: &Value, item: &Value) -> Result<Value> {
+        if earlier.is_null() {
             self.render_any(item)
         } else {
-            self.extended([], earlier).render_any(item)
+            self.extended([], earlier.clone()).render_any(item)
         }
     }
+}
+
+/// Puts `item` at `path`, making the maps on the way.
+fn set_at(tree: &mut Value, path: &[Value], item: Value) {
+    let Some((key, rest)) = path.split_first() else {
+        *tree = item;
+        return;
+    };
+    if tree.is_null() {
+        *tree = Map::new().into();
+    }
+    // Taking it out lets it change in place.
+    let mut child = tree.as_map().and_then(|map| map.get_key(key)).cloned().unwrap_or_default();
+    tree.insert(key.clone(), Value::NULL);
+    set_at(&mut child, rest, item);
+    tree.insert(key.clone(), child);
 }
 
 /// `error` with `key` in front of the path that it names.

@@ -190,7 +190,7 @@ impl Scope<'_> {
         if let Some((layer, value)) = highest
             && self.effect(layer, name, value) == Effect::Replaces
             && !self.may_be_builtin(name)
-            && !self.vars.underlay.contains(name)
+            && self.vars.underlay.get(name).is_none()
         {
             return Some(value.clone());
         }

@@ -256,7 +256,7 @@ impl Variables for Scope<'_> {
     }
 
     fn group(&self, name: &ArcStr) -> Option<Value> {
-        let is_overridden = self.vars.underlay.contains("groups")
+        let is_overridden = self.vars.underlay.get("groups").is_some()
             || self
                 .vars
                 .layers

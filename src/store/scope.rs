@@ -40,8 +40,8 @@ pub(super) struct HostVars<'r> {
     /// one cache line.
     pub layers: Vec<Cow<'r, Layer>>,
     pub facts: Vec<Arc<Map>>,
-    /// The earlier entries of a node that is being rendered. They only fill gaps.
-    pub underlay: Map,
+    /// The earlier entries of a node that is being rendered. They only fill gaps. A map, or null.
+    pub underlay: Value,
     pub search_path: Vec<PathBuf>,
     /// Whether it is seen through `hostvars`.
     pub is_peer: bool,
@@ -154,7 +154,7 @@ impl<'r> Scope<'r> {
             .layers
             .iter()
             .flat_map(|layer| layer.vars.keys())
-            .chain(self.vars.underlay.keys());
+            .chain(self.vars.underlay.as_map().into_iter().flat_map(Map::keys));
         let names = written
             .filter_map(Value::as_written)
             .cloned()
@@ -320,7 +320,7 @@ impl<'r> Scope<'r> {
     }
 
     /// A new scope like this one, with more layers and with `underlay` to fill gaps.
-    pub(super) fn extended(&self, added: impl IntoIterator<Item = Layer>, underlay: Map) -> Self {
+    pub(super) fn extended(&self, added: impl IntoIterator<Item = Layer>, underlay: Value) -> Self {
         let HostVars { host, layers, facts, search_path, is_peer, .. } = &*self.vars;
         let mut layers: Vec<_> =
             layers.iter().cloned().chain(added.into_iter().map(Cow::Owned)).collect();
@@ -349,20 +349,6 @@ impl<'r> Scope<'r> {
             Some(host) => error.for_host(self.inventory().name(host)),
             None => error,
         }
-    }
-
-    /// `error` with the host, and with advice if a variable is missing.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn explained(&self, error: Error) -> Error {
-        let error = self.concerning(error);
-        let Some(missing) = error.missing_variable().map(str::to_owned) else { return error };
-        let error = if missing.starts_with("ansible_") && self.vars.facts.is_empty() {
-            error.with_hint("this host has no facts; gather them, or give them with --facts")
-        } else {
-            error
-        };
-        error.suggesting(&missing, self.names())
     }
 }
 

@@ -144,6 +144,9 @@ impl Runtime<'_> {
             Expr::Positive(operand) => self.unary(operand, positive),
             Expr::Binary(operator, parts) => {
                 let (left, right) = (self.value(&parts[0])?, self.value(&parts[1])?);
+                if let (Operator::Power, Some(older)) = (operator, self.older()) {
+                    older.check_power(parts, &left)?;
+                }
                 if self.tracks_identities() {
                     self.tracked_binary(*operator, left, right)
                 } else if *operator == Operator::Add {
@@ -220,8 +223,11 @@ impl Runtime<'_> {
             check_no_view(right)?;
         }
         let holds_secret = left.holds_secret() || right.holds_secret();
-        let result = python::binary(self, operator, left, right)
+        let mut result = python::binary(self, operator, left, right)
             .map_err(|error| withheld_if(holds_secret, error, "an operator"))?;
+        if let Some(older) = self.older() {
+            result = older.result(operator, left, result);
+        }
         self.charge_for_copy(&result)?;
         let secret = if joins_lists { left.is_secret() || right.is_secret() } else { holds_secret };
         Ok(self.distinct_from(result, [left, right]).secret_if(secret))

@@ -8,7 +8,7 @@ use super::runtime_names::RuntimeNames;
 use super::{Code, Findings};
 use crate::error::{Cause, Error, ErrorKind};
 use crate::inventory::HostId;
-use crate::store::{Resolver, Scope, Snapshot};
+use crate::store::{KnownAdvice, Resolver, Scope, Snapshot};
 use crate::value::{Origin, Step, VarPath};
 
 pub(super) struct Failures<'s> {
@@ -18,8 +18,7 @@ pub(super) struct Failures<'s> {
     /// Whether the failure with this place and message waits for a run. Tracing it again for each
     /// host would be slow.
     waits: HashMap<(Origin, String), bool>,
-    /// The advice for each missing variable.
-    hints: HashMap<String, Option<String>>,
+    advice: KnownAdvice,
     /// What can't be checked, once for each place, though its cause may name the host.
     pub unchecked: IndexMap<(Origin, String), Error>,
 }
@@ -31,7 +30,7 @@ impl<'s> Failures<'s> {
             resolver: snapshot.resolver(),
             runtime_names,
             waits: HashMap::default(),
-            hints: HashMap::default(),
+            advice: KnownAdvice::default(),
             unchecked: IndexMap::new(),
         }
     }
@@ -70,26 +69,16 @@ impl<'s> Failures<'s> {
         });
     }
 
-    fn with_advice(&mut self, host: HostId, error: Error) -> Error {
-        let Some(missing) = error.missing_variable() else { return error };
-        if !self.hints.contains_key(missing) {
-            self.hints.insert(missing.to_owned(), self.advice(host, &error));
+    fn with_advice(&self, host: HostId, error: Error) -> Error {
+        let error = self.advice.add_to(error, |error| match self.resolver.scope(host) {
+            Ok(scope) => scope.explained(error),
+            Err(_) => error,
+        });
+        let is_bare = error.missing_variable().is_some() && error.hint().is_none();
+        if is_bare && self.snapshot.playbook().is_none() {
+            return error.with_hint("if a role or a task sets it, pass --playbook");
         }
-        match &self.hints[missing] {
-            Some(hint) => error.with_hint(hint),
-            None => error,
-        }
-    }
-
-    fn advice(&self, host: HostId, error: &Error) -> Option<String> {
-        let explained = self.resolver.scope(host).ok()?.explained(error.clone());
-        match explained.hint() {
-            Some(near_names) => Some(near_names.to_owned()),
-            None if self.snapshot.playbook().is_none() => {
-                Some("if a role or a task sets it, pass --playbook".to_owned())
-            }
-            None => None,
-        }
+        error
     }
 
     fn waits_for_a_run(&mut self, host: HostId, error: &Error) -> bool {

@@ -71,6 +71,12 @@ impl Older<'_, '_> {
         if filter.input != Input::Anything {
             input.defined()?;
         }
+        if filter.name == "combine" {
+            input.wholly_defined()?;
+            for map in args.positional {
+                map.wholly_defined().map_err(|error| error.context("in an argument"))?;
+            }
+        }
         let may_find_nothing = filter.input == Input::Anything
             || PICKING_FILTERS.contains(&filter.name)
             || (matches!(filter.name, "min" | "max") && !self.runtime.truthy(input)?);
@@ -80,7 +86,7 @@ impl Older<'_, '_> {
         };
         if TEXT_FILTERS.contains(&filter.name) {
             Ok(result.verbatim_if(true))
-        } else if filter.input == Input::Anything || (filter.moves_secrets && !is_view(&result)) {
+        } else if may_find_nothing || (filter.moves_secrets && !is_view(&result)) {
             Ok(result)
         } else {
             Ok(result.verbatim_if(false))
@@ -236,6 +242,15 @@ impl Older<'_, '_> {
             return Ok(if is_list { result.map_children(or_default) } else { or_default(&result) });
         }
         raised(Ok(result), args)
+    }
+
+    /// What `nested` and `together` take a term for, if it is no list or map: a list of one.
+    pub(in crate::template) fn sole_item(self, term: &Value) -> Option<Value> {
+        match term.kind() {
+            Kind::Str(text) => Some(Value::from(text.trim()).secret_if(term.is_secret())),
+            Kind::Null | Kind::Bool(_) | Kind::Int(_) | Kind::Float(_) => Some(term.clone()),
+            _ => None,
+        }
     }
 
     /// With `jinja2_native`, the text of a `template` lookup that didn't ask for it stays text.

@@ -6,6 +6,7 @@
 mod calls;
 mod conditions;
 mod omit;
+mod operators;
 mod output;
 mod variables;
 mod views;

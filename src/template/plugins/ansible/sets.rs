@@ -123,7 +123,14 @@ impl Operation {
         let only_right = right.keys().filter(|item| left.get_key(item).is_none());
         Ok(match self {
             Self::Union => left.keys().chain(only_right).collect(),
-            Self::Intersect => left.keys().filter(|item| right.get_key(item).is_some()).collect(),
+            // Python takes the items from the smaller set, which tells if one has 1 and one 1.0.
+            Self::Intersect if left.len() < right.len() => {
+                left.keys().filter(|item| right.get_key(item).is_some()).collect()
+            }
+            Self::Intersect => {
+                let own: Map = right.keys().map(|item| (item, item)).collect();
+                left.keys().filter_map(|item| own.get_key(item)).collect()
+            }
             Self::Difference => only_left.collect(),
             Self::Symmetric => only_left.chain(only_right).collect(),
         })

@@ -170,7 +170,14 @@ fn lists<'v>(runtime: &Runtime, args: Args<'v>) -> Result<Vec<Cow<'v, [Value]>>>
     if args.positional.is_empty() {
         return Err(Error::template("it needs at least one list"));
     }
-    args.positional.iter().map(|term| runtime.iterate(opened(runtime, term))).collect()
+    let mut lists = Vec::new();
+    for term in args.positional {
+        lists.push(match runtime.older().and_then(|older| older.sole_item(term)) {
+            Some(item) => vec![item].into(),
+            None => runtime.iterate(opened(runtime, term))?,
+        });
+    }
+    Ok(lists)
 }
 
 /// Flattens one level.
