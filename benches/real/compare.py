@@ -23,6 +23,7 @@ CHANCE = [
     (r"(?s)-----BEGIN ([A-Z ]+)-----.*?-----END \1-----", r"<\1>"),
     (r"\bLS0tLS1CRUdJTi[\w+/=]+", "<PEM in base64>"),
     (r"ssh-ed25519 \S+ lab", "<the lab's key>"),
+    (r'(?<=\tsecret ")[\w+/=]{44}', "<rndc's key>"),
     (r"(?<=oken: )[a-z0-9]{6}\.[a-z0-9]{16}\b", "<token>"),
     (r"(?<=- sha256:)[0-9a-f]{64}", "<hash of a key>"),
     (r"\d{4}(-\d\d){5}", "<time>"),

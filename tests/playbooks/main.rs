@@ -101,6 +101,20 @@ fn ansible_installs_the_same_files() {
 }
 
 #[test]
+fn the_kubekey_sample_writes_its_balancer() {
+    let project = sample();
+    let mut command = project.command(common::KKVARS);
+    command.current_dir(project.root().join("playbooks/kubekey"));
+    command.args(["run", "site.yaml", "-i", "inventory.yaml", "--config", "config.yaml"]);
+    Outcome::from(command.output().unwrap()).success();
+    assert_eq!(
+        project.read("playbooks/kubekey/out/edge1/balancer.cfg"),
+        "listen api\n  bind 127.0.0.1:8443\n  maxconn 500\n  server cp1 192.0.2.11:6443\n  \
+         server cp2 192.0.2.12:6443 backup\n"
+    );
+}
+
+#[test]
 fn only_save_stores_a_run() {
     let project = sample();
     project.kkvars("run playbooks/survey.yml").success();

@@ -24,8 +24,9 @@ pub(crate) static LOOKUPS: LazyLock<Registry<LookupFn>> =
 
 /// The short names that Ansible still passes on to a collection.
 const MOVED_FILTERS: &str = "cidr_merge comp_type5 gcp_kms_decrypt gcp_kms_encrypt hash_salt \
-    hwaddr ip4_hex k8s_config_resource_name parse_cli parse_cli_textfsm parse_xml random_mac slaac \
-    type5_pw vlan_parser";
+    hwaddr ip4_hex ipaddr ipmath ipsubnet ipv4 ipv6 ipwrap k8s_config_resource_name \
+    network_in_network network_in_usable next_nth_usable nthhost parse_cli parse_cli_textfsm \
+    parse_xml previous_nth_usable random_mac reduce_on_network slaac type5_pw vlan_parser";
 const MOVED_LOOKUPS: &str = "avi aws_account_attribute aws_secret aws_service_ip_ranges aws_ssm \
     cartesian chef_databag conjur_variable consul_kv cpm_metering cpm_status credstash \
     cyberarkpassword dig dnstxt etcd filetree gcp_storage_file grafana_dashboard hashi_vault hiera \
