@@ -32,11 +32,14 @@ CHANCE = [
 
 
 def recap(log: str) -> dict[str, int]:
-    """Which host counts a skipped `run_once` task is chance in Ansible, so only the sum of those is kept."""
+    """Which host counts a `run_once` task is chance in Ansible, so only the sums of `ok` and `skipped` are kept.
+
+    `group_by` lists the hosts in the order that they finish it, and the first of them runs such a task.
+    """
     counts: Counter[str] = Counter()
     for host, columns in re.findall(r"^(\S+) +: (ok=.*)$", log, re.MULTILINE):
         for column, count in re.findall(r"(\w+)=(\d+)", columns):
-            counts[column if column == "skipped" else f"{host} {column}"] += int(count)
+            counts[column if column in ("ok", "skipped") else f"{host} {column}"] += int(count)
     return counts
 
 

@@ -65,8 +65,8 @@ impl VarsFolder {
                 .as_ref()
                 .map_err(Error::clone)?;
             out.extend(layers.iter().map(Cow::Borrowed));
-        } else if let Some((subfolder, _)) = owner.split_once('/')
-            && listing.contains_key(subfolder)
+        } else if let Some(slash) = owner.bytes().position(|byte| byte == b'/')
+            && listing.contains_key(&owner[..slash])
         {
             // A name with a slash has its file in a subfolder.
             out.extend(self.read(owner, rank, loader)?.into_iter().map(Cow::Owned));

@@ -1,6 +1,7 @@
 //! Where each of a host's names wins. Hosts whose layers have the same names share one index.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -24,6 +25,8 @@ pub(super) struct NameIndex {
     pub winners: Vec<Option<Winner>>,
     /// Hosts that have the same names have most of their values in common too.
     pub baseline: Baseline,
+    /// How many nodes the last such host rendered, which is the room that the next one needs.
+    pub rendered_last: Cell<usize>,
 }
 
 /// The position of a name's highest definition.
@@ -60,7 +63,8 @@ impl NameIndex {
         }
         let layers = scope.joined_layers().map(|layer| (layer.rank, layer.vars.clone())).collect();
         let builtin_count = scope.builtin_names().count();
-        Self { layers, builtin_count, blank, winners, baseline: Baseline::default() }
+        let (baseline, rendered_last) = (Baseline::default(), Cell::new(blank.len() / 2));
+        Self { layers, builtin_count, blank, winners, baseline, rendered_last }
     }
 
     fn fits(&self, layers: &[Cow<Layer>], builtin_count: usize) -> bool {

@@ -176,6 +176,7 @@ impl Scope<'_> {
 
     /// A variable's definition, with its templates still to be rendered unless combining needed
     /// them.
+    #[inline]
     pub(super) fn winner(&self, name: &ArcStr) -> Option<Value> {
         if let Some(index) = self.vars.name_index.get()
             && let Some(winner) = index.winner_of(name)
@@ -183,6 +184,12 @@ impl Scope<'_> {
         {
             return Some(value.clone());
         }
+        self.search_winner(name)
+    }
+
+    /// The same, for a name that no index answers.
+    #[inline(never)]
+    pub(super) fn search_winner(&self, name: &ArcStr) -> Option<Value> {
         if let Some(known) = self.vars.winners.borrow().get(name) {
             return known.clone();
         }
@@ -207,7 +214,12 @@ impl Scope<'_> {
         self.session().note(effects);
         // One with effects is combined anew for each reader, who then learns of them.
         if effects.is_empty() && !found.as_ref().is_some_and(super::cycle::is_provisional) {
-            self.vars.winners.borrow_mut().insert(name.clone(), found.clone());
+            let mut winners = self.vars.winners.borrow_mut();
+            // Going through a host's variables brings all its built-in ones here.
+            if winners.is_empty() && self.vars.name_index.get().is_some() {
+                winners.reserve(self.builtin_names().count());
+            }
+            winners.insert(name.clone(), found.clone());
         }
         found
     }

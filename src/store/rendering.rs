@@ -51,6 +51,10 @@ pub(super) struct Rendered {
 pub(super) type CallLogs = RefCell<HashMap<(Option<HostId>, NodeId), (Value, Vec<Call>)>>;
 
 impl Rendered {
+    pub fn count(&self) -> usize {
+        self.settled.borrow().len()
+    }
+
     #[inline]
     fn known(&self, id: NodeId) -> Option<(Value, Effects)> {
         if let Some(known) = self.settled.borrow().get(&id) {
@@ -66,16 +70,22 @@ impl Scope<'_> {
     /// A pending node with everything in it rendered or postponed. What fails in it is a `Failed`
     /// value.
     fn rendered(&self, node: &Value) -> Value {
-        let (cache, session, id) = (&self.vars.rendered, self.session(), id_of(node));
+        let id = id_of(node);
+        if let Some((value, effects)) = self.vars.rendered.known(id) {
+            self.session().note(effects);
+            return value;
+        }
         if self.vars.has_baseline.get()
             && let Some(value) = self.name_index().baseline.result(id)
         {
             return value;
         }
-        if let Some((value, effects)) = cache.known(id) {
-            session.note(effects);
-            return value;
-        }
+        self.render_and_keep(node, id)
+    }
+
+    #[inline(never)]
+    fn render_and_keep(&self, node: &Value, id: NodeId) -> Value {
+        let (cache, session) = (&self.vars.rendered, self.session());
         let (value, effects) = match node.kind() {
             Kind::Vault(_) => {
                 (template::decrypted(self.snapshot().loader(), node), Effects::empty())
@@ -114,10 +124,9 @@ impl Scope<'_> {
             let mut settled = cache.settled.borrow_mut();
             // A scope with an index of its names is about to render everything.
             if settled.is_empty()
-                && !self.vars.has_baseline.get()
                 && let Some(index) = self.vars.name_index.get()
             {
-                settled.reserve(index.winners.len() / 2);
+                settled.reserve(index.rendered_last.get());
             }
             settled.insert(id, outcome);
         } else if cache.in_progress.borrow().is_empty() {

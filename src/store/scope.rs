@@ -179,7 +179,7 @@ impl<'r> Scope<'r> {
             let written = match winner.and_then(|winner| self.sole_winner(winner)) {
                 Some(written) => Some(written),
                 None => {
-                    combined = self.winner(name);
+                    combined = self.search_winner(name);
                     combined.as_ref()
                 }
             };
@@ -202,6 +202,7 @@ impl<'r> Scope<'r> {
         if has_gaps {
             values.retain(|_, value| !matches!(value.kind(), Kind::Omit));
         }
+        index.rendered_last.set(self.vars.rendered.count());
         if !gave_up {
             let winners = index.winners.iter().flatten();
             index.baseline.learn_from(self, winners.filter_map(|it| self.sole_winner(*it)));

@@ -2,7 +2,7 @@
 //! had most.
 
 use std::cell::RefCell;
-use std::ops::Range;
+use std::mem::take;
 use std::sync::Arc;
 
 use kkvars::format::write_json;
@@ -15,7 +15,15 @@ struct Written {
     map: Arc<Map>,
     level: usize,
     text: String,
-    entries: Vec<Range<usize>>,
+    entries: Vec<Entry>,
+}
+
+/// Where an entry starts, with the comma before it, where its value starts, and where it ends.
+#[derive(Clone, Copy)]
+struct Entry {
+    start: usize,
+    value: usize,
+    end: usize,
 }
 
 thread_local!(static LAST: RefCell<Written> = RefCell::default());
@@ -46,21 +54,26 @@ impl Written {
         let mut to_copy = 0..0;
         for (key, value) in map.iter() {
             let start = text.len() + to_copy.len();
-            match earlier.next() {
-                Some(((old_key, old), place)) if is_same(old_key, key) && is_same(old, value) => {
-                    let from = if to_copy.is_empty() { place.start } else { to_copy.start };
-                    to_copy = from..place.end;
-                }
-                _ => {
-                    text.push_str(&self.text[std::mem::take(&mut to_copy)]);
-                    text.push(if entries.is_empty() { '{' } else { ',' });
-                    text.push_str(&margin);
-                    write_json(&mut text, key, level + 1);
-                    text.push_str(": ");
-                    write_json(&mut text, value, level + 1);
-                }
+            let old = earlier.next().filter(|((old_key, _), _)| is_same(old_key, key));
+            let mut is_copied = false;
+            let value_start = if let Some(((_, old_value), old)) = old {
+                is_copied = is_same(old_value, value);
+                let from = if to_copy.is_empty() { old.start } else { to_copy.start };
+                to_copy = from..if is_copied { old.end } else { old.value };
+                start + old.value - old.start
+            } else {
+                text.push_str(&self.text[take(&mut to_copy)]);
+                text.push(if entries.is_empty() { '{' } else { ',' });
+                text.push_str(&margin);
+                write_json(&mut text, key, level + 1);
+                text.push_str(": ");
+                text.len()
+            };
+            if !is_copied {
+                text.push_str(&self.text[take(&mut to_copy)]);
+                write_json(&mut text, value, level + 1);
             }
-            entries.push(start..text.len() + to_copy.len());
+            entries.push(Entry { start, value: value_start, end: text.len() + to_copy.len() });
         }
         text.push_str(&self.text[to_copy]);
         let outer_margin = &margin[..margin.len() - 2];

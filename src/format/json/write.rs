@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::LazyLock;
 
 use crate::error::{Error, Result};
 use crate::format::{Spellings, sorted_entries, with_stack};
@@ -50,9 +51,12 @@ pub(in crate::format) fn write_spelt(out: &mut String, value: &Value, spellings:
 }
 
 fn write_for_people(out: &mut String, value: &Value, level: usize, spellings: Option<&Spellings>) {
-    let options =
-        JsonOptions { indent: Some("  ".into()), ensure_ascii: false, ..JsonOptions::default() };
-    let mut writer = Writer { lenient: true, spellings, ..Writer::new(out, &options) };
+    static OPTIONS: LazyLock<JsonOptions> = LazyLock::new(|| JsonOptions {
+        indent: Some("  ".into()),
+        ensure_ascii: false,
+        ..JsonOptions::default()
+    });
+    let mut writer = Writer { lenient: true, spellings, ..Writer::new(out, &OPTIONS) };
     // A lenient writer has no failures.
     let _ = writer.value(value, level);
 }

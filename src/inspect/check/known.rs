@@ -1,5 +1,9 @@
 //! The names that Ansible knows, and that no file of a project has to define.
 
+use std::sync::LazyLock;
+
+use foldhash::HashSet;
+
 use crate::inventory::MAGIC_NAMES;
 
 /// What Ansible and its own plugins read, each without `ansible_`.
@@ -58,6 +62,11 @@ pub(super) fn settings() -> impl Iterator<Item = &'static str> {
     SETTINGS.split(' ')
 }
 
+pub(super) fn is_setting(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| settings().collect());
+    NAMES.contains(name)
+}
+
 /// What commonly follows `ansible_` in a name.
 pub(super) fn after_prefix() -> impl Iterator<Item = &'static str> {
     [SETTINGS, FACTS, OF_A_RUN].into_iter().flat_map(|names| names.split(' '))
@@ -74,5 +83,8 @@ pub(super) fn variables() -> impl Iterator<Item = &'static str> {
 
 /// Whether kkvars itself may give a variable of this name.
 pub(super) fn is_built_in(name: &str) -> bool {
-    name.starts_with("ansible_") || variables().any(|known| known == name)
+    match name.strip_prefix("ansible_") {
+        Some(rest) => !is_setting(rest),
+        None => variables().any(|known| known == name),
+    }
 }

@@ -42,11 +42,28 @@ pub(super) fn find(project: &CheckedProject, findings: &mut Findings) -> Result<
     Ok(())
 }
 
-/// The names that have more than one definition. No other can be hidden.
+/// The names that some host may have more than one definition of. No other can be hidden.
 fn contested_names<'p>(project: &CheckedProject<'p>) -> HashSet<&'p str> {
     let mut seen: HashSet<&str> = project.given_names.iter().map(String::as_str).collect();
-    let names = project.layers.iter().flat_map(|used| used.layer.vars.names());
-    names.filter(|name| !seen.insert(name) || known::is_built_in(name)).collect()
+    let mut contested = HashSet::default();
+    let (of_hosts, shared): (Vec<_>, Vec<_>) =
+        project.layers.iter().partition(|used| is_of_host(used.layer.rank));
+    for name in shared.iter().flat_map(|used| used.layer.vars.names()) {
+        if !seen.insert(name) || known::is_built_in(name) {
+            contested.insert(name);
+        }
+    }
+    // One host's own definition can't hide another's.
+    let mut seen_on_host = HashSet::default();
+    for UsedLayer { layer, hosts } in of_hosts {
+        for name in layer.vars.names() {
+            let is_repeat = hosts.iter().any(|host| !seen_on_host.insert((*host, name)));
+            if is_repeat || seen.contains(name) || known::is_built_in(name) {
+                contested.insert(name);
+            }
+        }
+    }
+    contested
 }
 
 /// With one play, no other can see anything.

@@ -129,11 +129,10 @@ fn of_possible_groups<'p>(project: &CheckedProject<'p>) -> Vec<&'p Reference> {
 fn setting_meant_by(name: &str) -> Option<String> {
     let (prefix, rest) = name.split_once('_')?;
     if prefix != "ansible" {
-        let is_slip =
-            is_slip_for(prefix, "ansible") && known::settings().any(|known| known == rest);
+        let is_slip = is_slip_for(prefix, "ansible") && known::is_setting(rest);
         return if is_slip { Some(format!("ansible_{rest}")) } else { None };
     }
-    if known::settings().any(|known| known == rest) {
+    if known::is_setting(rest) {
         return None;
     }
     // Other plugins have options that are named like these, as `ansible_psrp_port` is.
