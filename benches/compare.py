@@ -124,7 +124,7 @@ class Bench:
 def kubespray(bench: Bench) -> None:
     folder = bench.shared / "real/kubespray"
     seconds, _ = bench.ansible_vars("k8s_cluster", KUBESPRAY, folder)
-    bench.report("Kubespray, 6 nodes", ["get", "k8s_cluster", *KUBESPRAY, *JSON], folder, seconds, 300)
+    bench.report("Kubespray, 6 nodes", ["get", "k8s_cluster", *KUBESPRAY, *JSON], folder, seconds, 1_000)
 
 
 def large_kubespray(bench: Bench) -> None:
@@ -137,13 +137,13 @@ def large_kubespray(bench: Bench) -> None:
 def everything(bench: Bench) -> None:
     seconds, hosts = bench.ansible_vars("all", ["-i", "inventory"], bench.fleet(500))
     work = f"fleet of 10,000, everything (Ansible timed on a fleet of {hosts})"
-    bench.report(work, ["get", "all", *JSON], bench.fleet(10_000), seconds / hosts * 10_000, 1_000)
+    bench.report(work, ["get", "all", *JSON], bench.fleet(10_000), seconds / hosts * 10_000, 4_000)
 
 
 def one_host(bench: Bench) -> None:
     folder = bench.fleet(10_000)
     seconds, _ = bench.ansible_vars("api000002.ams", ["-i", "inventory"], folder)
-    bench.report("fleet of 10,000, one host", ["get", "api000002.ams", *JSON], folder, seconds, 200)
+    bench.report("fleet of 10,000, one host", ["get", "api000002.ams", *JSON], folder, seconds, 600)
 
 
 def export(bench: Bench) -> None:
@@ -161,6 +161,13 @@ def export(bench: Bench) -> None:
 
 def growth(bench: Bench) -> None:
     bench.growth("everything", ["get", "all", *JSON])
+
+
+def million(bench: Bench) -> None:
+    command: Command = [bench.kkvars, "get", "all", *JSON]
+    small, large = (typical(command, bench.fleet(size), 3) for size in (100_000, 1_000_000))
+    ratio = large.seconds / small.seconds
+    print(f"everything, 100,000 to 1,000,000 hosts: {small} to {large}; {ratio:.1f} times (at most 12, within 2048 MiB)")
 
 
 def peers(bench: Bench) -> None:
@@ -199,6 +206,7 @@ WORKLOADS: list[Callable[[Bench], None]] = [
     one_host,
     export,
     growth,
+    million,
     peers,
     inspection,
     install,

@@ -124,7 +124,7 @@ impl Operation {
         Ok(match self {
             Self::Union => left.keys().chain(only_right).collect(),
             // Python takes the items from the smaller set, which tells if one has 1 and one 1.0.
-            Self::Intersect if left.len() < right.len() => {
+            Self::Intersect if !are_sets || left.len() < right.len() => {
                 left.keys().filter(|item| right.get_key(item).is_some()).collect()
             }
             Self::Intersect => {
