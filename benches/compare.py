@@ -167,7 +167,9 @@ def million(bench: Bench) -> None:
     command: Command = [bench.kkvars, "get", "all", *JSON]
     small, large = (typical(command, bench.fleet(size), 3) for size in (100_000, 1_000_000))
     ratio = large.seconds / small.seconds
-    print(f"everything, 100,000 to 1,000,000 hosts: {small} to {large}; {ratio:.1f} times (at most 12, within 2048 MiB)")
+    print(
+        f"everything, 100,000 to 1,000,000 hosts: {small} to {large}; {ratio:.1f} times (at most 12, within 2048 MiB)"
+    )
 
 
 def peers(bench: Bench) -> None:

@@ -1,4 +1,4 @@
-//! The variables after a host's name in an INI inventory.
+//! A host's line in an INI inventory: its name, and the variables after it.
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
@@ -109,6 +109,24 @@ fn written_at(value: Value, origin: Origin) -> Value {
         }
         _ => value.at(origin),
     }
+}
+
+/// The first word and the rest, if that word is an ordinary name, with no quote, range or port.
+pub(super) fn split_plain_name(line: &str) -> Option<(&str, &str)> {
+    const IS_IN_NAME: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < 128u8 {
+            table[byte as usize] =
+                byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_');
+            byte += 1;
+        }
+        table
+    };
+    let end = line.bytes().position(|byte| !IS_IN_NAME[usize::from(byte)]);
+    let (name, rest) = line.split_at(end.unwrap_or(line.len()));
+    let starts_as_name = name.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let is_whole_word = rest.is_empty() || rest.starts_with([' ', '\t']);
+    if starts_as_name && is_whole_word { Some((name, rest)) } else { None }
 }
 
 fn ends_plain_text(byte: u8) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::edit::refuse_password;
-use super::host_line::{HostLine, Typing, Words};
+use super::host_line::{HostLine, Typing, Words, split_plain_name};
 use super::{Reader, group_name};
 use crate::error::{Error, Result};
 use crate::inventory::tree::{Given, GroupId, UNGROUPED};
@@ -179,25 +179,25 @@ impl IniFile<'_, '_> {
     }
 
     fn read_host(&mut self, line: &str, origin: Origin) -> Result<()> {
+        // Most lines name one host, with no range and no port, and take this shorter way.
+        if let Some((name, rest)) = split_plain_name(line) {
+            let host = self.reader.add_host(name, self.group, None, origin)?;
+            if rest.is_empty() {
+                return Ok(());
+            }
+            if self.reader.tree.find_group(name).is_none()
+                && let Some(line) = HostLine::plain(rest, origin, &self.typing)
+            {
+                self.reader.tree.host_mut(host).add(Given::Line(line));
+                return Ok(());
+            }
+        }
         let mut words = Words { rest: line };
         let pattern = words.next().transpose()?.unwrap_or_default();
         if pattern.ends_with(':') || pattern == "---" {
             let hint =
                 "a YAML inventory's name must end in .yml, .yaml or .json, or have no extension";
             return Err(Error::syntax("this is not a host's name").with_hint(hint));
-        }
-        // Most lines name one host, with no range and no port, and take this shorter way.
-        if memchr::memchr3(b'[', b':', b'=', pattern.as_bytes()).is_none() {
-            let host = self.reader.add_host(&pattern, self.group, None, origin)?;
-            if words.rest.is_empty() {
-                return Ok(());
-            }
-            if self.reader.tree.find_group(&pattern).is_none()
-                && let Some(line) = HostLine::plain(words.rest, origin, &self.typing)
-            {
-                self.reader.tree.host_mut(host).add(Given::Line(line));
-                return Ok(());
-            }
         }
         refuse_password(&pattern, origin)?;
         for vars in self.typing.assignments(words.rest, origin)? {
