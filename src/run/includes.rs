@@ -13,7 +13,6 @@ use super::task_run::{Outcome, TaskRun};
 use crate::error::{Error, ErrorKind, Result};
 use crate::inventory::HostId;
 use crate::playbook::Included;
-use crate::store::play::PlayVariables;
 use crate::value::{Map, Value};
 
 /// What one host, or one item of its loop, asks to include.
@@ -83,7 +82,7 @@ impl Batch<'_> {
     fn adopt(&self, included: &Included) -> Result<()> {
         let play = self.play_run.play;
         let folders = {
-            let mut state = self.state.lock();
+            let state = &mut *self.state.lock();
             for folder in library_folders(play, included.sections()) {
                 if self.has_own_code(&folder) && !state.folders.contains(&folder) {
                     Arc::make_mut(&mut state.folders).push(folder);
@@ -92,8 +91,7 @@ impl Batch<'_> {
             if !included.roles.is_empty() {
                 state.roles.extend_from_slice(&included.roles);
                 let answers = self.play_run.answers.clone();
-                state.variables =
-                    PlayVariables::new(play, &state.roles, answers, &self.runner.loader)?;
+                state.variables.catch_up(&state.roles, answers, &self.runner.loader)?;
             }
             state.folders.clone()
         };

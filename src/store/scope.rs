@@ -103,8 +103,13 @@ impl<'r> Scope<'r> {
 
     /// The value at `path`.
     pub fn get(&self, path: &VarPath) -> Result<Value> {
+        self.get_for(path, Origin::default())
+    }
+
+    /// The same, for the template at `reader`, which is at fault if there is no such value.
+    pub(crate) fn get_for(&self, path: &VarPath, reader: Origin) -> Result<Value> {
         let value = Runtime::new(self).read_path(path).and_then(not_omitted);
-        value.map_err(|error| self.explained(error).in_variable(path.to_string()))
+        value.map_err(|error| self.explained(error.at(reader)).in_variable(path.to_string()))
     }
 
     /// Whether the value at `path` comes from chance or from the clock, as that of `random` or

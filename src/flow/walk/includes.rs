@@ -11,7 +11,6 @@ use super::step::{Item, Step};
 use crate::error::{Cause, Error, Result};
 use crate::limits::Limit;
 use crate::playbook::{IncludeKind, Included, Task};
-use crate::store::play::PlayVariables;
 use crate::value::{Map, Value};
 
 /// How many steps of the work limit a task counts for.
@@ -145,9 +144,8 @@ impl Batch<'_, '_> {
     fn adopt_roles(&mut self, included: &Included) -> Result<()> {
         if !included.roles.is_empty() {
             self.roles.extend_from_slice(&included.roles);
-            let (play, answers) = (self.play_walk.play, self.play_walk.answers.clone());
-            let loader = self.walker.snapshot.loader();
-            self.variables = PlayVariables::new(play, &self.roles, answers, loader)?;
+            let answers = self.play_walk.answers.clone();
+            self.variables.catch_up(&self.roles, answers, self.walker.snapshot.loader())?;
         }
         Ok(())
     }

@@ -4,16 +4,16 @@ mod contexts;
 mod hosts;
 pub(crate) mod possible;
 mod results;
+mod role_names;
 
 use std::sync::Arc;
-
-use indexmap::IndexSet;
 
 pub(crate) use contexts::{PlayContexts, play_named};
 pub(crate) use hosts::{
     batches, host_names, host_pattern, hosts_layer, in_order, named_hosts, play_hosts,
 };
 pub(crate) use results::SharedResults;
+use role_names::RoleNames;
 
 use super::{Context, Resolver, Scope};
 use crate::error::{Error, ErrorKind, Result};
@@ -32,26 +32,48 @@ pub(crate) struct PlayVariables<'p> {
 
 struct SharedLayers {
     layers: Vec<Layer>,
+    role_names: RoleNames,
     /// How many of the play's `vars_files` are among `layers`: those before the first templated
     /// name.
     files_read: usize,
+}
+
+impl SharedLayers {
+    fn new(
+        play: &Play,
+        roles: &[Arc<Role>],
+        mut role_names: RoleNames,
+        answers: Map,
+        loader: &Loader,
+    ) -> Result<Self> {
+        role_names.catch_up(roles);
+        let mut layers = exported_by(roles);
+        layers.extend(play.var_layers());
+        if !answers.is_empty() {
+            layers.push(Layer::new(Rank::PlayVars, "vars_prompt", answers));
+        }
+        layers.push(Layer::new(Rank::Magic, "", play_magic(play, &role_names)));
+        let files_read = play.vars_files.iter().take_while(|entry| !entry.is_pending()).count();
+        for entry in &play.vars_files[..files_read] {
+            layers.extend(vars_file(play, entry, loader, |name| Ok(name.clone()))?);
+        }
+        Ok(Self { layers, role_names, files_read })
+    }
 }
 
 impl<'p> PlayVariables<'p> {
     /// `roles` are all that the play has brought in so far, and `answers` are those to its
     /// `vars_prompt`.
     pub fn new(play: &'p Play, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<Self> {
-        let mut layers = exported_by(roles);
-        layers.extend(play.var_layers());
-        if !answers.is_empty() {
-            layers.push(Layer::new(Rank::PlayVars, "vars_prompt", answers));
-        }
-        layers.push(Layer::new(Rank::Magic, "", play_magic(play, roles)));
-        let files_read = play.vars_files.iter().take_while(|entry| !entry.is_pending()).count();
-        for entry in &play.vars_files[..files_read] {
-            layers.extend(vars_file(play, entry, loader, |name| Ok(name.clone()))?);
-        }
-        Ok(Self { play, shared: Arc::new(SharedLayers { layers, files_read }) })
+        let shared = SharedLayers::new(play, roles, RoleNames::default(), answers, loader)?;
+        Ok(Self { play, shared: Arc::new(shared) })
+    }
+
+    /// Takes in the roles that an include has added to the end of `roles`.
+    pub fn catch_up(&mut self, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<()> {
+        let known = self.shared.role_names.clone();
+        self.shared = Arc::new(SharedLayers::new(self.play, roles, known, answers, loader)?);
+        Ok(())
     }
 
     /// The context of a task of the play, before the task's own layers. `base` holds further magic
@@ -178,19 +200,14 @@ fn vars_file(
     Ok(None)
 }
 
-fn play_magic(play: &Play, roles: &[Arc<Role>]) -> Map {
-    let own: Vec<_> = roles.iter().map(|role| role.full_name_value()).collect();
-    let mut dependencies = IndexSet::new();
-    for role in roles {
-        dependencies.extend(role.all_dependencies().iter().map(|role| role.full_name_value()));
-    }
-    let all: IndexSet<_> = own.iter().chain(&dependencies).cloned().collect();
+fn play_magic(play: &Play, role_names: &RoleNames) -> Map {
+    let own = role_names.own();
     Map::from_iter([
         ("playbook_dir", Value::from(play.folder())),
         ("ansible_play_name", play.name()),
-        ("role_names", own.clone().into()),
-        ("ansible_play_role_names", own.into()),
-        ("ansible_dependent_role_names", dependencies.into_iter().collect()),
-        ("ansible_role_names", all.into_iter().collect()),
+        ("role_names", own.clone()),
+        ("ansible_play_role_names", own),
+        ("ansible_dependent_role_names", role_names.dependencies()),
+        ("ansible_role_names", role_names.all()),
     ])
 }

@@ -94,11 +94,11 @@ impl Reads {
             return;
         }
         let Some(winner) = scope.definitions(name).into_iter().next() else {
-            if let Err(error) = scope.get(&VarPath::variable(name))
+            if let Err(error) = scope.get_for(&VarPath::variable(name), origin)
                 && error.missing_variable() == Some(name)
                 && let Some(reach) = reach_of(scope, read, source, origin)
             {
-                self.missing.push((error.at(origin), reach));
+                self.missing.push((error, reach));
             }
             return;
         };
