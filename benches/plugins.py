@@ -3,6 +3,7 @@
 usage: plugins.py KKVARS CHECKOUT
 
 CHECKOUT is one of DebOps or of cp-ansible, and is only read. Run this with a Python that has the `ansible` package.
+DebOps also needs the collection `ansible.mysql` beside it.
 One play holds all the roles, for 100 made-up hosts. No host is contacted, and no lookup runs a command.
 Ansible takes minutes for each host of DebOps, so it is timed on the first host alone.
 It lists the values that differ: those that draw on chance do, and those that have the order of a Python set.
