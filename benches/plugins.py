@@ -3,7 +3,6 @@
 usage: plugins.py KKVARS CHECKOUT
 
 CHECKOUT is one of DebOps or of cp-ansible, and is only read. Run this with a Python that has the `ansible` package.
-DebOps also needs the collection `ansible.mysql` beside it.
 One play holds all the roles, for 100 made-up hosts. No host is contacted, and no lookup runs a command.
 Ansible takes minutes for each host of DebOps, so it is timed on the first host alone.
 It lists the values that differ: those that draw on chance do, and those that have the order of a Python set.
@@ -75,12 +74,21 @@ def facts(name: str, number: int) -> dict[str, object]:
     return {f"ansible_{fact}": value for fact, value in short.items()}
 
 
+def redirect_mysql(folder: Path) -> None:
+    """DebOps names two modules of `ansible.mysql`, which the `ansible` package has as `community.mysql`."""
+    meta = folder / "collections/ansible_collections/ansible/mysql/meta"
+    meta.mkdir(parents=True)
+    modules = {name: {"redirect": f"community.mysql.{name}"} for name in ("mysql_db", "mysql_user")}
+    (meta / "runtime.yml").write_text(json.dumps({"plugin_routing": {"modules": modules}}))
+
+
 def make_project(checkout: Path, folder: Path) -> list[str]:
     """Gives the names of its hosts."""
     debops = checkout / "ansible/collections/ansible_collections/debops/debops"
     collection, source = ("debops.debops", debops) if debops.is_dir() else ("confluent.platform", checkout)
     copy = folder / "collections/ansible_collections" / collection.replace(".", "/")
     shutil.copytree(source, copy, ignore=shutil.ignore_patterns(".git", "molecule"))
+    redirect_mysql(folder)
     roles = [f"{collection}.{role.name}" for role in sorted((copy / "roles").iterdir()) if role.is_dir()]
     play = {"hosts": "all", "gather_facts": False, "pre_tasks": [{"name": "start", "debug": {}}], "roles": roles}
     (folder / "site.yml").write_text(json.dumps([play]))
