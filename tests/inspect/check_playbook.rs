@@ -279,6 +279,15 @@ fn an_optional_name_that_is_made_of_known_words_is_no_slip() {
 }
 
 #[test]
+fn a_doubled_underscore_is_a_slip_unless_its_neighbours_have_one() {
+    let tasks = "- debug: {msg: '{{ app__port | default(1) }} {{ app_port }} {{ db__user }}'}";
+    let found = findings(&[(TASKS, tasks), (DEFAULTS, "app_port: 22\ndb__user: a")]);
+    assert_eq!(found, ["misspelt main.yml:1 app__port"]);
+    let tasks = tasks.replace("db__user", "app__user");
+    assert_eq!(findings(&[(TASKS, &tasks), (DEFAULTS, "app_port: 22\napp__user: a")]), NONE);
+}
+
+#[test]
 fn a_playbook_that_does_not_load_is_a_finding() {
     assert_eq!(findings(&[]), ["missing-file site.yml:1 -"]);
     assert_eq!(

@@ -91,6 +91,13 @@ impl<'a> Search<'a> {
     /// Whether `name` differs from `meant` in a word that no other name has. Otherwise both may be
     /// meant, as `ssh_port` is beside `sshd_port`.
     fn is_odd_beside(&self, name: &str, meant: &str) -> bool {
+        // A doubled underscore is a style only if other names start in the same way.
+        if let Some(at @ 1..) = name.find("__")
+            && !meant.contains("__")
+        {
+            let start = &name[..at + 2];
+            return !self.variables.iter().any(|other| *other != name && other.starts_with(start));
+        }
         let mut own_words = name.split('_').filter(|word| !meant.split('_').any(|it| it == *word));
         own_words.any(|word| self.words.get(word).is_none_or(|count| *count == 1))
     }
