@@ -2,7 +2,7 @@
 
 use super::keywords::mismatch;
 use crate::error::Result;
-use crate::playbook::{Keyword, Play, Task};
+use crate::playbook::{Keyword, Play, Task, core_runtime};
 use crate::store::Scope;
 use crate::template::builtin_name;
 use crate::value::{Map, Value};
@@ -38,9 +38,15 @@ pub(super) fn written_defaults(
         return Ok(Vec::new());
     }
 
-    let module = &present_name(scope, play, module)?;
-    let collections = task.frame.collections();
-    let gathers_with = |name: &str| name == "setup" && module == "gather_facts";
+    let present = present_name(scope, play, module)?;
+    let search = Search {
+        collections: task.frame.collections(),
+        // Its own modules need none, which spares looking for ansible-core.
+        knows_redirects: is_core(&present) || core_runtime(scope.snapshot().loader())?.is_some(),
+    };
+    // The task's `collections` come before any redirect, so the written name counts too.
+    let names_it = |name: &str| search.is_same(name, &present) || search.is_same(name, module);
+    let gathers_with = |name: &str| name == "setup" && present == "gather_facts";
     let mut of_groups = Vec::new();
     let mut own = Vec::new();
     for (name, args) in entries.iter() {
@@ -51,7 +57,7 @@ pub(super) fn written_defaults(
                 .map_err(|error| error.at(args.origin()))?;
             for member in members.iter() {
                 let member = present_name(scope, play, member)?;
-                if is_same_module(&member, module, &collections) || gathers_with(&member) {
+                if names_it(&member) || gathers_with(&member) {
                     of_groups.push(args.clone());
                     break;
                 }
@@ -59,47 +65,57 @@ pub(super) fn written_defaults(
         } else if gathers_with(&name) {
             // What is given for the action itself wins.
             own.insert(0, args.clone());
-        } else if is_same_module(&name, module, &collections) {
+        } else if names_it(&name) {
             own.push(args.clone());
         }
     }
     Ok([of_groups, own].concat())
 }
 
-/// A module's name after the redirects of its collections.
+/// A module's name after the redirects of ansible-core and of its collections.
 fn present_name(scope: &Scope, play: &Play, name: &str) -> Result<String> {
     // Redirects that go in a circle are reported where the module is looked for.
     const MOST_REDIRECTS: usize = 20;
     let loader = scope.snapshot().loader();
-    let mut name = builtin_name(name).to_owned();
+    let mut name = name.to_owned();
     for _ in 0..MOST_REDIRECTS {
-        let [namespace, collection, module] = name.splitn(3, '.').collect::<Vec<_>>()[..] else {
-            break;
-        };
-        if name.starts_with("group/") {
-            break;
+        let short = builtin_name(&name);
+        if name.starts_with("group/") || is_core(short) {
+            return Ok(short.to_owned());
         }
-        let root = loader.collection(namespace, collection, &[play.folder().to_owned()])?;
-        let runtime = match root.map(|root| root.join("meta/runtime.yml")) {
-            Some(path) if loader.is_file(&path) => loader.load(path)?,
-            _ => break,
-        };
-        let route = || runtime.get("plugin_routing")?.get("modules")?.get(module)?.get("redirect");
-        let Some(target) = route() else { break };
-        name = builtin_name(&target.text()).to_owned();
+        match play.module_redirect(short, loader)? {
+            Some(target) => name = target,
+            None => break,
+        }
     }
-    Ok(name)
+    // `ansible.builtin.NAME` keeps its collection here, since it is never a module of `library/`.
+    Ok(name.strip_prefix("ansible.legacy.").unwrap_or(&name).to_owned())
 }
 
-/// Either name may leave out its collection. A name of ansible-core's own stands for a collection's
-/// module only if the task searches that collection.
-fn is_same_module(entry: &str, module: &str, collections: &[String]) -> bool {
-    let is_short_for = |short: &str, full: &str| match full.rsplit_once('.') {
-        Some((collection, last)) if last == short => {
-            collections.iter().any(|searched| searched == collection)
-                || !CORE_MODULES.split(' ').any(|name| name == short)
+fn is_core(short_name: &str) -> bool {
+    CORE_MODULES.split(' ').any(|name| name == short_name)
+}
+
+/// How a task's short names are looked up.
+struct Search {
+    collections: Vec<String>,
+    /// Without ansible-core's redirects, a name that isn't its own may be any collection's.
+    knows_redirects: bool,
+}
+
+impl Search {
+    /// Either name may leave out its collection.
+    fn is_same(&self, entry: &str, module: &str) -> bool {
+        entry == module || self.is_short_for(module, entry) || self.is_short_for(entry, module)
+    }
+
+    fn is_short_for(&self, short: &str, full: &str) -> bool {
+        match full.rsplit_once('.') {
+            Some((collection, last)) if last == short => {
+                self.collections.iter().any(|searched| searched == collection)
+                    || !(self.knows_redirects || is_core(short))
+            }
+            _ => false,
         }
-        _ => false,
-    };
-    entry == module || is_short_for(module, entry) || is_short_for(entry, module)
+    }
 }

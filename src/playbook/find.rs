@@ -101,8 +101,11 @@ pub(super) fn installed_playbook(
 ) -> Result<Option<PathBuf>> {
     let Some((collection, playbook)) = split_qualified(name) else { return Ok(None) };
     let Some(root) = collection_root(collection, folder, loader)? else { return Ok(None) };
-    let stem = root.join("playbooks").join(playbook.replace('.', "/"));
-    let files = [stem.with_extension("yml"), stem.with_extension("yaml")];
+    let path = |name: &str| root.join("playbooks").join(name.replace('.', "/"));
+    let files = match playbook.rsplit_once('.') {
+        Some((stem, ending @ ("yml" | "yaml"))) => vec![path(stem).with_extension(ending)],
+        _ => vec![path(playbook).with_extension("yml"), path(playbook).with_extension("yaml")],
+    };
     Ok(files.into_iter().find(|file| loader.is_file(file)))
 }
 
@@ -161,7 +164,8 @@ pub(super) fn action_group(
     while let Some(group) = groups.get_index(next).cloned() {
         next += 1;
         let (collection, short_name) = split_qualified(&group).unwrap_or_default();
-        let Some(entries) = group_entries(collection, short_name, playbook_dir, loader)? else {
+        let runtime = runtime_of(collection, playbook_dir, loader)?;
+        let Some(entries) = runtime.get("action_groups").and_then(|all| all.get(short_name)) else {
             // A group may extend those of collections that aren't installed.
             if next > 1 {
                 continue;
@@ -184,29 +188,33 @@ pub(super) fn action_group(
     Ok(members)
 }
 
-/// What a collection's `action_groups` lists under `group`.
-fn group_entries(
-    collection: &str,
-    group: &str,
+/// A name without a collection is ansible-core's.
+pub(super) fn module_redirect(
+    name: &str,
     playbook_dir: &Path,
     loader: &Loader,
-) -> Result<Option<Value>> {
+) -> Result<Option<String>> {
+    let (collection, module) = split_qualified(name).unwrap_or((BUILTIN, name));
+    let runtime = runtime_of(collection, playbook_dir, loader)?;
+    let route = || runtime.get("plugin_routing")?.get("modules")?.get(module)?.get("redirect");
+    Ok(route().map(|target| target.text().into_owned()))
+}
+
+/// A collection's `meta/runtime.yml`, or null if it has none.
+fn runtime_of(collection: &str, playbook_dir: &Path, loader: &Loader) -> Result<Value> {
     let runtime = if collection == BUILTIN {
         core_runtime(loader)?
     } else {
         collection_root(collection, playbook_dir, loader)?.map(|root| root.join("meta/runtime.yml"))
     };
     match runtime {
-        Some(file) if loader.is_file(&file) => {
-            let runtime = loader.load(file)?;
-            Ok(runtime.get("action_groups").and_then(|groups| groups.get(group)).cloned())
-        }
-        _ => Ok(None),
+        Some(file) if loader.is_file(&file) => loader.load(file),
+        _ => Ok(Value::NULL),
     }
 }
 
 /// The file that is to ansible-core what `meta/runtime.yml` is to a collection.
-fn core_runtime(loader: &Loader) -> Result<Option<PathBuf>> {
+pub(crate) fn core_runtime(loader: &Loader) -> Result<Option<PathBuf>> {
     if loader.permissions().untrusted {
         return Ok(None);
     }

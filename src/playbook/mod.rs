@@ -21,6 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use arguments::{argument_errors, option_names};
 pub(crate) use call::Call;
+pub(crate) use find::core_runtime;
 pub(crate) use frame::Frame;
 pub(crate) use include::{Include, IncludeKind, Included};
 pub(crate) use keywords::{Keyword, Keywords};

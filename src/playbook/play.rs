@@ -248,6 +248,11 @@ impl Play {
         find::action_group(name, self.folder(), loader)
     }
 
+    /// The name to which ansible-core, or the module's collection, redirects a module.
+    pub(crate) fn module_redirect(&self, name: &str, loader: &Loader) -> Result<Option<String>> {
+        find::module_redirect(name, self.folder(), loader)
+    }
+
     /// Its `vars` as layers.
     pub fn var_layers(&self) -> impl Iterator<Item = Layer> {
         let owner = ArcStr::from(self.name().shown());
@@ -271,7 +276,8 @@ impl Play {
         }
         for entry in &self.vars_files {
             // A name that needs a host, and any fault in the file, are left for the run to report.
-            if let Ok(Some(vars)) = self.static_vars_file(entry, &flattened(&layers), loader) {
+            let found = self.static_vars_file(entry, &flattened(&layers), loader);
+            for vars in found.unwrap_or_default() {
                 layers.push(Layer::new(Rank::VarsFiles, "", vars));
             }
         }
@@ -284,13 +290,13 @@ impl Play {
         entry: &Value,
         known: &Map,
         loader: &Loader,
-    ) -> Result<Option<Arc<Map>>> {
+    ) -> Result<Vec<Arc<Map>>> {
         for name in template::render(loader, known, entry)?.one_or_many() {
             if let Ok(file) = self.find_vars_file(name, loader) {
-                return Ok(Some(loader.load_vars(&file)?));
+                return loader.load_play_vars(&file);
             }
         }
-        Ok(None)
+        Ok(Vec::new())
     }
 }
 

@@ -190,6 +190,17 @@ impl Loader {
         }
     }
 
+    /// A file of a play's `vars_files`. It alone may also hold a list of maps, where the later wins.
+    pub(crate) fn load_play_vars(&self, path: impl AsRef<Path>) -> Result<Vec<Arc<Map>>> {
+        if let Ok(document) = self.load(&path)
+            && let Some(items) = document.as_list()
+            && let Some(maps) = items.iter().map(|item| item.as_shared_map().cloned()).collect()
+        {
+            return Ok(maps);
+        }
+        Ok(vec![self.load_vars(path)?])
+    }
+
     /// The first of `NAME`, `NAME.yml`, `NAME.yaml` and `NAME.json` in `folder`. If that is a
     /// folder, the files in it.
     pub(crate) fn vars_files(&self, folder: &Path, name: &str) -> Result<Vec<PathBuf>> {

@@ -1,10 +1,11 @@
 //! Which Python a host's modules run in.
 
 use super::connection::quote_from_home;
+use super::modules::DISCOVERED_PYTHON;
 use super::transport::{ConnectionVars, PluginOption, Shell, number};
 use super::{Connection, Script, quote};
 use crate::error::{Error, ErrorKind, Result};
-use crate::value::python;
+use crate::value::{Map, Value, python};
 
 pub(super) enum Python {
     /// The command that a variable or a setting names.
@@ -55,7 +56,7 @@ impl Python {
     pub fn find(shell: &Shell<'_>, module: &str) -> Result<String> {
         let python = Self::resolve(shell.vars)?;
         let tried = python.candidates().join(", ");
-        shell.remember(&format!("python {tried}"), || {
+        let found = shell.remember(&format!("python {tried}"), || {
             let script = python.script("import sys; print(sys.executable)");
             let output = shell.run(Script::new(&script))?;
             let stdout = String::from_utf8_lossy(&output.stdout);
@@ -66,8 +67,37 @@ impl Python {
                 (Self::Discovered(_), Some(path)) if output.status == 0 => Ok(quote(path)),
                 _ => Err(no_python(module, &tried)),
             }
-        })
+        })?;
+        if let Self::Discovered(_) = python {
+            shell.discovered_python.get_or_init(|| found.clone());
+        }
+        Ok(found)
     }
+
+    /// Looks for a Python where none is chosen or known yet. A host need not have one.
+    pub fn discover(shell: &Shell<'_>) -> Result<()> {
+        if matches!(Self::resolve(shell.vars)?, Self::Chosen(_)) || is_discovered(shell.vars)? {
+            return Ok(());
+        }
+        match Self::find(shell, "ping") {
+            Err(error) if error.kind() != ErrorKind::Io => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Whether the host's facts name the Python that was found there.
+pub(super) fn is_discovered(vars: &ConnectionVars<'_>) -> Result<bool> {
+    Ok(vars.value("ansible_facts")?.is_some_and(|facts| facts.get(DISCOVERED_PYTHON).is_some()))
+}
+
+/// Adds to a result the fact that names the Python which its task found.
+pub(super) fn add_discovery(shell: &Shell<'_>, result: &mut Map) {
+    let Some(found) = shell.discovered_python.get() else { return };
+    let mut facts =
+        result.get("ansible_facts").and_then(Value::as_map).cloned().unwrap_or_default();
+    facts.insert(DISCOVERED_PYTHON, shlex::split(found).unwrap_or_default().join(" "));
+    result.insert("ansible_facts", facts);
 }
 
 /// Shell text that gives a module the limit of open files that the settings ask for, or the

@@ -1,6 +1,7 @@
 //! The way from a module's name to the code that runs it.
 
 use super::bridge::{Catalog, Found};
+use super::interpreter::{Python, add_discovery, is_discovered};
 use super::transport::{ScriptKind, Shell};
 use super::{Call, Connection, Task, actions, modules};
 use crate::error::{Error, ErrorKind, Result};
@@ -41,9 +42,26 @@ impl<'a> Request<'a> {
 
     pub fn run(self) -> Result<Map> {
         self.refuse_raw_bytes()?;
+        let mut result = self.dispatch()?;
+        let vars = self.shell.vars;
+        // A delegate's Python is no fact about the task's own host.
+        if self.shell.discovered_python.get().is_some()
+            && vars.text("inventory_hostname")?.as_deref() == Some(self.call.host)
+            && !is_discovered(vars)?
+        {
+            add_discovery(self.shell, &mut result);
+        }
+        Ok(result)
+    }
+
+    fn dispatch(self) -> Result<Map> {
         match self.catalog.find(self.call.module, self.call.folders, self.call.collections)? {
             Found::Native(name) => match actions::find(&name) {
                 Some(action) => action(self),
+                None if name == "ping" => {
+                    Python::discover(self.shell)?;
+                    self.run_native(&name)
+                }
                 None => self.run_native(&name),
             },
             Found::Bridged(module) => actions::run_bridged(self, &module),

@@ -44,7 +44,10 @@ impl Batch<'_> {
             return Ok(());
         }
 
-        let acts_for_all = Action::named(task.call.name()).is_some_and(Action::runs_once);
+        let acts_for_all = match Action::named(task.call.name()) {
+            Some(action) => action.runs_once(),
+            None => task.include().is_none() && task_run.plugin_acts_for_all(),
+        };
         if acts_for_all && !self.is_in_lockstep() {
             let module = task.call.name();
             let message =

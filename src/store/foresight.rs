@@ -130,8 +130,11 @@ impl Scope<'_> {
         }
         let is_ungathered =
             is_fact(name) && self.lacks_facts() && self.snapshot().project.injects_facts;
+        // Any module may discover a Python, where none is chosen.
+        let is_undiscovered = name == "discovered_interpreter_python"
+            && self.definitions("ansible_python_interpreter").is_empty();
         // The walk doesn't follow `delegate_to`.
-        if is_ungathered || name == "ansible_delegated_vars" {
+        if is_ungathered || is_undiscovered || name == "ansible_delegated_vars" {
             return Some(Value::failed(Error::unknown(Cause::WaitsForFact(name.to_owned()))));
         }
         if Runtime::is_global(name) {

@@ -34,6 +34,10 @@ pub(super) struct Syntax {
     pub block: (String, String),
     pub variable: (String, String),
     pub comment: (String, String),
+    /// What makes a whole line a block tag.
+    pub line_statement: Option<String>,
+    /// What makes the rest of a line a comment.
+    pub line_comment: Option<String>,
     pub trim_blocks: bool,
     pub lstrip_blocks: bool,
     pub keep_trailing_newline: bool,
@@ -47,6 +51,8 @@ impl Default for Syntax {
             block: pair("{%", "%}"),
             variable: pair("{{", "}}"),
             comment: pair("{#", "#}"),
+            line_statement: None,
+            line_comment: None,
             trim_blocks: true,
             lstrip_blocks: false,
             keep_trailing_newline: false,
@@ -69,6 +75,7 @@ impl Syntax {
     pub fn occurs_in(&self, source: &str) -> bool {
         let starts = [&self.block.0, &self.variable.0, &self.comment.0, HEADER];
         starts.iter().any(|start| source.contains(start))
+            || self.line_statement.iter().chain(&self.line_comment).any(|it| source.contains(it))
     }
 
     fn set(&mut self, name: &str, value: &Value) -> Result<()> {
@@ -78,6 +85,7 @@ impl Syntax {
             Some(text) if !text.is_empty() => Ok(text.to_string()),
             _ => Err(wrong("text")),
         };
+        let optional_text = || if value.is_null() { Ok(None) } else { text().map(Some) };
         let flag = || value.as_bool().ok_or(wrong("True or False"));
         match name {
             "block_start_string" => self.block.0 = text()?,
@@ -93,12 +101,8 @@ impl Syntax {
                 newline @ ("\n" | "\r" | "\r\n") => self.newline = newline.to_owned(),
                 _ => return Err(wrong("\\n, \\r or \\r\\n")),
             },
-            "line_statement_prefix" | "line_comment_prefix" if value.is_null() => {}
-            "line_statement_prefix" | "line_comment_prefix" => {
-                return Err(Error::unsupported(format!(
-                    "the template setting '{name}' is not supported"
-                )));
-            }
+            "line_statement_prefix" => self.line_statement = optional_text()?,
+            "line_comment_prefix" => self.line_comment = optional_text()?,
             _ => return Err(Error::syntax(format!("'{name}' is not a template setting"))),
         }
         Ok(())

@@ -133,3 +133,16 @@ fn a_plugin_that_kkvars_cannot_use_is_refused_by_name() {
         assert!(code != Some(0) && (stdout + &stderr).contains(words), "{body}: {stderr}");
     }
 }
+
+#[test_with::executable(target/tools/bin/ansible-playbook)]
+#[test]
+fn a_plugin_that_bypasses_the_host_loop_runs_on_the_first_host_alone() {
+    let project = play(
+        "
+  tasks:
+    - {once: , register: ran}
+    - assert: {that: \"(ran is defined) == (inventory_hostname == 'n1')\"}",
+    );
+    add_plugin(&project, "once", "\n        return {}\n    BYPASS_HOST_LOOP = True");
+    project.kkvars(RUN).success();
+}

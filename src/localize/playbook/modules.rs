@@ -133,8 +133,10 @@ impl Collector<'_, '_> {
     /// Follows the Jinja in a file of variables that a run may or may not read.
     pub(super) fn possible_vars(&mut self, file: &Path, site: &Site) -> Result<()> {
         // What merely fits a name may hold no variables at all.
-        let Ok(vars) = self.loader.load_vars(file) else { return Ok(()) };
-        self.templates_in(&vars.into(), &site.unlikely())
+        for vars in self.loader.load_play_vars(file).unwrap_or_default() {
+            self.templates_in(&vars.into(), &site.unlikely())?;
+        }
+        Ok(())
     }
 }
 

@@ -1,10 +1,9 @@
 //! `setup`: the native module, or Ansible's on a host that the native one can't fully describe.
 
 use crate::error::{ErrorKind, Result};
-use crate::remote::interpreter::Python;
-use crate::remote::modules::DISCOVERED_PYTHON;
+use crate::remote::interpreter::add_discovery;
 use crate::remote::request::Request;
-use crate::value::{Map, Value};
+use crate::value::Map;
 
 pub(super) fn gather(request: Request<'_>) -> Result<Map> {
     let mut args = request.call.args.clone();
@@ -24,13 +23,6 @@ pub(super) fn gather(request: Request<'_>) -> Result<Map> {
 
 fn gather_with_ansible(request: Request<'_>) -> Result<Map> {
     let mut result = request.run_builtin("setup")?;
-    if let Python::Discovered(_) = Python::resolve(request.shell.vars)?
-        && let Some(facts) = result.get("ansible_facts").and_then(Value::as_map)
-    {
-        let words = shlex::split(&Python::find(request.shell, "setup")?).unwrap_or_default();
-        let mut facts = facts.clone();
-        facts.insert(DISCOVERED_PYTHON, words.join(" "));
-        result.insert("ansible_facts", facts);
-    }
+    add_discovery(request.shell, &mut result);
     Ok(result)
 }

@@ -1,6 +1,6 @@
 //! The [`Connection`] that a task is given.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 
@@ -22,6 +22,8 @@ pub(crate) struct Shell<'a> {
     pub deadline: Deadline<'a>,
     /// What the next scripts are.
     pub script_kind: Cell<ScriptKind>,
+    /// The Python that the task ran in, as a shell word, if no variable or setting chose it.
+    pub discovered_python: OnceCell<String>,
     lease: RefCell<Option<Lease>>,
 }
 
@@ -37,7 +39,14 @@ impl<'a> Shell<'a> {
         deadline: Deadline<'a>,
     ) -> Self {
         let script_kind = Cell::new(ScriptKind::Module);
-        Self { pool, vars, deadline, script_kind, lease: RefCell::default() }
+        Self {
+            pool,
+            vars,
+            deadline,
+            script_kind,
+            discovered_python: OnceCell::new(),
+            lease: RefCell::default(),
+        }
     }
 
     /// Another shell on the same host, that waits for another time.

@@ -34,13 +34,25 @@ struct PluginRun<'a, 't, 'b, 'r> {
 impl TaskRun<'_, '_> {
     /// Whether `module` has an action plugin that takes free-form text, as `command` does.
     pub fn takes_free_form(&self, module: &str) -> Result<bool> {
+        self.ask_about_plugin("actions.takes_free_form", module)
+    }
+
+    /// Whether the task has an action plugin that runs once for all hosts, as `pause` does.
+    pub fn plugin_acts_for_all(&self) -> bool {
+        // A plugin that can't be found or loaded fails on each host, with the cause.
+        let module = self.task.call.module.text();
+        self.ask_about_plugin("actions.acts_for_all", &module).unwrap_or(false)
+    }
+
+    /// False for a module that has no action plugin.
+    fn ask_about_plugin(&self, question: &'static str, module: &str) -> Result<bool> {
         let runner = self.batch.runner;
         let collections = self.task.frame.collections();
         let Some(name) = runner.pool.action_plugin_of(module, &self.folders, &collections)? else {
             return Ok(false);
         };
         let subject = format!("the action plugin '{name}'");
-        let request = Request::new("actions.takes_free_form", subject).with("name", &name);
+        let request = Request::new(question, subject).with("name", &name);
         Ok(python::truthy(&runner.loader.ask_python(request.repeatable(), &no_calls)?))
     }
 

@@ -175,7 +175,7 @@ fn vars_file(
     entry: &Value,
     loader: &Loader,
     render: impl Fn(&Value) -> Result<Value>,
-) -> Result<Option<Layer>> {
+) -> Result<Vec<Layer>> {
     let mut not_found = None;
     for written in entry.one_or_many() {
         let name = render(written)?;
@@ -185,11 +185,8 @@ fn vars_file(
         }
         match play.find_vars_file(&name, loader) {
             Ok(file) => {
-                return Ok(Some(Layer::new(
-                    Rank::VarsFiles,
-                    name.shown(),
-                    loader.load_vars(&file)?,
-                )));
+                let layer = |vars| Layer::new(Rank::VarsFiles, name.shown(), vars);
+                return Ok(loader.load_play_vars(&file)?.into_iter().map(layer).collect());
             }
             Err(error) => not_found = Some(error),
         }
@@ -197,7 +194,7 @@ fn vars_file(
     if let Some(error) = not_found {
         loader.warn(error.at(entry.origin()));
     }
-    Ok(None)
+    Ok(Vec::new())
 }
 
 fn play_magic(play: &Play, role_names: &RoleNames) -> Map {

@@ -213,9 +213,10 @@ pub(super) fn vars_files_layer(scope: &Scope, play: &Play, entry: &Value, why: &
         let pattern = PathBuf::from(Possible::default().pattern(scope, name));
         for folder in [&play.folder().join("vars"), play.folder()] {
             // What merely fits the name may be no file of variables at all.
-            for found in matches(loader, folder, &pattern).iter().flat_map(|f| loader.load_vars(f))
-            {
-                vars.extend(found.keys().map(|name| (name, Value::failed(why.clone()))));
+            for file in matches(loader, folder, &pattern) {
+                for found in loader.load_play_vars(file).unwrap_or_default() {
+                    vars.extend(found.keys().map(|name| (name, Value::failed(why.clone()))));
+                }
             }
         }
     }

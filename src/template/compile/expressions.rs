@@ -1,5 +1,7 @@
 //! Lowers expressions.
 
+use std::collections::HashSet;
+
 use minijinja::machinery::ast;
 
 use super::Lowering;
@@ -210,9 +212,13 @@ impl<'a> Lowering<'a> {
 
     pub(super) fn arguments(&mut self, arguments: &[ast::CallArg<'a>]) -> Result<Arguments> {
         let mut lowered = Vec::with_capacity(arguments.len());
+        let mut names = HashSet::new();
         for argument in arguments {
             lowered.push(match argument {
                 ast::CallArg::Pos(value) => Argument::Positional(self.expr(value)?),
+                ast::CallArg::Kwarg(name, _) if !names.insert(*name) => {
+                    return Err(Error::syntax(format!("the argument '{name}' is given twice")));
+                }
                 ast::CallArg::Kwarg(name, value) => {
                     Argument::Named((*name).into(), self.expr(value)?)
                 }

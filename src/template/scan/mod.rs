@@ -5,6 +5,7 @@
 
 mod tokens;
 
+use std::cmp::Reverse;
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -82,6 +83,8 @@ enum Opener {
     Block,
     Variable,
     Comment,
+    LineStatement,
+    LineComment,
 }
 
 pub(super) struct Scanner<'a> {
@@ -101,19 +104,22 @@ impl<'a> Scanner<'a> {
         if matches!(self.form, Form::Expression | Form::Condition) {
             return self.output_tag(None);
         }
-        let mut starts_line = true;
+        let whole = self.rest;
+        let mut previous = '\n';
         let mut branches = 0;
-        while let Some((at, opener, length)) = self.next_opener() {
+        while let Some((at, opener, length)) = self.next_opener(previous) {
             let text = self.advance(at);
             self.advance(length);
-            self.text_before_tag(text, opener, starts_line);
-            let before = self.rest;
+            self.text_before_tag(text, opener, previous == '\n');
             match opener {
                 Opener::Variable => self.output_tag(Some(&self.syntax.variable.1))?,
                 Opener::Comment => self.comment()?,
-                Opener::Block => self.block_tag(&mut branches)?,
+                Opener::Block | Opener::LineStatement => self.block_tag(opener, &mut branches)?,
+                Opener::LineComment => {
+                    self.advance(self.rest.find('\n').unwrap_or(self.rest.len()));
+                }
             }
-            starts_line = before[..before.len() - self.rest.len()].ends_with('\n');
+            previous = whole[..whole.len() - self.rest.len()].chars().next_back().unwrap_or('\n');
         }
         self.text(self.rest);
         Ok(())
@@ -130,22 +136,37 @@ impl<'a> Scanner<'a> {
         self.advance(self.rest.len() - rest.len())
     }
 
-    /// Where the next tag starts, its kind, and the length of its delimiter.
-    fn next_opener(&self) -> Option<(usize, Opener, usize)> {
-        let Syntax { block, variable, comment, .. } = self.syntax;
-        let openers = [
+    /// Where the next tag starts, its kind, and the length of its delimiter with any blanks that
+    /// belong to it. `previous` is the character before the rest.
+    fn next_opener(&self, mut previous: char) -> Option<(usize, Opener, usize)> {
+        let Syntax { block, variable, comment, line_statement, line_comment, .. } = self.syntax;
+        let mut openers = vec![
             (Opener::Block, &block.0),
             (Opener::Variable, &variable.0),
             (Opener::Comment, &comment.0),
         ];
-        let bytes = self.rest.as_bytes();
-        for at in 0..bytes.len() {
-            // One delimiter may be the start of another.
-            let here =
-                openers.iter().filter(|(_, start)| bytes[at..].starts_with(start.as_bytes()));
-            if let Some((opener, start)) = here.max_by_key(|(_, start)| start.len()) {
-                return Some((at, *opener, start.len()));
+        openers.extend(line_statement.iter().map(|prefix| (Opener::LineStatement, prefix)));
+        openers.extend(line_comment.iter().map(|prefix| (Opener::LineComment, prefix)));
+        // One delimiter may be the start of another.
+        openers.sort_by_key(|(_, start)| Reverse(start.len()));
+        for (at, character) in self.rest.char_indices() {
+            let here = &self.rest[at..];
+            for (opener, start) in &openers {
+                let tag = match opener {
+                    Opener::Block | Opener::Variable | Opener::Comment => here,
+                    Opener::LineStatement if previous == '\n' => {
+                        here.trim_start_matches([' ', '\t', '\x0b'])
+                    }
+                    Opener::LineComment if previous == '\n' || !previous.is_whitespace() => {
+                        here.trim_start_matches(|c: char| c.is_whitespace() && c != '\n')
+                    }
+                    Opener::LineStatement | Opener::LineComment => continue,
+                };
+                if let Some(inside) = tag.strip_prefix(start.as_str()) {
+                    return Some((at, *opener, here.len() - inside.len()));
+                }
             }
+            previous = character;
         }
         None
     }
@@ -265,8 +286,8 @@ impl<'a> Scanner<'a> {
 
     /// `branches` counts the `elif` tags that may be open, each of which nests in the one before
     /// it.
-    fn block_tag(&mut self, branches: &mut usize) -> Result<()> {
-        if self.raw_block()? {
+    fn block_tag(&mut self, opener: Opener, branches: &mut usize) -> Result<()> {
+        if opener == Opener::Block && self.raw_block()? {
             return Ok(());
         }
         self.open_tag("{% ");
@@ -285,7 +306,7 @@ impl<'a> Scanner<'a> {
         } else {
             write!(self.out.source, "{keyword} ")
         };
-        self.tokens(Some(&self.syntax.block.1), Opener::Block, keyword == "for")?;
+        self.tokens(Some(&self.syntax.block.1), opener, keyword == "for")?;
         let source = &mut self.out.source;
         // Jinja2 allows Python's colon at the end of a tag that opens a body.
         if source.ends_with(": ") && !keyword.starts_with("end") {

@@ -56,11 +56,11 @@ impl Scanner<'_> {
         };
         let mut deepest = 0;
         loop {
-            let follows_space = !self.advance_to(self.rest.trim_start()).is_empty();
             if tag.brackets.is_empty() && self.close_tag(closer, opener) {
                 self.close_sequence(&mut tag);
                 return Ok(());
             }
+            let follows_space = !self.advance_to(self.rest.trim_start()).is_empty();
             let Some(first) = self.rest.chars().next() else {
                 let missing = match tag.brackets.last() {
                     Some(bracket) => &bracket.closer.to_string(),
@@ -80,8 +80,14 @@ impl Scanner<'_> {
 
     /// Passes the end of the tag, if that comes next.
     fn close_tag(&mut self, closer: Option<&str>, opener: Opener) -> bool {
-        let Some(closer) = closer else { return self.rest.is_empty() };
-        let Some(after) = self.after_closer(self.rest, closer, opener) else { return false };
+        let next = self.rest.trim_start();
+        let after = match closer {
+            None if next.is_empty() => Some(next),
+            None => None,
+            Some(_) if opener == Opener::LineStatement => after_blank_lines(self.rest),
+            Some(closer) => self.after_closer(next, closer, opener),
+        };
+        let Some(after) = after else { return false };
         self.advance_to(after);
         true
     }
@@ -185,7 +191,8 @@ impl Scanner<'_> {
             } else {
                 literal::unescape(&raw, &mut text)?;
             }
-            self.advance_to(rest.trim_start());
+            let ends_line = opener == Opener::LineStatement && after_blank_lines(rest).is_some();
+            self.advance_to(if ends_line { rest } else { rest.trim_start() });
         }
         self.constant(text.into());
         Ok(())
@@ -196,4 +203,14 @@ impl Scanner<'_> {
 fn starts_go_name(text: &str) -> bool {
     text.strip_prefix(['.', '$'])
         .is_some_and(|name| name.starts_with(|c: char| c.is_alphabetic() || c == '_'))
+}
+
+/// What follows a line statement, if it ends at the start of `text`. Blank lines go with it.
+fn after_blank_lines(text: &str) -> Option<&str> {
+    let next = text.trim_start();
+    if next.is_empty() {
+        return Some(next);
+    }
+    let last_break = text[..text.len() - next.len()].rfind('\n')?;
+    Some(&text[last_break + 1..])
 }

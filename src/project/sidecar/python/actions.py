@@ -24,6 +24,11 @@ def takes_free_form(request: Description) -> bool:
     return bool(getattr(plugin, "supports_raw_params", False))
 
 
+def acts_for_all(request: Description) -> bool:
+    plugin = plugin_loaders.action_loader.get(request["name"], class_only=True)
+    return bool(getattr(plugin, "BYPASS_HOST_LOOP", False))
+
+
 def run(request: Description) -> Description:
     playbooks.set_flags(request["flags"])
     task = playbooks.task_from(request["task"], playbooks.play_from(request["play"]))

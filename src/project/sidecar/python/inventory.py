@@ -71,7 +71,10 @@ def plugin_vars(request: dict[str, Any]) -> object:
     loader = controller.data_loader()
     loader.set_basedir(request["folder"])
     entities = [entity(described) for described in request["entities"]]
-    return plugin.get_vars(loader, request["folder"], entities)
+    if hasattr(plugin, "get_vars"):
+        return plugin.get_vars(loader, request["folder"], entities)
+    # Ansible itself knows whether its version still takes a plugin with get_host_vars and get_group_vars.
+    return vars_runner.get_plugin_vars(loader, plugin, request["folder"], entities)
 
 
 class Escape(BaseException):

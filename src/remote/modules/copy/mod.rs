@@ -9,6 +9,7 @@ use std::path::Path;
 use md5::Md5;
 use sha1::Sha1;
 
+use super::file::gives_diff;
 use super::support::attributes::{self, Attributes, Change};
 use super::support::mode::Mode;
 use super::support::options::{Options, Spec};
@@ -199,7 +200,11 @@ impl<'a> Copier<'a> {
             let (mut before, mut after) = (map! {"path": path}, map! {"path": path});
             self.keep(path, old, &attributes, &mut result)?.record(old, &mut before, &mut after);
             result.insert("path", path);
-            result.insert("diff", map! {"before": before, "after": after});
+            if gives_diff(self.task) {
+                result.insert("diff", map! {"before": before, "after": after});
+            } else {
+                result.insert("diff", Vec::<Value>::new());
+            }
             return Ok(result);
         }
         let mut diff = Vec::new();

@@ -13,7 +13,7 @@ use super::support::shell::{Reply, Steps};
 use super::support::status::{Node, REGULAR, Status};
 use super::support::tree::{self, Links};
 use super::support::words::{expanded, join, operand};
-use super::support::{Failure, Outcome, failure, map};
+use super::support::{Failure, Outcome, failure, map, warn};
 use crate::remote::Task;
 use crate::value::{Map, Value};
 
@@ -43,6 +43,19 @@ struct Plan<'a> {
 }
 
 pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
+    let mut result = apply(task, options)?;
+    if !gives_diff(task) {
+        result.remove("diff");
+    }
+    Ok(result)
+}
+
+/// Before 2.19 the result has a diff even if nobody asked for one.
+pub(super) fn gives_diff(task: &Task<'_>) -> bool {
+    task.settings.diff || !task.loader.follows_at_least(19)
+}
+
+fn apply(task: &Task<'_>, options: &Options) -> Outcome {
     if let Some(name) = ACTION_OPTIONS.split(' ').find(|name| options.has(name)) {
         return Err(options.unsupported(name).into());
     }
@@ -67,7 +80,11 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     if let Some(src) = &src {
         steps.append(&link::query(src, state == Some("hard")));
     }
+    if task.settings.check {
+        steps.append(&attributes.query_numbers());
+    }
     let reply = steps.run(task)?;
+    let warnings = if task.settings.check { attributes.unknown_ids(&reply) } else { Vec::new() };
     attributes.learn(&reply)?;
     times.learn(&reply)?;
 
@@ -90,12 +107,26 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         before: Map::new(),
         after: Map::new(),
     };
-    match state {
+    let outcome = match state {
         "directory" => plan.folder(recurse),
         "touch" => plan.touch(),
         "link" => plan.symbolic_link(force),
         "hard" => plan.hard_link(force),
         _ => plan.file(),
+    };
+    let mut remarks = Map::new();
+    for warning in warnings {
+        warn(&mut remarks, warning);
+    }
+    match outcome {
+        Ok(mut result) => {
+            result.extend(remarks.iter());
+            Ok(result)
+        }
+        Err(failure) => {
+            remarks.insert("path", &node.path);
+            Err(failure.also_with(node.summarized(remarks)))
+        }
     }
 }
 

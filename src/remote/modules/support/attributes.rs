@@ -97,6 +97,34 @@ impl Attributes {
         steps
     }
 
+    /// The steps that ask for the accounts of an owner and a group that are given as numbers.
+    pub fn query_numbers(&self) -> Steps {
+        let mut steps = Steps::new();
+        if let Some(Id::Number(uid)) = &self.owner {
+            steps.add(format!("k_from uid k_user {uid}"));
+        }
+        if let Some(Id::Number(gid)) = &self.group {
+            steps.add(format!("k_from gid k_group {gid}"));
+        }
+        steps
+    }
+
+    /// Warnings for check mode, in which an earlier task has only pretended to make an account.
+    pub fn unknown_ids(&self, reply: &Reply) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for (wanted, what, key) in [(&self.owner, "user", "uid"), (&self.group, "group", "gid")] {
+            let is_known = reply.word(key).is_some_and(|answer| !answer.is_empty());
+            let account = match wanted {
+                Some(Id::Name(name)) if !is_known => name.clone(),
+                Some(Id::Number(number)) if !is_known => format!("with {key} {number}"),
+                _ => continue,
+            };
+            warnings
+                .push(format!("failed to look up {what} {account}; a real run needs it by now"));
+        }
+        warnings
+    }
+
     pub fn learn(&mut self, reply: &Reply) -> Result<()> {
         if let Some(text) = reply.word("umask")
             && let Ok(umask) = u32::from_str_radix(&text, 8)

@@ -173,9 +173,12 @@ k_group() {
     [ "$1" = root ] && [ -d /proc/sys ] && echo root:x:0: && return
     getent group -- "$1" 2>/dev/null && return
     while IFS= read -r k_line; do
-        case $k_line in "$1":*) printf '%s\n' "$k_line" && return ;; esac
+        case $k_line in "$1":* | *:*:"$1":*) printf '%s\n' "$k_line" && return ;; esac
     done </etc/group
 }
+
+# The line of the user with this number. BusyBox may have no getent.
+k_user() { getent passwd "$1" 2>/dev/null || grep "^[^:]*:[^:]*:$1:" /etc/passwd; }
 
 # Removes k_t and k_scratch unless the script clears the trap.
 k_tidy() {

@@ -41,6 +41,15 @@ impl Failure {
         Self { details: Some(Box::new(details)), ..self }
     }
 
+    /// Adds the details that it lacks, if the failure is the module's own.
+    pub fn also_with(mut self, mut more: Map) -> Self {
+        if let Some(details) = &mut self.details {
+            more.extend(details.iter());
+            **details = more;
+        }
+        self
+    }
+
     /// The failed task's result, if the failure is the module's own.
     fn report(self, secrets: &SecretTexts) -> Result<Map> {
         let error = secrets.mask_error(self.error);
