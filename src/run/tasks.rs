@@ -169,7 +169,10 @@ fn run_on_hosts(task_run: &TaskRun, hosts: &[HostId], threads: usize) -> Result<
         hosts,
         threads,
         || snapshot.resolver(),
-        |resolver, host| task_run.run(resolver, *host),
+        |resolver, host| {
+            resolver.tell_readers_apart(*host);
+            task_run.run(resolver, *host)
+        },
     )?;
     Ok(outcomes.into_iter().flatten().collect())
 }

@@ -23,6 +23,14 @@ pub(super) fn id_of(node: &Value) -> NodeId {
     (node.address().unwrap_or(0), node.holds_secret())
 }
 
+/// Under which an outcome with effects is kept. In a run, each reading of `node` has its own.
+fn id_of_reading(node: &Value, reading: Option<usize>) -> NodeId {
+    match reading {
+        Some(reading) => (reading, node.holds_secret()),
+        None => id_of(node),
+    }
+}
+
 /// What a node came to.
 #[derive(Clone)]
 struct Outcome {
@@ -86,6 +94,13 @@ impl Scope<'_> {
     #[inline(never)]
     fn render_and_keep(&self, node: &Value, id: NodeId) -> Value {
         let (cache, session) = (&self.vars.rendered, self.session());
+        let own_id = id_of_reading(node, session.reading_of(node));
+        if own_id != id
+            && let Some((value, effects)) = cache.known(own_id)
+        {
+            session.note(effects);
+            return value;
+        }
         let (value, effects) = match node.kind() {
             Kind::Vault(_) => {
                 (template::decrypted(self.snapshot().loader(), node), Effects::empty())
@@ -99,7 +114,7 @@ impl Scope<'_> {
                     return Value::failed(template::held_back());
                 }
                 cache.in_progress.borrow_mut().push(node.clone());
-                let outcome = self.shared_or_fresh(node);
+                let outcome = session.as_reader(node, || self.shared_or_fresh(node));
                 cache.in_progress.borrow_mut().pop();
                 outcome
             }
@@ -109,6 +124,7 @@ impl Scope<'_> {
         if effects.contains(Effects::HELD_BACK) {
             cache.held_back.borrow_mut().insert(id, node.clone());
         } else {
+            let id = if effects.is_empty() { id } else { own_id };
             self.keep(id, Outcome { _node: node.clone(), value: value.clone(), effects });
         }
         value
@@ -222,17 +238,27 @@ impl Scope<'_> {
 
     fn run(&self, node: &Value, template: &Template, recorder: &Recorder) -> Result<Value> {
         let runtime = Runtime::new(recorder);
-        runtime.replay(self.earlier_calls(node));
+        // By now `node` is itself the reader.
+        let id = id_of_reading(node, self.session().reader());
+        runtime.replay(self.logged_calls(id));
         let outcome = runtime.run(template);
         if runtime.is_impure() {
             recorder.forbid_sharing();
             let calls = runtime.take_calls();
             if !calls.is_empty() {
                 let mut logs = self.call_logs().get_or_init(Rc::default).borrow_mut();
-                logs.insert((self.vars.host, id_of(node)), (node.clone(), calls));
+                logs.insert((self.vars.host, id), (node.clone(), calls));
             }
         }
         outcome
+    }
+
+    fn logged_calls(&self, id: NodeId) -> Vec<Call> {
+        let Some(logs) = self.call_logs().get() else { return Vec::new() };
+        match logs.borrow().get(&(self.vars.host, id)) {
+            Some((_, calls)) => calls.clone(),
+            None => Vec::new(),
+        }
     }
 }
 
@@ -282,11 +308,7 @@ impl Variables for Scope<'_> {
     }
 
     fn earlier_calls(&self, node: &Value) -> Vec<Call> {
-        let Some(logs) = self.call_logs().get() else { return Vec::new() };
-        match logs.borrow().get(&(self.vars.host, id_of(node))) {
-            Some((_, calls)) => calls.clone(),
-            None => Vec::new(),
-        }
+        self.logged_calls(id_of_reading(node, self.session().reading_of(node)))
     }
 
     fn names(&self, owner: Owner) -> Vec<ArcStr> {

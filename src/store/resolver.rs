@@ -76,6 +76,12 @@ impl<'s> Resolver<'s> {
         Self { sharing: None, ..self }
     }
 
+    /// Has each template of `host`'s task draw its own chance and run its own commands, also where
+    /// two of them read one variable.
+    pub(crate) fn tell_readers_apart(&self, host: HostId) {
+        self.session.tell_readers_apart(host.index());
+    }
+
     /// The snapshot that it reads.
     pub fn snapshot(&self) -> &'s Snapshot {
         self.snapshot

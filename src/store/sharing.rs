@@ -209,7 +209,8 @@ impl Scope<'_> {
                 recorder.forbid_sharing();
             }
         }
-        if recorder.shares.get() && is_final {
+        let is_readers_own = session.reader().is_some() && !effects.is_empty();
+        if recorder.shares.get() && is_final && !is_readers_own {
             let (reads, work) = (recorder.reads.into_inner(), session.total_work() - work_before);
             sharing.borrow_mut().record(tree, reads, &result, effects, work);
         }

@@ -151,7 +151,8 @@ impl Runtime<'_> {
         let inner = Runtime::new(self.variables);
         inner.become_exact();
         inner.replay(self.variables.earlier_calls(node));
-        inner.passed(inner.run(&*self.session.compile(source, Form::Inline)?)?)
+        let template = self.session.compile(source, Form::Inline)?;
+        self.session.as_reader(node, || inner.passed(inner.run(&template)?))
     }
 
     /// Notes that the template spelt out this list or map.

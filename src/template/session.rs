@@ -1,12 +1,14 @@
 //! What all the renders on one thread share, and the trait through which they see variables.
 
 use std::cell::{Cell, RefCell};
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, PoisonError};
 
 use arcstr::ArcStr;
 use crossbeam_utils::sync::ShardedLock;
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 
 use super::compile::compile;
 use super::effects::{Call, Effects, held_back};
@@ -115,6 +117,8 @@ pub(crate) struct Session<'a> {
     effects: Cell<Effects>,
     /// Whether what is being rendered may never be read.
     is_attempt: Cell<bool>,
+    /// In a task of a run, a hash of its host and of the templates that are being rendered.
+    reader: Cell<Option<usize>>,
 }
 
 /// Deep nesting moves to a new stack on the heap, so that no thread's own stack overflows.
@@ -138,6 +142,7 @@ impl<'a> Session<'a> {
             depth: Cell::new(0),
             effects: Cell::default(),
             is_attempt: Cell::new(false),
+            reader: Cell::new(None),
         }
     }
 
@@ -197,6 +202,33 @@ impl<'a> Session<'a> {
 
     pub fn is_attempt(&self) -> bool {
         self.is_attempt.get()
+    }
+
+    /// From here on each template that reads a value with [`Effects`] gets one of its own, as in a
+    /// task of Ansible's. `host` keeps the hosts of one task apart.
+    pub fn tell_readers_apart(&self, host: usize) {
+        self.reader.set(Some(host));
+    }
+
+    /// Stands for the template that is being rendered and the way to it, if readers are told apart.
+    pub fn reader(&self) -> Option<usize> {
+        self.reader.get()
+    }
+
+    /// Stands for `node` as the current reader gets it.
+    #[inline]
+    pub fn reading_of(&self, node: &Value) -> Option<usize> {
+        let reader = self.reader.get()?;
+        Some(FixedState::default().hash_one((reader, node.address())) as usize)
+    }
+
+    /// Runs `work` with the template `node` as the reader.
+    #[inline]
+    pub fn as_reader<T>(&self, node: &Value, work: impl FnOnce() -> T) -> T {
+        let outer = self.reader.replace(self.reading_of(node));
+        let result = work();
+        self.reader.set(outer);
+        result
     }
 
     /// Notes an [`Effects::ACTION`], or refuses it inside an [`attempt`](Self::attempt).

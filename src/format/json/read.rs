@@ -123,8 +123,11 @@ impl<'a> Reader<'a> {
     fn scalar(&mut self) -> Result<Value> {
         if self.rest.starts_with('"') {
             let text = self.string()?;
-            let text = self.texts.get(&text);
-            return Ok(if self.as_ansible { Value::template(text) } else { text.into() });
+            return Ok(if self.as_ansible {
+                self.texts.trusted(&text)
+            } else {
+                self.texts.get(&text).into()
+            });
         }
         Ok(if self.skip("true") {
             true.into()

@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::events::{Event, EventKind, QUOTE_TEMPLATES, ScalarStyle, yaml_events};
 use super::scalar::Type;
 use crate::error::{Error, Result};
-use crate::format::entries::{SharedText, map_of};
+use crate::format::entries::{SharedText, map_of, with_own_templates};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Origin, Source, Value, python};
 
@@ -254,7 +254,7 @@ impl<'a> Reader<'a> {
         };
         Ok(Some(match scalar_type {
             Type::Text if self.is_unsafe(tag) => self.texts.get(text).into(),
-            Type::Text => Value::template(self.texts.get(text)),
+            Type::Text => self.texts.trusted(text),
             Type::Equals if self.awaits_key() => text.into(),
             Type::Merge if self.awaits_key() => {
                 if let Some(map) = self.open.last_mut() {
@@ -281,7 +281,7 @@ impl<'a> Reader<'a> {
         self.expanded = self.expanded.saturating_add(node.nodes);
         self.limits.check(Limit::Aliases, self.expanded)?;
         self.limits.check(Limit::Nesting, self.open.len() + node.depth)?;
-        Ok(node)
+        Ok(Finished { value: with_own_templates(&node.value), ..node })
     }
 
     fn add(&mut self, node: Finished, anchor: Option<String>) -> Result<()> {
