@@ -7,7 +7,7 @@ use arcstr::ArcStr;
 use num_bigint::BigInt;
 
 use crate::error::Result;
-use crate::value::{Kind, Map, Value, python};
+use crate::value::{Map, Value, python};
 
 /// Python refuses longer decimal numbers, whose conversion takes quadratic time.
 pub(super) const MOST_DIGITS: usize = 4300;
@@ -62,17 +62,7 @@ impl SharedText {
 
     /// Text from a trusted file, which may be a template.
     pub fn trusted(&mut self, text: &str) -> Value {
-        with_own_templates(&Value::template(self.get(text)))
-    }
-}
-
-/// A copy whose templates are others than the original's. The resolver knows a template by its
-/// address, and two that read alike must each draw their own chance and run their own commands.
-pub(super) fn with_own_templates(value: &Value) -> Value {
-    match value.kind() {
-        _ if !value.is_pending() => value.clone(),
-        Kind::Template(text) => Value::template(text.as_str()).at(value.origin()),
-        _ => value.map_children(with_own_templates),
+        Value::template(self.get(text)).with_own_templates()
     }
 }
 

@@ -185,6 +185,17 @@ impl Value {
         value
     }
 
+    /// The same value with templates of its own. The resolver knows a template by its address, and
+    /// two that read alike must each draw their own chance and run their own commands.
+    pub(crate) fn with_own_templates(mut self) -> Self {
+        if let Kind::Template(text) = &mut self.kind {
+            *text = text.as_str().into();
+        } else if self.is_pending() {
+            return self.map_children(|child| child.clone().with_own_templates());
+        }
+        self
+    }
+
     /// Whether it is text as its author wrote it in a trusted file, which may serve as an
     /// expression.
     pub(crate) fn is_trusted(&self) -> bool {

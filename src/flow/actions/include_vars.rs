@@ -86,7 +86,8 @@ fn read(input: Input, files: &[PathBuf]) -> Result<Map> {
         vars.extend(loader.load_vars(file)?.cloned());
     }
     if let Some(name) = input.option("name") {
-        vars = Map::from_iter([(name, vars)]);
+        // One file may be read under several names.
+        vars = Map::from_iter([(name, Value::from(vars).with_own_templates())]);
     }
     let Some(behaviour) = input.option("hash_behaviour") else { return Ok(vars) };
     match behaviour.as_str() {

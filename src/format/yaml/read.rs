@@ -5,7 +5,7 @@ use foldhash::HashMap;
 use super::events::{Event, EventKind, QUOTE_TEMPLATES, ScalarStyle, yaml_events};
 use super::scalar::Type;
 use crate::error::{Error, Result};
-use crate::format::entries::{SharedText, map_of, with_own_templates};
+use crate::format::entries::{SharedText, map_of};
 use crate::limits::{Limit, Limits};
 use crate::value::{Kind, Map, Origin, Source, Value, python};
 
@@ -281,7 +281,7 @@ impl<'a> Reader<'a> {
         self.expanded = self.expanded.saturating_add(node.nodes);
         self.limits.check(Limit::Aliases, self.expanded)?;
         self.limits.check(Limit::Nesting, self.open.len() + node.depth)?;
-        Ok(Finished { value: with_own_templates(&node.value), ..node })
+        Ok(Finished { value: node.value.with_own_templates(), ..node })
     }
 
     fn add(&mut self, node: Finished, anchor: Option<String>) -> Result<()> {
