@@ -47,6 +47,9 @@ impl Callee {
     }
 }
 
+/// The lookups whose results hosts share, although they read files.
+const FILE_LOOKUPS: [&str; 6] = ["csvfile", "file", "fileglob", "first_found", "ini", "unvault"];
+
 type Run<'a> = &'a dyn Fn(&Value, Args) -> Result<Value>;
 
 fn is_plain(value: &Value) -> bool {
@@ -82,6 +85,10 @@ impl Runtime<'_> {
         let run = |_: &Value, args: Args| {
             if ACTIONS.contains(&lookup.name) {
                 self.session.begin_action()?;
+            }
+            // In a run, the last item or attempt of the same task may have changed the file.
+            if self.session.reader().is_some() && FILE_LOOKUPS.contains(&lookup.name) {
+                self.mark_impure();
             }
             let names_secret =
                 lookup.name == "vars" && args.positional.iter().any(Value::holds_secret);
