@@ -103,7 +103,8 @@ impl HostLayer {
         match self {
             Self::Runtime => draft.replace_runtime(host, vars),
             Self::Facts => draft.edit_layers(host, |layers| {
-                Arc::make_mut(&mut layers.remote).extend(vars.cloned());
+                let facts = vars.cloned().map(|(name, fact)| (name, fact.unsafe_if(true)));
+                Arc::make_mut(&mut layers.remote).extend(facts);
             }),
             Self::Included => {
                 let merges = draft.loader().config().merges_maps();

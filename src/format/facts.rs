@@ -18,7 +18,9 @@ pub fn parse_facts(text: &str, source: Source, limits: &Limits) -> Result<Map> {
     let facts = out_of_module_result(&facts)?;
     match facts.kind() {
         Kind::Null => Ok(Map::new()),
-        Kind::Map(map) => Ok(Map::clone(map)),
+        Kind::Map(map) => {
+            Ok(map.cloned().map(|(name, fact)| (name, fact.unsafe_if(true))).collect())
+        }
         _ => Err(Error::invalid("facts must be a map").at(facts.origin())),
     }
 }

@@ -25,6 +25,10 @@ struct Directive<'a> {
 }
 
 pub(crate) fn strftime(timestamp: &Timestamp, format: &str) -> Result<String> {
+    // Some releases of Python stop there, and others go on.
+    if format.contains('\0') {
+        return Err(Error::unsupported("kkvars does not have the time format of a NUL character"));
+    }
     let (mut out, mut rest) = (String::new(), format);
     while let Some(at) = rest.find('%') {
         out.push_str(&rest[..at]);

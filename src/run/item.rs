@@ -122,7 +122,7 @@ impl ItemResult {
                 *value = if self.no_log { wholly_secret(value) } else { known.mark(value) };
             }
         }
-        fields.into()
+        Value::from(fields).unsafe_if(true)
     }
 
     /// What the task's own conditions and later items can read before the store has it.

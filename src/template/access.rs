@@ -227,7 +227,11 @@ impl Runtime<'_> {
             if let (None, Some(older)) = (owner, self.older()) {
                 older.check_read_of_vars(name, secret)?;
             }
-            return Ok(self.hiding_reads_if(secret, || self.host_variable(*owner, name)));
+            let variable = self.hiding_reads_if(secret, || self.host_variable(*owner, name));
+            if let (Some(variable), Some(older)) = (&variable, self.older()) {
+                older.note_read(&variable.value);
+            }
+            return Ok(variable);
         }
         if let Some(AllHosts) = object.as_object()
             && let Some(host) = self.variables.host(name)

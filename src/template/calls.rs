@@ -9,6 +9,7 @@ use super::globals::{DictType, Function, Joiner, Range, is_blank};
 use super::loops::Pass;
 use super::macros::Closure;
 use super::mutation::MUTATING_METHODS;
+use super::older;
 use super::tree::{Argument, Expr};
 use super::unsupported_calls::blank_argument;
 use super::{Runtime, withheld_if};
@@ -151,6 +152,10 @@ impl Runtime<'_> {
         let is_container = matches!(receiver.value.kind(), Kind::List(_) | Kind::Map(_))
             || is_host_map(&receiver.value);
         match (name, args.positional, args.named) {
+            ("format", ..) if !is_container && self.older().is_some() => {
+                let pattern = receiver.value.clone();
+                Ok(older::formatted(self.call_on_data(receiver, name, args)?, &pattern, args))
+            }
             _ if !is_container => self.call_on_data(receiver, name, args),
             _ if MUTATING_METHODS.contains(&name) => self.mutate(&self.force(receiver), name, args),
             ("get", [key], []) => self.get(&receiver, key, &Value::NULL),

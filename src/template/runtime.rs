@@ -33,6 +33,8 @@ pub(crate) struct Runtime<'a> {
     pub(super) edits: RefCell<Option<Box<Edits>>>,
     pub(super) files: RefCell<FileState>,
     pub(super) tainted: Cell<bool>,
+    /// Under the older rules, whether it has read a fact, a result, a lookup or `!unsafe` text.
+    pub(super) has_read_unsafe: Cell<bool>,
     /// How often something was [marked impure](Self::mark_impure).
     pub(super) impure_calls: Cell<usize>,
     pub(super) calls: RefCell<CallLog>,
@@ -54,6 +56,7 @@ impl<'a> Runtime<'a> {
             edits: RefCell::default(),
             files: RefCell::default(),
             tainted: Cell::new(false),
+            has_read_unsafe: Cell::new(false),
             impure_calls: Cell::new(0),
             calls: RefCell::default(),
             gives_postponed: Cell::new(false),
@@ -93,7 +96,7 @@ impl<'a> Runtime<'a> {
             value = value.verbatim_if(is_verbatim);
         }
         value.defined()?;
-        Ok(value.secret_if(self.tainted.get()))
+        Ok(value.secret_if(self.tainted.get()).unsafe_if(self.has_read_unsafe.get()))
     }
 
     /// The finished value of an expression or a condition.

@@ -17,6 +17,8 @@ bitflags::bitflags! {
 
         /// Text that Ansible before 2.19 never reads as a list or a map, such as `to_json` gives.
         const VERBATIM = 1 << 15;
+        /// Text that a trusted YAML file spells out, which has a type of its own before 2.19.
+        const FROM_YAML = 1 << 14;
 
         const HOLDS_SECRET = 1 << 5;
         const HOLDS_TUPLE = 1 << 6;
@@ -28,6 +30,9 @@ bitflags::bitflags! {
         const HOLDS_INTERNAL = 1 << 9;
         /// Text as its author wrote it in a trusted file.
         const HOLDS_TRUSTED = 1 << 10;
+        /// What Ansible before 2.19 calls unsafe. Only `type_debug` asks: no text is a template
+        /// unless it was loaded as one.
+        const HOLDS_UNSAFE = 1 << 11;
 
         /// What a container takes from its items, so that most walks can skip it whole.
         const INHERITED = Self::HOLDS_SECRET.bits()
@@ -35,6 +40,7 @@ bitflags::bitflags! {
             | Self::HOLDS_PENDING.bits()
             | Self::HOLDS_FAILURE.bits()
             | Self::HOLDS_INTERNAL.bits()
-            | Self::HOLDS_TRUSTED.bits();
+            | Self::HOLDS_TRUSTED.bits()
+            | Self::HOLDS_UNSAFE.bits();
     }
 }

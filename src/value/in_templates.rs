@@ -84,6 +84,28 @@ impl Value {
         self
     }
 
+    /// The same text, marked as spelt out in a trusted YAML file.
+    pub(crate) fn spelt_in_yaml(mut self) -> Self {
+        self.flags |= Flags::FROM_YAML;
+        self
+    }
+
+    pub(crate) fn is_spelt_in_yaml(&self) -> bool {
+        self.flags.contains(Flags::FROM_YAML)
+    }
+
+    /// The same value, marked if it is a fact, a result or the like. Its items aren't marked.
+    pub(crate) fn unsafe_if(mut self, is_unsafe: bool) -> Self {
+        if is_unsafe {
+            self.flags |= Flags::HOLDS_UNSAFE;
+        }
+        self
+    }
+
+    pub(crate) fn holds_unsafe(&self) -> bool {
+        self.flags.contains(Flags::HOLDS_UNSAFE)
+    }
+
     pub(crate) fn is_verbatim(&self) -> bool {
         self.flags.contains(Flags::VERBATIM)
     }

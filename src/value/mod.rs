@@ -247,7 +247,9 @@ impl Value {
         }
         match &self.kind {
             Kind::Template(text) | Kind::Str(text) => {
-                Self::from(text.clone()).at(self.origin()).secret_if(self.is_secret())
+                let mut plain = Self::from(text.clone()).at(self.origin());
+                plain.flags |= self.flags & (Flags::FROM_YAML | Flags::HOLDS_UNSAFE);
+                plain.secret_if(self.is_secret())
             }
             _ => self.map_children(|child| child.clone().into_plain()),
         }

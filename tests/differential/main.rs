@@ -125,11 +125,6 @@ fn compare(release: Release, templates: &[String]) -> BTreeMap<String, usize> {
             (Answer::Value(theirs), Ok(ours)) if *theirs == format!("{ours:?}") => {
                 ("same value".to_owned(), true)
             }
-            (Answer::Value(theirs), Ok(ours))
-                if theirs.replace("AnsibleUnsafeText", "str") == format!("{ours:?}") =>
-            {
-                ("type_debug says str for AnsibleUnsafeText".to_owned(), true)
-            }
             (Answer::Error(_), Err(_)) => ("both fail".to_owned(), true),
             (Answer::Exhausted(what), _) => {
                 (format!("not compared, past the oracle's limit on {what}"), true)

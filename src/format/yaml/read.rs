@@ -253,8 +253,9 @@ impl<'a> Reader<'a> {
             }
         };
         Ok(Some(match scalar_type {
-            Type::Text if self.is_unsafe(tag) => self.texts.get(text).into(),
-            Type::Text => self.texts.trusted(text),
+            Type::Text if matches!(self.dialect, Dialect::Plain) => self.texts.get(text).into(),
+            Type::Text if self.is_unsafe(tag) => Value::from(self.texts.get(text)).unsafe_if(true),
+            Type::Text => self.texts.trusted(text).spelt_in_yaml(),
             Type::Equals if self.awaits_key() => text.into(),
             Type::Merge if self.awaits_key() => {
                 if let Some(map) = self.open.last_mut() {

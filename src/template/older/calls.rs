@@ -15,6 +15,9 @@ use crate::value::{Kind, Value};
 /// The text that these give is never converted.
 const TEXT_FILTERS: [&str; 5] = ["string", "to_json", "to_nice_json", "to_yaml", "to_nice_yaml"];
 
+/// These give back the very text that they were given, if there is nothing to change in it.
+const SPARING_FILTERS: [&str; 5] = ["expanduser", "expandvars", "format", "quote", "truncate"];
+
 /// These give an undefined value when they find nothing.
 const PICKING_FILTERS: [&str; 5] = ["attr", "extract", "first", "last", "random"];
 
@@ -84,7 +87,8 @@ impl Older<'_, '_> {
             Ok(nothing) if may_find_nothing && is_undefined(&nothing) => return Ok(nothing),
             result => raised(result, args)?,
         };
-        if TEXT_FILTERS.contains(&filter.name) {
+        let gave_its_input = SPARING_FILTERS.contains(&filter.name) && result == *input;
+        if TEXT_FILTERS.contains(&filter.name) || (gave_its_input && input.is_verbatim()) {
             Ok(result.verbatim_if(true))
         } else if may_find_nothing || (filter.moves_secrets && !is_view(&result)) {
             Ok(result)
@@ -114,9 +118,9 @@ impl Older<'_, '_> {
             "bool" | "from_yaml_all" if input.is_null() => Some(Value::NULL),
             "items" if is_undefined(input) => Some(Vec::new().into()),
             "type_debug" if is_undefined(input) => Some("AnsibleUndefined".into()),
-            "type_debug" if input.is_decrypted() => Some("AnsibleVaultEncryptedUnicode".into()),
-            "type_debug" if input.is_verbatim() => Some("NativeJinjaText".into()),
-            "type_debug" if input.is_trusted() => Some("AnsibleUnicode".into()),
+            "type_debug" if input.as_str().is_some() && !input.is_subclass() => {
+                Some(self.type_of_text(input).into())
+            }
             // Any true value turns its `boolean` on.
             "default" | "d" => {
                 let [fallback, boolean] = args.bind(["default_value", "boolean"])?;
@@ -136,6 +140,11 @@ impl Older<'_, '_> {
             "ternary" if is_undefined(input) => Some(input.defined()?.clone()),
             "mandatory" if is_blank(input) => {
                 return Err(Error::template("a mandatory value is an inline 'if' without 'else'"));
+            }
+            "mandatory" if is_undefined(input) && args.values().any(is_undefined) => {
+                return Err(Error::template(
+                    "a mandatory value is undefined, and so is its message",
+                ));
             }
             "to_json" | "to_nice_json"
                 if input.holds_secret()
@@ -226,7 +235,8 @@ impl Older<'_, '_> {
         if builtin_name(&name) == "sequence" && args.positional.len() == 1 {
             return Ok(Vec::new().into());
         }
-        let result = self.runtime.invoke_expr(callee, args)?;
+        let result = self.runtime.invoke_expr(callee, args)?.unsafe_if(true);
+        self.note_read(&result);
         // Its default also stands in for a variable that needs an undefined one.
         if builtin_name(&name) == "vars"
             && let Some(default) = args.keyword("default")

@@ -8,12 +8,14 @@ mod conditions;
 mod omit;
 mod operators;
 mod output;
+mod text_types;
 mod variables;
 mod views;
 
 pub(crate) use omit::without_omitted;
 pub(crate) use output::fact_value;
 pub(super) use output::sole_name;
+pub(super) use text_types::formatted;
 pub(crate) use variables::as_hostvars_gives;
 pub(super) use views::{check_no_view, is_view};
 

@@ -107,6 +107,10 @@ impl Older<'_, '_> {
     fn text(self, node: &Value) -> Result<String> {
         match node.kind() {
             Kind::Bytes(bytes) => decode(bytes, "utf-8", "strict"),
+            // Python prints no more than 4,300 digits, which is about this many bits.
+            Kind::BigInt(number) if number.bits() > 14_284 => {
+                Err(not_followed("printing an integer of over 4,300 digits"))
+            }
             _ => Ok(self.runtime.text(node)?.into_owned()),
         }
     }

@@ -12,6 +12,7 @@ impl Older<'_, '_> {
     /// A host's variable. One undefined item makes all of it undefined.
     pub(in crate::template) fn whole(self, variable: LazyValue) -> LazyValue {
         let rendered = self.runtime.variables.resolve(None, &variable.value);
+        self.note_read(&rendered);
         match rendered.wholly_defined() {
             Ok(_) => variable,
             Err(error) => variable.replaced(Value::failed(error).secret_if(rendered.is_secret())),
