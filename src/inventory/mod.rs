@@ -189,6 +189,18 @@ impl Inventory {
         }
     }
 
+    /// Reads `group_vars` and `host_vars` anew, with the playbook's in `dir`. Like Ansible it keeps
+    /// what `earlier` had for the `hosts` that have been in a play, and for their groups.
+    #[cfg(feature = "run")]
+    pub(crate) fn reopen_vars_files(&mut self, dir: &Path, earlier: &Self, hosts: &[HostId]) {
+        self.set_playbook_dir(dir);
+        if self.dialect() == Dialect::Ansible
+            && let Some(stack) = Arc::get_mut(&mut self.stack)
+        {
+            stack.keep_from(&earlier.stack, &earlier.tree, hosts);
+        }
+    }
+
     /// The `group_vars` folders that it reads, from the lowest precedence to the highest.
     pub(crate) fn group_vars_folders(&self) -> impl Iterator<Item = &Path> {
         self.stack.group_folders.iter().map(|folder| folder.path.as_path())

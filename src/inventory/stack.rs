@@ -97,6 +97,30 @@ impl Stack {
         stack
     }
 
+    /// Takes over from `earlier` the files of `hosts` and of their groups. As in Ansible, a folder
+    /// that was missing then stays unread.
+    #[cfg(feature = "run")]
+    pub fn keep_from(&mut self, earlier: &Self, tree: &Tree, hosts: &[HostId]) {
+        let host_names: Vec<_> = hosts.iter().map(|host| &tree.host(*host).name).collect();
+        let groups: indexmap::IndexSet<_> =
+            hosts.iter().flat_map(|host| tree.groups_of(*host)).collect();
+        let mut group_names = vec![&tree.groups[ALL].name];
+        group_names.extend(groups.iter().map(|group| &tree.groups[*group].name));
+        for (folders, earlier_folders, owners) in [
+            (&mut self.group_folders, &earlier.group_folders, group_names),
+            (&mut self.host_folders, &earlier.host_folders, host_names),
+        ] {
+            folders.retain_mut(|folder| {
+                let Some(same) = earlier_folders.iter().find(|it| it.path == folder.path) else {
+                    return earlier.dirs.iter().all(|(dir, _)| folder.path.parent() != Some(dir));
+                };
+                folder.keep_from(same, &owners);
+                true
+            });
+        }
+        self.python_stages = Mutex::new(earlier.python_stages.lock().clone());
+    }
+
     /// Whether more goes on than that `group_vars` and `host_vars` are read for each task.
     pub fn has_stages(&self, loader: &Loader) -> bool {
         self.unusual_stages.is_some() || self.needs_python(loader)

@@ -19,6 +19,8 @@ pub(super) struct VarsFolder {
     pub beside_playbook: bool,
     /// A slot for each name that has a file, so that any other name costs no system call.
     listing: OnceLock<Result<HashMap<String, Slot>>>,
+    /// What an earlier play of a run read, which stands whatever has become of the files.
+    kept: HashMap<String, Vec<Layer>>,
 }
 
 impl VarsFolder {
@@ -43,10 +45,26 @@ impl VarsFolder {
             // that counts.
             if found.last().is_none_or(|(last, _)| *last != real) {
                 found.retain(|(earlier, _)| *earlier != real);
-                found.push((real, Self { path, beside_playbook, listing: OnceLock::new() }));
+                let (listing, kept) = Default::default();
+                found.push((real, Self { path, beside_playbook, listing, kept }));
             }
         }
         found.into_iter().map(|(_, folder)| folder).collect()
+    }
+
+    /// Takes over what the same folder had `earlier` for these owners, even if that was nothing.
+    #[cfg(feature = "run")]
+    pub fn keep_from(&mut self, earlier: &Self, owners: &[&ArcStr]) {
+        self.kept = earlier.kept.clone();
+        let Some(Ok(listing)) = earlier.listing.get() else { return };
+        for owner in owners {
+            let layers = match listing.get(owner.as_str()).map(Slot::get) {
+                Some(Some(Ok(layers))) => layers.clone(),
+                None if !owner.contains('/') => Vec::new(),
+                _ => continue,
+            };
+            self.kept.insert(owner.to_string(), layers);
+        }
     }
 
     /// Appends a layer for each file of a group or a host. One owner always has the same `rank`.
@@ -87,12 +105,16 @@ impl VarsFolder {
                 }
             }
         }
+        for (owner, layers) in &self.kept {
+            listing.insert(owner.clone(), Slot::from(Ok(layers.clone())));
+        }
         Ok(listing)
     }
 
     fn read(&self, owner: &ArcStr, rank: Rank, loader: &Loader) -> Result<Vec<Layer>> {
         let mut layers = Vec::new();
         for file in loader.vars_files(&self.path, owner)? {
+            loader.look_again(&file);
             let vars = loader.load_vars(&file)?;
             if !vars.is_empty() {
                 layers.push(Layer::new(rank, owner, vars));

@@ -192,6 +192,7 @@ impl Loader {
 
     /// A file of a play's `vars_files`. It alone may also hold a list of maps, where the later wins.
     pub(crate) fn load_play_vars(&self, path: impl AsRef<Path>) -> Result<Vec<Arc<Map>>> {
+        self.look_again(path.as_ref());
         if let Ok(document) = self.load(&path)
             && let Some(items) = document.as_list()
             && let Some(maps) = items.iter().map(|item| item.as_shared_map().cloned()).collect()

@@ -1,5 +1,6 @@
 //! The one way to the user's files, commands and environment.
 
+mod changes;
 mod documents;
 mod editing;
 mod environment;
@@ -125,6 +126,7 @@ pub struct Loader {
     permissions: Permissions,
     chance: fn(usize) -> usize,
     documents: RwLock<HashMap<PathBuf, Value>>,
+    changes: Mutex<changes::Changes>,
     broken: Mutex<IndexMap<PathBuf, Error>>,
     memory: Option<Arc<editing::Memory>>,
     /// The files that were read, once somebody asks for them.
@@ -185,6 +187,7 @@ impl Loader {
             permissions: Permissions::default(),
             chance: at_random,
             documents: RwLock::default(),
+            changes: Mutex::default(),
             broken: Mutex::default(),
             memory: None,
             reads: Mutex::default(),

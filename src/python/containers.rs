@@ -60,6 +60,10 @@ pub(crate) fn iterate<'v>(budget: &dyn Budget, value: &'v Value) -> Result<Cow<'
 /// For a failure inside an argument that a call didn't come upon. Ansible may or may not, so
 /// `default` can't hide it.
 pub(crate) fn unread(failure: Error, subject: &str) -> Error {
+    // Nothing hides an unknown either, and a run may well know it.
+    if failure.is_unknown() {
+        return failure;
+    }
     let message = failure.message();
     Error::unsupported(format!("{subject} was given a list or map with a broken item: {message}"))
         .at(failure.origin())

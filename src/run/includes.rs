@@ -91,7 +91,7 @@ impl Batch<'_> {
             if !included.roles.is_empty() {
                 state.roles.extend_from_slice(&included.roles);
                 let answers = self.play_run.answers.clone();
-                state.variables.catch_up(&state.roles, answers, &self.runner.loader)?;
+                state.variables.catch_up(&state.roles, answers);
             }
             state.folders.clone()
         };

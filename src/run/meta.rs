@@ -186,10 +186,13 @@ impl Batch<'_> {
 impl Runner<'_> {
     fn refresh_inventory(&self) -> Result<()> {
         let changes = self.progress.lock().inventory_changes.clone();
+        let played = self.progress.lock().played.clone();
         self.store.merge(|draft| {
             let extra_vars = draft.extra_vars().clone();
             let inventory = draft.inventory_mut();
+            let earlier = inventory.clone();
             inventory.refresh(&extra_vars)?;
+            inventory.reopen_vars_files(earlier.playbook_dir(), &earlier, &played);
             for change in &changes {
                 change.apply(inventory)?;
             }

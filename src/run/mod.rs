@@ -109,6 +109,8 @@ struct Progress {
     stopped_asking: bool,
     /// Each `add_host` and `group_by` so far, to do again after `meta: refresh_inventory`.
     inventory_changes: Vec<InventoryChange>,
+    /// The hosts of the batches that have begun since the variable files were last opened.
+    played: Vec<HostId>,
 }
 
 impl Progress {

@@ -80,9 +80,12 @@ impl Runner<'_> {
         if play.frame.is_kubekey() {
             return self.run_kubekey_play(play);
         }
-        if self.store.snapshot().inventory().playbook_dir() != play.folder() {
+        // An earlier play may have written the files of this one's hosts.
+        let played = std::mem::take(&mut self.progress.lock().played);
+        if !played.is_empty() || self.store.snapshot().inventory().playbook_dir() != play.folder() {
             self.store.merge(|draft| {
-                draft.inventory_mut().set_playbook_dir(play.folder());
+                let inventory = draft.inventory_mut();
+                inventory.reopen_vars_files(play.folder(), &inventory.clone(), &played);
                 Ok(())
             })?;
         }
@@ -106,6 +109,7 @@ impl Runner<'_> {
         let hosts = PlayHosts::new(hosts);
         for batch in batches(play, &scope, &ordered)? {
             self.announce_play(play, name.trim(), &variables);
+            self.progress.lock().played.extend(batch.iter());
             let ending = Batch::new(self, &play_run, variables.clone(), &hosts, batch).run()?;
             if ending != Ending::Batch || self.is_cancelled() {
                 return Ok(ending);

@@ -68,7 +68,8 @@ impl<'a, 'b> TaskRun<'a, 'b> {
         let mut state = batch.state.lock();
         let mut base = runner.base_context();
         base.layers.push(state.hosts_layer(snapshot.inventory(), batch.play_hosts, batch.hosts));
-        let scopes = TaskScopes::new(batch.play_run.play, task, state.variables.clone(), base);
+        let variables = state.variables.with_present_files(&runner.loader);
+        let scopes = TaskScopes::new(batch.play_run.play, task, variables, base);
         let folders = state.folders.clone();
         let number = runner.task_count.fetch_add(1, Ordering::Relaxed);
         Self { batch, task, context, title, number, scopes, folders, rendered_name: None }

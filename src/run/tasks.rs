@@ -147,6 +147,7 @@ impl Batch<'_> {
         };
         task_run.announce();
         let outcomes = run_on_hosts(task_run, workers, threads)?;
+        self.runner.loader.files_may_have_changed();
         self.commit(task_run, &outcomes, keywords.run_once)?;
         Ok(outcomes)
     }

@@ -5,7 +5,7 @@ use arcstr::ArcStr;
 use super::access::{LazyValue, Method, is_host_map, is_peer_map};
 use super::expression::as_key;
 use super::files::Blocks;
-use super::globals::{DictType, Function, Joiner, Range, is_blank};
+use super::globals::{self, DictType, Function, Joiner, Range, is_blank};
 use super::loops::Pass;
 use super::macros::Closure;
 use super::mutation::MUTATING_METHODS;
@@ -56,6 +56,22 @@ pub(super) fn is_own_refusal(error: &Error) -> bool {
     )
 }
 
+/// A call that an unknown stopped may change something in a run, so nothing after it is known.
+fn check_no_change_is_lost(callee: &Expr, result: &Result<Value>) -> Result<()> {
+    let failure = match result {
+        Ok(value) => value.defined().err(),
+        Err(error) => Some(error.clone()),
+    };
+    let Some(unknown) = failure.filter(Error::is_unknown) else { return Ok(()) };
+    let may_change_something = match callee {
+        Expr::Attribute(_, name) => MUTATING_METHODS.contains(&&*name.text()),
+        // A macro, or a method under another name.
+        Expr::Name(name) => globals::find(name).is_none(),
+        _ => true,
+    };
+    if may_change_something { Err(unknown) } else { Ok(()) }
+}
+
 impl Runtime<'_> {
     pub(super) fn arguments(
         &self,
@@ -96,7 +112,11 @@ impl Runtime<'_> {
     pub(super) fn call_expr(&self, callee: &Expr, given: Given) -> Result<Value> {
         match self.older() {
             Some(older) => older.call(callee, given.as_args()),
-            None => deferred(self.invoke_expr(callee, given.as_args())),
+            None => {
+                let result = self.invoke_expr(callee, given.as_args());
+                check_no_change_is_lost(callee, &result)?;
+                deferred(result)
+            }
         }
     }
 

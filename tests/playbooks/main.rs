@@ -12,6 +12,7 @@ mod secrets;
 mod settings;
 mod walk;
 mod watching;
+mod written_files;
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::PermissionsExt;

@@ -29,6 +29,8 @@ fn nothing_hides_an_unknown() {
         "out | default(1)",
         "out | default(1, true)",
         "out is defined",
+        "[out, '10.0.0.1'] | ansible.utils.ipaddr",
+        "[[1]] is contains([out])",
         "out is undefined",
         "probe.missing is defined",
         "hostvars.web2.out | default(1)",
@@ -47,6 +49,21 @@ fn nothing_hides_an_unknown() {
     }
     let all = ask(&project, "get web1").json();
     assert!(all["out"]["__unresolved"].as_str().unwrap().contains("'probe'"));
+}
+
+#[test]
+fn a_change_that_an_unknown_decides_leaves_its_container_unknown() {
+    for change in [
+        "{% set _ = list.append(probe.rc) %}",
+        "{% set add = list.append %}{% set _ = add(probe.rc) %}",
+        "{% set _ = list.extend([probe.rc] | select) %}",
+        "{% set _ = {'a': list}[probe.stdout].append(1) %}",
+        "{% macro add() %}{{ list.append(1) if probe.rc }}{% endmacro %}{% set _ = add() %}",
+    ] {
+        let vars = format!("count: >-\n  {{% set list = [] %}}{change}{{{{ list | length }}}}");
+        let project = with_tasks(PROBE, &[("group_vars/all.yml", &vars)]);
+        ask(&project, "get web1 count").fails_with(&["the task 'probe'"]);
+    }
 }
 
 #[test]

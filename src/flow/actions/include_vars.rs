@@ -83,6 +83,7 @@ fn read(input: Input, files: &[PathBuf]) -> Result<Map> {
     let loader = input.scope.snapshot().loader();
     let mut vars = Map::new();
     for file in files {
+        loader.look_again(file);
         vars.extend(loader.load_vars(file)?.cloned());
     }
     if let Some(name) = input.option("name") {

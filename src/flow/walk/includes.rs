@@ -145,7 +145,7 @@ impl Batch<'_, '_> {
         if !included.roles.is_empty() {
             self.roles.extend_from_slice(&included.roles);
             let answers = self.play_walk.answers.clone();
-            self.variables.catch_up(&self.roles, answers, self.walker.snapshot.loader())?;
+            self.variables.catch_up(&self.roles, answers);
         }
         Ok(())
     }

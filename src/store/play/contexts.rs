@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::hosts::{batches, host_names, hosts_layer, play_hosts};
-use super::{PlayVariables, SharedLayers, prompt_defaults};
+use super::{Files, PlayVariables, SharedLayers, prompt_defaults};
 use crate::error::{Error, Result};
 use crate::inventory::{HostId, Inventory};
 use crate::layer::Layer;
@@ -33,6 +33,7 @@ struct Targets {
 
 struct PlayLayers {
     shared: Arc<SharedLayers>,
+    files: Arc<Files>,
     /// The inventory with the `group_vars` and `host_vars` beside the play's own file, if that is
     /// not beside the top playbook.
     inventory: Option<Arc<Inventory>>,
@@ -114,10 +115,11 @@ impl PlayContexts {
         let layers = layers.as_ref().map_err(Error::clone)?;
 
         let mut base = Context { inventory: layers.inventory.clone(), ..Context::default() };
-        base.layers.reserve(layers.shared.layers.len() + 1);
+        base.layers.reserve(layers.shared.layers.len() + layers.files.layers.len() + 1);
         let batch = targets.batch_of.get(&host).copied().unwrap_or(0);
         base.layers.extend(targets.batches.get(batch).cloned());
-        PlayVariables { play, shared: layers.shared.clone() }.context(resolver, Some(host), base)
+        let (shared, files) = (layers.shared.clone(), layers.files.clone());
+        PlayVariables { play, shared, files }.context(resolver, Some(host), base)
     }
 
     fn targets(&self, resolver: &Resolver, index: usize) -> Result<&Targets> {
@@ -170,7 +172,7 @@ impl PlayContexts {
             inventory = Some(Arc::new(own));
         }
         let variables = PlayVariables::new(play, roles, prompt_defaults(play), loader)?;
-        Ok(PlayLayers { shared: variables.shared, inventory })
+        Ok(PlayLayers { shared: variables.shared, files: variables.files, inventory })
     }
 }
 

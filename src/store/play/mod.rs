@@ -28,24 +28,16 @@ use crate::value::{Map, Value};
 pub(crate) struct PlayVariables<'p> {
     play: &'p Play,
     shared: Arc<SharedLayers>,
+    files: Arc<Files>,
 }
 
 struct SharedLayers {
     layers: Vec<Layer>,
     role_names: RoleNames,
-    /// How many of the play's `vars_files` are among `layers`: those before the first templated
-    /// name.
-    files_read: usize,
 }
 
 impl SharedLayers {
-    fn new(
-        play: &Play,
-        roles: &[Arc<Role>],
-        mut role_names: RoleNames,
-        answers: Map,
-        loader: &Loader,
-    ) -> Result<Self> {
+    fn new(play: &Play, roles: &[Arc<Role>], mut role_names: RoleNames, answers: Map) -> Self {
         role_names.catch_up(roles);
         let mut layers = exported_by(roles);
         layers.extend(play.var_layers());
@@ -53,11 +45,25 @@ impl SharedLayers {
             layers.push(Layer::new(Rank::PlayVars, "vars_prompt", answers));
         }
         layers.push(Layer::new(Rank::Magic, "", play_magic(play, &role_names)));
-        let files_read = play.vars_files.iter().take_while(|entry| !entry.is_pending()).count();
-        for entry in &play.vars_files[..files_read] {
-            layers.extend(vars_file(play, entry, loader, |name| Ok(name.clone()))?);
+        Self { layers, role_names }
+    }
+}
+
+/// The play's `vars_files` before the first templated name, which are the same for all hosts.
+#[derive(Default)]
+struct Files {
+    layers: Vec<Layer>,
+    count: usize,
+}
+
+impl Files {
+    fn read(play: &Play, loader: &Loader) -> Result<Self> {
+        let mut files = Self::default();
+        for entry in play.vars_files.iter().take_while(|entry| !entry.is_pending()) {
+            files.layers.extend(vars_file(play, entry, loader, |name| Ok(name.clone()))?);
+            files.count += 1;
         }
-        Ok(Self { layers, role_names, files_read })
+        Ok(files)
     }
 }
 
@@ -65,15 +71,22 @@ impl<'p> PlayVariables<'p> {
     /// `roles` are all that the play has brought in so far, and `answers` are those to its
     /// `vars_prompt`.
     pub fn new(play: &'p Play, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<Self> {
-        let shared = SharedLayers::new(play, roles, RoleNames::default(), answers, loader)?;
-        Ok(Self { play, shared: Arc::new(shared) })
+        let shared = Arc::new(SharedLayers::new(play, roles, RoleNames::default(), answers));
+        Ok(Self { play, shared, files: Arc::new(Files::read(play, loader)?) })
+    }
+
+    /// The same with `vars_files` as they are now, since Ansible reads them for every task.
+    #[cfg(feature = "run")]
+    pub fn with_present_files(&self, loader: &Loader) -> Self {
+        // After a fault each host reads the files itself, and reports it.
+        let files = Files::read(self.play, loader).unwrap_or_default();
+        Self { files: Arc::new(files), ..self.clone() }
     }
 
     /// Takes in the roles that an include has added to the end of `roles`.
-    pub fn catch_up(&mut self, roles: &[Arc<Role>], answers: Map, loader: &Loader) -> Result<()> {
+    pub fn catch_up(&mut self, roles: &[Arc<Role>], answers: Map) {
         let known = self.shared.role_names.clone();
-        self.shared = Arc::new(SharedLayers::new(self.play, roles, known, answers, loader)?);
-        Ok(())
+        self.shared = Arc::new(SharedLayers::new(self.play, roles, known, answers));
     }
 
     /// The context of a task of the play, before the task's own layers. `base` holds further magic
@@ -87,8 +100,9 @@ impl<'p> PlayVariables<'p> {
         let loader = resolver.snapshot().loader();
         let mut context = base;
         context.layers.extend_from_slice(&self.shared.layers);
+        context.layers.extend_from_slice(&self.files.layers);
         context.search_path.push(self.play.folder().to_owned());
-        for entry in &self.play.vars_files[self.shared.files_read..] {
+        for entry in &self.play.vars_files[self.files.count..] {
             let render = |name: &Value| vars_file_name(name, resolver, host, &context);
             match vars_file(self.play, entry, loader, render) {
                 Ok(layer) => context.layers.extend(layer),

@@ -65,6 +65,7 @@ fn type_debug(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     args.bind([])?;
     Ok(Value::from(match value.kind() {
         Kind::Failed(cause) if cause.kind() == ErrorKind::Undefined => "UndefinedMarker",
+        Kind::Failed(cause) if cause.is_unknown() => return Ok(value.clone()),
         // Ansible's answer for these depends on how it came by them.
         Kind::Failed(cause) => return Err(no_type_name(cause.message())),
         _ if type_name(value) == "builtin_function_or_method" => {
