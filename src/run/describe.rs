@@ -118,7 +118,7 @@ impl Runner<'_> {
             ("diff", flag(Keyword::Diff).flatten().unwrap_or(self.options.diff).into()),
             ("tags", inherited.all(Keyword::Tags).map(written).collect()),
             ("when", inherited.all(Keyword::When).map(written).collect()),
-            ("collections", task.frame.collections().iter().collect()),
+            ("collections", searched_collections(task).iter().collect()),
             ("register", task.register.as_ref().map(written).into()),
         ]);
         for keyword in WRITTEN_KEYWORDS {
@@ -173,4 +173,14 @@ fn kind_of(task: &Task) -> &'static str {
         None if task.is_handler => "handler",
         None => "task",
     }
+}
+
+/// A plugin that looks up a name along a task's `collections` must find Ansible's own there too.
+fn searched_collections(task: &Task) -> Vec<String> {
+    let mut names = task.frame.collections();
+    let is_ansibles = |name: &String| name == "ansible.builtin" || name == "ansible.legacy";
+    if !names.is_empty() && !names.iter().any(is_ansibles) {
+        names.push("ansible.legacy".to_owned());
+    }
+    names
 }

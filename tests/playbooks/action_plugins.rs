@@ -146,3 +146,17 @@ fn a_plugin_that_bypasses_the_host_loop_runs_on_the_first_host_alone() {
     add_plugin(&project, "once", "\n        return {}\n    BYPASS_HOST_LOOP = True");
     project.kkvars(RUN).success();
 }
+
+#[test_with::executable(target/tools/bin/ansible-playbook)]
+#[test]
+fn a_tasks_collections_end_with_ansibles_own() {
+    let project = play(
+        "
+  collections: [acme.os]
+  tasks:
+    - {search: , register: told}
+    - assert: {that: \"told.along == ['acme.os', 'ansible.legacy']\"}",
+    );
+    add_plugin(&project, "search", "\n        return {'along': self._task.collections}");
+    project.kkvars(RUN).success();
+}
