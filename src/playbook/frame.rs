@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
+use super::find;
 use super::keywords::{Keyword, Keywords};
 use super::resolve::Includer;
 use super::role::Role;
@@ -64,7 +65,16 @@ impl Frame {
 
     /// The collections in which short names of modules and roles are looked up.
     pub fn collections(&self) -> Vec<String> {
-        self.keywords.all(Keyword::Collections).map(|name| name.text().into_owned()).collect()
+        let mut names = Vec::new();
+        // The one that the playbook ships in comes first, except in another collection's role.
+        if self.role().is_none_or(|role| role.collection.is_none()) {
+            names.extend(self.files.first().and_then(|playbook| find::collection_of(playbook)));
+        }
+        if let Some(listed) = self.keywords.all(Keyword::Collections).rfind(|list| !list.is_null())
+        {
+            names.extend(listed.one_or_many().iter().map(|name| name.text().into_owned()));
+        }
+        names
     }
 
     /// The layers that the task adds to its play's. Within a rank, the later wins.

@@ -81,9 +81,8 @@ impl Keyword {
 pub(crate) struct Keywords(Vec<(Keyword, Value)>);
 
 impl Keywords {
-    /// Each value of `keyword`, the outermost first. For `when`, `tags`, `collections`,
-    /// `environment` and `module_defaults` they add up, one item at a time; for the others the last
-    /// one counts.
+    /// Each value of `keyword`, the outermost first. For `when`, `tags`, `environment` and
+    /// `module_defaults` they add up, one item at a time; for the others the last one counts.
     pub fn all(&self, keyword: Keyword) -> impl DoubleEndedIterator<Item = &Value> {
         self.0.iter().filter(move |(known, _)| *known == keyword).map(|(_, value)| value)
     }
@@ -102,10 +101,10 @@ impl Keywords {
                 let tag = Value::from(tag.trim()).at(value.origin()).secret_if(value.is_secret());
                 self.0.push((keyword, tag));
             }
-        } else if keyword == Keyword::Notify {
+        } else if matches!(keyword, Keyword::Notify | Keyword::Collections) {
             // An inner list replaces an outer one, so it is kept whole.
-            for handler in value.one_or_many() {
-                check(handler, name, shape)?;
+            for item in value.one_or_many() {
+                check(item, name, shape)?;
             }
             self.0.push((keyword, value.clone()));
         } else if matches!(shape, Shape::Items | Shape::Maps) {

@@ -307,7 +307,6 @@ fn play_frame(fields: &Map, file: &Path, importer: &Importer) -> Result<Frame> {
     let mut frame = Frame::default();
     frame.files.push(file.to_owned());
     frame.keywords.extend(&importer.keywords);
-    frame.keywords.add(Keyword::Collections, &find::collection_of(file).into())?;
     for (key, value) in fields.iter() {
         let name = key.as_str().unwrap_or_default();
         match (name, Keyword::from_key(key)) {

@@ -169,13 +169,6 @@ impl<'a> TaskReader<'a> {
         let mut frame = outer.clone();
         frame.roles.push(role.clone());
         // A play's `collections` don't reach into its roles.
-        frame.keywords.remove(Keyword::Collections);
-        // The collection that the playbook ships in does, unless the role is in one itself.
-        if role.collection.is_none()
-            && let Some(playbook) = outer.files.first()
-        {
-            frame.keywords.add(Keyword::Collections, &find::collection_of(playbook).into())?;
-        }
         frame.keywords.add(Keyword::Collections, &role.collections.clone().into())?;
         frame.keywords.extend(&role.keywords);
 

@@ -6,7 +6,6 @@ use std::path::Path;
 use super::Runner;
 use super::task_run::{TaskRun, shown_name};
 use crate::playbook::{IncludeKind, Keyword, Play, Task};
-use crate::template::builtin_name;
 use crate::value::{Map, Origin, Value, python};
 
 /// The keywords that a plugin sees as they are written, if the task has them.
@@ -80,18 +79,11 @@ impl Runner<'_> {
         let masker = self.masker();
         let written = |value: &Value| masker.value(&value.clone().into_plain());
         let action = masker.name(&task.call.module);
-        let is_builtin = !builtin_name(&action).contains('.');
-        let module = if is_builtin {
-            format!("ansible.builtin.{}", builtin_name(&action))
-        } else {
-            action.clone()
-        };
         let search_path = task.frame.search_path();
         let fields = Map::from_iter([
             ("id", id.into()),
             ("kind", kind_of(task).into()),
             ("title", title.into()),
-            ("module", module.into()),
             ("path", self.describe_place(task.origin)),
             ("search_path", search_path.iter().map(|path| self.describe_path(path)).collect()),
             ("role", self.describe_role(task)),

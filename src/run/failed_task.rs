@@ -130,7 +130,7 @@ impl TaskRun<'_, '_> {
         let mut keywords = fields([
             ("action", task.call.module.clone()),
             ("changed_when", task.changed_when.clone().into()),
-            ("collections", all(Keyword::Collections)),
+            ("collections", task.frame.collections().iter().collect()),
             ("environment", all(Keyword::Environment)),
             ("failed_when", task.failed_when.clone().into()),
             ("loop", repeat.map(|repeat| &repeat.items).into()),

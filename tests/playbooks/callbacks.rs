@@ -20,6 +20,7 @@ const LISTENER: &str = r#"
         print(*words, file=open("heard", "a"))
     def result(self, what, result):
         fields = {key: result._result.get(key) for key in ("changed", "item", "stdout", "attempts")}
+        self.note(result._task.resolved_action)
         self.note(what, result._host.name, result._task.get_name(), result._task.delegate_to, fields)
     def v2_playbook_on_start(self, playbook):
         self.note("playbook", os.path.basename(playbook._file_name))

@@ -8,7 +8,9 @@ use chrono::{DateTime, Local};
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Metadata;
+use crate::python::foreign;
 use crate::template::globals::timestamp;
+use crate::template::postponed::Postponed;
 use crate::template::tree::Template;
 use crate::template::{Runtime, evaluate};
 use crate::value::{Map, Origin, Value};
@@ -41,18 +43,18 @@ impl Runtime<'_> {
         if !setting.contains(['{', '%']) {
             return Ok(setting.into());
         }
-        if setting.contains("{{{{") {
-            return Err(Error::unsupported(
-                "Jinja in the ansible_managed setting is not supported",
-            )
-            .with_hint("set a variable of that name instead"));
-        }
         self.mark_impure();
         let file = self.variables.lookup(None, &literal!("template_path"));
         let changed = DateTime::<Local>::from(self.metadata(path)?.modified);
+        let mut file = file.unwrap_or_else(|| path.into());
+        // The setting doubles its braces, as Python's `format` wants.
+        let holds_jinja = setting.contains("{{{{") || setting.contains("{{%");
+        if holds_jinja {
+            file = Value::from(file.text().replace('{', "{{ '{' }}")).secret_if(file.is_secret());
+        }
         let vars = Map::from_iter([
             ("setting", setting.into()),
-            ("file", file.unwrap_or_else(|| path.into())),
+            ("file", file),
             ("uid", self.owner(path)?),
             ("host", host_name()),
             ("changed", changed.timestamp().into()),
@@ -60,7 +62,13 @@ impl Runtime<'_> {
         // A % in the file's name is no time format.
         let expression = "setting.format(file=file | replace('%', '%%'), uid=uid, host=host) \
             | strftime(changed)";
-        evaluate(self.loader(), &vars, expression, Origin::default())
+        let text = evaluate(self.loader(), &vars, expression, Origin::default())?;
+        if !holds_jinja {
+            return Ok(text);
+        }
+        // It often asks git, which a template that doesn't print it must not do.
+        let node = Value::template(&*text.text()).secret_if(text.is_secret());
+        Ok(foreign(Postponed { owner: None, node }))
     }
 
     fn metadata(&self, path: &Path) -> Result<Metadata> {

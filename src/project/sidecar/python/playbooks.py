@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import uuid
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from ansible import context
+from ansible.errors import AnsibleError
 from ansible.module_utils.common.collections import ImmutableDict
 from ansible.playbook import block, handler, play, role, role_include, task, task_include
+from ansible.plugins import loader as plugin_loaders
 from ansible.utils.display import Display
 
 from . import controller
@@ -81,11 +85,23 @@ def play_from(description: Description) -> Play:
     return made
 
 
+@cache
+def resolved_name(action: str, collections: tuple[str, ...]) -> str:
+    """With its collection and after redirects. The project's own has no other name."""
+    for loader in (plugin_loaders.action_loader, plugin_loaders.module_loader):
+        with suppress(AnsibleError):
+            found = loader.find_plugin_with_context(action, ignore_deprecated=True, collection_list=list(collections))
+            if found.resolved:
+                return str(found.resolved_fqcn)
+    return action
+
+
 def task_from(description: Description, parent: Play) -> Any:
     made: Any = TASK_KINDS[description["kind"]](block=block.Block(play=parent))
     made.describe(description)
     made._loader, made._variable_manager = parent._loader, parent._variable_manager
-    setattr(made, "_resolved_action" if hasattr(made, "_resolved_action") else "resolved_action", description["module"])
+    resolved = resolved_name(made.action, tuple(made.collections or ()))
+    setattr(made, "_resolved_action" if hasattr(made, "_resolved_action") else "resolved_action", resolved)
     if description["role"] is not None:
         made._role = role_from(description["role"], parent)
     return made
