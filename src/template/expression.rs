@@ -181,7 +181,10 @@ impl Runtime<'_> {
             Expr::Call(callee, arguments) => {
                 self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
             }
-            Expr::Capture(body) => self.scoped(None, || self.capture(body)),
+            Expr::Capture(body) => {
+                self.text_history.has_captured.set(true);
+                self.scoped(None, || self.capture(body))
+            }
             Expr::Embedded(text) if !self.loader().config().allow_embedded_templates => {
                 Ok(text.clone().into_plain())
             }

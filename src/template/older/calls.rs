@@ -119,7 +119,7 @@ impl Older<'_, '_> {
             "items" if is_undefined(input) => Some(Vec::new().into()),
             "type_debug" if is_undefined(input) => Some("AnsibleUndefined".into()),
             "type_debug" if input.as_str().is_some() && !input.is_subclass() => {
-                Some(self.type_of_text(input).into())
+                Some(self.type_of_text(input)?.into())
             }
             // Any true value turns its `boolean` on.
             "default" | "d" => {
@@ -145,6 +145,9 @@ impl Older<'_, '_> {
                 return Err(Error::template(
                     "a mandatory value is undefined, and so is its message",
                 ));
+            }
+            "batch" | "slice" if args.values().any(is_blank) => {
+                return Err(not_followed("a filler that is an inline 'if' without 'else'"));
             }
             "to_json" | "to_nice_json"
                 if input.holds_secret()

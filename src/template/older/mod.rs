@@ -15,7 +15,7 @@ mod views;
 pub(crate) use omit::without_omitted;
 pub(crate) use output::fact_value;
 pub(super) use output::sole_name;
-pub(super) use text_types::formatted;
+pub(super) use text_types::{TextHistory, formatted};
 pub(crate) use variables::as_hostvars_gives;
 pub(super) use views::{check_no_view, is_view};
 

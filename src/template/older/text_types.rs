@@ -1,19 +1,32 @@
 //! Before 2.19 text has one of several Python types, and `type_debug` tells which.
 
-use super::Older;
+use std::cell::Cell;
+
+use super::{Older, not_followed};
+use crate::error::Result;
 use crate::python::Args;
 use crate::value::Value;
+
+/// What a render has done that bears on the type of the text that it computes.
+#[derive(Default)]
+pub(in crate::template) struct TextHistory {
+    /// A fact, a result, a lookup or `!unsafe` text.
+    pub has_read_unsafe: Cell<bool>,
+    /// The body of a `set` block, whose type depends on each piece in it.
+    pub has_captured: Cell<bool>,
+}
 
 impl Older<'_, '_> {
     /// As in Ansible, one unsafe variable makes unsafe what the template gives.
     pub(in crate::template) fn note_read(self, variable: &Value) {
         if variable.holds_unsafe() {
-            self.runtime.has_read_unsafe.set(true);
+            self.runtime.text_history.has_read_unsafe.set(true);
         }
     }
 
-    pub(super) fn type_of_text(self, text: &Value) -> &'static str {
-        if text.is_decrypted() {
+    pub(super) fn type_of_text(self, text: &Value) -> Result<&'static str> {
+        let history = &self.runtime.text_history;
+        Ok(if text.is_decrypted() {
             "AnsibleVaultEncryptedUnicode"
         } else if text.is_verbatim() {
             "NativeJinjaText"
@@ -21,12 +34,14 @@ impl Older<'_, '_> {
             "AnsibleUnsafeText"
         } else if text.is_spelt_in_yaml() {
             "AnsibleUnicode"
-        } else if self.runtime.has_read_unsafe.get() {
+        } else if !history.has_read_unsafe.get() {
+            "str"
+        } else if history.has_captured.get() {
+            return Err(not_followed("the type of text after a set block, beside unsafe text"));
+        } else {
             // Nearly all that is made of unsafe text keeps its type.
             "AnsibleUnsafeText"
-        } else {
-            "str"
-        }
+        })
     }
 }
 

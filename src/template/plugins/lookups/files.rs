@@ -50,7 +50,7 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         options.flag("convert_data", true),
         options.flag("jinja2_native", false),
     );
-    let settings = RenderOptions { syntax, vars: options.map("template_vars")? };
+    let mut settings = RenderOptions { syntax, vars: options.map("template_vars")? };
     if let Some(failure) = settings.vars.values().find_map(|value| value.defined().err()) {
         // Ansible comes upon it before the lookup starts, so `errors='ignore'` must not hide it.
         return Err(if failure.kind() == ErrorKind::Undefined {
@@ -58,6 +58,12 @@ pub(super) fn template(runtime: &Runtime, args: Args) -> Result<Vec<Value>> {
         } else {
             unread(failure, "template_vars")
         });
+    }
+    if runtime.older().is_some() {
+        // They go through Ansible's templating first, which makes lists of tuples.
+        for value in settings.vars.values_mut().filter(|value| value.is_tuple()) {
+            *value = runtime.finish(value)?;
+        }
     }
     each_term(args, |name| {
         let path = find_or_fail(runtime, "templates", name)?;
