@@ -83,14 +83,15 @@ fn essentials(task: &Value, mut result: Value) -> Value {
     let is = |key: &str| result[key] == true;
     let (failed, skipped, ran) = (is("failed"), is("skipped"), result["start"].is_string());
     let uses = |module: &str| task.get(module).is_some();
-    result.as_object_mut().unwrap().retain(|key, value| match key.as_str() {
+    result.as_object_mut().unwrap().retain(|key, _| match key.as_str() {
         "exception" | "warnings" | "deprecations" => false,
         "failed" => failed,
         key if failed && !ran => OF_A_FAILURE.contains(&key),
         "msg" => !skipped && !uses("fetch"),
-        // Ansible names a temporary file, and itemizes a zip archive's changes.
+        // Ansible names a temporary file.
         "src" => uses("file"),
-        "diff" => value.get("prepared").is_none(),
+        // This differs from machine to machine, and has a case of its own.
+        "ansible_facts" => false,
         _ => true,
     });
     steady(&mut result);

@@ -26,6 +26,18 @@
 - unarchive: {src: p.zip, dest: ROOT/y, exclude: [p/a], mode: "0700"}
 - unarchive: {src: p.zip, dest: ROOT/x, include: [p/a]}
 - unarchive: {src: p.zip, dest: ROOT/x, creates: ROOT/x/p}
+- shell: mkdir w; zip -qy files/all.zip p p/a p/link p/sub "p/sub/b c"
+- unarchive: {src: all.zip, dest: ROOT/w}
+- shell: chmod 700 w/p/sub; echo longer > w/p/a; rm w/p/link; echo a > w/p/link
+- unarchive: {src: all.zip, dest: ROOT/w}
+- shell: chmod 755 w/p/sub; ln -sf elsewhere w/p/link
+- unarchive: {src: all.zip, dest: ROOT/w}
+- shell: echo newer > w/p/a; echo B > "w/p/sub/b c"; touch -t 202001010000 w/p/sub/*
+- unarchive: {src: all.zip, dest: ROOT/w, keep_newer: true, mode: "0700", list_files: true}
+- unarchive: {src: all.zip, dest: ROOT/w, include: [p/a], list_files: true}
+- shell: mv a/p/sub a/moved; ln -s ../moved a/p/sub; rm a/p/link
+- unarchive: {src: p.tgz, dest: ROOT/a}
+- unarchive: {src: p.tgz, dest: ROOT/c, exclude: [p/sub/*], list_files: true}
 - unarchive: {src: text, dest: ROOT/x}
 - unarchive: {src: none, dest: ROOT/x}
 - unarchive: {src: ROOT/none, dest: ROOT/x, remote_src: true}

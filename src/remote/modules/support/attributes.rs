@@ -183,6 +183,22 @@ impl Attributes {
         Ok(change)
     }
 
+    /// Whether the option `owner`, `group` or `mode` asks for another than a file has. An unknown
+    /// account is another.
+    pub fn would_change(&self, option: &str, status: &Status) -> bool {
+        let is_other = |wanted: &Option<Id>, current| {
+            !matches!(new_id(wanted.as_ref(), current, option), Ok(None))
+        };
+        match (option, &self.mode) {
+            ("owner", _) => is_other(&self.owner, status.uid),
+            ("group", _) => is_other(&self.group, status.gid),
+            (_, Some(mode)) => {
+                mode.applied(status.mode, status.is_folder(), self.umask) != status.mode
+            }
+            (_, None) => false,
+        }
+    }
+
     /// The steps that give these attributes to many files, in few processes.
     pub fn apply_all<'a>(
         &self,

@@ -2,17 +2,19 @@
 //! already.
 
 mod survey;
+mod zip;
 
 use std::collections::BTreeSet;
 
 use survey::Survey;
+use zip::exact_pattern;
 
 use super::support::attributes::{self, Attributes, BATCH};
 use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::source::{Source, locate};
 use super::support::status::{Node, Status};
-use super::support::words::{expanded, join, operand};
+use super::support::words::{expanded, join, literal, operand};
 use super::support::{Outcome, failure, map, skipped, text};
 use crate::error::Result;
 use crate::remote::{Task, quote};
@@ -153,11 +155,14 @@ impl Archive<'_> {
         if check && !self.is_zip() {
             return Ok(skipped("unarchive has no check mode for tar archives"));
         }
-        let Survey { names, differs } =
+        let Survey { names, differs, itemized, kept } =
             self.survey().map_err(|error| error.context("can't read the archive"))?;
         let mut result = map! {"handler": self.handler, "dest": &self.dest, "src": src};
         if differs && !check {
-            self.extract(src, &mut result)?;
+            self.extract(src, &kept, &mut result)?;
+        }
+        if !itemized.is_empty() {
+            result.insert("diff", map! {"prepared": text(&itemized, false)});
         }
         // In check mode, members that differ may not be there to look at.
         let steps = if check && differs { Steps::new() } else { self.attribute_steps(&names)? };
@@ -170,8 +175,8 @@ impl Archive<'_> {
     }
 
     /// Unpacks into `dest`, and adds what the program said to `result`.
-    fn extract(&self, src: &str, result: &mut Map) -> Outcome<()> {
-        let command = self.extraction(&operand(&self.dest))?;
+    fn extract(&self, src: &str, kept: &[Vec<u8>], result: &mut Map) -> Outcome<()> {
+        let command = self.extraction(&operand(&self.dest), kept)?;
         let reply = Steps::new().add(format!("k_rest; {command}; exit")).attempt(self.task, &[])?;
         let out = text(&reply.rest.unwrap_or_default(), false);
         let err = String::from_utf8_lossy(&reply.stderr).into_owned();
@@ -202,19 +207,27 @@ impl Archive<'_> {
         )
     }
 
-    /// The command that unpacks into the folder that the shell word `folder` names.
-    fn extraction(&self, folder: &str) -> Result<String> {
-        let keep_newer = self.options.flag("keep_newer", false)?;
+    /// The command that unpacks into the folder that the shell word `folder` names. It leaves out
+    /// the `kept` members of a zip archive.
+    fn extraction(&self, folder: &str, kept: &[Vec<u8>]) -> Result<String> {
         if !self.is_zip() {
+            let keep_newer = self.options.flag("keep_newer", false)?;
             return Ok(self.tar(if keep_newer { "-x --keep-newer-files" } else { "-x" }, folder));
         }
-        let (extra, include) = (self.words("extra_opts", ""), self.words("include", ""));
+        let extra = self.words("extra_opts", "");
+        Ok(format!("unzip -o{extra} {} -d {folder}", self.zip_selection(kept)))
+    }
+
+    /// The shell words for `unzip` that name the archive, and the members that the task is about.
+    fn zip_selection(&self, kept: &[Vec<u8>]) -> String {
         let mut exclude = self.words("exclude", "");
+        for name in kept {
+            exclude += &format!(" {}", literal(exact_pattern(name)));
+        }
         if !exclude.is_empty() {
             exclude.insert_str(0, " -x");
         }
-        let flags = if keep_newer { "-ou" } else { "-o" };
-        Ok(format!("unzip {flags}{extra} {}{include}{exclude} -d {folder}", quote(&self.path)))
+        format!("{}{}{exclude}", quote(&self.path), self.words("include", ""))
     }
 
     /// The steps that give the task's attributes to the members, and to the top folders that they

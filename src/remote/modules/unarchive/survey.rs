@@ -9,14 +9,18 @@ use super::Archive;
 use crate::error::Result;
 use crate::remote::modules::support::shell::Steps;
 use crate::remote::modules::support::tree::{self, Links, Pair};
-use crate::remote::modules::support::words::{join, operand};
-use crate::remote::quote;
+use crate::remote::modules::support::words::{Wildcard, join, operand};
 
+#[derive(Default)]
 pub struct Survey {
     /// The archive's members.
     pub names: Vec<Vec<u8>>,
     /// Whether the folder differs from them.
     pub differs: bool,
+    /// For a zip archive, a line for each member that does.
+    pub itemized: Vec<u8>,
+    /// The members of a zip archive that `keep_newer` leaves out, which aren't in `names`.
+    pub kept: Vec<Vec<u8>>,
 }
 
 impl Archive<'_> {
@@ -44,9 +48,14 @@ impl Archive<'_> {
         if let Some(listing) = &listing {
             names = names_and_remarks(listing).0;
         }
+        // tar takes `folder/*` for what is in the folder. Ansible doesn't list the folder either.
+        let excluded: Vec<_> =
+            self.options.list("exclude").iter().map(|it| Wildcard::new(it)).collect();
+        names.retain(|name| !excluded.iter().any(|pattern| pattern.matches(name)));
         Ok(Survey {
             names: names.into_iter().map(unescape).collect(),
             differs: remarks.into_iter().any(|line| self.needs_unpacking(line)),
+            ..Survey::default()
         })
     }
 
@@ -60,7 +69,9 @@ impl Archive<'_> {
             "Uid differs" => self.is_root && !sets("owner"),
             "Gid differs" => self.is_root && !sets("group"),
             "Mode differs" => !sets("mode"),
-            "No such file or directory" | "Not a directory" => true,
+            // Ansible passes over these, so a folder that was moved and linked to stays a link.
+            "File type differs" => false,
+            "No such file or directory" => line.contains("Cannot stat"),
             other => other.contains(" differ"),
         }
     }
@@ -68,19 +79,21 @@ impl Archive<'_> {
     fn compare_with_scratch(&self) -> Result<Survey> {
         let mut steps = Steps::new();
         steps.must("k_workspace").add("k_s=$k_scratch/files").must("mkdir \"$k_s\"");
-        steps.must(format!("{} >/dev/null", self.extraction("\"$k_s\"")?));
+        steps.must(format!("{} >/dev/null", self.extraction("\"$k_s\"", &[])?));
         steps.append(&tree::compare("\"$k_s\"", &operand(&self.dest), Links::Keep));
         if self.is_zip() {
-            steps.add(format!("k_from names unzip -Z1 {} 2>/dev/null", quote(&self.path)));
+            steps.add(format!("k_from names unzip -Z1 {} 2>/dev/null", self.zip_selection(&[])));
         }
         let reply = steps.run(self.task)?;
+        let pairs = tree::pairs(&reply)?;
+        let names = member_names(&pairs, reply.bytes("names").unwrap_or_default());
+        if self.is_zip() {
+            return self.itemize(names, &pairs);
+        }
         let keeps_newer = self.options.flag("keep_newer", false)?;
         let sets_mode = self.options.filled("mode").is_some();
-        let pairs = tree::pairs(&reply)?;
-        Ok(Survey {
-            names: member_names(&pairs, reply.bytes("names").unwrap_or_default()),
-            differs: !pairs.iter().all(|pair| is_in_place(pair, keeps_newer, sets_mode)),
-        })
+        let differs = !pairs.iter().all(|pair| is_in_place(pair, keeps_newer, sets_mode));
+        Ok(Survey { names, differs, ..Survey::default() })
     }
 }
 
