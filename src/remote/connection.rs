@@ -65,6 +65,13 @@ pub(crate) trait Connection {
 
     /// Runs a script, streaming its standard output to `sink`, which leaves `Output::stdout` empty.
     fn run_into(&self, script: Script<'_>, sink: &mut dyn Write) -> Result<Output>;
+
+    /// Runs a script as the command of an `ssh` with a terminal, if this connection has those.
+    ///
+    /// Both of the script's outputs are in `stdout`. The status and `stderr` are those of `ssh`.
+    fn run_on_terminal(&self, _script: &str) -> Result<Option<Output>> {
+        Ok(None)
+    }
 }
 
 /// One shell word that stands for `text`. A script that holds a NUL is refused when it is run.

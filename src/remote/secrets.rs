@@ -49,7 +49,7 @@ impl SecretTexts {
         self.texts.iter().any(|secret| text.contains(secret))
     }
 
-    fn mask(&self, text: &str) -> String {
+    pub fn mask(&self, text: &str) -> String {
         let mut masked = text.to_owned();
         for secret in &self.texts {
             masked = masked.replace(secret, MASK);

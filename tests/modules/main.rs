@@ -7,6 +7,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod comparison;
+mod endings;
 mod facts;
 mod full_disk;
 mod safety;

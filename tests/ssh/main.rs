@@ -10,5 +10,6 @@ mod faults;
 mod jobs;
 mod passwords;
 mod server;
+mod terminal;
 mod transport;
 mod warm;

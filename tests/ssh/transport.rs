@@ -205,26 +205,3 @@ fn gathered_facts_are_stored_for_the_hosts_that_answer() {
     assert_eq!(project.kkvars("get b ansible_system -i hosts.ini -o json").json(), "Linux");
     server.assert_nothing_left();
 }
-
-#[test_with::executable(target/tools/bin/sshd)]
-#[test]
-fn raw_and_script_run_on_a_terminal() {
-    // The login shell's rc file prints something before the output of raw.
-    let tasks = r#"
-    - {raw: 'echo out; echo err >&2', register: raw}
-    - {script: both, register: script}
-    - {script: both, register: apart, vars: {ansible_ssh_use_tty: false}}
-    - {raw: 'test "$0" = "$SHELL" && test -t 0 && test -t 1 && ! env | grep KKVARS_[0-9]'}
-    - {script: "asks 'a b' c", register: asked, failed_when: asked.rc != 3}
-    - {script: asks, register: piped, failed_when: piped.rc != 1, vars: {ansible_ssh_use_tty: false}}
-    - assert:
-        that:
-          - raw.stdout.endswith(joined) and script.stdout == joined
-          - asked.stdout_lines == ['a b']
-          - apart.stdout_lines == ['out'] and apart.stderr_lines == ['err']
-      vars: {joined: "out\r\nerr\r\n"}"#;
-    let project = project("a", tasks);
-    project.write("both", "#!/bin/sh\necho out\necho err >&2\n");
-    project.write("asks", "#!/bin/sh\ntest -t 1 || exit 1\necho \"$1\"\nexit 3\n");
-    Server::start().run(&project, "").success();
-}

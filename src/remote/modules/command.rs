@@ -1,16 +1,14 @@
-//! `command`, `shell` and `raw`. Each makes exactly one call to the connection, which lets it run
-//! in the background.
+//! `command`, `shell` and `raw`. The first two make exactly one call to the connection, which lets
+//! them run in the background.
 
 use chrono::{DateTime, FixedOffset, Local, NaiveDateTime, TimeDelta};
-use memchr::memmem;
 
+use super::support::ending::{ended, run_as_ssh_command, run_program};
 use super::support::options::{Options, Spec};
 use super::support::shell::{Reply, Steps};
 use super::support::words::{self, base_name, expanded, pattern};
-use super::support::{Outcome, failure, map, require_utf8, text, warn};
-use crate::error::Result;
+use super::support::{Outcome, failure, map, require_utf8, warn};
 use crate::remote::interpreter::limit_open_files;
-use crate::remote::transport::PluginOption;
 use crate::remote::{Task, quote};
 use crate::value::{Map, Value};
 
@@ -24,9 +22,6 @@ pub const RAW_OPTIONS: Spec = &["_raw_params executable"];
 const COMMAND: [&str; 3] = ["_raw_params", "cmd", "argv"];
 
 const TIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S%.6f";
-
-/// Ends the error output of a program that a signal ended.
-const SIGNALLED: &str = "kkvars: a signal ended the program";
 
 /// A program to start.
 struct Program {
@@ -78,7 +73,7 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
         return Ok(map! {"changed": false, "skipped": true});
     }
     let vars = task.connection_vars;
-    let mut steps = match options.filled("executable") {
+    let steps = match options.filled("executable") {
         Some(shell) => shell_arguments(options, &shell, &line),
         None if vars.is_local()? || vars.is_become()? => {
             shell_arguments(options, &vars.executable()?, &line)
@@ -90,82 +85,7 @@ pub fn raw(task: &Task<'_>, options: &Options) -> Outcome {
             steps
         }
     };
-    let terminal = Terminal::of(task)?;
-    steps.add(terminal.step("\"$@\"")).add(run_step(terminal.redirection()));
-    let mut reply = steps.attempt(task, &[])?;
-    note_signal(&mut reply);
-    Ok(ended(terminal.shown(reply), options.secret(&COMMAND)))
-}
-
-/// The last step of a script, which runs `$@`. All its output is the program's.
-fn run_step(redirection: &str) -> String {
-    format!("k_rest; k_watch '{SIGNALLED}' \"$@\"{redirection}")
-}
-
-/// Ansible runs `raw` and `script` over ssh on a terminal, which joins their two outputs and ends
-/// each line with a carriage return. Where the host can't make one, only the output is made so.
-#[derive(Clone, Copy)]
-pub struct Terminal {
-    is_used: bool,
-}
-
-impl Terminal {
-    pub fn of(task: &Task<'_>) -> Result<Self> {
-        const USE_TTY: PluginOption = PluginOption {
-            vars: &["ansible_ssh_use_tty"],
-            connector: None,
-            env: &["ANSIBLE_SSH_USETTY"],
-            ini: &["ssh_connection.usetty"],
-        };
-        let vars = task.connection_vars;
-        Ok(Self { is_used: !vars.is_local()? && vars.flag(&USE_TTY, true)? })
-    }
-
-    /// The step that runs the shell words `program` and ends the script, if there is a terminal.
-    pub fn step(self, program: &str) -> String {
-        if self.is_used { format!("k_terminal {program}") } else { String::new() }
-    }
-
-    /// What follows the command where there is none.
-    pub fn redirection(self) -> &'static str {
-        if self.is_used { " 2>&1" } else { "" }
-    }
-
-    pub fn shown(self, mut reply: Reply) -> Reply {
-        if self.is_used
-            && !reply.has("terminal")
-            && let Some(output) = &mut reply.rest
-        {
-            *output = output.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
-        }
-        reply
-    }
-}
-
-/// Gives a program that a signal ended its number as a negative status, as Python does.
-fn note_signal(reply: &mut Reply) {
-    if reply.status <= 128 {
-        return;
-    }
-    for output in [reply.rest.get_or_insert_default(), &mut reply.stderr] {
-        if let Some(start) = memmem::rfind(output, SIGNALLED.as_bytes()) {
-            output.drain(start..start + SIGNALLED.len());
-            reply.status = -(reply.status & 127);
-            return;
-        }
-    }
-}
-
-/// The result of a program whose output is given whole.
-pub fn ended(reply: Reply, secret: bool) -> Map {
-    let stdout = text(&reply.rest.unwrap_or_default(), secret);
-    let stderr = text(&reply.stderr, secret);
-    let mut result = map! {"changed": true, "rc": reply.status, "stdout": stdout, "stderr": stderr};
-    if reply.status != 0 {
-        result.insert("failed", true);
-        result.insert("msg", "non-zero return code");
-    }
-    result
+    Ok(ended(run_as_ssh_command(task, steps)?, options.secret(&COMMAND)))
 }
 
 /// The command as one text, or `None` if it is in `argv`.
@@ -220,17 +140,18 @@ fn execute(task: &Task<'_>, options: &Options, program: Program) -> Outcome {
     let strip = options.flag("strip_empty_ends", true)?;
     let mut steps = guards(options);
     let is_guarded = options.filled("creates").or(options.filled("removes")).is_some();
-    if !task.settings.check {
+    let start = Local::now();
+    let mut reply = if task.settings.check {
+        steps.attempt(task, &[])?
+    } else {
         steps.add(limit_open_files(task.connection_vars)?);
         steps.append(&program.arguments).must("k_runnable \"$1\"");
         steps.add(r#"case $1 in -*) shift; set -- "$k_file" "$@" ;; esac"#);
-        steps.add("k_from clock command -p date '+%s %z %N' 2>/dev/null").add(run_step(""));
-    }
-    let start = Local::now();
-    let mut reply = steps.attempt(task, stdin.as_bytes())?;
+        steps.add("k_from clock command -p date '+%s %z %N' 2>/dev/null");
+        run_program(task, steps, stdin.as_bytes())?
+    };
     let taken = Local::now() - start;
     let start = host_time(&reply).unwrap_or(start.naive_local());
-    note_signal(&mut reply);
 
     let cmd = program.shown.secret_if(options.secret(&COMMAND));
     let mut result = map! {

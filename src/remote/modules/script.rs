@@ -1,8 +1,8 @@
 //! `script`: runs a file from the controller on the host.
 
-use super::command::{Terminal, ended};
+use super::support::ending::{ended, run_as_ssh_command};
 use super::support::options::{Options, Spec};
-use super::support::shell::Steps;
+use super::support::shell::{Steps, unreadable};
 use super::support::source::{Source, locate};
 use super::support::words::{base_name, expanded, split_first};
 use super::support::{Outcome, failure, map, skipped};
@@ -15,14 +15,12 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
     let line = options.text("_raw_params").or(options.text("cmd")).unwrap_or_default();
     let (name, arguments) =
         split_first(&line)?.ok_or_else(|| failure("script needs the name of a file to run"))?;
-    let folder = options.filled("chdir");
-    if folder.as_ref().is_some_and(|folder| !folder.starts_with('/')) {
+    if options.filled("chdir").is_some_and(|folder| !folder.starts_with('/')) {
         return Err(options.wrong("chdir", "an absolute path").into());
     }
     let path = locate(task, "files", &name)?;
     let source = Source::open(task.loader, &path, options.flag("decrypt", true)?)?;
 
-    let terminal = Terminal::of(task)?;
     let mut steps = Steps::new();
     for (name, stops) in [("creates", "&&"), ("removes", "||")] {
         if let Some(path) = options.filled(name) {
@@ -37,25 +35,38 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         steps.must("k_workspace");
         steps.add(format!("k_script=$k_scratch/{}", quote(base_name(&name))));
         steps.must("cat >\"$k_script\"").must("chmod 700 \"$k_script\"");
-        if let Some(folder) = folder {
-            steps.must(format!("cd {}", quote(&folder)));
-        }
-        // As in Ansible, the interpreter and the arguments are shell text.
-        let interpreter = options.text_or("executable", "");
-        let command = |script: &str| quote(&format!("{interpreter} {script} {arguments}"));
-        steps.add(terminal.step(&format!("/bin/sh -c {} \"$k_script\"", command("\"$0\""))));
-        let (command, redirection) = (command("\"$k_script\""), terminal.redirection());
-        steps.add(format!("k_rest; (eval {command}) </dev/null{redirection}; exit"));
-        terminal.shown(source.feed(task, &steps)?)
+        steps.add("trap - EXIT; k_put script \"$k_script\"");
+        source.feed(task, &steps)?.success()?
     } else if steps.is_empty() {
         return Ok(skipped("script has no check mode without 'creates' or 'removes'"));
     } else {
         steps.run(task)?
     };
-    Ok(match (reply.text("creates"), reply.text("removes")) {
-        (Some(path), _) => skipped(format!("{path} exists, matching creates option")),
-        (_, Some(path)) => skipped(format!("{path} does not exist, matching removes option")),
-        _ if task.settings.check => map! {"changed": true},
-        _ => ended(reply, source.is_secret() || options.secret(&["_raw_params", "cmd"])),
-    })
+    if let Some(path) = reply.text("creates") {
+        return Ok(skipped(format!("{path} exists, matching creates option")));
+    }
+    if let Some(path) = reply.text("removes") {
+        return Ok(skipped(format!("{path} does not exist, matching removes option")));
+    }
+    if task.settings.check {
+        return Ok(map! {"changed": true});
+    }
+    let script = reply.text("script").ok_or_else(|| unreadable("temporary file"))?;
+    let reply = run_as_ssh_command(task, command(options, &script, arguments))?;
+    Ok(ended(reply, source.is_secret() || options.secret(&["_raw_params", "cmd"])))
+}
+
+/// Steps that leave in `$@` a command that runs the host's file `script`, and removes its folder.
+fn command(options: &Options, script: &str, arguments: &str) -> Steps {
+    let (scratch, _) = script.rsplit_once('/').unwrap_or_default();
+    let mut line =
+        format!("trap {} EXIT; ", quote(&format!("command -p rm -rf {}", quote(scratch))));
+    if let Some(folder) = options.filled("chdir") {
+        line += &format!("cd {} && ", quote(&folder));
+    }
+    // As in Ansible, the interpreter and the arguments are shell text.
+    line += &format!("{} {} {arguments}", options.text_or("executable", ""), quote(script));
+    let mut steps = Steps::new();
+    steps.add(format!("set -- /bin/sh -c {}", quote(&line)));
+    steps
 }

@@ -5,7 +5,8 @@ use std::io;
 use super::deadline::Deadline;
 use super::escalation::Become;
 use super::process::Process;
-use super::session::{greeting, random_word};
+use super::session::random_word;
+use super::terminal::Channel;
 use super::vars::{ConnectionVars, PluginOption, words};
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::modules::support::shell::Steps;
@@ -59,16 +60,21 @@ impl Account {
     }
 
     /// Replaces the login's shell behind `process` with this account's.
-    pub fn enter(&self, process: &mut Process, deadline: Deadline<'_>) -> Result<()> {
+    pub fn enter(
+        &self,
+        process: &mut Process,
+        channel: Channel,
+        deadline: Deadline<'_>,
+    ) -> Result<()> {
         if let Some(escalation) = &self.escalation {
-            return escalation.enter(process, &self.executable, deadline);
+            return escalation.enter(process, channel, &self.executable, deadline);
         }
         if self.executable == PLAIN_SHELL {
             return Ok(());
         }
         let word = random_word();
-        let command = format!("exec {}\n", greeting(&self.executable, &word));
-        process.send(command.as_bytes(), deadline)?;
+        let command = format!("exec {}\n", channel.greeting(&self.executable, &word));
+        channel.send(process, &command, deadline)?;
         if process.read_to(&word, &mut io::sink(), deadline).is_ok() {
             return Ok(());
         }

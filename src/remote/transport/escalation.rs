@@ -4,7 +4,8 @@ use memchr::memmem;
 
 use super::deadline::{Deadline, Fault, unreachable};
 use super::process::Process;
-use super::session::{greeting, random_word};
+use super::session::random_word;
+use super::terminal::Channel;
 use super::vars::{ConnectionVars, PluginOption, words};
 use crate::error::{Error, ErrorKind, Result};
 use crate::remote::quote;
@@ -176,11 +177,12 @@ impl Become {
     pub fn enter(
         &self,
         process: &mut Process,
+        channel: Channel,
         executable: &str,
         deadline: Deadline<'_>,
     ) -> Result<()> {
         let (name, user) = (self.method.name(), &self.user);
-        let message = match self.converse(process, executable, deadline) {
+        let message = match self.converse(process, channel, executable, deadline) {
             Ok(Answer::Shell) => return Ok(()),
             Ok(Answer::WantsPassword) if self.password.is_some() => {
                 format!("Incorrect {name} password")
@@ -212,19 +214,19 @@ impl Become {
     fn converse(
         &self,
         process: &mut Process,
+        channel: Channel,
         executable: &str,
         deadline: Deadline<'_>,
     ) -> Result<Answer, Fault> {
         let (word, sudo_prompt) = (random_word(), random_word());
-        process
-            .send(self.command(&greeting(executable, &word), &sudo_prompt).as_bytes(), deadline)?;
+        let command = self.command(&channel.greeting(executable, &word), &sudo_prompt);
+        channel.send(process, &command, deadline)?;
         // A refusal may quote the command, but never with a line break after the word.
-        let greeted = format!("{word}\n");
+        let greetings = [format!("{word}\n"), format!("{word}\r")];
         let mut password = self.password.as_ref();
         loop {
-            process.receive(deadline)?;
             let said = process.unread();
-            if memmem::find(said, greeted.as_bytes()).is_some() {
+            if greetings.iter().any(|line| memmem::find(said, line.as_bytes()).is_some()) {
                 said.clear();
                 return Ok(Answer::Shell);
             }
@@ -234,6 +236,7 @@ impl Become {
                 let Some(password) = password.take() else { return Ok(Answer::WantsPassword) };
                 process.send(format!("{password}\n").as_bytes(), deadline)?;
             }
+            process.receive(deadline)?;
         }
     }
 

@@ -13,6 +13,7 @@ mod session;
 mod shell;
 mod ssh;
 mod target;
+mod terminal;
 mod vars;
 
 pub(super) use deadline::{Deadline, Fault};

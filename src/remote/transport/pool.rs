@@ -22,9 +22,10 @@ use super::askpass::{Askpass, private_folder};
 use super::deadline::{Deadline, Fault, unreachable};
 use super::host_sessions::HostSessions;
 use super::process::{Group, Process};
-use super::session::{CLOSING, Change, Session, greeting, random_word};
+use super::session::{CLOSING, Change, Session, random_word};
 use super::ssh::Ssh;
 use super::target::{Login, Target};
+use super::terminal::{Channel, Terminal};
 use crate::error::{Cause, Error, Result};
 use crate::project::Loader;
 
@@ -116,7 +117,7 @@ impl SessionPool {
     /// Takes a session back after its task, and closes it if it can't take another request.
     pub(super) fn give_back(&self, sessions: &HostSessions, mut session: Session, is_usable: bool) {
         if session.change != Change::Nothing {
-            self.changes.fetch_add(1, Ordering::Relaxed);
+            self.expect_changes();
             session.changes_known += 1;
             sessions.share_change(&mut session);
         }
@@ -139,12 +140,31 @@ impl SessionPool {
             Login::Ssh(ssh) => self.log_in(sessions, ssh, target.timeout, loader, deadline)?,
         };
         let deadline = deadline.at_most(target.timeout * 2 + CLOSING);
-        target.account.enter(&mut process, deadline)?;
+        target.account.enter(&mut process, Channel::Pipe, deadline)?;
         match Session::start(process, target, deadline) {
             Ok(session) => Ok(session),
             Err(Fault::Storage(cause)) => Err(unreachable(cause.to_string())),
             Err(_) => Err(unreachable("The shell on the host did not start")),
         }
+    }
+
+    /// A terminal for one script, unless the target is local or its server gives none.
+    pub(super) fn open_terminal(
+        &self,
+        target: &Target,
+        loader: &Loader,
+        deadline: Deadline<'_>,
+    ) -> Result<Option<Terminal>> {
+        let Login::Ssh(ssh) = &target.login else { return Ok(None) };
+        let sessions = self.sessions(&target.login);
+        let process =
+            self.log_in(&sessions, &ssh.with_terminal(), target.timeout, loader, deadline)?;
+        Terminal::open(process, &target.account, deadline.at_most(target.timeout * 2 + CLOSING))
+    }
+
+    /// Makes each session look for changes before its next task.
+    pub(super) fn expect_changes(&self) {
+        self.changes.fetch_add(1, Ordering::Relaxed);
     }
 
     fn log_in(
@@ -223,11 +243,7 @@ impl SessionPool {
             askpass.as_ref().map_err(Error::clone)?.attach(&mut command, loader)?;
         }
         let word = random_word();
-        ssh.add_arguments(
-            &mut command,
-            &folder.join(socket.to_string()),
-            &greeting(PLAIN_SHELL, &word),
-        );
+        ssh.add_arguments(&mut command, &folder.join(socket.to_string()), &word);
 
         let mut process = Process::spawn(&mut command, group)
             .map_err(|cause| login_failure(&format!("{} can't be run: {cause}", ssh.program)))?;

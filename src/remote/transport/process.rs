@@ -14,6 +14,9 @@ use super::deadline::{Deadline, Fault, TICK};
 /// How many bytes of the end of standard error are kept.
 const KEPT_DIAGNOSTICS: usize = 4096;
 
+/// How often to look whether a process has exited.
+const MOMENT: Duration = Duration::from_micros(200);
+
 /// Which process group a child is in.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Group {
@@ -98,6 +101,28 @@ impl Process {
                 return Ok(String::from_utf8_lossy(rest).into_owned());
             }
             self.receive(deadline)?;
+        }
+    }
+
+    /// Copies all the remaining output to `sink`, and returns the exit status.
+    pub fn read_to_end(
+        &mut self,
+        sink: &mut dyn Write,
+        deadline: Deadline<'_>,
+    ) -> Result<i32, Fault> {
+        loop {
+            sink.write_all(self.unread.drain(..).as_slice()).map_err(Fault::Storage)?;
+            match self.receive(deadline) {
+                Ok(()) => {}
+                Err(Fault::Lost) => break,
+                Err(fault) => return Err(fault),
+            }
+        }
+        loop {
+            match self.child.try_wait().map_err(|_| Fault::Lost)? {
+                Some(status) => return status.code().ok_or(Fault::Lost),
+                None => deadline.sleep(MOMENT)?,
+            }
         }
     }
 
@@ -195,7 +220,7 @@ impl Drop for Process {
             self.signal(signal);
             let start = Instant::now();
             while !self.has_exited() && start.elapsed() < TICK * 6 {
-                std::thread::sleep(Duration::from_micros(200));
+                std::thread::sleep(MOMENT);
             }
         }
     }

@@ -27,12 +27,6 @@ pub(super) fn random_word() -> String {
     format!("kkvars-{:032x}", rand::random::<u128>())
 }
 
-/// A command line on which `executable` prints `word` on a line, and then runs a shell.
-/// Whatever comes before the word is noise.
-pub(super) fn greeting(executable: &str, word: &str) -> String {
-    format!("{executable} -c 'echo {word}; exec /bin/sh'")
-}
-
 /// Whose code a script runs.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ScriptKind {
@@ -289,7 +283,7 @@ impl Session {
 }
 
 /// A format, safe in single quotes, for which `printf` writes `bytes`.
-fn printf_format(bytes: &[u8]) -> String {
+pub(super) fn printf_format(bytes: &[u8]) -> String {
     let mut format = String::with_capacity(bytes.len());
     for &byte in bytes {
         if (b' '..=b'~').contains(&byte) && !b"%\\'-".contains(&byte) {

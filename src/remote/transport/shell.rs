@@ -8,7 +8,8 @@ use super::deadline::{CONNECTION_LOST, Deadline, Fault, unreachable};
 use super::host_sessions::HostSessions;
 use super::pool::SessionPool;
 use super::resident::Answer;
-use super::session::{ScriptKind, Session, Streams};
+use super::session::{CLOSING, STOP_TREE, ScriptKind, Session, Streams};
+use super::ssh::USE_TERMINAL;
 use super::target::Target;
 use super::vars::ConnectionVars;
 use crate::error::{Error, Result};
@@ -142,14 +143,21 @@ impl<'a> Shell<'a> {
     fn acquire(&self) -> Result<Lease> {
         let target = Target::resolve(self.vars)?;
         let owner = self.pool.sessions(&target.login);
-        match self.pool.lend(&owner, &target, self.vars.loader, self.deadline) {
-            Ok(session) => Ok(Lease { owner, session }),
-            Err(error) => {
-                // A login that Ctrl-C or the task's timeout cut short says nothing about the host.
-                self.deadline.check()?;
-                Err(error)
-            }
-        }
+        let lent = self.pool.lend(&owner, &target, self.vars.loader, self.deadline);
+        Ok(Lease { session: lent.or_else(|error| self.explain_refusal(error))?, owner })
+    }
+
+    /// A login that Ctrl-C or the task's timeout cut short says nothing about the host.
+    fn explain_refusal<T>(&self, error: Error) -> Result<T> {
+        self.deadline.check()?;
+        Err(self.vars.mask_secrets(error))
+    }
+
+    /// Ends a process on the host and its descendants, which may ignore a terminal's hanging up.
+    fn stop_process(&self, id: u32) {
+        let script = format!("{STOP_TREE}kk_stop {id}; kill -s TERM {id}");
+        // The task's own failure is the one to report.
+        let _ = self.with_deadline(Deadline::after(CLOSING)).run(Script::new(&script));
     }
 
     fn with_session<T>(&self, work: impl FnOnce(&mut Session) -> Result<T, Fault>) -> Result<T> {
@@ -236,6 +244,29 @@ impl Connection for Shell<'_> {
     fn run_into(&self, script: Script<'_>, sink: &mut dyn Write) -> Result<Output> {
         let mut stdin = script.stdin;
         self.exchange(script.text, &mut stdin, script.stdin.len() as u64, sink)
+    }
+
+    fn run_on_terminal(&self, script: &str) -> Result<Option<Output>> {
+        if self.vars.is_local()? || !self.vars.flag(&USE_TERMINAL, true)? {
+            return Ok(None);
+        }
+        let script = self.with_environment(script)?;
+        // The session makes the connection, and keeps it for later tasks.
+        self.with_session(|_| Ok(()))?;
+        let target = Target::resolve(self.vars)?;
+        let opened = self.pool.open_terminal(&target, self.vars.loader, self.deadline);
+        let Some(mut terminal) = opened.or_else(|error| self.explain_refusal(error))? else {
+            return Ok(None);
+        };
+        let mut stdout = LimitedBuffer::new(self.vars.loader.limits());
+        let outcome = terminal.run(&script, &mut stdout, self.deadline);
+        self.pool.expect_changes();
+        if let (Err(_), Some(id)) = (&outcome, terminal.script_id) {
+            self.stop_process(id);
+        }
+        let status = outcome?;
+        let stderr = self.vars.mask_text(&terminal.diagnostics()).into_bytes();
+        Ok(Some(Output { status, stdout: stdout.bytes, stderr }))
     }
 }
 

@@ -3,8 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
+use super::account::PLAIN_SHELL;
 use super::askpass::Credentials;
 use super::deadline::unreachable;
+use super::terminal::Channel;
 use super::vars::{ConnectionVars, PluginOption, number, words};
 use crate::error::Result;
 use crate::value::python;
@@ -96,6 +98,13 @@ pub(super) const EXTRA_ARGS: PluginOption = PluginOption {
     ini: &["ssh_connection.ssh_extra_args"],
 };
 
+pub(super) const USE_TERMINAL: PluginOption = PluginOption {
+    vars: &["ansible_ssh_use_tty"],
+    connector: None,
+    env: &["ANSIBLE_SSH_USETTY"],
+    ini: &["ssh_connection.usetty"],
+};
+
 /// How often a silent connection is probed, which soon finds a host that has restarted.
 const PROBE_SECONDS: u32 = 3;
 
@@ -114,6 +123,7 @@ pub(super) struct Ssh {
     pub credentials: Credentials,
     arguments: Vec<String>,
     address: String,
+    channel: Channel,
 }
 
 impl Ssh {
@@ -177,6 +187,7 @@ impl Ssh {
             credentials,
             arguments,
             address,
+            channel: Channel::Pipe,
         })
     }
 
@@ -189,11 +200,22 @@ impl Ssh {
         ssh
     }
 
-    /// Adds the arguments that run `remote`, on a connection that is shared through `socket`.
-    pub fn add_arguments(&self, command: &mut Command, socket: &Path, remote: &str) {
+    /// The same login, which asks the server for a terminal.
+    pub fn with_terminal(&self) -> Self {
+        Self { channel: Channel::Terminal, ..self.clone() }
+    }
+
+    /// Adds the arguments that start a shell which greets with `word`, on a connection that is
+    /// shared through `socket`.
+    pub fn add_arguments(&self, command: &mut Command, socket: &Path, word: &str) {
         command.args(["-o", "ControlMaster=auto", "-o", "ControlPersist=no"]);
         command.args(&self.arguments).arg("-S").arg(socket);
-        command.args(["-T", "--", &self.address, remote]);
+        match self.channel {
+            Channel::Pipe => command.arg("-T"),
+            // Otherwise `~.` in a script would close the connection.
+            Channel::Terminal => command.args(["-tt", "-e", "none"]),
+        };
+        command.args(["--", &self.address, &self.channel.greeting(PLAIN_SHELL, word)]);
     }
 }
 

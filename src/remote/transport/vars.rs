@@ -76,6 +76,11 @@ impl<'a> ConnectionVars<'a> {
         self.secrets.borrow().mask_error(error)
     }
 
+    /// The same for what `ssh` said beside a task's result.
+    pub fn mask_text(&self, text: &str) -> String {
+        self.secrets.borrow().mask(text)
+    }
+
     /// An option's text, even if it is empty. `given` is what a keyword or a flag says.
     pub fn text_of(
         &self,

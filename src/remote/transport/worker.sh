@@ -2,6 +2,9 @@
 # Writing in place needs no more room on the disk.
 echo $$ 1<>"$KKVARS_TMP/pid"
 
+# The login's own, which a task may replace.
+kk_path=$PATH
+
 # After become, the login's home may be closed to this user.
 [ -r . ] || cd "$KKVARS_TMP"
 

@@ -51,34 +51,6 @@ k_runnable() {
     return 1
 }
 
-# Runs a program and exits as it did, after the words $1 if a signal ended it. The status alone can't
-# tell that, but the shell remarks on such an end.
-k_watch() {
-    k_words=$1 k_remark=$KKVARS_TMP/remark
-    shift
-    true 2>/dev/null >"$k_remark" || k_remark=/dev/null
-    { (exec "$@" 2>&5 5>&-); set -- $?; } 5>&2 2>"$k_remark"
-    [ ! -s "$k_remark" ] || printf %s "$k_words" >&2
-    exit "$1"
-}
-
-# Runs a program on a terminal and exits as it did, or returns if the host can't make one. The
-# words travel in the environment, so that none has to be quoted.
-k_terminal() {
-    SHELL=/bin/sh command -p script -qec : /dev/null </dev/null >/dev/null 2>&1 || return 0
-    k_names= k_words= k_count=0
-    for k_word in "$SHELL" "$@"; do
-        k_count=$((k_count + 1))
-        export "KKVARS_$k_count=$k_word"
-        k_names="$k_names KKVARS_$k_count" k_words="$k_words \"\$KKVARS_$k_count\""
-    done
-    k_put terminal made
-    k_rest
-    k_words="set --$k_words; unset$k_names; SHELL=\$1; shift; exec \"\$@\""
-    SHELL=/bin/sh command -p script -qec "$k_words" /dev/null </dev/null
-    exit
-}
-
 # Each entry starts with //, which no listed name can hold.
 k_dialect() {
     if [ -d /proc/sys ] || stat -c %u / >/dev/null 2>&1; then

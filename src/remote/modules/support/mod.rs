@@ -1,6 +1,7 @@
 //! What the native modules share.
 
 pub mod attributes;
+pub mod ending;
 pub mod mode;
 pub mod options;
 pub mod shell;

@@ -1,5 +1,5 @@
-//! Scripts for the host, and the records that they answer in. `library.sh` has the functions that
-//! they call.
+//! Scripts for the host, and the records that they answer in. `library.sh` and `ending.sh` have the
+//! functions that they call.
 
 use std::sync::LazyLock;
 
@@ -15,7 +15,8 @@ struct Function {
 
 static LIBRARY: LazyLock<Vec<Function>> = LazyLock::new(|| {
     let mut functions = Vec::new();
-    for paragraph in include_str!("library.sh").split("\n\n") {
+    let files = concat!(include_str!("library.sh"), "\n", include_str!("ending.sh"));
+    for paragraph in files.split("\n\n") {
         let lines: Vec<_> =
             paragraph.lines().map(str::trim).filter(|line| !line.starts_with('#')).collect();
         if let Some((name, _)) = lines.first().and_then(|line| line.split_once('(')) {
@@ -113,6 +114,11 @@ impl From<Output> for Reply {
 }
 
 impl Reply {
+    /// The reply of a script all of whose output is the rest.
+    pub fn without_records(Output { status, stdout, stderr }: Output) -> Self {
+        Self { records: Vec::new(), rest: Some(stdout), status, stderr }
+    }
+
     /// The reply of a script that must succeed.
     pub fn success(self) -> Result<Self> {
         if self.status == 0 {
