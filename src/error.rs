@@ -67,6 +67,8 @@ pub enum Cause {
     PastLimit(Limit),
     /// A host refused the key or the password.
     LoginDenied,
+    /// A host has no Python for a module that needs one.
+    NoPython,
     /// What was given as an option, such as the extra variables, has the wrong form.
     WrongOption,
     /// Only a run knows how this task ends.
@@ -94,6 +96,7 @@ impl Cause {
             | Self::UnknownPlugin { .. } => true,
             Self::PastLimit(_)
             | Self::LoginDenied
+            | Self::NoPython
             | Self::WrongOption
             | Self::WaitsForTask { .. }
             | Self::WaitsForFact(_)

@@ -2,10 +2,14 @@
 
 use super::connection::quote_from_home;
 use super::modules::DISCOVERED_PYTHON;
-use super::transport::{ConnectionVars, PluginOption, Shell, number};
+use super::modules::support::map;
+use super::transport::{ConnectionVars, PluginOption, ScriptKind, Shell, number};
 use super::{Connection, Script, quote};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Cause, Error, ErrorKind, Result};
 use crate::value::{Map, Value, python};
+
+/// What Ansible tries when it finds none of its candidates.
+const LAST_CANDIDATE: &str = "/usr/bin/python3";
 
 pub(super) enum Python {
     /// The command that a variable or a setting names.
@@ -28,37 +32,37 @@ impl Python {
         if !command.starts_with("auto") {
             return Ok(Self::Chosen(command));
         }
-        Ok(Self::Discovered(match vars.value("ansible_interpreter_python_fallback")? {
+        let mut candidates: Vec<_> = match vars.value("ansible_interpreter_python_fallback")? {
             Some(list) => list.children().map(|command| vars.note_text(command)).collect(),
             None => config.interpreter_python_fallback.clone(),
-        }))
-    }
-
-    fn candidates(&self) -> &[String] {
-        match self {
-            Self::Chosen(command) => std::slice::from_ref(command),
-            Self::Discovered(commands) => commands,
+        };
+        if !candidates.iter().any(|command| command == LAST_CANDIDATE) {
+            candidates.push(LAST_CANDIDATE.to_owned());
         }
+        Ok(Self::Discovered(candidates))
     }
 
-    /// A script that runs `code` in the first candidate that works, and fails if none does.
+    /// A script that runs `code` in the first candidate that works, and fails if none does. After a
+    /// discovered one's output comes its path.
     pub fn script(&self, code: &str) -> String {
-        // Each is tried, since a version manager's shim can exist and still fail.
-        let mut script = format!("k_code={}\n", quote(code));
-        for command in self.candidates() {
-            script +=
-                &format!("{} -IS -c \"$k_code\" 2>/dev/null && exit\n", command_words(command));
-        }
-        script + "false"
+        let run = "-IS -c \"$k_code\" 2>/dev/null";
+        let attempt = match self {
+            Self::Chosen(command) => format!("{} {run}", command_words(command)),
+            // Each is tried, since a version manager's shim can exist and still fail.
+            Self::Discovered(commands) => first_path(commands, &format!("\"$k_python\" {run}")),
+        };
+        format!("k_code={}\n{attempt}", quote(code))
     }
 
     /// The Python that runs on the shell's host, as shell words. `module` is what needs it.
     pub fn find(shell: &Shell<'_>, module: &str) -> Result<String> {
         let python = Self::resolve(shell.vars)?;
-        let tried = python.candidates().join(", ");
+        let tried = match &python {
+            Self::Chosen(command) => command.clone(),
+            Self::Discovered(commands) => commands.join(", "),
+        };
         let found = shell.remember(&format!("python {tried}"), || {
-            let script = python.script("import sys; print(sys.executable)");
-            let output = shell.run(Script::new(&script))?;
+            let output = shell.run(Script::new(&python.script("print('runs')")))?;
             let stdout = String::from_utf8_lossy(&output.stdout);
             match (&python, stdout.lines().last()) {
                 (Self::Chosen(command), Some(_)) if output.status == 0 => {
@@ -74,20 +78,39 @@ impl Python {
         Ok(found)
     }
 
-    /// Looks for a Python where none is chosen or known yet. A host need not have one.
-    pub fn discover(shell: &Shell<'_>) -> Result<()> {
-        if matches!(Self::resolve(shell.vars)?, Self::Chosen(_)) || is_discovered(shell.vars)? {
-            return Ok(());
+    /// The Python that Ansible would run a native module in, as a shell word, where none is chosen
+    /// or known yet. A host need not have one.
+    pub fn discover(shell: &Shell<'_>) -> Result<Option<String>> {
+        if is_discovered(shell.vars)? {
+            return Ok(None);
         }
-        match Self::find(shell, "ping") {
-            Err(error) if error.kind() != ErrorKind::Io => Err(error),
-            _ => Ok(()),
-        }
+        let Self::Discovered(commands) = Self::resolve(shell.vars)? else { return Ok(None) };
+        let script = first_path(&commands, ":");
+        let path = shell.remember(&script, || {
+            shell.script_kind.set(ScriptKind::Native);
+            let output = shell.run(Script::new(&script))?;
+            Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+        })?;
+        Ok(if path.is_empty() { None } else { Some(quote(&path)) })
     }
+}
+
+/// A script that prints the path of the first of `commands` that passes `test` as `$k_python`, or
+/// fails. As in Ansible, the task's own `PATH` plays no part.
+fn first_path(commands: &[String], test: &str) -> String {
+    let words: Vec<_> = commands.iter().map(|command| quote_from_home(command)).collect();
+    format!(
+        "PATH=$kk_path\nfor k_python in {}; do {test} && command -v \"$k_python\" && exit; done",
+        words.join(" ")
+    )
 }
 
 /// Whether the host's facts name the Python that was found there.
 pub(super) fn is_discovered(vars: &ConnectionVars<'_>) -> Result<bool> {
+    // What an earlier item of a loop found has only this name yet.
+    if vars.value(DISCOVERED_PYTHON)?.is_some() {
+        return Ok(true);
+    }
     Ok(vars.value("ansible_facts")?.is_some_and(|facts| facts.get(DISCOVERED_PYTHON).is_some()))
 }
 
@@ -119,10 +142,22 @@ pub(super) fn limit_open_files(vars: &ConnectionVars<'_>) -> Result<String> {
 }
 
 fn no_python(module: &str, tried: &str) -> Error {
-    let message = format!(
-        "the module '{module}' needs Python 3 on the host, and none of these runs: {tried}"
-    );
-    Error::new(ErrorKind::Io, message).with_hint("install it, or set ansible_python_interpreter")
+    let message =
+        format!("the module '{module}' needs Python 3, which was not found on the host as {tried}");
+    Error::new(ErrorKind::Io, message)
+        .with_cause(Cause::NoPython)
+        .with_hint("install it, or set ansible_python_interpreter")
+}
+
+/// A missing Python is the module's own failure, which a play that installs Python may test for.
+pub(super) fn report_no_python(shell: &Shell<'_>, error: Error) -> Result<Map> {
+    if error.cause() != Some(&Cause::NoPython) {
+        return Err(error);
+    }
+    let message = shell.vars.mask_secrets(error).to_string();
+    Ok(map! {
+        "failed": true, "rc": 127, "module_stdout": "", "module_stderr": &message, "msg": &message,
+    })
 }
 
 /// It is the only host that is in no group.

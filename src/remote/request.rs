@@ -1,14 +1,14 @@
 //! The way from a module's name to the code that runs it.
 
 use super::bridge::{Catalog, Found};
-use super::interpreter::{Python, add_discovery, is_discovered};
+use super::interpreter::{Python, add_discovery, is_discovered, report_no_python};
 use super::transport::{ScriptKind, Shell};
 use super::{Call, Connection, Task, actions, modules};
 use crate::error::{Error, ErrorKind, Result};
 use crate::project::Loader;
 use crate::python::raw_bytes;
 use crate::template::builtin_name;
-use crate::value::Map;
+use crate::value::{Map, python};
 
 /// A call under way.
 #[derive(Clone, Copy)]
@@ -42,11 +42,12 @@ impl<'a> Request<'a> {
 
     pub fn run(self) -> Result<Map> {
         self.refuse_raw_bytes()?;
-        let mut result = self.dispatch()?;
+        let mut result = self.dispatch().or_else(|error| report_no_python(self.shell, error))?;
         let vars = self.shell.vars;
         // A delegate's Python is no fact about the task's own host.
         if self.shell.discovered_python.get().is_some()
-            && vars.text("inventory_hostname")?.as_deref() == Some(self.call.host)
+            && (self.call.settings.delegates_facts
+                || vars.text("inventory_hostname")?.as_deref() == Some(self.call.host))
             && !is_discovered(vars)?
         {
             add_discovery(self.shell, &mut result);
@@ -58,17 +59,34 @@ impl<'a> Request<'a> {
         match self.catalog.find(self.call.module, self.call.folders, self.call.collections)? {
             Found::Native(name) => match actions::find(&name) {
                 Some(action) => action(self),
-                None if name == "ping" => {
-                    Python::discover(self.shell)?;
-                    self.run_native(&name)
-                }
-                None => self.run_native(&name),
+                None => self.run_and_discover(&name),
             },
             Found::Bridged(module) => actions::run_bridged(self, &module),
             Found::ActionPlugin { name, .. } => Err(Error::unsupported(format!(
                 "the action plugin '{name}' runs only where a task names it"
             ))),
         }
+    }
+
+    /// Runs a native module, and learns what Ansible's would about the host's Python.
+    fn run_and_discover(self, name: &str) -> Result<Map> {
+        if name == "ping" {
+            Python::find(self.shell, name)?;
+        }
+        let found = match name {
+            "fetch" | "ping" | "raw" | "script" => None,
+            _ => Python::discover(self.shell)?,
+        };
+        let result = self.run_native(name)?;
+        // In Ansible, a result that the controller puts together has no facts.
+        let is_modules_own = match name {
+            "copy" | "template" | "unarchive" => result.contains("uid"),
+            _ => !result.get("finished").is_some_and(python::truthy),
+        };
+        if is_modules_own && let Some(found) = found {
+            self.shell.discovered_python.get_or_init(|| found);
+        }
+        Ok(result)
     }
 
     /// Only a file's content can be sent with bytes that aren't UTF-8.

@@ -31,6 +31,8 @@ pub(crate) struct Settings {
     pub diff: bool,
     pub no_log: bool,
     pub verbosity: u8,
+    /// Whether the facts in the result are the delegate's.
+    pub delegates_facts: bool,
     /// Whether a module passes over options that it lacks, as an action plugin may ask.
     pub ignores_unknown_options: bool,
 }

@@ -67,6 +67,7 @@ impl TaskRun<'_, '_> {
             diff: keywords.flag(Keyword::Diff)?.unwrap_or(options.diff),
             no_log: result.no_log,
             verbosity: options.verbosity,
+            delegates_facts: keywords.is_on(Keyword::DelegateFacts)?,
             ignores_unknown_options: false,
         };
         result.shows_diff = settings.diff;

@@ -130,7 +130,7 @@ pub fn run(task: &Task<'_>, options: &Options) -> Outcome {
         }
     }
     if let Python::Discovered(_) = python
-        && let Some(path) = python::executable(&host)
+        && let Some(path) = python::discovered_path(&host)
     {
         facts.insert(DISCOVERED_PYTHON, path);
     }

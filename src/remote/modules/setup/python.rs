@@ -28,7 +28,7 @@ pub fn version(host: &Host) -> Option<String> {
     answer(host, 0)
 }
 
-pub fn executable(host: &Host) -> Option<String> {
+fn executable(host: &Host) -> Option<String> {
     answer(host, 4)
 }
 
@@ -38,6 +38,11 @@ pub fn bits(host: &Host) -> Option<String> {
 
 pub fn summer_time(host: &Host) -> Option<String> {
     answer(host, 6)
+}
+
+/// Where a Python that wasn't chosen was found.
+pub fn discovered_path(host: &Host) -> Option<String> {
+    answer(host, 7)
 }
 
 fn python(host: &Host) -> Map {
