@@ -4,6 +4,8 @@ mod address;
 mod kubekey_names;
 mod listing;
 mod pattern;
+#[cfg(feature = "run")]
+mod rereading;
 mod source;
 mod stack;
 mod tree;
@@ -186,18 +188,6 @@ impl Inventory {
     pub(crate) fn set_vars_roots(&mut self, roots: &[PathBuf]) {
         if self.dialect() == Dialect::Ansible {
             self.stack = Arc::new(Stack::new(&self.source_dirs, roots, &self.loader));
-        }
-    }
-
-    /// Reads `group_vars` and `host_vars` anew, with the playbook's in `dir`. Like Ansible it keeps
-    /// what `earlier` had for the `hosts` that have been in a play, and for their groups.
-    #[cfg(feature = "run")]
-    pub(crate) fn reopen_vars_files(&mut self, dir: &Path, earlier: &Self, hosts: &[HostId]) {
-        self.set_playbook_dir(dir);
-        if self.dialect() == Dialect::Ansible
-            && let Some(stack) = Arc::get_mut(&mut self.stack)
-        {
-            stack.keep_from(&earlier.stack, &earlier.tree, hosts);
         }
     }
 

@@ -51,12 +51,12 @@ pub(super) struct Stack {
     steps: Vec<Step>,
     pub is_reordered: bool,
     /// The folders that vars plugins are asked about, each once, and whether it is the playbook's.
-    dirs: Vec<(PathBuf, bool)>,
+    pub dirs: Vec<(PathBuf, bool)>,
     /// `None` if only the built-in vars plugin runs, and only for tasks.
     unusual_stages: Option<Arc<Stages>>,
     enables_python: bool,
     /// What Ansible said, and how many vars plugins were known then.
-    python_stages: Mutex<Option<(usize, Result<Arc<Stages>>)>>,
+    pub python_stages: Mutex<Option<(usize, Result<Arc<Stages>>)>>,
 }
 
 impl Stack {
@@ -95,30 +95,6 @@ impl Stack {
             stack.unusual_stages = Some(Arc::new(stages));
         }
         stack
-    }
-
-    /// Takes over from `earlier` the files of `hosts` and of their groups. As in Ansible, a folder
-    /// that was missing then stays unread.
-    #[cfg(feature = "run")]
-    pub fn keep_from(&mut self, earlier: &Self, tree: &Tree, hosts: &[HostId]) {
-        let host_names: Vec<_> = hosts.iter().map(|host| &tree.host(*host).name).collect();
-        let groups: indexmap::IndexSet<_> =
-            hosts.iter().flat_map(|host| tree.groups_of(*host)).collect();
-        let mut group_names = vec![&tree.groups[ALL].name];
-        group_names.extend(groups.iter().map(|group| &tree.groups[*group].name));
-        for (folders, earlier_folders, owners) in [
-            (&mut self.group_folders, &earlier.group_folders, group_names),
-            (&mut self.host_folders, &earlier.host_folders, host_names),
-        ] {
-            folders.retain_mut(|folder| {
-                let Some(same) = earlier_folders.iter().find(|it| it.path == folder.path) else {
-                    return earlier.dirs.iter().all(|(dir, _)| folder.path.parent() != Some(dir));
-                };
-                folder.keep_from(same, &owners);
-                true
-            });
-        }
-        self.python_stages = Mutex::new(earlier.python_stages.lock().clone());
     }
 
     /// Whether more goes on than that `group_vars` and `host_vars` are read for each task.

@@ -158,6 +158,11 @@ impl PythonVars {
         Ok(if vars.is_empty() { None } else { Some(Layer::new(rank, &owner, vars)) })
     }
 
+    #[cfg(feature = "run")]
+    pub fn forget_answers(&self) {
+        self.answers.lock().clear();
+    }
+
     fn ask(&self, folder: &Path, entities: Value, loader: &Loader) -> Result<Arc<Map>> {
         let subject = format!("the vars plugin '{}'", self.name);
         let request = Request::new("inventory.plugin_vars", &subject)

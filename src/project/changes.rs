@@ -10,6 +10,7 @@ use super::Loader;
 
 #[derive(Default)]
 pub(super) struct Changes {
+    is_in_run: bool,
     /// How often files may have changed. Outside a run that is never.
     round: usize,
     seen: HashMap<PathBuf, Seen>,
@@ -26,6 +27,16 @@ impl Loader {
     #[cfg(feature = "run")]
     pub(crate) fn files_may_have_changed(&self) {
         self.changes.lock().round += 1;
+    }
+
+    /// Says that tasks will run, which may write files.
+    #[cfg(feature = "run")]
+    pub(crate) fn begin_run(&self) {
+        self.changes.lock().is_in_run = true;
+    }
+
+    pub(crate) fn is_in_run(&self) -> bool {
+        self.changes.lock().is_in_run
     }
 
     /// Has [`load`](Self::load) read a file again if a task has changed it.

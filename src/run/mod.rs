@@ -127,6 +127,7 @@ impl<'a> Runner<'a> {
     /// A runner that tells `console` what happens.
     pub fn new(store: &'a Store, options: Options, console: &'a dyn Console) -> Self {
         let loader = store.snapshot().loader().clone();
+        loader.begin_run();
         Self {
             store,
             magic: options.magic_variables(&loader),

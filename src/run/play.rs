@@ -9,6 +9,7 @@ use super::play_hosts::PlayHosts;
 use super::preflight::library_folders;
 use crate::error::{Error, Result};
 use crate::flow::{full_name, keywords, made_from};
+use crate::inventory::HostId;
 use crate::playbook::{Body, Play, Task, tasks_in};
 use crate::project::Loader;
 use crate::project::settings::Gathering;
@@ -120,6 +121,21 @@ impl Runner<'_> {
             }
         }
         Ok(Ending::Play)
+    }
+
+    /// After a module has run on `hosts`, which may have changed what files and plugins give.
+    pub(super) fn follow_written_vars(&self, hosts: &[HostId]) -> Result<()> {
+        let earlier = self.store.snapshot().inventory().clone();
+        earlier.forget_plugin_answers();
+        if !earlier.has_outdated_vars_files(hosts) {
+            return Ok(());
+        }
+        let played = self.progress.lock().played.clone();
+        self.store.merge(|draft| {
+            let inventory = draft.inventory_mut();
+            inventory.reopen_vars_files(earlier.playbook_dir(), &inventory.clone(), &played);
+            Ok(())
+        })
     }
 
     /// A play's name as it is shown. As in Ansible, one that can't be rendered stops nothing.

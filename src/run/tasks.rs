@@ -1,5 +1,6 @@
 //! Deciding which hosts run a task, and how many at once.
 
+use super::Status;
 use super::batch::Batch;
 use super::blocks::BlockContext;
 use super::forks::in_parallel;
@@ -149,6 +150,10 @@ impl Batch<'_> {
         let outcomes = run_on_hosts(task_run, workers, threads)?;
         self.runner.loader.files_may_have_changed();
         self.commit(task_run, &outcomes, keywords.run_once)?;
+        if !only_computes(task) && outcomes.iter().any(|outcome| outcome.status != Status::Skipped)
+        {
+            self.runner.follow_written_vars(workers)?;
+        }
         Ok(outcomes)
     }
 
@@ -157,10 +162,16 @@ impl Batch<'_> {
         if action.is_some_and(Action::writes_at_once) {
             return true;
         }
-        let only_computes = action.is_some() || task.include().is_some();
         host_count == 1
-            || (only_computes && host_count <= FEW_HOSTS && !may_wait(task, &self.runner.loader))
+            || (only_computes(task)
+                && host_count <= FEW_HOSTS
+                && !may_wait(task, &self.runner.loader))
     }
+}
+
+/// Whether the task runs no module, on a host or on the controller.
+fn only_computes(task: &Task) -> bool {
+    Action::named(task.call.name()).is_some() || task.include().is_some()
 }
 
 /// Every host reads the same snapshot, so no result depends on which host is first.
