@@ -29,14 +29,14 @@ fn look_up(scope: &Scope, task: &Task, lookup: &str, written: &Value) -> Result<
         if let Some(defined) = without_undefined(scope, written)? {
             terms.extend(super::items_of(&defined));
         }
-        return Ok(scope.query("first_found", &terms)?.into());
+        return Ok(Value::from(scope.query("first_found", &terms)?).unsafe_if(true));
     }
     let terms = scope.render_as_data(written)?;
     let items = match terms.as_list() {
         Some(several) => scope.query(lookup, several)?,
         None => scope.query(lookup, std::slice::from_ref(&terms))?,
     };
-    Ok(Value::from(items).secret_if(terms.is_secret()))
+    Ok(Value::from(items).secret_if(terms.is_secret()).unsafe_if(true))
 }
 
 /// Renders each scalar in `written`, and leaves out those that are undefined or `omit`.
@@ -132,7 +132,8 @@ impl LoopOptions {
 }
 
 fn item_at(list: &Value, index: usize) -> Value {
-    Value::from(list.one_or_many().get(index)).secret_if(list.is_secret())
+    let item = Value::from(list.one_or_many().get(index));
+    item.secret_if(list.is_secret()).unsafe_if(list.is_wholly_unsafe())
 }
 
 fn variable_name(scope: &Scope, written: Option<&Value>, option: &str) -> Result<Option<Value>> {

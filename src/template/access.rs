@@ -176,7 +176,8 @@ impl Runtime<'_> {
         let is_method = || key.as_str().is_some_and(|name| self.has_method(&parent.value, name));
         let is_no_key = (dotted && is_method()) || is_view(&parent.value);
         if !is_no_key && let Some(mut child) = self.child(&parent, key)? {
-            child.value = child.value.secret_if(secret);
+            let is_unsafe = parent.value.is_wholly_unsafe() && self.older().is_some();
+            child.value = child.value.secret_if(secret).unsafe_if(is_unsafe);
             return Ok(child);
         }
         if let Kind::Str(name) = key.kind()
@@ -196,7 +197,7 @@ impl Runtime<'_> {
         if is_host_map(value) {
             matches!(name, "get" | "keys" | "values" | "items")
         } else {
-            python::has_method(value, name)
+            !is_view(value) && python::has_method(value, name)
         }
     }
 

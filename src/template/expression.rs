@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::access::{LazyValue, is_host_map};
 use super::calls::deferred;
 use super::globals::{Blank, Range, is_blank};
-use super::older::check_no_view;
+use super::older::{check_is_no_view, check_no_view, check_operands};
 use super::session::with_stack;
 use super::tree::{Comparison, Expr};
 use super::{Runtime, withheld_if};
@@ -38,7 +38,7 @@ impl Runtime<'_> {
         self.passed(self.value(expr)?)
     }
 
-    fn frozen_argument(&self, expr: &Expr) -> Result<Value> {
+    pub(super) fn frozen_argument(&self, expr: &Expr) -> Result<Value> {
         self.frozen(self.argument(expr)?)
     }
 
@@ -58,7 +58,10 @@ impl Runtime<'_> {
         self.charge(1)?;
         match expr {
             Expr::Constant(constant) => Ok(constant.clone().into()),
-            Expr::Name(name) => Ok(self.name(name)),
+            Expr::Name(name) => match self.older() {
+                Some(older) => older.unbroken(self.name(name)),
+                None => Ok(self.name(name)),
+            },
             _ => with_stack(|| self.compound(expr)),
         }
     }
@@ -91,7 +94,13 @@ impl Runtime<'_> {
             }
             Expr::And(parts) => self.short_circuit(parts, false),
             Expr::Or(parts) => self.short_circuit(parts, true),
-            _ => Ok(self.limits().admit(self.reached(self.computed(expr)?))?.into()),
+            _ => {
+                let value = self.computed(expr)?;
+                if let Some(older) = self.older() {
+                    older.check_folded(expr, &value)?;
+                }
+                Ok(self.limits().admit(self.reached(value))?.into())
+            }
         }
     }
 
@@ -160,6 +169,10 @@ impl Runtime<'_> {
             Expr::Compare(first, links) => self.comparisons(first, links),
             Expr::Slice(parts) => self.slice(parts),
             Expr::Filter(filter, input, arguments) => {
+                if let ("type_debug", [], Some(older)) = (filter.name, &arguments[..], self.older())
+                {
+                    return older.type_name(filter, input, None);
+                }
                 // Counting needs no copy of a literal.
                 let input = match filter.name {
                     "length" | "count" => self.frozen_value(input)?,
@@ -181,10 +194,7 @@ impl Runtime<'_> {
             Expr::Call(callee, arguments) => {
                 self.passed(self.call_expr(callee, self.arguments(arguments, Self::argument)?)?)
             }
-            Expr::Capture(body) => {
-                self.text_history.has_captured.set(true);
-                self.scoped(None, || self.capture(body))
-            }
+            Expr::Capture(body) => self.scoped(None, || self.capture(body)),
             Expr::Embedded(text) if !self.loader().config().allow_embedded_templates => {
                 Ok(text.clone().into_plain())
             }
@@ -222,8 +232,8 @@ impl Runtime<'_> {
     pub(super) fn binary(&self, operator: Operator, left: &Value, right: &Value) -> Result<Value> {
         let joins_lists = operator == Operator::Add && left.as_list().is_some();
         let right = &if joins_lists { right.clone() } else { self.exposed(right.clone())? };
-        if self.older().is_some() && left.as_str().is_some() {
-            check_no_view(right)?;
+        if self.older().is_some() {
+            check_operands(left, right)?;
         }
         let holds_secret = left.holds_secret() || right.holds_secret();
         let mut result = python::binary(self, operator, left, right)
@@ -260,7 +270,10 @@ impl Runtime<'_> {
 
     /// `a < b <= c`, which stops at the first comparison that fails.
     fn comparisons(&self, first: &Expr, links: &[(Comparison, Expr)]) -> Result<Value> {
-        let mut left = self.operand(first)?;
+        let mut left = match self.older() {
+            Some(older) => older.compared(first, links)?,
+            None => self.operand(first)?,
+        };
         let mut secret = false;
         for (index, (comparison, right)) in links.iter().enumerate() {
             let right = self.lazy(right)?;
@@ -293,6 +306,8 @@ impl Runtime<'_> {
         }
         let left = self.exposed(left.defined()?.clone())?;
         let right = self.exposed(right.defined()?.clone())?;
+        check_is_no_view(&left)?;
+        check_is_no_view(&right)?;
         self.charge(left.weight().min(right.weight()) / 256)?;
         let ordered =
             |accept: fn(Ordering) -> bool| Ok(python::compare(&left, &right)?.is_some_and(accept));
@@ -337,6 +352,7 @@ impl Runtime<'_> {
         if sequence.defined().is_err() {
             return Ok(sequence);
         }
+        check_is_no_view(&sequence)?;
         if let Some(range) = downcast::<Range>(&sequence) {
             return Ok(range.slice([&start, &stop, &step])?.secret_if(secret));
         }

@@ -83,6 +83,9 @@ impl Runtime<'_> {
             Found::Python(lookup) => return self.call_python(&lookup, None, args),
         };
         let run = |_: &Value, args: Args| {
+            if let Some(older) = self.older() {
+                older.check_lookup_flags(args)?;
+            }
             if ACTIONS.contains(&lookup.name) {
                 self.session.begin_action()?;
             }

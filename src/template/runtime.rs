@@ -10,7 +10,7 @@ use super::effects::{CallLog, Effects};
 use super::files::FileState;
 use super::frames::{Frames, Parent};
 use super::mutation::Edits;
-use super::older::{Conversion, TextHistory};
+use super::older::Conversion;
 use super::output::Output;
 use super::postponed::is_postponed;
 use super::session::{Session, Variables};
@@ -33,7 +33,8 @@ pub(crate) struct Runtime<'a> {
     pub(super) edits: RefCell<Option<Box<Edits>>>,
     pub(super) files: RefCell<FileState>,
     pub(super) tainted: Cell<bool>,
-    pub(super) text_history: TextHistory,
+    /// Whether it has read a fact, a result, a lookup or `!unsafe` text, before ansible-core 2.19.
+    pub(super) has_read_unsafe: Cell<bool>,
     /// How often something was [marked impure](Self::mark_impure).
     pub(super) impure_calls: Cell<usize>,
     pub(super) calls: RefCell<CallLog>,
@@ -55,7 +56,7 @@ impl<'a> Runtime<'a> {
             edits: RefCell::default(),
             files: RefCell::default(),
             tainted: Cell::new(false),
-            text_history: TextHistory::default(),
+            has_read_unsafe: Cell::new(false),
             impure_calls: Cell::new(0),
             calls: RefCell::default(),
             gives_postponed: Cell::new(false),
@@ -95,7 +96,7 @@ impl<'a> Runtime<'a> {
             value = value.verbatim_if(is_verbatim);
         }
         value.defined()?;
-        Ok(value.secret_if(self.tainted.get()).unsafe_if(self.text_history.has_read_unsafe.get()))
+        Ok(value.secret_if(self.tainted.get()).unsafe_if(self.has_read_unsafe.get()))
     }
 
     /// The finished value of an expression or a condition.

@@ -68,6 +68,11 @@ impl Runtime<'_> {
             }
             Action::For(each) => return self.run_loop(each, &self.value(&each.sequence)?, 0, out),
             Action::With(assignments, body) => return self.with(assignments, body, out),
+            Action::ReadEarly(reads) => {
+                if let Some(older) = self.older() {
+                    older.read_early(reads)?;
+                }
+            }
             Action::Break => return Ok(Flow::Break),
             Action::Continue => return Ok(Flow::Continue),
             Action::Set(target, value) => self.assign(target, self.value(value)?)?,

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arcstr::ArcStr;
 
+use super::older::EarlyReads;
 use super::plugins::{Filter, PythonPlugin, Test};
 use super::syntax::Syntax;
 use crate::python::Operator;
@@ -66,6 +67,8 @@ pub(super) enum Action {
         binds: Imported,
         with_context: bool,
     },
+    /// The first statement of a scope, only before ansible-core 2.19.
+    ReadEarly(Box<EarlyReads>),
     Break,
     Continue,
 }

@@ -19,6 +19,8 @@ bitflags::bitflags! {
         const VERBATIM = 1 << 15;
         /// Text that a trusted YAML file spells out, which has a type of its own before 2.19.
         const FROM_YAML = 1 << 14;
+        /// [Unsafe](Self::HOLDS_UNSAFE) with all that is in it, though its items aren't marked.
+        const WHOLLY_UNSAFE = 1 << 13;
 
         const HOLDS_SECRET = 1 << 5;
         const HOLDS_TUPLE = 1 << 6;

@@ -97,9 +97,13 @@ impl Value {
     /// The same value, marked if it is a fact, a result or the like. Its items aren't marked.
     pub(crate) fn unsafe_if(mut self, is_unsafe: bool) -> Self {
         if is_unsafe {
-            self.flags |= Flags::HOLDS_UNSAFE;
+            self.flags |= Flags::HOLDS_UNSAFE | Flags::WHOLLY_UNSAFE;
         }
         self
+    }
+
+    pub(crate) fn is_wholly_unsafe(&self) -> bool {
+        self.flags.contains(Flags::WHOLLY_UNSAFE)
     }
 
     pub(crate) fn holds_unsafe(&self) -> bool {

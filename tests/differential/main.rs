@@ -38,26 +38,10 @@ fn setting<T: FromStr>(name: &str) -> Option<T> {
 struct Release {
     version: &'static str,
     python: &'static str,
-    /// Words of its failures where kkvars has a value, as docs/differences.md describes them.
-    stricter: &'static [&'static str],
 }
 
-const USUAL: Release = Release { version: "2.19", python: "ansible-python", stricter: &[] };
-const OLDER: Release = Release {
-    version: "2.18",
-    python: "ansible-older-python",
-    stricter: &[
-        "Could not load \"ansible.builtin.",
-        "invalid plugin name",
-        "name 'inf' is not defined",
-        "name 'nan' is not defined",
-        "dict_keys",
-        "dict_values",
-        "dict_items",
-        "'<' not supported between",
-        "An unhandled exception occurred while templating",
-    ],
-};
+const USUAL: Release = Release { version: "2.19", python: "ansible-python" };
+const OLDER: Release = Release { version: "2.18", python: "ansible-older-python" };
 
 fn loader() -> Loader {
     loader_for(USUAL)
@@ -131,12 +115,6 @@ fn compare(release: Release, templates: &[String]) -> BTreeMap<String, usize> {
             }
             (Answer::Value(theirs), Err(_)) if theirs.to_lowercase().contains("undefined(hint") => {
                 ("Ansible prints an undefined value, and kkvars fails".to_owned(), true)
-            }
-            (Answer::Error(theirs), Ok(_))
-                if let Some(words) =
-                    release.stricter.iter().find(|words| theirs.contains(**words)) =>
-            {
-                (format!("Ansible is stricter: {words}"), true)
             }
             (Answer::Value(_), Err(error)) => {
                 match listed.iter().find(|words| error.message().contains(*words)) {

@@ -18,9 +18,10 @@ pub(crate) struct JsonOptions {
     pub sort_keys: bool,
     pub ensure_ascii: bool,
     pub allow_nan: bool,
-    /// Writes dates as ISO text, and makes keys text before it sorts them, as Ansible's encoder
-    /// does.
+    /// Writes dates as ISO text, as Ansible's encoder does.
     pub as_ansible: bool,
+    /// Makes keys text before it sorts them, as that encoder does from ansible-core 2.19 on.
+    pub converts_keys: bool,
     /// Bounds the size of the text.
     pub limits: Limits,
 }
@@ -34,6 +35,7 @@ impl Default for JsonOptions {
             ensure_ascii: true,
             allow_nan: true,
             as_ansible: true,
+            converts_keys: true,
             limits: Limits::default(),
         }
     }
@@ -129,7 +131,7 @@ impl<'a> Writer<'a> {
     }
 
     fn map(&mut self, map: &Map, level: usize) -> Result<()> {
-        if self.options.as_ansible && !self.lenient && map.keys().any(is_bare) {
+        if self.options.converts_keys && !self.lenient && map.keys().any(is_bare) {
             let mut renamed = Map::with_capacity(map.len());
             for (key, value) in map.iter() {
                 if is_bare(key) {

@@ -8,7 +8,8 @@ use super::Lowering;
 use crate::error::{Error, Result};
 use crate::python::Operator;
 use crate::template::mutation::MUTATING_METHODS;
-use crate::template::plugins::{B64DECODE_TO_BYTES, FILTERS, Found, TESTS};
+use crate::template::older;
+use crate::template::plugins::{B64DECODE_TO_BYTES, FILTERS, Found, PythonPlugin, TESTS};
 use crate::template::syntax::Form;
 use crate::template::tree::{Argument, Arguments, Comparison, Expr};
 use crate::value::{Value, permanent};
@@ -33,7 +34,7 @@ impl<'a> Lowering<'a> {
     pub(super) fn expr(&mut self, expr: &ast::Expr<'a>) -> Result<Expr> {
         use ast::Expr::*;
         Ok(match expr {
-            Const(constant) => self.constant(constant),
+            Const(constant) => self.constant(constant)?,
             Var(variable) => self.variable(variable.id),
             GetAttr(get) => {
                 let base = self.boxed(&get.expr)?;
@@ -58,9 +59,7 @@ impl<'a> Lowering<'a> {
                     ast::UnaryOpKind::Neg => Expr::Negative(operand),
                 }
             }
-            BinOp(operation) => {
-                binary(&operation.op, self.pair(&operation.left, &operation.right)?)
-            }
+            BinOp(operation) => self.operation(operation)?,
             Compare(chain) => {
                 let (first, mut links) = (self.boxed(&chain.expr)?, Vec::new());
                 for link in &chain.ops {
@@ -84,18 +83,32 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn constant(&self, constant: &ast::Const) -> Expr {
+    fn operation(&mut self, operation: &ast::BinOp<'a>) -> Result<Expr> {
+        let left = self.expr(&operation.left)?;
+        let outer = self.in_short_circuit;
+        self.in_short_circuit |=
+            matches!(operation.op, ast::BinOpKind::ScAnd | ast::BinOpKind::ScOr);
+        let right = self.expr(&operation.right);
+        self.in_short_circuit = outer;
+        Ok(binary(&operation.op, Box::new([left, right?])))
+    }
+
+    fn constant(&self, constant: &ast::Const) -> Result<Expr> {
         let value = self.scanned.constant(&constant.value);
+        if self.loader.has_older_templates() {
+            older::check_constant(&value)?;
+        }
         value.make_permanent();
         let mut constant = Expr::Constant(value);
         if self.form == Form::Condition {
             embed(&mut constant);
         }
-        constant
+        Ok(constant)
     }
 
     fn variable(&mut self, name: &'a str) -> Expr {
         self.mentions.push(name);
+        self.note_name(name);
         if self.scopes == 0 {
             self.top_names.push(name);
         } else {
@@ -135,7 +148,7 @@ impl<'a> Lowering<'a> {
         let name = test.name.replace(' ', "");
         let test = match TESTS.find(&name, self.loader) {
             Ok(Found::Native(test)) => test,
-            Ok(Found::Python(test)) => return Ok(Expr::Python(test.into(), input, arguments)),
+            Ok(Found::Python(test)) => return Ok(self.python_call(test, input, arguments)),
             Err(error) => return self.unknown(error),
         };
         Ok(match test.name {
@@ -183,7 +196,7 @@ impl<'a> Lowering<'a> {
         let filter = match FILTERS.find(&name, self.loader) {
             Ok(Found::Native(filter)) => filter,
             Ok(Found::Python(filter)) => {
-                return Ok(Expr::Python(filter.into(), input.into(), arguments));
+                return Ok(self.python_call(filter, input.into(), arguments));
             }
             Err(error) => return self.unknown(error),
         };
@@ -205,9 +218,30 @@ impl<'a> Lowering<'a> {
         Ok(Expr::Filter(filter, Box::new(input), arguments))
     }
 
-    /// In a branch, a plugin that doesn't exist fails only if the branch is taken.
+    fn python_call(
+        &mut self,
+        plugin: PythonPlugin,
+        input: Box<Expr>,
+        arguments: Arguments,
+    ) -> Expr {
+        // One whose file is known surely exists.
+        if plugin.file.is_none()
+            && (self.may_be_skipped() || self.scopes > 0)
+            && let Some(reads) = &mut self.early_reads
+        {
+            reads.plugins.push(plugin.clone());
+        }
+        Expr::Python(plugin.into(), input, arguments)
+    }
+
+    /// From ansible-core 2.19 on, a plugin that doesn't exist fails in a branch only if that is
+    /// taken.
     fn unknown(&self, error: Error) -> Result<Expr> {
-        if self.in_branch { Ok(Expr::Unknown(error)) } else { Err(error) }
+        if self.in_branch && !self.loader.has_older_templates() {
+            Ok(Expr::Unknown(error))
+        } else {
+            Err(error)
+        }
     }
 
     pub(super) fn arguments(&mut self, arguments: &[ast::CallArg<'a>]) -> Result<Arguments> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arcstr::ArcStr;
 use minijinja::machinery::{Span, ast};
 
-use super::older;
+use super::older::{self, EarlyReads};
 use super::parse::{Failure, Parsed, parse};
 use super::scan::{Scanned, Tag};
 use super::syntax::{Form, Syntax};
@@ -27,7 +27,9 @@ pub(super) fn compile(
 ) -> Result<Template, Failure> {
     parse(source, form, syntax, loader, |Parsed { body, scanned, syntax, text }| {
         let mut lowering = Lowering::new(scanned, form, loader);
-        let body = lowering.body(body).map_err(|error| Failure { error, line: lowering.line })?;
+        let body = lowering
+            .with_early_reads(body)
+            .map_err(|error| Failure { error, line: lowering.line })?;
         let mutates = lowering.mutates;
         let mentions_own_file =
             mutates || lowering.mentions.iter().any(|name| name.starts_with("template_"));
@@ -55,6 +57,10 @@ struct Lowering<'a> {
     mutates: bool,
     /// Jinja2 lets an unknown filter pass inside an `if` until it runs.
     in_branch: bool,
+    /// Whether this is the right side of `and` or `or`.
+    in_short_circuit: bool,
+    /// Those of the innermost scope, before ansible-core 2.19.
+    early_reads: Option<EarlyReads>,
     /// Every name and attribute met so far, so that a loop or macro can see what its body uses.
     mentions: Vec<&'a str>,
     /// How many loops, macros and other scopes are open.
@@ -76,6 +82,8 @@ impl<'a> Lowering<'a> {
             blocks: Vec::new(),
             mutates: false,
             in_branch: false,
+            in_short_circuit: false,
+            early_reads: None,
             mentions: Vec::new(),
             scopes: 0,
             top_names: Vec::new(),
@@ -101,9 +109,48 @@ impl<'a> Lowering<'a> {
 
     fn scope(&mut self, statements: &[ast::Stmt<'a>]) -> Result<Body> {
         self.scopes += 1;
-        let body = self.within(false, |this| this.body(statements));
+        let body = self.within(false, |this| this.with_early_reads(statements));
         self.scopes -= 1;
         body
+    }
+
+    /// The body of a scope. Before ansible-core 2.19, that starts with its early reads.
+    fn with_early_reads(&mut self, statements: &[ast::Stmt<'a>]) -> Result<Body> {
+        if !self.loader.has_older_templates() {
+            return self.body(statements);
+        }
+        let line = self.line;
+        let mut outer = self.early_reads.replace(EarlyReads::default());
+        let mut body = self.body(statements)?;
+        let mut own = self.early_reads.take().unwrap_or_default();
+        if let Some(outer) = &mut outer {
+            outer.plugins.append(&mut own.plugins);
+        }
+        self.early_reads = outer;
+        if !own.is_empty() {
+            body.insert(0, Statement { line, action: Action::ReadEarly(Box::new(own)) });
+        }
+        Ok(body)
+    }
+
+    fn may_be_skipped(&self) -> bool {
+        self.in_branch || self.in_short_circuit
+    }
+
+    /// Notes that the scope reads or sets a name here.
+    fn note_name(&mut self, name: &str) {
+        let may_be_skipped = self.may_be_skipped();
+        if let Some(reads) = &mut self.early_reads {
+            reads.note_name(name, may_be_skipped);
+        }
+    }
+
+    /// Notes the names that an assignment sets. One in a branch is read too, in case that is skipped.
+    fn note_target(&mut self, target: &Target) {
+        match target {
+            Target::Name(name) | Target::Attribute(name, _) => self.note_name(name),
+            Target::Unpack(parts) => parts.iter().for_each(|part| self.note_target(part)),
+        }
     }
 
     /// Jinja2 looks up a host's variable for the whole template, unless its top level starts by
@@ -118,7 +165,9 @@ impl<'a> Lowering<'a> {
             }
             self.top_names.push(name.id);
         }
-        Ok(Action::Set(target(written)?, value))
+        let target = target(written)?;
+        self.note_target(&target);
+        Ok(Action::Set(target, value))
     }
 
     fn statement(&mut self, statement: &ast::Stmt<'a>) -> Result<Statement> {
@@ -221,6 +270,7 @@ impl<'a> Lowering<'a> {
             let default = index.checked_sub(required).and_then(|at| definition.defaults.get(at));
             parameters.push((name(parameter)?, self.optional(default)?));
         }
+        self.note_name(definition.name);
         let start = self.mentions.len();
         let body = self.scope(&definition.body)?;
         let mentions = &self.mentions[start..];

@@ -106,6 +106,7 @@ fn find_targets<'t>(
             }
             true
         }
+        Action::ReadEarly(_) => true,
         Action::Break | Action::Continue => in_loop,
         Action::Macro(_) | Action::Extends(_) | Action::Import { .. } => false,
     }

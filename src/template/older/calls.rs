@@ -1,6 +1,7 @@
 //! Before 2.19 a filter, a test or a call that fails stops the template, so no later `default`
 //! makes up for it. A few of them also gave other answers.
 
+use super::text_types::stays_unsafe;
 use super::views::{self, check_no_view, is_view};
 use super::{Conversion, Older, not_followed};
 use crate::error::{Error, ErrorKind, Result};
@@ -34,6 +35,14 @@ const LATER_OPTIONS: [(&str, &str, u32); 11] = [
     ("to_nice_json", "profile", 19),
     ("to_nice_json", "separators", 18),
     ("to_nice_yaml", "default_flow_style", 19),
+];
+
+/// The options of lookups that are true or false.
+#[rustfmt::skip]
+const LOOKUP_FLAGS: [&str; 16] = [
+    "allow_no_value", "allow_none", "case_sensitive", "force", "force_basic_auth", "interpolation",
+    "lstrip", "re", "rstrip", "show_origin", "skip", "split_lines", "use_gssapi", "use_netrc",
+    "use_proxy", "validate_certs",
 ];
 
 /// These only ask for a value's type, so they are false for an undefined one.
@@ -87,6 +96,7 @@ impl Older<'_, '_> {
             Ok(nothing) if may_find_nothing && is_undefined(&nothing) => return Ok(nothing),
             result => raised(result, args)?,
         };
+        let result = result.unsafe_if(stays_unsafe(filter.name, input));
         let gave_its_input = SPARING_FILTERS.contains(&filter.name) && result == *input;
         if TEXT_FILTERS.contains(&filter.name) || (gave_its_input && input.is_verbatim()) {
             Ok(result.verbatim_if(true))
@@ -243,7 +253,7 @@ impl Older<'_, '_> {
         // Its default also stands in for a variable that needs an undefined one.
         if builtin_name(&name) == "vars"
             && let Some(default) = args.keyword("default")
-            && !args.positional.iter().any(Value::holds_failure)
+            && !args.values().any(Value::holds_failure)
         {
             let or_default = |found: &Value| match found.wholly_defined() {
                 Err(error) if error.kind() == ErrorKind::Undefined => default.clone(),
@@ -255,6 +265,18 @@ impl Older<'_, '_> {
             return Ok(if is_list { result.map_children(or_default) } else { or_default(&result) });
         }
         raised(Ok(result), args)
+    }
+
+    /// From 2.19 on, a list or a map as a lookup's flag is false.
+    pub(in crate::template) fn check_lookup_flags(self, args: Args) -> Result<()> {
+        for (name, value) in args.named {
+            let is_container =
+                value.as_map().is_some() || (value.as_list().is_some() && !value.is_tuple());
+            if is_container && LOOKUP_FLAGS.contains(&name.as_str()) {
+                return Err(Error::template(format!("the option '{name}' must be true or false")));
+            }
+        }
+        Ok(())
     }
 
     /// What `nested` and `together` take a term for, if it is no list or map: a list of one.

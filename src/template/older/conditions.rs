@@ -37,7 +37,9 @@ impl Older<'_, '_> {
     /// The expression that a condition's template writes.
     fn spliced(self, template: &Template) -> Result<String> {
         let runtime = Runtime::new(self.runtime.variables).converting(Conversion::Never);
-        if !template.body.iter().all(|statement| matches!(statement.action, Action::Emit(_))) {
+        let only_writes =
+            |action: &Action| matches!(action, Action::Emit(_) | Action::ReadEarly(_));
+        if !template.body.iter().all(|statement| only_writes(&statement.action)) {
             return as_code(&runtime, &runtime.run(template)?);
         }
         let mut expression = String::new();
@@ -45,6 +47,7 @@ impl Older<'_, '_> {
             match &statement.action {
                 Action::Emit(Expr::Constant(text)) => expression += &text.text(),
                 Action::Emit(part) => expression += &as_code(&runtime, &runtime.operand(part)?)?,
+                Action::ReadEarly(reads) => self.read_early(reads)?,
                 _ => {}
             }
         }

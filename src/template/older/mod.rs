@@ -5,6 +5,7 @@
 
 mod calls;
 mod conditions;
+mod early_reads;
 mod omit;
 mod operators;
 mod output;
@@ -12,12 +13,14 @@ mod text_types;
 mod variables;
 mod views;
 
+pub(super) use early_reads::EarlyReads;
 pub(crate) use omit::without_omitted;
+pub(super) use operators::check_constant;
 pub(crate) use output::fact_value;
 pub(super) use output::sole_name;
-pub(super) use text_types::{TextHistory, formatted};
+pub(super) use text_types::formatted;
 pub(crate) use variables::as_hostvars_gives;
-pub(super) use views::{check_no_view, is_view};
+pub(super) use views::{check_is_no_view, check_no_view, check_operands, is_view};
 
 use super::Runtime;
 use crate::error::Error;

@@ -1,4 +1,4 @@
-//! The two operators whose answers were others before 2.19.
+//! The operators and constants whose answers were others before 2.19.
 
 use super::{Older, not_followed};
 use crate::error::Result;
@@ -22,6 +22,11 @@ impl Older<'_, '_> {
         Ok(())
     }
 
+    /// Fails if `expr`, which came to `value`, is a constant that Jinja can't write.
+    pub(in crate::template) fn check_folded(self, expr: &Expr, value: &Value) -> Result<()> {
+        if is_constant(expr) { check_constant(value) } else { Ok(()) }
+    }
+
     /// `%` with nothing to fill in gives the very same text, which may be one that stays text.
     pub(in crate::template) fn result(
         self,
@@ -37,11 +42,20 @@ impl Older<'_, '_> {
     }
 }
 
+/// Jinja writes infinity and NaN into its code as names, which Python mostly fails on.
+pub(in crate::template) fn check_constant(value: &Value) -> Result<()> {
+    if matches!(value.kind(), Kind::Float(number) if !number.is_finite()) {
+        return Err(not_followed("infinity or NaN that is made from constants"));
+    }
+    value.children().try_for_each(check_constant)
+}
+
 fn is_constant(expression: &Expr) -> bool {
     match expression {
         Expr::Constant(_) => true,
         Expr::Negative(operand) | Expr::Positive(operand) => is_constant(operand),
         Expr::Binary(_, operands) => operands.iter().all(is_constant),
+        Expr::Filter(_, input, arguments) => arguments.is_empty() && is_constant(input),
         _ => false,
     }
 }

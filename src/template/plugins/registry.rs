@@ -72,6 +72,10 @@ impl<F> Registry<F> {
                     let hint = format!("it came with ansible-core 2.{}", plugin.since);
                     return Err(self.unknown(name).with_hint(hint));
                 }
+                if name != plugin.name && loader.has_older_templates() && self.is_jinjas(plugin) {
+                    let hint = format!("before ansible-core 2.19, write it as '{}'", plugin.name);
+                    return Err(self.unknown(name).with_hint(hint));
+                }
                 return Ok(Found::Native(plugin));
             }
             if !self.may_be_python(name, loader) {
@@ -79,6 +83,16 @@ impl<F> Registry<F> {
             }
         }
         Ok(Found::Python(PythonPlugin { kind: self.kind, name: name.into(), file }))
+    }
+
+    /// Whether it comes with Jinja, and Ansible has none of its own in its place.
+    fn is_jinjas(&self, plugin: &Plugin<F>) -> bool {
+        let name = plugin.name;
+        match self.kind {
+            PluginKind::Filter => name == "tojson" || has_name(jinja::FILTERS, name),
+            PluginKind::Test => has_name(jinja::TESTS, name),
+            PluginKind::Lookup => false,
+        }
     }
 
     /// Whether a plugin of this name would be one of Python's.
@@ -114,6 +128,10 @@ impl<F> Registry<F> {
             Err(_) => Ok(false),
         }
     }
+}
+
+fn has_name<F>(family: &[&[Plugin<F>]], name: &str) -> bool {
+    family.iter().copied().flatten().any(|plugin| plugin.name == name)
 }
 
 /// The name of a module or plugin without `ansible.builtin.` or `ansible.legacy.`.

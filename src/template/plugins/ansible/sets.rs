@@ -7,6 +7,7 @@ use crate::python::{Args, Operator, binary, contains, given, hashable};
 use crate::template::Runtime;
 use crate::template::calls::is_own_refusal;
 use crate::template::plugins::arguments::is_on;
+use crate::template::plugins::jinja;
 use crate::template::plugins::{Filter, Input, Test};
 use crate::value::{Map, Value, python};
 
@@ -72,11 +73,7 @@ fn hashable_keys(runtime: &Runtime, value: &Value, attribute: Option<&Value>) ->
         None => value,
         Some(attribute) => {
             let named = [(arcstr::literal!("attribute"), attribute.clone())];
-            &runtime.filter(
-                "ansible.builtin.map",
-                value,
-                Args { positional: &[], named: &named },
-            )?
+            &jinja::map(runtime, value, Args { positional: &[], named: &named })?
         }
     };
     let keys = settled_items(runtime, keys)?;

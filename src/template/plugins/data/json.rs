@@ -48,7 +48,13 @@ fn to_nice_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
 fn to_html_safe_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
     let [indent] = args.bind(["indent"])?;
     let indent = indentation(runtime, indent)?;
-    let options = JsonOptions { indent, sort_keys: true, as_ansible: false, ..defaults(runtime) };
+    let options = JsonOptions {
+        indent,
+        sort_keys: true,
+        as_ansible: false,
+        converts_keys: false,
+        ..defaults(runtime)
+    };
     let mut json = python_json(value, &options)?;
     for special in ['<', '>', '&', '\''] {
         json = json.replace(special, &format!("\\u{:04x}", u32::from(special)));
@@ -57,7 +63,8 @@ fn to_html_safe_json(runtime: &Runtime, value: &Value, args: Args) -> Result<Val
 }
 
 fn defaults(runtime: &Runtime) -> JsonOptions {
-    JsonOptions { limits: *runtime.limits(), ..JsonOptions::default() }
+    let converts_keys = runtime.older().is_none();
+    JsonOptions { converts_keys, limits: *runtime.limits(), ..JsonOptions::default() }
 }
 
 fn set_option(

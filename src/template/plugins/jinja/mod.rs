@@ -12,6 +12,7 @@ mod text;
 mod urlize;
 mod wordwrap;
 
+pub(super) use selection::map;
 pub(super) use sequences::pairs;
 
 use super::{Filter, Test};

@@ -48,7 +48,11 @@ fn shift(args: Args<'_>) -> Option<(&Value, Args<'_>)> {
     args.positional.split_first().map(|(first, positional)| (first, Args { positional, ..args }))
 }
 
-fn map(runtime: &Runtime, value: &Value, args: Args) -> Result<Value> {
+pub(in crate::template::plugins) fn map(
+    runtime: &Runtime,
+    value: &Value,
+    args: Args,
+) -> Result<Value> {
     if is_empty(runtime, value)? {
         return Ok(Vec::new().into());
     }

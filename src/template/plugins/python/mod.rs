@@ -65,7 +65,7 @@ impl PythonPlugin {
         Ok(loader.ask_python(request, &no_calls)?.as_bool() == Some(true))
     }
 
-    fn missing(&self) -> Error {
+    pub fn missing(&self) -> Error {
         let error = Error::unsupported(format!("there is no {} named '{}'", self.kind, self.name))
             .with_cause(Cause::UnknownPlugin { kind: self.kind, name: self.name.to_string() });
         match self.name.rsplit_once('.') {
