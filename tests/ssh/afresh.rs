@@ -94,3 +94,25 @@ fn a_changed_bashrc_reaches_the_next_task_on_the_same_connection() {
     assert_eq!(server.logins(), 1);
     server.assert_nothing_left();
 }
+
+/// A file whose time stays old stands in for the directory.
+#[test_with::executable(target/tools/bin/sshd, sudo, unshare)]
+#[test_with::root]
+#[test]
+fn a_become_user_has_the_group_that_a_directory_just_gave_it() {
+    let server = Server::with_users(&[]);
+    let use_directory = " [{shell: 'echo group: files ldap >/etc/nsswitch.conf', become: true}]";
+    run_as_trusted(&server, use_directory).success();
+    let groups = format!("command: id -Gn, become: true, become_user: {PLAIN}");
+    let tasks = format!(
+        "
+    - {{{groups}, register: before}}
+    - shell: echo boxes:x:64123:{PLAIN} >>/etc/group; touch -t 200101010000 /etc/group
+      become: true
+      delegate_to: other
+      vars: {{ansible_user: {TRUSTED}}}
+    - {{{groups}, register: after}}
+    - assert: {{that: [\"'boxes' not in before.stdout\", \"'boxes' in after.stdout\"]}}"
+    );
+    run_as_trusted(&server, &tasks).success();
+}

@@ -89,7 +89,8 @@ impl SessionPool {
         let changes = self.changes.load(Ordering::Relaxed);
         let mut outdated = None;
         if let Some((mut session, was_last)) = sessions.borrow(&target.account) {
-            let may_be_behind = !was_last || session.changes_known != changes;
+            let may_be_behind =
+                !was_last || session.has_directory || session.changes_known != changes;
             if may_be_behind && target.can_go_out_of_date() && session.change == Change::Nothing {
                 match session.look_for_changes(deadline) {
                     Ok(()) => sessions.share_change(&mut session),

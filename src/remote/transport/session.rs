@@ -66,6 +66,8 @@ pub(super) struct Session {
     pub change: Change,
     /// How many changes the run's sessions had reported when this one last looked.
     pub changes_known: u64,
+    /// Whether its user's groups come from a directory, which can change at any time.
+    pub has_directory: bool,
     /// Its private folder on the host.
     pub folder: String,
     /// What earlier tasks found out about this shell, or left in its folder.
@@ -114,6 +116,7 @@ impl Session {
             account: target.account.clone(),
             change: Change::Nothing,
             changes_known: 0,
+            has_directory: false,
             notes: HashMap::new(),
             residents: Residents::default(),
             mark,
@@ -194,6 +197,10 @@ impl Session {
             "elsewhere" => Change::Elsewhere,
             "shell" => Change::Shell,
             "login" => Change::Login,
+            "directory" => {
+                self.has_directory = true;
+                Change::Nothing
+            }
             "spent" => {
                 self.begin_closing();
                 Change::Shell

@@ -22,8 +22,21 @@ kk_state() {
 }
 kk_first=$(kk_state)
 
-# Sets kk_change. It starts no process unless one of the files is new.
+# Groups that come from a directory such as LDAP change without any file, and each sudo or su asks for them.
+kk_groups=
+[ -z "$kk_user" ] || while read -r kk_database kk_sources; do
+    [ "$kk_database" = group: ] || continue
+    case ${kk_sources%%#*} in *sss* | *ldap* | *winbind* | *nis* | *centrify*) kk_groups=$(id -G -- "$kk_user") ;; esac
+done </etc/nsswitch.conf
+
+# Sets kk_change. Without a directory, it starts no process unless one of the files is new.
 kk_look() {
+    kk_look_at_files
+    case $kk_groups/$kk_change in /* | */shell | */login) return ;; esac
+    if [ "$(id -G -- "$kk_user")" = "$kk_groups" ]; then kk_change=${kk_change:-directory}; else kk_change=shell; fi
+}
+
+kk_look_at_files() {
     for kk_file in $kk_watched; do
         [ "$KKVARS_TMP/seen" -nt "$kk_file" ] && continue
         kk_now=$(kk_state)
