@@ -84,12 +84,15 @@ impl Writer {
         }
         let mut change = asked;
         change.mode = Some(mode);
-        change.apply("\"$k_t\"", &mut steps);
         if kept.is_some() && asked.is_empty() {
-            // Only GNU cp can hand on access control lists and extended attributes.
+            // Only GNU cp can hand on access control lists and extended attributes with the mode.
             steps.add(format!(
-                "cp --attributes-only --preserve=mode,xattr {file} \"$k_t\" 2>/dev/null"
+                "cp --attributes-only --preserve=mode,xattr {file} \"$k_t\" 2>/dev/null || {{"
             ));
+            change.apply("\"$k_t\"", &mut steps);
+            steps.add("}");
+        } else {
+            change.apply("\"$k_t\"", &mut steps);
         }
         if self.unsafe_writes {
             steps.add(format!("k_commit {file} 2>/dev/null || {{"));
