@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::access::{LazyValue, is_host_map};
 use super::calls::deferred;
 use super::globals::{Blank, Range, is_blank};
-use super::older::{check_is_no_view, check_no_view, check_operands};
+use super::older::{check_is_no_view, check_no_view, check_operands, is_view};
 use super::session::with_stack;
 use super::tree::{Comparison, Expr};
 use super::{Runtime, withheld_if};
@@ -306,6 +306,10 @@ impl Runtime<'_> {
         }
         let left = self.exposed(left.defined()?.clone())?;
         let right = self.exposed(right.defined()?.clone())?;
+        let asks_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+        if asks_equality && is_view(&left) != is_view(&right) {
+            return Ok(comparison == Comparison::NotEqual);
+        }
         check_is_no_view(&left)?;
         check_is_no_view(&right)?;
         self.charge(left.weight().min(right.weight()) / 256)?;
