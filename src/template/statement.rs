@@ -42,7 +42,10 @@ impl Runtime<'_> {
     pub(super) fn capture(&self, body: &Body) -> Result<Value> {
         let mut out = Output::default();
         self.body(body, &mut out)?;
-        out.into_value(self)
+        match self.older() {
+            Some(older) => older.captured(out),
+            None => out.into_value(self),
+        }
     }
 
     fn at_line(&self, error: Error, line: usize) -> Error {

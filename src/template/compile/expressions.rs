@@ -85,11 +85,10 @@ impl<'a> Lowering<'a> {
 
     fn operation(&mut self, operation: &ast::BinOp<'a>) -> Result<Expr> {
         let left = self.expr(&operation.left)?;
-        let outer = self.in_short_circuit;
-        self.in_short_circuit |=
-            matches!(operation.op, ast::BinOpKind::ScAnd | ast::BinOpKind::ScOr);
+        let outer = self.is_optional;
+        self.is_optional |= matches!(operation.op, ast::BinOpKind::ScAnd | ast::BinOpKind::ScOr);
         let right = self.expr(&operation.right);
-        self.in_short_circuit = outer;
+        self.is_optional = outer;
         Ok(binary(&operation.op, Box::new([left, right?])))
     }
 

@@ -57,8 +57,8 @@ struct Lowering<'a> {
     mutates: bool,
     /// Jinja2 lets an unknown filter pass inside an `if` until it runs.
     in_branch: bool,
-    /// Whether this is the right side of `and` or `or`.
-    in_short_circuit: bool,
+    /// Whether this is the right side of `and` or `or`, or the default of a macro's parameter.
+    is_optional: bool,
     /// Those of the innermost scope, before ansible-core 2.19.
     early_reads: Option<EarlyReads>,
     /// Every name and attribute met so far, so that a loop or macro can see what its body uses.
@@ -82,7 +82,7 @@ impl<'a> Lowering<'a> {
             blocks: Vec::new(),
             mutates: false,
             in_branch: false,
-            in_short_circuit: false,
+            is_optional: false,
             early_reads: None,
             mentions: Vec::new(),
             scopes: 0,
@@ -134,7 +134,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn may_be_skipped(&self) -> bool {
-        self.in_branch || self.in_short_circuit
+        self.in_branch || self.is_optional
     }
 
     /// Notes that the scope reads or sets a name here.
@@ -266,10 +266,12 @@ impl<'a> Lowering<'a> {
         // The defaults belong to the last parameters.
         let required = definition.args.len().saturating_sub(definition.defaults.len());
         let mut parameters = Vec::new();
+        let outer = std::mem::replace(&mut self.is_optional, true);
         for (index, parameter) in definition.args.iter().enumerate() {
             let default = index.checked_sub(required).and_then(|at| definition.defaults.get(at));
             parameters.push((name(parameter)?, self.optional(default)?));
         }
+        self.is_optional = outer;
         self.note_name(definition.name);
         let start = self.mentions.len();
         let body = self.scope(&definition.body)?;

@@ -97,6 +97,10 @@ impl Older<'_, '_> {
             result => raised(result, args)?,
         };
         let result = result.unsafe_if(stays_unsafe(filter.name, input));
+        if filter.name == "string" && result.is_subclass() {
+            // Text marked safe loses that mark.
+            return Ok(Value::from(result.text()).secret_if(result.is_secret()).verbatim_if(true));
+        }
         let gave_its_input = SPARING_FILTERS.contains(&filter.name) && result == *input;
         if TEXT_FILTERS.contains(&filter.name) || (gave_its_input && input.is_verbatim()) {
             Ok(result.verbatim_if(true))
@@ -264,7 +268,7 @@ impl Older<'_, '_> {
                 || args.keyword("wantlist").and_then(Value::as_bool) == Some(true);
             return Ok(if is_list { result.map_children(or_default) } else { or_default(&result) });
         }
-        raised(Ok(result), args)
+        raised(result.wholly_defined().cloned(), args)
     }
 
     /// From 2.19 on, a list or a map as a lookup's flag is false.

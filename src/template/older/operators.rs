@@ -3,7 +3,7 @@
 use super::{Older, not_followed};
 use crate::error::Result;
 use crate::python::Operator;
-use crate::template::tree::Expr;
+use crate::template::tree::{Argument, Expr};
 use crate::value::{Kind, Value};
 
 impl Older<'_, '_> {
@@ -55,7 +55,13 @@ fn is_constant(expression: &Expr) -> bool {
         Expr::Constant(_) => true,
         Expr::Negative(operand) | Expr::Positive(operand) => is_constant(operand),
         Expr::Binary(_, operands) => operands.iter().all(is_constant),
-        Expr::Filter(_, input, arguments) => arguments.is_empty() && is_constant(input),
+        Expr::Filter(_, input, arguments) => {
+            let is_constant_argument = |argument: &Argument| match argument {
+                Argument::Positional(value) | Argument::Named(_, value) => is_constant(value),
+                _ => false,
+            };
+            is_constant(input) && arguments.iter().all(is_constant_argument)
+        }
         _ => false,
     }
 }

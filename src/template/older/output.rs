@@ -131,6 +131,14 @@ impl Older<'_, '_> {
         self.converted(text)
     }
 
+    /// The same for a macro or a block, whose one piece of text may be marked safe and stay so.
+    pub(in crate::template) fn captured(self, out: Output) -> Result<Value> {
+        let is_marked = self.conversion == Conversion::Usual
+            && matches!(&out, Output::One(node) if node.is_subclass() && node.as_str().is_some());
+        let value = self.value_of(out)?;
+        Ok(if is_marked && value.as_str().is_some() { value.into_subclass() } else { value })
+    }
+
     /// Whether one value alone comes out as it went in. It then keeps its origins, and each of its
     /// items its own secrecy.
     fn keeps(self, node: &Value) -> bool {
