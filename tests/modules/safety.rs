@@ -93,7 +93,7 @@ fn a_write_that_fails_leaves_the_old_file_and_nothing_else() {
         ("bin/chmod", "#!/bin/sh\nls -l \"$2\" >&2; exit 1\n"),
     ]);
     let path = format!("{}/bin:/usr/bin:/bin", project.root().display());
-    let tasks = json!([{"copy": {"dest": "etc/app.conf", "content": "new\n"}, "environment": {"PATH": path}}]);
+    let tasks = json!([{"copy": {"dest": "etc/app.conf", "content": "new\n", "mode": "0666"}, "environment": {"PATH": path}}]);
     let outcome = run(&project, &tasks, "");
     assert_eq!(outcome.code, Some(2));
     assert!(

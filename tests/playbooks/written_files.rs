@@ -48,3 +48,71 @@ fn a_file_is_read_as_it_is_now_but_a_hosts_own_only_until_its_first_play() {
     project.kkvars("run site.yml -i hosts.ini").success();
     assert_eq!(project.read("out.txt"), "old old old old, new new new, new new, old\n");
 }
+
+/// The answer is that of ansible-core 2.19.15.
+#[test]
+fn a_host_that_has_had_no_task_follows_its_files() {
+    let playbook = r#"
+- hosts: n1:n2
+  gather_facts: false
+  serial: 1
+  vars:
+    seen: "{{ word }} {{ hostvars.edited.word }} {{ hostvars.created.word | default('none') }} {{ hostvars.created.shared }}"
+  tasks:
+    - shell: echo {{ seen }} >> out.txt
+    - shell: 'echo "word: edit" > host_vars/edited.yml; echo "word: lost" > host_vars/{{ inventory_hostname }}.yml'
+    - shell: echo {{ seen }} >> out.txt
+    - shell: 'echo "shared: new" > group_vars/others/more.yml'
+    - shell: echo {{ seen }} >> out.txt
+    - shell: 'for name in created n2; do echo "word: made" > host_vars/$name.yml; done'
+    - shell: echo {{ seen }} >> out.txt
+"#;
+    let project = Project::new(&[
+        ("site.yml", playbook),
+        ("hosts.ini", "n1\nn2\n[others]\nedited\ncreated\n[all:vars]\nansible_connection=local\n"),
+        ("host_vars/n1.yml", "word: own\n"),
+        ("host_vars/edited.yml", "word: old\n"),
+        ("group_vars/others/main.yml", "shared: old\n"),
+    ]);
+    project.kkvars("run site.yml -i hosts.ini").success();
+    let written = project.read("out.txt");
+    let seen: Vec<_> = written.lines().collect();
+    assert_eq!(
+        seen[..4],
+        ["own old none old", "own edit none old", "own edit none new", "own edit made new"]
+    );
+    assert_eq!(seen[4..], ["made edit made new"; 4]);
+}
+
+/// The answer is that of ansible-core 2.19.15.
+#[test_with::executable(target/tools/bin/ansible-playbook)]
+#[test]
+fn a_vars_plugin_is_asked_again_after_a_module() {
+    let plugin = r#"
+"""Gives each host the release that a file names."""
+from pathlib import Path
+
+from ansible.plugins.vars import BaseVarsPlugin
+
+
+class VarsModule(BaseVarsPlugin):
+    def get_vars(self, loader, path, entities):
+        return {"release": Path(path, "release.txt").read_text().strip()}
+"#;
+    let playbook = r#"
+- hosts: all
+  gather_facts: false
+  tasks:
+    - set_fact: {before: "{{ release }}"}
+    - {shell: echo new > release.txt, changed_when: false}
+    - copy: {dest: out.txt, content: "{{ before }} {{ release }}\n"}
+"#;
+    let project = Project::new(&[
+        ("site.yml", playbook),
+        ("vars_plugins/release.py", plugin),
+        ("release.txt", "old\n"),
+        ("hosts.ini", "n1 ansible_connection=local\n"),
+    ]);
+    project.kkvars("run site.yml -i hosts.ini").success();
+    assert_eq!(project.read("out.txt"), "old new\n");
+}
