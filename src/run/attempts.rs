@@ -213,7 +213,7 @@ impl TaskRun<'_, '_> {
         let delegates_facts = keywords.is_on(Keyword::DelegateFacts)?;
         let target = match action {
             Some(action) => Target::Controller(action),
-            None => Target::Host(Box::new(self.prepare_call(on, result)?)),
+            None => Target::Host(Box::new(self.prepare_call(on, delegates_facts, result)?)),
         };
 
         for attempt in 1..=retries.saturating_add(1) {

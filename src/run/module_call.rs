@@ -34,6 +34,7 @@ impl TaskRun<'_, '_> {
     pub fn prepare_call(
         &self,
         on: &HostTaskScope,
+        delegates_facts: bool,
         result: &mut ItemResult,
     ) -> Result<PreparedCall> {
         let options = &self.batch.runner.options;
@@ -67,7 +68,7 @@ impl TaskRun<'_, '_> {
             diff: keywords.flag(Keyword::Diff)?.unwrap_or(options.diff),
             no_log: result.no_log,
             verbosity: options.verbosity,
-            delegates_facts: keywords.is_on(Keyword::DelegateFacts)?,
+            delegates_facts,
             ignores_unknown_options: false,
         };
         result.shows_diff = settings.diff;
