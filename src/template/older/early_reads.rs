@@ -2,11 +2,13 @@
 //! reads the names of a scope as it enters that, and loads all plugins as it compiles.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arcstr::ArcStr;
 
 use super::Older;
 use crate::error::{Cause, Error, ErrorKind, Result};
+use crate::project::Loader;
 use crate::template::access::LazyValue;
 use crate::template::plugins::PythonPlugin;
 use crate::value::Kind;
@@ -18,6 +20,8 @@ pub(in crate::template) struct EarlyReads {
     /// The names that need no entry: they have one, or are surely read or set first.
     settled: HashSet<ArcStr>,
     pub plugins: Vec<PythonPlugin>,
+    /// Whether Python has found them all, so that later renders need not ask.
+    has_plugins: AtomicBool,
 }
 
 impl EarlyReads {
@@ -30,6 +34,23 @@ impl EarlyReads {
 
     pub fn is_empty(&self) -> bool {
         self.names.is_empty() && self.plugins.is_empty()
+    }
+
+    fn check_plugins(&self, loader: &Loader) -> Result<()> {
+        if self.plugins.is_empty() || self.has_plugins.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let mut has_all = true;
+        for plugin in &self.plugins {
+            match plugin.exists(loader) {
+                Ok(true) => {}
+                Ok(false) => return Err(plugin.missing()),
+                // Where Python can't be asked, the plugin fails only if it runs.
+                Err(_) => has_all = false,
+            }
+        }
+        self.has_plugins.store(has_all, Ordering::Relaxed);
+        Ok(())
     }
 }
 
@@ -56,12 +77,7 @@ impl Older<'_, '_> {
 
     pub(in crate::template) fn read_early(self, reads: &EarlyReads) -> Result<()> {
         let runtime = self.runtime;
-        for plugin in &reads.plugins {
-            // Where Python can't be asked, the plugin fails only if it runs.
-            if let Ok(false) = plugin.exists(runtime.loader()) {
-                return Err(plugin.missing());
-            }
-        }
+        reads.check_plugins(runtime.loader())?;
         for name in &reads.names {
             self.unbroken(runtime.name(name))?;
         }
